@@ -1,0 +1,156 @@
+//! Checks one file: decides from its bytes whether it is worth parsing, then runs every family on its classes.
+
+use super::Settings;
+use super::select::Selected;
+use super::unit::Unit;
+use super::workspace::{Parsed, Workspace};
+use crate::checks::{Checker, ClassReport, belongs_to};
+use crate::contracts::Packs;
+use crate::eval::Evaluator;
+use crate::frontend::{self, Branch};
+use crate::ir::Decl;
+use crate::source::{self, FileId, Span};
+
+/// A file is checked again under this many settings of its open `#if`s. Further branches are counted as unchecked.
+const MAX_VARIANTS: usize = 16;
+const MAX_ROUNDS: usize = 4;
+
+pub enum FileResult {
+    Skipped(String),
+    Generated,
+    Checked(Checked),
+}
+
+#[derive(Default)]
+pub struct Checked {
+    pub warning: Option<String>,
+    /// Each class, with the `#if` condition that it was checked under if that is not the default.
+    pub classes: Vec<(ClassReport, Option<String>)>,
+    pub annotations: Vec<Span>,
+    pub unchecked_branches: usize,
+    pub damaged: bool,
+}
+
+pub fn check_file(workspace: &Workspace, settings: &Settings, packs: &Packs, selected: &Selected) -> FileResult {
+    try_check(workspace, settings, packs, selected).unwrap_or_else(FileResult::Skipped)
+}
+
+fn try_check(
+    workspace: &Workspace,
+    settings: &Settings,
+    packs: &Packs,
+    selected: &Selected,
+) -> Result<FileResult, String> {
+    let decoded = source::read(&selected.path)?;
+    if !selected.named && !settings.include_generated && source::is_generated(&decoded.text) {
+        return Ok(FileResult::Generated);
+    }
+    let survey = frontend::survey(&decoded.text)?;
+    let file = workspace.id(&selected.path);
+    // Only a file that has something to say stays in memory.
+    let annotations = if survey.annotations.is_empty() { Vec::new() } else { workspace.annotations(file) };
+    let mut checked = Checked { warning: decoded.warning, annotations, ..Checked::default() };
+    if !may_hold_subjects(packs, &decoded.text) {
+        return Ok(FileResult::Checked(checked));
+    }
+    let parsed = workspace.parsed(file)?;
+    let check = |parsed: &Parsed, wanted: &dyn Fn(&Decl) -> bool| {
+        check_classes(workspace, settings, packs, file, parsed, wanted)
+    };
+    checked.classes = check(parsed, &|_| true).into_iter().map(|report| (report, None)).collect();
+
+    let defaults = checked.classes.len();
+    let in_class = |branch: &Branch| checked.classes.iter().any(|(class, _)| class.span.contains(branch.span));
+    let matters = |branch: &&Branch| {
+        defaults > 0 || may_hold_subjects(packs, decoded.text.get(branch.span.range()).unwrap_or(""))
+    };
+    let mut open: Vec<(&Branch, bool)> =
+        parsed.left_out.iter().filter(matters).map(|branch| (branch, in_class(branch))).collect();
+    for _ in 0..MAX_VARIANTS {
+        let Some(&(Branch { conditions, .. }, _)) = open.first() else { break };
+        let group: Vec<_> = open.extract_if(.., |it| it.0.conditions == *conditions).collect();
+        let variant = workspace.parse(file, conditions)?;
+        checked.unchecked_branches +=
+            group.iter().filter(|it| variant.left_out.iter().any(|still| still.span == it.0.span)).count();
+        // A branch outside every class may hold a helper that any of them calls.
+        for mut report in
+            check(&variant, &|class| group.iter().any(|(branch, inside)| !inside || class.span.contains(branch.span)))
+        {
+            if let Some((default, _)) = checked.classes[..defaults].iter().find(|it| it.0.name_span == report.name_span)
+            {
+                report
+                    .checks
+                    .retain(|new| !default.checks.iter().any(|old| old.law == new.law && old.verdict == new.verdict));
+            }
+            checked.classes.push((report, Some(spell(conditions))));
+        }
+        checked.damaged |= variant.tokens.is_damaged();
+    }
+    checked.unchecked_branches += open.len();
+    Ok(FileResult::Checked(checked))
+}
+
+/// Whether the text names, as a whole word, a method that makes a class a member of some family.
+fn may_hold_subjects(packs: &Packs, text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let in_word =
+        |at: Option<usize>| at.and_then(|at| bytes.get(at)).is_some_and(|&it| it.is_ascii_alphanumeric() || it == b'_');
+    packs.families.iter().flat_map(|family| &family.methods).any(|method| {
+        let word = if method.as_str().starts_with("operator") { "operator" } else { method.as_str() };
+        memchr::memmem::find_iter(bytes, word).any(|at| {
+            let called = matches!(bytes[..at], [.., b'.'] | [.., b'-', b'>'] | [.., b':', b':']);
+            !called && !in_word(at.checked_sub(1)) && !in_word(Some(at + word.len()))
+        })
+    })
+}
+
+fn check_classes(
+    workspace: &Workspace,
+    settings: &Settings,
+    packs: &Packs,
+    file: FileId,
+    parsed: &Parsed,
+    wanted: &dyn Fn(&Decl) -> bool,
+) -> Vec<ClassReport> {
+    let mut reports = Vec::new();
+    for family in &packs.families {
+        let mut classes: Vec<_> =
+            parsed.outline.decls.iter().filter(|(_, decl)| belongs_to(decl, family) && wanted(decl)).collect();
+        if classes.is_empty() {
+            continue;
+        }
+        let mut extra: Vec<FileId> =
+            family.includes.iter().filter_map(|written| workspace.resolve(file, written, false)).collect();
+        // A header may rely on what its users include before it. Such a class is tried again with the neighbour added.
+        for round in 1..=MAX_ROUNDS {
+            let unit = Unit::new(workspace, packs, file, &parsed.outline, &extra);
+            let mut evaluator = Evaluator::new(&unit);
+            let mut checker = Checker::new(&mut evaluator, family, workspace, settings.formulas);
+            let known = extra.len();
+            classes.retain(|(namespace, class)| {
+                let report = checker.check_class(*namespace, class);
+                let name = report.missing.as_deref().filter(|_| round < MAX_ROUNDS);
+                let neighbour = name
+                    .and_then(|name| workspace.neighbour_declaring(file, name))
+                    .filter(|it| !extra[..known].contains(it));
+                extra.extend(neighbour);
+                reports.extend(neighbour.is_none().then_some(report));
+                neighbour.is_some()
+            });
+            if classes.is_empty() {
+                break;
+            }
+        }
+    }
+    reports.sort_by_key(|report| report.span.start);
+    reports
+}
+
+fn spell(conditions: &[(String, bool)]) -> String {
+    let parts = conditions.iter().map(|(text, holds)| match (holds, text.contains("||") && conditions.len() > 1) {
+        (true, false) => text.clone(),
+        (true, true) => format!("({text})"),
+        (false, _) => format!("!({text})"),
+    });
+    parts.collect::<Vec<_>>().join(" && ")
+}

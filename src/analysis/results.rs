@@ -1,0 +1,130 @@
+//! What an analysis gives, with every span turned into a path and a position.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use crate::checks::{Confidence, Witness};
+use crate::contracts::Rule;
+use crate::source::{Position, Text};
+
+#[derive(Default)]
+pub struct Results {
+    pub findings: Vec<Finding>,
+    pub classes: Vec<Class>,
+    pub summary: Summary,
+    /// Paths that were named and could not be used.
+    pub errors: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Location {
+    /// Relative to the working directory where it lies under it, with forward slashes.
+    pub path: String,
+    pub start: Position,
+    /// Just past the last character.
+    pub end: Position,
+    pub text: Arc<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    pub confidence: Confidence,
+    pub message: String,
+    pub location: Location,
+    pub label: String,
+    pub related: Vec<(String, Location)>,
+    pub witness: Option<Witness>,
+    pub hidden_when: Vec<String>,
+    pub fingerprint: String,
+}
+
+pub struct Class {
+    pub name: String,
+    pub location: Location,
+    /// The first and last line of its definition.
+    pub lines: (usize, usize),
+    /// The `#if` condition that it was checked under, if that is not the default.
+    pub condition: Option<String>,
+    pub instances: Vec<String>,
+    pub checks: Vec<Check>,
+}
+
+pub struct Check {
+    pub law: String,
+    /// The first and last line of the method that it judges, if that is in the class.
+    pub lines: Option<(usize, usize)>,
+    pub verdict: Verdict,
+    /// Why it is unknown or not applicable, and where.
+    pub reason: Option<(String, Option<Location>)>,
+    pub formulas: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Held,
+    Sampled,
+    Violated,
+    Unknown,
+    NotApplicable,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    pub files: usize,
+    pub partly_parsed: Vec<String>,
+    pub skipped: Vec<Problem>,
+    pub checks: Tally,
+    pub pedantic: usize,
+    pub suppressed: usize,
+    pub vendored_files: usize,
+    pub generated_files: usize,
+    pub python_files: usize,
+    pub unchecked_branches: usize,
+    /// The includes that lead nowhere, in the files that the checked classes can see.
+    pub unresolved_includes: BTreeSet<String>,
+}
+
+/// How many checks ended in each verdict.
+#[derive(Clone, Copy, Default)]
+pub struct Tally([usize; 5]);
+
+impl Tally {
+    pub fn of<'c>(checks: impl IntoIterator<Item = &'c Check>) -> Tally {
+        let mut tally = Tally::default();
+        checks.into_iter().for_each(|check| tally.0[check.verdict as usize] += 1);
+        tally
+    }
+
+    pub fn get(&self, verdict: Verdict) -> usize {
+        self.0[verdict as usize]
+    }
+}
+
+impl Verdict {
+    pub const ALL: [Verdict; 5] =
+        [Verdict::Held, Verdict::Sampled, Verdict::Violated, Verdict::Unknown, Verdict::NotApplicable];
+
+    pub fn name(self) -> &'static str {
+        ["held", "sampled", "violated", "unknown", "not applicable"][self as usize]
+    }
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        ["error", "warning"][self as usize]
+    }
+}

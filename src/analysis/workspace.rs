@@ -1,0 +1,215 @@
+//! The files in reach, each read and preprocessed at most once, and only when some check needs it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Settings;
+use crate::contracts::Packs;
+use crate::frontend::{self, Branch, Directive, Includes, Macros, Tokens};
+use crate::ir::Outline;
+use crate::source::{self, FileId, Span, Text, normalize};
+
+/// The search for includes by their ending looks at this many files under each root.
+const MAX_INDEXED_FILES: usize = 200_000;
+const MAX_NEIGHBOURS: usize = 500;
+
+pub struct Workspace {
+    roots: Vec<PathBuf>,
+    include_folders: Vec<PathBuf>,
+    macros: Macros,
+    files: boxcar::Vec<File>,
+    ids: Mutex<FxHashMap<PathBuf, FileId>>,
+    exists: Mutex<FxHashMap<PathBuf, bool>>,
+    by_name: OnceLock<FxHashMap<OsString, Vec<PathBuf>>>,
+}
+
+struct File {
+    path: PathBuf,
+    loaded: OnceLock<Result<Loaded, String>>,
+    targets: OnceLock<Vec<Option<FileId>>>,
+    parsed: OnceLock<Result<Parsed, String>>,
+}
+
+struct Loaded {
+    text: Arc<Text>,
+    directives: Vec<Directive>,
+    annotations: Vec<std::ops::Range<usize>>,
+}
+
+pub struct Parsed {
+    pub tokens: Arc<Tokens>,
+    pub outline: Outline,
+    pub left_out: Vec<Branch>,
+}
+
+impl Workspace {
+    pub fn new(settings: &Settings, packs: &Packs, roots: Vec<PathBuf>) -> Workspace {
+        let mut macros = Macros::default();
+        packs.decoration.iter().for_each(|name| macros.define(name));
+        macros.define("__cplusplus 201703L");
+        for define in &settings.defines {
+            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+            macros.define(&format!("{name} {value}"));
+        }
+        let include_folders =
+            settings.include_folders.iter().map(|it| normalize(&settings.working_directory.join(it))).collect();
+        let roots = roots.into_iter().map(|root| root.canonicalize().unwrap_or(root)).collect();
+        let (files, ids, exists, by_name) = Default::default();
+        Workspace { roots, include_folders, macros, files, ids, exists, by_name }
+    }
+
+    /// One file has one number, by whatever link it is reached.
+    pub fn id(&self, path: &Path) -> FileId {
+        let mut ids = self.ids.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&id) = ids.get(path) {
+            return id;
+        }
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_path_buf());
+        let id = *ids.entry(real.clone()).or_insert_with(|| {
+            FileId(self.files.push(File {
+                path: real,
+                loaded: OnceLock::new(),
+                targets: OnceLock::new(),
+                parsed: OnceLock::new(),
+            }) as u32)
+        });
+        ids.insert(path.to_path_buf(), id);
+        id
+    }
+
+    /// `None` for the text of a pack.
+    pub fn path(&self, file: FileId) -> Option<&Path> {
+        self.files.get(file.0 as usize).map(|it| it.path.as_path())
+    }
+
+    pub fn text(&self, file: FileId) -> Option<&Arc<Text>> {
+        self.loaded(file).ok().map(|it| &it.text)
+    }
+
+    fn loaded(&self, file: FileId) -> Result<&Loaded, String> {
+        let file = self.files.get(file.0 as usize).ok_or("not a file")?;
+        let loaded = file.loaded.get_or_init(|| {
+            let text = source::read(&file.path)?.text;
+            let survey = frontend::survey(&text)?;
+            let directives = frontend::directives(&text, &survey);
+            Ok(Loaded { text: Arc::new(Text::new(text)), directives, annotations: survey.annotations })
+        });
+        loaded.as_ref().map_err(Clone::clone)
+    }
+
+    pub fn parsed(&self, file: FileId) -> Result<&Parsed, String> {
+        self.files[file.0 as usize].parsed.get_or_init(|| self.parse(file, &[])).as_ref().map_err(Clone::clone)
+    }
+
+    /// Parses a file with some of its open `#if` conditions settled.
+    pub fn parse(&self, file: FileId, assumed: &[(String, bool)]) -> Result<Parsed, String> {
+        let text = self.loaded(file)?.text.as_str();
+        let preprocessed = frontend::preprocess(file, text, self, &self.macros, assumed)?;
+        Ok(Parsed {
+            outline: frontend::outline(text, &preprocessed.tokens),
+            tokens: preprocessed.tokens,
+            left_out: preprocessed.left_out,
+        })
+    }
+
+    /// Whether a region that some check needed did not parse.
+    pub fn is_damaged(&self, file: FileId) -> bool {
+        matches!(self.files[file.0 as usize].parsed.get(), Some(Ok(parsed)) if parsed.tokens.is_damaged())
+    }
+
+    /// Why a file that some check needed could not be used.
+    pub fn failure(&self, file: FileId) -> Option<&str> {
+        self.files[file.0 as usize].parsed.get()?.as_ref().err().map(String::as_str)
+    }
+
+    /// The comments in a file that are addressed to addrlint.
+    pub fn annotations(&self, file: FileId) -> Vec<Span> {
+        let found = self.loaded(file).map_or(&[][..], |it| &it.annotations);
+        found.iter().map(|it| Span { file, start: it.start as u32, end: it.end as u32 }).collect()
+    }
+
+    /// `start` and all that it includes, in any branch, with each file after its own includes.
+    pub fn closure(&self, start: impl IntoIterator<Item = FileId>) -> Vec<FileId> {
+        let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut pending: Vec<(FileId, bool)> = start.into_iter().map(|file| (file, false)).collect();
+        pending.reverse();
+        while let Some((file, expanded)) = pending.pop() {
+            if expanded {
+                order.push(file);
+            } else if seen.insert(file) {
+                pending.push((file, true));
+                pending.extend(self.targets(file).iter().rev().flatten().map(|&target| (target, false)));
+            }
+        }
+        order
+    }
+
+    /// The includes of a file that lead nowhere, as they are written.
+    pub fn unresolved(&self, file: FileId) -> impl Iterator<Item = &str> {
+        let missing = self.directives(file).iter().zip(self.targets(file)).filter(|(_, target)| target.is_none());
+        missing.filter_map(|(directive, _)| Some(directive.include()?.path.as_str()))
+    }
+
+    fn targets(&self, file: FileId) -> &[Option<FileId>] {
+        self.files[file.0 as usize].targets.get_or_init(|| {
+            let includes = self.directives(file).iter().map(Directive::include);
+            includes.map(|include| include.and_then(|it| self.resolve(file, &it.path, it.angled))).collect()
+        })
+    }
+
+    /// Looks beside the file, through the include folders, then for the nearest path that ends that way.
+    pub fn resolve(&self, from: FileId, written: &str, angled: bool) -> Option<FileId> {
+        let from = self.path(from)?;
+        let beside = from.parent().filter(|_| !angled);
+        // A bare name such as <math.h> is the system's, unless an include folder has it.
+        let searches = !angled || written.contains('/');
+        let above = from.ancestors().skip(1).filter(|_| searches);
+        let mut folders = beside.into_iter().chain(self.include_folders.iter().map(PathBuf::as_path)).chain(above);
+        let direct =
+            folders.find_map(|folder| Some(normalize(&folder.join(written))).filter(|path| self.is_file(path)));
+        let nearest = || {
+            let named =
+                self.index().get(Path::new(written).file_name()?)?.iter().filter(|path| path.ends_with(written));
+            let shared = |path: &Path| path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
+            named.min_by_key(|path| (std::cmp::Reverse(shared(path)), path.components().count())).cloned()
+        };
+        direct.or_else(|| searches.then(nearest).flatten()).map(|path| self.id(&path))
+    }
+
+    /// The nearest header, in the file's folder or one above it within the workspace, that defines a type of this name.
+    pub fn neighbour_declaring(&self, from: FileId, name: &str) -> Option<FileId> {
+        let within = |folder: &&Path| self.roots.iter().any(|root| folder.starts_with(root));
+        let mut headers =
+            self.path(from)?.ancestors().skip(1).take_while(within).flat_map(source::headers_in).take(MAX_NEIGHBOURS);
+        let defines = |path: &PathBuf| source::read(path).is_ok_and(|it| frontend::defines_type(&it.text, name));
+        headers.find(defines).map(|path| self.id(&path))
+    }
+
+    fn is_file(&self, path: &Path) -> bool {
+        let mut known = self.exists.lock().unwrap_or_else(PoisonError::into_inner);
+        known.get(path).copied().unwrap_or_else(|| *known.entry(path.to_path_buf()).or_insert(path.is_file()))
+    }
+
+    fn index(&self) -> &FxHashMap<OsString, Vec<PathBuf>> {
+        self.by_name.get_or_init(|| {
+            let mut index: FxHashMap<OsString, Vec<PathBuf>> = FxHashMap::default();
+            for path in self.roots.iter().flat_map(|root| source::walk(root).flatten().take(MAX_INDEXED_FILES)) {
+                index.entry(path.file_name().unwrap_or_default().into()).or_default().push(path);
+            }
+            index
+        })
+    }
+}
+
+impl Includes for Workspace {
+    fn directives(&self, file: FileId) -> &[Directive] {
+        self.loaded(file).map_or(&[], |it| &it.directives)
+    }
+
+    fn target(&self, file: FileId, index: usize) -> Option<FileId> {
+        self.targets(file)[index]
+    }
+}

@@ -1,0 +1,144 @@
+//! Laws to verdicts, and violations to findings. Knows nothing of syntax or of output.
+//!
+//! A recipe instantiates a class (`recipe`), the family constructs it (`subject`), and each law runs both its routes
+//! (`trial`) and compares their accesses (`compare`). A violation is traced to the method that is at fault (`blame`),
+//! then to an expression in it (`site`). Most rules are named by the law itself; those under `rules` recognise a more
+//! exact cause.
+
+mod blame;
+mod compare;
+mod describe;
+mod finding;
+mod recipe;
+mod rules;
+mod site;
+mod subject;
+mod trial;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+pub use finding::{Check, ClassReport, Confidence, Finding, INHERITS, Related, Verdict, Witness};
+
+use crate::contracts::{Family, Law};
+use crate::eval::{Evaluator, Outcome, Stop, Type};
+use crate::ir::{Decl, DeclKind, Name};
+use crate::source::Span;
+use recipe::Instances;
+use subject::Subject;
+use trial::Judgement;
+
+/// What the checks need to know of the text around the code.
+pub trait Comments {
+    /// The comments within a span, in lower case.
+    fn comments(&self, span: Span) -> String;
+}
+
+pub fn belongs_to(class: &Decl, family: &Family) -> bool {
+    let defines = |member: &Decl| member.kind == DeclKind::Function && family.methods.contains(&member.name);
+    class.kind == DeclKind::Class && class.members.iter().any(defines)
+}
+
+/// Checks the classes of one family that share an evaluator.
+pub struct Checker<'c, 'a> {
+    evaluator: &'c mut Evaluator<'a>,
+    family: &'a Family,
+    comments: &'c dyn Comments,
+    /// Whether to word the address formulas, which only `show` prints.
+    formulas: bool,
+    subjects: FxHashMap<Type, Outcome<Rc<Subject<'a>>>>,
+    /// For each class, which way of constructing it worked last.
+    constructions: FxHashMap<usize, usize>,
+    judgements: FxHashMap<(Type, usize), Rc<Judgement<'a>>>,
+    causes: FxHashMap<(Type, usize), Rc<[blame::Cause<'a>]>>,
+}
+
+impl<'c, 'a> Checker<'c, 'a> {
+    pub fn new(
+        evaluator: &'c mut Evaluator<'a>,
+        family: &'a Family,
+        comments: &'c dyn Comments,
+        formulas: bool,
+    ) -> Self {
+        let (subjects, constructions, judgements, causes) = Default::default();
+        Checker { evaluator, family, comments, formulas, subjects, constructions, judgements, causes }
+    }
+
+    pub fn check_class(&mut self, namespace: Name, class: &'a Decl) -> ClassReport {
+        self.evaluator.refuel();
+        let mut report = ClassReport::new(class);
+        let laws = self.family.laws.iter().enumerate().filter(|(_, law)| law.rule.is_some());
+        match self.instances(namespace, class) {
+            Ok(instances) => {
+                report.instances = instances.subjects.iter().map(|(_, it)| self.evaluator.spell(it.ty)).collect();
+                for (index, law) in laws {
+                    self.check_law(&instances, index, law, &mut report);
+                }
+                rules::sub_byte_size::check_coefficients(self, &instances, &mut report);
+            }
+            Err(stop) if stop.reason() == subject::OUTSIDER => {}
+            Err(stop) => {
+                report.missing = stop.missing_name().map(String::from);
+                report.checks = self.unknown_checks(class, &stop);
+            }
+        }
+        report
+    }
+
+    /// The checks of a class that has no instance. There is no telling which conditional laws would apply, so one of
+    /// them stands for each method that no other law judges.
+    fn unknown_checks(&self, class: &'a Decl, stop: &Stop) -> Vec<Check> {
+        let has = |name: &Name| class.members_named(*name).next().is_some();
+        let mut laws: Vec<&Law> =
+            self.family.laws.iter().filter(|law| law.rule.is_some() && law.calls.iter().all(has)).collect();
+        laws.sort_by_key(|law| !law.limits.is_unconditional());
+        let mut checks: Vec<Check> = Vec::new();
+        for law in laws {
+            let method = trial::likely_method(class, law);
+            let method =
+                method.filter(|it| law.limits.is_unconditional() || checks.iter().all(|check| check.span != it.span));
+            checks.extend(method.map(|it| Check::new(law, it.span, Verdict::from_stop(stop))));
+        }
+        checks
+    }
+
+    /// One check: a law on all instances of a class.
+    fn check_law(&mut self, instances: &Instances<'a>, index: usize, law: &'a Law, report: &mut ClassReport) {
+        let mut check: Option<Check> = None;
+        let mut decided_for_whole_bytes = false;
+        for (case, subject) in &instances.subjects {
+            let judgement = self.judge(subject, index);
+            let Some(mut verdict) = judgement.verdict.clone() else { continue };
+            if verdict == Verdict::Violated {
+                let causes = self.causes(subject, index);
+                if causes.is_empty() {
+                    verdict = Verdict::NotApplicable(finding::Reason::new(
+                        "it leads to a method that is empty or exempt",
+                        None,
+                    ));
+                }
+                for cause in causes.iter() {
+                    let exposed = describe::Exposure {
+                        instances,
+                        case: *case,
+                        subject,
+                        law: index,
+                        only_sub_byte: decided_for_whole_bytes && subject.is_sub_byte(),
+                    };
+                    self.add_finding(cause, &exposed, report);
+                }
+            }
+            decided_for_whole_bytes |= verdict.is_decided() && !subject.is_sub_byte();
+            let place = judgement.method.map_or(subject.decl.name_span, |method| method.span);
+            if check.as_ref().is_none_or(|known| verdict.outranks(&known.verdict)) {
+                check = Some(Check { formulas: judgement.formulas.clone(), ..Check::new(law, place, verdict) });
+            }
+        }
+        report.checks.extend(check);
+    }
+}
+
+fn no_recipe(reason: String) -> Stop {
+    Stop::new(crate::eval::StopKind::Unsupported, reason)
+}

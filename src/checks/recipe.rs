@@ -1,0 +1,242 @@
+//! Chooses template arguments for a class.
+//!
+//! A recipe defines names such as `Element` and `ThreadMap`. A template parameter takes the value of the name that
+//! matches one of its roles, and whatever a partial specialization fixes overrides the recipe.
+
+use std::rc::Rc;
+
+use super::subject::Subject;
+use super::{Checker, no_recipe};
+use crate::contracts::{Alternative, Define, Recipe};
+use crate::eval::{Choice, Entity, Found, Outcome, Scope, Stop, StopKind, Type};
+use crate::ir::{Builtin, Decl, DeclKind, Detail, Name, SYNTAX_ERROR, TemplateArg, TemplateParam, TypeExpr};
+
+const UNFIT: &str = "no recipe gives the template parameter";
+
+pub struct Instances<'a> {
+    pub template: Template<'a>,
+    pub recipe: Option<&'a Recipe>,
+    /// Each legal instance, with the number of the recipe's case that gave it.
+    pub subjects: Vec<(usize, Rc<Subject<'a>>)>,
+}
+
+/// A class definition that is to be instantiated.
+#[derive(Clone)]
+pub struct Template<'a> {
+    class: &'a Decl,
+    scope: Scope,
+    declarations: Rc<[Found<'a>]>,
+    /// The primary template's parameters, and the specialization's argument for each.
+    primary: &'a [TemplateParam],
+    pattern: &'a [TemplateArg],
+    /// For each of the class's own parameters, the names that it goes by.
+    roles: Vec<Vec<Name>>,
+    /// The members that the class asks of each of its parameters, as in `Shape::kRow` or `Map::Delta::kRow`.
+    asked: Vec<Vec<(Name, Option<Name>)>>,
+}
+
+pub(super) fn role(name: Name) -> Name {
+    Name::new(name.as_str().trim_matches('_'))
+}
+
+/// A parameter goes by its own name without underscores, and by that of any alias or constant that copies it.
+pub(super) fn roles(class: &Decl, words: &[Name], param: Name) -> Vec<Name> {
+    let copies = words.windows(4).filter(|it| it[1] == "=" && it[2] == param && it[3] == ";").map(|it| it[0]);
+    let members = copies.filter(|&name| class.members_named(name).next().is_some());
+    std::iter::once(role(param)).chain(members).collect()
+}
+
+impl<'a> Checker<'_, 'a> {
+    /// The legal instances from the first recipe that gives any.
+    pub(super) fn instances(&mut self, namespace: Name, class: &'a Decl) -> Outcome<Instances<'a>> {
+        let mut template = self.template(namespace, class)?;
+        self.first_recipe(template.clone()).or_else(|stop| {
+            // A member that is asked for just once may be asked for by a method that never compiled.
+            let lone = template
+                .asked
+                .iter_mut()
+                .filter(|asked| asked.len() == 1)
+                .fold(false, |_, asked| asked.pop().is_some());
+            if lone { self.first_recipe(template).map_err(|_| stop) } else { Err(stop) }
+        })
+    }
+
+    fn first_recipe(&mut self, template: Template<'a>) -> Outcome<Instances<'a>> {
+        let class = template.class;
+        if class.head().template.is_empty() {
+            let ty = self.instantiate(&template, None, &[])?;
+            return Ok(Instances { subjects: vec![(0, self.subject(ty, 0)?)], template, recipe: None });
+        }
+        let mut failures: Vec<Stop> = Vec::new();
+        for recipe in
+            self.family.recipes.iter().filter(|recipe| recipe.needs.iter().all(|&name| template.has_role(name)))
+        {
+            let mut subjects: Vec<(usize, Rc<Subject<'a>>)> = Vec::new();
+            for (index, case) in recipe.cases.iter().enumerate() {
+                let case: Vec<_> = case.iter().collect();
+                match self.instantiate(&template, Some(recipe), &case).and_then(|ty| self.subject(ty, index)) {
+                    Ok(subject) if subjects.iter().all(|(_, known)| known.ty != subject.ty) => {
+                        subjects.push((index, subject))
+                    }
+                    Ok(_) => {}
+                    Err(stop) if stop.reason() == super::subject::OUTSIDER => return Err(stop),
+                    Err(stop) => failures.push(stop),
+                }
+            }
+            if !subjects.is_empty() {
+                // Sub-byte instances come last, so that a cause that also shows at whole bytes is seen there first.
+                subjects.sort_by_key(|(_, subject)| subject.is_sub_byte());
+                return Ok(Instances { template, recipe: Some(recipe), subjects });
+            }
+        }
+        // What a fitting recipe ran into says more than that another recipe did not fit.
+        let telling =
+            |stop: &Stop| (!stop.is_unknown() || stop.reason().starts_with(UNFIT), stop.reason().starts_with(UNFIT));
+        Err(match failures.into_iter().min_by_key(telling) {
+            Some(stop) if stop.is_unknown() => stop,
+            Some(stop) => no_recipe(format!("no recipe gives a legal instance: {}", stop.reason()))
+                .at(stop.span().unwrap_or(class.name_span)),
+            None => no_recipe("no recipe fits the template's parameters".into()),
+        })
+    }
+
+    fn template(&mut self, namespace: Name, class: &'a Decl) -> Outcome<Template<'a>> {
+        let Detail::Class { pattern, .. } = &class.head().detail else {
+            return Err(Stop::unsupported(SYNTAX_ERROR).at(class.name_span));
+        };
+        let declarations = self.evaluator.redeclarations(namespace, class);
+        let primary =
+            declarations.iter().find(|it| !it.decl.traits.specialization).filter(|_| class.traits.specialization);
+        let primary = &primary.map_or(class, |it| it.decl).head().template;
+        let words = class.words();
+        let (mut all_roles, mut asked) = (Vec::new(), Vec::new());
+        for param in &class.head().template {
+            let mut names = roles(class, &words, param.name);
+            let position = pattern.iter().position(|arg| arg.path().and_then(|path| path.plain()) == Some(param.name));
+            names.extend(position.and_then(|at| primary.get(at)).map(|it| role(it.name)));
+            let uses = words
+                .windows(6)
+                .filter(|it| it[0] != "::" && it[2] == "::" && (it[1] == param.name || names.contains(&it[1])));
+            asked.push(uses.map(|it| (it[3], (it[4] == "::").then_some(it[5]))).collect());
+            all_roles.push(names);
+        }
+        Ok(Template {
+            class,
+            scope: self.evaluator.namespace_scope(namespace),
+            declarations,
+            primary,
+            pattern,
+            roles: all_roles,
+            asked,
+        })
+    }
+
+    /// The scope in which a pack's own text is read.
+    pub(super) fn pack_scope(&mut self) -> Scope {
+        let global = self.evaluator.namespace_scope(Name::new(""));
+        let scope = self.evaluator.block(global);
+        self.family.namespaces.iter().for_each(|&namespace| self.evaluator.use_namespace(scope, namespace));
+        scope
+    }
+
+    /// Instantiates the class with one case of a recipe.
+    pub(super) fn instantiate(
+        &mut self,
+        template: &Template<'a>,
+        recipe: Option<&'a Recipe>,
+        case: &[&'a Define],
+    ) -> Outcome<Type> {
+        let outer = self.pack_scope();
+        let [values, own, primary] = [outer, template.scope, template.scope].map(|parent| self.evaluator.block(parent));
+        let defined: Vec<_> = case.iter().copied().chain(recipe.into_iter().flat_map(|it| &it.defines)).collect();
+        for (name, alternatives) in defined.iter().rev() {
+            self.evaluator.bind_lazily(values, *name, choices(alternatives, values));
+        }
+        let params = &template.class.head().template;
+        for (param, arg) in template.primary.iter().zip(template.pattern) {
+            let fixed: Rc<[_]> = Rc::new([Choice { when: None, value: arg, scope: own }]);
+            if !params.iter().any(|it| arg.path().and_then(|path| path.plain()) == Some(it.name)) {
+                self.evaluator.bind_lazily(values, role(param.name), Rc::clone(&fixed));
+            }
+            self.evaluator.bind_lazily(primary, param.name, fixed);
+        }
+        let find = |name: Name| defined.iter().find(|it| it.0 == name).map(|it| choices(&it.1, values));
+        for (param, roles) in params.iter().zip(&template.roles) {
+            let default = || {
+                let value = template.default_for(param)?;
+                Some(Rc::from([Choice {
+                    when: None,
+                    value,
+                    scope: if template.pattern.is_empty() { own } else { primary },
+                }]))
+            };
+            let spare = || match param.ty.as_ref()? {
+                TypeExpr::Builtin(Builtin::Bool) => find(Name::new("any_bool")),
+                _ => find(Name::new("any_int")),
+            };
+            let chosen = roles.iter().find_map(|&name| find(name)).or_else(default).or_else(spare);
+            let chosen = chosen.ok_or_else(|| no_recipe(format!("{UNFIT} `{}`", role(param.name))))?;
+            self.evaluator.bind_lazily(own, param.name, chosen);
+        }
+
+        let mut args = Vec::new();
+        for (param, asked) in params.iter().zip(&template.asked) {
+            let arg = self.evaluator.resolve_name(own, param.name)?;
+            if let Entity::Type(ty) = arg
+                && asked.iter().filter(|&&(member, inner)| self.provides(ty, member, inner)).count() * 2 < asked.len()
+            {
+                return Err(Stop::new(
+                    StopKind::Rejected,
+                    format!("`{}` lacks the members that the class uses", role(param.name)),
+                ));
+            }
+            args.push(arg);
+        }
+        if template.class.traits.specialization {
+            args =
+                template.pattern.iter().map(|arg| self.evaluator.resolve_entity(own, arg)).collect::<Outcome<_>>()?;
+        }
+        if recipe.is_some_and(|it| it.unless.iter().any(|condition| self.evaluator.is_true(values, condition))) {
+            return Err(Stop::new(StopKind::Rejected, "the recipe rules it out"));
+        }
+        let ty = self.evaluator.instantiate_class(Rc::clone(&template.declarations), args)?;
+        if self.evaluator.class_definition(ty)?.decl.id() != template.class.id() {
+            return Err(Stop::new(StopKind::Rejected, "the arguments select another definition"));
+        }
+        Ok(ty)
+    }
+
+    fn provides(&mut self, ty: Type, member: Name, inner: Option<Name>) -> bool {
+        self.evaluator.has_member(ty, member)
+            && inner.is_none_or(|inner| {
+                match self.evaluator.class_definition(ty).and_then(|it| self.evaluator.resolve_name(it.scope, member)) {
+                    Ok(Entity::Type(ty)) => self.evaluator.has_member(ty, inner),
+                    _ => true,
+                }
+            })
+    }
+}
+
+impl<'a> Template<'a> {
+    /// Whether a parameter goes by this name, or is asked for a member of this name.
+    fn has_role(&self, name: Name) -> bool {
+        self.roles.iter().flatten().any(|&it| it == name)
+            || self.asked.iter().flatten().any(|it| it.0 == name)
+            || self.primary.iter().any(|param| role(param.name) == name)
+    }
+
+    /// The primary template's default for one of the class's own parameters.
+    fn default_for(&self, param: &TemplateParam) -> Option<&'a TemplateArg> {
+        let position = match self.pattern {
+            [] => self.primary.iter().position(|it| it.name == param.name),
+            pattern => pattern.iter().position(|arg| arg.path().and_then(|path| path.plain()) == Some(param.name)),
+        };
+        let declarations =
+            self.declarations.iter().filter(|it| it.decl.kind == DeclKind::Class && !it.decl.traits.specialization);
+        declarations.map(|it| it.decl).find_map(|decl| decl.head().template.get(position?)?.default.as_ref())
+    }
+}
+
+pub(super) fn choices<'a>(alternatives: &'a [Alternative<TemplateArg>], scope: Scope) -> Rc<[Choice<'a>]> {
+    alternatives.iter().map(|it| Choice { when: it.when.as_ref(), value: &it.value, scope }).collect()
+}

@@ -1,0 +1,244 @@
+//! Calls of functions, methods, operators and the few functions that are built in.
+
+use super::overload::Request;
+use super::{Argument, Category, Frame, FunctionId, Operand};
+use crate::eval::code::Code;
+use crate::eval::names::Want;
+use crate::eval::types::Kind;
+use crate::eval::{Entity, Evaluator, Found, Outcome, Stop, StopKind, Type};
+use crate::ir::{DeclKind, Expr, ExprKind, Name, Path};
+use crate::source::Span;
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn call(&mut self, frame: &mut Frame, callee: &Expr, args: &[Expr], span: Span) -> Outcome<Operand> {
+        let (object, entity, path) = match &callee.kind {
+            ExprKind::Name(path) => match self.resolve_path(frame.scope, path, Want::Any) {
+                Err(stop) if stop.kind() == StopKind::Unresolved => {
+                    return self.call_undeclared(frame, path, args, stop, span);
+                }
+                entity => (None, entity?, path),
+            },
+            ExprKind::Member { object, member, arrow } => {
+                let (object, entity) = self.member_of(frame, object, member, *arrow)?;
+                (Some(object), entity, member)
+            }
+            _ => {
+                let functor = self.expr(frame, callee)?;
+                return self.call_functor(frame, functor, args, span);
+            }
+        };
+        match entity {
+            Entity::Type(ty) => self.construct(frame, ty, args, span),
+            Entity::Functions(candidates) => {
+                let args = self.arguments(frame, args)?;
+                let is_member = candidates.iter().any(|it| self.scope_class(it.scope).is_some());
+                let object = object.or_else(|| self.this(frame, span).ok().filter(|_| is_member));
+                let mut candidates = candidates.to_vec();
+                if let Some(name) = path.plain().filter(|_| !is_member) {
+                    self.add_associated(&mut candidates, name, &args);
+                }
+                self.call_among(frame, &candidates, object, path, args, span)
+            }
+            entity => {
+                let functor = self.entity_operand(frame, entity, object, path, callee.span)?;
+                self.call_functor(frame, functor, args, span)
+            }
+        }
+    }
+
+    fn call_functor(&mut self, frame: &mut Frame, functor: Operand, args: &[Expr], span: Span) -> Outcome<Operand> {
+        let operands = [vec![Argument::One(functor)], self.arguments(frame, args)?].concat();
+        self.call_operator(frame, "()", operands, span)
+    }
+
+    fn call_among(
+        &mut self,
+        frame: &mut Frame,
+        candidates: &[Found<'a>],
+        object: Option<Operand>,
+        path: &Path,
+        args: Vec<Argument>,
+        span: Span,
+    ) -> Outcome<Operand> {
+        let written = path.segments.last().and_then(|last| last.args.as_deref()).unwrap_or(&[]);
+        let template_args =
+            written.iter().map(|arg| self.resolve_entity(frame.scope, arg)).collect::<Outcome<Vec<_>>>()?;
+        let request = Request {
+            object: object.as_ref().map(|it| it.ty),
+            template_args: &template_args,
+            args: &args,
+            user_conversions: true,
+        };
+        let Some(function) = self.choose_overload(candidates, &request)? else {
+            let partial = candidates.iter().any(|it| self.program.is_stand_in(it.decl));
+            let kind = if partial { StopKind::Unresolved } else { StopKind::IllFormed };
+            return Err(Stop::new(kind, format!("no overload of `{}` takes these arguments", path.spelling())));
+        };
+        self.invoke(frame, function, object, args, span)
+    }
+
+    /// A call of a name that ordinary lookup does not find.
+    fn call_undeclared(
+        &mut self,
+        frame: &mut Frame,
+        path: &Path,
+        exprs: &[Expr],
+        missing: Stop,
+        span: Span,
+    ) -> Outcome<Operand> {
+        let name = path.segments.last().map_or("", |last| last.name.as_str());
+        if let ("assert", [condition]) = (name, exprs) {
+            let condition = Box::new(self.expr_as(frame, condition, Type::BOOL)?);
+            return Ok(Operand::value(Code::Assert(condition, span), Type::VOID, span));
+        }
+        let args = self.arguments(frame, exprs)?;
+        let mut candidates = Vec::new();
+        if let Some(name) = path.plain() {
+            self.add_associated(&mut candidates, name, &args);
+        }
+        if !candidates.is_empty() {
+            return self.call_among(frame, &candidates, None, path, args, span);
+        }
+        let mut values = Vec::new();
+        for argument in args {
+            let Argument::One(operand) = argument else { return Err(missing) };
+            values.push(self.scalar_operand(frame, operand).map_err(|_| missing.clone())?);
+        }
+        let code = match (name, values.as_slice()) {
+            ("addrlint_touch", [pointer]) => {
+                let Kind::Pointer(target) = self.kind(pointer.ty) else {
+                    return Err(self.no_conversion(pointer.ty, Type::NULL));
+                };
+                Code::Touch(Box::new(pointer.code.clone()), self.size_of(target)?, span)
+            }
+            ("memcpy" | "__builtin_memcpy", [to, from, size]) => {
+                let size = size.code.constant().and_then(|size| u32::try_from(size).ok()).ok_or(missing)?;
+                Code::Copy { to: Box::new(to.code.clone()), from: Box::new(from.code.clone()), size, span }
+            }
+            ("printf" | "__syncthreads" | "__syncwarp", _) => Code::NOTHING,
+            // It may touch any memory, or change an argument through a reference.
+            _ => return Err(missing),
+        };
+        Ok(Operand::value(code, Type::VOID, span))
+    }
+
+    /// Argument-dependent lookup: the namespaces and friends of the arguments' classes.
+    fn add_associated(&mut self, candidates: &mut Vec<Found<'a>>, name: Name, args: &[Argument]) {
+        for argument in args {
+            let Argument::One(operand) = argument else { continue };
+            let Ok(class) = self.class_definition(operand.ty) else { continue };
+            let friends = class.decl.members_named(name).filter(|it| it.traits.friend && it.traits.defined);
+            let around = self.declared_in(self.enclosing_namespace(class.scope), name);
+            for found in friends.map(|decl| Found { decl, ..class }).chain(around.iter().copied()) {
+                if found.decl.kind == DeclKind::Function && candidates.iter().all(|it| it.decl.id() != found.decl.id())
+                {
+                    candidates.push(found);
+                }
+            }
+        }
+    }
+
+    pub(super) fn call_operator(
+        &mut self,
+        frame: &mut Frame,
+        symbol: &str,
+        operands: Vec<Argument>,
+        span: Span,
+    ) -> Outcome<Operand> {
+        if let Some(result) = self.try_operator(frame, symbol, &operands, span)? {
+            return Ok(result);
+        }
+        let class = if let Some(Argument::One(first)) = operands.first() { self.class_of(first.ty) } else { None };
+        let whole = class.map_or(Ok(true), |class| self.definition(class).map(|it| it.whole))?;
+        let kind = if whole { StopKind::IllFormed } else { StopKind::Unresolved };
+        Err(Stop::new(kind, format!("no `operator{symbol}` takes these operands")))
+    }
+
+    /// Calls the member operator if one is viable, else a free one.
+    pub(super) fn try_operator(
+        &mut self,
+        frame: &mut Frame,
+        symbol: &str,
+        operands: &[Argument],
+        span: Span,
+    ) -> Outcome<Option<Operand>> {
+        let name = Name::new(&format!("operator{symbol}"));
+        let request = Request { object: None, template_args: &[], args: operands, user_conversions: true };
+        if let [Argument::One(object), rest @ ..] = operands
+            && let Some(class) = self.class_of(object.ty)
+            && let Some(Entity::Functions(members)) = self.lookup_member(class, name, Want::Any)?
+            && let Some(function) =
+                self.choose_overload(&members, &Request { object: Some(object.ty), args: rest, ..request })?
+        {
+            return self.invoke(frame, function, Some(object.clone()), rest.to_vec(), span).map(Some);
+        }
+        if matches!(symbol, "=" | "()" | "[]" | "->") || (symbol == "&" && operands.len() == 1) {
+            return Ok(None);
+        }
+        let mut candidates = match self.lookup_in_namespace(self.enclosing_namespace(frame.scope), name, Want::Any)? {
+            Some(Entity::Functions(found)) => found.to_vec(),
+            _ => Vec::new(),
+        };
+        self.add_associated(&mut candidates, name, operands);
+        let function = self.choose_overload(&candidates, &request)?;
+        function.map(|function| self.invoke(frame, function, None, operands.to_vec(), span)).transpose()
+    }
+
+    pub(super) fn call_conversion(&mut self, frame: &mut Frame, object: Operand, to: Option<Type>) -> Outcome<Operand> {
+        let function = self.conversion_function(object.ty, to, true);
+        let function = function.ok_or_else(|| self.no_conversion(object.ty, to.unwrap_or(Type::INT)))?;
+        let span = object.span;
+        self.invoke(frame, function, Some(object), Vec::new(), span)
+    }
+
+    /// Builds the call. Its slots are the object, the arguments, and room for a result that is a class.
+    pub(super) fn invoke(
+        &mut self,
+        frame: &mut Frame,
+        id: FunctionId,
+        object: Option<Operand>,
+        args: Vec<Argument>,
+        span: Span,
+    ) -> Outcome<Operand> {
+        let function = self.function(id);
+        let (decl, scope, this, params) = (function.decl, function.scope, function.this, function.params.clone());
+        if decl.traits.deleted {
+            return Err(Stop::ill_formed(format!("`{}` is deleted", decl.name)));
+        }
+        let returns = self.return_type(id)?;
+        let mut slots = Vec::new();
+        if let Some(class) = this.and_then(|ty| self.class_of(ty)) {
+            let object = object.ok_or_else(|| Stop::ill_formed("a method is called without an object"))?;
+            slots.push(self.upcast(object, class)?);
+        }
+        let mut args = args.into_iter();
+        for (param, ty) in decl.params().iter().zip(params) {
+            let argument = match (args.next(), &param.default) {
+                (None, Some(default)) => {
+                    let caller = std::mem::replace(&mut frame.scope, scope);
+                    let argument = self.argument(frame, default);
+                    frame.scope = caller;
+                    argument?
+                }
+                (given, _) => given.ok_or_else(|| Stop::ill_formed("too few arguments"))?,
+            };
+            slots.push(self.convert(frame, argument, ty)?);
+        }
+        let category = match self.kind(returns) {
+            Kind::Class(_) => Category::Temporary,
+            Kind::Reference { rvalue, .. } => {
+                if rvalue {
+                    Category::Temporary
+                } else {
+                    Category::Place
+                }
+            }
+            _ => Category::Value,
+        };
+        if self.class_of(returns).is_some() {
+            slots.push(Code::Local(self.reserve(frame, returns)?));
+        }
+        let code = Code::Call(id, slots, span);
+        Ok(Operand { code, ty: self.referent(returns), category, span })
+    }
+}

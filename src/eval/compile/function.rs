@@ -1,0 +1,209 @@
+//! Function instances and their bodies.
+
+use std::rc::Rc;
+
+use super::Frame;
+use super::stmt::mentions_auto;
+use crate::eval::code::Code;
+use crate::eval::names::Deduction;
+use crate::eval::types::Kind;
+use crate::eval::{Entity, Evaluator, Found, Outcome, Scope, Stop, StopKind, Type};
+use crate::ir::{CONSTRUCTOR, Decl, DeclKind, Detail};
+use crate::symbolic::IntType;
+
+/// Each argument of a call takes this many bytes at the start of the callee's frame.
+pub const SLOT_BYTES: u32 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FunctionId(usize);
+
+pub struct Function<'a> {
+    /// For an implicit constructor, the class.
+    pub decl: &'a Decl,
+    /// The declaration that has the body. It differs for a method that is defined outside its class.
+    pub definition: &'a Decl,
+    pub scope: Scope,
+    /// The class that it is a member of, static or not.
+    pub owner: Option<Type>,
+    /// The type of `*this`.
+    pub this: Option<Type>,
+    pub params: Vec<Type>,
+    returns: Option<Type>,
+    body: Option<Rc<Body>>,
+}
+
+pub struct Body {
+    pub code: Code,
+    pub frame_size: u32,
+    pub slots: Vec<IntType>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn function(&self, id: FunctionId) -> &Function<'a> {
+        &self.functions[id.0]
+    }
+
+    /// For each parameter that is passed by address, the size of its object.
+    pub(in crate::eval) fn argument_sizes(&mut self, id: FunctionId) -> Vec<Option<u32>> {
+        let params = self.function(id).params.clone();
+        let size = |ty: Type| {
+            let by_address = self.is_reference(ty) || self.class_of(ty).is_some();
+            by_address.then(|| self.size_of(self.referent(ty)).unwrap_or(0))
+        };
+        params.into_iter().map(size).collect()
+    }
+
+    pub(super) fn function_instance(&mut self, found: Found<'a>, deduction: Deduction<'a>) -> Outcome<FunctionId> {
+        let (args, scope) =
+            if deduction.args.is_empty() { (Vec::new(), found.scope) } else { self.conclude(deduction)? };
+        let key = (found.decl.id(), found.scope, args);
+        if let Some(known) = self.function_ids.get(&key) {
+            return known.clone();
+        }
+        let instance = self.add_function(found, scope);
+        self.function_ids.insert(key, instance.clone());
+        instance
+    }
+
+    /// The default constructor that a class gets when it writes none.
+    pub(super) fn implicit_constructor(&mut self, class: Found<'a>) -> Outcome<FunctionId> {
+        let key = (class.decl.id(), class.scope, Vec::new());
+        let instance = self.function_ids.get(&key).cloned().unwrap_or_else(|| self.add_function(class, class.scope));
+        self.function_ids.insert(key, instance.clone());
+        instance
+    }
+
+    fn add_function(&mut self, found: Found<'a>, scope: Scope) -> Outcome<FunctionId> {
+        let (decl, traits) = (found.decl, found.decl.traits);
+        let mut params = Vec::new();
+        for param in decl.params() {
+            let ty = self.resolve_type(scope, &param.ty)?;
+            params.push(self.decay(ty));
+        }
+        let owner =
+            self.scope_class(found.scope).filter(|_| !traits.friend).map(|class| self.types.intern(Kind::Class(class)));
+        let this = owner.filter(|_| !traits.is_static).map(|ty| ty.with(if traits.is_const { Type::CONST } else { 0 }));
+        // A template whose return type is ill-formed drops out of overload resolution.
+        let returns = match &decl.head().detail {
+            Detail::Function { returns, .. } if traits.template && !mentions_auto(returns) => {
+                match self.resolve_type(scope, returns) {
+                    Err(stop) if !stop.is_unknown() => return Err(stop),
+                    resolved => resolved.ok(),
+                }
+            }
+            Detail::Function { .. } => None,
+            _ => Some(Type::VOID),
+        };
+        self.functions.push(Function { decl, definition: decl, scope, owner, this, params, returns, body: None });
+        Ok(FunctionId(self.functions.len() - 1))
+    }
+
+    pub(super) fn return_type(&mut self, id: FunctionId) -> Outcome<Type> {
+        let &Function { decl, scope, returns, .. } = self.function(id);
+        let ty = match (returns, &decl.head().detail) {
+            (Some(ty), _) => ty,
+            (_, Detail::Function { returns, .. }) if !mentions_auto(returns) => {
+                self.resolve_type(scope, returns)?.bare()
+            }
+            _ => {
+                let body = self.body(id);
+                match (self.function(id).returns, first_failure(&body.code)) {
+                    (None, Some(stop)) => return Err(stop.clone()),
+                    (deduced, _) => deduced.unwrap_or(Type::VOID),
+                }
+            }
+        };
+        self.functions[id.0].returns = Some(ty);
+        Ok(ty)
+    }
+
+    pub(in crate::eval) fn body(&mut self, id: FunctionId) -> Rc<Body> {
+        if let Some(body) = &self.functions[id.0].body {
+            return Rc::clone(body);
+        }
+        let failure = |stop| Rc::new(Body { code: Code::Fail(stop), frame_size: 0, slots: Vec::new() });
+        self.functions[id.0].body = Some(failure(Stop::unsupported("a function that is needed to translate itself")));
+        let span = self.function(id).decl.name_span;
+        let body = self.nested(|this| this.translate(id)).map_or_else(|stop| failure(stop.at(span)), Rc::new);
+        self.functions[id.0].body = Some(Rc::clone(&body));
+        body
+    }
+
+    fn translate(&mut self, id: FunctionId) -> Outcome<Body> {
+        let Function { decl, this, returns, params, .. } = self.function(id);
+        let (decl, this, returns, params) = (*decl, *this, *returns, params.clone());
+        let Found { decl: definition, scope } = self.find_definition(id)?;
+        self.functions[id.0].definition = definition;
+        let scope = self.block(scope);
+        let mut frame = Frame { this, returns, ..self.frame(scope) };
+        if let (None, Detail::Function { returns, .. }) = (returns, &decl.head().detail) {
+            frame.declared_return = Some(Rc::new(returns.clone()));
+        }
+        let mut slots = Vec::from_iter(this.map(|_| IntType::I64));
+        for (param, ty) in definition.params().iter().zip(params) {
+            // A class is passed as the address of the caller's copy.
+            let ty = if self.class_of(ty).is_some() {
+                self.types.intern(Kind::Reference { target: ty, rvalue: false })
+            } else {
+                ty
+            };
+            self.bind(
+                scope,
+                param.name,
+                Ok(Entity::Local { frame: frame.id, offset: slots.len() as u32 * SLOT_BYTES, ty }),
+            );
+            slots.push(self.scalar(ty).unwrap_or(IntType::I64));
+        }
+        frame.result = slots.len() as u32 * SLOT_BYTES;
+        slots.push(IntType::I64);
+        frame.size = frame.result + SLOT_BYTES;
+
+        let written = (definition.kind == DeclKind::Function && definition.traits.defined).then(|| definition.body());
+        let mut code = Code::NOTHING;
+        if decl.kind == DeclKind::Class || decl.name == CONSTRUCTOR {
+            code =
+                self.initialize_members(&mut frame, written.map_or(&[], |body| &body.initializers), decl.name_span)?;
+        }
+        if let Some(body) = written {
+            code = code.then(self.statements(&mut frame, &body.statements));
+        }
+        self.functions[id.0].returns = frame.returns;
+        Ok(Body { code, frame_size: frame.size, slots })
+    }
+
+    /// The declaration that has the body, in a scope that binds its template parameters.
+    fn find_definition(&mut self, id: FunctionId) -> Outcome<Found<'a>> {
+        let &Function { decl, scope, .. } = self.function(id);
+        if decl.traits.defined || (decl.traits.defaulted && decl.params().is_empty()) {
+            return Ok(Found { decl, scope });
+        }
+        let missing = || Stop::new(StopKind::Unresolved, format!("cannot find the body of `{}`", decl.name));
+        let class = self.scope_class(scope).ok_or_else(missing)?;
+        let owner = self.definition(class)?.decl;
+        let outside = self.declared_in(self.enclosing_namespace(scope), owner.name.join(decl.name));
+        for found in
+            outside.iter().filter(|it| it.decl.traits.defined && it.decl.traits.is_const == decl.traits.is_const)
+        {
+            // The definition may give the class's template parameters other names.
+            let renamed = self.block(scope);
+            for (new, old) in found.decl.head().template.iter().zip(&owner.head().template) {
+                let entity = self.lookup(scope, old.name, crate::eval::names::Want::Any)?.ok_or_else(missing);
+                self.bind(renamed, new.name, entity);
+            }
+            let params =
+                found.decl.params().iter().map(|it| self.resolve_type(renamed, &it.ty).map(|ty| self.decay(ty)));
+            if params.collect::<Outcome<Vec<_>>>().is_ok_and(|params| params == self.function(id).params) {
+                return Ok(Found { decl: found.decl, scope: renamed });
+            }
+        }
+        Err(missing())
+    }
+}
+
+pub(in crate::eval) fn first_failure(code: &Code) -> Option<&Stop> {
+    match code {
+        Code::Fail(stop) => Some(stop),
+        Code::Sequence(steps) => steps.iter().find_map(first_failure),
+        _ => None,
+    }
+}

@@ -1,0 +1,153 @@
+//! Translates instantiated functions to the typed tree.
+
+mod call;
+mod convert;
+mod expr;
+mod function;
+mod init;
+mod operator;
+mod overload;
+mod stmt;
+
+use std::rc::Rc;
+
+pub use function::{Function, FunctionId};
+pub(super) use function::{SLOT_BYTES, first_failure};
+
+use super::code::Code;
+use super::machine::{MAX_PRIVATE_BYTES, State};
+use super::{Entity, Evaluator, Outcome, Scope, Stop, Type};
+use crate::ir::{Expr, ExprKind, TypeExpr};
+use crate::source::Span;
+
+/// The function being translated.
+#[derive(Clone)]
+pub struct Frame {
+    pub id: u32,
+    pub scope: Scope,
+    pub size: u32,
+    /// The type of `*this`, whose address is in the first slot.
+    this: Option<Type>,
+    /// `None` until an `auto` function's first `return`.
+    returns: Option<Type>,
+    /// A return type that is written with `auto`.
+    declared_return: Option<Rc<TypeExpr>>,
+    /// The slot that holds the address for a result that is a class.
+    result: u32,
+    /// Inside `sizeof` or `decltype`, where only types matter.
+    unevaluated: bool,
+}
+
+/// A translated expression.
+#[derive(Clone)]
+pub struct Operand {
+    code: Code,
+    ty: Type,
+    category: Category,
+    span: Span,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Category {
+    /// The code yields a scalar.
+    Value,
+    /// The code yields the address of an lvalue.
+    Place,
+    /// The code yields the address of a temporary.
+    Temporary,
+}
+
+impl Operand {
+    fn value(code: Code, ty: Type, span: Span) -> Operand {
+        Operand { code, ty: ty.bare(), category: Category::Value, span }
+    }
+
+    fn place(code: Code, ty: Type, span: Span) -> Operand {
+        Operand { code, ty, category: Category::Place, span }
+    }
+}
+
+/// An argument or initializer. A braced list has no type until it meets its target.
+#[derive(Clone)]
+enum Argument {
+    One(Operand),
+    List(Vec<Argument>, Span),
+}
+
+impl Argument {
+    fn span(&self) -> Span {
+        match self {
+            Argument::One(Operand { span, .. }) | Argument::List(_, span) => *span,
+        }
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn frame(&mut self, scope: Scope) -> Frame {
+        self.frames += 1;
+        Frame {
+            id: self.frames,
+            scope,
+            size: 0,
+            this: None,
+            returns: None,
+            declared_return: None,
+            result: 0,
+            unevaluated: false,
+        }
+    }
+
+    /// Reserves room in the frame and returns its offset.
+    pub(super) fn reserve(&mut self, frame: &mut Frame, ty: Type) -> Outcome<u32> {
+        let (size, alignment) = self.size_and_alignment(ty)?;
+        let offset = frame.size.next_multiple_of(alignment);
+        if offset + size > MAX_PRIVATE_BYTES {
+            return Err(Stop::unsupported("local variables this large"));
+        }
+        frame.size = offset + size;
+        Ok(offset)
+    }
+
+    /// Evaluates an integer constant. Any function may be called, `constexpr` or not.
+    pub(super) fn constant(&mut self, scope: Scope, expr: &Expr) -> Outcome<(Code, Type)> {
+        let mut frame = self.frame(scope);
+        let operand = self.expr(&mut frame, expr)?;
+        let operand = self.scalar_operand(&mut frame, operand)?;
+        if !self.is_integral(operand.ty) {
+            return Err(Stop::unsupported("a constant that is not an integer").at(expr.span));
+        }
+        if operand.code.constant().is_some() {
+            return Ok((operand.code, operand.ty));
+        }
+        let value = State::default().execute(self, &operand.code, frame.size)?;
+        let value = value.known().ok_or_else(|| Stop::unsupported("a constant with no known value").at(expr.span))?;
+        Ok((Code::Constant(value), operand.ty))
+    }
+
+    /// The constant that `written name = value` declares, if its type is an integer.
+    pub(super) fn named_constant(
+        &mut self,
+        scope: Scope,
+        written: &TypeExpr,
+        value: &Expr,
+    ) -> Outcome<Option<Entity<'a>>> {
+        let declared =
+            if stmt::mentions_auto(written) { None } else { Some(self.resolve_type(scope, written)?.bare()) };
+        if declared.is_some_and(|ty| !self.is_integral(ty)) {
+            return Ok(None);
+        }
+        let (code, own) = match self.constant(scope, value) {
+            Err(_) if declared.is_none() => return Ok(None),
+            outcome => outcome?,
+        };
+        let ty = declared.unwrap_or(own);
+        Ok(Some(Entity::Constant(Rc::new(self.convert_scalar(Operand::value(code, own, value.span), ty)?), ty)))
+    }
+
+    /// What `decltype` gives, but for references, which are dropped.
+    pub(super) fn type_of(&mut self, scope: Scope, expr: &Expr) -> Outcome<Type> {
+        let mut frame = Frame { unevaluated: true, ..self.frame(scope) };
+        let ty = self.expr(&mut frame, expr)?.ty;
+        Ok(if matches!(expr.kind, ExprKind::Name(_)) { ty } else { ty.bare() })
+    }
+}

@@ -1,0 +1,199 @@
+//! Statements and local declarations.
+
+use std::rc::Rc;
+
+use super::init::Style;
+use super::{Argument, Frame};
+use crate::eval::code::Code;
+use crate::eval::names::Want;
+use crate::eval::types::Kind;
+use crate::eval::{Entity, Evaluator, Outcome, Stop, StopKind, Type};
+use crate::ir::{Expr, ExprKind, Initializer, Stmt, StmtKind, TypeExpr, Variable};
+use crate::symbolic::IntType;
+
+impl Evaluator<'_> {
+    /// Translates statements in the frame's own scope, up to and including the first that fails.
+    pub(in crate::eval) fn statements(&mut self, frame: &mut Frame, statements: &[Stmt]) -> Code {
+        let mut steps = Vec::new();
+        for statement in statements {
+            match self.nested(|this| this.statement(frame, statement)) {
+                Ok(Code::Sequence(inner)) => steps.extend(inner),
+                Ok(Code::Constant(_)) => {}
+                Ok(code) => steps.push(code),
+                Err(stop) => {
+                    steps.push(Code::Fail(stop.at(statement.span)));
+                    break;
+                }
+            }
+        }
+        if steps.len() == 1 { steps.swap_remove(0) } else { Code::Sequence(steps) }
+    }
+
+    fn scoped(&mut self, frame: &mut Frame, statements: &[Stmt]) -> Code {
+        let outer = frame.scope;
+        frame.scope = self.block(outer);
+        let code = self.statements(frame, statements);
+        frame.scope = outer;
+        code
+    }
+
+    fn statement(&mut self, frame: &mut Frame, statement: &Stmt) -> Outcome<Code> {
+        let span = statement.span;
+        Ok(match &statement.kind {
+            StmtKind::Expr(expr) => self.expr(frame, expr)?.code,
+            StmtKind::Declare(variables) => {
+                Code::Sequence(variables.iter().map(|variable| self.declare(frame, variable)).collect::<Outcome<_>>()?)
+            }
+            StmtKind::Alias(name, ty) => {
+                let entity = self.resolve_type(frame.scope, ty).map(Entity::Type);
+                self.bind(frame.scope, *name, entity);
+                Code::NOTHING
+            }
+            StmtKind::Using(path) | StmtKind::UsingNamespace(path) => {
+                match (self.resolve_path(frame.scope, path, Want::Any), path.segments.last()) {
+                    (Ok(Entity::Namespace(namespace)), _) => self.use_namespace(frame.scope, namespace),
+                    (Ok(entity), Some(last)) => self.bind(frame.scope, last.name, Ok(entity)),
+                    _ => {}
+                }
+                Code::NOTHING
+            }
+            StmtKind::StaticAssert(condition) => self.static_assert(frame.scope, condition).map(|_| Code::NOTHING)?,
+            StmtKind::Block(inner) => self.scoped(frame, inner),
+            StmtKind::If { constexpr, condition, then, otherwise } => {
+                let test = if *constexpr {
+                    self.constant(frame.scope, condition)?.0
+                } else {
+                    self.expr_as(frame, condition, Type::BOOL)?
+                };
+                let [then, otherwise] =
+                    [(Some(then), true), (otherwise.as_ref(), false)].map(|(arm, when)| match arm {
+                        Some(arm) if test.constant().is_none_or(|value| (value != 0) == when) => {
+                            self.scoped(frame, std::slice::from_ref(arm))
+                        }
+                        _ => Code::NOTHING,
+                    });
+                Code::branch(test, then, otherwise, condition.span)
+            }
+            StmtKind::Loop { condition, step, body, test_first } => {
+                let test =
+                    condition.as_ref().map_or(Ok(Code::Constant(1)), |it| self.expr_as(frame, it, Type::BOOL))?;
+                let step = step.as_ref().map_or(Ok(Code::NOTHING), |it| self.expr_as(frame, it, Type::VOID))?;
+                let body = self.scoped(frame, std::slice::from_ref(body));
+                Code::Loop { parts: Box::new([test, body, step]), test_first: *test_first, span }
+            }
+            StmtKind::Switch(value, cases) => {
+                let value = Box::new(self.expr_as(frame, value, Type::LONG)?);
+                let mut arms = Vec::new();
+                for (label, body) in cases {
+                    let label = label.as_ref().map(|it| self.constant(frame.scope, it)).transpose()?;
+                    arms.push((label.and_then(|(code, _)| code.constant()), self.scoped(frame, body)));
+                }
+                Code::Switch(value, arms, span)
+            }
+            StmtKind::Return(value) => {
+                Code::Return(Box::new(value.as_ref().map_or(Ok(Code::NOTHING), |it| self.result(frame, it))?))
+            }
+            StmtKind::Break => Code::Break,
+            StmtKind::Continue => Code::Continue,
+            StmtKind::Throw => return Err(Stop::new(StopKind::Rejected, "it throws")),
+            StmtKind::Unsupported(what) => return Err(Stop::unsupported(what)),
+        })
+    }
+
+    fn result(&mut self, frame: &mut Frame, value: &Expr) -> Outcome<Code> {
+        let argument = self.argument(frame, value)?;
+        let ty = match (frame.returns, &argument) {
+            (Some(ty), _) => ty,
+            (None, Argument::One(operand)) => {
+                self.deduce_auto(frame.declared_return.as_deref().unwrap_or(&TypeExpr::Auto), operand.ty)
+            }
+            (None, Argument::List(..)) => return Err(Stop::ill_formed("a braced list for an `auto` result")),
+        };
+        frame.returns = Some(ty);
+        match (self.kind(ty), argument) {
+            (Kind::Void, Argument::One(operand)) => Ok(operand.code),
+            (Kind::Class(_), argument) => {
+                let room = Code::Local(frame.result).load(IntType::I64, value.span);
+                Ok(self.initialize_from(frame, room.clone(), ty, argument, Style::Copy)?.then(room))
+            }
+            (_, argument) => self.convert(frame, argument, ty),
+        }
+    }
+
+    pub(super) fn declare(&mut self, frame: &mut Frame, variable: &Variable) -> Outcome<Code> {
+        let Variable { name, ty: written, init, span } = variable;
+        let single = match init {
+            Initializer::Copy(value) if !matches!(value.kind, ExprKind::List(_)) => Some(value),
+            Initializer::Parens(values) | Initializer::Braces(values) if mentions_auto(written) => values.first(),
+            _ => None,
+        };
+        let Some(value) = single else {
+            let ty = match (written, init) {
+                (TypeExpr::Array(element, None), Initializer::Braces(items)) => {
+                    let element = self.resolve_type(frame.scope, element)?;
+                    self.array_of(element, items.len() as u32)
+                }
+                _ => self.resolve_type(frame.scope, written)?,
+            };
+            let offset = self.reserve(frame, ty)?;
+            let code = self.initialize(frame, Code::Local(offset), ty, init, *span)?;
+            self.bind(frame.scope, *name, Ok(Entity::Local { frame: frame.id, offset, ty }));
+            return Ok(code);
+        };
+        let operand = self.expr(frame, value)?;
+        let ty = if mentions_auto(written) {
+            self.deduce_auto(written, operand.ty)
+        } else {
+            self.resolve_type(frame.scope, written)?
+        };
+        if ty.is_const() && self.is_integral(ty) {
+            // A call may be constant too, and then the name can stand in a template argument.
+            let folded = match &operand.code {
+                code if code.constant().is_some() => {
+                    Some(Entity::Constant(Rc::new(self.convert(frame, Argument::One(operand.clone()), ty)?), ty.bare()))
+                }
+                Code::Call(_, args, _) if args.iter().all(|it| it.constant().is_some()) => {
+                    self.named_constant(frame.scope, written, value).ok().flatten()
+                }
+                _ => None,
+            };
+            if let Some(constant) = folded {
+                self.bind(frame.scope, *name, Ok(constant));
+                return Ok(Code::NOTHING);
+            }
+        }
+        let offset = self.reserve(frame, ty)?;
+        self.bind(frame.scope, *name, Ok(Entity::Local { frame: frame.id, offset, ty }));
+        self.initialize_from(frame, Code::Local(offset), ty, Argument::One(operand), Style::Copy)
+    }
+
+    /// Declares a variable whose value is not known.
+    pub(super) fn declare_unknown(&mut self, frame: &mut Frame, variable: &Variable) -> Outcome<Code> {
+        let ty = self.resolve_type(frame.scope, &variable.ty)?;
+        let offset = self.reserve(frame, ty)?;
+        self.bind(frame.scope, variable.name, Ok(Entity::Local { frame: frame.id, offset, ty }));
+        Ok(Code::NOTHING)
+    }
+
+    fn deduce_auto(&mut self, written: &TypeExpr, actual: Type) -> Type {
+        let is_const = |ty: &TypeExpr| if matches!(ty, TypeExpr::Const(_)) { Type::CONST } else { 0 };
+        match written {
+            TypeExpr::Reference { target, rvalue } => {
+                let qualifiers =
+                    is_const(target) | if *rvalue && self.class_of(actual).is_none() { Type::CONST } else { 0 };
+                self.types.intern(Kind::Reference { target: actual.with(qualifiers), rvalue: false })
+            }
+            _ => self.decay(actual).with(is_const(written)),
+        }
+    }
+}
+
+pub(super) fn mentions_auto(ty: &TypeExpr) -> bool {
+    match ty {
+        TypeExpr::Const(inner)
+        | TypeExpr::Volatile(inner)
+        | TypeExpr::Pointer(inner)
+        | TypeExpr::Reference { target: inner, .. } => mentions_auto(inner),
+        _ => matches!(ty, TypeExpr::Auto),
+    }
+}

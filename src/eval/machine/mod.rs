@@ -1,0 +1,110 @@
+//! Runs the typed tree, and records every access to the buffer.
+
+mod memory;
+mod run;
+mod value;
+
+pub(super) use memory::{BUFFER_BASE, FRAGMENT_BASE, MAX_PRIVATE_BYTES};
+pub use value::Value;
+
+use super::FunctionId;
+use crate::source::Span;
+use crate::symbolic::{IntType, TermId, TermKind, Terms, VariableSet};
+
+/// A read or write of the buffer.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    /// The distance in bytes from the buffer's start.
+    pub offset: i64,
+    /// The expression for the address, if it depends on an input or the run was traced.
+    pub term: Option<TermId>,
+    pub width: u32,
+    /// The byte of the fragment that the first byte fills or drains, unless the data is reshaped on its way.
+    pub slot: Option<i64>,
+    /// How many of its bytes reach the fragment or come from it.
+    pub served: u32,
+    pub span: Span,
+}
+
+/// A call. Only the outermost ones are kept, unless the run is traced.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub function: FunctionId,
+    pub caller: Option<usize>,
+    pub span: Span,
+    /// In a traced run, what each parameter was given.
+    pub arguments: Vec<Passed>,
+}
+
+/// The integers in one argument, which may be a small object such as a coordinate.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Passed {
+    pub variables: VariableSet,
+    pub nonzero: bool,
+}
+
+/// Where a term was computed.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    pub span: Span,
+    pub call: Option<usize>,
+}
+
+/// A constant division that truncated to zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Vanished {
+    pub term: TermId,
+    pub numerator: i64,
+    pub denominator: i64,
+}
+
+/// Everything that a run has done so far. Cloning it forks the run.
+#[derive(Clone, Default)]
+pub struct State {
+    /// Whether to build a term for every operation and to keep every call, for blame.
+    pub traced: bool,
+    pub terms: Terms,
+    pub accesses: Vec<Access>,
+    /// The terms whose present value chose the path or was used as a private address.
+    pub pinned: Vec<TermId>,
+    pub calls: Vec<Call>,
+    pub vanished: Vec<Vanished>,
+    /// One for each term, in a traced run.
+    origins: Vec<Origin>,
+    current_call: Option<usize>,
+    bytes: Vec<u8>,
+    tags: Vec<value::Tag>,
+    outer_size: usize,
+    touched: i64,
+}
+
+impl State {
+    pub fn new(traced: bool) -> State {
+        State { traced, ..State::default() }
+    }
+
+    /// Where a term of a traced run was computed.
+    pub fn origin(&self, term: TermId) -> Option<Origin> {
+        self.origins.get(term.0 as usize).copied()
+    }
+
+    /// A call and the calls around it, from the inside out.
+    pub fn stack(&self, call: Option<usize>) -> impl Iterator<Item = usize> {
+        std::iter::successors(call, |&call| self.calls[call].caller)
+    }
+
+    /// Forgets the accesses and outer calls so far, so that a route starts clean after its set-up.
+    pub fn start_route(&mut self) -> usize {
+        self.accesses.clear();
+        self.touched = 0;
+        self.calls.len()
+    }
+
+    #[inline]
+    pub(super) fn add_term(&mut self, kind: TermKind, ty: IntType, value: i64, span: Span) -> Value {
+        if self.traced {
+            self.origins.push(Origin { span, call: self.current_call });
+        }
+        Value::symbolic(value, self.terms.add(kind, ty, value))
+    }
+}

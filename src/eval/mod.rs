@@ -1,0 +1,77 @@
+//! Name lookup, templates, and execution to accesses. Knows nothing of rules or of the disk.
+//!
+//! Templates are instantiated with concrete arguments, as a compiler would (`names`). A function is then translated
+//! to a small typed tree, on its first call (`compile`). The `machine` runs that tree on concrete values, and builds a
+//! symbolic term beside each value that depends on an input.
+
+mod code;
+mod compile;
+mod machine;
+mod names;
+mod script;
+mod stop;
+mod types;
+
+use rustc_hash::FxHashMap;
+
+pub use compile::{Function, FunctionId};
+pub use machine::{Access, State, Value};
+pub use names::{Choice, Entity, Found, Scope};
+pub use script::{Input, Script, Step};
+pub use stop::{Outcome, Stop, StopKind};
+pub use types::Type;
+
+use crate::ir::{Decl, Name};
+
+/// How deep instantiation and translation may nest, and how much of them one subject may cause.
+const MAX_DEPTH: usize = 1024;
+const FUEL: usize = 5_000_000;
+
+/// The declarations that a piece of code can see.
+pub trait Program<'a> {
+    fn declarations(&self, namespace: Name, name: Name) -> Vec<&'a Decl>;
+    /// Whether `decl` only stands in for a real declaration, so that a member that it lacks may well exist.
+    fn is_stand_in(&self, decl: &Decl) -> bool;
+}
+
+pub struct Evaluator<'a> {
+    program: &'a dyn Program<'a>,
+    types: types::Types<'a>,
+    names: names::Names<'a>,
+    functions: Vec<compile::Function<'a>>,
+    function_ids: FxHashMap<(usize, Scope, Vec<types::Arg>), Outcome<FunctionId>>,
+    frames: u32,
+    depth: usize,
+    fuel: usize,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(program: &'a dyn Program<'a>) -> Evaluator<'a> {
+        Evaluator {
+            program,
+            types: types::Types::new(),
+            names: names::Names::default(),
+            functions: Vec::new(),
+            function_ids: FxHashMap::default(),
+            frames: 0,
+            depth: 0,
+            fuel: FUEL,
+        }
+    }
+
+    /// Renews the budget for instantiation, so that one runaway class does not starve the next.
+    pub fn refuel(&mut self) {
+        self.fuel = FUEL;
+    }
+
+    fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        if self.depth >= MAX_DEPTH || self.fuel == 0 {
+            return Err(Stop::new(StopKind::Budget, "templates or expressions nest past the limit"));
+        }
+        self.fuel -= 1;
+        self.depth += 1;
+        let result = work(self);
+        self.depth -= 1;
+        result
+    }
+}

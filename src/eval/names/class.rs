@@ -1,0 +1,243 @@
+//! Class instances: their definition, their static assertions and their layout.
+
+use std::rc::Rc;
+
+use super::resolve::primary;
+use super::{Entity, Found, Scope, ScopeKind};
+use crate::eval::types::{Arg, ClassId, Kind};
+use crate::eval::{Evaluator, Outcome, Stop, StopKind, Type};
+use crate::ir::{Decl, DeclKind, Detail, Name, SYNTAX_ERROR, Variable};
+
+pub struct Class<'a> {
+    template: Rc<[Found<'a>]>,
+    pub primary: Found<'a>,
+    pub args: Vec<Arg>,
+    definition: Option<Outcome<Rc<Definition<'a>>>>,
+    layout: Option<Outcome<Rc<Layout<'a>>>>,
+    /// Whether some static assertion could not be evaluated.
+    unverified: bool,
+}
+
+pub struct Definition<'a> {
+    pub decl: &'a Decl,
+    pub scope: Scope,
+    pub bases: Vec<ClassId>,
+    /// Whether every member is known: it is no stand-in, and all of it and of its bases was understood.
+    pub whole: bool,
+}
+
+pub struct Layout<'a> {
+    pub size: u32,
+    pub alignment: u32,
+    pub bases: Vec<(ClassId, u32)>,
+    pub fields: Vec<Field<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    pub variable: &'a Variable,
+    pub ty: Type,
+    pub offset: u32,
+}
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn class_instance(&mut self, template: Rc<[Found<'a>]>, args: Vec<Arg>) -> Outcome<Type> {
+        let primary = primary(&template)?;
+        let key = (primary.decl.id(), primary.scope, args);
+        if let Some(Ok(Entity::Type(ty))) = self.names.instances.get(&key) {
+            return Ok(*ty);
+        }
+        let ty = self.types.intern(Kind::Class(ClassId(self.types.classes.len())));
+        self.types.classes.push(Class {
+            template,
+            primary,
+            args: key.2.clone(),
+            definition: None,
+            layout: None,
+            unverified: false,
+        });
+        self.names.instances.insert(key, Ok(Entity::Type(ty)));
+        Ok(ty)
+    }
+
+    /// Instantiates the class. It fails for good if one of its static assertions does.
+    pub(in crate::eval) fn definition(&mut self, class: ClassId) -> Outcome<Rc<Definition<'a>>> {
+        if let Some(known) = &self.types.classes[class.0].definition {
+            return known.clone();
+        }
+        self.types.classes[class.0].definition =
+            Some(Err(Stop::unsupported("a class that is needed to define itself")));
+        let definition = self.nested(|this| {
+            let definition = Rc::new(this.define_class(class)?);
+            this.types.classes[class.0].definition = Some(Ok(Rc::clone(&definition)));
+            for assertion in definition.decl.members.iter().filter(|it| it.kind == DeclKind::StaticAssert) {
+                let verified = match &assertion.head().detail {
+                    Detail::StaticAssert(condition) => this.static_assert(definition.scope, condition)?,
+                    _ => false,
+                };
+                this.types.classes[class.0].unverified |= !verified;
+            }
+            Ok(definition)
+        });
+        self.types.classes[class.0].definition = Some(definition.clone());
+        definition
+    }
+
+    /// Fails if the condition is false or ill-formed, and says whether it could be evaluated.
+    pub(in crate::eval) fn static_assert(&mut self, scope: Scope, condition: &crate::ir::Expr) -> Outcome<bool> {
+        match self.constant(scope, condition) {
+            Ok((code, _)) if code.constant() == Some(0) => {
+                Err(Stop::new(StopKind::Rejected, "a static_assert fails").at(condition.span))
+            }
+            Err(stop) if !stop.is_unknown() => Err(stop),
+            outcome => Ok(outcome.is_ok()),
+        }
+    }
+
+    fn define_class(&mut self, class: ClassId) -> Outcome<Definition<'a>> {
+        let Class { template, args, .. } = &self.types.classes[class.0];
+        let Found { decl, scope: params } = self.select(&Rc::clone(template), &args.clone())?;
+        let Detail::Class { bases: written, .. } = &decl.head().detail else {
+            return Err(Stop::unsupported(SYNTAX_ERROR).at(decl.name_span));
+        };
+        let mut whole = !self.program.is_stand_in(decl) && decl.members.iter().all(|it| it.kind != DeclKind::Broken);
+        let mut bases = Vec::new();
+        for base in written {
+            let base = self.resolve_type(params, base)?;
+            let base = self.class_of(base).ok_or_else(|| Stop::ill_formed("a base that is not a class"))?;
+            whole &= self.definition(base)?.whole;
+            bases.push(base);
+        }
+        Ok(Definition { decl, scope: self.add_scope(Some(params), ScopeKind::Class(class)), bases, whole })
+    }
+
+    pub(in crate::eval) fn layout(&mut self, class: ClassId) -> Outcome<Rc<Layout<'a>>> {
+        let definition = self.definition(class)?;
+        if let Some(known) = &self.types.classes[class.0].layout {
+            return known.clone();
+        }
+        self.types.classes[class.0].layout = Some(Err(Stop::ill_formed("a class that holds itself")));
+        let layout = self.nested(|this| this.lay_out(&definition)).map(Rc::new);
+        self.types.classes[class.0].layout = Some(layout.clone());
+        layout
+    }
+
+    fn lay_out(&mut self, definition: &Definition<'a>) -> Outcome<Layout<'a>> {
+        let mut layout = Layout { size: 0, alignment: 1, bases: Vec::new(), fields: Vec::new() };
+        let union = definition.decl.traits.union;
+        let place = |layout: &mut Layout<'a>, (size, alignment): (u32, u32)| {
+            let offset = if union { 0 } else { layout.size.next_multiple_of(alignment) };
+            layout.size = layout.size.max(offset + size);
+            layout.alignment = layout.alignment.max(alignment);
+            if layout.size > crate::eval::machine::MAX_PRIVATE_BYTES {
+                Err(Stop::unsupported("a class this large"))
+            } else {
+                Ok(offset)
+            }
+        };
+        for &base in &definition.bases {
+            let inner = self.layout(base)?;
+            let empty = inner.fields.is_empty() && inner.bases.is_empty();
+            let offset = place(&mut layout, (if empty { 0 } else { inner.size }, inner.alignment))?;
+            layout.bases.push((base, offset));
+        }
+        for decl in definition.decl.members.iter().filter(|it| it.kind == DeclKind::Variable && !it.traits.is_static) {
+            let (variable, ty) = self.variable_type(Found { decl, scope: definition.scope })?;
+            let offset = place(&mut layout, self.size_and_alignment(ty)?)?;
+            layout.fields.push(Field { variable, ty, offset });
+        }
+        if let Detail::Class { align: Some(align), .. } = &definition.decl.head().detail {
+            let alignment = match self.resolve_entity(definition.scope, align)? {
+                Entity::Type(ty) => Some(self.size_and_alignment(ty)?.1),
+                Entity::Constant(code, _) => code.constant().and_then(|value| u32::try_from(value).ok()),
+                _ => None,
+            };
+            let legal = alignment.filter(|&it| it == 0 || (it.is_power_of_two() && it <= 4096));
+            layout.alignment =
+                layout.alignment.max(legal.ok_or_else(|| Stop::new(StopKind::Rejected, "an illegal alignment"))?);
+        }
+        layout.size = layout.size.max(1).next_multiple_of(layout.alignment);
+        Ok(layout)
+    }
+
+    pub(in crate::eval) fn variable_type(&mut self, found: Found<'a>) -> Outcome<(&'a Variable, Type)> {
+        let Detail::Variable(variable) = &found.decl.head().detail else {
+            return Err(Stop::unsupported(SYNTAX_ERROR).at(found.decl.span));
+        };
+        Ok((variable, self.resolve_type(found.scope, &variable.ty)?))
+    }
+
+    /// Where `base` lies in `class`, and how many steps up it is.
+    pub(in crate::eval) fn base_offset(&mut self, class: ClassId, base: ClassId) -> Option<(u32, u32)> {
+        if class == base {
+            return Some((0, 0));
+        }
+        if self.definition(class).ok()?.bases.is_empty() {
+            return None;
+        }
+        self.layout(class)
+            .ok()?
+            .bases
+            .iter()
+            .find_map(|&(direct, at)| self.base_offset(direct, base).map(|(offset, steps)| (at + offset, steps + 1)))
+    }
+
+    /// All declarations of a class or class template, of which `decl` is one.
+    pub fn redeclarations(&mut self, namespace: Name, decl: &Decl) -> Rc<[Found<'a>]> {
+        self.declared_in(namespace, decl.name).iter().copied().filter(|it| it.decl.kind == DeclKind::Class).collect()
+    }
+
+    pub fn instantiate_class(&mut self, template: Rc<[Found<'a>]>, args: Vec<Entity<'a>>) -> Outcome<Type> {
+        match self.instantiate_with(template, args)? {
+            Entity::Type(ty) => Ok(ty),
+            _ => Err(Stop::ill_formed("a class was expected")),
+        }
+    }
+
+    /// The definition that a class type comes from, with the class's own scope.
+    pub fn class_definition(&mut self, ty: Type) -> Outcome<Found<'a>> {
+        let class = self.class_of(ty).ok_or_else(|| Stop::ill_formed("a class was expected"))?;
+        self.definition(class).map(|it| Found { decl: it.decl, scope: it.scope })
+    }
+
+    /// A class's template arguments, under the names that its primary template gives them.
+    pub fn primary_arguments(&self, ty: Type) -> Vec<(Name, Entity<'a>)> {
+        let Some(Class { primary, args, .. }) = self.class_of(ty).map(|class| &self.types.classes[class.0]) else {
+            return Vec::new();
+        };
+        primary.decl.head().template.iter().zip(args).map(|(param, &arg)| (param.name, Entity::from_arg(arg))).collect()
+    }
+
+    /// Works out all that a compiler would on instantiating the class, and the assertions of its nested classes too.
+    /// Says whether every static assertion could be evaluated.
+    pub fn verify_class(&mut self, ty: Type) -> Outcome<bool> {
+        let Found { decl, scope } = self.class_definition(ty)?;
+        let mut verified = self.class_of(ty).is_some_and(|class| !self.types.classes[class.0].unverified);
+        for member in decl.members.iter().filter(|it| !it.traits.template) {
+            let found = Found { decl: member, scope };
+            let outcome = match member.kind {
+                DeclKind::Class if member.traits.defined => match self.lookup(scope, member.name, super::Want::Type) {
+                    Ok(Some(Entity::Type(inner))) if inner != ty => {
+                        self.nested(|it| it.verify_class(inner)).map(|it| verified &= it)
+                    }
+                    _ => Ok(()),
+                },
+                DeclKind::Alias => self.entity_of(found).transpose().map(drop),
+                DeclKind::Variable if member.traits.is_static => self.entity_of(found).transpose().map(drop),
+                _ => Ok(()),
+            };
+            outcome.or_else(|stop| if stop.is_unknown() { Ok(()) } else { Err(stop) })?;
+        }
+        Ok(verified)
+    }
+
+    /// Whether a class type has a member of this name, its own or inherited.
+    pub fn has_member(&mut self, ty: Type, name: Name) -> bool {
+        let Some(definition) = self.class_of(ty).and_then(|class| self.definition(class).ok()) else { return false };
+        let inherits = |&base: &ClassId| {
+            let base = self.types.intern(Kind::Class(base));
+            self.has_member(base, name)
+        };
+        definition.decl.members_named(name).next().is_some() || definition.bases.iter().any(inherits)
+    }
+}

@@ -1,0 +1,162 @@
+//! The value of an `#if`, and whether a build could change it.
+
+use super::lexer::{Token, integer};
+use super::macros::Environment;
+use crate::ir::{BinaryOp, Name};
+
+const MAX_DEPTH: usize = 256;
+
+#[derive(Clone, Copy)]
+pub(super) struct Outcome {
+    /// The value when every macro that nobody defined is absent.
+    pub value: i64,
+    pub certain: bool,
+}
+
+const OPEN: Outcome = Outcome { value: 0, certain: false };
+
+pub(super) fn evaluate(tokens: &[Token], environment: &mut Environment<'_>) -> Outcome {
+    let mut parser = Parser { tokens: Vec::new(), at: 0, depth: 0 };
+    let mut rest = tokens;
+    while let Some((token, tail)) = rest.split_first() {
+        rest = tail;
+        if token.text == "defined" {
+            let parenthesised = tail.first().is_some_and(|open| open.text == "(");
+            let binding = tail.get(usize::from(parenthesised)).and_then(|name| environment.get(name.text));
+            rest = tail.get(if parenthesised { 3 } else { 1 }..).unwrap_or(&[]);
+            let known = binding.map(|it| Outcome { value: i64::from(it.definition.is_some()), certain: it.certain });
+            parser.tokens.push(Item::Value(known.unwrap_or(OPEN)));
+        } else if token.is_word() {
+            let length = call_length(tail);
+            rest = &tail[length..];
+            let certain = environment.get(token.text).is_some_and(|binding| binding.certain);
+            let mut expanded = Vec::new();
+            if environment.expand(&[&[*token], &tail[..length]].concat(), &mut expanded).is_err() {
+                return OPEN;
+            }
+            parser.push_expanded(&expanded, certain);
+        } else {
+            parser.push_expanded(&[*token], true);
+        }
+    }
+    parser.expression().filter(|_| parser.at == parser.tokens.len()).unwrap_or(OPEN)
+}
+
+/// How many tokens an argument list at the front of `tokens` spans.
+fn call_length(tokens: &[Token]) -> usize {
+    let mut depth = 0;
+    let inside = tokens.iter().take_while(|token| {
+        let was_inside = depth > 0;
+        depth += i32::from(token.text == "(") - i32::from(token.text == ")");
+        was_inside || depth > 0
+    });
+    inside.count()
+}
+
+#[derive(Clone, Copy)]
+enum Item {
+    Value(Outcome),
+    Symbol(Name),
+}
+
+struct Parser {
+    tokens: Vec<Item>,
+    at: usize,
+    depth: usize,
+}
+
+impl Parser {
+    fn push_expanded(&mut self, mut tokens: &[Token], certain: bool) {
+        while let Some((token, tail)) = tokens.split_first() {
+            tokens = if token.is_word() { &tail[call_length(tail)..] } else { tail };
+            self.tokens.push(match (token.text.as_str(), integer(token.text.as_str())) {
+                (_, Some((value, ..))) => Item::Value(Outcome { value: value as i64, certain }),
+                (word @ ("true" | "false"), _) => {
+                    Item::Value(Outcome { value: i64::from(word == "true"), certain: true })
+                }
+                _ if token.is_word() => Item::Value(OPEN),
+                _ => Item::Symbol(token.text),
+            });
+        }
+    }
+
+    fn eat(&mut self, symbol: &str) -> bool {
+        let found = matches!(self.tokens.get(self.at), Some(Item::Symbol(name)) if *name == symbol);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn expression(&mut self) -> Option<Outcome> {
+        let condition = self.binary(0)?;
+        if !self.eat("?") {
+            return Some(condition);
+        }
+        let then = self.nested(Self::expression)?;
+        self.eat(":");
+        let otherwise = self.nested(Self::expression)?;
+        let taken = if condition.value != 0 { then } else { otherwise };
+        Some(Outcome { certain: taken.certain && condition.certain, ..taken })
+    }
+
+    fn binary(&mut self, above: u8) -> Option<Outcome> {
+        let mut left = self.nested(Self::unary)?;
+        while let Some(Item::Symbol(symbol)) = self.tokens.get(self.at) {
+            let Some(op) = BinaryOp::parse(symbol.as_str()).filter(|op| op.precedence() > above) else { break };
+            self.at += 1;
+            left = combine(op, left, self.binary(op.precedence())?)?;
+        }
+        Some(left)
+    }
+
+    fn nested(&mut self, parse: fn(&mut Parser) -> Option<Outcome>) -> Option<Outcome> {
+        self.depth += 1;
+        let result = if self.depth > MAX_DEPTH { None } else { parse(self) };
+        self.depth -= 1;
+        result
+    }
+
+    fn unary(&mut self) -> Option<Outcome> {
+        self.at += 1;
+        let symbol = match *self.tokens.get(self.at - 1)? {
+            Item::Value(outcome) => return Some(outcome),
+            Item::Symbol(symbol) if symbol == "(" => return self.expression().filter(|_| self.eat(")")),
+            Item::Symbol(symbol) => symbol,
+        };
+        let operand = self.nested(Self::unary)?;
+        let value = match symbol.as_str() {
+            "!" => i64::from(operand.value == 0),
+            "-" => operand.value.wrapping_neg(),
+            "~" => !operand.value,
+            "+" => operand.value,
+            _ => return None,
+        };
+        Some(Outcome { value, ..operand })
+    }
+}
+
+fn combine(op: BinaryOp, left: Outcome, right: Outcome) -> Option<Outcome> {
+    let (a, b) = (left.value, right.value);
+    let settles = |truth: bool| [left, right].iter().any(|side| side.certain && (side.value != 0) == truth);
+    let settled = (op == BinaryOp::And && settles(false)) || (op == BinaryOp::Or && settles(true));
+    let value = match op {
+        BinaryOp::Add => a.wrapping_add(b),
+        BinaryOp::Sub => a.wrapping_sub(b),
+        BinaryOp::Mul => a.wrapping_mul(b),
+        BinaryOp::Div => a.checked_div(b)?,
+        BinaryOp::Rem => a.checked_rem(b)?,
+        BinaryOp::Shl => a.wrapping_shl(b as u32),
+        BinaryOp::Shr => a.wrapping_shr(b as u32),
+        BinaryOp::BitAnd => a & b,
+        BinaryOp::BitOr => a | b,
+        BinaryOp::BitXor => a ^ b,
+        BinaryOp::And => i64::from(a != 0 && b != 0),
+        BinaryOp::Or => i64::from(a != 0 || b != 0),
+        BinaryOp::Eq => i64::from(a == b),
+        BinaryOp::Ne => i64::from(a != b),
+        BinaryOp::Lt => i64::from(a < b),
+        BinaryOp::Le => i64::from(a <= b),
+        BinaryOp::Gt => i64::from(a > b),
+        BinaryOp::Ge => i64::from(a >= b),
+    };
+    Some(Outcome { value, certain: settled || (left.certain && right.certain) })
+}

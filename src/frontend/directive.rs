@@ -1,0 +1,72 @@
+//! Preprocessor directives, parsed once per file.
+
+use std::ops::Range;
+
+use super::Survey;
+use super::lexer::{Token, lex};
+use super::macros::Macro;
+use crate::ir::Name;
+
+pub struct Directive {
+    pub(super) range: Range<usize>,
+    pub(super) kind: Kind,
+}
+
+pub struct Include {
+    pub path: String,
+    pub angled: bool,
+}
+
+pub(super) enum Kind {
+    Include(Include),
+    Define(Name, Macro),
+    Undefine(Name),
+    If(Vec<Token>),
+    /// `#else` is an `#elif` with no tokens.
+    Elif(Vec<Token>),
+    Endif,
+    Other,
+}
+
+impl Directive {
+    pub fn include(&self) -> Option<&Include> {
+        match &self.kind {
+            Kind::Include(include) => Some(include),
+            _ => None,
+        }
+    }
+}
+
+pub fn directives(text: &str, survey: &Survey) -> Vec<Directive> {
+    survey.directives.iter().map(|range| Directive { range: range.clone(), kind: parse(text, range.clone()) }).collect()
+}
+
+fn parse(text: &str, range: Range<usize>) -> Kind {
+    let tokens = lex(text, range.start + 1..range.end);
+    let Some((keyword, rest)) = tokens.split_first() else { return Kind::Other };
+    let after = |words: &[&str]| {
+        words.iter().map(|word| Token { text: Name::new(word), ..*keyword }).chain(rest.iter().copied()).collect()
+    };
+    match (keyword.text.as_str(), rest) {
+        ("include", _) => {
+            include(text[keyword.end as usize..range.end].trim_start()).map_or(Kind::Other, Kind::Include)
+        }
+        ("define", [name, ..]) => Kind::Define(name.text, Macro::parse(rest)),
+        ("undef", [name, ..]) => Kind::Undefine(name.text),
+        ("if", _) => Kind::If(rest.to_vec()),
+        ("ifdef", _) => Kind::If(after(&["defined"])),
+        ("ifndef", _) => Kind::If(after(&["!", "defined"])),
+        ("elif", _) => Kind::Elif(rest.to_vec()),
+        ("elifdef", _) => Kind::Elif(after(&["defined"])),
+        ("elifndef", _) => Kind::Elif(after(&["!", "defined"])),
+        ("else", _) => Kind::Elif(Vec::new()),
+        ("endif", _) => Kind::Endif,
+        _ => Kind::Other,
+    }
+}
+
+fn include(text: &str) -> Option<Include> {
+    let angled = text.starts_with('<');
+    let (path, _) = text.strip_prefix(['<', '"'])?.split_once(['>', '"'])?;
+    Some(Include { path: path.replace('\\', "/"), angled })
+}

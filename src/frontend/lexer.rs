@@ -1,0 +1,155 @@
+//! Text to tokens.
+
+use std::ops::Range;
+
+use crate::ir::Name;
+
+/// A token with its place in the file. One that comes out of a macro's body has the place of the macro's use.
+#[derive(Clone, Copy, Debug)]
+pub struct Token {
+    pub text: Name,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Token {
+    pub fn is_word(self) -> bool {
+        let bytes = self.text.as_str().as_bytes();
+        bytes.first().is_some_and(|&first| is_word_byte(first) && !first.is_ascii_digit())
+    }
+}
+
+pub fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || byte >= 0x80
+}
+
+pub fn lex(text: &str, range: Range<usize>) -> Vec<Token> {
+    let mut tokens = Vec::new();
+    for_each_token(text, range, |start, end| {
+        // No rule reads a string's contents, and interned text is never freed.
+        let spelling = if text.as_bytes()[end - 1] == b'"' { "\"\"" } else { text.get(start..end).unwrap_or("?") };
+        tokens.push(Token { text: Name::new(spelling), start: start as u32, end: end as u32 });
+    });
+    tokens
+}
+
+/// The tokens of `text` as they are spelled, without comments or white space.
+pub fn spellings(text: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    for_each_token(text, 0..text.len(), |start, end| found.extend(text.get(start..end)));
+    found
+}
+
+fn for_each_token(text: &str, range: Range<usize>, mut visit: impl FnMut(usize, usize)) {
+    let bytes = &text.as_bytes()[..range.end];
+    let mut at = range.start;
+    while let Some(&byte) = bytes.get(at) {
+        let start = at;
+        at = match byte {
+            b' ' | b'\t' | b'\n' | b'\r' | b'\\' | 0x0b | 0x0c => {
+                at += 1;
+                continue;
+            }
+            b'/' if matches!(bytes.get(at + 1), Some(b'/' | b'*')) => {
+                at = comment_end(bytes, at);
+                continue;
+            }
+            b'"' | b'\'' => literal_end(bytes, at),
+            b'0'..=b'9' => number_end(bytes, at),
+            b'.' if bytes.get(at + 1).is_some_and(u8::is_ascii_digit) => number_end(bytes, at),
+            _ if is_word_byte(byte) => {
+                let end = at + bytes[at..].iter().take_while(|&&byte| is_word_byte(byte)).count();
+                let prefix = matches!(&bytes[at..end], b"R" | b"L" | b"u" | b"U" | b"u8" | b"LR" | b"u8R");
+                if prefix && bytes.get(end) == Some(&b'"') { literal_end(bytes, end) } else { end }
+            }
+            _ => at + punctuator_length(&bytes[at..]),
+        };
+        visit(start, at);
+    }
+}
+
+/// The end of the comment that starts at `at`. A line comment ends before its line break.
+pub fn comment_end(bytes: &[u8], at: usize) -> usize {
+    if bytes[at + 1] == b'*' {
+        let closes = |&slash: &usize| bytes[at + 2 + slash] == b'*';
+        let rest = bytes.get(at + 3..).unwrap_or(&[]);
+        return memchr::memchr_iter(b'/', rest).find(closes).map_or(bytes.len(), |slash| at + 4 + slash);
+    }
+    let mut breaks = memchr::memchr_iter(b'\n', &bytes[at..]).map(|offset| at + offset);
+    breaks.find(|&end| !is_continued(bytes, end)).unwrap_or(bytes.len())
+}
+
+/// Whether a backslash cancels the line break at `at`.
+pub fn is_continued(bytes: &[u8], at: usize) -> bool {
+    bytes[..at].ends_with(b"\\") || bytes[..at].ends_with(b"\\\r")
+}
+
+/// The end of the string or character literal whose quote is at `at`. An unclosed one ends with its line.
+pub fn literal_end(bytes: &[u8], at: usize) -> usize {
+    let quote = bytes[at];
+    let raw = quote == b'"' && bytes[..at].ends_with(b"R");
+    if let Some(open) = bytes[at..].iter().take(18).position(|&byte| byte == b'(').filter(|_| raw) {
+        let close = [b")", &bytes[at + 1..at + open], b"\""].concat();
+        return memchr::memmem::find(&bytes[at..], &close).map_or(bytes.len(), |found| at + found + close.len());
+    }
+    let mut end = at + 1;
+    while let Some(&byte) = bytes.get(end) {
+        match byte {
+            b'\\' => end += 2,
+            b'\n' => return end,
+            _ if byte == quote => return end + 1,
+            _ => end += 1,
+        }
+    }
+    bytes.len()
+}
+
+fn number_end(bytes: &[u8], mut at: usize) -> usize {
+    let hex = matches!(bytes.get(at + 1), Some(b'x' | b'X'));
+    while let Some(&byte) = bytes.get(at) {
+        let signed_exponent = matches!(byte, b'+' | b'-') && !hex && matches!(bytes[at - 1], b'e' | b'E');
+        if !(byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'\'' | b'_') || signed_exponent) {
+            break;
+        }
+        at += 1;
+    }
+    at
+}
+
+fn punctuator_length(bytes: &[u8]) -> usize {
+    match bytes {
+        [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] | [b'.', b'.', b'.', ..] => 3,
+        [b'-', b'>', ..] => 2,
+        [first @ (b':' | b'+' | b'-' | b'<' | b'>' | b'&' | b'|' | b'#'), second, ..] if first == second => 2,
+        [b'+' | b'-' | b'*' | b'/' | b'%' | b'&' | b'|' | b'^' | b'<' | b'>' | b'=' | b'!', b'=', ..] => 2,
+        _ => 1,
+    }
+}
+
+/// The value of an integer literal, with whether its suffix says unsigned and whether it says long.
+pub fn integer(text: &str) -> Option<(u64, bool, bool)> {
+    let text = text.replace('\'', "").to_ascii_lowercase();
+    let digits = text.trim_end_matches(['u', 'l', 'z']);
+    let value = match digits.as_bytes() {
+        [b'0', b'x', ..] => u64::from_str_radix(&digits[2..], 16),
+        [b'0', b'b', ..] => u64::from_str_radix(&digits[2..], 2),
+        [b'0', _, ..] => u64::from_str_radix(digits, 8),
+        _ => digits.parse(),
+    };
+    let suffix = &text[digits.len()..];
+    Some((value.ok()?, suffix.contains('u'), suffix.contains(['l', 'z'])))
+}
+
+/// The words in the comments of `text`, with single spaces between them.
+pub fn comment_text(text: &str) -> String {
+    let (mut gaps, mut previous_end) = (String::new(), 0);
+    for_each_token(text, 0..text.len(), |start, end| {
+        gaps.extend([text.get(previous_end..start).unwrap_or(""), " "]);
+        previous_end = end;
+    });
+    gaps += text.get(previous_end..).unwrap_or("");
+    gaps.split(|c: char| c.is_whitespace() || "/*`<".contains(c))
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
+}

@@ -1,0 +1,185 @@
+//! The heads and bodies of scanned declarations.
+//!
+//! The scan has already found the name and the specifiers. Each declaration is therefore parsed in one plain form,
+//! such as `R f(params);` for every kind of function, which keeps clear of the grammar's weak spots.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tree_sitter::Node;
+
+use super::fragment::{Fragment, Part, children, parse};
+use crate::frontend::Tokens;
+use crate::ir::{
+    Body, DeclKind, Deferred, Detail, Head, Name, Param, SYNTAX_ERROR, Stmt, StmtKind, TemplateArg, TemplateParam,
+};
+
+/// The token ranges of one declaration.
+#[derive(Clone)]
+pub struct Pieces {
+    pub tokens: Arc<Tokens>,
+    pub kind: DeclKind,
+    pub name: Name,
+    pub whole: Range<usize>,
+    pub template: Range<usize>,
+    /// A function's parameters, a specialization's arguments, or else the declaration without its specifiers.
+    pub main: Range<usize>,
+    /// A function's return type, a class's bases, or the type of a variable that follows its class.
+    pub extra: Range<usize>,
+    pub align: Range<usize>,
+    /// A function's initializers and body.
+    pub body: Range<usize>,
+}
+
+impl Deferred for Pieces {
+    fn head(&self) -> Head {
+        match self.template_params().zip(self.detail()) {
+            Some((template, detail)) => Head { template, detail },
+            None => Head { template: Vec::new(), detail: Detail::Broken },
+        }
+    }
+
+    fn body(&self) -> Body {
+        let parts = [Part::Text("X :: X ( )"), Part::Tokens(self.body.clone())];
+        let body = parse(&self.tokens, &parts, |fragment, root| {
+            let mut body = Body { statements: fragment.block(root.child_by_field_name("body")?), ..Body::default() };
+            let parts = children(root);
+            if parts.iter().any(|part| part.has_error() && part.kind() != "compound_statement") {
+                return None;
+            }
+            for item in parts.into_iter().filter(|part| part.kind() == "field_initializer_list").flat_map(children) {
+                body.initializers
+                    .push((fragment.path(item.named_child(0)?)?, fragment.initializer(item.named_child(1)?)));
+            }
+            Some(body)
+        });
+        body.unwrap_or_else(|| {
+            let broken = Stmt { kind: StmtKind::Unsupported(SYNTAX_ERROR), span: self.tokens.span(self.body.clone()) };
+            Body { statements: vec![broken], ..Body::default() }
+        })
+    }
+
+    fn words(&self) -> Vec<Name> {
+        self.tokens.list.get(self.whole.clone()).unwrap_or(&[]).iter().map(|token| token.text).collect()
+    }
+}
+
+impl Pieces {
+    pub fn new(tokens: &Arc<Tokens>) -> Pieces {
+        Pieces {
+            tokens: Arc::clone(tokens),
+            kind: DeclKind::Broken,
+            name: Name::new(""),
+            whole: 0..0,
+            template: 0..0,
+            main: 0..0,
+            extra: 0..0,
+            align: 0..0,
+            body: 0..0,
+        }
+    }
+
+    fn parse<T>(&self, parts: &[Part], lower: impl FnOnce(&Fragment<'_>, Node<'_>) -> Option<T>) -> Option<T> {
+        parse(&self.tokens, parts, |fragment, root| if root.has_error() { None } else { lower(fragment, root) })
+    }
+
+    fn template_params(&self) -> Option<Vec<TemplateParam>> {
+        if self.template.len() <= 3 {
+            return Some(Vec::new());
+        }
+        self.parse(&[Part::Tokens(self.template.clone()), Part::Text("struct X ;")], |fragment, root| {
+            children(root.child_by_field_name("parameters")?)
+                .into_iter()
+                .map(|it| fragment.template_param(it))
+                .collect()
+        })
+    }
+
+    fn detail(&self) -> Option<Detail> {
+        let (main, extra) = (Part::Tokens(self.main.clone()), Part::Tokens(self.extra.clone()));
+        match self.kind {
+            DeclKind::Class => self.class(),
+            DeclKind::Function => {
+                let returns = if self.extra.is_empty() { Part::Text("void") } else { extra };
+                self.parse(&[returns, Part::Text("f"), main, Part::Text(";")], |fragment, root| {
+                    fragment.signature(root)
+                })
+            }
+            DeclKind::Variable => self.parse(&[extra, main, Part::Text(";")], |fragment, root| {
+                fragment.variables(root)?.into_iter().find(|it| it.name == self.name).map(Detail::Variable)
+            }),
+            DeclKind::Alias | DeclKind::StaticAssert => {
+                self.parse(&[main, Part::Text(";")], |fragment, root| match fragment.stmt(root).kind {
+                    StmtKind::Alias(_, ty) => Some(Detail::Alias(ty)),
+                    StmtKind::StaticAssert(condition) => Some(Detail::StaticAssert(condition)),
+                    _ => None,
+                })
+            }
+            DeclKind::Enum if self.main.is_empty() => Some(Detail::Enum(None)),
+            DeclKind::Enum => match super::argument(&self.tokens, self.main.clone())? {
+                TemplateArg::Type(ty) => Some(Detail::Enum(Some(ty))),
+                TemplateArg::Expr(_) => None,
+            },
+            DeclKind::Enumerator if self.main.is_empty() => Some(Detail::Enumerator(None)),
+            DeclKind::Enumerator => Some(Detail::Enumerator(Some(super::expression(&self.tokens, self.main.clone())?))),
+            DeclKind::Using => super::argument(&self.tokens, self.main.clone())?.path().cloned().map(Detail::Using),
+            DeclKind::Namespace | DeclKind::Broken => None,
+        }
+    }
+
+    fn class(&self) -> Option<Detail> {
+        let align = if self.align.is_empty() { None } else { Some(super::argument(&self.tokens, self.align.clone())?) };
+        if self.main.is_empty() && self.extra.is_empty() {
+            return Some(Detail::Class { pattern: Vec::new(), bases: Vec::new(), align });
+        }
+        let head = [
+            Part::Text("struct X"),
+            Part::Tokens(self.main.clone()),
+            Part::Tokens(self.extra.clone()),
+            Part::Text("{ }"),
+        ];
+        let parts: Vec<Part> = [Part::Text("template < >")].into_iter().chain(head).chain([Part::Text(";")]).collect();
+        self.parse(&parts, |fragment, root| {
+            let class = children(root).pop()?;
+            let arguments = class.child_by_field_name("name")?.child_by_field_name("arguments");
+            let clause = children(class).into_iter().filter(|child| child.kind() == "base_class_clause");
+            let bases = clause.flat_map(children).filter(|base| base.kind() != "access_specifier");
+            Some(Detail::Class {
+                pattern: arguments.map(|list| fragment.template_args(list)).unwrap_or_default(),
+                bases: bases.map(|base| fragment.type_specifier(base)).collect(),
+                align,
+            })
+        })
+    }
+}
+
+impl Fragment<'_> {
+    fn signature(&self, declaration: Node<'_>) -> Option<Detail> {
+        let declared = self.declarator(self.specified_type(declaration), declaration.child_by_field_name("declarator"));
+        let list = declared.params?;
+        let variadic = self.text(list).contains("...");
+        let params = children(list).into_iter().filter(|node| self.text(*node) != "void").map(|node| {
+            let declared = self.declarator(self.specified_type(node), node.child_by_field_name("declarator"));
+            let default = node.child_by_field_name("default_value").map(|value| self.expr(value));
+            Param { name: self.declared_name(&declared), ty: declared.ty, default, span: self.span(node) }
+        });
+        Some(Detail::Function { returns: declared.ty, params: params.collect(), variadic })
+    }
+
+    fn template_param(&self, node: Node<'_>) -> Option<TemplateParam> {
+        let variadic = node.kind().starts_with("variadic");
+        if node.kind() == "template_template_parameter_declaration" {
+            return self.nested(|| self.template_param(children(node).pop()?));
+        }
+        if node.kind().ends_with("type_parameter_declaration") {
+            let default = node.child_by_field_name("default_type");
+            let name = node.named_child(0).filter(|name| Some(*name) != default);
+            let name = name.map_or_else(|| Name::new(""), |name| self.name(name));
+            let default = default.map(|ty| TemplateArg::Type(self.type_specifier(ty)));
+            return Some(TemplateParam { name, ty: None, default, variadic });
+        }
+        let declared = self.declarator(self.specified_type(node), node.child_by_field_name("declarator"));
+        let default = node.child_by_field_name("default_value").map(|value| TemplateArg::Expr(self.expr(value)));
+        Some(TemplateParam { name: self.declared_name(&declared), ty: Some(declared.ty), default, variadic })
+    }
+}

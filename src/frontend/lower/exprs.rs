@@ -1,0 +1,160 @@
+//! Expressions.
+
+use tree_sitter::Node;
+
+use super::fragment::{Fragment, children};
+use crate::frontend::lexer::integer;
+use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, SYNTAX_ERROR, TemplateArg, TypeExpr, UnaryOp};
+
+impl Fragment<'_> {
+    pub fn expr(&self, node: Node<'_>) -> Expr {
+        let kind = self.nested(|| self.expr_kind(node).filter(|_| !node.has_error()));
+        Expr { kind: kind.unwrap_or(ExprKind::Unsupported(SYNTAX_ERROR)), span: self.span(node) }
+    }
+
+    pub fn exprs(&self, list: Node<'_>) -> Vec<Expr> {
+        children(list).into_iter().map(|node| self.expr(node)).collect()
+    }
+
+    /// The initializer that a list in parentheses or braces, or else a single value, makes.
+    pub fn initializer(&self, node: Node<'_>) -> Initializer {
+        match node.kind() {
+            "argument_list" => Initializer::Parens(self.exprs(node)),
+            "initializer_list" => Initializer::Braces(self.exprs(node)),
+            _ => Initializer::Copy(self.expr(node)),
+        }
+    }
+
+    fn expr_kind(&self, node: Node<'_>) -> Option<ExprKind> {
+        let field = |name: &str| node.child_by_field_name(name);
+        let operand = |name: &str| field(name).map(|child| Box::new(self.expr(child)));
+        let operator = || field("operator").map(|child| self.operator(child));
+        Some(match node.kind() {
+            "number_literal" => number(self.text(node)),
+            "char_literal" => {
+                ExprKind::Int(i64::from(*self.text(node).as_bytes().get(1)?), Builtin::Int { bits: 8, signed: true })
+            }
+            "true" | "false" => ExprKind::Int(i64::from(node.kind() == "true"), Builtin::Bool),
+            "string_literal" | "concatenated_string" | "raw_string_literal" => ExprKind::Text,
+            "user_defined_literal" => ExprKind::Float,
+            "null" | "nullptr" => ExprKind::Null,
+            "this" => ExprKind::This,
+            "identifier" | "qualified_identifier" | "template_function" => match self.path(node) {
+                Some(path) => ExprKind::Name(path),
+                None => ExprKind::Unsupported("this kind of name"),
+            },
+            "parenthesized_expression" => self.expr(node.named_child(0)?).kind,
+            "field_expression" => {
+                let member = self.path(field("field")?)?;
+                ExprKind::Member { object: operand("argument")?, member, arrow: operator()? == "->" }
+            }
+            "call_expression" => self.call(field("function")?, field("arguments")?)?,
+            "subscript_expression" => {
+                ExprKind::Index(operand("argument")?, Box::new(self.expr(field("indices")?.named_child(0)?)))
+            }
+            "unary_expression" | "pointer_expression" => ExprKind::Unary(unary(operator()?)?, operand("argument")?),
+            "update_expression" => {
+                let postfix = field("argument")?.start_byte() == node.start_byte();
+                ExprKind::Step { target: operand("argument")?, up: operator()? == "++", postfix }
+            }
+            "binary_expression" => ExprKind::Binary(binary(operator()?)?, operand("left")?, operand("right")?),
+            "assignment_expression" => {
+                ExprKind::Assign(BinaryOp::parse(operator()?.strip_suffix('=')?), operand("left")?, operand("right")?)
+            }
+            "conditional_expression" => {
+                ExprKind::Conditional(operand("condition")?, operand("consequence")?, operand("alternative")?)
+            }
+            "comma_expression" => ExprKind::Comma(operand("left")?, operand("right")?),
+            "cast_expression" => ExprKind::Cast {
+                ty: self.type_descriptor(field("type")?),
+                value: operand("value")?,
+                reinterpret: false,
+            },
+            "compound_literal_expression" => {
+                let ty = field("type")?;
+                let ty =
+                    if ty.kind() == "type_descriptor" { self.type_descriptor(ty) } else { self.type_specifier(ty) };
+                ExprKind::Construct(ty, Box::new(self.initializer(field("value")?)))
+            }
+            "initializer_list" => ExprKind::List(self.exprs(node)),
+            "sizeof_expression" => return self.size_of(node),
+            "alignof_expression" => ExprKind::AlignOf(Box::new(self.template_arg(field("type")?))),
+            "lambda_expression" => ExprKind::Unsupported("a lambda"),
+            "gnu_asm_expression" => ExprKind::Unsupported("inline assembly"),
+            "parameter_pack_expansion" | "fold_expression" => ExprKind::Unsupported("a parameter pack"),
+            _ => ExprKind::Unsupported("this kind of expression"),
+        })
+    }
+
+    fn size_of(&self, node: Node<'_>) -> Option<ExprKind> {
+        if self.text(node).starts_with("sizeof ...") {
+            return Some(ExprKind::Unsupported("a parameter pack"));
+        }
+        let operand = node.child_by_field_name("type").or_else(|| node.child_by_field_name("value"))?;
+        if operand.kind() == "cast_expression" {
+            return Some(ExprKind::Unsupported("an ambiguous sizeof"));
+        }
+        Some(ExprKind::SizeOf(Box::new(self.template_arg(operand))))
+    }
+
+    fn call(&self, function: Node<'_>, arguments: Node<'_>) -> Option<ExprKind> {
+        let mut args = self.exprs(arguments);
+        if function.kind() == "primitive_type" {
+            return Some(ExprKind::Construct(self.type_specifier(function), Box::new(Initializer::Parens(args))));
+        }
+        let callee = self.expr(function);
+        if let ExprKind::Name(path) = &callee.kind
+            && let [segment] = path.segments.as_slice()
+        {
+            let name = segment.name.as_str();
+            if let Some(builtin) = super::types::builtin(name) {
+                return Some(ExprKind::Construct(TypeExpr::Builtin(builtin), Box::new(Initializer::Parens(args))));
+            }
+            if matches!(name, "static_cast" | "reinterpret_cast" | "const_cast") {
+                let ty = match segment.args.as_ref()?.first()? {
+                    TemplateArg::Type(ty) => ty.clone(),
+                    other => TypeExpr::Named(other.path()?.clone()),
+                };
+                return Some(ExprKind::Cast {
+                    ty,
+                    value: Box::new(args.pop()?),
+                    reinterpret: name == "reinterpret_cast",
+                });
+            }
+        }
+        Some(ExprKind::Call { callee: Box::new(callee), args })
+    }
+}
+
+fn unary(symbol: &str) -> Option<UnaryOp> {
+    Some(match symbol {
+        "+" => UnaryOp::Plus,
+        "-" => UnaryOp::Minus,
+        "!" | "not" => UnaryOp::Not,
+        "~" | "compl" => UnaryOp::Complement,
+        "*" => UnaryOp::Deref,
+        "&" => UnaryOp::AddressOf,
+        _ => return None,
+    })
+}
+
+fn binary(symbol: &str) -> Option<BinaryOp> {
+    BinaryOp::parse(match symbol {
+        "and" => "&&",
+        "or" => "||",
+        "xor" => "^",
+        other => other,
+    })
+}
+
+/// A literal has the first type that holds it; only one that is not decimal may turn unsigned unasked.
+fn number(text: &str) -> ExprKind {
+    let Some((value, unsigned, long)) = integer(text) else { return ExprKind::Float };
+    let may_be_unsigned = unsigned || text.starts_with('0');
+    let (bits, signed) = match value {
+        0..=0x7fff_ffff if !long => (32, !unsigned),
+        0..=0xffff_ffff if !long && may_be_unsigned => (32, false),
+        _ => (64, !unsigned && i64::try_from(value).is_ok()),
+    };
+    ExprKind::Int(value as i64, Builtin::Int { bits, signed })
+}

@@ -1,0 +1,125 @@
+//! Statements. One that does not parse becomes a marker, and its neighbours stay.
+
+use tree_sitter::Node;
+
+use super::fragment::{Fragment, children};
+use crate::ir::{Expr, ExprKind, Initializer, SYNTAX_ERROR, Stmt, StmtKind, Variable};
+
+impl Fragment<'_> {
+    pub fn block(&self, node: Node<'_>) -> Vec<Stmt> {
+        children(node).into_iter().map(|child| self.stmt(child)).collect()
+    }
+
+    pub fn stmt(&self, node: Node<'_>) -> Stmt {
+        let kind = self.nested(|| self.stmt_kind(node));
+        Stmt { kind: kind.unwrap_or(StmtKind::Unsupported(SYNTAX_ERROR)), span: self.span(node) }
+    }
+
+    fn stmt_kind(&self, node: Node<'_>) -> Option<StmtKind> {
+        let field = |name: &str| node.child_by_field_name(name);
+        let inner = |name: &str| field(name).map(|child| Box::new(self.stmt(child)));
+        let compound = matches!(node.kind(), "if_statement" | "for_statement" | "while_statement" | "do_statement");
+        if node.kind() == "compound_statement" {
+            return Some(StmtKind::Block(self.block(node)));
+        }
+        if self.text(node).starts_with("asm ") || self.text(node).starts_with("__asm") {
+            return Some(StmtKind::Unsupported("inline assembly"));
+        }
+        if node.has_error() && (!compound || children(node).iter().any(Node::is_error)) {
+            return None;
+        }
+        Some(match node.kind() {
+            "expression_statement" => {
+                node.named_child(0).map_or(StmtKind::Block(Vec::new()), |e| StmtKind::Expr(self.expr(e)))
+            }
+            "declaration" => StmtKind::Declare(self.variables(node)?),
+            "alias_declaration" => StmtKind::Alias(self.name(field("name")?), self.type_descriptor(field("type")?)),
+            "type_definition" => {
+                let declared = self.declarator(self.specified_type(node), field("declarator"));
+                StmtKind::Alias(self.declared_name(&declared), declared.ty)
+            }
+            "using_declaration" => {
+                let path = self.path(node.named_child(0)?)?;
+                if self.text(node).starts_with("using namespace ") {
+                    StmtKind::UsingNamespace(path)
+                } else {
+                    StmtKind::Using(path)
+                }
+            }
+            "static_assert_declaration" => StmtKind::StaticAssert(self.expr(field("condition")?)),
+            "if_statement" => {
+                let (mut before, condition) = self.condition(field("condition")?)?;
+                let otherwise = field("alternative").and_then(|clause| clause.named_child(0));
+                let kind = StmtKind::If {
+                    constexpr: self.text(node).starts_with("if constexpr "),
+                    condition,
+                    then: inner("consequence")?,
+                    otherwise: otherwise.map(|branch| Box::new(self.stmt(branch))),
+                };
+                before.push(Stmt { kind, span: self.span(node) });
+                StmtKind::Block(before)
+            }
+            "for_statement" => {
+                let start = field("initializer").map(|start| match start.kind() {
+                    "declaration" => self.stmt(start),
+                    _ => Stmt { kind: StmtKind::Expr(self.expr(start)), span: self.span(start) },
+                });
+                let [condition, step] = ["condition", "update"].map(|name| field(name).map(|child| self.expr(child)));
+                let kind = StmtKind::Loop { condition, step, body: inner("body")?, test_first: true };
+                StmtKind::Block(start.into_iter().chain([Stmt { kind, span: self.span(node) }]).collect())
+            }
+            "while_statement" | "do_statement" => {
+                let (_, condition) = self.condition(field("condition")?).filter(|(before, _)| before.is_empty())?;
+                let test_first = node.kind() == "while_statement";
+                StmtKind::Loop { condition: Some(condition), step: None, body: inner("body")?, test_first }
+            }
+            "switch_statement" => {
+                let cases = children(field("body")?).into_iter().map(|case| self.case(case)).collect::<Option<_>>()?;
+                StmtKind::Switch(self.condition(field("condition")?)?.1, cases)
+            }
+            "return_statement" => StmtKind::Return(node.named_child(0).map(|value| self.expr(value))),
+            "break_statement" => StmtKind::Break,
+            "continue_statement" => StmtKind::Continue,
+            "throw_statement" => StmtKind::Throw,
+            "attributed_statement" => self.stmt(children(node).pop()?).kind,
+            "for_range_loop" => StmtKind::Unsupported("a range-based for loop"),
+            _ => StmtKind::Unsupported("this kind of statement"),
+        })
+    }
+
+    fn case(&self, node: Node<'_>) -> Option<(Option<Expr>, Vec<Stmt>)> {
+        let value = node.child_by_field_name("value");
+        let body = children(node).into_iter().filter(|child| Some(*child) != value).map(|child| self.stmt(child));
+        (node.kind() == "case_statement").then(|| (value.map(|value| self.expr(value)), body.collect()))
+    }
+
+    /// The condition of an `if`, `while` or `switch`, and the statements that come before it.
+    fn condition(&self, clause: Node<'_>) -> Option<(Vec<Stmt>, Expr)> {
+        let value = clause.child_by_field_name("value").unwrap_or(clause);
+        let before = clause.child_by_field_name("initializer").and_then(|start| start.named_child(0));
+        let condition = match value.kind() {
+            // `a && b == c` and the like can read as a declaration.
+            "declaration" => super::expression(self.tokens, self.token_range(value))?,
+            _ if clause.has_error() => Expr { kind: ExprKind::Unsupported(SYNTAX_ERROR), span: self.span(clause) },
+            _ => self.expr(value),
+        };
+        Some((before.map(|start| self.stmt(start)).into_iter().collect(), condition))
+    }
+
+    pub fn variables(&self, declaration: Node<'_>) -> Option<Vec<Variable>> {
+        let specified = self.specified_type(declaration);
+        let mut cursor = declaration.walk();
+        let declarators = declaration.children_by_field_name("declarator", &mut cursor);
+        let variable = |node: Node<'_>| {
+            let declared = self.declarator(specified.clone(), Some(node));
+            let init = match (declared.params, node.child_by_field_name("value")) {
+                // `T x(a, b);` reads as a function declaration, which nobody writes inside a function.
+                (Some(list), _) => Initializer::Parens(super::arguments(self.tokens, self.token_range(list))?),
+                (None, Some(value)) => self.initializer(value),
+                (None, None) => Initializer::Default,
+            };
+            Some(Variable { name: self.declared_name(&declared), ty: declared.ty, init, span: self.span(node) })
+        };
+        declarators.map(variable).collect()
+    }
+}

@@ -1,0 +1,156 @@
+//! Names, types and declarators.
+
+use tree_sitter::Node;
+
+use super::fragment::{Fragment, children};
+use crate::ir::{Builtin, Name, Path, SYNTAX_ERROR, Segment, TemplateArg, TypeExpr};
+
+/// What a declarator adds to the type before it.
+pub(super) struct Declared<'t> {
+    pub name: Option<Node<'t>>,
+    pub ty: TypeExpr,
+    /// The parameter list, if this declares a function or looks as if it did.
+    pub params: Option<Node<'t>>,
+}
+
+/// The built-in type that a run of keywords names. `long` has 64 bits, as on Linux.
+pub(super) fn builtin(words: &str) -> Option<Builtin> {
+    let (mut bits, mut signed) = (32, true);
+    for word in words.split(' ') {
+        match word {
+            "void" => return Some(Builtin::Void),
+            "bool" => return Some(Builtin::Bool),
+            "float" => return Some(Builtin::Float { bits: 32 }),
+            "double" => return Some(Builtin::Float { bits: 64 }),
+            "char" => bits = 8,
+            "short" => bits = 16,
+            "long" | "ptrdiff_t" | "intptr_t" | "ssize_t" => bits = 64,
+            "size_t" | "uintptr_t" => (bits, signed) = (64, false),
+            "unsigned" => signed = false,
+            "signed" | "int" | "const" | "volatile" => {}
+            _ => {
+                signed = !word.starts_with('u');
+                let width = word.trim_start_matches('u').strip_prefix("int")?.strip_suffix("_t")?;
+                bits = width.parse().ok().filter(|bits| [8, 16, 32, 64].contains(bits))?;
+            }
+        }
+    }
+    Some(Builtin::Int { bits, signed })
+}
+
+impl Fragment<'_> {
+    pub fn path(&self, node: Node<'_>) -> Option<Path> {
+        let mut path = Path { global: false, segments: Vec::new(), span: self.span(node) };
+        self.add_segments(node, &mut path)?;
+        Some(path)
+    }
+
+    fn add_segments(&self, node: Node<'_>, path: &mut Path) -> Option<()> {
+        self.nested(|| match node.kind() {
+            "qualified_identifier" => {
+                match node.child_by_field_name("scope") {
+                    Some(scope) => self.add_segments(scope, path)?,
+                    None => path.global |= path.segments.is_empty(),
+                }
+                self.add_segments(node.child_by_field_name("name")?, path)
+            }
+            "template_type" | "template_function" | "template_method" => {
+                self.add_segments(node.child_by_field_name("name")?, path)?;
+                path.segments.last_mut()?.args = Some(self.template_args(node.child_by_field_name("arguments")?));
+                Some(())
+            }
+            "dependent_name" | "dependent_type" => self.add_segments(node.named_child(0)?, path),
+            "identifier" | "type_identifier" | "field_identifier" | "namespace_identifier" => {
+                path.segments.push(Segment { name: self.name(node), args: None });
+                Some(())
+            }
+            _ => None,
+        })
+    }
+
+    pub fn template_args(&self, list: Node<'_>) -> Vec<TemplateArg> {
+        children(list).into_iter().map(|node| self.template_arg(node)).collect()
+    }
+
+    pub fn template_arg(&self, node: Node<'_>) -> TemplateArg {
+        if node.kind() != "type_descriptor" {
+            return TemplateArg::Expr(self.expr(node));
+        }
+        // `f(x)` reads as a function type, which is far rarer here than a call.
+        let call = node.child_by_field_name("declarator").is_some_and(|it| it.kind() == "abstract_function_declarator");
+        match call.then(|| super::expression(self.tokens, self.token_range(node))).flatten() {
+            Some(expr) => TemplateArg::Expr(expr),
+            None => TemplateArg::Type(self.type_descriptor(node)),
+        }
+    }
+
+    pub fn type_descriptor(&self, node: Node<'_>) -> TypeExpr {
+        let declared = self.declarator(self.specified_type(node), node.child_by_field_name("declarator"));
+        if declared.params.is_some() { TypeExpr::Unsupported("a function type") } else { declared.ty }
+    }
+
+    /// The `type` field of a declaration, with the qualifiers beside it.
+    pub fn specified_type(&self, declaration: Node<'_>) -> TypeExpr {
+        let ty = declaration.child_by_field_name("type").map(|node| self.type_specifier(node));
+        self.qualified(declaration, ty.unwrap_or(TypeExpr::Unsupported(SYNTAX_ERROR)))
+    }
+
+    fn qualified(&self, node: Node<'_>, mut ty: TypeExpr) -> TypeExpr {
+        for qualifier in children(node).into_iter().filter(|child| child.kind() == "type_qualifier") {
+            match self.text(qualifier) {
+                "const" | "constexpr" => ty = TypeExpr::Const(Box::new(ty)),
+                "volatile" => ty = TypeExpr::Volatile(Box::new(ty)),
+                _ => {}
+            }
+        }
+        ty
+    }
+
+    pub fn type_specifier(&self, node: Node<'_>) -> TypeExpr {
+        let lowered = self.nested(|| match node.kind() {
+            "primitive_type" | "sized_type_specifier" => {
+                Some(self.qualified(node, TypeExpr::Builtin(builtin(self.text(node))?)))
+            }
+            "placeholder_type_specifier" | "auto" => Some(TypeExpr::Auto),
+            "decltype" => Some(TypeExpr::Decltype(Box::new(self.expr(node.named_child(0)?)))),
+            "struct_specifier" | "class_specifier" | "enum_specifier" if node.child_by_field_name("body").is_none() => {
+                self.path(node.child_by_field_name("name")?).map(TypeExpr::Named)
+            }
+            _ => self.path(node).map(TypeExpr::Named),
+        });
+        lowered.unwrap_or(TypeExpr::Unsupported("this kind of type"))
+    }
+
+    pub fn declarator<'t>(&self, mut ty: TypeExpr, mut next: Option<Node<'t>>) -> Declared<'t> {
+        let mut params = None;
+        for _ in 0..32 {
+            let Some(node) = next else { return Declared { name: None, ty, params } };
+            next = node.child_by_field_name("declarator");
+            match node.kind().trim_start_matches("abstract_") {
+                "pointer_declarator" | "reference_declarator" if params.take().is_some() => {
+                    ty = TypeExpr::Unsupported("a function pointer");
+                }
+                "pointer_declarator" => ty = self.qualified(node, TypeExpr::Pointer(Box::new(ty))),
+                "reference_declarator" => {
+                    ty = TypeExpr::Reference { target: Box::new(ty), rvalue: self.text(node).starts_with("&&") };
+                    next = node.named_child(0);
+                }
+                "array_declarator" => {
+                    let size = node.child_by_field_name("size").map(|size| Box::new(self.expr(size)));
+                    ty = TypeExpr::Array(Box::new(ty), size);
+                }
+                "function_declarator" => params = node.child_by_field_name("parameters"),
+                "parenthesized_declarator" | "attributed_declarator" | "variadic_declarator" => {
+                    next = node.named_child(0)
+                }
+                "init_declarator" => {}
+                _ => return Declared { name: Some(node), ty, params },
+            }
+        }
+        Declared { name: None, ty: TypeExpr::Unsupported("a declarator nested this deep"), params }
+    }
+
+    pub fn declared_name(&self, declared: &Declared<'_>) -> Name {
+        declared.name.map_or_else(|| Name::new(""), |node| self.name(node))
+    }
+}

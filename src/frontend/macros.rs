@@ -1,0 +1,203 @@
+//! Macro definitions and their expansion.
+
+use rustc_hash::FxHashMap;
+
+use super::lexer::{Token, lex};
+use crate::ir::Name;
+
+/// Expansion may add this many tokens to a file, and nest this deep.
+const MAX_EXPANDED_TOKENS: usize = 4_000_000;
+const MAX_DEPTH: usize = 128;
+
+#[derive(Clone, Debug)]
+pub struct Macro {
+    params: Option<Vec<Name>>,
+    variadic: bool,
+    body: Vec<Token>,
+}
+
+impl Macro {
+    /// Parses what follows `#define`, from the name on.
+    pub(super) fn parse(tokens: &[Token]) -> Macro {
+        let takes_arguments = matches!(tokens, [name, open, ..] if open.text == "(" && open.start == name.end);
+        let Some(close) = tokens.iter().position(|token| token.text == ")").filter(|_| takes_arguments) else {
+            return Macro { params: None, variadic: false, body: tokens[1..].to_vec() };
+        };
+        let mut params: Vec<Name> = tokens[2..close].iter().filter(|t| t.is_word()).map(|t| t.text).collect();
+        let variadic = tokens[close - 1].text == "...";
+        if variadic && (close == 3 || !tokens[close - 2].is_word()) {
+            params.push(Name::new("__VA_ARGS__"));
+        }
+        Macro { params: Some(params), variadic, body: tokens[close + 1..].to_vec() }
+    }
+}
+
+/// Macros that are given from outside the source. They win over the source's own.
+#[derive(Default)]
+pub struct Macros(FxHashMap<Name, Macro>);
+
+impl Macros {
+    /// Adds a definition, written as it would be after `#define`.
+    pub fn define(&mut self, definition: &str) {
+        let tokens = lex(definition, 0..definition.len());
+        if let Some(name) = tokens.first() {
+            self.0.insert(name.text, Macro::parse(&tokens));
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Binding<'a> {
+    /// `None` after `#undef`.
+    pub definition: Option<&'a Macro>,
+    /// False when it was made in a branch that a build might not take.
+    pub certain: bool,
+}
+
+/// The macros in force at one point of a file.
+pub(super) struct Environment<'a> {
+    given: &'a Macros,
+    bindings: FxHashMap<Name, Binding<'a>>,
+    produced: usize,
+}
+
+impl<'a> Environment<'a> {
+    pub fn new(given: &'a Macros) -> Environment<'a> {
+        let bindings = given.0.iter().map(|(&name, it)| (name, Binding { definition: Some(it), certain: true }));
+        Environment { given, bindings: bindings.collect(), produced: 0 }
+    }
+
+    pub fn bind(&mut self, name: Name, binding: Binding<'a>) {
+        if !self.given.0.contains_key(&name) {
+            self.bindings.insert(name, binding);
+        }
+    }
+
+    pub fn get(&self, name: Name) -> Option<Binding<'a>> {
+        self.bindings.get(&name).copied()
+    }
+
+    pub fn expand(&mut self, input: &[Token], output: &mut Vec<Token>) -> Result<(), String> {
+        self.expand_within(input, &mut Vec::new(), 0, output)
+    }
+
+    fn expand_within(
+        &mut self,
+        input: &[Token],
+        active: &mut Vec<Name>,
+        depth: usize,
+        output: &mut Vec<Token>,
+    ) -> Result<(), String> {
+        if depth > MAX_DEPTH {
+            return Err(format!("macro expansion deeper than the limit of {MAX_DEPTH}"));
+        }
+        let mut at = 0;
+        while let Some(&first) = input.get(at) {
+            at += 1;
+            output.push(first);
+            // An expansion may end in the name of a macro whose arguments follow in the input.
+            let mut rescanned = false;
+            while let Some(&token) = output.last() {
+                let Some(definition) = self.get(token.text).and_then(|binding| binding.definition) else { break };
+                if active.contains(&token.text) || (rescanned && definition.params.is_none()) {
+                    break;
+                }
+                let mut arguments = Vec::new();
+                if let Some(params) = &definition.params {
+                    let most = if definition.variadic { params.len() } else { usize::MAX };
+                    let Some((found, length)) = split_arguments(&input[at..], most) else { break };
+                    arguments = found;
+                    at += length;
+                }
+                output.pop();
+                let place = Token { end: input[at - 1].end.max(token.end), ..token };
+                let body = self.substitute(definition, &arguments, place, active, depth)?;
+                let before = output.len();
+                active.push(token.text);
+                self.expand_within(&body, active, depth + 1, output)?;
+                active.pop();
+                rescanned = true;
+                if output.len() == before {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn substitute(
+        &mut self,
+        definition: &Macro,
+        arguments: &[&[Token]],
+        place: Token,
+        active: &mut Vec<Name>,
+        depth: usize,
+    ) -> Result<Vec<Token>, String> {
+        let params = definition.params.as_deref().unwrap_or(&[]);
+        let body = &definition.body;
+        let mut result: Vec<Token> = Vec::new();
+        let mut piece_start = 0;
+        for (index, token) in body.iter().enumerate() {
+            if token.text == "##" || token.text == "#" {
+                continue;
+            }
+            let previous = index.checked_sub(1).map_or("", |before| body[before].text.as_str());
+            let pasted = previous == "##" || body.get(index + 1).is_some_and(|next| next.text == "##");
+            let start = result.len();
+            match params.iter().position(|&param| param == token.text).map(|at| arguments.get(at).copied()) {
+                Some(_) if previous == "#" => result.push(Token { text: Name::new("\"\""), ..place }),
+                Some(argument) if pasted => result.extend(argument.unwrap_or(&[])),
+                Some(argument) => self.expand_within(argument.unwrap_or(&[]), active, depth + 1, &mut result)?,
+                None => result.push(Token { text: token.text, ..place }),
+            }
+            self.produced += result.len() - start + 1;
+            if self.produced > MAX_EXPANDED_TOKENS {
+                return Err(format!("macro expansion larger than the limit of {MAX_EXPANDED_TOKENS} tokens"));
+            }
+            if previous != "##" {
+                piece_start = start;
+            } else if start > piece_start {
+                paste(&mut result, start);
+            }
+        }
+        Ok(result)
+    }
+}
+
+/// Joins the token at `at` to the one before it. A comma before an empty `__VA_ARGS__` goes.
+fn paste(tokens: &mut Vec<Token>, at: usize) {
+    match (tokens[at - 1].text == ",", at < tokens.len()) {
+        (true, false) => drop(tokens.pop()),
+        (false, true) => {
+            let right = tokens.remove(at).text;
+            let joined = format!("{}{right}", tokens[at - 1].text);
+            // Pasting a name to itself doubles it, so a chain of macros could otherwise exhaust memory.
+            tokens[at - 1].text = Name::new(joined.get(..1024).unwrap_or(&joined));
+        }
+        _ => {}
+    }
+}
+
+/// Splits a parenthesised list into at most `most` arguments, and counts the tokens that it spans.
+fn split_arguments(tokens: &[Token], most: usize) -> Option<(Vec<&[Token]>, usize)> {
+    if tokens.first()?.text != "(" {
+        return None;
+    }
+    let (mut arguments, mut start, mut depth) = (Vec::new(), 1, 0);
+    for (index, token) in tokens.iter().enumerate().skip(1) {
+        match token.text.as_str() {
+            "(" => depth += 1,
+            ")" if depth > 0 => depth -= 1,
+            ")" => {
+                arguments.push(&tokens[start..index]);
+                return Some((arguments, index + 1));
+            }
+            "," if depth == 0 && arguments.len() + 1 < most => {
+                arguments.push(&tokens[start..index]);
+                start = index + 1;
+            }
+            _ => {}
+        }
+    }
+    None
+}

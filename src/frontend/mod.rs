@@ -1,0 +1,95 @@
+//! C++ and CUDA text to `ir`, with no build and no toolkit. The only user of tree-sitter.
+//!
+//! Each stage runs only when the next one is wanted: [`survey`] finds directives and comments, [`preprocess`] gives
+//! tokens, [`outline`] splits them into declarations, and a declaration is parsed when the evaluator first needs it.
+
+mod brackets;
+mod condition;
+mod directive;
+mod lexer;
+mod lower;
+mod macros;
+mod preprocess;
+mod scan;
+mod survey;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use directive::{Directive, directives};
+pub use lexer::{comment_text, spellings};
+pub use macros::Macros;
+pub use preprocess::{Branch, Includes, preprocess};
+pub use scan::outline;
+pub use survey::{Survey, defines_type, statement_end, survey};
+
+use crate::ir::{Decl, DeclKind, Detail, Expr, Outline, Stmt, TemplateArg};
+use crate::source::{FileId, Span};
+
+/// A file's tokens after preprocessing.
+pub struct Tokens {
+    file: FileId,
+    list: Vec<lexer::Token>,
+    damaged: AtomicBool,
+}
+
+impl Tokens {
+    fn new(file: FileId, list: Vec<lexer::Token>) -> Arc<Tokens> {
+        Arc::new(Tokens { file, list, damaged: AtomicBool::new(false) })
+    }
+
+    /// Whether any region that was asked for so far failed to parse.
+    pub fn is_damaged(&self) -> bool {
+        self.damaged.load(Ordering::Relaxed)
+    }
+
+    /// The source text that a range of tokens came from.
+    fn span(&self, range: Range<usize>) -> Span {
+        let Some(first) = self.list.get(range.start).or(self.list.last()) else { return Span::default() };
+        let last = self.list.get(range.end.saturating_sub(1)).or(self.list.last()).unwrap_or(first);
+        Span { file: self.file, start: first.start.min(last.start), end: first.end.max(last.end) }
+    }
+
+    fn mark_damaged(&self) {
+        self.damaged.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Parses free-standing statements, such as one side of a law. `None` on a syntax error.
+pub fn parse_statements(file: FileId, text: &str) -> Option<Vec<Stmt>> {
+    let tokens = Tokens::new(file, lexer::lex(text, 0..text.len()));
+    let statements = lower::statements(&tokens, 0..tokens.list.len());
+    (!tokens.is_damaged()).then_some(statements)
+}
+
+/// Parses a free-standing type or expression. `None` on a syntax error.
+pub fn parse_argument(file: FileId, text: &str) -> Option<TemplateArg> {
+    let tokens = Tokens::new(file, lexer::lex(text, 0..text.len()));
+    lower::argument(&tokens, 0..tokens.list.len()).filter(|_| !tokens.is_damaged())
+}
+
+/// Parses a free-standing expression. `None` on a syntax error.
+pub fn parse_expression(file: FileId, text: &str) -> Option<Expr> {
+    let tokens = Tokens::new(file, lexer::lex(text, 0..text.len()));
+    lower::expression(&tokens, 0..tokens.list.len()).filter(|_| !tokens.is_damaged())
+}
+
+/// Scans free-standing declarations, and parses them all if `eagerly`. The error is the offset of a broken one.
+pub fn parse_declarations(file: FileId, text: &str, eagerly: bool) -> Result<Outline, usize> {
+    let tokens = Tokens::new(file, lexer::lex(text, 0..text.len()));
+    let outline = outline(text, &tokens);
+    let mut pending: Vec<&Decl> = outline.decls.iter().rev().map(|(_, decl)| decl).collect();
+    let scanned_whole = !tokens.is_damaged();
+    while let Some(decl) = pending.pop().filter(|_| eagerly) {
+        let broken = decl.kind != DeclKind::Namespace && matches!(decl.head().detail, Detail::Broken);
+        if decl.kind == DeclKind::Function && decl.traits.defined {
+            decl.body();
+        }
+        if broken || (scanned_whole && tokens.is_damaged()) {
+            return Err(decl.span.start as usize);
+        }
+        pending.extend(decl.members.iter().rev());
+    }
+    if scanned_whole { Ok(outline) } else { Err(0) }
+}

@@ -1,0 +1,178 @@
+//! Preprocesses one file as if it were the one being compiled.
+//!
+//! Included files give macros only. Their declarations are found through their own tokens, so that each file is
+//! expanded once, however many others include it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::Tokens;
+use super::condition::{self, Outcome};
+use super::directive::{Directive, Kind};
+use super::lexer::{Token, lex};
+use super::macros::{Binding, Environment, Macros};
+use crate::source::{FileId, Span};
+
+const MAX_INCLUDE_DEPTH: usize = 200;
+
+pub trait Includes {
+    fn directives(&self, file: FileId) -> &[Directive];
+    /// The file that the directive at `index` of `file` includes.
+    fn target(&self, file: FileId, index: usize) -> Option<FileId>;
+}
+
+/// Code that was left out, but that some build could compile.
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub span: Span,
+    /// The conditions that lead here, outermost first, each with the value that it must have.
+    pub conditions: Vec<(String, bool)>,
+}
+
+pub struct Preprocessed {
+    pub tokens: Arc<Tokens>,
+    pub left_out: Vec<Branch>,
+}
+
+/// An `#if` that the source cannot decide takes its value from `assumed`, else as if unknown macros were absent.
+/// The error is the cause, worded to follow the file's name.
+pub fn preprocess<'a>(
+    file: FileId,
+    text: &str,
+    includes: &'a dyn Includes,
+    given: &'a Macros,
+    assumed: &[(String, bool)],
+) -> Result<Preprocessed, String> {
+    let mut walker = Walker { includes, assumed, environment: Environment::new(given), seen: FxHashSet::default() };
+    walker.seen.insert(file);
+    let (mut groups, mut list, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
+    let directives = includes.directives(file);
+    let mut start = 0;
+    for index in 0..=directives.len() {
+        let end = directives.get(index).map_or(text.len(), |directive| directive.range.start);
+        if is_active(&groups) {
+            walker.environment.expand(&lex(text, start..end), &mut list)?;
+        } else {
+            left_out.extend(branch(file, text, start..end, &groups));
+        }
+        if let Some(directive) = directives.get(index) {
+            walker.apply(file, index, &mut groups, true, 0);
+            start = directive.range.end;
+        }
+    }
+    Ok(Preprocessed { tokens: Tokens::new(file, without_unknown_decoration(text, &list)), left_out })
+}
+
+/// One `#if` with its `#elif`s so far.
+struct Group<'a> {
+    /// The conditions met so far; the last is that of the present branch. An `#else` has no tokens.
+    tests: Vec<(&'a [Token], Outcome)>,
+}
+
+impl Group<'_> {
+    /// Each condition with whether it has the value that the present branch needs.
+    fn needs(&self) -> impl Iterator<Item = (&[Token], Outcome, bool)> {
+        let last = self.tests.len() - 1;
+        self.tests.iter().enumerate().map(move |(index, &(tokens, outcome))| (tokens, outcome, index == last))
+    }
+}
+
+fn is_active(groups: &[Group<'_>]) -> bool {
+    groups.iter().flat_map(Group::needs).all(|(_, outcome, wanted)| (outcome.value != 0) == wanted)
+}
+
+fn branch(file: FileId, text: &str, range: Range<usize>, groups: &[Group<'_>]) -> Option<Branch> {
+    let mut conditions = Vec::new();
+    for (tokens, outcome, wanted) in groups.iter().flat_map(Group::needs) {
+        if !outcome.certain {
+            conditions.push((spelling(tokens), wanted));
+        } else if (outcome.value != 0) != wanted {
+            return None;
+        }
+    }
+    let tokens = lex(text, range);
+    Some(Branch { span: Span { file, start: tokens.first()?.start, end: tokens.last()?.end }, conditions })
+}
+
+fn spelling(tokens: &[Token]) -> String {
+    let words: Vec<&str> = tokens.iter().map(|token| token.text.as_str()).collect();
+    words.join(" ").replace("( ", "(").replace(" )", ")").replace("! ", "!").replace("defined (", "defined(")
+}
+
+struct Walker<'a, 'b> {
+    includes: &'a dyn Includes,
+    assumed: &'b [(String, bool)],
+    environment: Environment<'a>,
+    seen: FxHashSet<FileId>,
+}
+
+impl<'a> Walker<'a, '_> {
+    fn apply(&mut self, file: FileId, index: usize, groups: &mut Vec<Group<'a>>, certain: bool, depth: usize) {
+        let directives = self.includes.directives(file);
+        let certain = certain && groups.iter().flat_map(Group::needs).all(|(_, outcome, _)| outcome.certain);
+        match &directives[index].kind {
+            Kind::If(tokens) => {
+                let mut outcome = self.test(tokens);
+                // An include guard, or a default for a setting: the source decides it.
+                if let ([not, _, name], Some(Kind::Define(defined, _))) =
+                    (tokens.as_slice(), directives.get(index + 1).map(|next| &next.kind))
+                {
+                    outcome.certain |= not.text == "!" && name.text == *defined;
+                }
+                groups.push(Group { tests: vec![(tokens, outcome)] });
+            }
+            Kind::Elif(tokens) => {
+                let outcome = if tokens.is_empty() { Outcome { value: 1, certain: true } } else { self.test(tokens) };
+                if let Some(group) = groups.last_mut() {
+                    group.tests.push((tokens, outcome));
+                }
+            }
+            Kind::Endif => drop(groups.pop()),
+            _ if !is_active(groups) => {}
+            Kind::Define(name, it) => self.environment.bind(*name, Binding { definition: Some(it), certain }),
+            Kind::Undefine(name) => self.environment.bind(*name, Binding { definition: None, certain }),
+            Kind::Include(_) => {
+                let target = self.includes.target(file, index).filter(|_| depth < MAX_INCLUDE_DEPTH);
+                if let Some(target) = target.filter(|&target| self.seen.insert(target)) {
+                    let mut inner = Vec::new();
+                    for index in 0..self.includes.directives(target).len() {
+                        self.apply(target, index, &mut inner, certain, depth + 1);
+                    }
+                }
+            }
+            Kind::Other => {}
+        }
+    }
+
+    fn test(&mut self, tokens: &[Token]) -> Outcome {
+        let outcome = condition::evaluate(tokens, &mut self.environment);
+        if outcome.certain || self.assumed.is_empty() {
+            return outcome;
+        }
+        let spelled = spelling(tokens);
+        let assumed = self.assumed.iter().find(|(condition, _)| *condition == spelled);
+        assumed.map_or(outcome, |&(_, value)| Outcome { value: i64::from(value), certain: false })
+    }
+}
+
+/// Drops names such as `MY_DEVICE_INLINE` that lead a declaration or statement and that no header in reach defines.
+fn without_unknown_decoration(text: &str, tokens: &[Token]) -> Vec<Token> {
+    let mut kept: Vec<Token> = Vec::with_capacity(tokens.len());
+    for (index, &token) in tokens.iter().enumerate() {
+        let name = token.text.as_str();
+        let shouts = name.len() > 3 && name.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_');
+        let decorates = |next: &Token| {
+            let alone = text.get(token.end as usize..next.start as usize).is_some_and(|gap| gap.contains('\n'));
+            let keyword = matches!(next.text.as_str(), "void" | "int" | "bool" | "auto" | "static" | "inline" | "for");
+            next.is_word() && (alone || keyword || ["DEVICE", "HOST", "INLINE"].iter().any(|part| name.contains(part)))
+        };
+        let leads = |last: &Token| matches!(last.text.as_str(), ";" | "{" | "}" | ">" | ":" | "static" | "inline");
+        if !(shouts && token.is_word() && kept.last().is_none_or(leads) && tokens.get(index + 1).is_some_and(decorates))
+        {
+            kept.push(token);
+        }
+    }
+    kept
+}

@@ -1,0 +1,101 @@
+//! One quick pass over a file's bytes, for what must be known about files that are never parsed.
+
+use std::ops::Range;
+
+use super::lexer::{comment_end, is_continued, is_word_byte, lex, literal_end};
+
+/// Brackets may nest this deep. CUTLASS stays under 30.
+const MAX_NESTING: usize = 256;
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// Each preprocessor directive, from its `#` to its line end.
+    pub directives: Vec<Range<usize>>,
+    /// The comments that contain `addrlint:`.
+    pub annotations: Vec<Range<usize>>,
+}
+
+/// Surveys a file. The error is the cause, worded to follow the file's name.
+pub fn survey(text: &str) -> Result<Survey, String> {
+    let bytes = text.as_bytes();
+    let annotated = memchr::memmem::find(bytes, b"addrlint:").is_some();
+    let mut survey = Survey::default();
+    let mut directive: Option<usize> = None;
+    let mut depth = 0usize;
+    // The branches of an `#if` may each open the same bracket, so each starts at the depth of the first.
+    let mut branch_depths = Vec::new();
+    let mut at = 0;
+    while let Some(&byte) = bytes.get(at) {
+        match byte {
+            b'/' if matches!(bytes.get(at + 1), Some(b'/' | b'*')) => {
+                let end = comment_end(bytes, at);
+                if annotated && text[at..end].contains("addrlint:") {
+                    survey.annotations.push(at..end);
+                }
+                at = end;
+                continue;
+            }
+            b'"' | b'\'' if byte == b'"' || at == 0 || !is_word_byte(bytes[at - 1]) => {
+                at = literal_end(bytes, at);
+                continue;
+            }
+            b'#' if directive.is_none() && starts_line(bytes, at) => {
+                directive = Some(at);
+                match bytes[at + 1..].trim_ascii_start() {
+                    [b'i', b'f', ..] => branch_depths.push(depth),
+                    [b'e', b'l', ..] => depth = branch_depths.last().copied().unwrap_or(depth),
+                    [b'e', b'n', ..] => drop(branch_depths.pop()),
+                    _ => {}
+                }
+            }
+            b'\n' if directive.is_some() && !is_continued(bytes, at) => {
+                survey.directives.extend(directive.take().map(|start| start..at));
+            }
+            b'(' | b'[' | b'{' => depth += 1,
+            b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_NESTING || branch_depths.len() > MAX_NESTING {
+            let line = memchr::memchr_iter(b'\n', &bytes[..at]).count() + 1;
+            return Err(format!("nesting deeper than the limit of {MAX_NESTING} on line {line}"));
+        }
+        at += 1;
+    }
+    survey.directives.extend(directive.map(|start| start..bytes.len()));
+    Ok(survey)
+}
+
+fn starts_line(bytes: &[u8], at: usize) -> bool {
+    bytes[..at].iter().rev().find(|byte| !matches!(byte, b' ' | b'\t')).is_none_or(|&byte| byte == b'\n')
+}
+
+/// Whether the text looks as if it defined a class or enumeration of this name.
+pub fn defines_type(text: &str, name: &str) -> bool {
+    memchr::memmem::find_iter(text.as_bytes(), name).any(|at| {
+        let (before, after) = (text[..at].trim_end(), text[at + name.len()..].trim_start());
+        ["struct", "class", "enum"].iter().any(|keyword| before.ends_with(keyword))
+            && after.starts_with(['{', ':', '<'])
+    })
+}
+
+/// Where the first statement or declaration after `offset` ends.
+pub fn statement_end(text: &str, offset: usize) -> usize {
+    let tokens = lex(text, offset..text.len());
+    let mut depth = 0usize;
+    let mut end = offset;
+    for (index, token) in tokens.iter().enumerate() {
+        match token.text.as_str() {
+            "(" | "[" | "{" => depth += 1,
+            ")" | "]" | "}" if depth == 0 => break,
+            ")" | "]" | "}" => depth -= 1,
+            _ => {}
+        }
+        end = token.end as usize;
+        let next = tokens.get(index + 1).map_or("", |next| next.text.as_str());
+        let closes = token.text == ";" || (token.text == "}" && !matches!(next, "," | "{"));
+        if depth == 0 && closes && next != "else" {
+            break;
+        }
+    }
+    end
+}

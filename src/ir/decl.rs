@@ -1,0 +1,184 @@
+//! Declarations. A cheap scan finds their names; the rest is parsed when somebody asks.
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use super::{Expr, Initializer, Name, Path, Stmt, TemplateArg, TypeExpr, Variable};
+use crate::source::Span;
+
+/// The declarations of one file.
+#[derive(Default)]
+pub struct Outline {
+    /// Each declaration with the namespace that holds it.
+    pub decls: Vec<(Name, Decl)>,
+    by_name: FxHashMap<(Name, Name), Vec<usize>>,
+}
+
+impl Outline {
+    pub fn add(&mut self, namespace: Name, decl: Decl) {
+        for name in decl.visible_names() {
+            self.by_name.entry((namespace, name)).or_default().push(self.decls.len());
+        }
+        self.decls.push((namespace, decl));
+    }
+
+    pub fn named(&self, namespace: Name, name: Name) -> impl Iterator<Item = &Decl> {
+        self.by_name.get(&(namespace, name)).into_iter().flatten().map(|&index| &self.decls[index].1)
+    }
+}
+
+/// The name under which every constructor is filed.
+pub const CONSTRUCTOR: &str = "(constructor)";
+/// The name under which every conversion function is filed.
+pub const CONVERSION: &str = "(conversion)";
+/// The name under which every `using namespace` is filed.
+pub const USING_NAMESPACE: &str = "(using namespace)";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeclKind {
+    Namespace,
+    Class,
+    Function,
+    Variable,
+    Alias,
+    Enum,
+    Enumerator,
+    /// A using-declaration, a using-directive or a namespace alias.
+    Using,
+    StaticAssert,
+    /// Text that the scan could make nothing of.
+    Broken,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    pub template: bool,
+    /// A class or function with a body.
+    pub defined: bool,
+    pub specialization: bool,
+    pub is_static: bool,
+    pub is_const: bool,
+    pub explicit: bool,
+    pub friend: bool,
+    pub defaulted: bool,
+    pub deleted: bool,
+    pub union: bool,
+    pub private: bool,
+    /// An `enum class`.
+    pub scoped: bool,
+}
+
+pub struct Decl {
+    /// A member defined outside its class is named `Class::member`.
+    pub name: Name,
+    pub kind: DeclKind,
+    pub traits: Traits,
+    pub span: Span,
+    pub name_span: Span,
+    /// From the end of the previous declaration to the body: the text that holds the doc comments.
+    pub doc_span: Span,
+    pub members: Vec<Decl>,
+    pub parts: Parts,
+}
+
+/// Lowers the parts of a declaration on demand.
+pub trait Deferred: Send + Sync {
+    fn head(&self) -> Head;
+    fn body(&self) -> Body;
+    /// The declaration's tokens, after macro expansion.
+    fn words(&self) -> Vec<Name>;
+}
+
+pub struct Parts {
+    deferred: Box<dyn Deferred>,
+    head: OnceLock<Box<Head>>,
+    body: OnceLock<Box<Body>>,
+}
+
+impl Parts {
+    pub fn new(deferred: Box<dyn Deferred>) -> Parts {
+        Parts { deferred, head: OnceLock::new(), body: OnceLock::new() }
+    }
+}
+
+impl Decl {
+    pub fn head(&self) -> &Head {
+        self.parts.head.get_or_init(|| Box::new(self.parts.deferred.head()))
+    }
+
+    pub fn body(&self) -> &Body {
+        self.parts.body.get_or_init(|| Box::new(self.parts.deferred.body()))
+    }
+
+    pub fn words(&self) -> Vec<Name> {
+        self.parts.deferred.words()
+    }
+
+    pub fn members_named(&self, name: Name) -> impl Iterator<Item = &Decl> {
+        self.members.iter().filter(move |member| member.visible_names().any(|visible| visible == name))
+    }
+
+    /// The names that this declaration adds to its scope: its own, and the enumerators of a plain `enum`.
+    fn visible_names(&self) -> impl Iterator<Item = Name> {
+        let leaked = if self.kind == DeclKind::Enum && !self.traits.scoped { self.members.as_slice() } else { &[] };
+        std::iter::once(self.name).chain(leaked.iter().map(|enumerator| enumerator.name))
+    }
+
+    /// A function's parameters.
+    pub fn params(&self) -> &[Param] {
+        match &self.head().detail {
+            Detail::Function { params, .. } => params,
+            _ => &[],
+        }
+    }
+
+    /// A key that tells declarations apart for as long as they live.
+    pub fn id(&self) -> usize {
+        std::ptr::from_ref(self) as usize
+    }
+}
+
+/// Everything in a declaration but a function's body or a class's members.
+#[derive(Debug)]
+pub struct Head {
+    pub template: Vec<TemplateParam>,
+    pub detail: Detail,
+}
+
+#[derive(Debug)]
+pub enum Detail {
+    Class { pattern: Vec<TemplateArg>, bases: Vec<TypeExpr>, align: Option<TemplateArg> },
+    Function { returns: TypeExpr, params: Vec<Param>, variadic: bool },
+    Variable(Variable),
+    Alias(TypeExpr),
+    Enum(Option<TypeExpr>),
+    Enumerator(Option<Expr>),
+    Using(Path),
+    StaticAssert(Expr),
+    Broken,
+}
+
+#[derive(Debug)]
+pub struct TemplateParam {
+    pub name: Name,
+    /// The type of a value parameter.
+    pub ty: Option<TypeExpr>,
+    pub default: Option<TemplateArg>,
+    pub variadic: bool,
+}
+
+#[derive(Debug)]
+pub struct Param {
+    pub name: Name,
+    pub ty: TypeExpr,
+    pub default: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Debug, Default)]
+pub struct Body {
+    /// A constructor's member and base initializers.
+    pub initializers: Vec<(Path, Initializer)>,
+    pub statements: Vec<Stmt>,
+}

@@ -1,0 +1,9 @@
+//! Declarations, statements and expressions, with spans. Names are unresolved and templates uninstantiated.
+
+mod decl;
+mod name;
+mod syntax;
+
+pub use decl::*;
+pub use name::Name;
+pub use syntax::*;

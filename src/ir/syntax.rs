@@ -1,0 +1,226 @@
+//! Types, expressions and statements as they were written.
+
+use super::Name;
+use crate::source::Span;
+
+/// A possibly qualified name. Whether it is a type or a value is settled when it is looked up.
+#[derive(Clone, Debug)]
+pub struct Path {
+    pub global: bool,
+    pub segments: Vec<Segment>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Segment {
+    pub name: Name,
+    pub args: Option<Vec<TemplateArg>>,
+}
+
+impl Path {
+    /// The name, if the path is one plain identifier.
+    pub fn plain(&self) -> Option<Name> {
+        match self.segments.as_slice() {
+            [Segment { name, args: None }] if !self.global => Some(*name),
+            _ => None,
+        }
+    }
+
+    pub fn spelling(&self) -> String {
+        self.segments.iter().map(|segment| segment.name.as_str()).collect::<Vec<_>>().join("::")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum TemplateArg {
+    Type(TypeExpr),
+    Expr(Expr),
+}
+
+impl TemplateArg {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            TemplateArg::Type(TypeExpr::Named(path)) | TemplateArg::Expr(Expr { kind: ExprKind::Name(path), .. }) => {
+                Some(path)
+            }
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Builtin {
+    Void,
+    Bool,
+    Int { bits: u8, signed: bool },
+    Float { bits: u8 },
+}
+
+#[derive(Clone, Debug)]
+pub enum TypeExpr {
+    Builtin(Builtin),
+    Named(Path),
+    Const(Box<TypeExpr>),
+    Volatile(Box<TypeExpr>),
+    Pointer(Box<TypeExpr>),
+    Reference { target: Box<TypeExpr>, rvalue: bool },
+    Array(Box<TypeExpr>, Option<Box<Expr>>),
+    Auto,
+    Decltype(Box<Expr>),
+    Unsupported(&'static str),
+}
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    Int(i64, Builtin),
+    Float,
+    Text,
+    Null,
+    This,
+    Name(Path),
+    Member { object: Box<Expr>, member: Path, arrow: bool },
+    Call { callee: Box<Expr>, args: Vec<Expr> },
+    Index(Box<Expr>, Box<Expr>),
+    Unary(UnaryOp, Box<Expr>),
+    Step { target: Box<Expr>, up: bool, postfix: bool },
+    Binary(BinaryOp, Box<Expr>, Box<Expr>),
+    Assign(Option<BinaryOp>, Box<Expr>, Box<Expr>),
+    Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
+    Comma(Box<Expr>, Box<Expr>),
+    Cast { ty: TypeExpr, value: Box<Expr>, reinterpret: bool },
+    Construct(TypeExpr, Box<Initializer>),
+    List(Vec<Expr>),
+    SizeOf(Box<TemplateArg>),
+    AlignOf(Box<TemplateArg>),
+    Unsupported(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnaryOp {
+    Plus,
+    Minus,
+    Not,
+    Complement,
+    Deref,
+    AddressOf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Shl,
+    Shr,
+    BitAnd,
+    BitOr,
+    BitXor,
+    And,
+    Or,
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+impl BinaryOp {
+    /// Each operator with its spelling and how tightly it binds.
+    const TABLE: [(BinaryOp, &'static str, u8); 18] = [
+        (BinaryOp::Add, "+", 9),
+        (BinaryOp::Sub, "-", 9),
+        (BinaryOp::Mul, "*", 10),
+        (BinaryOp::Div, "/", 10),
+        (BinaryOp::Rem, "%", 10),
+        (BinaryOp::Shl, "<<", 8),
+        (BinaryOp::Shr, ">>", 8),
+        (BinaryOp::BitAnd, "&", 5),
+        (BinaryOp::BitOr, "|", 3),
+        (BinaryOp::BitXor, "^", 4),
+        (BinaryOp::And, "&&", 2),
+        (BinaryOp::Or, "||", 1),
+        (BinaryOp::Eq, "==", 6),
+        (BinaryOp::Ne, "!=", 6),
+        (BinaryOp::Lt, "<", 7),
+        (BinaryOp::Le, "<=", 7),
+        (BinaryOp::Gt, ">", 7),
+        (BinaryOp::Ge, ">=", 7),
+    ];
+
+    pub fn parse(symbol: &str) -> Option<BinaryOp> {
+        Self::TABLE.iter().find(|entry| entry.1 == symbol).map(|entry| entry.0)
+    }
+
+    pub fn symbol(self) -> &'static str {
+        Self::TABLE[self as usize].1
+    }
+
+    pub fn precedence(self) -> u8 {
+        Self::TABLE[self as usize].2
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Initializer {
+    Default,
+    /// `= value`
+    Copy(Expr),
+    Parens(Vec<Expr>),
+    Braces(Vec<Expr>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: Name,
+    pub ty: TypeExpr,
+    pub init: Initializer,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum StmtKind {
+    Expr(Expr),
+    Declare(Vec<Variable>),
+    Alias(Name, TypeExpr),
+    Using(Path),
+    UsingNamespace(Path),
+    StaticAssert(Expr),
+    Block(Vec<Stmt>),
+    If {
+        constexpr: bool,
+        condition: Expr,
+        then: Box<Stmt>,
+        otherwise: Option<Box<Stmt>>,
+    },
+    Loop {
+        condition: Option<Expr>,
+        step: Option<Expr>,
+        body: Box<Stmt>,
+        test_first: bool,
+    },
+    /// A case without a value is the default.
+    Switch(Expr, Vec<(Option<Expr>, Vec<Stmt>)>),
+    Return(Option<Expr>),
+    Break,
+    Continue,
+    Throw,
+    Unsupported(&'static str),
+}
+
+/// The reason given for any region that did not parse.
+pub const SYNTAX_ERROR: &str = "code that does not parse";

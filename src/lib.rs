@@ -1,0 +1,16 @@
+//! addrlint finds address-contract bugs in CUDA and C++, with no build and no GPU.
+//!
+//! The command line is the interface. `docs/architecture.md` describes the layers, which are private.
+
+mod analysis;
+mod checks;
+mod cli;
+mod contracts;
+mod eval;
+mod frontend;
+mod ir;
+mod report;
+mod source;
+mod symbolic;
+
+pub use cli::run;

@@ -1,0 +1,163 @@
+//! The JSON format. Users' scripts read it: fields may be added, never renamed or removed.
+
+use serde::{Serialize, Serializer};
+
+use crate::analysis::{self, Confidence, Results, Verdict};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+struct Document<'r> {
+    version: u32,
+    findings: Vec<Finding<'r>>,
+    summary: Summary<'r>,
+}
+
+#[derive(Serialize)]
+struct Finding<'r> {
+    rule: &'static str,
+    severity: &'static str,
+    confidence: &'static str,
+    message: &'r str,
+    location: Location<'r>,
+    related: Vec<Related<'r>>,
+    witness: Option<Witness<'r>>,
+    hidden_when: &'r [String],
+    fingerprint: &'r str,
+}
+
+#[derive(Serialize)]
+struct Location<'r> {
+    path: &'r str,
+    line: usize,
+    column: usize,
+    end_line: usize,
+    end_column: usize,
+}
+
+#[derive(Serialize)]
+struct Related<'r> {
+    message: &'r str,
+    location: Location<'r>,
+}
+
+#[derive(Serialize)]
+struct Witness<'r> {
+    #[serde(serialize_with = "as_object")]
+    values: &'r [(String, i64)],
+    expected: i64,
+    actual: i64,
+    unit: &'static str,
+    instance: &'r str,
+    route: &'r str,
+    reference_route: &'r str,
+}
+
+#[derive(Serialize)]
+struct Summary<'r> {
+    files: usize,
+    partly_parsed: &'r [String],
+    skipped: Vec<Skipped<'r>>,
+    classes: usize,
+    checks: Checks,
+    hidden: Hidden,
+    unchecked_branches: usize,
+    unresolved_includes: usize,
+    checks_not_applicable: usize,
+}
+
+#[derive(Serialize)]
+struct Skipped<'r> {
+    path: &'r str,
+    reason: &'r str,
+}
+
+#[derive(Serialize)]
+struct Checks {
+    held: usize,
+    sampled: usize,
+    violated: usize,
+    unknown: usize,
+}
+
+#[derive(Serialize)]
+struct Hidden {
+    pedantic: usize,
+    suppressed: usize,
+    baseline: usize,
+    vendored_files: usize,
+    generated_files: usize,
+}
+
+fn as_object<S: Serializer>(values: &[(String, i64)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(values.iter().map(|(name, value)| (name, value)))
+}
+
+pub fn json(results: &Results) -> String {
+    let summary = &results.summary;
+    let [held, sampled, violated, unknown, checks_not_applicable] =
+        Verdict::ALL.map(|verdict| summary.checks.get(verdict));
+    let skipped = results.errors.iter().chain(&summary.skipped);
+    let document = Document {
+        version: VERSION,
+        findings: results.findings.iter().map(finding).collect(),
+        summary: Summary {
+            files: summary.files,
+            partly_parsed: &summary.partly_parsed,
+            skipped: skipped.map(|it| Skipped { path: &it.path, reason: &it.reason }).collect(),
+            classes: results.classes.len(),
+            checks: Checks { held, sampled, violated, unknown },
+            hidden: Hidden {
+                pedantic: summary.pedantic,
+                suppressed: summary.suppressed,
+                baseline: 0,
+                vendored_files: summary.vendored_files,
+                generated_files: summary.generated_files,
+            },
+            unchecked_branches: summary.unchecked_branches,
+            unresolved_includes: summary.unresolved_includes.len(),
+            checks_not_applicable,
+        },
+    };
+    serde_json::to_string_pretty(&document).unwrap_or_default() + "\n"
+}
+
+fn finding(finding: &analysis::Finding) -> Finding<'_> {
+    Finding {
+        rule: finding.rule.name(),
+        severity: finding.severity.name(),
+        confidence: match finding.confidence {
+            Confidence::Low => "low",
+            Confidence::Medium => "medium",
+            Confidence::High => "high",
+        },
+        message: &finding.message,
+        location: location(&finding.location),
+        related: finding
+            .related
+            .iter()
+            .map(|(message, place)| Related { message, location: location(place) })
+            .collect(),
+        witness: finding.witness.as_ref().map(|it| Witness {
+            values: &it.values,
+            expected: it.expected,
+            actual: it.actual,
+            unit: it.unit,
+            instance: &it.instance,
+            route: &it.routes[0],
+            reference_route: &it.routes[1],
+        }),
+        hidden_when: &finding.hidden_when,
+        fingerprint: &finding.fingerprint,
+    }
+}
+
+fn location(it: &analysis::Location) -> Location<'_> {
+    Location {
+        path: &it.path,
+        line: it.start.line,
+        column: it.start.column,
+        end_line: it.end.line,
+        end_column: it.end.column,
+    }
+}

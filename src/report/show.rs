@@ -1,0 +1,84 @@
+//! What `show` prints: every check's verdict for a file, and totals for a folder.
+
+use std::collections::BTreeMap;
+
+use super::{place, printable, summary};
+use crate::analysis::{Check, Class, Results, Tally, Verdict};
+
+/// Each class with its instances, verdicts and formulas. With a line, only the class or method that holds it.
+pub fn show_classes(results: &Results, line: Option<usize>) -> String {
+    let holds = |(first, last): (usize, usize)| line.is_none_or(|line| (first..=last).contains(&line));
+    let mut text = String::new();
+    for class in results.classes.iter().filter(|class| holds(class.lines)) {
+        text += &format!("{}\n", title(class));
+        text.extend(class.instances.iter().map(|instance| format!("  as {}\n", printable(instance))));
+        let own: Vec<&Check> =
+            class.checks.iter().filter(|check| line.is_some() && check.lines.is_some_and(holds)).collect();
+        text.extend(if own.is_empty() { class.checks.iter().collect() } else { own }.into_iter().map(check));
+        text += "\n";
+    }
+    if text.is_empty() {
+        text += "No class here has the methods that a pack's laws are about.\n\n";
+    }
+    text + &includes(results) + &summary(results)
+}
+
+fn title(class: &Class) -> String {
+    let condition = class.condition.as_ref().map_or(String::new(), |it| format!(" under #if {it}"));
+    printable(&format!("{} {}{condition}", place(&class.location), class.name))
+}
+
+fn check(check: &Check) -> String {
+    let mut lines = vec![format!("  {:<14}  {}", check.verdict.name(), check.law)];
+    if let Some((reason, location)) = &check.reason {
+        lines.push(format!(
+            "{:20}{reason}{}",
+            "",
+            location.as_ref().map_or(String::new(), |it| format!(", at {}", place(it)))
+        ));
+    }
+    lines.extend(check.formulas.iter().map(|(route, formula)| format!("{:20}{route}  ->  byte {formula}", "")));
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+/// The verdicts by class and by law, and the commonest reasons for checks that were not decided.
+pub fn show_totals(results: &Results) -> String {
+    let row =
+        |tally: Tally, name: &str| Verdict::ALL.map(|it| format!("{:>9}", tally.get(it))).concat() + "  " + name + "\n";
+    let head =
+        |name: &str| format!("{:>9}{:>9}{:>9}{:>9}{:>9}  {name}\n", "held", "sampled", "violated", "unknown", "n/a");
+    let mut text = head("class");
+    text.extend(results.classes.iter().map(|class| row(Tally::of(&class.checks), &title(class))));
+
+    let checks = || results.classes.iter().flat_map(|class| &class.checks);
+    let mut by_law: BTreeMap<&str, Vec<&Check>> = BTreeMap::new();
+    checks().for_each(|check| by_law.entry(&check.law).or_default().push(check));
+    text += &format!("\n{}", head("law"));
+    text.extend(by_law.into_iter().map(|(law, checks)| row(Tally::of(checks), &printable(law))));
+
+    for verdict in [Verdict::Unknown, Verdict::NotApplicable] {
+        let mut reasons: BTreeMap<&str, (usize, Option<String>)> = BTreeMap::new();
+        for (reason, location) in checks().filter(|it| it.verdict == verdict).filter_map(|it| it.reason.as_ref()) {
+            let entry = reasons.entry(reason).or_default();
+            *entry = (entry.0 + 1, entry.1.take().or(location.as_ref().map(place)));
+        }
+        let mut reasons: Vec<_> = reasons.into_iter().collect();
+        reasons.sort_by_key(|(_, (times, _))| std::cmp::Reverse(*times));
+        if !reasons.is_empty() {
+            text += &format!("\nReasons for {}:\n", verdict.name());
+        }
+        for (reason, (times, first)) in reasons {
+            text += &format!(
+                "{times:>9}  {}{}\n",
+                printable(reason),
+                first.map_or(String::new(), |it| format!(" (first at {it})"))
+            );
+        }
+    }
+    text + "\n" + &includes(results) + &summary(results)
+}
+
+fn includes(results: &Results) -> String {
+    let missing: Vec<String> = results.summary.unresolved_includes.iter().map(|it| printable(it)).collect();
+    if missing.is_empty() { String::new() } else { format!("Unresolved includes: {}\n\n", missing.join(", ")) }
+}

@@ -1,0 +1,98 @@
+//! The text and short formats, and the closing summary.
+
+use super::excerpt::Excerpt;
+use super::{count, place, printable};
+use crate::analysis::{Finding, Location, Results, Tally, Verdict, Witness};
+
+/// A cause that many methods inherit shows this many of them in the source.
+const MAX_RELATED: usize = 2;
+
+pub fn short(results: &Results) -> String {
+    let line = |it: &Finding| {
+        format!("{}: {}: {} [{}]\n", place(&it.location), it.severity.name(), printable(&it.message), it.rule)
+    };
+    results.findings.iter().map(line).collect()
+}
+
+pub fn text(results: &Results, color: bool) -> String {
+    results.findings.iter().map(|it| finding(it, color) + "\n").collect::<String>() + &summary(results)
+}
+
+fn finding(finding: &Finding, color: bool) -> String {
+    let (shown, rest) = finding.related.split_at(finding.related.len().min(MAX_RELATED));
+    let mut labels: Vec<(&str, &Location)> = vec![(&finding.label, &finding.location)];
+    labels.extend(shown.iter().map(|(message, location)| (message.as_str(), location)));
+    let mut text = String::new();
+    let mut title = Some(format!("{} [{}]", finding.message, finding.rule));
+    while let Some(&(_, first)) = labels.first() {
+        let near = |it: &Location| it.path == first.path && it.start.line.abs_diff(first.start.line) <= 3;
+        let together: Vec<_> = labels.extract_if(.., |(_, it)| near(it)).collect();
+        text.extend(Excerpt::new(title.take(), finding.severity, &together).map(|it| it.render(color)));
+    }
+    let mut rows = Vec::new();
+    if let Some((_, next)) = rest.first() {
+        rows.push(("also", format!("{}, from {}", count(rest.len(), "more place"), place(next))));
+    }
+    rows.extend(finding.witness.iter().flat_map(witness));
+    if !finding.hidden_when.is_empty() {
+        rows.push(("hidden when", finding.hidden_when.join(", or ")));
+    }
+    rows.push(("help", finding.rule.advice()));
+    let (bold, plain) = if color { ("\x1b[1m", "\x1b[0m") } else { ("", "") };
+    text + &rows
+        .iter()
+        .map(|(head, cell)| format!("  {bold}{head:<11}{plain}  {}\n", printable(cell)))
+        .collect::<String>()
+}
+
+fn witness(witness: &Witness) -> Vec<(&'static str, String)> {
+    let width = witness.values.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+    let values = witness.values.iter().enumerate();
+    let mut rows: Vec<_> = values
+        .map(|(index, (name, value))| (if index == 0 { "witness" } else { "" }, format!("{name:<width$} = {value}")))
+        .collect();
+    let Witness { expected, actual, unit, routes: [route, reference], .. } = witness;
+    rows.push(("route", route.clone()));
+    rows.extend((!reference.is_empty()).then(|| ("against", reference.clone())));
+    rows.extend([("expected", format!("{expected} {unit}")), ("actual", format!("{actual} {unit}"))]);
+    rows
+}
+
+fn tally(tally: &Tally) -> String {
+    Verdict::ALL.map(|verdict| format!("{} {}", tally.get(verdict), verdict.name())).join(", ")
+}
+
+pub fn summary(results: &Results) -> String {
+    let summary = &results.summary;
+    let found =
+        if results.findings.is_empty() { "No findings".into() } else { count(results.findings.len(), "finding") };
+    let mut text = format!(
+        "{found} in {}. Checks of {}: {}.\n",
+        count(summary.files, "file"),
+        count(results.classes.len(), "class"),
+        tally(&summary.checks)
+    );
+    let hidden = [
+        (summary.pedantic, "pedantic finding", " (--pedantic)"),
+        (summary.suppressed, "suppressed finding", ""),
+        (summary.vendored_files, "vendored file", ""),
+        (summary.generated_files, "generated file", " (--include-generated)"),
+    ];
+    let unchecked = [
+        (summary.skipped.len(), "skipped file", ""),
+        (summary.partly_parsed.len(), "file", " in part, for syntax errors"),
+        (summary.python_files, "Python file", ""),
+        (summary.unchecked_branches, "#if branch", ""),
+    ];
+    for (title, items) in [("Hidden", hidden), ("Not checked", unchecked)] {
+        let items: Vec<String> =
+            items.iter().filter(|it| it.0 > 0).map(|(number, one, note)| count(*number, one) + note).collect();
+        if !items.is_empty() {
+            text += &format!("{title}: {}.\n", items.join(", "));
+        }
+    }
+    if summary.checks.get(Verdict::Unknown) > 0 {
+        text += "`addrlint show` gives the reason for each unknown.\n";
+    }
+    text
+}

@@ -1,0 +1,35 @@
+//! Finds, reads and decodes files, and turns byte offsets into positions. Knows no language.
+
+mod decode;
+mod discover;
+mod text;
+
+pub use decode::{describe, read};
+pub use discover::{has_source_extension, headers_in, is_generated, is_vendored, normalize, walk, workspace_root};
+pub use text::{Position, Text};
+
+/// A file's number in its workspace. Numbers depend on scheduling, so output is never ordered by them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FileId(pub u32);
+
+/// A range of bytes in a file's decoded text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub file: FileId,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn contains(self, inner: Span) -> bool {
+        self.file == inner.file && self.start <= inner.start && inner.end <= self.end
+    }
+
+    pub fn overlaps(self, other: Span) -> bool {
+        self.file == other.file && self.start < other.end && other.start < self.end
+    }
+
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}

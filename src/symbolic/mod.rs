@@ -1,0 +1,15 @@
+//! Integer terms, their normal form and ranges, and the search for small witnesses. Knows nothing of C++.
+
+mod integer;
+mod normal;
+mod polynomial;
+mod term;
+#[cfg(test)]
+mod tests;
+mod witness;
+
+pub use integer::{IntType, Op};
+pub use normal::Normalizer;
+pub use polynomial::Polynomial;
+pub use term::{TermId, TermKind, Terms, Variable, VariableSet};
+pub use witness::{grid, shrink};
