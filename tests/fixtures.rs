@@ -1,0 +1,99 @@
+//! Every fixture gives exactly the findings that its `BUG rule` comments mark, with no CUTLASS in reach.
+#![allow(clippy::unwrap_used)]
+
+mod support;
+
+use std::fs;
+
+use support::{Scratch, fixture, places, repository};
+
+fn fixtures() -> Vec<String> {
+    let root = repository().join("fixtures");
+    let paths = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
+    let headers = paths.filter(|path| path.extension().is_some_and(|it| it == "h"));
+    headers.map(|path| path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/")).collect()
+}
+
+fn marked(text: &str) -> Vec<(u64, String)> {
+    let rule = |line: &str| Some(line.split_once("BUG ")?.1.split([' ', ':']).next()?.to_string());
+    text.lines().zip(1..).filter_map(|(line, number)| Some((number, rule(line)?))).collect()
+}
+
+fn check_all(scratch: &Scratch) {
+    scratch.write("pack.toml", fixture("panels/panels.toml"));
+    for name in fixtures() {
+        let text = fixture(&name);
+        scratch.write("subject.h", &text);
+        let document = scratch.check(&["subject.h", "--rules", "pack.toml"]);
+        let found: Vec<_> = places(&document).into_iter().map(|(_, line, rule)| (line, rule)).collect();
+        assert_eq!(found, marked(&text), "{name}");
+        let checks = &document["summary"]["checks"];
+        assert!(
+            ["held", "sampled", "violated"].iter().any(|it| checks[it] != 0),
+            "{name} is silent because nothing was decided"
+        );
+        for witness in
+            document["findings"].as_array().unwrap().iter().map(|it| &it["witness"]).filter(|it| !it.is_null())
+        {
+            assert_ne!(witness["expected"], witness["actual"], "{name}");
+        }
+    }
+}
+
+#[test]
+fn fixtures_give_their_marked_findings_through_the_fallback_declarations() {
+    check_all(&Scratch::new());
+}
+
+#[test]
+fn fixtures_give_the_same_findings_with_the_real_headers() {
+    check_all(&Scratch::cutlass());
+}
+
+#[test]
+fn each_rule_has_a_page_whose_examples_are_its_fixtures() {
+    let scratch = Scratch::new();
+    let listing = scratch.run(&["explain"]).stdout;
+    assert_eq!(listing.lines().count(), fs::read_dir(repository().join("fixtures/rules")).unwrap().count());
+    let squeeze = |text: &str| text.split_whitespace().collect::<String>();
+    for rule in listing.lines().map(|line| line.split(' ').next().unwrap()) {
+        let page = scratch.run(&["explain", rule]).stdout;
+        let examples: Vec<&str> =
+            page.split("```cpp\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+        let [bug, correct] = ["bug", "correct"].map(|kind| fixture(&format!("rules/{rule}/{kind}.h")));
+        assert!(
+            squeeze(&bug).contains(&squeeze(examples[0])) && squeeze(&correct).contains(&squeeze(examples[1])),
+            "{rule}"
+        );
+        assert_eq!(marked(&bug).into_iter().map(|it| it.1).collect::<Vec<_>>(), [rule]);
+        assert!(marked(&correct).is_empty() && page.contains("## How to mend it"), "{rule}");
+    }
+}
+
+#[test]
+fn another_library_is_checked_only_through_its_own_pack() {
+    let scratch = Scratch::with("panels.h", fixture("panels/panels.h"));
+    assert_eq!(scratch.check(&[])["summary"]["classes"], 0);
+    scratch.write("panels.toml", fixture("panels/panels.toml"));
+    let finding = &scratch.check(&["--rules", "panels.toml"])["findings"][0];
+    assert_eq!((&finding["witness"]["expected"], &finding["witness"]["actual"]), (&16.into(), &64.into()));
+    assert_eq!(finding["hidden_when"][0], "Lanes == 1");
+}
+
+#[test]
+fn the_pack_in_the_manual_is_part_of_the_tested_one() {
+    let (page, pack) = (fs::read_to_string(repository().join("docs/packs.md")).unwrap(), fixture("panels/panels.toml"));
+    let example = page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    assert!(pack.starts_with(example));
+}
+
+#[test]
+fn what_cannot_be_followed_is_unknown_and_what_is_unimplemented_does_not_count() {
+    let shown = Scratch::with("a.h", fixture("silent/opaque_access.h")).run(&["show", "a.h"]).stdout;
+    assert!(shown.contains("cannot find `vendor_copy`") && shown.contains("cannot follow inline assembly"), "{shown}");
+    let shown = Scratch::with("a.h", fixture("silent/unimplemented.h")).run(&["show", "a.h"]).stdout;
+    assert!(
+        ["the route is empty", "it is assert(0)", "ill-formed", " 0 unknown"].iter().all(|it| shown.contains(it)),
+        "{shown}"
+    );
+}
