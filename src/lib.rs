@@ -5,6 +5,7 @@
 mod analysis;
 mod checks;
 mod cli;
+mod confirm;
 mod contracts;
 mod eval;
 mod frontend;

@@ -6,7 +6,7 @@ mod support;
 use regex::Regex;
 
 /// Each layer with the layers and the crates that it may use, besides the ones that all may.
-const LAYERS: [(&str, &[&str]); 10] = [
+const LAYERS: [(&str, &[&str]); 11] = [
     ("source", &["walkdir", "fs"]),
     ("ir", &["source"]),
     ("frontend", &["source", "ir", "tree_sitter", "tree_sitter_cpp"]),
@@ -15,10 +15,11 @@ const LAYERS: [(&str, &[&str]); 10] = [
     ("eval", &["source", "ir", "symbolic"]),
     ("checks", &["source", "ir", "symbolic", "contracts", "eval"]),
     ("analysis", &["source", "ir", "frontend", "contracts", "eval", "checks", "rayon", "fs"]),
-    ("report", &["source", "contracts", "analysis", "miette"]),
-    ("cli", &["source", "contracts", "analysis", "report", "clap", "indicatif", "fs", "process"]),
+    ("confirm", &["contracts", "analysis", "rayon", "cudarc", "fs", "process"]),
+    ("report", &["source", "contracts", "analysis", "confirm", "miette"]),
+    ("cli", &["source", "contracts", "analysis", "confirm", "report", "clap", "indicatif", "fs", "process"]),
 ];
-const GUARDED: [&str; 11] = [
+const GUARDED: [&str; 12] = [
     "tree_sitter",
     "tree_sitter_cpp",
     "walkdir",
@@ -27,6 +28,7 @@ const GUARDED: [&str; 11] = [
     "miette",
     "clap",
     "indicatif",
+    "cudarc",
     "fs",
     "process",
     "net",

@@ -9,11 +9,14 @@ use super::file_check::FileResult;
 use super::select::Selection;
 use super::suppress::Suppression;
 use super::workspace::Workspace;
-use super::{Check, Class, Confidence, Finding, Location, Problem, Results, Settings, Severity, Tally, Verdict};
+use super::{Build, Check, Class, Confidence, Finding, Location, Problem, Results, Settings, Severity, Tally, Verdict};
 use crate::checks::{self, ClassReport};
 use crate::contracts::Rule;
 use crate::frontend;
 use crate::source::{FileId, Span};
+
+/// A finding, with how to build the class that it was found through.
+type Found = (checks::Finding, Arc<Build>);
 
 struct Assembler<'a> {
     workspace: &'a Workspace,
@@ -59,21 +62,25 @@ pub fn assemble(workspace: &Workspace, settings: &Settings, selection: Selection
     }
     it.note_includes(&reports);
     it.add_findings(merge(&reports), &annotations);
-    it.results.classes = reports.iter().filter_map(|(report, condition)| it.class(report, condition.clone())).collect();
+    it.results.classes = reports.iter().filter_map(|(report, build)| it.class(report, build)).collect();
     it.results.summary.checks = Tally::of(it.results.classes.iter().flat_map(|class| &class.checks));
     it.results
 }
 
 /// One finding for each cause, however many classes and `#if` branches led to it.
-fn merge(reports: &[(ClassReport, Option<String>)]) -> Vec<checks::Finding> {
-    let mut by_file: FxHashMap<FileId, Vec<checks::Finding>> = FxHashMap::default();
-    for (report, condition) in reports {
+fn merge(reports: &[(ClassReport, Arc<Build>)]) -> Vec<Found> {
+    let mut by_file: FxHashMap<FileId, Vec<Found>> = FxHashMap::default();
+    for (report, build) in reports {
         for mut finding in report.findings.iter().cloned() {
-            finding.message.extend(condition.iter().map(|condition| format!(" (under #if {condition})")));
+            finding.message.extend(build.condition.iter().map(|condition| format!(" (under #if {condition})")));
             let known = by_file.entry(finding.span.file).or_default();
-            match known.iter_mut().find(|known| known.same_cause(&finding)) {
-                Some(known) => known.absorb(finding),
-                None => known.push(finding),
+            match known.iter_mut().find(|known| known.0.same_cause(&finding)) {
+                Some(known) => {
+                    if known.0.absorb(finding) {
+                        known.1 = Arc::clone(build);
+                    }
+                }
+                None => known.push((finding, Arc::clone(build))),
             }
         }
     }
@@ -97,7 +104,7 @@ impl Assembler<'_> {
         })
     }
 
-    fn note_includes(&mut self, reports: &[(ClassReport, Option<String>)]) {
+    fn note_includes(&mut self, reports: &[(ClassReport, Arc<Build>)]) {
         for file in self.workspace.closure(reports.iter().map(|(report, _)| report.span.file)) {
             self.results.summary.unresolved_includes.extend(self.workspace.unresolved(file).map(String::from));
             if let (Some(reason), Some(path)) = (self.workspace.failure(file), self.workspace.path(file)) {
@@ -111,15 +118,15 @@ impl Assembler<'_> {
         }
     }
 
-    fn add_findings(&mut self, mut found: Vec<checks::Finding>, annotations: &[Span]) {
-        found.retain(|it| {
+    fn add_findings(&mut self, mut found: Vec<Found>, annotations: &[Span]) {
+        found.retain(|(it, _)| {
             std::iter::once(it.span)
                 .chain(it.related.iter().map(|it| it.span))
                 .any(|span| self.selected.contains_key(&span.file))
         });
         // A cause may lie in a file that was not asked about, and be suppressed there.
         let mut elsewhere: Vec<FileId> =
-            found.iter().map(|it| it.span.file).filter(|file| !self.selected.contains_key(file)).collect();
+            found.iter().map(|it| it.0.span.file).filter(|file| !self.selected.contains_key(file)).collect();
         elsewhere.dedup();
         let comments =
             annotations.iter().copied().chain(elsewhere.into_iter().flat_map(|file| self.workspace.annotations(file)));
@@ -127,7 +134,7 @@ impl Assembler<'_> {
             comments.filter_map(|it| Suppression::parse(self.workspace.text(it.file)?.as_str(), it)).collect();
 
         let mut shown = Vec::new();
-        for finding in found {
+        for (finding, build) in found {
             let silencing = suppressions.iter_mut().filter(|it| it.silences(finding.span, &finding.rules));
             let suppressed = silencing.fold(false, |_, suppression| {
                 suppression.used = true;
@@ -137,20 +144,20 @@ impl Assembler<'_> {
                 None => {}
                 Some(_) if suppressed => self.results.summary.suppressed += 1,
                 Some(_) if finding.pedantic && !self.settings.pedantic => self.results.summary.pedantic += 1,
-                Some(&rule) => shown.push((rule, finding)),
+                Some(&rule) => shown.push((rule, (finding, build))),
             }
         }
         if self.settings.rules.contains(&Rule::UnusedSuppression) {
             let unused = suppressions.iter().filter(|it| !it.used && self.selected.contains_key(&it.comment.file));
-            shown.extend(unused.map(|it| (Rule::UnusedSuppression, unused_suppression(it))));
+            shown.extend(unused.map(|it| (Rule::UnusedSuppression, (unused_suppression(it), Arc::default()))));
         }
-        shown.sort_by_cached_key(|(rule, it)| (self.locate(it.span).map(|it| (it.path, it.start)), *rule));
+        shown.sort_by_cached_key(|(rule, (it, _))| (self.locate(it.span).map(|it| (it.path, it.start)), *rule));
         let mut repeats = FxHashMap::default();
         self.results.findings =
             shown.into_iter().filter_map(|(rule, finding)| self.finding(rule, finding, &mut repeats)).collect();
     }
 
-    fn finding(&self, rule: Rule, found: checks::Finding, repeats: &mut FxHashMap<String, u32>) -> Option<Finding> {
+    fn finding(&self, rule: Rule, (found, build): Found, repeats: &mut FxHashMap<String, u32>) -> Option<Finding> {
         let location = self.locate(found.span)?;
         let mut related: Vec<_> =
             found.related.into_iter().filter_map(|it| Some((it.message, self.locate(it.span)?))).collect();
@@ -183,11 +190,12 @@ impl Assembler<'_> {
             related,
             witness: found.witness,
             hidden_when: found.hidden_when,
+            plan: found.plan.map(|plan| (plan, build)),
             fingerprint: format!("{:016x}", fnv(&format!("{identity}\n{repeat}"))),
         })
     }
 
-    fn class(&self, report: &ClassReport, condition: Option<String>) -> Option<Class> {
+    fn class(&self, report: &ClassReport, build: &Arc<Build>) -> Option<Class> {
         if report.checks.is_empty() {
             return None;
         }
@@ -202,13 +210,20 @@ impl Assembler<'_> {
             };
             let reason = reason.map(|it| (it.text.clone(), it.span.and_then(|span| self.locate(span))));
             let lines = lines(check.span).filter(|_| report.span.contains(check.span));
-            Check { law: check.law.clone(), lines, verdict, reason, formulas: check.formulas.clone() }
+            Check {
+                law: check.law.clone(),
+                lines,
+                verdict,
+                reason,
+                formulas: check.formulas.clone(),
+                experiment: check.experiment.clone(),
+            }
         };
         Some(Class {
             name: report.name.to_string(),
             location: self.locate(report.name_span)?,
             lines: lines(report.span)?,
-            condition,
+            build: Arc::clone(build),
             instances: report.instances.clone(),
             checks: report.checks.iter().map(check).collect(),
         })
@@ -231,6 +246,7 @@ fn unused_suppression(suppression: &Suppression) -> checks::Finding {
         related: Vec::new(),
         witness: None,
         hidden_when: Vec::new(),
+        plan: None,
     }
 }
 

@@ -1,9 +1,11 @@
 //! Checks one file: decides from its bytes whether it is worth parsing, then runs every family on its classes.
 
-use super::Settings;
+use std::sync::Arc;
+
 use super::select::Selected;
 use super::unit::Unit;
 use super::workspace::{Parsed, Workspace};
+use super::{Build, Settings};
 use crate::checks::{Checker, ClassReport, belongs_to};
 use crate::contracts::Packs;
 use crate::eval::Evaluator;
@@ -24,8 +26,7 @@ pub enum FileResult {
 #[derive(Default)]
 pub struct Checked {
     pub warning: Option<String>,
-    /// Each class, with the `#if` condition that it was checked under if that is not the default.
-    pub classes: Vec<(ClassReport, Option<String>)>,
+    pub classes: Vec<(ClassReport, Arc<Build>)>,
     pub annotations: Vec<Span>,
     pub unchecked_branches: usize,
     pub damaged: bool,
@@ -57,7 +58,7 @@ fn try_check(
     let check = |parsed: &Parsed, wanted: &dyn Fn(&Decl) -> bool| {
         check_classes(workspace, settings, packs, file, parsed, wanted)
     };
-    checked.classes = check(parsed, &|_| true).into_iter().map(|report| (report, None)).collect();
+    checked.classes = check(parsed, &|_| true).into_iter().map(|(report, build)| (report, Arc::new(build))).collect();
 
     let defaults = checked.classes.len();
     let in_class = |branch: &Branch| checked.classes.iter().any(|(class, _)| class.span.contains(branch.span));
@@ -73,7 +74,7 @@ fn try_check(
         checked.unchecked_branches +=
             group.iter().filter(|it| variant.left_out.iter().any(|still| still.span == it.0.span)).count();
         // A branch outside every class may hold a helper that any of them calls.
-        for mut report in
+        for (mut report, build) in
             check(&variant, &|class| group.iter().any(|(branch, inside)| !inside || class.span.contains(branch.span)))
         {
             if let Some((default, _)) = checked.classes[..defaults].iter().find(|it| it.0.name_span == report.name_span)
@@ -82,7 +83,7 @@ fn try_check(
                     .checks
                     .retain(|new| !default.checks.iter().any(|old| old.law == new.law && old.verdict == new.verdict));
             }
-            checked.classes.push((report, Some(spell(conditions))));
+            checked.classes.push((report, Arc::new(Build { condition: Some(spell(conditions)), ..build })));
         }
         checked.damaged |= variant.tokens.is_damaged();
     }
@@ -111,7 +112,7 @@ fn check_classes(
     file: FileId,
     parsed: &Parsed,
     wanted: &dyn Fn(&Decl) -> bool,
-) -> Vec<ClassReport> {
+) -> Vec<(ClassReport, Build)> {
     let mut reports = Vec::new();
     for family in &packs.families {
         let mut classes: Vec<_> =
@@ -125,7 +126,7 @@ fn check_classes(
         for round in 1..=MAX_ROUNDS {
             let unit = Unit::new(workspace, packs, file, &parsed.outline, &extra);
             let mut evaluator = Evaluator::new(&unit);
-            let mut checker = Checker::new(&mut evaluator, family, workspace, settings.formulas);
+            let mut checker = Checker::new(&mut evaluator, family, workspace, settings.wanted);
             let known = extra.len();
             classes.retain(|(namespace, class)| {
                 let report = checker.check_class(*namespace, class);
@@ -134,7 +135,14 @@ fn check_classes(
                     .and_then(|name| workspace.neighbour_declaring(file, name))
                     .filter(|it| !extra[..known].contains(it));
                 extra.extend(neighbour);
-                reports.extend(neighbour.is_none().then_some(report));
+                let build = || {
+                    if settings.wanted.plans {
+                        Build::new(workspace, settings, packs, file, &extra[..known])
+                    } else {
+                        Build::default()
+                    }
+                };
+                reports.extend(neighbour.is_none().then(|| (report, build())));
                 neighbour.is_some()
             });
             if classes.is_empty() {
@@ -142,7 +150,7 @@ fn check_classes(
             }
         }
     }
-    reports.sort_by_key(|report| report.span.start);
+    reports.sort_by_key(|(report, _)| report.span.start);
     reports
 }
 

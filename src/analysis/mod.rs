@@ -2,6 +2,7 @@
 //! and applies suppressions. Knows nothing of terminals.
 
 mod assemble;
+mod build;
 mod file_check;
 mod results;
 mod select;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
+pub use crate::checks::{Experiment, Plan, Setting, Wanted};
 pub use results::*;
 
 use crate::contracts::{Packs, Rule};
@@ -34,8 +36,7 @@ pub struct Settings {
     pub include_generated: bool,
     pub rules: Vec<Rule>,
     pub pedantic: bool,
-    /// Whether to word each check's address formulas.
-    pub formulas: bool,
+    pub wanted: Wanted,
     /// Zero for one thread for each core.
     pub jobs: usize,
 }

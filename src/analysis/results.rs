@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use super::build::Build;
 pub use crate::checks::{Confidence, Witness};
+use crate::checks::{Experiment, Plan};
 use crate::contracts::Rule;
 use crate::source::{Position, Text};
 
@@ -50,6 +52,8 @@ pub struct Finding {
     pub witness: Option<Witness>,
     pub hidden_when: Vec<String>,
     pub fingerprint: String,
+    /// How to run it, if that was asked for and is possible.
+    pub plan: Option<(Box<Plan>, Arc<Build>)>,
 }
 
 pub struct Class {
@@ -57,10 +61,9 @@ pub struct Class {
     pub location: Location,
     /// The first and last line of its definition.
     pub lines: (usize, usize),
-    /// The `#if` condition that it was checked under, if that is not the default.
-    pub condition: Option<String>,
     pub instances: Vec<String>,
     pub checks: Vec<Check>,
+    pub build: Arc<Build>,
 }
 
 pub struct Check {
@@ -71,6 +74,7 @@ pub struct Check {
     /// Why it is unknown or not applicable, and where.
     pub reason: Option<(String, Option<Location>)>,
     pub formulas: Vec<(String, String)>,
+    pub experiment: Option<Experiment>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -153,6 +153,18 @@ impl Workspace {
         missing.filter_map(|(directive, _)| Some(directive.include()?.path.as_str()))
     }
 
+    /// The folders that a compiler must search to find what this file's includes were resolved to.
+    pub fn search_folders(&self, file: FileId) -> impl Iterator<Item = PathBuf> {
+        self.directives(file).iter().zip(self.targets(file)).filter_map(move |(directive, target)| {
+            let (include, target) = (directive.include()?, self.path((*target)?)?);
+            let folder = target
+                .ancestors()
+                .nth(Path::new(&include.path).components().count())
+                .filter(|_| target.ends_with(&include.path))?;
+            (include.angled || Some(folder) != self.path(file)?.parent()).then(|| folder.to_path_buf())
+        })
+    }
+
     fn targets(&self, file: FileId) -> &[Option<FileId>] {
         self.files[file.0 as usize].targets.get_or_init(|| {
             let includes = self.directives(file).iter().map(Directive::include);

@@ -6,7 +6,7 @@ use super::blame::{Cause, Symptom};
 use super::compare::FRAGMENT_BYTES;
 use super::recipe::Instances;
 use super::subject::Subject;
-use super::trial::Mode;
+use super::trial::{Mode, Trial};
 use super::{Checker, ClassReport, Confidence, Finding, Witness, rules};
 use crate::contracts::Rule;
 use crate::ir::{CONSTRUCTOR, Decl};
@@ -57,14 +57,22 @@ impl<'a> Checker<'_, 'a> {
             related: Vec::new(),
             witness: Some(witness),
             hidden_when: Vec::new(),
+            plan: None,
         };
         finding.extend(&cause.rules, cause.related.clone());
+        let mut hiding = None;
         if exposure.only_sub_byte {
             rules::sub_byte_size::refine(self.family, subject, &mut finding);
         } else {
-            finding.hidden_when = self.hiding_constants(cause, exposure);
+            let (conditions, mut trials): (_, Vec<_>) = self.hiding_constants(cause, exposure).into_iter().unzip();
+            finding.hidden_when = conditions;
+            hiding = trials
+                .pop()
+                .filter(|trial| std::ptr::eq(trial.law, root.trial.law) && finding.direct)
+                .map(|it| (it, root.witness.clone()));
         }
         finding.hidden_when.extend(self.hiding_inputs(root));
+        finding.plan = self.wanted.plans.then(|| self.plan(&root.trial, &root.witness, hiding)).flatten().map(Box::new);
         report.findings.push(finding);
     }
 
@@ -84,7 +92,7 @@ impl<'a> Checker<'_, 'a> {
     }
 
     /// Changes one setting of the recipe's case at a time, and keeps the changes under which the law holds.
-    fn hiding_constants(&mut self, cause: &Cause<'a>, exposure: &Exposure<'_, 'a>) -> Vec<String> {
+    fn hiding_constants(&mut self, cause: &Cause<'a>, exposure: &Exposure<'_, 'a>) -> Vec<(String, Rc<Trial<'a>>)> {
         let Some(recipe) = exposure.instances.recipe else { return Vec::new() };
         let before = self.witness_values(exposure.subject, &[], &[]);
         let (mut hiding, mut tried) = (Vec::new(), vec![exposure.subject.ty]);
@@ -103,16 +111,16 @@ impl<'a> Checker<'_, 'a> {
                 .map(|(name, value)| format!("{name} == {value}"))
                 .collect();
             let condition = changed.join(" && ");
-            if changed.is_empty() || hiding.contains(&condition) {
+            if changed.is_empty() || hiding.iter().any(|(known, _)| *known == condition) {
                 continue;
             }
             let trial = self
                 .trial(&subject, exposure.law)
                 .and_then(Result::ok)
                 .filter(|it| it.inputs.places.len() == cause.seen_at.len());
-            if trial.is_some_and(|it| matches!(it.probe(self.evaluator, &cause.seen_at, Mode::default()), Some(None))) {
-                hiding.push(condition);
-            }
+            let holding =
+                trial.filter(|it| matches!(it.probe(self.evaluator, &cause.seen_at, Mode::default()), Some(None)));
+            hiding.extend(holding.map(|it| (condition, Rc::new(it))));
         }
         hiding
     }

@@ -1,5 +1,6 @@
 //! What checking a class gives.
 
+use super::experiment::{Experiment, Plan};
 use crate::contracts::{Law, Rule};
 use crate::eval::Stop;
 use crate::ir::{Decl, Name};
@@ -42,11 +43,12 @@ pub struct Check {
     pub verdict: Verdict,
     /// Each route with the byte offset of its first access.
     pub formulas: Vec<(String, String)>,
+    pub experiment: Option<Experiment>,
 }
 
 impl Check {
     pub(super) fn new(law: &Law, span: Span, verdict: Verdict) -> Check {
-        Check { law: law.name.clone(), span, verdict, formulas: Vec::new() }
+        Check { law: law.name.clone(), span, verdict, formulas: Vec::new(), experiment: None }
     }
 }
 
@@ -124,6 +126,7 @@ pub struct Finding {
     pub related: Vec<Related>,
     pub witness: Option<Witness>,
     pub hidden_when: Vec<String>,
+    pub plan: Option<Box<Plan>>,
 }
 
 /// How the message of a related place ends if that place only passes the error on.
@@ -153,8 +156,10 @@ impl Finding {
     }
 
     /// Takes in another sighting of the same cause. A pedantic one adds nothing to a default one.
-    pub fn absorb(&mut self, mut other: Finding) {
-        if (other.pedantic, !other.direct) < (self.pedantic, !self.direct) {
+    /// Says whether the other one was the better, and took this one's place.
+    pub fn absorb(&mut self, mut other: Finding) -> bool {
+        let better = (other.pedantic, !other.direct) < (self.pedantic, !self.direct);
+        if better {
             std::mem::swap(self, &mut other);
         }
         if other.pedantic == self.pedantic {
@@ -163,6 +168,7 @@ impl Finding {
             other.rules.retain(|&rule| !(general && rule == Rule::SubByteSize));
             self.extend(&other.rules, other.related);
         }
+        better
     }
 
     pub(super) fn extend(&mut self, rules: &[Rule], related: Vec<Related>) {

@@ -8,6 +8,7 @@
 mod blame;
 mod compare;
 mod describe;
+mod experiment;
 mod finding;
 mod recipe;
 mod rules;
@@ -19,6 +20,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+pub use experiment::{Experiment, Plan, Setting};
 pub use finding::{Check, ClassReport, Confidence, Finding, INHERITS, Related, Verdict, Witness};
 
 use crate::contracts::{Family, Law};
@@ -35,6 +37,16 @@ pub trait Comments {
     fn comments(&self, span: Span) -> String;
 }
 
+/// What to work out besides verdicts and findings.
+#[derive(Clone, Copy, Default)]
+pub struct Wanted {
+    /// Each check's address formulas.
+    pub formulas: bool,
+    /// How to run each finding, and how to run each other check.
+    pub plans: bool,
+    pub experiments: bool,
+}
+
 pub fn belongs_to(class: &Decl, family: &Family) -> bool {
     let defines = |member: &Decl| member.kind == DeclKind::Function && family.methods.contains(&member.name);
     class.kind == DeclKind::Class && class.members.iter().any(defines)
@@ -45,8 +57,7 @@ pub struct Checker<'c, 'a> {
     evaluator: &'c mut Evaluator<'a>,
     family: &'a Family,
     comments: &'c dyn Comments,
-    /// Whether to word the address formulas, which only `show` prints.
-    formulas: bool,
+    wanted: Wanted,
     subjects: FxHashMap<Type, Outcome<Rc<Subject<'a>>>>,
     /// For each class, which way of constructing it worked last.
     constructions: FxHashMap<usize, usize>,
@@ -59,10 +70,10 @@ impl<'c, 'a> Checker<'c, 'a> {
         evaluator: &'c mut Evaluator<'a>,
         family: &'a Family,
         comments: &'c dyn Comments,
-        formulas: bool,
+        wanted: Wanted,
     ) -> Self {
         let (subjects, constructions, judgements, causes) = Default::default();
-        Checker { evaluator, family, comments, formulas, subjects, constructions, judgements, causes }
+        Checker { evaluator, family, comments, wanted, subjects, constructions, judgements, causes }
     }
 
     pub fn check_class(&mut self, namespace: Name, class: &'a Decl) -> ClassReport {
@@ -132,7 +143,11 @@ impl<'c, 'a> Checker<'c, 'a> {
             decided_for_whole_bytes |= verdict.is_decided() && !subject.is_sub_byte();
             let place = judgement.method.map_or(subject.decl.name_span, |method| method.span);
             if check.as_ref().is_none_or(|known| verdict.outranks(&known.verdict)) {
-                check = Some(Check { formulas: judgement.formulas.clone(), ..Check::new(law, place, verdict) });
+                let runs = self.wanted.experiments
+                    && matches!(verdict, Verdict::Held | Verdict::Sampled | Verdict::Unknown(_));
+                let experiment = runs.then(|| self.trial_run(subject, index)).flatten();
+                check =
+                    Some(Check { formulas: judgement.formulas.clone(), experiment, ..Check::new(law, place, verdict) });
             }
         }
         report.checks.extend(check);

@@ -30,6 +30,9 @@ pub struct Subject<'a> {
     pub prepared: Script,
     pub constructed: Script,
     preparation: Vec<Step>,
+    pub prepared_with: Option<&'a Snippet>,
+    /// `It`, the roles of its template parameters, and the family's definitions.
+    pub names: Vec<Name>,
     pub construction: (&'a Snippet, Step),
     /// The first of the family's observers that makes an access, or why there is none.
     pub observer: Outcome<(&'a Snippet, Step)>,
@@ -87,7 +90,7 @@ impl Inputs {
     }
 }
 
-fn resolve_type(evaluator: &mut Evaluator<'_>, scope: Scope, written: &TemplateArg) -> Outcome<Type> {
+pub fn resolve_type(evaluator: &mut Evaluator<'_>, scope: Scope, written: &TemplateArg) -> Outcome<Type> {
     match evaluator.resolve_entity(scope, written)? {
         Entity::Type(ty) => Ok(ty),
         _ => Err(Stop::ill_formed("a type was expected")),
@@ -101,6 +104,21 @@ impl Subject<'_> {
 
     pub fn prepare(&self, evaluator: &mut Evaluator<'_>, point: &[i64], traced: bool) -> Outcome<State> {
         prepare(evaluator, &self.inputs, &self.preparation, point, traced)
+    }
+
+    /// Runs an observer by itself on the constructed object.
+    pub fn observe(
+        &self,
+        evaluator: &mut Evaluator<'_>,
+        observer: &Snippet,
+        point: &[i64],
+        traced: bool,
+    ) -> Outcome<State> {
+        let step = self.constructed.fork(evaluator).statements(evaluator, &observer.statements)?;
+        let mut state = self.construct(evaluator, point, traced)?;
+        state.start_route();
+        step.run(evaluator, &mut state)?;
+        Ok(state)
     }
 
     /// A state in which the object exists.
@@ -153,7 +171,7 @@ impl<'a> Checker<'_, 'a> {
         let family = self.family;
         let verified = self.evaluator.verify_class(ty)?;
         self.evaluator.size_of(ty)?;
-        let (decl, scope) = self.family_scope(ty)?;
+        let (decl, scope, names) = self.family_scope(ty)?;
         let fails = |condition| {
             self.evaluator
                 .integer(scope, condition)
@@ -182,9 +200,11 @@ impl<'a> Checker<'_, 'a> {
         }
         let point = inputs.grid().swap_remove(0);
         let mut state = prepare(self.evaluator, &inputs, &preparation, &point, false)?;
+        let mut prepared_with = None;
         if !family.prepare.is_empty() {
             let prepared = self.attempt(&family.prepare, 0, scope, &script, &state, false)?;
             preparation.push(prepared.step);
+            prepared_with = Some(prepared.snippet);
             (script, state) = (prepared.script, prepared.state);
         }
         let first = self.constructions.get(&decl.id()).copied().unwrap_or(0);
@@ -205,13 +225,15 @@ impl<'a> Checker<'_, 'a> {
             prepared: script,
             constructed: built.script,
             preparation,
+            prepared_with,
+            names,
             construction: (built.snippet, built.step),
             observer,
         })
     }
 
     /// Binds the class's template parameters by their roles, then `It` and the family's definitions.
-    fn family_scope(&mut self, ty: Type) -> Outcome<(&'a Decl, Scope)> {
+    fn family_scope(&mut self, ty: Type) -> Outcome<(&'a Decl, Scope, Vec<Name>)> {
         let class = self.evaluator.class_definition(ty)?;
         let outer = self.pack_scope();
         let params = self.evaluator.block(outer);
@@ -230,7 +252,7 @@ impl<'a> Checker<'_, 'a> {
         for (name, alternatives) in &self.family.defines {
             self.evaluator.bind_lazily(scope, *name, choices(alternatives, scope));
         }
-        Ok((class.decl, scope))
+        Ok((class.decl, scope, [params, scope].iter().flat_map(|&it| self.evaluator.names_in(it)).collect()))
     }
 
     /// The first alternative that is well-formed and runs, starting with number `first`.

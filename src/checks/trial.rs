@@ -7,7 +7,7 @@ use super::subject::{Inputs, Subject};
 use super::{Checker, Verdict};
 use crate::contracts::{Compare, LAW_FILE, Law, Snippet};
 use crate::eval::{Evaluator, Outcome, Script, Step, Stop, StopKind, Value};
-use crate::ir::{CONSTRUCTOR, Decl, Expr, ExprKind, StmtKind, UnaryOp};
+use crate::ir::{CONSTRUCTOR, Decl, Expr, ExprKind, Name, StmtKind, UnaryOp};
 
 pub const EMPTY: &str = "the route is empty";
 
@@ -183,7 +183,7 @@ impl<'a> Checker<'_, 'a> {
     pub(super) fn trial(&mut self, subject: &Rc<Subject<'a>>, law: usize) -> Option<Outcome<Trial<'a>>> {
         let law = &self.family.laws[law];
         let limits = &law.limits;
-        let mentions = |name: &String| subject.construction.0.mentions(name);
+        let mentions = |name: &String| subject.construction.0.names().contains(&Name::new(name));
         let applies = self.evaluator.has_member(subject.ty, law.method)
             && (limits.has.is_empty() || limits.has.iter().any(|&name| self.evaluator.has_member(subject.ty, name)))
             && !limits.lacks.iter().any(|&name| self.evaluator.has_member(subject.ty, name))
@@ -264,7 +264,7 @@ impl<'a> Checker<'_, 'a> {
             judgement.verdict = Some(Verdict::from_stop(&Stop::new(StopKind::Rejected, EMPTY).at(empty.name_span)));
             return false;
         }
-        if self.formulas {
+        if self.wanted.formulas {
             let named = self.routes(trial).into_iter().zip(sides);
             judgement.formulas = named.map(|(route, run)| (route, formula(run, &trial.inputs.variables))).collect();
         }

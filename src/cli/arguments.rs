@@ -22,6 +22,10 @@ pub struct Arguments {
 pub enum Command {
     /// Analyse files and folders. Never compiles or runs them
     Check(Check),
+    /// Check, then compile and RUN the flagged code to prove each finding. Use it only on code that you trust
+    Confirm(Confirm),
+    #[command(name = crate::confirm::WORKER_COMMAND, hide = true)]
+    Worker { task: String },
     /// List the rules, or print one rule's page
     Explain { rule: Option<Rule> },
     /// Print each check's verdict and address formulas for a file, or totals for a folder
@@ -62,6 +66,37 @@ pub struct Check {
     pub strict: bool,
     #[command(flatten)]
     pub context: Context,
+}
+
+#[derive(Args)]
+pub struct Confirm {
+    /// Where to run the code; auto prefers a GPU
+    #[arg(long, value_enum, default_value_t = Backend::Auto)]
+    pub backend: Backend,
+    /// Also run the laws that statically hold or are unknown
+    #[arg(long)]
+    pub all: bool,
+    /// Write a reproducer for each finding into this folder
+    #[arg(long, value_name = "DIR")]
+    pub emit: Option<PathBuf>,
+    /// Take NVRTC and the CUDA headers from this toolkit, or from this folder of pip packages
+    #[arg(long, value_name = "DIR")]
+    pub cuda: Option<PathBuf>,
+    /// Compile the GPU probes for an architecture such as sm_90, and run nothing. Needs no GPU
+    #[arg(long, value_name = "ARCH", conflicts_with = "backend")]
+    pub compile_only: Option<String>,
+    /// How long one probe may run
+    #[arg(long, value_name = "SECONDS", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    pub time_limit: u32,
+    #[command(flatten)]
+    pub check: Check,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Backend {
+    Auto,
+    Gpu,
+    Host,
 }
 
 /// What decides how the code is read.

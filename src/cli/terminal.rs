@@ -58,8 +58,8 @@ pub fn uses_color(choice: Color, to_file: bool) -> bool {
 pub struct Bar(ProgressBar);
 
 impl Bar {
-    pub fn new() -> Bar {
-        let style = ProgressStyle::with_template("checking {wide_bar} {pos}/{len} files")
+    pub fn new(activity: &str, items: &str) -> Bar {
+        let style = ProgressStyle::with_template(&format!("{activity} {{wide_bar}} {{pos}}/{{len}} {items}"))
             .unwrap_or_else(|_| ProgressStyle::default_bar());
         Bar(ProgressBar::no_length().with_style(style))
     }

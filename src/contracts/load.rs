@@ -7,7 +7,7 @@ use toml::Spanned;
 use super::schema::{self, Choice, Choices, Table, Text};
 use super::{
     Alternative, Defines, FALLBACK_FILE, Family, Given, INTRINSIC_FILE, LAW_FILE, Law, Limits, PackError, Packs,
-    Recipe, Snippet, SubByte,
+    Recipe, Shims, Snippet, SubByte,
 };
 use crate::frontend;
 use crate::ir::{CONSTRUCTOR, Expr, ExprKind, Name, Outline, StmtKind, TemplateArg};
@@ -27,7 +27,14 @@ pub(super) fn add(packs: &mut Packs, name: &str, text: &str) -> Loaded<()> {
         );
     }
     packs.decoration.extend(pack.decoration);
-    packs.intrinsics.extend(pack.intrinsics.map(|text| loader.declarations(INTRINSIC_FILE, &text)).transpose()?);
+    for text in pack.intrinsics.iter().chain(&pack.helpers).chain(pack.shims.as_ref().map(|it| &it.code)) {
+        packs.intrinsics.push(loader.declarations(INTRINSIC_FILE, text)?);
+    }
+    packs.shims.extend(pack.shims.map(|it| Shims {
+        includes: it.includes,
+        replaces: it.replaces,
+        code: it.code.into_inner(),
+    }));
     packs.fallbacks.extend(pack.fallback.map(|text| loader.declarations(FALLBACK_FILE, &text)).transpose()?);
 
     // Recipes and laws belong to the pack's own first family unless they name one, or else to the first of all.
@@ -37,6 +44,13 @@ pub(super) fn add(packs: &mut Packs, name: &str, text: &str) -> Loaded<()> {
             return Err(loader.error(family.name.span(), &format!("the family `{}` exists already", family.name)));
         }
         packs.families.push(loader.family(family)?);
+    }
+    let extended: Vec<_> =
+        pack.law.iter().map(|law| law.family.as_ref()).chain(pack.recipe.iter().map(|it| it.family.as_ref())).collect();
+    for (index, family) in packs.families.iter_mut().enumerate() {
+        if extended.iter().any(|named| named.map_or(index == home, |name| *name.get_ref() == family.name)) {
+            family.helpers.extend(pack.helpers.as_ref().map(|text| text.get_ref().as_str()));
+        }
     }
     // A later pack's recipes are tried first, so that it can teach a family about its own classes.
     for recipe in pack.recipe.iter().rev() {
@@ -68,6 +82,10 @@ struct Loader<'p> {
 
 fn names(written: &[String]) -> Vec<Name> {
     written.iter().map(|name| Name::new(name)).collect()
+}
+
+pub(super) fn names_in(code: &str) -> Vec<Name> {
+    frontend::spellings(code).into_iter().map(Name::new).collect()
 }
 
 impl Loader<'_> {
@@ -112,10 +130,11 @@ impl Loader<'_> {
 
     fn snippet(&self, text: &str, at: Range<usize>) -> Loaded<Snippet> {
         let statements = frontend::parse_statements(LAW_FILE, text);
+        let code = text.to_string();
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let statements =
             statements.ok_or_else(|| self.error(at, &format!("`{text}` is not a sequence of C++ statements")))?;
-        Ok(Snippet { text, statements })
+        Ok(Snippet { code, text, statements })
     }
 
     fn alternative<T>(
@@ -199,6 +218,9 @@ impl Loader<'_> {
             construct: self.snippets(&family.construct)?,
             observe: self.snippets(&family.observe)?,
             sub_byte: family.sub_byte.as_ref().map(sub_byte).transpose()?,
+            shared_only: names(&family.shared_only),
+            global_only: names(&family.global_only),
+            helpers: String::new(),
             recipes: Vec::new(),
             laws: Vec::new(),
         })
@@ -251,6 +273,8 @@ impl Loader<'_> {
             right,
             observe: law.observe,
             moves: self.expression(law.moves.as_ref())?,
+            moves_text: law.moves.as_ref().map(|it| it.get_ref().clone()),
+            moves_names: law.moves.iter().flat_map(|it| names_in(it.get_ref())).collect(),
             transposed: self.expression(law.transposed.as_ref())?,
             compare: law.compare,
             limits: Limits {

@@ -31,6 +31,15 @@ pub struct Packs {
     /// Declarations that yield to the real ones.
     pub fallbacks: Vec<Outline>,
     pub families: Vec<Family>,
+    pub shims: Vec<Shims>,
+}
+
+/// Plain versions of functions that are inline PTX. The evaluator reads them, and probes on the host run them.
+pub struct Shims {
+    /// The headers that define the real ones. If none is in reach, a probe has no use for the shims.
+    pub includes: Vec<String>,
+    pub replaces: Vec<String>,
+    pub code: String,
 }
 
 #[derive(Debug)]
@@ -68,6 +77,8 @@ pub struct Family {
     pub namespaces: Vec<Name>,
     pub includes: Vec<String>,
     pub defines: Defines,
+    /// C++ that its laws call, and that its probes therefore compile.
+    pub helpers: String,
     /// The constants that a witness lists, each under the name that users know it by.
     pub witness: Vec<(String, TemplateArg)>,
     pub buffer: (Name, TemplateArg),
@@ -77,6 +88,9 @@ pub struct Family {
     pub construct: Vec<Alternative<Snippet>>,
     pub observe: Vec<Alternative<Snippet>>,
     pub sub_byte: Option<SubByte>,
+    /// Intrinsics that work on one kind of memory only, and so decide where a probe puts the buffer.
+    pub shared_only: Vec<Name>,
+    pub global_only: Vec<Name>,
     pub recipes: Vec<Recipe>,
     /// In order of authority.
     pub laws: Vec<Law>,
@@ -92,13 +106,15 @@ pub struct Alternative<T> {
 
 /// C++ statements, as written and as parsed.
 pub struct Snippet {
+    pub code: String,
+    /// The code on one line.
     pub text: String,
     pub statements: Vec<Stmt>,
 }
 
 impl Snippet {
-    pub fn mentions(&self, name: &str) -> bool {
-        crate::frontend::spellings(&self.text).contains(&name)
+    pub fn names(&self) -> Vec<Name> {
+        load::names_in(&self.code)
     }
 }
 
@@ -150,6 +166,8 @@ pub struct Law {
     pub observe: bool,
     /// How many bytes further the left side must reach.
     pub moves: Option<Expr>,
+    pub moves_text: Option<String>,
+    pub moves_names: Vec<Name>,
     /// What `moves` would be with the axes exchanged.
     pub transposed: Option<Expr>,
     pub compare: Compare,

@@ -18,6 +18,8 @@ pub struct Pack {
     pub decoration: Vec<String>,
     pub intrinsics: Option<Text>,
     pub fallback: Option<Text>,
+    pub helpers: Option<Text>,
+    pub shims: Option<Shims>,
     #[serde(default)]
     pub family: Vec<Family>,
     #[serde(default)]
@@ -51,6 +53,18 @@ pub struct Family {
     #[serde(default)]
     pub observe: Vec<Spanned<Choice>>,
     pub sub_byte: Option<SubByte>,
+    #[serde(default)]
+    pub shared_only: Vec<String>,
+    #[serde(default)]
+    pub global_only: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shims {
+    pub includes: Vec<String>,
+    pub replaces: Vec<String>,
+    pub code: Text,
 }
 
 #[derive(Deserialize)]

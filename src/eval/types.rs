@@ -186,7 +186,12 @@ impl Evaluator<'_> {
         if args.is_empty() { text } else { text + ">" }
     }
 
-    pub(super) fn spell_arg(&self, arg: Arg) -> String {
+    pub fn spell_constant(&self, entity: &super::Entity<'_>) -> Option<String> {
+        let super::Entity::Constant(code, ty) = entity else { return None };
+        Some(self.spell_arg(Arg::Value(code.constant()?, ty.bare())))
+    }
+
+    fn spell_arg(&self, arg: Arg) -> String {
         match arg {
             Arg::Type(ty) => self.spell(ty),
             Arg::Value(value, Type::BOOL) => (value != 0).to_string(),

@@ -158,14 +158,15 @@ impl<'a> Walker<'a, '_> {
 }
 
 /// Drops names such as `MY_DEVICE_INLINE` that lead a declaration or statement and that no header in reach defines.
-fn without_unknown_decoration(text: &str, tokens: &[Token]) -> Vec<Token> {
+pub(super) fn without_unknown_decoration(text: &str, tokens: &[Token]) -> Vec<Token> {
     let mut kept: Vec<Token> = Vec::with_capacity(tokens.len());
     for (index, &token) in tokens.iter().enumerate() {
         let name = token.text.as_str();
         let shouts = name.len() > 3 && name.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_');
         let decorates = |next: &Token| {
             let alone = text.get(token.end as usize..next.start as usize).is_some_and(|gap| gap.contains('\n'));
-            let keyword = matches!(next.text.as_str(), "void" | "int" | "bool" | "auto" | "static" | "inline" | "for");
+            let keyword =
+                matches!(next.text.as_str(), "void" | "int" | "long" | "bool" | "auto" | "static" | "inline" | "for");
             next.is_word() && (alone || keyword || ["DEVICE", "HOST", "INLINE"].iter().any(|part| name.contains(part)))
         };
         let leads = |last: &Token| matches!(last.text.as_str(), ";" | "{" | "}" | ">" | ":" | "static" | "inline");

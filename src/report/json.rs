@@ -4,6 +4,8 @@ use serde::{Serialize, Serializer};
 
 use crate::analysis::{self, Confidence, Results, Verdict};
 
+use crate::confirm::{Confirmations, Difference, Outcome};
+
 const VERSION: u32 = 1;
 
 #[derive(Serialize)]
@@ -11,6 +13,53 @@ struct Document<'r> {
     version: u32,
     findings: Vec<Finding<'r>>,
     summary: Summary<'r>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    backend: Option<Backend<'r>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    laws: Vec<LawRun<'r>>,
+}
+
+#[derive(Serialize)]
+struct Backend<'r> {
+    name: &'static str,
+    description: &'r str,
+}
+
+#[derive(Serialize)]
+struct LawRun<'r> {
+    class: &'r str,
+    location: Location<'r>,
+    law: &'r str,
+    static_verdict: &'static str,
+    run: Confirmation<'r>,
+}
+
+#[derive(Serialize)]
+struct Confirmation<'r> {
+    verdict: &'static str,
+    backend: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'r str>,
+    #[serde(flatten)]
+    measured: Option<Measured<'r>>,
+}
+
+#[derive(Serialize)]
+struct Measured<'r> {
+    expected: i64,
+    actual: i64,
+    #[serde(serialize_with = "as_object")]
+    values: &'r [(String, i64)],
+    diff: Vec<Row>,
+    more_rows: usize,
+}
+
+#[derive(Serialize)]
+struct Row {
+    thread: usize,
+    slot: usize,
+    expected: Option<i64>,
+    actual: Option<i64>,
 }
 
 #[derive(Serialize)]
@@ -24,6 +73,8 @@ struct Finding<'r> {
     witness: Option<Witness<'r>>,
     hidden_when: &'r [String],
     fingerprint: &'r str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confirmation: Option<Confirmation<'r>>,
 }
 
 #[derive(Serialize)]
@@ -93,14 +144,21 @@ fn as_object<S: Serializer>(values: &[(String, i64)], serializer: S) -> Result<S
     serializer.collect_map(values.iter().map(|(name, value)| (name, value)))
 }
 
-pub fn json(results: &Results) -> String {
+pub fn json(results: &Results, confirmations: Option<&Confirmations>) -> String {
     let summary = &results.summary;
     let [held, sampled, violated, unknown, checks_not_applicable] =
         Verdict::ALL.map(|verdict| summary.checks.get(verdict));
     let skipped = results.errors.iter().chain(&summary.skipped);
     let document = Document {
         version: VERSION,
-        findings: results.findings.iter().map(finding).collect(),
+        findings: results
+            .findings
+            .iter()
+            .enumerate()
+            .map(|(index, it)| finding(it, super::text::outcome(confirmations, index)))
+            .collect(),
+        backend: confirmations.map(|it| Backend { name: it.backend, description: &it.description }),
+        laws: confirmations.map(|it| laws(results, it)).unwrap_or_default(),
         summary: Summary {
             files: summary.files,
             partly_parsed: &summary.partly_parsed,
@@ -122,8 +180,47 @@ pub fn json(results: &Results) -> String {
     serde_json::to_string_pretty(&document).unwrap_or_default() + "\n"
 }
 
-fn finding(finding: &analysis::Finding) -> Finding<'_> {
+fn laws<'r>(results: &'r Results, confirmations: &'r Confirmations) -> Vec<LawRun<'r>> {
+    let run = |(class, check, outcome): &'r (usize, usize, Outcome)| {
+        let (class, run) = (&results.classes[*class], confirmation(outcome, confirmations.backend));
+        let verdict = match outcome {
+            Outcome::Differs(_) => "differs",
+            Outcome::Agrees => "agrees",
+            Outcome::Inconclusive(_) => run.verdict,
+        };
+        let (law, static_verdict) = (&class.checks[*check].law, class.checks[*check].verdict.name());
+        LawRun {
+            class: &class.name,
+            location: location(&class.location),
+            law,
+            static_verdict,
+            run: Confirmation { verdict, ..run },
+        }
+    };
+    confirmations.laws.iter().map(run).collect()
+}
+
+fn confirmation<'r>(outcome: &'r Outcome, backend: &'static str) -> Confirmation<'r> {
+    let mut shown =
+        Confirmation { verdict: super::confirmation::verdict(outcome), backend, reason: None, measured: None };
+    match outcome {
+        Outcome::Differs(Difference { expected, actual, values, rows, more_rows }) => {
+            let diff = rows
+                .iter()
+                .map(|it| Row { thread: it.thread, slot: it.slot, expected: it.expected, actual: it.actual })
+                .collect();
+            shown.measured =
+                Some(Measured { expected: *expected, actual: *actual, values, diff, more_rows: *more_rows });
+        }
+        Outcome::Agrees => {}
+        Outcome::Inconclusive(reason) => shown.reason = Some(reason),
+    }
+    shown
+}
+
+fn finding<'r>(finding: &'r analysis::Finding, ran: Option<(&'r Outcome, &'static str)>) -> Finding<'r> {
     Finding {
+        confirmation: ran.map(|(outcome, backend)| confirmation(outcome, backend)),
         rule: finding.rule.name(),
         severity: finding.severity.name(),
         confidence: match finding.confidence {

@@ -1,10 +1,12 @@
 //! Results to text, in each format. Knows nothing of how findings arose.
 
+mod confirmation;
 mod excerpt;
 mod json;
 mod show;
 mod text;
 
+pub use confirmation::summary as confirmation_summary;
 pub use json::json;
 pub use show::{show_classes, show_totals};
 pub use text::{short, summary, text};

@@ -24,7 +24,7 @@ pub fn show_classes(results: &Results, line: Option<usize>) -> String {
 }
 
 fn title(class: &Class) -> String {
-    let condition = class.condition.as_ref().map_or(String::new(), |it| format!(" under #if {it}"));
+    let condition = class.build.condition.as_ref().map_or(String::new(), |it| format!(" under #if {it}"));
     printable(&format!("{} {}{condition}", place(&class.location), class.name))
 }
 

@@ -1,24 +1,37 @@
 //! The text and short formats, and the closing summary.
 
 use super::excerpt::Excerpt;
-use super::{count, place, printable};
+use super::{confirmation, count, place, printable};
 use crate::analysis::{Finding, Location, Results, Tally, Verdict, Witness};
+use crate::confirm::{Confirmations, Outcome};
 
 /// A cause that many methods inherit shows this many of them in the source.
 const MAX_RELATED: usize = 2;
 
-pub fn short(results: &Results) -> String {
-    let line = |it: &Finding| {
-        format!("{}: {}: {} [{}]\n", place(&it.location), it.severity.name(), printable(&it.message), it.rule)
+pub fn short(results: &Results, confirmations: Option<&Confirmations>) -> String {
+    let line = |(index, it): (usize, &Finding)| {
+        let ran = outcome(confirmations, index).map_or(String::new(), |(outcome, backend)| {
+            format!(" ({} on the {backend})", confirmation::verdict(outcome))
+        });
+        format!("{}: {}: {}{ran} [{}]\n", place(&it.location), it.severity.name(), printable(&it.message), it.rule)
     };
-    results.findings.iter().map(line).collect()
+    let laws = confirmations.map(|it| confirmation::differing_laws(results, it, false));
+    results.findings.iter().enumerate().map(line).chain(laws).collect()
 }
 
-pub fn text(results: &Results, color: bool) -> String {
-    results.findings.iter().map(|it| finding(it, color) + "\n").collect::<String>() + &summary(results)
+/// What running a finding showed, and on which backend.
+pub(super) fn outcome(confirmations: Option<&Confirmations>, index: usize) -> Option<(&Outcome, &'static str)> {
+    confirmations.and_then(|it| Some((it.findings.get(index)?.as_ref()?, it.backend)))
 }
 
-fn finding(finding: &Finding, color: bool) -> String {
+pub fn text(results: &Results, confirmations: Option<&Confirmations>, color: bool) -> String {
+    let findings =
+        results.findings.iter().enumerate().map(|(index, it)| finding(it, outcome(confirmations, index), color) + "\n");
+    let laws = confirmations.map(|it| confirmation::differing_laws(results, it, true));
+    findings.chain(laws).chain([summary(results)]).chain(confirmations.map(confirmation::summary)).collect()
+}
+
+fn finding(finding: &Finding, ran: Option<(&Outcome, &str)>, color: bool) -> String {
     let (shown, rest) = finding.related.split_at(finding.related.len().min(MAX_RELATED));
     let mut labels: Vec<(&str, &Location)> = vec![(&finding.label, &finding.location)];
     labels.extend(shown.iter().map(|(message, location)| (message.as_str(), location)));
@@ -37,11 +50,12 @@ fn finding(finding: &Finding, color: bool) -> String {
     if !finding.hidden_when.is_empty() {
         rows.push(("hidden when", finding.hidden_when.join(", or ")));
     }
+    rows.extend(ran.into_iter().flat_map(|(outcome, backend)| confirmation::rows(outcome, backend)));
     rows.push(("help", finding.rule.advice()));
     let (bold, plain) = if color { ("\x1b[1m", "\x1b[0m") } else { ("", "") };
     text + &rows
         .iter()
-        .map(|(head, cell)| format!("  {bold}{head:<11}{plain}  {}\n", printable(cell)))
+        .map(|(head, cell)| format!("  {bold}{head:<12}{plain} {}\n", printable(cell)))
         .collect::<String>()
 }
 

@@ -11,7 +11,7 @@ use crate::checks::recipe::Instances;
 use crate::checks::subject::Subject;
 use crate::checks::{Check, Checker, ClassReport, Confidence, Finding, Verdict, Witness};
 use crate::contracts::{Family, Rule, Snippet};
-use crate::eval::{Access, Outcome, State};
+use crate::eval::{Access, State};
 use crate::ir::DeclKind;
 use crate::symbolic::{Op, TermId, TermKind};
 
@@ -39,14 +39,14 @@ pub fn check_coefficients<'a>(checker: &mut Checker<'_, 'a>, instances: &Instanc
     let point = subject.inputs.grid().swap_remove(0);
     let mut verdict = None;
     for observer in &checker.family.observe {
-        let Ok(state) = observe(checker, subject, &observer.value, &point) else { continue };
+        let Ok(state) = subject.observe(checker.evaluator, &observer.value, &point, true) else { continue };
         for (product, lost) in vanished_products(&state, &state.accesses, subject.bits.unwrap_or(0)) {
             let Some(finding) = describe(checker, subject, &observer.value, &point, &state, product, lost) else {
                 continue;
             };
             verdict = Some(Verdict::Violated);
             match report.findings.iter_mut().find(|known| known.same_cause(&finding)) {
-                Some(known) if known.pedantic => known.absorb(finding),
+                Some(known) if known.pedantic => drop(known.absorb(finding)),
                 Some(_) => {}
                 None => report.findings.push(finding),
             }
@@ -58,20 +58,7 @@ pub fn check_coefficients<'a>(checker: &mut Checker<'_, 'a>, instances: &Instanc
         Ok(_) => Verdict::NotApplicable(Reason::new(crate::checks::trial::EMPTY, None)),
     });
     let law = "no coefficient truncates to zero for sub-byte elements".into();
-    report.checks.push(Check { law, span: subject.decl.name_span, verdict, formulas: Vec::new() });
-}
-
-fn observe<'a>(
-    checker: &mut Checker<'_, 'a>,
-    subject: &Subject<'a>,
-    observer: &Snippet,
-    point: &[i64],
-) -> Outcome<State> {
-    let step = subject.constructed.fork(checker.evaluator).statements(checker.evaluator, &observer.statements)?;
-    let mut state = subject.construct(checker.evaluator, point, true)?;
-    state.start_route();
-    step.run(checker.evaluator, &mut state)?;
-    Ok(state)
+    report.checks.push(Check { law, span: subject.decl.name_span, verdict, formulas: Vec::new(), experiment: None });
 }
 
 /// Each product of `bits / 8` and something that is not zero, on the way to an address, with the bytes that it loses.
@@ -121,6 +108,7 @@ fn describe<'a>(
         owner: format!("{}::{}", class.name, method.name),
         direct: class.id() == subject.decl.id(),
         related: Vec::new(),
+        plan: None,
         witness: Some(Witness {
             instance: checker.evaluator.spell(subject.ty),
             values: checker.witness_values(subject, &subject.inputs.variables, point),

@@ -199,7 +199,15 @@ impl State {
         if address.known() != Some(0)
             && let Region::Buffer(offset) = self.region(address, size)?
         {
-            self.record(Access { offset, term: address.term(), width: size, slot: Some(slot), served: size, span })?;
+            self.record(Access {
+                touch: true,
+                offset,
+                term: address.term(),
+                width: size,
+                slot: Some(slot),
+                served: size,
+                span,
+            })?;
         }
         Ok(())
     }
@@ -208,7 +216,7 @@ impl State {
     fn read_outside(&mut self, region: Region, address: Value, width: u32, span: Span) -> Outcome<Tag> {
         match region {
             Region::Buffer(offset) => {
-                self.record(Access { offset, term: address.term(), width, slot: None, served: 0, span })?;
+                self.record(Access { touch: false, offset, term: address.term(), width, slot: None, served: 0, span })?;
                 Ok(Tag::loaded(self.accesses.len() - 1))
             }
             Region::Fragment(offset) => Ok(Tag::slot(offset)),
@@ -224,7 +232,7 @@ impl State {
                 } else {
                     None
                 };
-                self.record(Access { offset, term: address.term(), width, slot, served: width, span })?;
+                self.record(Access { touch: false, offset, term: address.term(), width, slot, served: width, span })?;
             }
             Region::Fragment(offset) => self.fill_slot(offset, width, first),
             Region::Private(_) => {}

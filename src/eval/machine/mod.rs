@@ -14,6 +14,8 @@ use crate::symbolic::{IntType, TermId, TermKind, Terms, VariableSet};
 /// A read or write of the buffer.
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
+    /// Whether a pointer was only looked at, and no memory was read or written.
+    pub touch: bool,
     /// The distance in bytes from the buffer's start.
     pub offset: i64,
     /// The expression for the address, if it depends on an input or the run was traced.

@@ -129,6 +129,12 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// The names that a block binds.
+    pub fn names_in(&self, block: Scope) -> Vec<Name> {
+        let ScopeKind::Block { names, .. } = &self.names.scopes[block.0].1 else { return Vec::new() };
+        names.iter().map(|entry| entry.0).collect()
+    }
+
     pub fn use_namespace(&mut self, block: Scope, namespace: Name) {
         if let ScopeKind::Block { using, .. } = &mut self.names.scopes[block.0].1 {
             using.push(namespace);

@@ -1,0 +1,39 @@
+// What device code takes for granted, for each compiler that a probe goes through.
+
+#if !defined(__CUDACC_RTC__)
+#include <algorithm>
+#include <cassert>
+#include <cmath>
+#include <complex>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <iostream>
+#include <sstream>
+#include <string>
+#include <vector>
+#else
+#include <cuda/std/cassert>
+#include <cuda/std/cstdint>
+using cuda::std::int16_t, cuda::std::int32_t, cuda::std::int64_t, cuda::std::int8_t;
+using cuda::std::uint16_t, cuda::std::uint32_t, cuda::std::uint64_t, cuda::std::uint8_t;
+#endif
+
+#if defined(__CUDACC__) || defined(__CUDACC_RTC__)
+// A law may name private members. A host compiler has a flag for that.
+#define private public
+#define protected public
+#else
+#if __has_include(<cuda_runtime.h>)
+#include <cuda_runtime.h>
+#else
+#define __host__
+#define __device__
+#define __forceinline__ inline
+#endif
+using std::max, std::min;
+static struct { unsigned x, y, z; } threadIdx, blockIdx;
+inline void __syncthreads() {}
+inline void __syncwarp(unsigned = 0) {}
+#endif

@@ -1,0 +1,237 @@
+//! Describes a law at one point as C++ text and numbers, so that the real code can be run there.
+//!
+//! Only the law's own text and resolved template arguments go in. The evaluator's addresses size the window and serve
+//! as the prediction, and take no part in what the probe computes.
+
+use std::rc::Rc;
+
+use super::Checker;
+use super::compare::{Comparison, Difference};
+use super::subject::{Inputs, Subject, resolve_type};
+use super::trial::{Mode, Trial};
+use crate::contracts::{Compare, Law, Snippet};
+use crate::eval::{Access, Entity};
+use crate::ir::Name;
+
+/// Bytes on each side of the predicted accesses, and the window for a law that has no prediction.
+const RED_ZONE: i64 = 4096;
+const BLIND_WINDOW: i64 = 128 << 10;
+/// What fits into an H100's shared memory with room to spare.
+const MAX_SHARED_WINDOW: i64 = 208 << 10;
+
+#[derive(Clone, Debug)]
+pub struct Experiment {
+    pub namespaces: Vec<Name>,
+    pub helpers: String,
+    /// `It`, and each other name that the text uses: whether it is a type, and its value.
+    pub names: Vec<(Name, bool, String)>,
+    /// The name of the buffer and of the fragment, each with its type.
+    pub buffer: (Name, String),
+    pub fragment: Option<(Name, String)>,
+    pub inputs: Vec<Setting>,
+    /// Statements that both routes start with, and then each route's own.
+    pub prepare: String,
+    pub routes: [String; 2],
+    pub moves: Option<String>,
+    /// Whether the routes must also serve the same slots, and whether their addresses must agree.
+    pub same_slots: bool,
+    pub same_addresses: bool,
+    /// The bytes to observe, relative to the buffer's start.
+    pub window: std::ops::Range<i64>,
+    pub shared: bool,
+    /// The expected and the actual figure, and whether they count bytes of the fragment.
+    pub predicted: Option<(i64, i64, bool)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub name: Name,
+    pub ty: String,
+    /// `None` for the thread index, which takes each lane's number.
+    pub parts: Option<Vec<i64>>,
+}
+
+/// A finding's witness, and values at which the routes should agree.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub witness: Experiment,
+    pub control: Experiment,
+}
+
+impl<'a> Checker<'_, 'a> {
+    /// `hiding` is an instance and a point at which the law was found to hold.
+    pub(super) fn plan(
+        &mut self,
+        trial: &Trial<'a>,
+        witness: &[i64],
+        hiding: Option<(Rc<Trial<'a>>, Vec<i64>)>,
+    ) -> Option<Plan> {
+        let scaled = |factor: i64| {
+            witness
+                .iter()
+                .enumerate()
+                .map(move |(index, &it)| if trial.own_variables().contains(&index) { it * factor } else { it })
+        };
+        let mut points = (0..8).map(|shift| scaled(1 << shift).collect::<Vec<_>>());
+        let aligned = points.find_map(|point| self.experiment(trial, &point).filter(|it| it.predicted.is_some()))?;
+        let zeroed: Vec<i64> = scaled(0).collect();
+        let hidden = hiding.iter().map(|(trial, point)| (&**trial, point)).chain([(trial, &zeroed)]);
+        let control = hidden
+            .into_iter()
+            .find_map(|(trial, point)| self.experiment(trial, point).filter(|it| it.predicted.is_none()));
+        // Where nothing hides the bug, the reference route against itself still shows that the probe is sound.
+        let itself = || Experiment {
+            routes: [1, 1].map(|side| aligned.routes[side].clone()),
+            moves: None,
+            predicted: None,
+            ..aligned.clone()
+        };
+        Some(Plan { control: control.unwrap_or_else(itself), witness: aligned })
+    }
+
+    /// An experiment for a law that was not found violated, at a small point that moves every input it can.
+    pub(super) fn trial_run(&mut self, subject: &Rc<Subject<'a>>, index: usize) -> Option<Experiment> {
+        let law = &self.family.laws[index];
+        let mut inputs = subject.inputs.clone();
+        let mut script = subject.constructed.fork(self.evaluator);
+        inputs.declare(self.evaluator, &mut script, subject.scope, &law.givens).ok()?;
+        let own = subject.inputs.places.len()..inputs.places.len();
+        let point = |moved: Option<usize>| -> Vec<i64> {
+            let moves = |index: usize| own.contains(&index) && moved.is_none_or(|only| only == index);
+            inputs
+                .variables
+                .iter()
+                .enumerate()
+                .map(|(index, it)| if moves(index) { it.least.max(1) } else { it.least })
+                .collect()
+        };
+        if self.judge(subject, index).verdict.as_ref()?.is_decided() {
+            let trial = self.trial(subject, index)?.ok()?;
+            let mut points = std::iter::once(None).chain(own.clone().map(Some)).map(point);
+            return points.find_map(|point| {
+                self.experiment(&trial, &point).filter(|it| it.shared || !self.needs_shared(&trial, &point))
+            });
+        }
+        let mut compiles =
+            |it: &&Snippet| script.fork(self.evaluator).statements(self.evaluator, &it.statements).is_ok();
+        let observer =
+            if law.observe { Some(self.family.observe.iter().map(|it| &it.value).find(&mut compiles)?) } else { None };
+        [&law.left, &law.right].iter().all(compiles).then_some(())?;
+        let blind = self.describe(subject, law, &inputs, &point(own.clone().next()), observer)?;
+        Some(Experiment { window: -RED_ZONE..BLIND_WINDOW, shared: true, ..blind })
+    }
+
+    /// `None` if the routes cannot run at the point, or would make a misaligned access, which a GPU refuses.
+    fn experiment(&mut self, trial: &Trial<'a>, point: &[i64]) -> Option<Experiment> {
+        let comparison = trial.compare(self.evaluator, point, Mode::default()).ok()?;
+        let accesses = || [&comparison.left, &comparison.right].into_iter().flat_map(|run| &run.state.accesses);
+        let misaligned =
+            |it: &Access| !it.touch && it.offset % i64::from(1u32 << it.width.trailing_zeros().min(4)) != 0;
+        let mut observer = trial.subject.observer.as_ref().ok().filter(|_| trial.law.observe).map(|it| it.0);
+        if accesses().any(misaligned) {
+            observer = Some(
+                self.touching_observer(&trial.subject).filter(|_| trial.law.observe && trial.law.moves.is_some())?,
+            );
+        }
+        // A pointer that is only looked at needs no memory behind it.
+        let real = || accesses().filter(|it| !it.touch);
+        let start = real().map(|it| it.offset).min().unwrap_or(0).min(0) - RED_ZONE;
+        let end = real().map(|it| it.offset + i64::from(it.width)).max().unwrap_or(0).max(0) + RED_ZONE;
+        let window = start.div_euclid(1024) * 1024..(end.div_euclid(1024) + 1) * 1024;
+        let shared =
+            window.end - window.start <= MAX_SHARED_WINDOW && !self.calls_any(trial, point, &self.family.global_only);
+        let figures = |it: Difference| (it.expected, it.actual, it.unit != "bytes");
+        let described = self.describe(&trial.subject, trial.law, &trial.inputs, point, observer)?;
+        Some(Experiment { window, shared, predicted: trial.difference(&comparison).map(figures), ..described })
+    }
+
+    fn needs_shared(&mut self, trial: &Trial<'a>, point: &[i64]) -> bool {
+        self.calls_any(trial, point, &self.family.shared_only)
+    }
+
+    fn calls_any(&mut self, trial: &Trial<'a>, point: &[i64], names: &[Name]) -> bool {
+        let Ok(Comparison { left, right, .. }) =
+            trial.compare(self.evaluator, point, Mode { traced: true, ..Mode::default() })
+        else {
+            return false;
+        };
+        let mut functions =
+            left.state.calls.iter().chain(&right.state.calls).map(|call| call.function).collect::<Vec<_>>().into_iter();
+        functions.any(|id| {
+            let (name, owner) = (self.evaluator.function(id).decl.name, self.evaluator.function(id).owner);
+            names.contains(&name)
+                || owner
+                    .and_then(|ty| self.evaluator.class_definition(ty).ok())
+                    .is_some_and(|it| names.contains(&it.decl.name))
+        })
+    }
+
+    /// The family's last-resort observer that only looks at a pointer, if it works for this class.
+    fn touching_observer(&mut self, subject: &Subject<'a>) -> Option<&'a Snippet> {
+        let point = subject.inputs.grid().swap_remove(0);
+        self.family.observe.iter().rev().map(|it| &it.value).find(|observer| {
+            let accesses = subject.observe(self.evaluator, observer, &point, false).map(|state| state.accesses);
+            accesses.is_ok_and(|all| !all.is_empty() && all.iter().all(|it| it.touch))
+        })
+    }
+
+    fn describe(
+        &mut self,
+        subject: &Subject<'a>,
+        law: &Law,
+        inputs: &Inputs,
+        point: &[i64],
+        observer: Option<&Snippet>,
+    ) -> Option<Experiment> {
+        // Such a law's routes make many accesses into one fragment, of which memory shows only the last.
+        (law.compare != Compare::Bytes).then_some(())?;
+        let family = self.family;
+        let snippets = [
+            subject.prepared_with,
+            law.before.as_ref(),
+            Some(subject.construction.0),
+            Some(&law.left),
+            Some(&law.right),
+            observer,
+        ];
+        let join = |parts: &[Option<&Snippet>]| {
+            parts.iter().flatten().map(|it| it.code.trim()).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n")
+        };
+        let [prepare, before, construct, left, right, observer] = snippets;
+        let mut words: Vec<Name> =
+            snippets.into_iter().flatten().flat_map(Snippet::names).chain(law.moves_names.iter().copied()).collect();
+        let mut seen = rustc_hash::FxHashSet::default();
+        words.retain(|&word| seen.insert(word) && subject.names.contains(&word));
+        let names =
+            words.into_iter().filter_map(|name| match self.evaluator.resolve_name(subject.scope, name).ok()? {
+                Entity::Type(ty) => Some((name, true, self.evaluator.spell(ty))),
+                constant => Some((name, false, self.evaluator.spell_constant(&constant)?)),
+            });
+        let names = names.collect();
+        let mut spell =
+            |written| resolve_type(self.evaluator, subject.scope, written).ok().map(|ty| self.evaluator.spell(ty));
+        let mut settings = Vec::new();
+        for given in family.givens.iter().chain(&law.givens) {
+            let parts = inputs.places.iter().zip(&inputs.variables).zip(point).filter(|it| it.0.0.1 == given.name);
+            let parts =
+                given.samples.is_empty().then(|| parts.map(|((_, variable), steps)| steps * variable.step).collect());
+            settings.push(Setting { name: given.name, ty: spell(&given.ty)?, parts });
+        }
+        Some(Experiment {
+            namespaces: family.namespaces.clone(),
+            helpers: family.helpers.clone(),
+            names,
+            buffer: (family.buffer.0, spell(&family.buffer.1)?),
+            fragment: family.fragment.as_ref().and_then(|(name, written)| Some((*name, spell(written)?))),
+            inputs: settings,
+            prepare: join(&[prepare]),
+            routes: [join(&[before, construct, left, observer]), join(&[construct, right, observer])],
+            moves: law.moves_text.clone(),
+            same_slots: law.compare != Compare::Addresses,
+            same_addresses: law.compare != Compare::Fragment,
+            window: 0..0,
+            shared: false,
+            predicted: None,
+        })
+    }
+}

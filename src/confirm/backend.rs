@@ -1,0 +1,199 @@
+//! Compiles and runs probes, on a GPU or on the host.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use super::gpu::{self, Task};
+use super::observation::Diff;
+use super::process::{self, End, Finished};
+use super::toolkit::{HOW_TO_GET, Toolkit};
+use super::{Choice, Options, WORKER_COMMAND, source};
+use crate::analysis::{Build, Experiment};
+
+const COMPILE_LIMIT: Duration = Duration::from_secs(180);
+const START_LIMIT: Duration = Duration::from_secs(60);
+
+pub struct Backend {
+    kind: Kind,
+    pub cuda_includes: Vec<PathBuf>,
+    /// The compiler and the device, for the reader.
+    pub description: String,
+    time_limit: Duration,
+}
+
+enum Kind {
+    Gpu { nvrtc: PathBuf, architecture: String, runs: bool },
+    Host { compiler: String },
+}
+
+impl Backend {
+    /// The error says what is missing and how to get it.
+    pub fn open(options: &Options, scratch: &Path) -> Result<Backend, String> {
+        let toolkit = Toolkit::find(options.cuda.as_deref(), scratch);
+        let (kind, description) = match options.backend {
+            Choice::Gpu => open_gpu(options, &toolkit, scratch)?,
+            Choice::Auto if options.compile_only.is_some() => open_gpu(options, &toolkit, scratch)?,
+            Choice::Host => open_host(scratch)?,
+            Choice::Auto => open_gpu(options, &toolkit, scratch)
+                .or_else(|gpu| open_host(scratch).map_err(|host| format!("{gpu}; and {host}")))?,
+        };
+        Ok(Backend { kind, cuda_includes: toolkit.include_folders, description, time_limit: options.time_limit })
+    }
+
+    pub fn name(&self) -> &'static str {
+        if matches!(self.kind, Kind::Gpu { .. }) { "gpu" } else { "host" }
+    }
+
+    /// The error is the compiler's first.
+    pub fn compile(&self, probe: &str, build: &Build, folder: &Path) -> Result<(), String> {
+        let flags = search_flags(build, &self.cuda_includes);
+        let (mut command, text) = match &self.kind {
+            Kind::Gpu { nvrtc, architecture, .. } => {
+                let options =
+                    ["--std=c++17", "-default-device", "-w", &format!("-arch={architecture}")].map(String::from);
+                (
+                    worker(&Task::Compile {
+                        nvrtc: nvrtc.clone(),
+                        options: options.into_iter().chain(flags).collect(),
+                    })?,
+                    probe.to_string(),
+                )
+            }
+            Kind::Host { compiler } => {
+                let mut command = Command::new(compiler);
+                command.args(HOST_FLAGS).args(flags).args([gpu::SOURCE, "-o", "probe"]);
+                (command, format!("{probe}\n{}", source::HOST_WORKER))
+            }
+        };
+        std::fs::write(folder.join(gpu::SOURCE), text).map_err(|error| format!("cannot write the probe: {error}"))?;
+        let finished = process::run(&mut command, folder, COMPILE_LIMIT, || 0)?;
+        if matches!(finished.end, End::TimedOut) {
+            return Err("the compiler ran out of time".into());
+        }
+        let first =
+            finished.log.lines().find(|line| line.contains("error")).or(finished.log.lines().next()).unwrap_or("");
+        let lacks_headers = self.cuda_includes.is_empty()
+            && first.contains("No such file")
+            && ["cuda", "vector_types"].iter().any(|it| first.contains(it));
+        let hint = if lacks_headers { format!("; the CUDA headers are needed: {HOW_TO_GET}") } else { String::new() };
+        if finished.succeeded() {
+            Ok(())
+        } else {
+            Err(format!("it does not compile: {}{hint}", clip(first.trim_start_matches("error: "))))
+        }
+    }
+
+    /// Runs a compiled probe's cases. One that crashes or hangs costs only itself: the rest go on in a new process.
+    pub fn run(&self, experiments: &[&Experiment], folder: &Path) -> Vec<Result<Diff, String>> {
+        let output = |index: usize| folder.join(format!("{index}.out"));
+        let mut results = Vec::new();
+        while results.len() < experiments.len() {
+            let first = results.len();
+            let done = || (first..experiments.len()).take_while(|&index| output(index).exists()).count();
+            // Opening a device takes a while when many processes do it at once.
+            let limit = if self.name() == "gpu" { self.time_limit + Duration::from_secs(20) } else { self.time_limit };
+            let finished = self
+                .runner(first, experiments, folder)
+                .and_then(|mut command| process::run(&mut command, folder, limit, done));
+            for (index, experiment) in experiments.iter().enumerate().skip(first).take(done()) {
+                let diff = std::fs::read(output(index)).ok().and_then(|bytes| Diff::new(&bytes, experiment));
+                results.push(diff.ok_or_else(|| "the probe's output is damaged".to_string()));
+            }
+            if results.len() < experiments.len() {
+                results.push(Err(finished.map_or_else(|reason| reason, |it| failure(&it))));
+            }
+        }
+        results
+    }
+
+    fn runner(&self, first: usize, experiments: &[&Experiment], folder: &Path) -> Result<Command, String> {
+        match &self.kind {
+            Kind::Gpu { runs: false, architecture, .. } => {
+                let size = std::fs::metadata(folder.join(gpu::CUBIN)).map_or(0, |it| it.len());
+                Err(format!("compiled to a CUBIN of {size} bytes for {architecture}, and not run"))
+            }
+            Kind::Gpu { .. } => worker(&Task::Run {
+                first,
+                cases: experiments.iter().map(|it| ((it.window.end - it.window.start) as usize, it.shared)).collect(),
+            }),
+            Kind::Host { .. } => {
+                let mut command = Command::new(folder.join("probe"));
+                command.arg(first.to_string());
+                Ok(command)
+            }
+        }
+    }
+}
+
+/// Device code is seldom strict C++, and reads its fragments through other types.
+pub const HOST_FLAGS: [&str; 8] =
+    ["-std=c++17", "-O1", "-w", "-fpermissive", "-fno-access-control", "-fno-strict-aliasing", "-x", "c++"];
+
+pub fn search_flags(build: &Build, cuda_includes: &[PathBuf]) -> Vec<String> {
+    let folders = build.include_folders.iter().chain(cuda_includes).map(|folder| format!("-I{}", folder.display()));
+    folders.chain(build.defines.iter().map(|define| format!("-D{define}"))).collect()
+}
+
+fn open_gpu(options: &Options, toolkit: &Toolkit, scratch: &Path) -> Result<(Kind, String), String> {
+    let ask = |task: Task| {
+        let finished = process::run(&mut worker(&task)?, scratch, START_LIMIT, || 0)?;
+        if finished.succeeded() { Ok(finished.log.trim().to_string()) } else { Err(last_words(&finished)) }
+    };
+    let device = match &options.compile_only {
+        Some(architecture) => Ok(format!("{architecture} no device")),
+        None => ask(Task::Identify).map_err(|cause| {
+            format!("{cause}: install a driver from nvidia.com on a machine with a GPU, or use --backend host")
+        }),
+    };
+    let nvrtc = toolkit.nvrtc.clone().filter(|_| !toolkit.include_folders.is_empty());
+    let nvrtc = nvrtc.ok_or_else(|| format!("NVRTC or its headers were not found: {HOW_TO_GET}"));
+    let (device, nvrtc) = match (device, nvrtc) {
+        (Err(first), Err(second)) => return Err(format!("{first}; and {second}")),
+        (device, nvrtc) => (device?, nvrtc?),
+    };
+    let version = ask(Task::Version { nvrtc: nvrtc.clone() })?;
+    let (architecture, name) = device.split_once(' ').unwrap_or((&device, ""));
+    let description = format!("{name} ({architecture}), NVRTC {version} from {}", nvrtc.display());
+    Ok((Kind::Gpu { nvrtc, architecture: architecture.into(), runs: options.compile_only.is_none() }, description))
+}
+
+fn open_host(scratch: &Path) -> Result<(Kind, String), String> {
+    let candidates =
+        std::env::var("CXX").map_or_else(|_| ["g++", "c++", "clang++"].map(String::from).to_vec(), |named| vec![named]);
+    let found = candidates.iter().find_map(|compiler| {
+        let finished = process::run(Command::new(compiler).arg("--version"), scratch, START_LIMIT, || 0)
+            .ok()
+            .filter(Finished::succeeded)?;
+        Some((Kind::Host { compiler: compiler.clone() }, finished.log.lines().next()?.to_string()))
+    });
+    found.ok_or_else(|| {
+        format!("no C++ compiler was found (tried {}): install g++, or name one in CXX", candidates.join(", "))
+    })
+}
+
+fn worker(task: &Task) -> Result<Command, String> {
+    let mut command =
+        Command::new(std::env::current_exe().map_err(|error| format!("cannot find addrlint's own path: {error}"))?);
+    command.arg(WORKER_COMMAND).arg(serde_json::to_string(task).map_err(|error| error.to_string())?);
+    Ok(command)
+}
+
+fn failure(finished: &Finished) -> String {
+    match finished.end {
+        End::TimedOut => "the probe did not finish within its time limit".into(),
+        End::Exited(_) => format!("the probe crashed: {}", last_words(finished)),
+    }
+}
+
+fn last_words(finished: &Finished) -> String {
+    match (finished.log.lines().rfind(|line| !line.trim().is_empty()), &finished.end) {
+        (Some(line), _) => clip(line.trim_start_matches("error: ")),
+        (None, End::Exited(status)) => status.to_string(),
+        (None, End::TimedOut) => "no answer in time".into(),
+    }
+}
+
+fn clip(line: &str) -> String {
+    line.chars().take(400).collect()
+}

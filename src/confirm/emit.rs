@@ -1,0 +1,38 @@
+//! Reproducers: one source file for each finding, which builds without addrlint.
+
+use std::path::{Path, PathBuf};
+
+use super::backend::{HOST_FLAGS, search_flags};
+use super::source;
+use crate::analysis::Finding;
+use crate::contracts::Packs;
+
+/// The file's name and text, if the finding can be run.
+pub fn reproducer(packs: &Packs, finding: &Finding, cuda_includes: &[PathBuf]) -> Option<(String, String)> {
+    let (plan, build) = finding.plan.as_ref()?;
+    let probe = source::probe(packs, build, &[&plan.witness, &plan.control]).ok()?;
+    let stem = Path::new(&finding.location.path)
+        .file_stem()?
+        .to_string_lossy()
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let name = format!("{stem}_{}_{}.cu", finding.location.start.line, &finding.fingerprint[..6]);
+    let flags = |cuda: &[PathBuf]| search_flags(build, cuda).iter().map(|flag| quoted(flag) + " ").collect::<String>();
+    let head = [
+        format!("{}:{}: {} [{}]", finding.location.path, finding.location.start.line, finding.message, finding.rule),
+        String::new(),
+        "The routes are in `addrlint_0::Case`, and the same at values that hide the bug in `addrlint_1::Case`.".into(),
+        "Build and run on a GPU, or on the host:".into(),
+        format!("  nvcc -std=c++17 -w -arch=native {}{name} -o reproducer && ./reproducer", flags(&[])),
+        format!("  g++ {} {}{name} -o reproducer && ./reproducer", HOST_FLAGS.join(" "), flags(cuda_includes)),
+    ];
+    // A line break or a final backslash in a path would end or extend the comment.
+    let comment = |line: &String| {
+        format!("// {}", line.replace(char::is_control, "?")).trim_end().trim_end_matches('\\').to_string() + "\n"
+    };
+    Some((name, head.iter().map(comment).collect::<String>() + "\n" + &probe + "\n" + source::REPRODUCER))
+}
+
+fn quoted(word: &str) -> String {
+    let plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=+".contains(c));
+    if plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

@@ -1,0 +1,172 @@
+//! Runs the real code at a finding's witness, and compares the addresses. Knows nothing of rendering.
+
+mod backend;
+mod emit;
+mod gpu;
+mod observation;
+mod process;
+mod source;
+mod toolkit;
+mod verdict;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rayon::prelude::*;
+
+pub use gpu::perform as work;
+pub use observation::Row;
+pub use verdict::{Difference, Outcome};
+
+use crate::analysis::{Build, Class, Experiment, Finding, Progress, Results};
+use crate::contracts::Packs;
+use backend::Backend;
+
+/// The hidden command under which addrlint runs itself as a child process.
+pub const WORKER_COMMAND: &str = "probe-worker";
+/// A position in the window must fit the 25 bits that a probe gives it.
+const MAX_WINDOW: i64 = (1 << 25) - 1024;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    Auto,
+    Gpu,
+    Host,
+}
+
+pub struct Options {
+    pub backend: Choice,
+    pub cuda: Option<PathBuf>,
+    /// An architecture such as `sm_90` to compile for, without running anything.
+    pub compile_only: Option<String>,
+    pub time_limit: Duration,
+    /// Zero for one for each core.
+    pub jobs: usize,
+}
+
+pub struct Confirmations {
+    /// `gpu` or `host`.
+    pub backend: &'static str,
+    pub description: String,
+    /// One for each finding. An unused suppression has nothing to run.
+    pub findings: Vec<Option<Outcome>>,
+    /// The laws that were run besides, each by the index of its class and of its check.
+    pub laws: Vec<(usize, usize, Outcome)>,
+}
+
+impl Confirmations {
+    /// Whether some finding was not refuted, or some other law differs when run.
+    pub fn leaves_something_to_report(&self) -> bool {
+        self.findings.iter().any(|it| *it != Some(Outcome::Agrees))
+            || self.laws.iter().any(|it| matches!(it.2, Outcome::Differs(_)))
+    }
+}
+
+/// A backend, with a temporary folder that goes when it does.
+pub struct Session<'s> {
+    packs: &'s Packs,
+    backend: Backend,
+    scratch: tempfile::TempDir,
+    jobs: usize,
+}
+
+impl<'s> Session<'s> {
+    pub fn open(options: &Options, packs: &'s Packs) -> Result<Session<'s>, String> {
+        process::catch_interrupts();
+        let scratch = tempfile::Builder::new()
+            .prefix("addrlint-")
+            .tempdir()
+            .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        Ok(Session { packs, backend: Backend::open(options, scratch.path())?, scratch, jobs: options.jobs })
+    }
+
+    /// Runs each finding's plan and each check's experiment, where the analysis was asked for them.
+    pub fn confirm(&self, results: &Results, progress: &dyn Progress) -> Result<Confirmations, String> {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(self.jobs)
+            .build()
+            .map_err(|error| format!("cannot start threads: {error}"))?;
+        let classes: Vec<_> = results
+            .classes
+            .iter()
+            .enumerate()
+            .filter(|(_, class)| class.checks.iter().any(|it| it.experiment.is_some()))
+            .collect();
+        progress.start(results.findings.len() + classes.len());
+        let (findings, laws) = pool.install(|| {
+            let findings = results
+                .findings
+                .par_iter()
+                .with_max_len(1)
+                .map(|it| self.finding(it))
+                .inspect(|_| progress.advance())
+                .collect();
+            let laws = classes
+                .par_iter()
+                .with_max_len(1)
+                .map(|&(index, class)| self.class(index, class))
+                .inspect(|_| progress.advance());
+            (findings, laws.flatten().collect())
+        });
+        if process::is_interrupted() {
+            return Err("interrupted".into());
+        }
+        Ok(Confirmations {
+            backend: self.backend.name(),
+            description: self.backend.description.clone(),
+            findings,
+            laws,
+        })
+    }
+
+    /// The name and the text of a reproducer for each finding that can be run.
+    pub fn reproducers(&self, results: &Results) -> Vec<(String, String)> {
+        results.findings.iter().filter_map(|it| emit::reproducer(self.packs, it, &self.backend.cuda_includes)).collect()
+    }
+
+    fn finding(&self, finding: &Finding) -> Option<Outcome> {
+        finding.witness.as_ref()?;
+        let Some((plan, build)) = &finding.plan else {
+            return Some(Outcome::Inconclusive(
+                "no probe can observe this law at values that keep the accesses aligned".into(),
+            ));
+        };
+        Some(match self.run(build, &[&plan.witness, &plan.control]).map(<[Outcome; 2]>::try_from) {
+            Ok(Ok([witness, control])) => verdict::of_finding(&plan.witness, witness, control),
+            Ok(Err(_)) => Outcome::Inconclusive("the probe gave no result".into()),
+            Err(reason) => Outcome::Inconclusive(reason),
+        })
+    }
+
+    fn class(&self, index: usize, class: &Class) -> Vec<(usize, usize, Outcome)> {
+        let (checks, experiments): (Vec<_>, Vec<_>) =
+            class.checks.iter().enumerate().filter_map(|(at, it)| Some((at, it.experiment.as_ref()?))).unzip();
+        // One probe serves the whole class, unless some route keeps it from compiling.
+        let outcomes = self.run(&class.build, &experiments).unwrap_or_else(|_| {
+            let alone = |it: &&Experiment| {
+                self.run(&class.build, &[it]).unwrap_or_else(|reason| vec![Outcome::Inconclusive(reason)])
+            };
+            experiments.par_iter().flat_map(alone).collect()
+        });
+        checks.into_iter().zip(outcomes).map(|(check, outcome)| (index, check, outcome)).collect()
+    }
+
+    /// The error is why the probe could not be built.
+    fn run(&self, build: &Build, experiments: &[&Experiment]) -> Result<Vec<Outcome>, String> {
+        if let Some(condition) = &build.condition {
+            return Err(format!("it is compiled only under #if {condition}; settle that with -D"));
+        }
+        if experiments.iter().any(|it| it.window.end - it.window.start > MAX_WINDOW) {
+            return Err("the accesses lie more than 32 MiB apart".into());
+        }
+        let folder = tempfile::tempdir_in(self.scratch.path())
+            .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        let folder: &Path = folder.path();
+        self.backend.compile(&source::probe(self.packs, build, experiments)?, build, folder)?;
+        Ok(experiments
+            .iter()
+            .zip(self.backend.run(experiments, folder))
+            .map(|(it, diff)| verdict::of_run(it, diff))
+            .collect())
+    }
+}

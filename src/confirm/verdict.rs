@@ -1,0 +1,72 @@
+//! From what the probes saw to a verdict.
+
+use super::observation::{Diff, Row};
+use crate::analysis::Experiment;
+
+/// A diff keeps this many rows, and counts the rest.
+const SHOWN_ROWS: usize = 4;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The real routes differ. For a finding: as predicted, and the control agrees.
+    Differs(Difference),
+    Agrees,
+    Inconclusive(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    /// The measured figures, in the same terms as the witness's.
+    pub expected: i64,
+    pub actual: i64,
+    /// The inputs that were run. They are larger than the witness's where that makes a misaligned access.
+    pub values: Vec<(String, i64)>,
+    pub rows: Vec<Row>,
+    pub more_rows: usize,
+}
+
+/// The outcome of one experiment by itself.
+pub fn of_run(experiment: &Experiment, diff: Result<Diff, String>) -> Outcome {
+    let diff = match diff {
+        Ok(diff) if diff.compared == 0 => {
+            return Outcome::Inconclusive("the probe saw no access that both routes make".into());
+        }
+        Ok(diff) => diff,
+        Err(reason) => return Outcome::Inconclusive(reason),
+    };
+    let placed = || diff.rows.iter().filter_map(|row| row.expected.zip(row.actual));
+    let foreseen =
+        placed().find(|(expected, actual)| experiment.predicted.is_some_and(|it| actual - expected == it.1 - it.0));
+    let counts_slots = experiment.predicted.is_some_and(|it| it.2);
+    let (expected, actual) = match foreseen.or(placed().next()).filter(|_| !counts_slots) {
+        _ if diff.rows.is_empty() => return Outcome::Agrees,
+        Some((expected, actual)) if experiment.moves.is_some() => (diff.moves, actual - expected + diff.moves),
+        Some(addresses) => addresses,
+        None => diff.served,
+    };
+    let mut values = Vec::new();
+    for input in &experiment.inputs {
+        let parts = input.parts.as_deref().unwrap_or(&[]);
+        let name =
+            |index: usize| if parts.len() == 1 { input.name.to_string() } else { format!("{}[{index}]", input.name) };
+        values.extend(parts.iter().enumerate().map(|(index, &value)| (name(index), value)));
+    }
+    let rows: Vec<Row> = diff.rows.iter().copied().take(SHOWN_ROWS).collect();
+    Outcome::Differs(Difference { expected, actual, values, more_rows: diff.rows.len() - rows.len(), rows })
+}
+
+/// The outcome for a finding, from its witness and its control.
+pub fn of_finding(experiment: &Experiment, witness: Outcome, control: Outcome) -> Outcome {
+    let Outcome::Differs(seen) = &witness else { return witness };
+    match (experiment.predicted, control) {
+        (Some((expected, actual, _)), _) if seen.actual - seen.expected != actual - expected => {
+            Outcome::Inconclusive(format!(
+                "the routes differ, but by {} against {}, where {actual} against {expected} was predicted",
+                seen.actual, seen.expected
+            ))
+        }
+        (_, Outcome::Agrees) => witness,
+        (_, Outcome::Differs(_)) => Outcome::Inconclusive("the routes differ at the hiding values too".into()),
+        (_, Outcome::Inconclusive(reason)) => Outcome::Inconclusive(format!("the control did not run: {reason}")),
+    }
+}
