@@ -9,11 +9,13 @@
 #define ADDRLINT_FIRST_LANE int(threadIdx.x)
 #define ADDRLINT_LANE_STEP 32
 #define ADDRLINT_SYNC() __syncthreads()
+#define ADDRLINT_BECOME(lane)
 #else
 // On the host, one thread takes the lanes in turn.
 #define ADDRLINT_FN
 #define ADDRLINT_FIRST_LANE 0
 #define ADDRLINT_LANE_STEP 1
+#define ADDRLINT_BECOME(lane) threadIdx.x = lane
 #define ADDRLINT_SYNC()
 #endif
 
@@ -28,6 +30,8 @@ constexpr int kUntouched = -2147483647 - 1;
 struct Observation {
   // How many bytes further the law expects the left route to reach.
   long long moves;
+  // Whether each route wrote to memory, and whether it computed with the data, which hides where that came from.
+  int stored[2], computed[2];
   // For each route, lane and byte of the fragment, the distance from the buffer's start.
   int address[2][kLanes][kSlots];
 };
@@ -75,6 +79,7 @@ ADDRLINT_FN void observe_route(unsigned char *memory, unsigned *codes, Observati
 
   ADDRLINT_EACH(at, kLanes * kSlots) address[at / kSlots][at % kSlots] = kUntouched;
   ADDRLINT_EACH(at, Case::kSize) codes[at] = 0;
+  out->stored[Side] = out->computed[Side] = 0;
   unsigned *loaded = codes + Case::kSize;
   ADDRLINT_EACH(at, kLanes * kSlots) loaded[at] = 0;
 
@@ -87,6 +92,7 @@ ADDRLINT_FN void observe_route(unsigned char *memory, unsigned *codes, Observati
     ADDRLINT_SYNC();
     ADDRLINT_EACH(lane, kLanes) {
       for (int at = 0; at < kBytes; ++at) fragment[at] = loading ? 0 : encode(lane * kSlots + at) >> shift;
+      ADDRLINT_BECOME(lane);
       touch_logs[ADDRLINT_FIRST_LANE] = TouchLog{base, address[lane], 0};
       // The route reaches these bytes through other types, and the compiler must not reorder that.
       asm volatile("" ::: "memory");
@@ -103,10 +109,13 @@ ADDRLINT_FN void observe_route(unsigned char *memory, unsigned *codes, Observati
   ADDRLINT_EACH(slot, kLanes * kSlots) {
     int position = decode(loaded[slot]);
     if (position >= 0) address[slot / kSlots][slot % kSlots] = position + Case::kStart;
+    else if (loaded[slot]) out->computed[Side] = 1;
   }
   ADDRLINT_EACH(position, Case::kSize) {
     int slot = decode(codes[position]);
     if (slot >= 0 && slot < kLanes * kSlots) address[slot / kSlots][slot % kSlots] = position + Case::kStart;
+    else if (codes[position]) out->computed[Side] = 1;
+    if (codes[position]) out->stored[Side] = 1;
   }
   ADDRLINT_SYNC();
 }

@@ -33,7 +33,13 @@ using cuda::std::uint16_t, cuda::std::uint32_t, cuda::std::uint64_t, cuda::std::
 #define __forceinline__ inline
 #endif
 using std::max, std::min;
-static struct { unsigned x, y, z; } threadIdx, blockIdx;
+static struct { unsigned x, y, z; } threadIdx, blockIdx, blockDim = {32, 1, 1}, gridDim = {1, 1, 1};
 inline void __syncthreads() {}
 inline void __syncwarp(unsigned = 0) {}
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
+  unsigned long long bytes = 1ull * high << 32 | low;
+  unsigned picked = 0;
+  for (int at = 0; at < 4; ++at) picked |= unsigned(bytes >> 8 * (selectors >> 4 * at & 7) & 255) << 8 * at;
+  return picked;
+}
 #endif

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-pub use crate::checks::{Experiment, Plan, Setting, Wanted};
+pub use crate::checks::{Experiment, Setting, Wanted};
 pub use results::*;
 
 use crate::contracts::{Packs, Rule};

@@ -16,6 +16,7 @@ use crate::ir::Name;
 /// Bytes on each side of the predicted accesses, and the window for a law that has no prediction.
 const RED_ZONE: i64 = 4096;
 const BLIND_WINDOW: i64 = 128 << 10;
+const LANES: i64 = 32;
 /// What fits into an H100's shared memory with room to spare.
 const MAX_SHARED_WINDOW: i64 = 208 << 10;
 
@@ -124,7 +125,10 @@ impl<'a> Checker<'_, 'a> {
     /// `None` if the routes cannot run at the point, or would make a misaligned access, which a GPU refuses.
     fn experiment(&mut self, trial: &Trial<'a>, point: &[i64]) -> Option<Experiment> {
         let comparison = trial.compare(self.evaluator, point, Mode::default()).ok()?;
-        let accesses = || [&comparison.left, &comparison.right].into_iter().flat_map(|run| &run.state.accesses);
+        let warp = self.whole_warp(trial, point);
+        let accesses = || {
+            warp.iter().chain([&comparison]).flat_map(|it| [&it.left, &it.right]).flat_map(|run| &run.state.accesses)
+        };
         let misaligned =
             |it: &Access| !it.touch && it.offset % i64::from(1u32 << it.width.trailing_zeros().min(4)) != 0;
         let mut observer = trial.subject.observer.as_ref().ok().filter(|_| trial.law.observe).map(|it| it.0);
@@ -143,6 +147,16 @@ impl<'a> Checker<'_, 'a> {
         let figures = |it: Difference| (it.expected, it.actual, it.unit != "bytes");
         let described = self.describe(&trial.subject, trial.law, &trial.inputs, point, observer)?;
         Some(Experiment { window, shared, predicted: trial.difference(&comparison).map(figures), ..described })
+    }
+
+    /// Both routes for each lane, since a probe runs them all.
+    fn whole_warp(&mut self, trial: &Trial<'a>, point: &[i64]) -> Vec<Comparison> {
+        let is_thread = |name: Name| self.family.givens.iter().any(|it| it.name == name && !it.samples.is_empty());
+        let threads: Vec<bool> = trial.inputs.places.iter().map(|it| is_thread(it.1)).collect();
+        let at = |lane: i64| {
+            point.iter().zip(&threads).map(|(&value, &thread)| if thread { lane } else { value }).collect::<Vec<_>>()
+        };
+        (0..LANES).filter_map(|lane| trial.compare(self.evaluator, &at(lane), Mode::default()).ok()).collect()
     }
 
     fn needs_shared(&mut self, trial: &Trial<'a>, point: &[i64]) -> bool {

@@ -1,11 +1,13 @@
 //! What a probe saw, and how its two routes differ. The layout is that of `Observation` in `kernels/observe.cuh`.
 
+use rustc_hash::FxHashSet;
+
 use crate::analysis::Experiment;
 
 pub const LANES: usize = 32;
 const SLOTS: usize = 2048;
 const UNTOUCHED: i32 = i32::MIN;
-pub const OBSERVATION_BYTES: usize = 8 + 4 * 2 * LANES * SLOTS;
+pub const OBSERVATION_BYTES: usize = 24 + 4 * 2 * LANES * SLOTS;
 
 pub fn scratch_bytes(window: usize) -> usize {
     1024 + 5 * window + 4 * LANES * SLOTS
@@ -29,11 +31,15 @@ pub struct Diff {
     pub moves: i64,
     /// How many bytes of the first thread's fragment the reference route and the judged route serve.
     pub served: (i64, i64),
+    /// Whether a route computes with the data that it moves, so that some of its addresses may be misread.
+    pub blurred: bool,
 }
 
 impl Diff {
     pub fn new(bytes: &[u8], experiment: &Experiment) -> Option<Diff> {
         let (moves, table) = bytes.split_first_chunk::<8>().filter(|_| bytes.len() == OBSERVATION_BYTES)?;
+        let (flags, table) = table.split_first_chunk::<16>()?;
+        let flag = |index: usize| flags[4 * index] != 0;
         let addresses = table
             .as_chunks::<4>()
             .0
@@ -47,12 +53,21 @@ impl Diff {
             compared: 0,
             moves: i64::from_le_bytes(*moves),
             served: (served(right), served(left)),
+            blurred: flag(2) || flag(3),
         };
+        let overwritten = |side: usize, table| {
+            Overwritten::new(if flag(side) && experiment.predicted.is_none() { table } else { &[] })
+        };
+        let (lost_left, lost_right) = (overwritten(0, left), overwritten(1, right));
         let mut previous = (None, None);
         for (index, (&actual, &reference)) in left.iter().zip(right).enumerate() {
             let expected = reference.map(|it| it.wrapping_add(diff.moves));
             let both = actual.is_some() && expected.is_some();
-            let differs = actual != expected && if both { experiment.same_addresses } else { experiment.same_slots };
+            let own = |address: Option<i64>| address.filter(|_| experiment.same_addresses);
+            let lost = actual.is_none() && lost_left.explains(index, own(expected))
+                || expected.is_none() && lost_right.explains(index, own(actual));
+            let differs =
+                actual != expected && !lost && if both { experiment.same_addresses } else { experiment.same_slots };
             // Neighbouring bytes are one access, up to the widest that a thread can make.
             let continues = index % 16 != 0 && previous == (expected.map(|it| it - 1), actual.map(|it| it - 1));
             diff.compared += usize::from(both);
@@ -65,5 +80,24 @@ impl Diff {
             previous = (expected, actual);
         }
         Some(diff)
+    }
+}
+
+/// Memory shows only the last of two stores to one byte. This tells which missing stores may have gone that way.
+struct Overwritten {
+    slots: FxHashSet<usize>,
+    addresses: FxHashSet<i64>,
+}
+
+impl Overwritten {
+    fn new(stores: &[Option<i64>]) -> Overwritten {
+        let (slots, addresses) =
+            stores.iter().enumerate().filter_map(|(index, it)| Some((index % SLOTS, (*it)?))).unzip();
+        Overwritten { slots, addresses }
+    }
+
+    /// Another lane stores this slot, or another store took the byte where it belongs.
+    fn explains(&self, index: usize, address: Option<i64>) -> bool {
+        self.slots.contains(&(index % SLOTS)) || address.is_some_and(|it| self.addresses.contains(&it))
     }
 }

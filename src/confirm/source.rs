@@ -14,12 +14,13 @@ pub const REPRODUCER: &str = include_str!("../../kernels/reproducer.cuh");
 pub fn probe(packs: &Packs, build: &Build, experiments: &[&Experiment]) -> Result<String, String> {
     let mut text = format!("{PRELUDE}\n");
     for (shims, _) in packs.shims.iter().zip(&build.shims).filter(|(_, in_reach)| **in_reach) {
+        let includes: String = shims.includes.iter().map(|path| format!("#include \"{path}\"\n")).collect();
         text += "// On the host, inline PTX is compiled under other names, and plain C++ takes its place.\n";
         text += "#if !defined(__CUDACC__) && !defined(__CUDACC_RTC__)\n";
         text.extend(shims.replaces.iter().map(|name| format!("#define {name} {name}_in_ptx\n")));
-        text.extend(shims.includes.iter().map(|path| format!("#include \"{path}\"\n")));
+        text += &includes;
         text.extend(shims.replaces.iter().map(|name| format!("#undef {name}\n")));
-        text += &format!("{}#endif\n\n", shims.code);
+        text += &format!("{}#else\n{includes}#endif\n\n", shims.code);
     }
     for header in &build.headers {
         text += &format!("#include \"{}\"\n", spelling(header, build)?);

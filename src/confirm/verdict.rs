@@ -31,6 +31,11 @@ pub fn of_run(experiment: &Experiment, diff: Result<Diff, String>) -> Outcome {
         Ok(diff) if diff.compared == 0 => {
             return Outcome::Inconclusive("the probe saw no access that both routes make".into());
         }
+        Ok(diff) if diff.blurred && !diff.rows.is_empty() && experiment.predicted.is_none() => {
+            return Outcome::Inconclusive(
+                "a route computes with the data that it moves, which hides its addresses".into(),
+            );
+        }
         Ok(diff) => diff,
         Err(reason) => return Outcome::Inconclusive(reason),
     };
