@@ -8,9 +8,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
+use support::pitch_linear::{CONVERT_OFFSET, Edit, HEADER, MENDED, UPSTREAM_FIX, edited};
 use support::{Scratch, places, table};
-
-const HEADER: &str = "cutlass/transform/threadblock/regular_tile_iterator_pitch_linear.h";
 
 static SCAN: LazyLock<Value> = LazyLock::new(|| Scratch::cutlass().check(&[]));
 
@@ -76,23 +75,14 @@ fn the_witness_is_small_and_says_what_hides_it() {
 fn blame_follows_authority_through_wrong_and_right_fixes() {
     let cutlass = Scratch::cutlass();
     let released = cutlass.read(HEADER);
-    let blamed = |edits: &[(usize, &str, &str)]| {
-        let mut lines: Vec<String> = released.lines().map(String::from).collect();
-        for &(line, from, to) in edits {
-            assert!(lines[line - 1].contains(from));
-            lines[line - 1] = lines[line - 1].replace(from, to);
-        }
-        cutlass.write(HEADER, lines.join("\n"));
+    let blamed = |edits: &[Edit]| {
+        cutlass.write(HEADER, edited(&released, edits));
         places(&cutlass.check(&[HEADER])).into_iter().map(|(_, line, _)| line).collect::<Vec<_>>()
     };
-    let upstream = (207, "kContiguous +", "kContiguous / ThreadMap::kElementsPerAccess +");
-    let mend_load = (165, " / ThreadMap::kElementsPerAccess", "");
-    let convert = (234, "pointer_offset;", "pointer_offset * sizeof_bits<Element>::value / 8;");
-    let [unscale, undivide] = [(248, "sizeof_bits<Element>::value *", ""), (249, " / 8", "")];
     assert_eq!(blamed(&[]), [165, 234]);
-    assert_eq!(blamed(&[upstream]), [165, 207, 234]);
-    assert_eq!(blamed(&[convert]), [165, 248]);
-    assert_eq!(blamed(&[mend_load, convert, unscale, undivide]), [0; 0]);
+    assert_eq!(blamed(&[UPSTREAM_FIX]), [165, 207, 234]);
+    assert_eq!(blamed(&[CONVERT_OFFSET]), [165, 248]);
+    assert_eq!(blamed(&MENDED), [0; 0]);
 }
 
 #[test]

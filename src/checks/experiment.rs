@@ -132,7 +132,7 @@ impl<'a> Checker<'_, 'a> {
         let misaligned =
             |it: &Access| !it.touch && it.offset % i64::from(1u32 << it.width.trailing_zeros().min(4)) != 0;
         let mut observer = trial.subject.observer.as_ref().ok().filter(|_| trial.law.observe).map(|it| it.0);
-        if accesses().any(misaligned) {
+        if comparison.left.state.accesses.iter().chain(&comparison.right.state.accesses).any(misaligned) {
             observer = Some(
                 self.touching_observer(&trial.subject).filter(|_| trial.law.observe && trial.law.moves.is_some())?,
             );

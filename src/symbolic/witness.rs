@@ -2,7 +2,7 @@
 
 use super::Variable;
 
-/// A point with distinct odd values, then each variable at small values by itself, then a larger point.
+/// A point with distinct values, each variable at 1 by itself, a larger point, and all at 1, where remainders carry.
 pub fn grid(variables: &[Variable]) -> Vec<Vec<i64>> {
     let spread = |values: [i64; 6]| -> Vec<i64> {
         variables.iter().zip(values.iter().cycle()).map(|(it, value)| (it.least + value).min(it.most)).collect()
@@ -13,7 +13,7 @@ pub fn grid(variables: &[Variable]) -> Vec<Vec<i64>> {
         point[index] = variable.most.min(1);
         points.push(point);
     }
-    points.push(spread([1, 2, 6, 4, 2, 8]));
+    points.extend([spread([1, 2, 6, 4, 2, 8]), spread([1; 6])]);
     points.dedup();
     points
 }

@@ -1,6 +1,9 @@
 //! What the end-to-end tests and the benchmark share: running the binary, scratch folders and pinned packages.
 #![allow(dead_code, clippy::unwrap_used, clippy::expect_used)]
 
+pub mod confirm;
+pub mod pitch_linear;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,0 +1,83 @@
+//! `confirm` on a real GPU, with CUTLASS 4.2.0. These tests fail without one.
+#![allow(clippy::unwrap_used, clippy::print_stdout)]
+
+mod support;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::Command;
+use std::time::Instant;
+
+use serde_json::Value;
+use support::confirm::{assert_pitch_linear_distances, confirm, confirmed_bugs, findings};
+use support::pitch_linear::HEADER;
+use support::{Scratch, finish};
+
+const GPU: [&str; 2] = ["--backend", "gpu"];
+
+#[test]
+fn the_pitch_linear_iterator_moves_as_predicted() {
+    assert_pitch_linear_distances(&GPU);
+}
+
+#[test]
+fn most_findings_are_confirmed() {
+    let (cutlass, start) = (Scratch::cutlass(), Instant::now());
+    let document = confirm(&cutlass, &GPU);
+    let (all, bugs) = (findings(&document), confirmed_bugs(&document));
+    let count = |verdict: &str| all.iter().filter(|it| it["confirmation"]["verdict"] == verdict).count();
+    println!("{}: {:.0?}, known bugs {bugs:?}", document["backend"]["description"], start.elapsed());
+    println!("{} findings: {} confirmed, {} refuted", all.len(), count("confirmed"), count("refuted"));
+    for finding in all.iter().filter(|it| it["confirmation"]["verdict"] != "confirmed") {
+        println!(
+            "{}:{}: {}",
+            finding["location"]["path"], finding["location"]["line"], finding["confirmation"]["reason"]
+        );
+    }
+    assert!(bugs.len() >= 14 && count("confirmed") * 10 >= all.len() * 7 && count("refuted") * 20 <= all.len());
+}
+
+#[test]
+fn no_law_that_holds_differs_when_run() {
+    let (cutlass, start) = (Scratch::cutlass(), Instant::now());
+    let document = confirm(&cutlass, &[&GPU[..], &["--all"]].concat());
+    let text = |value: &Value| value.as_str().unwrap().to_string();
+    let (mut counts, mut classes) = (BTreeMap::new(), BTreeSet::new());
+    for law in document["laws"].as_array().unwrap() {
+        let verdicts = format!("{} {}", text(&law["static_verdict"]), text(&law["run"]["verdict"]));
+        match verdicts.as_str() {
+            "held agrees" | "sampled agrees" => {
+                classes.insert((text(&law["location"]["path"]), law["location"]["line"].as_u64().unwrap()));
+            }
+            "held differs" | "sampled differs" => println!("{law}"),
+            _ => {}
+        }
+        *counts.entry(verdicts).or_insert(0) += 1;
+    }
+    println!("{} classes in {:.0?}: {counts:?}", classes.len(), start.elapsed());
+    assert!(!counts.contains_key("held differs") && !counts.contains_key("sampled differs"));
+    assert!(classes.len() >= 40 && counts["held agrees"] >= counts["sampled agrees"]);
+    // Predicated in global memory, swizzled in shared memory, and through `ldmatrix`.
+    for (file, line) in [
+        ("/predicated_tile_iterator.h", 156),
+        ("/regular_tile_iterator_tensor_op.h", 57),
+        ("/mma_tensor_op_tile_iterator.h", 105),
+    ] {
+        assert!(classes.iter().any(|it| it.0.ends_with(file) && it.1 == line), "{file}");
+    }
+}
+
+#[test]
+fn a_reproducer_builds_with_nvcc() {
+    let cutlass = Scratch::cutlass();
+    assert_eq!(cutlass.run(&["confirm", HEADER, "--backend", "gpu", "--emit", "out"]).code, 1);
+    let folder = cutlass.path().join("out");
+    let source = std::fs::read_dir(&folder)
+        .unwrap()
+        .map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap())
+        .min()
+        .unwrap();
+    let line = source.lines().find(|line| line.starts_with("//   nvcc")).unwrap();
+    let output = finish(Command::new("sh").args(["-c", &line[2..]]).current_dir(&folder));
+    assert!(output.stdout.contains("expected byte 256, actual byte 64"), "{}{}", output.stdout, output.stderr);
+    assert!(output.stdout.contains("control: 0 accesses differ"));
+}
