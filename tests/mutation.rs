@@ -113,9 +113,10 @@ fn sites(cutlass: &Scratch, classes: &[(String, usize)], patterns: &[(String, &s
 fn mutants_that_change_an_address_are_caught() {
     let cutlass = Scratch::cutlass();
     let classes = correct_classes(&cutlass);
-    let listed: BTreeMap<String, String> =
-        table("mutants.tsv").into_iter().map(|row| (row[..3].join("\t"), row[3].clone())).collect();
-    let mut random = Random(std::env::var("MUTATION_SEED").map_or(SEED, |seed| seed.parse().unwrap()));
+    let seed = std::env::var("MUTATION_SEED").map_or(SEED, |seed| seed.parse().unwrap());
+    let rows = table("mutants.tsv").into_iter().filter(|row| row[0] == seed.to_string());
+    let listed: BTreeMap<String, String> = rows.map(|row| (row[1..4].join("\t"), row[4].clone())).collect();
+    let mut random = Random(seed);
     let mut before = BTreeMap::new();
     let (mut survivors, mut caught, mut counted) = (BTreeSet::new(), 0, 0);
     for (kind, patterns) in kinds() {

@@ -22,7 +22,7 @@ pub struct Arguments {
 pub enum Command {
     /// Analyse files and folders. Never compiles or runs them
     Check(Check),
-    /// Check, then compile and RUN the flagged code to prove each finding. Use it only on code that you trust
+    /// Check, then prove each finding. This compiles and runs the scanned code: use it only on code that you trust
     Confirm(Confirm),
     #[command(name = crate::confirm::WORKER_COMMAND, hide = true)]
     Worker { task: String },
