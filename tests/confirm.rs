@@ -163,6 +163,7 @@ fn a_missing_driver_nvrtc_or_compiler_is_named_with_how_to_get_it() {
     );
     assert!(no_nvrtc.stderr.contains("NVRTC") && no_nvrtc.stderr.contains("pip install"), "{}", no_nvrtc.stderr);
     assert!(no_compiler.stderr.contains("install g++"), "{}", no_compiler.stderr);
+    assert!(gpu("absent").stderr.contains("absent is not a folder"));
     assert_eq!([no_driver.code, no_nvrtc.code, no_compiler.code], [2; 3]);
 }
 

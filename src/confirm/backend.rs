@@ -30,6 +30,9 @@ enum Kind {
 impl Backend {
     /// The error says what is missing and how to get it.
     pub fn open(options: &Options, scratch: &Path) -> Result<Backend, String> {
+        if let Some(folder) = options.cuda.as_deref().filter(|it| !it.is_dir()) {
+            return Err(format!("--cuda: {} is not a folder", folder.display()));
+        }
         let toolkit = Toolkit::find(options.cuda.as_deref(), scratch);
         let (kind, description) = match options.backend {
             Choice::Gpu => open_gpu(options, &toolkit, scratch)?,
