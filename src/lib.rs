@@ -10,6 +10,7 @@ mod contracts;
 mod eval;
 mod frontend;
 mod ir;
+mod layout;
 mod report;
 mod source;
 mod symbolic;

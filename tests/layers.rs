@@ -6,14 +6,15 @@ mod support;
 use regex::Regex;
 
 /// Each layer with the layers and the crates that it may use, besides the ones that all may.
-const LAYERS: [(&str, &[&str]); 11] = [
+const LAYERS: [(&str, &[&str]); 12] = [
     ("source", &["walkdir", "fs"]),
     ("ir", &["source"]),
     ("frontend", &["source", "ir", "tree_sitter", "tree_sitter_cpp"]),
     ("symbolic", &[]),
+    ("layout", &["symbolic"]),
     ("contracts", &["source", "ir", "frontend", "toml"]),
-    ("eval", &["source", "ir", "symbolic"]),
-    ("checks", &["source", "ir", "symbolic", "contracts", "eval"]),
+    ("eval", &["source", "ir", "symbolic", "layout"]),
+    ("checks", &["source", "ir", "symbolic", "layout", "contracts", "eval"]),
     ("analysis", &["source", "ir", "frontend", "contracts", "eval", "checks", "rayon", "fs"]),
     ("confirm", &["contracts", "analysis", "rayon", "cudarc", "fs", "process"]),
     ("report", &["source", "contracts", "analysis", "confirm", "miette"]),

@@ -196,7 +196,7 @@ impl Assembler<'_> {
     }
 
     fn class(&self, report: &ClassReport, build: &Arc<Build>) -> Option<Class> {
-        if report.checks.is_empty() {
+        if report.checks.is_empty() && report.kind != checks::Kind::Launch {
             return None;
         }
         let lines = |span: Span| self.locate(span).map(|it| (it.start.line, it.end.line));
@@ -220,6 +220,7 @@ impl Assembler<'_> {
             }
         };
         Some(Class {
+            kind: report.kind,
             name: report.name.to_string(),
             location: self.locate(report.name_span)?,
             lines: lines(report.span)?,

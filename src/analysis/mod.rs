@@ -4,6 +4,7 @@
 mod assemble;
 mod build;
 mod file_check;
+mod launches;
 mod results;
 mod select;
 mod suppress;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use super::build::Build;
-pub use crate::checks::{Confidence, Witness};
+pub use crate::checks::{Confidence, Kind, Witness};
 use crate::checks::{Experiment, Plan};
 use crate::contracts::Rule;
 use crate::source::{Position, Text};
@@ -56,7 +56,9 @@ pub struct Finding {
     pub plan: Option<(Box<Plan>, Arc<Build>)>,
 }
 
+/// A class, a launch or a function, with its checks.
 pub struct Class {
+    pub kind: Kind,
     pub name: String,
     pub location: Location,
     /// The first and last line of its definition.

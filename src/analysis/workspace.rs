@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Settings;
+use super::launches::Launches;
 use crate::contracts::Packs;
 use crate::frontend::{self, Branch, Directive, Includes, Macros, Tokens};
 use crate::ir::Outline;
@@ -24,6 +25,7 @@ pub struct Workspace {
     ids: Mutex<FxHashMap<PathBuf, FileId>>,
     exists: Mutex<FxHashMap<PathBuf, bool>>,
     by_name: OnceLock<FxHashMap<OsString, Vec<PathBuf>>>,
+    pub launches: Launches,
 }
 
 struct File {
@@ -57,8 +59,8 @@ impl Workspace {
         let include_folders =
             settings.include_folders.iter().map(|it| normalize(&settings.working_directory.join(it))).collect();
         let roots = roots.into_iter().map(|root| root.canonicalize().unwrap_or(root)).collect();
-        let (files, ids, exists, by_name) = Default::default();
-        Workspace { roots, include_folders, macros, files, ids, exists, by_name }
+        let (files, ids, exists, by_name, launches) = Default::default();
+        Workspace { roots, include_folders, macros, files, ids, exists, by_name, launches }
     }
 
     /// One file has one number, by whatever link it is reached.
@@ -198,6 +200,16 @@ impl Workspace {
             self.path(from)?.ancestors().skip(1).take_while(within).flat_map(source::headers_in).take(MAX_NEIGHBOURS);
         let defines = |path: &PathBuf| source::read(path).is_ok_and(|it| frontend::defines_type(&it.text, name));
         headers.find(defines).map(|path| self.id(&path))
+    }
+
+    /// Every source file of the workspace, in no order.
+    pub fn sources(&self) -> impl Iterator<Item = &Path> {
+        self.index().values().flatten().map(PathBuf::as_path)
+    }
+
+    /// A file's text, which is not kept.
+    pub fn peek(&self, path: &Path) -> Option<String> {
+        source::read(path).ok().map(|it| it.text)
     }
 
     fn is_file(&self, path: &Path) -> bool {

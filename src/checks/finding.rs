@@ -6,8 +6,20 @@ use crate::eval::Stop;
 use crate::ir::{Decl, Name};
 use crate::source::Span;
 
+/// What a report is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Class,
+    Launch,
+    /// Device code for which no launch was found.
+    Kernel,
+    /// Host code that allocates, copies or fills.
+    Host,
+}
+
 #[derive(Clone, Debug)]
 pub struct ClassReport {
+    pub kind: Kind,
     pub name: Name,
     pub span: Span,
     pub name_span: Span,
@@ -23,6 +35,7 @@ impl ClassReport {
     pub(super) fn new(class: &Decl) -> ClassReport {
         let (instances, checks, findings) = Default::default();
         ClassReport {
+            kind: Kind::Class,
             name: class.name,
             span: class.span,
             name_span: class.name_span,

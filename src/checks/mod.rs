@@ -21,7 +21,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 pub use experiment::{Experiment, Plan, Setting};
-pub use finding::{Check, ClassReport, Confidence, Finding, INHERITS, Related, Verdict, Witness};
+pub use finding::{Check, ClassReport, Confidence, Finding, INHERITS, Kind, Related, Verdict, Witness};
 
 use crate::contracts::{Family, Law};
 use crate::eval::{Evaluator, Outcome, Stop, Type};

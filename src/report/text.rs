@@ -2,7 +2,7 @@
 
 use super::excerpt::Excerpt;
 use super::{confirmation, count, place, printable};
-use crate::analysis::{Finding, Location, Results, Tally, Verdict, Witness};
+use crate::analysis::{Finding, Kind, Location, Results, Tally, Verdict, Witness};
 use crate::confirm::{Confirmations, Outcome};
 
 /// A cause that many methods inherit shows this many of them in the source.
@@ -76,6 +76,19 @@ fn tally(tally: &Tally) -> String {
     Verdict::ALL.map(|verdict| format!("{} {}", tally.get(verdict), verdict.name())).join(", ")
 }
 
+/// What was checked: `3 classes, 1 launch`.
+fn subjects(results: &Results) -> String {
+    let kinds = [
+        (Kind::Class, "class"),
+        (Kind::Launch, "launch"),
+        (Kind::Kernel, "unlaunched kernel"),
+        (Kind::Host, "host function"),
+    ];
+    let counted = kinds.map(|(kind, one)| (results.classes.iter().filter(|it| it.kind == kind).count(), one));
+    let present: Vec<String> = counted.iter().filter(|it| it.0 > 0).map(|&(number, one)| count(number, one)).collect();
+    if present.is_empty() { count(0, "class") } else { present.join(", ") }
+}
+
 pub fn summary(results: &Results) -> String {
     let summary = &results.summary;
     let found =
@@ -83,7 +96,7 @@ pub fn summary(results: &Results) -> String {
     let mut text = format!(
         "{found} in {}. Checks of {}: {}.\n",
         count(summary.files, "file"),
-        count(results.classes.len(), "class"),
+        subjects(results),
         tally(&summary.checks)
     );
     let hidden = [

@@ -1,0 +1,1 @@
+//! CuTe's layout algebra. Knows nothing of any language.
