@@ -5,12 +5,14 @@
 mod analysis;
 mod checks;
 mod cli;
+mod config;
 mod confirm;
 mod contracts;
 mod eval;
 mod frontend;
 mod ir;
 mod layout;
+mod lsp;
 mod report;
 mod source;
 mod symbolic;

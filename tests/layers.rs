@@ -6,8 +6,8 @@ mod support;
 use regex::Regex;
 
 /// Each layer with the layers and the crates that it may use, besides the ones that all may.
-const LAYERS: [(&str, &[&str]); 12] = [
-    ("source", &["walkdir", "fs"]),
+const LAYERS: [(&str, &[&str]); 14] = [
+    ("source", &["walkdir", "ignore", "fs"]),
     ("ir", &["source"]),
     ("frontend", &["source", "ir", "tree_sitter", "tree_sitter_cpp"]),
     ("symbolic", &[]),
@@ -16,11 +16,30 @@ const LAYERS: [(&str, &[&str]); 12] = [
     ("eval", &["source", "ir", "symbolic", "layout"]),
     ("checks", &["source", "ir", "symbolic", "layout", "contracts", "eval"]),
     ("analysis", &["source", "ir", "frontend", "contracts", "eval", "checks", "rayon", "fs"]),
+    ("config", &["source", "contracts", "analysis", "toml", "clap"]),
     ("confirm", &["contracts", "analysis", "rayon", "cudarc", "fs", "process"]),
     ("report", &["source", "contracts", "analysis", "confirm", "miette"]),
-    ("cli", &["source", "contracts", "analysis", "confirm", "report", "clap", "indicatif", "fs", "process"]),
+    ("lsp", &["source", "contracts", "analysis", "config", "report", "lsp_server"]),
+    (
+        "cli",
+        &[
+            "source",
+            "contracts",
+            "analysis",
+            "config",
+            "lsp",
+            "confirm",
+            "report",
+            "clap",
+            "indicatif",
+            "fs",
+            "process",
+        ],
+    ),
 ];
-const GUARDED: [&str; 12] = [
+const GUARDED: [&str; 14] = [
+    "ignore",
+    "lsp_server",
     "tree_sitter",
     "tree_sitter_cpp",
     "walkdir",

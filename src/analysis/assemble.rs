@@ -7,13 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::file_check::FileResult;
 use super::select::Selection;
+use super::settings::Policy;
 use super::suppress::Suppression;
 use super::workspace::Workspace;
 use super::{Build, Check, Class, Confidence, Finding, Location, Problem, Results, Settings, Severity, Tally, Verdict};
 use crate::checks::{self, ClassReport};
 use crate::contracts::Rule;
 use crate::frontend;
-use crate::source::{FileId, Span};
+use crate::source::{FileId, Span, real_path};
 
 /// A finding, with how to build the class that it was found through.
 type Found = (checks::Finding, Arc<Build>);
@@ -39,6 +40,9 @@ pub fn assemble(workspace: &Workspace, settings: &Settings, selection: Selection
     it.results.errors = selection.errors.iter().map(|(path, reason)| problem(path, reason)).collect();
     it.results.summary.skipped = selection.unreadable.iter().map(|(path, reason)| problem(path, reason)).collect();
     (it.results.summary.vendored_files, it.results.summary.python_files) = (selection.vendored, selection.python);
+    it.results.summary.ignored_files = selection.ignored;
+    it.results.root = selection.roots.first().unwrap_or(&settings.working_directory).clone();
+    it.results.nested = selection.nested.clone();
 
     let (mut reports, mut annotations) = (Vec::new(), Vec::new());
     for (selected, result) in selection.files.iter().zip(files) {
@@ -93,11 +97,21 @@ fn display(settings: &Settings, path: &Path) -> String {
 }
 
 impl Assembler<'_> {
+    fn path(&self, file: FileId) -> Option<&Path> {
+        self.selected.get(&file).copied().or_else(|| self.workspace.path(file))
+    }
+
+    fn policy(&self, file: FileId) -> Policy {
+        self.settings.policy(self.path(file).unwrap_or(Path::new("")))
+    }
+
     fn locate(&self, span: Span) -> Option<Location> {
-        let path = self.selected.get(&span.file).copied().or_else(|| self.workspace.path(span.file))?;
+        let path = self.path(span.file)?;
         let text = Arc::clone(self.workspace.text(span.file)?);
         Some(Location {
             path: display(self.settings, path),
+            absolute: path.to_path_buf(),
+            range: span.range(),
             start: text.position(span.start as usize),
             end: text.position(span.end as usize),
             text,
@@ -140,17 +154,18 @@ impl Assembler<'_> {
                 suppression.used = true;
                 true
             });
-            match finding.rules.iter().find(|rule| self.settings.rules.contains(rule)) {
+            let policy = self.policy(finding.span.file);
+            match finding.rules.iter().find(|rule| policy.rules.contains(rule)) {
                 None => {}
                 Some(_) if suppressed => self.results.summary.suppressed += 1,
-                Some(_) if finding.pedantic && !self.settings.pedantic => self.results.summary.pedantic += 1,
+                Some(_) if finding.pedantic && !policy.pedantic => self.results.summary.pedantic += 1,
                 Some(&rule) => shown.push((rule, (finding, build))),
             }
         }
-        if self.settings.rules.contains(&Rule::UnusedSuppression) {
-            let unused = suppressions.iter().filter(|it| !it.used && self.selected.contains_key(&it.comment.file));
-            shown.extend(unused.map(|it| (Rule::UnusedSuppression, (unused_suppression(it), Arc::default()))));
-        }
+        let wanted =
+            |file| self.selected.contains_key(&file) && self.policy(file).rules.contains(&Rule::UnusedSuppression);
+        let unused = suppressions.iter().filter(|it| !it.used && wanted(it.comment.file));
+        shown.extend(unused.map(|it| (Rule::UnusedSuppression, (unused_suppression(it), Arc::default()))));
         shown.sort_by_cached_key(|(rule, (it, _))| (self.locate(it.span).map(|it| (it.path, it.start)), *rule));
         let mut repeats = FxHashMap::default();
         self.results.findings =
@@ -165,14 +180,10 @@ impl Assembler<'_> {
             (message.ends_with(checks::INHERITS), it.path != location.path, it.path.clone(), it.start)
         });
         // Tokens and names, and no positions, so that it survives line shifts and reformatting.
-        let path = self.selected.get(&found.span.file).copied().or_else(|| self.workspace.path(found.span.file))?;
-        let path = self
-            .roots
-            .iter()
-            .find_map(|root| path.strip_prefix(root).ok())
-            .unwrap_or(path)
-            .to_string_lossy()
-            .replace('\\', "/");
+        let path = &location.absolute;
+        let within =
+            |root: &std::path::PathBuf| path.strip_prefix(root).or_else(|_| path.strip_prefix(real_path(root))).ok();
+        let path = self.roots.iter().find_map(within).unwrap_or(path).to_string_lossy().replace('\\', "/");
         let identity = format!(
             "{rule}\n{path}\n{}\n{}",
             found.owner,

@@ -29,8 +29,9 @@ impl Build {
         extra: &[FileId],
     ) -> Build {
         let files: Vec<FileId> = extra.iter().copied().chain([file]).collect();
-        let mut include_folders: Vec<PathBuf> =
-            settings.include_folders.iter().map(|it| settings.working_directory.join(it)).collect();
+        let own = workspace.path(file).map_or(&settings.database.shared, |path| settings.database.flags(path));
+        let given = settings.include_folders.iter().map(|it| settings.working_directory.join(it));
+        let mut include_folders: Vec<PathBuf> = given.chain(own.include_folders.iter().cloned()).collect();
         for folder in
             workspace.closure(files.iter().copied()).into_iter().flat_map(|file| workspace.search_folders(file))
         {
@@ -43,7 +44,7 @@ impl Build {
             headers: files.iter().filter_map(|&file| workspace.path(file)).map(PathBuf::from).collect(),
             shims: packs.shims.iter().map(|it| it.includes.iter().all(in_reach)).collect(),
             include_folders,
-            defines: settings.defines.clone(),
+            defines: own.defines_under(&settings.defines).cloned().collect(),
             condition: None,
         }
     }

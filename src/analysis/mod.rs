@@ -1,72 +1,119 @@
-//! A workspace in, findings out: reads files, serves their declarations to the evaluator, runs the checks in parallel
-//! and applies suppressions. Knows nothing of terminals.
+//! A workspace in, findings out: reads files, serves their declarations to the evaluator, runs the checks in parallel,
+//! applies suppressions and proves fixes. Knows nothing of terminals or editors.
 
 mod assemble;
 mod build;
 mod file_check;
+mod fix;
 mod launches;
+mod preprocessing;
 mod results;
 mod select;
+mod settings;
 mod suppress;
 mod unit;
 mod workspace;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+use std::sync::Arc;
 
+use rayon::ThreadPool;
 use rayon::prelude::*;
 
 pub use crate::checks::{Experiment, Setting, Wanted};
+pub use fix::Mended;
 pub use results::*;
+pub use select::absolute;
+pub use settings::{Database, Flags, Override, Patterns, Settings, macro_name};
+pub use suppress::suppression_comment;
 
-use crate::contracts::{Packs, Rule};
+use crate::contracts::Packs;
+use crate::source::Overlay;
 use file_check::FileResult;
+use select::Selected;
 use workspace::Workspace;
 
 /// The evaluator recurses over the code that it reads, within limits that this much stack covers.
 const STACK_BYTES: usize = 96 << 20;
 
-pub struct Settings {
-    pub working_directory: PathBuf,
-    pub paths: Vec<PathBuf>,
-    pub include_folders: Vec<PathBuf>,
-    /// `NAME` or `NAME=VALUE`.
-    pub defines: Vec<String>,
-    pub excludes: globset::GlobSet,
-    pub force_exclude: bool,
-    pub include_generated: bool,
-    pub rules: Vec<Rule>,
-    pub pedantic: bool,
-    pub wanted: Wanted,
-    /// Zero for one thread for each core.
-    pub jobs: usize,
-}
-
 pub trait Progress: Sync {
     fn start(&self, files: usize);
     fn advance(&self);
+
+    /// Whether the result is no longer wanted. The work then stops early.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
 }
 
-/// Fails only if no thread can be started. Every other problem is in the results.
-pub fn analyze(settings: &Settings, packs: &Packs, progress: &dyn Progress) -> Result<Results, String> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs).stack_size(STACK_BYTES).build();
-    let pool = pool.map_err(|error| format!("cannot start threads: {error}"))?;
-    let selection = select::select(settings);
-    let workspace = Workspace::new(settings, packs, selection.roots.clone());
-    progress.start(selection.files.len());
-    // Large files go first, so that none of them is left for the end.
-    let mut order: Vec<usize> = (0..selection.files.len()).collect();
-    order.sort_by_cached_key(|&index| {
-        std::cmp::Reverse(std::fs::metadata(&selection.files[index].path).map_or(0, |it| it.len()))
-    });
-    let check = |index: usize| {
-        let run = || file_check::check_file(&workspace, settings, packs, &selection.files[index]);
-        let result = catch_unwind(AssertUnwindSafe(run))
-            .unwrap_or_else(|_| FileResult::Skipped("internal error in addrlint".into()));
-        progress.advance();
-        (index, result)
-    };
-    let mut results: Vec<(usize, FileResult)> = pool.install(|| order.into_iter().par_bridge().map(check).collect());
-    results.sort_by_key(|(index, _)| *index);
-    Ok(assemble::assemble(&workspace, settings, selection, results.into_iter().map(|(_, result)| result).collect()))
+/// For work that nobody watches.
+impl Progress for () {
+    fn start(&self, _: usize) {}
+    fn advance(&self) {}
+}
+
+/// One state of the files, with all that has been read and parsed of it so far.
+pub struct Snapshot {
+    packs: Arc<Packs>,
+    pool: Arc<ThreadPool>,
+    workspace: Workspace,
+}
+
+impl Snapshot {
+    /// Opens the workspaces of the settings' paths. Fails only if no thread can be started.
+    pub fn open(settings: &Settings, packs: &Arc<Packs>, overlay: Overlay) -> Result<Snapshot, String> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs).stack_size(STACK_BYTES).build();
+        Ok(Snapshot {
+            packs: Arc::clone(packs),
+            pool: Arc::new(pool.map_err(|error| format!("cannot start threads: {error}"))?),
+            workspace: Workspace::new(settings, packs, &select::roots(settings, &overlay), overlay),
+        })
+    }
+
+    /// The state under another overlay, which shares the work that the difference leaves valid.
+    pub fn edited(&self, overlay: Overlay) -> Snapshot {
+        self.with(self.workspace.fork(overlay))
+    }
+
+    /// The state after the disk has changed.
+    pub fn reopened(&self, overlay: Overlay) -> Snapshot {
+        self.with(self.workspace.reopen(overlay))
+    }
+
+    /// Whether the disk still holds what was read from it.
+    pub fn is_current(&self) -> bool {
+        self.workspace.is_current()
+    }
+
+    /// Checks the settings' paths. Every problem is in the results.
+    pub fn analyze(&self, settings: &Settings, progress: &dyn Progress) -> Results {
+        let selection = select::select(settings, self.workspace.overlay());
+        progress.start(selection.files.len());
+        let files = self.check_files(settings, &selection.files, progress);
+        assemble::assemble(&self.workspace, settings, selection, files)
+    }
+
+    fn check_files(&self, settings: &Settings, files: &[Selected], progress: &dyn Progress) -> Vec<FileResult> {
+        // Large files go first, so that none of them is left for the end.
+        let mut order: Vec<usize> = (0..files.len()).collect();
+        order.sort_by_cached_key(|&index| std::cmp::Reverse(files[index].path.metadata().map_or(0, |it| it.len())));
+        let check = |index: usize| {
+            if progress.is_cancelled() {
+                return (index, FileResult::Skipped("cancelled".into()));
+            }
+            let run = || file_check::check_file(&self.workspace, settings, &self.packs, &files[index]);
+            let result = catch_unwind(AssertUnwindSafe(run))
+                .unwrap_or_else(|_| FileResult::Skipped("internal error in addrlint".into()));
+            progress.advance();
+            (index, result)
+        };
+        let mut results: Vec<(usize, FileResult)> =
+            self.pool.install(|| order.into_iter().par_bridge().map(check).collect());
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    fn with(&self, workspace: Workspace) -> Snapshot {
+        Snapshot { packs: Arc::clone(&self.packs), pool: Arc::clone(&self.pool), workspace }
+    }
 }

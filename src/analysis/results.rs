@@ -1,13 +1,17 @@
 //! What an analysis gives, with every span turned into a path and a position.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
 
 pub use super::build::Build;
 pub use crate::checks::{Confidence, Kind, Witness};
 use crate::checks::{Experiment, Plan};
 use crate::contracts::Rule;
-use crate::source::{Position, Text};
+use crate::source::{Position, Text, real_path};
 
 #[derive(Default)]
 pub struct Results {
@@ -17,6 +21,10 @@ pub struct Results {
     /// Paths that were named and could not be used.
     pub errors: Vec<Problem>,
     pub warnings: Vec<Problem>,
+    /// The workspace of the first path: its repository, else the working directory.
+    pub root: PathBuf,
+    /// Folders with a configuration of their own, which were left for an analysis under it.
+    pub nested: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +37,9 @@ pub struct Problem {
 pub struct Location {
     /// Relative to the working directory where it lies under it, with forward slashes.
     pub path: String,
+    pub absolute: PathBuf,
+    /// In bytes of `text`.
+    pub range: Range<usize>,
     pub start: Position,
     /// Just past the last character.
     pub end: Position,
@@ -96,12 +107,53 @@ pub struct Summary {
     pub checks: Tally,
     pub pedantic: usize,
     pub suppressed: usize,
+    pub baseline: usize,
+    /// Findings that the commit given to `--since` has too.
+    pub preexisting: usize,
+    pub ignored_files: usize,
     pub vendored_files: usize,
     pub generated_files: usize,
     pub python_files: usize,
     pub unchecked_branches: usize,
     /// The includes that lead nowhere, in the files that the checked classes can see.
     pub unresolved_includes: BTreeSet<String>,
+}
+
+impl Results {
+    /// The path as code hosts want it, if it lies in the workspace.
+    pub fn path_from_root(&self, location: &Location) -> Option<String> {
+        let path = &location.absolute;
+        let inside = path.strip_prefix(&self.root).or_else(|_| path.strip_prefix(real_path(&self.root))).ok()?;
+        Some(inside.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+    }
+
+    /// Drops the findings that have one of these fingerprints, and counts them.
+    pub fn hide(&mut self, known: &FxHashSet<String>) -> usize {
+        self.findings.extract_if(.., |it| known.contains(&it.fingerprint)).count()
+    }
+
+    /// Adds the results of other paths, after its own.
+    pub fn append(&mut self, other: Results) {
+        self.findings.extend(other.findings);
+        self.classes.extend(other.classes);
+        self.errors.extend(other.errors);
+        self.warnings.extend(other.warnings);
+        let (ours, theirs) = (&mut self.summary, other.summary);
+        ours.files += theirs.files;
+        ours.partly_parsed.extend(theirs.partly_parsed);
+        ours.skipped.extend(theirs.skipped);
+        ours.checks = Tally::of(self.classes.iter().flat_map(|class| &class.checks));
+        ours.pedantic += theirs.pedantic;
+        ours.suppressed += theirs.suppressed;
+        ours.baseline += theirs.baseline;
+        ours.preexisting += theirs.preexisting;
+        ours.ignored_files += theirs.ignored_files;
+        ours.vendored_files += theirs.vendored_files;
+        ours.generated_files += theirs.generated_files;
+        ours.python_files += theirs.python_files;
+        ours.unchecked_branches += theirs.unchecked_branches;
+        ours.unresolved_includes.extend(theirs.unresolved_includes);
+    }
 }
 
 /// How many checks ended in each verdict.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Settings;
-use crate::source::{is_vendored, normalize, walk, workspace_root};
+use crate::source::{self, Ignores, Overlay, is_vendored, normalize, workspace_root};
 
 #[derive(Default)]
 pub struct Selection {
@@ -14,83 +14,102 @@ pub struct Selection {
     /// Paths that were named and cannot be used, with the cause.
     pub errors: Vec<(PathBuf, String)>,
     pub unreadable: Vec<(PathBuf, String)>,
+    pub nested: Vec<PathBuf>,
     pub vendored: usize,
+    pub ignored: usize,
     pub python: usize,
 }
 
 pub struct Selected {
-    pub path: PathBuf,
+    /// Reading it gives unsaved or patched text, if there is any.
+    pub path: source::File,
     /// Whether the user named the file itself.
     pub named: bool,
 }
 
-pub fn select(settings: &Settings) -> Selection {
-    let mut selection = Selection::default();
-    for written in &settings.paths {
-        let path = settings.working_directory.join(written);
-        // `link/..` is not the folder that holds the link.
-        let climbs = written.components().any(|part| part == std::path::Component::ParentDir);
-        let path = climbs.then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| normalize(&path));
-        match std::fs::metadata(&path) {
-            Err(error) => {
-                selection.errors.push((path, crate::source::describe(error)));
-                continue;
-            }
-            Ok(metadata) if metadata.is_dir() => add_folder(settings, &path, &mut selection),
-            Ok(_) if settings.force_exclude && is_excluded(settings, &path, &settings.working_directory) => {}
-            Ok(_) => selection.files.push(Selected { path: path.clone(), named: true }),
-        }
+/// The absolute form of a path that the user wrote.
+pub fn absolute(working_directory: &Path, written: &Path) -> PathBuf {
+    let path = working_directory.join(written);
+    // `link/..` is not the folder that holds the link.
+    let climbs = written.components().any(|part| part == std::path::Component::ParentDir);
+    climbs.then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| normalize(&path))
+}
+
+/// The workspaces of the paths that exist.
+pub fn roots(settings: &Settings, overlay: &Overlay) -> Vec<PathBuf> {
+    let mut roots = Vec::new();
+    let paths = settings.paths.iter().map(|it| absolute(&settings.working_directory, it));
+    for path in paths.filter(|it| it.exists() || overlay.is_file(it)) {
         let root = workspace_root(&path, &settings.working_directory);
-        if !selection.roots.contains(&root) {
-            selection.roots.push(root);
+        if !roots.contains(&root) {
+            roots.push(root);
+        }
+    }
+    roots
+}
+
+pub fn select(settings: &Settings, overlay: &Overlay) -> Selection {
+    let mut selection = Selection { roots: roots(settings, overlay), ..Selection::default() };
+    for written in &settings.paths {
+        let file = overlay.file(&absolute(&settings.working_directory, written));
+        match std::fs::metadata(&*file) {
+            Err(error) if file.is_on_disk() => selection.errors.push((file.to_path_buf(), source::describe(error))),
+            _ if settings.force_exclude && settings.excludes.iter().any(|it| it.cover(&file)) => {}
+            Ok(metadata) if metadata.is_dir() => add_folder(settings, overlay, &file, &mut selection),
+            _ => selection.files.push(Selected { path: file, named: true }),
         }
     }
     // A file that is reached twice, or through a link, is checked once, under its own name if that was reached.
-    selection.files.sort_by_cached_key(|file| (file.path.is_symlink(), !file.named, file.path.clone()));
+    selection.files.sort_by_cached_key(|file| (file.path.is_symlink(), !file.named, file.path.to_path_buf()));
     let mut seen = FxHashSet::default();
-    selection.files.retain(|file| seen.insert(file.path.canonicalize().unwrap_or_else(|_| file.path.clone())));
+    selection.files.retain(|file| seen.insert(source::real_path(&file.path)));
     selection.files.sort_by(|a, b| a.path.cmp(&b.path));
     let is_python = |file: &mut Selected| file.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("py"));
     selection.python = selection.files.extract_if(.., is_python).count();
     selection
 }
 
-fn add_folder(settings: &Settings, folder: &Path, selection: &mut Selection) {
-    if settings.force_exclude && is_excluded(settings, folder, &settings.working_directory) {
-        return;
-    }
-    let mut vendored: FxHashMap<PathBuf, bool> = FxHashMap::default();
+#[derive(Clone, Copy)]
+enum Folder {
+    Plain,
+    Vendored,
+    Configured,
+}
+
+fn add_folder(settings: &Settings, overlay: &Overlay, folder: &Path, selection: &mut Selection) {
+    let root = workspace_root(folder, &settings.working_directory);
+    let mut ignores = settings.respect_gitignore.then(|| Ignores::new(&root, folder));
+    let mut kinds: FxHashMap<PathBuf, Folder> = FxHashMap::default();
+    let mut kind = |it: &Path| {
+        *kinds.entry(it.to_path_buf()).or_insert_with(|| match settings.boundary {
+            _ if is_vendored(it) => Folder::Vendored,
+            Some(name) if it.join(name).is_file() => Folder::Configured,
+            _ => Folder::Plain,
+        })
+    };
+    let is_excluded = |path: &Path| settings.excludes.iter().any(|it| it.cover_below(path, folder));
     let mut empty = true;
-    for entry in walk(folder) {
+    for entry in overlay.walk(folder, &settings.extensions) {
         empty = false;
-        match entry {
-            Err(problem) => selection.unreadable.push(problem),
-            Ok(path) if is_excluded(settings, &path, folder) => {}
-            Ok(path) => {
-                let mut between = path.ancestors().skip(1).take_while(|it| *it != folder);
-                if between.any(|it| *vendored.entry(it.to_path_buf()).or_insert_with(|| is_vendored(it))) {
-                    selection.vendored += 1;
-                } else {
-                    selection.files.push(Selected { path, named: false });
+        let path = entry.as_ref().unwrap_or_else(|problem| &problem.0);
+        if is_excluded(path) {
+            continue;
+        }
+        let between = path.ancestors().skip(1).take_while(|it| it.starts_with(folder) && *it != folder);
+        let outermost = between.map(|it| (kind(it), it)).filter(|it| !matches!(it.0, Folder::Plain)).last();
+        match (outermost, &entry) {
+            (Some((Folder::Vendored, _)), Ok(_)) => selection.vendored += 1,
+            _ if ignores.as_mut().is_some_and(|it| it.is_ignored(path)) => selection.ignored += 1,
+            (Some((Folder::Configured, nested)), _) => {
+                if !selection.nested.iter().any(|known| known == nested) {
+                    selection.nested.push(nested.to_path_buf());
                 }
             }
+            (_, Err(problem)) => selection.unreadable.push(problem.clone()),
+            (_, Ok(path)) => selection.files.push(Selected { path: overlay.file(path), named: false }),
         }
     }
     if empty {
         selection.errors.push((folder.to_path_buf(), "no source file in this folder".into()));
     }
-}
-
-/// Whether a pattern matches the path or a folder of it below `top`: whole, from the working directory, or by name.
-fn is_excluded(settings: &Settings, path: &Path, top: &Path) -> bool {
-    !settings.excludes.is_empty()
-        && path.ancestors().take_while(|it| *it != top).any(|it| {
-            let forms = [
-                Some(it),
-                it.strip_prefix(&settings.working_directory).ok(),
-                it.strip_prefix(top).ok(),
-                it.file_name().map(Path::new),
-            ];
-            forms.into_iter().flatten().any(|form| settings.excludes.is_match(form))
-        })
 }

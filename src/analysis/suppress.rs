@@ -12,6 +12,11 @@ pub struct Suppression {
     covers: Span,
 }
 
+/// The words of a comment that silences a rule, with a place for the user's reason.
+pub fn suppression_comment(rule: Rule) -> String {
+    format!("addrlint: ignore[{rule}] TODO: say why")
+}
+
 impl Suppression {
     /// `None` if the comment is no suppression. One after code covers its own line; one that stands alone covers the
     /// next statement or declaration.

@@ -8,31 +8,40 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Settings;
 use super::launches::Launches;
+use super::preprocessing::Preprocessing;
 use crate::contracts::Packs;
-use crate::frontend::{self, Branch, Directive, Includes, Macros, Tokens};
+use crate::frontend::{self, Branch, Directive, Includes, Tokens};
 use crate::ir::Outline;
-use crate::source::{self, FileId, Span, Text, normalize};
+use crate::source::{self, Decoded, FileId, Overlay, Span, Stamp, Text, normalize};
 
 /// The search for includes by their ending looks at this many files under each root.
 const MAX_INDEXED_FILES: usize = 200_000;
 const MAX_NEIGHBOURS: usize = 500;
 
 pub struct Workspace {
-    roots: Vec<PathBuf>,
-    include_folders: Vec<PathBuf>,
-    macros: Macros,
+    setup: Arc<Setup>,
+    overlay: Overlay,
     files: boxcar::Vec<File>,
     ids: Mutex<FxHashMap<PathBuf, FileId>>,
-    exists: Mutex<FxHashMap<PathBuf, bool>>,
-    by_name: OnceLock<FxHashMap<OsString, Vec<PathBuf>>>,
+    /// How each path was on disk when it was first looked at.
+    stamps: Arc<Mutex<FxHashMap<PathBuf, Stamp>>>,
+    by_name: Arc<OnceLock<FxHashMap<OsString, Vec<PathBuf>>>>,
     pub launches: Launches,
 }
 
+/// What no edit changes.
+struct Setup {
+    roots: Vec<PathBuf>,
+    extensions: Vec<String>,
+    preprocessing: Preprocessing,
+}
+
+#[derive(Clone, Default)]
 struct File {
     path: PathBuf,
-    loaded: OnceLock<Result<Loaded, String>>,
+    loaded: OnceLock<Result<Arc<Loaded>, String>>,
     targets: OnceLock<Vec<Option<FileId>>>,
-    parsed: OnceLock<Result<Parsed, String>>,
+    parsed: OnceLock<Result<Arc<Parsed>, String>>,
 }
 
 struct Loaded {
@@ -48,19 +57,68 @@ pub struct Parsed {
 }
 
 impl Workspace {
-    pub fn new(settings: &Settings, packs: &Packs, roots: Vec<PathBuf>) -> Workspace {
-        let mut macros = Macros::default();
-        packs.decoration.iter().for_each(|name| macros.define(name));
-        macros.define("__cplusplus 201703L");
-        for define in &settings.defines {
-            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
-            macros.define(&format!("{name} {value}"));
+    pub fn new(settings: &Settings, packs: &Packs, roots: &[PathBuf], overlay: Overlay) -> Workspace {
+        let setup = Setup {
+            roots: roots.iter().map(|root| source::real_path(root)).collect(),
+            extensions: settings.extensions.clone(),
+            preprocessing: Preprocessing::new(settings, packs),
+        };
+        Workspace::empty(Arc::new(setup), overlay)
+    }
+
+    fn empty(setup: Arc<Setup>, overlay: Overlay) -> Workspace {
+        let (files, ids, stamps, by_name, launches) = Default::default();
+        Workspace { setup, overlay, files, ids, stamps, by_name, launches }
+    }
+
+    /// The same files under another overlay. Whatever the difference cannot reach is not read or parsed again.
+    pub fn fork(&self, overlay: Overlay) -> Workspace {
+        let changed: Vec<&Path> = self.overlay.differences(&overlay).collect();
+        // A file that comes or goes may change where any include leads.
+        if changed.iter().any(|path| self.overlay.is_file(path) != overlay.is_file(path)) {
+            return Workspace::empty(Arc::clone(&self.setup), overlay);
         }
-        let include_folders =
-            settings.include_folders.iter().map(|it| normalize(&settings.working_directory.join(it))).collect();
-        let roots = roots.into_iter().map(|root| root.canonicalize().unwrap_or(root)).collect();
-        let (files, ids, exists, by_name, launches) = Default::default();
-        Workspace { roots, include_folders, macros, files, ids, exists, by_name, launches }
+        // While this is held no file is added, so the copies refer only to each other.
+        let ids = self.ids.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut files: Vec<File> = self.files.iter().map(|(_, file)| file.clone()).collect();
+        let mut includers: FxHashMap<FileId, Vec<FileId>> = FxHashMap::default();
+        for (file, index) in files.iter().zip(0..) {
+            for &target in file.targets.get().into_iter().flatten().flatten() {
+                includers.entry(target).or_default().push(FileId(index));
+            }
+        }
+        let mut stale: Vec<FileId> = changed.iter().filter_map(|path| ids.get(*path).copied()).collect();
+        for id in &stale {
+            let file = &mut files[id.0 as usize];
+            *file = File { path: std::mem::take(&mut file.path), ..File::default() };
+        }
+        // An includer's tokens depend on the changed file's macros.
+        while let Some(id) = stale.pop() {
+            files[id.0 as usize].parsed = OnceLock::new();
+            stale.extend(includers.remove(&id).unwrap_or_default());
+        }
+        Workspace {
+            files: files.into_iter().collect(),
+            ids: Mutex::new(ids.clone()),
+            stamps: Arc::clone(&self.stamps),
+            by_name: Arc::clone(&self.by_name),
+            ..Workspace::empty(Arc::clone(&self.setup), overlay)
+        }
+    }
+
+    /// The same files with nothing remembered of them.
+    pub fn reopen(&self, overlay: Overlay) -> Workspace {
+        Workspace::empty(Arc::clone(&self.setup), overlay)
+    }
+
+    pub fn overlay(&self) -> &Overlay {
+        &self.overlay
+    }
+
+    /// Whether every path that was looked at is on disk as it was then.
+    pub fn is_current(&self) -> bool {
+        let stamps = self.stamps.lock().unwrap_or_else(PoisonError::into_inner);
+        stamps.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
     }
 
     /// One file has one number, by whatever link it is reached.
@@ -69,15 +127,10 @@ impl Workspace {
         if let Some(&id) = ids.get(path) {
             return id;
         }
-        let real = path.canonicalize().unwrap_or_else(|_| path.to_path_buf());
-        let id = *ids.entry(real.clone()).or_insert_with(|| {
-            FileId(self.files.push(File {
-                path: real,
-                loaded: OnceLock::new(),
-                targets: OnceLock::new(),
-                parsed: OnceLock::new(),
-            }) as u32)
-        });
+        let real = source::real_path(path);
+        let id = *ids
+            .entry(real.clone())
+            .or_insert_with(|| FileId(self.files.push(File { path: real, ..File::default() }) as u32));
         ids.insert(path.to_path_buf(), id);
         id
     }
@@ -94,22 +147,24 @@ impl Workspace {
     fn loaded(&self, file: FileId) -> Result<&Loaded, String> {
         let file = self.files.get(file.0 as usize).ok_or("not a file")?;
         let loaded = file.loaded.get_or_init(|| {
-            let text = source::read(&file.path)?.text;
+            let text = self.read(&file.path)?.text;
             let survey = frontend::survey(&text)?;
             let directives = frontend::directives(&text, &survey);
-            Ok(Loaded { text: Arc::new(Text::new(text)), directives, annotations: survey.annotations })
+            Ok(Arc::new(Loaded { text: Arc::new(Text::new(text)), directives, annotations: survey.annotations }))
         });
-        loaded.as_ref().map_err(Clone::clone)
+        loaded.as_deref().map_err(Clone::clone)
     }
 
     pub fn parsed(&self, file: FileId) -> Result<&Parsed, String> {
-        self.files[file.0 as usize].parsed.get_or_init(|| self.parse(file, &[])).as_ref().map_err(Clone::clone)
+        let parsed = self.files[file.0 as usize].parsed.get_or_init(|| self.parse(file, &[]).map(Arc::new));
+        parsed.as_deref().map_err(Clone::clone)
     }
 
     /// Parses a file with some of its open `#if` conditions settled.
     pub fn parse(&self, file: FileId, assumed: &[(String, bool)]) -> Result<Parsed, String> {
         let text = self.loaded(file)?.text.as_str();
-        let preprocessed = frontend::preprocess(file, text, self, &self.macros, assumed)?;
+        let macros = self.setup.preprocessing.macros(&self.files[file.0 as usize].path);
+        let preprocessed = frontend::preprocess(file, text, self, macros, assumed)?;
         Ok(Parsed {
             outline: frontend::outline(text, &preprocessed.tokens),
             tokens: preprocessed.tokens,
@@ -181,7 +236,7 @@ impl Workspace {
         // A bare name such as <math.h> is the system's, unless an include folder has it.
         let searches = !angled || written.contains('/');
         let above = from.ancestors().skip(1).filter(|_| searches);
-        let mut folders = beside.into_iter().chain(self.include_folders.iter().map(PathBuf::as_path)).chain(above);
+        let mut folders = beside.into_iter().chain(self.setup.preprocessing.include_folders(from)).chain(above);
         let direct =
             folders.find_map(|folder| Some(normalize(&folder.join(written))).filter(|path| self.is_file(path)));
         let nearest = || {
@@ -195,10 +250,10 @@ impl Workspace {
 
     /// The nearest header, in the file's folder or one above it within the workspace, that defines a type of this name.
     pub fn neighbour_declaring(&self, from: FileId, name: &str) -> Option<FileId> {
-        let within = |folder: &&Path| self.roots.iter().any(|root| folder.starts_with(root));
+        let within = |folder: &&Path| self.setup.roots.iter().any(|root| folder.starts_with(root));
         let mut headers =
             self.path(from)?.ancestors().skip(1).take_while(within).flat_map(source::headers_in).take(MAX_NEIGHBOURS);
-        let defines = |path: &PathBuf| source::read(path).is_ok_and(|it| frontend::defines_type(&it.text, name));
+        let defines = |path: &PathBuf| self.read(path).is_ok_and(|it| frontend::defines_type(&it.text, name));
         headers.find(defines).map(|path| self.id(&path))
     }
 
@@ -209,18 +264,33 @@ impl Workspace {
 
     /// A file's text, which is not kept.
     pub fn peek(&self, path: &Path) -> Option<String> {
-        source::read(path).ok().map(|it| it.text)
+        self.read(path).ok().map(|it| it.text)
+    }
+
+    fn read(&self, path: &Path) -> Result<Decoded, String> {
+        let file = self.overlay.file(path);
+        if file.is_on_disk() {
+            self.stamp(path);
+        }
+        source::read(&file)
     }
 
     fn is_file(&self, path: &Path) -> bool {
-        let mut known = self.exists.lock().unwrap_or_else(PoisonError::into_inner);
-        known.get(path).copied().unwrap_or_else(|| *known.entry(path.to_path_buf()).or_insert(path.is_file()))
+        if self.overlay.file(path).is_on_disk() { self.stamp(path).is_file() } else { self.overlay.is_file(path) }
+    }
+
+    fn stamp(&self, path: &Path) -> Stamp {
+        let mut known = self.stamps.lock().unwrap_or_else(PoisonError::into_inner);
+        known.get(path).copied().unwrap_or_else(|| *known.entry(path.to_path_buf()).or_insert(Stamp::of(path)))
     }
 
     fn index(&self) -> &FxHashMap<OsString, Vec<PathBuf>> {
         self.by_name.get_or_init(|| {
             let mut index: FxHashMap<OsString, Vec<PathBuf>> = FxHashMap::default();
-            for path in self.roots.iter().flat_map(|root| source::walk(root).flatten().take(MAX_INDEXED_FILES)) {
+            let Setup { roots, extensions, .. } = &*self.setup;
+            for path in
+                roots.iter().flat_map(|root| self.overlay.walk(root, extensions).flatten().take(MAX_INDEXED_FILES))
+            {
                 index.entry(path.file_name().unwrap_or_default().into()).or_default().push(path);
             }
             index

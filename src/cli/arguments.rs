@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::config::{Choice, Color, Format, Options};
 use crate::contracts::Rule;
+use crate::source;
 
 #[derive(Parser)]
 #[command(
@@ -21,7 +23,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Analyse files and folders. Never compiles or runs them
-    Check(Check),
+    Check(Adoption),
     /// Check, then prove each finding. This compiles and runs the scanned code: use it only on code that you trust
     Confirm(Confirm),
     #[command(name = crate::confirm::WORKER_COMMAND, hide = true)]
@@ -35,6 +37,16 @@ pub enum Command {
         #[command(flatten)]
         context: Context,
     },
+    /// Run a language server on standard input and output
+    Lsp {
+        /// Some editors pass this to every server
+        #[arg(long, hide = true)]
+        stdio: bool,
+        #[command(flatten)]
+        context: Context,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -42,8 +54,9 @@ pub struct Check {
     /// Files and folders to report on
     #[arg(value_name = "PATH", default_value = ".")]
     pub paths: Vec<PathBuf>,
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    pub format: Format,
+    /// How to write the results [default: text]
+    #[arg(long, value_enum)]
+    pub format: Option<Format>,
     /// Write the results to this file
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -56,8 +69,9 @@ pub struct Check {
     /// Also report findings of low confidence, and code that is wrong only for types that it never claims to support
     #[arg(long)]
     pub pedantic: bool,
-    #[arg(long, value_enum, value_name = "WHEN", default_value_t = Color::Auto)]
-    pub color: Color,
+    /// When to use colour [default: auto]
+    #[arg(long, value_enum, value_name = "WHEN")]
+    pub color: Option<Color>,
     /// Exit with 0 even if there are findings
     #[arg(long)]
     pub exit_zero: bool,
@@ -66,6 +80,31 @@ pub struct Check {
     pub strict: bool,
     #[command(flatten)]
     pub context: Context,
+}
+
+/// The flags that only `check` has.
+#[derive(Args)]
+pub struct Adoption {
+    #[command(flatten)]
+    pub check: Check,
+    /// Do not report the findings that this baseline holds
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Report them even if the configuration names a baseline
+    #[arg(long, conflicts_with = "baseline")]
+    pub no_baseline: bool,
+    /// Write all present findings to a baseline, and exit with 0
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["since", "fix", "diff", "output", "baseline"])]
+    pub write_baseline: Option<PathBuf>,
+    /// Report only the findings that this commit does not have
+    #[arg(long, value_name = "GIT_REF")]
+    pub since: Option<String>,
+    /// Apply each fix that checking again proves, and report what is left
+    #[arg(long)]
+    pub fix: bool,
+    /// Print those fixes as a patch, and change nothing
+    #[arg(long, conflicts_with_all = ["fix", "format"])]
+    pub diff: bool,
 }
 
 #[derive(Args)]
@@ -102,6 +141,15 @@ pub enum Backend {
 /// What decides how the code is read.
 #[derive(Args)]
 pub struct Context {
+    /// Use this configuration instead of the nearest addrlint.toml
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Use no addrlint.toml
+    #[arg(long, conflicts_with = "config")]
+    pub no_config: bool,
+    /// Take include folders and defines from this compile_commands.json, or from the one in this folder
+    #[arg(long, short = 'p', value_name = "PATH")]
+    pub compile_commands: Option<PathBuf>,
     /// Look for includes in this folder
     #[arg(short = 'I', value_name = "DIR")]
     pub include_folders: Vec<PathBuf>,
@@ -117,6 +165,9 @@ pub struct Context {
     /// Apply --exclude to paths that are named on the command line too
     #[arg(long)]
     pub force_exclude: bool,
+    /// Also report on files that .gitignore names
+    #[arg(long)]
+    pub no_respect_gitignore: bool,
     /// Also report on files whose leading comment says that they are generated
     #[arg(long)]
     pub include_generated: bool,
@@ -125,16 +176,35 @@ pub struct Context {
     pub jobs: Option<u16>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Text,
-    Short,
-    Json,
+impl Context {
+    pub fn options(&self) -> Result<Options, String> {
+        let unnamed = if self.no_config { Choice::Off } else { Choice::Usual };
+        Ok(Options {
+            working_directory: std::env::current_dir()
+                .map_err(|error| format!("cannot find the working directory: {error}"))?,
+            config: self.config.clone().map_or(unnamed, Choice::File),
+            compile_commands: self.compile_commands.clone(),
+            include_folders: self.include_folders.clone(),
+            defines: self.defines.clone(),
+            packs: self.packs.clone(),
+            exclude: self.exclude.clone(),
+            force_exclude: self.force_exclude,
+            no_gitignore: self.no_respect_gitignore,
+            include_generated: self.include_generated,
+            jobs: self.jobs,
+            ..Options::default()
+        })
+    }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Color {
-    Auto,
-    Always,
-    Never,
+impl Check {
+    pub fn options(&self) -> Result<Options, String> {
+        let is_input =
+            |path: &&PathBuf| path.is_file() && (source::has_extension(path, &[]) || self.paths.contains(path));
+        if let Some(path) = self.output.as_ref().filter(is_input) {
+            return Err(format!("--output would overwrite the source file {}", path.display()));
+        }
+        let (select, ignore) = (self.select.clone(), self.ignore.clone());
+        Ok(Options { select, ignore, pedantic: self.pedantic, ..self.context.options()? })
+    }
 }

@@ -2,8 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::analysis::{self, Confidence, Results, Verdict};
-
+use crate::analysis::{self, Kind, Results, Verdict};
 use crate::confirm::{Confirmations, Difference, Outcome};
 
 const VERSION: u32 = 1;
@@ -110,11 +109,14 @@ struct Summary<'r> {
     partly_parsed: &'r [String],
     skipped: Vec<Skipped<'r>>,
     classes: usize,
+    launches: usize,
     checks: Checks,
     hidden: Hidden,
     unchecked_branches: usize,
     unresolved_includes: usize,
     checks_not_applicable: usize,
+    ignored_files: usize,
+    preexisting: usize,
 }
 
 #[derive(Serialize)]
@@ -149,6 +151,7 @@ pub fn json(results: &Results, confirmations: Option<&Confirmations>) -> String 
     let [held, sampled, violated, unknown, checks_not_applicable] =
         Verdict::ALL.map(|verdict| summary.checks.get(verdict));
     let skipped = results.errors.iter().chain(&summary.skipped);
+    let subjects = |kind| results.classes.iter().filter(|it| it.kind == kind).count();
     let document = Document {
         version: VERSION,
         findings: results
@@ -163,18 +166,21 @@ pub fn json(results: &Results, confirmations: Option<&Confirmations>) -> String 
             files: summary.files,
             partly_parsed: &summary.partly_parsed,
             skipped: skipped.map(|it| Skipped { path: &it.path, reason: &it.reason }).collect(),
-            classes: results.classes.len(),
+            classes: subjects(Kind::Class),
+            launches: subjects(Kind::Launch),
             checks: Checks { held, sampled, violated, unknown },
             hidden: Hidden {
                 pedantic: summary.pedantic,
                 suppressed: summary.suppressed,
-                baseline: 0,
+                baseline: summary.baseline,
                 vendored_files: summary.vendored_files,
                 generated_files: summary.generated_files,
             },
             unchecked_branches: summary.unchecked_branches,
             unresolved_includes: summary.unresolved_includes.len(),
             checks_not_applicable,
+            ignored_files: summary.ignored_files,
+            preexisting: summary.preexisting,
         },
     };
     serde_json::to_string_pretty(&document).unwrap_or_default() + "\n"
@@ -223,11 +229,7 @@ fn finding<'r>(finding: &'r analysis::Finding, ran: Option<(&'r Outcome, &'stati
         confirmation: ran.map(|(outcome, backend)| confirmation(outcome, backend)),
         rule: finding.rule.name(),
         severity: finding.severity.name(),
-        confidence: match finding.confidence {
-            Confidence::Low => "low",
-            Confidence::Medium => "medium",
-            Confidence::High => "high",
-        },
+        confidence: super::confidence(finding.confidence),
         message: &finding.message,
         location: location(&finding.location),
         related: finding

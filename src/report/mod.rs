@@ -1,15 +1,26 @@
 //! Results to text, in each format. Knows nothing of how findings arose.
 
 mod confirmation;
+mod diff;
 mod excerpt;
+mod hosts;
+mod html;
 mod json;
+mod sarif;
 mod show;
 mod text;
 
 pub use confirmation::summary as confirmation_summary;
+pub use diff::{diff, show_diff};
+pub use hosts::{github, gitlab};
+pub use html::html;
 pub use json::json;
+pub use sarif::sarif;
 pub use show::{show_classes, show_totals};
-pub use text::{short, summary, text};
+pub use text::{baseline_summary, fix_summary, short, summary, text};
+
+use crate::analysis::{Confidence, Finding, Location, Results};
+use crate::confirm::{Confirmations, Outcome};
 
 /// Makes users' text safe for a terminal: each control or direction-changing character becomes one `\u{fffd}`.
 pub fn printable(text: &str) -> String {
@@ -20,11 +31,44 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c != '\t' && unsafe_char(c) { '\u{fffd}' } else { c }).collect()
 }
 
+/// A finding as a few plain lines, for a host or an editor that shows the source itself.
+pub fn describe(finding: &Finding, ran: Option<(&Outcome, &str)>) -> Vec<String> {
+    let mut lines = vec![finding.message.clone()];
+    if let Some(witness) = finding.witness.as_ref().filter(|it| !it.values.is_empty()) {
+        let values: Vec<String> = witness.values.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+        lines.push(format!("Witness: {}", values.join(", ")));
+    }
+    lines.extend(
+        (!finding.hidden_when.is_empty()).then(|| format!("Hidden when {}", finding.hidden_when.join(", or "))),
+    );
+    let verdict = ran.and_then(|(outcome, backend)| confirmation::rows(outcome, backend).into_iter().next());
+    lines.extend(verdict.map(|(verdict, said)| format!("Run: {verdict} {said}")));
+    lines.iter().map(|it| printable(it)).collect()
+}
+
+/// The laws, run under `confirm --all`, whose real routes differ.
+fn broken_laws<'r>(results: &'r Results, confirmations: Option<&Confirmations>) -> Vec<(&'r Location, String)> {
+    let laws = confirmations.iter().flat_map(|it| &it.laws).filter(|it| matches!(it.2, Outcome::Differs(_)));
+    let say = |(class, check, _): &(usize, usize, Outcome)| {
+        let class = &results.classes[*class];
+        (&class.location, format!("when run, {} breaks this law: {}", class.name, class.checks[*check].law))
+    };
+    laws.map(say).collect()
+}
+
+fn confidence(level: Confidence) -> &'static str {
+    match level {
+        Confidence::Low => "low",
+        Confidence::Medium => "medium",
+        Confidence::High => "high",
+    }
+}
+
 fn count(number: usize, one: &str) -> String {
     let ending = if one.ends_with('s') || one.ends_with("ch") { "es" } else { "s" };
     format!("{number} {one}{}", if number == 1 { "" } else { ending })
 }
 
-fn place(location: &crate::analysis::Location) -> String {
+fn place(location: &Location) -> String {
     format!("{}:{}:{}", printable(&location.path), location.start.line, location.start.column)
 }

@@ -2,7 +2,7 @@
 
 use super::excerpt::Excerpt;
 use super::{confirmation, count, place, printable};
-use crate::analysis::{Finding, Kind, Location, Results, Tally, Verdict, Witness};
+use crate::analysis::{Finding, Kind, Location, Mended, Results, Tally, Verdict, Witness};
 use crate::confirm::{Confirmations, Outcome};
 
 /// A cause that many methods inherit shows this many of them in the source.
@@ -102,6 +102,9 @@ pub fn summary(results: &Results) -> String {
     let hidden = [
         (summary.pedantic, "pedantic finding", " (--pedantic)"),
         (summary.suppressed, "suppressed finding", ""),
+        (summary.baseline, "finding", " in the baseline"),
+        (summary.preexisting, "older finding", " (--since)"),
+        (summary.ignored_files, "git-ignored file", ""),
         (summary.vendored_files, "vendored file", ""),
         (summary.generated_files, "generated file", " (--include-generated)"),
     ];
@@ -111,7 +114,7 @@ pub fn summary(results: &Results) -> String {
         (summary.python_files, "Python file", ""),
         (summary.unchecked_branches, "#if branch", ""),
     ];
-    for (title, items) in [("Hidden", hidden), ("Not checked", unchecked)] {
+    for (title, items) in [("Hidden", &hidden[..]), ("Not checked", &unchecked[..])] {
         let items: Vec<String> =
             items.iter().filter(|it| it.0 > 0).map(|(number, one, note)| count(*number, one) + note).collect();
         if !items.is_empty() {
@@ -122,4 +125,17 @@ pub fn summary(results: &Results) -> String {
         text += "`addrlint show` gives the reason for each unknown.\n";
     }
     text
+}
+
+pub fn baseline_summary(results: &Results, path: &std::path::Path) -> String {
+    format!("Wrote {} to {}.\n", count(results.findings.len(), "finding"), printable(&path.to_string_lossy()))
+}
+
+/// If the fixes were `applied`, the results are those of the new text.
+pub fn fix_summary(mended: &Mended, results: &Results, applied: bool) -> String {
+    let (verb, left) = (if applied { "Fixed" } else { "Would fix" }, results.findings.len());
+    let left = if applied { left } else { left.saturating_sub(mended.findings) };
+    let rest =
+        if left == 0 { String::new() } else { format!(" No fix could be proved for {}.", count(left, "finding")) };
+    format!("{verb} {} in {}.{rest}\n", count(mended.findings, "finding"), count(mended.files.len(), "file"))
 }

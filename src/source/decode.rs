@@ -1,7 +1,8 @@
-//! Bytes on disk to text.
+//! Bytes to text, and changes to that text back to bytes.
 
 use std::io::ErrorKind;
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
@@ -11,16 +12,34 @@ pub struct Decoded {
     pub warning: Option<String>,
 }
 
-/// Reads a regular file. The error is the cause, worded to follow the file's name.
-pub fn read(path: &Path) -> Result<Decoded, String> {
-    let metadata = std::fs::metadata(path).map_err(describe)?;
-    if !metadata.is_file() {
-        return Err("not a regular file".into());
+/// A path on disk, or a file of an overlay. Errors are the cause, worded to follow the file's name.
+pub trait Readable {
+    fn bytes(&self) -> Result<Vec<u8>, String>;
+}
+
+impl Readable for Path {
+    fn bytes(&self) -> Result<Vec<u8>, String> {
+        let metadata = std::fs::metadata(self).map_err(describe)?;
+        if !metadata.is_file() {
+            return Err("not a regular file".into());
+        }
+        within_limit(metadata.len())?;
+        std::fs::read(self).map_err(describe)
     }
-    if metadata.len() > MAX_FILE_BYTES {
-        return Err(format!("larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
+}
+
+impl Readable for PathBuf {
+    fn bytes(&self) -> Result<Vec<u8>, String> {
+        self.as_path().bytes()
     }
-    decode(std::fs::read(path).map_err(describe)?)
+}
+
+pub fn read(file: &(impl Readable + ?Sized)) -> Result<Decoded, String> {
+    decode(file.bytes()?)
+}
+
+pub(super) fn within_limit(bytes: u64) -> Result<(), String> {
+    if bytes > MAX_FILE_BYTES { Err(format!("larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)) } else { Ok(()) }
 }
 
 pub fn describe(error: std::io::Error) -> String {
@@ -31,7 +50,7 @@ pub fn describe(error: std::io::Error) -> String {
     }
 }
 
-fn decode(bytes: Vec<u8>) -> Result<Decoded, String> {
+pub fn decode(bytes: Vec<u8>) -> Result<Decoded, String> {
     let mut bytes = match bytes.as_slice() {
         [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => from_utf16(rest, u16::from_be_bytes),
@@ -61,4 +80,35 @@ fn decode(bytes: Vec<u8>) -> Result<Decoded, String> {
 fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Vec<u8> {
     let units: Vec<u16> = bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
     String::from_utf16_lossy(&units).into_bytes()
+}
+
+/// Replaces a range of the text that `bytes` decode to, in their own encoding. No other byte changes.
+pub fn splice(bytes: &[u8], range: Range<usize>, new: &str) -> Vec<u8> {
+    let unit: Option<fn(u16) -> [u8; 2]> = match bytes {
+        [0xff, 0xfe, ..] => Some(u16::to_le_bytes),
+        [0xfe, 0xff, ..] => Some(u16::to_be_bytes),
+        _ => None,
+    };
+    let locate = |offset: usize| match unit {
+        Some(_) => {
+            let text = decode(bytes.to_vec()).map(|it| it.text).unwrap_or_default();
+            2 + 2 * text.get(..offset).unwrap_or(&text).encode_utf16().count()
+        }
+        None => utf8_offset(bytes, offset),
+    };
+    let new = unit.map_or_else(|| new.into(), |unit| new.encode_utf16().flat_map(unit).collect::<Vec<u8>>());
+    [&bytes[..locate(range.start)], &new, &bytes[locate(range.end)..]].concat()
+}
+
+/// Decoding drops a byte order mark, and turns each invalid sequence into one replacement character.
+fn utf8_offset(bytes: &[u8], mut offset: usize) -> usize {
+    let mut at = if bytes.starts_with(&[0xef, 0xbb, 0xbf]) { 3 } else { 0 };
+    for chunk in bytes[at..].utf8_chunks() {
+        if offset <= chunk.valid().len() {
+            return at + offset;
+        }
+        offset = offset.saturating_sub(chunk.valid().len() + char::REPLACEMENT_CHARACTER.len_utf8());
+        at += chunk.valid().len() + chunk.invalid().len();
+    }
+    at
 }

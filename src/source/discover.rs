@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use walkdir::WalkDir;
 
-const EXTENSIONS: [&str; 12] = ["cu", "cuh", "h", "hpp", "hh", "hxx", "inl", "cc", "cpp", "cxx", "hip", "py"];
+pub const EXTENSIONS: [&str; 12] = ["cu", "cuh", "h", "hpp", "hh", "hxx", "inl", "cc", "cpp", "cxx", "hip", "py"];
 const VENDOR_FOLDERS: [&str; 5] = ["third_party", "third-party", "thirdparty", "3rdparty", "_deps"];
 const GENERATED_MARKS: [&str; 7] = [
     "@generated",
@@ -16,17 +16,20 @@ const GENERATED_MARKS: [&str; 7] = [
     "do not edit",
 ];
 
-pub fn has_source_extension(path: &Path) -> bool {
+/// Whether the path ends as a source file does, or in one of the `extra` extensions.
+pub fn has_extension(path: &Path, extra: &[String]) -> bool {
     let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or("");
-    EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension))
+    EXTENSIONS.into_iter().chain(extra.iter().map(String::as_str)).any(|known| known.eq_ignore_ascii_case(extension))
 }
 
 /// The source files under `root` in a fixed order, and the folders that could not be listed, with the cause.
 /// Links to folders are not followed, so a loop of them is harmless.
-pub fn walk(root: &Path) -> impl Iterator<Item = Result<PathBuf, (PathBuf, String)>> {
+pub(super) fn walk(root: &Path, extensions: &[String]) -> impl Iterator<Item = Result<PathBuf, (PathBuf, String)>> {
     let entries = WalkDir::new(root).sort_by_file_name().into_iter();
     entries.filter_entry(|entry| entry.file_name() != ".git").filter_map(|entry| match entry {
-        Ok(entry) => (!entry.file_type().is_dir() && has_source_extension(entry.path())).then(|| Ok(entry.into_path())),
+        Ok(entry) => {
+            (!entry.file_type().is_dir() && has_extension(entry.path(), extensions)).then(|| Ok(entry.into_path()))
+        }
         Err(error) => {
             let path = error.path().unwrap_or(Path::new("")).to_path_buf();
             Some(Err((path, error.into_io_error().map_or("link loop".into(), super::decode::describe))))
@@ -53,9 +56,13 @@ pub fn headers_in(folder: &Path) -> Vec<PathBuf> {
 /// Where definitions for `input` are looked for: its repository, else the working directory, else the input itself.
 pub fn workspace_root(input: &Path, working_directory: &Path) -> PathBuf {
     let folder = if input.is_dir() { input } else { input.parent().unwrap_or(input) };
-    let repository = folder.ancestors().find(|ancestor| ancestor.join(".git").exists());
     let inside = folder.starts_with(working_directory) && working_directory.parent().is_some();
-    repository.unwrap_or(if inside { working_directory } else { folder }).to_path_buf()
+    repository(folder).unwrap_or(if inside { working_directory } else { folder }).to_path_buf()
+}
+
+/// The top of the git checkout that holds `path`.
+pub fn repository(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|ancestor| ancestor.join(".git").exists())
 }
 
 /// Whether `folder` is a submodule or has a name that marks copied code.

@@ -1,12 +1,22 @@
-//! Finds, reads and decodes files, and turns byte offsets into positions. Knows no language.
+//! Finds, reads, decodes and replaces files, and turns byte offsets into positions. Knows no language.
 
 mod decode;
 mod discover;
+mod ignores;
+mod overlay;
 mod text;
+mod uri;
+mod write;
 
-pub use decode::{describe, read};
-pub use discover::{has_source_extension, headers_in, is_generated, is_vendored, normalize, walk, workspace_root};
+pub use decode::{Decoded, Readable, decode, describe, read, splice};
+pub use discover::{
+    EXTENSIONS, has_extension, headers_in, is_generated, is_vendored, normalize, repository, workspace_root,
+};
+pub use ignores::Ignores;
+pub use overlay::{File, Overlay, Stamp, real_path};
 pub use text::{Position, Text};
+pub use uri::{encode_path, file_uri, path_of_bytes, path_of_uri};
+pub use write::{Rewrite, rewrite, write};
 
 /// A file's number in its workspace. Numbers depend on scheduling, so output is never ordered by them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,0 +1,145 @@
+//! What checking some files shows, in a form that can be compared across an edit. Nothing is filtered: a finding counts
+//! here whatever its rule or confidence, and whether or not it is suppressed.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::file_check::FileResult;
+use crate::analysis::suppress::Suppression;
+use crate::analysis::workspace::Workspace;
+use crate::checks::{Finding, Kind, Verdict};
+use crate::frontend::spellings;
+
+#[derive(Clone)]
+pub struct Sighting {
+    /// The file of the blamed expression.
+    pub path: PathBuf,
+    pub finding: Finding,
+    /// What was being checked when it was seen.
+    pub kind: Kind,
+    /// Its file, owner and tokens, which edits elsewhere leave alone.
+    identity: String,
+    suppressed: bool,
+}
+
+#[derive(Default)]
+pub struct FileEvidence {
+    path: PathBuf,
+    sightings: Vec<Sighting>,
+    /// For each class and law, how many checks were decided and how many passed; for each class, its instances.
+    /// An edit that breaks the code also makes its findings go away, and shows only here.
+    strength: FxHashMap<(String, String), [usize; 2]>,
+    broken: bool,
+}
+
+pub struct Evidence(pub Vec<Arc<FileEvidence>>);
+
+impl FileEvidence {
+    pub fn new(workspace: &Workspace, path: &Path, result: FileResult) -> FileEvidence {
+        let mut evidence = FileEvidence { path: path.to_path_buf(), broken: true, ..FileEvidence::default() };
+        let FileResult::Checked(checked) = result else { return evidence };
+        evidence.broken = checked.damaged;
+        for (report, _) in checked.classes {
+            let mut add = |law: &str, amounts: [usize; 2]| {
+                let known = evidence.strength.entry((report.name.to_string(), law.into())).or_default();
+                *known = [known[0] + amounts[0], known[1] + amounts[1]];
+            };
+            add("", [report.instances.len(), 0]);
+            for check in &report.checks {
+                let passed = matches!(check.verdict, Verdict::Held | Verdict::Sampled);
+                add(&check.law, [check.verdict.is_decided(), passed].map(usize::from));
+            }
+            for sighting in report.findings.into_iter().filter_map(|it| Sighting::new(workspace, it, report.kind)) {
+                match evidence.sightings.iter_mut().find(|known| known.finding.span == sighting.finding.span) {
+                    Some(known) => drop(known.finding.absorb(sighting.finding)),
+                    None => evidence.sightings.push(sighting),
+                }
+            }
+        }
+        evidence
+    }
+
+    fn count(&self, identity: &str) -> usize {
+        self.sightings.iter().filter(|it| it.identity == identity).count()
+    }
+
+    fn has_lost_to(&self, before: &FileEvidence) -> bool {
+        let weaker = |(key, old): (_, &[usize; 2])| {
+            let new = self.strength.get(key).copied().unwrap_or_default();
+            new[0] < old[0] || new[1] < old[1]
+        };
+        // Clearing a suppressed finding would leave its comment unused, which is a finding.
+        let unused = |it: &Sighting| it.suppressed && self.count(&it.identity) == 0;
+        (self.broken && !before.broken) || before.strength.iter().any(weaker) || before.sightings.iter().any(unused)
+    }
+}
+
+impl Sighting {
+    fn new(workspace: &Workspace, finding: Finding, kind: Kind) -> Option<Sighting> {
+        let (path, text) = (workspace.path(finding.span.file)?, workspace.text(finding.span.file)?);
+        let tokens = spellings(text.slice(finding.span.range())).join(" ");
+        let comments = workspace.annotations(finding.span.file).into_iter();
+        let mut suppressions = comments.filter_map(|it| Suppression::parse(text.as_str(), it));
+        Some(Sighting {
+            path: path.to_path_buf(),
+            identity: format!("{}\n{}\n{tokens}", path.display(), finding.owner),
+            suppressed: suppressions.any(|it| it.silences(finding.span, &finding.rules)),
+            kind,
+            finding,
+        })
+    }
+}
+
+impl Evidence {
+    pub fn at(&self, path: &Path, range: &Range<usize>) -> Option<&Sighting> {
+        let overlaps = |it: Range<usize>| it.start < range.end && range.start < it.end;
+        self.0.iter().flat_map(|file| &file.sightings).find(|it| it.path == path && overlaps(it.finding.span.range()))
+    }
+
+    /// The closest finding that was there before too, and that shares a rule and a class name with the target.
+    pub fn nearest_sibling(&self, target: &Sighting, before: &Evidence) -> Option<&Sighting> {
+        let (ours, all) = (&target.finding, self.0.iter().flat_map(|file| &file.sightings));
+        let is_sibling = |it: &&Sighting| {
+            let same_class =
+                it.path == target.path && it.finding.owner.split("::").next() == ours.owner.split("::").next();
+            same_class && before.count(&it.identity) > 0 && it.finding.rules.iter().any(|it| ours.rules.contains(it))
+        };
+        all.filter(is_sibling).min_by_key(|it| it.finding.span.start.abs_diff(ours.span.start))
+    }
+
+    /// Whether some check passes that did not.
+    pub fn has_gained_on(&self, before: &Evidence) -> bool {
+        self.0.iter().zip(&before.0).any(|(new, old)| {
+            new.strength.iter().any(|(key, counts)| old.strength.get(key).is_some_and(|old| counts[1] > old[1]))
+        })
+    }
+
+    pub fn clears(&self, target: &Sighting, before: &Evidence) -> bool {
+        self.count(&target.identity) < before.count(&target.identity)
+    }
+
+    pub fn new_since<'e>(&'e self, before: &'e Evidence) -> impl Iterator<Item = &'e Sighting> {
+        self.0.iter().flat_map(|file| before.lacks(file))
+    }
+
+    /// The files that have a new finding, or of which less is known to hold.
+    pub fn worse_than(&self, before: &Evidence) -> Vec<PathBuf> {
+        let is_worse = |file: &&Arc<FileEvidence>| {
+            let old = before.0.iter().find(|it| it.path == file.path);
+            before.lacks(file).next().is_some() || old.is_none_or(|old| file.has_lost_to(old))
+        };
+        self.0.iter().filter(is_worse).map(|file| file.path.clone()).collect()
+    }
+
+    fn lacks<'e>(&'e self, file: &'e FileEvidence) -> impl Iterator<Item = &'e Sighting> {
+        file.sightings.iter().filter(|it| file.count(&it.identity) > self.count(&it.identity))
+    }
+
+    /// Specializations of one template can hold the same mistake several times.
+    fn count(&self, identity: &str) -> usize {
+        self.0.iter().map(|file| file.count(identity)).max().unwrap_or(0)
+    }
+}

@@ -1,0 +1,221 @@
+//! Proved fixes. Proposers guess edits at a finding's blamed expression (`propose`), and nothing that they say is
+//! trusted: an edit is kept only if checking the patched bytes clears the finding and loses nothing (`evidence`), in its
+//! own file and in every file that can see it (`callers`).
+
+mod callers;
+mod draft;
+mod evidence;
+mod propose;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::{Confidence, Finding, Progress, Settings, Snapshot, Wanted, select};
+use crate::source::{Rewrite, real_path};
+use callers::Callers;
+use draft::Draft;
+use evidence::{Evidence, Sighting};
+use propose::Candidate;
+
+/// One fix may also mend this many places that made up for the bug or shared it.
+const MAX_FOLLOW_UPS: usize = 4;
+
+#[derive(Default)]
+pub struct Mended {
+    pub files: Vec<Rewrite>,
+    /// How many of the findings they clear.
+    pub findings: usize,
+}
+
+/// A finding to mend, at its place in the text as it was first read.
+struct Target {
+    range: Range<usize>,
+    /// The files of its related places. A class may show its bug only through one that wraps it.
+    through: Vec<PathBuf>,
+}
+
+struct Mender<'m> {
+    settings: &'m Settings,
+    /// Only the files that the user asked about are changed.
+    editable: FxHashSet<PathBuf>,
+    callers: Callers<'m>,
+    progress: &'m dyn Progress,
+}
+
+impl Snapshot {
+    /// The fixes that can be proved for these findings. Nothing is written.
+    pub fn mend(&self, settings: &Settings, findings: &[Finding], progress: &dyn Progress) -> Mended {
+        let selection = select::select(settings, self.workspace.overlay());
+        let mender = Mender {
+            settings: &Settings { wanted: Wanted::default(), ..settings.clone() },
+            editable: selection.files.iter().map(|it| real_path(&it.path)).collect(),
+            callers: Callers::new(&self.workspace),
+            progress,
+        };
+        let mut open: BTreeMap<PathBuf, Vec<Target>> = BTreeMap::new();
+        for finding in findings.iter().filter(|it| propose::knows(it.rule)) {
+            let through = finding.related.iter().map(|(_, it)| real_path(&it.absolute)).collect();
+            let target = Target { range: finding.location.range.clone(), through };
+            open.entry(real_path(&finding.location.absolute)).or_default().push(target);
+        }
+        open.retain(|path, _| mender.editable.contains(path));
+        let total: usize = open.values().map(Vec::len).sum();
+        progress.start(total);
+        let draft = self.pool.install(|| mender.mend_all(Draft::new(self), &mut open));
+        Mended { files: draft.rewrites(), findings: total - open.values().map(Vec::len).sum::<usize>() }
+    }
+}
+
+/// The checks that a proof makes are not counted as progress, but stop with it.
+impl Progress for Mender<'_> {
+    fn start(&self, _: usize) {}
+    fn advance(&self) {}
+
+    fn is_cancelled(&self) -> bool {
+        self.progress.is_cancelled()
+    }
+}
+
+impl Mender<'_> {
+    /// One fix can open the way for another, so a file is tried again whenever one that it reads has changed.
+    fn mend_all(&self, mut draft: Draft, open: &mut BTreeMap<PathBuf, Vec<Target>>) -> Draft {
+        let mut tried: BTreeMap<PathBuf, usize> = BTreeMap::new();
+        loop {
+            let start = draft.revision();
+            for (path, targets) in open.iter_mut().filter(|(_, targets)| !targets.is_empty()) {
+                let first = !tried.contains_key(path);
+                if first || draft.has_changed_for(path, tried[path]) {
+                    let count = targets.len();
+                    draft = self.mend_file(draft, path, targets);
+                    tried.insert(path.clone(), draft.revision());
+                    (0..if first { count } else { 0 }).for_each(|_| self.progress.advance());
+                }
+            }
+            if draft.revision() == start {
+                return draft;
+            }
+        }
+    }
+
+    /// Checking all callers is slow, so it is done once for all the fixes in a file. Any caller that then objects is
+    /// checked with each candidate in the next attempt.
+    fn mend_file(&self, draft: Draft, path: &PathBuf, targets: &mut Vec<Target>) -> Draft {
+        let mut scope = vec![path.clone()];
+        let own = draft.evidence(self, &scope);
+        for target in targets.iter().filter(|it| own.at(path, &draft.shift(0, path, &it.range)).is_none()) {
+            scope.extend(target.through.iter().cloned());
+        }
+        loop {
+            scope.sort();
+            scope.dedup();
+            let (patched, cleared, owners) = self.mend_within(&draft, path, targets, &scope);
+            if cleared.is_empty() {
+                return draft;
+            }
+            let mut callers = self.callers.of(&patched.changed_since(draft.revision()), &owners);
+            callers.retain(|it| !scope.contains(it));
+            let before = draft.evidence(self, &[scope.as_slice(), &callers].concat());
+            let objecting = patched.evidence(self, &callers).worse_than(&before);
+            if self.progress.is_cancelled() {
+                return draft;
+            }
+            if objecting.is_empty() {
+                cleared.iter().rev().for_each(|&index| drop(targets.remove(index)));
+                return patched;
+            }
+            scope.extend(objecting);
+        }
+    }
+
+    /// The draft with every fix that holds in `scope`, the indices of the targets that it clears, and their owners.
+    fn mend_within(
+        &self,
+        draft: &Draft,
+        path: &PathBuf,
+        targets: &[Target],
+        scope: &[PathBuf],
+    ) -> (Draft, Vec<usize>, Vec<String>) {
+        let (mut draft, mut owners) = (draft.clone(), Vec::new());
+        let find = |draft: &Draft, target: &Target| {
+            draft.evidence(self, scope).at(path, &draft.shift(0, path, &target.range)).cloned()
+        };
+        let mut open: Vec<usize> =
+            (0..targets.len()).filter(|&index| find(&draft, &targets[index]).is_some()).collect();
+        let mut cleared = open.clone();
+        // Each open target is tried once after the last fix that was kept.
+        let mut failures = 0;
+        while failures < open.len() {
+            let Some(sighting) = find(&draft, &targets[open[0]]) else {
+                open.remove(0);
+                continue;
+            };
+            if let Some(patched) = self.prove(&draft, &sighting, scope, true) {
+                (draft, failures) = (patched, 0);
+                owners.push(sighting.finding.owner);
+                open.remove(0);
+            } else {
+                open.rotate_left(1);
+                failures += 1;
+            }
+        }
+        cleared.retain(|index| !open.contains(index));
+        (draft, cleared, owners)
+    }
+
+    /// The first candidate that clears the finding and loses nothing. With `follow`, it may take other places along.
+    fn prove(&self, draft: &Draft, target: &Sighting, scope: &[PathBuf], follow: bool) -> Option<Draft> {
+        // With less than high confidence, the other side may be the wrong one.
+        if target.finding.confidence != Confidence::High || !self.editable.contains(&target.path) {
+            return None;
+        }
+        let before = draft.evidence(self, scope);
+        propose::candidates(draft.workspace(), target).par_iter().find_map_first(|candidate| {
+            let mut patched = draft.apply(&target.path, &candidate.edits).filter(|_| !self.is_cancelled())?;
+            let mut after = patched.evidence(self, scope);
+            let place = patched.shift(draft.revision(), &target.path, &target.finding.span.range());
+            // A half-mended pair still disagrees here, but some law of more authority now holds.
+            let helps = after.at(&target.path, &place).is_none() || (follow && after.has_gained_on(&before));
+            if !helps || !self.notices(draft, target, candidate, scope) {
+                return None;
+            }
+            for _ in 0..if follow { MAX_FOLLOW_UPS } else { 0 } {
+                if after.worse_than(&before).is_empty() {
+                    break;
+                }
+                patched = self.follow_up(&patched, target, &before, &after, scope)?;
+                after = patched.evidence(self, scope);
+            }
+            (after.clears(target, &before) && after.worse_than(&before).is_empty()).then_some(patched)
+        })
+    }
+
+    /// Whether the checks see through the candidate's new code, so that its decoy is caught in the same place.
+    fn notices(&self, draft: &Draft, target: &Sighting, candidate: &Candidate, scope: &[PathBuf]) -> bool {
+        candidate.decoy.as_ref().is_none_or(|edits| {
+            draft.apply(&target.path, edits).is_some_and(|decoy| {
+                let place = decoy.shift(draft.revision(), &target.path, &target.finding.span.range());
+                decoy.evidence(self, scope).at(&target.path, &place).is_some()
+            })
+        })
+    }
+
+    /// Mends a method that made up for the bug and is now exposed, or else a sibling that shared the bug and so agreed.
+    fn follow_up(
+        &self,
+        draft: &Draft,
+        target: &Sighting,
+        before: &Evidence,
+        now: &Evidence,
+        scope: &[PathBuf],
+    ) -> Option<Draft> {
+        let exposed = now.new_since(before).find(|it| it.finding.owner != target.finding.owner);
+        exposed
+            .into_iter()
+            .chain(now.nearest_sibling(target, before))
+            .find_map(|it| self.prove(draft, it, scope, false))
+    }
+}

@@ -1,0 +1,70 @@
+//! `addrlint check`, with baselines, `--since` and fixes.
+
+use std::io::IsTerminal;
+
+use super::arguments::Adoption;
+use super::outcome::{Outcome, deliver};
+use super::terminal::{self, Bar};
+use super::{CLEAN, FAILED, since};
+use crate::analysis::{Mended, Results, Snapshot};
+use crate::config::{Choice, Options, Project, baseline};
+use crate::{report, source};
+
+pub fn check(adoption: &Adoption) -> Result<u8, String> {
+    let arguments = &adoption.check;
+    let unfiltered = adoption.no_baseline || adoption.write_baseline.is_some();
+    let chosen = adoption.baseline.clone().map_or(if unfiltered { Choice::Off } else { Choice::Usual }, Choice::File);
+    let options = Options { baseline: chosen, ..arguments.options()? };
+    adoption.write_baseline.as_deref().map_or(Ok(()), baseline::may_replace)?;
+
+    let mut mended = Mended::default();
+    let outcome = Outcome::gather(&options, &arguments.paths, |project, snapshot| {
+        let results = analyze(project, snapshot, adoption)?;
+        if !(adoption.fix || adoption.diff) || !results.errors.is_empty() {
+            return Ok((results, None));
+        }
+        let fixes = snapshot.mend(&project.settings, &results.findings, &Bar::new("proving fixes for", "findings"));
+        let applies = adoption.fix && !fixes.files.is_empty();
+        if applies {
+            source::rewrite(&fixes.files)?;
+        }
+        mended.findings += fixes.findings;
+        mended.files.extend(fixes.files);
+        Ok((if applies { analyze(project, &snapshot.reopened(Default::default()), adoption)? } else { results }, None))
+    })?;
+
+    let code = outcome.exit_code(arguments);
+    if let Some(path) = &adoption.write_baseline {
+        if code == FAILED {
+            return Err(format!("{} was not written, since not all paths could be checked", path.display()));
+        }
+        baseline::write(path, &outcome.results)?;
+        terminal::print_to_stderr(&report::baseline_summary(&outcome.results, path));
+        return Ok(CLEAN);
+    }
+    if adoption.diff {
+        // A patch must keep every byte, and only a terminal acts on them.
+        let shown = outcome.uses_color(arguments) || (arguments.output.is_none() && std::io::stdout().is_terminal());
+        let patch = report::diff(&mended.files, &options.working_directory);
+        deliver(
+            arguments,
+            &if shown { report::show_diff(&patch, outcome.uses_color(arguments)).into() } else { patch },
+        )?;
+    } else {
+        outcome.print(arguments)?;
+    }
+    if adoption.fix || adoption.diff {
+        terminal::print_to_stderr(&report::fix_summary(&mended, &outcome.results, adoption.fix));
+    }
+    Ok(code)
+}
+
+fn analyze(project: &Project, snapshot: &Snapshot, adoption: &Adoption) -> Result<Results, String> {
+    let then = adoption.since.as_ref().map(|reference| since::overlay(&project.settings, reference)).transpose()?;
+    let mut results = snapshot.analyze(&project.settings, &Bar::new("checking", "files"));
+    project.apply_baseline(&mut results);
+    if let Some(then) = then {
+        since::hide_old(&mut results, snapshot, &project.settings, then, &Bar::new("comparing", "files"));
+    }
+    Ok(results)
+}

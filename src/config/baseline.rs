@@ -1,0 +1,64 @@
+//! The findings that a team has accepted for now.
+
+use std::path::Path;
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::Results;
+use crate::source;
+
+const KIND: &str = "addrlint-baseline";
+const VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Document {
+    kind: String,
+    version: u64,
+    findings: Vec<Entry>,
+}
+
+/// Only the fingerprint is matched. The rest is for whoever reviews the file, and has no line that could shift.
+#[derive(Serialize, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    path: String,
+    rule: String,
+    fingerprint: String,
+    message: String,
+}
+
+/// The fingerprints in a baseline. The error is the cause, worded to follow the file's name.
+pub fn read(path: &Path) -> Result<FxHashSet<String>, String> {
+    let foreign = |error: serde_json::Error| format!("not an addrlint baseline: {error}");
+    let value: serde_json::Value = serde_json::from_str(&source::read(path)?.text).map_err(foreign)?;
+    if value["kind"] != KIND {
+        return Err("not an addrlint baseline; make one with --write-baseline".into());
+    }
+    if value["version"] != VERSION {
+        return Err(format!("this addrlint reads baselines of version {VERSION}, not version {}", value["version"]));
+    }
+    let document: Document = serde_json::from_value(value).map_err(foreign)?;
+    Ok(document.findings.into_iter().map(|it| it.fingerprint).collect())
+}
+
+/// Refuses a path that holds anything but a baseline. One that a merge has broken may be replaced.
+pub fn may_replace(path: &Path) -> Result<(), String> {
+    let replaceable = |text: &str| text.trim().is_empty() || text.contains(&format!("\"kind\": \"{KIND}\""));
+    if !path.is_file() || read(path).is_ok() || source::read(path).is_ok_and(|it| replaceable(&it.text)) {
+        return Ok(());
+    }
+    Err(format!("--write-baseline would overwrite {}, which is not a baseline", path.display()))
+}
+
+pub fn write(path: &Path, results: &Results) -> Result<(), String> {
+    let entries = results.findings.iter().map(|it| Entry {
+        path: results.path_from_root(&it.location).unwrap_or_else(|| it.location.path.clone()),
+        rule: it.rule.name().into(),
+        fingerprint: it.fingerprint.clone(),
+        message: it.message.clone(),
+    });
+    let mut document = Document { kind: KIND.into(), version: VERSION, findings: entries.collect() };
+    document.findings.sort();
+    let text = serde_json::to_string_pretty(&document).map_err(|error| error.to_string())?;
+    source::write(path, (text + "\n").as_bytes())
+}

@@ -1,0 +1,259 @@
+//! Flags, `addrlint.toml` and `compile_commands.json` to the settings of an analysis. The command line and the language
+//! server both go through here, so they cannot disagree.
+
+pub mod baseline;
+mod commands;
+mod file;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+pub use file::{Color, Format};
+
+use crate::analysis::{Database, Override, Patterns, Results, Settings, Wanted, absolute};
+use crate::contracts::{Packs, Rule};
+use crate::source::{self, Stamp};
+use file::{Commands, File, Glob, RuleName};
+
+/// What the command line says. Its paths are relative to the working directory.
+#[derive(Clone, Default)]
+pub struct Options {
+    pub working_directory: PathBuf,
+    pub config: Choice,
+    pub baseline: Choice,
+    pub compile_commands: Option<PathBuf>,
+    pub include_folders: Vec<PathBuf>,
+    pub defines: Vec<String>,
+    pub packs: Vec<PathBuf>,
+    pub exclude: Vec<String>,
+    pub force_exclude: bool,
+    pub no_gitignore: bool,
+    pub include_generated: bool,
+    pub select: Vec<Rule>,
+    pub ignore: Vec<Rule>,
+    pub pedantic: bool,
+    pub jobs: Option<u16>,
+    pub wanted: Wanted,
+}
+
+#[derive(Clone, Default)]
+pub enum Choice {
+    /// Whichever file is found or configured.
+    #[default]
+    Usual,
+    File(PathBuf),
+    Off,
+}
+
+/// Some paths, with all that their configuration decides.
+pub struct Project {
+    pub settings: Settings,
+    pub packs: Arc<Packs>,
+    pub output: Output,
+    pub warnings: Vec<String>,
+    baseline: FxHashSet<String>,
+}
+
+/// How the configuration wants results given.
+#[derive(Clone, Copy, Default)]
+pub struct Output {
+    pub format: Option<Format>,
+    pub color: Option<Color>,
+    pub strict: bool,
+    pub exit_zero: bool,
+}
+
+/// The files that a project was loaded from, or would have been if they existed.
+#[derive(Default)]
+pub struct Inputs(Vec<(PathBuf, Stamp)>);
+
+impl Inputs {
+    pub fn are_current(&self) -> bool {
+        self.0.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+    }
+
+    fn note(&mut self, path: &Path) {
+        self.0.push((path.to_path_buf(), Stamp::of(path)));
+    }
+}
+
+impl Options {
+    /// The configuration that governs a path.
+    pub fn config_for(&self, path: &Path) -> Option<PathBuf> {
+        match &self.config {
+            Choice::Usual => file::find(&self.absolute(path)),
+            Choice::File(chosen) => Some(self.absolute(chosen)),
+            Choice::Off => None,
+        }
+    }
+
+    /// The same options, for work in another folder.
+    pub fn moved_to(&self, folder: &Path) -> Options {
+        let absolute = |paths: &[PathBuf]| paths.iter().map(|it| self.absolute(it)).collect();
+        Options {
+            working_directory: folder.to_path_buf(),
+            compile_commands: self.compile_commands.as_deref().map(|it| self.absolute(it)),
+            include_folders: absolute(&self.include_folders),
+            packs: absolute(&self.packs),
+            ..self.clone()
+        }
+    }
+
+    fn absolute(&self, path: &Path) -> PathBuf {
+        absolute(&self.working_directory, path)
+    }
+
+    fn name(&self, path: &Path) -> String {
+        path.strip_prefix(&self.working_directory).unwrap_or(path).display().to_string()
+    }
+}
+
+impl Project {
+    /// Lists add up. Otherwise a flag wins over the file.
+    pub fn load(
+        options: &Options,
+        config: Option<&Path>,
+        paths: Vec<PathBuf>,
+        inputs: &mut Inputs,
+    ) -> Result<Project, String> {
+        config.inspect(|path| inputs.note(path));
+        let file = config.map(|path| file::read(path, &options.name(path))).transpose()?.unwrap_or_default();
+        let base = config.and_then(Path::parent).unwrap_or(&options.working_directory);
+        let mut loader = Loader { options, file: &file, base, inputs, warnings: Vec::new() };
+        Ok(Project {
+            settings: loader.settings(paths)?,
+            packs: Arc::new(loader.packs()?),
+            baseline: loader.baseline()?,
+            output: Output { format: file.format, color: file.color, strict: file.strict, exit_zero: file.exit_zero },
+            warnings: loader.warnings,
+        })
+    }
+
+    pub fn apply_baseline(&self, results: &mut Results) {
+        results.summary.baseline += results.hide(&self.baseline);
+    }
+}
+
+struct Loader<'l> {
+    options: &'l Options,
+    file: &'l File,
+    /// The folder that the file's paths are relative to.
+    base: &'l Path,
+    inputs: &'l mut Inputs,
+    warnings: Vec<String>,
+}
+
+impl Loader<'_> {
+    fn settings(&mut self, paths: Vec<PathBuf>) -> Result<Settings, String> {
+        let Loader { options, file, base, .. } = *self;
+        let given = options.include_folders.iter().map(|it| options.absolute(it));
+        let include_folders: Vec<PathBuf> =
+            given.chain(file.include_dirs.iter().map(|it| absolute(base, it))).collect();
+        let missing = include_folders.iter().filter(|folder| !folder.is_dir());
+        self.warnings.extend(missing.map(|folder| format!("-I {}: no such folder", options.name(folder))));
+        let excluded = Patterns::new(&options.working_directory, options.exclude.iter().map(String::as_str));
+        let overrides = file.per_path.iter().map(|it| {
+            Ok(Override {
+                paths: self.patterns(&it.paths)?,
+                select: it.select.as_deref().map(|names| self.allowed(rules(names))),
+                ignore: rules(&it.ignore),
+                pedantic: it.pedantic.filter(|_| !options.pedantic),
+            })
+        });
+        let overrides = overrides.collect::<Result<_, String>>()?;
+        let mut selected: Vec<Rule> = Rule::all().collect();
+        if options.select.is_empty() {
+            selected = file.select.as_deref().map_or(selected, rules);
+            selected.retain(|rule| !rules(&file.ignore).contains(rule));
+        }
+        Ok(Settings {
+            working_directory: options.working_directory.clone(),
+            database: Arc::new(self.database(&paths)?),
+            paths,
+            include_folders,
+            defines: file.defines.iter().chain(&options.defines).cloned().collect(),
+            extensions: file.extensions.iter().map(|it| it.trim_start_matches('.').into()).collect(),
+            excludes: vec![
+                excluded.map_err(|error| format!("--exclude: {error}"))?.floating(),
+                self.patterns(&file.exclude)?,
+            ],
+            force_exclude: options.force_exclude || file.force_exclude,
+            respect_gitignore: !options.no_gitignore && file.respect_gitignore.unwrap_or(true),
+            include_generated: options.include_generated || file.include_generated,
+            boundary: matches!(options.config, Choice::Usual).then_some(file::NAME),
+            rules: self.allowed(selected),
+            pedantic: options.pedantic || file.pedantic,
+            overrides,
+            wanted: options.wanted,
+            jobs: options.jobs.or(file.jobs).map_or(0, usize::from),
+        })
+    }
+
+    /// Those of the rules that `--select` and `--ignore` leave.
+    fn allowed(&self, mut rules: Vec<Rule>) -> Vec<Rule> {
+        let Options { select, ignore, .. } = self.options;
+        rules.retain(|rule| (select.is_empty() || select.contains(rule)) && !ignore.contains(rule));
+        rules
+    }
+
+    fn patterns(&self, globs: &[Glob]) -> Result<Patterns, String> {
+        Patterns::new(self.base, globs.iter().map(|it| it.0.as_str()))
+    }
+
+    /// One that was asked for must be usable. One that was only found costs a warning if it is not.
+    fn database(&mut self, paths: &[PathBuf]) -> Result<Database, String> {
+        let named = match (&self.options.compile_commands, &self.file.compile_commands) {
+            (Some(path), _) => Some(self.options.absolute(path)),
+            (_, Some(Commands::Path(path))) => Some(absolute(self.base, path)),
+            (_, Some(Commands::Search(false))) => return Ok(Database::default()),
+            _ => None,
+        };
+        if let Some(path) = named {
+            let path = if path.is_dir() { path.join(commands::NAME) } else { path };
+            self.inputs.note(&path);
+            return self.read_database(&path);
+        }
+        let working_directory = &self.options.working_directory;
+        let root = paths.first().map(|it| source::workspace_root(&self.options.absolute(it), working_directory));
+        let folders =
+            [self.base].into_iter().chain(root.as_deref()).flat_map(|it| [it.to_path_buf(), it.join("build")]);
+        let found =
+            folders.map(|it| it.join(commands::NAME)).inspect(|it| self.inputs.note(it)).find(|it| it.is_file());
+        let read = found.and_then(|path| self.read_database(&path).map_err(|error| self.warnings.push(error)).ok());
+        Ok(read.unwrap_or_default())
+    }
+
+    fn read_database(&mut self, path: &Path) -> Result<Database, String> {
+        commands::read(path, self.inputs, &mut self.warnings).map_err(|it| format!("{}: {it}", self.options.name(path)))
+    }
+
+    fn packs(&mut self) -> Result<Packs, String> {
+        let configured = self.file.rules.iter().map(|it| absolute(self.base, it));
+        let mut texts: Vec<(String, String)> = Vec::new();
+        for path in configured.chain(self.options.packs.iter().map(|it| self.options.absolute(it))) {
+            let name = self.options.name(&path);
+            if texts.iter().all(|known| known.0 != name) {
+                self.inputs.note(&path);
+                let text = source::read(&path).map_err(|reason| format!("{name}: {reason}"))?.text;
+                texts.push((name, text));
+            }
+        }
+        Packs::load(&texts).map_err(|error| error.to_string())
+    }
+
+    fn baseline(&mut self) -> Result<FxHashSet<String>, String> {
+        let path = match (&self.options.baseline, &self.file.baseline) {
+            (Choice::File(path), _) => self.options.absolute(path),
+            (Choice::Usual, Some(path)) => absolute(self.base, path),
+            _ => return Ok(FxHashSet::default()),
+        };
+        self.inputs.note(&path);
+        baseline::read(&path).map_err(|reason| format!("baseline {}: {reason}", self.options.name(&path)))
+    }
+}
+
+fn rules(names: &[RuleName]) -> Vec<Rule> {
+    names.iter().map(|it| it.0).collect()
+}
