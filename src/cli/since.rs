@@ -1,23 +1,29 @@
 //! `--since`: the files as another commit has them. git is only read, and nothing is checked out.
 
+use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-
-use rustc_hash::FxHashSet;
 
 use crate::analysis::{Progress, Results, Settings, Snapshot, absolute};
 use crate::source::{self, Overlay, path_of_bytes};
 
 /// What differs between the working trees of the settings' paths and a commit, with the commit's side of it.
 pub fn overlay(settings: &Settings, reference: &str) -> Result<Overlay, String> {
-    let (mut overlay, mut seen) = (Overlay::default(), FxHashSet::default());
+    let mut repositories: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
     for path in settings.paths.iter().map(|it| absolute(&settings.working_directory, it)).filter(|it| it.exists()) {
         let root = source::repository(&path)
             .ok_or_else(|| format!("--since: {} is not in a git repository", path.display()))?;
-        if seen.insert(root.to_path_buf()) {
-            add_changes(root, reference, settings, &mut overlay).map_err(|error| format!("--since: {error}"))?;
-        }
+        repositories.entry(root.to_path_buf()).or_default().push(path);
+    }
+    let mut overlay = Overlay::default();
+    for (root, paths) in repositories {
+        let commit = resolve(&root, reference);
+        let added = commit.and_then(|commit| {
+            remove_untracked(&root, &paths, settings, &mut overlay)?;
+            add_changes(&root, &commit, settings, &mut overlay)
+        });
+        added.map_err(|error| format!("--since: {error}"))?;
     }
     Ok(overlay)
 }
@@ -31,16 +37,32 @@ pub fn hide_old(results: &mut Results, now: &Snapshot, settings: &Settings, then
     results.summary.preexisting += results.hide(&old);
 }
 
-fn add_changes(root: &Path, reference: &str, settings: &Settings, overlay: &mut Overlay) -> Result<(), String> {
-    let commit = resolve(root, reference)?;
-    let untracked = git(root, &["ls-files", "-z", "--others", "--exclude-standard"], "")?;
-    for name in untracked.split(|&byte| byte == 0).filter(|it| !it.is_empty()) {
-        overlay.set(&root.join(path_of_bytes(name.into())), None);
+/// Ignored files stay, since both sides need their definitions, unless they are themselves being checked.
+fn remove_untracked(root: &Path, paths: &[PathBuf], settings: &Settings, overlay: &mut Overlay) -> Result<(), String> {
+    let list = |more: &[&str]| -> Result<Vec<PathBuf>, String> {
+        let names = git(root, &[&["ls-files", "-z", "--others", "--exclude-standard"], more].concat(), "")?;
+        Ok(names
+            .split(|&byte| byte == 0)
+            .filter(|it| !it.is_empty())
+            .map(|it| root.join(path_of_bytes(it.into())))
+            .collect())
+    };
+    let mut absent = list(&[])?;
+    for ignored in list(&["--ignored", "--directory"])? {
+        let is_walked = !settings.respect_gitignore && paths.iter().any(|it| ignored.starts_with(it));
+        for path in paths.iter().filter(|it| it.starts_with(&ignored)).chain(is_walked.then_some(&ignored)) {
+            absent.extend(Overlay::default().walk(path, &settings.extensions).flatten());
+        }
     }
+    absent.iter().filter(|it| !it.is_symlink()).for_each(|path| overlay.set(path, None));
+    Ok(())
+}
+
+fn add_changes(root: &Path, commit: &str, settings: &Settings, overlay: &mut Overlay) -> Result<(), String> {
     // Plumbing, so that no diff driver or other program of the repository's is run.
     let raw = git(
         root,
-        &["diff-index", "--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules", &commit, "--"],
+        &["diff-index", "--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules", commit, "--"],
         "",
     )?;
     let fields: Vec<&[u8]> = raw.split(|&byte| byte == 0).collect();
@@ -60,7 +82,7 @@ fn add_changes(root: &Path, reference: &str, settings: &Settings, overlay: &mut 
     let mut rest = blobs.as_slice();
     for path in paths {
         let (content, after) = next_blob(rest).ok_or_else(|| {
-            format!("this partial clone lacks {} as `{reference}` has it; fetch that commit whole", path.display())
+            format!("this partial clone lacks {} as {commit} has it; fetch that commit whole", path.display())
         })?;
         overlay.set(&path, Some(content.into()));
         rest = after;

@@ -1,10 +1,13 @@
 //! Contents that stand in for the disk's: unsaved buffers, patched text, or the files of another commit.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
+
+use rustc_hash::FxHashSet;
 
 use super::decode::Readable;
 use super::discover::{has_extension, walk};
@@ -13,15 +16,21 @@ use super::discover::{has_extension, walk};
 type Content = Option<Arc<[u8]>>;
 
 #[derive(Clone, Default)]
-pub struct Overlay(BTreeMap<PathBuf, Content>);
+pub struct Overlay {
+    /// By real path.
+    files: BTreeMap<PathBuf, Content>,
+    names: FxHashSet<OsString>,
+}
 
 impl Overlay {
     pub fn set(&mut self, path: &Path, content: Content) {
-        self.0.insert(real_path(path), content);
+        let path = real_path(path);
+        self.names.extend(path.file_name().map(OsString::from));
+        self.files.insert(path, content);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.files.is_empty()
     }
 
     /// The file at a path, as this overlay has it.
@@ -35,8 +44,8 @@ impl Overlay {
 
     /// The real paths for which two overlays differ.
     pub fn differences<'a>(&'a self, other: &'a Overlay) -> impl Iterator<Item = &'a Path> {
-        let added = other.0.keys().filter(|path| !self.0.contains_key(*path));
-        let changed = self.0.iter().filter(|(path, content)| other.0.get(*path) != Some(content));
+        let added = other.files.keys().filter(|path| !self.files.contains_key(*path));
+        let changed = self.files.iter().filter(|(path, content)| other.files.get(*path) != Some(content));
         changed.map(|(path, _)| path).chain(added).map(PathBuf::as_path)
     }
 
@@ -48,7 +57,7 @@ impl Overlay {
     ) -> impl Iterator<Item = Result<PathBuf, (PathBuf, String)>> + 'a {
         let real_root = real_path(root);
         let under_root = self
-            .0
+            .files
             .iter()
             .filter_map(|(path, content)| Some((root.join(path.strip_prefix(&real_root).ok()?), content.is_some())));
         let present: BTreeMap<PathBuf, bool> = under_root.collect();
@@ -60,7 +69,9 @@ impl Overlay {
     }
 
     fn get(&self, path: &Path) -> Option<&Content> {
-        if self.is_empty() { None } else { self.0.get(path).or_else(|| self.0.get(&real_path(path))) }
+        // Following every link of every path that an include might mean is slow.
+        let may_match = || path.file_name().is_some_and(|it| self.names.contains(it)) || path.is_symlink();
+        (!self.is_empty() && may_match()).then(|| self.files.get(&real_path(path)))?
     }
 }
 

@@ -9,17 +9,18 @@ mod propose;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
+use super::workspace::Workspace;
 use super::{Confidence, Finding, Progress, Settings, Snapshot, Wanted, select};
-use crate::source::{Rewrite, real_path};
+use crate::source::{Rewrite, is_generated, real_path};
 use callers::Callers;
 use draft::Draft;
 use evidence::{Evidence, Sighting};
-use propose::Candidate;
+use propose::Edit;
 
 /// One fix may also mend this many places that made up for the bug or shared it.
 const MAX_FOLLOW_UPS: usize = 4;
@@ -40,8 +41,8 @@ struct Target {
 
 struct Mender<'m> {
     settings: &'m Settings,
-    /// Only the files that the user asked about are changed.
-    editable: FxHashSet<PathBuf>,
+    /// The files that the user asked about, each with whether it was named itself.
+    selected: FxHashMap<PathBuf, bool>,
     callers: Callers<'m>,
     progress: &'m dyn Progress,
 }
@@ -52,7 +53,7 @@ impl Snapshot {
         let selection = select::select(settings, self.workspace.overlay());
         let mender = Mender {
             settings: &Settings { wanted: Wanted::default(), ..settings.clone() },
-            editable: selection.files.iter().map(|it| real_path(&it.path)).collect(),
+            selected: selection.files.iter().map(|it| (real_path(&it.path), it.named)).collect(),
             callers: Callers::new(&self.workspace),
             progress,
         };
@@ -62,7 +63,7 @@ impl Snapshot {
             let target = Target { range: finding.location.range.clone(), through };
             open.entry(real_path(&finding.location.absolute)).or_default().push(target);
         }
-        open.retain(|path, _| mender.editable.contains(path));
+        open.retain(|path, _| mender.may_edit(&self.workspace, path));
         let total: usize = open.values().map(Vec::len).sum();
         progress.start(total);
         let draft = self.pool.install(|| mender.mend_all(Draft::new(self), &mut open));
@@ -81,6 +82,12 @@ impl Progress for Mender<'_> {
 }
 
 impl Mender<'_> {
+    /// Only files that are reported on are changed.
+    fn may_edit(&self, workspace: &Workspace, path: &Path) -> bool {
+        let is_handwritten = || workspace.peek(path).is_some_and(|text| !is_generated(&text));
+        self.selected.get(path).is_some_and(|&named| named || self.settings.include_generated || is_handwritten())
+    }
+
     /// One fix can open the way for another, so a file is tried again whenever one that it reads has changed.
     fn mend_all(&self, mut draft: Draft, open: &mut BTreeMap<PathBuf, Vec<Target>>) -> Draft {
         let mut tried: BTreeMap<PathBuf, usize> = BTreeMap::new();
@@ -103,8 +110,8 @@ impl Mender<'_> {
 
     /// Checking all callers is slow, so it is done once for all the fixes in a file. Any caller that then objects is
     /// checked with each candidate in the next attempt.
-    fn mend_file(&self, draft: Draft, path: &PathBuf, targets: &mut Vec<Target>) -> Draft {
-        let mut scope = vec![path.clone()];
+    fn mend_file(&self, draft: Draft, path: &Path, targets: &mut Vec<Target>) -> Draft {
+        let mut scope = vec![path.to_path_buf()];
         let own = draft.evidence(self, &scope);
         for target in targets.iter().filter(|it| own.at(path, &draft.shift(0, path, &it.range)).is_none()) {
             scope.extend(target.through.iter().cloned());
@@ -135,7 +142,7 @@ impl Mender<'_> {
     fn mend_within(
         &self,
         draft: &Draft,
-        path: &PathBuf,
+        path: &Path,
         targets: &[Target],
         scope: &[PathBuf],
     ) -> (Draft, Vec<usize>, Vec<String>) {
@@ -169,7 +176,7 @@ impl Mender<'_> {
     /// The first candidate that clears the finding and loses nothing. With `follow`, it may take other places along.
     fn prove(&self, draft: &Draft, target: &Sighting, scope: &[PathBuf], follow: bool) -> Option<Draft> {
         // With less than high confidence, the other side may be the wrong one.
-        if target.finding.confidence != Confidence::High || !self.editable.contains(&target.path) {
+        if target.finding.confidence != Confidence::High || !self.may_edit(draft.workspace(), &target.path) {
             return None;
         }
         let before = draft.evidence(self, scope);
@@ -179,7 +186,11 @@ impl Mender<'_> {
             let place = patched.shift(draft.revision(), &target.path, &target.finding.span.range());
             // A half-mended pair still disagrees here, but some law of more authority now holds.
             let helps = after.at(&target.path, &place).is_none() || (follow && after.has_gained_on(&before));
-            if !helps || !self.notices(draft, target, candidate, scope) {
+            let is_caught = |decoy: &Vec<Edit>| {
+                let decoy = draft.apply(&target.path, decoy);
+                decoy.is_some_and(|it| it.evidence(self, scope).new_since(&after).next().is_some())
+            };
+            if !helps || !candidate.decoy.as_ref().is_none_or(is_caught) {
                 return None;
             }
             for _ in 0..if follow { MAX_FOLLOW_UPS } else { 0 } {
@@ -190,16 +201,6 @@ impl Mender<'_> {
                 after = patched.evidence(self, scope);
             }
             (after.clears(target, &before) && after.worse_than(&before).is_empty()).then_some(patched)
-        })
-    }
-
-    /// Whether the checks see through the candidate's new code, so that its decoy is caught in the same place.
-    fn notices(&self, draft: &Draft, target: &Sighting, candidate: &Candidate, scope: &[PathBuf]) -> bool {
-        candidate.decoy.as_ref().is_none_or(|edits| {
-            draft.apply(&target.path, edits).is_some_and(|decoy| {
-                let place = decoy.shift(draft.revision(), &target.path, &target.finding.span.range());
-                decoy.evidence(self, scope).at(&target.path, &place).is_some()
-            })
         })
     }
 

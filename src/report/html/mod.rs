@@ -24,7 +24,7 @@ pub fn html(results: &Results, confirmations: Option<&Confirmations>) -> String 
     let findings: String =
         results.findings.iter().enumerate().map(|(index, it)| finding(it, outcome(confirmations, index))).collect();
     let summary = super::summary(results) + &confirmations.map(confirmation::summary).unwrap_or_default();
-    let summary: String = summary.lines().map(|line| format!("<p>{}</p>", escape(line))).collect();
+    let summary: String = summary.lines().map(|line| format!("<p>{}</p>", prose(line))).collect();
     let skipped =
         results.errors.iter().chain(&results.summary.skipped).map(|it| format!("{}: skipped: {}", it.path, it.reason));
     let laws = broken_laws(results, confirmations).into_iter().map(|(at, text)| format!("{}: {text}", place(at)));
@@ -132,7 +132,7 @@ fn confirmed(outcome: &Outcome, backend: &str) -> String {
     )
 }
 
-/// A line of a rule's page, with its `code` spans.
+/// A line of our own, with its `code` spans.
 fn prose(markdown: &str) -> String {
     let part = |(index, text): (usize, &str)| {
         if index % 2 == 1 { format!("<code>{}</code>", escape(text)) } else { escape(text) }
