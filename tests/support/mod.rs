@@ -2,6 +2,9 @@
 #![allow(dead_code, clippy::unwrap_used, clippy::expect_used)]
 
 pub mod confirm;
+pub mod git;
+pub mod hostile;
+pub mod lsp;
 pub mod pitch_linear;
 
 use std::fs;
@@ -66,6 +69,18 @@ impl Scratch {
         fs::read_to_string(self.path().join(name)).unwrap()
     }
 
+    /// Changes the first place where a file has some text.
+    pub fn replace(&self, name: &str, old: &str, new: &str) {
+        let text = self.read(name);
+        assert!(text.contains(old), "{name} lacks {old}");
+        self.write(name, text.replacen(old, new, 1));
+    }
+
+    /// Each finding of `check` as `path:line rule`.
+    pub fn findings(&self, args: &[&str]) -> Vec<String> {
+        places(&self.check(args)).into_iter().map(|(path, line, rule)| format!("{path}:{line} {rule}")).collect()
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
         command.args(args).current_dir(self.path());
@@ -92,6 +107,21 @@ pub fn finish(command: &mut Command) -> Output {
 
 pub fn fixture(name: &str) -> String {
     fs::read_to_string(repository().join("fixtures").join(name)).unwrap()
+}
+
+/// The blocks of a language in a page of the manual.
+pub fn examples(page: &str, language: &str) -> Vec<String> {
+    let text = fs::read_to_string(repository().join(page)).unwrap();
+    text.split(&format!("```{language}\n")).skip(1).map(|it| it.split("```").next().unwrap().into()).collect()
+}
+
+pub fn example(page: &str, language: &str) -> String {
+    examples(page, language).swap_remove(0)
+}
+
+/// A class whose pointer offset, on line 24, is right only if the macro `SCALE(n)` is `bytes(n)`.
+pub fn scaled_by_macro(first_line: &str) -> String {
+    format!("{first_line}\n{}", fixture("rules/offset-unit/correct.h").replace("at += bytes(n)", "at += SCALE(n)"))
 }
 
 /// Each finding as its path, its line and its rule.

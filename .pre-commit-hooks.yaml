@@ -1,0 +1,16 @@
+# One run takes all the files, since a cause that several of them reach is reported once.
+- id: addrlint
+  name: addrlint
+  description: Find address bugs in CUDA and C++. Builds addrlint once, with Rust.
+  entry: addrlint check --force-exclude
+  language: python
+  files: (?i)\.(cu|cuh|h|hpp|hh|hxx|inl|cc|cpp|cxx|hip)$
+  require_serial: true
+
+- id: addrlint-system
+  name: addrlint
+  description: Find address bugs in CUDA and C++, with the addrlint on PATH.
+  entry: addrlint check --force-exclude
+  language: system
+  files: (?i)\.(cu|cuh|h|hpp|hh|hxx|inl|cc|cpp|cxx|hip)$
+  require_serial: true

@@ -1,0 +1,225 @@
+//! The language server, driven as an editor drives it. `tests/tools` has the real Neovim.
+#![allow(clippy::unwrap_used)]
+
+mod support;
+
+use serde_json::{Value, json};
+use support::lsp::Editor;
+use support::{Scratch, fixture, repository, scaled_by_macro};
+
+const BUG: &str = "rules/offset-unit/bug.h";
+
+fn lines(diagnostics: &[Value]) -> Vec<u64> {
+    diagnostics.iter().map(|it| it["range"]["start"]["line"].as_u64().unwrap() + 1).collect()
+}
+
+fn actions(editor: &mut Editor, name: &str, line: u64, context: Value) -> Vec<Value> {
+    let at = json!({"line": line - 1, "character": 0});
+    let params =
+        json!({"textDocument": {"uri": editor.uri(name)}, "range": {"start": at, "end": at}, "context": context});
+    editor.request("textDocument/codeAction", params)["result"].as_array().unwrap().clone()
+}
+
+fn apply(text: &str, action: &Value) -> String {
+    let mut units: Vec<u16> = text.encode_utf16().collect();
+    let offset = |at: &Value| {
+        let before = text.split_inclusive('\n').take(at["line"].as_u64().unwrap() as usize);
+        before.map(|line| line.encode_utf16().count()).sum::<usize>() + at["character"].as_u64().unwrap() as usize
+    };
+    for edit in action["edit"]["documentChanges"][0]["edits"].as_array().unwrap().iter().rev() {
+        units.splice(
+            offset(&edit["range"]["start"])..offset(&edit["range"]["end"]),
+            edit["newText"].as_str().unwrap().encode_utf16(),
+        );
+    }
+    String::from_utf16(&units).unwrap()
+}
+
+#[test]
+fn the_server_and_the_command_line_agree_on_every_fixture() {
+    let scratch = Scratch::new();
+    scratch.copy_in(&repository().join("fixtures"), "");
+    scratch.write("addrlint.toml", "rules = ['panels/panels.toml']\npedantic = true\n");
+    let mut editor = Editor::start(&scratch);
+    editor.open("keeps the project loaded.h", "");
+    let entries = walkdir::WalkDir::new(scratch.path()).into_iter().map(|it| it.unwrap().into_path());
+    let mut compared = 0;
+    for path in entries.filter(|it| it.extension().is_some_and(|it| it != "toml" && it != "md")) {
+        let name = path.strip_prefix(scratch.path()).unwrap().to_str().unwrap();
+        let (diagnostics, document) = (editor.open(name, &scratch.read(name)), scratch.check(&[name]));
+        let findings = document["findings"].as_array().unwrap();
+        assert_eq!(diagnostics.len(), findings.len(), "{name}");
+        for (diagnostic, finding) in diagnostics.iter().zip(findings) {
+            let related = finding["related"].as_array().unwrap();
+            let place =
+                &[finding].into_iter().chain(related).find(|it| it["location"]["path"] == name).unwrap()["location"];
+            let at = |line: &str, column: &str| json!({"line": place[line].as_u64().unwrap() - 1, "character": place[column].as_u64().unwrap() - 1});
+            assert_eq!(
+                diagnostic["range"],
+                json!({"start": at("line", "column"), "end": at("end_line", "end_column")}),
+                "{name}"
+            );
+            assert_eq!(
+                [&diagnostic["code"], &diagnostic["data"]["fingerprint"]],
+                [&finding["rule"], &finding["fingerprint"]]
+            );
+            assert_eq!(diagnostic["message"].as_str().unwrap().lines().next(), finding["message"].as_str(), "{name}");
+            assert_eq!(diagnostic["relatedInformation"].as_array().unwrap().len(), related.len(), "{name}");
+            compared += 1;
+        }
+        editor.close(name);
+    }
+    assert!(compared > 20);
+}
+
+#[test]
+fn positions_count_utf16_units_in_both_directions() {
+    let text = fixture(BUG).replace("at += n;", "/*\u{1f600}\u{e9}*/at += n;").replace('\n', "\r\n");
+    let (scratch, name) = (Scratch::new(), "never saved 100%.h");
+    let mut editor = Editor::start(&scratch);
+    let at = |character: u32| json!({"line": 22, "character": character});
+    assert_eq!(editor.open(name, &text)[0]["range"], json!({"start": at(11), "end": at(18)}));
+    let (change, _) = editor.change(name, json!({"range": {"start": at(17), "end": at(18)}, "text": "bytes(n)"}));
+    editor.send(&[change]);
+    assert!(editor.diagnostics(name).is_empty());
+    let hover =
+        editor.request("textDocument/hover", json!({"textDocument": {"uri": editor.uri(name)}, "position": at(0)}));
+    assert!(hover["result"]["contents"]["value"].as_str().unwrap().contains("// held: add_pointer_offset"), "{hover}");
+}
+
+#[test]
+fn a_document_is_checked_again_when_an_included_file_changes() {
+    let scratch = Scratch::with("scale.h", "#define SCALE(n) bytes(n)\n");
+    scratch.write("middle.h", "#include \"scale.h\"\n");
+    let mut editor = Editor::start(&scratch);
+    assert!(editor.open("a.h", &scaled_by_macro("#include \"middle.h\"")).is_empty());
+    editor.open("scale.h", "#define SCALE(n) (n)\n");
+    assert_eq!(lines(&editor.diagnostics("a.h")), [24]);
+    editor.close("scale.h");
+    assert!(editor.diagnostics("a.h").is_empty());
+    // On disk, and with no word from the editor.
+    scratch.write("scale.h", "#define SCALE(n) (n)\n");
+    assert_eq!(lines(&editor.diagnostics("a.h")), [24]);
+}
+
+#[test]
+fn a_document_is_checked_again_when_the_configuration_changes() {
+    let scratch = Scratch::with("a.h", fixture(BUG));
+    scratch.run(&["check", "--write-baseline", "known.json"]);
+    let mut editor = Editor::start(&scratch);
+    assert_eq!(lines(&editor.open("a.h", &fixture(BUG))), [23]);
+    let mut configure = |text: &str| {
+        scratch.write("next", text);
+        std::fs::rename(scratch.path().join("next"), scratch.path().join("addrlint.toml")).unwrap();
+        editor.diagnostics("a.h")
+    };
+    assert!(configure("baseline = 'known.json'").is_empty());
+    assert!(
+        configure("exlude = []")[0]["message"].as_str().unwrap().contains("not checked: addrlint.toml:1: unknown key")
+    );
+    assert!(configure("exclude = ['a.h']").is_empty());
+    assert_eq!(lines(&configure("")), [23]);
+}
+
+#[test]
+fn a_finding_shows_in_the_file_that_inherits_it() {
+    let text = fixture("causes/wrapped_bug.h");
+    let (inner, outer) = text.split_at(text.rfind("template").unwrap());
+    let scratch = Scratch::with("inner.h", inner);
+    let mut editor = Editor::start(&scratch);
+    let diagnostic = &editor.open("outer.h", &format!("#include \"inner.h\"\n{outer}"))[0];
+    assert!(diagnostic["message"].as_str().unwrap().ends_with("The cause is at inner.h:21"), "{diagnostic}");
+    assert_eq!(diagnostic["relatedInformation"][0]["location"]["uri"], editor.uri("inner.h"));
+}
+
+#[test]
+fn hover_gives_the_formula_and_its_unit() {
+    let scratch = Scratch::new();
+    let mut editor = Editor::start(&scratch);
+    editor.open("a.h", &fixture("sample/strip_iterator.h"));
+    let mut hover = |line: u64| {
+        let params = json!({"textDocument": {"uri": editor.uri("a.h")}, "position": {"line": line, "character": 8}});
+        editor.request("textDocument/hover", params)["result"].take()
+    };
+    assert!(
+        hover(38)["contents"]["value"]
+            .as_str()
+            .unwrap()
+            .contains("it.load(frag, t);  ->  byte 48*stride*t[1] + 64*t[0]")
+    );
+    assert_eq!([hover(0), hover(u64::MAX)], [Value::Null, Value::Null]);
+}
+
+#[test]
+fn actions_fix_or_suppress_a_finding() {
+    let (scratch, text) = (Scratch::new(), fixture("sample/strip_iterator.h").replace('\n', "\r\n"));
+    let mut editor = Editor::start(&scratch);
+    editor.open("a.h", &text);
+    assert!(actions(&mut editor, "a.h", 1, json!({})).is_empty());
+    let offered = actions(&mut editor, "a.h", 26, json!({}));
+    let all = actions(&mut editor, "a.h", 1, json!({"only": ["source.fixAll"]}));
+    let [fixed, suppressed, all_fixed] = [&offered[0], &offered[1], &all[0]].map(|it| apply(&text, it));
+    assert_eq!(fixed, text.replace("+= count;", "+= to_bytes(count);"));
+    assert!(suppressed.contains("\r\n    // addrlint: ignore[offset-unit] TODO: say why\r\n    cursor_ += count;"));
+    assert_eq!([fixed, suppressed, all_fixed].map(|it| lines(&editor.edit("a.h", &it))), [vec![39], vec![40], vec![]]);
+
+    // No proposer can mend this one.
+    editor.edit("a.h", &fixture("rules/ignored-offset/bug.h"));
+    let offered = actions(&mut editor, "a.h", 22, json!({}));
+    assert_eq!((offered.len(), &offered[0]["title"]), (1, &"Suppress ignored-offset here".into()));
+}
+
+/// Each version has its finding on another line, so a result that was sent for the wrong one would show.
+#[test]
+fn a_burst_of_edits_never_gives_a_stale_result() {
+    let scratch = Scratch::new();
+    let mut editor = Editor::start(&scratch);
+    editor.open("a.h", &fixture(BUG));
+    let burst: Vec<_> =
+        (1..=300).map(|shift| editor.change("a.h", json!({"text": "\n".repeat(shift) + &fixture(BUG)}))).collect();
+    editor.send(&Vec::from_iter(burst.iter().map(|it| it.0.clone())));
+    let mut shifts = vec![0];
+    while shifts.last() != Some(&300) {
+        let published = editor.published("a.h");
+        let shift = burst.iter().position(|it| published["version"] == it.1).unwrap() as u64 + 1;
+        assert_eq!(lines(published["diagnostics"].as_array().unwrap()), [23 + shift]);
+        shifts.push(shift);
+    }
+    assert!(shifts.is_sorted() && shifts.len() < 150, "{shifts:?}");
+}
+
+#[test]
+fn half_typed_code_keeps_the_other_findings() {
+    let (scratch, text) = (Scratch::new(), fixture("sample/strip_iterator.h"));
+    let mut editor = Editor::start(&scratch);
+    editor.open("a.h", &text);
+    let typed = "if (tile.strided() > 0) { row[0] = to_bytes(\"x\"[0]); }";
+    for end in 0..=typed.len() {
+        let found =
+            lines(&editor.edit("a.h", &text.replace("    row += ", &format!("{}\n    row += ", &typed[..end]))));
+        let braces_are_open = typed[..end].matches(['{', '}']).count() == 1;
+        assert!(found.contains(&26) || braces_are_open, "{}", &typed[..end]);
+    }
+    (0..text.len()).step_by(37).for_each(|end| drop(editor.edit("a.h", &text[..end])));
+    assert!(editor.edit("a.h", "\0")[0]["message"].as_str().unwrap().contains("binary file"));
+    assert_eq!(lines(&editor.edit("a.h", &text)), [26, 39]);
+}
+
+#[test]
+fn bad_messages_get_errors_and_the_server_goes_on() {
+    let scratch = Scratch::new();
+    let mut editor = Editor::start(&scratch);
+    editor.send(&["{not JSON".into()]);
+    editor.notify("textDocument/didOpen", json!({"textDocument": {"uri": "untitled:1", "text": ""}}));
+    editor.notify("textDocument/didChange", json!(7));
+    assert_eq!(editor.request("textDocument/rename", json!({}))["error"]["code"], -32601);
+    assert_eq!(editor.request("textDocument/hover", json!({}))["error"]["code"], -32602);
+    assert_eq!(lines(&editor.open("a.h", &fixture(BUG))), [23]);
+    assert!(editor.request("shutdown", Value::Null)["error"].is_null());
+    editor.notify("exit", Value::Null);
+    assert_eq!(editor.server.wait().unwrap().code(), Some(0));
+
+    let mut abandoned = Editor::start(&scratch);
+    drop(abandoned.server.stdin.take());
+    assert_eq!(abandoned.server.wait().unwrap().code(), Some(1));
+}

@@ -1,0 +1,13 @@
+//! addrlint with the real tools around it: installers, CI, editors and a browser.
+//!
+//! These need `npm`, `micromamba` and `chromium` on `PATH`. All else is fetched, pinned, into `target/tools`.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod ci;
+mod editors;
+mod install;
+mod report;
+mod toolbox;
