@@ -1,11 +1,12 @@
-//! Checks one file: decides from its bytes whether it is worth parsing, then runs every family on its classes.
+//! Checks one file: decides from its bytes whether it is worth parsing, then runs every family on its classes, and
+//! checks its kernels and launches.
 
 use std::sync::Arc;
 
 use super::select::Selected;
 use super::unit::Unit;
 use super::workspace::{Parsed, Workspace};
-use super::{Build, Settings};
+use super::{Build, Settings, launches};
 use crate::checks::{Checker, ClassReport, belongs_to};
 use crate::contracts::Packs;
 use crate::eval::Evaluator;
@@ -51,9 +52,26 @@ fn try_check(
     // Only a file that has something to say stays in memory.
     let annotations = if survey.annotations.is_empty() { Vec::new() } else { workspace.annotations(file) };
     let mut checked = Checked { warning: decoded.warning, annotations, ..Checked::default() };
-    if !may_hold_subjects(packs, &decoded.text) {
-        return Ok(FileResult::Checked(checked));
+    if may_hold_subjects(packs, &decoded.text) {
+        add_classes(workspace, settings, packs, file, &decoded.text, &mut checked)?;
     }
+    let compiled = selected.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
+    if compiled || launches::may_matter(packs, &decoded.text) {
+        let (reports, unchecked) = launches::check(workspace, settings, packs, file, workspace.parsed(file)?);
+        checked.classes.extend(reports.into_iter().map(|report| (report, Arc::default())));
+        checked.unchecked_branches += unchecked;
+    }
+    Ok(FileResult::Checked(checked))
+}
+
+fn add_classes(
+    workspace: &Workspace,
+    settings: &Settings,
+    packs: &Packs,
+    file: FileId,
+    text: &str,
+    checked: &mut Checked,
+) -> Result<(), String> {
     let parsed = workspace.parsed(file)?;
     let check = |parsed: &Parsed, wanted: &dyn Fn(&Decl) -> bool| {
         check_classes(workspace, settings, packs, file, parsed, wanted)
@@ -62,9 +80,8 @@ fn try_check(
 
     let defaults = checked.classes.len();
     let in_class = |branch: &Branch| checked.classes.iter().any(|(class, _)| class.span.contains(branch.span));
-    let matters = |branch: &&Branch| {
-        defaults > 0 || may_hold_subjects(packs, decoded.text.get(branch.span.range()).unwrap_or(""))
-    };
+    let matters =
+        |branch: &&Branch| defaults > 0 || may_hold_subjects(packs, text.get(branch.span.range()).unwrap_or(""));
     let mut open: Vec<(&Branch, bool)> =
         parsed.left_out.iter().filter(matters).map(|branch| (branch, in_class(branch))).collect();
     for _ in 0..MAX_VARIANTS {
@@ -88,7 +105,7 @@ fn try_check(
         checked.damaged |= variant.tokens.is_damaged();
     }
     checked.unchecked_branches += open.len();
-    Ok(FileResult::Checked(checked))
+    Ok(())
 }
 
 /// Whether the text names, as a whole word, a method that makes a class a member of some family.

@@ -98,12 +98,16 @@ impl Verdict {
         }
     }
 
+    pub fn unknown(reason: &str, span: Span) -> Verdict {
+        Verdict::Unknown(Reason::new(reason, Some(span)))
+    }
+
     pub fn is_decided(&self) -> bool {
         matches!(self, Verdict::Held | Verdict::Sampled | Verdict::Violated)
     }
 
     /// Which of two instances' verdicts stands for the class.
-    pub(super) fn outranks(&self, other: &Verdict) -> bool {
+    pub fn outranks(&self, other: &Verdict) -> bool {
         let rank = |verdict: &Verdict| match verdict {
             Verdict::Violated => 4,
             Verdict::Sampled => 3,
@@ -165,7 +169,13 @@ pub struct Witness {
 
 impl Finding {
     pub fn same_cause(&self, other: &Finding) -> bool {
-        self.span.overlaps(other.span)
+        // One expression of a kernel may have two faults, such as a wrong stride and too few bits.
+        let family = |it: &Finding| match it.rules.first() {
+            Some(Rule::IndexWidthMismatch) => Some(Rule::NarrowIndex),
+            Some(Rule::LayoutExceedsBuffer) => Some(Rule::ByteCount),
+            first => first.copied().filter(|&it| it > Rule::TileOffsetMismatch),
+        };
+        self.span.overlaps(other.span) && family(self) == family(other)
     }
 
     /// Takes in another sighting of the same cause. A pedantic one adds nothing to a default one.

@@ -3,13 +3,14 @@
 //! A recipe instantiates a class (`recipe`), the family constructs it (`subject`), and each law runs both its routes
 //! (`trial`) and compares their accesses (`compare`). A violation is traced to the method that is at fault (`blame`),
 //! then to an expression in it (`site`). Most rules are named by the law itself; those under `rules` recognise a more
-//! exact cause.
+//! exact cause. Kernels and their launches are judged in `kernel`, by rules that are code.
 
 mod blame;
 mod compare;
 mod describe;
 mod experiment;
 mod finding;
+mod kernel;
 mod recipe;
 mod rules;
 mod site;
@@ -22,6 +23,8 @@ use rustc_hash::FxHashMap;
 
 pub use experiment::{Experiment, Plan, Setting};
 pub use finding::{Check, ClassReport, Confidence, Finding, INHERITS, Kind, Related, Verdict, Witness};
+pub use kernel::{Judged, judge};
+pub use rules::index_width_mismatch::{compare as compare_widths, sibling_names};
 
 use crate::contracts::{Family, Law};
 use crate::eval::{Evaluator, Outcome, Stop, Type};

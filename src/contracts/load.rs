@@ -27,6 +27,7 @@ pub(super) fn add(packs: &mut Packs, name: &str, text: &str) -> Loaded<()> {
         );
     }
     packs.decoration.extend(pack.decoration);
+    loader.kernels(packs, pack.kernels)?;
     for text in pack.intrinsics.iter().chain(&pack.helpers).chain(pack.shims.as_ref().map(|it| &it.code)) {
         packs.intrinsics.push(loader.declarations(INTRINSIC_FILE, text)?);
     }
@@ -102,10 +103,34 @@ impl Loader<'_> {
             .ok_or_else(|| self.error(named.map_or(0..0, Spanned::span), &format!("unknown family; there are {known}")))
     }
 
+    /// The built-in packs are checked by a test, which spares every run the parsing.
+    fn parses_eagerly(&self) -> bool {
+        cfg!(test) || !super::BUILT_IN.iter().any(|(_, built_in)| std::ptr::eq(*built_in, self.text))
+    }
+
+    fn kernels(&self, packs: &mut Packs, kernels: schema::Kernels) -> Loaded<()> {
+        for (table, wins) in [(&kernels.calls, false), (&kernels.overrides, true)] {
+            for (keys, text) in table {
+                if self.parses_eagerly() && frontend::parse_expression(LAW_FILE, text.get_ref()).is_none() {
+                    return Err(self.error(text.span(), "this is no C++ expression"));
+                }
+                packs.vocabulary.add(keys, text.get_ref(), wins);
+            }
+        }
+        // A macro that a pack overrides must reach the evaluator as a call.
+        let names = kernels.overrides.keys().flat_map(|keys| keys.split_whitespace());
+        let macros =
+            names.filter(|it| it.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == b'_'));
+        packs.decoration.extend(macros.map(|name| format!("{name} {name}")));
+        packs.decoration.extend(kernels.macros.iter().map(|it| format!("{}{it}", frontend::YIELDS)));
+        packs.vocabulary.opaque.extend(kernels.opaque);
+        packs.vocabulary.launches.extend(kernels.launches);
+        packs.vocabulary.starts.extend(kernels.starts);
+        Ok(())
+    }
+
     fn declarations(&self, file: FileId, text: &Text) -> Loaded<Outline> {
-        // The built-in packs are checked by a test, which spares every run the parsing.
-        let eagerly = cfg!(test) || !super::BUILT_IN.iter().any(|(_, built_in)| std::ptr::eq(*built_in, self.text));
-        frontend::parse_declarations(file, text.get_ref(), eagerly).map_err(|offset| {
+        frontend::parse_declarations(file, text.get_ref(), self.parses_eagerly()).map_err(|offset| {
             let start = self.text[text.span()].find(text.get_ref().as_str()).map_or(0, |start| start + offset);
             self.error(text.span().start + start..0, "these declarations are not valid C++")
         })

@@ -3,10 +3,12 @@
 mod load;
 mod rule;
 mod schema;
+mod vocabulary;
 
 use std::fmt;
 
 pub use rule::Rule;
+pub use vocabulary::Vocabulary;
 
 use crate::ir::{Expr, Name, Outline, Stmt, TemplateArg};
 use crate::source::FileId;
@@ -16,15 +18,18 @@ pub const LAW_FILE: FileId = FileId(u32::MAX);
 pub const INTRINSIC_FILE: FileId = FileId(u32::MAX - 1);
 pub const FALLBACK_FILE: FileId = FileId(u32::MAX - 2);
 
-const BUILT_IN: [(&str, &str); 2] = [
+const BUILT_IN: [(&str, &str); 5] = [
     ("rules/cpp.toml", include_str!("../../rules/cpp.toml")),
     ("rules/cutlass.toml", include_str!("../../rules/cutlass.toml")),
+    ("rules/cuda.toml", include_str!("../../rules/cuda.toml")),
+    ("rules/tensors.toml", include_str!("../../rules/tensors.toml")),
+    ("rules/cute.toml", include_str!("../../rules/cute.toml")),
 ];
 
 /// All loaded packs, merged.
 #[derive(Default)]
 pub struct Packs {
-    /// Macros that expand to nothing.
+    /// Macros, as they would be written after `#define`. Most expand to nothing.
     pub decoration: Vec<String>,
     /// Declarations that win over the real ones.
     pub intrinsics: Vec<Outline>,
@@ -32,6 +37,7 @@ pub struct Packs {
     pub fallbacks: Vec<Outline>,
     pub families: Vec<Family>,
     pub shims: Vec<Shims>,
+    pub vocabulary: Vocabulary,
 }
 
 /// Plain versions of functions that are inline PTX. The evaluator reads them, and probes on the host run them.

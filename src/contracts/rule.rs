@@ -13,6 +13,17 @@ pub enum Rule {
     StepNotInverse,
     OffsetUnit,
     TileOffsetMismatch,
+    DroppedTail,
+    UnguardedTail,
+    WrongStride,
+    AssumedContiguous,
+    DoubleStorageOffset,
+    NarrowIndex,
+    IndexWidthMismatch,
+    ByteCount,
+    MisalignedAccess,
+    LayoutExceedsBuffer,
+    LayoutOverlap,
     UnusedSuppression,
 }
 
@@ -22,7 +33,7 @@ macro_rules! entry {
     };
 }
 
-const TABLE: [(Rule, &str, &str); 8] = [
+const TABLE: [(Rule, &str, &str); 19] = [
     entry!(IgnoredOffset, "ignored-offset"),
     entry!(SubByteSize, "sub-byte-size"),
     entry!(LoadStoreMismatch, "load-store-mismatch"),
@@ -30,6 +41,17 @@ const TABLE: [(Rule, &str, &str); 8] = [
     entry!(StepNotInverse, "step-not-inverse"),
     entry!(OffsetUnit, "offset-unit"),
     entry!(TileOffsetMismatch, "tile-offset-mismatch"),
+    entry!(DroppedTail, "dropped-tail"),
+    entry!(UnguardedTail, "unguarded-tail"),
+    entry!(WrongStride, "wrong-stride"),
+    entry!(AssumedContiguous, "assumed-contiguous"),
+    entry!(DoubleStorageOffset, "double-storage-offset"),
+    entry!(NarrowIndex, "narrow-index"),
+    entry!(IndexWidthMismatch, "index-width-mismatch"),
+    entry!(ByteCount, "byte-count"),
+    entry!(MisalignedAccess, "misaligned-access"),
+    entry!(LayoutExceedsBuffer, "layout-exceeds-buffer"),
+    entry!(LayoutOverlap, "layout-overlap"),
     entry!(UnusedSuppression, "unused-suppression"),
 ];
 

@@ -26,6 +26,19 @@ pub struct Pack {
     pub recipe: Vec<Recipe>,
     #[serde(default)]
     pub law: Vec<Law>,
+    #[serde(default)]
+    pub kernels: Kernels,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Kernels {
+    pub opaque: Vec<String>,
+    pub launches: Vec<String>,
+    pub starts: Vec<String>,
+    pub macros: Vec<String>,
+    pub calls: Table<String>,
+    pub overrides: Table<String>,
 }
 
 #[derive(Deserialize)]

@@ -3,9 +3,12 @@
 //! Templates are instantiated with concrete arguments, as a compiler would (`names`). A function is then translated
 //! to a small typed tree, on its first call (`compile`). The `machine` runs that tree on concrete values, and builds a
 //! symbolic term beside each value that depends on an input.
+//!
+//! Kernels and their launches have no concrete arguments to instantiate them with, and are run by `flow`.
 
 mod code;
 mod compile;
+pub mod flow;
 mod machine;
 mod names;
 mod script;

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::ir::Name;
 
-/// A token with its place in the file. One that comes out of a macro's body has the place of the macro's use.
+/// A token with its place in the file. One that comes out of a macro's body has the place of the macro's use, unless
+/// the macro holds statements and is defined in the same file.
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
     pub text: Name,
@@ -31,6 +32,30 @@ pub fn lex(text: &str, range: Range<usize>) -> Vec<Token> {
         tokens.push(Token { text: Name::new(spelling), start: start as u32, end: end as u32 });
     });
     tokens
+}
+
+/// Makes one token each of the `<<<` and `>>>` of a launch, however a formatter has spaced them.
+pub fn join_chevrons(tokens: &mut Vec<Token>) {
+    let (mut kept, mut at, mut depth) = (0, 0, None);
+    while let Some(&token) = tokens.get(at) {
+        let text = |ahead: usize| tokens.get(at + ahead).map_or("", |it| it.text.as_str());
+        let (joined, length) = match (token.text.as_str(), depth) {
+            ("<<", None) if text(1) == "<" && kept > 0 && tokens[kept - 1].text != "operator" => ("<<<", 2),
+            (">>", Some(0)) if text(1) == ">" && text(2) == "(" => (">>>", 2),
+            (">", Some(0)) if text(1) == ">>" && text(2) == "(" => (">>>", 2),
+            _ => ("", 1),
+        };
+        depth = match (joined, token.text.as_str()) {
+            ("<<<", _) => Some(0),
+            (">>>", _) | (_, ";") => None,
+            (_, "(") => depth.map(|it| it + 1),
+            (_, ")") => depth.map(|it| it - 1),
+            _ => depth,
+        };
+        tokens[kept] = if length == 1 { token } else { Token { text: Name::new(joined), ..token } };
+        (kept, at) = (kept + 1, at + length);
+    }
+    tokens.truncate(kept);
 }
 
 /// The tokens of `text` as they are spelled, without comments or white space.

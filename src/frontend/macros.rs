@@ -30,18 +30,27 @@ impl Macro {
         }
         Macro { params: Some(params), variadic, body: tokens[close + 1..].to_vec() }
     }
+
+    pub(super) fn holds_statements(&self) -> bool {
+        let launches = self.body.windows(2).any(|pair| pair[0].text == "<<" && pair[1].text == "<");
+        launches || self.body.iter().any(|token| token.text == ";")
+    }
 }
 
-/// Macros that are given from outside the source. They win over the source's own.
+/// Macros that are given from outside the source, each with whether it wins over the source's own.
 #[derive(Default)]
-pub struct Macros(FxHashMap<Name, Macro>);
+pub struct Macros(FxHashMap<Name, (Macro, bool)>);
+
+/// Leads a definition that yields to the source's own.
+pub const YIELDS: &str = "?";
 
 impl Macros {
     /// Adds a definition, written as it would be after `#define`.
     pub fn define(&mut self, definition: &str) {
-        let tokens = lex(definition, 0..definition.len());
+        let wins = !definition.starts_with(YIELDS);
+        let tokens = lex(definition, usize::from(!wins)..definition.len());
         if let Some(name) = tokens.first() {
-            self.0.insert(name.text, Macro::parse(&tokens));
+            self.0.insert(name.text, (Macro::parse(&tokens), wins));
         }
     }
 }
@@ -52,6 +61,8 @@ pub(super) struct Binding<'a> {
     pub definition: Option<&'a Macro>,
     /// False when it was made in a branch that a build might not take.
     pub certain: bool,
+    /// Whether the file being expanded defines it.
+    pub own: bool,
 }
 
 /// The macros in force at one point of a file.
@@ -63,12 +74,13 @@ pub(super) struct Environment<'a> {
 
 impl<'a> Environment<'a> {
     pub fn new(given: &'a Macros) -> Environment<'a> {
-        let bindings = given.0.iter().map(|(&name, it)| (name, Binding { definition: Some(it), certain: true }));
+        let bindings =
+            given.0.iter().map(|(&name, it)| (name, Binding { definition: Some(&it.0), certain: it.1, own: false }));
         Environment { given, bindings: bindings.collect(), produced: 0 }
     }
 
     pub fn bind(&mut self, name: Name, binding: Binding<'a>) {
-        if !self.given.0.contains_key(&name) {
+        if !self.given.0.get(&name).is_some_and(|it| it.1) {
             self.bindings.insert(name, binding);
         }
     }
@@ -98,7 +110,7 @@ impl<'a> Environment<'a> {
             // An expansion may end in the name of a macro whose arguments follow in the input.
             let mut rescanned = false;
             while let Some(&token) = output.last() {
-                let Some(definition) = self.get(token.text).and_then(|binding| binding.definition) else { break };
+                let Some(Binding { definition: Some(definition), own, .. }) = self.get(token.text) else { break };
                 if active.contains(&token.text) || (rescanned && definition.params.is_none()) {
                     break;
                 }
@@ -111,6 +123,7 @@ impl<'a> Environment<'a> {
                 }
                 output.pop();
                 let place = Token { end: input[at - 1].end.max(token.end), ..token };
+                let place = Some(place).filter(|_| !(own && definition.holds_statements()));
                 let body = self.substitute(definition, &arguments, place, active, depth)?;
                 let before = output.len();
                 active.push(token.text);
@@ -129,7 +142,7 @@ impl<'a> Environment<'a> {
         &mut self,
         definition: &Macro,
         arguments: &[&[Token]],
-        place: Token,
+        place: Option<Token>,
         active: &mut Vec<Name>,
         depth: usize,
     ) -> Result<Vec<Token>, String> {
@@ -143,7 +156,7 @@ impl<'a> Environment<'a> {
             }
             let previous = index.checked_sub(1).map_or("", |before| body[before].text.as_str());
             let pasted = previous == "##" || body.get(index + 1).is_some_and(|next| next.text == "##");
-            let start = result.len();
+            let (start, place) = (result.len(), place.unwrap_or(*token));
             match params.iter().position(|&param| param == token.text).map(|at| arguments.get(at).copied()) {
                 Some(_) if previous == "#" => result.push(Token { text: Name::new("\"\""), ..place }),
                 Some(argument) if pasted => result.extend(argument.unwrap_or(&[])),

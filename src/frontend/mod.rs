@@ -19,10 +19,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use directive::{Directive, directives};
 pub use lexer::{comment_text, spellings};
-pub use macros::Macros;
+pub use macros::{Macros, YIELDS};
 pub use preprocess::{Branch, Includes, preprocess};
 pub use scan::outline;
-pub use survey::{Survey, defines_type, statement_end, survey};
+pub use survey::{Survey, assumption, defines_type, statement_end, survey};
 
 use crate::ir::{Decl, DeclKind, Detail, Expr, Outline, Stmt, TemplateArg};
 use crate::source::{FileId, Span};
@@ -31,12 +31,23 @@ use crate::source::{FileId, Span};
 pub struct Tokens {
     file: FileId,
     list: Vec<lexer::Token>,
+    /// The definitions of the macros whose tokens keep their own places, in order.
+    definitions: Vec<Range<u32>>,
     damaged: AtomicBool,
 }
 
 impl Tokens {
     fn new(file: FileId, list: Vec<lexer::Token>) -> Arc<Tokens> {
-        Arc::new(Tokens { file, list, damaged: AtomicBool::new(false) })
+        Tokens::with_definitions(file, list, Vec::new())
+    }
+
+    fn with_definitions(file: FileId, list: Vec<lexer::Token>, definitions: Vec<Range<u32>>) -> Arc<Tokens> {
+        Arc::new(Tokens { file, list, definitions, damaged: AtomicBool::new(false) })
+    }
+
+    fn definition(&self, token: &lexer::Token) -> Option<usize> {
+        let index = self.definitions.partition_point(|it| it.end <= token.start);
+        self.definitions.get(index).is_some_and(|it| it.start <= token.start).then_some(index)
     }
 
     /// Whether any region that was asked for so far failed to parse.
@@ -48,6 +59,14 @@ impl Tokens {
     fn span(&self, range: Range<usize>) -> Span {
         let Some(first) = self.list.get(range.start).or(self.list.last()) else { return Span::default() };
         let last = self.list.get(range.end.saturating_sub(1)).or(self.list.last()).unwrap_or(first);
+        // A range that runs into or out of a macro's definition is cut down to the part in the definition.
+        let (mut first, mut last) = (first, last);
+        if self.definition(first) != self.definition(last) {
+            let home = self.definition(first).or(self.definition(last));
+            let mut inside = self.list.get(range).unwrap_or(&[]).iter().filter(|it| self.definition(it) == home);
+            first = inside.next().unwrap_or(first);
+            last = inside.next_back().unwrap_or(first);
+        }
         Span { file: self.file, start: first.start.min(last.start), end: first.end.max(last.end) }
     }
 

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::Tokens;
 use super::condition::{self, Outcome};
 use super::directive::{Directive, Kind};
-use super::lexer::{Token, lex};
+use super::lexer::{Token, join_chevrons, lex};
 use super::macros::{Binding, Environment, Macros};
 use crate::source::{FileId, Span};
 
@@ -62,7 +62,11 @@ pub fn preprocess<'a>(
             start = directive.range.end;
         }
     }
-    Ok(Preprocessed { tokens: Tokens::new(file, without_unknown_decoration(text, &list)), left_out })
+    let mut list = without_unknown_decoration(text, &list);
+    join_chevrons(&mut list);
+    let written_out = directives.iter().filter(|it| matches!(&it.kind, Kind::Define(_, it) if it.holds_statements()));
+    let definitions = written_out.map(|it| it.range.start as u32..it.range.end as u32).collect();
+    Ok(Preprocessed { tokens: Tokens::with_definitions(file, list, definitions), left_out })
 }
 
 /// One `#if` with its `#elif`s so far.
@@ -131,8 +135,10 @@ impl<'a> Walker<'a, '_> {
             }
             Kind::Endif => drop(groups.pop()),
             _ if !is_active(groups) => {}
-            Kind::Define(name, it) => self.environment.bind(*name, Binding { definition: Some(it), certain }),
-            Kind::Undefine(name) => self.environment.bind(*name, Binding { definition: None, certain }),
+            Kind::Define(name, it) => {
+                self.environment.bind(*name, Binding { definition: Some(it), certain, own: depth == 0 })
+            }
+            Kind::Undefine(name) => self.environment.bind(*name, Binding { definition: None, certain, own: false }),
             Kind::Include(_) => {
                 let target = self.includes.target(file, index).filter(|_| depth < MAX_INCLUDE_DEPTH);
                 if let Some(target) = target.filter(|&target| self.seen.insert(target)) {
@@ -165,8 +171,10 @@ pub(super) fn without_unknown_decoration(text: &str, tokens: &[Token]) -> Vec<To
         let shouts = name.len() > 3 && name.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_');
         let decorates = |next: &Token| {
             let alone = text.get(token.end as usize..next.start as usize).is_some_and(|gap| gap.contains('\n'));
-            let keyword =
-                matches!(next.text.as_str(), "void" | "int" | "long" | "bool" | "auto" | "static" | "inline" | "for");
+            let keyword = matches!(
+                next.text.as_str(),
+                "__global__" | "void" | "int" | "long" | "bool" | "auto" | "static" | "inline" | "for"
+            );
             next.is_word() && (alone || keyword || ["DEVICE", "HOST", "INLINE"].iter().any(|part| name.contains(part)))
         };
         let leads = |last: &Token| matches!(last.text.as_str(), ";" | "{" | "}" | ">" | ":" | "static" | "inline");

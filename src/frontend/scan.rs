@@ -194,6 +194,7 @@ impl Scanner<'_> {
                     at = end - 1;
                 }
                 "static" => draft.traits.is_static = true,
+                "__global__" => draft.traits.kernel = true,
                 "explicit" => draft.traits.explicit = true,
                 "friend" => draft.traits.friend = true,
                 "inline" | "constexpr" | "consteval" | "virtual" | "extern" | "mutable" | "\"\"" => {}
@@ -330,6 +331,7 @@ impl Scanner<'_> {
             at = self.find(self.after(at), draft.limit, &["(", "=", "{", ";", ",", "[", ":", "operator"]);
         }
         draft.traits.is_static |= (start..at).any(|word| self.text(word) == "static");
+        draft.traits.kernel |= (start..at).any(|word| self.text(word) == "__global__");
         if self.text(at) == "operator" && at < draft.limit {
             let open = self.find(at + 2, draft.limit, &["(", ";"]);
             if self.is_word(at + 1) {

@@ -12,19 +12,24 @@ use crate::source::Span;
 pub struct Outline {
     /// Each declaration with the namespace that holds it.
     pub decls: Vec<(Name, Decl)>,
-    by_name: FxHashMap<(Name, Name), Vec<usize>>,
+    by_name: FxHashMap<Name, Vec<usize>>,
 }
 
 impl Outline {
     pub fn add(&mut self, namespace: Name, decl: Decl) {
         for name in decl.visible_names() {
-            self.by_name.entry((namespace, name)).or_default().push(self.decls.len());
+            self.by_name.entry(name).or_default().push(self.decls.len());
         }
         self.decls.push((namespace, decl));
     }
 
     pub fn named(&self, namespace: Name, name: Name) -> impl Iterator<Item = &Decl> {
-        self.by_name.get(&(namespace, name)).into_iter().flatten().map(|&index| &self.decls[index].1)
+        self.anywhere(name).filter(move |it| it.0 == namespace).map(|it| it.1)
+    }
+
+    /// The declarations of a name in every namespace.
+    pub fn anywhere(&self, name: Name) -> impl Iterator<Item = (Name, &Decl)> {
+        self.by_name.get(&name).into_iter().flatten().map(|&index| (self.decls[index].0, &self.decls[index].1))
     }
 }
 
@@ -67,6 +72,8 @@ pub struct Traits {
     pub private: bool,
     /// An `enum class`.
     pub scoped: bool,
+    /// A `__global__` function.
+    pub kernel: bool,
 }
 
 pub struct Decl {
@@ -174,6 +181,7 @@ pub struct Param {
     pub ty: TypeExpr,
     pub default: Option<Expr>,
     pub span: Span,
+    pub variadic: bool,
 }
 
 #[derive(Debug, Default)]

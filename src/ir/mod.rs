@@ -3,6 +3,7 @@
 mod decl;
 mod name;
 mod syntax;
+mod walk;
 
 pub use decl::*;
 pub use name::Name;

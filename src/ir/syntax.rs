@@ -1,6 +1,8 @@
 //! Types, expressions and statements as they were written.
 
-use super::Name;
+use std::sync::Arc;
+
+use super::{Name, Param, TemplateParam};
 use crate::source::Span;
 
 /// A possibly qualified name. Whether it is a type or a value is settled when it is looked up.
@@ -79,26 +81,63 @@ pub struct Expr {
 #[derive(Clone, Debug)]
 pub enum ExprKind {
     Int(i64, Builtin),
-    Float,
+    /// With its value, if that is a whole number.
+    Float(Option<i64>),
     Text,
     Null,
     This,
     Name(Path),
-    Member { object: Box<Expr>, member: Path, arrow: bool },
-    Call { callee: Box<Expr>, args: Vec<Expr> },
+    Member {
+        object: Box<Expr>,
+        member: Path,
+        arrow: bool,
+    },
+    Call {
+        callee: Box<Expr>,
+        args: Vec<Expr>,
+    },
     Index(Box<Expr>, Box<Expr>),
     Unary(UnaryOp, Box<Expr>),
-    Step { target: Box<Expr>, up: bool, postfix: bool },
+    Step {
+        target: Box<Expr>,
+        up: bool,
+        postfix: bool,
+    },
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
     Assign(Option<BinaryOp>, Box<Expr>, Box<Expr>),
     Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
     Comma(Box<Expr>, Box<Expr>),
-    Cast { ty: TypeExpr, value: Box<Expr>, reinterpret: bool },
+    Cast {
+        ty: TypeExpr,
+        value: Box<Expr>,
+        reinterpret: bool,
+    },
     Construct(TypeExpr, Box<Initializer>),
     List(Vec<Expr>),
     SizeOf(Box<TemplateArg>),
     AlignOf(Box<TemplateArg>),
+    /// Also a block that is handed to a macro which no header in reach defines.
+    Lambda(Arc<Lambda>),
+    /// `kernel<<<config>>>(args)`
+    Launch {
+        kernel: Box<Expr>,
+        config: Vec<Expr>,
+        args: Vec<Expr>,
+    },
+    /// `pattern...`
+    Expand(Box<Expr>),
+    /// `.member = value`, in a list.
+    Designated(Name, Box<Expr>),
     Unsupported(&'static str),
+}
+
+#[derive(Debug)]
+pub struct Lambda {
+    pub template: Vec<TemplateParam>,
+    pub params: Vec<Param>,
+    /// The captures that have initializers.
+    pub captures: Vec<(Name, Expr)>,
+    pub body: Vec<Stmt>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -184,6 +223,17 @@ pub struct Variable {
     pub ty: TypeExpr,
     pub init: Initializer,
     pub span: Span,
+    pub storage: Storage,
+    /// The names of a structured binding.
+    pub parts: Vec<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    Plain,
+    Shared,
+    /// `extern __shared__`, which the launch sizes.
+    DynamicShared,
 }
 
 #[derive(Clone, Debug)]
@@ -215,6 +265,14 @@ pub enum StmtKind {
     },
     /// A case without a value is the default.
     Switch(Expr, Vec<(Option<Expr>, Vec<Stmt>)>),
+    /// A range-based `for`, whose variable is initialized with the range.
+    Each(Variable, Box<Stmt>),
+    Asm {
+        outputs: Vec<Expr>,
+        inputs: Vec<Expr>,
+    },
+    /// A local class or enumeration.
+    LocalType,
     Return(Option<Expr>),
     Break,
     Continue,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{place, printable, summary};
-use crate::analysis::{Check, Class, Results, Tally, Verdict};
+use crate::analysis::{Check, Class, Kind, Results, Tally, Verdict};
 
 /// Each class with its instances, verdicts and formulas. With a line, only the class or method that holds it.
 pub fn show_classes(results: &Results, line: Option<usize>) -> String {
@@ -11,21 +11,24 @@ pub fn show_classes(results: &Results, line: Option<usize>) -> String {
     let mut text = String::new();
     for class in results.classes.iter().filter(|class| holds(class.lines)) {
         text += &format!("{}\n", title(class));
-        text.extend(class.instances.iter().map(|instance| format!("  as {}\n", printable(instance))));
+        // A line that is indented already says more of the instance above it.
+        let lead = |line: &str| if line.starts_with(' ') { "  " } else { "  as " };
+        text.extend(class.instances.iter().map(|it| format!("{}{}\n", lead(it), printable(it))));
         let own: Vec<&Check> =
             class.checks.iter().filter(|check| line.is_some() && check.lines.is_some_and(holds)).collect();
         text.extend(if own.is_empty() { class.checks.iter().collect() } else { own }.into_iter().map(check));
         text += "\n";
     }
     if text.is_empty() {
-        text += "No class here has the methods that a pack's laws are about.\n\n";
+        text += "There is no kernel or launch here, and no class has the methods that a pack's laws are about.\n\n";
     }
     text + &includes(results) + &summary(results)
 }
 
 fn title(class: &Class) -> String {
     let condition = class.build.condition.as_ref().map_or(String::new(), |it| format!(" under #if {it}"));
-    printable(&format!("{} {}{condition}", place(&class.location), class.name))
+    let kind = if class.kind == Kind::Launch { "launch of " } else { "" };
+    printable(&format!("{} {kind}{}{condition}", place(&class.location), class.name))
 }
 
 fn check(check: &Check) -> String {
@@ -50,11 +53,23 @@ pub fn show_totals(results: &Results) -> String {
     let mut text = head("class");
     text.extend(results.classes.iter().map(|class| row(Tally::of(&class.checks), &title(class))));
 
+    let launches: Vec<&Class> = results.classes.iter().filter(|it| it.kind == Kind::Launch).collect();
+    if !launches.is_empty() {
+        let unbound: Vec<String> =
+            launches.iter().filter_map(|it| Some(format!("  {}: {}\n", title(it), unbound(it)?))).collect();
+        text += &format!(
+            "\n{} of {} launches are bound.\n{}",
+            launches.len() - unbound.len(),
+            launches.len(),
+            unbound.concat()
+        );
+    }
+
     let checks = || results.classes.iter().flat_map(|class| &class.checks);
-    let mut by_law: BTreeMap<&str, Vec<&Check>> = BTreeMap::new();
-    checks().for_each(|check| by_law.entry(&check.law).or_default().push(check));
+    let mut by_law: BTreeMap<String, Vec<&Check>> = BTreeMap::new();
+    checks().for_each(|check| by_law.entry(general(&check.law)).or_default().push(check));
     text += &format!("\n{}", head("law"));
-    text.extend(by_law.into_iter().map(|(law, checks)| row(Tally::of(checks), &printable(law))));
+    text.extend(by_law.into_iter().map(|(law, checks)| row(Tally::of(checks), &printable(&law))));
 
     for verdict in [Verdict::Unknown, Verdict::NotApplicable] {
         let mut reasons: BTreeMap<&str, (usize, Option<String>)> = BTreeMap::new();
@@ -76,6 +91,23 @@ pub fn show_totals(results: &Results) -> String {
         }
     }
     text + "\n" + &includes(results) + &summary(results)
+}
+
+/// Why a launch is not bound. It is if its grid, block and arguments have terms, and one of its checks is decided.
+fn unbound(launch: &Class) -> Option<String> {
+    let mut first = launch.instances.iter().skip(1).take_while(|it| it.starts_with(' '));
+    let decided = launch.checks.iter().any(|it| it.verdict <= Verdict::Violated);
+    let missing = first.find(|it| it.trim_start().starts_with("no term")).map(|it| printable(it.trim_start()));
+    missing.or((!decided).then(|| "no check is decided".into()))
+}
+
+/// A kernel's check without the user's names and layouts, so that checks of one kind are counted together.
+fn general(law: &str) -> String {
+    match law.strip_prefix("the layout (").filter(|_| law.ends_with("has no overlap")) {
+        Some(_) => "the layout X has no overlap".into(),
+        None if law.ends_with(')') || !law.contains('`') => law.into(),
+        None => law.split('`').enumerate().map(|(index, part)| if index % 2 == 0 { part } else { "X" }).collect(),
+    }
 }
 
 fn includes(results: &Results) -> String {

@@ -1,5 +1,6 @@
 //! Integer terms, their normal form and ranges, and the search for small witnesses. Knows nothing of C++.
 
+mod algebra;
 mod integer;
 mod normal;
 mod polynomial;
@@ -8,6 +9,7 @@ mod term;
 mod tests;
 mod witness;
 
+pub use algebra::{Algebra, Atom, Form, Function, Interval, Point, Role, Search, Summand, Symbol};
 pub use integer::{IntType, Op};
 pub use normal::Normalizer;
 pub use polynomial::Polynomial;

@@ -1,7 +1,7 @@
 //! Polynomials with integer coefficients over numbered atoms.
 
 const MAX_TERMS: usize = 64;
-const MAX_DEGREE: usize = 6;
+const MAX_DEGREE: usize = 7;
 
 /// A product of atoms, in ascending order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,5 +1,51 @@
 //! Finds the code around a file's kernels and launches, and has it checked.
+//!
+//! A function is best judged from its outermost callers, whose checks narrow its arguments. So each function of the file
+//! is reached through those if it can be, in this file or another, and is run with free parameters only if it cannot.
+
+mod cover;
+mod functions;
+mod library;
+mod mentions;
+mod reports;
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+pub use cover::check;
+
+use crate::checks::Judged;
+use crate::contracts::Packs;
+use crate::ir::Name;
+use crate::source::{FileId, Span};
+
+/// A result that the first thread to need it works out.
+type Shared<T> = Arc<OnceLock<Arc<T>>>;
 
 /// What the checks of several files share.
 #[derive(Default)]
-pub struct Launches {}
+pub struct Launches {
+    mentions: OnceLock<mentions::Mentions>,
+    /// By the function that was run, and whether that was on the device.
+    outcomes: Mutex<FxHashMap<(Span, Name, bool), Shared<Outcome>>>,
+    callers: Mutex<FxHashMap<FileId, Shared<functions::Callers>>>,
+}
+
+/// What running one function gave.
+#[derive(Default)]
+struct Outcome {
+    judged: Vec<Judged>,
+    /// The whole of each function that was run on the way.
+    entered: Vec<Span>,
+}
+
+/// Whether a file may hold a kernel, a launch, or a call that takes a size in bytes.
+pub fn may_matter(packs: &Packs, text: &str) -> bool {
+    let vocabulary = &packs.vocabulary;
+    let words = vocabulary.launches.iter().chain(&vocabulary.starts).map(String::as_str);
+    ["__global__", "<<<", "<< <", "blockIdx"]
+        .into_iter()
+        .chain(words)
+        .any(|it| memchr::memmem::find(text.as_bytes(), it.as_bytes()).is_some())
+}

@@ -34,7 +34,7 @@ impl<'a> Evaluator<'a> {
     fn expr_kind(&mut self, frame: &mut Frame, kind: &ExprKind, span: Span) -> Outcome<Operand> {
         match kind {
             ExprKind::Int(value, ty) => Ok(Operand::value(Code::Constant(*value), self.types.builtin(*ty), span)),
-            ExprKind::Float => Ok(Operand::value(Code::Opaque(Vec::new()), Type::FLOAT, span)),
+            ExprKind::Float(_) => Ok(Operand::value(Code::Opaque(Vec::new()), Type::FLOAT, span)),
             ExprKind::Text => {
                 let letter = self.types.builtin(Builtin::Int { bits: 8, signed: true }).with(Type::CONST);
                 Ok(Operand::value(Code::Constant(1), self.pointer_to(letter), span))
@@ -88,6 +88,10 @@ impl<'a> Evaluator<'a> {
                 Ok(Operand::value(Code::Constant(bytes.into()), Type::SIZE, span))
             }
             ExprKind::List(_) => Err(Stop::ill_formed("a braced list where a value is needed")),
+            ExprKind::Lambda(_) => Err(Stop::unsupported("a lambda")),
+            ExprKind::Launch { .. } => Err(Stop::unsupported("a launch")),
+            ExprKind::Expand(_) => Err(Stop::unsupported("a parameter pack")),
+            ExprKind::Designated(..) => Err(Stop::unsupported("a designated initializer")),
             ExprKind::Unsupported(what) => Err(Stop::unsupported(what)),
         }
     }

@@ -96,6 +96,9 @@ impl Evaluator<'_> {
             StmtKind::Break => Code::Break,
             StmtKind::Continue => Code::Continue,
             StmtKind::Throw => return Err(Stop::new(StopKind::Rejected, "it throws")),
+            StmtKind::Each(..) => return Err(Stop::unsupported("a range-based for loop")),
+            StmtKind::Asm { .. } => return Err(Stop::unsupported("inline assembly")),
+            StmtKind::LocalType => return Err(Stop::unsupported("a local type")),
             StmtKind::Unsupported(what) => return Err(Stop::unsupported(what)),
         })
     }
@@ -121,7 +124,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn declare(&mut self, frame: &mut Frame, variable: &Variable) -> Outcome<Code> {
-        let Variable { name, ty: written, init, span } = variable;
+        let Variable { name, ty: written, init, span, .. } = variable;
         let single = match init {
             Initializer::Copy(value) if !matches!(value.kind, ExprKind::List(_)) => Some(value),
             Initializer::Parens(values) | Initializer::Braces(values) if mentions_auto(written) => values.first(),

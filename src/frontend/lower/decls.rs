@@ -158,15 +158,20 @@ impl Fragment<'_> {
         let declared = self.declarator(self.specified_type(declaration), declaration.child_by_field_name("declarator"));
         let list = declared.params?;
         let variadic = self.text(list).contains("...");
+        Some(Detail::Function { returns: declared.ty, params: self.params(list), variadic })
+    }
+
+    pub(super) fn params(&self, list: Node<'_>) -> Vec<Param> {
         let params = children(list).into_iter().filter(|node| self.text(*node) != "void").map(|node| {
             let declared = self.declarator(self.specified_type(node), node.child_by_field_name("declarator"));
             let default = node.child_by_field_name("default_value").map(|value| self.expr(value));
-            Param { name: self.declared_name(&declared), ty: declared.ty, default, span: self.span(node) }
+            let variadic = node.kind().starts_with("variadic");
+            Param { name: self.declared_name(&declared), ty: declared.ty, default, span: self.span(node), variadic }
         });
-        Some(Detail::Function { returns: declared.ty, params: params.collect(), variadic })
+        params.collect()
     }
 
-    fn template_param(&self, node: Node<'_>) -> Option<TemplateParam> {
+    pub(super) fn template_param(&self, node: Node<'_>) -> Option<TemplateParam> {
         let variadic = node.kind().starts_with("variadic");
         if node.kind() == "template_template_parameter_declaration" {
             return self.nested(|| self.template_param(children(node).pop()?));

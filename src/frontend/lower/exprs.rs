@@ -1,14 +1,17 @@
 //! Expressions.
 
+use std::sync::Arc;
+
 use tree_sitter::Node;
 
 use super::fragment::{Fragment, children};
 use crate::frontend::lexer::integer;
-use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, SYNTAX_ERROR, TemplateArg, TypeExpr, UnaryOp};
+use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, SYNTAX_ERROR, TemplateArg, TypeExpr, UnaryOp};
 
 impl Fragment<'_> {
     pub fn expr(&self, node: Node<'_>) -> Expr {
-        let kind = self.nested(|| self.expr_kind(node).filter(|_| !node.has_error()));
+        // An error inside a lambda costs one of its statements, and not the call that it is handed to.
+        let kind = self.nested(|| self.expr_kind(node).filter(|_| !is_broken(node)));
         Expr { kind: kind.unwrap_or(ExprKind::Unsupported(SYNTAX_ERROR)), span: self.span(node) }
     }
 
@@ -36,7 +39,7 @@ impl Fragment<'_> {
             }
             "true" | "false" => ExprKind::Int(i64::from(node.kind() == "true"), Builtin::Bool),
             "string_literal" | "concatenated_string" | "raw_string_literal" => ExprKind::Text,
-            "user_defined_literal" => ExprKind::Float,
+            "user_defined_literal" => ExprKind::Float(None),
             "null" | "nullptr" => ExprKind::Null,
             "this" => ExprKind::This,
             "identifier" | "qualified_identifier" | "template_function" => match self.path(node) {
@@ -79,10 +82,33 @@ impl Fragment<'_> {
             "initializer_list" => ExprKind::List(self.exprs(node)),
             "sizeof_expression" => return self.size_of(node),
             "alignof_expression" => ExprKind::AlignOf(Box::new(self.template_arg(field("type")?))),
-            "lambda_expression" => ExprKind::Unsupported("a lambda"),
+            "lambda_expression" => ExprKind::Lambda(Arc::new(self.lambda(node)?)),
+            "compound_statement" => {
+                let (template, params, captures) = Default::default();
+                ExprKind::Lambda(Arc::new(Lambda { template, params, captures, body: self.block(node) }))
+            }
+            "initializer_pair" => {
+                ExprKind::Designated(self.name(field("designator")?.named_child(0)?), operand("value")?)
+            }
+            "parameter_pack_expansion" => ExprKind::Expand(operand("pattern")?),
             "gnu_asm_expression" => ExprKind::Unsupported("inline assembly"),
-            "parameter_pack_expansion" | "fold_expression" => ExprKind::Unsupported("a parameter pack"),
+            "fold_expression" => ExprKind::Unsupported("a parameter pack"),
             _ => ExprKind::Unsupported("this kind of expression"),
+        })
+    }
+
+    fn lambda(&self, node: Node<'_>) -> Option<Lambda> {
+        let field = |name: &str| node.child_by_field_name(name);
+        let capture = |it: Node<'_>| {
+            Some((self.name(it.child_by_field_name("left")?), self.expr(it.child_by_field_name("right")?)))
+        };
+        let template = field("template_parameters").map(children).unwrap_or_default();
+        let params = field("declarator").and_then(|it| it.child_by_field_name("parameters"));
+        Some(Lambda {
+            template: template.into_iter().filter_map(|it| self.template_param(it)).collect(),
+            params: params.map(|list| self.params(list)).unwrap_or_default(),
+            captures: children(field("captures")?).into_iter().filter_map(capture).collect(),
+            body: self.block(field("body")?),
         })
     }
 
@@ -101,6 +127,10 @@ impl Fragment<'_> {
         let mut args = self.exprs(arguments);
         if function.kind() == "primitive_type" {
             return Some(ExprKind::Construct(self.type_specifier(function), Box::new(Initializer::Parens(args))));
+        }
+        if let Some(config) = function.child_by_field_name("arguments").filter(|&it| self.operator(it) == "<<<") {
+            let kernel = Box::new(self.expr(function.child_by_field_name("function")?));
+            return Some(ExprKind::Launch { kernel, config: self.exprs(config), args });
         }
         let callee = self.expr(function);
         if let ExprKind::Name(path) = &callee.kind
@@ -126,6 +156,23 @@ impl Fragment<'_> {
     }
 }
 
+/// Whether the node has a syntax error outside the blocks in it.
+pub(super) fn is_broken(node: Node<'_>) -> bool {
+    if !node.has_error() {
+        return false;
+    }
+    let mut pending = vec![node];
+    while let Some(node) = pending.pop() {
+        if node.is_error() || node.is_missing() {
+            return true;
+        }
+        if node.has_error() && node.kind() != "compound_statement" {
+            pending.extend(node.children(&mut node.walk()));
+        }
+    }
+    false
+}
+
 fn unary(symbol: &str) -> Option<UnaryOp> {
     Some(match symbol {
         "+" => UnaryOp::Plus,
@@ -149,7 +196,10 @@ fn binary(symbol: &str) -> Option<BinaryOp> {
 
 /// A literal has the first type that holds it; only one that is not decimal may turn unsigned unasked.
 fn number(text: &str) -> ExprKind {
-    let Some((value, unsigned, long)) = integer(text) else { return ExprKind::Float };
+    let Some((value, unsigned, long)) = integer(text) else {
+        let value = text.trim_end_matches(['f', 'F', 'l', 'L']).parse::<f64>().ok();
+        return ExprKind::Float(value.filter(|it| it.fract() == 0.0 && *it < 1e15).map(|it| it as i64));
+    };
     let may_be_unsigned = unsigned || text.starts_with('0');
     let (bits, signed) = match value {
         0..=0x7fff_ffff if !long => (32, !unsigned),

@@ -13,6 +13,9 @@ pub fn spelling(list: &[Token], at: usize) -> &'static str {
     let converts = list.get(at + 1).is_some_and(|next| next.text == "(")
         && (at == 0 || !list[at - 1].is_word() || list[at - 1].text == "return");
     match list[at].text.as_str() {
+        "<<<" => "(",
+        ">>>" => ")",
+        "__shared__" => "static",
         "unsigned" if converts => "uint32_t",
         "long" if converts => "int64_t",
         "short" if converts => "int16_t",
@@ -38,9 +41,9 @@ fn is_comparison(list: &[Token], at: usize) -> bool {
     let mut depth = 0;
     for token in list[at..].iter().take(MAX_LOOKAHEAD) {
         match token.text.as_str() {
-            "(" | "[" | "{" => depth += 1,
-            ")" | "]" | "}" | ";" if depth == 0 => return true,
-            ")" | "]" | "}" => depth -= 1,
+            "(" | "[" | "{" | "<<<" => depth += 1,
+            ")" | "]" | "}" | ">>>" | ";" if depth == 0 => return true,
+            ")" | "]" | "}" | ">>>" => depth -= 1,
             ">" | ">>" if depth == 0 => return at > 0 && !after_name,
             _ => {}
         }
@@ -52,6 +55,7 @@ fn is_comparison(list: &[Token], at: usize) -> bool {
 pub fn only_disambiguates(list: &[Token], at: usize) -> bool {
     let text = |at: usize| list.get(at).map_or("", |token| token.text.as_str());
     match text(at) {
+        "__global__" => true,
         "typename" => text(at + 1) == "::" || matches!(text(at + 2), "::" | "<"),
         "template" => at > 0 && matches!(text(at - 1), "::" | "." | "->"),
         _ => false,

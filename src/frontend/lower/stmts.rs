@@ -2,8 +2,9 @@
 
 use tree_sitter::Node;
 
+use super::exprs::is_broken;
 use super::fragment::{Fragment, children};
-use crate::ir::{Expr, ExprKind, Initializer, SYNTAX_ERROR, Stmt, StmtKind, Variable};
+use crate::ir::{Expr, ExprKind, Initializer, Name, SYNTAX_ERROR, Stmt, StmtKind, Storage, Variable};
 
 impl Fragment<'_> {
     pub fn block(&self, node: Node<'_>) -> Vec<Stmt> {
@@ -23,9 +24,9 @@ impl Fragment<'_> {
             return Some(StmtKind::Block(self.block(node)));
         }
         if self.text(node).starts_with("asm ") || self.text(node).starts_with("__asm") {
-            return Some(StmtKind::Unsupported("inline assembly"));
+            return Some(self.asm(node));
         }
-        if node.has_error() && (!compound || children(node).iter().any(Node::is_error)) {
+        if is_broken(node) && (!compound || children(node).iter().any(Node::is_error)) {
             return None;
         }
         Some(match node.kind() {
@@ -81,10 +82,36 @@ impl Fragment<'_> {
             "break_statement" => StmtKind::Break,
             "continue_statement" => StmtKind::Continue,
             "throw_statement" => StmtKind::Throw,
-            "attributed_statement" => self.stmt(children(node).pop()?).kind,
-            "for_range_loop" => StmtKind::Unsupported("a range-based for loop"),
+            "try_statement" => inner("body")?.kind,
+            "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" => StmtKind::LocalType,
+            "namespace_alias_definition" => StmtKind::Block(Vec::new()),
+            "attributed_statement" | "labeled_statement" => self.stmt(children(node).pop()?).kind,
+            "for_range_loop" => {
+                let init = Initializer::Copy(self.expr(field("right")?));
+                StmtKind::Each(Variable { init, ..self.variables(node)?.pop()? }, inner("body")?)
+            }
             _ => StmtKind::Unsupported("this kind of statement"),
         })
+    }
+
+    /// The operands of inline assembly, from its tokens: the grammar knows too few of its forms.
+    fn asm(&self, node: Node<'_>) -> StmtKind {
+        let (mut lists, mut section, mut depth, mut start) = ([Vec::new(), Vec::new()], 0, 0, 0);
+        for at in self.token_range(node) {
+            match (self.tokens.list.get(at).map_or("", |it| it.text.as_str()), depth) {
+                (":", 1) => section += 1,
+                ("::", 1) => section += 2,
+                ("(", _) => (depth, start) = (depth + 1, if depth == 1 { at + 1 } else { start }),
+                (")", 2) if matches!(section, 1 | 2) => {
+                    lists[section - 1].extend(super::expression(self.tokens, start..at));
+                    depth = 1;
+                }
+                (")", _) => depth -= 1,
+                _ => {}
+            }
+        }
+        let [outputs, inputs] = lists;
+        StmtKind::Asm { outputs, inputs }
     }
 
     fn case(&self, node: Node<'_>) -> Option<(Option<Expr>, Vec<Stmt>)> {
@@ -110,6 +137,13 @@ impl Fragment<'_> {
         let specified = self.specified_type(declaration);
         let mut cursor = declaration.walk();
         let declarators = declaration.children_by_field_name("declarator", &mut cursor);
+        let leading = self.tokens.list.get(self.token_range(declaration)).unwrap_or(&[]).iter().take(8);
+        let says = |word: &str| leading.clone().take_while(|it| it.text != "=").any(|it| it.text == word);
+        let storage = match (says("__shared__"), says("extern")) {
+            (false, _) => Storage::Plain,
+            (true, false) => Storage::Shared,
+            (true, true) => Storage::DynamicShared,
+        };
         let variable = |node: Node<'_>| {
             let declared = self.declarator(specified.clone(), Some(node));
             let init = match (declared.params, node.child_by_field_name("value")) {
@@ -118,7 +152,10 @@ impl Fragment<'_> {
                 (None, Some(value)) => self.initializer(value),
                 (None, None) => Initializer::Default,
             };
-            Some(Variable { name: self.declared_name(&declared), ty: declared.ty, init, span: self.span(node) })
+            let binding = declared.name.filter(|it| it.kind() == "structured_binding_declarator");
+            let parts: Vec<Name> = binding.into_iter().flat_map(children).map(|it| self.name(it)).collect();
+            let name = self.declared_name(&declared);
+            Some(Variable { name, ty: declared.ty, init, span: self.span(node), storage, parts })
         };
         declarators.map(variable).collect()
     }

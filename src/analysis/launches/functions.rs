@@ -1,0 +1,54 @@
+//! The functions of a file, and which of them name which.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::eval::flow::Entry;
+use crate::ir::{Decl, DeclKind, Name, Outline};
+
+/// For each name, the functions that mention it, by their place in [`functions`].
+pub struct Callers(FxHashMap<Name, Vec<usize>>);
+
+/// Every function with a body, members included.
+pub fn functions(outline: &Outline) -> Vec<Entry<'_>> {
+    let mut found = Vec::new();
+    let mut pending: Vec<(Name, Vec<&Decl>, &Decl)> =
+        outline.decls.iter().rev().map(|it| (it.0, Vec::new(), &it.1)).collect();
+    while let Some((namespace, classes, decl)) = pending.pop() {
+        if decl.kind == DeclKind::Function && decl.traits.defined {
+            found.push(Entry { namespace, classes, function: decl, on_device: decl.traits.kernel });
+        } else if decl.kind == DeclKind::Class {
+            pending
+                .extend(decl.members.iter().rev().map(|member| (namespace, [&classes[..], &[decl]].concat(), member)));
+        }
+    }
+    found
+}
+
+/// The name by which other code reaches a function. A constructor or a call operator is reached through its class.
+pub fn handle(entry: &Entry<'_>) -> Name {
+    let name = entry.function.name.as_str();
+    match entry.classes.last() {
+        Some(class) if name.starts_with('(') || name.starts_with("operator") => class.name,
+        _ => Name::new(name.rsplit("::").next().unwrap_or(name)),
+    }
+}
+
+impl Callers {
+    pub fn of(functions: &[Entry<'_>]) -> Callers {
+        let mut callers: FxHashMap<Name, Vec<usize>> = FxHashMap::default();
+        // The sizes in `main` are one example of use, and no promise about the others.
+        for (index, entry) in functions.iter().enumerate().filter(|it| it.1.function.name != "main") {
+            let (own, words) = (handle(entry), entry.function.words());
+            // A function's own name stands in its head once.
+            let head = words.iter().position(|it| *it == own).filter(|_| own == entry.function.name);
+            let named: FxHashSet<Name> =
+                words.iter().enumerate().filter(|it| Some(it.0) != head).map(|it| *it.1).collect();
+            named.into_iter().for_each(|name| callers.entry(name).or_default().push(index));
+        }
+        Callers(callers)
+    }
+
+    pub fn naming(&self, name: Name) -> &[usize] {
+        self.0.get(&name).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,184 @@
+//! The declarations that one file can see, served to the evaluator of kernels.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::mentions::Mentions;
+use crate::analysis::workspace::Workspace;
+use crate::contracts::{FALLBACK_FILE, Packs};
+use crate::eval::flow::{self, Declared};
+use crate::frontend;
+use crate::ir::{Decl, DeclKind, Expr, Name, Outline};
+use crate::source::{FileId, Span};
+
+/// How many calls deep a launch is looked for, and in how many files a definition.
+const MAX_CALL_DEPTH: usize = 8;
+const MAX_DEFINERS: usize = 3;
+
+pub struct Library<'a> {
+    workspace: &'a Workspace,
+    packs: &'a Packs,
+    file: FileId,
+    own: &'a Outline,
+    /// Holds the conditions of comments, once they are parsed.
+    promises: &'a boxcar::Vec<Expr>,
+    files: RefCell<Vec<FileId>>,
+    declared: RefCell<FxHashMap<Name, Rc<[Declared<'a>]>>>,
+    launching: RefCell<FxHashMap<usize, bool>>,
+    assumptions: RefCell<FxHashMap<FileId, Rc<[(u32, u32, &'a Expr)]>>>,
+}
+
+impl<'a> Library<'a> {
+    /// `own` stands for `file`, and may be a variant of it.
+    pub fn new(
+        workspace: &'a Workspace,
+        packs: &'a Packs,
+        file: FileId,
+        own: &'a Outline,
+        promises: &'a boxcar::Vec<Expr>,
+    ) -> Library<'a> {
+        let mut files = workspace.closure([file]);
+        files.reverse();
+        let (declared, launching, assumptions) = Default::default();
+        Library { workspace, packs, file, own, promises, files: RefCell::new(files), declared, launching, assumptions }
+    }
+
+    fn outline(&self, file: FileId) -> Option<&'a Outline> {
+        if file == self.file { Some(self.own) } else { self.workspace.parsed(file).ok().map(|it| &it.outline) }
+    }
+
+    fn find(&self, name: Name) -> Rc<[Declared<'a>]> {
+        let vocabulary = &self.packs.vocabulary;
+        let files = self.files.borrow();
+        let real = files.iter().filter_map(|&it| self.outline(it)).flat_map(|it| it.anywhere(name));
+        let mut found: Vec<Declared<'a>> =
+            real.filter(|it| !vocabulary.hides(it.0, name) && it.1.kind != DeclKind::Namespace).collect();
+        if !vocabulary.opaque.iter().any(|it| name == it.as_str()) {
+            // The stand-ins for iterators are of no use here, and their names are common.
+            let stand_ins = self
+                .packs
+                .fallbacks
+                .iter()
+                .flat_map(|it| it.anywhere(name))
+                .filter(|it| it.0 == "" || vocabulary.hides(it.0, name));
+            let missing: Vec<Declared<'a>> = stand_ins
+                .filter(|it| found.iter().all(|real| real.0 != it.0 || real.1.kind == DeclKind::Using))
+                .collect();
+            found.extend(missing);
+        }
+        found.into()
+    }
+
+    /// The files that may define a function which leads to a launch.
+    fn definers(&self, name: Name) -> Vec<(FileId, Vec<Declared<'a>>)> {
+        let Some(from) = self.workspace.path(self.file) else { return Vec::new() };
+        let files = Mentions::of(self.workspace, self.packs).files(name.as_str(), from);
+        let defined = files.into_iter().filter(|it| it.1).take(4 * MAX_DEFINERS).filter_map(|(path, _)| {
+            let file = self.workspace.id(path);
+            let found = self
+                .outline(file)?
+                .anywhere(name)
+                .filter(|it| it.1.kind == DeclKind::Function && it.1.traits.defined && !it.1.traits.is_static);
+            Some((file, found.collect::<Vec<_>>())).filter(|it| !it.1.is_empty())
+        });
+        defined.take(MAX_DEFINERS).collect()
+    }
+
+    pub fn is_launch_word(&self, word: Name) -> bool {
+        word == "<<<" || self.packs.vocabulary.launches.iter().any(|it| word.as_str().starts_with(it.as_str()))
+    }
+
+    fn leads(&self, function: &'a Decl, depth: usize) -> bool {
+        if let Some(&known) = self.launching.borrow().get(&function.id()) {
+            return known;
+        }
+        self.launching.borrow_mut().insert(function.id(), false);
+        let words = function.words();
+        let mut called: Vec<Name> = Vec::new();
+        for window in words.windows(3) {
+            if (window[2] == "(" || window[2] == "<")
+                && window[0] != "."
+                && window[0] != "->"
+                && !called.contains(&window[1])
+            {
+                called.push(window[1]);
+            }
+        }
+        let calls_launcher = |&name: &Name| {
+            let declared = flow::Library::declared(self, name);
+            let functions = || declared.iter().map(|it| it.1).filter(|it| it.kind == DeclKind::Function);
+            let elsewhere = || {
+                functions().next().is_some()
+                    && functions().all(|it| !it.traits.defined)
+                    && !self.definers(name).is_empty()
+            };
+            functions().take(8).any(|it| it.traits.kernel || (it.traits.defined && self.leads(it, depth + 1)))
+                || elsewhere()
+        };
+        let leads = !function.traits.kernel
+            && (words.iter().any(|&it| self.is_launch_word(it))
+                || (depth < MAX_CALL_DEPTH && called.iter().any(calls_launcher)));
+        self.launching.borrow_mut().insert(function.id(), leads);
+        leads
+    }
+
+    /// Each `addrlint: assume` of a file: where its line starts, where it starts, and its condition.
+    fn promises_in(&self, file: FileId) -> Rc<[(u32, u32, &'a Expr)]> {
+        let promise = |comment: Span| {
+            let text = self.workspace.text(file)?.as_str();
+            let condition = frontend::parse_expression(
+                crate::contracts::LAW_FILE,
+                frontend::assumption(text.get(comment.range())?)?,
+            )?;
+            let line = text[..comment.start as usize].rfind('\n').map_or(0, |it| it + 1);
+            Some((line as u32, comment.start, &self.promises[self.promises.push(condition)]))
+        };
+        Rc::clone(
+            self.assumptions
+                .borrow_mut()
+                .entry(file)
+                .or_insert_with(|| self.workspace.annotations(file).into_iter().filter_map(promise).collect()),
+        )
+    }
+}
+
+impl<'a> flow::Library<'a> for Library<'a> {
+    fn declared(&self, name: Name) -> Rc<[Declared<'a>]> {
+        let known = self.declared.borrow().get(&name).cloned();
+        known.unwrap_or_else(|| Rc::clone(self.declared.borrow_mut().entry(name).or_insert(self.find(name))))
+    }
+
+    fn defined_elsewhere(&self, name: Name) -> Rc<[Declared<'a>]> {
+        let definers = self.definers(name);
+        let mut new = self.workspace.closure(definers.iter().map(|it| it.0));
+        new.retain(|it| !self.files.borrow().contains(it));
+        if !new.is_empty() {
+            // What the definition can see comes first from here on, since each file may have its own helper of one name.
+            self.files.borrow_mut().splice(..0, new.into_iter().rev());
+            self.declared.borrow_mut().clear();
+        }
+        definers.into_iter().flat_map(|it| it.1).collect()
+    }
+
+    fn meaning(&self, key: &str) -> Option<(&'a Expr, bool)> {
+        self.packs.vocabulary.meaning(key)
+    }
+
+    fn leads_to_launch(&self, function: &'a Decl) -> bool {
+        self.leads(function, 0)
+    }
+
+    fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)> {
+        if self.is_pack(function.span) {
+            return Vec::new();
+        }
+        let inside = function.doc_span.start..function.span.end;
+        self.promises_in(function.span.file).iter().filter(|it| inside.contains(&it.1)).map(|it| (it.0, it.2)).collect()
+    }
+
+    fn is_pack(&self, span: Span) -> bool {
+        span.file.0 >= FALLBACK_FILE.0
+    }
+}

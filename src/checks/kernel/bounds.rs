@@ -1,0 +1,197 @@
+//! What guards say of an index, and how far the threads of a launch take it.
+
+use super::Case;
+use crate::eval::flow::{Access, GuardKind, Meaning, NodeId, NodeKind, PathId, Trace};
+use crate::ir::BinaryOp;
+use crate::source::Span;
+use crate::symbolic::{Atom, Form, Interval, Point, Role, Symbol};
+
+/// `index + shift < extent`, where only the index differs between threads and iterations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bound {
+    pub index: Form,
+    pub shift: i128,
+    pub extent: Form,
+    pub kind: GuardKind,
+    pub span: Span,
+}
+
+/// The values that an index takes, counted from zero.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    /// The distance between neighbours. Each value stands for that many elements.
+    pub step: i128,
+    /// The first value that is stepped over.
+    pub gap: Option<i128>,
+    /// The first value past the last.
+    pub end: i128,
+    /// The same, if the outermost part of the index stands for all that lies before its next value.
+    pub padded_end: i128,
+}
+
+/// The ranges of axes, and of the atoms that guards compare.
+pub struct Ranges<'p> {
+    point: &'p Point,
+    known: Vec<(Atom, Interval)>,
+}
+
+impl Case<'_, '_> {
+    /// The upper bounds on a path, innermost first.
+    pub fn bounds(&mut self, path: PathId) -> Vec<Bound> {
+        let guards: Vec<_> = self.trace.path(path).map(|it| *it.1).collect();
+        let algebra = &mut self.trace.algebra;
+        let bound = |guard: crate::eval::flow::Guard| {
+            let Atom::Negative(difference) = algebra.as_atom(guard.condition)? else { return None };
+            let (index, rest) = algebra.split_axes(difference);
+            let rises = index != Form::ZERO && algebra.summands(index).iter().all(|it| it.factor > 0);
+            let limit = Some(algebra.scale(rest, -1)).filter(|_| rises)?;
+            let shift = if algebra.as_constant(limit).is_some() { 0 } else { -algebra.constant_term(limit) };
+            Some(Bound { index, shift, extent: algebra.shift(limit, shift), kind: guard.kind, span: guard.span })
+        };
+        guards.into_iter().filter_map(bound).collect()
+    }
+
+    /// Whether a bound is one that the kernel states, and not a size of its launch.
+    pub fn is_stated(&self, bound: &Bound) -> bool {
+        !matches!(bound.kind, GuardKind::Range(axis) if self.trace.meaning(axis) != Meaning::Counter)
+    }
+
+    pub fn axes(&self, form: Form) -> Vec<Symbol> {
+        let algebra = &self.trace.algebra;
+        algebra.symbols(form).iter().copied().filter(|&it| algebra.role(it) == Role::Axis).collect()
+    }
+
+    /// The values that an address grows with, without end, each with what it is divided by on the way.
+    pub fn growing_parts(&self, access: &Access) -> Vec<(NodeId, Option<Form>)> {
+        let (mut found, mut pending) = (Vec::new(), vec![(access.offset, None)]);
+        while let Some((id, divisor)) = pending.pop().filter(|_| found.len() < 200) {
+            let node = self.trace[id];
+            if !self.trace.algebra.has(node.form, Role::Axis) {
+                continue;
+            }
+            found.push((id, divisor));
+            match node.kind {
+                NodeKind::Binary(BinaryOp::Div, top, by) if divisor.is_none() => {
+                    pending.push((top, Some(self.trace[by].form)))
+                }
+                NodeKind::Binary(BinaryOp::Sub | BinaryOp::Shl, first, _) => pending.push((first, divisor)),
+                NodeKind::Binary(BinaryOp::Add | BinaryOp::Mul, ..)
+                | NodeKind::Convert { .. }
+                | NodeKind::Named(..)
+                | NodeKind::Offset { .. } => {
+                    pending.extend(node.kind.operands().map(|it| (it, divisor)));
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
+    /// `k`, if `form` is `k * index` plus terms that hold none of the index's atoms.
+    pub fn multiple(&mut self, form: Form, index: Form) -> Option<Form> {
+        let algebra = &mut self.trace.algebra;
+        let parts = algebra.summands(index);
+        let moving = |atom: &Form| algebra.has(*atom, Role::Axis);
+        let atoms: Vec<Form> = parts.iter().flat_map(|it| &it.atoms).copied().filter(moving).collect();
+        let lead = parts.iter().min_by_key(|it| (it.atoms.len(), it.factor))?;
+        let lead_atom = *lead.atoms.iter().find(|it| moving(it))?;
+        let mut terms = algebra.summands(form);
+        terms.retain(|term| term.atoms.iter().any(|it| atoms.contains(it)));
+        let held = algebra.sum(&terms);
+        let [leading, lead] =
+            [&terms, &parts].map(|list| algebra.sum(list.iter().filter(|it| it.atoms.contains(&lead_atom))));
+        let factor = algebra.quotient(leading, lead).filter(|&it| it != Form::ZERO && !algebra.has(it, Role::Axis))?;
+        (algebra.mul(factor, index) == held).then_some(factor)
+    }
+}
+
+impl<'p> Ranges<'p> {
+    /// Bounds each axis by the guards of a path that `counts`, from the outermost in. A symbol that has no value at the
+    /// point is any natural number.
+    pub fn new(trace: &Trace<'_>, path: PathId, point: &'p Point, counts: impl Fn(GuardKind) -> bool) -> Ranges<'p> {
+        let mut ranges = Ranges { point, known: Vec::new() };
+        let guards: Vec<_> = trace.path(path).map(|it| it.1).filter(|it| counts(it.kind)).collect();
+        for guard in guards.into_iter().rev() {
+            let Some(Atom::Negative(difference)) = trace.algebra.as_atom(guard.condition) else { continue };
+            let narrowed: Vec<Atom> = match guard.kind {
+                GuardKind::Range(axis) => vec![Atom::Symbol(axis)],
+                _ => {
+                    let atoms = trace.algebra.summands(difference).into_iter().flat_map(|it| it.atoms);
+                    atoms
+                        .filter(|&it| trace.algebra.has(it, Role::Axis))
+                        .filter_map(|it| trace.algebra.as_atom(it))
+                        .collect()
+                }
+            };
+            narrowed.into_iter().for_each(|atom| ranges.narrow(trace, atom, difference));
+        }
+        ranges
+    }
+
+    /// Cuts an atom's range down to where `difference` can be negative.
+    fn narrow(&mut self, trace: &Trace<'_>, atom: Atom, difference: Form) {
+        let old = self.known.iter().rfind(|it| it.0 == atom).map_or(Interval::NATURAL, |it| it.1);
+        let mut least_at = |value: i128| {
+            self.known.push((atom, Interval::new(value, value)));
+            let least = self.of(trace, difference).least;
+            self.known.pop();
+            least
+        };
+        let (start, slope) = (least_at(0), least_at(1) - least_at(0));
+        let last = if start >= 0 { Some(-1) } else { (slope > 0 && start > -(1 << 44)).then(|| (-1 - start) / slope) };
+        if let Some(last) = last.filter(|&it| least_at(it + 1) >= 0) {
+            self.known.push((atom, Interval::new(0, last.min(old.most))));
+        }
+    }
+
+    pub fn of(&self, trace: &Trace<'_>, form: Form) -> Interval {
+        trace.algebra.range(form, &|atom| match (self.known.iter().rfind(|it| it.0 == atom), atom) {
+            (Some(known), _) => Some(Interval::new(known.1.least, known.1.most.max(0))),
+            (None, Atom::Symbol(symbol)) => {
+                Some(self.point.get(symbol).map_or(Interval::NATURAL, |it| Interval::new(it, it)))
+            }
+            _ => None,
+        })
+    }
+
+    /// Whether some loop or launch on the path runs no times.
+    pub fn is_empty(&self) -> bool {
+        self.known.iter().any(|it| it.1.most < 0)
+    }
+
+    /// An upper estimate of what an index covers: its atoms are taken to be independent, and to fill their ranges.
+    pub fn reach(&self, trace: &Trace<'_>, index: Form) -> Option<Reach> {
+        let algebra = &trace.algebra;
+        let (mut digits, mut start): (Vec<(Form, i128)>, i128) = (Vec::new(), 0);
+        for term in algebra.summands(index) {
+            let (moving, fixed): (Vec<Form>, Vec<Form>) =
+                term.atoms.iter().partition(|&&it| algebra.has(it, Role::Axis));
+            let factor = fixed
+                .iter()
+                .try_fold(term.factor, |product, &it| product.checked_mul(algebra.value(it, self.point)?))?;
+            match (&moving[..], digits.iter_mut().find(|it| moving.contains(&it.0))) {
+                ([], _) => start += factor,
+                ([_], Some(digit)) => digit.1 += factor,
+                ([atom], None) => digits.push((*atom, factor)),
+                _ => return None,
+            }
+        }
+        digits.retain(|it| it.1 != 0);
+        digits.sort_by_key(|it| it.1);
+        let step = digits.first().map(|it| it.1).filter(|it| (1..1 << 60).contains(it))?;
+        let mut reach = Reach { step, gap: None, end: start + step, padded_end: 0 };
+        for (atom, factor) in digits {
+            let most = Some(self.of(trace, atom).most).filter(|_| factor < 1 << 60)?;
+            reach.gap = reach.gap.or((most > 0 && factor > reach.end - start).then_some(reach.end));
+            reach.end = reach.end.saturating_add(factor * most);
+            reach.padded_end = reach.end.max(start + factor * (most + 1));
+        }
+        Some(if self.is_empty() { Reach { step, gap: None, end: 0, padded_end: 0 } } else { reach })
+    }
+}
+
+/// What a launch and the loops on a path make of an index, whatever the branches say.
+pub fn reach(trace: &Trace<'_>, path: PathId, index: Form, point: &Point) -> Option<Reach> {
+    let counts = |kind| matches!(kind, GuardKind::Range(axis) if trace.algebra.mentions(index, axis));
+    Ranges::new(trace, path, point, counts).reach(trace, index)
+}

@@ -1,0 +1,53 @@
+//! An address as a sum of indices times strides.
+
+use super::Case;
+use crate::eval::flow::Access;
+use crate::symbolic::{Atom, Form, Function, Role};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Digit {
+    pub index: Form,
+    /// How many values the index takes.
+    pub extent: Option<Form>,
+    /// In bytes.
+    pub stride: Form,
+}
+
+impl Case<'_, '_> {
+    /// An index is what a guard bounds, or else any one atom that differs between threads.
+    pub fn digits(&mut self, access: &Access) -> Vec<Digit> {
+        let (mut rest, mut digits) = (self.trace[access.offset].form, Vec::new());
+        let mut bounds = self.bounds(access.path);
+        bounds.sort_by_key(|it| (std::cmp::Reverse(self.axes(it.index).len()), !self.is_stated(it)));
+        for bound in &bounds {
+            if let Some(stride) = self.multiple(rest, bound.index) {
+                let part = self.trace.algebra.mul(stride, bound.index);
+                rest = self.trace.algebra.sub(rest, part);
+                digits.push(Digit {
+                    index: bound.index,
+                    extent: Some(bound.extent).filter(|_| bound.shift == 0),
+                    stride,
+                });
+            }
+        }
+        let algebra = &mut self.trace.algebra;
+        let bounded = digits.len();
+        for mut term in algebra.summands(rest) {
+            let moves = |&atom: &Form| algebra.sources(atom).any(|it| algebra.role(it) == Role::Axis);
+            let Some(index) = term.atoms.iter().position(moves).map(|at| term.atoms.remove(at)) else { continue };
+            let stride = algebra.sum([&term]);
+            let extent = match algebra.as_atom(index) {
+                Some(Atom::Apply(Function::Rem, _, by)) => Some(by),
+                Some(Atom::Apply(Function::Div, top, by)) => {
+                    bounds.iter().find(|it| it.index == top).and_then(|it| algebra.quotient(it.extent, by))
+                }
+                _ => None,
+            };
+            match digits[bounded..].iter_mut().find(|it| it.index == index) {
+                Some(known) => known.stride = algebra.add(known.stride, stride),
+                None => digits.push(Digit { index, extent, stride }),
+            }
+        }
+        digits
+    }
+}

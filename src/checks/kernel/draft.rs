@@ -1,0 +1,216 @@
+//! Puts a rule's result into words, in the user's own names.
+
+use super::Case;
+use super::legal::{Answer, Witnessed};
+use crate::checks::{Check, Confidence, Finding, Related, Verdict, Witness};
+use crate::contracts::Rule;
+use crate::eval::flow::{Access, BufferId, Meaning, Mode, NodeId, NodeKind, Passed};
+use crate::ir::BinaryOp;
+use crate::source::Span;
+use crate::symbolic::{Form, Point, Role};
+
+const MAX_VALUES: usize = 10;
+
+/// A finding as a rule gives it.
+pub struct Draft {
+    pub rule: Rule,
+    pub span: Span,
+    pub message: String,
+    pub label: String,
+    pub related: Vec<(String, Span)>,
+    /// The formulas that the fault is made of. Their symbols are the witness's values.
+    pub forms: Vec<Form>,
+    /// The access that goes wrong.
+    pub access: Option<Access>,
+    pub expected: i128,
+    pub actual: i128,
+    pub unit: &'static str,
+    pub hidden_when: Vec<String>,
+    pub confidence: Confidence,
+    pub pedantic: bool,
+}
+
+impl Draft {
+    pub fn new(rule: Rule, span: Span, message: String, label: &str) -> Draft {
+        let (related, forms, hidden_when) = Default::default();
+        let (label, confidence) = (label.into(), Confidence::High);
+        Draft {
+            rule,
+            span,
+            message,
+            label,
+            related,
+            forms,
+            access: None,
+            expected: 0,
+            actual: 0,
+            unit: "bytes",
+            hidden_when,
+            confidence,
+            pedantic: false,
+        }
+    }
+}
+
+pub fn verb(access: &Access) -> &'static str {
+    match access.mode {
+        Mode::Read => "read",
+        Mode::Write => "written",
+        Mode::Handed { .. } => "accessed",
+    }
+}
+
+impl Case<'_, '_> {
+    /// Records a check. One that is made several times keeps its worst verdict.
+    pub fn note(&mut self, law: String, span: Span, verdict: Verdict) {
+        match self.checks.iter_mut().find(|it| it.law == law) {
+            Some(known) if verdict.outranks(&known.verdict) => (known.verdict, known.span) = (verdict, span),
+            Some(_) => {}
+            None => self.checks.push(Check { law, span, verdict, formulas: Vec::new(), experiment: None }),
+        }
+    }
+
+    /// Records the check that an answer settles, and gives its witness.
+    pub fn settle(&mut self, law: String, span: Span, answer: Answer) -> Option<Witnessed> {
+        self.note(law, span, answer.verdict(span));
+        answer.found()
+    }
+
+    pub fn report(&mut self, draft: Draft, witnessed: &Witnessed) {
+        let finding = self.finding(draft, witnessed);
+        if !self
+            .findings
+            .iter()
+            .any(|it| it.span == finding.span && it.rules == finding.rules && it.pedantic <= finding.pedantic)
+        {
+            self.findings.push(finding);
+        }
+    }
+
+    pub fn finding(&mut self, mut draft: Draft, witnessed: &Witnessed) -> Finding {
+        let plan = if self.wanted.plans { super::plan::plan(self, &draft, witnessed) } else { None };
+        if let Some(access) = &draft.access {
+            draft
+                .related
+                .push((format!("`{}` is {} here", self.buffer_name(access.buffer), verb(access)), access.span));
+        }
+        draft.related.extend(self.carriers(&draft));
+        let (algebra, run) = (&self.trace.algebra, self.current());
+        let shown = witnessed.point.0.iter().filter(|it| draft.forms.iter().any(|&form| algebra.mentions(form, it.0)));
+        let values = shown
+            .filter(|it| algebra.role(it.0) != Role::Axis || it.1 != 0)
+            .map(|it| (algebra.name(it.0).to_string(), clamp(it.1)));
+        let route = draft.access.map(|it| {
+            format!("{} + {} bytes", self.buffer_name(it.buffer), algebra.spell_operand(self.trace[it.offset].form))
+        });
+        let owner = self
+            .trace
+            .entered
+            .iter()
+            .rfind(|it| it.span.contains(draft.span))
+            .map_or(self.trace.entry.name, |it| it.name);
+        let witness = Witness {
+            instance: run.map_or(self.trace.entry.name.to_string(), |it| it.title.clone()),
+            values: values.take(MAX_VALUES).collect(),
+            routes: [
+                route.unwrap_or_else(|| draft.forms.first().map(|&it| algebra.spell(it)).unwrap_or_default()),
+                String::new(),
+            ],
+            expected: clamp(draft.expected),
+            actual: clamp(draft.actual),
+            unit: draft.unit,
+        };
+        let confidence = if witnessed.doubt.is_some() { Confidence::Low } else { draft.confidence };
+        let mut finding = Finding {
+            rules: Vec::new(),
+            confidence,
+            pedantic: draft.pedantic || confidence == Confidence::Low,
+            message: draft.message + &witnessed.doubt.as_ref().map_or(String::new(), |it| format!(" (but {it})")),
+            span: draft.span,
+            label: draft.label,
+            owner: owner.to_string(),
+            direct: true,
+            related: Vec::new(),
+            witness: Some(witness),
+            hidden_when: draft.hidden_when,
+            plan,
+        };
+        finding.extend(
+            &[draft.rule],
+            draft.related.into_iter().map(|(message, span)| Related { message, span }).collect(),
+        );
+        finding
+    }
+
+    /// The launch, and the arguments and parameters that carry the values of a finding into the kernel.
+    fn carriers(&self, draft: &Draft) -> Vec<(String, Span)> {
+        let Some(run) = self.current() else { return Vec::new() };
+        let inputs: Vec<_> = draft.forms.iter().flat_map(|&it| self.inputs(it)).collect();
+        let carries = |value: &Passed| match value {
+            Passed::Int(node) => inputs.iter().any(|&it| self.trace.algebra.mentions(self.trace[*node].form, it)),
+            Passed::Pointer(buffer, _) => draft.access.is_some_and(|it| it.buffer == *buffer),
+            _ => false,
+        };
+        let mut places = Vec::new();
+        for parameter in run.parameters.iter().filter(|it| it.values.iter().any(|it| carries(&it.1))).take(4) {
+            places.extend(
+                run.launch.map(|_| (format!("the launch passes `{}` here", parameter.name), parameter.argument)),
+            );
+            places.push((format!("`{}` comes in here", parameter.name), parameter.span));
+        }
+        places.extend(run.launch.map(|it| ("launched here".into(), it.span)));
+        places
+    }
+
+    /// A buffer by the name that the kernel knows it under.
+    pub fn buffer_name(&self, buffer: BufferId) -> String {
+        let values = self.current().into_iter().flat_map(|it| &it.parameters).flat_map(|it| &it.values);
+        let own =
+            values.filter(|it| matches!(it.1, Passed::Pointer(passed, _) if passed == buffer)).map(|it| &it.0).next();
+        own.unwrap_or(&self.trace[buffer].name).clone()
+    }
+
+    /// The parameter that holds a value.
+    pub fn parameter_name(&self, form: Form) -> Option<&str> {
+        let mut values = self.current()?.parameters.iter().flat_map(|it| &it.values);
+        values.find(|it| matches!(it.1, Passed::Int(node) if self.trace[node].form == form)).map(|it| it.0.as_str())
+    }
+
+    /// A value by the name of a parameter or a variable that holds it, or else as a formula.
+    pub fn name(&self, form: Form) -> String {
+        let algebra = &self.trace.algebra;
+        if algebra.as_constant(form).is_some()
+            || algebra.as_symbol(form).is_some_and(|it| matches!(self.trace.meaning(it), Meaning::SizeOf))
+        {
+            return algebra.spell(form);
+        }
+        let variable = || {
+            self.trace.nodes.iter().find_map(|it| {
+                if let NodeKind::Named(name, _) = it.kind { (it.form == form).then_some(name.as_str()) } else { None }
+            })
+        };
+        self.parameter_name(form).or_else(variable).map_or_else(|| algebra.spell(form), String::from)
+    }
+
+    /// An operand as it is written: by the variable that holds it, or else as a formula.
+    pub fn operand_name(&self, mut node: NodeId) -> String {
+        loop {
+            match self.trace[node].kind {
+                NodeKind::Named(name, _) => return name.to_string(),
+                NodeKind::Convert { from, .. } => node = from,
+                NodeKind::Binary(BinaryOp::Mul, a, b) => {
+                    return format!("{} * {}", self.operand_name(a), self.operand_name(b));
+                }
+                _ => return self.trace.algebra.spell_operand(self.trace[node].form),
+            }
+        }
+    }
+
+    pub fn at(&self, form: Form, point: &Point) -> i128 {
+        self.trace.algebra.value(form, point).unwrap_or(0)
+    }
+}
+
+fn clamp(value: i128) -> i64 {
+    i64::try_from(value).unwrap_or(if value < 0 { i64::MIN } else { i64::MAX })
+}

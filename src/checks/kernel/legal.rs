@@ -1,0 +1,277 @@
+//! The search for witnesses: values that the code's own checks admit, and that show a fault.
+
+use super::Case;
+use crate::checks::Verdict;
+use crate::eval::flow::{GuardKind, Meaning, PathId, Trace};
+use crate::source::Span;
+use crate::symbolic::{Atom, Form, Function, Point, Role, Search, Symbol};
+
+const HOST_STEPS: usize = 3000;
+const THREAD_STEPS: usize = 120;
+const SMALL: [i128; 12] = [1, 2, 3, 4, 5, 8, 12, 16, 24, 32, 64, 128];
+const LARGE: [i128; 9] = [256, 257, 512, 1024, 1025, 2056, 4096, 8200, 32784];
+
+/// What a rule wants values for.
+#[derive(Clone, Default)]
+pub struct Question {
+    pub path: PathId,
+    /// What must hold besides the guards of the path.
+    pub conditions: Vec<Form>,
+    /// The formulas that must have a value.
+    pub forms: Vec<Form>,
+    /// The inputs that may take awkward values. Any other keeps the first ordinary value that is legal, since it may be
+    /// tied to the rest in ways that the code does not say.
+    pub varied: Vec<Symbol>,
+    /// The values that varied inputs take, if not the usual ones.
+    pub values: Vec<i128>,
+    /// Whether it is about a whole launch, and not about one of its threads.
+    pub whole: bool,
+}
+
+pub enum Answer {
+    Found(Witnessed),
+    /// Legal values were tried, and none shows the fault.
+    Absent,
+    Unknown(String),
+}
+
+#[derive(Clone)]
+pub struct Witnessed {
+    pub point: Point,
+    /// The conditions that it meets.
+    pub conditions: Vec<Form>,
+    /// Why it may not be legal after all.
+    pub doubt: Option<String>,
+}
+
+impl Answer {
+    pub fn found(self) -> Option<Witnessed> {
+        if let Answer::Found(it) = self { Some(it) } else { None }
+    }
+
+    pub fn verdict(&self, span: Span) -> Verdict {
+        match self {
+            Answer::Found(Witnessed { doubt: Some(reason), .. }) | Answer::Unknown(reason) => {
+                Verdict::unknown(reason, span)
+            }
+            Answer::Found(_) => Verdict::Violated,
+            Answer::Absent => Verdict::Sampled,
+        }
+    }
+}
+
+impl Case<'_, '_> {
+    pub fn ask(&mut self, question: &Question) -> Answer {
+        self.ask_for(question, &mut |_, _| true)
+    }
+
+    /// Looks for a legal point at which the question's conditions and `goal` hold.
+    pub fn ask_for(&mut self, question: &Question, goal: &mut dyn FnMut(&Trace<'_>, &Point) -> bool) -> Answer {
+        let (trace, algebra) = (&*self.trace, &self.trace.algebra);
+        let core: Vec<Form> = question.forms.iter().chain(&question.conditions).copied().collect();
+        if let Some(reason) = core.iter().find_map(|&it| self.obstacle(it)) {
+            return Answer::Unknown(reason);
+        } else if self.steps == 0 {
+            return Answer::Unknown("the search ran past its budget".into());
+        }
+        let (mut symbols, guards, mut doubt) = self.slice(question, &core);
+        if question.whole {
+            symbols.retain(|&it| algebra.role(it) != Role::Axis);
+        }
+        symbols.sort_by_key(|&it| {
+            (
+                algebra.role(it).max(Role::Input) == Role::Axis,
+                algebra.role(it) > Role::Constant,
+                !question.varied.contains(&it),
+                it,
+            )
+        });
+        let everything = [guards.as_slice(), &core].concat();
+        let atoms: Vec<Atom> = everything.iter().flat_map(|&it| algebra.atoms_in(it)).collect();
+        let choice = |&it: &Symbol| (it, self.candidates(it, question, &atoms), question.varied.contains(&it));
+        let (axes, inputs): (Vec<_>, Vec<_>) =
+            symbols.iter().map(choice).partition(|it| algebra.role(it.0) == Role::Axis);
+        let (per_thread, per_launch): (Vec<Form>, Vec<Form>) =
+            guards.iter().partition(|&&it| algebra.has(it, Role::Axis));
+        let per_thread = [per_thread, question.conditions.clone()].concat();
+        let mut threads = Search::new(algebra, axes, &per_thread);
+        let (mut tried, mut witness) = (0, None);
+        Search::new(algebra, inputs, &per_launch).find(
+            &Point::default(),
+            2,
+            HOST_STEPS.min(self.steps),
+            &mut |point| {
+                tried += 1;
+                // Ranges rule out most points at once.
+                let known = |atom| {
+                    if let Atom::Symbol(it) = atom {
+                        point.get(it).map(|it| crate::symbolic::Interval::new(it, it))
+                    } else {
+                        None
+                    }
+                };
+                if question.conditions.iter().all(|&it| algebra.range(it, &known).most > 0) {
+                    witness = threads.find(point, 0, THREAD_STEPS, &mut |point| goal(trace, point));
+                }
+                witness.is_some() || tried >= 400
+            },
+        );
+        self.steps = self.steps.saturating_sub(40 * tried + 40);
+        let unresolved = symbols.iter().find(|&&it| {
+            algebra.role(it) == Role::Unresolved
+                && core.iter().chain(&per_thread).any(|&form| algebra.mentions(form, it))
+        });
+        doubt = doubt.or(unresolved.map(|&it| format!("cannot find `{}`", algebra.name(it))));
+        doubt = doubt.or_else(|| {
+            self.current()
+                .and_then(|it| it.gap.as_ref())
+                .or(trace.gap.as_ref())
+                .filter(|it| it.0 == crate::ir::SYNTAX_ERROR)
+                .map(|it| it.0.clone())
+        });
+        match witness {
+            Some(point) => Answer::Found(Witnessed { point, conditions: [per_launch, per_thread].concat(), doubt }),
+            None if tried == 0 => Answer::Unknown("found no values that pass the checks before it".into()),
+            None => Answer::Absent,
+        }
+    }
+
+    /// Why a formula has no value that is known to be legal.
+    pub fn obstacle(&self, form: Form) -> Option<String> {
+        let algebra = &self.trace.algebra;
+        let opaque = algebra.symbols(form).iter().find(|&&it| algebra.role(it) == Role::Opaque)?;
+        Some(format!("it depends on {}", quoted(algebra.name(*opaque))))
+    }
+
+    /// The symbols that a question is about, the guards that bear on them, and any doubt that those leave.
+    fn slice(&self, question: &Question, core: &[Form]) -> (Vec<Symbol>, Vec<Form>, Option<String>) {
+        let algebra = &self.trace.algebra;
+        let mut symbols: Vec<Symbol> =
+            core.iter().flat_map(|&it| algebra.symbols(it)).chain(&question.varied).copied().collect();
+        symbols.sort_unstable();
+        symbols.dedup();
+        let decisive: Vec<Symbol> = symbols
+            .iter()
+            .copied()
+            .filter(|it| question.varied.contains(it) || algebra.role(*it) == Role::Axis)
+            .collect();
+        let (mut open, mut doubt) = (Vec::new(), None);
+        for (_, guard) in self.trace.path(question.path) {
+            if let Some(reason) = self.obstacle(guard.condition) {
+                // An unknown loop or launch size narrows its own axis, and nothing else.
+                let matters = |it: Symbol| {
+                    decisive.contains(&it)
+                        && !matches!(guard.kind, GuardKind::Range(own) if own != it && algebra.role(it) != Role::Axis)
+                };
+                doubt = doubt.or(algebra
+                    .sources(guard.condition)
+                    .any(matters)
+                    .then(|| format!("a condition on the way is unknown: {reason}")));
+            } else if !(question.whole && algebra.has(guard.condition, Role::Axis)) {
+                open.push(guard.condition);
+            }
+        }
+        let mut guards = Vec::new();
+        loop {
+            let touching: Vec<Form> =
+                open.extract_if(.., |it| algebra.symbols(*it).iter().any(|it| symbols.contains(it))).collect();
+            if touching.is_empty() {
+                return (symbols, guards, doubt);
+            }
+            for &symbol in touching.iter().flat_map(|&it| algebra.symbols(it)) {
+                if !symbols.contains(&symbol) {
+                    symbols.push(symbol);
+                }
+            }
+            guards.extend(touching);
+        }
+    }
+
+    /// The values to try for a symbol, best first.
+    fn candidates(&self, symbol: Symbol, question: &Question, atoms: &[Atom]) -> Vec<i128> {
+        let algebra = &self.trace.algebra;
+        let divides = |atom: &Atom| matches!(atom, Atom::Apply(Function::Div | Function::Rem, _, by) if algebra.mentions(*by, symbol));
+        let sizes_block = self
+            .launch()
+            .is_some_and(|it| it.block.iter().any(|&it| algebra.as_symbol(self.trace[it].form) == Some(symbol)));
+        match (algebra.role(symbol), self.trace.meaning(symbol)) {
+            (Role::Axis, _) if question.values.is_empty() => vec![0, 1],
+            (Role::Axis, _) => vec![0, algebra.own_range(algebra.form_of(symbol)).most.min(1 << 22)],
+            (_, Meaning::SizeOf) => vec![4, 2, 1, 8],
+            (_, Meaning::Flag) => vec![1, 0],
+            (_, Meaning::Address(_)) => vec![1 << 20],
+            (_, Meaning::LaunchSize) if !question.varied.contains(&symbol) => vec![32, 1, 1024, 65535],
+            (Role::Unresolved | Role::Constant, _) if algebra.name(symbol).to_lowercase().contains("vec") => {
+                vec![4, 8, 2, 1, 16]
+            }
+            (Role::Unresolved | Role::Constant, _) => vec![128, 64, 32, 256, 16, 8, 4, 2, 1, 512, 0],
+            _ if !question.varied.contains(&symbol) && (sizes_block || atoms.iter().any(divides)) => {
+                vec![128, 32, 256, 1, 2, 4, 8, 1024]
+            }
+            _ if !question.varied.contains(&symbol) => [&SMALL[..], &[256, 1024, 4096, 0]].concat(),
+            _ if !question.values.is_empty() => question.values.clone(),
+            _ => {
+                // Just past each constant that the symbol meets: a tile, a cap, a vector.
+                let mut constants: Vec<i128> = Vec::new();
+                for atom in atoms.iter().filter(|it| it.operands().any(|it| algebra.mentions(it, symbol))) {
+                    constants.extend(
+                        atom.operands().filter_map(|it| algebra.as_constant(it)).filter(|it| (2..1 << 31).contains(it)),
+                    );
+                }
+                constants.sort_unstable();
+                constants.dedup();
+                let all =
+                    constants.iter().take(4).fold(1, |product: i128, it| product.saturating_mul(*it)).min(1 << 34);
+                let near =
+                    constants.iter().take(4).chain([&all]).flat_map(|&it| [it, it + 1, it + 16, it + it / 2, 2 * it]);
+                let mut values: Vec<i128> = SMALL.into_iter().chain(LARGE).chain([33, 129]).chain(near).collect();
+                values.sort_unstable();
+                values.dedup();
+                values
+            }
+        }
+    }
+
+    /// The run-time inputs in a formula.
+    pub fn inputs(&self, form: Form) -> Vec<Symbol> {
+        let algebra = &self.trace.algebra;
+        let is_input = |&it: &Symbol| {
+            matches!(algebra.role(it), Role::Input | Role::Data)
+                && !matches!(self.trace.meaning(it), Meaning::LaunchSize | Meaning::Flag | Meaning::Address(_))
+        };
+        algebra.symbols(form).iter().copied().filter(is_input).collect()
+    }
+
+    /// The symbols, and all that a check on the path makes equal to a formula in them.
+    pub fn equals(&self, symbols: &[Symbol], path: PathId) -> Vec<Symbol> {
+        let (algebra, mut found) = (&self.trace.algebra, symbols.to_vec());
+        for _ in 0..2 {
+            for (_, guard) in self.trace.path(path) {
+                let inputs = self.inputs(guard.condition);
+                let links = matches!(algebra.as_atom(guard.condition), Some(Atom::Zero(_)))
+                    && !algebra.has(guard.condition, Role::Axis);
+                if links && inputs.iter().any(|it| found.contains(it)) {
+                    let new: Vec<Symbol> = inputs.into_iter().filter(|it| !found.contains(it)).collect();
+                    found.extend(new);
+                }
+            }
+        }
+        found
+    }
+
+    /// How many template parameters the formulas leave free. Two of them may be related in ways that are not in sight.
+    pub fn free_constants(&self, forms: &[Form]) -> usize {
+        let algebra = &self.trace.algebra;
+        let mut symbols: Vec<Symbol> = forms.iter().flat_map(|&it| algebra.symbols(it)).copied().collect();
+        symbols.retain(|&it| algebra.role(it) == Role::Constant && self.trace.meaning(it) != Meaning::SizeOf);
+        symbols.sort_unstable();
+        symbols.dedup();
+        symbols.len()
+    }
+}
+
+/// A name in back quotes, or a description as it is.
+fn quoted(name: &str) -> String {
+    let describes = ["a ", "an ", "the ", "one ", "what ", "whether "].iter().any(|it| name.starts_with(it));
+    if describes { name.into() } else { format!("`{name}`") }
+}

@@ -1,0 +1,64 @@
+//! What `show` says of a run: what was bound, and the formula of each address.
+
+use super::Case;
+use crate::eval::flow::{Mode, NodeId, Passed, Space};
+use crate::symbolic::{Form, Role};
+
+const MAX_LISTED: usize = 40;
+
+pub fn lines(case: &mut Case<'_, '_>) -> Vec<String> {
+    let Some(run) = case.current() else { return Vec::new() };
+    let (trace, mut lines) = (&*case.trace, vec![run.title.clone()]);
+    let spell = |node: &NodeId| trace.algebra.spell(trace[*node].form);
+    if let Some(launch) = run.launch {
+        let [grid, block] = [launch.grid, launch.block].map(|it| it.iter().map(spell).collect::<Vec<_>>().join(", "));
+        lines.push(format!("grid ({grid}), block ({block}), shared memory {}", spell(&launch.shared)));
+        let lost = |it: &NodeId| {
+            trace.algebra.as_symbol(trace[*it].form).is_some_and(|it| trace.algebra.role(it) == Role::Opaque)
+        };
+        let missing = [
+            (run.kernel.is_none(), "the kernel"),
+            (launch.grid.iter().any(lost), "the grid"),
+            (launch.block.iter().any(lost), "the block"),
+            (
+                run.kernel.is_some_and(|it| it.params().len() > run.parameters.len() + 1)
+                    || run.parameters.iter().any(|it| !it.known),
+                "an argument",
+            ),
+        ];
+        let missing: Vec<&str> = missing.iter().filter(|it| it.0).map(|it| it.1).collect();
+        lines.extend((!missing.is_empty()).then(|| format!("no term for {}", missing.join(", "))));
+    }
+    if !case.wanted.formulas {
+        return lines;
+    }
+    let values = run.parameters.iter().flat_map(|it| &it.values).filter(|_| run.launch.is_some());
+    lines.extend(values.take(MAX_LISTED).filter_map(|(name, value)| {
+        let value = match value {
+            Passed::Int(node) => spell(node),
+            Passed::Pointer(buffer, offset) if trace[*offset].form == Form::ZERO => trace[*buffer].name.clone(),
+            Passed::Pointer(buffer, offset) => {
+                format!("{} + {} bytes", trace[*buffer].name, trace.algebra.spell_operand(trace[*offset].form))
+            }
+            Passed::Null => "nullptr".into(),
+            Passed::Object(name) => name.clone(),
+            Passed::Other => return None,
+        };
+        Some(format!("{name} = {value}"))
+    }));
+    let views = trace.views.iter().filter(|it| it.run == case.run);
+    lines.extend(views.map(|it| format!("lays {} over {}", it.spelling, trace[it.buffer].name)));
+    let mut listed = Vec::new();
+    for access in case.accesses.iter().filter(|it| trace[it.buffer].space != Space::Local) {
+        let verb = match access.mode {
+            Mode::Read => "reads",
+            Mode::Write => "writes",
+            Mode::Handed { .. } => "hands on",
+        };
+        let line = format!("{verb} {} at byte {}", trace[access.buffer].name, spell(&access.offset));
+        if !listed.contains(&line) && listed.len() < MAX_LISTED {
+            listed.push(line);
+        }
+    }
+    [lines, listed].concat()
+}

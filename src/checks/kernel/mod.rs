@@ -1,0 +1,119 @@
+//! Judges a trace: each launch, each kernel that has none, and the host code around them.
+//!
+//! Guards and launch sizes give bounds (`bounds`), an address splits into digits along them (`digits`), and a rule asks
+//! for legal values that break it (`legal`). The rules themselves are in `rules`.
+
+pub(super) mod bounds;
+pub(super) mod digits;
+pub(super) mod draft;
+pub(super) mod legal;
+mod listing;
+mod plan;
+pub(super) mod rounding;
+
+use rustc_hash::FxHashSet;
+
+use super::rules::{self, narrow_index::Widths};
+use super::{Check, Finding, Kind, Verdict, Wanted};
+use crate::eval::flow::{Access, Launch, Move, Run, Trace};
+use crate::ir::Name;
+use crate::source::Span;
+
+/// How many conditions the searches of one run may test.
+const SEARCH_STEPS: usize = 400_000;
+/// How many of one run's accesses are judged.
+const MAX_ACCESSES: usize = 1500;
+
+/// What was found out about one run, or about the host code of one entry point.
+#[derive(Clone)]
+pub struct Judged {
+    pub kind: Kind,
+    pub name: Name,
+    /// The launch, or else the function.
+    pub span: Span,
+    /// The kernel's name and its whole definition.
+    pub kernel: Option<(Span, Span)>,
+    /// What was bound, as `show` prints it.
+    pub lines: Vec<String>,
+    pub checks: Vec<Check>,
+    pub findings: Vec<Finding>,
+    pub widths: Widths,
+}
+
+/// One run under judgement.
+pub(super) struct Case<'t, 'a> {
+    pub trace: &'t mut Trace<'a>,
+    /// `None` for the host code.
+    pub run: Option<usize>,
+    /// Its accesses and its pointer arithmetic, without repeats.
+    pub accesses: Vec<Access>,
+    pub moves: Vec<Move>,
+    pub wanted: Wanted,
+    pub steps: usize,
+    pub checks: Vec<Check>,
+    pub findings: Vec<Finding>,
+}
+
+pub fn judge(trace: &mut Trace<'_>, wanted: Wanted) -> Vec<Judged> {
+    let runs = (0..trace.runs.len()).map(Some).chain([None]);
+    runs.map(|run| Case::new(trace, run, wanted).judge())
+        .filter(|it| it.kind != Kind::Host || !it.checks.is_empty())
+        .collect()
+}
+
+impl<'t, 'a> Case<'t, 'a> {
+    fn new(trace: &'t mut Trace<'a>, run: Option<usize>, wanted: Wanted) -> Case<'t, 'a> {
+        let (mut seen, mut moved) = (FxHashSet::default(), FxHashSet::default());
+        let is_new =
+            |it: &&Access| it.run == run && seen.insert((it.buffer, trace[it.offset].form, it.width, it.mode, it.path));
+        let accesses = trace.accesses.iter().filter(is_new).take(MAX_ACCESSES).copied().collect();
+        let is_new = |it: &&Move| it.run == run && moved.insert((it.buffer, trace[it.index].form, it.span));
+        let moves = trace.moves.iter().filter(is_new).take(MAX_ACCESSES).copied().collect();
+        Case { trace, run, accesses, moves, wanted, steps: SEARCH_STEPS, checks: Vec::new(), findings: Vec::new() }
+    }
+
+    pub fn current(&self) -> Option<&Run<'a>> {
+        self.run.map(|it| &self.trace.runs[it])
+    }
+
+    pub fn launch(&self) -> Option<Launch> {
+        self.current()?.launch
+    }
+
+    fn judge(mut self) -> Judged {
+        rules::byte_count::check(&mut self);
+        rules::offset_unit::check(&mut self);
+        rules::double_storage_offset::check(&mut self);
+        let widths = rules::narrow_index::check(&mut self);
+        if self.run.is_some() {
+            rules::dropped_tail::check(&mut self);
+            rules::unguarded_tail::check(&mut self);
+            rules::wrong_stride::check(&mut self);
+            rules::assumed_contiguous::check(&mut self);
+            rules::misaligned_access::check(&mut self);
+            rules::load_store_mismatch::check(&mut self);
+        }
+        rules::layout_exceeds_buffer::check(&mut self);
+        rules::layout_overlap::check(&mut self);
+        let gap = self.current().map_or(&self.trace.gap, |it| &it.gap).clone();
+        if let Some((reason, span)) = gap {
+            self.note("all of it is followed".into(), span, Verdict::unknown(&reason, span));
+        }
+        let kernel = self.current().and_then(|it| it.kernel);
+        let function = kernel.unwrap_or(self.trace.entry);
+        let (kind, span) = match self.launch() {
+            Some(launch) => (Kind::Launch, launch.span),
+            None => (if self.run.is_some() { Kind::Kernel } else { Kind::Host }, function.span),
+        };
+        Judged {
+            kind,
+            name: self.current().filter(|_| kernel.is_none()).map_or(function.name, |it| Name::new(&it.title)),
+            span,
+            kernel: kernel.map(|it| (it.name_span, it.span)),
+            lines: listing::lines(&mut self),
+            checks: self.checks,
+            findings: self.findings,
+            widths,
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The extent that a division implies. A grid of `(n + 255) / 256` blocks is made for `n` elements, whether or not the
+//! kernel is told so.
+
+use super::Case;
+use super::bounds::{Bound, reach};
+use super::legal::Question;
+use crate::eval::flow::{Access, GuardKind, NodeId, NodeKind, PathId};
+use crate::ir::BinaryOp;
+use crate::source::Span;
+use crate::symbolic::{Atom, Form, Function, Point, Role, Symbol};
+
+/// An index of an access that runs exactly to an extent when that extent is a round number.
+#[derive(Clone, Copy)]
+pub struct Implied {
+    pub index: Form,
+    /// What the index is divided by on its way into the address.
+    pub divisor: Option<Form>,
+    pub extent: Form,
+    /// The size of the launch, or the count of the loop, that was made for the extent.
+    pub limit: Bound,
+    pub tile: Form,
+}
+
+impl Case<'_, '_> {
+    /// The sizes of the launch and the counts of the loops that an index runs over.
+    pub fn limits(&mut self, path: PathId, index: Form) -> Vec<Bound> {
+        let mut bounds = self.bounds(path);
+        bounds.retain(|it| matches!(it.kind, GuardKind::Range(axis) if self.trace.algebra.mentions(index, axis)));
+        bounds
+    }
+
+    /// Each run-time extent that a formula divides into tiles, with the tile.
+    pub fn divided(&mut self, form: Form) -> Vec<(Form, Form)> {
+        let mut found = Vec::new();
+        for atom in self.trace.algebra.atoms_in(form) {
+            let Atom::Apply(Function::Div, top, tile) = atom else { continue };
+            let algebra = &mut self.trace.algebra;
+            let (own, less_tile) = (algebra.variable_part(top), algebra.sub(top, tile));
+            let rounded = algebra.variable_part(less_tile);
+            let extent = if algebra.summands(rounded).len() < algebra.summands(own).len() { rounded } else { own };
+            let positive = algebra.summands(extent).iter().all(|it| it.factor > 0);
+            if positive
+                && !algebra.has(top, Role::Axis)
+                && !self.inputs(extent).is_empty()
+                && (self.trace.algebra.is_static(tile) || self.sizes_block(tile))
+            {
+                found.push((extent, tile));
+            }
+        }
+        found
+    }
+
+    /// Whether a formula is made of the block's own size.
+    fn sizes_block(&self, form: Form) -> bool {
+        let in_block = |symbol: &Symbol| {
+            self.launch()
+                .is_some_and(|it| it.block.iter().any(|&it| self.trace.algebra.mentions(self.trace[it].form, *symbol)))
+        };
+        self.inputs(form).iter().all(in_block)
+    }
+
+    /// Legal values, but with an extent that every tile divides. That one value need not be legal.
+    pub fn round_points(&mut self, path: PathId, forms: &[Form], extent: Form) -> Vec<Point> {
+        let question = Question { path, forms: [forms, &[extent]].concat(), whole: true, ..Question::default() };
+        let (Some(legal), inputs) = (self.ask(&question).found(), self.inputs(extent)) else { return Vec::new() };
+        let (algebra, inputs) = (&self.trace.algebra, self.equals(&inputs[..inputs.len().min(1)], path));
+        let at = |value: i128| inputs.iter().fold(legal.point.clone(), |point, &it| point.with(it, value));
+        let tiles = forms.iter().flat_map(|&it| algebra.atoms_in(it)).filter_map(|atom| match atom {
+            Atom::Apply(Function::Div, _, by) => algebra.value(by, &at(1 << 16)),
+            _ => None,
+        });
+        let round = tiles.fold(1, |product: i128, it| (product * it.clamp(1, 1 << 16)).min(1 << 26));
+        vec![at(2 * round), at(3 * round), at(round)]
+    }
+
+    /// Whether an index runs exactly to an extent at round values.
+    pub fn runs_to(&mut self, path: PathId, index: Form, extent: Form, points: &[Point]) -> bool {
+        let exact = |point: &&Point| {
+            reach(self.trace, path, index, point)
+                .is_some_and(|it| Some(it.end) == self.trace.algebra.value(extent, point))
+        };
+        points.iter().filter(exact).count() >= 2
+    }
+
+    pub fn implied(&mut self, access: &Access) -> Vec<Implied> {
+        let offset = self.trace[access.offset].form;
+        let limits = self.limits(access.path, offset);
+        let mut found = Vec::new();
+        for limit in limits.iter().filter(|it| matches!(it.kind, GuardKind::Range(_))) {
+            let GuardKind::Range(axis) = limit.kind else { continue };
+            // A loop that tests the index itself is a guard, and no count.
+            let tiles = if self.axes(limit.index) == [axis] { self.divided(limit.extent) } else { Vec::new() };
+            if tiles.is_empty() {
+                continue;
+            }
+            let mut indices: Vec<(Form, Option<Form>)> =
+                self.growing_parts(access).iter().map(|it| (self.trace[it.0].form, it.1)).collect();
+            let moving = self.trace.algebra.split_axes(offset).0;
+            let mut plain = self.trace.algebra.summands(moving);
+            // Within a row, without the terms that choose the row.
+            plain.retain(|term| {
+                term.atoms.iter().all(|&it| self.trace.algebra.has(it, Role::Axis) || self.sizes_block(it))
+            });
+            let plain = self.trace.algebra.sum(&plain);
+            for unit in self.trace[access.buffer].element.into_iter().chain([access.width]) {
+                indices.extend(
+                    [moving, plain].into_iter().filter_map(|it| Some((self.trace.algebra.quotient(it, unit)?, None))),
+                );
+            }
+            indices.iter_mut().for_each(|it| it.0 = self.trace.algebra.split_axes(it.0).0);
+            indices.retain(|it| self.trace.algebra.mentions(it.0, axis));
+            indices.dedup();
+            let forms: Vec<Form> = limits
+                .iter()
+                .map(|it| it.extent)
+                .chain(indices.iter().map(|it| it.0))
+                .filter(|&it| self.obstacle(it).is_none())
+                .collect();
+            for (extent, tile) in tiles {
+                let points = self.round_points(access.path, &forms, extent);
+                let index = indices.iter().find(|it| self.runs_to(access.path, it.0, extent, &points));
+                found.extend(index.map(|&(index, divisor)| Implied { index, divisor, extent, limit: *limit, tile }));
+            }
+        }
+        found
+    }
+
+    /// Where a limit is computed: at its division if it has one, else where it is used.
+    pub fn division_site(&self, limit: &Bound, inputs: &[Symbol]) -> Span {
+        let algebra = &self.trace.algebra;
+        let divides = |&id: &NodeId| {
+            let node = self.trace[id];
+            matches!(node.kind, NodeKind::Binary(BinaryOp::Div | BinaryOp::Shr, ..))
+                && inputs.iter().any(|&it| algebra.mentions(node.form, it))
+        };
+        let Some(root) = self.latest_node(limit.extent, limit.span) else { return limit.span };
+        let ancestry = self.trace.ancestry(root, |_, _| true);
+        // A helper that divides for everybody is not the place to change.
+        let is_near =
+            |span: Span| self.trace.entered.iter().any(|it| it.span.contains(span) && it.span.contains(limit.span));
+        let division = ancestry.iter().copied().find(divides);
+        let named = |&&id: &&NodeId| {
+            matches!(self.trace[id].kind, NodeKind::Named(..)) && Some(id) > division && is_near(self.trace[id].span)
+        };
+        let near = division.filter(|&it| is_near(self.trace[it].span) || !self.is_helper(self.trace[it].span));
+        near.or_else(|| ancestry.iter().rfind(named).copied().filter(|_| division.is_some()))
+            .map_or(limit.span, |it| self.trace[it].span)
+    }
+
+    /// Whether a place is in a function that is no more than a formula.
+    pub fn is_helper(&self, span: Span) -> bool {
+        self.trace
+            .entered
+            .iter()
+            .any(|it| it.span.contains(span) && it.body().statements.len() <= 2 && !it.traits.kernel)
+    }
+
+    /// The value of a launch size, or else the last value with this formula that was computed.
+    fn latest_node(&self, form: Form, near: Span) -> Option<NodeId> {
+        let differs = |id: &NodeId| {
+            let (algebra, own) = (&self.trace.algebra, self.trace[*id].form);
+            algebra
+                .summands(own)
+                .iter()
+                .filter(|it| !it.atoms.is_empty())
+                .eq(algebra.summands(form).iter().filter(|it| !it.atoms.is_empty()))
+        };
+        let launched = self
+            .launch()
+            .filter(|it| it.spans.contains(&near))
+            .and_then(|it| it.grid.into_iter().chain(it.block).find(differs));
+        launched.or_else(|| self.trace.node_ids().rev().find(|&it| self.trace[it].form == form))
+    }
+
+    /// Whether other code seems to take care of the elements that a division of `extent` leaves over.
+    pub fn remainder_is_handled(&mut self, access: &Access, extent: Form) -> bool {
+        let (inputs, offset) = (self.equals(&self.inputs(extent), access.path), self.trace[access.offset].form);
+        let others: Vec<Access> = self
+            .trace
+            .accesses
+            .iter()
+            .filter(|it| it.buffer == access.buffer && self.trace[it.offset].form != offset)
+            .take(200)
+            .copied()
+            .collect();
+        let own = self.trace.algebra.atoms_in(offset);
+        others.iter().any(|other| {
+            let form = self.trace[other.offset].form;
+            let rounds = |atom: &Atom| match *atom {
+                Atom::Apply(Function::Div | Function::Rem, top, _) => {
+                    !self.trace.algebra.has(top, Role::Axis) && self.inputs(top).iter().any(|it| inputs.contains(it))
+                }
+                _ => false,
+            };
+            let starts_there = self.trace.algebra.atoms_in(form).iter().any(|it| rounds(it) && !own.contains(it));
+            let tests = self
+                .trace
+                .path(other.path)
+                .take_while(|it| self.trace.path(access.path).all(|shared| shared.0 != it.0));
+            let tests_remainder = tests
+                .flat_map(|it| self.trace.algebra.atoms_in(it.1.condition))
+                .any(|it| rounds(&it) && matches!(it, Atom::Apply(Function::Rem, ..)));
+            let starts_past = self.bounds(other.path).iter().any(|it| {
+                let parts = self.trace.algebra.summands(it.extent);
+                parts.len() > 1
+                    && parts.iter().flat_map(|it| &it.atoms).filter_map(|&it| self.trace.algebra.as_atom(it)).any(
+                        |it| match it {
+                            Atom::Apply(Function::Div, top, _) => self.inputs(top).iter().any(|it| inputs.contains(it)),
+                            _ => false,
+                        },
+                    )
+            });
+            starts_there || tests_remainder || starts_past || self.obstacle(form).is_some()
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! `assumed-contiguous`: a tensor whose strides the caller chose is indexed as if it had no gaps.
+
+use crate::checks::kernel::Case;
+use crate::checks::kernel::draft::Draft;
+use crate::checks::kernel::legal::Question;
+use crate::checks::{Confidence, Verdict};
+use crate::contracts::Rule;
+use crate::eval::flow::{Access, Passed, TensorId};
+use crate::source::Span;
+use crate::symbolic::Role;
+
+pub fn check(case: &mut Case<'_, '_>) {
+    let mut seen = Vec::new();
+    for access in case.accesses.clone() {
+        let offset = case.trace[access.offset].form;
+        let moves = case.trace.algebra.sources(offset).any(|it| case.trace.algebra.role(it) == Role::Axis);
+        if let Some(tensor) =
+            case.trace[access.buffer].tensor.filter(|it| moves && case.trace[*it].given && !seen.contains(it))
+        {
+            seen.push(tensor);
+            check_tensor(case, tensor, &access);
+        }
+    }
+}
+
+fn check_tensor(case: &mut Case<'_, '_>, id: TensorId, access: &Access) {
+    let (tensor, span) = (case.trace[id].clone(), case.trace[access.buffer].span);
+    let law = format!("the strides of `{}` are checked or used", tensor.name);
+    if tensor.checked.is_some() || tensor.strided || !tensor.strides.is_empty() {
+        return case.note(law, span, Verdict::Held);
+    }
+    let answer = case.ask(&Question { path: access.path, whole: true, ..Question::default() });
+    let Some(witnessed) = case.settle(law, span, answer) else { return };
+    let evidence = contradiction(case, id);
+    let reason = evidence.as_ref().map_or("nothing checks that".into(), |it| it.0.clone());
+    let message = format!(
+        "`{}` is indexed as if it were contiguous, but {reason}: with a stride of 2, element 1 is looked for at 1",
+        tensor.name
+    );
+    let draft = Draft {
+        access: Some(*access),
+        expected: 2,
+        actual: 1,
+        unit: "elements",
+        hidden_when: vec![format!("{} is contiguous", tensor.name)],
+        confidence: evidence.as_ref().map_or(Confidence::Medium, |it| it.2),
+        pedantic: evidence.is_none(),
+        related: evidence.map(|it| (it.0, it.1)).into_iter().collect(),
+        ..Draft::new(Rule::AssumedContiguous, span, message, "its strides are lost here")
+    };
+    case.report(draft, &witnessed);
+}
+
+/// What shows that the code expects tensors with gaps.
+fn contradiction(case: &Case<'_, '_>, id: TensorId) -> Option<(String, Span, Confidence)> {
+    let (trace, tensor) = (&*case.trace, &case.trace[id]);
+    if let Some(copy) = tensor.copied {
+        return Some(("its contiguous copy is not what is passed".into(), copy, Confidence::High));
+    }
+    let passed = case.current()?.parameters.iter().flat_map(|it| &it.values).filter_map(|it| match it.1 {
+        Passed::Pointer(buffer, _) => trace[buffer].tensor,
+        _ => None,
+    });
+    // A copy is passed in place of the tensor that it was made from.
+    let peers: Vec<TensorId> =
+        passed.flat_map(|it| [Some(it), trace[it].shaped_like.filter(|_| trace[it].dense)]).flatten().collect();
+    let handled = peers
+        .iter()
+        .filter(|&&it| it != id)
+        .find_map(|&it| Some((&trace[it].name, trace[it].checked.or(trace[it].copied)?)));
+    if let Some((peer, span)) = handled {
+        return Some((format!("only `{peer}` is made sure to be"), span, Confidence::High));
+    }
+    let in_backward = |name: &str| ["backward", "bwd", "Backward"].iter().any(|it| name.contains(it));
+    let function = trace.entered.iter().find(|it| it.span.contains(tensor.span) && in_backward(it.name.as_str()))?;
+    // Autograd hands in the gradient of the output, which comes first unless it is named.
+    let named = |name: &str| {
+        name.starts_with("grad") && !["in", "weight", "bias"].iter().any(|it| name.contains(it))
+            || ["dout", "dy", "d_out"].contains(&name)
+    };
+    let is_first = function.params().first().is_some_and(|it| it.span == tensor.span)
+        && !function.params().iter().any(|it| named(it.name.as_str()) || it.name.as_str().contains("grad"));
+    let read_only =
+        case.accesses.iter().all(|it| trace[it.buffer].tensor != Some(id) || it.mode != crate::eval::flow::Mode::Write);
+    ((named(&tensor.name) || is_first) && read_only)
+        .then(|| ("a gradient may come with any strides".into(), tensor.span, Confidence::Medium))
+}

@@ -1,0 +1,222 @@
+//! `byte-count`: a size in bytes that counts elements, or the elements of another type.
+//!
+//! A size that is simply too small for the accesses is found by `layout_exceeds_buffer`, and reported under this rule.
+
+use super::offset_unit::factors;
+use crate::checks::Verdict;
+use crate::checks::kernel::Case;
+use crate::checks::kernel::draft::Draft;
+use crate::checks::kernel::legal::Question;
+use crate::contracts::Rule;
+use crate::eval::flow::{Access, Meaning, Move, NodeId, NodeKind, Space, Transfer, Verb};
+use crate::ir::BinaryOp;
+use crate::source::Span;
+use crate::symbolic::Form;
+
+pub fn check(case: &mut Case<'_, '_>) {
+    let transfers: Vec<Transfer> =
+        case.trace.transfers.iter().filter(|it| it.run == case.run).take(400).copied().collect();
+    transfers.iter().for_each(|it| check_transfer(case, it));
+    check_shared_type(case);
+}
+
+fn sizes_in(case: &Case<'_, '_>, bytes: NodeId) -> Vec<NodeId> {
+    let mut sizes = case.trace.ancestry(bytes, |_, _| true);
+    sizes.retain(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { .. }));
+    sizes
+}
+
+fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
+    let buffer = case.trace[transfer.buffer].clone();
+    let Some(element) = transfer.element.or(buffer.element).filter(|&it| it != Form::ONE) else { return };
+    let (bytes, name) = (case.trace[transfer.bytes].form, case.buffer_name(transfer.buffer));
+    let noun = ["copy", "fill", "allocation"][transfer.verb as usize];
+    let law = format!("the {noun} of `{name}` is whole elements");
+    let sizes = sizes_in(case, transfer.bytes);
+    let of_pointer = sizes.iter().any(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { pointer: true, .. }));
+    let (unit, what) = match sizes[..] {
+        [only] if factors(case, transfer.bytes).contains(&only) && case.trace[only].form != element => {
+            (case.trace[only].form, "the size of another type")
+        }
+        [] if case.trace.algebra.quotient(bytes, element).is_none() => (Form::ONE, "no element size"),
+        _ => {
+            return if case.trace.algebra.quotient(bytes, element).is_some() {
+                case.note(law, transfer.span, Verdict::Held)
+            };
+        }
+    };
+    let Some(count) = case.trace.algebra.quotient(bytes, unit) else { return };
+    let needed = case.trace.algebra.mul(count, element);
+    let constants = [bytes, element].map(|it| case.trace.algebra.as_constant(it));
+    let splits_element = matches!(constants, [Some(bytes), Some(element)] if bytes % element != 0)
+        && transfer.scalar
+        && unit == Form::ONE;
+    let other_scalar = transfer.scalar
+        && sizes.iter().any(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { scalar: true, .. }))
+        && !case.trace.algebra.is_static(count);
+    let evidence = counts_elements(case, transfer, count, element, unit == Form::ONE);
+    if evidence.is_none() && !splits_element && !other_scalar && !(of_pointer && transfer.scalar) {
+        return case.note(law, transfer.span, Verdict::unknown("nothing shows what its size counts", transfer.span));
+    }
+    // Too much memory is only a waste, and one wide element may be the point of a wide pointer.
+    let short = case.trace.algebra.less(bytes, needed);
+    let same = case.trace.algebra.equal(bytes, needed);
+    let conditions = vec![if transfer.verb == Verb::Allocate || evidence.is_none() && !of_pointer {
+        short
+    } else {
+        case.trace.algebra.not(same)
+    }];
+    let answer = case.ask(&Question {
+        path: transfer.path,
+        conditions,
+        varied: case.inputs(count),
+        values: vec![8, 1, 32, 1024],
+        whole: true,
+        ..Question::default()
+    });
+    let Some(witnessed) = case.settle(law, transfer.span, answer) else { return };
+    let [actual, expected, count_value] = [bytes, needed, count].map(|it| case.at(it, &witnessed.point));
+    let message = format!(
+        "the {noun} of `{name}` has {what} in it: {actual} bytes, where {count_value} elements take {expected}"
+    );
+    let draft = Draft {
+        related: evidence
+            .map(|it| (format!("`{}` counts elements here", case.name(count)), it))
+            .into_iter()
+            .chain(size_site(case, transfer.bytes).map(|it| ("the size is computed here".into(), it)))
+            .collect(),
+        forms: vec![bytes, needed],
+        expected,
+        actual,
+        hidden_when: vec![format!("an element takes {} bytes", case.trace.algebra.spell(unit))],
+        ..Draft::new(Rule::ByteCount, transfer.span, message, "this takes bytes")
+    };
+    case.report(draft, &witnessed);
+}
+
+/// Where a size is computed, if that is more than a name.
+pub fn size_site(case: &Case<'_, '_>, mut bytes: NodeId) -> Option<Span> {
+    loop {
+        match case.trace[bytes].kind {
+            NodeKind::Named(_, inner) | NodeKind::Convert { from: inner, .. } => bytes = inner,
+            NodeKind::Leaf => return None,
+            _ => return Some(case.trace[bytes].span),
+        }
+    }
+}
+
+/// A place that shows `count` to be a number of the buffer's elements.
+fn counts_elements(
+    case: &mut Case<'_, '_>,
+    transfer: &Transfer,
+    count: Form,
+    element: Form,
+    loosely: bool,
+) -> Option<Span> {
+    let (needed, inputs) = (case.trace.algebra.mul(count, element), case.inputs(count));
+    let near = |buffer| buffer == transfer.buffer || (loosely && !inputs.is_empty());
+    if let Some(other) = case.trace.transfers.iter().find(|it| near(it.buffer) && case.trace[it.bytes].form == needed) {
+        // A part of a buffer of known size may be any number of bytes.
+        return Some(other.span);
+    } else if inputs.is_empty() {
+        return None;
+    }
+    let of_tensor = |it: &_| matches!(case.trace.meaning(*it), Meaning::Size(tensor, _) | Meaning::Count(tensor) if loosely || case.trace[transfer.buffer].tensor == Some(tensor));
+    if inputs.iter().all(of_tensor) && case.trace.algebra.summands(count).iter().all(|it| it.factor == 1) {
+        return case.trace.origins.get(&inputs[0]).map(|it| it.1);
+    }
+    let moves: Vec<Move> = case
+        .trace
+        .moves
+        .iter()
+        .filter(|it| it.buffer == transfer.buffer && it.scale == element)
+        .take(50)
+        .copied()
+        .collect();
+    if let Some(step) = moves.iter().find(|it| case.trace.algebra.quotient(case.trace[it.index].form, count).is_some())
+    {
+        return Some(step.span);
+    }
+    let accesses: Vec<Access> = case
+        .trace
+        .accesses
+        .iter()
+        .filter(|it| it.run.is_some() && (it.buffer == transfer.buffer || loosely))
+        .take(100)
+        .copied()
+        .collect();
+    let runs_over = |it: &&Access| {
+        let digits = case.digits(it);
+        let product =
+            digits.iter().try_fold(Form::ONE, |product, it| Some(case.trace.algebra.mul(product, it.extent?)));
+        product == Some(count) && digits.iter().any(|it| it.stride == element)
+            || loosely && digits.iter().any(|it| it.extent == Some(count) && it.stride != Form::ONE)
+    };
+    accesses.iter().find(runs_over).map(|it| it.span)
+}
+
+/// Dynamic shared memory that is sized with one type and indexed with a larger one.
+fn check_shared_type(case: &mut Case<'_, '_>) {
+    let Some(launch) = case.launch() else { return };
+    let steps: Vec<Move> =
+        case.moves.iter().filter(|it| case.trace[it.buffer].space == Space::DynamicShared).copied().collect();
+    let Some(first) = steps.first().filter(|first| steps.iter().all(|it| it.scalar && it.scale == first.scale)) else {
+        return;
+    };
+    let products =
+        case.trace.ancestry(launch.shared, |node, _| !matches!(node.kind, NodeKind::Binary(BinaryOp::Div, ..)));
+    for size in sizes_in(case, launch.shared).into_iter().filter(|it| products.contains(it)) {
+        let form = case.trace[size].form;
+        let Some(product) = products
+            .iter()
+            .map(|&it| case.trace[it])
+            .rfind(|it| matches!(it.kind, NodeKind::Binary(BinaryOp::Mul, a, b) if a == size || b == size))
+        else {
+            continue;
+        };
+        let Some(count) = case.trace.algebra.quotient(product.form, form).filter(|_| {
+            case.trace.algebra.quotient(product.form, first.scale).is_none()
+                || !case.trace.algebra.is_static(product.form)
+        }) else {
+            continue;
+        };
+        let needed = case.trace.algebra.mul(count, first.scale);
+        let conditions = vec![
+            case.trace.algebra.less(form, first.scale),
+            case.trace.algebra.less(case.trace[launch.shared].form, needed),
+        ];
+        let sizes = case.trace.algebra.symbols(form).to_vec();
+        let answer = case.ask(&Question {
+            path: first.path,
+            conditions,
+            varied: [sizes, case.inputs(count)].concat(),
+            whole: true,
+            ..Question::default()
+        });
+        let name = case.buffer_name(first.buffer);
+        let Some(witnessed) =
+            case.settle(format!("`{name}` is sized with the type that it holds"), product.span, answer)
+        else {
+            continue;
+        };
+        let [own, used, actual, expected] =
+            [form, first.scale, product.form, needed].map(|it| case.at(it, &witnessed.point));
+        let draft = Draft {
+            related: vec![
+                (format!("`{name}` is indexed here"), first.span),
+                ("it is requested here".into(), launch.spans[2]),
+            ],
+            forms: vec![product.form],
+            expected,
+            actual,
+            hidden_when: vec![format!("{} == {used}", case.trace.algebra.spell(form))],
+            ..Draft::new(
+                Rule::ByteCount,
+                product.span,
+                format!("shared memory is sized with {own} bytes an element, but `{name}` holds elements of {used}"),
+                "this is the size of another type",
+            )
+        };
+        case.report(draft, &witnessed);
+    }
+}

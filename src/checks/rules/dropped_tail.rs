@@ -1,0 +1,342 @@
+//! `dropped-tail`: the kernel has work for an index that no thread of its launch, and no turn of its loops, takes.
+
+use crate::checks::kernel::Case;
+use crate::checks::kernel::bounds::{Bound, reach};
+use crate::checks::kernel::draft::Draft;
+use crate::checks::kernel::legal::{Answer, Question, Witnessed};
+use crate::checks::{Confidence, Verdict};
+use crate::contracts::Rule;
+use crate::eval::flow::{Access, GuardKind, Meaning, Mode, Space, Trace};
+use crate::symbolic::{Atom, Form, Function, Point, Role};
+
+/// An extent that an index is meant to run to.
+struct Claim {
+    index: Form,
+    shift: i128,
+    extent: Form,
+    /// Where the extent is stated, unless a division only implies it.
+    stated: Option<crate::source::Span>,
+}
+
+pub fn check(case: &mut Case<'_, '_>) {
+    let mut accesses = case.accesses.clone();
+    accesses.retain(|it| {
+        case.trace[it.buffer].space == Space::Global && case.trace.algebra.has(case.trace[it.offset].form, Role::Axis)
+    });
+    accesses.sort_by_key(|it| it.mode != Mode::Write);
+    let mut seen = Vec::new();
+    for access in &accesses {
+        let bounds = case.bounds(access.path);
+        for claim in claims(case, access, &bounds) {
+            let limits = case.limits(access.path, claim.index);
+            if !seen.contains(&(claim.index, claim.extent, limits.clone())) {
+                check_claim(case, access, &claim, &bounds, &limits);
+                seen.push((claim.index, claim.extent, limits));
+            }
+        }
+        bounds.iter().for_each(|bound| check_vector_remainder(case, access, bound));
+    }
+    check_empty_grid(case);
+}
+
+fn claims(case: &mut Case<'_, '_>, access: &Access, bounds: &[Bound]) -> Vec<Claim> {
+    let offset = case.trace[access.offset].form;
+    let stated = bounds.iter().filter(|it| case.is_stated(it) && !case.inputs(it.extent).is_empty());
+    let indexes = |it: &&Bound| case.axes(it.index).iter().any(|&axis| case.trace.algebra.mentions(offset, axis));
+    let mut claims: Vec<Claim> = stated
+        .filter(indexes)
+        .map(|it| Claim { index: it.index, shift: it.shift, extent: it.extent, stated: Some(it.span) })
+        .collect();
+    if case.launch().is_some() {
+        let viewed = case.trace.positions.get(&access.offset).into_iter().flatten();
+        claims.extend(viewed.filter(|it| !case.axes(it.index).is_empty()).map(|it| Claim {
+            index: it.index,
+            shift: 0,
+            extent: it.extent,
+            stated: Some(it.view),
+        }));
+        claims.extend(case.implied(access).into_iter().map(|it| Claim {
+            index: it.index,
+            shift: 0,
+            extent: it.extent,
+            stated: None,
+        }));
+    }
+    claims
+}
+
+fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: &[Bound], limits: &[Bound]) {
+    let law = format!("`{}` covers `{}`", case.name(claim.index), case.name(claim.extent));
+    let mut varied = case.inputs(claim.extent);
+    // A value that also scales the index is a tile size, and not what the tiles are counted for.
+    if varied.iter().any(|&it| !case.trace.algebra.mentions(claim.index, it)) {
+        varied.retain(|&it| !case.trace.algebra.mentions(claim.index, it));
+    }
+    let related = case.equals(&varied, access.path);
+    let is_tied = |case: &Case<'_, '_>, it: &Bound| case.inputs(it.extent).iter().any(|it| related.contains(it));
+    let limited = |symbol| {
+        limits.iter().any(|it| case.inputs(it.extent).iter().any(|it| case.equals(&[symbol], access.path).contains(it)))
+    };
+    // A launch that is not sized for the extent may be large enough by a promise that is not in sight.
+    let sized = !varied.is_empty() && varied.iter().all(|&it| limited(it));
+    let own_loop = limits.iter().any(|it| it.index == claim.index && it.extent == claim.extent);
+    let rounds = |it: &Bound| {
+        case.trace.algebra.atoms_in(it.extent).iter().any(|it| matches!(it, Atom::Apply(Function::Div, ..)))
+    };
+    let mut blamed: Vec<Bound> =
+        limits.iter().filter(|it| is_tied(case, it) && (rounds(it) || !case.is_stated(it))).copied().collect();
+    blamed.sort_by_key(|it| {
+        (
+            !rounds(it),
+            !matches!(it.kind, GuardKind::Range(axis) if matches!(case.trace.meaning(axis), Meaning::Block(_))),
+        )
+    });
+    if !sized || (blamed.is_empty() && !own_loop) {
+        return;
+    }
+    let gaps = may_judge_gaps(case, access, claim);
+    let others: Vec<&Bound> =
+        bounds.iter().filter(|it| it.index == claim.index && it.extent != claim.extent && case.is_stated(it)).collect();
+    let forms = limits
+        .iter()
+        .chain(others.iter().copied())
+        .flat_map(|it| [it.index, it.extent])
+        .chain([claim.index, claim.extent])
+        .collect();
+    let conditions = running(case);
+    let question = Question { path: access.path, forms, conditions, varied, whole: true, ..Question::default() };
+    let covered = |trace: &Trace<'_>, point: &Point| {
+        let reach = reach(trace, access.path, claim.index, point)?;
+        Some(if gaps { reach.gap.unwrap_or(reach.end) } else { reach.padded_end })
+    };
+    let mut computable = false;
+    let answer = case.ask_for(&question, &mut |trace, point| {
+        let Some(next) = covered(trace, point) else { return false };
+        computable = true;
+        let admits = |extent: Form, shift: i128| trace.algebra.value(extent, point).is_some_and(|it| next + shift < it);
+        next > 0 && admits(claim.extent, claim.shift.max(0)) && others.iter().all(|it| admits(it.extent, it.shift))
+    });
+    if matches!(answer, Answer::Absent) && !computable {
+        return case.note(
+            law,
+            access.span,
+            Verdict::unknown("the index is no sum of thread indices and loop counts", access.span),
+        );
+    } else if matches!(answer, Answer::Found(_)) && case.remainder_is_handled(access, claim.extent) {
+        return case.note(law, access.span, Verdict::unknown("other code seems to take the remainder", access.span));
+    }
+    let Some(mut witnessed) = case.settle(law, claim.stated.unwrap_or(access.span), answer) else { return };
+    let points = case.round_points(access.path, &question.forms, claim.extent);
+    let is_rounding = case.runs_to(access.path, claim.index, claim.extent, &points);
+    if !is_rounding && (case.free_constants(&question.forms) > 1 || case.inputs(claim.index).len() > 1) {
+        witnessed.doubt.get_or_insert("its sizes may be related in ways that are not in sight".into());
+    }
+    let (reached, extent) =
+        (covered(case.trace, &witnessed.point).unwrap_or(0), case.at(claim.extent, &witnessed.point));
+    let skips =
+        gaps && reach(case.trace, access.path, claim.index, &witnessed.point).is_some_and(|it| it.gap.is_some());
+    let limit = blamed.first().filter(|_| !skips).or(limits.first());
+    let span = match (limit, case.launch()) {
+        (Some(_), Some(launch)) if skips && !own_loop => launch.spans[1],
+        (Some(limit), _) if skips => limit.span,
+        (limit, _) => limit.map_or(access.span, |it| case.division_site(it, &related)),
+    };
+    let (index, name, buffer) = (case.name(claim.index), case.name(claim.extent), case.buffer_name(access.buffer));
+    let ending = if skips { format!("steps over {reached}") } else { format!("stops short of {reached}") };
+    let message = format!("with {name} = {extent}, `{index}` {ending}: no thread takes that part of `{buffer}`");
+    let tiles = limit.map(|it| case.divided(it.extent)).unwrap_or_default();
+    let hidden = tiles.first().filter(|_| is_rounding).map(|&(whole, tile)| {
+        format!("{} % {} == 0", case.trace.algebra.spell_operand(whole), case.trace.algebra.spell_operand(tile))
+    });
+    let draft = Draft {
+        related: claim
+            .stated
+            .map(|it| (format!("the work runs to `{name}`"), it))
+            .into_iter()
+            .chain(limit.map(|it| ("it is used here".into(), it.span)))
+            .collect(),
+        hidden_when: vec![hidden.unwrap_or(format!("{name} <= {reached}"))],
+        ..draft(access, span, message, &question.forms, extent, reached)
+    };
+    case.report(draft, &witnessed);
+}
+
+fn draft(
+    access: &Access,
+    span: crate::source::Span,
+    message: String,
+    forms: &[Form],
+    expected: i128,
+    actual: i128,
+) -> Draft {
+    let forms = forms.to_vec();
+    Draft {
+        forms,
+        access: Some(*access),
+        expected,
+        actual,
+        unit: "elements",
+        ..Draft::new(Rule::DroppedTail, span, message, "this leaves elements out")
+    }
+}
+
+/// The conditions under which a launch runs at all.
+fn running(case: &mut Case<'_, '_>) -> Vec<Form> {
+    let sizes: Vec<Form> = case
+        .launch()
+        .into_iter()
+        .flat_map(|it| it.grid.into_iter().chain(it.block))
+        .map(|it| case.trace[it].form)
+        .collect();
+    let known: Vec<Form> = sizes
+        .into_iter()
+        .filter(|&it| case.obstacle(it).is_none() && !case.trace.algebra.has(it, Role::Unresolved))
+        .collect();
+    known.into_iter().map(|it| case.trace.algebra.less(Form::ZERO, it)).collect()
+}
+
+/// Whether a value that the index steps over is really left out: no other access or inner loop can be there for it.
+fn may_judge_gaps(case: &mut Case<'_, '_>, access: &Access, claim: &Claim) -> bool {
+    let offset = case.trace[access.offset].form;
+    let alone = case
+        .trace
+        .accesses
+        .iter()
+        .all(|it| it.buffer != access.buffer || it.run != access.run || case.trace[it.offset].form == offset);
+    let axes = case.axes(claim.index);
+    let no_inner =
+        case.axes(offset).iter().all(|it| axes.contains(it) || matches!(case.trace.meaning(*it), Meaning::Block(_)));
+    let launch_sizes: Vec<_> = case
+        .launch()
+        .into_iter()
+        .flat_map(|it| it.grid.into_iter().chain(it.block))
+        .flat_map(|it| case.inputs(case.trace[it].form))
+        .collect();
+    let plain =
+        case.inputs(claim.index).iter().all(|it| launch_sizes.contains(it)) && case.free_constants(&[claim.index]) <= 1;
+    case.launch().is_some()
+        && access.mode == Mode::Write
+        && alone
+        && no_inner
+        && plain
+        && case.multiple(offset, claim.index).is_some()
+}
+
+/// `i < n / 4`, with four elements to each access and nothing for the rest.
+fn check_vector_remainder(case: &mut Case<'_, '_>, access: &Access, bound: &Bound) {
+    let Some(Atom::Apply(Function::Div, whole, lanes)) = case.trace.algebra.as_atom(bound.extent) else { return };
+    let (Some(element), true) = (case.trace[access.buffer].element, case.launch().is_some() && bound.shift == 0) else {
+        return;
+    };
+    let offset = case.trace[access.offset].form;
+    let exact = case.divided(bound.extent).first() == Some(&(whole, lanes)) && case.trace.algebra.is_static(lanes);
+    // The pointer may have had its wide type from the start.
+    let is_vector = case.trace.algebra.mul(element, lanes) == access.width
+        || (element == access.width && access.lanes == case.trace.algebra.as_constant(lanes));
+    if !exact || !is_vector || case.multiple(offset, bound.index) != Some(access.width) {
+        return;
+    }
+    let law = format!("whole vectors cover `{}`", case.name(whole));
+    if case.remainder_is_handled(access, whole) {
+        return case.note(law, bound.span, Verdict::unknown("other code seems to take the remainder", access.span));
+    }
+    let left_over = case.trace.algebra.apply(Function::Rem, whole, lanes);
+    let conditions =
+        [running(case), [left_over, bound.extent].map(|it| case.trace.algebra.less(Form::ZERO, it)).into()].concat();
+    let varied = case.inputs(whole);
+    let answer = case.ask(&Question {
+        path: access.path,
+        conditions,
+        varied: varied.clone(),
+        whole: true,
+        ..Question::default()
+    });
+    let Some(witnessed) = case.settle(law, bound.span, answer) else { return };
+    let (all, left, name) = (case.at(whole, &witnessed.point), case.at(left_over, &witnessed.point), case.name(whole));
+    let message = format!(
+        "with {name} = {all}, whole vectors cover {} elements of `{}`, and nothing takes the rest",
+        all - left,
+        case.buffer_name(access.buffer)
+    );
+    let draft = Draft {
+        hidden_when: vec![format!("{} == 0", case.trace.algebra.spell(left_over))],
+        related: vec![("only whole vectors are counted".into(), bound.span)],
+        pedantic: case.trace.algebra.has(whole, Role::Data),
+        ..draft(access, case.division_site(bound, &varied), message, &[whole, lanes], all, all - left)
+    };
+    case.report(draft, &witnessed);
+}
+
+/// A grid that rounds down to no block at all, although the first thread would have had something to write.
+fn check_empty_grid(case: &mut Case<'_, '_>) {
+    let (Some(launch), Some(start)) = (case.launch(), case.current().map(|it| it.path)) else { return };
+    for size in launch.grid.map(|it| case.trace[it].form) {
+        let Some(&(whole, _)) = case.divided(size).last() else { continue };
+        let varied = case.inputs(whole);
+        let writes: Vec<Access> = case
+            .accesses
+            .iter()
+            .filter(|it| it.mode == Mode::Write && case.trace[it.buffer].space == Space::Global)
+            .take(8)
+            .copied()
+            .collect();
+        for access in writes {
+            let guards: Vec<Form> =
+                case.trace.path(access.path).take_while(|it| it.0 > start).map(|it| it.1.condition).collect();
+            if !guards.iter().any(|&it| case.inputs(it).iter().any(|it| varied.contains(it))) {
+                continue;
+            }
+            let axes: Vec<_> = guards.iter().flat_map(|&it| case.axes(it)).collect();
+            let algebra = &mut case.trace.algebra;
+            let first = |atom| matches!(atom, Atom::Symbol(it) if axes.contains(&it)).then_some(Form::ZERO);
+            let mut conditions: Vec<Form> = guards.iter().map(|&it| algebra.substitute(it, &first)).collect();
+            conditions.push(algebra.equal(size, Form::ZERO));
+            let answer = case.ask(&Question {
+                path: start,
+                conditions,
+                varied: varied.clone(),
+                whole: true,
+                ..Question::default()
+            });
+            if matches!(answer, Answer::Found(_)) && !has_other_writer(case, &access) {
+                let witnessed =
+                    case.settle("the grid is not empty while there is work".into(), launch.spans[0], answer);
+                return witnessed.iter().for_each(|it| report_empty_grid(case, &access, size, &varied, it));
+            }
+        }
+    }
+}
+
+fn has_other_writer(case: &Case<'_, '_>, access: &Access) -> bool {
+    let site = |it: &Access| it.run.and_then(|run| case.trace.runs[run].launch).map(|it| it.span);
+    let starts_later = |it: &Access| {
+        case.trace
+            .algebra
+            .summands(case.trace[it.offset].form)
+            .iter()
+            .any(|term| !term.atoms.is_empty() && term.atoms.iter().all(|&it| case.axes(it).is_empty()))
+    };
+    let differs = |it: &Access| site(it) != site(access) && starts_later(it);
+    case.trace.accesses.iter().any(|it| it.buffer == access.buffer && it.mode == Mode::Write && differs(it))
+}
+
+fn report_empty_grid(
+    case: &mut Case<'_, '_>,
+    access: &Access,
+    size: Form,
+    varied: &[crate::symbolic::Symbol],
+    witnessed: &Witnessed,
+) {
+    let (Some(launch), Some(&input)) = (case.launch(), varied.first()) else { return };
+    let limit = Bound { index: Form::ZERO, shift: 0, extent: size, kind: GuardKind::Branch, span: launch.spans[0] };
+    let (name, value) = (case.name(case.trace.algebra.form_of(input)), witnessed.point.get(input).unwrap_or(1));
+    let message = format!(
+        "with {name} = {value} the grid has no blocks, so `{}` is never written",
+        case.buffer_name(access.buffer)
+    );
+    let draft = Draft {
+        confidence: Confidence::Medium,
+        ..draft(access, case.division_site(&limit, varied), message, &[size], value, 0)
+    };
+    case.report(draft, witnessed);
+}

@@ -1,0 +1,171 @@
+//! `layout-exceeds-buffer`: a view or an index reaches past a buffer whose size is known.
+
+use super::byte_count::size_site;
+use crate::checks::Verdict;
+use crate::checks::kernel::Case;
+use crate::checks::kernel::bounds::Ranges;
+use crate::checks::kernel::draft::{Draft, verb};
+use crate::checks::kernel::legal::{Answer, Question, Witnessed};
+use crate::contracts::Rule;
+use crate::eval::flow::{Access, BufferId, GuardKind, Mode, PathId, Space, View};
+use crate::source::Span;
+use crate::symbolic::{Atom, Form, Function, Point, Role};
+
+pub fn check(case: &mut Case<'_, '_>) {
+    let views: Vec<View> = case.trace.views.iter().filter(|it| it.run == case.run).cloned().collect();
+    for view in views {
+        let last = view.modes.iter().fold(Form::ONE, |sum, &(extent, stride)| {
+            let steps = case.trace.algebra.shift(extent, -1);
+            let reach = case.trace.algebra.mul(steps, stride);
+            case.trace.algebra.add(sum, reach)
+        });
+        let bytes = case.trace.algebra.mul(last, view.element);
+        let end = case.trace.algebra.add(view.offset, bytes);
+        if let Some(witnessed) = overrun(case, view.buffer, end, view.path, view.span) {
+            report(case, view.buffer, end, (format!("the layout {}", view.spelling), view.span), None, &witnessed);
+        }
+    }
+    for access in case.accesses.clone() {
+        // A pointer that is only handed on may be the one past the end.
+        if matches!(access.mode, Mode::Handed { .. }) || is_reported(case, &access) {
+            continue;
+        }
+        let end = case.trace.algebra.add(case.trace[access.offset].form, access.width);
+        if let Some(witnessed) = overrun(case, access.buffer, end, access.path, access.span) {
+            report(
+                case,
+                access.buffer,
+                end,
+                (format!("what is {}", verb(&access)), access.span),
+                Some(access),
+                &witnessed,
+            );
+        }
+    }
+}
+
+/// Whether a rule that knows the cause has spoken of this access or its buffer.
+fn is_reported(case: &Case<'_, '_>, access: &Access) -> bool {
+    let dynamic = case.trace[access.buffer].space == Space::DynamicShared;
+    case.findings.iter().filter(|it| !it.pedantic).any(|finding| {
+        let mut places = finding.related.iter().map(|it| it.span).chain([finding.span]);
+        let explains = finding
+            .rules
+            .iter()
+            .any(|it| matches!(it, Rule::UnguardedTail | Rule::WrongStride | Rule::OffsetUnit | Rule::ByteCount));
+        explains && (places.any(|it| it.overlaps(access.span)) || dynamic && finding.rules == [Rule::ByteCount])
+    })
+}
+
+fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, span: Span) -> Option<Witnessed> {
+    let size = case.trace[case.trace[buffer].extent?].form;
+    let (law, past) = (format!("`{}` is large enough", case.buffer_name(buffer)), case.trace.algebra.less(size, end));
+    let (nowhere, excess) = (Point::default(), case.trace.algebra.sub(end, size));
+    let launched = case.launch().is_some();
+    let counts = |case: &Case<'_, '_>, kind| {
+        launched
+            || !matches!(kind, GuardKind::Range(axis) if case.trace.meaning(axis) != crate::eval::flow::Meaning::Counter && case.trace.meaning(axis) != crate::eval::flow::Meaning::Element)
+    };
+    if past == Form::ZERO
+        || (case.obstacle(excess).is_none()
+            && Ranges::new(case.trace, path, &nowhere, |it| counts(case, it)).of(case.trace, excess).most <= 0)
+    {
+        case.note(law, span, Verdict::Held);
+        return None;
+    } else if case.checks.iter().any(|it| it.law == law && it.verdict == Verdict::Violated) {
+        return None;
+    }
+    let varied = case.equals(&case.inputs(size), path);
+    let mut answer =
+        case.ask(&Question { path, conditions: vec![past], varied: varied.clone(), ..Question::default() });
+    if matches!(answer, Answer::Absent) && case.trace.algebra.is_static(size) {
+        // Guards by run-time values may have to be wide open for a fixed limit to show.
+        let varied = case.bounds(path).iter().flat_map(|it| case.inputs(it.extent)).collect();
+        answer =
+            case.ask(&Question { path, conditions: vec![past], varied, values: vec![4096], ..Question::default() });
+    }
+    if let Answer::Found(witnessed) = &mut answer {
+        // The fault must not hang on a value that the size knows nothing of: a caller may keep that one small.
+        let algebra = &case.trace.algebra;
+        let tied = Point(
+            witnessed
+                .point
+                .0
+                .iter()
+                .filter(|it| algebra.role(it.0) <= Role::Constant || varied.contains(&it.0))
+                .copied()
+                .collect(),
+        );
+        let ranges = Ranges::new(case.trace, path, &tied, |it| counts(case, it));
+        let axes = case.axes(end);
+        let is_free = |form: Form| {
+            algebra.symbols(form).iter().any(|&it| algebra.role(it) != Role::Axis && tied.get(it).is_none())
+        };
+        let loosely_guarded = case
+            .trace
+            .path(path)
+            .any(|it| is_free(it.1.condition) && case.axes(it.1.condition).iter().any(|it| axes.contains(it)));
+        let wraps = algebra.atoms_in(end).iter().any(|it| matches!(it, Atom::Apply(Function::Rem | Function::And, top, _) if !ranges.of(case.trace, *top).is_bounded()));
+        if !ranges.of(case.trace, end).is_bounded() || is_free(end) || (loosely_guarded && wraps) {
+            answer = Answer::Unknown("its index is limited by values that its size does not depend on".into());
+        } else if case.free_constants(
+            &[&witnessed.conditions[..], &[end, size]]
+                .concat()
+                .into_iter()
+                .filter(|&it| it == end || it == size || algebra.has(it, Role::Axis))
+                .collect::<Vec<_>>(),
+        ) > 1
+        {
+            witnessed.doubt.get_or_insert("its sizes may be related in ways that are not in sight".into());
+        }
+    }
+    case.settle(law, span, answer)
+}
+
+fn report(
+    case: &mut Case<'_, '_>,
+    id: BufferId,
+    end: Form,
+    user: (String, Span),
+    access: Option<Access>,
+    witnessed: &Witnessed,
+) {
+    let (buffer, name) = (case.trace[id].clone(), case.buffer_name(id));
+    let Some(extent) = buffer.extent else { return };
+    let size = case.trace[extent].form;
+    // The last thread says more than the first one that overruns.
+    let inputs =
+        Point(witnessed.point.0.iter().filter(|it| case.trace.algebra.role(it.0) != Role::Axis).copied().collect());
+    let furthest = access
+        .map(|it| Ranges::new(case.trace, it.path, &inputs, |_| true).of(case.trace, end))
+        .filter(|it| it.is_bounded());
+    let (has, reaches) = (case.at(size, &witnessed.point), case.at(end, &witnessed.point));
+    let allocated = case.trace.transfers.iter().any(|it| it.buffer == id && it.bytes == extent);
+    let (rule, span) = match (buffer.space, case.launch()) {
+        (Space::DynamicShared, Some(launch)) => (Rule::ByteCount, size_site(case, extent).unwrap_or(launch.spans[2])),
+        (Space::Global, _) if allocated && furthest.is_some_and(|it| has > 0 && it.most % has == 0) => {
+            (Rule::ByteCount, buffer.span)
+        }
+        _ => (Rule::LayoutExceedsBuffer, buffer.span),
+    };
+    let mut related = vec![(format!("this reaches byte {reaches}"), user.1)];
+    related.extend(
+        case.launch()
+            .filter(|_| buffer.space == Space::DynamicShared)
+            .map(|it| ("it is requested here".into(), it.spans[2])),
+    );
+    let draft = Draft {
+        related,
+        forms: vec![size, end],
+        access,
+        expected: reaches,
+        actual: has,
+        ..Draft::new(
+            rule,
+            span,
+            format!("`{name}` has {has} bytes, but {} reaches {reaches}", user.0),
+            "this is too small",
+        )
+    };
+    case.report(draft, witnessed);
+}

@@ -1,0 +1,136 @@
+//! `load-store-mismatch` in kernels: a read of shared memory reaches bytes that no thread of the block writes.
+//!
+//! The writes are taken to reach all that they might, so a transpose, a reversal or a write under an unknown condition
+//! is never a finding.
+
+use crate::checks::Verdict;
+use crate::checks::kernel::Case;
+use crate::checks::kernel::bounds::Ranges;
+use crate::checks::kernel::draft::Draft;
+use crate::checks::kernel::legal::{Answer, Question};
+use crate::contracts::Rule;
+use crate::eval::flow::{Access, BufferId, GuardKind, Mode, Space};
+use crate::symbolic::{Form, Point, Role};
+
+/// The most positions that are listed for one buffer, and the most bytes that it may have.
+const MAX_POINTS: i128 = 1 << 15;
+const MAX_BYTES: i128 = 1 << 18;
+
+pub fn check(case: &mut Case<'_, '_>) {
+    let mut buffers: Vec<BufferId> = case.accesses.iter().map(|it| it.buffer).collect();
+    buffers.sort_unstable();
+    buffers.dedup();
+    buffers
+        .retain(|&it| matches!(case.trace[it].space, Space::Shared | Space::DynamicShared) && !case.trace[it].escaped);
+    if case.launch().is_some() && case.current().is_some_and(|it| it.gap.is_none()) {
+        buffers.into_iter().for_each(|it| check_buffer(case, it).unwrap_or(()));
+    }
+}
+
+fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
+    let own = case.trace.accesses.iter().filter(|it| it.buffer == buffer).copied();
+    let (writes, reads): (Vec<Access>, Vec<Access>) = own.partition(|it| it.mode != Mode::Read);
+    let mut forms: Vec<Form> =
+        writes.iter().chain(&reads).flat_map(|it| [case.trace[it.offset].form, it.width]).collect();
+    let launch = case.launch()?;
+    forms.extend(launch.block.map(|it| case.trace[it].form));
+    if writes.is_empty()
+        || reads.is_empty()
+        || writes.len() + reads.len() > 40
+        || forms.iter().any(|&it| !case.inputs(it).is_empty())
+        || case.free_constants(&forms) > 1
+    {
+        return None;
+    }
+    let (law, span) = (format!("what is read of `{}` is written", case.buffer_name(buffer)), case.trace[buffer].span);
+    let answer = case.ask(&Question { path: case.current()?.path, forms, whole: true, ..Question::default() });
+    let Answer::Found(legal) = answer else { return None };
+    let fixed =
+        Point(legal.point.0.iter().filter(|it| case.trace.algebra.role(it.0) <= Role::Constant).copied().collect());
+    let mut written = vec![false; MAX_BYTES as usize];
+    for write in &writes {
+        for (_, bytes) in positions(case, write, &fixed)? {
+            written.get_mut(bytes)?.fill(true);
+        }
+    }
+    let size = case.trace[buffer]
+        .extent
+        .and_then(|it| case.trace.algebra.value(case.trace[it].form, &fixed))
+        .unwrap_or(MAX_BYTES);
+    for read in &reads {
+        let listed = positions(case, read, &fixed).unwrap_or_default();
+        // What lies past the end is another rule's.
+        let Some((point, bytes)) = listed
+            .into_iter()
+            .find(|it| it.1.end as i128 <= size && written.get(it.1.clone()).is_some_and(|it| !it.contains(&true)))
+        else {
+            continue;
+        };
+        let pin = |&(symbol, value): &(_, i128)| {
+            let value = case.trace.algebra.constant(value);
+            case.trace.algebra.equal(case.trace.algebra.form_of(symbol), value)
+        };
+        let conditions = point.0.iter().map(pin).collect();
+        // A guard by a run-time value may be what keeps the read among the written bytes.
+        let axes = case.axes(case.trace[read.offset].form);
+        let loose = case.trace.path(read.path).any(|it| {
+            case.axes(it.1.condition).iter().any(|it| axes.contains(it))
+                && !case.inputs(it.1.condition).is_empty()
+                && case.axes(it.1.condition).iter().all(|it| axes.contains(it))
+        });
+        let answer = if loose {
+            Answer::Unknown("a run-time value limits the read".into())
+        } else {
+            case.ask(&Question { path: read.path, conditions, ..Question::default() })
+        };
+        if let Some(witnessed) = case.settle(law.clone(), read.span, answer) {
+            let message = format!(
+                "`{}` is read at byte {}, which no thread of the block writes",
+                case.buffer_name(buffer),
+                bytes.start
+            );
+            let nearest =
+                (0..bytes.start).rev().find(|&it| written[it]).map_or(0, |it| it + 1 - bytes.len().min(it + 1));
+            let draft = Draft {
+                related: writes.iter().take(2).map(|it| ("it is written here".into(), it.span)).collect(),
+                forms: vec![case.trace[read.offset].form],
+                access: Some(*read),
+                expected: if nearest == bytes.start { bytes.end } else { nearest } as i128,
+                actual: bytes.start as i128,
+                ..Draft::new(Rule::LoadStoreMismatch, read.span, message, "nothing was written there")
+            };
+            case.report(draft, &witnessed);
+            return Some(());
+        }
+    }
+    case.note(law, span, Verdict::Sampled);
+    Some(())
+}
+
+/// Every position of an access that the guards on its own axes admit, with its bytes.
+fn positions(case: &Case<'_, '_>, access: &Access, fixed: &Point) -> Option<Vec<(Point, std::ops::Range<usize>)>> {
+    let (algebra, offset) = (&case.trace.algebra, case.trace[access.offset].form);
+    let ranges = Ranges::new(case.trace, access.path, fixed, |it| matches!(it, GuardKind::Range(_)));
+    let axes: Vec<_> =
+        case.axes(offset).into_iter().map(|it| (it, ranges.of(case.trace, algebra.form_of(it)).most + 1)).collect();
+    let count = axes.iter().try_fold(1, |count: i128, it| count.checked_mul(it.1)).filter(|&it| it <= MAX_POINTS)?;
+    let settled =
+        |form: &Form| algebra.symbols(*form).iter().all(|&it| fixed.get(it).is_some() || algebra.mentions(offset, it));
+    let guards: Vec<Form> = case.trace.path(access.path).map(|it| it.1.condition).filter(settled).collect();
+    let (width, mut point, mut found) =
+        (usize::try_from(algebra.value(access.width, fixed)?).ok()?, fixed.clone(), Vec::new());
+    for mut rest in 0..count {
+        for &(axis, extent) in &axes {
+            point.set(axis, rest % extent);
+            rest /= extent;
+        }
+        if guards.iter().all(|&it| algebra.holds(it, &point)) {
+            let start = usize::try_from(algebra.value(offset, &point)?).ok()?;
+            found.push((
+                if access.mode == Mode::Read { point.clone() } else { Point::default() },
+                start..start.checked_add(width)?,
+            ));
+        }
+    }
+    Some(found)
+}

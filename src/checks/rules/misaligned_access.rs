@@ -1,0 +1,101 @@
+//! `misaligned-access`: a vector is accessed at an offset that is no multiple of its alignment.
+
+use crate::checks::Verdict;
+use crate::checks::kernel::Case;
+use crate::checks::kernel::draft::{Draft, verb};
+use crate::checks::kernel::legal::{Answer, Question};
+use crate::contracts::Rule;
+use crate::eval::flow::{Access, Mode, Space};
+use crate::symbolic::{Atom, Form, Function, Role, Symbol};
+
+pub fn check(case: &mut Case<'_, '_>) {
+    let mut seen = Vec::new();
+    for access in case.accesses.clone() {
+        let buffer = &case.trace[access.buffer];
+        let widens =
+            buffer.element.and_then(|it| case.trace.algebra.as_constant(it)).is_none_or(|it| it < access.alignment);
+        if widens
+            && access.alignment >= 4
+            && buffer.space != Space::Local
+            && !matches!(access.mode, Mode::Handed { .. })
+            && !seen.contains(&access.span)
+        {
+            seen.push(access.span);
+            check_access(case, &access);
+        }
+    }
+}
+
+fn check_access(case: &mut Case<'_, '_>, access: &Access) {
+    let (law, offset) =
+        (format!("vectors in `{}` are aligned", case.buffer_name(access.buffer)), case.trace[access.offset].form);
+    let algebra = &mut case.trace.algebra;
+    let mut odd = algebra.summands(offset);
+    odd.retain(|it| it.factor % access.alignment != 0);
+    let (odd, alignment) = (algebra.sum(&odd), algebra.constant(access.alignment));
+    if odd == Form::ZERO {
+        return case.note(law, access.span, Verdict::Held);
+    }
+    let remainder = algebra.apply(Function::Rem, odd, alignment);
+    let conditions = vec![algebra.less(Form::ZERO, remainder)];
+    let mut varied = case.inputs(odd);
+    let by_itself = varied.is_empty() && !case.trace.algebra.has(odd, Role::Constant);
+    // A row stride shows only once there is a second row.
+    let counts: Vec<Symbol> = case.bounds(access.path).iter().flat_map(|it| case.inputs(it.extent)).collect();
+    let expects_odd = case.launch().is_some() && varied.iter().any(|&it| expects_odd_values(case, access, it));
+    varied.extend(counts);
+    let mut answer = case.ask(&Question {
+        path: access.path,
+        conditions,
+        varied,
+        values: vec![64, 65, 66, 68, 72, 4096, 4097],
+        forms: vec![odd],
+        ..Question::default()
+    });
+    // With no launch, a pointer that comes in may be offset to make up for it.
+    if case.trace.algebra.has(odd, Role::Data) || (case.launch().is_none() && !by_itself) {
+        answer = if let Answer::Found(_) = answer {
+            Answer::Unknown("its offset is for the caller to align".into())
+        } else {
+            answer
+        };
+    }
+    let Some(witnessed) = case.settle(law, access.span, answer) else { return };
+    let at = case.at(odd, &witnessed.point);
+    let message = format!(
+        "`{}` is {} as a vector that needs a multiple of {} bytes, {} bytes past one",
+        case.buffer_name(access.buffer),
+        verb(access),
+        access.alignment,
+        at % access.alignment
+    );
+    let draft = Draft {
+        forms: vec![odd],
+        access: Some(*access),
+        expected: at - at % access.alignment,
+        actual: at,
+        hidden_when: vec![format!("{} == 0", case.trace.algebra.spell(remainder))],
+        pedantic: !by_itself && !expects_odd,
+        ..Draft::new(Rule::MisalignedAccess, access.span, message, "this is misaligned")
+    };
+    case.report(draft, &witnessed);
+}
+
+/// Whether the code shows that a value need not be whole vectors: it checks for less, or has a loop for the remainder.
+fn expects_odd_values(case: &mut Case<'_, '_>, access: &Access, symbol: Symbol) -> bool {
+    let form = case.trace.algebra.form_of(symbol);
+    let mut tests = case.trace.path(access.path).flat_map(|it| case.trace.algebra.atoms_in(it.1.condition));
+    let checks_less = tests.any(|it| matches!(it, Atom::Apply(Function::Rem, top, by) if top == form && case.trace.algebra.as_constant(by).is_some()));
+    let is_scalar = |it: &&Access| {
+        it.buffer == access.buffer
+            && it.width != access.width
+            && case.trace.algebra.mentions(case.trace[it.offset].form, symbol)
+    };
+    let beside = |it: &&Access| {
+        case.trace.path(it.path).chain(case.trace.path(access.path)).all(|guard| {
+            case.trace.algebra.has(guard.1.condition, Role::Axis)
+                || guard.0 <= case.current().map_or(guard.0, |it| it.path)
+        })
+    };
+    checks_less || case.accesses.iter().filter(is_scalar).any(|it| beside(&it))
+}

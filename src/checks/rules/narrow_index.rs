@@ -1,0 +1,252 @@
+//! `narrow-index`: a product in an offset wraps in 32 bits. It also gathers what `index-width-mismatch` compares.
+
+use rustc_hash::FxHashSet;
+
+use crate::checks::kernel::Case;
+use crate::checks::kernel::draft::Draft;
+use crate::checks::kernel::legal::{Question, Witnessed};
+use crate::checks::{Finding, Verdict};
+use crate::contracts::Rule;
+use crate::eval::flow::{Meaning, Move, NodeId, NodeKind, Space};
+use crate::ir::BinaryOp;
+use crate::source::Span;
+use crate::symbolic::{Atom, Form, Role};
+
+/// A default finding needs no size beyond the first of these, and a pedantic one none beyond the second.
+const PLAUSIBLE: [i128; 4] = [1 << 12, 1 << 17, 1 << 22, 1];
+const CONCEIVABLE: [i128; 5] = [1 << 12, 1 << 17, 1 << 22, (1 << 31) - 1024, 1];
+const MAX_PRODUCTS: usize = 64;
+
+/// How a kernel multiplies out its offsets.
+#[derive(Clone, Default)]
+pub struct Widths {
+    /// A product of run-time values that has 64 bits, or a type that the launch chooses.
+    pub wide: Option<Span>,
+    /// The first one that wraps.
+    pub narrow: Option<Finding>,
+}
+
+/// A 32-bit product, and the place that widens it.
+struct Product {
+    node: NodeId,
+    widened: Option<Span>,
+    both_run_time: bool,
+}
+
+pub fn check(case: &mut Case<'_, '_>) -> Widths {
+    let mut widths = Widths::default();
+    let mut judged: FxHashSet<(Span, bool)> = FxHashSet::default();
+    for step in case.moves.clone() {
+        if case.trace[step.buffer].space != Space::Global
+            || case.trace[step.buffer].extent.is_some_and(|it| case.trace.algebra.is_static(case.trace[it].form))
+        {
+            continue;
+        }
+        let law = format!("offsets into `{}` fit their types", case.buffer_name(step.buffer));
+        let (products, wide) = products(case, step.index);
+        widths.wide = widths.wide.or(wide);
+        if products.is_empty() && wide.is_some_and(|_| case.trace[step.index].ty.is_some()) {
+            case.note(law.clone(), step.span, Verdict::Held);
+        }
+        for product in products {
+            let by_default = product.widened.is_some() && product.both_run_time;
+            if judged.len() >= MAX_PRODUCTS || !judged.insert((case.trace[product.node].span, by_default)) {
+                continue;
+            }
+            let plausible = product.both_run_time.then(|| wrap(case, &step, &product, &PLAUSIBLE, &law)).flatten();
+            let pedantic = !by_default || plausible.is_none();
+            let is_plausible = plausible.is_some();
+            if let Some(witnessed) = plausible.or_else(|| wrap(case, &step, &product, &CONCEIVABLE, &law)) {
+                let draft = |case: &Case<'_, '_>| describe(case, &step, &product, &witnessed);
+                if is_plausible && widths.narrow.is_none() && witnessed.doubt.is_none() {
+                    widths.narrow = Some(case.finding(draft(case), &witnessed));
+                }
+                case.report(Draft { pedantic, ..draft(case) }, &witnessed);
+            }
+        }
+    }
+    widths
+}
+
+/// The outermost 32-bit products that an index is a sum of, and a wide one if there is any.
+fn products(case: &Case<'_, '_>, index: NodeId) -> (Vec<Product>, Option<Span>) {
+    let (mut found, mut wide, mut pending, mut seen) = (Vec::new(), None, vec![(index, None)], FxHashSet::default());
+    while let Some((id, widened)) = pending.pop() {
+        let node = case.trace[id];
+        if case.trace.algebra.is_static(node.form) || !seen.insert((id, widened)) || seen.len() > 400 {
+            continue;
+        }
+        let is_narrow = node.ty.is_some_and(|it| it.bits <= 32);
+        match node.kind {
+            NodeKind::Convert { from, destination }
+                if !is_narrow && case.trace[from].ty.is_some_and(|it| it.bits <= 32) =>
+            {
+                pending.push((from, Some(node.span).filter(|_| destination)));
+            }
+            // A value that is narrowed again was never meant to have 64 bits.
+            NodeKind::Convert { from, .. } if is_narrow && case.trace[from].ty.is_none_or(|it| it.bits > 32) => {
+                pending.push((from, None))
+            }
+            NodeKind::Binary(BinaryOp::Mul, ..) if is_narrow => {
+                found.push(Product { node: id, widened, both_run_time: has_run_time_product(case, id) })
+            }
+            NodeKind::Binary(BinaryOp::Mul, a, b) => {
+                wide = wide.or(is_run_time_pair(case, a, b).then_some(node.span));
+                pending.extend([(a, None), (b, None)]);
+            }
+            NodeKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..)
+            | NodeKind::Named(..)
+            | NodeKind::Convert { .. }
+            | NodeKind::Choice(..)
+            | NodeKind::Advance(..) => {
+                pending.extend(node.kind.operands().map(|it| (it, widened)));
+            }
+            _ => {}
+        }
+    }
+    found.sort_by_key(|it| it.node);
+    (found, wide)
+}
+
+/// Whether a product, or one that it is a multiple of, multiplies two run-time values.
+fn has_run_time_product(case: &Case<'_, '_>, root: NodeId) -> bool {
+    let scales = |node: &crate::eval::flow::Node, _| {
+        matches!(
+            node.kind,
+            NodeKind::Binary(BinaryOp::Mul | BinaryOp::Add, ..) | NodeKind::Named(..) | NodeKind::Convert { .. }
+        )
+    };
+    let is_product = |id: &NodeId| matches!(case.trace[*id].kind, NodeKind::Binary(BinaryOp::Mul, a, b) if is_run_time_pair(case, a, b));
+    case.trace.ancestry(root, scales).iter().any(is_product)
+}
+
+/// `blockIdx.x * blockDim.x` is no such pair, however it is spelled.
+fn is_run_time_pair(case: &Case<'_, '_>, a: NodeId, b: NodeId) -> bool {
+    let is_geometry = |id: NodeId| {
+        let leaves = case.trace.ancestry(id, |node, _| !matches!(node.kind, NodeKind::Dimension(_)));
+        leaves.iter().map(|&it| case.trace[it]).filter(|it| matches!(it.kind, NodeKind::Leaf)).all(|leaf| {
+            let is_hardware =
+                |&it| matches!(case.trace.meaning(it), Meaning::Thread(_) | Meaning::Block(_) | Meaning::LaunchSize);
+            case.trace.algebra.is_static(leaf.form) || case.trace.algebra.symbols(leaf.form).iter().all(is_hardware)
+        })
+    };
+    let is_block_size = |id: NodeId| is_geometry(id) && !case.trace.algebra.has(case.trace[id].form, Role::Axis);
+    [a, b].iter().all(|&it| !case.trace.algebra.is_static(case.trace[it].form))
+        && !(is_geometry(a) && is_geometry(b))
+        && ![a, b].into_iter().any(is_block_size)
+}
+
+fn limit(case: &Case<'_, '_>, product: &Product) -> i128 {
+    case.trace[product.node].ty.map_or(0, |it| it.range().1)
+}
+
+fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128], law: &str) -> Option<Witnessed> {
+    let (node, most) = (case.trace[product.node], limit(case, product));
+    // Code that compares a size with the limit of 32 bits has thought about this.
+    let tests_limit = |atom: &Atom| {
+        atom.operands().any(|it| (1 << 30..=1 << 32).contains(&case.trace.algebra.constant_term(it).abs()))
+    };
+    let minded = case.trace.path(step.path).any(|it| {
+        !case.trace.algebra.has(it.1.condition, Role::Axis)
+            && case.trace.algebra.atoms_in(it.1.condition).iter().any(|atom| {
+                tests_limit(atom)
+                    && atom
+                        .operands()
+                        .any(|it| case.inputs(it).iter().any(|&it| matches!(case.trace.meaning(it), Meaning::Count(_))))
+            })
+    });
+    if minded || case.trace.algebra.own_range(node.form).most <= most {
+        case.note(
+            law.into(),
+            node.span,
+            if minded { Verdict::unknown("the code checks a size against 32 bits", node.span) } else { Verdict::Held },
+        );
+        return None;
+    }
+    let top = case.trace.algebra.constant(most);
+    let mut conditions = vec![case.trace.algebra.less(top, node.form)];
+    for operand in node.kind.operands().map(|it| case.trace[it].form).collect::<Vec<_>>() {
+        // The operands themselves must be what the code takes them for, unless they are products that wrap too.
+        if case.trace.algebra.as_symbol(operand).is_some() {
+            conditions.push(case.trace.algebra.less(operand, top));
+        }
+    }
+    let mut varied = case.inputs(node.form);
+    for bound in case.bounds(step.path) {
+        if case.axes(bound.index).iter().any(|&it| case.trace.algebra.mentions(node.form, it)) {
+            varied.extend(
+                case.trace
+                    .algebra
+                    .symbols(bound.extent)
+                    .iter()
+                    .filter(|&&it| matches!(case.trace.algebra.role(it), Role::Input | Role::Data)),
+            );
+        }
+    }
+    let sizes_block = |case: &Case<'_, '_>, it| {
+        case.launch().is_some_and(|launch| {
+            launch.block.iter().any(|&size| case.trace[size].form == case.trace.algebra.form_of(it))
+        })
+    };
+    varied.retain(|&it| !sizes_block(case, it) && case.trace.meaning(it) != Meaning::Flag);
+    let question = Question { path: step.path, conditions, varied, values: values.to_vec(), ..Question::default() };
+    let answer = case.ask(&question);
+    let mut witnessed = case.settle(law.into(), node.span, answer)?;
+    shrink(case, &mut witnessed, node.form);
+    Some(witnessed)
+}
+
+/// Lowers each value as far as the product still wraps, axes first.
+fn shrink(case: &Case<'_, '_>, witnessed: &mut Witnessed, product: Form) {
+    let algebra = &case.trace.algebra;
+    let mut symbols: Vec<_> =
+        witnessed.point.0.iter().map(|it| it.0).filter(|&it| algebra.role(it) > Role::Constant).collect();
+    symbols.sort_by_key(|&it| (algebra.role(it) != Role::Axis, !algebra.mentions(product, it)));
+    for symbol in symbols {
+        let (mut low, mut high) =
+            (i128::from(algebra.role(symbol) != Role::Axis), witnessed.point.get(symbol).unwrap_or(0));
+        while low < high {
+            let (middle, mut point) = (low + (high - low) / 2, witnessed.point.clone());
+            point.set(symbol, middle);
+            if witnessed.conditions.iter().all(|&it| algebra.holds(it, &point)) {
+                high = middle
+            } else {
+                low = middle + 1
+            }
+        }
+        witnessed.point.set(symbol, high);
+    }
+}
+
+fn describe(case: &Case<'_, '_>, step: &Move, product: &Product, witnessed: &Witnessed) -> Draft {
+    let node = case.trace[product.node];
+    let value = case.at(node.form, &witnessed.point);
+    let wrapped = node.ty.map_or(value, |it| it.number(it.wrap(value as i64)));
+    let operands: Vec<String> = node.kind.operands().map(|it| case.operand_name(it)).collect();
+    let ending = if product.widened.is_some() { " before it is widened" } else { "" };
+    let message = format!("`{}` wraps in 32 bits{ending}: {value} becomes {wrapped}", operands.join(" * "));
+    let used = (format!("it is an offset into `{}`", case.buffer_name(step.buffer)), step.span);
+    let narrowed = case.trace.ancestry(product.node, |_, _| true).into_iter().map(|it| case.trace[it]).filter(|it| {
+        matches!(it.kind, NodeKind::Convert { from, .. } if it.ty.is_some_and(|it| it.bits == 32) && case.trace[from].ty.is_some_and(|it| it.bits == 64)) && !case.trace.algebra.is_static(it.form)
+    });
+    let bounds = witnessed
+        .conditions
+        .iter()
+        .copied()
+        .filter(|&it| case.axes(it).iter().any(|&axis| case.trace.algebra.mentions(node.form, axis)));
+    Draft {
+        related: product
+            .widened
+            .map(|it| ("it is widened here, too late".into(), it))
+            .into_iter()
+            .chain([used])
+            .chain(narrowed.take(3).map(|it| ("a 64-bit value is narrowed here".into(), it.span)))
+            .collect(),
+        forms: std::iter::once(node.form).chain(bounds).collect(),
+        expected: value,
+        actual: wrapped,
+        unit: "elements",
+        hidden_when: vec![format!("the product is at most {}", limit(case, product))],
+        ..Draft::new(Rule::NarrowIndex, node.span, message, "this has 32 bits")
+    }
+}

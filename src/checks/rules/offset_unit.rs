@@ -1,0 +1,83 @@
+//! `offset-unit` outside iterators: bytes that are added to a typed pointer, and a tensor's strides to a byte pointer.
+
+use crate::checks::kernel::Case;
+use crate::checks::kernel::draft::Draft;
+use crate::checks::kernel::legal::Question;
+use crate::contracts::Rule;
+use crate::eval::flow::{Meaning, Move, Node, NodeId, NodeKind};
+use crate::ir::BinaryOp;
+use crate::symbolic::Form;
+
+pub fn check(case: &mut Case<'_, '_>) {
+    for step in case.moves.clone() {
+        let factors = factors(case, step.index);
+        let meaning = |id: &NodeId| case.trace.algebra.as_symbol(case.trace[*id].form).map(|it| case.trace.meaning(it));
+        let is_size = |id: &NodeId| matches!(case.trace[*id].kind, NodeKind::SizeOf { .. });
+        let counts_bytes = |id: &&NodeId| match meaning(id) {
+            Some(Meaning::Pitch) => true,
+            Some(Meaning::Stride(tensor, _)) => case.trace[tensor].strides_in_bytes,
+            _ => is_size(id) && case.trace[**id].form == step.scale,
+        };
+        let counts_elements = |id: &&NodeId| matches!(meaning(id), Some(Meaning::Stride(tensor, _)) if !case.trace[tensor].strides_in_bytes && case.trace[step.buffer].tensor == Some(tensor));
+        if step.scale != Form::ONE {
+            if let Some(&bytes) = factors.iter().find(counts_bytes).filter(|_| step.typed) {
+                report(case, &step, bytes, (Form::ONE, "bytes", "elements"));
+            }
+        } else if let (Some(&stride), Some(element)) =
+            (factors.iter().find(counts_elements), case.trace[step.buffer].element)
+        {
+            let index = case.trace[step.index].form;
+            if case.trace.algebra.quotient(index, element).is_none()
+                && !case.trace.algebra.has(index, crate::symbolic::Role::Constant)
+            {
+                report(case, &step, stride, (element, "elements", "bytes"));
+            }
+        }
+    }
+}
+
+/// The values that an index is a sum of products of. A quotient has another unit than its operands, so it ends the way.
+pub fn factors(case: &Case<'_, '_>, index: NodeId) -> Vec<NodeId> {
+    case.trace.ancestry(index, |node: &Node, _| {
+        !matches!(node.kind, NodeKind::Binary(op, ..) if !matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul))
+            && !matches!(node.kind, NodeKind::Dimension(_))
+    })
+}
+
+/// `unit` is the bytes that one step of the value is meant to be, what it counts, and what the pointer counts.
+fn report(case: &mut Case<'_, '_>, step: &Move, value: NodeId, unit: (Form, &str, &str)) {
+    let form = case.trace[value].form;
+    let [meant, moved] = [unit.0, step.scale].map(|it| case.trace.algebra.mul(form, it));
+    let same = case.trace.algebra.equal(meant, moved);
+    let conditions = vec![case.trace.algebra.not(same)];
+    let answer = case.ask(&Question {
+        path: step.path,
+        conditions,
+        forms: vec![meant, moved],
+        whole: true,
+        ..Question::default()
+    });
+    let buffer = case.buffer_name(step.buffer);
+    let Some(witnessed) = case.settle(format!("offsets into `{buffer}` have its unit"), step.span, answer) else {
+        return;
+    };
+    let [expected, actual] = [meant, moved].map(|it| case.at(it, &witnessed.point));
+    let name = if matches!(case.trace[value].kind, NodeKind::SizeOf { .. }) {
+        "a product with `sizeof`".into()
+    } else {
+        format!("`{}`", case.name(form))
+    };
+    let message = format!(
+        "{name} counts {}, but this pointer into `{buffer}` moves by {}: {actual} bytes for {expected}",
+        unit.1, unit.2
+    );
+    let draft = Draft {
+        related: vec![(format!("this counts {}", unit.1), case.trace[value].span)],
+        forms: vec![moved],
+        expected,
+        actual,
+        hidden_when: vec!["an element is one byte".into()],
+        ..Draft::new(Rule::OffsetUnit, step.span, message, "the units differ here")
+    };
+    case.report(draft, &witnessed);
+}

@@ -1,0 +1,283 @@
+//! `unguarded-tail`: a thread whose index is past the extent still accesses memory.
+//!
+//! The extent comes from a guard that other accesses have, from a division that sizes the launch or a loop, or from the
+//! shape of a view.
+
+use crate::checks::kernel::Case;
+use crate::checks::kernel::bounds::Bound;
+use crate::checks::kernel::draft::{Draft, verb};
+use crate::checks::kernel::legal::Question;
+use crate::checks::{Confidence, Related, Verdict};
+use crate::contracts::Rule;
+use crate::eval::flow::{Access, GuardKind, Meaning, Mode, Space};
+use crate::source::Span;
+use crate::symbolic::{Atom, Form, Function, Role};
+
+/// A vector has at most this many elements.
+const MAX_LANES: i128 = 32;
+
+/// An index of an access, and the extent that it must stay below.
+struct Claim {
+    index: Form,
+    /// What the index is divided by on its way into the address.
+    divisor: Option<Form>,
+    extent: Form,
+    evidence: (String, Span),
+    confidence: Confidence,
+    pedantic: bool,
+}
+
+pub fn check(case: &mut Case<'_, '_>) {
+    let mut accesses = case.accesses.clone();
+    accesses.retain(|it| {
+        let buffer = &case.trace[it.buffer];
+        buffer.space == Space::Global
+            && it.mode != Mode::Handed { predicated: true }
+            && !case.axes(case.trace[it.offset].form).is_empty()
+    });
+    accesses.sort_by_key(|it| it.mode != Mode::Write);
+    let mut stated: Vec<(Bound, Access)> = Vec::new();
+    for access in &accesses {
+        for bound in case.bounds(access.path) {
+            let is_new = stated
+                .iter()
+                .all(|it| (it.0.index, it.0.extent, it.1.buffer) != (bound.index, bound.extent, access.buffer));
+            if is_new
+                && bound.kind == GuardKind::Branch
+                && !case.inputs(bound.extent).is_empty()
+                && indexed_by(case, access, bound.index).is_some()
+            {
+                stated.push((bound, *access));
+            }
+        }
+    }
+    let mut reported: Vec<(Form, usize)> = Vec::new();
+    for access in &accesses {
+        let own = case.bounds(access.path);
+        let mut claims: Vec<Claim> =
+            stated.iter().filter_map(|(bound, peer)| from_peer(case, access, &own, bound, peer)).collect();
+        claims.extend(from_launch(case, access));
+        claims.extend(own.iter().filter_map(|bound| from_first_lane(case, access, bound)));
+        for claim in claims {
+            let count = case.findings.len();
+            check_claim(case, access, &own, &claim);
+            // One missing guard is one finding, however many accesses lack it.
+            match reported.iter().find(|it| it.0 == claim.extent) {
+                Some(&(_, first)) if let Some(repeat) = case.findings.split_off(count).pop() => {
+                    if repeat.pedantic < case.findings[first].pedantic {
+                        case.findings[first] = repeat;
+                    } else {
+                        case.findings[first].extend(
+                            &[],
+                            vec![Related {
+                                message: format!("`{}` too", case.trace[access.buffer].name),
+                                span: repeat.span,
+                            }],
+                        );
+                    }
+                }
+                None if case.findings.len() > count => reported.push((claim.extent, count)),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Whether an address grows with an index, and what it divides the index by.
+fn indexed_by(case: &mut Case<'_, '_>, access: &Access, index: Form) -> Option<Option<Form>> {
+    if case.multiple(case.trace[access.offset].form, index).is_some() {
+        return Some(None);
+    }
+    case.growing_parts(access).into_iter().find(|it| it.1.is_some() && case.trace[it.0].form == index).map(|it| it.1)
+}
+
+/// The guard that another access has.
+fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bound, peer: &Access) -> Option<Claim> {
+    let axes = case.axes(bound.index);
+    let overlaps = |case: &Case<'_, '_>, form: Form| case.axes(form).iter().any(|it| axes.contains(it));
+    // An access with a guard of its own, or in the `else` of this one, knows what it is doing.
+    let tests_index = case.trace.path(access.path).any(|(_, it)| {
+        let about_extent = !case.inputs(it.condition).is_empty() && overlaps(case, it.condition);
+        about_extent
+            && it.kind == GuardKind::Branch
+            && case.trace.path(peer.path).all(|shared| shared.1.condition != it.condition)
+    });
+    if tests_index || own.iter().any(|it| it.index == bound.index && case.is_stated(it) && it.extent == bound.extent) {
+        return None;
+    }
+    let divisor = indexed_by(case, access, bound.index)?;
+    let has = |wanted: fn(Meaning) -> bool| axes.iter().any(|&it| wanted(case.trace.meaning(it)));
+    let spans_grid = has(|it| matches!(it, Meaning::Block(_))) && has(|it| !matches!(it, Meaning::Block(_)));
+    let same_place = peer.buffer == access.buffer && case.trace[peer.offset].form == case.trace[access.offset].form;
+    let limits: Vec<Form> = case.limits(access.path, bound.index).iter().map(|it| it.extent).collect();
+    let inputs = case.equals(&case.inputs(bound.extent), access.path);
+    let sized_for_it = limits.iter().any(|&it| case.inputs(it).iter().any(|it| inputs.contains(it)));
+    // A launch that is sized for something else may be meant to run past this extent.
+    let sized_otherwise = case.launch().is_some() && !sized_for_it;
+    let evidence = (format!("`{}` is guarded here", case.buffer_name(peer.buffer)), bound.span);
+    let believable = sized_for_it || (spans_grid && !sized_otherwise) || (same_place && access.mode == Mode::Read);
+    let confidence = if sized_for_it { Confidence::High } else { Confidence::Medium };
+    believable.then_some(Claim {
+        index: bound.index,
+        divisor,
+        extent: bound.extent,
+        evidence,
+        confidence,
+        pedantic: false,
+    })
+}
+
+/// The extent that the launch, a loop's count or a view was made for.
+fn from_launch(case: &mut Case<'_, '_>, access: &Access) -> Vec<Claim> {
+    let claim = |index, divisor, extent, evidence| Claim {
+        index,
+        divisor,
+        extent,
+        evidence,
+        confidence: Confidence::High,
+        pedantic: false,
+    };
+    let mut claims = Vec::new();
+    for it in case.implied(access) {
+        let site = case.division_site(&it.limit, &case.inputs(it.extent));
+        claims.push(claim(
+            it.index,
+            it.divisor,
+            it.extent,
+            (format!("this rounds `{}` up", case.name(it.extent)), site),
+        ));
+    }
+    for it in case.trace.positions.get(&access.offset).cloned().unwrap_or_default() {
+        let inputs = case.equals(&case.inputs(it.extent), access.path);
+        let tied = case
+            .limits(access.path, it.index)
+            .iter()
+            .any(|limit| case.inputs(limit.extent).iter().any(|it| inputs.contains(it)));
+        if case.launch().is_some() && (tied || case.inputs(it.extent).is_empty()) && !case.axes(it.index).is_empty() {
+            claims.push(claim(
+                it.index,
+                None,
+                it.extent,
+                (format!("the view ends at `{}`", case.name(it.extent)), it.view),
+            ));
+        }
+    }
+    claims
+}
+
+/// A guard that tests the first element of a vector only.
+fn from_first_lane(case: &mut Case<'_, '_>, access: &Access, bound: &Bound) -> Option<Claim> {
+    let offset = case.trace[access.offset].form;
+    let unit = case.multiple(offset, bound.index).filter(|&it| case.trace.algebra.is_static(it))?;
+    if !case.is_stated(bound) || case.inputs(bound.extent).is_empty() || bound.shift != 0 {
+        return None;
+    }
+    let lanes = case.trace.algebra.quotient(access.width, unit)?;
+    let mut last = case.trace.algebra.shift(lanes, -1);
+    let step =
+        case.trace.algebra.summands(bound.index).iter().map(|it| it.factor).min().filter(|&it| it <= MAX_LANES)?;
+    let (inner, own) = (case.limits(access.path, offset), case.axes(bound.index));
+    for limit in inner.iter().filter(|it| !own.iter().any(|&axis| it.kind == GuardKind::Range(axis))) {
+        let counts_lanes = case.is_stated(limit) && case.trace.algebra.as_constant(limit.extent) == Some(step);
+        if counts_lanes && case.multiple(offset, limit.index) == Some(unit) {
+            last = case.trace.algebra.add(last, limit.index);
+        }
+    }
+    let ahead = case.trace.algebra.as_constant(unit).map_or(0, |unit| case.trace.algebra.constant_term(offset) / unit);
+    last = case.trace.algebra.shift(last, if (0..step).contains(&ahead) { ahead } else { 0 });
+    // Without a launch, the caller may well check that the extent is whole vectors.
+    let pedantic = case.launch().is_none() || case.trace.algebra.has(bound.extent, Role::Data);
+    let (index, evidence) =
+        (case.trace.algebra.add(bound.index, last), ("this tests the first element only".into(), bound.span));
+    (last != Form::ZERO).then_some(Claim {
+        index,
+        divisor: None,
+        extent: bound.extent,
+        evidence,
+        confidence: Confidence::High,
+        pedantic,
+    })
+}
+
+fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &Claim) {
+    let law = format!("`{}` is accessed below `{}` only", case.buffer_name(access.buffer), case.name(claim.extent));
+    let bounding = |it: &&Bound| it.index == claim.index && case.is_stated(it) && !case.inputs(it.extent).is_empty();
+    if own.iter().filter(bounding).any(|it| it.extent == claim.extent && it.shift >= 0) {
+        return case.note(law, access.span, Verdict::Held);
+    }
+    // A bound that has nothing to do with this extent may be the tighter one.
+    let inputs = case.equals(&case.inputs(claim.extent), access.path);
+    let axes = case.axes(claim.index);
+    let is_foreign = |it: &Bound| {
+        let theirs = case.inputs(it.extent);
+        it.kind == GuardKind::Branch
+            && case.axes(it.index) == axes
+            && theirs.iter().any(|it| !inputs.contains(it))
+            && claim.confidence == Confidence::High
+    };
+    if own.iter().any(is_foreign) {
+        return case.note(law, access.span, Verdict::unknown("it is guarded by another extent", access.span));
+    }
+    let algebra = &mut case.trace.algebra;
+    let last = algebra.shift(claim.extent, -1);
+    let [last, index] =
+        [last, claim.index].map(|it| claim.divisor.map_or(it, |by| algebra.apply(Function::Div, it, by)));
+    let mut conditions = vec![algebra.less(last, index), algebra.less(Form::ZERO, claim.extent)];
+    conditions.extend(past_allocation(case, access));
+    let tiles: Vec<Form> = case
+        .trace
+        .algebra
+        .atoms_in(claim.extent)
+        .iter()
+        .filter_map(|it| if let Atom::Apply(Function::Div, _, by) = it { Some(*by) } else { None })
+        .collect();
+    let mut varied = case.inputs(claim.extent);
+    varied.retain(|&it| {
+        !case.trace.algebra.mentions(claim.index, it)
+            && !tiles.iter().any(|&tile| case.trace.algebra.mentions(tile, it))
+    });
+    let answer =
+        case.ask(&Question { path: access.path, conditions, forms: vec![claim.index], varied, ..Question::default() });
+    let Some(witnessed) = case.settle(law, access.span, answer) else { return };
+    let (extent, index, name) =
+        (case.at(claim.extent, &witnessed.point), case.at(claim.index, &witnessed.point), case.name(claim.extent));
+    let draft = Draft {
+        related: vec![claim.evidence.clone()],
+        forms: vec![claim.extent, claim.index],
+        access: Some(*access),
+        expected: extent,
+        actual: index + 1,
+        unit: "elements",
+        hidden_when: vec![format!("{name} is a whole number of tiles")],
+        confidence: claim.confidence,
+        pedantic: claim.pedantic,
+        ..Draft::new(
+            Rule::UnguardedTail,
+            access.span,
+            format!(
+                "with {name} = {extent}, `{}` is {} at index {index}, past the end",
+                case.buffer_name(access.buffer),
+                verb(access)
+            ),
+            "no guard stops this",
+        )
+    };
+    case.report(draft, &witnessed);
+}
+
+/// Where the size of the buffer is known, the condition that the access ends outside it. A padded buffer needs no guard.
+fn past_allocation(case: &mut Case<'_, '_>, access: &Access) -> Option<Form> {
+    let buffer = case.trace[access.buffer].clone();
+    let size = match (buffer.extent, buffer.tensor.map(|it| case.trace[it].clone())) {
+        (Some(extent), _) => case.trace[extent].form,
+        (None, Some(tensor)) if tensor.dense && tensor.rank.is_some() && tensor.shaped_like.is_none() => {
+            let sizes: Vec<Form> = tensor.sizes.iter().map(|it| case.trace[it.1].form).collect();
+            sizes.into_iter().fold(buffer.element?, |product, it| case.trace.algebra.mul(product, it))
+        }
+        _ => return None,
+    };
+    let end = case.trace.algebra.add(case.trace[access.offset].form, access.width);
+    // With several rows, only the last one ends outside; a size that rounds nothing up is not padded.
+    let rounds = case.trace.algebra.atoms_in(size).iter().any(|it| !matches!(it, Atom::Symbol(_)));
+    rounds.then(|| case.trace.algebra.less(size, end))
+}

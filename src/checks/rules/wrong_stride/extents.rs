@@ -1,0 +1,72 @@
+//! Strides that are products of extents must lay the indices out without overlap.
+
+use super::{Indexed, Suspect, law};
+use crate::checks::kernel::Case;
+use crate::checks::kernel::digits::Digit;
+use crate::checks::{Confidence, Verdict};
+use crate::symbolic::{Atom, Form, Function, Symbol};
+
+pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
+    let Indexed { access, digits } = indexed;
+    let bounds = case.bounds(access.path);
+    let divisors = case.trace.algebra.atoms_in(case.trace[access.offset].form).into_iter().filter_map(|it| match it {
+        Atom::Apply(Function::Rem, _, by) => Some(by),
+        _ => None,
+    });
+    let is_product = |it: &Form| {
+        case.trace
+            .algebra
+            .summands(*it)
+            .iter()
+            .all(|it| it.atoms.iter().all(|&it| case.trace.algebra.as_symbol(it).is_some()))
+    };
+    let extents: Vec<Symbol> =
+        bounds.iter().map(|it| it.extent).chain(divisors).filter(is_product).flat_map(|it| case.inputs(it)).collect();
+    let strided: Vec<Symbol> = digits.iter().flat_map(|it| case.inputs(it.stride)).collect();
+    if digits.len() < 2 || digits.len() > 6 || strided.is_empty() || strided.iter().any(|it| !extents.contains(it)) {
+        return None;
+    }
+    if dense_order(case, digits).is_some() {
+        case.note(law(case, access), access.span, Verdict::Held);
+        return None;
+    }
+    // It must be exactly dense when all extents are equal. A window or a halo overlaps even then.
+    let one = case.trace.algebra.form_of(strided[0]);
+    let mut square = |form: Form| {
+        case.trace
+            .algebra
+            .substitute(form, &|atom| matches!(atom, Atom::Symbol(it) if extents.contains(&it)).then_some(one))
+    };
+    let squared: Vec<Digit> = digits
+        .iter()
+        .map(|it| Digit { extent: it.extent.map(&mut square), stride: square(it.stride), ..*it })
+        .collect();
+    let order = dense_order(case, &squared)?;
+    order.windows(2).find_map(|pair| {
+        let [inner, outer] = [digits[pair[0]], digits[pair[1]]];
+        let (extent, algebra) = (inner.extent?, &mut case.trace.algebra);
+        let wanted = Some(algebra.mul(inner.stride, extent)).filter(|&it| it != outer.stride)?;
+        let conditions = [Some(algebra.less(outer.stride, wanted)), outer.extent.map(|it| algebra.less(Form::ONE, it))];
+        let evidence = bounds.iter().find(|it| it.index == inner.index).map(|it| it.span);
+        let reason = format!("which `{}` runs to, so rows overlap", case.name(inner.index));
+        Some(Suspect {
+            used: outer.stride,
+            wanted,
+            conditions: conditions.into_iter().flatten().collect(),
+            reason,
+            evidence,
+            confidence: Confidence::High,
+        })
+    })
+}
+
+/// The order, innermost first, in which each stride is the one before it times that one's extent.
+fn dense_order(case: &mut Case<'_, '_>, digits: &[Digit]) -> Option<Vec<usize>> {
+    let mut order = vec![digits.iter().position(|it| case.trace.algebra.is_static(it.stride))?];
+    while order.len() < digits.len() {
+        let last = digits[*order.last()?];
+        let next = case.trace.algebra.mul(last.stride, last.extent?);
+        order.push((0..digits.len()).find(|it| !order.contains(it) && digits[*it].stride == next)?);
+    }
+    Some(order)
+}

@@ -1,0 +1,117 @@
+//! `wrong-stride`: an index is multiplied by an extent, or by the stride of another axis or another tensor.
+//!
+//! What a stride should be is known from the extents of the other indices (`extents`), from the tensor that it was taken
+//! from (`tensors`), or from how the kernel names and uses its strides elsewhere (`peers`).
+
+mod extents;
+mod peers;
+mod tensors;
+
+use crate::checks::Confidence;
+use crate::checks::kernel::Case;
+use crate::checks::kernel::digits::Digit;
+use crate::checks::kernel::draft::Draft;
+use crate::checks::kernel::legal::Question;
+use crate::contracts::Rule;
+use crate::eval::flow::{Access, NodeKind, Space};
+use crate::ir::BinaryOp;
+use crate::source::Span;
+use crate::symbolic::Form;
+
+/// An access, with its strides in elements.
+struct Indexed {
+    access: Access,
+    digits: Vec<Digit>,
+}
+
+/// A stride that may be the wrong one.
+struct Suspect {
+    used: Form,
+    wanted: Form,
+    /// What must hold for the two to give different addresses, besides being different.
+    conditions: Vec<Form>,
+    /// Why the other one is wanted, and where that shows.
+    reason: String,
+    evidence: Option<Span>,
+    confidence: Confidence,
+}
+
+pub fn check(case: &mut Case<'_, '_>) {
+    let mut all: Vec<Indexed> = Vec::new();
+    for access in case.accesses.clone() {
+        let (offset, buffer) = (case.trace[access.offset].form, &case.trace[access.buffer]);
+        let is_new =
+            all.iter().all(|it| it.access.buffer != access.buffer || case.trace[it.access.offset].form != offset);
+        if buffer.space == Space::Global && is_new && !case.inputs(offset).is_empty() && all.len() < 200 {
+            let units: Vec<Form> = buffer.element.into_iter().chain([access.width]).collect();
+            let mut digits = case.digits(&access);
+            for digit in &mut digits {
+                digit.stride =
+                    units.iter().find_map(|&it| case.trace.algebra.quotient(digit.stride, it)).unwrap_or(digit.stride);
+            }
+            all.push(Indexed { access, digits });
+        }
+    }
+    for indexed in &all {
+        let suspect = tensors::suspect(case, indexed)
+            .or_else(|| extents::suspect(case, indexed))
+            .or_else(|| peers::suspect(case, indexed, &all));
+        suspect.into_iter().for_each(|it| judge(case, &indexed.access, it));
+    }
+}
+
+fn law(case: &Case<'_, '_>, access: &Access) -> String {
+    format!("`{}` is indexed with its own strides", case.buffer_name(access.buffer))
+}
+
+fn judge(case: &mut Case<'_, '_>, access: &Access, suspect: Suspect) {
+    let Suspect { used, wanted, .. } = suspect;
+    let same = case.trace.algebra.equal(used, wanted);
+    let conditions = [suspect.conditions, vec![case.trace.algebra.not(same)]].concat();
+    let varied = conditions.iter().flat_map(|&it| case.inputs(it)).collect();
+    let values = vec![2, 3, 6, 8, 16, 32, 64, 128, 256, 512, 1];
+    let answer = case.ask(&Question {
+        path: access.path,
+        conditions: conditions.clone(),
+        varied,
+        values,
+        whole: true,
+        ..Question::default()
+    });
+    let Some(witnessed) = case.settle(law(case, access), access.span, answer) else { return };
+    let [actual, expected] = [used, wanted].map(|it| case.at(it, &witnessed.point));
+    let (buffer, [used_name, wanted_name]) = (case.buffer_name(access.buffer), [used, wanted].map(|it| case.name(it)));
+    let message = format!(
+        "`{buffer}` is stepped through by `{used_name}` ({actual}) and not by `{wanted_name}` ({expected}), {}",
+        suspect.reason
+    );
+    let draft = Draft {
+        related: suspect.evidence.map(|it| (format!("`{wanted_name}` is here"), it)).into_iter().collect(),
+        forms: conditions,
+        access: Some(*access),
+        expected,
+        actual,
+        unit: "elements",
+        hidden_when: vec![format!("{used_name} == {wanted_name}")],
+        confidence: suspect.confidence,
+        ..Draft::new(Rule::WrongStride, site(case, access, used), message, "this has the wrong stride")
+    };
+    case.report(draft, &witnessed);
+}
+
+/// The product that applies a stride, or else the view that holds it, or else the access.
+fn site(case: &mut Case<'_, '_>, access: &Access, stride: Form) -> Span {
+    let inputs = case.inputs(stride);
+    let is_stride = |case: &Case<'_, '_>, form: Form| {
+        case.axes(form).is_empty() && case.inputs(form).iter().any(|it| inputs.contains(it))
+    };
+    let product = case.trace.ancestry(access.offset, |_, _| true).into_iter().map(|it| case.trace[it]).find(|node| {
+        matches!(node.kind, NodeKind::Binary(BinaryOp::Mul, a, b) if [a, b].iter().any(|&it| is_stride(case, case.trace[it].form)))
+    });
+    let in_helper = |span: Span| case.is_helper(span) && !span.overlaps(access.span);
+    let view = case.trace.positions.get(&access.offset).and_then(|it| it.first()).map(|it| it.view);
+    let moved = case.moves.iter().find(|it| {
+        it.buffer == access.buffer && case.inputs(case.trace[it.index].form).iter().any(|it| inputs.contains(it))
+    });
+    product.map(|it| it.span).filter(|&it| !in_helper(it)).or(view).or(moved.map(|it| it.span)).unwrap_or(access.span)
+}

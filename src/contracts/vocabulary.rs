@@ -1,0 +1,80 @@
+//! What packs say of the calls, members and names in kernels and in the host code around them.
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use super::LAW_FILE;
+use crate::frontend;
+use crate::ir::{Expr, Name};
+
+#[derive(Default)]
+pub struct Vocabulary {
+    exact: FxHashMap<String, Meaning>,
+    /// The keys with a `*`, longest first.
+    patterns: Vec<(String, Meaning)>,
+    /// Namespaces and names whose real declarations are not read.
+    pub opaque: Vec<String>,
+    /// How the names of functions that launch a kernel start.
+    pub launches: Vec<String>,
+    /// How the names start that make a host function worth checking.
+    pub starts: Vec<String>,
+}
+
+struct Meaning {
+    text: String,
+    /// Most are never used, so each is parsed when it first is.
+    parsed: OnceLock<Option<Expr>>,
+    wins: bool,
+}
+
+impl Meaning {
+    fn expr(&self) -> Option<&Expr> {
+        self.parsed.get_or_init(|| frontend::parse_expression(LAW_FILE, &self.text)).as_ref()
+    }
+}
+
+impl Vocabulary {
+    /// `keys` are separated by spaces. A later meaning replaces an earlier one.
+    pub(super) fn add(&mut self, keys: &str, text: &str, wins: bool) {
+        for key in keys.split_whitespace() {
+            let meaning = Meaning { text: text.into(), parsed: OnceLock::new(), wins };
+            if key.contains('*') {
+                let at = self.patterns.partition_point(|it| it.0.len() > key.len());
+                self.patterns.insert(at, (key.into(), meaning));
+            } else {
+                self.exact.insert(key.into(), meaning);
+            }
+        }
+    }
+
+    /// What a key means, and whether that wins over a real definition.
+    pub fn meaning(&self, key: &str) -> Option<(&Expr, bool)> {
+        let kind = |text: &str| (text.starts_with('.'), text.contains('/'), text.ends_with('='), text.ends_with('}'));
+        let by_pattern =
+            || self.patterns.iter().find(|it| matches(&it.0, key) && kind(&it.0) == kind(key)).map(|it| &it.1);
+        let meaning = self.exact.get(key).or_else(by_pattern)?;
+        Some((meaning.expr()?, meaning.wins))
+    }
+
+    /// Whether a real declaration is left unread.
+    pub fn hides(&self, namespace: Name, name: Name) -> bool {
+        let outermost = namespace.as_str().split("::").next().unwrap_or("");
+        self.opaque
+            .iter()
+            .any(|it| it == outermost || namespace == it.as_str() || (outermost.is_empty() && name == it.as_str()))
+    }
+}
+
+/// A `*` stands for any text, and a `#` after it for digits only.
+fn matches(pattern: &str, key: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == key };
+    let Some(rest) = key.strip_prefix(head) else { return false };
+    match tail.strip_prefix('#') {
+        Some(tail) => {
+            rest.starts_with(|it: char| it.is_ascii_digit())
+                && matches(tail, rest.trim_start_matches(|it: char| it.is_ascii_digit()))
+        }
+        None => (0..=rest.len()).any(|at| rest.get(at..).is_some_and(|it| matches(tail, it))),
+    }
+}

@@ -1,0 +1,261 @@
+//! The words in which packs say what a library's calls mean. `docs/packs.md` lists them.
+
+use std::rc::Rc;
+
+use super::names::{Entity, Scope};
+use super::things::Origin;
+use super::value::{Argument, BOOL, Key, Place, Pointer, Ty, Value};
+use super::{Flow, Meaning, Mode, NodeId, Space, Transfer, Verb};
+use crate::ir::{BinaryOp, Expr, Name, Segment};
+use crate::source::Span;
+use crate::symbolic::{Function, IntType, Interval, Role};
+
+const ARGUMENTS: [&str; 8] = ["_0", "_1", "_2", "_3", "_4", "_5", "_6", "_7"];
+const TEMPLATE_ARGUMENTS: [&str; 4] = ["T0", "T1", "T2", "T3"];
+
+impl<'a> Flow<'a, '_> {
+    /// What a pack makes of a call, if one speaks of it.
+    pub(super) fn by_pack(
+        &mut self,
+        key: &str,
+        this: Option<&Place<'a>>,
+        arguments: &[Entity<'a>],
+        args: &[Argument<'a>],
+        span: Span,
+    ) -> Option<Place<'a>> {
+        let meaning = self.meaning(key, args.len())?.0;
+        let scope = Scope::of_namespace(Name::new(""));
+        let passed = |it: &Argument<'a>| Entity::Argument(it.0.clone(), it.1);
+        for (index, name) in ARGUMENTS.into_iter().enumerate() {
+            scope.bind(Name::new(name), args.get(index).map_or(Entity::Place(Place::default()), passed));
+        }
+        for (index, name) in TEMPLATE_ARGUMENTS.into_iter().enumerate() {
+            scope.bind(Name::new(name), arguments.get(index).cloned().unwrap_or(Entity::Type(Ty::Void)));
+        }
+        for (name, from) in [("_all", 0), ("_after_0", 1), ("_after_1", 2), ("_after_3", 4), ("_after_4", 5)] {
+            scope.bind(Name::new(name), Entity::Pack(args.iter().skip(from).map(passed).collect()));
+        }
+        scope.bind(Name::new("_types"), Entity::Pack(arguments.into()));
+        scope.bind(Name::new("_this"), Entity::Place(this.cloned().unwrap_or_default()));
+        let digits = key.trim_start_matches('_').trim_end_matches(['{', '}']).parse().unwrap_or(0);
+        scope.bind(
+            Name::new("_digits"),
+            Entity::Place(Place::Temporary(Value::Int(self.constant(digits, IntType::I32, span)))),
+        );
+        self.site = self.here(span);
+        // A word that does not apply to its arguments gives nothing, and the call is then as unknown as any other.
+        match self.within(scope, |it| it.place(meaning)) {
+            Place::Temporary(Value::Void) => None,
+            place => Some(place),
+        }
+    }
+
+    /// What a pack says of a key with this many arguments, and whether that wins over a real definition.
+    pub(super) fn meaning(&self, key: &str, arguments: usize) -> Option<(&'a Expr, bool)> {
+        self.library.meaning(&format!("{key}/{arguments}")).or_else(|| self.library.meaning(key))
+    }
+
+    /// The value of a type that has only one, such as `Int<4>`.
+    pub(super) fn static_value(&mut self, ty: &Ty<'a>, span: Span) -> Option<Value<'a>> {
+        match ty {
+            Ty::Of(value) => Some((**value).clone()),
+            Ty::Named(named) if named.role == Role::Unresolved => {
+                let place = self.by_pack(&format!("{}{{}}", named.name), None, &named.arguments, &[], span)?;
+                Some(self.load(&place))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn builtin(&mut self, word: &'a Segment, args: &'a [Expr], span: Span) -> Option<Place<'a>> {
+        let name = word.name.as_str().strip_prefix("__")?;
+        let span = self.here(span);
+        if name == "of" {
+            let entities = self.template_arguments(word.args.as_deref()?);
+            return Some(Place::Temporary(Value::List(
+                entities.into_iter().map(|it| self.entity_value(it, span)).collect(),
+            )));
+        }
+        let args = self.arguments(args);
+        self.site = span;
+        let done = self.boolean(crate::symbolic::Form::ONE, span);
+        let result = match (name, args.as_slice()) {
+            ("launch", [kernel, grid, block, shared, rest @ ..]) => {
+                self.launch(kernel, &[grid.clone(), block.clone(), shared.clone()], rest, span);
+                done
+            }
+            ("launch_array", [kernel, config @ .., array]) => {
+                let args = self.unpack(array).or_else(|| self.unknown_arguments(kernel));
+                self.launch(kernel, config, &args.unwrap_or_default(), span);
+                done
+            }
+            _ => {
+                let values: Vec<Value<'a>> = args.iter().map(|it| self.load(&it.0)).collect();
+                let result = self.general_word(name, &values, span).or_else(|| self.memory_word(name, &values, span));
+                let result = result.or_else(|| self.tensor_word(name, &values, span));
+                result.or_else(|| self.layout_word(name, &values, span)).unwrap_or_default()
+            }
+        };
+        Some(Place::Temporary(result))
+    }
+
+    fn entity_value(&mut self, entity: Entity<'a>, span: Span) -> Value<'a> {
+        if let Entity::Type(ty) = &entity
+            && let Some(value) = self.nested(None, |it| it.static_value(ty, span))
+        {
+            return value;
+        }
+        let place = self.as_place(entity, span);
+        self.load(&place)
+    }
+
+    fn unknown_arguments(&mut self, kernel: &Argument<'a>) -> Option<Vec<Argument<'a>>> {
+        let Value::Functions(found) = self.load(&kernel.0) else { return None };
+        Some(vec![(Place::default(), kernel.1); found.candidates.first()?.decl.params().len()])
+    }
+
+    fn general_word(&mut self, name: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {
+        Some(match (name, values) {
+            ("device", [which]) => {
+                self.device.as_ref()?.variables.get(usize::try_from(self.known(which)?).ok()?)?.clone()
+            }
+            ("assume", [condition]) => {
+                let holds = self.truth(condition, span);
+                self.assume(holds, span);
+                condition.clone()
+            }
+            // A macro that is only known by its name may as well check a status code.
+            ("check", [condition @ Value::Int(node)]) if self.trace[*node].ty == Some(BOOL) => {
+                return self.general_word("assume", values, span).map(|_| condition.clone());
+            }
+            ("min" | "max" | "gcd" | "ceil_div", [Value::Real(_), _] | [_, Value::Real(_)]) => Value::Real(None),
+            ("min" | "max" | "gcd", [a, b]) => {
+                let function = [Function::Min, Function::Max, Function::Gcd]
+                    [["min", "max"].iter().position(|it| *it == name).unwrap_or(2)];
+                let (a, b) = (self.number(a, span), self.number(b, span));
+                Value::Int(self.extreme(function, a, b, span))
+            }
+            ("ceil_div", [Value::List(a), Value::List(b)]) => {
+                let pairs = a.iter().zip(b.iter()).map(|(a, b)| self.general_word(name, &[a.clone(), b.clone()], span));
+                Value::List(pairs.collect::<Option<_>>()?)
+            }
+            ("ceil_div", [a, b]) => {
+                let (a, b) = (self.number(a, span), self.number(b, span));
+                Value::Int(self.ceiling(a, b, span))
+            }
+            ("ceil" | "floor", [value]) => Value::Real(self.ratio(value, span).map(|(top, bottom)| {
+                let whole = if name == "ceil" {
+                    self.ceiling(top, bottom, span)
+                } else {
+                    self.operate(BinaryOp::Div, top, bottom, span)
+                };
+                (whole, self.constant(1, IntType::I64, span))
+            })),
+            ("real", _) => Value::Real(None),
+            ("unknown", _) => {
+                let inputs = values.iter().flat_map(|it| self.forms_in(it)).collect();
+                self.opaque(
+                    "a value from another thread",
+                    &values.first().map(|it| self.type_of(it)).unwrap_or_default(),
+                    inputs,
+                )
+            }
+            ("list", _) => Value::List(values.into()),
+            ("part", [Value::Record(record), index]) => {
+                self.things[record.thing].parts.get(usize::try_from(self.known(index)?).ok()?)?.clone()
+            }
+            ("part", [Value::List(items), index]) => items.get(usize::try_from(self.known(index)?).ok()?)?.clone(),
+            ("data", [list @ Value::List(_)]) => list.clone(),
+            ("config", [grid, block, shared]) => {
+                let fields = [("gridDim", grid), ("blockDim", block), ("dynamicSmemBytes", shared)];
+                self.record(&Ty::Unknown, fields.map(|it| (Key::Member(Name::new(it.0)), it.1.clone())).into())
+            }
+            _ => return None,
+        })
+    }
+
+    fn ceiling(&mut self, top: NodeId, bottom: NodeId, span: Span) -> NodeId {
+        let (sum, one) = (self.operate(BinaryOp::Add, top, bottom, span), self.constant(1, IntType::I32, span));
+        let top = self.operate(BinaryOp::Sub, sum, one, span);
+        self.operate(BinaryOp::Div, top, bottom, span)
+    }
+
+    fn memory_word(&mut self, name: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {
+        Some(match (name, values) {
+            ("copy", [to, from, bytes]) => {
+                self.transfer(Verb::Copy, from, bytes, Mode::Read, span);
+                self.transfer(Verb::Copy, to, bytes, Mode::Write, span);
+                to.clone()
+            }
+            ("fill", [to, bytes]) => {
+                self.transfer(Verb::Fill, to, bytes, Mode::Write, span);
+                to.clone()
+            }
+            ("update", [target]) => {
+                let pointer = self.pointer(target, span)?;
+                self.touch(&pointer, Mode::Write, span);
+                self.forget_home(pointer.buffer);
+                self.opaque("the result of an atomic operation", &pointer.target, vec![self.trace[pointer.offset].form])
+            }
+            ("allocate", [bytes]) => {
+                let (buffer, bytes) = (self.new_buffer(String::new(), span, Space::Global), self.number(bytes, span));
+                self.buffer_mut(buffer).extent = Some(bytes);
+                let pointer = self.start_of(buffer, Ty::Void);
+                self.note_transfer(Verb::Allocate, &pointer, bytes, span);
+                Value::Pointer(pointer)
+            }
+            ("pitch", []) => {
+                let thing = self.remembered(Origin::Spelled(format!("pitch {}", self.steps)), |it| {
+                    it.thing("the pitch".into(), Role::Input, Vec::new(), span)
+                });
+                Value::Int(self.as_meant(thing, Meaning::Pitch, Interval::POSITIVE, IntType::U64))
+            }
+            ("set", [Value::Pointer(target), value]) => {
+                let name = Name::new(&self.trace[target.buffer].name);
+                self.name_after(value, name, span);
+                self.store(&Place::Memory(target.clone(), Vec::new(), span), value.clone(), span);
+                value.clone()
+            }
+            ("output", [target]) => {
+                self.escape(target);
+                target.clone()
+            }
+            _ => return None,
+        })
+    }
+
+    fn transfer(&mut self, verb: Verb, target: &Value<'a>, bytes: &Value<'a>, mode: Mode, span: Span) {
+        let Some(pointer) = self.pointer(target, span) else { return };
+        let bytes = self.number(bytes, span);
+        self.note_transfer(verb, &pointer, bytes, span);
+        self.touch_bytes(&pointer, self.trace[bytes].form, 1, mode, span);
+        // An object that is cleared is about to be filled in, member by member.
+        let is_object = self.homes.get(&pointer.buffer).is_some_and(|it| matches!(it.ty, Ty::Class(_) | Ty::Named(_)));
+        if mode == Mode::Write && !(is_object && verb == Verb::Fill) {
+            self.forget_home(pointer.buffer);
+        }
+    }
+
+    fn note_transfer(&mut self, verb: Verb, pointer: &Pointer<'a>, bytes: NodeId, span: Span) {
+        let mut scalar = pointer.target.clone();
+        while let Ty::Array(inner, _) = scalar {
+            scalar = Rc::unwrap_or_clone(inner);
+        }
+        let element = (!matches!(scalar, Ty::Void | Ty::Unknown))
+            .then(|| self.size_of(&scalar, span))
+            .map(|it| self.trace[it].form);
+        if !self.quiet && self.control.live {
+            let (buffer, path, run) = (pointer.buffer, self.control.path, self.run());
+            self.trace.transfers.push(Transfer {
+                verb,
+                buffer,
+                element,
+                scalar: scalar.is_scalar(),
+                bytes,
+                path,
+                span,
+                run,
+            });
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! A loop's body is run once, for a symbolic count. A variable that moves by a fixed step is a formula in that count,
+//! and any other that the loop assigns is unknown.
+
+use super::control::Exit;
+use super::names::Entity;
+use super::value::{Place, Pointer, Ty, Value};
+use super::{Flow, GuardKind, Meaning, NodeId, NodeKind};
+use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind, UnaryOp};
+use crate::source::Span;
+use crate::symbolic::{Form, IntType, Interval, Role, Symbol};
+
+/// How often a body is run again after it turned out to assign more variables.
+const MAX_ROUNDS: usize = 3;
+
+pub struct Loop<'a> {
+    pub condition: Option<&'a Expr>,
+    pub step: Option<&'a Expr>,
+    pub body: &'a Stmt,
+    pub test_first: bool,
+    pub span: Span,
+}
+
+/// `name += by` or `name -= by`, where no `by` means one.
+struct Increment<'a> {
+    name: Name,
+    by: Option<&'a Expr>,
+    up: bool,
+    span: Span,
+}
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn axis(&mut self, name: String, meaning: Meaning, range: Interval, span: Span) -> (Symbol, Form) {
+        let (symbol, form) = self.trace.algebra.symbol(name, Role::Axis, range, &[]);
+        self.trace.origins.insert(symbol, (meaning, self.here(span)));
+        (symbol, form)
+    }
+
+    pub(super) fn run_loop(&mut self, it: &Loop<'a>) {
+        let assigned = assigned_names(it);
+        let mut increments = Vec::new();
+        it.step.into_iter().for_each(|step| add_increments(step, &mut increments));
+        for statement in top_level(it.body) {
+            if let StmtKind::Expr(expr) = &statement.kind {
+                add_increments(expr, &mut increments);
+            }
+        }
+        let name = increments.first().map_or("loop".into(), |it| format!("steps of {}", it.name));
+        let (counter, count) = self.axis(name, Meaning::Counter, Interval::NATURAL, it.span);
+        let mut unknown: Vec<usize> = assigned.iter().filter_map(|&name| self.slot_named(name)).collect();
+        unknown.sort_unstable();
+        unknown.dedup();
+        let once = |name: Name| assigned.iter().filter(|it| **it == name).count() == 1;
+        let moving: Vec<(usize, Value<'a>)> = increments
+            .iter()
+            .filter(|it| once(it.name))
+            .filter_map(|it| self.induction(it, &assigned, count))
+            .collect();
+        let returns = self.returns();
+        for round in 1..=MAX_ROUNDS {
+            let mark = self.mark();
+            unknown.iter().for_each(|&slot| self.blur(slot, count));
+            moving.iter().for_each(|(slot, value)| self.set_slot(*slot, value.clone()));
+            let start = self.trail.len();
+            self.iterate(it, counter);
+            let missed = self.trail[start..].iter().filter(|(slot, old)| *slot < mark.slots && matters(old));
+            let missed: Vec<usize> = missed.map(|it| it.0).filter(|slot| !unknown.contains(slot)).collect();
+            let done = missed.is_empty() || round == MAX_ROUNDS || self.is_spent();
+            unknown.extend(missed);
+            unknown.sort_unstable();
+            unknown.dedup();
+            if done {
+                (self.control.path, self.control.live) = (mark.path, true);
+                break;
+            }
+            self.rewind(&mark);
+        }
+        unknown.iter().for_each(|&slot| self.blur(slot, Form::ZERO));
+        self.blur_returns(returns, it.span);
+    }
+
+    fn iterate(&mut self, it: &Loop<'a>, counter: Symbol) {
+        if let Some(condition) = it.condition.filter(|_| it.test_first) {
+            let holds = self.condition(condition);
+            self.guard(holds, GuardKind::Range(counter), condition.span);
+        } else if it.condition.is_some() {
+            // The test of a `do` loop comes after its body, and is about the next count.
+            let count = self.trace.algebra.form_of(counter);
+            let reached = self.opaque("whether a loop goes on", &Ty::Int(super::value::BOOL), vec![count]);
+            let reached = self.truth(&reached, it.span);
+            self.guard(reached, GuardKind::Branch, it.span);
+        }
+        if !self.control.live {
+            return;
+        }
+        self.region(Exit::Break, 0, |flow| {
+            flow.region(Exit::Continue, 0, |flow| flow.statement(it.body));
+            for last in it.step.into_iter().chain(it.condition.filter(|_| !it.test_first)) {
+                flow.value(last);
+            }
+        });
+    }
+
+    fn slot_named(&mut self, name: Name) -> Option<usize> {
+        match self.local(name)? {
+            Entity::Place(Place::Slot(slot, _)) => Some(slot),
+            _ => None,
+        }
+    }
+
+    fn induction(&mut self, increment: &Increment<'a>, assigned: &[Name], count: Form) -> Option<(usize, Value<'a>)> {
+        let Entity::Place(Place::Slot(slot, keys)) = self.local(increment.name)? else { return None };
+        let mut steady = keys.is_empty();
+        increment
+            .by
+            .into_iter()
+            .for_each(|by| by.walk(&mut |it| steady &= root_name(it).is_none_or(|name| !assigned.contains(&name))));
+        let span = increment.span;
+        let step = match increment.by.filter(|_| steady) {
+            Some(by) => self.quietly(|it| it.value(by)),
+            None if steady => Value::Int(self.constant(1, IntType::I32, span)),
+            None => return None,
+        };
+        if matches!(step, Value::Real(_)) {
+            return None;
+        }
+        let mut step = self.number(&step, span);
+        if !increment.up {
+            step = self.negate(step, span);
+        }
+        // A name that the body declares is not in reach yet.
+        if self.trace.algebra.has(self.trace[step].form, Role::Unresolved) && self.declares_locally(increment.by) {
+            return None;
+        }
+        let value = match self.slots[slot].0.clone() {
+            Value::Pointer(pointer) => {
+                let zero = self.constant(0, IntType::I32, span);
+                let index = self.advanced(zero, step, count, span);
+                Value::Pointer(self.advance(&pointer, index, span))
+            }
+            start @ Value::Int(_) => {
+                let start = self.number(&start, span);
+                let moved = self.advanced(start, step, count, span);
+                self.named(increment.name, Value::Int(moved), span)
+            }
+            _ => return None,
+        };
+        Some((slot, value))
+    }
+
+    fn declares_locally(&self, by: Option<&Expr>) -> bool {
+        let mut lower = false;
+        by.into_iter().for_each(|by| {
+            by.walk(&mut |it| lower |= root_name(it).is_some_and(|it| it.as_str().contains(char::is_lowercase)))
+        });
+        lower
+    }
+
+    fn advanced(&mut self, start: NodeId, step: NodeId, count: Form, span: Span) -> NodeId {
+        let moved = self.trace.algebra.mul(self.trace[step].form, count);
+        let form = self.trace.algebra.add(self.trace[start].form, moved);
+        self.node(form, NodeKind::Advance(start, step), self.trace[start].ty, span)
+    }
+
+    /// Makes a variable unknown. A pointer stays in its buffer.
+    fn blur(&mut self, slot: usize, count: Form) {
+        let old = self.slots[slot].0.clone();
+        let inputs = [self.forms_in(&old), vec![count]].concat();
+        let new = match &old {
+            Value::Real(_) => Value::Real(None),
+            Value::Pointer(pointer) => {
+                let offset = self.opaque("a pointer that a loop moves", &Ty::Int(IntType::I64), inputs);
+                Value::Pointer(Pointer { offset: self.number(&offset, self.site), ..pointer.clone() })
+            }
+            Value::Record(record) if matches!(record.ty, Ty::Array(..)) => {
+                let (name, span) = (self.things[record.thing].name.clone(), self.things[record.thing].span);
+                let thing = self.thing(name, Role::Opaque, inputs, span);
+                self.typed(thing, &record.ty, span)
+            }
+            Value::Functions(_) | Value::Closure(..) | Value::Either(..) => return,
+            _ => {
+                self.escape(&old);
+                let ty = self.type_at(&Place::Slot(slot, Vec::new()));
+                self.opaque(
+                    "a variable that a loop changes",
+                    &if matches!(ty, Ty::Of(_)) { Ty::Unknown } else { ty },
+                    inputs,
+                )
+            }
+        };
+        self.set_slot(slot, new);
+    }
+}
+
+/// Whether a stale value could end up in an address.
+fn matters(value: &Value<'_>) -> bool {
+    match value {
+        Value::Int(_) | Value::Pointer(_) | Value::Null | Value::List(_) | Value::Cute(_) => true,
+        Value::Record(record) => record.fields.iter().any(|it| matters(&it.1)),
+        _ => false,
+    }
+}
+
+fn top_level(body: &Stmt) -> &[Stmt] {
+    match &body.kind {
+        StmtKind::Block(list) => list,
+        _ => std::slice::from_ref(body),
+    }
+}
+
+/// The variable that an assignment to this expression changes, unless it goes through a subscript or a pointer.
+fn root_name(target: &Expr) -> Option<Name> {
+    match &target.kind {
+        ExprKind::Name(path) => path.plain(),
+        _ => None,
+    }
+}
+
+/// The plain names that a loop assigns, once for each assignment.
+fn assigned_names(it: &Loop<'_>) -> Vec<Name> {
+    let mut names = Vec::new();
+    let mut visit = |expr: &Expr| match &expr.kind {
+        ExprKind::Assign(_, target, _)
+        | ExprKind::Step { target, .. }
+        | ExprKind::Unary(UnaryOp::AddressOf, target) => {
+            names.extend(root_name(target));
+        }
+        _ => {}
+    };
+    it.condition.into_iter().chain(it.step).for_each(|expr| expr.walk(&mut visit));
+    it.body.walk(&mut visit);
+    names
+}
+
+fn add_increments<'a>(expr: &'a Expr, found: &mut Vec<Increment<'a>>) {
+    let (target, by, up) = match &expr.kind {
+        ExprKind::Comma(first, second) => return [first, second].into_iter().for_each(|it| add_increments(it, found)),
+        ExprKind::Step { target, up, .. } => (target, None, *up),
+        ExprKind::Assign(Some(op @ (BinaryOp::Add | BinaryOp::Sub)), target, by) => {
+            (target, Some(&**by), *op == BinaryOp::Add)
+        }
+        ExprKind::Assign(None, target, value) => match &value.kind {
+            ExprKind::Binary(BinaryOp::Add, same, by) | ExprKind::Binary(BinaryOp::Add, by, same)
+                if root_name(same) == root_name(target) =>
+            {
+                (target, Some(&**by), true)
+            }
+            _ => return,
+        },
+        _ => return,
+    };
+    found.extend(root_name(target).map(|name| Increment { name, by, up, span: expr.span }));
+}

@@ -1,0 +1,351 @@
+//! Scopes and name lookup. A name that nothing declares is no error: it stands for itself.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::things::Origin;
+use super::value::{Class, Function, Named, Overloads, Place, Ty, Value};
+use super::{Declared, Flow};
+use crate::ir::{Decl, DeclKind, Detail, Initializer, Name, Path, Segment, Storage, TemplateArg};
+use crate::source::Span;
+use crate::symbolic::{IntType, Role};
+
+#[derive(Clone)]
+pub enum Entity<'a> {
+    Place(Place<'a>),
+    /// An argument that is passed on as it is, and keeps the place where it was first written.
+    Argument(Place<'a>, Span),
+    Type(Ty<'a>),
+    Pack(Rc<[Entity<'a>]>),
+}
+
+pub struct Scope<'a> {
+    parent: Option<Rc<Scope<'a>>>,
+    names: RefCell<Vec<(Name, Entity<'a>)>>,
+    class: Option<Rc<Class<'a>>>,
+    this: Option<Place<'a>>,
+    pub namespace: Name,
+}
+
+impl<'a> Scope<'a> {
+    pub fn of_namespace(namespace: Name) -> Rc<Scope<'a>> {
+        Rc::new(Scope { parent: None, names: RefCell::default(), class: None, this: None, namespace })
+    }
+
+    pub fn inside(parent: &Rc<Scope<'a>>) -> Rc<Scope<'a>> {
+        let (namespace, parent) = (parent.namespace, Some(Rc::clone(parent)));
+        Rc::new(Scope { parent, names: RefCell::default(), class: None, this: None, namespace })
+    }
+
+    pub fn of_class(class: &Rc<Class<'a>>, this: Option<Place<'a>>) -> Rc<Scope<'a>> {
+        let (namespace, parent) = (class.scope.namespace, Some(Rc::clone(&class.scope)));
+        Rc::new(Scope { parent, names: RefCell::default(), class: Some(Rc::clone(class)), this, namespace })
+    }
+
+    pub fn bind(&self, name: Name, entity: Entity<'a>) {
+        self.names.borrow_mut().push((name, entity));
+    }
+
+    fn chain(&self) -> impl Iterator<Item = &Scope<'a>> {
+        std::iter::successors(Some(self), |it| it.parent.as_deref())
+    }
+
+    pub fn this(&self) -> Option<Place<'a>> {
+        self.chain().find_map(|it| it.this.clone())
+    }
+
+    pub fn class(&self) -> Option<&Rc<Class<'a>>> {
+        self.chain().find_map(|it| it.class.as_ref())
+    }
+
+    fn own(&self, name: Name) -> Option<Entity<'a>> {
+        self.names.borrow().iter().rfind(|it| it.0 == name).map(|it| it.1.clone())
+    }
+}
+
+impl<'a> Flow<'a, '_> {
+    /// A local name or a template parameter.
+    pub(super) fn local(&self, name: Name) -> Option<Entity<'a>> {
+        self.scope.chain().find_map(|it| it.own(name))
+    }
+
+    pub(super) fn lookup(&mut self, path: &'a Path) -> Entity<'a> {
+        self.nested(Entity::Type(Ty::Unknown), |it| it.lookup_path(path))
+    }
+
+    fn lookup_path(&mut self, path: &'a Path) -> Entity<'a> {
+        let mut qualifier: Option<String> = path.global.then(String::new);
+        let mut found: Option<Entity<'a>> = None;
+        for (index, Segment { name, args }) in path.segments.iter().enumerate() {
+            let is_last = index + 1 == path.segments.len();
+            let arguments = args.as_ref().map(|it| self.template_arguments(it));
+            let arguments = arguments.as_deref();
+            found = match found {
+                Some(Entity::Type(ty)) => Some(self.nested_name(&ty, *name, arguments)),
+                Some(_) => return Entity::Type(Ty::Unknown),
+                None => match self.in_scopes(*name, arguments, qualifier.as_deref(), is_last) {
+                    None if !is_last && args.is_none() => {
+                        qualifier = Some(
+                            qualifier
+                                .filter(|it| !it.is_empty())
+                                .map_or(name.to_string(), |it| format!("{it}::{name}")),
+                        );
+                        None
+                    }
+                    None => Some(self.undeclared(*name, qualifier.as_deref(), arguments.unwrap_or(&[]))),
+                    known => known,
+                },
+            };
+        }
+        found.unwrap_or(Entity::Type(Ty::Unknown))
+    }
+
+    fn in_scopes(
+        &mut self,
+        name: Name,
+        arguments: Option<&[Entity<'a>]>,
+        qualifier: Option<&str>,
+        is_last: bool,
+    ) -> Option<Entity<'a>> {
+        let scope = Rc::clone(&self.scope);
+        for scope in scope.chain().filter(|_| qualifier.is_none()) {
+            if let Some(entity) = scope.own(name) {
+                return Some(match (entity, arguments) {
+                    (Entity::Type(Ty::Named(template)), Some(arguments)) => {
+                        self.undeclared(template.name, None, arguments)
+                    }
+                    (entity, _) => entity,
+                });
+            } else if let Some(class) = &scope.class {
+                if class.decl.name == name && arguments.is_none() {
+                    return Some(Entity::Type(Ty::Class(Rc::clone(class))));
+                } else if let Some(entity) = self.class_member(class, name, arguments, scope.this.as_ref()) {
+                    return Some(entity);
+                }
+            }
+        }
+        let all = self.library.declared(name);
+        let wanted = |it: &&Declared<'a>| match it.1.kind {
+            DeclKind::Class | DeclKind::Alias | DeclKind::Enum => true,
+            DeclKind::Function | DeclKind::Variable => is_last,
+            _ => false,
+        };
+        let distance = |it: &Declared<'a>| distance(self.scope.namespace.as_str(), qualifier, it.0.as_str());
+        let nearest = all.iter().filter(wanted).filter_map(distance).min()?;
+        let near: Vec<Declared<'a>> =
+            all.iter().filter(wanted).filter(|it| distance(it) == Some(nearest)).copied().collect();
+        let decls: Vec<&'a Decl> =
+            near.iter().filter(|it| it.0 == near[0].0 || it.1.kind == DeclKind::Function).map(|it| it.1).collect();
+        if near[0].1.kind == DeclKind::Function {
+            let candidates = near.iter().map(|it| Function { decl: it.1, scope: Scope::of_namespace(it.0) });
+            return Some(functions(
+                name,
+                candidates.filter(|it| it.decl.kind == DeclKind::Function).collect(),
+                arguments,
+                None,
+            ));
+        }
+        Some(self.declared_entity(name, &decls, &Scope::of_namespace(near[0].0), arguments))
+    }
+
+    pub(super) fn undeclared(&mut self, name: Name, qualifier: Option<&str>, arguments: &[Entity<'a>]) -> Entity<'a> {
+        let spelling = qualifier.filter(|it| !it.is_empty()).map_or(name.to_string(), |it| format!("{it}::{name}"));
+        Entity::Type(self.named_type(name, spelling, arguments, Role::Unresolved))
+    }
+
+    pub(super) fn named_type(&mut self, name: Name, spelling: String, arguments: &[Entity<'a>], role: Role) -> Ty<'a> {
+        let mut spelling = spelling + &self.spell_arguments(arguments);
+        if spelling.len() > 400 {
+            // Deep templates double their names at every level.
+            let number = self
+                .remembered(Origin::Spelled(spelling), |it| it.thing(String::new(), role, Vec::new(), it.site))
+                .number();
+            spelling = format!("{name}<{number}...>");
+        }
+        Ty::Named(Rc::new(Named { name, spelling, arguments: arguments.to_vec(), role }))
+    }
+
+    /// `ty::name`
+    pub(super) fn nested_name(&mut self, ty: &Ty<'a>, name: Name, arguments: Option<&[Entity<'a>]>) -> Entity<'a> {
+        let found = match ty {
+            Ty::Class(class) => self.class_member(class, name, arguments, self.scope.this().as_ref()),
+            Ty::Int(_) => {
+                self.classes.enumerators.get(&name).map(|&node| Entity::Place(Place::Temporary(Value::Int(node))))
+            }
+            Ty::Of(value) if name == "value" => Some(Entity::Place(Place::Temporary((**value).clone()))),
+            Ty::Named(_) if name == "value" => {
+                self.static_value(ty, self.site).map(|it| Entity::Place(Place::Temporary(it)))
+            }
+            _ => None,
+        };
+        found.unwrap_or_else(|| {
+            let role = match ty {
+                Ty::Named(named) => named.role,
+                Ty::Unknown => Role::Opaque,
+                _ => Role::Constant,
+            };
+            let spelling = format!("{}::{name}", self.spell_type(ty));
+            Entity::Type(self.named_type(name, spelling, arguments.unwrap_or(&[]), role))
+        })
+    }
+
+    /// What the declarations of one name in one scope mean. They are no functions and no data members.
+    pub(super) fn declared_entity(
+        &mut self,
+        name: Name,
+        decls: &[&'a Decl],
+        scope: &Rc<Scope<'a>>,
+        arguments: Option<&[Entity<'a>]>,
+    ) -> Entity<'a> {
+        let Some(&decl) = decls.iter().find(|it| it.kind == DeclKind::Class).or(decls.first()) else {
+            return Entity::Type(Ty::Unknown);
+        };
+        if decl.kind == DeclKind::Class {
+            return Entity::Type(self.instantiate(decls, scope, arguments));
+        }
+        let key =
+            (decl.id(), name, scope.class().map_or(0, |it| it.id), self.spell_arguments(arguments.unwrap_or(&[])));
+        if let Some(known) = self.classes.entities.get(&key) {
+            return known.clone();
+        }
+        // A definition that refers to itself finds this.
+        self.classes.entities.insert(key.clone(), Entity::Type(Ty::Unknown));
+        let scope = self.with_arguments(scope, &decl.head().template, arguments.unwrap_or(&[]));
+        let entity = self.within(scope, |it| it.quietly(|it| it.define(name, decl)));
+        let is_shared = matches!(&decl.head().detail, Detail::Variable(it) if it.storage != Storage::Plain);
+        if self.is_spent() || is_shared {
+            self.classes.entities.remove(&key);
+        } else {
+            self.classes.entities.insert(key, entity.clone());
+        }
+        entity
+    }
+
+    fn define(&mut self, name: Name, decl: &'a Decl) -> Entity<'a> {
+        match &decl.head().detail {
+            Detail::Alias(ty) => Entity::Type(self.resolve(ty)),
+            Detail::Using(path) => self.lookup(path),
+            Detail::Enum(_) => {
+                let scope = Scope::inside(&self.scope);
+                let mut next = self.constant(0, IntType::I32, decl.span);
+                for item in &decl.members {
+                    if let Detail::Enumerator(Some(given)) = &item.head().detail {
+                        let value = self.within(Rc::clone(&scope), |it| it.value(given));
+                        next = self.number(&value, item.span);
+                    }
+                    scope.bind(item.name, Entity::Place(Place::Temporary(Value::Int(next))));
+                    self.classes.enumerators.insert(item.name, next);
+                    let one = self.constant(1, IntType::I32, item.span);
+                    next = self.operate(crate::ir::BinaryOp::Add, next, one, item.span);
+                }
+                scope.own(name).filter(|_| decl.name != name).unwrap_or(Entity::Type(Ty::Int(IntType::I32)))
+            }
+            Detail::Variable(variable) => {
+                let ty = self.resolve(&variable.ty);
+                if variable.storage != Storage::Plain {
+                    return Entity::Place(self.shared_variable(variable, ty));
+                }
+                let value = if decl.traits.is_const && !matches!(variable.init, Initializer::Default) {
+                    self.initialize(&ty, &variable.init, variable.span)
+                } else {
+                    self.parameter(name.as_str(), &ty, variable.span)
+                };
+                let value = self.named(name, value, variable.span);
+                Entity::Place(if matches!(ty, Ty::Array(..)) {
+                    self.new_slot(value, ty)
+                } else {
+                    Place::Temporary(value)
+                })
+            }
+            _ => self.undeclared(name, None, &[]),
+        }
+    }
+
+    pub(super) fn as_place(&mut self, entity: Entity<'a>, span: Span) -> Place<'a> {
+        match entity {
+            // The place of a reference or a shared variable is where it is used.
+            Entity::Place(Place::Memory(pointer, keys, _)) => Place::Memory(pointer, keys, self.here(span)),
+            Entity::Place(place) | Entity::Argument(place, _) => place,
+            Entity::Type(Ty::Named(named)) => {
+                if named.role == Role::Unresolved
+                    && let Some(place) = self.by_pack(&format!("{}=", named.name), None, &named.arguments, &[], span)
+                {
+                    return place;
+                }
+                let thing = self.remembered(Origin::Spelled(named.spelling.clone()), |it| {
+                    it.thing(named.spelling.clone(), named.role, Vec::new(), span)
+                });
+                Place::Temporary(self.typed(thing, &Ty::Unknown, span))
+            }
+            Entity::Type(Ty::Of(value)) => Place::Temporary((*value).clone()),
+            Entity::Type(_) | Entity::Pack(_) => Place::default(),
+        }
+    }
+
+    pub(super) fn template_arguments(&mut self, list: &'a [TemplateArg]) -> Vec<Entity<'a>> {
+        let mut arguments = Vec::new();
+        for argument in list {
+            let spread = match argument {
+                TemplateArg::Expr(crate::ir::Expr { kind: crate::ir::ExprKind::Expand(pattern), .. }) => {
+                    match &pattern.kind {
+                        crate::ir::ExprKind::Name(path) => self.lookup(path),
+                        _ => Entity::Type(Ty::Unknown),
+                    }
+                }
+                _ => self.template_argument(argument),
+            };
+            match spread {
+                Entity::Pack(items) => arguments.extend(items.iter().cloned()),
+                one => arguments.push(one),
+            }
+        }
+        arguments
+    }
+
+    pub(super) fn template_argument(&mut self, argument: &'a TemplateArg) -> Entity<'a> {
+        let entity = match (argument.path(), argument) {
+            (Some(path), _) => self.lookup(path),
+            (_, TemplateArg::Type(ty)) => Entity::Type(self.resolve(ty)),
+            (_, TemplateArg::Expr(expr)) => Entity::Place(Place::Temporary(self.quietly(|it| it.value(expr)))),
+        };
+        match entity {
+            Entity::Place(place) | Entity::Argument(place, _) => Entity::Place(Place::Temporary(self.load(&place))),
+            other => other,
+        }
+    }
+}
+
+pub fn functions<'a>(
+    name: Name,
+    candidates: Vec<Function<'a>>,
+    arguments: Option<&[Entity<'a>]>,
+    this: Option<Place<'a>>,
+) -> Entity<'a> {
+    let overloads = Overloads { name, candidates, arguments: arguments.unwrap_or(&[]).to_vec(), this };
+    Entity::Place(Place::Temporary(Value::Functions(Rc::new(overloads))))
+}
+
+/// How far a declaration in `home` is from a use in `from`. Using-directives and aliases are not followed, so any
+/// namespace that the qualifier does not rule out will do, after the enclosing ones.
+fn distance(from: &str, qualifier: Option<&str>, home: &str) -> Option<usize> {
+    let last = qualifier.map_or("", |it| it.rsplit("::").next().unwrap_or(it));
+    let outer = match qualifier {
+        None => home,
+        Some("") => return home.is_empty().then_some(0),
+        Some(qualifier) => match home.strip_suffix(qualifier).filter(|it| it.is_empty() || it.ends_with("::")) {
+            Some(outer) => outer.trim_end_matches(':'),
+            // An alias is short, and a macro that opens a namespace may be missing.
+            None => {
+                return (home.split("::").any(|it| it == last)
+                    || last.len() <= 2
+                    || last.contains("NS")
+                    || last.contains("NAMESPACE"))
+                .then_some(2000);
+            }
+        },
+    };
+    let encloses =
+        outer.is_empty() || from.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"));
+    let shared = from.split("::").zip(outer.split("::")).take_while(|(a, b)| a == b).count();
+    Some(if encloses { from.len() - outer.len() } else { 1000 - shared })
+}

@@ -1,0 +1,286 @@
+//! Statements and local declarations.
+
+use std::rc::Rc;
+
+use super::control::Exit;
+use super::loops::Loop;
+use super::memory::UNSET;
+use super::names::{Entity, Scope};
+use super::value::{Key, Place, Ty, Value};
+use super::{Flow, Mode, Space};
+use crate::ir::{BinaryOp, Expr, ExprKind, Initializer, SYNTAX_ERROR, Stmt, StmtKind, Storage, TypeExpr, Variable};
+use crate::source::Span;
+use crate::symbolic::{Form, Role};
+
+/// A range-based loop over a list this short is run for each item.
+const MAX_LISTED: usize = 4;
+
+type Case = (Option<Expr>, Vec<Stmt>);
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn statements(&mut self, list: &'a [Stmt]) {
+        list.iter().for_each(|it| self.statement(it));
+    }
+
+    pub(super) fn statement(&mut self, statement: &'a Stmt) {
+        if self.control.live {
+            self.site = self.here(statement.span);
+            self.keep_promises(statement);
+            self.nested((), |it| it.execute(statement));
+        }
+    }
+
+    /// Applies each `addrlint: assume` before the first statement at or after it that can see all its names.
+    fn keep_promises(&mut self, statement: &Stmt) {
+        for (line, condition) in std::mem::take(&mut self.assumptions) {
+            let holds = (line <= statement.span.start).then(|| self.quietly(|it| it.condition(condition)));
+            match holds.filter(|&it| !self.trace.algebra.has(it, Role::Unresolved)) {
+                Some(holds) => self.assume(holds, statement.span),
+                None => self.assumptions.push((line, condition)),
+            }
+        }
+    }
+
+    fn execute(&mut self, statement: &'a Stmt) {
+        let span = statement.span;
+        match &statement.kind {
+            StmtKind::Expr(expr) => drop(self.place(expr)),
+            StmtKind::Declare(list) => list.iter().for_each(|it| self.declare(it)),
+            StmtKind::Alias(name, ty) => {
+                let ty = self.resolve(ty);
+                self.scope.bind(*name, Entity::Type(ty));
+            }
+            StmtKind::Using(path) => {
+                if let (entity @ (Entity::Type(Ty::Class(_)) | Entity::Place(_)), Some(last)) =
+                    (self.lookup(path), path.segments.last())
+                {
+                    self.scope.bind(last.name, entity);
+                }
+            }
+            StmtKind::StaticAssert(condition) => {
+                // One that fails may only guard an instantiation that a wrong guess led to.
+                let holds = self.quietly(|it| it.condition(condition));
+                if holds != Form::ZERO {
+                    self.assume(holds, span);
+                }
+            }
+            StmtKind::Block(list) => self.within(Scope::inside(&self.scope), |it| it.statements(list)),
+            StmtKind::If { condition, then, otherwise, .. } => {
+                let holds = self.condition(condition);
+                self.branch(holds, condition.span, &mut |it, taken| {
+                    (if taken { Some(then) } else { otherwise.as_ref() })
+                        .into_iter()
+                        .for_each(|side| it.statement(side));
+                    Value::Void
+                });
+            }
+            StmtKind::Loop {
+                condition: Some(Expr { kind: ExprKind::Int(0, _), .. }), body, test_first: false, ..
+            } => {
+                self.region(Exit::Break, self.slots.len(), |it| it.statement(body));
+            }
+            StmtKind::Loop { condition, step, body, test_first } => {
+                self.run_loop(&Loop {
+                    condition: condition.as_ref(),
+                    step: step.as_ref(),
+                    body,
+                    test_first: *test_first,
+                    span,
+                });
+            }
+            StmtKind::Each(variable, body) => self.each(variable, body, span),
+            StmtKind::Switch(tested, cases) => {
+                let value = self.value(tested);
+                self.within(Scope::inside(&self.scope), |it| it.cases(&value, cases, 0, tested.span));
+            }
+            StmtKind::Asm { outputs, inputs } => self.asm(outputs, inputs, span),
+            StmtKind::Return(value) => {
+                let result = value.as_ref().map(|it| self.returned(it)).unwrap_or_default();
+                self.leave(Exit::Return, result);
+            }
+            StmtKind::Break => self.leave(Exit::Break, Value::Void),
+            StmtKind::Continue => self.leave(Exit::Continue, Value::Void),
+            StmtKind::Throw => self.assume(Form::ZERO, span),
+            StmtKind::UsingNamespace(_) | StmtKind::LocalType => {}
+            StmtKind::Unsupported(what) => self.lose_track(what, span),
+        }
+    }
+
+    /// Code that was not understood may have checked or assigned anything, so no witness can rest on what follows it.
+    pub(super) fn lose_track(&mut self, what: &str, span: Span) {
+        let reason = if what == SYNTAX_ERROR { what.into() } else { format!("cannot follow {what}") };
+        let span = self.here(span);
+        if let Some(run) = self.run().filter(|_| !self.quiet) {
+            self.trace.runs[run].gap.get_or_insert((reason, span));
+        } else if !self.quiet {
+            self.trace.gap.get_or_insert((reason, span));
+        }
+    }
+
+    fn cases(&mut self, tested: &Value<'a>, cases: &'a [Case], from: usize, span: Span) {
+        let run_from = |it: &mut Self, start: usize| {
+            it.region(Exit::Break, it.slots.len(), |it| cases[start..].iter().for_each(|case| it.statements(&case.1)));
+        };
+        let Some((index, label)) =
+            cases.iter().enumerate().skip(from).find_map(|(index, it)| Some((index, it.0.as_ref()?)))
+        else {
+            return cases.iter().position(|it| it.0.is_none()).into_iter().for_each(|default| run_from(self, default));
+        };
+        let label = self.value(label);
+        let equal = self.binary(BinaryOp::Eq, tested.clone(), label, span);
+        let equal = self.truth(&equal, span);
+        self.branch(equal, span, &mut |it, taken| {
+            if taken {
+                run_from(it, index)
+            } else {
+                it.nested((), |it| it.cases(tested, cases, index + 1, span))
+            }
+            Value::Void
+        });
+    }
+
+    fn each(&mut self, variable: &'a Variable, body: &'a Stmt, span: Span) {
+        let range = variable.init.exprs().first().map(|it| self.value(it)).unwrap_or_default();
+        let ty = self.resolve(&variable.ty);
+        let items = match &range {
+            Value::List(items) if items.len() <= MAX_LISTED => items.to_vec(),
+            _ => vec![self.opaque(variable.name.as_str(), &ty, Vec::new())],
+        };
+        for item in items {
+            self.within(Scope::inside(&self.scope), |it| {
+                it.bind(variable, item, ty.clone());
+                it.run_loop(&Loop { condition: None, step: None, body, test_first: true, span });
+            });
+        }
+    }
+
+    fn asm(&mut self, outputs: &'a [Expr], inputs: &'a [Expr], span: Span) {
+        let values: Vec<Value<'a>> = inputs.iter().map(|it| self.value(it)).collect();
+        let is_flag = |it: &Value<'a>| matches!(it, Value::Int(node) if self.is_predicate(*node));
+        let predicated = values.iter().any(is_flag);
+        for value in &values {
+            let pointer = match value {
+                Value::Pointer(pointer) => Some(pointer.clone()),
+                Value::Int(node) => self.pointer_in(*node, span),
+                _ => None,
+            };
+            pointer.into_iter().for_each(|it| self.touch(&it, Mode::Handed { predicated }, span));
+            self.escape(value);
+        }
+        let forms: Vec<Form> = values.iter().flat_map(|it| self.forms_in(it)).collect();
+        for output in outputs {
+            let place = self.place(output);
+            let ty = self.type_at(&place);
+            let value = self.opaque("a result of inline assembly", &ty, forms.clone());
+            self.store(&place, value, span);
+        }
+    }
+
+    /// Whether a value is, or is chosen by, a condition that is not settled.
+    fn is_predicate(&self, node: super::NodeId) -> bool {
+        let (algebra, form) = (&self.trace.algebra, self.trace[node].form);
+        let chosen = matches!(algebra.as_atom(form), Some(crate::symbolic::Atom::Select(..)));
+        !algebra.is_static(form) && (chosen || algebra.is_condition(form))
+    }
+
+    fn declare(&mut self, variable: &'a Variable) {
+        let Variable { name, init, span, .. } = variable;
+        let mut ty = self.resolve(&variable.ty);
+        if variable.storage != Storage::Plain {
+            let place = self.shared_variable(variable, ty);
+            return self.scope.bind(*name, Entity::Place(place));
+        }
+        if let (TypeExpr::Reference { .. }, [target], true) = (&variable.ty, init.exprs(), variable.parts.is_empty()) {
+            let place = match self.place(target) {
+                Place::Temporary(value) => {
+                    let value = self.convert(value, &ty, *span);
+                    self.new_slot(value, ty)
+                }
+                place => self.retyped(place, &ty),
+            };
+            return self.scope.bind(*name, Entity::Place(place));
+        }
+        if let (Ty::Array(element, None), Initializer::Braces(items)) = (&ty, init) {
+            let count = self.constant(items.len() as i128, crate::symbolic::IntType::I32, *span);
+            ty = Ty::Array(Rc::clone(element), Some(count));
+        }
+        let mut value = self.initialize(&ty, init, *span);
+        if let (Value::Record(record), Ty::Array(..)) = (&mut value, &ty) {
+            let thing = self.thing(name.to_string(), Role::Opaque, Vec::new(), *span);
+            Rc::make_mut(record).thing = thing;
+        }
+        self.bind(variable, value, ty);
+    }
+
+    fn bind(&mut self, variable: &'a Variable, value: Value<'a>, ty: Ty<'a>) {
+        for (index, &name) in variable.parts.iter().enumerate() {
+            let key = match self.type_of(&value) {
+                Ty::Class(class) if let Some(member) = super::classes::data_members(class.decl).nth(index) => {
+                    Key::Member(member.name)
+                }
+                _ => Key::At(self.trace.algebra.constant(index as i128)),
+            };
+            let part = self.field(&value, key);
+            let place = self.new_slot(part, Ty::Unknown);
+            self.scope.bind(name, Entity::Place(place));
+        }
+        let value = self.named(variable.name, value, variable.span);
+        self.name_after(&value, variable.name, variable.span);
+        // A variable that is declared `auto` keeps the type of its first value.
+        let ty = match (ty, &value) {
+            (Ty::Unknown, Value::Int(_) | Value::Real(_)) => self.type_of(&value),
+            (Ty::Pointer(target), Value::Pointer(_)) if matches!(*target, Ty::Unknown) => self.type_of(&value),
+            (ty, _) => ty,
+        };
+        let place = self.new_slot(value, ty);
+        self.scope.bind(variable.name, Entity::Place(place));
+    }
+
+    /// Gives an allocation the name of the first variable that holds it.
+    pub(super) fn name_after(&mut self, value: &Value<'a>, name: crate::ir::Name, span: Span) {
+        match value {
+            _ if self.library.is_pack(span) => {}
+            Value::Pointer(pointer) if self.trace[pointer.buffer].name.is_empty() => {
+                self.buffer_mut(pointer.buffer).name = name.to_string()
+            }
+            Value::Record(record)
+                if self.things[record.thing].name.is_empty() && self.things[record.thing].tensor.is_some() =>
+            {
+                self.things[record.thing].name = name.to_string();
+                let tensor = self.tensor(value);
+                self.tensor_mut(tensor).name = name.to_string();
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn initialize(&mut self, ty: &Ty<'a>, init: &'a Initializer, span: Span) -> Value<'a> {
+        match init {
+            Initializer::Default if matches!(ty, Ty::Class(_)) => self.construct(ty, Vec::new(), span),
+            Initializer::Default => self.static_value(ty, span).unwrap_or_else(|| self.opaque(UNSET, ty, Vec::new())),
+            Initializer::Copy(expr) => {
+                let value = self.value(expr);
+                self.convert(value, ty, span)
+            }
+            Initializer::Braces(list) if list.iter().any(|it| matches!(it.kind, ExprKind::Designated(..))) => {
+                self.designated(ty, list, span)
+            }
+            Initializer::Parens(list) | Initializer::Braces(list) => {
+                let args = self.arguments(list);
+                self.construct(ty, args, span)
+            }
+        }
+    }
+
+    pub(super) fn shared_variable(&mut self, variable: &'a Variable, ty: Ty<'a>) -> Place<'a> {
+        let Variable { name, span, storage, .. } = *variable;
+        let buffer = if storage == Storage::DynamicShared || matches!(ty, Ty::Array(_, None)) {
+            self.dynamic_shared(name, span)
+        } else {
+            let buffer = self.new_buffer(name.to_string(), span, Space::Shared);
+            self.buffer_mut(buffer).extent = Some(self.size_of(&ty, span));
+            buffer
+        };
+        Place::Memory(self.start_of(buffer, ty), Vec::new(), span)
+    }
+}

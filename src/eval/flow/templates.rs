@@ -1,0 +1,223 @@
+//! Template arguments: binding them, deducing them, and choosing a class's specialization.
+
+use std::rc::Rc;
+
+use super::Flow;
+use super::names::{Entity, Scope};
+use super::value::{Class, Place, Ty, Value};
+use crate::ir::{Decl, DeclKind, Detail, TemplateArg, TemplateParam, TypeExpr};
+use crate::symbolic::Role;
+
+/// What is known so far of each template parameter.
+pub type Deduced<'a> = Vec<Option<Entity<'a>>>;
+
+impl<'a> Flow<'a, '_> {
+    /// Arguments that leave a template's parameters free.
+    pub(super) fn free_arguments(&mut self, decl: &'a Decl) -> Vec<Entity<'a>> {
+        let free = decl.head().template.iter().filter(|it| !it.variadic);
+        free.map(|it| Entity::Type(self.named_type(it.name, it.name.to_string(), &[], Role::Constant))).collect()
+    }
+
+    pub(super) fn free_instance(&mut self, decl: &'a Decl) -> Rc<Class<'a>> {
+        let arguments = self.free_arguments(decl);
+        let scope = self.with_arguments(&Rc::clone(&self.scope), &decl.head().template, &arguments);
+        self.new_class(decl, scope, arguments)
+    }
+
+    pub(super) fn with_arguments(
+        &mut self,
+        outer: &Rc<Scope<'a>>,
+        params: &'a [TemplateParam],
+        arguments: &[Entity<'a>],
+    ) -> Rc<Scope<'a>> {
+        let deduced = given(params, arguments);
+        self.with_deduced(outer, params, deduced).0
+    }
+
+    /// A scope that binds every parameter, through defaults where need be, and the arguments that it binds them to.
+    pub(super) fn with_deduced(
+        &mut self,
+        outer: &Rc<Scope<'a>>,
+        params: &'a [TemplateParam],
+        deduced: Deduced<'a>,
+    ) -> (Rc<Scope<'a>>, Vec<Entity<'a>>) {
+        let scope = Scope::inside(outer);
+        let bind = |(param, known): (&'a TemplateParam, Option<Entity<'a>>)| {
+            self.within(Rc::clone(&scope), |it| {
+                let mut entity = known
+                    .or_else(|| param.default.as_ref().map(|default| it.template_argument(default)))
+                    .unwrap_or_else(|| {
+                        let spelling = format!("{}'{}", param.name, it.steps);
+                        if param.variadic {
+                            Entity::Pack(Rc::new([]))
+                        } else {
+                            Entity::Type(it.named_type(param.name, spelling, &[], Role::Opaque))
+                        }
+                    });
+                if let Some(ty) = param.ty.as_ref().filter(|_| !param.variadic) {
+                    let (ty, place) = (it.resolve(ty), it.as_place(entity, it.site));
+                    let value = it.load(&place);
+                    let value = if matches!(ty, Ty::Named(_)) { value } else { it.convert(value, &ty, it.site) };
+                    entity = Entity::Place(Place::Temporary(value));
+                }
+                scope.bind(param.name, entity.clone());
+                entity
+            })
+        };
+        let arguments = params.iter().zip(deduced).map(bind).collect();
+        (scope, arguments)
+    }
+
+    pub(super) fn deduce(
+        &mut self,
+        pattern: &'a TypeExpr,
+        actual: &Ty<'a>,
+        params: &[TemplateParam],
+        deduced: &mut Deduced<'a>,
+    ) {
+        match (pattern, actual) {
+            (_, Ty::Unknown) => {}
+            (TypeExpr::Const(inner) | TypeExpr::Volatile(inner) | TypeExpr::Reference { target: inner, .. }, _) => {
+                self.deduce(inner, actual, params, deduced);
+            }
+            (TypeExpr::Pointer(inner) | TypeExpr::Array(inner, _), Ty::Pointer(target) | Ty::Array(target, _)) => {
+                self.deduce(inner, target, params, deduced);
+                if let (TypeExpr::Array(_, Some(written)), Ty::Array(_, Some(count))) = (pattern, actual)
+                    && let crate::ir::ExprKind::Name(path) = &written.kind
+                    && let Some(index) = params.iter().position(|it| Some(it.name) == path.plain())
+                {
+                    deduced[index].get_or_insert(Entity::Place(Place::Temporary(Value::Int(*count))));
+                }
+            }
+            (TypeExpr::Named(path), _)
+                if let Some(index) = params.iter().position(|it| Some(it.name) == path.plain()) =>
+            {
+                deduced[index].get_or_insert(Entity::Type(actual.clone()));
+            }
+            (TypeExpr::Named(path), _) => {
+                if let (Some(last), Some((name, arguments))) = (path.segments.last(), actual.instance())
+                    && last.name == name
+                {
+                    self.deduce_list(last.args.as_deref().unwrap_or(&[]), arguments, params, deduced);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn deduce_list(
+        &mut self,
+        patterns: &'a [TemplateArg],
+        actual: &[Entity<'a>],
+        params: &[TemplateParam],
+        deduced: &mut Deduced<'a>,
+    ) {
+        for (pattern, entity) in patterns.iter().zip(actual) {
+            match (
+                params.iter().position(|it| Some(it.name) == pattern.path().and_then(|it| it.plain())),
+                pattern,
+                entity,
+            ) {
+                (Some(index), ..) => drop(deduced[index].get_or_insert(entity.clone())),
+                (None, TemplateArg::Type(ty), Entity::Type(actual)) => self.deduce(ty, actual, params, deduced),
+                _ => {}
+            }
+        }
+    }
+
+    /// The class that some declarations of one name give. It stays a name where the choice among them is open.
+    pub(super) fn instantiate(
+        &mut self,
+        decls: &[&'a Decl],
+        outer: &Rc<Scope<'a>>,
+        arguments: Option<&[Entity<'a>]>,
+    ) -> Ty<'a> {
+        let classes = || decls.iter().copied().filter(|it| it.kind == DeclKind::Class);
+        let mut plain = classes().filter(|it| !it.traits.specialization);
+        let Some(primary) = plain.clone().find(|it| it.traits.defined).or(plain.next()).or(classes().next()) else {
+            return Ty::Unknown;
+        };
+        let name = primary.name;
+        let key =
+            (primary.id(), name, outer.class().map_or(0, |it| it.id), self.spell_arguments(arguments.unwrap_or(&[])));
+        if let Some(Entity::Type(known)) = self.classes.entities.get(&key) {
+            return known.clone();
+        }
+        // Defaults may stand on a declaration before the definition.
+        let has_defaults =
+            |it: &&Decl| !it.traits.specialization && it.head().template.iter().any(|it| it.default.is_some());
+        let params = &classes().find(has_defaults).unwrap_or(primary).head().template;
+        if arguments.is_none() && params.iter().any(|it| it.default.is_none()) {
+            // A template that is passed to another, or whose arguments a constructor deduces.
+            let scope = self.with_arguments(outer, params, &[]);
+            return if primary.traits.defined {
+                Ty::Class(self.new_class(primary, scope, Vec::new()))
+            } else {
+                Ty::Unknown
+            };
+        }
+        let arguments = self.with_deduced(outer, params, given(params, arguments.unwrap_or(&[]))).1;
+        let flat: Vec<Entity<'a>> = arguments
+            .iter()
+            .flat_map(|it| if let Entity::Pack(items) = it { items.to_vec() } else { vec![it.clone()] })
+            .collect();
+        let (mut best, mut open): (Option<(&'a Decl, Rc<Scope<'a>>)>, bool) = (None, false);
+        for special in classes().filter(|it| it.traits.specialization && it.traits.defined) {
+            match self.nested(None, |it| it.matches(special, outer, &flat)) {
+                Some(Some(scope))
+                    if best.as_ref().is_none_or(|it| special.head().template.len() < it.0.head().template.len()) =>
+                {
+                    best = Some((special, scope));
+                }
+                Some(_) => {}
+                None => open = true,
+            }
+        }
+        let ty = match best {
+            Some((decl, scope)) => Ty::Class(self.new_class(decl, scope, flat)),
+            None if open || !primary.traits.defined || primary.traits.specialization => {
+                let role = if flat.is_empty() { Role::Unresolved } else { Role::Constant };
+                self.named_type(name, name.to_string(), &flat, role)
+            }
+            None => {
+                let scope = self.with_arguments(outer, &primary.head().template, &flat);
+                Ty::Class(self.new_class(primary, scope, flat))
+            }
+        };
+        if !self.is_spent() {
+            self.classes.entities.insert(key, Entity::Type(ty.clone()));
+        }
+        ty
+    }
+
+    /// The scope of a specialization that matches. `None` if there is no telling.
+    fn matches(
+        &mut self,
+        special: &'a Decl,
+        outer: &Rc<Scope<'a>>,
+        actual: &[Entity<'a>],
+    ) -> Option<Option<Rc<Scope<'a>>>> {
+        let (params, Detail::Class { pattern, .. }) = (&special.head().template, &special.head().detail) else {
+            return None;
+        };
+        let mut deduced = vec![None; params.len()];
+        self.deduce_list(pattern, actual, params, &mut deduced);
+        if deduced.iter().any(Option::is_none) {
+            let is_open = |it: &Entity<'a>| matches!(it, Entity::Type(Ty::Unknown | Ty::Named(_) | Ty::Of(_)));
+            return (!actual.iter().any(is_open) && params.iter().all(|it| !it.variadic)).then_some(None);
+        }
+        let scope = self.with_deduced(outer, params, deduced).0;
+        let expected = self.within(Rc::clone(&scope), |it| it.template_arguments(pattern));
+        self.same_lists(&expected, actual).map(|same| same.then_some(scope))
+    }
+}
+
+/// The parameters that a list of arguments settles.
+pub fn given<'a>(params: &[TemplateParam], arguments: &[Entity<'a>]) -> Deduced<'a> {
+    let one = |(index, param): (usize, &TemplateParam)| match arguments.get(index..) {
+        Some([pack @ Entity::Pack(_)]) => Some(pack.clone()),
+        Some(rest @ [_, ..]) if param.variadic => Some(Entity::Pack(rest.into())),
+        rest => rest?.first().cloned(),
+    };
+    params.iter().enumerate().map(one).collect()
+}

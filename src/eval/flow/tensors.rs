@@ -1,0 +1,220 @@
+//! The tensors of frameworks: sizes, strides and a pointer, all free unless the code settles them.
+
+use super::things::{Origin, ThingId};
+use super::value::{BOOL, Key, Pointer, Ty, Value};
+use super::{Flow, Meaning, NodeId, Tensor, TensorId};
+use crate::ir::{BinaryOp, Name};
+use crate::source::Span;
+use crate::symbolic::{IntType, Interval, Role};
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn tensor_mut(&mut self, tensor: TensorId) -> &mut Tensor {
+        &mut self.trace.tensors[tensor.0 as usize]
+    }
+
+    /// The tensor that a value is. A pointer to one stands for it.
+    pub(super) fn tensor(&mut self, value: &Value<'a>) -> TensorId {
+        let value = match value {
+            Value::Pointer(pointer) => {
+                self.quietly(|it| it.fetch(&super::value::Place::Memory(pointer.clone(), vec![], it.site)))
+            }
+            other => other.clone(),
+        };
+        let thing = match &value {
+            Value::Record(record) => record.thing,
+            _ => self.thing("a tensor".into(), Role::Opaque, Vec::new(), self.site),
+        };
+        self.things[thing].tensor.unwrap_or_else(|| {
+            let it = &self.things[thing];
+            let name = it.name.trim_end_matches("[0]").to_string();
+            let tensor = Tensor {
+                name,
+                span: it.span,
+                given: it.role == Role::Input && !it.name.contains('('),
+                ..Tensor::default()
+            };
+            self.add_tensor(thing, tensor)
+        })
+    }
+
+    fn add_tensor(&mut self, thing: ThingId, tensor: Tensor) -> TensorId {
+        let id = TensorId(self.trace.tensors.len() as u32);
+        self.trace.tensors.push(tensor);
+        self.things[thing].tensor = Some(id);
+        id
+    }
+
+    fn new_tensor(&mut self, tensor: Tensor, span: Span) -> Value<'a> {
+        let thing = self.thing(tensor.name.clone(), Role::Input, Vec::new(), span);
+        self.add_tensor(thing, Tensor { span, ..tensor });
+        self.typed(thing, &Ty::Unknown, span)
+    }
+
+    fn property(&mut self, tensor: TensorId, name: &str, meaning: Meaning, range: Interval, ty: IntType) -> NodeId {
+        let (key, name) = (format!("tensor {} {name}", tensor.0), format!("{}.{name}", self.trace[tensor].name));
+        self.meant(key, name, Role::Input, meaning, range, ty)
+    }
+
+    /// The tensor whose sizes this one has.
+    fn shaped(&self, tensor: TensorId) -> TensorId {
+        self.trace[tensor].shaped_like.unwrap_or(tensor)
+    }
+
+    fn size(&mut self, tensor: TensorId, axis: i64) -> NodeId {
+        let tensor = self.shaped(tensor);
+        let Tensor { sizes, rank, .. } = &self.trace[tensor];
+        let axis = rank.filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
+        sizes.iter().find(|it| it.0 == axis).map(|it| it.1).unwrap_or_else(|| {
+            let size = self.property(
+                tensor,
+                &format!("size({axis})"),
+                Meaning::Size(tensor, axis),
+                Interval::NATURAL,
+                IntType::I64,
+            );
+            self.tensor_mut(tensor).sizes.push((axis, size));
+            size
+        })
+    }
+
+    /// The product of the sizes from an axis on, where all of them are known.
+    fn size_from(&mut self, tensor: TensorId, axis: i64, span: Span) -> Option<NodeId> {
+        let rank = self.trace[self.shaped(tensor)].rank?;
+        let one = self.constant(1, IntType::I64, span);
+        Some((axis..rank).fold(one, |product, axis| {
+            let size = self.size(tensor, axis);
+            self.operate(BinaryOp::Mul, product, size, span)
+        }))
+    }
+
+    fn stride(&mut self, tensor: TensorId, axis: i64, span: Span) -> NodeId {
+        let axis = self.trace[self.shaped(tensor)].rank.filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
+        let stride = self.property(
+            tensor,
+            &format!("stride({axis})"),
+            Meaning::Stride(tensor, axis),
+            Interval::NATURAL,
+            IntType::I64,
+        );
+        let symbol = self.trace.algebra.as_symbol(self.trace[stride].form);
+        self.tensor_mut(tensor).strides.extend(symbol);
+        if self.trace[tensor].dense
+            && let Some(packed) = self.size_from(tensor, axis + 1, span)
+        {
+            return packed;
+        }
+        stride
+    }
+
+    /// `sizes[index]` or `strides[index]`
+    pub(super) fn listed_size(&mut self, list: ThingId, index: &Value<'a>) -> Option<Value<'a>> {
+        let (tensor, are_strides) = self.things[list].list_of?;
+        let axis = i64::try_from(self.known(index)?).ok()?;
+        Some(Value::Int(if are_strides { self.stride(tensor, axis, self.site) } else { self.size(tensor, axis) }))
+    }
+
+    pub(super) fn tensor_word(&mut self, name: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {
+        let (name, first) = (name.strip_prefix("tensor_")?, values.first()?);
+        if name == "new" {
+            return Some(self.allocate_tensor(values, span));
+        } else if !matches!(first, Value::Record(_) | Value::Pointer(_)) {
+            return None;
+        }
+        let tensor = self.tensor(first);
+        let axis = values.get(1).and_then(|it| self.known(it)).and_then(|it| i64::try_from(it).ok());
+        let shaped_like = Some(self.shaped(tensor));
+        Some(match name {
+            "size" => Value::Int(self.size(tensor, axis?)),
+            "stride" | "byte_stride" => {
+                self.tensor_mut(tensor).strides_in_bytes |= name == "byte_stride";
+                self.tensor_mut(tensor).strided |= axis.is_none();
+                Value::Int(self.stride(tensor, axis?, span))
+            }
+            "sizes" | "strides" => {
+                self.tensor_mut(tensor).strided |= name == "strides";
+                let list = self.part_of(first, name)?;
+                self.things[list].list_of = Some((tensor, name == "strides"));
+                self.typed(list, &Ty::Unknown, span)
+            }
+            "strided" => {
+                self.tensor_mut(tensor).strided = true;
+                first.clone()
+            }
+            "count" => {
+                let shaped = self.shaped(tensor);
+                let product = self.size_from(tensor, 0, span);
+                Value::Int(product.unwrap_or_else(|| {
+                    self.property(shaped, "numel()", Meaning::Count(shaped), Interval::NATURAL, IntType::I64)
+                }))
+            }
+            "rank" => Value::Int(self.property(
+                self.shaped(tensor),
+                "dim()",
+                Meaning::Rank(self.shaped(tensor)),
+                Interval::NATURAL,
+                IntType::I64,
+            )),
+            "element_size" => Value::Int(self.unknown_size(format!("an element of {}", self.trace[tensor].name))),
+            "storage_offset" => Value::Int(self.property(
+                tensor,
+                "storage_offset()",
+                Meaning::StorageOffset(tensor),
+                Interval::NATURAL,
+                IntType::I64,
+            )),
+            "is_contiguous" => {
+                self.tensor_mut(tensor).checked.get_or_insert(span);
+                Value::Int(self.property(tensor, "is_contiguous()", Meaning::Flag, Interval::CONDITION, BOOL))
+            }
+            "contiguous" => {
+                self.tensor_mut(tensor).copied.get_or_insert(span);
+                self.new_tensor(Tensor { dense: true, shaped_like, ..Tensor::default() }, span)
+            }
+            "like" => self.new_tensor(Tensor { shaped_like, ..Tensor::default() }, span),
+            "data" => Value::Pointer(self.data(tensor, span)),
+            _ => return None,
+        })
+    }
+
+    fn part_of(&mut self, value: &Value<'a>, name: &str) -> Option<ThingId> {
+        let Value::Record(record) = value else { return None };
+        Some(self.part(record.thing, Key::Member(Name::new(name))))
+    }
+
+    fn data(&mut self, tensor: TensorId, span: Span) -> Pointer<'a> {
+        let name = self.trace[tensor].name.clone();
+        let thing = self.remembered(Origin::Spelled(format!("tensor {} data", tensor.0)), |it| {
+            it.thing(name, Role::Input, Vec::new(), span)
+        });
+        let pointer = self.as_pointer(thing, Ty::Void);
+        self.buffer_mut(pointer.buffer).tensor = Some(tensor);
+        pointer
+    }
+
+    fn allocate_tensor(&mut self, values: &[Value<'a>], span: Span) -> Value<'a> {
+        let mut tensor = Tensor { dense: true, ..Tensor::default() };
+        match &values[0] {
+            Value::List(items) => {
+                tensor.sizes = (0..).zip(items.iter()).map(|(axis, it)| (axis, self.number(it, span))).collect();
+                tensor.rank = Some(items.len() as i64);
+            }
+            Value::Record(record) => tensor.shaped_like = self.things[record.thing].list_of.map(|it| self.shaped(it.0)),
+            _ => {}
+        }
+        self.new_tensor(tensor, span)
+    }
+
+    /// Learns a tensor's rank from a condition that the code insists on.
+    pub(super) fn learn_rank(&mut self, condition: crate::symbolic::Form) {
+        for part in self.trace.algebra.conjuncts(condition) {
+            let Some(crate::symbolic::Atom::Zero(difference)) = self.trace.algebra.as_atom(part) else { continue };
+            let unknown = self.trace.algebra.variable_part(difference);
+            if let Some(Meaning::Rank(tensor)) = self.trace.algebra.as_symbol(unknown).map(|it| self.trace.meaning(it))
+                && let Ok(rank @ 1..=8) = i64::try_from(-self.trace.algebra.constant_term(difference))
+                && self.trace[tensor].sizes.iter().all(|it| it.0 >= 0)
+            {
+                self.tensor_mut(tensor).rank = Some(rank);
+            }
+        }
+    }
+}

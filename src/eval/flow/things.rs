@@ -1,0 +1,207 @@
+//! Values that come from outside: parameters, loaded data, and the results of calls that cannot be followed.
+//!
+//! A thing has no kind until it is used. Its members are things too, and asking twice gives the same answer.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::value::{Key, Pointer, Record, Ty, Value};
+use super::{BufferId, Flow, Meaning, NodeId, NodeKind, Space, TensorId};
+use crate::source::Span;
+use crate::symbolic::{Form, IntType, Interval, Role};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ThingId(u32);
+
+pub struct Thing<'a> {
+    pub name: String,
+    pub role: Role,
+    pub inputs: Vec<Form>,
+    pub span: Span,
+    /// The arguments of the call that made it.
+    pub parts: Vec<Value<'a>>,
+    pub number: Option<Form>,
+    pub buffer: Option<BufferId>,
+    pub tensor: Option<TensorId>,
+    /// The tensor whose sizes it lists, or else whose strides.
+    pub list_of: Option<(TensorId, bool)>,
+}
+
+/// What a thing is remembered by.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Origin {
+    Part(ThingId, Key),
+    Loaded(BufferId, Form),
+    Spelled(String),
+}
+
+#[derive(Default)]
+pub struct Things<'a> {
+    list: Vec<Thing<'a>>,
+    known: FxHashMap<Origin, ThingId>,
+}
+
+impl<'a> std::ops::Index<ThingId> for Things<'a> {
+    type Output = Thing<'a>;
+
+    fn index(&self, id: ThingId) -> &Thing<'a> {
+        &self.list[id.0 as usize]
+    }
+}
+
+impl std::ops::IndexMut<ThingId> for Things<'_> {
+    fn index_mut(&mut self, id: ThingId) -> &mut Self::Output {
+        &mut self.list[id.0 as usize]
+    }
+}
+
+impl ThingId {
+    pub fn number(self) -> u32 {
+        self.0
+    }
+}
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn thing(&mut self, name: String, role: Role, inputs: Vec<Form>, span: Span) -> ThingId {
+        let (span, parts) = (self.here(span), Vec::new());
+        self.things.list.push(Thing {
+            name,
+            role,
+            inputs,
+            span,
+            parts,
+            number: None,
+            buffer: None,
+            tensor: None,
+            list_of: None,
+        });
+        ThingId(self.things.list.len() as u32 - 1)
+    }
+
+    pub(super) fn remembered(&mut self, origin: Origin, make: impl FnOnce(&mut Self) -> ThingId) -> ThingId {
+        if let Some(&thing) = self.things.known.get(&origin) {
+            return thing;
+        }
+        let thing = make(self);
+        self.things.known.insert(origin, thing);
+        thing
+    }
+
+    pub(super) fn part(&mut self, whole: ThingId, key: Key) -> ThingId {
+        self.remembered(Origin::Part(whole, key), |it| {
+            let Thing { name, role, inputs, span, .. } = &it.things[whole];
+            let (mut inputs, mut role) = (inputs.clone(), *role);
+            let name = match key {
+                Key::Member(member) if name.is_empty() => member.to_string(),
+                Key::Member(member) => format!("{name}.{member}"),
+                Key::At(index) => {
+                    inputs.push(index);
+                    role = if it.trace.algebra.has(index, Role::Axis) { role.max(Role::Data) } else { role };
+                    format!("{name}[{}]", it.trace.algebra.spell(index))
+                }
+            };
+            it.thing(name, role, inputs, *span)
+        })
+    }
+
+    pub(super) fn parameter(&mut self, name: &str, ty: &Ty<'a>, span: Span) -> Value<'a> {
+        let thing = self.thing(name.into(), Role::Input, Vec::new(), span);
+        self.typed(thing, ty, span)
+    }
+
+    /// A value of which only the type is known.
+    pub(super) fn opaque(&mut self, name: &str, ty: &Ty<'a>, inputs: Vec<Form>) -> Value<'a> {
+        if matches!(ty, Ty::Float(_)) {
+            return Value::Real(None);
+        }
+        let thing = self.thing(name.into(), Role::Opaque, inputs, self.site);
+        self.typed(thing, ty, self.site)
+    }
+
+    pub(super) fn typed(&mut self, thing: ThingId, ty: &Ty<'a>, span: Span) -> Value<'a> {
+        match ty {
+            Ty::Void => Value::Void,
+            Ty::Int(int) => Value::Int(self.as_number(thing, Some(*int), span)),
+            Ty::Float(_) => Value::Real(None),
+            Ty::Pointer(target) => Value::Pointer(self.as_pointer(thing, (**target).clone())),
+            Ty::Of(value) => (**value).clone(),
+            _ => Value::Record(Rc::new(Record { thing, ty: ty.clone(), fields: Vec::new() })),
+        }
+    }
+
+    pub(super) fn as_number(&mut self, thing: ThingId, ty: Option<IntType>, span: Span) -> NodeId {
+        let form = self.things[thing].number.unwrap_or_else(|| {
+            let Thing { name, role, inputs, span, .. } = &self.things[thing];
+            let range = match ty {
+                Some(ty) if ty.bits <= 16 => Interval::new(ty.range().0, ty.range().1),
+                _ if *role == Role::Constant || ty.is_some_and(|it| !it.signed) => Interval::NATURAL,
+                _ => Interval::ALL,
+            };
+            let (symbol, form) = self.trace.algebra.symbol(name.clone(), *role, range, inputs);
+            self.trace.origins.insert(symbol, (Meaning::Other, *span));
+            form
+        });
+        self.things[thing].number = Some(form);
+        self.node(form, NodeKind::Leaf, ty, span)
+    }
+
+    /// The thing as a number with a meaning of its own.
+    pub(super) fn as_meant(&mut self, thing: ThingId, meaning: Meaning, range: Interval, ty: IntType) -> NodeId {
+        if self.things[thing].number.is_none() {
+            let Thing { name, role, inputs, .. } = &self.things[thing];
+            let (symbol, form) = self.trace.algebra.symbol(name.clone(), *role, range, inputs);
+            self.trace.origins.insert(symbol, (meaning, self.site));
+            self.things[thing].number = Some(form);
+        }
+        self.as_number(thing, Some(ty), self.site)
+    }
+
+    /// A number that is remembered by its name alone.
+    pub(super) fn meant(
+        &mut self,
+        key: String,
+        name: String,
+        role: Role,
+        meaning: Meaning,
+        range: Interval,
+        ty: IntType,
+    ) -> NodeId {
+        let thing = self.remembered(Origin::Spelled(key), |it| it.thing(name, role, Vec::new(), it.site));
+        self.as_meant(thing, meaning, range, ty)
+    }
+
+    pub(super) fn as_pointer(&mut self, thing: ThingId, target: Ty<'a>) -> Pointer<'a> {
+        let buffer = self.things[thing].buffer.unwrap_or_else(|| {
+            let Thing { name, span, role, .. } = &self.things[thing];
+            let (name, span, escaped) = (name.clone(), *span, *role == Role::Opaque);
+            let buffer = self.new_buffer(name, span, Space::Global);
+            self.buffer_mut(buffer).escaped = escaped;
+            buffer
+        });
+        self.things[thing].buffer = Some(buffer);
+        let offset = if self.things[thing].role == Role::Opaque {
+            self.as_number(thing, Some(IntType::I64), self.site)
+        } else {
+            self.constant(0, IntType::I64, self.site)
+        };
+        self.retarget(Pointer { buffer, offset, target: Ty::Void }, target)
+    }
+
+    /// The formulas that a value is made of.
+    pub(super) fn forms_in(&self, value: &Value<'a>) -> Vec<Form> {
+        match value {
+            Value::Int(node) => vec![self.trace[*node].form],
+            Value::Real(Some((a, b))) => vec![self.trace[*a].form, self.trace[*b].form],
+            Value::Pointer(pointer) => vec![self.trace[pointer.offset].form],
+            Value::List(items) => items.iter().flat_map(|it| self.forms_in(it)).collect(),
+            Value::Record(record) => {
+                let thing = &self.things[record.thing];
+                let own =
+                    record.fields.iter().filter(|it| matches!(it.1, Value::Int(_))).flat_map(|it| self.forms_in(&it.1));
+                own.chain(thing.inputs.iter().copied()).chain(thing.number).take(32).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}

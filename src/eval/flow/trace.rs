@@ -1,0 +1,380 @@
+//! What running one entry point gives.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{BinaryOp, Decl, Name};
+use crate::source::Span;
+use crate::symbolic::{Algebra, Form, IntType, Symbol};
+
+macro_rules! index {
+    ($id:ident, $item:ty, $field:ident) => {
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $id(pub(super) u32);
+
+        impl<'a> std::ops::Index<$id> for Trace<'a> {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.0 as usize]
+            }
+        }
+    };
+}
+
+index!(NodeId, Node, nodes);
+index!(BufferId, Buffer, buffers);
+index!(PathId, Guard, guards);
+index!(TensorId, Tensor, tensors);
+
+pub struct Trace<'a> {
+    pub entry: &'a Decl,
+    pub algebra: Algebra,
+    pub nodes: Vec<Node>,
+    pub origins: FxHashMap<Symbol, (Meaning, Span)>,
+    pub buffers: Vec<Buffer>,
+    pub guards: Vec<Guard>,
+    pub tensors: Vec<Tensor>,
+    pub accesses: Vec<Access>,
+    pub moves: Vec<Move>,
+    pub transfers: Vec<Transfer>,
+    pub views: Vec<View>,
+    /// Where in a view each address lies, for the addresses that came from one.
+    pub positions: FxHashMap<NodeId, Vec<Position>>,
+    pub runs: Vec<Run<'a>>,
+    /// Why some of the host code was not followed.
+    pub gap: Option<(String, Span)>,
+    /// The functions that were run.
+    pub entered: Vec<&'a Decl>,
+}
+
+/// An integer as it was computed. Its normal form forgets both whom to blame and what wraps.
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub form: Form,
+    pub kind: NodeKind,
+    /// `None` if its type is a name that could not be resolved.
+    pub ty: Option<IntType>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum NodeKind {
+    Leaf,
+    /// A scalar is a number of more than one byte.
+    SizeOf {
+        pointer: bool,
+        scalar: bool,
+    },
+    Binary(BinaryOp, NodeId, NodeId),
+    /// A destination is a variable, a cast, a return type or the other operand of a sum.
+    Convert {
+        from: NodeId,
+        destination: bool,
+    },
+    /// A variable or parameter that holds the value.
+    Named(Name, NodeId),
+    /// `blockDim` or `gridDim`, with what the launch gives for it.
+    Dimension(NodeId),
+    /// One of two values, or their greatest common divisor.
+    Choice(NodeId, NodeId),
+    /// A loop's variable, from its start and its step.
+    Advance(NodeId, NodeId),
+    /// A byte offset, moved by an index that counts units of `scale` bytes.
+    Offset {
+        base: NodeId,
+        index: NodeId,
+        scale: Form,
+    },
+}
+
+impl NodeKind {
+    pub fn operands(self) -> impl Iterator<Item = NodeId> {
+        let list = match self {
+            NodeKind::Leaf | NodeKind::SizeOf { .. } => [None, None],
+            NodeKind::Convert { from: a, .. } | NodeKind::Named(_, a) | NodeKind::Dimension(a) => [Some(a), None],
+            NodeKind::Binary(_, a, b)
+            | NodeKind::Choice(a, b)
+            | NodeKind::Advance(a, b)
+            | NodeKind::Offset { base: a, index: b, .. } => [Some(a), Some(b)],
+        };
+        list.into_iter().flatten()
+    }
+}
+
+/// What a symbol stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    Other,
+    Thread(usize),
+    Block(usize),
+    /// A dimension of the block or the grid of a kernel that has no launch.
+    LaunchSize,
+    Counter,
+    /// A position in a tile that a tensor operation visits.
+    Element,
+    SizeOf,
+    Address(BufferId),
+    Flag,
+    Size(TensorId, i64),
+    Stride(TensorId, i64),
+    Count(TensorId),
+    Rank(TensorId),
+    StorageOffset(TensorId),
+    /// The pitch of an allocation, in bytes.
+    Pitch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Global,
+    Shared,
+    DynamicShared,
+    Local,
+}
+
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    pub name: String,
+    pub span: Span,
+    pub space: Space,
+    /// Its size in bytes.
+    pub extent: Option<NodeId>,
+    /// The size of an element of the first type that it was seen to have.
+    pub element: Option<Form>,
+    pub tensor: Option<TensorId>,
+    /// Whether code that could not be followed may use it.
+    pub escaped: bool,
+}
+
+/// A condition on the way to some code. A path is its last guard, and the first guard always holds.
+#[derive(Clone, Copy, Debug)]
+pub struct Guard {
+    pub parent: PathId,
+    pub condition: Form,
+    pub kind: GuardKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GuardKind {
+    Branch,
+    Assertion,
+    /// What keeps an axis in its range: a launch dimension, a loop's condition or a tile's shape.
+    Range(Symbol),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tensor {
+    pub name: String,
+    pub span: Span,
+    /// Whether the caller chose its strides.
+    pub given: bool,
+    /// Whether it was allocated here, with no gaps.
+    pub dense: bool,
+    pub rank: Option<i64>,
+    /// Whether the code takes all its strides at once.
+    pub strided: bool,
+    pub strides_in_bytes: bool,
+    /// Where the code asks whether it is contiguous.
+    pub checked: Option<Span>,
+    /// Where the code makes a contiguous copy of it.
+    pub copied: Option<Span>,
+    /// The strides that the code asks for.
+    pub strides: Vec<Symbol>,
+    /// The sizes that are known or asked for, by axis. A negative axis counts from the last.
+    pub sizes: Vec<(i64, NodeId)>,
+    /// The tensor whose sizes it has.
+    pub shaped_like: Option<TensorId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Mode {
+    Read,
+    Write,
+    /// Handed to code that could not be followed, which may reach anywhere from there.
+    Handed {
+        /// Whether that code was also given a value that could stop it from doing so.
+        predicated: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub buffer: BufferId,
+    /// In bytes.
+    pub offset: NodeId,
+    pub width: Form,
+    pub alignment: i128,
+    /// How many numbers the accessed type holds, if it is a vector of them.
+    pub lanes: Option<i128>,
+    pub mode: Mode,
+    pub path: PathId,
+    pub span: Span,
+    pub run: Option<usize>,
+}
+
+/// Pointer arithmetic, whether or not an access follows.
+#[derive(Clone, Copy, Debug)]
+pub struct Move {
+    pub buffer: BufferId,
+    pub index: NodeId,
+    /// The bytes in each unit of the index.
+    pub scale: Form,
+    /// Whether the pointer's type is known, and whether that is a number of more than one byte.
+    pub typed: bool,
+    pub scalar: bool,
+    pub path: PathId,
+    pub span: Span,
+    pub run: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Copy,
+    Fill,
+    Allocate,
+}
+
+/// One pointer of a call that takes a number of bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub verb: Verb,
+    pub buffer: BufferId,
+    pub element: Option<Form>,
+    /// Whether the element is a number of more than one byte.
+    pub scalar: bool,
+    pub bytes: NodeId,
+    pub path: PathId,
+    pub span: Span,
+    pub run: Option<usize>,
+}
+
+/// A layout that is laid over a buffer.
+#[derive(Clone, Debug)]
+pub struct View {
+    pub buffer: BufferId,
+    pub offset: Form,
+    pub element: Form,
+    /// Each mode's extent and stride.
+    pub modes: Vec<(Form, Form)>,
+    pub spelling: String,
+    pub path: PathId,
+    pub span: Span,
+    pub run: Option<usize>,
+}
+
+/// A coordinate along one mode of a view.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    pub index: Form,
+    pub extent: Form,
+    pub view: Span,
+}
+
+/// One execution of device code.
+#[derive(Default)]
+pub struct Run<'a> {
+    pub kernel: Option<&'a Decl>,
+    /// The kernel with its template arguments.
+    pub title: String,
+    pub namespace: Option<Name>,
+    pub template_arguments: Vec<TemplateValue>,
+    pub launch: Option<Launch>,
+    pub parameters: Vec<Parameter>,
+    /// The conditions under which it starts.
+    pub path: PathId,
+    /// Why some of it was not followed.
+    pub gap: Option<(String, Span)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum TemplateValue {
+    Number(Form),
+    /// With its size, if the type is a free parameter.
+    Type {
+        spelling: String,
+        size: Option<Form>,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    pub span: Span,
+    pub grid: [NodeId; 3],
+    pub block: [NodeId; 3],
+    pub shared: NodeId,
+    /// Where the grid, the block and the size of shared memory are passed.
+    pub spans: [Span; 3],
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: Name,
+    pub span: Span,
+    pub argument: Span,
+    /// It, or each of its members that was set.
+    pub values: Vec<(String, Passed)>,
+    /// Whether the kernel's text names it again.
+    pub used: bool,
+    /// Whether the argument has a value at all.
+    pub known: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Passed {
+    Int(NodeId),
+    Pointer(BufferId, NodeId),
+    Null,
+    /// An object that is passed on as it came, by its name.
+    Object(String),
+    Other,
+}
+
+impl<'a> Trace<'a> {
+    pub(super) fn new(entry: &'a Decl) -> Trace<'a> {
+        let always = Guard { parent: PathId(0), condition: Form::ONE, kind: GuardKind::Branch, span: entry.name_span };
+        Trace {
+            entry,
+            algebra: Algebra::new(),
+            nodes: Vec::new(),
+            origins: FxHashMap::default(),
+            buffers: Vec::new(),
+            guards: vec![always],
+            tensors: Vec::new(),
+            accesses: Vec::new(),
+            moves: Vec::new(),
+            transfers: Vec::new(),
+            views: Vec::new(),
+            positions: FxHashMap::default(),
+            runs: Vec::new(),
+            gap: None,
+            entered: Vec::new(),
+        }
+    }
+
+    /// The guards of a path, innermost first.
+    pub fn path(&self, path: PathId) -> impl Iterator<Item = (PathId, &Guard)> {
+        std::iter::successors(Some(path), |&it| Some(self[it].parent))
+            .take_while(|it| it.0 != 0)
+            .map(|it| (it, &self[it]))
+    }
+
+    pub fn meaning(&self, symbol: Symbol) -> Meaning {
+        self.origins.get(&symbol).map_or(Meaning::Other, |it| it.0)
+    }
+
+    /// A node and those that it is computed from, each once, users first. `follows` says which to look into.
+    pub fn ancestry(&self, root: NodeId, follows: impl Fn(&Node, NodeId) -> bool) -> Vec<NodeId> {
+        let (mut found, mut pending) = (Vec::new(), std::collections::BTreeSet::from([root]));
+        // A node is newer than its operands, so none comes up twice.
+        while let Some(id) = pending.pop_last().filter(|_| found.len() < 2000) {
+            found.push(id);
+            pending.extend(self[id].kind.operands().filter(|&operand| follows(&self[id], operand)));
+        }
+        found
+    }
+
+    pub fn node_ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+        (0..self.nodes.len() as u32).map(NodeId)
+    }
+}

@@ -1,0 +1,64 @@
+//! Visits the expressions inside a statement or an expression.
+
+use super::{Expr, ExprKind, Initializer, Stmt, StmtKind};
+
+impl Initializer {
+    pub fn exprs(&self) -> &[Expr] {
+        match self {
+            Initializer::Default => &[],
+            Initializer::Copy(value) => std::slice::from_ref(value),
+            Initializer::Parens(list) | Initializer::Braces(list) => list,
+        }
+    }
+}
+
+impl Expr {
+    /// Visits this expression, then all that it holds, lambda bodies included.
+    pub fn walk<'e>(&'e self, visit: &mut dyn FnMut(&'e Expr)) {
+        visit(self);
+        let mut each = |list: &[&'e Expr]| list.iter().for_each(|it| it.walk(visit));
+        match &self.kind {
+            ExprKind::Member { object: a, .. }
+            | ExprKind::Unary(_, a)
+            | ExprKind::Step { target: a, .. }
+            | ExprKind::Cast { value: a, .. }
+            | ExprKind::Expand(a)
+            | ExprKind::Designated(_, a) => each(&[a]),
+            ExprKind::Index(a, b) | ExprKind::Binary(_, a, b) | ExprKind::Assign(_, a, b) | ExprKind::Comma(a, b) => {
+                each(&[a, b]);
+            }
+            ExprKind::Conditional(a, b, c) => each(&[a, b, c]),
+            ExprKind::Call { callee, args } => std::iter::once(&**callee).chain(args).for_each(|it| it.walk(visit)),
+            ExprKind::Launch { config, args, .. } => config.iter().chain(args).for_each(|it| it.walk(visit)),
+            ExprKind::Construct(_, init) => init.exprs().iter().for_each(|it| it.walk(visit)),
+            ExprKind::List(list) => list.iter().for_each(|it| it.walk(visit)),
+            ExprKind::Lambda(lambda) => lambda.body.iter().for_each(|it| it.walk(visit)),
+            _ => {}
+        }
+    }
+}
+
+impl Stmt {
+    pub fn walk<'e>(&'e self, visit: &mut dyn FnMut(&'e Expr)) {
+        match &self.kind {
+            StmtKind::Expr(value) | StmtKind::Return(Some(value)) => value.walk(visit),
+            StmtKind::Declare(list) => list.iter().flat_map(|it| it.init.exprs()).for_each(|it| it.walk(visit)),
+            StmtKind::Block(list) => list.iter().for_each(|it| it.walk(visit)),
+            StmtKind::If { condition, then, otherwise, .. } => {
+                condition.walk(visit);
+                std::iter::once(then).chain(otherwise).for_each(|it| it.walk(visit));
+            }
+            StmtKind::Loop { condition, step, body, .. } => {
+                condition.iter().chain(step).for_each(|it| it.walk(visit));
+                body.walk(visit);
+            }
+            StmtKind::Switch(value, cases) => {
+                value.walk(visit);
+                cases.iter().flat_map(|case| &case.1).for_each(|it| it.walk(visit));
+            }
+            StmtKind::Each(_, body) => body.walk(visit),
+            StmtKind::Asm { outputs, inputs } => outputs.iter().chain(inputs).for_each(|it| it.walk(visit)),
+            _ => {}
+        }
+    }
+}

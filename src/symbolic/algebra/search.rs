@@ -1,0 +1,131 @@
+//! Looks for values that meet a set of conditions. It proves nothing when it finds none.
+
+use super::{Algebra, Atom, Form, Point, Symbol};
+
+pub struct Search<'s> {
+    algebra: &'s Algebra,
+    variables: Vec<Choice>,
+    /// The conditions that no variable bears on.
+    settled: Vec<Form>,
+    steps: usize,
+}
+
+struct Choice {
+    symbol: Symbol,
+    candidates: Vec<i128>,
+    /// Whether values beyond the first that works are worth a try.
+    varies: bool,
+    /// The conditions whose last variable this is.
+    closes: Vec<Form>,
+}
+
+#[derive(PartialEq, Eq)]
+enum Reached {
+    Nothing,
+    Legal,
+    Goal,
+}
+
+impl<'s> Search<'s> {
+    /// Variables are settled in the order given. Each has its values, best first, and says whether it varies.
+    pub fn new(algebra: &'s Algebra, variables: Vec<(Symbol, Vec<i128>, bool)>, conditions: &[Form]) -> Search<'s> {
+        let choice = |(symbol, candidates, varies)| Choice { symbol, candidates, varies, closes: Vec::new() };
+        let mut search =
+            Search { algebra, variables: variables.into_iter().map(choice).collect(), settled: Vec::new(), steps: 0 };
+        for &condition in conditions {
+            match search.variables.iter_mut().rfind(|it| algebra.mentions(condition, it.symbol)) {
+                Some(last) => last.closes.push(condition),
+                None => search.settled.push(condition),
+            }
+        }
+        search
+    }
+
+    /// Extends `start` to a point that meets the conditions and `goal`. Points that leave fewer variables off their
+    /// first value come first, and at most `changes` variables leave it.
+    pub fn find(
+        &mut self,
+        start: &Point,
+        changes: usize,
+        steps: usize,
+        goal: &mut dyn FnMut(&Point) -> bool,
+    ) -> Option<Point> {
+        if !self.settled.iter().all(|&it| self.algebra.holds(it, start)) {
+            return None;
+        }
+        self.steps = steps;
+        let mut point = start.clone();
+        for changes in 0..=changes.min(self.variables.iter().filter(|it| it.varies).count()) {
+            match self.descend(0, changes, &mut point, goal) {
+                Reached::Goal => return Some(point),
+                Reached::Nothing => break,
+                Reached::Legal => {}
+            }
+        }
+        None
+    }
+
+    fn descend(
+        &mut self,
+        level: usize,
+        changes: usize,
+        point: &mut Point,
+        goal: &mut dyn FnMut(&Point) -> bool,
+    ) -> Reached {
+        let Some(Choice { symbol, varies, .. }) = self.variables.get(level) else {
+            // A point with changes to spare was offered in an earlier round.
+            return if changes == 0 && goal(point) { Reached::Goal } else { Reached::Legal };
+        };
+        let (symbol, varies, mut reached) = (*symbol, *varies, Reached::Nothing);
+        point.set(symbol, 0);
+        for value in self.candidates(level, point) {
+            let is_change = reached == Reached::Legal;
+            if self.steps == 0 || (is_change && (changes == 0 || !varies)) {
+                break;
+            }
+            self.steps -= 1;
+            point.set(symbol, value);
+            if self.variables[level].closes.iter().all(|&it| self.algebra.holds(it, point)) {
+                match self.descend(level + 1, changes - usize::from(is_change), point, goal) {
+                    Reached::Goal => return Reached::Goal,
+                    Reached::Legal => reached = Reached::Legal,
+                    Reached::Nothing => {}
+                }
+            }
+        }
+        point.0.retain(|it| it.0 != symbol);
+        reached
+    }
+
+    /// A variable's own values, then those at which a comparison that it closes changes.
+    fn candidates(&self, level: usize, point: &mut Point) -> Vec<i128> {
+        let Choice { symbol, candidates, closes, .. } = &self.variables[level];
+        let range = self.algebra.own_range(self.algebra.form_of(*symbol));
+        let mut values = candidates.clone();
+        for &condition in closes {
+            let (inner, exact) = match self.algebra.as_atom(condition) {
+                Some(Atom::Zero(inner)) => (inner, true),
+                Some(Atom::Negative(inner)) => (inner, false),
+                _ => continue,
+            };
+            let mut at = |value: i128| {
+                point.set(*symbol, value);
+                self.algebra.value(inner, point)
+            };
+            // Two far points give the slope through any rounding.
+            let Some((first, far)) = at(0).zip(at(1 << 16)).filter(|(first, far)| first != far) else { continue };
+            let Some(root) = first.checked_mul(1 << 16).and_then(|it| it.checked_div(first.checked_sub(far)?)) else {
+                continue;
+            };
+            let near = if exact { vec![root] } else { vec![root + 1, root, root - 1] };
+            let floor = candidates.iter().min().map_or(0, |&it| it.min(1));
+            for value in near.into_iter().filter(|&it| it >= floor && it < 1 << 40) {
+                if !values.contains(&value) {
+                    values.push(value);
+                }
+            }
+        }
+        values.retain(|it| (range.least..=range.most).contains(it));
+        values
+    }
+}

@@ -1,0 +1,187 @@
+//! A formula's value at a point, and its range over a box.
+
+use super::{Algebra, Atom, Form, Function, Symbol};
+use crate::symbolic::Polynomial;
+use crate::symbolic::normal::gcd;
+
+/// Stands for no bound at all, and leaves room for arithmetic.
+const FAR: i128 = 1 << 62;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interval {
+    pub least: i128,
+    pub most: i128,
+}
+
+impl Interval {
+    pub const ALL: Interval = Interval { least: -FAR, most: FAR };
+    pub const NATURAL: Interval = Interval { least: 0, most: FAR };
+    pub const POSITIVE: Interval = Interval { least: 1, most: FAR };
+    pub const CONDITION: Interval = Interval { least: 0, most: 1 };
+
+    pub fn new(least: i128, most: i128) -> Interval {
+        Interval { least: least.clamp(-FAR, FAR), most: most.clamp(-FAR, FAR) }
+    }
+
+    pub fn single(self) -> Option<i128> {
+        (self.least == self.most && self.least.abs() < FAR).then_some(self.least)
+    }
+
+    /// Whether its upper end is a real bound, and not what is left of no bound.
+    pub fn is_bounded(self) -> bool {
+        self.most < 1 << 44
+    }
+
+    fn over(corners: [i128; 4]) -> Interval {
+        Interval::new(corners.into_iter().fold(FAR, i128::min), corners.into_iter().fold(-FAR, i128::max))
+    }
+
+    fn times(self, other: Interval) -> Interval {
+        Interval::over([
+            self.least * other.least,
+            self.least * other.most,
+            self.most * other.least,
+            self.most * other.most,
+        ])
+    }
+}
+
+/// Values for some symbols, in the order in which they were chosen.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Point(pub Vec<(Symbol, i128)>);
+
+impl Point {
+    pub fn get(&self, symbol: Symbol) -> Option<i128> {
+        self.0.iter().find(|it| it.0 == symbol).map(|it| it.1)
+    }
+
+    pub fn set(&mut self, symbol: Symbol, value: i128) {
+        match self.0.iter_mut().find(|it| it.0 == symbol) {
+            Some(known) => known.1 = value,
+            None => self.0.push((symbol, value)),
+        }
+    }
+
+    pub fn with(&self, symbol: Symbol, value: i128) -> Point {
+        let mut point = self.clone();
+        point.set(symbol, value);
+        point
+    }
+}
+
+pub(super) fn apply(function: Function, a: i128, b: i128) -> Option<i128> {
+    let count = || u32::try_from(b).ok().filter(|&it| it < 64);
+    Some(match function {
+        Function::Mul | Function::Both => a.checked_mul(b)?,
+        Function::Div => a.checked_div(b)?,
+        Function::Rem => a.checked_rem(b)?,
+        Function::Min => a.min(b),
+        Function::Max => a.max(b),
+        Function::Gcd => gcd(a.checked_abs()?, b.checked_abs()?),
+        Function::And => a & b,
+        Function::Or => a | b,
+        Function::Xor => a ^ b,
+        Function::Shl => a.checked_mul(1 << count()?)?,
+        Function::Shr => a >> count()?,
+    })
+}
+
+pub(super) fn atom_range(atom: Atom, range: &mut dyn FnMut(Form) -> Interval) -> Interval {
+    let condition = |always: bool, never: bool| Interval::new(always.into(), (!never).into());
+    match atom {
+        Atom::Symbol(_) => Interval::ALL,
+        Atom::Negative(a) => {
+            let a = range(a);
+            condition(a.most < 0, a.least >= 0)
+        }
+        Atom::Zero(a) => {
+            let a = range(a);
+            condition(a.single() == Some(0), a.least > 0 || a.most < 0)
+        }
+        Atom::Select(test, a, b) => match (range(test).single(), range(a), range(b)) {
+            (Some(0), _, b) => b,
+            (Some(_), a, _) => a,
+            (None, a, b) => Interval::new(a.least.min(b.least), a.most.max(b.most)),
+        },
+        Atom::Apply(function, a, b) => function_range(function, range(a), range(b)),
+    }
+}
+
+fn function_range(function: Function, a: Interval, b: Interval) -> Interval {
+    if let Some(value) = a.single().zip(b.single()).and_then(|(a, b)| apply(function, a, b)) {
+        return Interval::new(value, value);
+    }
+    let natural = a.least >= 0 && b.least >= 0;
+    let divided = |top: i128, by: i128| if top.abs() >= FAR { top } else { top / by.max(1) };
+    match function {
+        Function::Mul | Function::Both => a.times(b),
+        Function::Min => Interval::new(a.least.min(b.least), a.most.min(b.most)),
+        Function::Max => Interval::new(a.least.max(b.least), a.most.max(b.most)),
+        Function::Div if b.least >= 0 => Interval::over(
+            [(a.least, b.least), (a.least, b.most), (a.most, b.least), (a.most, b.most)].map(|(a, b)| divided(a, b)),
+        ),
+        Function::Rem if natural && a.most < b.least => a,
+        Function::Rem if b.least >= 0 => {
+            Interval::new(if a.least < 0 { 1 - b.most } else { 0 }, a.most.max(0).min(b.most - 1).max(0))
+        }
+        Function::Gcd if b.least > 0 => Interval::new(1, b.most),
+        Function::Gcd => Interval::NATURAL,
+        Function::And if natural => Interval::new(0, a.most.min(b.most)),
+        Function::And if b.least >= 0 => Interval::new(0, b.most),
+        Function::Or | Function::Xor if natural => {
+            Interval::new(0, ((a.most.max(b.most) + 1) as u128).next_power_of_two() as i128 - 1)
+        }
+        Function::Shl if natural => Interval::new(a.least, a.most << b.most.min(62)),
+        Function::Shr if natural => Interval::new(0, a.most),
+        _ => Interval::ALL,
+    }
+}
+
+impl Algebra {
+    /// `None` if a symbol has no value there, or the formula divides by zero.
+    pub fn value(&self, form: Form, point: &Point) -> Option<i128> {
+        self.polynomial(form).terms().iter().try_fold(0i128, |sum, (monomial, factor)| {
+            let product = monomial.atoms().try_fold(*factor, |it, at| it.checked_mul(self.atom_value(at, point)?))?;
+            sum.checked_add(product)
+        })
+    }
+
+    pub fn holds(&self, condition: Form, point: &Point) -> bool {
+        self.value(condition, point).is_some_and(|it| it != 0)
+    }
+
+    fn atom_value(&self, index: usize, point: &Point) -> Option<i128> {
+        match self.atoms[index].0 {
+            Atom::Symbol(symbol) => point.get(symbol),
+            Atom::Negative(a) => Some((self.value(a, point)? < 0).into()),
+            Atom::Zero(a) => Some((self.value(a, point)? == 0).into()),
+            Atom::Select(test, a, b) => self.value(if self.value(test, point)? != 0 { a } else { b }, point),
+            Atom::Apply(Function::Both, a, _) if self.value(a, point)? == 0 => Some(0),
+            Atom::Apply(function, a, b) => apply(function, self.value(a, point)?, self.value(b, point)?),
+        }
+    }
+
+    /// Bounds on a formula. An atom that `known` says nothing about is bounded through its operands.
+    pub fn range(&self, form: Form, known: &dyn Fn(Atom) -> Option<Interval>) -> Interval {
+        self.combine(self.polynomial(form), &mut |index| {
+            let (atom, own) = self.atoms[index];
+            known(atom).unwrap_or_else(|| match atom {
+                Atom::Symbol(_) => self.entry(own).range,
+                _ => atom_range(atom, &mut |it| self.range(it, known)),
+            })
+        })
+    }
+
+    /// Bounds that hold whatever the symbols are.
+    pub fn own_range(&self, form: Form) -> Interval {
+        self.entry(form).range
+    }
+
+    pub(super) fn combine(&self, polynomial: &Polynomial, atom: &mut dyn FnMut(usize) -> Interval) -> Interval {
+        let plus = |a: i128, b: i128, far: i128| if a == far || b == far { far } else { a + b };
+        polynomial.terms().iter().fold(Interval::new(0, 0), |sum, (monomial, factor)| {
+            let term = monomial.atoms().fold(Interval::new(*factor, *factor), |it, index| it.times(atom(index)));
+            Interval::new(plus(sum.least, term.least, -FAR), plus(sum.most, term.most, FAR))
+        })
+    }
+}
