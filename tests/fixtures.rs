@@ -7,11 +7,11 @@ use std::fs;
 
 use support::{Scratch, fixture, places, repository};
 
-fn fixtures() -> Vec<String> {
+fn fixtures(extension: &str) -> Vec<String> {
     let root = repository().join("fixtures");
     let paths = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
-    let headers = paths.filter(|path| path.extension().is_some_and(|it| it == "h"));
-    headers.map(|path| path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/")).collect()
+    let sources = paths.filter(|path| path.extension().is_some_and(|it| it == extension));
+    sources.map(|path| path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/")).collect()
 }
 
 fn marked(text: &str) -> Vec<(u64, String)> {
@@ -19,12 +19,14 @@ fn marked(text: &str) -> Vec<(u64, String)> {
     text.lines().zip(1..).filter_map(|(line, number)| Some((number, rule(line)?))).collect()
 }
 
-fn check_all(scratch: &Scratch) {
+/// Each fixture is checked alone, since a kernel's launches and siblings are looked for in every file.
+fn check_all(scratch: &Scratch, extension: &str) {
+    let subject = format!("subject.{extension}");
     scratch.write("pack.toml", fixture("panels/panels.toml"));
-    for name in fixtures() {
+    for name in fixtures(extension) {
         let text = fixture(&name);
-        scratch.write("subject.h", &text);
-        let document = scratch.check(&["subject.h", "--rules", "pack.toml"]);
+        scratch.write(&subject, &text);
+        let document = scratch.check(&[&subject, "--rules", "pack.toml"]);
         let found: Vec<_> = places(&document).into_iter().map(|(_, line, rule)| (line, rule)).collect();
         assert_eq!(found, marked(&text), "{name}");
         let checks = &document["summary"]["checks"];
@@ -42,12 +44,17 @@ fn check_all(scratch: &Scratch) {
 
 #[test]
 fn fixtures_give_their_marked_findings_through_the_fallback_declarations() {
-    check_all(&Scratch::new());
+    check_all(&Scratch::new(), "h");
+}
+
+#[test]
+fn kernel_fixtures_give_their_marked_findings() {
+    check_all(&Scratch::new(), "cu");
 }
 
 #[test]
 fn fixtures_give_the_same_findings_with_the_real_headers() {
-    check_all(&Scratch::cutlass());
+    check_all(&Scratch::cutlass(), "h");
 }
 
 #[test]
@@ -60,7 +67,8 @@ fn each_rule_has_a_page_whose_examples_are_its_fixtures() {
         let page = scratch.run(&["explain", rule]).stdout;
         let examples: Vec<&str> =
             page.split("```cpp\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
-        let [bug, correct] = ["bug", "correct"].map(|kind| fixture(&format!("rules/{rule}/{kind}.h")));
+        let extension = if repository().join(format!("fixtures/rules/{rule}/bug.h")).exists() { "h" } else { "cu" };
+        let [bug, correct] = ["bug", "correct"].map(|kind| fixture(&format!("rules/{rule}/{kind}.{extension}")));
         assert!(
             squeeze(&bug).contains(&squeeze(examples[0])) && squeeze(&correct).contains(&squeeze(examples[1])),
             "{rule}"
