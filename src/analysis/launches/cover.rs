@@ -211,7 +211,7 @@ impl<'a> Cover<'a> {
             let (promises, Some(outline)) = (boxcar::Vec::new(), self.outline_of(file)) else { return Arc::default() };
             let library = Library::new(self.workspace, self.packs, file, outline, &promises);
             let mut trace = flow::trace(&library, entry);
-            let entered = trace.entered.iter().map(|it| it.span).collect();
+            let entered = std::mem::take(&mut trace.covered);
             Arc::new(Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered })
         };
         if self.is_variant {

@@ -26,6 +26,7 @@ pub struct Library<'a> {
     promises: &'a boxcar::Vec<Expr>,
     files: RefCell<Vec<FileId>>,
     declared: RefCell<FxHashMap<Name, Rc<[Declared<'a>]>>>,
+    meanings: RefCell<FxHashMap<String, Option<(&'a Expr, bool)>>>,
     launching: RefCell<FxHashMap<usize, bool>>,
     assumptions: RefCell<FxHashMap<FileId, Rc<[(u32, u32, &'a Expr)]>>>,
 }
@@ -41,8 +42,8 @@ impl<'a> Library<'a> {
     ) -> Library<'a> {
         let mut files = workspace.closure([file]);
         files.reverse();
-        let (declared, launching, assumptions) = Default::default();
-        Library { workspace, packs, file, own, promises, files: RefCell::new(files), declared, launching, assumptions }
+        let (declared, launching, assumptions, meanings) = Default::default();
+        Library { workspace, packs, file, own, promises, files: RefCell::new(files), declared, launching, assumptions, meanings }
     }
 
     fn outline(&self, file: FileId) -> Option<&'a Outline> {
@@ -163,7 +164,8 @@ impl<'a> flow::Library<'a> for Library<'a> {
     }
 
     fn meaning(&self, key: &str) -> Option<(&'a Expr, bool)> {
-        self.packs.vocabulary.meaning(key)
+        let known = self.meanings.borrow().get(key).copied();
+        known.unwrap_or_else(|| *self.meanings.borrow_mut().entry(key.into()).or_insert(self.packs.vocabulary.meaning(key)))
     }
 
     fn leads_to_launch(&self, function: &'a Decl) -> bool {

@@ -184,8 +184,9 @@ impl Case<'_, '_> {
         {
             return algebra.spell(form);
         }
+        let is_member = algebra.as_symbol(form).is_some_and(|it| algebra.name(it).contains('.') && !algebra.name(it).contains(['(', '[']));
         let variable = || {
-            self.trace.nodes.iter().find_map(|it| {
+            self.trace.nodes.iter().filter(|_| !is_member).find_map(|it| {
                 if let NodeKind::Named(name, _) = it.kind { (it.form == form).then_some(name.as_str()) } else { None }
             })
         };

@@ -6,8 +6,9 @@ use crate::eval::flow::{GuardKind, Meaning, PathId, Trace};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point, Role, Search, Symbol};
 
-const HOST_STEPS: usize = 3000;
-const THREAD_STEPS: usize = 120;
+/// The terms that the search for one answer may evaluate, and the search for a thread at one point of it.
+const QUESTION_WORK: usize = 40_000;
+const THREAD_WORK: usize = 2_500;
 const SMALL: [i128; 12] = [1, 2, 3, 4, 5, 8, 12, 16, 24, 32, 64, 128];
 const LARGE: [i128; 9] = [256, 257, 512, 1024, 1025, 2056, 4096, 8200, 32784];
 
@@ -86,6 +87,9 @@ impl Case<'_, '_> {
                 it,
             )
         });
+        if question.conditions.contains(&Form::ZERO) || guards.iter().any(|&it| question.conditions.iter().any(|&wanted| algebra.are_opposite(it, wanted))) {
+            return Answer::Absent;
+        }
         let everything = [guards.as_slice(), &core].concat();
         let atoms: Vec<Atom> = everything.iter().flat_map(|&it| algebra.atoms_in(it)).collect();
         let choice = |&it: &Symbol| (it, self.candidates(it, question, &atoms), question.varied.contains(&it));
@@ -95,11 +99,11 @@ impl Case<'_, '_> {
             guards.iter().partition(|&&it| algebra.has(it, Role::Axis));
         let per_thread = [per_thread, question.conditions.clone()].concat();
         let mut threads = Search::new(algebra, axes, &per_thread);
-        let (mut tried, mut witness) = (0, None);
+        let (mut tried, mut witness, start) = (0, None, algebra.work());
         Search::new(algebra, inputs, &per_launch).find(
             &Point::default(),
             2,
-            HOST_STEPS.min(self.steps),
+            QUESTION_WORK,
             &mut |point| {
                 tried += 1;
                 // Ranges rule out most points at once.
@@ -111,24 +115,20 @@ impl Case<'_, '_> {
                     }
                 };
                 if question.conditions.iter().all(|&it| algebra.range(it, &known).most > 0) {
-                    witness = threads.find(point, 0, THREAD_STEPS, &mut |point| goal(trace, point));
+                    witness = threads.find(point, 0, THREAD_WORK, &mut |point| goal(trace, point));
                 }
-                witness.is_some() || tried >= 400
+                witness.is_some()
             },
         );
-        self.steps = self.steps.saturating_sub(40 * tried + 40);
+        self.steps = self.steps.saturating_sub(algebra.work() - start + 500);
         let unresolved = symbols.iter().find(|&&it| {
             algebra.role(it) == Role::Unresolved
                 && core.iter().chain(&per_thread).any(|&form| algebra.mentions(form, it))
         });
         doubt = doubt.or(unresolved.map(|&it| format!("cannot find `{}`", algebra.name(it))));
-        doubt = doubt.or_else(|| {
-            self.current()
-                .and_then(|it| it.gap.as_ref())
-                .or(trace.gap.as_ref())
-                .filter(|it| it.0 == crate::ir::SYNTAX_ERROR)
-                .map(|it| it.0.clone())
-        });
+        let unparsed = |gap: &Option<(String, Span)>| gap.as_ref().is_some_and(|it| it.0 == crate::ir::SYNTAX_ERROR);
+        let misread = self.current().map_or(unparsed(&trace.gap), |it| unparsed(&it.gap) || (it.after_gap && unparsed(&trace.gap)));
+        doubt = doubt.or(misread.then(|| "some code on the way does not parse".into()));
         match witness {
             Some(point) => Answer::Found(Witnessed { point, conditions: [per_launch, per_thread].concat(), doubt }),
             None if tried == 0 => Answer::Unknown("found no values that pass the checks before it".into()),
@@ -157,7 +157,11 @@ impl Case<'_, '_> {
             .collect();
         let (mut open, mut doubt) = (Vec::new(), None);
         for (_, guard) in self.trace.path(question.path) {
-            if let Some(reason) = self.obstacle(guard.condition) {
+            // An unknown value that owes nothing to the question, such as an option, may be anything in a test of its own.
+            let is_aside = |&it: &Symbol| algebra.role(it) != Role::Opaque || !algebra.inputs(it).iter().any(|it| decisive.contains(it) || algebra.role(*it) == Role::Axis);
+            let compared = |atom: &Atom| matches!(atom, Atom::Negative(it) | Atom::Zero(it) if algebra.has(*it, Role::Opaque) && algebra.symbols(*it).iter().any(|it| decisive.contains(it)));
+            let is_free = || algebra.symbols(guard.condition).iter().all(is_aside) && algebra.symbols(guard.condition).iter().any(|it| decisive.contains(it)) && !algebra.atoms_in(guard.condition).iter().any(compared);
+            if let Some(reason) = self.obstacle(guard.condition).filter(|_| !is_free()) {
                 // An unknown loop or launch size narrows its own axis, and nothing else.
                 let matters = |it: Symbol| {
                     decisive.contains(&it)
@@ -198,7 +202,7 @@ impl Case<'_, '_> {
             (Role::Axis, _) if question.values.is_empty() => vec![0, 1],
             (Role::Axis, _) => vec![0, algebra.own_range(algebra.form_of(symbol)).most.min(1 << 22)],
             (_, Meaning::SizeOf) => vec![4, 2, 1, 8],
-            (_, Meaning::Flag) => vec![1, 0],
+            (_, Meaning::Flag) | (Role::Opaque, _) => vec![1, 0],
             (_, Meaning::Address(_)) => vec![1 << 20],
             (_, Meaning::LaunchSize) if !question.varied.contains(&symbol) => vec![32, 1, 1024, 65535],
             (Role::Unresolved | Role::Constant, _) if algebra.name(symbol).to_lowercase().contains("vec") => {

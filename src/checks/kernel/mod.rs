@@ -19,8 +19,8 @@ use crate::eval::flow::{Access, Launch, Move, Run, Trace};
 use crate::ir::Name;
 use crate::source::Span;
 
-/// How many conditions the searches of one run may test.
-const SEARCH_STEPS: usize = 400_000;
+/// How many terms the searches of one rule may evaluate in one run.
+const SEARCH_STEPS: usize = 300_000;
 /// How many of one run's accesses are judged.
 const MAX_ACCESSES: usize = 1500;
 
@@ -81,20 +81,23 @@ impl<'t, 'a> Case<'t, 'a> {
     }
 
     fn judge(mut self) -> Judged {
-        rules::byte_count::check(&mut self);
-        rules::offset_unit::check(&mut self);
-        rules::double_storage_offset::check(&mut self);
         let widths = rules::narrow_index::check(&mut self);
-        if self.run.is_some() {
-            rules::dropped_tail::check(&mut self);
-            rules::unguarded_tail::check(&mut self);
-            rules::wrong_stride::check(&mut self);
-            rules::assumed_contiguous::check(&mut self);
-            rules::misaligned_access::check(&mut self);
-            rules::load_store_mismatch::check(&mut self);
+        let anywhere = [rules::byte_count::check, rules::offset_unit::check, rules::double_storage_offset::check];
+        let in_kernels = [
+            rules::dropped_tail::check,
+            rules::unguarded_tail::check,
+            rules::wrong_stride::check,
+            rules::assumed_contiguous::check,
+            rules::misaligned_access::check,
+            rules::load_store_mismatch::check,
+        ];
+        // These come last, since they leave alone what another rule has explained.
+        let sizes = [rules::layout_exceeds_buffer::check, rules::layout_overlap::check];
+        let in_kernels = if self.run.is_some() { &in_kernels[..] } else { &[] };
+        for check in anywhere.iter().chain(in_kernels).chain(&sizes) {
+            self.steps = SEARCH_STEPS;
+            check(&mut self);
         }
-        rules::layout_exceeds_buffer::check(&mut self);
-        rules::layout_overlap::check(&mut self);
         let gap = self.current().map_or(&self.trace.gap, |it| &it.gap).clone();
         if let Some((reason, span)) = gap {
             self.note("all of it is followed".into(), span, Verdict::unknown(&reason, span));

@@ -205,15 +205,11 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     if own.iter().filter(bounding).any(|it| it.extent == claim.extent && it.shift >= 0) {
         return case.note(law, access.span, Verdict::Held);
     }
-    // A bound that has nothing to do with this extent may be the tighter one.
-    let inputs = case.equals(&case.inputs(claim.extent), access.path);
+    // A kernel that states another extent for the index knows better than its launch.
     let axes = case.axes(claim.index);
     let is_foreign = |it: &Bound| {
-        let theirs = case.inputs(it.extent);
-        it.kind == GuardKind::Branch
-            && case.axes(it.index) == axes
-            && theirs.iter().any(|it| !inputs.contains(it))
-            && claim.confidence == Confidence::High
+        let other = it.extent != claim.extent && !case.inputs(it.extent).is_empty() && it.span != claim.evidence.1;
+        other && case.is_stated(it) && case.axes(it.index) == axes && claim.confidence == Confidence::High && (axes.len() > 1 || it.kind == GuardKind::Branch)
     };
     if own.iter().any(is_foreign) {
         return case.note(law, access.span, Verdict::unknown("it is guarded by another extent", access.span));

@@ -15,7 +15,7 @@ use crate::symbolic::{Form, Role};
 
 const MAX_CALL_DEPTH: usize = 40;
 /// How often one call that leads to a launch is followed. Dispatch macros multiply them.
-const MAX_VISITS: usize = 6;
+const MAX_VISITS: usize = 4;
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn call(&mut self, callee: &'a Expr, args: &'a [Expr], span: Span) -> Place<'a> {
@@ -312,6 +312,9 @@ impl<'a> Flow<'a, '_> {
         };
         if !self.quiet && !self.library.is_pack(decl.span) && self.trace.entered.iter().all(|it| it.id() != decl.id()) {
             self.trace.entered.push(decl);
+        }
+        if !self.quiet && self.device.as_ref().is_none_or(|it| !it.vague) && !self.trace.covered.contains(&decl.span) {
+            self.trace.covered.push(decl.span);
         }
         let assumptions = std::mem::replace(&mut self.assumptions, self.library.assumptions(decl));
         self.stack.push((decl, site));

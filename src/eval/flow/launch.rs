@@ -22,6 +22,8 @@ pub struct Device<'a> {
     /// `threadIdx`, `blockIdx`, `blockDim` and `gridDim`.
     pub variables: [Value<'a>; 4],
     shared: Option<BufferId>,
+    /// Whether it is handed an object whose members are not known.
+    pub vague: bool,
 }
 
 impl<'a> Flow<'a, '_> {
@@ -126,6 +128,8 @@ impl<'a> Flow<'a, '_> {
             function.scope.namespace,
             self.trace.runs.len(),
         );
+        let is_lost = |it: &Argument<'a>| matches!(&it.0, Place::Temporary(Value::Record(record)) if self.things[record.thing].role == Role::Opaque && self.things[record.thing].name != super::memory::UNSET);
+        let vague = launch.is_some() && args.iter().any(is_lost);
         let variables = self.enter_grid(launch, span);
         let path = self.control.path;
         self.trace.runs.push(Run {
@@ -135,10 +139,8 @@ impl<'a> Flow<'a, '_> {
             template_arguments,
             launch,
             parameters,
-            path,
-            gap: None,
-        });
-        self.device = Some(Device { run, variables, shared: None });
+            path, after_gap: self.trace.gap.is_some(), gap: None });
+        self.device = Some(Device { run, variables, shared: None, vague });
         self.limit = limit.min(self.steps + KERNEL_STEPS);
         self.isolated(|it| it.run_body(function, scope, span));
         if self.is_spent() {

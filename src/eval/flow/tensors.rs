@@ -138,7 +138,10 @@ impl<'a> Flow<'a, '_> {
             }
             "strided" => {
                 self.tensor_mut(tensor).strided = true;
-                first.clone()
+                let name = self.trace[tensor].name.clone();
+                let thing = self.remembered(Origin::Spelled(format!("tensor {} accessor", tensor.0)), |it| it.thing(name, Role::Input, Vec::new(), span));
+                self.things[thing].tensor = Some(tensor);
+                self.typed(thing, &Ty::Unknown, span)
             }
             "count" => {
                 let shaped = self.shaped(tensor);

@@ -45,6 +45,8 @@ pub struct Trace<'a> {
     pub gap: Option<(String, Span)>,
     /// The functions that were run.
     pub entered: Vec<&'a Decl>,
+    /// Those of them that were not only run in launches of which little is known.
+    pub covered: Vec<Span>,
 }
 
 /// An integer as it was computed. Its normal form forgets both whom to blame and what wraps.
@@ -283,6 +285,8 @@ pub struct Run<'a> {
     pub parameters: Vec<Parameter>,
     /// The conditions under which it starts.
     pub path: PathId,
+    /// Whether host code before it did not parse, and may have checked anything.
+    pub after_gap: bool,
     /// Why some of it was not followed.
     pub gap: Option<(String, Span)>,
 }
@@ -349,6 +353,7 @@ impl<'a> Trace<'a> {
             runs: Vec::new(),
             gap: None,
             entered: Vec::new(),
+covered: Vec::new(),
         }
     }
 

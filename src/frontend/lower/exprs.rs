@@ -163,7 +163,8 @@ pub(super) fn is_broken(node: Node<'_>) -> bool {
     }
     let mut pending = vec![node];
     while let Some(node) = pending.pop() {
-        if node.is_error() || node.is_missing() {
+        // A macro that is not in reach may bring its own semicolon.
+        if node.is_error() || (node.is_missing() && node.kind() != ";") {
             return true;
         }
         if node.has_error() && node.kind() != "compound_statement" {

@@ -94,6 +94,9 @@ impl Fragment<'_> {
             if let Some(close) = respell::parenthesised_operand(list, at) {
                 dropped = close..close + 1;
             } else if !dropped.contains(&at) && !respell::only_disambiguates(list, at) {
+                if respell::follows_macro_call(list, at) {
+                    self.push(",");
+                }
                 self.places.push((self.text.len(), range.start + at));
                 self.push(respell::spelling(list, at));
                 if let Some(symbol) = respell::operator_symbol(list, at) {

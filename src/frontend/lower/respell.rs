@@ -62,6 +62,21 @@ pub fn only_disambiguates(list: &[Token], at: usize) -> bool {
     }
 }
 
+/// Whether the token starts the second of two macro calls that stand side by side, as the cases of a dispatch macro do
+/// when their header is not in reach.
+pub fn follows_macro_call(list: &[Token], at: usize) -> bool {
+    let shouts = |it: &Token| it.is_word() && it.text.as_str().len() > 3 && !it.text.as_str().contains(char::is_lowercase);
+    if at == 0 || list[at - 1].text != ")" || !shouts(&list[at]) || list.get(at + 1).is_none_or(|it| it.text != "(") {
+        return false;
+    }
+    let mut depth = 0;
+    let open = list[..at].iter().rposition(|it| {
+        depth += i32::from(it.text == ")") - i32::from(it.text == "(");
+        depth == 0
+    });
+    open.is_some_and(|open| list[..open].last().is_some_and(shouts))
+}
+
 /// Whether the parenthesis at `at` follows a function, and not an operator or a cast.
 fn opens_arguments(list: &[Token], at: usize) -> bool {
     let ends_function =

@@ -75,7 +75,9 @@ impl Fragment<'_> {
                 StmtKind::Loop { condition: Some(condition), step: None, body: inner("body")?, test_first }
             }
             "switch_statement" => {
-                let cases = children(field("body")?).into_iter().map(|case| self.case(case)).collect::<Option<_>>()?;
+                // What stands before the first label is never run.
+                let labelled = children(field("body")?).into_iter().skip_while(|it| it.kind() != "case_statement" && !it.has_error());
+                let cases = labelled.map(|case| self.case(case)).collect::<Option<_>>()?;
                 StmtKind::Switch(self.condition(field("condition")?)?.1, cases)
             }
             "return_statement" => StmtKind::Return(node.named_child(0).map(|value| self.expr(value))),

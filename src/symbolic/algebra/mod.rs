@@ -7,6 +7,7 @@ mod search;
 mod spell;
 mod value;
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -110,6 +111,7 @@ pub struct Algebra {
     atoms: Vec<(Atom, Form)>,
     atom_forms: FxHashMap<Atom, Form>,
     symbols: Vec<SymbolEntry>,
+    work: Cell<usize>,
 }
 
 impl Form {
@@ -128,7 +130,7 @@ impl Symbol {
 impl Algebra {
     pub fn new() -> Algebra {
         let (forms, numbers, atoms, atom_forms, symbols) = Default::default();
-        let mut algebra = Algebra { forms, numbers, atoms, atom_forms, symbols };
+        let mut algebra = Algebra { forms, numbers, atoms, atom_forms, symbols, work: Cell::new(0) };
         algebra.constant(0);
         algebra.constant(1);
         algebra.symbol("?".into(), Role::Opaque, Interval::ALL, &[]);
@@ -138,6 +140,11 @@ impl Algebra {
     /// Whether it has run out of atoms, so that new formulas mean nothing.
     pub fn is_full(&self) -> bool {
         self.atoms.len() >= usize::from(u16::MAX)
+    }
+
+    /// How many terms have been evaluated so far. Budgets count these, and not time.
+    pub fn work(&self) -> usize {
+        self.work.get()
     }
 
     pub fn constant(&mut self, value: i128) -> Form {
@@ -229,6 +236,12 @@ impl Algebra {
             }
         }
         found
+    }
+
+    /// Whether one comparison is the negation of the other.
+    pub fn are_opposite(&self, a: Form, b: Form) -> bool {
+        let (Some(Atom::Negative(a)), Some(Atom::Negative(b))) = (self.as_atom(a), self.as_atom(b)) else { return false };
+        self.polynomial(a).plus(self.polynomial(b)).and_then(|it| it.as_constant()).is_some_and(|it| it >= -1)
     }
 
     fn entry(&self, form: Form) -> &Entry {

@@ -7,7 +7,8 @@ pub struct Search<'s> {
     variables: Vec<Choice>,
     /// The conditions that no variable bears on.
     settled: Vec<Form>,
-    steps: usize,
+    /// The work of the algebra at which the search gives up.
+    limit: usize,
 }
 
 struct Choice {
@@ -29,9 +30,13 @@ enum Reached {
 impl<'s> Search<'s> {
     /// Variables are settled in the order given. Each has its values, best first, and says whether it varies.
     pub fn new(algebra: &'s Algebra, variables: Vec<(Symbol, Vec<i128>, bool)>, conditions: &[Form]) -> Search<'s> {
-        let choice = |(symbol, candidates, varies)| Choice { symbol, candidates, varies, closes: Vec::new() };
+        let choice = |(symbol, mut candidates, varies): (Symbol, Vec<i128>, bool)| {
+            let range = algebra.own_range(algebra.form_of(symbol));
+            candidates.retain(|it| (range.least..=range.most).contains(it));
+            Choice { symbol, candidates, varies, closes: Vec::new() }
+        };
         let mut search =
-            Search { algebra, variables: variables.into_iter().map(choice).collect(), settled: Vec::new(), steps: 0 };
+            Search { algebra, variables: variables.into_iter().map(choice).collect(), settled: Vec::new(), limit: 0 };
         for &condition in conditions {
             match search.variables.iter_mut().rfind(|it| algebra.mentions(condition, it.symbol)) {
                 Some(last) => last.closes.push(condition),
@@ -46,14 +51,13 @@ impl<'s> Search<'s> {
     pub fn find(
         &mut self,
         start: &Point,
-        changes: usize,
-        steps: usize,
+        changes: usize, work: usize,
         goal: &mut dyn FnMut(&Point) -> bool,
     ) -> Option<Point> {
         if !self.settled.iter().all(|&it| self.algebra.holds(it, start)) {
             return None;
         }
-        self.steps = steps;
+        self.limit = self.algebra.work() + work;
         let mut point = start.clone();
         for changes in 0..=changes.min(self.variables.iter().filter(|it| it.varies).count()) {
             match self.descend(0, changes, &mut point, goal) {
@@ -78,12 +82,18 @@ impl<'s> Search<'s> {
         };
         let (symbol, varies, mut reached) = (*symbol, *varies, Reached::Nothing);
         point.set(symbol, 0);
-        for value in self.candidates(level, point) {
+        // Boundaries cost more to find than most searches need, so they come last.
+        let (mut values, mut has_boundaries, mut next) = (self.variables[level].candidates.clone(), false, 0);
+        loop {
             let is_change = reached == Reached::Legal;
-            if self.steps == 0 || (is_change && (changes == 0 || !varies)) {
+            if is_change && (changes == 0 || !varies) {
                 break;
+            } else if next == values.len() && !std::mem::replace(&mut has_boundaries, true) {
+                self.add_boundaries(level, point, &mut values);
             }
-            self.steps -= 1;
+            let Some(&value) = values.get(next).filter(|_| self.algebra.work() < self.limit) else { break };
+            next += 1;
+            self.algebra.work.set(self.algebra.work() + 1);
             point.set(symbol, value);
             if self.variables[level].closes.iter().all(|&it| self.algebra.holds(it, point)) {
                 match self.descend(level + 1, changes - usize::from(is_change), point, goal) {
@@ -97,11 +107,10 @@ impl<'s> Search<'s> {
         reached
     }
 
-    /// A variable's own values, then those at which a comparison that it closes changes.
-    fn candidates(&self, level: usize, point: &mut Point) -> Vec<i128> {
+    /// The values of a variable at which a comparison that it closes changes.
+    fn add_boundaries(&self, level: usize, point: &mut Point, values: &mut Vec<i128>) {
         let Choice { symbol, candidates, closes, .. } = &self.variables[level];
         let range = self.algebra.own_range(self.algebra.form_of(*symbol));
-        let mut values = candidates.clone();
         for &condition in closes {
             let (inner, exact) = match self.algebra.as_atom(condition) {
                 Some(Atom::Zero(inner)) => (inner, true),
@@ -120,12 +129,10 @@ impl<'s> Search<'s> {
             let near = if exact { vec![root] } else { vec![root + 1, root, root - 1] };
             let floor = candidates.iter().min().map_or(0, |&it| it.min(1));
             for value in near.into_iter().filter(|&it| it >= floor && it < 1 << 40) {
-                if !values.contains(&value) {
+                if !values.contains(&value) && (range.least..=range.most).contains(&value) {
                     values.push(value);
                 }
             }
         }
-        values.retain(|it| (range.least..=range.most).contains(it));
-        values
     }
 }

@@ -69,6 +69,15 @@ impl Point {
     }
 }
 
+/// Nearly all values fit in 64 bits, where no check for overflow is needed.
+#[inline]
+fn multiply(a: i128, b: i128) -> Option<i128> {
+    match (i64::try_from(a), i64::try_from(b)) {
+        (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
+        _ => a.checked_mul(b),
+    }
+}
+
 pub(super) fn apply(function: Function, a: i128, b: i128) -> Option<i128> {
     let count = || u32::try_from(b).ok().filter(|&it| it < 64);
     Some(match function {
@@ -140,10 +149,16 @@ fn function_range(function: Function, a: Interval, b: Interval) -> Interval {
 impl Algebra {
     /// `None` if a symbol has no value there, or the formula divides by zero.
     pub fn value(&self, form: Form, point: &Point) -> Option<i128> {
-        self.polynomial(form).terms().iter().try_fold(0i128, |sum, (monomial, factor)| {
-            let product = monomial.atoms().try_fold(*factor, |it, at| it.checked_mul(self.atom_value(at, point)?))?;
-            sum.checked_add(product)
-        })
+        let (terms, mut sum) = (self.polynomial(form).terms(), 0i128);
+        self.work.set(self.work.get() + terms.len());
+        for (monomial, factor) in terms {
+            let mut product = *factor;
+            for at in monomial.atoms() {
+                product = multiply(product, self.atom_value(at, point)?)?;
+            }
+            sum = sum.checked_add(product)?;
+        }
+        Some(sum)
     }
 
     pub fn holds(&self, condition: Form, point: &Point) -> bool {
@@ -178,6 +193,7 @@ impl Algebra {
     }
 
     pub(super) fn combine(&self, polynomial: &Polynomial, atom: &mut dyn FnMut(usize) -> Interval) -> Interval {
+        self.work.set(self.work.get() + 2 * polynomial.terms().len());
         let plus = |a: i128, b: i128, far: i128| if a == far || b == far { far } else { a + b };
         polynomial.terms().iter().fold(Interval::new(0, 0), |sum, (monomial, factor)| {
             let term = monomial.atoms().fold(Interval::new(*factor, *factor), |it, index| it.times(atom(index)));
