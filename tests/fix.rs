@@ -132,6 +132,19 @@ fn an_edit_that_does_not_compile_is_no_fix() {
     assert!(scratch.read("a.h").contains("Shape::kStrided * stride_); }"), "{}", scratch.read("a.h"));
 }
 
+/// A class that converts by bits claims to support sub-byte types, so its plain `sizeof` would stop being pedantic.
+#[test]
+fn a_fix_brings_no_hidden_finding_to_light() {
+    let text = fixture(ONE_BUG).replace("  static int64_t bytes(", "  // static int64_t bytes(").replace(
+        "  /// Moves by",
+        "  void load_with_pointer_offset(Fragment &frag, int n) { frag = *(Fragment *)(at + n * sizeof(Element)); }\n  ///",
+    );
+    let scratch = Scratch::with("a.h", text);
+    assert_eq!((scratch.findings(&[]).len(), scratch.findings(&["--pedantic"]).len()), (1, 2));
+    assert_eq!(scratch.run(&["check", "--fix"]).code, 0);
+    assert_eq!(scratch.findings(&["--pedantic"]), [""; 0]);
+}
+
 #[test]
 fn a_library_with_its_own_pack_is_mended_and_its_real_code_agrees() {
     let scratch = Scratch::with("panels.h", fixture("panels/panels.h"));

@@ -220,10 +220,13 @@ impl Assembler<'_> {
                 checks::Verdict::NotApplicable(reason) => (Verdict::NotApplicable, Some(reason)),
             };
             let reason = reason.map(|it| (it.text.clone(), it.span.and_then(|span| self.locate(span))));
-            let lines = lines(check.span).filter(|_| report.span.contains(check.span));
+            let location = self.locate(check.span);
+            let lines =
+                location.as_ref().filter(|_| report.span.contains(check.span)).map(|it| (it.start.line, it.end.line));
             Check {
                 law: check.law.clone(),
                 lines,
+                location,
                 verdict,
                 reason,
                 formulas: check.formulas.clone(),

@@ -83,6 +83,8 @@ pub struct Check {
     pub law: String,
     /// The first and last line of the method that it judges, if that is in the class.
     pub lines: Option<(usize, usize)>,
+    /// What it judges, wherever that is. A launch's checks are about accesses in its kernel.
+    pub location: Option<Location>,
     pub verdict: Verdict,
     /// Why it is unknown or not applicable, and where.
     pub reason: Option<(String, Option<Location>)>,

@@ -1,34 +1,44 @@
-//! The address formulas of the method under the cursor, as `addrlint show` has them.
+//! The address formulas of the method, launch or access under the cursor, as `addrlint show` has them.
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::analysis::{Check, Results, Verdict};
+use crate::analysis::{Check, Class, Kind, Location, Results, Verdict};
 use crate::report::printable;
 
-const MAX_CHECKS: usize = 6;
+const MAX_LINES: usize = 30;
 
 /// `line` is from 1.
 pub fn hover(results: &Results, path: &Path, line: usize) -> Value {
-    let holds = |(first, last): (usize, usize)| (first..=last).contains(&line);
-    let classes = results.classes.iter().filter(|it| it.location.absolute == path && holds(it.lines));
-    let mut checks: Vec<&Check> = classes.flat_map(|it| &it.checks).filter(|it| it.lines.is_some_and(holds)).collect();
-    checks.retain(|it| it.verdict != Verdict::NotApplicable);
-    checks.sort_by_key(|it| (it.verdict != Verdict::Violated, it.formulas.is_empty()));
-    if checks.is_empty() {
+    let mut lines: Vec<String> =
+        results.classes.iter().flat_map(|it| subject(it, path, line)).map(|it| printable(&it)).collect();
+    if lines.is_empty() {
         return Value::Null;
     }
-    let mut lines: Vec<String> =
-        checks.iter().take(MAX_CHECKS).flat_map(|it| describe(it)).map(|it| printable(&it)).collect();
-    if checks.len() > MAX_CHECKS {
-        lines.push(format!("// and {} more, which `addrlint show` lists", checks.len() - MAX_CHECKS));
+    if lines.len() > MAX_LINES {
+        lines.truncate(MAX_LINES);
+        lines.push("// `addrlint show` has the rest".into());
     }
     // Users' names stay text inside a fence that is longer than any in them.
     let code = lines.join("\n");
     let fence = "`".repeat(code.split(|it| it != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    let value = format!("**addrlint**: where each route's first access lies, in bytes\n\n{fence}cpp\n{code}\n{fence}");
+    let value =
+        format!("**addrlint**: addresses, in bytes from the start of their buffer\n\n{fence}cpp\n{code}\n{fence}");
     json!({"contents": {"kind": "markdown", "value": value}})
+}
+
+fn subject(subject: &Class, path: &Path, line: usize) -> Vec<String> {
+    let is_here = |it: &Location| it.absolute == path && (it.start.line..=it.end.line).contains(&line);
+    let mut checks: Vec<&Check> =
+        subject.checks.iter().filter(|it| it.location.as_ref().is_some_and(is_here)).collect();
+    checks.retain(|it| it.verdict != Verdict::NotApplicable);
+    checks.sort_by_key(|it| (it.verdict != Verdict::Violated, it.formulas.is_empty()));
+    let is_inside = subject.location.absolute == path && (subject.lines.0..=subject.lines.1).contains(&line);
+    // A kernel's formulas belong to the whole run, and are listed with its instances.
+    let has_listing = subject.kind != Kind::Class && (is_inside || !checks.is_empty());
+    let listing = subject.instances.iter().filter(|_| has_listing).cloned();
+    checks.into_iter().flat_map(describe).chain(listing).collect()
 }
 
 fn describe(check: &Check) -> impl Iterator<Item = String> {

@@ -20,7 +20,7 @@ pub struct Sighting {
     pub finding: Finding,
     /// What was being checked when it was seen.
     pub kind: Kind,
-    /// Its file, owner and tokens, which edits elsewhere leave alone.
+    /// Its file, owner and tokens, which edits elsewhere leave alone, and its level: one that comes out of hiding is new.
     identity: String,
     suppressed: bool,
 }
@@ -85,7 +85,7 @@ impl Sighting {
         let mut suppressions = comments.filter_map(|it| Suppression::parse(text.as_str(), it));
         Some(Sighting {
             path: path.to_path_buf(),
-            identity: format!("{}\n{}\n{tokens}", path.display(), finding.owner),
+            identity: format!("{}\n{}\n{tokens}\n{}", path.display(), finding.owner, finding.pedantic),
             suppressed: suppressions.any(|it| it.silences(finding.span, &finding.rules)),
             kind,
             finding,
