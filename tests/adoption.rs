@@ -79,6 +79,25 @@ fn since_reports_an_unchanged_file_whose_callee_changed() {
 }
 
 #[test]
+fn since_reports_an_unchanged_kernel_whose_launch_changed() {
+    let kernel = "__global__ void copy(float *y, const float *x) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  y[i] = x[i];
+}\n";
+    let launch =
+        |body| format!("#include \"kernels/copy.cuh\"\nvoid run(float *y, float *x, int n) {{ {body}(y, x); }}\n");
+    let repo = Scratch::with("kernels/copy.cuh", kernel);
+    repo.write("run.cu", launch("assert(n % 256 == 0); copy<<<n / 256, 256>>>"));
+    repo.commit();
+    assert_eq!(repo.findings(&[]), NONE);
+    repo.write("run.cu", launch("copy<<<(n + 255) / 256, 256>>>"));
+    assert_eq!(repo.findings(&["kernels", "--since", "HEAD"]), ["kernels/copy.cuh:3 unguarded-tail"]);
+    repo.commit();
+    repo.git(&["mv", "run.cu", "moved.cu"]);
+    assert_eq!(repo.findings(&["kernels", "--since", "HEAD"]), NONE);
+}
+
+#[test]
 fn since_takes_an_ignored_file_for_new_only_if_it_is_checked() {
     let repo = Scratch::with("a.h", scaled_by_macro("#include \"build/scale.h\""));
     repo.write("build/scale.h", "#define SCALE(n) (n)\n");

@@ -151,6 +151,24 @@ fn hover_gives_the_formula_and_its_unit() {
 }
 
 #[test]
+fn a_kernel_is_judged_with_its_unsaved_launch_and_has_formulas_too() {
+    let kernel = "__global__ void fill(float *y) {\n  y[blockIdx.x * blockDim.x + threadIdx.x] = 0;\n}\n";
+    let launch =
+        |blocks| format!("#include \"fill.cuh\"\nvoid run(float *y, int n) {{ fill<<<{blocks}, 256>>>(y); }}\n");
+    let scratch = Scratch::with("fill.cuh", kernel);
+    scratch.write("run.cu", launch("4"));
+    let mut editor = Editor::start(&scratch);
+    assert!(editor.open("fill.cuh", kernel).is_empty());
+    editor.open("run.cu", &launch("(n + 255) / 256"));
+    assert_eq!(lines(&editor.diagnostics("fill.cuh")), [2]);
+    for name in ["fill.cuh", "run.cu"] {
+        let params = json!({"textDocument": {"uri": editor.uri(name)}, "position": {"line": 1, "character": 2}});
+        let hover = editor.request("textDocument/hover", params);
+        assert!(hover["result"]["contents"]["value"].as_str().unwrap().contains("writes y at byte "), "{hover}");
+    }
+}
+
+#[test]
 fn actions_fix_or_suppress_a_finding() {
     let (scratch, text) = (Scratch::new(), fixture("sample/strip_iterator.h").replace('\n', "\r\n"));
     let mut editor = Editor::start(&scratch);

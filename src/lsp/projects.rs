@@ -89,9 +89,12 @@ impl Projects {
         if std::mem::take(&mut entry.behind) {
             *snapshot = Arc::new(snapshot.edited(self.overlay.clone()));
         }
+        // A snapshot keeps the results of launches as they were first asked for, so formulas need one of their own.
+        let snapshot =
+            if wanted.formulas { Arc::new(snapshot.edited(self.overlay.clone())) } else { Arc::clone(snapshot) };
         let settings = Settings { paths: vec![path.into()], wanted, ..project.settings.clone() };
         let mut results = snapshot.analyze(&settings, &());
         project.apply_baseline(&mut results);
-        Ok(Checked { results, settings, snapshot: Arc::clone(snapshot) })
+        Ok(Checked { results, settings, snapshot })
     }
 }
