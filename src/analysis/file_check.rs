@@ -1,6 +1,8 @@
 //! Checks one file: decides from its bytes whether it is worth parsing, then runs every family on its classes, and
 //! checks its kernels and launches.
 
+mod cut;
+
 use std::sync::Arc;
 
 use super::select::Selected;
@@ -58,7 +60,12 @@ fn try_check(
     let compiled = selected.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
     if compiled || launches::may_matter(packs, &decoded.text) {
         let (reports, unchecked) = launches::check(workspace, settings, packs, file, workspace.parsed(file)?);
-        checked.classes.extend(reports.into_iter().map(|report| (report, Arc::default())));
+        for mut report in reports {
+            let plans = report.findings.iter_mut().filter_map(|it| it.plan.as_deref_mut());
+            let cut = plans.map(|plan| cut::fill(workspace, plan)).count();
+            let build = if cut > 0 { Build::new(workspace, settings, packs, file, &[]) } else { Build::default() };
+            checked.classes.push((report, Arc::new(build)));
+        }
         checked.unchecked_branches += unchecked;
     }
     Ok(FileResult::Checked(checked))

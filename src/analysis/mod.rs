@@ -20,7 +20,7 @@ use std::sync::Arc;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-pub use crate::checks::{Experiment, Setting, Wanted};
+pub use crate::checks::{Argument, Cell, Experiment, LaunchPlan, Plan, Setting, Setup, Wanted};
 pub use fix::Mended;
 pub use results::*;
 pub use select::absolute;

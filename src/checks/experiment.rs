@@ -3,7 +3,11 @@
 //! Only the law's own text and resolved template arguments go in. The evaluator's addresses size the window and serve
 //! as the prediction, and take no part in what the probe computes.
 
+mod launch;
+
 use std::rc::Rc;
+
+pub use launch::{Argument, Cell, LaunchPlan, Region, Setup, Watch};
 
 use super::Checker;
 use super::compare::{Comparison, Difference};
@@ -52,11 +56,14 @@ pub struct Setting {
     pub parts: Option<Vec<i64>>,
 }
 
-/// A finding's witness, and values at which the routes should agree.
+/// How to run a finding.
 #[derive(Clone, Debug)]
-pub struct Plan {
-    pub witness: Experiment,
-    pub control: Experiment,
+pub enum Plan {
+    /// A law at the witness, and then at values at which its routes should agree.
+    Law(Box<[Experiment; 2]>),
+    Launch(Box<LaunchPlan>),
+    /// With the reason.
+    Impossible(String),
 }
 
 impl<'a> Checker<'_, 'a> {
@@ -87,7 +94,8 @@ impl<'a> Checker<'_, 'a> {
             predicted: None,
             ..aligned.clone()
         };
-        Some(Plan { control: control.unwrap_or_else(itself), witness: aligned })
+        let control = control.unwrap_or_else(itself);
+        Some(Plan::Law(Box::new([aligned, control])))
     }
 
     /// An experiment for a law that was not found violated, at a small point that moves every input it can.

@@ -21,7 +21,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-pub use experiment::{Experiment, Plan, Setting};
+pub use experiment::{Argument, Cell, Experiment, LaunchPlan, Plan, Setting, Setup};
 pub use finding::{Check, ClassReport, Confidence, Finding, INHERITS, Kind, Related, Verdict, Witness};
 pub use kernel::{Judged, judge};
 pub use rules::index_width_mismatch::{compare as compare_widths, sibling_names};

@@ -27,6 +27,15 @@ enum Kind {
     Host { compiler: String },
 }
 
+#[derive(Clone, Copy)]
+pub enum Probe {
+    Laws,
+    /// With `traps`, a misaligned access must end it, as on a GPU.
+    Launch {
+        traps: bool,
+    },
+}
+
 impl Backend {
     /// The error says what is missing and how to get it.
     pub fn open(options: &Options, scratch: &Path) -> Result<Backend, String> {
@@ -49,7 +58,7 @@ impl Backend {
     }
 
     /// The error is the compiler's first.
-    pub fn compile(&self, probe: &str, build: &Build, folder: &Path) -> Result<(), String> {
+    pub fn compile(&self, probe: &str, kind: Probe, build: &Build, folder: &Path) -> Result<(), String> {
         let flags = search_flags(build, &self.cuda_includes);
         let (mut command, text) = match &self.kind {
             Kind::Gpu { nvrtc, architecture, .. } => {
@@ -66,7 +75,13 @@ impl Backend {
             Kind::Host { compiler } => {
                 let mut command = Command::new(compiler);
                 command.args(HOST_FLAGS).args(flags).args([gpu::SOURCE, "-o", "probe"]);
-                (command, format!("{probe}\n{}", source::HOST_WORKER))
+                match kind {
+                    Probe::Laws => (command, format!("{probe}\n{}", source::HOST_WORKER)),
+                    Probe::Launch { traps } => {
+                        command.args(["-shared", "-fPIC", "-fwrapv"]).args(TRAP_FLAGS.iter().filter(|_| traps));
+                        (command, probe.to_string())
+                    }
+                }
             }
         };
         std::fs::write(folder.join(gpu::SOURCE), text).map_err(|error| format!("cannot write the probe: {error}"))?;
@@ -94,11 +109,9 @@ impl Backend {
         while results.len() < experiments.len() {
             let first = results.len();
             let done = || (first..experiments.len()).take_while(|&index| output(index).exists()).count();
-            // Opening a device takes a while when many processes do it at once.
-            let limit = if self.name() == "gpu" { self.time_limit + Duration::from_secs(20) } else { self.time_limit };
             let finished = self
                 .runner(first, experiments, folder)
-                .and_then(|mut command| process::run(&mut command, folder, limit, done));
+                .and_then(|mut command| process::run(&mut command, folder, self.limit(), done));
             for (index, experiment) in experiments.iter().enumerate().skip(first).take(done()) {
                 let diff = std::fs::read(output(index)).ok().and_then(|bytes| Diff::new(&bytes, experiment));
                 results.push(diff.ok_or_else(|| "the probe's output is damaged".to_string()));
@@ -110,12 +123,37 @@ impl Backend {
         results
     }
 
-    fn runner(&self, first: usize, experiments: &[&Experiment], folder: &Path) -> Result<Command, String> {
-        match &self.kind {
-            Kind::Gpu { runs: false, architecture, .. } => {
-                let size = std::fs::metadata(folder.join(gpu::CUBIN)).map_or(0, |it| it.len());
-                Err(format!("compiled to a CUBIN of {size} bytes for {architecture}, and not run"))
+    /// Runs the job in `folder`. Gives `false` if a misaligned access ended it.
+    pub fn launch(&self, folder: &Path, traps: bool) -> Result<bool, String> {
+        self.may_run(folder)?;
+        let on_gpu = matches!(self.kind, Kind::Gpu { .. });
+        let finished = process::run(&mut worker(&Task::Launch { on_gpu })?, folder, self.limit(), || 0)?;
+        let misaligned =
+            if on_gpu { last_words(&finished) == "misaligned address" } else { traps && finished.trapped() };
+        match finished.end {
+            _ if misaligned || finished.succeeded() => Ok(!misaligned),
+            // The worker ended by itself, and said why.
+            End::Exited(status) if status.code().is_some() => {
+                Err(format!("the launch failed: {}", last_words(&finished)))
             }
+            _ => Err(failure(&finished)),
+        }
+    }
+
+    /// Opening a device takes a while when many processes do it at once.
+    fn limit(&self) -> Duration {
+        if self.name() == "gpu" { self.time_limit + Duration::from_secs(20) } else { self.time_limit }
+    }
+
+    fn may_run(&self, folder: &Path) -> Result<(), String> {
+        let Kind::Gpu { runs: false, architecture, .. } = &self.kind else { return Ok(()) };
+        let size = std::fs::metadata(folder.join(gpu::CUBIN)).map_or(0, |it| it.len());
+        Err(format!("compiled to a CUBIN of {size} bytes for {architecture}, and not run"))
+    }
+
+    fn runner(&self, first: usize, experiments: &[&Experiment], folder: &Path) -> Result<Command, String> {
+        self.may_run(folder)?;
+        match &self.kind {
             Kind::Gpu { .. } => worker(&Task::Run {
                 first,
                 cases: experiments.iter().map(|it| ((it.window.end - it.window.start) as usize, it.shared)).collect(),
@@ -132,6 +170,8 @@ impl Backend {
 /// Device code is seldom strict C++, and reads its fragments through other types.
 pub const HOST_FLAGS: [&str; 8] =
     ["-std=c++17", "-O1", "-w", "-fpermissive", "-fno-access-control", "-fno-strict-aliasing", "-x", "c++"];
+
+pub const TRAP_FLAGS: [&str; 2] = ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"];
 
 pub fn search_flags(build: &Build, cuda_includes: &[PathBuf]) -> Vec<String> {
     let folders = build.include_folders.iter().chain(cuda_includes).map(|folder| format!("-I{}", folder.display()));

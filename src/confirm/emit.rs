@@ -2,15 +2,27 @@
 
 use std::path::{Path, PathBuf};
 
-use super::backend::{HOST_FLAGS, search_flags};
-use super::source;
-use crate::analysis::Finding;
+use super::backend::{HOST_FLAGS, TRAP_FLAGS, search_flags};
+use super::{launch, source};
+use crate::analysis::{Finding, Plan};
 use crate::contracts::Packs;
 
 /// The file's name and text, if the finding can be run.
 pub fn reproducer(packs: &Packs, finding: &Finding, cuda_includes: &[PathBuf]) -> Option<(String, String)> {
     let (plan, build) = finding.plan.as_ref()?;
-    let probe = source::probe(packs, build, &[&plan.witness, &plan.control]).ok()?;
+    let (program, guide, host_flags) = match &**plan {
+        Plan::Law(both) => (
+            source::probe(packs, build, &both.each_ref()).ok()? + "\n" + source::REPRODUCER,
+            "The routes are in `addrlint_0::Case`, and the same at values that hide the bug in `addrlint_1::Case`.",
+            HOST_FLAGS.to_vec(),
+        ),
+        Plan::Launch(plan) => (
+            launch::reproducer(plan),
+            "`addrlint_launch_0` calls the kernel at the witness, and any `addrlint_launch_1` at values that hide the bug.",
+            [&["-fwrapv"][..], if plan.traps { &TRAP_FLAGS[..] } else { &[] }, &HOST_FLAGS].concat(),
+        ),
+        Plan::Impossible(_) => return None,
+    };
     let stem = Path::new(&finding.location.path)
         .file_stem()?
         .to_string_lossy()
@@ -20,16 +32,16 @@ pub fn reproducer(packs: &Packs, finding: &Finding, cuda_includes: &[PathBuf]) -
     let head = [
         format!("{}:{}: {} [{}]", finding.location.path, finding.location.start.line, finding.message, finding.rule),
         String::new(),
-        "The routes are in `addrlint_0::Case`, and the same at values that hide the bug in `addrlint_1::Case`.".into(),
+        guide.into(),
         "Build and run on a GPU, or on the host:".into(),
         format!("  nvcc -std=c++17 -w -arch=native {}{name} -o reproducer && ./reproducer", flags(&[])),
-        format!("  g++ {} {}{name} -o reproducer && ./reproducer", HOST_FLAGS.join(" "), flags(cuda_includes)),
+        format!("  g++ {} {}{name} -o reproducer && ./reproducer", host_flags.join(" "), flags(cuda_includes)),
     ];
     // A line break or a final backslash in a path would end or extend the comment.
     let comment = |line: &String| {
         format!("// {}", line.replace(char::is_control, "?")).trim_end().trim_end_matches('\\').to_string() + "\n"
     };
-    Some((name, head.iter().map(comment).collect::<String>() + "\n" + &probe + "\n" + source::REPRODUCER))
+    Some((name, head.iter().map(comment).collect::<String>() + "\n" + &program))
 }
 
 fn quoted(word: &str) -> String {

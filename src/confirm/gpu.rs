@@ -1,4 +1,4 @@
-//! The only code that talks to NVRTC and the driver. It runs in a child process, one task each, because a probe that
+//! Talks to NVRTC and the driver. It runs in a child process, one task each, because a probe that
 //! faults ruins its CUDA context and one that hangs can only be stopped with its process.
 #![allow(unsafe_code)]
 
@@ -10,6 +10,7 @@ use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::{Ptx, result, sys};
 use serde::{Deserialize, Serialize};
 
+use super::launch;
 use super::observation::{LANES, OBSERVATION_BYTES, scratch_bytes};
 
 pub const SOURCE: &str = "probe.cu";
@@ -33,6 +34,10 @@ pub enum Task {
         first: usize,
         cases: Vec<(usize, bool)>,
     },
+    /// Runs a kernel's job.
+    Launch {
+        on_gpu: bool,
+    },
 }
 
 /// Returns what to print.
@@ -52,14 +57,18 @@ pub fn perform(task: &str) -> Result<String, String> {
         }
         Task::Compile { nvrtc, options } => load_nvrtc(&nvrtc).and_then(|()| compile(&options)).map(|()| String::new()),
         Task::Run { first, cases } => run(first, &cases).map(|()| String::new()),
+        Task::Launch { on_gpu } => {
+            let run = if on_gpu { launch::device::run } else { launch::host::run };
+            run(&launch::read_job()?).map(|()| String::new())
+        }
     }
 }
 
-fn describe(error: cudarc::driver::DriverError) -> String {
+pub fn describe(error: cudarc::driver::DriverError) -> String {
     error.error_string().map_or_else(|_| format!("{:?}", error.0), |text| text.to_string_lossy().into_owned())
 }
 
-fn open_device() -> Result<std::sync::Arc<CudaContext>, String> {
+pub fn open_device() -> Result<std::sync::Arc<CudaContext>, String> {
     // SAFETY: this only tries to open the driver's library. cudarc would panic on a missing one.
     if !unsafe { cudarc::driver::sys::is_culib_present() } {
         return Err("no NVIDIA driver (libcuda) is installed".into());

@@ -3,24 +3,26 @@
 mod backend;
 mod emit;
 mod gpu;
+mod launch;
 mod observation;
 mod process;
 mod source;
 mod toolkit;
 mod verdict;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rayon::prelude::*;
 
 pub use gpu::perform as work;
+pub use launch::Elements;
 pub use observation::Row;
-pub use verdict::{Difference, Outcome};
+pub use verdict::{Difference, Evidence, Outcome};
 
-use crate::analysis::{Build, Class, Experiment, Finding, Progress, Results};
+use crate::analysis::{Build, Class, Experiment, Finding, Plan, Progress, Results};
 use crate::contracts::Packs;
-use backend::Backend;
+use backend::{Backend, Probe};
 
 /// The hidden command under which addrlint runs itself as a child process.
 pub const WORKER_COMMAND: &str = "probe-worker";
@@ -131,11 +133,19 @@ impl<'s> Session<'s> {
                 "no probe can observe this law at values that keep the accesses aligned".into(),
             ));
         };
-        Some(match self.run(build, &[&plan.witness, &plan.control]).map(<[Outcome; 2]>::try_from) {
-            Ok(Ok([witness, control])) => verdict::of_finding(&plan.witness, witness, control),
-            Ok(Err(_)) => Outcome::Inconclusive("the probe gave no result".into()),
-            Err(reason) => Outcome::Inconclusive(reason),
-        })
+        let outcome = match &**plan {
+            Plan::Law(both) => self.run(build, &both.each_ref()).and_then(|outcomes| {
+                let [witness, control] = outcomes.try_into().map_err(|_| "the probe gave no result")?;
+                Ok(verdict::of_finding(&both[0], witness, control))
+            }),
+            Plan::Launch(plan) => self.folder().and_then(|it| launch::confirm(&self.backend, plan, build, it.path())),
+            Plan::Impossible(reason) => Err(reason.clone()),
+        };
+        Some(outcome.unwrap_or_else(Outcome::Inconclusive))
+    }
+
+    fn folder(&self) -> Result<tempfile::TempDir, String> {
+        tempfile::tempdir_in(self.scratch.path()).map_err(|error| format!("cannot make a temporary folder: {error}"))
     }
 
     fn class(&self, index: usize, class: &Class) -> Vec<(usize, usize, Outcome)> {
@@ -159,13 +169,11 @@ impl<'s> Session<'s> {
         if experiments.iter().any(|it| it.window.end - it.window.start > MAX_WINDOW) {
             return Err("the accesses lie more than 32 MiB apart".into());
         }
-        let folder = tempfile::tempdir_in(self.scratch.path())
-            .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-        let folder: &Path = folder.path();
-        self.backend.compile(&source::probe(self.packs, build, experiments)?, build, folder)?;
+        let folder = self.folder()?;
+        self.backend.compile(&source::probe(self.packs, build, experiments)?, Probe::Laws, build, folder.path())?;
         Ok(experiments
             .iter()
-            .zip(self.backend.run(experiments, folder))
+            .zip(self.backend.run(experiments, folder.path()))
             .map(|(it, diff)| verdict::of_run(it, diff))
             .collect())
     }

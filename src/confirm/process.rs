@@ -33,6 +33,18 @@ impl Finished {
     pub fn succeeded(&self) -> bool {
         matches!(self.end, End::Exited(status) if status.success())
     }
+
+    /// Whether it ran into a trap instruction.
+    pub fn trapped(&self) -> bool {
+        #[cfg(unix)]
+        if let End::Exited(status) = self.end {
+            return matches!(
+                std::os::unix::process::ExitStatusExt::signal(&status),
+                Some(libc::SIGILL | libc::SIGTRAP)
+            );
+        }
+        false
+    }
 }
 
 /// Runs a command inside `folder`. The time limit starts anew whenever `progress` gives another number.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{count, place, printable};
 use crate::analysis::Results;
-use crate::confirm::{Confirmations, Outcome, Row};
+use crate::confirm::{Confirmations, Difference, Elements, Evidence, Outcome, Row};
+
+const SHOWN_RUNS: usize = 4;
 
 /// The verdict on a finding.
 pub fn verdict(outcome: &Outcome) -> &'static str {
@@ -18,19 +20,61 @@ pub fn verdict(outcome: &Outcome) -> &'static str {
 /// Rows for the table under a finding: the verdict, then the address diff.
 pub fn rows(outcome: &Outcome, backend: &str) -> Vec<(&'static str, String)> {
     let said = match outcome {
+        Outcome::Differs(Difference { rows: Evidence::Elements(seen), .. }) => touched(seen),
         Outcome::Differs(seen) => {
-            let values: Vec<String> = seen.values.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-            format!("{} against {} expected, at {}", seen.actual, seen.expected, values.join(", "))
+            format!("{} against {} expected, at {}", seen.actual, seen.expected, listed(&seen.values))
         }
-        Outcome::Agrees => "the real routes reach the same bytes".into(),
+        Outcome::Agrees => "the real code reaches the bytes that it should".into(),
         Outcome::Inconclusive(reason) => reason.clone(),
     };
     let head = (verdict(outcome), format!("on the {backend}: {said}"));
     std::iter::once(head).chain(address_diff(outcome).into_iter().map(|line| ("", line))).collect()
 }
 
+fn listed(values: &[(String, i64)]) -> String {
+    values.iter().map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>().join(", ")
+}
+
+/// What a launch did to the buffer.
+fn touched(seen: &Elements) -> String {
+    let Elements { buffer, verb, .. } = seen;
+    let parts = [
+        seen.trapped.then(|| "the launch fails on a misaligned address".to_string()),
+        runs(&seen.missed).map(|it| format!("{buffer}[{it}] is not {verb}")),
+        runs(&seen.stray).map(|it| format!("{buffer}[{it}] is {verb} and should not be")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+/// Ascending numbers as `1, 4 to 9`.
+fn runs(numbers: &[i64]) -> Option<String> {
+    let spell = |run: &[i64]| match run {
+        [first, .., last] => format!("{first} to {last}"),
+        _ => run.iter().map(i64::to_string).collect(),
+    };
+    let mut runs = numbers.chunk_by(|a, b| a + 1 == *b);
+    let mut shown: Vec<String> = runs.by_ref().take(SHOWN_RUNS).map(spell).collect();
+    shown.extend(Some(runs.flatten().count()).filter(|&it| it > 0).map(|it| format!("and {it} more")));
+    (!shown.is_empty()).then(|| shown.join(", "))
+}
+
+fn launch_lines(seen: &Difference, elements: &Elements) -> Vec<String> {
+    let at =
+        |values: &[(String, i64)]| if values.is_empty() { String::new() } else { format!(" at {}", listed(values)) };
+    let control = match &elements.control {
+        Some(values) if *values == seen.values => "the control, on contiguous data, is sound".into(),
+        Some(values) => format!("the control{} is sound", at(values)),
+        None => "no values were found that hide it, so there is no control".into(),
+    };
+    let sampled = elements.sampled.then(|| "only the first and the last elements were watched".into());
+    [format!("{}{}", elements.launch, at(&seen.values)), control].into_iter().chain(sampled).collect()
+}
+
 fn address_diff(outcome: &Outcome) -> Vec<String> {
     let Outcome::Differs(seen) = outcome else { return Vec::new() };
+    if let Evidence::Elements(elements) = &seen.rows {
+        return launch_lines(seen, elements);
+    }
     let byte = |address: Option<i64>| address.map_or("none".into(), |it| it.to_string());
     let row =
         |it: &Row| format!("{:>6}  {:>13}  {:>13}  {:>11}", it.thread, it.slot, byte(it.expected), byte(it.actual));

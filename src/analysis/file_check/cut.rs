@@ -1,0 +1,207 @@
+//! Cuts a kernel and what it uses out of its files, so that it compiles without the host code and its headers.
+//!
+//! What is kept is the user's own text. Declarations are followed by name. Every directive but `#include` stays, so the
+//! compiler settles each macro and `#if` as it would in the whole file.
+
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::workspace::Workspace;
+use crate::checks::{LaunchPlan, Plan};
+use crate::frontend::{self, spellings};
+use crate::ir::{Decl, DeclKind, Name, USING_NAMESPACE};
+use crate::source::FileId;
+
+/// A kernel that uses more declarations than this stands on a library, whose headers are then included whole.
+const MAX_DECLARATIONS: usize = 200;
+
+struct File<'w> {
+    id: FileId,
+    text: &'w str,
+    decls: &'w [(Name, Decl)],
+    /// Each directive with its tokens after the `#`.
+    directives: Vec<(Range<usize>, Vec<&'w str>)>,
+}
+
+/// Something that a name may stand for, by its file and its place there.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Item {
+    Decl(usize, usize),
+    Macro(usize, usize),
+}
+
+/// Gives a launch its source, or else replaces it with the reason.
+pub fn fill(workspace: &Workspace, plan: &mut Plan) {
+    if let Plan::Launch(launch) = plan {
+        match source(workspace, launch) {
+            Some(source) => launch.source = source,
+            None => *plan = Plan::Impossible("the kernel is under an open #if; settle that with -D".into()),
+        }
+    }
+}
+
+fn source(workspace: &Workspace, launch: &LaunchPlan) -> Option<String> {
+    let home = launch.kernel.1.file;
+    let closure = workspace.closure([launch.entry, home]);
+    let files: Vec<File<'_>> = closure.into_iter().filter_map(|it| File::new(workspace, it)).collect();
+    let cut = |files: &[File<'_>], limit: usize, includes: bool| {
+        let kept = reach(files, launch, limit)?;
+        let used = |at: usize| kept.iter().any(|&(Item::Decl(file, _) | Item::Macro(file, _))| file == at);
+        let texts = files.iter().enumerate().filter(|it| used(it.0));
+        Some(
+            texts.map(|(at, it)| it.render(workspace, |decl| kept.contains(&Item::Decl(at, decl)), includes)).collect(),
+        )
+    };
+    cut(&files, MAX_DECLARATIONS, false).or_else(|| cut(&[File::new(workspace, home)?], usize::MAX, true))
+}
+
+/// All that the kernel names, directly or not. `None` if the kernel is not there, or that is more than `limit`.
+fn reach(files: &[File<'_>], launch: &LaunchPlan, limit: usize) -> Option<FxHashSet<Item>> {
+    let (mut named, mut pending) = (FxHashMap::<&str, Vec<Item>>::default(), Vec::new());
+    for (at, file) in files.iter().enumerate() {
+        for (index, (_, decl)) in file.decls.iter().enumerate() {
+            pending.extend(((decl.name, decl.span) == launch.kernel).then_some(Item::Decl(at, index)));
+            file.handles(decl).into_iter().for_each(|name| named.entry(name).or_default().push(Item::Decl(at, index)));
+        }
+        for (index, (_, words)) in file.directives.iter().enumerate() {
+            if let ["define", name, ..] = words[..] {
+                named.entry(name).or_default().push(Item::Macro(at, index));
+            }
+        }
+    }
+    pending.first()?;
+    let instances = [&launch.witness].into_iter().chain(&launch.control).flat_map(|it| spellings(&it.instance));
+    let (mut words, mut kept): (Vec<&str>, FxHashSet<Item>) = (instances.collect(), FxHashSet::default());
+    while kept.len() <= limit {
+        for item in words.iter().filter_map(|word| named.remove(word)).flatten() {
+            let wanted = match item {
+                Item::Decl(at, index) => files[at].is_for_device(&files[at].decls[index].1, launch),
+                Item::Macro(..) => true,
+            };
+            pending.extend(wanted.then_some(item));
+        }
+        let Some(item) = pending.pop() else { return Some(kept) };
+        words = match item {
+            _ if !kept.insert(item) => Vec::new(),
+            Item::Macro(at, index) => files[at].directives[index].1.clone(),
+            Item::Decl(at, index) => {
+                let all = spellings(&files[at].text[files[at].extent(&files[at].decls[index].1)]);
+                let is_member = |at: usize| at > 0 && matches!(all[at - 1], "." | "->");
+                (0..all.len()).filter(|&at| !is_member(at)).map(|at| all[at]).collect()
+            }
+        };
+    }
+    None
+}
+
+impl<'w> File<'w> {
+    fn new(workspace: &'w Workspace, id: FileId) -> Option<File<'w>> {
+        let (text, decls) = (workspace.text(id)?.as_str(), &workspace.parsed(id).ok()?.outline.decls);
+        let words = |range: Range<usize>| (range.clone(), spellings(&text[range.start + 1..range.end]));
+        Some(File {
+            id,
+            text,
+            decls,
+            directives: frontend::survey(text).ok()?.directives.into_iter().map(words).collect(),
+        })
+    }
+
+    /// The names whose use brings a declaration in. An operator comes with the types in its head.
+    fn handles(&self, decl: &Decl) -> Vec<&'w str> {
+        let name = decl.name.as_str();
+        match decl.kind {
+            DeclKind::Namespace | DeclKind::StaticAssert | DeclKind::Broken => Vec::new(),
+            DeclKind::Enum => decl.members.iter().map(|it| it.name.as_str()).chain([name]).collect(),
+            DeclKind::Function if name.starts_with("operator") => {
+                let head = self.text.get(decl.name_span.end as usize..decl.doc_span.end as usize).unwrap_or("");
+                let is_type = |it: &&str| it.len() > 2 && !matches!(*it, "const" | "int" | "float" | "lhs" | "rhs");
+                spellings(head).into_iter().filter(is_type).collect()
+            }
+            _ => name.split("::").take(1).collect(),
+        }
+    }
+
+    /// Host functions and other kernels may share a name with one of the kernel's variables.
+    fn is_for_device(&self, decl: &Decl, launch: &LaunchPlan) -> bool {
+        if decl.kind != DeclKind::Function {
+            return true;
+        } else if decl.traits.kernel {
+            return decl.name == launch.kernel.0 && !decl.traits.defined && decl.traits.template;
+        }
+        let start = self.extent(decl).start;
+        let marks = |word: &str| {
+            matches!(word, "__device__" | "constexpr")
+                || ["DEVICE", "INLINE", "HD", "DINL"].iter().any(|it| word.contains(it))
+        };
+        spellings(self.text.get(start..decl.name_span.start as usize).unwrap_or("")).into_iter().any(marks)
+            || decl.span == decl.name_span
+    }
+
+    /// A declaration's text, with the decoration before it and the `;` after it that its span leaves out.
+    fn extent(&self, decl: &Decl) -> Range<usize> {
+        let span = decl.span.range();
+        let before = self.directives.partition_point(|it| it.0.end <= span.start);
+        let after_directive = before.checked_sub(1).map_or(0, |it| self.directives[it].0.end);
+        let start = (decl.doc_span.start as usize).max(after_directive).min(span.start);
+        let gap = self.text.get(start..span.start).unwrap_or("");
+        let first = spellings(gap).first().map_or(gap.len(), |it| it.as_ptr() as usize - gap.as_ptr() as usize);
+        Some(start + first..span.end).filter(|it| self.text.get(it.clone()).is_some()).unwrap_or(0..0)
+    }
+
+    /// The kept declarations among the directives. With `includes`, the headers that are in reach are included too.
+    fn render(&self, workspace: &Workspace, is_kept: impl Fn(usize) -> bool, includes: bool) -> String {
+        let mut pieces: Vec<(Range<usize>, String)> = Vec::new();
+        for (index, (namespace, decl)) in self.decls.iter().enumerate() {
+            let (range, mut text) = (self.extent(decl), String::new());
+            if decl.name == USING_NAMESPACE {
+                // All that the namespace holds may have been left out.
+                let words = spellings(&self.text[range.clone()]);
+                let path: String = words.into_iter().skip(2).filter(|it| *it != ";").collect();
+                text = format!("namespace {} {{}}\n", path.trim_start_matches("::"));
+            } else if !is_kept(index) {
+                continue;
+            }
+            let own = with_dynamic_shared(&self.text[range.clone()]);
+            let own = if decl.kind == DeclKind::Class { own + ";" } else { own };
+            text += &if *namespace == "" { own } else { format!("namespace {namespace} {{\n{own}\n}}") };
+            pieces.push((range, text));
+        }
+        for (range, words) in &self.directives {
+            let text = match words[..] {
+                ["include", ..] if includes => {
+                    let written = self.text[range.clone()].split(['<', '>', '"']).nth(1).unwrap_or("");
+                    let path = workspace
+                        .resolve(self.id, written, words.get(1) == Some(&"<"))
+                        .and_then(|it| workspace.path(it));
+                    path.map(|it| format!("#include \"{}\"", it.display()))
+                }
+                ["include" | "pragma" | "error" | "warning" | "line", ..] => None,
+                _ => Some(self.text[range.clone()].to_string()),
+            };
+            pieces.extend(text.map(|it| (range.clone(), it)));
+        }
+        // One text may declare several names, and holds the directives inside it.
+        pieces.sort_by_key(|it| (it.0.start, std::cmp::Reverse(it.0.end)));
+        let mut end = 0;
+        pieces.retain(|it| it.0.start >= end && std::mem::replace(&mut end, it.0.end) <= it.0.end);
+        pieces.into_iter().map(|it| it.1 + "\n").collect()
+    }
+}
+
+/// Writes `extern __shared__ T name[];` as a macro of the probe's, since a host compiler has no such thing.
+fn with_dynamic_shared(text: &str) -> String {
+    let (words, mut result, mut done) = (spellings(text), String::new(), 0);
+    let place = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
+    for start in (0..words.len()).filter(|&at| words[at] == "extern" && place(words[at]) >= done).collect::<Vec<_>>() {
+        let statement = words[start + 1..].split(|it| *it == ";").next().unwrap_or(&[]);
+        if let ([ty @ .., name, "[", close @ "]"], true) = (statement, statement.contains(&"__shared__"))
+            && let Some(before) = text.get(done..place(words[start]))
+        {
+            let ty: Vec<&str> = ty.iter().copied().filter(|it| *it != "__shared__").collect();
+            result += &format!("{before}ADDRLINT_DYNAMIC_SHARED({name}, {})", ty.join(" "));
+            done = place(close) + 1;
+        }
+    }
+    result + &text[done..]
+}

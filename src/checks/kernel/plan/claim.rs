@@ -1,0 +1,269 @@
+//! What a finding claims: where the code is thought to go in one buffer, and where sound code would.
+
+use super::route::Route;
+use crate::checks::kernel::Case;
+use crate::checks::kernel::draft::Draft;
+use crate::contracts::Rule;
+use crate::eval::flow::{Access, Meaning, Mode, Space};
+use crate::symbolic::{Atom, Form, Function, Interval, Point, Role, Symbol};
+
+const NO_ELEMENTS: &str = "the elements that sound code would touch cannot be listed";
+
+pub struct Claim {
+    pub access: Access,
+    pub predicted: Vec<Route>,
+    pub due: Vec<Route>,
+    pub kind: ClaimKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ClaimKind {
+    Plain,
+    /// It is about one thread, whose offset wraps.
+    Wrap,
+    /// It is about a tensor with gaps. The same launch on one without is the control.
+    Gaps,
+    /// This many bytes must divide each offset.
+    Alignment(i128),
+}
+
+impl Claim {
+    pub fn of(case: &mut Case<'_, '_>, draft: &Draft, point: &Point) -> Result<Claim, String> {
+        let access = subject(case, draft).ok_or_else(|| format!("no probe shows this kind of {}", draft.rule))?;
+        if matches!(case.trace[access.buffer].space, Space::Shared | Space::Local) {
+            let name = case.buffer_name(access.buffer);
+            return Err(format!("`{name}` is the kernel's own array, which a probe cannot look into"));
+        } else if let Some(reason) = case.obstacle(case.trace[access.offset].form) {
+            return Err(format!("the address cannot be foreseen: {reason}"));
+        }
+        // Memory does not say which access touched it, so all of one kind count together. The finding's own is first.
+        let alike = |it: &&Access| {
+            it.buffer == access.buffer && it.mode == access.mode && (it.offset, it.path) != (access.offset, access.path)
+        };
+        let all: Vec<Access> = std::iter::once(&access).chain(case.accesses.iter().filter(alike)).copied().collect();
+        let routes: Vec<Route> = all.iter().map(|it| Route::of(case.trace, it)).collect();
+        let element = case.trace[access.buffer].element.unwrap_or(access.width);
+        let mut mender = Mender { case, draft, point, element };
+        let mut claim = Claim { access, predicted: routes.clone(), due: routes, kind: ClaimKind::Plain };
+        match draft.rule {
+            Rule::DroppedTail => claim.due.push(mender.whole_range(&claim.predicted[0]).ok_or(NO_ELEMENTS)?),
+            Rule::UnguardedTail => mender.guard(&mut claim.due).ok_or(NO_ELEMENTS)?,
+            Rule::WrongStride => mender.restride(&all, &mut claim.due).ok_or(NO_ELEMENTS)?,
+            Rule::ByteCount | Rule::LayoutExceedsBuffer => {
+                mender.confine(&access, &mut claim.due).ok_or(NO_ELEMENTS)?
+            }
+            Rule::AssumedContiguous => {
+                claim.due.iter_mut().for_each(|it| mender.spread(it));
+                claim.kind = ClaimKind::Gaps;
+            }
+            Rule::NarrowIndex => {
+                mender.wrap(&mut claim.predicted).ok_or(NO_ELEMENTS)?;
+                claim.kind = ClaimKind::Wrap;
+            }
+            Rule::MisalignedAccess => claim.kind = ClaimKind::Alignment(access.alignment),
+            other => return Err(format!("no probe shows {other} in a kernel")),
+        }
+        Ok(claim)
+    }
+}
+
+/// The access to observe. A write is seen more surely than a read.
+fn subject(case: &Case<'_, '_>, draft: &Draft) -> Option<Access> {
+    let shows = |it: &&Access| match draft.rule {
+        Rule::NarrowIndex => {
+            let ancestry = case.trace.ancestry(it.offset, |_, _| true);
+            case.trace[it.buffer].space == Space::Global && ancestry.iter().any(|&id| case.trace[id].span == draft.span)
+        }
+        Rule::ByteCount | Rule::LayoutExceedsBuffer => {
+            let buffer = &case.trace[it.buffer];
+            buffer.span == draft.span
+                || (buffer.space == Space::DynamicShared && draft.related.iter().any(|place| place.1.overlaps(it.span)))
+        }
+        _ => false,
+    };
+    draft.access.or_else(|| case.accesses.iter().filter(shows).min_by_key(|it| it.mode != Mode::Write).copied())
+}
+
+struct Mender<'m, 't, 'a> {
+    case: &'m mut Case<'t, 'a>,
+    draft: &'m Draft,
+    point: &'m Point,
+    /// The size of the buffer's elements.
+    element: Form,
+}
+
+impl Mender<'_, '_, '_> {
+    fn is(&self, form: Form, value: i128) -> bool {
+        self.case.trace.algebra.value(form, self.point) == Some(value)
+    }
+
+    /// The index that a finding on a tail is about, and the extent that it should run to.
+    fn index_and_extent(&self) -> Option<(Form, Form)> {
+        let (forms, moves) = (&self.draft.forms, |it: Form| !self.case.axes(it).is_empty());
+        let extent = forms.iter().rfind(|&&it| !moves(it) && self.is(it, self.draft.expected))?;
+        Some((*forms.iter().rfind(|&&it| moves(it))?, *extent))
+    }
+
+    /// The route with some axes at zero, whatever their ranges are.
+    fn without(&mut self, route: &Route, axes: &[Symbol]) -> Route {
+        let guards = route.guards.iter().filter(|it| it.1.is_none_or(|it| !axes.contains(&it)));
+        let guards = guards.map(|it| (self.zeroed(it.0, axes), it.1)).collect();
+        Route { offset: self.zeroed(route.offset, axes), width: route.width, guards }
+    }
+
+    fn zeroed(&mut self, form: Form, axes: &[Symbol]) -> Form {
+        let zero = |atom| matches!(atom, Atom::Symbol(it) if axes.contains(&it)).then_some(Form::ZERO);
+        self.case.trace.algebra.substitute(form, &zero)
+    }
+
+    /// Makes a route take `count` elements one at a time, and gives the axis that counts them.
+    fn by_element(&mut self, route: &mut Route, count: Form) -> Form {
+        let algebra = &mut self.case.trace.algebra;
+        let (axis, lane) = algebra.symbol("lane".into(), Role::Axis, Interval::NATURAL, &[]);
+        let step = algebra.mul(lane, self.element);
+        route.guards.push((algebra.less(lane, count), Some(axis)));
+        (route.offset, route.width) = (algebra.add(route.offset, step), self.element);
+        lane
+    }
+
+    /// What a launch that drops nothing would add to a route.
+    fn whole_range(&mut self, route: &Route) -> Option<Route> {
+        let Some((index, extent)) = self.index_and_extent() else {
+            return match self.draft.forms[..] {
+                [whole, lanes] => Some(self.remainder(route, whole, lanes)),
+                _ => Some(self.first_block(route)),
+            };
+        };
+        // The finest axis takes the whole range alone.
+        let (axes, algebra) = (self.case.axes(index), &self.case.trace.algebra);
+        let origin = axes.iter().fold(self.point.clone(), |point, &it| point.with(it, 0));
+        let speed = |axis: Symbol| {
+            let moved = algebra.value(index, &origin.with(axis, 1024))? - algebra.value(index, &origin)?;
+            (moved > 0).then_some((moved, axis))
+        };
+        let finest = axes.iter().copied().filter_map(speed).min()?.1;
+        let others: Vec<Symbol> = axes.into_iter().filter(|&it| it != finest).collect();
+        let (mut route, index) = (self.without(route, &others), self.zeroed(index, &others));
+        route.guards.retain(|it| it.1 != Some(finest));
+        route.guards.push((self.case.trace.algebra.less(index, extent), Some(finest)));
+        Some(route)
+    }
+
+    /// The elements after the last whole vector.
+    fn remainder(&mut self, route: &Route, whole: Form, lanes: Form) -> Route {
+        let axes = self.case.axes(route.offset);
+        let mut route = self.without(route, &axes);
+        let algebra = &mut self.case.trace.algebra;
+        let [vectors, left] = [Function::Div, Function::Rem].map(|it| algebra.apply(it, whole, lanes));
+        let covered = algebra.mul(vectors, route.width);
+        route.offset = algebra.add(route.offset, covered);
+        if self.element == route.width {
+            self.element = algebra.apply(Function::Div, route.width, lanes);
+        }
+        self.by_element(&mut route, left);
+        route
+    }
+
+    /// What the first block would do, if the grid had one.
+    fn first_block(&mut self, route: &Route) -> Route {
+        let axes = route.guards.iter().filter_map(|it| it.1);
+        let blocks: Vec<Symbol> = axes.filter(|&it| matches!(self.case.trace.meaning(it), Meaning::Block(_))).collect();
+        self.without(route, &blocks)
+    }
+
+    /// Adds the guard that is missing.
+    fn guard(&mut self, routes: &mut [Route]) -> Option<()> {
+        let (index, extent) = self.index_and_extent()?;
+        let axes = self.case.axes(index);
+        for route in routes {
+            if !axes.iter().all(|&it| self.case.trace.algebra.mentions(route.offset, it)) {
+                continue;
+            }
+            let mut index = index;
+            // Where the index is that of a vector's last element, the ones before it may still be inside.
+            let lanes = self.case.trace.algebra.quotient(route.width, self.element).filter(|&it| it != Form::ONE);
+            let first = self.case.trace.algebra.variable_part(index);
+            if let Some(lanes) = lanes.filter(|_| self.case.multiple(route.offset, first) == Some(self.element)) {
+                let lane = self.by_element(route, lanes);
+                index = self.case.trace.algebra.add(first, lane);
+            }
+            route.guards.push((self.case.trace.algebra.less(index, extent), None));
+        }
+        Some(())
+    }
+
+    /// Replaces the stride that is used with the one that is wanted.
+    fn restride(&mut self, accesses: &[Access], routes: &mut [Route]) -> Option<()> {
+        let (used, wanted) = (self.draft.actual, self.draft.expected);
+        // The finding's conditions say that the two are not equal.
+        let atoms = self.draft.forms.iter().rev().flat_map(|&it| self.case.trace.algebra.atoms_in(it));
+        let gaps: Vec<Form> = atoms.filter_map(|it| if let Atom::Zero(gap) = it { Some(gap) } else { None }).collect();
+        let gap = gaps.into_iter().find_map(|gap| {
+            [1, -1]
+                .map(|sign| self.case.trace.algebra.scale(gap, sign))
+                .into_iter()
+                .find(|&it| self.is(it, wanted - used))
+        })?;
+        let algebra = &mut self.case.trace.algebra;
+        let mut terms = algebra.summands(gap);
+        terms.retain(|it| it.factor < 0);
+        let negated = algebra.sum(&terms);
+        let stride = algebra.scale(negated, -1);
+        for (position, (access, route)) in accesses.iter().zip(routes).enumerate() {
+            let digits = self.case.digits(access);
+            let algebra = &mut self.case.trace.algebra;
+            let scaled = digits.iter().filter_map(|it| Some((it.index, algebra.quotient(it.stride, stride)?)));
+            let scaled: Vec<(Form, Form)> = scaled.collect();
+            match scaled.into_iter().min_by_key(|it| algebra.symbols(it.1).len()) {
+                Some((index, unit)) => {
+                    let shift = [index, unit].into_iter().fold(gap, |product, it| algebra.mul(product, it));
+                    route.offset = algebra.add(route.offset, shift);
+                }
+                None if position == 0 => return None,
+                None => {}
+            }
+        }
+        Some(())
+    }
+
+    /// Keeps the routes inside their buffer.
+    fn confine(&mut self, access: &Access, routes: &mut [Route]) -> Option<()> {
+        let size = self.case.trace[self.case.trace[access.buffer].extent?].form;
+        for route in routes {
+            if let Some(lanes) = self.case.trace.algebra.quotient(route.width, self.element) {
+                self.by_element(route, lanes);
+            }
+            let algebra = &mut self.case.trace.algebra;
+            let end = algebra.add(route.offset, route.width);
+            let past = algebra.less(size, end);
+            route.guards.push((algebra.not(past), None));
+        }
+        Some(())
+    }
+
+    /// The route through a view that has every other element.
+    fn spread(&mut self, route: &mut Route) {
+        if let Some(lanes) = self.case.trace.algebra.quotient(route.width, self.element) {
+            self.by_element(route, lanes);
+        }
+        route.offset = self.case.trace.algebra.scale(route.offset, 2);
+    }
+
+    /// Makes the product wrap, which the evaluator's formulas never do.
+    fn wrap(&mut self, routes: &mut [Route]) -> Option<()> {
+        let product = *self.draft.forms.first()?;
+        let node = self.case.trace.nodes.iter().find(|it| it.span == self.draft.span && it.form == product)?;
+        let (least, most) = node.ty?.range();
+        for route in routes {
+            let scale = self.case.multiple(route.offset, product).unwrap_or(self.element);
+            let algebra = &mut self.case.trace.algebra;
+            if algebra.symbols(product).iter().all(|&it| algebra.mentions(route.offset, it)) {
+                let (lifted, period) = (algebra.shift(product, -least), algebra.constant(most - least + 1));
+                let turns = algebra.apply(Function::Div, lifted, period);
+                let lost = [period, scale].into_iter().fold(turns, |product, it| algebra.mul(product, it));
+                route.offset = algebra.sub(route.offset, lost);
+            }
+        }
+        Some(())
+    }
+}

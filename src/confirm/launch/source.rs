@@ -1,0 +1,103 @@
+//! Writes a launch's probe: the harness, the kernel as it was cut out, and an entry for the witness and the control.
+
+use super::job::{Job, mirrored_bytes};
+use crate::analysis::{Argument, LaunchPlan, Setup};
+
+const LAUNCH: &str = include_str!("../../../kernels/launch.cuh");
+const HOST_THREADS: &str = include_str!("../../../kernels/host_threads.h");
+const REPRODUCER: &str = include_str!("../../../kernels/launch_reproducer.cuh");
+
+/// The toolkit's headers, each with parts of the names that call for it.
+const HEADERS: [(&str, &[&str]); 4] = [
+    ("cuda_fp16.h", &["half"]),
+    ("cuda_bf16.h", &["nv_bfloat16"]),
+    ("cuda_fp8.h", &["__nv_fp8"]),
+    ("cooperative_groups.h", &["cooperative_groups"]),
+];
+
+pub fn setups(plan: &LaunchPlan) -> impl Iterator<Item = &Setup> {
+    std::iter::once(&plan.witness).chain(&plan.control)
+}
+
+pub fn probe(plan: &LaunchPlan) -> String {
+    let entries: String = setups(plan).enumerate().map(|(index, it)| entry(&Job::new(index, it), it)).collect();
+    let mentions = |parts: &[&str]| parts.iter().any(|it| plan.source.contains(it) || entries.contains(it));
+    let includes: String = HEADERS
+        .iter()
+        .filter(|it| mentions(it.1))
+        .map(|(header, _)| {
+            format!("#if defined(__CUDACC_RTC__) || __has_include(<{header}>)\n#include <{header}>\n#endif\n")
+        })
+        .collect();
+    let harness =
+        LAUNCH.replace("// ADDRLINT_HOST_THREADS\n", HOST_THREADS).replace("// ADDRLINT_TOOLKIT_HEADERS\n", &includes);
+    let [waits, uses_std] =
+        [mentions(&["__sync", "__shfl", "#include"]), mentions(&["std::", "namespace std"])].map(u8::from);
+    format!(
+        "#define ADDRLINT_WAITS {waits}\n#define ADDRLINT_USES_STD {uses_std}\n\n{harness}\n{}\n{entries}",
+        plan.source
+    )
+}
+
+fn entry(job: &Job, setup: &Setup) -> String {
+    let mut body = Vec::new();
+    for (name, [x, y, z]) in ["blockIdx", "threadIdx"].into_iter().zip(setup.only.into_iter().flatten()) {
+        body.push(format!("if (!addrlint::is({name}, {x}, {y}, {z})) return;"));
+    }
+    for (index, members) in setup.arguments.iter().enumerate() {
+        body.push(format!("addrlint::Parameter<{index}, decltype(&{})> a{index};", setup.instance));
+        body.extend(members.iter().map(|(member, value)| match *value {
+            Argument::Number(value) => format!("addrlint::set((*a{index}){member}, {value}ll);"),
+            Argument::Pointer(region, offset) => {
+                format!("addrlint::point((*a{index}){member}, memory + {}ll);", job.origins[region] + offset)
+            }
+            Argument::Any => format!("addrlint::set_any((*a{index}){member}, 0);"),
+        }));
+    }
+    if setup.watch.shared {
+        let origin = job.origins[setup.watch.region];
+        body.push(format!("addrlint::Mirrored mirrored(memory + {origin}ll, {});", mirrored_bytes(setup)));
+    }
+    let arguments: Vec<String> = (0..setup.arguments.len()).map(|it| format!("*a{it}")).collect();
+    body.push(format!("{}({});", setup.instance, arguments.join(", ")));
+    let threads: u32 = setup.block.iter().product();
+    format!("ADDRLINT_ENTRY({threads}) void {}(char *memory) {{\n  {}\n}}\n\n", job.entry, body.join("\n  "))
+}
+
+/// The probe as a program of its own.
+pub fn reproducer(plan: &LaunchPlan) -> String {
+    let mut text = probe(plan)
+        + "#include <vector>\n\nnamespace addrlint {\n"
+        + "struct Span { long long start, end, constant; int size; bool watched; };\n"
+        + "struct Cell { long long element; bool due; };\n"
+        + "struct Job {\n  char const *name;\n  void (*entry)(char *);\n  unsigned sizes[12], shared;\n  long long size, origin;\n"
+        + "  int width;\n  bool reads, writes;\n  std::vector<Span> spans;\n  std::vector<Cell> cells;\n};\n\n"
+        + "static Job const jobs[] = {\n";
+    let list = |items: Vec<String>| items.chunks(10).map(|it| it.join(", ")).collect::<Vec<_>>().join(",\n    ");
+    for (index, setup) in setups(plan).enumerate() {
+        let job = Job::new(index, setup);
+        let spans = job.spans.iter().map(|it| {
+            let (value, size) = it.constant.unwrap_or_default();
+            format!("{{{}, {}, {value}, {size}, {}}}", it.bytes.start, it.bytes.end, it.watched)
+        });
+        let cells = setup.watch.cells.iter().map(|it| format!("{{{}, {}}}", it.element, u8::from(it.due)));
+        let sizes: Vec<String> = job.sizes().iter().map(u32::to_string).collect();
+        text += &format!(
+            "  {{\"{}\", {}, {{{}}}, {}, ",
+            ["witness", "control"][index],
+            job.entry,
+            sizes.join(", "),
+            job.shared
+        );
+        text += &format!(
+            "{}, {}, {}, {}, {},\n",
+            job.size(),
+            job.origins[setup.watch.region],
+            job.width,
+            job.reads,
+            job.writes
+        );
+        text += &format!("   {{{}}},\n   {{{}}}}},\n", list(spans.collect()), list(cells.collect()));
+    }
+    text + "};\n}  // namespace addrlint\n\n" + REPRODUCER
+}

@@ -1,0 +1,103 @@
+//! From the elements that a launch touched to a verdict.
+
+use crate::analysis::{Cell, LaunchPlan, Setup};
+use crate::confirm::{Difference, Evidence, Outcome};
+
+/// What became of one launch.
+pub enum Ran {
+    /// Whether each watched element was touched.
+    Touched(Vec<bool>),
+    Misaligned,
+}
+
+/// What a launch did to one buffer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Elements {
+    pub buffer: String,
+    /// `read`, `written` or `accessed`.
+    pub verb: &'static str,
+    /// What was run, in words.
+    pub launch: String,
+    /// The elements that sound code touches and this did not, and the reverse.
+    pub missed: Vec<i64>,
+    pub stray: Vec<i64>,
+    /// Whether the launch ended on a misaligned address, so that there are no elements to show.
+    pub trapped: bool,
+    /// Whether only a part of the elements was watched.
+    pub sampled: bool,
+    /// The values at which the same kernel was sound.
+    pub control: Option<Vec<(String, i64)>>,
+}
+
+/// `control` runs the control, which only a fault that shows has any use for.
+pub fn judge(plan: &LaunchPlan, witness: Ran, control: impl FnOnce(&Setup) -> Result<Ran, String>) -> Outcome {
+    let (setup, name) = (&plan.witness, &plan.buffer);
+    let seen: Vec<(Cell, bool)> = match &witness {
+        Ran::Touched(touched) => setup.watch.cells.iter().copied().zip(touched.iter().copied()).collect(),
+        Ran::Misaligned if plan.traps => Vec::new(),
+        Ran::Misaligned => return Outcome::Inconclusive("the probe crashed: misaligned address".into()),
+    };
+    let any = |due, suspect, touched| seen.iter().any(|it| (it.0.due, it.0.suspect, it.1) == (due, suspect, touched));
+    // A touch proves itself. Its absence means something only if every element that is not in question shows one.
+    let (is_blind, strays, misses) = (any(true, false, false), any(false, true, true), any(true, true, false));
+    let unseen = |what: &str| Outcome::Inconclusive(format!("memory does not show the kernel's accesses to {what}"));
+    if matches!(witness, Ran::Touched(_)) && !strays {
+        if is_blind {
+            return unseen(&format!("all of `{name}` that it is known to touch"));
+        } else if plan.traps {
+            return Outcome::Inconclusive("the launch did not fail; the compiler may have split the access".into());
+        } else if !misses && setup.watch.reads && !any(true, true, true) {
+            return Outcome::Inconclusive(format!("no result depends on what may be read outside `{name}`"));
+        } else if !misses {
+            return Outcome::Agrees;
+        }
+    }
+    match plan.control.as_ref().map(|it| (it, control(it))) {
+        None if !strays && !plan.traps && !any(true, false, true) => return unseen(&format!("`{name}`")),
+        None => {}
+        Some((_, Err(reason))) => return Outcome::Inconclusive(format!("the control did not run: {reason}")),
+        Some((_, Ok(Ran::Touched(_)))) if plan.traps => {}
+        Some((control, Ok(Ran::Touched(touched))))
+            if control.watch.cells.iter().map(|it| it.due).eq(touched.clone()) => {}
+        Some(_) => return Outcome::Inconclusive("the kernel touches other elements at the hiding values too".into()),
+    }
+    let elements =
+        |wanted: fn(&Cell, bool) -> bool| seen.iter().filter(move |it| wanted(&it.0, it.1)).map(|it| it.0.element);
+    let shown = Elements {
+        buffer: name.clone(),
+        verb: if !setup.watch.reads {
+            "written"
+        } else if setup.watch.writes {
+            "accessed"
+        } else {
+            "read"
+        },
+        launch: spell(setup),
+        missed: elements(|cell, touched| cell.due && !touched).collect(),
+        stray: elements(|cell, touched| !cell.due && touched).collect(),
+        trapped: matches!(witness, Ran::Misaligned),
+        sampled: setup.watch.sampled,
+        control: plan.control.as_ref().map(|it| it.values.clone()),
+    };
+    Outcome::Differs(Difference {
+        expected: setup.watch.cells.iter().filter(|it| it.due).count() as i64,
+        actual: elements(|_, touched| touched).count() as i64,
+        values: setup.values.clone(),
+        rows: Evidence::Elements(Box::new(shown)),
+        more_rows: 0,
+    })
+}
+
+fn spell(setup: &Setup) -> String {
+    let triple = |it: [u32; 3], unused: u32| match it {
+        [x, y, z] if [y, z] == [unused; 2] => x.to_string(),
+        [x, y, z] => format!("({x}, {y}, {z})"),
+    };
+    let shared = if setup.shared > 0 { format!(", {}", setup.shared) } else { String::new() };
+    let (name, [grid, block]) =
+        (setup.instance.trim_start_matches("::"), [setup.grid, setup.block].map(|it| triple(it, 1)));
+    let only =
+        setup.only.map(|[block, thread]| format!("thread {} of block {} of ", triple(thread, 0), triple(block, 0)));
+    let made_up = if setup.made_up { "the made-up launch " } else { "" };
+    format!("ran {}{made_up}{name}<<<{grid}, {block}{shared}>>>", only.unwrap_or_default())
+}
