@@ -65,12 +65,12 @@ fn each_rule_has_a_page_whose_examples_are_its_fixtures() {
     let squeeze = |text: &str| text.split_whitespace().collect::<String>();
     for rule in listing.lines().map(|line| line.split(' ').next().unwrap()) {
         let page = scratch.run(&["explain", rule]).stdout;
-        let examples: Vec<&str> =
+        let blocks: Vec<&str> =
             page.split("```cpp\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
         let extension = if repository().join(format!("fixtures/rules/{rule}/bug.h")).exists() { "h" } else { "cu" };
         let [bug, correct] = ["bug", "correct"].map(|kind| fixture(&format!("rules/{rule}/{kind}.{extension}")));
         assert!(
-            squeeze(&bug).contains(&squeeze(examples[0])) && squeeze(&correct).contains(&squeeze(examples[1])),
+            squeeze(&bug).contains(&squeeze(blocks[0])) && squeeze(&correct).contains(&squeeze(blocks[1])),
             "{rule}"
         );
         assert_eq!(marked(&bug).into_iter().map(|it| it.1).collect::<Vec<_>>(), [rule]);
@@ -93,6 +93,26 @@ fn the_pack_in_the_manual_is_part_of_the_tested_one() {
     let (page, pack) = (fs::read_to_string(repository().join("docs/packs.md")).unwrap(), fixture("panels/panels.toml"));
     let example = page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     assert!(pack.starts_with(example));
+}
+
+/// An older release has some of the classes that the fallback declares, and lacks others.
+#[test]
+fn fallback_declarations_work_beside_real_ones() {
+    let scratch = Scratch::with("rake.h", fixture("causes/delta_in_accesses.h"));
+    let coordinate = "\
+        namespace cutlass {
+        template <int Rank, typename I = int, typename L = int64_t> struct Coord {
+          using Index = I;
+          I own[Rank];
+          explicit Coord(I all = 0) { for (I k = 0; k < Rank; ++k) own[k] = all; }
+          I &at(int k) { return own[k]; }
+          I const &at(int k) const { return own[k]; }
+          I &operator[](int k) { return own[k]; }
+          I const &operator[](int k) const { return own[k]; }
+        };
+        }";
+    scratch.write("cutlass/tensor_ref.h", coordinate);
+    assert_eq!(scratch.findings(&[]), ["rake.h:29 offset-unit"]);
 }
 
 #[test]
