@@ -47,9 +47,12 @@ impl Layout {
         Layout::from_leaves(merged)
     }
 
-    /// The layout that applies `tiler` first and this one to its result.
+    /// The layout that applies `tiler` first and this one to its result. Modes that it does not reach are dropped.
     pub fn compose(&self, algebra: &mut Algebra, tiler: &Tiler) -> Option<Layout> {
-        self.by_mode(algebra, tiler, Layout::after)
+        let Tiler::ByMode(tilers) = tiler else { return self.by_mode(algebra, tiler, Layout::after) };
+        let modes = self.modes();
+        let reached = modes.get(..tilers.len())?.iter().zip(tilers);
+        reached.map(|(mode, tiler)| mode.compose(algebra, tiler)).collect::<Option<_>>().map(Layout::join)
     }
 
     /// Each tiled mode becomes a position within a tile and the number of the tile.

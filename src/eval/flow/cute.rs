@@ -174,7 +174,7 @@ impl<'a> Flow<'a, '_> {
             }
             (
                 "coalesce" | "compose" | "complement" | "divide" | "product" | "zipped_divide" | "zipped_product"
-                | "tiled_divide" | "flat_divide" | "tile_to_shape",
+                | "tiled_divide" | "tiled_product" | "flat_divide" | "tile_to_shape",
                 [first, rest @ ..],
             ) => self.transform(name, first, rest.first())?,
             ("tiled", [threads, values]) => {
@@ -272,7 +272,10 @@ impl<'a> Flow<'a, '_> {
             "shape" => layout.shape,
             "stride" => layout.stride,
             _ => {
-                let swizzle = as_tensor(whole).and_then(|it| it.swizzle);
+                let swizzle = match as_object(whole) {
+                    Some(Object::Layout(_, swizzle) | Object::Tensor(Tensor { swizzle, .. })) => *swizzle,
+                    _ => None,
+                };
                 return Some(object(Object::Layout(layout, swizzle)));
             }
         };
@@ -304,13 +307,13 @@ impl<'a> Flow<'a, '_> {
             }
             "divide" => layout.divide(algebra, &tiler)?,
             "product" => layout.product(algebra, &tiler)?,
-            "zipped_product" => Layout::join(layout.product(algebra, &tiler)?.zipped(&tiler)?.into()),
             "tile_to_shape" => layout.repeated_to(algebra, &limit?)?,
             _ => {
-                let [tile, rest] = layout.divide(algebra, &tiler)?.zipped(&tiler)?;
+                let split = if name.ends_with("product") { Layout::product } else { Layout::divide };
+                let [tile, rest] = split(layout, algebra, &tiler)?.zipped(&tiler)?;
                 Layout::join(match name {
-                    "zipped_divide" => vec![tile, rest],
-                    "tiled_divide" => [vec![tile], rest.modes()].concat(),
+                    "zipped_divide" | "zipped_product" => vec![tile, rest],
+                    "tiled_divide" | "tiled_product" => [vec![tile], rest.modes()].concat(),
                     "flat_divide" => [tile.modes(), rest.modes()].concat(),
                     _ => return None,
                 })
