@@ -5,7 +5,7 @@ mod support;
 
 use std::fs;
 
-use support::{Scratch, fixture, places, repository};
+use support::{Scratch, examples, fixture, places, repository};
 
 fn fixtures(extension: &str) -> Vec<String> {
     let root = repository().join("fixtures");
@@ -93,6 +93,18 @@ fn the_pack_in_the_manual_is_part_of_the_tested_one() {
     let (page, pack) = (fs::read_to_string(repository().join("docs/packs.md")).unwrap(), fixture("panels/panels.toml"));
     let example = page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     assert!(pack.starts_with(example));
+}
+
+#[test]
+fn the_kernel_pack_in_the_manual_teaches_a_launcher_and_a_check() {
+    let source = "\
+        __global__ void bump(float *x, int n) { int i = blockIdx.x * 128 + threadIdx.x; if (i < n) x[i] += 1; }
+        void any_size(Queue &queue, float *x, int n) { queue.enqueue(bump, n / 128, 128, \"bump\", x, n); }
+        void whole_blocks(float *x, int n) { NEED(n % 128 == 0); bump<<<n / 128, 128>>>(x, n); }";
+    let scratch = Scratch::with("a.cu", source);
+    scratch.write("queue.toml", &examples("docs/packs.md", "toml")[1]);
+    assert_eq!(scratch.findings(&[]), ["a.cu:3 dropped-tail"]);
+    assert_eq!(scratch.findings(&["--rules", "queue.toml"]), ["a.cu:2 dropped-tail"]);
 }
 
 /// An older release has some of the classes that the fallback declares, and lacks others.
