@@ -89,7 +89,7 @@ struct Mirrored {
   int bytes;
 
   __device__ static char *shared() {
-    ADDRLINT_DYNAMIC_SHARED(addrlint_shared, char);
+    ADDRLINT_DYNAMIC_SHARED(addrlint_shared, __align__(16) char);
     return addrlint_shared;
   }
 

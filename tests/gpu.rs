@@ -81,3 +81,20 @@ fn a_reproducer_builds_with_nvcc() {
     assert!(output.stdout.contains("expected byte 256, actual byte 64"), "{}{}", output.stdout, output.stderr);
     assert!(output.stdout.contains("control: 0 accesses differ"));
 }
+
+#[test]
+fn findings_in_kernels_are_confirmed() {
+    support::confirm::assert_tails_and_strides_are_confirmed(&GPU);
+    support::confirm::assert_wraps_and_overruns_are_confirmed(&GPU);
+    support::confirm::assert_a_kernel_is_cut_out_with_what_it_uses(&GPU);
+}
+
+#[test]
+fn wrong_findings_in_kernels_are_refuted() {
+    support::confirm::assert_wrong_findings_are_refuted(&GPU);
+}
+
+#[test]
+fn a_reproducer_of_a_launch_builds_with_nvcc() {
+    support::confirm::assert_a_launch_is_reproduced(&GPU, "nvcc");
+}

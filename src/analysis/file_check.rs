@@ -61,9 +61,11 @@ fn try_check(
     if compiled || launches::may_matter(packs, &decoded.text) {
         let (reports, unchecked) = launches::check(workspace, settings, packs, file, workspace.parsed(file)?);
         for mut report in reports {
-            let plans = report.findings.iter_mut().filter_map(|it| it.plan.as_deref_mut());
-            let cut = plans.map(|plan| cut::fill(workspace, plan)).count();
-            let build = if cut > 0 { Build::new(workspace, settings, packs, file, &[]) } else { Build::default() };
+            let mut runs = false;
+            for finding in &mut report.findings {
+                runs |= cut::fill(workspace, finding);
+            }
+            let build = if runs { Build::new(workspace, settings, packs, file, &[]) } else { Build::default() };
             checked.classes.push((report, Arc::new(build)));
         }
         checked.unchecked_branches += unchecked;

@@ -92,8 +92,8 @@ impl Backend {
         let first =
             finished.log.lines().find(|line| line.contains("error")).or(finished.log.lines().next()).unwrap_or("");
         let lacks_headers = self.cuda_includes.is_empty()
-            && first.contains("No such file")
-            && ["cuda", "vector_types"].iter().any(|it| first.contains(it));
+            && (first.contains("No such file") && ["cuda", "vector_types"].iter().any(|it| first.contains(it))
+                || matches!(kind, Probe::Launch { .. }) && ["half", "bfloat16"].iter().any(|it| first.contains(it)));
         let hint = if lacks_headers { format!("; the CUDA headers are needed: {HOW_TO_GET}") } else { String::new() };
         if finished.succeeded() {
             Ok(())

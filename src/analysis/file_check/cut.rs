@@ -8,13 +8,15 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::workspace::Workspace;
-use crate::checks::{LaunchPlan, Plan};
+use crate::checks::{Finding, LaunchPlan, Plan};
 use crate::frontend::{self, spellings};
 use crate::ir::{Decl, DeclKind, Name, USING_NAMESPACE};
-use crate::source::FileId;
+use crate::source::{FileId, Span};
 
 /// A kernel that uses more declarations than this stands on a library, whose headers are then included whole.
 const MAX_DECLARATIONS: usize = 200;
+/// What stands in a moved array's declaration in place of its name.
+const MOVED: &str = "addrlint_declared";
 
 struct File<'w> {
     id: FileId,
@@ -31,14 +33,28 @@ enum Item {
     Macro(usize, usize),
 }
 
-/// Gives a launch its source, or else replaces it with the reason.
-pub fn fill(workspace: &Workspace, plan: &mut Plan) {
-    if let Plan::Launch(launch) = plan {
-        match source(workspace, launch) {
-            Some(source) => launch.source = source,
-            None => *plan = Plan::Impossible("the kernel is under an open #if; settle that with -D".into()),
+/// Gives a finding's launch its source, or else replaces it with the reason. Says whether there is one to build.
+pub fn fill(workspace: &Workspace, finding: &mut Finding) -> bool {
+    let Some(plan) = finding.plan.as_deref_mut() else { return false };
+    let Plan::Launch(launch) = plan else { return false };
+    // A compiler would take the other branch, and so run other code than was judged.
+    let is_left_out = |place: Span| {
+        workspace.path(place.file).is_some()
+            && workspace.parsed(place.file).is_ok_and(|it| it.left_out.iter().any(|branch| branch.span.contains(place)))
+    };
+    let is_compiled = !finding.related.iter().map(|it| it.span).chain([finding.span]).any(is_left_out);
+    let reason = match is_compiled.then(|| source(workspace, launch)).flatten() {
+        None => "it is compiled only under an open #if; settle that with -D",
+        Some(source) if launch.array.is_some() && !source.contains(MOVED) => {
+            "the shared array is declared where a probe cannot give it a red zone"
         }
-    }
+        Some(source) => {
+            launch.source = source;
+            return true;
+        }
+    };
+    *plan = Plan::Impossible(reason.into());
+    false
 }
 
 fn source(workspace: &Workspace, launch: &LaunchPlan) -> Option<String> {
@@ -50,7 +66,9 @@ fn source(workspace: &Workspace, launch: &LaunchPlan) -> Option<String> {
         let used = |at: usize| kept.iter().any(|&(Item::Decl(file, _) | Item::Macro(file, _))| file == at);
         let texts = files.iter().enumerate().filter(|it| used(it.0));
         Some(
-            texts.map(|(at, it)| it.render(workspace, |decl| kept.contains(&Item::Decl(at, decl)), includes)).collect(),
+            texts
+                .map(|(at, it)| it.render(workspace, launch, |decl| kept.contains(&Item::Decl(at, decl)), includes))
+                .collect(),
         )
     };
     cut(&files, MAX_DECLARATIONS, false).or_else(|| cut(&[File::new(workspace, home)?], usize::MAX, true))
@@ -150,7 +168,13 @@ impl<'w> File<'w> {
     }
 
     /// The kept declarations among the directives. With `includes`, the headers that are in reach are included too.
-    fn render(&self, workspace: &Workspace, is_kept: impl Fn(usize) -> bool, includes: bool) -> String {
+    fn render(
+        &self,
+        workspace: &Workspace,
+        launch: &LaunchPlan,
+        is_kept: impl Fn(usize) -> bool,
+        includes: bool,
+    ) -> String {
         let mut pieces: Vec<(Range<usize>, String)> = Vec::new();
         for (index, (namespace, decl)) in self.decls.iter().enumerate() {
             let (range, mut text) = (self.extent(decl), String::new());
@@ -162,7 +186,11 @@ impl<'w> File<'w> {
             } else if !is_kept(index) {
                 continue;
             }
-            let own = with_dynamic_shared(&self.text[range.clone()]);
+            let array = launch.array.filter(|it| decl.kind != DeclKind::Variable && decl.span.contains(*it));
+            let own = &self.text[range.clone()];
+            let moved = array
+                .and_then(|it| with_array_moved(own, (it.start as usize).checked_sub(range.start)?, &launch.buffer));
+            let own = with_dynamic_shared(moved.as_deref().unwrap_or(own));
             let own = if decl.kind == DeclKind::Class { own + ";" } else { own };
             text += &if *namespace == "" { own } else { format!("namespace {namespace} {{\n{own}\n}}") };
             pieces.push((range, text));
@@ -189,11 +217,19 @@ impl<'w> File<'w> {
     }
 }
 
+/// Makes the array that is declared at `start` a reference, of the same type, to the probe's shared memory.
+fn with_array_moved(text: &str, start: usize, name: &str) -> Option<String> {
+    let (before, rest) = (text.get(..start)?, text.get(start..)?.strip_prefix(name)?);
+    let end = spellings(rest).into_iter().find(|it| *it == ";")?.as_ptr() as usize + 1 - rest.as_ptr() as usize;
+    let reference = format!("auto &{name} = *reinterpret_cast<decltype({MOVED}) *>(addrlint::Mirrored::shared());");
+    Some(format!("{before}{MOVED}{} {reference}{}", &rest[..end], &rest[end..]))
+}
+
 /// Writes `extern __shared__ T name[];` as a macro of the probe's, since a host compiler has no such thing.
 fn with_dynamic_shared(text: &str) -> String {
     let (words, mut result, mut done) = (spellings(text), String::new(), 0);
     let place = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
-    for start in (0..words.len()).filter(|&at| words[at] == "extern" && place(words[at]) >= done).collect::<Vec<_>>() {
+    for start in (0..words.len()).filter(|&at| words[at] == "extern") {
         let statement = words[start + 1..].split(|it| *it == ";").next().unwrap_or(&[]);
         if let ([ty @ .., name, "[", close @ "]"], true) = (statement, statement.contains(&"__shared__"))
             && let Some(before) = text.get(done..place(words[start]))

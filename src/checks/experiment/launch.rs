@@ -13,6 +13,8 @@ pub struct LaunchPlan {
     pub entry: FileId,
     /// The kernel with what it uses. `analysis` fills this in, since only that reads files.
     pub source: String,
+    /// The name of a `__shared__` array to move into dynamic shared memory, where it can have a red zone.
+    pub array: Option<Span>,
     /// The buffer that the finding is about, by the kernel's name for it.
     pub buffer: String,
     /// Whether the access is misaligned, so that the run itself fails. Otherwise some elements show the fault.

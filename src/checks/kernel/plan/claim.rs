@@ -30,9 +30,13 @@ pub enum ClaimKind {
 impl Claim {
     pub fn of(case: &mut Case<'_, '_>, draft: &Draft, point: &Point) -> Result<Claim, String> {
         let access = subject(case, draft).ok_or_else(|| format!("no probe shows this kind of {}", draft.rule))?;
-        if matches!(case.trace[access.buffer].space, Space::Shared | Space::Local) {
-            let name = case.buffer_name(access.buffer);
-            return Err(format!("`{name}` is the kernel's own array, which a probe cannot look into"));
+        let (space, name) = (case.trace[access.buffer].space, case.buffer_name(access.buffer));
+        if space == Space::Local {
+            return Err(format!("`{name}` is a thread's own array, which a probe cannot look into"));
+        } else if space == Space::Shared
+            && case.accesses.iter().any(|it| case.trace[it.buffer].space == Space::DynamicShared)
+        {
+            return Err(format!("`{name}` cannot be given a red zone, as the dynamic shared memory is in use"));
         } else if let Some(reason) = case.obstacle(case.trace[access.offset].form) {
             return Err(format!("the address cannot be foreseen: {reason}"));
         }

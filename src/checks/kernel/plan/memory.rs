@@ -114,7 +114,7 @@ pub fn watch(
     cells.sort_by_key(|it| it.element);
     Ok(Watch {
         region,
-        shared: case.trace[claim.access.buffer].space == Space::DynamicShared,
+        shared: case.trace[claim.access.buffer].space != Space::Global,
         width: footprint.width as i64,
         reads: mode != Mode::Write,
         writes: mode != Mode::Read,

@@ -16,7 +16,7 @@ use super::Case;
 use super::draft::Draft;
 use super::legal::Witnessed;
 use crate::checks::{LaunchPlan, Plan};
-use crate::eval::flow::Meaning;
+use crate::eval::flow::{Meaning, Space};
 use crate::symbolic::{Point, Role};
 use claim::{Claim, ClaimKind};
 use route::Route;
@@ -79,6 +79,7 @@ fn launch(case: &mut Case<'_, '_>, draft: &Draft, witnessed: &Witnessed) -> Resu
         kernel: (kernel.name, kernel.span),
         entry: case.trace.entry.span.file,
         source: String::new(),
+        array: Some(&case.trace[claim.access.buffer]).filter(|it| it.space == Space::Shared).map(|it| it.span),
         buffer: case.buffer_name(claim.access.buffer),
         traps: matches!(claim.kind, ClaimKind::Alignment(_)),
         witness: setup::describe(case, &claim, &witness)?,
@@ -87,14 +88,14 @@ fn launch(case: &mut Case<'_, '_>, draft: &Draft, witnessed: &Witnessed) -> Resu
 }
 
 impl Footprint {
-    fn new(case: &Case<'_, '_>, claim: &Claim, point: Point, mut steps: usize) -> Result<Footprint, String> {
+    fn new(case: &Case<'_, '_>, claim: &Claim, point: Point, steps: usize) -> Result<Footprint, String> {
         let algebra = &case.trace.algebra;
         let width_of = |form| algebra.value(form, &point).filter(|it| (1..=1 << 12).contains(it));
         let widths = claim.due.iter().map(|it| it.width).chain(case.trace[claim.access.buffer].element);
         let width = widths.filter_map(width_of).min().ok_or("the size of an element is not known")?;
         let (listed, mut misaligned) = (one_thread(case, &point), false);
         let mut elements = |routes: &[Route]| {
-            let mut found = Vec::new();
+            let (mut found, mut steps) = (Vec::new(), steps);
             for route in routes {
                 let bytes = width_of(route.width).ok_or("the size of an access is not known")?;
                 for offset in route.offsets(algebra, &listed, &mut steps)? {

@@ -96,7 +96,7 @@ pub fn describe(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint) -> Re
     values.truncate(MAX_VALUES);
 
     let watched = claim.access.buffer;
-    buffers.extend((trace[watched].space == Space::DynamicShared).then_some(watched));
+    buffers.extend((trace[watched].space != Space::Global).then_some(watched));
     let region = buffers.iter().position(|&it| it == watched);
     let region =
         region.ok_or_else(|| format!("`{}` is not among the kernel's arguments", case.buffer_name(watched)))?;

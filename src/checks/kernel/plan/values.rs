@@ -54,7 +54,10 @@ impl Values {
 
         let indices = used_indices(case);
         let first = |symbol: Symbol| match (algebra.role(symbol), trace.meaning(symbol)) {
-            (_, Meaning::LaunchSize) => made_up_size(algebra.name(symbol), &indices, witness.get(symbol)),
+            (_, Meaning::LaunchSize) => {
+                let name = algebra.name(symbol);
+                viewed_size(case, access, name).unwrap_or_else(|| made_up_size(name, &indices, witness.get(symbol)))
+            }
             _ if let Some(value) = witness.get(symbol) => value,
             (Role::Axis, _) => 0,
             (_, Meaning::SizeOf) => 4,
@@ -110,6 +113,15 @@ fn used_indices(case: &Case<'_, '_>) -> Vec<Meaning> {
         branches.map(|it| it.1.condition).chain([case.trace[access.offset].form])
     });
     forms.flat_map(|it| case.trace.algebra.sources(it)).map(|it| case.trace.meaning(it)).collect()
+}
+
+/// A dimension of the block whose thread index is a coordinate of a view: as many threads as the view has places.
+fn viewed_size(case: &Case<'_, '_>, access: &Access, name: &str) -> Option<i128> {
+    let (algebra, index) = (&case.trace.algebra, name.replace("blockDim", "threadIdx"));
+    let mut positions = case.trace.positions.get(&access.offset)?.iter();
+    algebra.as_constant(
+        positions.find(|it| algebra.as_symbol(it.index).is_some_and(|it| algebra.name(it) == index))?.extent,
+    )
 }
 
 /// One dimension of a launch that the source does not have. One that the kernel ignores would only repeat its work.
