@@ -96,6 +96,17 @@ fn the_pack_in_the_manual_is_part_of_the_tested_one() {
 }
 
 #[test]
+fn a_launch_is_bound_to_a_kernel_in_another_file() {
+    let text = fixture("rules/dropped-tail/bug.cu");
+    let (kernel, launch) = text.split_at(text.find("void launch_").unwrap());
+    let scratch = Scratch::with("kernel.cu", kernel);
+    scratch.write("launch.cu", format!("__global__ void halve(float *y, int n);\n{launch}"));
+    assert_eq!(scratch.findings(&[]), ["launch.cu:3 dropped-tail"]);
+    scratch.replace("launch.cu", "n / 256", "(n + 255) / 256");
+    assert!(scratch.findings(&[]).is_empty());
+}
+
+#[test]
 fn the_kernel_pack_in_the_manual_teaches_a_launcher_and_a_check() {
     let source = "\
         __global__ void bump(float *x, int n) { int i = blockIdx.x * 128 + threadIdx.x; if (i < n) x[i] += 1; }
