@@ -19,6 +19,21 @@ fn wraps_and_overruns_are_confirmed() {
 }
 
 #[test]
+fn a_remainder_an_empty_grid_and_a_structure_are_confirmed() {
+    let text = "__global__ void copy(float *y, const float *x, int n) {\n  int i = blockIdx.x * blockDim.x + threadIdx.x;\n\
+                if (i < n / 4) ((float4 *)y)[i] = ((const float4 *)x)[i];\n}\n\
+                void a(float *y, const float *x, int n) { copy<<<(n + 1023) / 1024, 256>>>(y, x, n); }\n\
+                namespace lib {\nenum class Sign { kPlus, kMinus };\n\
+                template <Sign kSign, typename T> __global__ void sum(T *out, const T *x, int n) {\n\
+                CUDA_KERNEL_LOOP(i, n) atomicAdd(out, kSign == Sign::kPlus ? x[i] : -x[i]);\n}\n\
+                template <typename T> void b(T *out, const T *x, int n) { sum<Sign::kMinus><<<n / 128, 128>>>(out, x, n); }\n}\n\
+                struct Job { float *out; int rows, cols; };\n\
+                __global__ void fill(Job job) {\n  int r = blockIdx.x, c = threadIdx.x;\n\
+                if (r < job.rows && c < job.cols) job.out[r * job.rows + c] = 1.f;\n}\n";
+    assert_verdicts(text, &HOST, "confirmed", &[r"^y\[.*not written", r"^out\[0\] is not written", r"^job.out\["]);
+}
+
+#[test]
 fn wrong_findings_are_refuted() {
     confirm::assert_wrong_findings_are_refuted(&HOST);
 }

@@ -63,7 +63,7 @@ fn try_check(
         for mut report in reports {
             let mut runs = false;
             for finding in &mut report.findings {
-                runs |= cut::fill(workspace, finding);
+                runs |= cut::fill(workspace, packs, finding);
             }
             let build = if runs { Build::new(workspace, settings, packs, file, &[]) } else { Build::default() };
             checked.classes.push((report, Arc::new(build)));

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::workspace::Workspace;
 use crate::checks::{Finding, LaunchPlan, Plan};
+use crate::contracts::Packs;
 use crate::frontend::{self, spellings};
 use crate::ir::{Decl, DeclKind, Name, USING_NAMESPACE};
 use crate::source::{FileId, Span};
@@ -34,7 +35,7 @@ enum Item {
 }
 
 /// Gives a finding's launch its source, or else replaces it with the reason. Says whether there is one to build.
-pub fn fill(workspace: &Workspace, finding: &mut Finding) -> bool {
+pub fn fill(workspace: &Workspace, packs: &Packs, finding: &mut Finding) -> bool {
     let Some(plan) = finding.plan.as_deref_mut() else { return false };
     let Plan::Launch(launch) = plan else { return false };
     // A compiler would take the other branch, and so run other code than was judged.
@@ -49,7 +50,7 @@ pub fn fill(workspace: &Workspace, finding: &mut Finding) -> bool {
             "the shared array is declared where a probe cannot give it a red zone"
         }
         Some(source) => {
-            launch.source = source;
+            launch.source = with_stand_ins(source, packs);
             return true;
         }
     };
@@ -72,6 +73,18 @@ fn source(workspace: &Workspace, launch: &LaunchPlan) -> Option<String> {
         )
     };
     cut(&files, MAX_DECLARATIONS, false).or_else(|| cut(&[File::new(workspace, home)?], usize::MAX, true))
+}
+
+/// Adds the packs' versions of the macros that the source uses and whose headers are not in reach.
+fn with_stand_ins(mut source: String, packs: &Packs) -> String {
+    // A later one may use an earlier one.
+    for definition in packs.decoration.iter().rev().filter_map(|it| it.strip_prefix(frontend::YIELDS)) {
+        let (name, words) = (spellings(definition).first().copied().unwrap_or(""), spellings(&source));
+        if words.contains(&name) && !words.windows(2).any(|it| it == ["define", name]) {
+            source = format!("#define {definition}\n{source}");
+        }
+    }
+    source
 }
 
 /// All that the kernel names, directly or not. `None` if the kernel is not there, or that is more than `limit`.
@@ -191,7 +204,7 @@ impl<'w> File<'w> {
             let moved = array
                 .and_then(|it| with_array_moved(own, (it.start as usize).checked_sub(range.start)?, &launch.buffer));
             let own = with_dynamic_shared(moved.as_deref().unwrap_or(own));
-            let own = if decl.kind == DeclKind::Class { own + ";" } else { own };
+            let own = if matches!(decl.kind, DeclKind::Class | DeclKind::Enum) { own + ";" } else { own };
             text += &if *namespace == "" { own } else { format!("namespace {namespace} {{\n{own}\n}}") };
             pieces.push((range, text));
         }

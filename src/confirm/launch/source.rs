@@ -8,11 +8,12 @@ const HOST_THREADS: &str = include_str!("../../../kernels/host_threads.h");
 const REPRODUCER: &str = include_str!("../../../kernels/launch_reproducer.cuh");
 
 /// The toolkit's headers, each with parts of the names that call for it.
-const HEADERS: [(&str, &[&str]); 4] = [
+const HEADERS: [(&str, &[&str]); 5] = [
     ("cuda_fp16.h", &["half"]),
     ("cuda_bf16.h", &["nv_bfloat16"]),
     ("cuda_fp8.h", &["__nv_fp8"]),
     ("cooperative_groups.h", &["cooperative_groups"]),
+    ("cooperative_groups/reduce.h", &["cg::reduce", "cooperative_groups::reduce"]),
 ];
 
 pub fn setups(plan: &LaunchPlan) -> impl Iterator<Item = &Setup> {
@@ -40,7 +41,10 @@ pub fn probe(plan: &LaunchPlan) -> String {
 }
 
 fn entry(job: &Job, setup: &Setup) -> String {
-    let mut body = Vec::new();
+    // Template arguments are spelled as the kernel's own namespaces see them.
+    let name = setup.instance.split('<').next().unwrap_or("");
+    let mut body: Vec<String> =
+        name.match_indices("::").skip(1).map(|it| format!("using namespace {};", &name[..it.0])).collect();
     for (name, [x, y, z]) in ["blockIdx", "threadIdx"].into_iter().zip(setup.only.into_iter().flatten()) {
         body.push(format!("if (!addrlint::is({name}, {x}, {y}, {z})) return;"));
     }

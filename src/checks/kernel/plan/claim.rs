@@ -29,7 +29,8 @@ pub enum ClaimKind {
 
 impl Claim {
     pub fn of(case: &mut Case<'_, '_>, draft: &Draft, point: &Point) -> Result<Claim, String> {
-        let access = subject(case, draft).ok_or_else(|| format!("no probe shows this kind of {}", draft.rule))?;
+        let access =
+            subject(case, draft).ok_or_else(|| format!("no access was found that would show this {}", draft.rule))?;
         let (space, name) = (case.trace[access.buffer].space, case.buffer_name(access.buffer));
         if space == Space::Local {
             return Err(format!("`{name}` is a thread's own array, which a probe cannot look into"));

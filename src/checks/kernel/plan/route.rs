@@ -52,8 +52,13 @@ impl Route {
             match levels.iter_mut().rfind(|it| algebra.mentions(condition, it.axis)) {
                 Some(level) if own == Some(level.axis) => level.range.push(condition),
                 Some(level) => level.tests.push(condition),
-                None if algebra.value(condition, point) == Some(0) => return Ok(Vec::new()),
-                None => {}
+                // An axis that the address does not depend on must still have a first value.
+                None => {
+                    let first = own.filter(is_free).map_or_else(|| point.clone(), |it| point.with(it, 0));
+                    if algebra.value(condition, &first) == Some(0) {
+                        return Ok(Vec::new());
+                    }
+                }
             }
         }
         let mut found = Vec::new();

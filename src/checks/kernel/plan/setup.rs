@@ -5,6 +5,7 @@ use super::{Footprint, memory};
 use crate::checks::kernel::Case;
 use crate::checks::{Argument, Setup};
 use crate::eval::flow::{BufferId, Meaning, Passed, Run, Space, TemplateValue};
+use crate::ir::TypeExpr;
 use crate::symbolic::{Form, Point, Role};
 
 const MAX_VALUES: usize = 10;
@@ -121,8 +122,20 @@ pub fn describe(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint) -> Re
 
 fn instance(case: &Case<'_, '_>, run: &Run<'_>, point: &Point) -> Result<String, String> {
     let (algebra, kernel) = (&case.trace.algebra, run.kernel.ok_or("there is no kernel to run")?);
-    let spell = |value: &TemplateValue| match value {
-        TemplateValue::Number(form) => algebra.value(*form, point).map(|it| it.to_string()),
+    let parameters = &kernel.head().template;
+    let spell = |(index, value): (usize, &TemplateValue)| match value {
+        TemplateValue::Number(form) => {
+            let value = algebra.value(*form, point)?;
+            // An enumeration takes no plain number.
+            Some(match parameters.get(index).and_then(|it| it.ty.as_ref()) {
+                Some(TypeExpr::Named(ty))
+                    if parameters.iter().all(|it| Some(it.name) != ty.segments.first().map(|it| it.name)) =>
+                {
+                    format!("({}){value}", ty.spelling())
+                }
+                _ => value.to_string(),
+            })
+        }
         TemplateValue::Type { spelling, size: None } => Some(spelling.clone()).filter(|it| !it.contains('?')),
         // The source leaves this type open, or takes it from a header that is not in reach.
         TemplateValue::Type { spelling, size: Some(size) } => {
@@ -136,7 +149,7 @@ fn instance(case: &Case<'_, '_>, run: &Run<'_>, point: &Point) -> Result<String,
             })
         }
     };
-    let arguments: Option<Vec<String>> = run.template_arguments.iter().map(spell).collect();
+    let arguments: Option<Vec<String>> = run.template_arguments.iter().enumerate().map(spell).collect();
     let arguments = arguments.ok_or_else(|| format!("a template argument of `{}` is not known", run.title))?;
     let name = run.namespace.map_or(kernel.name, |it| it.join(kernel.name));
     Ok(if arguments.is_empty() { format!("::{name}") } else { format!("::{name}<{}>", arguments.join(", ")) })
