@@ -15,7 +15,8 @@ using uint = unsigned;
 #include <cuda/std/utility>
 namespace std {
 using namespace cuda::std;
-using ::max, ::min;
+template <typename T> constexpr T max(T a, T b) { return a < b ? b : a; }
+template <typename T> constexpr T min(T a, T b) { return b < a ? b : a; }
 }
 #endif
 #else
