@@ -9,7 +9,7 @@ mod term;
 mod tests;
 mod witness;
 
-pub use algebra::{Algebra, Atom, Form, Function, Interval, Point, Role, Search, Summand, Symbol};
+pub use algebra::{Algebra, Atom, Form, Function, Interval, Point, Role, Search, Symbol};
 pub use integer::{IntType, Op};
 pub use normal::Normalizer;
 pub use polynomial::Polynomial;

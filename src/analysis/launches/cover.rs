@@ -89,7 +89,9 @@ pub fn check(
         judged.extend(more);
         sites.extend(more_sites);
     }
-    (reports::reports(file, judged, &sites), open.len())
+    let mut reports = reports::reports(file, judged, &sites);
+    reports.extend(workspace.annotations(file).into_iter().filter_map(|it| reports::broken_assumption(text, it)));
+    (reports, open.len())
 }
 
 impl<'a> Cover<'a> {
@@ -189,7 +191,9 @@ impl<'a> Cover<'a> {
         let name = handle(entry);
         let may_call = |&user: &FileId| {
             let Some(outline) = self.outline_of(user) else { return false };
-            let is_own = outline.anywhere(name).any(|it| it.1.kind == DeclKind::Function && it.1.traits.defined);
+            let is_own = outline
+                .anywhere(name)
+                .any(|it| it.0 == entry.namespace && it.1.kind == DeclKind::Function && it.1.traits.defined);
             let is_linked = !entry.function.traits.is_static
                 && entry.classes.is_empty()
                 && path.extension().is_some_and(|it| it == "cu");

@@ -17,6 +17,9 @@ use crate::source::{FileId, Span};
 const MAX_CALL_DEPTH: usize = 8;
 const MAX_DEFINERS: usize = 3;
 
+/// An `addrlint: assume`: where its line starts, where it starts, and its condition.
+type Promise<'a> = (u32, u32, &'a Expr);
+
 pub struct Library<'a> {
     workspace: &'a Workspace,
     packs: &'a Packs,
@@ -28,7 +31,7 @@ pub struct Library<'a> {
     declared: RefCell<FxHashMap<Name, Rc<[Declared<'a>]>>>,
     meanings: RefCell<FxHashMap<String, Option<(&'a Expr, bool)>>>,
     launching: RefCell<FxHashMap<usize, bool>>,
-    assumptions: RefCell<FxHashMap<FileId, Rc<[(u32, u32, &'a Expr)]>>>,
+    assumptions: RefCell<FxHashMap<FileId, Rc<[Promise<'a>]>>>,
 }
 
 impl<'a> Library<'a> {
@@ -43,7 +46,18 @@ impl<'a> Library<'a> {
         let mut files = workspace.closure([file]);
         files.reverse();
         let (declared, launching, assumptions, meanings) = Default::default();
-        Library { workspace, packs, file, own, promises, files: RefCell::new(files), declared, launching, assumptions, meanings }
+        Library {
+            workspace,
+            packs,
+            file,
+            own,
+            promises,
+            files: RefCell::new(files),
+            declared,
+            launching,
+            assumptions,
+            meanings,
+        }
     }
 
     fn outline(&self, file: FileId) -> Option<&'a Outline> {
@@ -125,8 +139,7 @@ impl<'a> Library<'a> {
         leads
     }
 
-    /// Each `addrlint: assume` of a file: where its line starts, where it starts, and its condition.
-    fn promises_in(&self, file: FileId) -> Rc<[(u32, u32, &'a Expr)]> {
+    fn promises_in(&self, file: FileId) -> Rc<[Promise<'a>]> {
         let promise = |comment: Span| {
             let text = self.workspace.text(file)?.as_str();
             let condition = frontend::parse_expression(
@@ -165,7 +178,9 @@ impl<'a> flow::Library<'a> for Library<'a> {
 
     fn meaning(&self, key: &str) -> Option<(&'a Expr, bool)> {
         let known = self.meanings.borrow().get(key).copied();
-        known.unwrap_or_else(|| *self.meanings.borrow_mut().entry(key.into()).or_insert(self.packs.vocabulary.meaning(key)))
+        known.unwrap_or_else(|| {
+            *self.meanings.borrow_mut().entry(key.into()).or_insert(self.packs.vocabulary.meaning(key))
+        })
     }
 
     fn leads_to_launch(&self, function: &'a Decl) -> bool {

@@ -1,6 +1,8 @@
 //! Joins all that was found through one file into one report for each of its launches, kernels and host functions.
 
-use crate::checks::{Check, ClassReport, Judged, Kind, Verdict};
+use crate::checks::{Check, ClassReport, Confidence, Finding, Judged, Kind, Verdict};
+use crate::contracts::Rule;
+use crate::frontend;
 use crate::ir::Name;
 use crate::source::{FileId, Span};
 
@@ -62,6 +64,26 @@ pub fn reports(file: FileId, judged: Vec<Judged>, sites: &[Span]) -> Vec<ClassRe
     }
     reports.sort_by_key(|it| (it.span.start, it.span.end));
     reports
+}
+
+/// A report on a comment that says `addrlint: assume` and goes on with no condition.
+pub fn broken_assumption(text: &str, comment: Span) -> Option<ClassReport> {
+    let condition = frontend::assumption(text.get(comment.range())?)?;
+    let finding = frontend::parse_expression(comment.file, condition).is_none().then(|| Finding {
+        rules: vec![Rule::UnusedSuppression],
+        confidence: Confidence::High,
+        pedantic: false,
+        message: "this comment assumes nothing: all that follows `assume` must be one C++ condition".into(),
+        span: comment,
+        label: "assumes nothing".into(),
+        owner: String::new(),
+        direct: true,
+        related: Vec::new(),
+        witness: None,
+        hidden_when: Vec::new(),
+        plan: None,
+    })?;
+    Some(ClassReport { findings: vec![finding], ..blank(Kind::Host, Name::new(""), comment, comment) })
 }
 
 fn blank(kind: Kind, name: Name, name_span: Span, span: Span) -> ClassReport {

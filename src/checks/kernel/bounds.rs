@@ -16,11 +16,9 @@ pub struct Bound {
     pub span: Span,
 }
 
-/// The values that an index takes, counted from zero.
+/// The values that an index takes, counted from zero. Each stands for all the elements up to its nearest neighbour.
 #[derive(Clone, Copy)]
 pub struct Reach {
-    /// The distance between neighbours. Each value stands for that many elements.
-    pub step: i128,
     /// The first value that is stepped over.
     pub gap: Option<i128>,
     /// The first value past the last.
@@ -179,14 +177,14 @@ impl<'p> Ranges<'p> {
         digits.retain(|it| it.1 != 0);
         digits.sort_by_key(|it| it.1);
         let step = digits.first().map(|it| it.1).filter(|it| (1..1 << 60).contains(it))?;
-        let mut reach = Reach { step, gap: None, end: start + step, padded_end: 0 };
+        let mut reach = Reach { gap: None, end: start + step, padded_end: 0 };
         for (atom, factor) in digits {
             let most = Some(self.of(trace, atom).most).filter(|_| factor < 1 << 60)?;
             reach.gap = reach.gap.or((most > 0 && factor > reach.end - start).then_some(reach.end));
             reach.end = reach.end.saturating_add(factor * most);
             reach.padded_end = reach.end.max(start + factor * (most + 1));
         }
-        Some(if self.is_empty() { Reach { step, gap: None, end: 0, padded_end: 0 } } else { reach })
+        Some(if self.is_empty() { Reach { gap: None, end: 0, padded_end: 0 } } else { reach })
     }
 }
 

@@ -184,12 +184,10 @@ impl Case<'_, '_> {
         {
             return algebra.spell(form);
         }
-        let is_member = algebra.as_symbol(form).is_some_and(|it| algebra.name(it).contains('.') && !algebra.name(it).contains(['(', '[']));
-        let variable = || {
-            self.trace.nodes.iter().filter(|_| !is_member).find_map(|it| {
-                if let NodeKind::Named(name, _) = it.kind { (it.form == form).then_some(name.as_str()) } else { None }
-            })
-        };
+        let is_member = algebra
+            .as_symbol(form)
+            .is_some_and(|it| algebra.name(it).contains('.') && !algebra.name(it).contains(['(', '[']));
+        let variable = || self.trace.variables.get(&form).filter(|_| !is_member).map(|it| it.as_str());
         self.parameter_name(form).or_else(variable).map_or_else(|| algebra.spell(form), String::from)
     }
 

@@ -87,7 +87,9 @@ impl Case<'_, '_> {
                 it,
             )
         });
-        if question.conditions.contains(&Form::ZERO) || guards.iter().any(|&it| question.conditions.iter().any(|&wanted| algebra.are_opposite(it, wanted))) {
+        if question.conditions.contains(&Form::ZERO)
+            || guards.iter().any(|&it| question.conditions.iter().any(|&wanted| algebra.are_opposite(it, wanted)))
+        {
             return Answer::Absent;
         }
         let everything = [guards.as_slice(), &core].concat();
@@ -100,34 +102,38 @@ impl Case<'_, '_> {
         let per_thread = [per_thread, question.conditions.clone()].concat();
         let mut threads = Search::new(algebra, axes, &per_thread);
         let (mut tried, mut witness, start) = (0, None, algebra.work());
-        Search::new(algebra, inputs, &per_launch).find(
-            &Point::default(),
-            2,
-            QUESTION_WORK,
-            &mut |point| {
-                tried += 1;
-                // Ranges rule out most points at once.
-                let known = |atom| {
-                    if let Atom::Symbol(it) = atom {
-                        point.get(it).map(|it| crate::symbolic::Interval::new(it, it))
-                    } else {
-                        None
-                    }
-                };
-                if question.conditions.iter().all(|&it| algebra.range(it, &known).most > 0) {
-                    witness = threads.find(point, 0, THREAD_WORK, &mut |point| goal(trace, point));
+        Search::new(algebra, inputs, &per_launch).find(&Point::default(), 2, QUESTION_WORK, &mut |point| {
+            tried += 1;
+            // Ranges rule out most points at once.
+            let known = |atom| {
+                if let Atom::Symbol(it) = atom {
+                    point.get(it).map(|it| crate::symbolic::Interval::new(it, it))
+                } else {
+                    None
                 }
-                witness.is_some()
-            },
-        );
+            };
+            if question.conditions.iter().all(|&it| algebra.range(it, &known).most > 0) {
+                witness = threads.find(point, 0, THREAD_WORK, &mut |point| goal(trace, point));
+            }
+            witness.is_some()
+        });
         self.steps = self.steps.saturating_sub(algebra.work() - start + 500);
         let unresolved = symbols.iter().find(|&&it| {
             algebra.role(it) == Role::Unresolved
                 && core.iter().chain(&per_thread).any(|&form| algebra.mentions(form, it))
         });
         doubt = doubt.or(unresolved.map(|&it| format!("cannot find `{}`", algebra.name(it))));
+        // A check that something is a multiple of a run-time value, such as the size of a data type, is there for a reason.
+        let is_loose = |atom: &Atom| matches!(*atom, Atom::Apply(Function::Rem, top, by) if question.varied.iter().any(|&it| algebra.mentions(top, it)) && algebra.symbols(by).iter().any(|&it| core.iter().all(|&form| !algebra.mentions(form, it))));
+        let loose = question.values.is_empty()
+            && per_launch.iter().any(|&it| {
+                matches!(algebra.as_atom(it), Some(Atom::Zero(_))) && algebra.atoms_in(it).iter().any(is_loose)
+            });
+        doubt = doubt.or(loose.then(|| "the size is checked against a value that is not known".into()));
         let unparsed = |gap: &Option<(String, Span)>| gap.as_ref().is_some_and(|it| it.0 == crate::ir::SYNTAX_ERROR);
-        let misread = self.current().map_or(unparsed(&trace.gap), |it| unparsed(&it.gap) || (it.after_gap && unparsed(&trace.gap)));
+        let misread = self
+            .current()
+            .map_or(unparsed(&trace.gap), |it| unparsed(&it.gap) || (it.after_gap && unparsed(&trace.gap)));
         doubt = doubt.or(misread.then(|| "some code on the way does not parse".into()));
         match witness {
             Some(point) => Answer::Found(Witnessed { point, conditions: [per_launch, per_thread].concat(), doubt }),
@@ -158,9 +164,16 @@ impl Case<'_, '_> {
         let (mut open, mut doubt) = (Vec::new(), None);
         for (_, guard) in self.trace.path(question.path) {
             // An unknown value that owes nothing to the question, such as an option, may be anything in a test of its own.
-            let is_aside = |&it: &Symbol| algebra.role(it) != Role::Opaque || !algebra.inputs(it).iter().any(|it| decisive.contains(it) || algebra.role(*it) == Role::Axis);
+            let is_aside = |&it: &Symbol| {
+                algebra.role(it) != Role::Opaque
+                    || !algebra.inputs(it).iter().any(|it| decisive.contains(it) || algebra.role(*it) == Role::Axis)
+            };
             let compared = |atom: &Atom| matches!(atom, Atom::Negative(it) | Atom::Zero(it) if algebra.has(*it, Role::Opaque) && algebra.symbols(*it).iter().any(|it| decisive.contains(it)));
-            let is_free = || algebra.symbols(guard.condition).iter().all(is_aside) && algebra.symbols(guard.condition).iter().any(|it| decisive.contains(it)) && !algebra.atoms_in(guard.condition).iter().any(compared);
+            let is_free = || {
+                algebra.symbols(guard.condition).iter().all(is_aside)
+                    && algebra.symbols(guard.condition).iter().any(|it| decisive.contains(it))
+                    && !algebra.atoms_in(guard.condition).iter().any(compared)
+            };
             if let Some(reason) = self.obstacle(guard.condition).filter(|_| !is_free()) {
                 // An unknown loop or launch size narrows its own axis, and nothing else.
                 let matters = |it: Symbol| {

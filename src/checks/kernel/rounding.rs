@@ -18,7 +18,6 @@ pub struct Implied {
     pub extent: Form,
     /// The size of the launch, or the count of the loop, that was made for the extent.
     pub limit: Bound,
-    pub tile: Form,
 }
 
 impl Case<'_, '_> {
@@ -90,7 +89,7 @@ impl Case<'_, '_> {
             let GuardKind::Range(axis) = limit.kind else { continue };
             // A loop that tests the index itself is a guard, and no count.
             let tiles = if self.axes(limit.index) == [axis] { self.divided(limit.extent) } else { Vec::new() };
-            if tiles.is_empty() {
+            if tiles.is_empty() || self.is_shared_out(access.path, limit, axis) {
                 continue;
             }
             let mut indices: Vec<(Form, Option<Form>)> =
@@ -116,13 +115,27 @@ impl Case<'_, '_> {
                 .chain(indices.iter().map(|it| it.0))
                 .filter(|&it| self.obstacle(it).is_none())
                 .collect();
-            for (extent, tile) in tiles {
+            for (extent, _) in tiles {
                 let points = self.round_points(access.path, &forms, extent);
                 let index = indices.iter().find(|it| self.runs_to(access.path, it.0, extent, &points));
-                found.extend(index.map(|&(index, divisor)| Implied { index, divisor, extent, limit: *limit, tile }));
+                found.extend(index.map(|&(index, divisor)| Implied { index, divisor, extent, limit: *limit }));
             }
         }
         found
+    }
+
+    /// Whether an axis is split among several jobs, so that its size is not made for any one extent.
+    fn is_shared_out(&self, path: PathId, limit: &Bound, axis: Symbol) -> bool {
+        let algebra = &self.trace.algebra;
+        let parts: Vec<Vec<Symbol>> = algebra
+            .summands(limit.extent)
+            .iter()
+            .map(|it| it.atoms.iter().flat_map(|&it| self.inputs(it)).collect())
+            .collect();
+        let mut sizes = parts.iter().filter(|it| !it.is_empty());
+        let has_start = |atom| matches!(atom, Atom::Negative(it) if algebra.summands(it).iter().any(|it| it.factor < 0 && it.atoms == [algebra.form_of(axis)]));
+        sizes.next().is_some_and(|first| sizes.any(|it| it.iter().any(|it| !first.contains(it))))
+            || self.trace.path(path).any(|it| algebra.as_atom(it.1.condition).is_some_and(has_start))
     }
 
     /// Where a limit is computed: at its division if it has one, else where it is used.
@@ -134,17 +147,17 @@ impl Case<'_, '_> {
                 && inputs.iter().any(|&it| algebra.mentions(node.form, it))
         };
         let Some(root) = self.latest_node(limit.extent, limit.span) else { return limit.span };
-        let ancestry = self.trace.ancestry(root, |_, _| true);
-        // A helper that divides for everybody is not the place to change.
-        let is_near =
-            |span: Span| self.trace.entered.iter().any(|it| it.span.contains(span) && it.span.contains(limit.span));
-        let division = ancestry.iter().copied().find(divides);
-        let named = |&&id: &&NodeId| {
-            matches!(self.trace[id].kind, NodeKind::Named(..)) && Some(id) > division && is_near(self.trace[id].span)
+        let Some(division) = self.trace.ancestry(root, |_, _| true).into_iter().find(divides) else {
+            return limit.span;
         };
-        let near = division.filter(|&it| is_near(self.trace[it].span) || !self.is_helper(self.trace[it].span));
-        near.or_else(|| ancestry.iter().rfind(named).copied().filter(|_| division.is_some()))
-            .map_or(limit.span, |it| self.trace[it].span)
+        // A helper that is told what to divide by divides for everybody, so its call is the place to change.
+        let (span, mut divisor) = (self.trace[division].span, self.trace[division].kind.operands().last());
+        while let Some(NodeKind::Convert { from, .. }) = divisor.map(|it| self.trace[it].kind) {
+            divisor = Some(from);
+        }
+        let helper = self.trace.entered.iter().find(|it| it.span.contains(span)).filter(|_| self.is_helper(span));
+        let told = divisor.map(|it| self.trace[it]).filter(|it| matches!(it.kind, NodeKind::Named(name, _) if helper.is_some_and(|helper| !helper.span.contains(it.span) && helper.params().iter().any(|it| it.name == name))));
+        told.filter(|_| !helper.is_some_and(|it| it.span.contains(limit.span))).map_or(span, |it| it.span)
     }
 
     /// Whether a place is in a function that is no more than a formula.

@@ -55,7 +55,7 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
         && sizes.iter().any(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { scalar: true, .. }))
         && !case.trace.algebra.is_static(count);
     let evidence = counts_elements(case, transfer, count, element, unit == Form::ONE);
-    if evidence.is_none() && !splits_element && !other_scalar && !(of_pointer && transfer.scalar) {
+    if !(evidence.is_some() || splits_element || other_scalar || of_pointer && transfer.scalar) {
         return case.note(law, transfer.span, Verdict::unknown("nothing shows what its size counts", transfer.span));
     }
     // Too much memory is only a waste, and one wide element may be the point of a wide pointer.

@@ -107,7 +107,15 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     let question = Question { path: access.path, forms, conditions, varied, whole: true, ..Question::default() };
     let covered = |trace: &Trace<'_>, point: &Point| {
         let reach = reach(trace, access.path, claim.index, point)?;
-        Some(if gaps { reach.gap.unwrap_or(reach.end) } else { reach.padded_end })
+        // A loop that tests the index itself ends where it means to, and can only step over something.
+        let end = if own_loop {
+            i128::MAX / 2
+        } else if gaps {
+            reach.end
+        } else {
+            reach.padded_end
+        };
+        Some(reach.gap.filter(|_| gaps).unwrap_or(end))
     };
     let mut computable = false;
     let answer = case.ask_for(&question, &mut |trace, point| {

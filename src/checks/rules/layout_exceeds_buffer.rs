@@ -7,9 +7,9 @@ use crate::checks::kernel::bounds::Ranges;
 use crate::checks::kernel::draft::{Draft, verb};
 use crate::checks::kernel::legal::{Answer, Question, Witnessed};
 use crate::contracts::Rule;
-use crate::eval::flow::{Access, BufferId, GuardKind, Mode, PathId, Space, View};
+use crate::eval::flow::{Access, BufferId, GuardKind, Meaning, Mode, PathId, Space, View};
 use crate::source::Span;
-use crate::symbolic::{Atom, Form, Function, Point, Role};
+use crate::symbolic::{Atom, Form, Function, Point, Role, Symbol};
 
 pub fn check(case: &mut Case<'_, '_>) {
     let views: Vec<View> = case.trace.views.iter().filter(|it| it.run == case.run).cloned().collect();
@@ -64,7 +64,7 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
     let launched = case.launch().is_some();
     let counts = |case: &Case<'_, '_>, kind| {
         launched
-            || !matches!(kind, GuardKind::Range(axis) if case.trace.meaning(axis) != crate::eval::flow::Meaning::Counter && case.trace.meaning(axis) != crate::eval::flow::Meaning::Element)
+            || !matches!(kind, GuardKind::Range(axis) if case.trace.meaning(axis) != Meaning::Counter && case.trace.meaning(axis) != Meaning::Element)
     };
     if past == Form::ZERO
         || (case.obstacle(excess).is_none()
@@ -106,20 +106,40 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
             .path(path)
             .any(|it| is_free(it.1.condition) && case.axes(it.1.condition).iter().any(|it| axes.contains(it)));
         let wraps = algebra.atoms_in(end).iter().any(|it| matches!(it, Atom::Apply(Function::Rem | Function::And, top, _) if !ranges.of(case.trace, *top).is_bounded()));
-        if !ranges.of(case.trace, end).is_bounded() || is_free(end) || (loosely_guarded && wraps) {
+        let limiting: Vec<Form> = witnessed
+            .conditions
+            .iter()
+            .copied()
+            .filter(|&it| it != past && algebra.has(it, Role::Axis))
+            .chain([end])
+            .collect();
+        let bears = |&input: &Symbol| {
+            case.equals(&[input], path).iter().any(|&it| limiting.iter().any(|&form| algebra.mentions(form, it)))
+        };
+        if !case.inputs(size).iter().all(bears) {
+            answer = Answer::Unknown("its size is for the caller to choose".into());
+        } else if !ranges.of(case.trace, end).is_bounded() || is_free(end) || (loosely_guarded && wraps) {
             answer = Answer::Unknown("its index is limited by values that its size does not depend on".into());
-        } else if case.free_constants(
-            &[&witnessed.conditions[..], &[end, size]]
-                .concat()
-                .into_iter()
-                .filter(|&it| it == end || it == size || algebra.has(it, Role::Axis))
-                .collect::<Vec<_>>(),
-        ) > 1
-        {
+        } else if has_foreign_constant(case, size, end, &witnessed.conditions) {
             witnessed.doubt.get_or_insert("its sizes may be related in ways that are not in sight".into());
         }
     }
     case.settle(law, span, answer)
+}
+
+/// Whether a free template parameter limits the index, and the size is not made of that one alone. The sizes of two
+/// unknown types may be related too.
+fn has_foreign_constant(case: &Case<'_, '_>, size: Form, end: Form, conditions: &[Form]) -> bool {
+    let per_thread = conditions.iter().copied().filter(|&it| case.trace.algebra.has(it, Role::Axis));
+    let all: Vec<Form> = per_thread.chain([size, end]).collect();
+    let mut sizes: Vec<_> = all
+        .iter()
+        .flat_map(|&it| case.trace.algebra.symbols(it))
+        .filter(|&&it| case.trace.meaning(it) == Meaning::SizeOf)
+        .collect();
+    sizes.sort_unstable();
+    sizes.dedup();
+    sizes.len() > 1 || case.free_constants(&all) > case.free_constants(&[size]).min(1)
 }
 
 fn report(

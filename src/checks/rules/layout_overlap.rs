@@ -22,6 +22,9 @@ pub fn check(case: &mut Case<'_, '_>) {
         let Some(&write) = case.accesses.iter().filter(through_view).find(|it| it.mode == Mode::Write) else {
             continue;
         };
+        if case.findings.iter().any(|it| it.span == view.span && !it.pedantic) {
+            continue;
+        }
         let forms: Vec<Form> = view.modes.iter().flat_map(|it| [it.0, it.1]).collect();
         let law = format!("the layout {} has no overlap", view.spelling);
         // A stride that is no extent is for the caller to get right.

@@ -10,7 +10,7 @@ use crate::contracts::Rule;
 use crate::eval::flow::{Meaning, Move, NodeId, NodeKind, Space};
 use crate::ir::BinaryOp;
 use crate::source::Span;
-use crate::symbolic::{Atom, Form, Role};
+use crate::symbolic::{Atom, Form, Function, Role};
 
 /// A default finding needs no size beyond the first of these, and a pedantic one none beyond the second.
 const PLAUSIBLE: [i128; 4] = [1 << 12, 1 << 17, 1 << 22, 1];
@@ -49,7 +49,16 @@ pub fn check(case: &mut Case<'_, '_>) -> Widths {
             case.note(law.clone(), step.span, Verdict::Held);
         }
         for product in products {
-            let by_default = product.widened.is_some() && product.both_run_time;
+            // With no launch, nothing says how large the members of a structure get, and a product of two of them that is
+            // the same in every thread is seldom a size of the data.
+            let form = case.trace[product.node].form;
+            let is_setting =
+                |it| case.trace.algebra.role(it) != Role::Axis && case.trace.algebra.role(it) != Role::Data;
+            let remote = case.launch().is_none()
+                && case.run.is_some()
+                && case.trace.algebra.sources(form).all(is_setting)
+                && case.inputs(form).iter().any(|&it| case.trace.algebra.name(it).contains('.'));
+            let by_default = product.widened.is_some() && product.both_run_time && !remote;
             if judged.len() >= MAX_PRODUCTS || !judged.insert((case.trace[product.node].span, by_default)) {
                 continue;
             }
@@ -163,12 +172,35 @@ fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128]
         );
         return None;
     }
+    // Dividing by a multiplication takes constants that are made for each other, and are not free.
+    let is_magic = |atom: &Atom| match *atom {
+        Atom::Apply(Function::Div, _, by) => case.trace.algebra.as_constant(by).is_some_and(|it| it >= 1 << 31),
+        other => matches!(other, Atom::Apply(Function::Shr, ..)),
+    };
+    if case.trace.algebra.atoms_in(node.form).iter().any(is_magic) {
+        case.note(law.into(), node.span, Verdict::unknown("it divides by a multiplication", node.span));
+        return None;
+    }
     let top = case.trace.algebra.constant(most);
     let mut conditions = vec![case.trace.algebra.less(top, node.form)];
     for operand in node.kind.operands().map(|it| case.trace[it].form).collect::<Vec<_>>() {
         // The operands themselves must be what the code takes them for, unless they are products that wrap too.
         if case.trace.algebra.as_symbol(operand).is_some() {
             conditions.push(case.trace.algebra.less(operand, top));
+        }
+    }
+    // A quotient times its divisor is no larger than what was divided, which has to fit.
+    for id in case.trace.ancestry(product.node, |_, _| true) {
+        if let NodeKind::Binary(BinaryOp::Div, whole, _) = case.trace[id].kind
+            && case.trace[whole].ty.is_some_and(|it| it.bits <= 32)
+            && case
+                .trace
+                .algebra
+                .symbols(case.trace[whole].form)
+                .iter()
+                .all(|&it| case.trace.algebra.mentions(node.form, it))
+        {
+            conditions.push(case.trace.algebra.less(case.trace[whole].form, top));
         }
     }
     let mut varied = case.inputs(node.form);

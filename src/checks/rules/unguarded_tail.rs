@@ -64,7 +64,7 @@ pub fn check(case: &mut Case<'_, '_>) {
             // One missing guard is one finding, however many accesses lack it.
             match reported.iter().find(|it| it.0 == claim.extent) {
                 Some(&(_, first)) if let Some(repeat) = case.findings.split_off(count).pop() => {
-                    if repeat.pedantic < case.findings[first].pedantic {
+                    if !repeat.pedantic && case.findings[first].pedantic {
                         case.findings[first] = repeat;
                     } else {
                         case.findings[first].extend(
@@ -176,6 +176,9 @@ fn from_first_lane(case: &mut Case<'_, '_>, access: &Access, bound: &Bound) -> O
     let mut last = case.trace.algebra.shift(lanes, -1);
     let step =
         case.trace.algebra.summands(bound.index).iter().map(|it| it.factor).min().filter(|&it| it <= MAX_LANES)?;
+    if case.trace.algebra.as_constant(lanes).is_some_and(|it| it > step) {
+        return None;
+    }
     let (inner, own) = (case.limits(access.path, offset), case.axes(bound.index));
     for limit in inner.iter().filter(|it| !own.iter().any(|&axis| it.kind == GuardKind::Range(axis))) {
         let counts_lanes = case.is_stated(limit) && case.trace.algebra.as_constant(limit.extent) == Some(step);
@@ -209,7 +212,11 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     let axes = case.axes(claim.index);
     let is_foreign = |it: &Bound| {
         let other = it.extent != claim.extent && !case.inputs(it.extent).is_empty() && it.span != claim.evidence.1;
-        other && case.is_stated(it) && case.axes(it.index) == axes && claim.confidence == Confidence::High && (axes.len() > 1 || it.kind == GuardKind::Branch)
+        other
+            && case.is_stated(it)
+            && axes.iter().all(|axis| case.axes(it.index).contains(axis))
+            && claim.confidence == Confidence::High
+            && (case.axes(it.index).len() > 1 || it.kind == GuardKind::Branch)
     };
     if own.iter().any(is_foreign) {
         return case.note(law, access.span, Verdict::unknown("it is guarded by another extent", access.span));

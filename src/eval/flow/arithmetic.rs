@@ -217,6 +217,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn named(&mut self, name: Name, value: Value<'a>, span: Span) -> Value<'a> {
         match value {
             Value::Int(node) if !self.library.is_pack(span) => {
+                self.trace.variables.entry(self.trace[node].form).or_insert(name);
                 Value::Int(self.node(self.trace[node].form, NodeKind::Named(name, node), self.trace[node].ty, span))
             }
             other => other,
@@ -288,11 +289,14 @@ impl<'a> Flow<'a, '_> {
                 Value::Int(self.node(form, NodeKind::Choice(*x, *y), self.wider(*x, *y), span))
             }
             (Value::Real(_), _) | (_, Value::Real(_)) => Value::Real(None),
+            (Value::Pointer(x), Value::Pointer(y)) if x.buffer == y.buffer && x.offset == y.offset => a.clone(),
             (Value::Pointer(x), Value::Pointer(y)) if x.buffer == y.buffer => {
                 let offset = self.merge(condition, &Value::Int(x.offset), &Value::Int(y.offset));
                 Value::Pointer(Pointer { offset: self.number(&offset, span), ..x.clone() })
             }
             (Value::Null, other) | (other, Value::Null) => other.clone(),
+            (Value::Pointer(_), other @ (Value::Functions(_) | Value::Either(..)))
+            | (other @ (Value::Functions(_) | Value::Either(..)), Value::Pointer(_)) => other.clone(),
             (Value::Pointer(x), other) | (other, Value::Pointer(x)) => {
                 // Either may be a pointer that was never set, which no legal run uses.
                 if let (Value::Pointer(left), Value::Pointer(right)) = (a, b)

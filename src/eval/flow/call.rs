@@ -247,10 +247,10 @@ impl<'a> Flow<'a, '_> {
                     (rest, _) if param.variadic => {
                         Entity::Pack(rest.iter().map(|it| Entity::Argument(it.0.clone(), it.1)).collect())
                     }
-                    ([(place, _), ..], _) => Entity::Place(it.pass(param, place)),
+                    ([(place, span), ..], _) => Entity::Place(it.pass(param, place, *span)),
                     ([], default) => {
                         let place = default.as_ref().map(|default| it.place(default)).unwrap_or_default();
-                        Entity::Place(it.pass(param, &place))
+                        Entity::Place(it.pass(param, &place, param.span))
                     }
                 });
             scope.bind(param.name, entity);
@@ -258,7 +258,7 @@ impl<'a> Flow<'a, '_> {
         (scope, arguments)
     }
 
-    fn pass(&mut self, param: &'a Param, place: &Place<'a>) -> Place<'a> {
+    fn pass(&mut self, param: &'a Param, place: &Place<'a>, span: Span) -> Place<'a> {
         let ty = self.resolve(&param.ty);
         if let TypeExpr::Reference { .. } = param.ty
             && !matches!(place, Place::Temporary(_))
@@ -269,7 +269,7 @@ impl<'a> Flow<'a, '_> {
         let ty = if let Ty::Array(element, _) = ty { Ty::Pointer(element) } else { ty };
         let value = self.load(place);
         let value = self.convert(value, &ty, self.site);
-        let value = self.named(param.name, value, param.span);
+        let value = if self.library.is_pack(param.span) { value } else { self.named(param.name, value, span) };
         self.new_slot(value, ty)
     }
 

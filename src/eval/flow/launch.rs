@@ -139,7 +139,10 @@ impl<'a> Flow<'a, '_> {
             template_arguments,
             launch,
             parameters,
-            path, after_gap: self.trace.gap.is_some(), gap: None });
+            path,
+            after_gap: self.trace.gap.is_some(),
+            gap: None,
+        });
         self.device = Some(Device { run, variables, shared: None, vague });
         self.limit = limit.min(self.steps + KERNEL_STEPS);
         self.isolated(|it| it.run_body(function, scope, span));

@@ -3,7 +3,7 @@
 
 use super::control::Exit;
 use super::names::Entity;
-use super::value::{Place, Pointer, Ty, Value};
+use super::value::{Key, Place, Pointer, Ty, Value};
 use super::{Flow, GuardKind, Meaning, NodeId, NodeKind};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind, UnaryOp};
 use crate::source::Span;
@@ -55,27 +55,51 @@ impl<'a> Flow<'a, '_> {
             .filter(|it| once(it.name))
             .filter_map(|it| self.induction(it, &assigned, count))
             .collect();
-        let returns = self.returns();
+        let (returns, mut members) = (self.returns(), Vec::<(usize, Key)>::new());
         for round in 1..=MAX_ROUNDS {
             let mark = self.mark();
-            unknown.iter().for_each(|&slot| self.blur(slot, count));
+            unknown.iter().for_each(|&slot| self.blur(Place::Slot(slot, Vec::new()), count));
+            members.iter().for_each(|it| self.blur(Place::Slot(it.0, vec![it.1]), count));
             moving.iter().for_each(|(slot, value)| self.set_slot(*slot, value.clone()));
             let start = self.trail.len();
             self.iterate(it, counter);
-            let missed = self.trail[start..].iter().filter(|(slot, old)| *slot < mark.slots && matters(old));
-            let missed: Vec<usize> = missed.map(|it| it.0).filter(|slot| !unknown.contains(slot)).collect();
-            let done = missed.is_empty() || round == MAX_ROUNDS || self.is_spent();
-            unknown.extend(missed);
-            unknown.sort_unstable();
-            unknown.dedup();
+            let known = unknown.len() + members.len();
+            self.add_assigned(start, mark.slots, &mut unknown, &mut members);
+            let done = unknown.len() + members.len() == known || round == MAX_ROUNDS || self.is_spent();
             if done {
                 (self.control.path, self.control.live) = (mark.path, true);
                 break;
             }
             self.rewind(&mark);
         }
-        unknown.iter().for_each(|&slot| self.blur(slot, Form::ZERO));
+        unknown.iter().for_each(|&slot| self.blur(Place::Slot(slot, Vec::new()), Form::ZERO));
+        members.iter().for_each(|it| self.blur(Place::Slot(it.0, vec![it.1]), Form::ZERO));
         self.blur_returns(returns, it.span);
+    }
+
+    /// Adds the outer variables that were assigned since `start`. Of an object, only the members that changed are added.
+    fn add_assigned(&self, start: usize, outer: usize, whole: &mut Vec<usize>, members: &mut Vec<(usize, Key)>) {
+        let mut seen = whole.clone();
+        for (slot, old) in self.trail[start..].iter().filter(|it| it.0 < outer) {
+            if seen.contains(slot) {
+                continue;
+            }
+            seen.push(*slot);
+            match (old, &self.slots[*slot].0) {
+                (Value::Record(old), Value::Record(new))
+                    if old.thing == new.thing && !matches!(old.ty, Ty::Array(..)) =>
+                {
+                    for (key, value) in &new.fields {
+                        let kept = old.fields.iter().any(|it| it.0 == *key && is_same(&it.1, value));
+                        members.extend(
+                            (!kept && matters(value) && !members.contains(&(*slot, *key))).then_some((*slot, *key)),
+                        );
+                    }
+                }
+                (old, new) if matters(old) || matters(new) => whole.push(*slot),
+                _ => {}
+            }
+        }
     }
 
     fn iterate(&mut self, it: &Loop<'a>, counter: Symbol) {
@@ -162,8 +186,8 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// Makes a variable unknown. A pointer stays in its buffer.
-    fn blur(&mut self, slot: usize, count: Form) {
-        let old = self.slots[slot].0.clone();
+    fn blur(&mut self, place: Place<'a>, count: Form) {
+        let old = self.fetch(&place);
         let inputs = [self.forms_in(&old), vec![count]].concat();
         let new = match &old {
             Value::Real(_) => Value::Real(None),
@@ -179,7 +203,7 @@ impl<'a> Flow<'a, '_> {
             Value::Functions(_) | Value::Closure(..) | Value::Either(..) => return,
             _ => {
                 self.escape(&old);
-                let ty = self.type_at(&Place::Slot(slot, Vec::new()));
+                let ty = self.type_at(&place);
                 self.opaque(
                     "a variable that a loop changes",
                     &if matches!(ty, Ty::Of(_)) { Ty::Unknown } else { ty },
@@ -187,7 +211,20 @@ impl<'a> Flow<'a, '_> {
                 )
             }
         };
-        self.set_slot(slot, new);
+        self.store(&place, new, self.site);
+    }
+}
+
+fn is_same<'a>(a: &Value<'a>, b: &Value<'a>) -> bool {
+    match (a, b) {
+        (Value::Int(a), Value::Int(b)) => a == b,
+        (Value::Pointer(a), Value::Pointer(b)) => (a.buffer, a.offset) == (b.buffer, b.offset),
+        (Value::Record(a), Value::Record(b)) => {
+            a.thing == b.thing
+                && a.fields.len() == b.fields.len()
+                && a.fields.iter().zip(&b.fields).all(|(a, b)| a.0 == b.0 && is_same(&a.1, &b.1))
+        }
+        _ => !matters(a) && !matters(b) || matches!((a, b), (Value::Null, Value::Null)),
     }
 }
 

@@ -5,12 +5,14 @@ use std::rc::Rc;
 use super::things::Origin;
 use super::value::{Key, Place, Pointer, Record, Ty, Value};
 use super::{Access, Buffer, BufferId, Flow, Meaning, Mode, Move, NodeId, NodeKind, Space};
-use crate::ir::BinaryOp;
+use crate::ir::{BinaryOp, Decl};
 use crate::source::Span;
 use crate::symbolic::{Form, IntType, Role};
 
 /// The name of every variable that has no value yet.
 pub const UNSET: &str = "a variable that is not set";
+
+const MAX_HELPER_BYTES: usize = 800;
 
 /// The variable that a buffer stands for.
 #[derive(Clone)]
@@ -138,7 +140,7 @@ impl<'a> Flow<'a, '_> {
                 run,
             });
         }
-        let offset = self.node(form, NodeKind::Offset { base: pointer.offset, index, scale }, Some(IntType::I64), span);
+        let offset = self.node(form, NodeKind::Offset { base: pointer.offset, index }, Some(IntType::I64), span);
         Pointer { offset, ..pointer.clone() }
     }
 
@@ -152,7 +154,7 @@ impl<'a> Flow<'a, '_> {
         let Pointer { buffer, offset, .. } = *pointer;
         let sized = self.trace[buffer].extent.is_some();
         if !self.quiet && self.control.live && (sized || self.trace[buffer].space != Space::Local) {
-            let (path, span, run) = (self.control.path, self.here(span), self.run());
+            let (path, span, run) = (self.control.path, self.outside_helpers(span), self.run());
             let is_vector = |class: &super::value::Class<'a>| self.library.is_pack(class.decl.span);
             let lanes = if let Ty::Class(class) = &pointer.target
                 && is_vector(class)
@@ -163,6 +165,14 @@ impl<'a> Flow<'a, '_> {
             };
             self.trace.accesses.push(Access { buffer, offset, width, alignment, lanes, mode, path, span, run });
         }
+    }
+
+    /// The place of an access, or of the call that leads to it through short helpers in other files.
+    fn outside_helpers(&self, span: Span) -> Span {
+        let home = self.run().and_then(|it| self.trace.runs[it].kernel).map(|it| it.span.file);
+        let is_helper =
+            |decl: &Decl| home.is_some_and(|it| it != decl.span.file) && decl.span.range().len() <= MAX_HELPER_BYTES;
+        self.stack.iter().rev().take_while(|it| is_helper(it.0)).last().map_or(self.here(span), |it| it.1)
     }
 
     /// Notes that unknown code may now use whatever a value points to.

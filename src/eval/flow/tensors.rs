@@ -139,7 +139,9 @@ impl<'a> Flow<'a, '_> {
             "strided" => {
                 self.tensor_mut(tensor).strided = true;
                 let name = self.trace[tensor].name.clone();
-                let thing = self.remembered(Origin::Spelled(format!("tensor {} accessor", tensor.0)), |it| it.thing(name, Role::Input, Vec::new(), span));
+                let thing = self.remembered(Origin::Spelled(format!("tensor {} accessor", tensor.0)), |it| {
+                    it.thing(name, Role::Input, Vec::new(), span)
+                });
                 self.things[thing].tensor = Some(tensor);
                 self.typed(thing, &Ty::Unknown, span)
             }

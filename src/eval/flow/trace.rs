@@ -31,6 +31,8 @@ pub struct Trace<'a> {
     pub algebra: Algebra,
     pub nodes: Vec<Node>,
     pub origins: FxHashMap<Symbol, (Meaning, Span)>,
+    /// The first variable that held each formula.
+    pub variables: FxHashMap<Form, Name>,
     pub buffers: Vec<Buffer>,
     pub guards: Vec<Guard>,
     pub tensors: Vec<Tensor>,
@@ -73,7 +75,7 @@ pub enum NodeKind {
         from: NodeId,
         destination: bool,
     },
-    /// A variable or parameter that holds the value.
+    /// A variable that holds the value, or a parameter, whose place is that of its argument.
     Named(Name, NodeId),
     /// `blockDim` or `gridDim`, with what the launch gives for it.
     Dimension(NodeId),
@@ -81,11 +83,10 @@ pub enum NodeKind {
     Choice(NodeId, NodeId),
     /// A loop's variable, from its start and its step.
     Advance(NodeId, NodeId),
-    /// A byte offset, moved by an index that counts units of `scale` bytes.
+    /// A byte offset, moved by an index.
     Offset {
         base: NodeId,
         index: NodeId,
-        scale: Form,
     },
 }
 
@@ -97,7 +98,7 @@ impl NodeKind {
             NodeKind::Binary(_, a, b)
             | NodeKind::Choice(a, b)
             | NodeKind::Advance(a, b)
-            | NodeKind::Offset { base: a, index: b, .. } => [Some(a), Some(b)],
+            | NodeKind::Offset { base: a, index: b } => [Some(a), Some(b)],
         };
         list.into_iter().flatten()
     }
@@ -342,6 +343,7 @@ impl<'a> Trace<'a> {
             algebra: Algebra::new(),
             nodes: Vec::new(),
             origins: FxHashMap::default(),
+            variables: FxHashMap::default(),
             buffers: Vec::new(),
             guards: vec![always],
             tensors: Vec::new(),
@@ -353,7 +355,7 @@ impl<'a> Trace<'a> {
             runs: Vec::new(),
             gap: None,
             entered: Vec::new(),
-covered: Vec::new(),
+            covered: Vec::new(),
         }
     }
 

@@ -38,9 +38,15 @@ fn is_comparison(list: &[Token], at: usize) -> bool {
     if list[at].text != "<" {
         return list[at].text == ">=";
     }
-    let mut depth = 0;
-    for token in list[at..].iter().take(MAX_LOOKAHEAD) {
+    // In `t < size<2>(x)` only the spacing says which `<` the `>` belongs to.
+    let is_spaced = |at: usize| {
+        at > 0 && list[at - 1].end < list[at].start && list.get(at + 1).is_some_and(|next| list[at].end < next.start)
+    };
+    let (mut depth, mut inner) = (0, 0);
+    for (index, token) in list.iter().enumerate().skip(at).take(MAX_LOOKAHEAD) {
         match token.text.as_str() {
+            "<" if depth == 0 && is_spaced(at) && !is_spaced(index) => inner += 1,
+            closer @ (">" | ">>") if depth == 0 && inner >= closer.len() => inner -= closer.len(),
             "(" | "[" | "{" | "<<<" => depth += 1,
             ")" | "]" | "}" | ">>>" | ";" if depth == 0 => return true,
             ")" | "]" | "}" | ">>>" => depth -= 1,
@@ -65,7 +71,8 @@ pub fn only_disambiguates(list: &[Token], at: usize) -> bool {
 /// Whether the token starts the second of two macro calls that stand side by side, as the cases of a dispatch macro do
 /// when their header is not in reach.
 pub fn follows_macro_call(list: &[Token], at: usize) -> bool {
-    let shouts = |it: &Token| it.is_word() && it.text.as_str().len() > 3 && !it.text.as_str().contains(char::is_lowercase);
+    let shouts =
+        |it: &Token| it.is_word() && it.text.as_str().len() > 3 && !it.text.as_str().contains(char::is_lowercase);
     if at == 0 || list[at - 1].text != ")" || !shouts(&list[at]) || list.get(at + 1).is_none_or(|it| it.text != "(") {
         return false;
     }

@@ -76,7 +76,9 @@ impl Fragment<'_> {
             }
             "switch_statement" => {
                 // What stands before the first label is never run.
-                let labelled = children(field("body")?).into_iter().skip_while(|it| it.kind() != "case_statement" && !it.has_error());
+                let labelled = children(field("body")?)
+                    .into_iter()
+                    .skip_while(|it| it.kind() != "case_statement" && !it.has_error());
                 let cases = labelled.map(|case| self.case(case)).collect::<Option<_>>()?;
                 StmtKind::Switch(self.condition(field("condition")?)?.1, cases)
             }

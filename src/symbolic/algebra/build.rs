@@ -197,7 +197,7 @@ impl Algebra {
                     if found.len() + pending.len() < 16
                         && let Some(both) = self.split_extreme(inner) =>
                 {
-                    pending.extend(both.map(|it| self.atom(Atom::Negative(it))));
+                    pending.extend(both.map(|it| self.stated_less(it, Form::ZERO)));
                 }
                 _ if form == Form::ONE => {}
                 _ => found.push(form),

@@ -240,7 +240,9 @@ impl Algebra {
 
     /// Whether one comparison is the negation of the other.
     pub fn are_opposite(&self, a: Form, b: Form) -> bool {
-        let (Some(Atom::Negative(a)), Some(Atom::Negative(b))) = (self.as_atom(a), self.as_atom(b)) else { return false };
+        let (Some(Atom::Negative(a)), Some(Atom::Negative(b))) = (self.as_atom(a), self.as_atom(b)) else {
+            return false;
+        };
         self.polynomial(a).plus(self.polynomial(b)).and_then(|it| it.as_constant()).is_some_and(|it| it >= -1)
     }
 

@@ -51,7 +51,8 @@ impl<'s> Search<'s> {
     pub fn find(
         &mut self,
         start: &Point,
-        changes: usize, work: usize,
+        changes: usize,
+        work: usize,
         goal: &mut dyn FnMut(&Point) -> bool,
     ) -> Option<Point> {
         if !self.settled.iter().all(|&it| self.algebra.holds(it, start)) {

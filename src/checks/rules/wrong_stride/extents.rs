@@ -55,6 +55,7 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
             conditions: conditions.into_iter().flatten().collect(),
             reason,
             evidence,
+            site: None,
             confidence: Confidence::High,
         })
     })

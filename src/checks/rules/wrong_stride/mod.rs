@@ -33,6 +33,8 @@ struct Suspect {
     /// Why the other one is wanted, and where that shows.
     reason: String,
     evidence: Option<Span>,
+    /// The place to change, if that is not where the stride is applied.
+    site: Option<Span>,
     confidence: Confidence,
 }
 
@@ -94,7 +96,12 @@ fn judge(case: &mut Case<'_, '_>, access: &Access, suspect: Suspect) {
         unit: "elements",
         hidden_when: vec![format!("{used_name} == {wanted_name}")],
         confidence: suspect.confidence,
-        ..Draft::new(Rule::WrongStride, site(case, access, used), message, "this has the wrong stride")
+        ..Draft::new(
+            Rule::WrongStride,
+            suspect.site.unwrap_or_else(|| site(case, access, used)),
+            message,
+            "this has the wrong stride",
+        )
     };
     case.report(draft, &witnessed);
 }

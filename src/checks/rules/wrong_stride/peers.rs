@@ -3,7 +3,7 @@
 use super::{Indexed, Suspect};
 use crate::checks::Confidence;
 use crate::checks::kernel::Case;
-use crate::eval::flow::{BufferId, Passed};
+use crate::eval::flow::{BufferId, NodeId, NodeKind, Passed};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Role};
 
@@ -21,12 +21,22 @@ struct Named {
 
 pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> Option<Suspect> {
     let named = named_strides(case);
-    let found = of_another_buffer(case, indexed, &named).or_else(|| of_another_axis(case, indexed, all, &named));
+    let found = crossed_arguments(case, indexed)
+        .or_else(|| of_another_buffer(case, indexed, &named))
+        .or_else(|| of_another_axis(case, indexed, all, &named));
     found.or_else(|| dense_beside_strided(case, indexed, all)).or_else(|| passed_and_idle(case, indexed, &named))
 }
 
 fn suspicion(used: Form, wanted: Form, evidence: Span, reason: String) -> Suspect {
-    Suspect { used, wanted, conditions: Vec::new(), reason, evidence: Some(evidence), confidence: Confidence::Medium }
+    Suspect {
+        used,
+        wanted,
+        conditions: Vec::new(),
+        reason,
+        evidence: Some(evidence),
+        site: None,
+        confidence: Confidence::Medium,
+    }
 }
 
 /// `q_rowStride` has the words `q`, `row` and `stride`, and `lda` has `a` and `stride`.
@@ -171,15 +181,15 @@ fn dense_beside_strided(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Index
     counted.extend(
         atoms.filter_map(|it| if let Atom::Apply(Function::Div | Function::Rem, _, by) = it { Some(by) } else { None }),
     );
-    let pure = |case: &Case<'_, '_>, form: Form| {
+    // A parameter that scales an index and bounds none is a stride, whatever it is called.
+    let values = case.current()?.parameters.iter().flat_map(|it| &it.values);
+    let mut pure: Vec<Form> =
+        values.filter_map(|it| if let Passed::Int(node) = it.1 { Some(case.trace[node].form) } else { None }).collect();
+    pure.retain(|&form| {
         !case.inputs(form).is_empty()
-            && case.parameter_name(form).is_some()
-            && !counted.iter().any(|&it| case.inputs(it).iter().any(|it| case.trace.algebra.form_of(*it) == form))
-    };
-    let used = indexed
-        .digits
-        .iter()
-        .find(|it| !case.inputs(it.stride).is_empty() && case.trace.algebra.quotient(it.stride, Form::ONE).is_some())?;
+            && case.inputs(form).iter().all(|&input| counted.iter().all(|&it| !case.trace.algebra.mentions(it, input)))
+    });
+    let used = indexed.digits.iter().find(|it| !case.inputs(it.stride).is_empty())?;
     let in_elements = |case: &mut Case<'_, '_>, it: &Indexed| {
         let moving = case.trace.algebra.split_axes(case.trace[it.access.offset].form).0;
         case.trace.algebra.quotient(moving, case.trace[it.access.buffer].element?)
@@ -188,12 +198,10 @@ fn dense_beside_strided(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Index
     let lender = all.iter().find(|it| it.access.buffer != access.buffer && in_elements(case, it) == Some(own))?;
     all.iter().filter(|it| it.access.buffer == access.buffer).find_map(|other| {
         let theirs = case.trace[other.access.offset].form;
-        let strides: Vec<Form> = other
-            .digits
+        let strides: Vec<Form> = pure
             .iter()
-            .flat_map(|it| case.inputs(it.stride))
-            .map(|it| case.trace.algebra.form_of(it))
-            .filter(|&it| pure(case, it))
+            .copied()
+            .filter(|&it| other.digits.iter().any(|digit| case.trace.algebra.quotient(digit.stride, it).is_some()))
             .collect();
         let missing =
             strides.iter().all(|&it| case.inputs(it).iter().all(|&it| !case.trace.algebra.mentions(offset, it)));
@@ -223,4 +231,52 @@ fn passed_and_idle(case: &mut Case<'_, '_>, indexed: &Indexed, named: &[Named]) 
         named.iter().find(|it| it.idle && it.form != used && axis_words(case, it, indexed.access.buffer).is_some())?;
     let conditions = vec![case.trace.algebra.less(used, wanted.form)];
     Some(Suspect { conditions, ..suspicion(used, wanted.form, wanted.span, "which is passed and never used".into()) })
+}
+
+/// A value that is handed over under a name, with the name that it had before.
+struct Handover {
+    node: NodeId,
+    from: Vec<String>,
+    to: Vec<String>,
+}
+
+fn handover(case: &Case<'_, '_>, node: NodeId) -> Option<Handover> {
+    let NodeKind::Named(to, mut inner) = case.trace[node].kind else { return None };
+    while let NodeKind::Convert { from, .. } = case.trace[inner].kind {
+        inner = from;
+    }
+    let from = match case.trace[inner].kind {
+        NodeKind::Named(from, _) => from.as_str(),
+        _ => case.trace.algebra.name(case.trace.algebra.as_symbol(case.trace[inner].form)?),
+    };
+    let is_stride = |name: &str| name.contains("stride") || name.contains("Stride");
+    (to != from && is_stride(from) && is_stride(to.as_str())).then(|| Handover {
+        node,
+        from: telling(&words(from)),
+        to: telling(&words(to.as_str())),
+    })
+}
+
+/// Two strides of one access, each passed as the parameter that is named for the other.
+fn crossed_arguments(case: &Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
+    let all: Vec<Handover> = case
+        .trace
+        .ancestry(indexed.access.offset, |_, _| true)
+        .into_iter()
+        .filter_map(|it| handover(case, it))
+        .collect();
+    let fits = |to: &Handover, from: &Handover| !to.to.is_empty() && to.to.iter().all(|it| from.from.contains(it));
+    // `stride` is the plain one of `stride` and `stride_h`, and fits whatever the other does not.
+    let crossed = |a: &Handover, b: &Handover| {
+        fits(a, b) && !fits(a, a) && (fits(b, a) || b.to.iter().all(|it| a.to.contains(it)))
+    };
+    let (first, second) = all.iter().flat_map(|a| all.iter().map(move |b| (a, b))).find(|(a, b)| {
+        let [here, there] = [a, b].map(|it| case.trace[it.node].span);
+        here.file == there.file && here.start.abs_diff(there.start) < 200 && crossed(a, b)
+    })?;
+    let [used, wanted] = [first, second].map(|it| case.trace[it.node]);
+    Some(Suspect {
+        site: Some(used.span),
+        ..suspicion(used.form, wanted.form, wanted.span, "as the two are passed in each other's place".into())
+    })
 }

@@ -69,6 +69,7 @@ fn of_digit(case: &mut Case<'_, '_>, indexed: &Indexed, tensor: TensorId, digit:
         conditions: Vec::new(),
         reason,
         evidence: Some(wanted.2),
+        site: None,
         confidence: Confidence::High,
     };
     match (used, axis) {
