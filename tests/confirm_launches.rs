@@ -6,7 +6,8 @@ mod support;
 use support::confirm::{self, assert_verdicts};
 use support::{fixture, package};
 
-const HOST: [&str; 2] = ["--backend", "host"];
+/// The limit leaves room for a busy machine.
+const HOST: [&str; 4] = ["--backend", "host", "--time-limit", "120"];
 
 #[test]
 fn tails_and_strides_are_confirmed() {

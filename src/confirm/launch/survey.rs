@@ -5,6 +5,8 @@
 use super::job::{self, Job, Span};
 
 pub const RESULT: &str = "touched.json";
+/// A span's contents repeat after this many bytes, so that a large one is quick to fill.
+const PERIOD: usize = 60 << 10;
 
 /// A range of addresses, and a kernel that is launched on it.
 pub trait Machine {
@@ -61,9 +63,13 @@ pub fn survey(job: &Job, machine: &mut dyn Machine) -> Result<(), String> {
 fn image(job: &Job, watched_family: u32) -> Vec<u8> {
     let mut image = Vec::with_capacity(place(job, job.size()));
     for Span { bytes, constant, watched } in &job.spans {
-        match *constant {
-            Some((value, size)) => image.extend(bytes.clone().map(|at| value.to_le_bytes()[at as usize % size])),
-            None => image.extend(bytes.clone().map(|at| code(at, if *watched { watched_family } else { 0 }))),
+        let (first, end) = (bytes.clone().take(PERIOD), image.len() + (bytes.end - bytes.start) as usize);
+        let pattern: Vec<u8> = match *constant {
+            Some((value, size)) => first.map(|at| value.to_le_bytes()[at as usize % size]).collect(),
+            None => first.map(|at| code(at, if *watched { watched_family } else { 0 })).collect(),
+        };
+        while image.len() < end {
+            image.extend_from_slice(&pattern[..pattern.len().min(end - image.len())]);
         }
     }
     image
