@@ -70,7 +70,8 @@ impl<'a> Library<'a> {
         let real = files.iter().filter_map(|&it| self.outline(it)).flat_map(|it| it.anywhere(name));
         let mut found: Vec<Declared<'a>> =
             real.filter(|it| !vocabulary.hides(it.0, name) && it.1.kind != DeclKind::Namespace).collect();
-        if !vocabulary.opaque.iter().any(|it| name == it.as_str()) {
+        if !vocabulary.opaque.iter().any(|it| name == it.as_str()) || vocabulary.meaning(&format!("{name}=")).is_none()
+        {
             // The stand-ins for iterators are of no use here, and their names are common.
             let stand_ins = self
                 .packs

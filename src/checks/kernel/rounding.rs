@@ -107,7 +107,7 @@ impl Case<'_, '_> {
                 );
             }
             indices.iter_mut().for_each(|it| it.0 = self.trace.algebra.split_axes(it.0).0);
-            indices.retain(|it| self.trace.algebra.mentions(it.0, axis));
+            indices.retain(|it| self.trace.algebra.mentions(it.0, axis) && self.sizes_block(it.0));
             indices.dedup();
             let forms: Vec<Form> = limits
                 .iter()
@@ -185,45 +185,42 @@ impl Case<'_, '_> {
         launched.or_else(|| self.trace.node_ids().rev().find(|&it| self.trace[it].form == form))
     }
 
-    /// Whether other code seems to take care of the elements that a division of `extent` leaves over.
-    pub fn remainder_is_handled(&mut self, access: &Access, extent: Form) -> bool {
+    /// Whether other code seems to take care of the elements that a division of `extent` leaves over. An access that
+    /// is `guarded` by the extent means to take them itself, so weak signs do not count for it.
+    pub fn remainder_is_handled(&mut self, access: &Access, extent: Form, guarded: bool) -> bool {
         let (inputs, offset) = (self.equals(&self.inputs(extent), access.path), self.trace[access.offset].form);
-        let others: Vec<Access> = self
-            .trace
-            .accesses
-            .iter()
-            .filter(|it| it.buffer == access.buffer && self.trace[it.offset].form != offset)
-            .take(200)
-            .copied()
-            .collect();
-        let own = self.trace.algebra.atoms_in(offset);
+        let site = |it: &Access| it.run.and_then(|run| self.trace.runs[run].launch).map(|it| it.span);
+        let is_other = |it: &&Access| {
+            it.buffer == access.buffer
+                && self.trace[it.offset].form != offset
+                && (it.run == access.run || site(it) != site(access))
+        };
+        let others: Vec<Access> = self.trace.accesses.iter().filter(is_other).take(200).copied().collect();
+        let own: Vec<Form> = self.trace.path(access.path).map(|it| it.1.condition).collect();
+        let own_start = self.trace.algebra.split_axes(offset).1;
         others.iter().any(|other| {
             let form = self.trace[other.offset].form;
-            let rounds = |atom: &Atom| match *atom {
-                Atom::Apply(Function::Div | Function::Rem, top, _) => {
-                    !self.trace.algebra.has(top, Role::Axis) && self.inputs(top).iter().any(|it| inputs.contains(it))
-                }
-                _ => false,
+            let (start, bounds) = (self.trace.algebra.split_axes(form).1, self.bounds(other.path));
+            let algebra = &self.trace.algebra;
+            let rounds = |form: Form, wanted: &[Function]| {
+                algebra.atoms_in(form).iter().any(|atom| match *atom {
+                    Atom::Apply(function, top, _) if wanted.contains(&function) => {
+                        !algebra.has(top, Role::Axis) && self.inputs(top).iter().any(|it| inputs.contains(it))
+                    }
+                    _ => false,
+                })
             };
-            let starts_there = self.trace.algebra.atoms_in(form).iter().any(|it| rounds(it) && !own.contains(it));
-            let tests = self
-                .trace
-                .path(other.path)
-                .take_while(|it| self.trace.path(access.path).all(|shared| shared.0 != it.0));
-            let tests_remainder = tests
-                .flat_map(|it| self.trace.algebra.atoms_in(it.1.condition))
-                .any(|it| rounds(&it) && matches!(it, Atom::Apply(Function::Rem, ..)));
-            let starts_past = self.bounds(other.path).iter().any(|it| {
-                let parts = self.trace.algebra.summands(it.extent);
-                parts.len() > 1
-                    && parts.iter().flat_map(|it| &it.atoms).filter_map(|&it| self.trace.algebra.as_atom(it)).any(
-                        |it| match it {
-                            Atom::Apply(Function::Div, top, _) => self.inputs(top).iter().any(|it| inputs.contains(it)),
-                            _ => false,
-                        },
-                    )
-            });
-            starts_there || tests_remainder || starts_past || self.obstacle(form).is_some()
+            let starts_there = start != own_start
+                && rounds(start, &[Function::Div, Function::Rem])
+                && !rounds(own_start, &[Function::Div, Function::Rem]);
+            let mut tests = self.trace.path(other.path).map(|it| it.1.condition).filter(|it| !own.contains(it));
+            let tests_remainder = tests.any(|it| rounds(it, &[Function::Rem]));
+            let goes_on = self.obstacle(form).is_some()
+                && self.trace.path(other.path).any(|it| {
+                    !own.contains(&it.1.condition) && self.inputs(it.1.condition).iter().any(|it| inputs.contains(it))
+                });
+            let reaches_end = bounds.iter().any(|it| self.is_stated(it) && it.extent == extent);
+            starts_there || tests_remainder || (!guarded && (goes_on || reaches_end))
         })
     }
 }

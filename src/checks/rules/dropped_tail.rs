@@ -130,7 +130,9 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
             access.span,
             Verdict::unknown("the index is no sum of thread indices and loop counts", access.span),
         );
-    } else if matches!(answer, Answer::Found(_)) && case.remainder_is_handled(access, claim.extent) {
+    } else if matches!(answer, Answer::Found(_))
+        && case.remainder_is_handled(access, claim.extent, claim.stated.is_some())
+    {
         return case.note(law, access.span, Verdict::unknown("other code seems to take the remainder", access.span));
     }
     let Some(mut witnessed) = case.settle(law, claim.stated.unwrap_or(access.span), answer) else { return };
@@ -245,7 +247,7 @@ fn check_vector_remainder(case: &mut Case<'_, '_>, access: &Access, bound: &Boun
         return;
     }
     let law = format!("whole vectors cover `{}`", case.name(whole));
-    if case.remainder_is_handled(access, whole) {
+    if case.remainder_is_handled(access, whole, false) {
         return case.note(law, bound.span, Verdict::unknown("other code seems to take the remainder", access.span));
     }
     let left_over = case.trace.algebra.apply(Function::Rem, whole, lanes);

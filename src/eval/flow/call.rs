@@ -188,7 +188,12 @@ impl<'a> Flow<'a, '_> {
             self.steps + if self.device.is_some() { (limit.saturating_sub(self.steps)) * 7 / 8 } else { HELPER_STEPS },
         );
         let result = self.invoke(&function, &found.arguments, found.this.clone(), args, span);
-        let spent = self.is_spent();
+        // A getter that cannot be followed to its end says no less than one that is not in reach.
+        let is_getter =
+            self.device.is_none() && found.this.is_some() && decl.traits.is_const && decl.params().is_empty();
+        let lost = is_getter
+            && matches!(result, Place::Temporary(Value::Int(node)) if self.trace.algebra.has(self.trace[node].form, Role::Opaque));
+        let spent = self.is_spent() || lost;
         self.limit = limit;
         if spent && self.device.is_some() {
             self.lose_track("a kernel past the step budget", span);
