@@ -54,7 +54,7 @@ const KINDS: [Kind; 5] = [
         name: "widening cast removed",
         context: r"\[|\* *\w+ =|ptr|offset",
         edits: &[
-            (r"(static_cast<(?:u?int64_t|size_t)>)\(\w+\) \* \w", ""),
+            (r"(static_cast<(?:u?int64_t|size_t)>)\(\w+\) \* [\w.]+(?:[^\w.<]|$)", ""),
             (r"(\((?:u?int64_t|size_t)\))\w+ \* \w", ""),
         ],
         rules: &["narrow-index"],

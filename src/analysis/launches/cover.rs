@@ -11,8 +11,8 @@ use super::mentions::Mentions;
 use super::{Outcome, reports};
 use crate::analysis::Settings;
 use crate::analysis::workspace::{Parsed, Workspace};
-use crate::checks::{self, ClassReport, Judged};
-use crate::contracts::Packs;
+use crate::checks::{self, ClassReport, Confidence, Finding, Judged};
+use crate::contracts::{Packs, Rule};
 use crate::eval::flow::{self, Entry};
 use crate::frontend::Branch;
 use crate::ir::{Decl, DeclKind, Expr, ExprKind, Name, Outline};
@@ -128,7 +128,8 @@ impl<'a> Cover<'a> {
                 own.iter().copied().filter(|site| self.judged.iter().all(|it| it.span != *site)).collect();
             if !missed.is_empty() {
                 let outcome = self.outcome(self.file, entry);
-                self.judged.extend(outcome.judged.iter().filter(|it| missed.contains(&it.span)).cloned());
+                let found = outcome.judged.iter().filter(|it| missed.contains(&it.span));
+                self.add_free(self.file, entry, found.cloned().collect());
                 self.entered.extend(&outcome.entered);
             }
         }
@@ -150,7 +151,11 @@ impl<'a> Cover<'a> {
         let mut callers: Vec<(FileId, Entry<'a>, usize)> =
             self.callers(file, handle(entry)).into_iter().map(|it| (file, it, hops)).collect();
         callers.retain(|it| it.1.function.id() != entry.function.id());
-        if callers.is_empty() && hops < MAX_HOPS && (entry.classes.is_empty() || handle(entry) != entry.function.name) {
+        if callers.is_empty()
+            && hops < MAX_HOPS
+            && !self.is_variant
+            && (entry.classes.is_empty() || handle(entry) != entry.function.name)
+        {
             for user in self.users(file, entry) {
                 callers.extend(self.callers(user, handle(entry)).into_iter().map(|it| (user, it, hops + 1)));
             }
@@ -163,9 +168,30 @@ impl<'a> Cover<'a> {
         }
         if !self.entered.contains(&entry.function.span) {
             let outcome = self.outcome(file, entry);
-            self.judged.extend(outcome.judged.iter().cloned());
+            self.add_free(file, entry, outcome.judged.clone());
             self.entered.extend(&outcome.entered);
         }
+    }
+
+    /// Adds what a function gave with its parameters free. If it has a caller that could not be followed to it, and that
+    /// tests a remainder, a fault in a tail may well be ruled out there.
+    fn add_free(&mut self, file: FileId, entry: &Entry<'a>, mut judged: Vec<Judged>) {
+        let is_tail = |it: &Finding| {
+            it.rules.iter().any(|it| matches!(it, Rule::DroppedTail | Rule::UnguardedTail | Rule::MisalignedAccess))
+        };
+        if !entry.on_device && judged.iter().flat_map(|it| &it.findings).any(|it| is_tail(it) && !it.pedantic) {
+            let mut callers =
+                [file].into_iter().chain(self.users(file, entry)).flat_map(|it| self.callers(it, handle(entry)));
+            if callers
+                .any(|it| it.function.id() != entry.function.id() && it.function.words().iter().any(|it| *it == "%"))
+            {
+                for finding in judged.iter_mut().flat_map(|it| &mut it.findings).filter(|it| is_tail(it)) {
+                    (finding.pedantic, finding.confidence) = (true, Confidence::Low);
+                    finding.message += " (but a caller that could not be followed tests a remainder)";
+                }
+            }
+        }
+        self.judged.extend(judged);
     }
 
     fn outline_of(&self, file: FileId) -> Option<&'a Outline> {
@@ -186,7 +212,7 @@ impl<'a> Cover<'a> {
 
     /// The other files that may call a function.
     fn users(&self, file: FileId, entry: &Entry<'a>) -> Vec<FileId> {
-        let (Some(path), false) = (self.workspace.path(file), self.is_variant) else { return Vec::new() };
+        let Some(path) = self.workspace.path(file) else { return Vec::new() };
         let is_sample = |path: &Path| path.iter().rev().take(4).any(|it| SAMPLES.iter().any(|sample| it == *sample));
         let name = handle(entry);
         let may_call = |&user: &FileId| {

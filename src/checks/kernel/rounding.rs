@@ -58,6 +58,12 @@ impl Case<'_, '_> {
         self.inputs(form).iter().all(in_block)
     }
 
+    /// Whether a formula has no input that is not in some size of the launch.
+    fn sizes_launch(&self, form: Form) -> bool {
+        let sizes = || self.launch().into_iter().flat_map(|it| it.grid.into_iter().chain(it.block));
+        self.inputs(form).iter().all(|&input| sizes().any(|it| self.trace.algebra.mentions(self.trace[it].form, input)))
+    }
+
     /// Legal values, but with an extent that every tile divides. That one value need not be legal.
     pub fn round_points(&mut self, path: PathId, forms: &[Form], extent: Form) -> Vec<Point> {
         let question = Question { path, forms: [forms, &[extent]].concat(), whole: true, ..Question::default() };
@@ -98,7 +104,7 @@ impl Case<'_, '_> {
             let mut plain = self.trace.algebra.summands(moving);
             // Within a row, without the terms that choose the row.
             plain.retain(|term| {
-                term.atoms.iter().all(|&it| self.trace.algebra.has(it, Role::Axis) || self.sizes_block(it))
+                term.atoms.iter().all(|&it| self.trace.algebra.has(it, Role::Axis) || self.sizes_launch(it))
             });
             let plain = self.trace.algebra.sum(&plain);
             for unit in self.trace[access.buffer].element.into_iter().chain([access.width]) {
@@ -107,7 +113,7 @@ impl Case<'_, '_> {
                 );
             }
             indices.iter_mut().for_each(|it| it.0 = self.trace.algebra.split_axes(it.0).0);
-            indices.retain(|it| self.trace.algebra.mentions(it.0, axis) && self.sizes_block(it.0));
+            indices.retain(|it| self.trace.algebra.mentions(it.0, axis) && self.sizes_launch(it.0));
             indices.dedup();
             let forms: Vec<Form> = limits
                 .iter()

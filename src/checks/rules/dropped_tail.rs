@@ -4,6 +4,7 @@ use crate::checks::kernel::Case;
 use crate::checks::kernel::bounds::{Bound, reach};
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::{Answer, Question, Witnessed};
+use crate::checks::kernel::rounding::Implied;
 use crate::checks::{Confidence, Verdict};
 use crate::contracts::Rule;
 use crate::eval::flow::{Access, GuardKind, Meaning, Mode, Space, Trace};
@@ -55,7 +56,17 @@ fn claims(case: &mut Case<'_, '_>, access: &Access, bounds: &[Bound]) -> Vec<Cla
             extent: it.extent,
             stated: Some(it.view),
         }));
-        claims.extend(case.implied(access).into_iter().map(|it| Claim {
+        // A kernel that states an extent for the index knows better than a division in its launch.
+        let mut implied = case.implied(access);
+        let is_told = |it: &Implied| {
+            claims.iter().any(|told| {
+                told.stated.is_some()
+                    && case.axes(told.index).len() > case.axes(it.index).len()
+                    && case.axes(it.index).iter().all(|&axis| case.trace.algebra.mentions(told.index, axis))
+            })
+        };
+        implied.retain(|it| !is_told(it));
+        claims.extend(implied.into_iter().map(|it| Claim {
             index: it.index,
             shift: 0,
             extent: it.extent,
@@ -271,7 +282,8 @@ fn check_vector_remainder(case: &mut Case<'_, '_>, access: &Access, bound: &Boun
     let draft = Draft {
         hidden_when: vec![format!("{} == 0", case.trace.algebra.spell(left_over))],
         related: vec![("only whole vectors are counted".into(), bound.span)],
-        pedantic: case.trace.algebra.has(whole, Role::Data),
+        // A caller that chooses the vector may choose it by the size.
+        pedantic: case.trace.algebra.has(whole, Role::Data) || case.free_constants(&[lanes]) > 0,
         ..draft(access, case.division_site(bound, &varied), message, &[whole, lanes], all, all - left)
     };
     case.report(draft, &witnessed);

@@ -13,7 +13,7 @@ use crate::checks::kernel::digits::Digit;
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::Question;
 use crate::contracts::Rule;
-use crate::eval::flow::{Access, NodeKind, Space};
+use crate::eval::flow::{Access, Mode, NodeKind, PathId, Space};
 use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::Form;
@@ -54,7 +54,23 @@ pub fn check(case: &mut Case<'_, '_>) {
             all.push(Indexed { access, digits });
         }
     }
-    for indexed in &all {
+    for step in case.moves.clone() {
+        // Arguments that change places do so on every path, so no condition bears on it.
+        if let Some(suspect) = peers::crossed_arguments(case, step.index) {
+            let (buffer, span, run, mode) = (step.buffer, step.span, step.run, Mode::Handed { predicated: false });
+            let (offset, width, path) = (step.index, step.scale, PathId::default());
+            judge(case, &Access { buffer, offset, width, alignment: 1, lanes: None, mode, path, span, run }, suspect);
+        }
+    }
+    // One cause gives one finding.
+    let crossed: Vec<Span> = case
+        .findings
+        .iter()
+        .filter(|it| it.rules == [Rule::WrongStride])
+        .flat_map(|it| &it.related)
+        .map(|it| it.span)
+        .collect();
+    for indexed in all.iter().filter(|it| !crossed.iter().any(|span| span.overlaps(it.access.span))) {
         let suspect = tensors::suspect(case, indexed)
             .or_else(|| extents::suspect(case, indexed))
             .or_else(|| peers::suspect(case, indexed, &all));

@@ -21,9 +21,7 @@ struct Named {
 
 pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> Option<Suspect> {
     let named = named_strides(case);
-    let found = crossed_arguments(case, indexed)
-        .or_else(|| of_another_buffer(case, indexed, &named))
-        .or_else(|| of_another_axis(case, indexed, all, &named));
+    let found = of_another_buffer(case, indexed, &named).or_else(|| of_another_axis(case, indexed, all, &named));
     found.or_else(|| dense_beside_strided(case, indexed, all)).or_else(|| passed_and_idle(case, indexed, &named))
 }
 
@@ -257,14 +255,10 @@ fn handover(case: &Case<'_, '_>, node: NodeId) -> Option<Handover> {
     })
 }
 
-/// Two strides of one access, each passed as the parameter that is named for the other.
-fn crossed_arguments(case: &Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
-    let all: Vec<Handover> = case
-        .trace
-        .ancestry(indexed.access.offset, |_, _| true)
-        .into_iter()
-        .filter_map(|it| handover(case, it))
-        .collect();
+/// Two strides of one offset, each passed as the parameter that is named for the other.
+pub fn crossed_arguments(case: &Case<'_, '_>, offset: NodeId) -> Option<Suspect> {
+    let all: Vec<Handover> =
+        case.trace.ancestry(offset, |_, _| true).into_iter().filter_map(|it| handover(case, it)).collect();
     let fits = |to: &Handover, from: &Handover| !to.to.is_empty() && to.to.iter().all(|it| from.from.contains(it));
     // `stride` is the plain one of `stride` and `stride_h`, and fits whatever the other does not.
     let crossed = |a: &Handover, b: &Handover| {

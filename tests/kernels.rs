@@ -1,0 +1,73 @@
+//! Real kernels: flashinfer's own, CUB, Thrust, and the examples and tools of CUTLASS.
+#![allow(clippy::unwrap_used, clippy::print_stdout)]
+
+mod support;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use regex::Regex;
+use support::{Scratch, package, places, table};
+
+/// A copy of some folders of a package, as one workspace.
+fn workspace(name: &str, root: &str, folders: &[&str]) -> Scratch {
+    let scratch = Scratch::new();
+    folders.iter().for_each(|it| scratch.copy_in(&package(name).join(root).join(it), it));
+    scratch
+}
+
+fn assert_labelled(scratch: &Scratch, corpus: &str, paths: &[&str]) {
+    let document = scratch.check(paths);
+    println!("{corpus}: {}", document["summary"]["checks"]);
+    assert!(document["summary"]["skipped"].as_array().unwrap().is_empty());
+    let found: BTreeSet<String> =
+        places(&document).iter().map(|(path, line, rule)| format!("{path}:{line}\t{rule}")).collect();
+    let rows = table("kernel-findings.tsv");
+    let listed: BTreeSet<String> =
+        rows.iter().filter(|it| it[0] == corpus).map(|it| format!("{}\t{}", it[1], it[2])).collect();
+    let [new, gone] = [found.difference(&listed), listed.difference(&found)].map(Iterator::collect::<Vec<_>>);
+    assert!(new.is_empty() && gone.is_empty(), "new: {new:#?}\ngone: {gone:#?}");
+}
+
+#[test]
+fn flashinfer_gives_the_labelled_findings() {
+    assert_labelled(&workspace("flashinfer", "flashinfer/data", &["include", "csrc"]), "flashinfer", &["include"]);
+}
+
+#[test]
+fn cub_and_thrust_give_the_labelled_findings() {
+    assert_labelled(
+        &workspace("flashinfer", "flashinfer/data/cccl", &["cub", "thrust", "libcudacxx"]),
+        "cccl",
+        &["cub", "thrust"],
+    );
+}
+
+#[test]
+fn the_examples_and_tools_of_cutlass_give_the_labelled_findings() {
+    let scratch = workspace("cutlass", "cutlass_library/source", &["include", "examples", "tools"]);
+    assert_labelled(&scratch, "cutlass", &["examples", "tools"]);
+}
+
+#[test]
+fn nine_labelled_findings_in_ten_are_real_and_eight_in_ten_of_each_rule() {
+    let mut counts: BTreeMap<String, (usize, usize)> = BTreeMap::new();
+    for row in table("kernel-findings.tsv") {
+        for key in [&row[0], &row[2]] {
+            let count = counts.entry(key.clone()).or_default();
+            *count = (count.0 + usize::from(row[3] == "real"), count.1 + 1);
+        }
+    }
+    assert!(counts.len() > 2);
+    for (key, (real, all)) in counts {
+        assert!(real * 10 >= all * if key.contains('-') { 8 } else { 9 }, "{key}: {real} of {all}");
+    }
+}
+
+#[test]
+fn four_in_five_of_the_launches_in_flashinfer_are_bound() {
+    let totals = workspace("flashinfer", "flashinfer/data", &["include"]).run(&["show", "include"]).stdout;
+    let line = Regex::new(r"(\d+) of (\d+) launches are bound").unwrap().captures(&totals).unwrap();
+    let [bound, all] = [1, 2].map(|it| line[it].parse::<usize>().unwrap());
+    println!("{}", &line[0]);
+    assert!(all >= 190 && bound * 5 >= all * 4, "{bound} of {all}");
+}
