@@ -180,11 +180,16 @@ impl<'a> Cover<'a> {
             it.rules.iter().any(|it| matches!(it, Rule::DroppedTail | Rule::UnguardedTail | Rule::MisalignedAccess))
         };
         if !entry.on_device && judged.iter().flat_map(|it| &it.findings).any(|it| is_tail(it) && !it.pedantic) {
-            let mut callers =
-                [file].into_iter().chain(self.users(file, entry)).flat_map(|it| self.callers(it, handle(entry)));
-            if callers
-                .any(|it| it.function.id() != entry.function.id() && it.function.words().iter().any(|it| *it == "%"))
-            {
+            let tests = |user: FileId| {
+                let mut callers = self.callers(user, handle(entry));
+                callers.retain(|it| it.function.id() != entry.function.id());
+                // In another file, the test may be any number of calls further out.
+                let testers = self.callers(user, Name::new("%"));
+                testers.iter().any(|it| {
+                    callers.iter().any(|caller| user != self.file || caller.function.id() == it.function.id())
+                })
+            };
+            if [file].into_iter().chain(self.users(file, entry)).any(tests) {
                 for finding in judged.iter_mut().flat_map(|it| &mut it.findings).filter(|it| is_tail(it)) {
                     (finding.pedantic, finding.confidence) = (true, Confidence::Low);
                     finding.message += " (but a caller that could not be followed tests a remainder)";

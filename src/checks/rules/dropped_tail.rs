@@ -59,11 +59,10 @@ fn claims(case: &mut Case<'_, '_>, access: &Access, bounds: &[Bound]) -> Vec<Cla
         // A kernel that states an extent for the index knows better than a division in its launch.
         let mut implied = case.implied(access);
         let is_told = |it: &Implied| {
-            claims.iter().any(|told| {
-                told.stated.is_some()
-                    && case.axes(told.index).len() > case.axes(it.index).len()
-                    && case.axes(it.index).iter().all(|&axis| case.trace.algebra.mentions(told.index, axis))
-            })
+            let has_axis = |told: &Claim| {
+                case.axes(it.limit.index).iter().any(|&axis| case.trace.algebra.mentions(told.index, axis))
+            };
+            claims.iter().any(|told| told.index != it.limit.index && has_axis(told))
         };
         implied.retain(|it| !is_told(it));
         claims.extend(implied.into_iter().map(|it| Claim {
