@@ -226,6 +226,10 @@ impl Case<'_, '_> {
                 vec![128, 32, 256, 1, 2, 4, 8, 1024]
             }
             _ if !question.varied.contains(&symbol) => [&SMALL[..], &[256, 1024, 4096, 0]].concat(),
+            // Where sizes may be large, a count of elements is as large as a product of them.
+            (_, Meaning::Count(_)) if question.values.iter().any(|&it| it > 1 << 30) => {
+                [&[1 << 34], &question.values[..]].concat()
+            }
             _ if !question.values.is_empty() => question.values.clone(),
             _ => {
                 // Just past each constant that the symbol meets: a tile, a cap, a vector.

@@ -4,7 +4,7 @@
 use super::Case;
 use super::bounds::{Bound, reach};
 use super::legal::Question;
-use crate::eval::flow::{Access, GuardKind, NodeId, NodeKind, PathId};
+use crate::eval::flow::{Access, GuardKind, Meaning, NodeId, NodeKind, PathId};
 use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point, Role, Symbol};
@@ -33,6 +33,16 @@ impl Case<'_, '_> {
         let mut found = Vec::new();
         for atom in self.trace.algebra.atoms_in(form) {
             let Atom::Apply(Function::Div, top, tile) = atom else { continue };
+            // A tensor's sizes divide its count of elements.
+            let has = |form: Form, wanted: fn(Meaning) -> bool| {
+                self.inputs(form).iter().any(|&it| wanted(self.trace.meaning(it)))
+            };
+            if has(top, |it| matches!(it, Meaning::Count(_)))
+                && has(tile, |it| matches!(it, Meaning::Size(..)))
+                && self.trace.algebra.as_symbol(top).is_some()
+            {
+                continue;
+            }
             let algebra = &mut self.trace.algebra;
             let (own, less_tile) = (algebra.variable_part(top), algebra.sub(top, tile));
             let rounded = algebra.variable_part(less_tile);
