@@ -53,6 +53,11 @@ fn kernel_fixtures_give_their_marked_findings() {
 }
 
 #[test]
+fn python_fixtures_give_their_marked_findings() {
+    check_all(&Scratch::new(), "py");
+}
+
+#[test]
 fn fixtures_give_the_same_findings_with_the_real_headers() {
     check_all(&Scratch::cutlass(), "h");
 }

@@ -9,7 +9,7 @@ use regex::Regex;
 const LAYERS: [(&str, &[&str]); 14] = [
     ("source", &["walkdir", "ignore", "fs"]),
     ("ir", &["source"]),
-    ("frontend", &["source", "ir", "tree_sitter", "tree_sitter_cpp"]),
+    ("frontend", &["source", "ir", "tree_sitter", "tree_sitter_cpp", "tree_sitter_python"]),
     ("symbolic", &[]),
     ("layout", &["symbolic"]),
     ("contracts", &["source", "ir", "frontend", "toml"]),
@@ -37,11 +37,12 @@ const LAYERS: [(&str, &[&str]); 14] = [
         ],
     ),
 ];
-const GUARDED: [&str; 14] = [
+const GUARDED: [&str; 15] = [
     "ignore",
     "lsp_server",
     "tree_sitter",
     "tree_sitter_cpp",
+    "tree_sitter_python",
     "walkdir",
     "toml",
     "rayon",

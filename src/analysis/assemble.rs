@@ -6,11 +6,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::file_check::FileResult;
+use super::python::is_python;
 use super::select::Selection;
 use super::settings::Policy;
 use super::suppress::Suppression;
 use super::workspace::Workspace;
-use super::{Build, Check, Class, Confidence, Finding, Location, Problem, Results, Settings, Severity, Tally, Verdict};
+use super::{Build, Check, Class, Finding, Location, Problem, Results, Settings, Severity, Tally, Verdict};
 use crate::checks::{self, ClassReport};
 use crate::contracts::Rule;
 use crate::frontend;
@@ -39,7 +40,7 @@ pub fn assemble(workspace: &Workspace, settings: &Settings, selection: Selection
     let problem = |path: &Path, reason: &str| Problem { path: display(settings, path), reason: reason.into() };
     it.results.errors = selection.errors.iter().map(|(path, reason)| problem(path, reason)).collect();
     it.results.summary.skipped = selection.unreadable.iter().map(|(path, reason)| problem(path, reason)).collect();
-    (it.results.summary.vendored_files, it.results.summary.python_files) = (selection.vendored, selection.python);
+    it.results.summary.vendored_files = selection.vendored;
     it.results.summary.ignored_files = selection.ignored;
     it.results.root = selection.roots.first().unwrap_or(&settings.working_directory).clone();
     it.results.nested = selection.nested.clone();
@@ -184,11 +185,17 @@ impl Assembler<'_> {
         let within =
             |root: &std::path::PathBuf| path.strip_prefix(root).or_else(|_| path.strip_prefix(real_path(root))).ok();
         let path = self.roots.iter().find_map(within).unwrap_or(path).to_string_lossy().replace('\\', "/");
-        let identity = format!(
-            "{rule}\n{path}\n{}\n{}",
-            found.owner,
-            frontend::spellings(location.text.slice(found.span.range())).join(" ")
-        );
+        let code = location.text.slice(found.span.range());
+        let words = if is_python(&location.absolute) {
+            // A formatter changes quotes and adds brackets and commas.
+            frontend::python::spellings(code)
+                .map(|it| it.trim_matches(['"', '\'']))
+                .filter(|it| !["(", ")", ","].contains(it))
+                .collect()
+        } else {
+            frontend::spellings(code)
+        };
+        let identity = format!("{rule}\n{path}\n{}\n{}", found.owner, words.join(" "));
         let repeat = repeats.entry(identity.clone()).and_modify(|count| *count += 1).or_insert(0);
         let doubtful = found.pedantic || rule == Rule::UnusedSuppression;
         Some(Finding {
@@ -249,20 +256,7 @@ fn unused_suppression(suppression: &Suppression) -> checks::Finding {
     let why = suppression.rules.as_ref().map_or_else(Clone::clone, |rules| {
         format!("no {} finding is placed here", rules.iter().map(|rule| rule.name()).collect::<Vec<_>>().join(" or "))
     });
-    checks::Finding {
-        rules: vec![Rule::UnusedSuppression],
-        confidence: Confidence::High,
-        pedantic: false,
-        message: format!("this comment suppresses nothing: {why}"),
-        span: suppression.comment,
-        label: "suppresses nothing".into(),
-        owner: String::new(),
-        direct: true,
-        related: Vec::new(),
-        witness: None,
-        hidden_when: Vec::new(),
-        plan: None,
-    }
+    checks::Finding::idle_comment(suppression.comment, "suppresses nothing", &why)
 }
 
 /// FNV-1a, which is the same on every platform and in every release.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::select::Selected;
 use super::unit::Unit;
 use super::workspace::{Parsed, Workspace};
-use super::{Build, Settings, launches};
+use super::{Build, Settings, launches, python};
 use crate::checks::{Checker, ClassReport, belongs_to};
 use crate::contracts::Packs;
 use crate::eval::Evaluator;
@@ -48,6 +48,10 @@ fn try_check(
     let decoded = source::read(&selected.path)?;
     if !selected.named && !settings.include_generated && source::is_generated(&decoded.text) {
         return Ok(FileResult::Generated);
+    }
+    if python::is_python(&selected.path) {
+        let checked = python::check_file(workspace, settings, packs, workspace.id(&selected.path), &decoded.text)?;
+        return Ok(FileResult::Checked(Checked { warning: decoded.warning, ..checked }));
     }
     let survey = frontend::survey(&decoded.text)?;
     let file = workspace.id(&selected.path);

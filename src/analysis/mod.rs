@@ -7,6 +7,7 @@ mod file_check;
 mod fix;
 mod launches;
 mod preprocessing;
+mod python;
 mod results;
 mod select;
 mod settings;
@@ -22,6 +23,7 @@ use rayon::prelude::*;
 
 pub use crate::checks::{Argument, Cell, Experiment, LaunchPlan, Plan, Setting, Setup, Wanted};
 pub use fix::Mended;
+pub use python::is_python;
 pub use results::*;
 pub use select::absolute;
 pub use settings::{Database, Flags, Override, Patterns, Settings, macro_name};

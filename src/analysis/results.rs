@@ -115,7 +115,6 @@ pub struct Summary {
     pub ignored_files: usize,
     pub vendored_files: usize,
     pub generated_files: usize,
-    pub python_files: usize,
     pub unchecked_branches: usize,
     /// The includes that lead nowhere, in the files that the checked classes can see.
     pub unresolved_includes: BTreeSet<String>,
@@ -152,7 +151,6 @@ impl Results {
         ours.ignored_files += theirs.ignored_files;
         ours.vendored_files += theirs.vendored_files;
         ours.generated_files += theirs.generated_files;
-        ours.python_files += theirs.python_files;
         ours.unchecked_branches += theirs.unchecked_branches;
         ours.unresolved_includes.extend(theirs.unresolved_includes);
     }

@@ -17,7 +17,6 @@ pub struct Selection {
     pub nested: Vec<PathBuf>,
     pub vendored: usize,
     pub ignored: usize,
-    pub python: usize,
 }
 
 pub struct Selected {
@@ -64,8 +63,6 @@ pub fn select(settings: &Settings, overlay: &Overlay) -> Selection {
     let mut seen = FxHashSet::default();
     selection.files.retain(|file| seen.insert(source::real_path(&file.path)));
     selection.files.sort_by(|a, b| a.path.cmp(&b.path));
-    let is_python = |file: &mut Selected| file.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("py"));
-    selection.python = selection.files.extract_if(.., is_python).count();
     selection
 }
 

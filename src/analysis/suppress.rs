@@ -1,7 +1,7 @@
-//! `// addrlint: ignore[rule, rule] reason`
+//! `// addrlint: ignore[rule, rule] reason`, with `#` in Python
 
 use crate::contracts::Rule;
-use crate::frontend::statement_end;
+use crate::frontend;
 use crate::source::Span;
 
 pub struct Suppression {
@@ -21,7 +21,7 @@ impl Suppression {
     /// `None` if the comment is no suppression. One after code covers its own line; one that stands alone covers the
     /// next statement or declaration.
     pub fn parse(text: &str, comment: Span) -> Option<Suppression> {
-        let words = text.get(comment.range())?.trim_start_matches(['/', '*', '!', '<']).trim_start();
+        let words = text.get(comment.range())?.trim_start_matches(['/', '*', '!', '<', '#']).trim_start();
         let list = words.strip_prefix("addrlint:")?.trim_start().strip_prefix("ignore")?;
         let rules = match list.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             Some((names, _)) => names.split(',').map(|name| name.trim().parse()).collect(),
@@ -30,6 +30,8 @@ impl Suppression {
         let (start, end) = (comment.start as usize, comment.end as usize);
         let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
         let line_end = text[end..].find('\n').map_or(text.len(), |at| end + at);
+        let statement_end =
+            if text[start..].starts_with('#') { frontend::python::statement_end } else { frontend::statement_end };
         let covered_end = if text[line_start..start].trim().is_empty() { statement_end(text, end) } else { line_end };
         Some(Suppression {
             comment,

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Settings;
 use super::launches::Launches;
 use super::preprocessing::Preprocessing;
+use super::python::{self, Module, is_python};
 use crate::contracts::Packs;
 use crate::frontend::{self, Branch, Directive, Includes, Tokens};
 use crate::ir::Outline;
@@ -27,6 +28,7 @@ pub struct Workspace {
     stamps: Arc<Mutex<FxHashMap<PathBuf, Stamp>>>,
     by_name: Arc<OnceLock<FxHashMap<OsString, Vec<PathBuf>>>>,
     pub launches: Launches,
+    pub python: python::Cache,
 }
 
 /// What no edit changes.
@@ -42,6 +44,7 @@ struct File {
     loaded: OnceLock<Result<Arc<Loaded>, String>>,
     targets: OnceLock<Vec<Option<FileId>>>,
     parsed: OnceLock<Result<Arc<Parsed>, String>>,
+    module: OnceLock<Result<Arc<Module>, String>>,
 }
 
 struct Loaded {
@@ -67,8 +70,8 @@ impl Workspace {
     }
 
     fn empty(setup: Arc<Setup>, overlay: Overlay) -> Workspace {
-        let (files, ids, stamps, by_name, launches) = Default::default();
-        Workspace { setup, overlay, files, ids, stamps, by_name, launches }
+        let (files, ids, stamps, by_name, launches, python) = Default::default();
+        Workspace { setup, overlay, files, ids, stamps, by_name, launches, python }
     }
 
     /// The same files under another overlay. Whatever the difference cannot reach is not read or parsed again.
@@ -148,6 +151,10 @@ impl Workspace {
         let file = self.files.get(file.0 as usize).ok_or("not a file")?;
         let loaded = file.loaded.get_or_init(|| {
             let text = self.read(&file.path)?.text;
+            if is_python(&file.path) {
+                let annotations = frontend::python::survey(&text)?.annotations;
+                return Ok(Arc::new(Loaded { text: Arc::new(Text::new(text)), directives: Vec::new(), annotations }));
+            }
             let survey = frontend::survey(&text)?;
             let directives = frontend::directives(&text, &survey);
             Ok(Arc::new(Loaded { text: Arc::new(Text::new(text)), directives, annotations: survey.annotations }))
@@ -158,6 +165,19 @@ impl Workspace {
     pub fn parsed(&self, file: FileId) -> Result<&Parsed, String> {
         let parsed = self.files[file.0 as usize].parsed.get_or_init(|| self.parse(file, &[]).map(Arc::new));
         parsed.as_deref().map_err(Clone::clone)
+    }
+
+    /// The declarations of a Python file.
+    pub fn module(&self, file: FileId) -> Result<&Module, String> {
+        let module = self.files.get(file.0 as usize).ok_or("not a file")?.module.get_or_init(|| {
+            let text = &self.loaded(file)?.text;
+            let source = frontend::python::Source::new(file, Arc::clone(text));
+            Ok(Arc::new(Module {
+                outline: frontend::python::outline(&source, &frontend::python::survey(text.as_str())?),
+                source,
+            }))
+        });
+        module.as_deref().map_err(Clone::clone)
     }
 
     /// Parses a file with some of its open `#if` conditions settled.
@@ -174,7 +194,9 @@ impl Workspace {
 
     /// Whether a region that some check needed did not parse.
     pub fn is_damaged(&self, file: FileId) -> bool {
-        matches!(self.files[file.0 as usize].parsed.get(), Some(Ok(parsed)) if parsed.tokens.is_damaged())
+        let File { parsed, module, .. } = &self.files[file.0 as usize];
+        matches!(parsed.get(), Some(Ok(parsed)) if parsed.tokens.is_damaged())
+            || matches!(module.get(), Some(Ok(module)) if module.source.is_damaged())
     }
 
     /// Why a file that some check needed could not be used.
@@ -239,13 +261,15 @@ impl Workspace {
         let mut folders = beside.into_iter().chain(self.setup.preprocessing.include_folders(from)).chain(above);
         let direct =
             folders.find_map(|folder| Some(normalize(&folder.join(written))).filter(|path| self.is_file(path)));
-        let nearest = || {
-            let named =
-                self.index().get(Path::new(written).file_name()?)?.iter().filter(|path| path.ends_with(written));
-            let shared = |path: &Path| path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
-            named.min_by_key(|path| (std::cmp::Reverse(shared(path)), path.components().count())).cloned()
-        };
+        let nearest = || self.nearest_ending(from, Path::new(written));
         direct.or_else(|| searches.then(nearest).flatten()).map(|path| self.id(&path))
+    }
+
+    /// The file nearest to `from` whose path ends in this way.
+    pub fn nearest_ending(&self, from: &Path, ending: &Path) -> Option<PathBuf> {
+        let named = self.index().get(ending.file_name()?)?.iter().filter(|path| path.ends_with(ending));
+        let shared = |path: &Path| path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
+        named.min_by_key(|path| (std::cmp::Reverse(shared(path)), path.components().count())).cloned()
     }
 
     /// The nearest header, in the file's folder or one above it within the workspace, that defines a type of this name.
@@ -275,7 +299,7 @@ impl Workspace {
         source::read(&file)
     }
 
-    fn is_file(&self, path: &Path) -> bool {
+    pub fn is_file(&self, path: &Path) -> bool {
         if self.overlay.file(path).is_on_disk() { self.stamp(path).is_file() } else { self.overlay.is_file(path) }
     }
 

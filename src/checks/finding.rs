@@ -168,6 +168,24 @@ pub struct Witness {
 }
 
 impl Finding {
+    /// A finding on a comment that is addressed to addrlint and has no effect.
+    pub fn idle_comment(comment: Span, label: &str, why: &str) -> Finding {
+        Finding {
+            rules: vec![Rule::UnusedSuppression],
+            confidence: Confidence::High,
+            pedantic: false,
+            message: format!("this comment {label}: {why}"),
+            span: comment,
+            label: label.into(),
+            owner: String::new(),
+            direct: true,
+            related: Vec::new(),
+            witness: None,
+            hidden_when: Vec::new(),
+            plan: None,
+        }
+    }
+
     pub fn same_cause(&self, other: &Finding) -> bool {
         // One expression of a kernel may have two faults, such as a wrong stride and too few bits.
         let family = |it: &Finding| match it.rules.first() {

@@ -28,6 +28,7 @@ pub(super) fn add(packs: &mut Packs, name: &str, text: &str) -> Loaded<()> {
     }
     packs.decoration.extend(pack.decoration);
     loader.kernels(packs, pack.kernels)?;
+    loader.python(packs, pack.python)?;
     for text in pack.intrinsics.iter().chain(&pack.helpers).chain(pack.shims.as_ref().map(|it| &it.code)) {
         packs.intrinsics.push(loader.declarations(INTRINSIC_FILE, text)?);
     }
@@ -126,6 +127,21 @@ impl Loader<'_> {
         packs.vocabulary.opaque.extend(kernels.opaque);
         packs.vocabulary.launches.extend(kernels.launches);
         packs.vocabulary.starts.extend(kernels.starts);
+        Ok(())
+    }
+
+    fn python(&self, packs: &mut Packs, python: schema::Python) -> Loaded<()> {
+        for (names, code) in python.modules {
+            if let Some(offset) = self.parses_eagerly().then(|| frontend::python::first_error(code.get_ref())).flatten()
+            {
+                let start = self.text[code.span()].find(code.get_ref().as_str()).map_or(0, |start| start + offset);
+                return Err(self.error(code.span().start + start..0, "this module is not valid Python"));
+            }
+            packs.python.add(&names, code.into_inner());
+        }
+        packs.python.launches.extend(python.launches);
+        packs.python.starts.extend(python.starts);
+        packs.python.indices.extend(python.indices);
         Ok(())
     }
 

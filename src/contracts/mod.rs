@@ -1,6 +1,7 @@
 //! Packs: the laws, recipes and vocabulary of a library, loaded and validated. Knows nothing of how laws are checked.
 
 mod load;
+mod python;
 mod rule;
 mod schema;
 mod vocabulary;
@@ -18,12 +19,16 @@ pub const LAW_FILE: FileId = FileId(u32::MAX);
 pub const INTRINSIC_FILE: FileId = FileId(u32::MAX - 1);
 pub const FALLBACK_FILE: FileId = FileId(u32::MAX - 2);
 
-const BUILT_IN: [(&str, &str); 5] = [
+const BUILT_IN: [(&str, &str); 9] = [
     ("rules/cpp.toml", include_str!("../../rules/cpp.toml")),
     ("rules/cutlass.toml", include_str!("../../rules/cutlass.toml")),
     ("rules/cuda.toml", include_str!("../../rules/cuda.toml")),
     ("rules/tensors.toml", include_str!("../../rules/tensors.toml")),
     ("rules/cute.toml", include_str!("../../rules/cute.toml")),
+    ("rules/python.toml", include_str!("../../rules/python.toml")),
+    ("rules/torch.toml", include_str!("../../rules/torch.toml")),
+    ("rules/triton.toml", include_str!("../../rules/triton.toml")),
+    ("rules/cute-dsl.toml", include_str!("../../rules/cute-dsl.toml")),
 ];
 
 /// All loaded packs, merged.
@@ -38,6 +43,7 @@ pub struct Packs {
     pub families: Vec<Family>,
     pub shims: Vec<Shims>,
     pub vocabulary: Vocabulary,
+    pub python: python::Python,
 }
 
 /// Plain versions of functions that are inline PTX. The evaluator reads them, and probes on the host run them.

@@ -28,6 +28,17 @@ pub struct Pack {
     pub law: Vec<Law>,
     #[serde(default)]
     pub kernels: Kernels,
+    #[serde(default)]
+    pub python: Python,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Python {
+    pub launches: Vec<String>,
+    pub starts: Vec<String>,
+    pub indices: Vec<String>,
+    pub modules: Table<String>,
 }
 
 #[derive(Default, Deserialize)]

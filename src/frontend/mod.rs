@@ -1,4 +1,4 @@
-//! C++ and CUDA text to `ir`, with no build and no toolkit. The only user of tree-sitter.
+//! C++, CUDA and (in [`python`]) Python text to `ir`, with no build and no toolkit. The only user of tree-sitter.
 //!
 //! Each stage runs only when the next one is wanted: [`survey`] finds directives and comments, [`preprocess`] gives
 //! tokens, [`outline`] splits them into declarations, and a declaration is parsed when the evaluator first needs it.
@@ -10,6 +10,7 @@ mod lexer;
 mod lower;
 mod macros;
 mod preprocess;
+pub mod python;
 mod scan;
 mod survey;
 

@@ -80,7 +80,7 @@ pub fn defines_type(text: &str, name: &str) -> bool {
 
 /// The condition of a comment that says `addrlint: assume`.
 pub fn assumption(comment: &str) -> Option<&str> {
-    let words = comment.trim_start_matches(['/', '*', '!', '<']).trim_start().strip_prefix("addrlint:")?;
+    let words = comment.trim_start_matches(['/', '*', '!', '<', '#']).trim_start().strip_prefix("addrlint:")?;
     Some(words.trim_start().strip_prefix("assume")?.trim_end().trim_end_matches("*/").trim())
 }
 

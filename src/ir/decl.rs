@@ -39,6 +39,8 @@ pub const CONSTRUCTOR: &str = "(constructor)";
 pub const CONVERSION: &str = "(conversion)";
 /// The name under which every `using namespace` is filed.
 pub const USING_NAMESPACE: &str = "(using namespace)";
+/// The name of a Python statement outside any function, which is filed as a function of its own.
+pub const SCRIPT: &str = "(module)";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeclKind {
@@ -59,7 +61,7 @@ pub enum DeclKind {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traits {
     pub template: bool,
-    /// A class or function with a body.
+    /// A class or function with a body, or a Python variable that is assigned under no condition.
     pub defined: bool,
     pub specialization: bool,
     pub is_static: bool,
@@ -72,7 +74,7 @@ pub struct Traits {
     pub private: bool,
     /// An `enum class`.
     pub scoped: bool,
-    /// A `__global__` function.
+    /// A `__global__` function, or a Python one with a decorator, which may make it a kernel.
     pub kernel: bool,
 }
 
@@ -95,6 +97,11 @@ pub trait Deferred: Send + Sync {
     fn body(&self) -> Body;
     /// The declaration's tokens, after macro expansion.
     fn words(&self) -> Vec<Name>;
+
+    /// Outermost first.
+    fn decorators(&self) -> &[Expr] {
+        &[]
+    }
 }
 
 pub struct Parts {
@@ -120,6 +127,10 @@ impl Decl {
 
     pub fn words(&self) -> Vec<Name> {
         self.parts.deferred.words()
+    }
+
+    pub fn decorators(&self) -> &[Expr] {
+        self.parts.deferred.decorators()
     }
 
     pub fn members_named(&self, name: Name) -> impl Iterator<Item = &Decl> {

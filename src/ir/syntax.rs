@@ -20,6 +20,10 @@ pub struct Segment {
 }
 
 impl Path {
+    pub fn of(name: Name, span: Span) -> Path {
+        Path { global: false, segments: vec![Segment { name, args: None }], span }
+    }
+
     /// The name, if the path is one plain identifier.
     pub fn plain(&self) -> Option<Name> {
         match self.segments.as_slice() {
@@ -78,8 +82,23 @@ pub struct Expr {
     pub span: Span,
 }
 
+impl Expr {
+    pub fn name(name: Name, span: Span) -> Expr {
+        Expr { kind: ExprKind::Name(Path::of(name, span)), span }
+    }
+
+    /// The last name of `a` or of `a.b.c`.
+    pub fn last_name(&self) -> Option<Name> {
+        match &self.kind {
+            ExprKind::Name(path) | ExprKind::Member { member: path, .. } => path.segments.last().map(|it| it.name),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum ExprKind {
+    /// A Python integer has no width, and its type is `Void`.
     Int(i64, Builtin),
     /// With its value, if that is a whole number.
     Float(Option<i64>),
@@ -124,12 +143,38 @@ pub enum ExprKind {
         config: Vec<Expr>,
         args: Vec<Expr>,
     },
-    /// `pattern...`
+    /// `pattern...`, or `*items`
     Expand(Box<Expr>),
-    /// `.member = value`, in a list.
+    /// `.member = value` in a list, or `name=value` in a call. `**map` has the name [`KEYWORDS`].
     Designated(Name, Box<Expr>),
+    /// A string that is short enough to be a key.
+    Str(Name),
+    /// A dictionary. Each item is a list of a key and a value, or spreads such lists or another dictionary.
+    Map(Vec<Expr>),
+    /// `start:stop:step`
+    Slice(Box<[Option<Expr>; 3]>),
+    /// An item and its clauses: a target with what it runs over, or else a condition.
+    Comprehension(Box<Expr>, Vec<(Option<Expr>, Expr)>),
+    Operator(Operator, Box<Expr>, Box<Expr>),
+    /// What a dotted path leads to.
+    Import(Name),
+    /// The member of the enclosing function whose name is written at this place.
+    Definition,
     Unsupported(&'static str),
 }
+
+/// The operators that only Python has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    /// `/`, which does not round.
+    Divide,
+    Power,
+    MatrixProduct,
+    In,
+}
+
+/// Marks `**map` in a call, and is the type of the parameter that gathers keywords.
+pub const KEYWORDS: &str = "**";
 
 #[derive(Debug)]
 pub struct Lambda {
@@ -267,6 +312,12 @@ pub enum StmtKind {
     Switch(Expr, Vec<(Option<Expr>, Vec<Stmt>)>),
     /// A range-based `for`, whose variable is initialized with the range.
     Each(Variable, Box<Stmt>),
+    For {
+        target: Expr,
+        range: Expr,
+        body: Box<Stmt>,
+    },
+    Assert(Expr),
     Asm {
         outputs: Vec<Expr>,
         inputs: Vec<Expr>,

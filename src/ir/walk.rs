@@ -24,14 +24,22 @@ impl Expr {
             | ExprKind::Cast { value: a, .. }
             | ExprKind::Expand(a)
             | ExprKind::Designated(_, a) => each(&[a]),
-            ExprKind::Index(a, b) | ExprKind::Binary(_, a, b) | ExprKind::Assign(_, a, b) | ExprKind::Comma(a, b) => {
+            ExprKind::Index(a, b)
+            | ExprKind::Binary(_, a, b)
+            | ExprKind::Assign(_, a, b)
+            | ExprKind::Comma(a, b)
+            | ExprKind::Operator(_, a, b) => {
                 each(&[a, b]);
             }
             ExprKind::Conditional(a, b, c) => each(&[a, b, c]),
             ExprKind::Call { callee, args } => std::iter::once(&**callee).chain(args).for_each(|it| it.walk(visit)),
             ExprKind::Launch { config, args, .. } => config.iter().chain(args).for_each(|it| it.walk(visit)),
             ExprKind::Construct(_, init) => init.exprs().iter().for_each(|it| it.walk(visit)),
-            ExprKind::List(list) => list.iter().for_each(|it| it.walk(visit)),
+            ExprKind::List(list) | ExprKind::Map(list) => list.iter().for_each(|it| it.walk(visit)),
+            ExprKind::Slice(parts) => parts.iter().flatten().for_each(|it| it.walk(visit)),
+            ExprKind::Comprehension(item, clauses) => {
+                clauses.iter().map(|it| &it.1).chain([&**item]).for_each(|it| it.walk(visit))
+            }
             ExprKind::Lambda(lambda) => lambda.body.iter().for_each(|it| it.walk(visit)),
             _ => {}
         }
@@ -41,7 +49,7 @@ impl Expr {
 impl Stmt {
     pub fn walk<'e>(&'e self, visit: &mut dyn FnMut(&'e Expr)) {
         match &self.kind {
-            StmtKind::Expr(value) | StmtKind::Return(Some(value)) => value.walk(visit),
+            StmtKind::Expr(value) | StmtKind::Return(Some(value)) | StmtKind::Assert(value) => value.walk(visit),
             StmtKind::Declare(list) => list.iter().flat_map(|it| it.init.exprs()).for_each(|it| it.walk(visit)),
             StmtKind::Block(list) => list.iter().for_each(|it| it.walk(visit)),
             StmtKind::If { condition, then, otherwise, .. } => {
@@ -57,6 +65,10 @@ impl Stmt {
                 cases.iter().flat_map(|case| &case.1).for_each(|it| it.walk(visit));
             }
             StmtKind::Each(_, body) => body.walk(visit),
+            StmtKind::For { target, range, body } => {
+                [range, target].into_iter().for_each(|it| it.walk(visit));
+                body.walk(visit);
+            }
             StmtKind::Asm { outputs, inputs } => outputs.iter().chain(inputs).for_each(|it| it.walk(visit)),
             _ => {}
         }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::projects::Checked;
 use super::wire::{self, Position, Range};
 use super::{diagnostics, text};
-use crate::analysis::{Finding, Progress, suppression_comment};
+use crate::analysis::{Finding, Progress, is_python, suppression_comment};
 use crate::contracts::Rule;
 
 pub const QUICK_FIX: &str = "quickfix";
@@ -114,12 +114,13 @@ fn suppression(finding: &Finding) -> (String, Edits) {
     let (place, comment) = (&finding.location, suppression_comment(finding.rule));
     let start = text::range(place).start;
     let line = place.text.line(place.start.line).unwrap_or("");
-    let (at, new) = if place.text.line(place.start.line - 1).is_some_and(|it| it.ends_with('\\')) {
+    let opening = if is_python(&place.absolute) { "#" } else { "//" };
+    let (at, new) = if opening == "//" && place.text.line(place.start.line - 1).is_some_and(|it| it.ends_with('\\')) {
         (start, format!("/* {comment} */ "))
     } else {
         let line_end = if place.text.as_str().contains("\r\n") { "\r\n" } else { "\n" };
         let indent = &line[..line.len() - line.trim_start().len()];
-        (Position { character: 0, ..start }, format!("{indent}// {comment}{line_end}"))
+        (Position { character: 0, ..start }, format!("{indent}{opening} {comment}{line_end}"))
     };
     let edit = (finding.rule != Rule::UnusedSuppression).then_some((Range { start: at, end: at }, new));
     (format!("Suppress {} here", finding.rule), edit.into_iter().collect())

@@ -107,7 +107,6 @@ pub fn summary(results: &Results) -> String {
     let unchecked = [
         (summary.skipped.len(), "skipped file", ""),
         (summary.partly_parsed.len(), "file", " in part, for syntax errors"),
-        (summary.python_files, "Python file", ""),
         (summary.unchecked_branches, "#if branch", ""),
     ];
     for (title, items) in [("Hidden", &hidden[..]), ("Not checked", &unchecked[..])] {

@@ -27,6 +27,10 @@ const MAX_VARIANTS: usize = 4;
 /// Folders whose calls are examples of use, and no promise about the others.
 const SAMPLES: [&str; 8] = ["test", "tests", "testing", "example", "examples", "bench", "benchmark", "benchmarks"];
 
+pub fn is_sample(path: &Path) -> bool {
+    path.iter().rev().take(4).any(|it| SAMPLES.iter().any(|sample| it == *sample))
+}
+
 struct Cover<'a> {
     workspace: &'a Workspace,
     settings: &'a Settings,
@@ -90,7 +94,10 @@ pub fn check(
         sites.extend(more_sites);
     }
     let mut reports = reports::reports(file, judged, &sites);
-    reports.extend(workspace.annotations(file).into_iter().filter_map(|it| reports::broken_assumption(text, it)));
+    let is_condition = |condition: &str| crate::frontend::parse_expression(file, condition).is_some();
+    reports.extend(
+        workspace.annotations(file).into_iter().filter_map(|it| reports::broken_assumption(text, it, is_condition)),
+    );
     (reports, open.len())
 }
 
@@ -218,7 +225,6 @@ impl<'a> Cover<'a> {
     /// The other files that may call a function.
     fn users(&self, file: FileId, entry: &Entry<'a>) -> Vec<FileId> {
         let Some(path) = self.workspace.path(file) else { return Vec::new() };
-        let is_sample = |path: &Path| path.iter().rev().take(4).any(|it| SAMPLES.iter().any(|sample| it == *sample));
         let name = handle(entry);
         let may_call = |&user: &FileId| {
             let Some(outline) = self.outline_of(user) else { return false };

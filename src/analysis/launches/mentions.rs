@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use crate::analysis::python::is_python;
 use crate::analysis::workspace::Workspace;
 use crate::contracts::Packs;
 use crate::source;
@@ -30,22 +31,25 @@ impl Mentions {
         workspace.launches.mentions.get_or_init(|| {
             let launches: Vec<&str> =
                 packs.vocabulary.launches.iter().map(String::as_str).chain(["<<<", "<< <", "__global__"]).collect();
-            let entry = |path: &Path| {
-                let text = Some(path)
-                    .filter(|it| it.extension().is_none_or(|it| !it.eq_ignore_ascii_case("py")))
-                    .and_then(|it| workspace.peek(it));
-                let text = text.filter(|it| !source::is_generated(it))?;
-                let words = text.as_bytes().split(|it| !it.is_ascii_alphanumeric() && *it != b'_');
-                let mut words: Vec<u32> =
-                    words.filter(|it| it.len() >= MIN_LENGTH).map(hash).collect::<FxHashSet<_>>().into_iter().collect();
-                words.sort_unstable();
-                let compiled = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
-                let has_launch = compiled
-                    || launches.iter().any(|it| memchr::memmem::find(text.as_bytes(), it.as_bytes()).is_some());
-                Some(Entry { path: path.to_path_buf(), words: words.into(), has_launch })
-            };
-            Mentions(workspace.sources().filter_map(entry).collect())
+            Mentions::among(workspace, |it| !is_python(it), &launches)
         })
+    }
+
+    /// Indexes the files that are `wanted`. One that holds any of `launches` may hold a launch.
+    pub fn among(workspace: &Workspace, wanted: fn(&Path) -> bool, launches: &[&str]) -> Mentions {
+        let entry = |path: &Path| {
+            let text = Some(path).filter(|it| wanted(it)).and_then(|it| workspace.peek(it));
+            let text = text.filter(|it| !source::is_generated(it))?;
+            let words = text.as_bytes().split(|it| !it.is_ascii_alphanumeric() && *it != b'_');
+            let mut words: Vec<u32> =
+                words.filter(|it| it.len() >= MIN_LENGTH).map(hash).collect::<FxHashSet<_>>().into_iter().collect();
+            words.sort_unstable();
+            let compiled = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
+            let has_launch =
+                compiled || launches.iter().any(|it| memchr::memmem::find(text.as_bytes(), it.as_bytes()).is_some());
+            Some(Entry { path: path.to_path_buf(), words: words.into(), has_launch })
+        };
+        Mentions(workspace.sources().filter_map(entry).collect())
     }
 
     /// The files that may hold a word, nearest to `from` first, each with whether it may hold a launch.

@@ -7,13 +7,14 @@ mod cover;
 mod functions;
 mod library;
 mod mentions;
-mod reports;
+pub mod reports;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-pub use cover::check;
+pub use cover::{check, is_sample};
+pub use mentions::Mentions;
 
 use crate::checks::Judged;
 use crate::contracts::Packs;
@@ -21,7 +22,7 @@ use crate::ir::Name;
 use crate::source::{FileId, Span};
 
 /// A result that the first thread to need it works out.
-type Shared<T> = Arc<OnceLock<Arc<T>>>;
+pub type Shared<T> = Arc<OnceLock<Arc<T>>>;
 
 /// What the checks of several files share.
 #[derive(Default)]
@@ -34,10 +35,10 @@ pub struct Launches {
 
 /// What running one function gave.
 #[derive(Default)]
-struct Outcome {
-    judged: Vec<Judged>,
+pub struct Outcome {
+    pub judged: Vec<Judged>,
     /// The whole of each function that was run on the way.
-    entered: Vec<Span>,
+    pub entered: Vec<Span>,
 }
 
 /// Whether a file may hold a kernel, a launch, or a call that takes a size in bytes.

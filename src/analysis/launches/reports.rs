@@ -1,7 +1,6 @@
 //! Joins all that was found through one file into one report for each of its launches, kernels and host functions.
 
-use crate::checks::{Check, ClassReport, Confidence, Finding, Judged, Kind, Verdict};
-use crate::contracts::Rule;
+use crate::checks::{Check, ClassReport, Finding, Judged, Kind, Verdict};
 use crate::frontend;
 use crate::ir::Name;
 use crate::source::{FileId, Span};
@@ -67,22 +66,10 @@ pub fn reports(file: FileId, judged: Vec<Judged>, sites: &[Span]) -> Vec<ClassRe
 }
 
 /// A report on a comment that says `addrlint: assume` and goes on with no condition.
-pub fn broken_assumption(text: &str, comment: Span) -> Option<ClassReport> {
+pub fn broken_assumption(text: &str, comment: Span, is_condition: impl Fn(&str) -> bool) -> Option<ClassReport> {
     let condition = frontend::assumption(text.get(comment.range())?)?;
-    let finding = frontend::parse_expression(comment.file, condition).is_none().then(|| Finding {
-        rules: vec![Rule::UnusedSuppression],
-        confidence: Confidence::High,
-        pedantic: false,
-        message: "this comment assumes nothing: all that follows `assume` must be one C++ condition".into(),
-        span: comment,
-        label: "assumes nothing".into(),
-        owner: String::new(),
-        direct: true,
-        related: Vec::new(),
-        witness: None,
-        hidden_when: Vec::new(),
-        plan: None,
-    })?;
+    let why = "all that follows `assume` must be one condition, in the file's own language";
+    let finding = (!is_condition(condition)).then(|| Finding::idle_comment(comment, "assumes nothing", why))?;
     Some(ClassReport { findings: vec![finding], ..blank(Kind::Host, Name::new(""), comment, comment) })
 }
 

@@ -94,7 +94,13 @@ impl Case<'_, '_> {
         }
         let everything = [guards.as_slice(), &core].concat();
         let atoms: Vec<Atom> = everything.iter().flat_map(|&it| algebra.atoms_in(it)).collect();
-        let choice = |&it: &Symbol| (it, self.candidates(it, question, &atoms), question.varied.contains(&it));
+        let choice = |&it: &Symbol| {
+            (
+                it,
+                self.candidates(it, question, &atoms),
+                question.varied.contains(&it) || trace.meaning(it) == Meaning::Setting,
+            )
+        };
         let (axes, inputs): (Vec<_>, Vec<_>) =
             symbols.iter().map(choice).partition(|it| algebra.role(it.0) == Role::Axis);
         let (per_thread, per_launch): (Vec<Form>, Vec<Form>) =
@@ -212,6 +218,7 @@ impl Case<'_, '_> {
             .launch()
             .is_some_and(|it| it.block.iter().any(|&it| algebra.as_symbol(self.trace[it].form) == Some(symbol)));
         match (algebra.role(symbol), self.trace.meaning(symbol)) {
+            _ if let Some(values) = self.trace.settings.get(&symbol) => values.clone(),
             (Role::Axis, _) if question.values.is_empty() => vec![0, 1],
             (Role::Axis, _) => vec![0, algebra.own_range(algebra.form_of(symbol)).most.min(1 << 22)],
             (_, Meaning::SizeOf) => vec![4, 2, 1, 8],
@@ -284,7 +291,11 @@ impl Case<'_, '_> {
     pub fn free_constants(&self, forms: &[Form]) -> usize {
         let algebra = &self.trace.algebra;
         let mut symbols: Vec<Symbol> = forms.iter().flat_map(|&it| algebra.symbols(it)).copied().collect();
-        symbols.retain(|&it| algebra.role(it) == Role::Constant && self.trace.meaning(it) != Meaning::SizeOf);
+        symbols.retain(|&it| {
+            algebra.role(it) == Role::Constant
+                && self.trace.meaning(it) != Meaning::SizeOf
+                && !self.trace.settings.contains_key(&it)
+        });
         symbols.sort_unstable();
         symbols.dedup();
         symbols.len()

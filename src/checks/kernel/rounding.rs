@@ -124,6 +124,11 @@ impl Case<'_, '_> {
             }
             indices.iter_mut().for_each(|it| it.0 = self.trace.algebra.split_axes(it.0).0);
             indices.retain(|it| self.trace.algebra.mentions(it.0, axis) && self.sizes_launch(it.0));
+            // An offset in bytes is no index, even if it happens to run to the extent.
+            indices.retain(|it| {
+                self.trace.algebra.symbols(it.0).iter().all(|&it| self.trace.meaning(it) != Meaning::SizeOf)
+                    || !self.trace.is_python
+            });
             indices.dedup();
             let forms: Vec<Form> = limits
                 .iter()

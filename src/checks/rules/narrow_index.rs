@@ -58,7 +58,9 @@ pub fn check(case: &mut Case<'_, '_>) -> Widths {
                 && case.run.is_some()
                 && case.trace.algebra.sources(form).all(is_setting)
                 && case.inputs(form).iter().any(|&it| case.trace.algebra.name(it).contains('.'));
-            let by_default = product.widened.is_some() && product.both_run_time && !remote;
+            let may_be_wide =
+                case.trace.algebra.symbols(form).iter().any(|&it| case.trace.meaning(it) == Meaning::Loaded);
+            let by_default = product.widened.is_some() && product.both_run_time && !remote && !may_be_wide;
             if judged.len() >= MAX_PRODUCTS || !judged.insert((case.trace[product.node].span, by_default)) {
                 continue;
             }
@@ -125,7 +127,13 @@ fn has_run_time_product(case: &Case<'_, '_>, root: NodeId) -> bool {
             NodeKind::Binary(BinaryOp::Mul | BinaryOp::Add, ..) | NodeKind::Named(..) | NodeKind::Convert { .. }
         )
     };
-    let is_product = |id: &NodeId| matches!(case.trace[*id].kind, NodeKind::Binary(BinaryOp::Mul, a, b) if is_run_time_pair(case, a, b));
+    // A Python kernel is compiled for each value of a `constexpr`, which takes a type only where it is used.
+    let is_compiled = |id: NodeId| {
+        let is_untyped = |it: NodeId| case.trace.is_python && case.trace[it].ty.is_none();
+        is_untyped(id)
+            || matches!(case.trace[id].kind, NodeKind::Convert { from, destination: false } if is_untyped(from))
+    };
+    let is_product = |id: &NodeId| matches!(case.trace[*id].kind, NodeKind::Binary(BinaryOp::Mul, a, b) if is_run_time_pair(case, a, b) && !is_compiled(a) && !is_compiled(b));
     case.trace.ancestry(root, scales).iter().any(is_product)
 }
 

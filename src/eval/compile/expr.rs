@@ -93,6 +93,7 @@ impl<'a> Evaluator<'a> {
             ExprKind::Expand(_) => Err(Stop::unsupported("a parameter pack")),
             ExprKind::Designated(..) => Err(Stop::unsupported("a designated initializer")),
             ExprKind::Unsupported(what) => Err(Stop::unsupported(what)),
+            _ => Err(Stop::unsupported("a Python expression")),
         }
     }
 

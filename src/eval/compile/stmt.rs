@@ -100,6 +100,7 @@ impl Evaluator<'_> {
             StmtKind::Asm { .. } => return Err(Stop::unsupported("inline assembly")),
             StmtKind::LocalType => return Err(Stop::unsupported("a local type")),
             StmtKind::Unsupported(what) => return Err(Stop::unsupported(what)),
+            StmtKind::For { .. } | StmtKind::Assert(_) => return Err(Stop::unsupported("a Python statement")),
         })
     }
 

@@ -128,7 +128,9 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn ratio(&mut self, value: &Value<'a>, span: Span) -> Option<(NodeId, NodeId)> {
         match value {
             Value::Real(ratio) => *ratio,
-            Value::Int(node) if self.trace[*node].ty.is_some() => Some((*node, self.constant(1, IntType::I64, span))),
+            Value::Int(node) if self.trace[*node].ty.is_some() || self.python.is_running() => {
+                Some((*node, self.constant(1, IntType::I64, span)))
+            }
             _ => None,
         }
     }
@@ -281,6 +283,9 @@ impl<'a> Flow<'a, '_> {
 
     /// `condition ? a : b`
     pub(super) fn merge(&mut self, condition: Form, a: &Value<'a>, b: &Value<'a>) -> Value<'a> {
+        if let Some(merged) = self.python.is_running().then(|| self.py_merge(condition, a, b)).flatten() {
+            return merged;
+        }
         let span = self.site;
         match (a, b) {
             (Value::Int(x), Value::Int(y)) if x == y => a.clone(),

@@ -49,6 +49,12 @@ pub struct Mark {
     exits: Vec<usize>,
 }
 
+impl Mark {
+    pub fn runs(&self) -> usize {
+        self.events[4]
+    }
+}
+
 /// How one side of a branch ended.
 struct Side<'a> {
     value: Value<'a>,
@@ -125,7 +131,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// A condition's value, where the path already settles it.
-    fn settled(&mut self, condition: Form) -> Option<bool> {
+    pub(super) fn settled(&mut self, condition: Form) -> Option<bool> {
         if let Some(value) = self.trace.algebra.as_constant(condition) {
             return Some(value != 0);
         }
@@ -234,6 +240,11 @@ impl<'a> Flow<'a, '_> {
         let result = work(self);
         self.control.regions = regions;
         result
+    }
+
+    /// Whether some way has left the innermost region of a kind.
+    pub(super) fn has_left(&self, exit: Exit) -> bool {
+        self.control.regions.iter().rfind(|it| it.exit == exit).is_some_and(|it| !it.left.is_empty())
     }
 
     /// How many ways have left the function being run so far.

@@ -39,6 +39,8 @@ pub struct Tensor<'a> {
     swizzle: Option<Swizzle>,
     /// Whether it is one thread's share of the layout, by a rule that is not known.
     shared_out: bool,
+    /// Whether each element is its own coordinates, and no memory.
+    is_identity: bool,
     span: Span,
 }
 
@@ -250,8 +252,20 @@ impl<'a> Flow<'a, '_> {
             layout: Layout { shape: layout.shape.clone(), stride },
             swizzle,
             shared_out: false,
+            is_identity: false,
             span,
         }
+    }
+
+    pub(super) fn view_value(&mut self, pointer: Pointer<'a>, layout: &Layout, span: Span) -> Value<'a> {
+        object(Object::Tensor(self.make_view(pointer, layout, None, span)))
+    }
+
+    pub(super) fn identity_tensor(&mut self, shape: &Value<'a>, span: Span) -> Option<Value<'a>> {
+        let (layout, nowhere) = (self.layout(shape)?, self.new_buffer("coordinates".into(), span, super::Space::Local));
+        let pointer = self.start_of(nowhere, Ty::Void);
+        let view = self.quietly(|it| it.make_view(pointer, &layout, None, span));
+        Some(object(Object::Tensor(Tensor { is_identity: true, ..view })))
     }
 
     fn measure_layout(&mut self, name: &str, modes: &[Value<'a>], whole: &Value<'a>) -> Option<Value<'a>> {
@@ -397,6 +411,13 @@ impl<'a> Flow<'a, '_> {
     /// The element at a tensor's own offset. Its coordinates are noted for the access that follows.
     fn first_element(&mut self, tensor: &Tensor<'a>, span: Span) -> Pointer<'a> {
         let pointer = self.address(tensor, span);
+        let positions = self.positions_in(tensor);
+        self.trace.positions.entry(pointer.offset).or_default().extend(positions);
+        pointer
+    }
+
+    fn positions_in(&mut self, tensor: &Tensor<'a>) -> Vec<Position> {
+        let mut positions = Vec::new();
         for &(own, extent, _) in tensor.basis.iter() {
             let unit = |atom: Atom| {
                 tensor
@@ -406,9 +427,9 @@ impl<'a> Flow<'a, '_> {
                     .map(|it| if it.0 == own { Form::ONE } else { Form::ZERO })
             };
             let index = self.trace.algebra.substitute(tensor.offset, &unit);
-            self.trace.positions.entry(pointer.offset).or_default().push(Position { index, extent, view: tensor.span });
+            positions.push(Position { index, extent, view: tensor.span });
         }
-        pointer
+        positions
     }
 
     /// `layout(coordinates)` or `tensor(coordinates)`
@@ -436,7 +457,10 @@ impl<'a> Flow<'a, '_> {
             {
                 let part =
                     Tensor { offset: algebra.add(tensor.offset, offset), layout: Layout::join(open), ..tensor.clone() };
-                if part.layout.leaves().is_empty() {
+                if part.layout.leaves().is_empty() && part.is_identity {
+                    let indices = self.positions_in(&part).into_iter().map(|it| Tuple::Leaf(it.index)).collect();
+                    return Place::Temporary(self.tuple_value(&Tuple::Modes(indices)));
+                } else if part.layout.leaves().is_empty() {
                     return Place::Memory(self.first_element(&part, span), Vec::new(), self.here(span));
                 }
                 object(Object::Tensor(part))

@@ -16,6 +16,9 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn condition(&mut self, expr: &'a Expr) -> Form {
+        if self.python.is_running() {
+            return self.py_condition(expr);
+        }
         let value = self.value(expr);
         self.truth(&value, expr.span)
     }
@@ -163,13 +166,13 @@ impl<'a> Flow<'a, '_> {
                 self.launch(&kernel, &config, &args, span);
                 Value::Void
             }
-            ExprKind::Expand(_) | ExprKind::Designated(..) => Value::Void,
             ExprKind::Unsupported(what) => {
                 if *what == crate::ir::SYNTAX_ERROR {
                     self.lose_track(what, span);
                 }
                 Value::Void
             }
+            _ => Value::Void,
         })
     }
 

@@ -26,6 +26,12 @@ pub struct Device<'a> {
     pub vague: bool,
 }
 
+impl<'a> Device<'a> {
+    pub fn new(run: usize, variables: [Value<'a>; 4]) -> Device<'a> {
+        Device { run, variables, shared: None, vague: false }
+    }
+}
+
 impl<'a> Flow<'a, '_> {
     pub(super) fn run(&self) -> Option<usize> {
         self.device.as_ref().map(|it| it.run)
@@ -143,7 +149,7 @@ impl<'a> Flow<'a, '_> {
             after_gap: self.trace.gap.is_some(),
             gap: None,
         });
-        self.device = Some(Device { run, variables, shared: None, vague });
+        self.device = Some(Device { vague, ..Device::new(run, variables) });
         self.limit = limit.min(self.steps + KERNEL_STEPS);
         self.isolated(|it| it.run_body(function, scope, span));
         if self.is_spent() {
@@ -153,7 +159,7 @@ impl<'a> Flow<'a, '_> {
         (self.control.path, self.control.live) = (mark.path, true);
     }
 
-    fn describe(&mut self, name: String, value: &Value<'a>, values: &mut Vec<(String, Passed)>) {
+    pub(super) fn describe(&mut self, name: String, value: &Value<'a>, values: &mut Vec<(String, Passed)>) {
         match value {
             Value::Int(node) => values.push((name, Passed::Int(*node))),
             Value::Pointer(pointer) => values.push((name, Passed::Pointer(pointer.buffer, pointer.offset))),
@@ -209,7 +215,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// Makes the indices of a generic thread, and guards that keep them inside the launch.
-    fn enter_grid(&mut self, launch: Option<Launch>, span: Span) -> [Value<'a>; 4] {
+    pub(super) fn enter_grid(&mut self, launch: Option<Launch>, span: Span) -> [Value<'a>; 4] {
         let mut side = |names: [&str; 2],
                         given: Option<[NodeId; 3]>,
                         limits: [i128; 3],

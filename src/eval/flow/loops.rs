@@ -124,7 +124,7 @@ impl<'a> Flow<'a, '_> {
         });
     }
 
-    fn slot_named(&mut self, name: Name) -> Option<usize> {
+    pub(super) fn slot_named(&mut self, name: Name) -> Option<usize> {
         match self.local(name)? {
             Entity::Place(Place::Slot(slot, _)) => Some(slot),
             _ => None,
@@ -179,14 +179,14 @@ impl<'a> Flow<'a, '_> {
         lower
     }
 
-    fn advanced(&mut self, start: NodeId, step: NodeId, count: Form, span: Span) -> NodeId {
+    pub(super) fn advanced(&mut self, start: NodeId, step: NodeId, count: Form, span: Span) -> NodeId {
         let moved = self.trace.algebra.mul(self.trace[step].form, count);
         let form = self.trace.algebra.add(self.trace[start].form, moved);
         self.node(form, NodeKind::Advance(start, step), self.trace[start].ty, span)
     }
 
     /// Makes a variable unknown. A pointer stays in its buffer.
-    fn blur(&mut self, place: Place<'a>, count: Form) {
+    pub(super) fn blur(&mut self, place: Place<'a>, count: Form) {
         let old = self.fetch(&place);
         let inputs = [self.forms_in(&old), vec![count]].concat();
         let new = match &old {

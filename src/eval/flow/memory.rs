@@ -127,7 +127,16 @@ impl<'a> Flow<'a, '_> {
         let (scale, span) = (self.stride_of(pointer), self.here(span));
         let bytes = self.trace.algebra.mul(self.trace[index].form, scale);
         let form = self.trace.algebra.add(self.trace[pointer.offset].form, bytes);
+        if !self.defers_moves() {
+            self.note_move(pointer, index, span);
+        }
+        let offset = self.node(form, NodeKind::Offset { base: pointer.offset, index }, Some(IntType::I64), span);
+        Pointer { offset, ..pointer.clone() }
+    }
+
+    pub(super) fn note_move(&mut self, pointer: &Pointer<'a>, index: NodeId, span: Span) {
         if !self.quiet && self.control.live && !self.trace.algebra.is_static(self.trace[index].form) {
+            let scale = self.stride_of(pointer);
             let (buffer, path, run) = (pointer.buffer, self.control.path, self.run());
             self.trace.moves.push(Move {
                 buffer,
@@ -140,8 +149,6 @@ impl<'a> Flow<'a, '_> {
                 run,
             });
         }
-        let offset = self.node(form, NodeKind::Offset { base: pointer.offset, index }, Some(IntType::I64), span);
-        Pointer { offset, ..pointer.clone() }
     }
 
     pub(super) fn touch(&mut self, pointer: &Pointer<'a>, mode: Mode, span: Span) {

@@ -15,6 +15,7 @@ mod launch;
 mod loops;
 mod memory;
 mod names;
+pub mod python;
 mod stmt;
 mod templates;
 mod tensors;
@@ -77,6 +78,7 @@ struct Flow<'a, 'l> {
     control: control::Control<'a>,
     things: things::Things<'a>,
     classes: classes::Classes<'a>,
+    python: python::State<'a, 'l>,
     homes: FxHashMap<BufferId, memory::Home<'a>>,
     device: Option<launch::Device<'a>>,
     /// The functions being run, each with the place that called it.
@@ -94,31 +96,39 @@ struct Flow<'a, 'l> {
 
 /// Runs a function with every parameter free.
 pub fn trace<'a>(library: &dyn Library<'a>, entry: &Entry<'a>) -> Trace<'a> {
-    let mut flow = Flow {
-        library,
-        trace: Trace::new(entry.function),
-        scope: Scope::of_namespace(entry.namespace),
-        slots: Vec::new(),
-        trail: Vec::new(),
-        control: control::Control::default(),
-        things: things::Things::default(),
-        classes: classes::Classes::default(),
-        homes: FxHashMap::default(),
-        device: None,
-        stack: Vec::new(),
-        visits: FxHashMap::default(),
-        assumptions: Vec::new(),
-        site: entry.function.name_span,
-        quiet: false,
-        steps: 0,
-        limit: if entry.on_device { KERNEL_STEPS } else { ROOT_STEPS },
-        depth: 0,
-    };
+    let mut flow = Flow::new(library, entry.function, entry.namespace);
+    if entry.on_device {
+        flow.limit = KERNEL_STEPS;
+    }
     flow.enter(entry);
     flow.trace
 }
 
-impl<'a> Flow<'a, '_> {
+impl<'a, 'l> Flow<'a, 'l> {
+    fn new(library: &'l dyn Library<'a>, function: &'a Decl, namespace: Name) -> Flow<'a, 'l> {
+        Flow {
+            library,
+            trace: Trace::new(function),
+            scope: Scope::of_namespace(namespace),
+            slots: Vec::new(),
+            trail: Vec::new(),
+            control: control::Control::default(),
+            things: things::Things::default(),
+            classes: classes::Classes::default(),
+            python: python::State::default(),
+            homes: FxHashMap::default(),
+            device: None,
+            stack: Vec::new(),
+            visits: FxHashMap::default(),
+            assumptions: Vec::new(),
+            site: function.name_span,
+            quiet: false,
+            steps: 0,
+            limit: ROOT_STEPS,
+            depth: 0,
+        }
+    }
+
     fn enter(&mut self, entry: &Entry<'a>) {
         let (decl, mut this) = (entry.function, None);
         let owner = decl.name.as_str().split_once("::").map(|(owner, _)| self.library.declared(Name::new(owner)));

@@ -58,7 +58,7 @@ impl<'a> Scope<'a> {
         self.chain().find_map(|it| it.class.as_ref())
     }
 
-    fn own(&self, name: Name) -> Option<Entity<'a>> {
+    pub fn own(&self, name: Name) -> Option<Entity<'a>> {
         self.names.borrow().iter().rfind(|it| it.0 == name).map(|it| it.1.clone())
     }
 }

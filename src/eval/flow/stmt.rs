@@ -26,7 +26,7 @@ impl<'a> Flow<'a, '_> {
         if self.control.live {
             self.site = self.here(statement.span);
             self.keep_promises(statement);
-            self.nested((), |it| it.execute(statement));
+            self.nested((), |it| if it.python.is_running() { it.py_execute(statement) } else { it.execute(statement) });
         }
     }
 
@@ -101,7 +101,7 @@ impl<'a> Flow<'a, '_> {
             StmtKind::Break => self.leave(Exit::Break, Value::Void),
             StmtKind::Continue => self.leave(Exit::Continue, Value::Void),
             StmtKind::Throw => self.assume(Form::ZERO, span),
-            StmtKind::UsingNamespace(_) | StmtKind::LocalType => {}
+            StmtKind::UsingNamespace(_) | StmtKind::LocalType | StmtKind::For { .. } | StmtKind::Assert(_) => {}
             StmtKind::Unsupported(what) => self.lose_track(what, span),
         }
     }
@@ -242,6 +242,9 @@ impl<'a> Flow<'a, '_> {
             _ if self.library.is_pack(span) => {}
             Value::Pointer(pointer) if self.trace[pointer.buffer].name.is_empty() => {
                 self.buffer_mut(pointer.buffer).name = name.to_string()
+            }
+            Value::Cute(object) if let Some(pointer) = object.pointer() => {
+                self.name_after(&Value::Pointer(pointer.clone()), name, span)
             }
             Value::Record(record)
                 if self.things[record.thing].name.is_empty() && self.things[record.thing].tensor.is_some() =>

@@ -2,7 +2,7 @@
 
 use super::things::{Origin, ThingId};
 use super::value::{BOOL, Key, Pointer, Ty, Value};
-use super::{Flow, Meaning, NodeId, Tensor, TensorId};
+use super::{Flow, Meaning, NodeId, Tensor, TensorId, Trace};
 use crate::ir::{BinaryOp, Name};
 use crate::source::Span;
 use crate::symbolic::{IntType, Interval, Role};
@@ -44,7 +44,7 @@ impl<'a> Flow<'a, '_> {
         id
     }
 
-    fn new_tensor(&mut self, tensor: Tensor, span: Span) -> Value<'a> {
+    pub(super) fn new_tensor(&mut self, tensor: Tensor, span: Span) -> Value<'a> {
         let thing = self.thing(tensor.name.clone(), Role::Input, Vec::new(), span);
         self.add_tensor(thing, Tensor { span, ..tensor });
         self.typed(thing, &Ty::Unknown, span)
@@ -56,11 +56,11 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// The tensor whose sizes this one has.
-    fn shaped(&self, tensor: TensorId) -> TensorId {
+    pub(super) fn shaped(&self, tensor: TensorId) -> TensorId {
         self.trace[tensor].shaped_like.unwrap_or(tensor)
     }
 
-    fn size(&mut self, tensor: TensorId, axis: i64) -> NodeId {
+    pub(super) fn size(&mut self, tensor: TensorId, axis: i64) -> NodeId {
         let tensor = self.shaped(tensor);
         let Tensor { sizes, rank, .. } = &self.trace[tensor];
         let axis = rank.filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
@@ -87,18 +87,19 @@ impl<'a> Flow<'a, '_> {
         }))
     }
 
-    fn stride(&mut self, tensor: TensorId, axis: i64, span: Span) -> NodeId {
+    pub(super) fn stride(&mut self, tensor: TensorId, axis: i64, span: Span) -> NodeId {
         let axis = self.trace[self.shaped(tensor)].rank.filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
-        let stride = self.property(
-            tensor,
-            &format!("stride({axis})"),
-            Meaning::Stride(tensor, axis),
-            Interval::NATURAL,
-            IntType::I64,
-        );
+        let meaning = Meaning::Stride(tensor, axis);
+        let stride = match self.trace[tensor].strides.iter().find(|&&it| self.trace.meaning(it) == meaning) {
+            Some(&known) => {
+                self.node(self.trace.algebra.form_of(known), super::NodeKind::Leaf, Some(IntType::I64), self.site)
+            }
+            None => self.property(tensor, &format!("stride({axis})"), meaning, Interval::NATURAL, IntType::I64),
+        };
         let symbol = self.trace.algebra.as_symbol(self.trace[stride].form);
         self.tensor_mut(tensor).strides.extend(symbol);
         if self.trace[tensor].dense
+            && axis >= 0
             && let Some(packed) = self.size_from(tensor, axis + 1, span)
         {
             return packed;
@@ -186,7 +187,7 @@ impl<'a> Flow<'a, '_> {
         Some(self.part(record.thing, Key::Member(Name::new(name))))
     }
 
-    fn data(&mut self, tensor: TensorId, span: Span) -> Pointer<'a> {
+    pub(super) fn data(&mut self, tensor: TensorId, span: Span) -> Pointer<'a> {
         let name = self.trace[tensor].name.clone();
         let thing = self.remembered(Origin::Spelled(format!("tensor {} data", tensor.0)), |it| {
             it.thing(name, Role::Input, Vec::new(), span)
@@ -209,6 +210,33 @@ impl<'a> Flow<'a, '_> {
         self.new_tensor(tensor, span)
     }
 
+    /// Settles a rank that was not known. The axes that were counted from the last get their numbers.
+    pub(super) fn set_rank(&mut self, tensor: TensorId, rank: i64) {
+        if self.trace[tensor].rank.is_some() || self.trace[tensor].sizes.iter().any(|it| !(-rank..rank).contains(&it.0))
+        {
+            return;
+        }
+        self.tensor_mut(tensor).rank = Some(rank);
+        let Trace { origins, tensors, .. } = &mut self.trace;
+        for (meaning, _) in origins.values_mut() {
+            if let Meaning::Size(owner, axis @ ..0) | Meaning::Stride(owner, axis @ ..0) = meaning
+                && tensors[owner.0 as usize].shaped_like.unwrap_or(*owner) == tensor
+            {
+                *axis += rank;
+            }
+        }
+        for (axis, size) in std::mem::take(&mut self.tensor_mut(tensor).sizes) {
+            let axis = axis.rem_euclid(rank);
+            match self.trace[tensor].sizes.iter().find(|it| it.0 == axis) {
+                Some(&(_, known)) => {
+                    let same = self.trace.algebra.equal(self.trace[known].form, self.trace[size].form);
+                    self.guard(same, super::GuardKind::Assertion, self.site);
+                }
+                None => self.tensor_mut(tensor).sizes.push((axis, size)),
+            }
+        }
+    }
+
     /// Learns a tensor's rank from a condition that the code insists on.
     pub(super) fn learn_rank(&mut self, condition: crate::symbolic::Form) {
         for part in self.trace.algebra.conjuncts(condition) {
@@ -216,9 +244,8 @@ impl<'a> Flow<'a, '_> {
             let unknown = self.trace.algebra.variable_part(difference);
             if let Some(Meaning::Rank(tensor)) = self.trace.algebra.as_symbol(unknown).map(|it| self.trace.meaning(it))
                 && let Ok(rank @ 1..=8) = i64::try_from(-self.trace.algebra.constant_term(difference))
-                && self.trace[tensor].sizes.iter().all(|it| it.0 >= 0)
             {
-                self.tensor_mut(tensor).rank = Some(rank);
+                self.set_rank(tensor, rank);
             }
         }
     }

@@ -28,11 +28,14 @@ index!(TensorId, Tensor, tensors);
 
 pub struct Trace<'a> {
     pub entry: &'a Decl,
+    pub is_python: bool,
     pub algebra: Algebra,
     pub nodes: Vec<Node>,
     pub origins: FxHashMap<Symbol, (Meaning, Span)>,
     /// The first variable that held each formula.
     pub variables: FxHashMap<Form, Name>,
+    /// The values that each tuned or defaulted constant takes.
+    pub settings: FxHashMap<Symbol, Vec<i128>>,
     pub buffers: Vec<Buffer>,
     pub guards: Vec<Guard>,
     pub tensors: Vec<Tensor>,
@@ -102,6 +105,19 @@ impl NodeKind {
         };
         list.into_iter().flatten()
     }
+
+    pub(super) fn with_operands(self, new: impl Fn(NodeId) -> NodeId) -> NodeKind {
+        match self {
+            NodeKind::Leaf | NodeKind::SizeOf { .. } => self,
+            NodeKind::Convert { from, destination } => NodeKind::Convert { from: new(from), destination },
+            NodeKind::Named(name, a) => NodeKind::Named(name, new(a)),
+            NodeKind::Dimension(a) => NodeKind::Dimension(new(a)),
+            NodeKind::Binary(op, a, b) => NodeKind::Binary(op, new(a), new(b)),
+            NodeKind::Choice(a, b) => NodeKind::Choice(new(a), new(b)),
+            NodeKind::Advance(a, b) => NodeKind::Advance(new(a), new(b)),
+            NodeKind::Offset { base, index } => NodeKind::Offset { base: new(base), index: new(index) },
+        }
+    }
 }
 
 /// What a symbol stands for.
@@ -115,6 +131,12 @@ pub enum Meaning {
     Counter,
     /// A position in a tile that a tensor operation visits.
     Element,
+    /// A position in one dimension of a Triton block.
+    Lane,
+    /// A constant of which every value is tried, such as the number of an `autotune` configuration.
+    Setting,
+    /// An integer from memory whose width is not known.
+    Loaded,
     SizeOf,
     Address(BufferId),
     Flag,
@@ -174,12 +196,19 @@ pub struct Tensor {
     pub given: bool,
     /// Whether it was allocated here, with no gaps.
     pub dense: bool,
+    /// Whether Python code made it, and whether that was by allocating exactly its elements.
+    pub made: bool,
+    pub allocated: bool,
+    /// Whether autograd hands it in.
+    pub gradient: bool,
     pub rank: Option<i64>,
     /// Whether the code takes all its strides at once.
     pub strided: bool,
     pub strides_in_bytes: bool,
     /// Where the code asks whether it is contiguous.
     pub checked: Option<Span>,
+    /// Where the code means to ask that, but does not call the method.
+    pub uncalled: Option<Span>,
     /// Where the code makes a contiguous copy of it.
     pub copied: Option<Span>,
     /// The strides that the code asks for.
@@ -340,6 +369,8 @@ impl<'a> Trace<'a> {
         let always = Guard { parent: PathId(0), condition: Form::ONE, kind: GuardKind::Branch, span: entry.name_span };
         Trace {
             entry,
+            is_python: false,
+            settings: FxHashMap::default(),
             algebra: Algebra::new(),
             nodes: Vec::new(),
             origins: FxHashMap::default(),

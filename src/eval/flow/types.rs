@@ -134,6 +134,7 @@ impl<'a> Flow<'a, '_> {
             }
             Value::Closure(lambda, _) => format!("lambda{}", lambda.body.first().map_or(0, |it| it.span.start)),
             Value::Cute(object) => self.spell_object(object),
+            Value::Python(_) if let Some(label) = self.label(value) => label.to_string(),
             _ => "?".into(),
         }
     }

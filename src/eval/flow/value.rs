@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::names::{Entity, Scope};
 use super::things::ThingId;
-use super::{BufferId, NodeId, cute};
+use super::{BufferId, NodeId, cute, python};
 use crate::ir::{Decl, Lambda, Name};
 use crate::source::Span;
 use crate::symbolic::{Form, IntType, Role};
@@ -28,9 +28,10 @@ pub enum Value<'a> {
     List(Rc<[Value<'a>]>),
     Functions(Rc<Overloads<'a>>),
     Closure(&'a Lambda, Rc<Scope<'a>>),
-    /// One of two functions, by a condition.
+    /// One of two functions, by a condition. In Python, one of any two values that cannot be merged.
     Either(Form, Rc<[Value<'a>; 2]>),
     Cute(Rc<cute::Object<'a>>),
+    Python(Rc<python::Object<'a>>),
 }
 
 #[derive(Clone)]

@@ -60,6 +60,8 @@ pub enum Function {
     Shr,
     /// Both conditions hold.
     Both,
+    /// The least power of two that is no less than the first operand. The second is zero.
+    PowerOfTwo,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

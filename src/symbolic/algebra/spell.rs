@@ -38,6 +38,7 @@ impl Algebra {
             Atom::Apply(Function::Min, a, b) => return call("min", a, b),
             Atom::Apply(Function::Max, a, b) => return call("max", a, b),
             Atom::Apply(Function::Gcd, a, b) => return call("gcd", a, b),
+            Atom::Apply(Function::PowerOfTwo, a, _) => return format!("next_power_of_2({})", self.spell(a)),
             Atom::Apply(function, a, b) => {
                 let operator = ["*", "/", "%", "", "", "", "&", "|", "^", "<<", ">>", "&&"][function as usize];
                 format!("{} {operator} {}", self.spell_operand(a), self.spell_operand(b))

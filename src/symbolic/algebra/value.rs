@@ -92,6 +92,8 @@ pub(super) fn apply(function: Function, a: i128, b: i128) -> Option<i128> {
         Function::Xor => a ^ b,
         Function::Shl => a.checked_mul(1 << count()?)?,
         Function::Shr => a >> count()?,
+        Function::PowerOfTwo if a <= 0 => 0,
+        Function::PowerOfTwo => i128::try_from(a.unsigned_abs().checked_next_power_of_two()?).ok()?,
     })
 }
 
@@ -142,6 +144,10 @@ fn function_range(function: Function, a: Interval, b: Interval) -> Interval {
         }
         Function::Shl if natural => Interval::new(a.least, a.most << b.most.min(62)),
         Function::Shr if natural => Interval::new(0, a.most),
+        Function::PowerOfTwo => {
+            let [least, most] = [a.least, a.most].map(|it| apply(function, it, 0).unwrap_or(FAR));
+            Interval::new(least, most)
+        }
         _ => Interval::ALL,
     }
 }

@@ -44,7 +44,9 @@ pub fn plan(case: &mut Case<'_, '_>, draft: &Draft, witnessed: &Witnessed) -> Op
 fn launch(case: &mut Case<'_, '_>, draft: &Draft, witnessed: &Witnessed) -> Result<LaunchPlan, String> {
     let kernel =
         case.current().and_then(|it| it.kernel).ok_or("the fault is in host code, and only kernels are run")?;
-    if !kernel.traits.kernel {
+    if case.trace.is_python {
+        return Err("Python kernels are not run".into());
+    } else if !kernel.traits.kernel {
         return Err(format!("`{}` is device code that no kernel in reach calls", kernel.name));
     }
     let claim = Claim::of(case, draft, &witnessed.point)?;

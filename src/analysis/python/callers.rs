@@ -1,0 +1,136 @@
+//! The callers of a function, in its own file and in others, and what they say of its findings.
+
+use super::cover::Cover;
+use super::functions::{functions, handle, own_text};
+use super::{holds_any, is_python};
+use crate::analysis::launches::{Mentions, Outcome, is_sample};
+use crate::checks::{Finding, Judged, Verdict};
+use crate::eval::flow::python::{Entry, Start};
+use crate::frontend::python::spellings;
+use crate::ir::{Name, SCRIPT};
+use crate::source::FileId;
+
+/// How many calls away callers are looked for, in how many files each time, and how many are run.
+const MAX_HOPS: usize = 4;
+const MAX_USERS: usize = 6;
+const MAX_ROOTS: usize = 6;
+
+impl<'a> Cover<'a> {
+    /// The functions in other files that may launch a kernel.
+    pub fn launchers(&self, kernel: &Entry<'_>) -> Vec<Entry<'a>> {
+        let users = self
+            .users(kernel.function.span.file, kernel.function.name)
+            .into_iter()
+            .filter(|_| kernel.around.is_empty());
+        let mut found: Vec<Entry<'a>> = users.flat_map(|it| self.naming(it, kernel.function.name)).collect();
+        found.retain(|it| self.own_text(it).any(|text| holds_any(text, &self.packs.python.launches)));
+        found
+    }
+
+    /// Drops the findings that every caller rules out, and binds through the callers what could not be bound without.
+    pub fn consult_callers(&self, entry: &Entry<'_>, outcome: &mut Outcome) {
+        let is_unbound = |it: &Judged| it.lines.iter().any(|it| it.starts_with("no term"));
+        let needs_callers = |it: &Judged| is_unbound(it) || it.findings.iter().any(|it| !it.pedantic);
+        if !outcome.judged.iter().any(needs_callers) {
+            return;
+        }
+        let through: Vec<Outcome> =
+            self.roots(entry).iter().map(|it| self.run(it, Start::Launches(entry.function))).collect();
+        for own in std::mem::take(&mut outcome.judged) {
+            let mut others: Vec<&Judged> = through.iter().flat_map(|it| &it.judged).collect();
+            others.retain(|it| it.span == own.span && !is_unbound(it));
+            if others.is_empty() || !needs_callers(&own) {
+                outcome.judged.push(own);
+            } else if is_unbound(&own) {
+                outcome.judged.extend(others.into_iter().cloned());
+                outcome.entered.extend(through.iter().flat_map(|it| &it.entered));
+            } else {
+                outcome.judged.push(narrowed(own, &others));
+            }
+        }
+    }
+
+    /// The outermost callers within reach.
+    fn roots(&self, entry: &Entry<'_>) -> Vec<Entry<'a>> {
+        let (mut roots, mut seen, mut level) = (Vec::new(), vec![entry.function.span], self.callers(entry));
+        for hop in 1..=MAX_HOPS {
+            for caller in std::mem::take(&mut level).into_iter().take(2 * MAX_ROOTS) {
+                if !seen.contains(&caller.function.span) {
+                    seen.push(caller.function.span);
+                    let outer = if hop < MAX_HOPS { self.callers(&caller) } else { Vec::new() };
+                    if outer.is_empty() { roots.push(caller) } else { level.extend(outer) }
+                }
+            }
+        }
+        roots.truncate(MAX_ROOTS);
+        roots
+    }
+
+    fn callers(&self, entry: &Entry<'_>) -> Vec<Entry<'a>> {
+        let (file, name) = (entry.function.span.file, handle(entry));
+        let is_reachable = entry.around.is_empty() || name != entry.function.name;
+        let users = if is_reachable { self.users(file, name) } else { Vec::new() };
+        let mut found: Vec<Entry<'a>> =
+            std::iter::once(file).chain(users).flat_map(|it| self.naming(it, name)).collect();
+        // A script, a test and a benchmark show one use, and promise nothing of the others.
+        let is_example =
+            |name: &str| name == SCRIPT || name == "main" || name.starts_with("test") || name.starts_with("bench");
+        found.retain(|it| handle(it) != name && !is_example(it.function.name.as_str()));
+        found
+    }
+
+    /// The other files that import a name.
+    fn users(&self, file: FileId, name: Name) -> Vec<FileId> {
+        let Some(path) = self.workspace.path(file) else { return Vec::new() };
+        let mentions = self.workspace.python.mentions.get_or_init(|| Mentions::among(self.workspace, is_python, &[]));
+        let paths = mentions
+            .files(name.as_str(), path)
+            .into_iter()
+            .map(|it| it.0)
+            .filter(|it| is_sample(path) || !is_sample(it));
+        let borrows = |&user: &FileId| {
+            let own =
+                |it: &super::Module| it.outline.anywhere(name).any(|it| it.1.kind != crate::ir::DeclKind::Variable);
+            user != file && self.workspace.module(user).is_ok_and(|it| !own(it)) && !self.naming(user, name).is_empty()
+        };
+        paths.take(4 * MAX_USERS).map(|it| self.workspace.id(it)).filter(borrows).take(MAX_USERS).collect()
+    }
+
+    /// The functions of a file whose own code holds a name.
+    fn naming(&self, file: FileId, name: Name) -> Vec<Entry<'a>> {
+        let mut found = self.workspace.module(file).map(|it| functions(&it.outline)).unwrap_or_default();
+        let names = |text: &str| text.contains(name.as_str()) && spellings(text).any(|it| name == it);
+        found.retain(|it| it.function.name != name && self.own_text(it).any(names));
+        found
+    }
+
+    fn own_text(&self, entry: &Entry<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+        own_text(self.workspace.text(entry.function.span.file).map_or("", |it| it.as_str()), entry.function)
+    }
+}
+
+/// A launch with only the findings that some caller shows too, or cannot be followed far enough to rule out.
+fn narrowed(mut own: Judged, callers: &[&Judged]) -> Judged {
+    let places = |finding: &Finding| finding.related.iter().map(|it| it.span).chain([finding.span]).collect::<Vec<_>>();
+    let checks = own.checks.clone();
+    let stands = |finding: &Finding| {
+        let broken = |law: &str| {
+            checks
+                .iter()
+                .any(|it| it.law == law && it.verdict == Verdict::Violated && places(finding).contains(&it.span))
+        };
+        let shows = |caller: &&Judged| {
+            caller.findings.iter().any(|it| it.same_cause(finding) && !it.pedantic)
+                || caller.checks.iter().any(|it| !it.verdict.is_decided() && broken(&it.law))
+        };
+        finding.pedantic || callers.iter().any(shows)
+    };
+    let dropped: Vec<Finding> = own.findings.extract_if(.., |it| !stands(it)).collect();
+    for check in own.checks.iter_mut().filter(|it| it.verdict == Verdict::Violated) {
+        let about = |list: &[Finding]| list.iter().any(|it| places(it).contains(&check.span));
+        if about(&dropped) && !about(&own.findings) {
+            check.verdict = Verdict::Sampled;
+        }
+    }
+    own
+}

@@ -1,0 +1,98 @@
+//! Chooses the functions to start from, so that every kernel and launch of a file is run.
+
+use std::sync::{Arc, PoisonError};
+
+use super::functions::{functions, launch_sites, own_text};
+use super::modules::Modules;
+use super::{Module, holds_any};
+use crate::analysis::Settings;
+use crate::analysis::launches::{Outcome, reports};
+use crate::analysis::workspace::Workspace;
+use crate::checks::{self, ClassReport, Judged};
+use crate::contracts::Packs;
+use crate::eval::flow::python::{self, Entry, Start};
+use crate::frontend;
+use crate::source::FileId;
+
+pub struct Cover<'a> {
+    pub workspace: &'a Workspace,
+    settings: &'a Settings,
+    pub packs: &'a Packs,
+}
+
+pub fn check(
+    workspace: &Workspace,
+    settings: &Settings,
+    packs: &Packs,
+    file: FileId,
+    module: &Module,
+) -> Vec<ClassReport> {
+    let (cover, entries) = (Cover { workspace, settings, packs }, functions(&module.outline));
+    let text = workspace.text(file).map_or("", |it| it.as_str());
+    let holds = |entry: &Entry<'_>, words: &[String]| own_text(text, entry.function).any(|it| holds_any(it, words));
+    let (mut all, mut sites) = (Outcome::default(), Vec::new());
+    let add = |all: &mut Outcome, outcome: &Outcome| {
+        all.judged.extend(outcome.judged.iter().cloned());
+        all.entered.extend(&outcome.entered);
+    };
+    for entry in entries.iter().filter(|it| holds(it, &packs.python.launches) || holds(it, &packs.python.starts)) {
+        add(&mut all, &cover.launched(entry));
+        sites.extend(launch_sites(text, entry.function));
+    }
+    let kernels: Vec<&Entry<'_>> =
+        entries.iter().filter(|it| it.function.traits.kernel && holds(it, &packs.python.indices)).collect();
+    let is_open = |all: &Outcome, kernel: &Entry<'_>| !all.entered.contains(&kernel.function.span);
+    for kernel in &kernels {
+        let launchers = if is_open(&all, kernel) { cover.launchers(kernel) } else { Vec::new() };
+        launchers.iter().for_each(|it| add(&mut all, &cover.launched(it)));
+    }
+    // A helper stands before the kernel that calls it, and is best judged through that.
+    for kernel in kernels.into_iter().rev() {
+        if is_open(&all, kernel) {
+            add(&mut all, &cover.run(kernel, Start::Kernel));
+        }
+    }
+    compare_siblings(&mut all.judged);
+    let mut reports = reports::reports(file, all.judged, &sites);
+    let is_condition = |condition: &str| frontend::python::parse_expression(file, condition).is_some();
+    reports.extend(
+        workspace.annotations(file).into_iter().filter_map(|it| reports::broken_assumption(text, it, is_condition)),
+    );
+    reports
+}
+
+impl Cover<'_> {
+    /// What the launches that are written in a function give.
+    fn launched(&self, entry: &Entry<'_>) -> Arc<Outcome> {
+        let outcomes = &self.workspace.python.outcomes;
+        let cell =
+            Arc::clone(outcomes.lock().unwrap_or_else(PoisonError::into_inner).entry(entry.function.span).or_default());
+        Arc::clone(cell.get_or_init(|| {
+            let mut outcome = self.run(entry, Start::Launches(entry.function));
+            self.consult_callers(entry, &mut outcome);
+            Arc::new(outcome)
+        }))
+    }
+
+    pub fn run(&self, entry: &Entry<'_>, start: Start<'_>) -> Outcome {
+        let promises = boxcar::Vec::new();
+        let mut trace = python::trace(&Modules::new(self.workspace, self.packs, &promises), entry, start);
+        let entered = std::mem::take(&mut trace.covered);
+        Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered }
+    }
+}
+
+/// Compares the index width of each kernel that wraps with that of its forward or backward twin.
+fn compare_siblings(judged: &mut [Judged]) {
+    for index in 0..judged.len() {
+        let name = judged[index].name;
+        let widths = |name: &str| judged.iter().filter(|it| it.name == name).map(|it| &it.widths).collect::<Vec<_>>();
+        if judged[index].widths.narrow.is_some()
+            && judged[..index].iter().all(|it| it.name != name || it.widths.narrow.is_none())
+        {
+            let compare = |sibling: &String| checks::compare_widths(&widths(name.as_str()), &widths(sibling), sibling);
+            let finding = checks::sibling_names(name.as_str()).iter().find_map(compare);
+            judged[index].findings.extend(finding);
+        }
+    }
+}

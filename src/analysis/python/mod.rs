@@ -1,0 +1,63 @@
+//! Finds the Triton and CuTe DSL kernels of a Python file and the code that launches them, and has them checked.
+//!
+//! A function that launches is run with its parameters free. Only if that finds a fault, or cannot bind the launch, are
+//! its callers run too: their checks may rule the fault out.
+
+mod callers;
+mod cover;
+mod functions;
+mod modules;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+use super::Settings;
+use super::file_check::Checked;
+use super::launches::{Mentions, Outcome, Shared};
+use super::workspace::Workspace;
+use crate::contracts::Packs;
+use crate::frontend::python::Source;
+use crate::ir::Outline;
+use crate::source::{FileId, Span};
+
+pub struct Module {
+    pub source: Arc<Source>,
+    pub outline: Outline,
+}
+
+/// What the checks of several files share.
+#[derive(Default)]
+pub struct Cache {
+    mentions: OnceLock<Mentions>,
+    /// By the function whose launches were run.
+    outcomes: Mutex<FxHashMap<Span, Shared<Outcome>>>,
+}
+
+pub fn is_python(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("py"))
+}
+
+/// A file with no kernel, launch, raw pointer or comment for addrlint is only searched for their words.
+pub fn check_file(
+    workspace: &Workspace,
+    settings: &Settings,
+    packs: &Packs,
+    file: FileId,
+    text: &str,
+) -> Result<Checked, String> {
+    let words = &packs.python;
+    if ![&words.launches, &words.starts, &words.indices].into_iter().any(|it| holds_any(text, it))
+        && !text.contains("addrlint:")
+    {
+        return Ok(Checked::default());
+    }
+    let reports = cover::check(workspace, settings, packs, file, workspace.module(file)?);
+    let classes = reports.into_iter().map(|it| (it, Arc::default())).collect();
+    Ok(Checked { classes, annotations: workspace.annotations(file), ..Checked::default() })
+}
+
+fn holds_any(text: &str, words: &[String]) -> bool {
+    words.iter().any(|it| memchr::memmem::find(text.as_bytes(), it.as_bytes()).is_some())
+}

@@ -1,0 +1,97 @@
+//! The modules that Python code can import, served to the evaluator.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::workspace::Workspace;
+use crate::contracts::{FALLBACK_FILE, LAW_FILE, Packs};
+use crate::eval::flow::python::{self, ModuleId};
+use crate::frontend;
+use crate::ir::{Decl, Expr, Name};
+use crate::source::{FileId, Span};
+
+pub struct Modules<'a> {
+    workspace: &'a Workspace,
+    packs: &'a Packs,
+    /// Holds the conditions of comments, once they are parsed.
+    promises: &'a boxcar::Vec<Expr>,
+    found: RefCell<FxHashMap<(FileId, Name), Option<ModuleId>>>,
+}
+
+impl<'a> Modules<'a> {
+    pub fn new(workspace: &'a Workspace, packs: &'a Packs, promises: &'a boxcar::Vec<Expr>) -> Modules<'a> {
+        Modules { workspace, packs, promises, found: RefCell::default() }
+    }
+
+    fn search(&self, from: FileId, path: Name) -> Option<ModuleId> {
+        let (dotted, stubs) = (path.as_str(), &self.packs.python);
+        let of_pack = |name: Name| stubs.has_module(name).then_some(ModuleId::Pack(name));
+        // A copy of a library that a pack describes is not read.
+        if stubs.has_module(Name::new(dotted.split('.').next()?)) {
+            return of_pack(path);
+        }
+        let by_ending = || of_pack(Name::new(&format!("*.{}", dotted.rsplit_once('.')?.1)));
+        self.file(self.workspace.path(from)?, dotted)
+            .map(|it| ModuleId::File(self.workspace.id(&it)))
+            .or_else(by_ending)
+    }
+
+    /// Looks in each folder above the importing file, then for the nearest path that ends that way.
+    fn file(&self, from: &Path, dotted: &str) -> Option<PathBuf> {
+        let names = dotted.trim_start_matches('.');
+        let (levels, stem) = (dotted.len() - names.len(), PathBuf::from_iter(names.split('.')));
+        let endings = [Some(stem.join("__init__.py")), (!names.is_empty()).then(|| stem.with_extension("py"))];
+        let within =
+            |folder: &Path| endings.iter().flatten().map(|it| folder.join(it)).find(|it| self.workspace.is_file(it));
+        if levels > 0 {
+            return within(from.ancestors().nth(levels)?);
+        }
+        // A plain name in a package is the standard library's or another project's, whatever lies beside the file.
+        let is_root = |folder: &&Path| !self.workspace.is_file(&folder.join("__init__.py"));
+        let mut folders = from.ancestors().skip(1).filter(is_root);
+        let nearest = || {
+            endings
+                .iter()
+                .flatten()
+                .filter(|_| names.contains('.'))
+                .find_map(|it| self.workspace.nearest_ending(from, it))
+        };
+        folders.find_map(within).or_else(nearest)
+    }
+}
+
+impl<'a> python::Modules<'a> for Modules<'a> {
+    fn find(&self, from: FileId, path: Name) -> Option<ModuleId> {
+        *self.found.borrow_mut().entry((from, path)).or_insert_with(|| self.search(from, path))
+    }
+
+    fn declared(&self, module: ModuleId, name: Name) -> Vec<&'a Decl> {
+        match module {
+            ModuleId::Pack(module) => {
+                self.packs.python.outlines(module).flat_map(|it| it.anywhere(name)).map(|it| it.1).collect()
+            }
+            ModuleId::File(file) => {
+                self.workspace.module(file).iter().flat_map(|it| it.outline.anywhere(name)).map(|it| it.1).collect()
+            }
+        }
+    }
+
+    fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)> {
+        let promise = |comment: Span| {
+            let text = self.workspace.text(comment.file)?.as_str();
+            let condition =
+                frontend::python::parse_expression(LAW_FILE, frontend::assumption(text.get(comment.range())?)?)?;
+            let line = text[..comment.start as usize].rfind('\n').map_or(0, |it| it + 1);
+            Some((line as u32, &self.promises[self.promises.push(condition)]))
+        };
+        let (inside, comments) =
+            (function.doc_span.start..=function.span.end + 2, self.workspace.annotations(function.span.file));
+        comments.into_iter().filter(|it| inside.contains(&it.start)).filter_map(promise).collect()
+    }
+
+    fn is_pack(&self, span: Span) -> bool {
+        span.file.0 >= FALLBACK_FILE.0
+    }
+}

@@ -1,0 +1,153 @@
+//! Attributes of modules, classes and instances, and the methods that packs give to all other values.
+
+use std::rc::Rc;
+
+use super::ModuleId;
+use super::object::{Args, Binding, Callable, Class, Dialect, Object};
+use crate::eval::flow::Flow;
+use crate::eval::flow::value::{Key, Place, Record, Ty, Value};
+use crate::ir::{DeclKind, Detail, Name, TypeExpr};
+use crate::source::Span;
+use crate::symbolic::Role;
+
+const MAX_CLASSES: usize = 16;
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn attribute(&mut self, whole: &Value<'a>, name: Name, span: Span) -> Value<'a> {
+        self.distribute(whole, span, &mut |it, whole| {
+            let found = it.find_attribute(whole, name, span);
+            found.map(|value| it.resolved(value)).unwrap_or_else(|| it.missing_attribute(whole, name))
+        })
+    }
+
+    pub(super) fn find_attribute(&mut self, whole: &Value<'a>, name: Name, span: Span) -> Option<Value<'a>> {
+        let own =
+            |record: &Record<'a>| record.fields.iter().find(|it| it.0 == Key::Member(name)).map(|it| it.1.clone());
+        let classes = match (whole, whole.object()) {
+            (_, Some(Object::Path(from, path))) => {
+                return Some(self.import(*from, Name::new(&format!("{path}.{name}"))));
+            }
+            // `kernel.fn` is the kernel without its tuning.
+            (_, Some(Object::Function(function))) if name == "fn" => {
+                return Some(Callable { tunings: Vec::new(), ..function.clone() }.value());
+            }
+            (_, Some(Object::Instance(slot, _)))
+                if let Value::Record(record) = &self.slots[*slot].0
+                    && let Some(found) = own(record) =>
+            {
+                return Some(found);
+            }
+            (Value::Record(record), _) if let Some(found) = own(record) => return Some(found),
+            (_, Some(Object::Class(class) | Object::Instance(_, Some(class)))) => self.lineage(class),
+            (_, Some(Object::Super(class, _))) => self.lineage(class).split_off(1),
+            _ => self.pack_classes(whole),
+        };
+        let this = if let Some(Object::Super(_, this)) = whole.object() { this } else { whole };
+        let (class, decl) = classes.into_iter().find_map(|class| {
+            let has_value = |it: &&crate::ir::Decl| {
+                it.kind != DeclKind::Variable
+                    || matches!(&it.head().detail, Detail::Variable(it) if !it.init.exprs().is_empty())
+            };
+            let decl = class.decl.members_named(name).find(has_value)?;
+            Some((class, decl))
+        })?;
+        let value = self.outside_code(Rc::clone(&class.scope), |it| it.definition(decl));
+        Some(match value.callable() {
+            Some(function) if decl.kind == DeclKind::Function => {
+                self.bound(Callable { owner: Some(class), ..function.clone() }, this, span)
+            }
+            _ => value,
+        })
+    }
+
+    fn bound(&mut self, mut function: Callable<'a>, this: &Value<'a>, span: Span) -> Value<'a> {
+        function.this = match (function.binding, this.object()) {
+            (Binding::Class, Some(Object::Instance(_, Some(class)))) => Some(Object::Class(class.clone()).value()),
+            (Binding::Nothing, _) | (Binding::Instance | Binding::Property, Some(Object::Class(_))) => None,
+            _ => Some(this.clone()),
+        };
+        if function.binding == Binding::Property && function.this.is_some() {
+            return self.py_invoke(&function, Args::default(), span);
+        }
+        function.value()
+    }
+
+    fn missing_attribute(&mut self, whole: &Value<'a>, name: Name) -> Value<'a> {
+        match (whole, whole.object()) {
+            (Value::Record(_), _) => self.field(whole, Key::Member(name)),
+            (_, Some(Object::Instance(slot, _))) => self.fetch(&Place::Slot(*slot, vec![Key::Member(name)])),
+            _ => self.unknown(name.as_str(), std::slice::from_ref(whole)),
+        }
+    }
+
+    /// A class and its bases, nearest first.
+    pub(super) fn lineage(&mut self, class: &Class<'a>) -> Vec<Class<'a>> {
+        let (mut found, mut pending) = (Vec::new(), vec![class.clone()]);
+        while let Some(class) = pending.pop().filter(|_| found.len() < MAX_CLASSES) {
+            let bases =
+                if let Detail::Class { bases, .. } = &class.decl.head().detail { bases.as_slice() } else { &[] };
+            for base in bases.iter().rev() {
+                if let TypeExpr::Decltype(base) = base
+                    && let Some(Object::Class(base)) =
+                        self.outside_code(Rc::clone(&class.scope), |it| it.py_value(base)).object()
+                {
+                    pending.push(base.clone());
+                }
+            }
+            found.push(class);
+        }
+        found
+    }
+
+    /// The classes in the packs' `(methods)` module that stand for a kind of value. A later pack comes first.
+    fn pack_classes(&mut self, value: &Value<'a>) -> Vec<Class<'a>> {
+        let kinds: &[&str] = match (value, value.object(), self.python.dialect) {
+            (Value::List(_), ..) => &["List"],
+            (_, Some(Object::Dict(_)), _) => &["Dict"],
+            (_, Some(Object::Type(..)), _) => &["Type"],
+            (_, Some(Object::Function(_) | Object::Pending(..)), _) => &["Kernel"],
+            (Value::Cute(_), ..) => &["View"],
+            (Value::Python(_), ..) => &[],
+            (_, _, Dialect::Triton) => &["Block"],
+            (Value::Record(record), ..) if self.things[record.thing].list_of.is_some() => &["List"],
+            (Value::Record(_), _, Dialect::Host) => &["Tensor", "Unknown"],
+            (Value::Record(_), ..) => &["View", "Unknown"],
+            _ => &["Number"],
+        };
+        let module = ModuleId::Pack(Name::new("(methods)"));
+        let scope = self.module_scope(module);
+        let decls = kinds.iter().flat_map(|kind| self.declared_in(module, Name::new(kind)).into_iter().rev());
+        decls.map(|decl| Class { decl, scope: Rc::clone(&scope) }).collect()
+    }
+
+    /// An object whose attributes are those of a thing until they are assigned.
+    pub(super) fn instance(&mut self, class: Option<Class<'a>>, name: &str, role: Role) -> Value<'a> {
+        let thing = self.thing(name.into(), role, Vec::new(), self.site);
+        let attributes = self.typed(thing, &Ty::Unknown, self.site);
+        self.new_slot(attributes, Ty::Unknown);
+        Object::Instance(self.slots.len() - 1, class).value()
+    }
+
+    pub(super) fn set_attribute(&mut self, whole: &Value<'a>, name: Name, value: Value<'a>, span: Span) {
+        if let Some(Object::Instance(slot, _)) = whole.object() {
+            self.store(&Place::Slot(*slot, vec![Key::Member(name)]), value, span);
+        }
+    }
+
+    pub(super) fn construct_instance(&mut self, class: &Class<'a>, args: Args<'a>, span: Span) -> Value<'a> {
+        let instance = self.instance(Some(class.clone()), class.decl.name.as_str(), Role::Opaque);
+        if let Some(initializer) = self.find_attribute(&instance, Name::new("__init__"), span) {
+            self.py_call(&initializer, args, span);
+            return instance;
+        }
+        // A data class takes its fields in order.
+        let fields = class.decl.members.iter().filter(|it| it.kind == DeclKind::Variable).map(|it| it.name);
+        for (name, (value, _)) in fields.zip(args.positional).chain(args.keywords) {
+            self.set_attribute(&instance, name, value, span);
+        }
+        if let Some(finisher) = self.find_attribute(&instance, Name::new("__post_init__"), span) {
+            self.py_call(&finisher, Args::default(), span);
+        }
+        instance
+    }
+}

@@ -1,0 +1,247 @@
+//! Calls, and the binding of arguments to parameters.
+
+use std::rc::Rc;
+
+use super::object::{Args, Callable, Dialect, Given, Object, is_constexpr};
+use super::stmt::assigned_names;
+use crate::eval::flow::Flow;
+use crate::eval::flow::control::Exit;
+use crate::eval::flow::names::Scope;
+use crate::eval::flow::value::{Key, Value};
+use crate::ir::{Detail, Expr, ExprKind, KEYWORDS, Name, Param, SYNTAX_ERROR, StmtKind, TypeExpr};
+use crate::source::Span;
+
+const MAX_CALL_DEPTH: usize = 40;
+/// The steps of a host function that cannot lead to the launch in question.
+const HELPER_STEPS: usize = 20_000;
+/// The name under which a method keeps what `super()` gives.
+const SUPER: &str = "(super)";
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn call_expr(&mut self, callee: &'a Expr, args: &'a [Expr], span: Span) -> Value<'a> {
+        let name = if let ExprKind::Name(path) = &callee.kind { path.plain() } else { None };
+        if let Some(word) = name.and_then(|it| it.as_str().strip_prefix("__")).filter(|_| self.library.is_pack(span)) {
+            let values: Vec<Value<'a>> = self.py_arguments(args).positional.into_iter().map(|it| it.0).collect();
+            return self.python_word(word, &values, self.site).unwrap_or_else(|| self.unknown(word, &values));
+        } else if name.is_some_and(|it| it == "super") {
+            return self.read_name(Name::new(SUPER), span);
+        } else if let ExprKind::Member { object, member, .. } = &callee.kind
+            && let Some(result) = member.plain().and_then(|it| self.change_list(object, it, args))
+        {
+            return result;
+        }
+        let (target, args) = (self.py_value(callee), self.py_arguments(args));
+        self.site = self.here(span);
+        self.py_call(&target, args, self.site)
+    }
+
+    fn py_arguments(&mut self, list: &'a [Expr]) -> Args<'a> {
+        let mut args = Args::default();
+        for expr in list {
+            let span = self.here(expr.span);
+            match &expr.kind {
+                ExprKind::Designated(name, map) if *name == KEYWORDS => {
+                    let map = self.py_value(map);
+                    let (known, rest) = self.entries(&map);
+                    args.keywords
+                        .extend(known.into_iter().filter_map(|(key, value)| Some((key.text()?, (value, span)))));
+                    args.rest = rest.map(|it| (it, span)).or(args.rest);
+                }
+                ExprKind::Designated(name, value) => args.keywords.push((*name, (self.py_value(value), span))),
+                _ => args.positional.extend(self.listed(std::slice::from_ref(expr)).into_iter().map(|it| (it, span))),
+            }
+        }
+        args
+    }
+
+    pub(super) fn py_call(&mut self, callee: &Value<'a>, args: Args<'a>, span: Span) -> Value<'a> {
+        if matches!(callee, Value::Either(..)) {
+            return self.distribute(callee, span, &mut |it, callee| it.py_call(callee, args.clone(), span));
+        }
+        let values = || {
+            args.positional
+                .iter()
+                .chain(args.keywords.iter().map(|it| &it.1))
+                .map(|it| it.0.clone())
+                .collect::<Vec<_>>()
+        };
+        match (callee, callee.object()) {
+            (_, Some(Object::Function(kernel))) if kernel.dialect == Dialect::DslKernel && self.device.is_none() => {
+                Object::Pending(kernel.clone(), args).value()
+            }
+            (_, Some(Object::Function(function))) => self.py_invoke(function, args, span),
+            (_, Some(Object::Class(class))) => self.nested(Value::Void, |it| it.construct_instance(class, args, span)),
+            (_, Some(Object::Type(..))) if let [(value, _)] = &args.positional[..] => self.cast(value, callee, span),
+            (_, Some(Object::Launcher(kernel, grid, at))) => {
+                self.launch_triton(kernel, &(grid.clone(), *at), args, span);
+                Value::Void
+            }
+            (_, Some(Object::Instance(..)))
+                if let Some(method) = self.find_attribute(callee, Name::new("__call__"), span) =>
+            {
+                self.nested(Value::Void, |it| it.py_call(&method, args, span))
+            }
+            (Value::Cute(_), _) => {
+                self.index_view(callee, &values(), span).map(|it| self.load(&it)).unwrap_or_default()
+            }
+            _ => {
+                let name = format!("{}(..)", self.spell_value(callee).rsplit('.').next().unwrap_or(""));
+                let receiver = Some(callee.clone()).filter(|it| matches!(it, Value::Record(_)));
+                self.unknown(&name, &[values(), receiver.into_iter().collect()].concat())
+            }
+        }
+    }
+
+    pub(super) fn py_invoke(&mut self, function: &Callable<'a>, args: Args<'a>, span: Span) -> Value<'a> {
+        let decl = function.code.decl().filter(|it| !self.library.is_pack(it.span));
+        let bound = self.bind_arguments(function, args);
+        let Some(decl) = decl else { return self.nested(Value::Void, |it| it.run_code(function, bound, span).0) };
+        let values: Vec<Value<'a>> = bound.iter().flatten().map(|it| it.0.clone()).collect();
+        let name = format!("{}(..)", decl.name);
+        if self.stack.len() >= MAX_CALL_DEPTH || self.stack.iter().any(|it| it.0.id() == decl.id()) {
+            return self.unknown(&name, &values);
+        }
+        // A function that takes long is given up, so that the code after it is still reached.
+        let (mark, limit, was_live) = (self.mark(), self.limit, self.control.live);
+        let is_aside = self.device.is_none()
+            && self.python.wanted.is_some_and(|wanted| self.stack.iter().any(|it| it.0.id() == wanted.id()));
+        let share = limit.saturating_sub(self.steps) * 7 / 8;
+        self.limit = self.steps + if is_aside { share.min(HELPER_STEPS) } else { share };
+        let (result, runs) =
+            (self.nested(Value::Void, |it| it.run_code(function, bound, span).0), self.trace.runs.len());
+        // One that always fails here was either misread, or is there to be overridden.
+        let is_thrower = function.this.is_none()
+            && decl.body().statements.last().is_some_and(|it| matches!(it.kind, StmtKind::Throw));
+        let lost = self.is_spent() || (was_live && !self.control.live && !is_thrower);
+        self.limit = limit;
+        if !lost {
+            return result;
+        } else if self.device.is_some() {
+            self.lose_track("a call to its end", span);
+        }
+        if self.device.is_some() || runs > mark.runs() {
+            (self.control.path, self.control.live) = (mark.path, was_live);
+        } else {
+            self.rewind(&mark);
+        }
+        self.unknown(&name, &values)
+    }
+
+    /// What each parameter is given, if anything.
+    pub(super) fn bind_arguments(&mut self, function: &Callable<'a>, args: Args<'a>) -> Vec<Option<Given<'a>>> {
+        let (params, Args { mut positional, mut keywords, rest }) = (function.code.params(), args);
+        positional.splice(..0, function.this.clone().map(|it| (it, self.site)));
+        if params.iter().all(|it| !it.variadic || gathers_keywords(it)) {
+            let open = params.iter().filter(|it| it.default.is_none() && !it.variadic && !is_constexpr(it));
+            self.spread_over(
+                &mut positional,
+                open.filter(|param| keywords.iter().all(|it| it.0 != param.name)).count(),
+            );
+        }
+        let mut positional = positional.into_iter();
+        let mut bound: Vec<Option<Given<'a>>> = Vec::new();
+        for param in params {
+            let by_name = keywords.iter().position(|it| it.0 == param.name);
+            bound.push(match by_name {
+                _ if gathers_keywords(param) => {
+                    let entries = keywords.drain(..).map(|it| (Object::Text(it.0).value(), it.1.0)).collect();
+                    Some((self.new_dict(entries, rest.clone().map(|it| it.0)), self.site))
+                }
+                _ if param.variadic => Some((Value::List(positional.by_ref().map(|it| it.0).collect()), self.site)),
+                Some(at) => Some(keywords.remove(at).1),
+                None => positional.next().or_else(|| {
+                    let (map, span) = rest.as_ref().filter(|_| param.default.is_none())?;
+                    Some((self.field(map, Key::Member(param.name)), *span))
+                }),
+            });
+        }
+        bound
+    }
+
+    /// Gives the sequences of unknown length among the arguments as many items as make `wanted` in all.
+    pub(super) fn spread_over(&mut self, list: &mut Vec<Given<'a>>, wanted: usize) {
+        let spreads = list.iter().filter(|it| it.0.is_spread()).count();
+        let missing = (wanted + spreads).saturating_sub(list.len());
+        let Some(each) = missing.checked_div(spreads) else { return };
+        for (value, span) in std::mem::take(list) {
+            match value.object() {
+                Some(Object::Spread(source)) => {
+                    let source = if missing % spreads == 0 { source.clone() } else { Value::Void };
+                    list.extend(self.unpacked(&source, each).into_iter().map(|it| (it, span)));
+                }
+                _ => list.push((value, span)),
+            }
+        }
+    }
+
+    /// Runs a function's body. Gives its result and its scope.
+    pub(super) fn run_code(
+        &mut self,
+        function: &Callable<'a>,
+        bound: Vec<Option<Given<'a>>>,
+        span: Span,
+    ) -> (Value<'a>, Rc<Scope<'a>>) {
+        let (scope, floor, site) = (Scope::inside(&function.scope), self.slots.len(), self.here(span));
+        let decl = function.code.decl().filter(|it| !self.library.is_pack(it.span));
+        let (dialect, mut assumptions) = (self.python.dialect, None);
+        if let Some(decl) = decl {
+            if !matches!(decl.head().detail, Detail::Function { .. }) {
+                self.lose_track(SYNTAX_ERROR, decl.span);
+            } else if !self.quiet && self.trace.entered.iter().all(|it| it.id() != decl.id()) {
+                self.trace.entered.push(decl);
+                self.trace.covered.push(decl.span);
+            }
+            assumptions = Some(std::mem::replace(&mut self.assumptions, self.library.assumptions(decl)));
+            self.stack.push((decl, site));
+        }
+        if function.dialect != Dialect::Host && self.device.is_none() && function.dialect != Dialect::Triton {
+            self.python.dialect = function.dialect;
+        }
+        let value = self.within(Rc::clone(&scope), |it| {
+            it.declare_locals(function, bound);
+            it.region(Exit::Return, floor, |it| {
+                it.statements(function.code.body());
+                it.leave(Exit::Return, Value::Null);
+            })
+        });
+        if let Some(outer) = assumptions {
+            self.assumptions = outer;
+            self.stack.pop();
+        }
+        (self.python.dialect, self.site) = (dialect, site);
+        (value, scope)
+    }
+
+    /// Every local variable gets its slot at the start, so that a branch can assign it for the code after.
+    fn declare_locals(&mut self, function: &Callable<'a>, bound: Vec<Option<Given<'a>>>) {
+        for (index, (param, given)) in function.code.params().iter().zip(bound).enumerate() {
+            let (mut value, span) = given.unwrap_or_else(|| (self.default_of(function, param), param.span));
+            if function.contiguous {
+                value = self.made_contiguous(value);
+            }
+            if let (0, Some(owner)) = (index, function.owner.as_ref().filter(|_| !self.library.is_pack(param.span))) {
+                self.declare_name(Name::new(SUPER), Object::Super(owner.clone(), value.clone()).value());
+            }
+            let value = if self.library.is_pack(param.span) { value } else { self.named(param.name, value, span) };
+            self.declare_name(param.name, value);
+        }
+        let body = function.code.body();
+        let locals =
+            Rc::clone(self.python.locals.entry(body.as_ptr().addr()).or_insert_with(|| assigned_names(body).into()));
+        let unbound = Object::Unbound.value();
+        for &name in locals.iter().filter(|&&name| function.code.params().iter().all(|it| it.name != name)) {
+            self.declare_name(name, unbound.clone());
+        }
+    }
+
+    pub(super) fn default_of(&mut self, function: &Callable<'a>, param: &'a Param) -> Value<'a> {
+        match &param.default {
+            Some(default) => self.within(Rc::clone(&function.scope), |it| it.py_value(default)),
+            None => self.unknown(param.name.as_str(), &[]),
+        }
+    }
+}
+
+pub fn gathers_keywords(param: &Param) -> bool {
+    matches!(param.ty, TypeExpr::Unsupported(KEYWORDS))
+}

@@ -1,0 +1,146 @@
+//! The CuTe DSL, on the layouts and tensors that C++ has too.
+
+use super::object::{Dialect, Object};
+use crate::eval::flow::value::{Key, Place, Pointer, Ty, Value};
+use crate::eval::flow::{Flow, Mode, NodeKind, Space};
+use crate::ir::Name;
+use crate::layout::{Layout, Tuple};
+use crate::source::Span;
+use crate::symbolic::{Form, Role};
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn dsl_word(&mut self, word: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {
+        if let Some(at) = values.iter().position(|it| matches!(it, Value::Either(..))) {
+            let with = |side: &Value<'a>| [&values[..at], std::slice::from_ref(side), &values[at + 1..]].concat();
+            return Some(self.distribute(&values[at], span, &mut |it, side| {
+                it.dsl_word(word, &with(side), span).unwrap_or_default()
+            }));
+        }
+        Some(match (word, values) {
+            ("device", [which]) => {
+                let triple = self.device.as_ref()?.variables.get(usize::try_from(self.known(which)?).ok()?)?.clone();
+                let index = |axis: &str| {
+                    let part = self.field(&triple, Key::Member(Name::new(axis)));
+                    let part = self.number(&part, span);
+                    Value::Int(self.node(self.trace[part].form, self.trace[part].kind, None, span))
+                };
+                Value::List(["x", "y", "z"].map(index).into())
+            }
+            ("launch", [pending, grid, block, shared]) => {
+                let Object::Pending(kernel, args) = pending.object()? else { return None };
+                if self.is_wanted(span) {
+                    let shared = Some(shared).filter(|it| !matches!(it, Value::Null));
+                    let launch = self.py_launch([&(grid.clone(), span), &(block.clone(), span)], shared, span);
+                    let bound = self.bind_arguments(kernel, args.clone());
+                    self.run_split(kernel, launch, &bound);
+                }
+                Value::Null
+            }
+            ("is_tensor", [value]) => {
+                self.boolean(if self.is_dsl_tensor(value) { Form::ONE } else { Form::ZERO }, span)
+            }
+            ("viewed", [tensor, like]) => {
+                let rank = self.items(like).map(|it| it.len());
+                self.viewed(tensor, rank, span).unwrap_or(tensor.clone())
+            }
+            ("shared", [ty, layout]) => self.allocate_shared(ty, layout, span)?,
+            ("identity", [shape]) => {
+                let shape = self.for_layouts(shape);
+                self.identity_tensor(&shape, span)?
+            }
+            _ => {
+                let values: Vec<Value<'a>> = values.iter().map(|it| self.for_layouts(it)).collect();
+                self.layout_word(word, &values, span)?
+            }
+        })
+    }
+
+    /// A value as the layout words take it: `None` is `_`, and a sequence that is known by its length is a list.
+    fn for_layouts(&mut self, value: &Value<'a>) -> Value<'a> {
+        match value {
+            Value::Null => self.layout_word("all", &[], self.site).unwrap_or_default(),
+            Value::Python(object) if matches!(**object, Object::Slice([Value::Null, Value::Null, Value::Null])) => {
+                self.for_layouts(&Value::Null)
+            }
+            Value::Record(_) if self.is_dsl_tensor(value) => self.viewed(value, None, self.site).unwrap_or_default(),
+            Value::List(_) | Value::Record(_) if let Some(items) = self.items(value) => {
+                Value::List(items.iter().map(|it| self.nested(Value::Void, |flow| flow.for_layouts(it))).collect())
+            }
+            Value::Record(record) if self.things[record.thing].list_of.is_some() => Value::Void,
+            Value::Either(..) | Value::Python(_) => Value::Void,
+            _ => value.clone(),
+        }
+    }
+
+    fn is_dsl_tensor(&self, value: &Value<'a>) -> bool {
+        matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_some_and(|it| self.things[record.thing].role == Role::Input || self.trace[it].made))
+    }
+
+    /// A tensor that came from outside, with a layout of its sizes and strides. `rank` is what its use suggests.
+    fn viewed(&mut self, value: &Value<'a>, rank: Option<usize>, span: Span) -> Option<Value<'a>> {
+        let tensor = self.is_dsl_tensor(value).then(|| self.py_tensor(value))?;
+        let rank = self.rank_of(tensor).or(rank.map(|it| it as i64))?;
+        let [shape, stride] = [false, true].map(|strides| {
+            let nodes: Vec<_> = (0..rank)
+                .map(|axis| if strides { self.py_stride(tensor, axis, span) } else { self.py_size(tensor, axis) })
+                .collect();
+            Tuple::Modes(nodes.into_iter().map(|it| Tuple::Leaf(self.trace[it].form)).collect())
+        });
+        let (pointer, origin) = (self.py_data(tensor, span), self.trace[tensor].span);
+        // Its layout is the caller's, so there is nothing to check of it.
+        Some(self.quietly(|it| it.view_value(pointer, &Layout { shape, stride }, origin)))
+    }
+
+    /// Each allocation is a buffer of its own, and all of them together must fit what the launch asks for.
+    fn allocate_shared(&mut self, ty: &Value<'a>, layout: &Value<'a>, span: Span) -> Option<Value<'a>> {
+        let (launch, layout) = (self.trace.runs.get(self.run()?)?.launch, self.for_layouts(layout));
+        let target = if let Some(Object::Type(_, ty @ (Ty::Int(_) | Ty::Float(8..)))) = ty.object() {
+            ty.clone()
+        } else {
+            Ty::Unknown
+        };
+        let count = self.layout_word("cosize", &[Value::List([].into()), layout.clone()], span)?;
+        let buffer = self.new_buffer(String::new(), span, Space::Shared);
+        let pointer = self.start_of(buffer, target);
+        let (count, element) = (self.number(&count, span), self.stride_of(&pointer));
+        let bytes = self.trace.algebra.mul(self.trace[count].form, element);
+        let extent = self.node(bytes, NodeKind::Convert { from: count, destination: false }, None, span);
+        let it = self.buffer_mut(buffer);
+        (it.extent, it.element) = (Some(extent), Some(element));
+        if launch.is_some_and(|it| self.trace[it.shared].form != Form::ZERO)
+            && self.control.path == self.trace.runs[self.run()?].path
+        {
+            let (all, used) =
+                (self.dynamic_shared(Name::new("shared memory"), span), self.python.shared.unwrap_or(Form::ZERO));
+            let offset = self.node(used, NodeKind::Leaf, None, span);
+            self.touch_bytes(&Pointer { buffer: all, offset, target: Ty::Void }, bytes, 1, Mode::Write, span);
+            self.python.shared = Some(self.trace.algebra.add(used, bytes));
+        }
+        self.layout_word("view", &[Value::Pointer(pointer), layout], span)
+    }
+
+    /// `tensor[coordinates]` or `layout(coordinates)`, if the whole is one of those.
+    pub(super) fn index_view(&mut self, whole: &Value<'a>, coordinates: &[Value<'a>], span: Span) -> Option<Place<'a>> {
+        if !matches!(self.python.dialect, Dialect::DslFunction | Dialect::DslKernel) {
+            return None;
+        }
+        let mut key = match coordinates {
+            [only] => self.for_layouts(only),
+            _ => self.for_layouts(&Value::List(coordinates.into())),
+        };
+        let rank = if let Value::List(parts) = &key { parts.len() } else { 1 };
+        let Value::Cute(object) = self.viewed(whole, Some(rank), span).unwrap_or(whole.clone()) else { return None };
+        if matches!(key, Value::Void) {
+            key = self.unknown("an index that is not followed", &[Value::Void]);
+        }
+        Some(self.index_object(&object, &[key], span))
+    }
+
+    pub(super) fn store_in_view(&mut self, whole: &Value<'a>, key: &Value<'a>, span: Span) {
+        match self.index_view(whole, std::slice::from_ref(key), span) {
+            Some(Place::Temporary(Value::Cute(part))) => self.visit_object(&part, Mode::Write, span),
+            Some(place) => self.store(&place, Value::Void, span),
+            None => {}
+        }
+    }
+}

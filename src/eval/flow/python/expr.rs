@@ -1,0 +1,156 @@
+//! Expressions.
+
+use std::rc::Rc;
+
+use super::object::{Args, Callable, Code, Dialect, Object};
+use crate::eval::flow::value::{BOOL, Ty, Value};
+use crate::eval::flow::{Flow, NodeId, NodeKind};
+use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Name};
+use crate::source::Span;
+use crate::symbolic::{Form, Role};
+
+impl<'a> Flow<'a, '_> {
+    pub(in crate::eval::flow) fn py_value(&mut self, expr: &'a Expr) -> Value<'a> {
+        self.nested(Value::Void, |it| it.py_evaluate(expr))
+    }
+
+    pub(in crate::eval::flow) fn py_condition(&mut self, expr: &'a Expr) -> Form {
+        let value = self.py_value(expr);
+        self.py_truth(&value, expr.span)
+    }
+
+    fn py_evaluate(&mut self, expr: &'a Expr) -> Value<'a> {
+        let span = expr.span;
+        match &expr.kind {
+            ExprKind::Int(value, Builtin::Bool) => Value::Int(self.constant((*value).into(), BOOL, span)),
+            ExprKind::Int(value, _) => Value::Int(self.literal((*value).into(), span)),
+            ExprKind::Float(whole) => {
+                Value::Real(whole.map(|it| [it, 1].map(|it| self.literal(it.into(), span)).into()))
+            }
+            ExprKind::Str(text) => Object::Text(*text).value(),
+            ExprKind::Null => Value::Null,
+            ExprKind::Name(path) => path.plain().map(|it| self.read_name(it, span)).unwrap_or_default(),
+            ExprKind::Import(path) => self.import(span.file, *path),
+            ExprKind::Definition => {
+                let mut members = self.stack.iter().rev().flat_map(|it| &it.0.members);
+                members.find(|it| it.name_span == span).map(|it| self.definition(it)).unwrap_or_default()
+            }
+            ExprKind::Member { object, member, .. } => {
+                let whole = self.py_value(object);
+                self.site = self.here(span);
+                member.plain().map(|it| self.attribute(&whole, it, span)).unwrap_or_default()
+            }
+            ExprKind::Call { callee, args } => self.call_expr(callee, args, span),
+            ExprKind::Index(base, index) => {
+                let (whole, key) = (self.py_value(base), self.py_value(index));
+                self.site = self.here(span);
+                let is_grid = matches!(key, Value::List(_) | Value::Either(..)) || key.callable().is_some();
+                let is_kernel = |it: &Value<'a>| it.callable().is_some_and(|it| it.dialect == Dialect::Triton);
+                match &whole {
+                    Value::Either(_, both) if both.iter().any(is_kernel) => {
+                        Object::Launcher(whole, key, index.span).value()
+                    }
+                    _ if is_kernel(&whole) || (is_grid && whole.callable().is_some()) => {
+                        Object::Launcher(whole, key, index.span).value()
+                    }
+                    _ => self.distribute(&whole, span, &mut |it, whole| it.item(whole, &key, span)),
+                }
+            }
+            ExprKind::Unary(op, operand) => {
+                let value = self.py_value(operand);
+                self.py_unary(*op, &value, span)
+            }
+            ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
+                self.short_circuit(*op, left, right, span)
+            }
+            ExprKind::Binary(op, left, right) => {
+                let [a, b] = [left, right].map(|it| self.py_value(it));
+                self.py_binary(*op, &a, &b, span)
+            }
+            ExprKind::Operator(op, left, right) => {
+                let [a, b] = [left, right].map(|it| self.py_value(it));
+                self.py_operator(*op, &a, &b, span)
+            }
+            ExprKind::Assign(_, target, source) => {
+                let value = self.py_value(source);
+                self.assign_to(target, value.clone(), span);
+                value
+            }
+            ExprKind::Conditional(test, then, otherwise) => {
+                let holds = self.py_condition(test);
+                self.branch(holds, test.span, &mut |it, taken| it.py_value(if taken { then } else { otherwise }))
+            }
+            ExprKind::List(list) => Value::List(self.listed(list).into()),
+            ExprKind::Map(items) => self.dict_display(items),
+            ExprKind::Slice(parts) => {
+                Object::Slice(parts.each_ref().map(|part| part.as_ref().map_or(Value::Null, |it| self.py_value(it))))
+                    .value()
+            }
+            ExprKind::Comprehension(item, clauses) => self.comprehension(item, clauses),
+            ExprKind::Lambda(lambda) => Callable::new(Code::Lambda(lambda), Rc::clone(&self.scope)).value(),
+            _ => Value::Void,
+        }
+    }
+
+    fn short_circuit(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr, span: Span) -> Value<'a> {
+        let first = self.py_value(left);
+        let holds = self.py_truth(&first, left.span);
+        self.branch(holds, left.span, &mut |it, taken| match &first {
+            _ if taken == (op == BinaryOp::And) => it.py_value(right),
+            // `count or 1` gives the count, and a test gives its outcome.
+            Value::Int(node) if !it.trace.algebra.is_condition(it.trace[*node].form) && taken => first.clone(),
+            Value::Int(_) => it.boolean(if taken { Form::ONE } else { Form::ZERO }, span),
+            _ if taken => first.clone(),
+            _ => it.boolean(Form::ZERO, span),
+        })
+    }
+
+    /// Calls a method that a pack or a class may have.
+    pub(super) fn call_attribute(
+        &mut self,
+        whole: &Value<'a>,
+        name: &str,
+        values: &[Value<'a>],
+        span: Span,
+    ) -> Option<Value<'a>> {
+        let method = self.find_attribute(whole, Name::new(name), span)?;
+        Some(self.py_call(&method, Args::of(values.iter().cloned(), span), span))
+    }
+
+    /// A Python integer, which has no width.
+    pub(super) fn literal(&mut self, value: i128, span: Span) -> NodeId {
+        let form = self.trace.algebra.constant(value);
+        self.node(form, NodeKind::Leaf, None, span)
+    }
+
+    /// The result of code that cannot be followed. In a kernel it may differ between threads. On the host, one that owes
+    /// nothing to the caller's values is like a constant that is out of reach.
+    pub(super) fn unknown(&mut self, name: &str, values: &[Value<'a>]) -> Value<'a> {
+        let mut inputs: Vec<Form> = values.iter().flat_map(|it| self.forms_in(it)).collect();
+        let is_fixed =
+            inputs.iter().all(|&it| self.trace.algebra.is_static(it)) && values.iter().all(|it| self.is_fixed(it));
+        inputs.extend(self.device.iter().flat_map(|it| &it.variables[..2]).flat_map(|it| self.forms_in(it)));
+        if self.device.is_some() {
+            values.iter().for_each(|it| self.hand_over(it));
+        }
+        let role = if is_fixed && self.device.is_none() { Role::Unresolved } else { Role::Opaque };
+        let thing = self.thing(name.into(), role, inputs, self.site);
+        self.typed(thing, &Ty::Unknown, self.site)
+    }
+
+    fn is_fixed(&self, value: &Value<'a>) -> bool {
+        match value {
+            Value::Record(record) => self.things[record.thing].role <= Role::Constant,
+            Value::List(items) => items.iter().all(|it| self.is_fixed(it)),
+            Value::Python(object) => !matches!(**object, Object::Instance(..) | Object::Dict(_) | Object::Spread(_)),
+            other => matches!(other, Value::Int(_) | Value::Null | Value::Real(_)),
+        }
+    }
+
+    /// Notes that unknown code in a kernel may reach anywhere from a pointer or a view.
+    fn hand_over(&mut self, value: &Value<'a>) {
+        if let Value::Cute(_) | Value::Pointer(_) = value {
+            self.escape(value);
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Launches of Triton and DSL kernels: binds a grid and arguments, and runs the kernel for one generic lane or thread.
+
+use std::rc::Rc;
+
+use super::ModuleId;
+use super::object::{Args, Callable, Dialect, Given, Object, is_annotated, is_constexpr};
+use super::pointers::pointer_parameters;
+use crate::eval::flow::launch::Device;
+use crate::eval::flow::value::{BOOL, Ty, Value};
+use crate::eval::flow::{Flow, KERNEL_STEPS, Launch, NodeId, Parameter, Run};
+use crate::ir::{Decl, DeclKind, Name, Param};
+use crate::source::Span;
+use crate::symbolic::{Atom, Form, IntType, Role};
+
+/// A kernel is run once for each outcome of this many conditions on which its addresses hang.
+const MAX_SPLITS: usize = 2;
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn is_wanted(&mut self, span: Span) -> bool {
+        let is_own =
+            |wanted: &Decl| wanted.span.contains(span) && !wanted.members.iter().any(|it| it.span.contains(span));
+        !self.quiet
+            && self.control.live
+            && self.device.is_none()
+            && self.python.wanted.is_some_and(is_own)
+            && self.visit(span)
+    }
+
+    pub(super) fn launch_triton(&mut self, kernel: &Value<'a>, grid: &Given<'a>, args: Args<'a>, span: Span) {
+        self.distribute(kernel, span, &mut |it, kernel| {
+            if let Some(kernel) = kernel.callable().filter(|_| it.is_wanted(span)) {
+                let (kernel, path) = (Callable { dialect: Dialect::Triton, ..kernel.clone() }, it.control.path);
+                let mut bound = it.bind_arguments(&kernel, args.clone());
+                let meta = it.tune(&kernel, &mut bound, span);
+                let sizes = it.distribute(&grid.0, grid.1, &mut |it, sizes| match sizes.callable() {
+                    Some(_) => it.py_call(sizes, Args::of([meta.clone()], grid.1), grid.1),
+                    None => sizes.clone(),
+                });
+                let one = Value::Int(it.literal(1, span));
+                let launch = it.py_launch([&(sizes, grid.1), &(one, grid.1)], None, span);
+                it.run_split(&kernel, launch, &bound);
+                (it.control.path, it.control.live) = (path, true);
+            }
+            Value::Void
+        });
+    }
+
+    /// `sizes` are the grid and the block.
+    pub(super) fn py_launch(&mut self, sizes: [&Given<'a>; 2], shared: Option<&Value<'a>>, span: Span) -> Launch {
+        let [grid, block] = sizes.map(|(value, span)| {
+            let triple = self
+                .distribute(value, *span, &mut |it, value| Value::List(it.triple(value, *span).map(Value::Int).into()));
+            self.triple(&triple, *span)
+        });
+        let shared = match shared {
+            Some(bytes) => self.py_number(bytes, span),
+            None => self.literal(0, span),
+        };
+        Launch { span, grid, block, shared, spans: [sizes[0].1, sizes[1].1, span] }
+    }
+
+    fn triple(&mut self, value: &Value<'a>, span: Span) -> [NodeId; 3] {
+        let items = self
+            .items(value)
+            .unwrap_or_else(|| if matches!(value, Value::Int(_)) { vec![value.clone()] } else { vec![Value::Void; 3] });
+        [0, 1, 2].map(|axis| match items.get(axis) {
+            Some(size) => self.py_number(size, span),
+            None => self.literal(1, span),
+        })
+    }
+
+    /// Runs a kernel. Where a flag picks its addresses, as between fixed and ragged batches, each case is run by itself:
+    /// no rule can read an index that is one of two.
+    pub(super) fn run_split(&mut self, kernel: &Callable<'a>, launch: Launch, bound: &[Option<Given<'a>>]) {
+        let (mark, first) = (self.mark(), self.trace.accesses.len());
+        self.run_python_kernel(kernel, Some(launch), bound);
+        let conditions = self.deciding_conditions(first, &launch);
+        if !conditions.is_empty() && self.limit.saturating_sub(self.steps) > 2 * KERNEL_STEPS {
+            self.rewind(&mark);
+            self.run_cases(kernel, launch, bound, &conditions);
+        }
+    }
+
+    fn run_cases(&mut self, kernel: &Callable<'a>, launch: Launch, bound: &[Option<Given<'a>>], conditions: &[Form]) {
+        let Some((&condition, rest)) = conditions.split_first() else {
+            return self.run_python_kernel(kernel, Some(launch), bound);
+        };
+        let opposite = self.trace.algebra.not(condition);
+        self.branch(condition, launch.span, &mut |it, holds| {
+            let outcome = |(form, value): (Form, bool)| {
+                Some((it.trace.algebra.as_atom(form)?, if value { Form::ONE } else { Form::ZERO }))
+            };
+            let changes: Vec<(Atom, Form)> =
+                [(condition, holds), (opposite, !holds)].into_iter().filter_map(outcome).collect();
+            let bound: Vec<_> = bound
+                .iter()
+                .map(|given| given.as_ref().map(|given| (it.rewritten(&given.0, &changes), given.1)))
+                .collect();
+            let [grid, block] = [launch.grid, launch.block].map(|sizes| {
+                let sizes = it.rewritten(&Value::List(sizes.map(Value::Int).into()), &changes);
+                it.triple(&sizes, launch.span)
+            });
+            it.run_cases(kernel, Launch { grid, block, ..launch }, &bound, rest);
+            Value::Void
+        });
+    }
+
+    /// The tests that most often choose between two indices in the accesses from `first` on, and are the same for all threads.
+    fn deciding_conditions(&mut self, first: usize, launch: &Launch) -> Vec<Form> {
+        let (trace, algebra) = (&self.trace, &self.trace.algebra);
+        let forms =
+            trace.accesses[first..].iter().take(200).flat_map(|it| [trace[it.offset].form, trace[it.path].condition]);
+        let mut counts: Vec<(Form, usize)> = Vec::new();
+        for atom in forms.chain(launch.grid.map(|it| trace[it].form)).flat_map(|it| algebra.atoms_in(it)) {
+            let Atom::Select(mut test, a, b) = atom else { continue };
+            // Down to one comparison or flag.
+            while let Some(inner) = algebra.summands(test).pop().and_then(|it| it.atoms.first().copied()) {
+                match algebra.as_atom(inner) {
+                    Some(Atom::Apply(_, first, _)) => test = first,
+                    _ if inner == test => break,
+                    _ => test = inner,
+                }
+            }
+            let is_uniform = algebra.is_condition(test)
+                && algebra
+                    .symbols(test)
+                    .iter()
+                    .all(|&it| algebra.role(it) <= Role::Input && !trace.settings.contains_key(&it));
+            let weight = if [a, b].iter().all(|&it| algebra.as_constant(it).is_some()) { 1 } else { 4 };
+            match counts.iter_mut().find(|it| it.0 == test) {
+                Some(known) => known.1 += weight,
+                None => counts.extend(is_uniform.then_some((test, weight))),
+            }
+        }
+        counts.sort_by_key(|it| std::cmp::Reverse(it.1));
+        counts.into_iter().take(MAX_SPLITS).map(|it| it.0).collect()
+    }
+
+    pub(super) fn run_unlaunched_kernel(&mut self, kernel: &Callable<'a>) {
+        if kernel.dialect != Dialect::Host && kernel.dialect != Dialect::DslFunction {
+            let mut bound = self.free_arguments_of(kernel, Role::Input);
+            if !kernel.tunings.is_empty() {
+                // Its configurations say which values its constants take.
+                let mut open: Vec<_> = kernel
+                    .code
+                    .params()
+                    .iter()
+                    .zip(&bound)
+                    .map(|it| it.1.clone().filter(|_| !is_constexpr(it.0)))
+                    .collect();
+                let tunings = kernel
+                    .tunings
+                    .iter()
+                    .filter(|it| matches!(it, super::object::Tuning::Configurations(_)))
+                    .cloned()
+                    .collect();
+                self.tune(&Callable { tunings, ..kernel.clone() }, &mut open, self.site);
+                bound
+                    .iter_mut()
+                    .zip(open)
+                    .filter(|it| matches!(it.1, Some((Value::Int(_), _))))
+                    .for_each(|(free, tuned)| *free = tuned);
+            }
+            self.run_python_kernel(kernel, None, &bound);
+        }
+    }
+
+    fn run_python_kernel(&mut self, kernel: &Callable<'a>, launch: Option<Launch>, bound: &[Option<Given<'a>>]) {
+        let Some(decl) = kernel.code.decl() else { return };
+        let (mark, limit, span) = (self.mark(), self.limit, launch.map_or(decl.name_span, |it| it.span));
+        let pointers = if kernel.dialect == Dialect::Triton { self.pointers_of(decl) } else { Vec::new() };
+        let (words, mut parameters, mut passed) = (decl.words(), Vec::new(), Vec::new());
+        for (param, given) in decl.params().iter().zip(bound) {
+            let known = given.as_ref().map_or(param.default.is_some(), |it| !matches!(it.0, Value::Void));
+            let (value, argument) = given.clone().unwrap_or_else(|| (self.default_of(kernel, param), span));
+            let value = self.resolved(value);
+            let value = if kernel.dialect == Dialect::Triton {
+                self.triton_argument(param, &value, pointers.contains(&param.name), argument)
+            } else {
+                value
+            };
+            let (mut values, shown) = (Vec::new(), self.distribute(&value, span, &mut |_, it| it.clone()));
+            self.describe(param.name.to_string(), &shown, &mut values);
+            let used = words.iter().filter(|it| **it == param.name).count() > 1;
+            parameters.push(Parameter { name: param.name, span: param.span, argument, values, used, known });
+            passed.push(Some((value, argument)));
+        }
+        if launch.is_none() {
+            // A kernel's own parameters say nothing of the tensors behind them.
+            self.trace.tensors.iter_mut().for_each(|it| it.given = false);
+        }
+        let (variables, run) = (self.enter_grid(launch, span), self.trace.runs.len());
+        let (title, path, after_gap) = (decl.name.to_string(), self.control.path, self.trace.gap.is_some());
+        self.trace.runs.push(Run { kernel: Some(decl), title, launch, parameters, path, after_gap, ..Run::default() });
+        (self.device, self.limit) = (Some(Device::new(run, variables)), limit.min(self.steps + KERNEL_STEPS));
+        let outer = std::mem::replace(&mut self.python.dialect, kernel.dialect);
+        (self.python.lanes, self.python.shared) = Default::default();
+        self.isolated(|it| it.run_code(kernel, passed, span));
+        if self.is_spent() {
+            self.lose_track("a kernel past the step budget", span);
+        }
+        (self.device, self.limit, self.python.dialect) = (None, limit, outer);
+        (self.control.path, self.control.live) = (mark.path, true);
+    }
+
+    fn pointers_of(&mut self, kernel: &'a Decl) -> Vec<Name> {
+        let mut helper = |caller: &'a Decl, name: Name| {
+            let scope = self.module_scope(ModuleId::File(caller.span.file));
+            let found = self.within(scope, |it| it.read_name(name, caller.span));
+            found
+                .callable()?
+                .code
+                .decl()
+                .filter(|it| it.kind == DeclKind::Function && !self.library.is_pack(it.span) && self.step())
+        };
+        pointer_parameters(kernel, &mut helper, 0)
+    }
+
+    /// What Triton makes of an argument: a tensor is a pointer, and an integer has 32 bits unless it is `constexpr`.
+    fn triton_argument(&mut self, param: &'a Param, value: &Value<'a>, is_pointer: bool, span: Span) -> Value<'a> {
+        let width = if is_annotated(param, &["int64", "uint64", "i64"]) { IntType::I64 } else { IntType::I32 };
+        match value {
+            Value::Either(condition, both) => {
+                let sides = both.each_ref().map(|it| self.triton_argument(param, it, is_pointer, span));
+                Value::Either(*condition, Rc::new(sides))
+            }
+            Value::Record(record) if !record.fields.is_empty() => value.clone(),
+            Value::Record(record)
+                if self.things[record.thing].tensor.is_some() || (is_pointer && !is_constexpr(param)) =>
+            {
+                let tensor = self.py_tensor(value);
+                if self.trace[tensor].name.is_empty() {
+                    self.tensor_mut(tensor).name = param.name.to_string();
+                }
+                let data = Value::Pointer(self.py_data(tensor, span));
+                let present = self.py_binary(crate::ir::BinaryOp::Ne, value, &Value::Null, span);
+                let present = self.py_truth(&present, span);
+                if present == Form::ONE { data } else { Value::Either(present, Rc::new([data, Value::Null])) }
+            }
+            Value::Int(_) | Value::Real(_) | Value::Void if is_pointer && !is_constexpr(param) => {
+                let unknown = self.parameter(&format!("{}.data", param.name), &Ty::Unknown, span);
+                self.triton_argument(param, &unknown, true, span)
+            }
+            Value::Record(_) if is_constexpr(param) => value.clone(),
+            Value::Int(node) if self.trace[*node].ty == Some(BOOL) => value.clone(),
+            Value::Int(_) | Value::Record(_) => {
+                let number = self.py_number(value, span);
+                Value::Int(self.with_width(number, (!is_constexpr(param)).then_some(width)))
+            }
+            Value::Python(object) if matches!(**object, Object::Unbound) => Value::Void,
+            _ => value.clone(),
+        }
+    }
+}

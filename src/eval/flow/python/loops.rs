@@ -1,0 +1,297 @@
+//! Loops. One over a short list is run for each item. Any other is run once for a symbolic count, with a guess for how
+//! far each variable moves in one turn, and again if the guess turns out wrong.
+
+use super::object::Object;
+use super::stmt::{add_targets, assigned_names};
+use crate::eval::flow::control::Exit;
+use crate::eval::flow::value::{Key, Place, Record, Value};
+use crate::eval::flow::{Flow, GuardKind, Meaning, NodeId, NodeKind};
+use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind};
+use crate::source::Span;
+use crate::symbolic::{Form, Function, Interval, Symbol};
+
+const MAX_UNROLLED: usize = 32;
+/// How often a body is run before every variable that it changes is given up.
+const MAX_ROUNDS: usize = 3;
+
+enum Header<'a> {
+    While(&'a Expr),
+    Range(&'a Expr, [NodeId; 3], Span),
+    /// A sequence whose items are not known.
+    Each(&'a Expr, Value<'a>),
+}
+
+/// A variable that one turn hands to the next, with its value before the loop and after the first turn.
+struct Carried<'a> {
+    slot: usize,
+    start: Value<'a>,
+    next: Option<Value<'a>>,
+}
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn for_loop(&mut self, target: &'a Expr, range: &'a Expr, body: &'a Stmt) {
+        let sequence = self.py_value(range);
+        let bounds = if let Some(Object::Range(bounds)) = sequence.object() { Some(*bounds) } else { None };
+        let listed =
+            self.items(&sequence).filter(|it| it.len() <= MAX_UNROLLED && (bounds.is_none() || self.device.is_none()));
+        let Some(items) = listed else {
+            return self.symbolic_loop(
+                &bounds.map_or(Header::Each(target, sequence), |it| Header::Range(target, it, range.span)),
+                body,
+            );
+        };
+        let floor = self.slots.len();
+        self.region(Exit::Break, floor, |it| {
+            for item in items {
+                if it.control.live {
+                    it.assign_to(target, item, target.span);
+                    it.region(Exit::Continue, floor, |it| it.statement(body));
+                }
+            }
+        });
+    }
+
+    pub(super) fn while_loop(&mut self, condition: &'a Expr, body: &'a Stmt) {
+        self.symbolic_loop(&Header::While(condition), body);
+    }
+
+    fn symbolic_loop(&mut self, header: &Header<'a>, body: &'a Stmt) {
+        let (name, tested) = match header {
+            Header::While(condition) => (None, Some(*condition)),
+            Header::Range(target, ..) | Header::Each(target, _) => (target.last_name(), None),
+        };
+        let (counter, count) = self.axis(
+            name.map_or("loop".into(), |it| format!("steps of {it}")),
+            Meaning::Counter,
+            Interval::NATURAL,
+            body.span,
+        );
+        let (mut carried, returns, start) = (self.carried(tested, body), self.returns(), self.mark());
+        if !carried.is_empty() {
+            self.quietly(|flow| {
+                flow.turn(header, body, counter);
+                carried.iter_mut().for_each(|it| it.next = Some(flow.slots[it.slot].0.clone()));
+            });
+        }
+        let mut breaks = false;
+        for round in 1..=MAX_ROUNDS {
+            carried.iter_mut().for_each(|it| self.carry(it, counter, count));
+            breaks = self.turn(header, body, counter);
+            let following = self.trace.algebra.shift(count, 1);
+            let mut is_right = true;
+            for it in &mut carried {
+                let expected = it
+                    .next
+                    .as_ref()
+                    .and_then(|next| self.quietly(|flow| flow.stepped(&it.start, next, counter, following)));
+                if expected.is_some_and(|expected| !self.is_alike(&expected, &self.slots[it.slot].0)) {
+                    (it.next, is_right) = (None, false);
+                }
+            }
+            if is_right || round == MAX_ROUNDS || self.is_spent() {
+                break;
+            } else if round + 1 == MAX_ROUNDS {
+                carried.iter_mut().for_each(|it| it.next = None);
+            }
+            self.rewind(&start);
+        }
+        (self.control.path, self.control.live) = (start.path, true);
+        let turns =
+            if let (Header::Range(_, bounds, _), false) = (header, breaks) { Some(self.turns(*bounds)) } else { None };
+        self.leave_loop(start.trail, start.slots, &carried, counter, turns);
+        self.blur_returns(returns, body.span);
+    }
+
+    fn carried(&mut self, tested: Option<&'a Expr>, body: &'a Stmt) -> Vec<Carried<'a>> {
+        let mut carried = Vec::new();
+        for name in assigned_names(std::slice::from_ref(body)) {
+            let is_read = tested.is_some_and(|it| mentions(it, name)) || is_read_first(body, name) == Some(true);
+            let Some(slot) = self.slot_named(name).filter(|_| is_read) else { continue };
+            let start = self.slots[slot].0.clone();
+            if !start.is_unbound() && !matches!(start, Value::Real(None)) {
+                carried.push(Carried { slot, start, next: None });
+            }
+        }
+        carried
+    }
+
+    /// Gives a variable its value at the start of a turn.
+    fn carry(&mut self, it: &mut Carried<'a>, counter: Symbol, count: Form) {
+        match it.next.as_ref().and_then(|next| self.stepped(&it.start, next, counter, count)) {
+            Some(value) => self.set_slot(it.slot, value),
+            None => {
+                it.next = None;
+                self.forget(it.slot, count);
+            }
+        }
+    }
+
+    /// Runs one turn, and says whether it may break out.
+    fn turn(&mut self, header: &Header<'a>, body: &'a Stmt, counter: Symbol) -> bool {
+        match header {
+            Header::While(condition) => {
+                let holds = self.py_condition(condition);
+                self.guard(holds, GuardKind::Range(counter), condition.span);
+            }
+            Header::Range(target, [start, stop, step], span) => {
+                let moved = self.advanced(*start, *step, self.trace.algebra.form_of(counter), *span);
+                let widest =
+                    [start, stop, step].into_iter().filter_map(|it| self.trace[*it].ty).max_by_key(|it| it.bits);
+                let moved = self.with_width(moved, widest.or(self.kernel_width()));
+                let test =
+                    self.operate(if self.is_falling(*step) { BinaryOp::Gt } else { BinaryOp::Lt }, moved, *stop, *span);
+                self.guard(self.trace[test].form, GuardKind::Range(counter), *span);
+                self.assign_to(target, Value::Int(moved), target.span);
+            }
+            Header::Each(target, sequence) => {
+                let item = self.any_item(sequence);
+                self.assign_to(target, item, target.span);
+            }
+        }
+        let (floor, mut breaks) = (self.slots.len(), false);
+        self.region(Exit::Break, floor, |it| {
+            it.region(Exit::Continue, floor, |it| it.statement(body));
+            breaks = it.has_left(Exit::Break);
+        });
+        breaks
+    }
+
+    pub(super) fn is_falling(&self, step: NodeId) -> bool {
+        let terms = self.trace.algebra.summands(self.trace[step].form);
+        !terms.is_empty() && terms.iter().all(|it| it.factor < 0)
+    }
+
+    fn turns(&mut self, bounds: [NodeId; 3]) -> Form {
+        let sign = if self.is_falling(bounds[2]) { -1 } else { 1 };
+        let forms = bounds.map(|it| self.trace[it].form);
+        let algebra = &mut self.trace.algebra;
+        let [start, stop, step] = forms.map(|it| algebra.scale(it, sign));
+        let (length, slack) = (algebra.sub(stop, start), algebra.shift(step, -1));
+        let padded = algebra.add(length, slack);
+        let turns = algebra.apply(Function::Div, padded, step);
+        algebra.apply(Function::Max, turns, Form::ZERO)
+    }
+
+    /// Gives each variable that the loop changed its value after the last turn.
+    fn leave_loop(
+        &mut self,
+        trail: usize,
+        outer: usize,
+        carried: &[Carried<'a>],
+        counter: Symbol,
+        turns: Option<Form>,
+    ) {
+        let mut changed: Vec<(usize, Value<'a>)> =
+            self.trail[trail..].iter().filter(|it| it.0 < outer).cloned().collect();
+        changed.sort_by_key(|it| it.0);
+        changed.dedup_by_key(|it| it.0);
+        for (slot, old) in changed {
+            let moving = carried.iter().find(|it| it.slot == slot).and_then(|it| it.next.as_ref());
+            let new = self.slots[slot].0.clone();
+            match (moving.zip(turns).and_then(|(next, turns)| self.stepped(&old, next, counter, turns)), &old, &new) {
+                (Some(last), ..) => self.set_slot(slot, last),
+                (_, Value::Record(before), Value::Record(after)) if before.thing == after.thing => {
+                    let differs = |it: &&(Key, Value<'a>)| {
+                        !before.fields.iter().any(|old| old.0 == it.0 && self.is_alike(&old.1, &it.1))
+                    };
+                    let keys: Vec<Key> = after.fields.iter().filter(differs).map(|it| it.0).collect();
+                    keys.into_iter().for_each(|key| self.blur(Place::Slot(slot, vec![key]), Form::ZERO));
+                }
+                _ if self.is_alike(&old, &new) => {}
+                _ if old.is_unbound()
+                    && self.forms_in(&new).iter().all(|&it| self.trace.algebra.sources(it).all(|it| it != counter)) => {
+                }
+                _ => self.forget(slot, Form::ZERO),
+            }
+        }
+    }
+
+    fn forget(&mut self, slot: usize, count: Form) {
+        if matches!(self.slots[slot].0, Value::Either(..) | Value::Python(_) | Value::Null) {
+            let value = self.unknown("a variable that a loop changes", &[Value::Void]);
+            self.set_slot(slot, value);
+        } else {
+            self.blur(Place::Slot(slot, Vec::new()), count);
+        }
+    }
+
+    /// The value after `count` turns, if each moves it as the first did.
+    fn stepped(&mut self, start: &Value<'a>, next: &Value<'a>, counter: Symbol, count: Form) -> Option<Value<'a>> {
+        let step_between = |it: &mut Self, from: NodeId, to: NodeId| {
+            let step = it.trace.algebra.sub(it.trace[to].form, it.trace[from].form);
+            Some(step).filter(|&step| it.trace.algebra.sources(step).all(|it| it != counter))
+        };
+        Some(match (start, next) {
+            (Value::Real(_), _) | (_, Value::Real(_)) => Value::Real(None),
+            _ if self.is_alike(start, next) => start.clone(),
+            (Value::Int(from), Value::Int(to)) => {
+                let (step, ty, span) = (step_between(self, *from, *to)?, self.trace[*to].ty, self.trace[*to].span);
+                let step = self.node(step, NodeKind::Convert { from: *to, destination: false }, ty, span);
+                let moved = self.advanced(*from, step, count, span);
+                let moved = Value::Int(self.with_width(moved, ty));
+                if let NodeKind::Named(name, _) = self.trace[*to].kind { self.named(name, moved, span) } else { moved }
+            }
+            (Value::Pointer(from), Value::Pointer(to)) if from.buffer == to.buffer => {
+                let (bytes, size, span) =
+                    (step_between(self, from.offset, to.offset)?, self.stride_of(from), self.trace[to.offset].span);
+                let elements = self.trace.algebra.quotient(bytes, size)?;
+                let step = match self.trace[to.offset].kind {
+                    NodeKind::Offset { index, .. } if self.trace[index].form == elements => index,
+                    _ => self.node(elements, NodeKind::Leaf, None, span),
+                };
+                let zero = self.literal(0, span);
+                let index = self.advanced(zero, step, count, span);
+                Value::Pointer(self.advance(from, index, span))
+            }
+            (Value::List(from), Value::List(to)) if from.len() == to.len() => Value::List(
+                from.iter().zip(to.iter()).map(|(a, b)| self.stepped(a, b, counter, count)).collect::<Option<_>>()?,
+            ),
+            (Value::Record(from), Value::Record(to))
+                if from.thing == to.thing && from.fields.len() == to.fields.len() =>
+            {
+                let fields = from
+                    .fields
+                    .iter()
+                    .zip(&to.fields)
+                    .map(|(a, b)| Some((a.0, self.stepped(&a.1, &b.1, counter, count)?)));
+                Value::Record(Record { fields: fields.collect::<Option<_>>()?, ..(**from).clone() }.into())
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn mentions(expr: &Expr, name: Name) -> bool {
+    let mut found = false;
+    expr.walk(&mut |it| found |= matches!(&it.kind, ExprKind::Name(path) if path.plain() == Some(name)));
+    found
+}
+
+/// Whether a statement may read a variable before it assigns it. `None` if it is not sure to do either.
+fn is_read_first(statement: &Stmt, name: Name) -> Option<bool> {
+    let assigns = |target: &Expr| {
+        let mut names = Vec::new();
+        add_targets(target, &mut names);
+        names.contains(&name)
+    };
+    match &statement.kind {
+        StmtKind::Expr(Expr { kind: ExprKind::Assign(_, target, value), .. }) if assigns(target) => {
+            Some(mentions(value, name))
+        }
+        StmtKind::Block(list) => list.iter().find_map(|it| is_read_first(it, name)),
+        StmtKind::If { condition, then, otherwise, .. } if !mentions(condition, name) => {
+            match (is_read_first(then, name), otherwise.as_ref().and_then(|it| is_read_first(it, name))) {
+                (Some(true), _) | (_, Some(true)) => Some(true),
+                (a, b) => a.and(b),
+            }
+        }
+        StmtKind::For { target, range, body } if !mentions(range, name) => {
+            is_read_first(body, name).filter(|&it| it && !assigns(target))
+        }
+        _ => {
+            let mut found = false;
+            statement.walk(&mut |it| found |= matches!(&it.kind, ExprKind::Name(path) if path.plain() == Some(name)));
+            found.then_some(true)
+        }
+    }
+}

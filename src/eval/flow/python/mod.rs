@@ -1,0 +1,140 @@
+//! Python on the same executor: its names, calls and containers, and the kernels that Triton and the CuTe DSL make of it.
+//!
+//! Branches, integers, pointers, tensors and layouts are those of C++, so a trace looks the same to every rule. Libraries
+//! are stand-in modules from the packs, whose functions end in the words of `words`.
+
+mod attributes;
+mod call;
+mod containers;
+mod dsl;
+mod entry;
+mod expr;
+mod lanes;
+mod launch;
+mod loops;
+mod merge;
+mod names;
+mod object;
+mod operators;
+mod pointers;
+mod stmt;
+mod torch;
+mod triton;
+mod tuning;
+mod views;
+mod words;
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(super) use object::Object;
+
+use super::things::ThingId;
+use super::value::Value;
+use super::{Declared, Flow, Library, TensorId, Trace};
+use crate::ir::{Decl, Expr, Name};
+use crate::source::{FileId, Span};
+use crate::symbolic::Form;
+use object::Dialect;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum ModuleId {
+    Pack(Name),
+    File(FileId),
+}
+
+/// What the code can import.
+pub trait Modules<'a> {
+    /// The module that a dotted path leads to from a file.
+    fn find(&self, from: FileId, path: Name) -> Option<ModuleId>;
+    fn declared(&self, module: ModuleId, name: Name) -> Vec<&'a Decl>;
+    /// The conditions that comments in or before a function promise, each with the start of its line.
+    fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)>;
+    fn is_pack(&self, span: Span) -> bool;
+}
+
+/// A function to start from, with the classes and functions around it, outermost first.
+pub struct Entry<'a> {
+    pub around: Vec<&'a Decl>,
+    pub function: &'a Decl,
+}
+
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    /// Only the launches that are written in this function are run.
+    Launches(&'a Decl),
+    /// The entry is a kernel that has no launch.
+    Kernel,
+}
+
+#[derive(Default)]
+pub(super) struct State<'a, 'l> {
+    /// `None` while C++ is run.
+    modules: Option<&'l dyn Modules<'a>>,
+    wanted: Option<&'a Decl>,
+    dialect: Dialect,
+    /// The module behind the namespace of each scope.
+    homes: FxHashMap<Name, ModuleId>,
+    globals: FxHashMap<(ModuleId, Name), Option<Value<'a>>>,
+    /// The names that each list of statements assigns, by its address.
+    locals: FxHashMap<usize, Rc<[Name]>>,
+    /// Strings, types and constants that are out of reach, numbered so that they can be compared with parameters.
+    labels: Vec<Name>,
+    /// The parameters that a decorator makes contiguous, should they be tensors.
+    contiguous: FxHashSet<ThingId>,
+    /// How many items each parameter turned out to have.
+    lengths: FxHashMap<ThingId, usize>,
+    views: FxHashMap<TensorId, views::View<'a>>,
+    /// The tensors that are one of two, by a condition.
+    merged: FxHashMap<TensorId, (Form, [TensorId; 2])>,
+    lanes: lanes::Lanes,
+    /// The bytes of shared memory that the running kernel has allocated.
+    shared: Option<Form>,
+}
+
+impl State<'_, '_> {
+    pub(super) fn is_running(&self) -> bool {
+        self.modules.is_some()
+    }
+}
+
+/// Python has no use for what the executor asks about C++.
+struct Adapter<'a, 'l>(&'l dyn Modules<'a>);
+
+impl<'a> Library<'a> for Adapter<'a, '_> {
+    fn declared(&self, _: Name) -> Rc<[Declared<'a>]> {
+        Rc::default()
+    }
+
+    fn defined_elsewhere(&self, _: Name) -> Rc<[Declared<'a>]> {
+        Rc::default()
+    }
+
+    fn meaning(&self, _: &str) -> Option<(&'a Expr, bool)> {
+        None
+    }
+
+    fn leads_to_launch(&self, _: &'a Decl) -> bool {
+        false
+    }
+
+    fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)> {
+        self.0.assumptions(function)
+    }
+
+    fn is_pack(&self, span: Span) -> bool {
+        self.0.is_pack(span)
+    }
+}
+
+/// Runs a function with every parameter free.
+pub fn trace<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>) -> Trace<'a> {
+    let library = Adapter(modules);
+    let mut flow = Flow::new(&library, entry.function, Name::new(""));
+    flow.python.modules = Some(modules);
+    flow.python.wanted = if let Start::Launches(function) = start { Some(function) } else { None };
+    flow.trace.is_python = true;
+    flow.start_at(entry);
+    flow.trace
+}

@@ -1,0 +1,333 @@
+//! PyTorch's tensors: their sizes, strides and data, and the ways to make one.
+
+use super::object::{Callable, Object};
+use crate::eval::flow::things::ThingId;
+use crate::eval::flow::value::{Pointer, Ty, Value};
+use crate::eval::flow::{Flow, NodeId, NodeKind, Tensor, TensorId};
+use crate::ir::BinaryOp;
+use crate::source::Span;
+use crate::symbolic::{Form, IntType, Role};
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn py_tensor(&mut self, value: &Value<'a>) -> TensorId {
+        let thing = if let Value::Record(record) = value { Some(record.thing) } else { None };
+        let is_new = thing.is_none_or(|it| self.things[it].tensor.is_none());
+        let tensor = self.tensor(if thing.is_some() { value } else { &Value::Void });
+        if is_new {
+            let dense = thing.is_some_and(|it| self.python.contiguous.contains(&it));
+            let it = self.tensor_mut(tensor);
+            // What an object holds is not the caller's to choose.
+            (it.given, it.dense) = (it.given && !dense && !it.name.contains(['.', '[']), dense);
+        }
+        tensor
+    }
+
+    pub(super) fn make_tensor(&mut self, tensor: Tensor, span: Span) -> (Value<'a>, TensorId) {
+        let value = self.new_tensor(Tensor { made: true, ..tensor }, span);
+        let id = self.tensor(&value);
+        (value, id)
+    }
+
+    pub(super) fn rank_of(&self, tensor: TensorId) -> Option<i64> {
+        self.trace[self.shaped(tensor)].rank
+    }
+
+    pub(super) fn py_size(&mut self, tensor: TensorId, axis: i64) -> NodeId {
+        let size = match self.python.merged.get(&self.shaped(tensor)).copied() {
+            Some((condition, both)) => {
+                let [a, b] = both.map(|it| Value::Int(self.py_size(it, axis)));
+                let merged = self.merge(condition, &a, &b);
+                self.number(&merged, self.site)
+            }
+            None => self.size(tensor, axis),
+        };
+        self.with_width(size, None)
+    }
+
+    pub(super) fn py_stride(&mut self, tensor: TensorId, axis: i64, span: Span) -> NodeId {
+        let place = self.rank_of(tensor).filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
+        let viewed =
+            self.python.views.get(&tensor).and_then(|it| it.strides.get(usize::try_from(place).ok()?).copied());
+        let stride = viewed.unwrap_or_else(|| {
+            let own = self.stride(tensor, axis, span);
+            let after = self.rank_of(tensor).map(|rank| place + 1..rank).or((axis < 0).then_some(axis + 1..0));
+            after.filter(|_| self.trace[tensor].dense).map_or(own, |axes| self.product_of_sizes(tensor, axes, span))
+        });
+        self.node(self.trace[stride].form, NodeKind::Convert { from: stride, destination: false }, None, span)
+    }
+
+    fn product_of_sizes(&mut self, tensor: TensorId, axes: std::ops::Range<i64>, span: Span) -> NodeId {
+        let one = self.literal(1, span);
+        axes.fold(one, |product, axis| {
+            let size = self.py_size(tensor, axis);
+            self.operate(BinaryOp::Mul, product, size, span)
+        })
+    }
+
+    pub(super) fn py_count(&mut self, value: &Value<'a>, span: Span) -> Option<NodeId> {
+        let tensor = self.py_tensor(value);
+        if let Some(rank) = self.rank_of(tensor) {
+            return Some(self.product_of_sizes(tensor, 0..rank, span));
+        }
+        let count = self.tensor_word("tensor_count", std::slice::from_ref(value), span)?;
+        let count = self.number(&count, span);
+        Some(self.with_width(count, None))
+    }
+
+    /// A pointer to a tensor's first element.
+    pub(super) fn py_data(&mut self, tensor: TensorId, span: Span) -> Pointer<'a> {
+        if let Some(view) = self.python.views.get(&tensor) {
+            return view.data.clone();
+        }
+        let pointer = Pointer { target: Ty::Unknown, ..self.data(tensor, span) };
+        if self.trace[pointer.buffer].element.is_none() {
+            let element = self.unknown_size(format!("an element of {}", self.trace[tensor].name));
+            let count = self
+                .rank_of(tensor)
+                .filter(|_| self.trace[tensor].allocated)
+                .map(|rank| self.product_of_sizes(tensor, 0..rank, span));
+            let extent = count.map(|it| self.operate(BinaryOp::Mul, it, element, self.trace[tensor].span));
+            let (element, made_at) =
+                (self.trace[element].form, Some(self.trace[tensor].span).filter(|_| extent.is_some()));
+            let buffer = self.buffer_mut(pointer.buffer);
+            (buffer.element, buffer.extent, buffer.span) = (Some(element), extent, made_at.unwrap_or(buffer.span));
+        }
+        pointer
+    }
+
+    pub(super) fn torch_word(
+        &mut self,
+        word: &str,
+        first: &Value<'a>,
+        rest: &[Value<'a>],
+        span: Span,
+    ) -> Option<Value<'a>> {
+        if word == "new" {
+            return Some(self.allocate(first, span));
+        } else if !matches!(first, Value::Record(_)) {
+            return None;
+        }
+        let tensor = self.py_tensor(first);
+        let axis = rest
+            .first()
+            .and_then(|it| self.known(it))
+            .and_then(|it| i64::try_from(it).ok())
+            .filter(|it| it.abs() <= 64);
+        let (shaped_like, name) = (Some(self.shaped(tensor)), self.trace[tensor].name.clone());
+        Some(match word {
+            "size" if let Some(axis) = axis => Value::Int(self.py_size(tensor, axis)),
+            "stride" if let Some(axis) = axis => Value::Int(self.py_stride(tensor, axis, span)),
+            "count" => Value::Int(self.py_count(first, span)?),
+            "rank" if let Some(rank) = self.rank_of(tensor).filter(|_| self.trace[self.shaped(tensor)].made) => {
+                Value::Int(self.literal(rank.into(), span))
+            }
+            "is_contiguous" if self.trace[tensor].dense => self.boolean(Form::ONE, span),
+            "contiguous" if self.trace[tensor].dense => first.clone(),
+            "contiguous" => {
+                self.tensor_mut(tensor).copied.get_or_insert(span);
+                self.make_tensor(Tensor { name, dense: true, shaped_like, ..Tensor::default() }, span).0
+            }
+            "like" => {
+                self.make_tensor(
+                    Tensor { dense: self.trace[tensor].dense, allocated: true, shaped_like, ..Tensor::default() },
+                    span,
+                )
+                .0
+            }
+            "data" => Value::Pointer(self.py_data(tensor, span)),
+            // `data_ptr()` is a number of bytes.
+            "address" => Value::Pointer(Pointer {
+                target: Ty::Int(IntType { bits: 8, signed: false }),
+                ..self.py_data(tensor, span)
+            }),
+            "element_size" => {
+                let data = self.py_data(tensor, span);
+                let size = self.stride_of(&data);
+                self.leaf(size)
+            }
+            "reshape" | "permute" | "transpose" | "unsqueeze" | "squeeze" => self.view_word(word, first, rest, span)?,
+            _ => match self.tensor_word(
+                &format!("tensor_{word}"),
+                &[std::slice::from_ref(first), rest].concat(),
+                span,
+            )? {
+                Value::Int(node) if word != "is_contiguous" => Value::Int(self.with_width(node, None)),
+                other => other,
+            },
+        })
+    }
+
+    fn allocate(&mut self, shape: &Value<'a>, span: Span) -> Value<'a> {
+        let tensor = Tensor { dense: true, allocated: true, ..self.shaped_by(shape, span) };
+        self.make_tensor(tensor, span).0
+    }
+
+    /// A tensor with the sizes that a list gives. Around a part of unknown length they count from the two ends.
+    pub(super) fn shaped_by(&mut self, shape: &Value<'a>, span: Span) -> Tensor {
+        let items = self.spread(shape);
+        if let [only] = &items[..]
+            && let Some(Object::Spread(Value::Record(list))) = only.object()
+            && let Some((tensor, false)) = self.things[list.thing].list_of
+        {
+            return Tensor { shaped_like: Some(self.shaped(tensor)), ..Tensor::default() };
+        }
+        let is_known = |it: &&Value<'a>| !it.is_spread();
+        let rank = items.iter().all(|it| is_known(&it)).then_some(items.len() as i64);
+        let leading = (0..).zip(items.iter().take_while(is_known));
+        let trailing = (1..).map(|it: i64| -it).zip(items.iter().rev().take_while(is_known)).filter(|_| rank.is_none());
+        let sizes = leading.chain(trailing).map(|(axis, it)| (axis, self.py_number(it, span))).collect();
+        Tensor { sizes, rank, ..Tensor::default() }
+    }
+
+    /// The result of arithmetic on a tensor. It may be broadcast, so not even its shape is known.
+    pub(super) fn computed_tensor(&mut self, span: Span) -> Value<'a> {
+        let thing = self.thing(String::new(), Role::Opaque, Vec::new(), span);
+        let value = self.typed(thing, &Ty::Unknown, span);
+        self.py_tensor(&value);
+        value
+    }
+
+    pub(super) fn merge_tensors(&mut self, condition: Form, a: &Value<'a>, b: &Value<'a>) -> Value<'a> {
+        let both = [a, b].map(|it| self.py_tensor(it));
+        let [x, y] = both.map(|it| &self.trace[it]);
+        let dense = [x, y].iter().all(|it| it.dense || it.checked.is_some()) && (x.dense || y.dense);
+        let name = if x.name.is_empty() { &y.name } else { &x.name }.clone();
+        let shaped_like = Some(self.shaped(both[0])).filter(|&it| it == self.shaped(both[1]));
+        let rank = self.rank_of(both[0]).filter(|&it| Some(it) == self.rank_of(both[1]) && shaped_like.is_none());
+        let made = x.made && y.made || shaped_like.is_some();
+        let (value, merged) =
+            self.make_tensor(Tensor { name, dense, shaped_like, rank, ..Tensor::default() }, self.site);
+        self.tensor_mut(merged).made = made;
+        let depth = |it: &TensorId| {
+            std::iter::successors(Some(self.shaped(*it)), |it| {
+                self.python.merged.get(it)?.1.map(|it| self.shaped(it)).into_iter().max()
+            })
+            .count()
+        };
+        if shaped_like.is_none() && both.iter().map(depth).sum::<usize>() <= 6 {
+            self.python.merged.insert(merged, (condition, both));
+        }
+        value
+    }
+
+    /// What a decorator passes on in place of an argument.
+    pub(super) fn made_contiguous(&mut self, value: Value<'a>) -> Value<'a> {
+        match &value {
+            Value::Record(record) if let Some(tensor) = self.things[record.thing].tensor => {
+                if self.trace[tensor].dense {
+                    return value;
+                }
+                let (name, shaped_like, made) =
+                    (self.trace[tensor].name.clone(), Some(self.shaped(tensor)), self.trace[tensor].made);
+                let (copy, id) = self.make_tensor(
+                    Tensor { name, dense: true, shaped_like, ..Tensor::default() },
+                    self.trace[tensor].span,
+                );
+                self.tensor_mut(id).made = made;
+                copy
+            }
+            Value::Record(record) => {
+                self.python.contiguous.insert(record.thing);
+                value
+            }
+            Value::Either(condition, both) => {
+                Value::Either(*condition, both.each_ref().map(|it| self.made_contiguous(it.clone())).into())
+            }
+            _ => value,
+        }
+    }
+
+    pub(super) fn as_gradient(&mut self, gradient: &Value<'a>, output: Option<&Value<'a>>) {
+        let shaped_like =
+            output.filter(|it| matches!(it, Value::Record(_))).map(|it| self.py_tensor(it)).map(|it| self.shaped(it));
+        let tensor = self.py_tensor(gradient);
+        let it = self.tensor_mut(tensor);
+        (it.gradient, it.shaped_like) = (true, shaped_like);
+    }
+
+    /// Notes a method of a tensor that is tested and not called, and so is always true.
+    pub(super) fn note_uncalled(&mut self, method: &Callable<'a>, span: Span) {
+        if let Some(this) =
+            method.this.as_ref().filter(|_| method.code.decl().is_some_and(|it| it.name == "is_contiguous"))
+        {
+            let tensor = self.py_tensor(this);
+            self.tensor_mut(tensor).uncalled.get_or_insert(span);
+        }
+    }
+
+    /// How many items a tensor's `shape` or `stride()` has.
+    pub(super) fn listed_rank(&self, list: ThingId) -> Option<usize> {
+        usize::try_from(self.rank_of(self.things[list].list_of?.0)?).ok()
+    }
+
+    pub(super) fn unpack_shape(&mut self, list: ThingId, count: usize) -> Option<Vec<Value<'a>>> {
+        let ((tensor, _), count) = (self.things[list].list_of?, count as i64);
+        self.settle_rank(tensor, count);
+        // Another branch may have taken it for another rank.
+        let first = if self.rank_of(tensor) == Some(count) { 0 } else { -count };
+        Some((first..first + count).filter_map(|axis| self.shape_entry(list, axis)).collect())
+    }
+
+    fn settle_rank(&mut self, tensor: TensorId, rank: i64) {
+        let shaped = self.shaped(tensor);
+        self.set_rank(shaped, rank);
+        let sides = self.python.merged.get(&shaped).map(|it| it.1).into_iter().flatten();
+        sides.for_each(|it| self.settle_rank(it, rank));
+    }
+
+    fn shape_entry(&mut self, list: ThingId, axis: i64) -> Option<Value<'a>> {
+        let (tensor, are_strides) = self.things[list].list_of?;
+        Some(Value::Int(if are_strides { self.py_stride(tensor, axis, self.site) } else { self.py_size(tensor, axis) }))
+    }
+
+    pub(super) fn shape_item(&mut self, shape: &Value<'a>, key: &Value<'a>, span: Span) -> Option<Value<'a>> {
+        let Value::Record(list) = shape else { return None };
+        let axis = |it: &Value<'a>| self.known(it).and_then(|it| i64::try_from(it).ok()).filter(|it| it.abs() <= 64);
+        let Some(Object::Slice([start, stop, Value::Null])) = key.object() else {
+            return self.shape_entry(list.thing, axis(key)?);
+        };
+        let bounds = [start, stop].map(|it| if matches!(it, Value::Null) { Some(None) } else { axis(it).map(Some) });
+        if let Some(items) = self.items(shape) {
+            return Some(self.item(&Value::List(items.into()), key, span));
+        }
+        let axes = match (bounds[0]?.unwrap_or(0), bounds[1]?) {
+            (start @ 0.., Some(stop @ 0..)) | (start @ ..0, Some(stop @ ..0)) => start..stop,
+            (start @ ..0, None) => start..0,
+            _ => return None,
+        };
+        Some(Value::List(axes.filter_map(|it| self.shape_entry(list.thing, it)).collect()))
+    }
+
+    /// `a.shape == b.shape`. Code that compares two shapes nearly always insists that they are equal.
+    pub(super) fn same_shape(&mut self, a: &Value<'a>, b: &Value<'a>) -> Form {
+        let owner = |it: &Value<'a>| {
+            if let Value::Record(list) = it {
+                self.things[list.thing].list_of.filter(|it| !it.1).map(|it| self.shaped(it.0))
+            } else {
+                None
+            }
+        };
+        let (Some(x), Some(y)) = (owner(a), owner(b)) else {
+            return self.flag(format!("strides {}", self.steps), "the strides are equal".into());
+        };
+        let (known, other) = if self.trace[x].sizes.len() >= self.trace[y].sizes.len() { (x, y) } else { (y, x) };
+        if x == y {
+            return Form::ONE;
+        }
+        let mut equal = self.flag(
+            format!("shapes {x:?} {y:?}"),
+            format!("{}.shape == {}.shape", self.trace[x].name, self.trace[y].name),
+        );
+        for (axis, size) in self.trace[other].sizes.clone() {
+            let theirs = self.py_size(known, axis);
+            let same = self.trace.algebra.equal(self.trace[size].form, self.trace[theirs].form);
+            equal = self.trace.algebra.both(equal, same);
+        }
+        if self.trace[other].given && !self.python.merged.contains_key(&known) {
+            let alike = |it: &&mut Tensor| it.shaped_like == Some(other);
+            self.trace.tensors.iter_mut().filter(alike).for_each(|it| it.shaped_like = Some(known));
+            self.tensor_mut(other).shaped_like = Some(known);
+        }
+        equal
+    }
+}

@@ -1,0 +1,134 @@
+//! What `autotune` and `heuristics` add to a launch. A tuned value is a symbol that takes the values of the
+//! configurations, so one run of the kernel stands for all of them.
+
+use super::object::{Args, Callable, Given, Object, Tuning};
+use crate::eval::flow::value::Value;
+use crate::eval::flow::{Flow, GuardKind, Meaning, NodeId, NodeKind};
+use crate::ir::Name;
+use crate::source::Span;
+use crate::symbolic::{Atom, Form, Interval, Role};
+
+/// How many configurations that differ in more than their warps and stages are followed.
+const MAX_CONFIGURATIONS: usize = 64;
+
+impl<'a> Flow<'a, '_> {
+    /// Applies a kernel's decorators, outermost first. Gives the dictionary that a grid's function is called with.
+    pub(super) fn tune(&mut self, kernel: &Callable<'a>, bound: &mut [Option<Given<'a>>], span: Span) -> Value<'a> {
+        let params = kernel.code.params();
+        let given = params.iter().zip(&*bound).filter_map(|(param, it)| {
+            Some((
+                param,
+                it.clone().map(|it| it.0).or_else(|| param.default.as_ref().map(|_| self.default_of(kernel, param)))?,
+            ))
+        });
+        let entries = given.map(|it| (Object::Text(it.0.name).value(), it.1)).collect();
+        let meta = self.new_dict(entries, None);
+        for tuning in kernel.tunings.iter().rev() {
+            let tuned = match tuning {
+                Tuning::Configurations(list) => {
+                    let open = params.iter().zip(&*bound).filter(|it| it.1.is_none()).map(|it| it.0);
+                    self.configurations(list, &open.map(|it| (it.name, it.default.is_some())).collect::<Vec<_>>(), span)
+                }
+                Tuning::Heuristics(map) => {
+                    self.entries(map).0.into_iter().filter_map(|it| Some((it.0.text()?, it.1))).collect()
+                }
+            };
+            for (name, mut value) in tuned {
+                if matches!(tuning, Tuning::Heuristics(_)) {
+                    value = self.py_call(&value, Args::of([meta.clone()], span), span);
+                }
+                let place = if let Value::Int(node) = value { self.trace[node].span } else { span };
+                self.set_item(&meta, &Object::Text(name).value(), value.clone(), span);
+                params
+                    .iter()
+                    .zip(&mut *bound)
+                    .filter(|it| it.0.name == name)
+                    .for_each(|it| *it.1 = Some((value.clone(), place)));
+            }
+        }
+        meta
+    }
+
+    /// A value for each of the `open` parameters that the configurations set. Each says whether it has a default.
+    fn configurations(&mut self, list: &Value<'a>, open: &[(Name, bool)], span: Span) -> Vec<(Name, Value<'a>)> {
+        let listed = self.items(list).filter(|it| !it.is_empty());
+        let maps: Option<Vec<_>> = listed.and_then(|list| list.iter().map(|it| self.configuration(it, span)).collect());
+        let Some(maps) = maps else {
+            // The compiler is told something, but nothing says what.
+            return open.iter().filter(|it| !it.1).map(|it| (it.0, self.unknown(it.0.as_str(), &[]))).collect();
+        };
+        let names: Vec<Name> = open
+            .iter()
+            .map(|it| it.0)
+            .filter(|name| maps.iter().all(|map| map.iter().any(|it| it.0 == *name)))
+            .collect();
+        let row = |map: &Vec<(Name, Option<i128>)>| {
+            names.iter().map(|name| map.iter().find(|it| it.0 == *name).and_then(|it| it.1)).collect::<Vec<_>>()
+        };
+        let mut rows: Vec<Vec<Option<i128>>> = Vec::new();
+        maps.iter().map(row).for_each(|row| rows.extend((!rows.contains(&row)).then_some(row)));
+        if rows.len() > MAX_CONFIGURATIONS {
+            self.lose_track("so many configurations", span);
+            rows.truncate(MAX_CONFIGURATIONS);
+        }
+        let numbers: Vec<i128> = (0..rows.len() as i128).collect();
+        let chosen = self.setting(Name::new("the configuration"), &numbers, span);
+        let column = |(index, name): (usize, &Name)| {
+            let values: Option<Vec<i128>> = rows.iter().map(|it| it[index]).collect();
+            (
+                *name,
+                values
+                    .map(|it| Value::Int(self.tuned(*name, &it, self.trace[chosen].form, span)))
+                    .unwrap_or_else(|| self.unknown(name.as_str(), &[])),
+            )
+        };
+        names.iter().enumerate().map(column).collect()
+    }
+
+    /// The numbers that one configuration sets. Where one hangs on the machine, it is that of some machine.
+    fn configuration(&mut self, configuration: &Value<'a>, span: Span) -> Option<Vec<(Name, Option<i128>)>> {
+        let map = self.attribute(configuration, Name::new("kwargs"), span);
+        let (entries, None) = self.entries(&map) else { return None };
+        let number = |(key, value): (Value<'a>, Value<'a>)| {
+            let mut form = self.forms_in(&value).first().copied().filter(|_| matches!(value, Value::Int(_)));
+            while let Some(Atom::Select(_, first, _)) = form.and_then(|it| self.trace.algebra.as_atom(it)) {
+                form = Some(first);
+            }
+            Some((key.text()?, form.and_then(|it| self.trace.algebra.as_constant(it))))
+        };
+        entries.into_iter().map(number).collect()
+    }
+
+    /// A value that is `values[chosen]`.
+    fn tuned(&mut self, name: Name, values: &[i128], chosen: Form, span: Span) -> NodeId {
+        let node = self.choice(name, values, Meaning::Other, span);
+        let algebra = &mut self.trace.algebra;
+        let listed = values.iter().enumerate().rev().map(|(index, &value)| (index as i128, value)).fold(
+            None,
+            |later, (index, value)| {
+                let [index, value] = [index, value].map(|it| algebra.constant(it));
+                let here = algebra.equal(chosen, index);
+                Some(later.map_or(value, |later| algebra.select(here, value, later)))
+            },
+        );
+        let agrees =
+            listed.map_or(Form::ONE, |it| self.trace.algebra.equal(self.trace.nodes[node.0 as usize].form, it));
+        self.guard(agrees, GuardKind::Assertion, span);
+        node
+    }
+
+    /// A value that is fixed before the kernel is compiled, and of which every one in a list is tried.
+    pub(super) fn setting(&mut self, name: Name, values: &[i128], span: Span) -> NodeId {
+        self.choice(name, values, Meaning::Setting, span)
+    }
+
+    fn choice(&mut self, name: Name, values: &[i128], meaning: Meaning, span: Span) -> NodeId {
+        let mut distinct: Vec<i128> = Vec::new();
+        values.iter().for_each(|it| distinct.extend((!distinct.contains(it)).then_some(*it)));
+        let range = Interval::new(values.iter().copied().min().unwrap_or(0), values.iter().copied().max().unwrap_or(0));
+        let (symbol, form) = self.trace.algebra.symbol(name.to_string(), Role::Constant, range, &[]);
+        self.trace.origins.insert(symbol, (meaning, self.here(span)));
+        self.trace.settings.insert(symbol, distinct);
+        self.node(form, NodeKind::Leaf, None, span)
+    }
+}

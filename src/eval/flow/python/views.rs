@@ -1,0 +1,155 @@
+//! Views of PyTorch's tensors. One of known rank keeps the memory and the strides of what it views.
+
+use super::object::Object;
+use crate::eval::flow::value::{Pointer, Value};
+use crate::eval::flow::{Flow, NodeId, Tensor, TensorId};
+use crate::ir::BinaryOp;
+use crate::source::Span;
+use crate::symbolic::{Form, Function};
+
+pub struct View<'a> {
+    pub strides: Vec<NodeId>,
+    pub data: Pointer<'a>,
+}
+
+/// A size and a stride.
+type Axis = (NodeId, NodeId);
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn view_word(
+        &mut self,
+        word: &str,
+        whole: &Value<'a>,
+        args: &[Value<'a>],
+        span: Span,
+    ) -> Option<Value<'a>> {
+        let tensor = self.py_tensor(whole);
+        if word == "reshape" {
+            return self.reshape(whole, args.first()?, span);
+        }
+        let places: Option<Vec<i128>> = args.iter().map(|it| self.known(it).filter(|it| it.abs() <= 64)).collect();
+        if word == "permute" && places.is_some() {
+            self.set_rank(self.shaped(tensor), args.len() as i64);
+        }
+        let (Some(mut axes), Some(places)) = (self.axes_of(tensor, span), places) else {
+            return Some(self.vague_view(tensor, matches!(word, "unsqueeze" | "squeeze"), span));
+        };
+        let rank = axes.len() as i128 + i128::from(word == "unsqueeze");
+        let places: Vec<usize> = places
+            .iter()
+            .map(|&it| usize::try_from(if it < 0 { it + rank } else { it }).ok().filter(|&it| it < rank as usize))
+            .collect::<Option<_>>()?;
+        match (word, &places[..]) {
+            ("permute", _) => axes = places.iter().map(|&it| axes[it]).collect(),
+            ("transpose", &[a, b]) => axes.swap(a, b),
+            ("unsqueeze", &[at]) => axes.insert(at, self.unit_axis(axes.get(at).copied(), span)),
+            ("squeeze", &[at]) => drop(axes.remove(at)),
+            _ => return None,
+        }
+        let data = self.py_data(tensor, span);
+        Some(self.new_view(tensor, &axes, data, span))
+    }
+
+    fn axes_of(&mut self, tensor: TensorId, span: Span) -> Option<Vec<Axis>> {
+        Some(
+            (0..self.rank_of(tensor)?)
+                .map(|axis| (self.py_size(tensor, axis), self.py_stride(tensor, axis, span)))
+                .collect(),
+        )
+    }
+
+    fn unit_axis(&mut self, inner: Option<Axis>, span: Span) -> Axis {
+        let one = self.literal(1, span);
+        (one, inner.map_or(one, |it| self.py_operate(BinaryOp::Mul, it.0, it.1, span)))
+    }
+
+    fn new_view(&mut self, base: TensorId, axes: &[Axis], data: Pointer<'a>, span: Span) -> Value<'a> {
+        let packs = |packed: Form, axis: &Axis| {
+            let (size, stride) = (self.trace[axis.0].form, self.trace[axis.1].form);
+            (stride == packed || size == Form::ONE).then(|| self.trace.algebra.mul(packed, size))
+        };
+        let dense = axes.iter().rev().try_fold(Form::ONE, packs).is_some();
+        let (name, sizes) = (self.trace[base].name.clone(), (0..).zip(axes.iter().map(|it| it.0)).collect());
+        let (value, view) =
+            self.make_tensor(Tensor { name, dense, sizes, rank: Some(axes.len() as i64), ..Tensor::default() }, span);
+        self.python.views.insert(view, View { strides: axes.iter().map(|it| it.1).collect(), data });
+        value
+    }
+
+    /// A view of which nothing is known but whether it keeps the order of the elements.
+    fn vague_view(&mut self, base: TensorId, keeps_order: bool, span: Span) -> Value<'a> {
+        let view = Tensor {
+            name: self.trace[base].name.clone(),
+            dense: keeps_order && self.trace[base].dense,
+            ..Tensor::default()
+        };
+        self.make_tensor(view, span).0
+    }
+
+    /// It is as contiguous as the tensor that it is made from, since it may be that tensor itself.
+    fn reshape(&mut self, whole: &Value<'a>, shape: &Value<'a>, span: Span) -> Option<Value<'a>> {
+        let (base, mut view) = (self.py_tensor(whole), self.shaped_by(shape, span));
+        let is_open = |it: &(i64, NodeId)| self.known(&Value::Int(it.1)) == Some(-1);
+        if let Some(open) = view.sizes.iter().position(is_open) {
+            let axis = view.sizes.remove(open).0;
+            let others =
+                view.sizes.iter().fold(Form::ONE, |product, it| self.trace.algebra.mul(product, self.trace[it.1].form));
+            let count = if view.rank.is_some() { self.py_count(whole, span) } else { None };
+            let size =
+                count.and_then(|it| self.trace.algebra.quotient(self.trace[it].form, others)).map(|it| self.leaf(it));
+            view.sizes.extend(size.map(|it| (axis, self.number(&it, span))));
+        }
+        let Tensor { name, given, dense, checked, gradient, span: origin, .. } = self.trace[base].clone();
+        let (value, id) = self.make_tensor(Tensor { name, given, dense, checked, gradient, ..view }, span);
+        self.tensor_mut(id).span = origin;
+        Some(value)
+    }
+
+    /// `tensor[key]`
+    pub(super) fn index_tensor(&mut self, whole: &Value<'a>, key: &Value<'a>, span: Span) -> Option<Value<'a>> {
+        let tensor = self.py_tensor(whole);
+        let keys = if let Value::List(keys) = key { keys.to_vec() } else { vec![key.clone()] };
+        let is_basic = |it: &Value<'a>| {
+            matches!(it, Value::Int(_) | Value::Null)
+                || matches!(it.object(), Some(Object::Slice([_, _, Value::Null]) | Object::Text(_)))
+        };
+        let mut old = self.axes_of(tensor, span).filter(|_| keys.iter().all(is_basic))?.into_iter();
+        let (mut axes, mut data) = (Vec::new(), self.py_data(tensor, span));
+        for (index, key) in keys.iter().enumerate() {
+            let (start, stride) = match (key, key.object()) {
+                (Value::Null, _) => {
+                    axes.push(self.unit_axis(old.clone().next(), span));
+                    continue;
+                }
+                (_, Some(Object::Text(_))) => {
+                    let after = keys[index + 1..].iter().filter(|it| !matches!(it, Value::Null)).count();
+                    let skipped = old.len().checked_sub(after)?;
+                    axes.extend(old.by_ref().take(skipped));
+                    continue;
+                }
+                (_, Some(Object::Slice([start, stop, _]))) => {
+                    let ((size, stride), zero) = (old.next()?, self.literal(0, span));
+                    let [start, stop] = [(start, zero), (stop, size)]
+                        .map(|(it, absent)| self.position(it, size, span).unwrap_or(absent));
+                    let stop = self.extreme(Function::Min, stop, size, span);
+                    axes.push((self.py_operate(BinaryOp::Sub, stop, start, span), stride));
+                    (start, stride)
+                }
+                _ => {
+                    let (size, stride) = old.next()?;
+                    (self.position(key, size, span)?, stride)
+                }
+            };
+            let offset = self.py_operate(BinaryOp::Mul, start, stride, span);
+            data = self.quietly(|it| it.advance(&data, offset, span));
+        }
+        axes.extend(old);
+        (!axes.is_empty()).then(|| self.new_view(tensor, &axes, data, span))
+    }
+
+    /// An index along an axis. A negative one counts from the end.
+    fn position(&mut self, index: &Value<'a>, size: NodeId, span: Span) -> Option<NodeId> {
+        let index = (!matches!(index, Value::Null)).then(|| self.py_number(index, span))?;
+        Some(if self.is_falling(index) { self.py_operate(BinaryOp::Add, size, index, span) } else { index })
+    }
+}

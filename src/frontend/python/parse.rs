@@ -1,0 +1,142 @@
+//! Runs tree-sitter on one piece of a module. No syntax tree outlives its lowering.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+
+use super::Source;
+use crate::ir::{Detail, Expr, ExprKind, SYNTAX_ERROR, Stmt, StmtKind, TypeExpr};
+use crate::source::Span;
+
+/// The deepest expression or statement that is lowered.
+const MAX_DEPTH: usize = 400;
+
+/// A piece of a module, with its syntax tree in reach.
+pub(super) struct Fragment<'s> {
+    source: &'s Source,
+    text: &'s str,
+    /// Where the piece starts in its module.
+    start: usize,
+    depth: Cell<usize>,
+}
+
+impl Fragment<'_> {
+    pub fn span(&self, node: Node<'_>) -> Span {
+        self.source.span(self.start + node.start_byte()..self.start + node.end_byte())
+    }
+
+    pub fn text(&self, node: Node<'_>) -> &str {
+        self.text.get(node.byte_range()).unwrap_or("")
+    }
+
+    /// Lowers one level deeper, unless that is past the limit.
+    pub fn deeper<T>(&self, lower: impl FnOnce() -> Option<T>) -> Option<T> {
+        self.depth.set(self.depth.get() + 1);
+        let result = (self.depth.get() < MAX_DEPTH).then(lower).flatten();
+        self.depth.set(self.depth.get() - 1);
+        result
+    }
+
+    pub fn broken(&self, node: Node<'_>) -> Stmt {
+        self.source.mark_damaged();
+        Stmt { kind: StmtKind::Unsupported(SYNTAX_ERROR), span: self.span(node) }
+    }
+}
+
+/// The named children of a node, without comments.
+pub(super) fn children(node: Node<'_>) -> Vec<Node<'_>> {
+    node.named_children(&mut node.walk()).filter(|it| !it.is_extra() || it.is_error()).collect()
+}
+
+fn tree(text: &str) -> Option<Tree> {
+    thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
+    PARSER.with_borrow_mut(|parser| {
+        if parser.language().is_none() {
+            parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok()?;
+        }
+        // Recovery from errors can take quadratic time. The parser reports about once for each hundred of its steps.
+        let mut reports = 200 + text.len() / 4;
+        let mut goes_on = |_: &ParseState| {
+            reports -= 1;
+            if reports == 0 { std::ops::ControlFlow::Break(()) } else { std::ops::ControlFlow::Continue(()) }
+        };
+        let options = ParseOptions::new().progress_callback(&mut goes_on);
+        let tree =
+            parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or(&[]), None, Some(options));
+        parser.reset();
+        tree
+    })
+}
+
+/// Lowers the first statement of a piece, which `ending` completes.
+fn lower<T>(
+    source: &Source,
+    range: Range<usize>,
+    ending: &str,
+    work: impl FnOnce(&Fragment<'_>, Node<'_>) -> Option<T>,
+) -> Option<T> {
+    let text = format!("{}{ending}\n", source.text.slice(range.clone()));
+    let fragment = Fragment { source, text: &text, start: range.start, depth: Cell::new(0) };
+    let lowered = tree(&text).and_then(|tree| {
+        let first = *children(tree.root_node()).first()?;
+        // An error outside the first statement means that it was cut short.
+        work(&fragment, first).filter(|_| children(tree.root_node()).len() == 1 || !tree.root_node().has_error())
+    });
+    if lowered.is_none() {
+        source.mark_damaged();
+    }
+    lowered
+}
+
+pub(super) fn expression(source: &Source, range: Range<usize>) -> Option<Expr> {
+    lower(source, range, "", |fragment, node| match fragment.statement(node).kind {
+        StmtKind::Expr(expr) => Some(expr),
+        _ => None,
+    })
+}
+
+/// The right side of an assignment. `None` if it only declares a type.
+pub(super) fn assigned_value(source: &Source, range: Range<usize>) -> Option<Expr> {
+    lower(source, range, "", |fragment, node| {
+        let mut value = if let StmtKind::Expr(expr) = fragment.statement(node).kind { Some(expr) } else { None };
+        while let Some(ExprKind::Assign(None, _, inner)) = value.as_mut().map(|it| &mut it.kind) {
+            value = Some(std::mem::replace(inner, Expr { kind: ExprKind::Null, span: Span::default() }));
+        }
+        Some(value)
+    })?
+}
+
+/// The parameters of a function, or the bases of a class.
+pub(super) fn head(source: &Source, range: Range<usize>) -> Detail {
+    let ending = if source.text.slice(range.clone()).ends_with(':') { " pass" } else { "" };
+    let detail = lower(source, range, ending, |fragment, node| {
+        if node.kind() == "class_definition" {
+            let bases = node.child_by_field_name("superclasses").map(children).unwrap_or_default();
+            let bases = bases.into_iter().map(|it| TypeExpr::Decltype(Box::new(fragment.expr(it)))).collect();
+            return Some(Detail::Class { pattern: Vec::new(), bases, align: None });
+        }
+        let params = fragment.params(node.child_by_field_name("parameters").filter(|it| !it.has_error())?);
+        Some(Detail::Function { returns: TypeExpr::Auto, params, variadic: false })
+    });
+    detail.unwrap_or(Detail::Broken)
+}
+
+/// The statements of a function, or else the one statement that the piece is.
+pub(super) fn body(source: &Source, range: Range<usize>, is_statement: bool) -> Vec<Stmt> {
+    let lowered = lower(source, range.clone(), "", |fragment, node| {
+        if is_statement {
+            return Some(vec![fragment.statement(node)]);
+        }
+        let stray = children(node).into_iter().filter(Node::is_error).map(|it| fragment.broken(it));
+        Some(stray.chain(fragment.statements(node.child_by_field_name("body")?)).collect())
+    });
+    lowered.unwrap_or_else(|| vec![Stmt { kind: StmtKind::Unsupported(SYNTAX_ERROR), span: source.span(range) }])
+}
+
+pub(super) fn first_error(text: &str) -> Option<usize> {
+    let Some(tree) = tree(text) else { return Some(0) };
+    let root = Some(tree.root_node()).filter(Node::has_error);
+    let inward = std::iter::successors(root, |node| node.children(&mut node.walk()).find(Node::has_error));
+    inward.last().map(|it| it.start_byte())
+}

@@ -1,0 +1,207 @@
+//! Splits a module into declarations by indentation alone, and lowers each when it is asked for.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::lines::{Line, Survey, is_word_byte, spellings};
+use super::{Source, imports, parse};
+use crate::ir::{
+    Body, Builtin, Decl, DeclKind, Deferred, Detail, Expr, ExprKind, Head, Initializer, Name, Outline, Parts, SCRIPT,
+    Storage, Traits, TypeExpr, Variable,
+};
+
+const BLOCKS: [&str; 9] = ["if", "elif", "else", "try", "except", "finally", "with", "for", "while"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Within {
+    Module,
+    Class,
+    Function,
+}
+
+/// The declarations of a module. A function's members are the functions and classes that it defines.
+pub fn outline(source: &Arc<Source>, survey: &Survey) -> Outline {
+    if survey.unclosed {
+        source.mark_damaged();
+    }
+    let (mut outline, mut decls) = (Outline::default(), Vec::new());
+    scan(source, &survey.lines, Within::Module, false, &mut decls);
+    decls.into_iter().for_each(|it| outline.add(Name::new(""), it));
+    outline
+}
+
+/// `nested` says that the lines are in a branch or a loop, so that what they assign may not hold.
+fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, found: &mut Vec<Decl>) {
+    let (text, mut at, mut decorators) = (source.text.as_str(), 0, Vec::new());
+    while let Some(line) = lines.get(at) {
+        let before = at.checked_sub(1 + decorators.len()).map(|it| lines[it].range.end);
+        let block = &lines[at + 1..][..lines[at + 1..].iter().take_while(|it| it.indent > line.indent).count()];
+        at += 1 + block.len();
+        let code = &text[line.range.clone()];
+        if code.starts_with('@') {
+            decorators.push(line.range.start + 1..line.range.end);
+            continue;
+        }
+        let (decorators, whole) =
+            (std::mem::take(&mut decorators), line.range.start..block.last().unwrap_or(line).range.end);
+        let mut words = spellings(code).skip_while(|it| *it == "async");
+        let first = words.next().unwrap_or("");
+        let declare = |name: Name, kind: DeclKind, what: What| {
+            let piece = Piece {
+                source: Arc::clone(source),
+                whole: whole.clone(),
+                what,
+                decorators: decorators.clone(),
+                lowered: OnceLock::new(),
+            };
+            piece.declare(
+                name,
+                kind,
+                Traits { defined: !nested || kind != DeclKind::Variable, ..Traits::default() },
+                before,
+            )
+        };
+        match first {
+            "def" | "class" => {
+                let Some(name) = words.next().filter(|it| it.bytes().all(is_word_byte)) else { continue };
+                let (kind, inner) = if first == "def" {
+                    (DeclKind::Function, Within::Function)
+                } else {
+                    (DeclKind::Class, Within::Class)
+                };
+                let mut decl = declare(Name::new(name), kind, What::Definition { head_end: line.range.end });
+                let start = name.as_ptr().addr() - text.as_ptr().addr();
+                decl.name_span = source.span(start..start + name.len());
+                decl.traits.kernel = !decorators.is_empty();
+                scan(source, block, inner, false, &mut decl.members);
+                found.push(decl);
+                continue;
+            }
+            _ if BLOCKS.contains(&first) => scan(source, block, within, true, found),
+            _ if within == Within::Function => {}
+            "import" | "from" => {
+                found.extend(
+                    imports::bindings(code).into_iter().map(|it| declare(it.0, DeclKind::Variable, What::Import(it.1))),
+                );
+            }
+            _ => {
+                let names = assigned(code);
+                let part = |index: usize| (names.len() > 1).then_some(index);
+                found.extend(
+                    names.iter().enumerate().map(|(index, name)| {
+                        declare(Name::new(name), DeclKind::Variable, What::Assignment(part(index)))
+                    }),
+                );
+            }
+        }
+        // A script launches its kernels outside any function.
+        if within == Within::Module && !nested && !first.starts_with(['"', '\'']) && text[whole.clone()].contains("](")
+        {
+            let mut script = declare(Name::new(SCRIPT), DeclKind::Function, What::Script);
+            scan(source, block, Within::Function, false, &mut script.members);
+            found.push(script);
+        }
+    }
+}
+
+/// The plain names before the `=` or the `:` of a statement.
+fn assigned(code: &str) -> Vec<&str> {
+    let (mut words, mut names) = (spellings(code), Vec::new());
+    while let Some(name) = words.next().filter(|it| it.bytes().all(is_word_byte)) {
+        names.push(name);
+        match words.next() {
+            Some(",") => {}
+            Some("=" | ":") if words.next() != Some("=") => return names,
+            _ => break,
+        }
+    }
+    Vec::new()
+}
+
+enum What {
+    /// A function or a class.
+    Definition {
+        head_end: usize,
+    },
+    Script,
+    Import(Name),
+    /// With the name's place among several.
+    Assignment(Option<usize>),
+}
+
+struct Piece {
+    source: Arc<Source>,
+    whole: Range<usize>,
+    what: What,
+    decorators: Vec<Range<usize>>,
+    lowered: OnceLock<Vec<Expr>>,
+}
+
+impl Piece {
+    /// `before` is where the statement before it ends.
+    fn declare(self, name: Name, kind: DeclKind, traits: Traits, before: Option<usize>) -> Decl {
+        let start = self.decorators.first().map_or(self.whole.start, |it| it.start - 1);
+        let span = self.source.span(start..self.whole.end);
+        let doc_span = self.source.span(before.unwrap_or(start).min(start)..self.whole.start);
+        Decl {
+            name,
+            kind,
+            traits,
+            span,
+            name_span: span,
+            doc_span,
+            members: Vec::new(),
+            parts: Parts::new(Box::new(self)),
+        }
+    }
+
+    fn variable(&self, value: Option<Expr>) -> Detail {
+        let (span, init) =
+            (self.source.span(self.whole.clone()), value.map_or(Initializer::Default, Initializer::Copy));
+        Detail::Variable(Variable {
+            name: Name::new(""),
+            ty: TypeExpr::Auto,
+            init,
+            span,
+            storage: Storage::Plain,
+            parts: Vec::new(),
+        })
+    }
+}
+
+impl Deferred for Piece {
+    fn head(&self) -> Head {
+        let span = self.source.span(self.whole.clone());
+        let detail = match self.what {
+            What::Definition { head_end } => parse::head(&self.source, self.whole.start..head_end),
+            What::Script => Detail::Function { returns: TypeExpr::Auto, params: Vec::new(), variadic: false },
+            What::Import(path) => self.variable(Some(Expr { kind: ExprKind::Import(path), span })),
+            What::Assignment(part) => {
+                let index = |it: usize| Box::new(Expr { kind: ExprKind::Int(it as i64, Builtin::Void), span });
+                self.variable(parse::assigned_value(&self.source, self.whole.clone()).map(|value| match part {
+                    Some(part) => Expr { kind: ExprKind::Index(Box::new(value), index(part)), span },
+                    None => value,
+                }))
+            }
+        };
+        Head { template: Vec::new(), detail }
+    }
+
+    fn body(&self) -> Body {
+        let statements = parse::body(&self.source, self.whole.clone(), matches!(self.what, What::Script));
+        Body { initializers: Vec::new(), statements }
+    }
+
+    fn words(&self) -> Vec<Name> {
+        spellings(self.source.text.slice(self.whole.clone()))
+            .filter(|it| !it.starts_with(['"', '\'']))
+            .map(Name::new)
+            .collect()
+    }
+
+    fn decorators(&self) -> &[Expr] {
+        self.lowered.get_or_init(|| {
+            self.decorators.iter().filter_map(|it| parse::expression(&self.source, it.clone())).collect()
+        })
+    }
+}

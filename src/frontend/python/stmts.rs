@@ -1,0 +1,126 @@
+//! Lowers statements.
+
+use tree_sitter::Node;
+
+use super::imports;
+use super::parse::{Fragment, children};
+use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind};
+use crate::source::Span;
+
+fn assign(target: Expr, value: Expr, span: Span) -> Expr {
+    Expr { kind: ExprKind::Assign(None, Box::new(target), Box::new(value)), span }
+}
+
+impl Fragment<'_> {
+    pub fn statements(&self, block: Node<'_>) -> Vec<Stmt> {
+        children(block).into_iter().map(|it| self.statement(it)).collect()
+    }
+
+    pub fn statement(&self, node: Node<'_>) -> Stmt {
+        // A block is as good as its statements, but an error anywhere else loses the whole statement.
+        let holds_block = |it: &Node<'_>| {
+            it.kind() == "block" || it.kind().ends_with("_clause") || it.kind().ends_with("_definition")
+        };
+        if node.is_error()
+            || node.has_error() && node.children(&mut node.walk()).any(|it| it.has_error() && !holds_block(&it))
+        {
+            return self.broken(node);
+        }
+        let kind = self.deeper(|| self.statement_kind(node));
+        Stmt { kind: kind.unwrap_or(StmtKind::Unsupported("a statement of this kind or depth")), span: self.span(node) }
+    }
+
+    fn statement_kind(&self, node: Node<'_>) -> Option<StmtKind> {
+        let (span, parts) = (self.span(node), children(node));
+        let field = |name: &str| node.child_by_field_name(name);
+        let block = |name: &str| field(name).map(|it| Box::new(self.statement(it)));
+        let simple = |expr: Expr| Stmt { kind: StmtKind::Expr(expr), span };
+        Some(match node.kind() {
+            "block" => StmtKind::Block(self.statements(node)),
+            "expression_statement" => return self.statement_kind(*parts.first()?),
+            "assignment" if field("right").is_none() => StmtKind::Block(Vec::new()),
+            "return_statement" => StmtKind::Return(parts.first().map(|it| self.expr(*it))),
+            "if_statement" => {
+                self.branches(node, &node.children_by_field_name("alternative", &mut node.walk()).collect::<Vec<_>>())?
+            }
+            "for_statement" => StmtKind::For {
+                target: self.expr(field("left")?),
+                range: self.expr(field("right")?),
+                body: block("body")?,
+            },
+            "while_statement" => StmtKind::Loop {
+                condition: Some(self.expr(field("condition")?)),
+                step: None,
+                body: block("body")?,
+                test_first: true,
+            },
+            "with_statement" => {
+                let items = children(*parts.first()?).into_iter().filter_map(|it| it.child_by_field_name("value"));
+                StmtKind::Block(items.map(|it| simple(self.expr(it))).chain([*block("body")?]).collect())
+            }
+            // Only the way with no exception is followed.
+            "try_statement" => {
+                let after = parts.iter().filter(|it| matches!(it.kind(), "else_clause" | "finally_clause"));
+                let blocks = after.filter_map(|it| children(*it).pop()).map(|it| self.statement(it));
+                StmtKind::Block(std::iter::once(*block("body")?).chain(blocks).collect())
+            }
+            "match_statement" => self.cases(field("subject")?, &children(field("body")?))?,
+            "assert_statement" => StmtKind::Assert(self.expr(*parts.first()?)),
+            "raise_statement" => StmtKind::Throw,
+            "break_statement" => StmtKind::Break,
+            "continue_statement" => StmtKind::Continue,
+            "decorated_definition" => return self.statement_kind(field("definition")?),
+            "function_definition" | "class_definition" => {
+                let name = field("name")?;
+                StmtKind::Expr(assign(
+                    self.expr(name),
+                    Expr { kind: ExprKind::Definition, span: self.span(name) },
+                    span,
+                ))
+            }
+            "import_statement" | "import_from_statement" => {
+                let bind = |(name, path): (Name, Name)| {
+                    simple(assign(Expr::name(name, span), Expr { kind: ExprKind::Import(path), span }, span))
+                };
+                StmtKind::Block(imports::bindings(self.text(node)).into_iter().map(bind).collect())
+            }
+            kind if kind.ends_with("_statement") => StmtKind::Block(Vec::new()),
+            _ => StmtKind::Expr(self.expr(node)),
+        })
+    }
+
+    /// An `if` or an `elif`, with the clauses after it.
+    fn branches(&self, node: Node<'_>, rest: &[Node<'_>]) -> Option<StmtKind> {
+        let otherwise = match rest.split_first() {
+            Some((last, _)) if last.kind() == "else_clause" => Some(self.statement(last.child_by_field_name("body")?)),
+            Some((next, rest)) => {
+                Some(Stmt { kind: self.deeper(|| self.branches(*next, rest))?, span: self.span(*next) })
+            }
+            None => None,
+        };
+        let (condition, then) = (
+            self.expr(node.child_by_field_name("condition")?),
+            self.statement(node.child_by_field_name("consequence")?),
+        );
+        Some(StmtKind::If { constexpr: false, condition, then: Box::new(then), otherwise: otherwise.map(Box::new) })
+    }
+
+    /// A `match` whose patterns are numbers, strings or `_`, as a chain of tests.
+    fn cases(&self, subject: Node<'_>, clauses: &[Node<'_>]) -> Option<StmtKind> {
+        let Some((clause, rest)) = clauses.split_first() else { return Some(StmtKind::Block(Vec::new())) };
+        let [pattern, body] = children(*clause)[..] else { return None };
+        let (then, span) = (self.statement(body), self.span(pattern));
+        if self.text(pattern) == "_" {
+            return Some(then.kind);
+        }
+        let literal = children(pattern)
+            .pop()
+            .filter(|it| matches!(it.kind(), "integer" | "string") && it.start_byte() == pattern.start_byte())?;
+        let condition = Expr {
+            kind: ExprKind::Binary(BinaryOp::Eq, Box::new(self.expr(subject)), Box::new(self.expr(literal))),
+            span,
+        };
+        let otherwise = Stmt { kind: self.deeper(|| self.cases(subject, rest))?, span };
+        Some(StmtKind::If { constexpr: false, condition, then: Box::new(then), otherwise: Some(Box::new(otherwise)) })
+    }
+}
