@@ -1,5 +1,7 @@
 //! Compares the accesses of two routes.
 
+use std::rc::Rc;
+
 use crate::contracts::Compare;
 use crate::eval::{Access, Outcome, State, Stop, StopKind, Value};
 use crate::symbolic::{Normalizer, Polynomial, TermId, Variable};
@@ -15,8 +17,8 @@ pub struct Run {
 
 /// Both routes at one point.
 pub struct Comparison {
-    pub left: Run,
-    pub right: Run,
+    pub left: Rc<Run>,
+    pub right: Rc<Run>,
     /// How much further the left side should reach, as computed in its state.
     pub moves: Value,
     compare: Compare,
@@ -42,7 +44,7 @@ pub struct Difference {
 }
 
 impl Comparison {
-    pub fn new(left: Run, right: Run, moves: Value, compare: Compare) -> Outcome<Comparison> {
+    pub fn new(left: Rc<Run>, right: Rc<Run>, moves: Value, compare: Compare) -> Outcome<Comparison> {
         let (ours, theirs) = (&left.state.accesses, &right.state.accesses);
         if ours.is_empty() || theirs.is_empty() {
             return Err(Stop::new(StopKind::Rejected, super::trial::EMPTY));

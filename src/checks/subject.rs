@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::compare::Run;
 use super::recipe::{choices, role, roles};
 use super::{Checker, no_recipe};
 use crate::contracts::{Alternative, Given, Snippet};
@@ -16,6 +17,9 @@ use crate::symbolic::{Variable, grid};
 const MAX_VARIABLES: usize = 24;
 
 pub const OUTSIDER: &str = "it is not of this family";
+
+/// The code of a route, whether the observer follows it, and the family's inputs.
+type SharedRun<'a> = (&'a str, bool, Vec<i64>);
 
 pub struct Subject<'a> {
     pub ty: Type,
@@ -37,6 +41,8 @@ pub struct Subject<'a> {
     /// The first of the family's observers that makes an access, or why there is none.
     pub observer: Outcome<(&'a Snippet, Step)>,
     states: RefCell<FxHashMap<Vec<i64>, State>>,
+    /// Many laws have the same right side, which has none of their own inputs in it.
+    pub shared_runs: RefCell<FxHashMap<SharedRun<'a>, Rc<Run>>>,
 }
 
 /// The integers that are set from outside. A point gives each as a multiple of its step.
@@ -221,6 +227,7 @@ impl<'a> Checker<'_, 'a> {
             verified,
             bits: family.sub_byte.as_ref().and_then(|it| self.evaluator.integer(scope, &it.bits).ok()),
             states: RefCell::new([([point, vec![0]].concat(), built.state)].into_iter().collect()),
+            shared_runs: RefCell::default(),
             inputs,
             prepared: script,
             constructed: built.script,

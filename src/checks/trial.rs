@@ -1,6 +1,9 @@
 //! Runs one law on one instance, and gives the verdict.
 
+use std::cell::RefCell;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use super::compare::{Comparison, Difference, Run, formula};
 use super::subject::{Inputs, Subject};
@@ -30,6 +33,9 @@ pub struct Trial<'a> {
     pub inputs: Inputs,
     left: Route,
     right: Route,
+    /// Whether the right route uses none of the law's own inputs.
+    is_shared: bool,
+    probes: RefCell<FxHashMap<Vec<i64>, Option<Option<Difference>>>>,
 }
 
 struct Route {
@@ -42,7 +48,7 @@ struct Route {
     distances: [Option<Step>; 2],
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Mode<'p> {
     pub traced: bool,
     /// Expect the law's `transposed` distance.
@@ -62,7 +68,10 @@ impl<'a> Trial<'a> {
             [law.moves.as_ref(), law.transposed.as_ref()],
         )?;
         let right = Route::new(evaluator, subject, law, None, &law.right, [None, None])?;
-        Ok(Trial { subject: Rc::clone(subject), law, inputs: left.inputs.clone(), left, right })
+        let named = law.right.names();
+        let is_shared = law.givens.iter().all(|it| !named.contains(&it.name));
+        let (subject, inputs) = (Rc::clone(subject), left.inputs.clone());
+        Ok(Trial { subject, law, inputs, left, right, is_shared, probes: RefCell::default() })
     }
 
     /// The numbers of the law's own variables.
@@ -75,7 +84,18 @@ impl<'a> Trial<'a> {
         if mode.left_point.is_some() {
             moves = Value::plain(self.left.run(evaluator, &self.subject, point, mode)?.1.known().unwrap_or(0));
         }
-        Comparison::new(left, self.right.run(evaluator, &self.subject, point, mode)?.0, moves, self.law.compare)
+        Comparison::new(left, self.right_run(evaluator, point, mode)?, moves, self.law.compare)
+    }
+
+    fn right_run(&self, evaluator: &mut Evaluator<'a>, point: &[i64], mode: Mode<'_>) -> Outcome<Rc<Run>> {
+        let key = (self.is_shared && !mode.traced)
+            .then(|| (self.law.right.code.as_str(), self.law.observe, point[..self.own_variables().start].to_vec()));
+        if let Some(known) = key.as_ref().and_then(|key| self.subject.shared_runs.borrow().get(key).cloned()) {
+            return Ok(known);
+        }
+        let run = self.right.run(evaluator, &self.subject, point, mode)?.0;
+        self.subject.shared_runs.borrow_mut().extend(key.map(|key| (key, Rc::clone(&run))));
+        Ok(run)
     }
 
     pub fn difference(&self, comparison: &Comparison) -> Option<Difference> {
@@ -84,7 +104,11 @@ impl<'a> Trial<'a> {
 
     /// `Some(None)` if the routes agree at the point, and `None` if they cannot be run there.
     pub fn probe(&self, evaluator: &mut Evaluator<'a>, point: &[i64], mode: Mode<'_>) -> Option<Option<Difference>> {
-        self.compare(evaluator, point, mode).ok().map(|comparison| self.difference(&comparison))
+        let mut run = || self.compare(evaluator, point, mode).ok().map(|comparison| self.difference(&comparison));
+        if mode != Mode::default() {
+            return run();
+        }
+        *self.probes.borrow_mut().entry(point.to_vec()).or_insert_with(run)
     }
 
     /// The outermost call of the left route that the law judges.
@@ -141,7 +165,7 @@ impl Route {
         subject: &Subject<'_>,
         point: &[i64],
         mode: Mode<'_>,
-    ) -> Outcome<(Run, Value)> {
+    ) -> Outcome<(Rc<Run>, Value)> {
         let start = if self.constructs { Subject::prepare } else { Subject::construct };
         let mut state = start(subject, evaluator, point, mode.traced)?;
         self.inputs.set(&mut state, point, subject.inputs.places.len());
@@ -152,7 +176,8 @@ impl Route {
         self.steps.iter().try_for_each(|step| step.run(evaluator, &mut state).map(drop))?;
         let calls = first..state.calls.len();
         self.observer.iter().try_for_each(|step| step.run(evaluator, &mut state).map(drop))?;
-        Ok((Run { state, calls }, moves))
+        state.finish();
+        Ok((Rc::new(Run { state, calls }), moves))
     }
 }
 

@@ -77,6 +77,10 @@ pub enum Code {
     Continue,
     /// What could not be translated. It costs nothing unless it is reached.
     Fail(Stop),
+    /// Counts the calls and loop iterations that streamlining wrote out.
+    Spend(u32, Span),
+    /// Makes a part of the frame uninitialized, for a call that was written out.
+    Forget(std::ops::Range<u32>),
 }
 
 impl Code {
@@ -87,6 +91,65 @@ impl Code {
             Code::Constant(value) => Some(*value),
             Code::Vanished { .. } => Some(0),
             _ => None,
+        }
+    }
+
+    pub fn for_each_part(&self, mut visit: impl FnMut(&Code)) {
+        match self {
+            Code::Opaque(parts) | Code::Call(_, parts, _) | Code::Sequence(parts) => parts.iter().for_each(visit),
+            Code::Offset(part, _)
+            | Code::Load(part, ..)
+            | Code::Zero(part, ..)
+            | Code::Convert(part, ..)
+            | Code::Touch(part, ..)
+            | Code::Assert(part, _)
+            | Code::Return(part) => visit(part),
+            Code::Element { array: a, index: b, .. }
+            | Code::Store { place: a, value: b, .. }
+            | Code::Update { place: a, value: b, .. }
+            | Code::Copy { to: a, from: b, .. } => [&**a, &**b].into_iter().for_each(visit),
+            Code::Binary(_, _, parts, _) => parts.iter().for_each(visit),
+            Code::Branch(parts, _) | Code::Loop { parts, .. } => parts.iter().for_each(visit),
+            Code::Switch(value, arms, _) => arms.iter().map(|it| &it.1).chain([&**value]).for_each(visit),
+            Code::Constant(_) | Code::Vanished { .. } | Code::Local(_) | Code::Break | Code::Continue => {}
+            Code::Fail(_) | Code::Spend(..) | Code::Forget(_) => {}
+        }
+    }
+
+    /// The same node, with each of its parts changed.
+    pub fn map_parts(&self, mut change: impl FnMut(&Code) -> Code) -> Code {
+        let mut boxed = |part: &Code| Box::new(change(part));
+        match *self {
+            Code::Opaque(ref parts) => Code::Opaque(parts.iter().map(change).collect()),
+            Code::Call(function, ref parts, span) => Code::Call(function, parts.iter().map(change).collect(), span),
+            Code::Sequence(ref parts) => Code::Sequence(parts.iter().map(change).collect()),
+            Code::Offset(ref base, bytes) => Code::Offset(boxed(base), bytes),
+            Code::Load(ref place, ty, span) => Code::Load(boxed(place), ty, span),
+            Code::Zero(ref place, size, span) => Code::Zero(boxed(place), size, span),
+            Code::Convert(ref value, ty, span) => Code::Convert(boxed(value), ty, span),
+            Code::Touch(ref pointer, size, span) => Code::Touch(boxed(pointer), size, span),
+            Code::Assert(ref condition, span) => Code::Assert(boxed(condition), span),
+            Code::Return(ref value) => Code::Return(boxed(value)),
+            Code::Element { ref array, ref index, length, size, span } => {
+                Code::Element { array: boxed(array), index: boxed(index), length, size, span }
+            }
+            Code::Store { ref place, ref value, ty, span } => {
+                Code::Store { place: boxed(place), value: boxed(value), ty, span }
+            }
+            Code::Update { ref place, ref value, op, ty, wide, postfix, span } => {
+                Code::Update { place: boxed(place), value: boxed(value), op, ty, wide, postfix, span }
+            }
+            Code::Copy { ref to, ref from, size, span } => Code::Copy { to: boxed(to), from: boxed(from), size, span },
+            Code::Binary(op, ty, ref parts, span) => Code::Binary(op, ty, Box::new(parts.each_ref().map(change)), span),
+            Code::Branch(ref parts, span) => Code::Branch(Box::new(parts.each_ref().map(change)), span),
+            Code::Loop { ref parts, test_first, span } => {
+                Code::Loop { parts: Box::new(parts.each_ref().map(change)), test_first, span }
+            }
+            Code::Switch(ref value, ref arms, span) => {
+                Code::Switch(boxed(value), arms.iter().map(|(label, arm)| (*label, change(arm))).collect(), span)
+            }
+            Code::Constant(_) | Code::Vanished { .. } | Code::Local(_) | Code::Break | Code::Continue => self.clone(),
+            Code::Fail(_) | Code::Spend(..) | Code::Forget(_) => self.clone(),
         }
     }
 

@@ -138,7 +138,7 @@ impl Decl {
     }
 
     /// The names that this declaration adds to its scope: its own, and the enumerators of a plain `enum`.
-    fn visible_names(&self) -> impl Iterator<Item = Name> {
+    pub fn visible_names(&self) -> impl Iterator<Item = Name> {
         let leaked = if self.kind == DeclKind::Enum && !self.traits.scoped { self.members.as_slice() } else { &[] };
         std::iter::once(self.name).chain(leaked.iter().map(|enumerator| enumerator.name))
     }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Frame;
 use super::stmt::mentions_auto;
+use super::streamline::streamline;
 use crate::eval::code::Code;
 use crate::eval::names::Deduction;
 use crate::eval::types::Kind;
@@ -13,6 +14,8 @@ use crate::symbolic::IntType;
 
 /// Each argument of a call takes this many bytes at the start of the callee's frame.
 pub const SLOT_BYTES: u32 = 8;
+/// Streamlining a function costs about as much as this many calls of it.
+const HOT_CALLS: u32 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FunctionId(usize);
@@ -30,12 +33,26 @@ pub struct Function<'a> {
     pub params: Vec<Type>,
     returns: Option<Type>,
     body: Option<Rc<Body>>,
+    argument_sizes: Option<Rc<[Option<u32>]>>,
+    /// How often runs that are not traced have called it, and what they run once it is hot.
+    calls: u32,
+    streamlined: Option<Rc<Body>>,
 }
 
 pub struct Body {
     pub code: Code,
     pub frame_size: u32,
+    /// The frame without those of the calls that are written out in it.
+    pub own_size: u32,
     pub slots: Vec<IntType>,
+    /// Where its integer variables lie.
+    pub(super) scalars: Vec<u32>,
+}
+
+impl Body {
+    pub(super) fn new(code: Code, frame_size: u32, slots: Vec<IntType>, scalars: Vec<u32>) -> Body {
+        Body { code, frame_size, own_size: frame_size, slots, scalars }
+    }
 }
 
 impl<'a> Evaluator<'a> {
@@ -44,13 +61,17 @@ impl<'a> Evaluator<'a> {
     }
 
     /// For each parameter that is passed by address, the size of its object.
-    pub(in crate::eval) fn argument_sizes(&mut self, id: FunctionId) -> Vec<Option<u32>> {
+    pub(in crate::eval) fn argument_sizes(&mut self, id: FunctionId) -> Rc<[Option<u32>]> {
+        if let Some(known) = &self.function(id).argument_sizes {
+            return Rc::clone(known);
+        }
         let params = self.function(id).params.clone();
         let size = |ty: Type| {
             let by_address = self.is_reference(ty) || self.class_of(ty).is_some();
             by_address.then(|| self.size_of(self.referent(ty)).unwrap_or(0))
         };
-        params.into_iter().map(size).collect()
+        let sizes = params.into_iter().map(size).collect();
+        Rc::clone(self.functions[id.0].argument_sizes.insert(sizes))
     }
 
     pub(super) fn function_instance(&mut self, found: Found<'a>, deduction: Deduction<'a>) -> Outcome<FunctionId> {
@@ -94,7 +115,20 @@ impl<'a> Evaluator<'a> {
             Detail::Function { .. } => None,
             _ => Some(Type::VOID),
         };
-        self.functions.push(Function { decl, definition: decl, scope, owner, this, params, returns, body: None });
+        let (body, argument_sizes, calls, streamlined) = Default::default();
+        self.functions.push(Function {
+            decl,
+            definition: decl,
+            scope,
+            owner,
+            this,
+            params,
+            returns,
+            body,
+            argument_sizes,
+            calls,
+            streamlined,
+        });
         Ok(FunctionId(self.functions.len() - 1))
     }
 
@@ -121,12 +155,33 @@ impl<'a> Evaluator<'a> {
         if let Some(body) = &self.functions[id.0].body {
             return Rc::clone(body);
         }
-        let failure = |stop| Rc::new(Body { code: Code::Fail(stop), frame_size: 0, slots: Vec::new() });
+        let failure = |stop| Rc::new(Body::new(Code::Fail(stop), 0, Vec::new(), Vec::new()));
         self.functions[id.0].body = Some(failure(Stop::unsupported("a function that is needed to translate itself")));
         let span = self.function(id).decl.name_span;
         let body = self.nested(|this| this.translate(id)).map_or_else(|stop| failure(stop.at(span)), Rc::new);
         self.functions[id.0].body = Some(Rc::clone(&body));
         body
+    }
+
+    /// The body for a run that is not traced.
+    pub(in crate::eval) fn fast_body(&mut self, id: FunctionId) -> Rc<Body> {
+        let function = &mut self.functions[id.0];
+        if let Some(body) = &function.streamlined {
+            return Rc::clone(body);
+        }
+        function.calls = function.calls.saturating_add(1);
+        let (is_hot, span, body) = (function.calls > HOT_CALLS, function.decl.name_span, self.body(id));
+        // A body that is still being translated is a failure for the time being.
+        if !is_hot || matches!(body.code, Code::Fail(_)) {
+            return body;
+        }
+        let body = Rc::new(streamline(self, &body, span));
+        Rc::clone(self.functions[id.0].streamlined.insert(body))
+    }
+
+    /// The body, if something has needed it already.
+    pub(super) fn translated(&self, id: FunctionId) -> Option<&Body> {
+        self.functions[id.0].body.as_deref()
     }
 
     fn translate(&mut self, id: FunctionId) -> Outcome<Body> {
@@ -168,7 +223,7 @@ impl<'a> Evaluator<'a> {
             code = code.then(self.statements(&mut frame, &body.statements));
         }
         self.functions[id.0].returns = frame.returns;
-        Ok(Body { code, frame_size: frame.size, slots })
+        Ok(Body::new(code, frame.size, slots, frame.scalars))
     }
 
     /// The declaration that has the body, in a scope that binds its template parameters.

@@ -8,6 +8,7 @@ mod init;
 mod operator;
 mod overload;
 mod stmt;
+mod streamline;
 
 use std::rc::Rc;
 
@@ -36,6 +37,8 @@ pub struct Frame {
     result: u32,
     /// Inside `sizeof` or `decltype`, where only types matter.
     unevaluated: bool,
+    /// Where its integer variables lie.
+    scalars: Vec<u32>,
 }
 
 /// A translated expression.
@@ -94,6 +97,7 @@ impl<'a> Evaluator<'a> {
             declared_return: None,
             result: 0,
             unevaluated: false,
+            scalars: Vec::new(),
         }
     }
 

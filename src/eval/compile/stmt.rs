@@ -167,6 +167,7 @@ impl Evaluator<'_> {
             }
         }
         let offset = self.reserve(frame, ty)?;
+        frame.scalars.extend(matches!(self.kind(ty), Kind::Int(_)).then_some(offset));
         self.bind(frame.scope, *name, Ok(Entity::Local { frame: frame.id, offset, ty }));
         self.initialize_from(frame, Code::Local(offset), ty, Argument::One(operand), Style::Copy)
     }

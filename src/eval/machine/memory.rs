@@ -25,20 +25,32 @@ enum Region {
 }
 
 impl State {
-    /// Makes the private bytes in `start..end` exist and be uninitialized.
+    /// Makes the private bytes before `end` exist, and those in `fresh` be uninitialized.
     #[inline]
-    pub(super) fn open_frame(&mut self, start: usize, end: usize) {
+    pub(super) fn open_frame(&mut self, fresh: std::ops::Range<usize>, end: usize) {
         // Scalars are read and written eight bytes at a time.
         if self.bytes.len() < end + 8 {
             self.bytes.resize(end + 256, 0);
             self.tags.resize(end + 256, Tag::OPAQUE);
         }
-        self.tags[start..end].fill(Tag::OPAQUE);
+        self.tags[fresh].fill(Tag::OPAQUE);
+    }
+
+    /// Frees private memory, once nothing more is to be run.
+    pub fn finish(&mut self) {
+        (self.bytes, self.tags) = Default::default();
+    }
+
+    /// Where a scalar lies in private memory, if it does and its address depends on no input.
+    #[inline(always)]
+    pub(super) fn plain_private(&self, address: Value) -> Option<usize> {
+        let at = address.bits.wrapping_sub(PRIVATE_BASE) as u64;
+        (address.tag == Tag::PLAIN && at < self.bytes.len().saturating_sub(15) as u64).then_some(at as usize)
     }
 
     /// The outermost frame grows over what earlier calls left behind.
     pub(super) fn grow_outer_frame(&mut self, size: usize) {
-        self.open_frame(self.outer_size.min(size), size);
+        self.open_frame(self.outer_size.min(size)..size, size);
         self.outer_size = self.outer_size.max(size);
     }
 
@@ -74,14 +86,22 @@ impl State {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read_private(&mut self, at: usize, ty: IntType, span: Span) -> Value {
         let mut raw = [0; 8];
         raw.copy_from_slice(&self.bytes[at..at + 8]);
         let value = Value { bits: ty.wrap(i64::from_le_bytes(raw)), tag: self.tags[at] };
         let last = usize::from(ty.bits / 8) - 1;
+        if value.tag == Tag::PLAIN && self.tags[at + last] == Tag::PLAIN {
+            value
+        } else {
+            self.read_tagged(value, ty, span)
+        }
+    }
+
+    #[inline(never)]
+    fn read_tagged(&mut self, value: Value, ty: IntType, span: Span) -> Value {
         match value.tag.content() {
-            Content::Plain if self.tags[at + last] == Tag::PLAIN => value,
             Content::Term(term) if self.terms[term].ty == ty && !self.traced => value,
             Content::Term(term) => self.reread(term, ty, value.bits, span),
             Content::Loaded { .. } | Content::Slot(_) => value,
@@ -118,7 +138,6 @@ impl State {
         }
     }
 
-    #[inline]
     pub(super) fn load(&mut self, address: Value, ty: IntType, span: Span) -> Outcome<Value> {
         let size = u32::from(ty.bits / 8);
         match self.region(address, size)? {
@@ -127,7 +146,6 @@ impl State {
         }
     }
 
-    #[inline]
     pub(super) fn store(&mut self, address: Value, ty: IntType, value: Value, span: Span) -> Outcome<()> {
         let size = u32::from(ty.bits / 8);
         match self.region(address, size)? {

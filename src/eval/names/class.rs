@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::resolve::primary;
 use super::{Entity, Found, Scope, ScopeKind};
 use crate::eval::types::{Arg, ClassId, Kind};
@@ -24,7 +26,11 @@ pub struct Definition<'a> {
     pub bases: Vec<ClassId>,
     /// Whether every member is known: it is no stand-in, and all of it and of its bases was understood.
     pub whole: bool,
+    pub(super) members: Rc<Members<'a>>,
 }
+
+/// The members of a class by name, without its friends. All instances of a template share them.
+pub(super) type Members<'a> = FxHashMap<Name, Vec<&'a Decl>>;
 
 pub struct Layout<'a> {
     pub size: u32,
@@ -108,7 +114,8 @@ impl<'a> Evaluator<'a> {
             whole &= self.definition(base)?.whole;
             bases.push(base);
         }
-        Ok(Definition { decl, scope: self.add_scope(Some(params), ScopeKind::Class(class)), bases, whole })
+        let members = Rc::clone(self.names.members.entry(decl.id()).or_insert_with(|| Rc::new(members_of(decl))));
+        Ok(Definition { members, decl, scope: self.add_scope(Some(params), ScopeKind::Class(class)), bases, whole })
     }
 
     pub(in crate::eval) fn layout(&mut self, class: ClassId) -> Outcome<Rc<Layout<'a>>> {
@@ -240,4 +247,14 @@ impl<'a> Evaluator<'a> {
         };
         definition.decl.members_named(name).next().is_some() || definition.bases.iter().any(inherits)
     }
+}
+
+fn members_of(class: &Decl) -> Members<'_> {
+    let mut members = Members::default();
+    for member in class.members.iter().filter(|it| !it.traits.friend) {
+        for name in member.visible_names() {
+            members.entry(name).or_default().push(member);
+        }
+    }
+    members
 }

@@ -6,7 +6,7 @@ use super::{Binding, Choice, Entity, Found, Scope, ScopeKind};
 use crate::eval::code::Code;
 use crate::eval::types::{ClassId, Kind};
 use crate::eval::{Evaluator, Outcome, Stop, StopKind, Type};
-use crate::ir::{DeclKind, Detail, Expr, Initializer, Name, SYNTAX_ERROR, USING_NAMESPACE};
+use crate::ir::{Decl, DeclKind, Detail, Expr, Initializer, Name, SYNTAX_ERROR, USING_NAMESPACE};
 use crate::symbolic::IntType;
 
 /// What the context lets a name be.
@@ -39,8 +39,12 @@ impl<'a> Evaluator<'a> {
 
     fn lookup_in_block(&mut self, block: Scope, name: Name, want: Want) -> Lookup<'a> {
         let ScopeKind::Block { names, using } = &self.names.scopes[block.0].1 else { return Ok(None) };
+        let bound = names.iter().find(|entry| entry.0 == name);
+        if bound.is_none() && using.is_empty() {
+            return Ok(None);
+        }
         let using = using.clone();
-        let entity = match names.iter().find(|entry| entry.0 == name).map(|entry| entry.1.clone()) {
+        let entity = match bound.map(|entry| entry.1.clone()) {
             Some(Binding::Known(entity)) => Some(entity?),
             Some(Binding::Lazy(choices)) if want != Want::Template => {
                 self.set_binding(block, name, Binding::Pending);
@@ -63,16 +67,16 @@ impl<'a> Evaluator<'a> {
     }
 
     fn choose(&mut self, name: Name, choices: &[Choice<'a>]) -> Outcome<Entity<'a>> {
-        let mut failure = Stop::ill_formed(format!("no choice for `{name}` applies"));
+        let mut failure = None;
         for choice in choices {
             if choice.when.is_none_or(|condition| self.is_true(choice.scope, condition)) {
                 match self.resolve_entity(choice.scope, choice.value) {
                     Ok(entity) => return Ok(entity),
-                    Err(stop) => failure = stop,
+                    Err(stop) => failure = Some(stop),
                 }
             }
         }
-        Err(failure)
+        Err(failure.unwrap_or_else(|| Stop::ill_formed(format!("no choice for `{name}` applies"))))
     }
 
     pub(in crate::eval) fn declared_in(&mut self, namespace: Name, name: Name) -> Rc<[Found<'a>]> {
@@ -120,9 +124,13 @@ impl<'a> Evaluator<'a> {
 
     pub(in crate::eval) fn lookup_member(&mut self, class: ClassId, name: Name, want: Want) -> Lookup<'a> {
         let definition = self.definition(class)?;
-        let own = definition.decl.members_named(name).filter(|decl| !decl.traits.friend);
-        let own: Vec<Found<'a>> = own.map(|decl| Found { decl, scope: definition.scope }).collect();
-        if let Some(entity) = self.entity_among(&own, name, want)? {
+        let found = |&decl: &&'a Decl| Found { decl, scope: definition.scope };
+        let own = match definition.members.get(&name).map(Vec::as_slice) {
+            None => None,
+            Some([one]) => self.entity_among(&[found(one)], name, want)?,
+            Some(several) => self.entity_among(&Vec::from_iter(several.iter().map(found)), name, want)?,
+        };
+        if let Some(entity) = own {
             return Ok(Some(entity));
         }
         if name == definition.decl.name && want != Want::Template {

@@ -86,6 +86,7 @@ pub(super) struct Names<'a> {
     namespaces: FxHashMap<Name, Scope>,
     declared: FxHashMap<(Name, Name), Rc<[Found<'a>]>>,
     used_namespaces: FxHashMap<Name, Rc<[Name]>>,
+    members: FxHashMap<usize, Rc<class::Members<'a>>>,
     /// `None` while the entity is being worked out.
     entities: FxHashMap<(usize, Scope), Option<Outcome<Entity<'a>>>>,
     instances: FxHashMap<Key, Outcome<Entity<'a>>>,
