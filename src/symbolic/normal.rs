@@ -125,10 +125,11 @@ impl<'a> Normalizer<'a> {
     }
 
     fn reduce(&mut self, ty: IntType, polynomial: Polynomial) -> Option<Polynomial> {
-        let ((low, high), (least, most)) = (self.range(&polynomial), ty.range());
+        let (least, most) = ty.range();
+        let fits = |(low, high): Range| least <= low && high <= most;
         match polynomial.as_constant() {
             Some(value) => Some(Polynomial::constant(ty.number(ty.wrap(value as i64)))),
-            None if least <= low && high <= most => Some(polynomial),
+            None if fits(self.range(&polynomial)) => Some(polynomial),
             None => self.atom(Atom::Wrap(ty, polynomial), ty.range(), 1),
         }
     }

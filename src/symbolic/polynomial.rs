@@ -17,6 +17,9 @@ impl Monomial {
 
     fn times(mut self, other: Monomial) -> Option<Monomial> {
         let (own, more) = (usize::from(self.degree), usize::from(other.degree));
+        if own == 0 || more == 0 {
+            return Some(if own == 0 { other } else { self });
+        }
         self.atoms.get_mut(own..own + more)?.copy_from_slice(&other.atoms[..more]);
         self.atoms[..own + more].sort_unstable();
         self.degree += other.degree;
@@ -52,16 +55,36 @@ impl Polynomial {
     }
 
     pub fn plus(&self, other: &Polynomial) -> Option<Polynomial> {
-        Polynomial::collect(self.0.iter().chain(&other.0).copied().collect())
+        self.merge(other, 1)
     }
 
     pub fn minus(&self, other: &Polynomial) -> Option<Polynomial> {
-        Polynomial::collect(self.0.iter().copied().chain(other.0.iter().map(|&(it, factor)| (it, -factor))).collect())
+        self.merge(other, -1)
+    }
+
+    /// `self + sign * other`, in one pass over both.
+    fn merge(&self, other: &Polynomial, sign: i128) -> Option<Polynomial> {
+        if !self.0.iter().chain(&other.0).all(is_moderate) {
+            return None;
+        }
+        let (mut terms, mut own) = (Vec::with_capacity(self.0.len() + other.0.len()), self.0.iter().peekable());
+        for &(monomial, factor) in &other.0 {
+            terms.extend(std::iter::from_fn(|| own.next_if(|it| it.0 < monomial)));
+            let sum = own.next_if(|it| it.0 == monomial).map_or(0, |it| it.1) + sign * factor;
+            terms.extend((sum != 0).then_some((monomial, sum)));
+        }
+        terms.extend(own);
+        (terms.len() <= MAX_TERMS).then_some(Polynomial(terms))
     }
 
     pub fn times(&self, other: &Polynomial) -> Option<Polynomial> {
-        let pairs = self.0.iter().flat_map(|left| other.0.iter().map(move |right| (left, right)));
-        Polynomial::collect(pairs.map(|(a, b)| Some((a.0.times(b.0)?, a.1.checked_mul(b.1)?))).collect::<Option<_>>()?)
+        let mut terms = Vec::with_capacity(self.0.len() * other.0.len());
+        for a in &self.0 {
+            for b in &other.0 {
+                terms.push((a.0.times(b.0)?, multiply(a.1, b.1)?));
+            }
+        }
+        Polynomial::collect(terms)
     }
 
     /// `(q, r)` with `self = divisor * q + r`, where `r` keeps the terms that `divisor` does not divide.
@@ -71,8 +94,7 @@ impl Polynomial {
     }
 
     fn collect(mut terms: Vec<(Monomial, i128)>) -> Option<Polynomial> {
-        // Coefficients stay far below the limit of `i128`, so that sums need no check.
-        if terms.iter().any(|(_, factor)| factor.unsigned_abs() > 1 << 100) {
+        if !terms.iter().all(is_moderate) {
             return None;
         }
         terms.sort_unstable_by_key(|term| term.0);
@@ -83,5 +105,19 @@ impl Polynomial {
         });
         terms.retain(|term| term.1 != 0);
         (terms.len() <= MAX_TERMS).then_some(Polynomial(terms))
+    }
+}
+
+/// Coefficients stay far below the limit of `i128`, so that sums need no check.
+fn is_moderate(term: &(Monomial, i128)) -> bool {
+    term.1.unsigned_abs() <= 1 << 100
+}
+
+/// Nearly all values fit in 64 bits, where no check for overflow is needed.
+#[inline]
+pub(super) fn multiply(a: i128, b: i128) -> Option<i128> {
+    match (i64::try_from(a), i64::try_from(b)) {
+        (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
+        _ => a.checked_mul(b),
     }
 }

@@ -2,11 +2,17 @@
 
 use super::{Algebra, Atom, Form, Function, Interval, Role, Summand, value};
 use crate::symbolic::Polynomial;
+use crate::symbolic::polynomial::Monomial;
 
 impl Algebra {
     pub fn add(&mut self, a: Form, b: Form) -> Form {
-        match self.polynomial(a).plus(self.polynomial(b)) {
-            Some(sum) => self.intern(sum),
+        if a == Form::ZERO || b == Form::ZERO {
+            return a.max(b);
+        } else if let Some(&sum) = self.sums.get(&(a, b)) {
+            return sum;
+        }
+        match self.polynomial(a).plus(self.polynomial(b)).map(|sum| self.intern(sum)) {
+            Some(sum) => *self.sums.entry((a, b)).or_insert(sum),
             None => self.symbol("a long sum".into(), Role::Opaque, Interval::ALL, &[a, b]).1,
         }
     }
@@ -17,10 +23,14 @@ impl Algebra {
     }
 
     pub fn mul(&mut self, a: Form, b: Form) -> Form {
-        match self.polynomial(a).times(self.polynomial(b)) {
+        if let Some(&product) = self.products.get(&(a, b)) {
+            return product;
+        }
+        let product = match self.polynomial(a).times(self.polynomial(b)) {
             Some(product) => self.intern(product),
             None => self.atom(Atom::Apply(Function::Mul, a, b)),
-        }
+        };
+        *self.products.entry((a, b)).or_insert(product)
     }
 
     pub fn scale(&mut self, a: Form, factor: i128) -> Form {
@@ -43,10 +53,16 @@ impl Algebra {
 
     /// `a / b`, if `b` is one term and divides every term of `a`.
     pub fn quotient(&mut self, a: Form, b: Form) -> Option<Form> {
-        let [divisor] = <[Summand; 1]>::try_from(self.summands(b)).ok()?;
+        let [(own, factor)] = self.polynomial(b).terms() else { return None };
+        let divides =
+            |it: &(Monomial, i128)| own.atoms().all(|atom| it.0.atoms().any(|it| it == atom)) && it.1 % factor == 0;
+        if !self.polynomial(a).terms().iter().all(divides) {
+            return None;
+        }
+        let divisor = self.summands(b).pop()?;
         let mut terms = self.summands(a);
         for term in &mut terms {
-            term.factor = (term.factor % divisor.factor == 0).then(|| term.factor / divisor.factor)?;
+            term.factor /= divisor.factor;
             for atom in &divisor.atoms {
                 term.atoms.remove(term.atoms.iter().position(|it| it == atom)?);
             }
@@ -246,10 +262,14 @@ impl Algebra {
 
     /// The terms of a formula that hold an axis, and the rest.
     pub fn split_axes(&mut self, form: Form) -> (Form, Form) {
+        if let Some(split) = self.entry(form).split {
+            return split;
+        }
         let mut terms = self.summands(form);
         terms.retain(|term| term.atoms.iter().any(|&it| self.has(it, Role::Axis)));
         let moving = self.sum(&terms);
-        (moving, self.sub(form, moving))
+        let split = (moving, self.sub(form, moving));
+        *self.forms[form.0 as usize].split.insert(split)
     }
 
     pub fn constant_term(&self, form: Form) -> i128 {

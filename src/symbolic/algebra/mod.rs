@@ -3,11 +3,12 @@
 //! A formula is a polynomial over atoms, and equal polynomials share one number. A condition is a formula that is 0 or 1.
 
 mod build;
+mod conditions;
 mod search;
 mod spell;
 mod value;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -95,8 +96,13 @@ pub struct Summand {
 struct Entry {
     polynomial: Rc<Polynomial>,
     symbols: Rc<[Symbol]>,
+    /// One bit for the role of each of its symbols.
+    roles: u8,
     size: u32,
     range: Interval,
+    /// Worked out when they are first asked for.
+    atoms_within: OnceCell<Box<[Atom]>>,
+    split: Option<(Form, Form)>,
 }
 
 struct SymbolEntry {
@@ -113,6 +119,10 @@ pub struct Algebra {
     atoms: Vec<(Atom, Form)>,
     atom_forms: FxHashMap<Atom, Form>,
     symbols: Vec<SymbolEntry>,
+    /// Rules build the same formulas for access after access.
+    constants: FxHashMap<i128, Form>,
+    sums: FxHashMap<(Form, Form), Form>,
+    products: FxHashMap<(Form, Form), Form>,
     work: Cell<usize>,
 }
 
@@ -131,8 +141,8 @@ impl Symbol {
 
 impl Algebra {
     pub fn new() -> Algebra {
-        let (forms, numbers, atoms, atom_forms, symbols) = Default::default();
-        let mut algebra = Algebra { forms, numbers, atoms, atom_forms, symbols, work: Cell::new(0) };
+        let (forms, numbers, atoms, atom_forms, symbols, constants, sums, products, work) = Default::default();
+        let mut algebra = Algebra { forms, numbers, atoms, atom_forms, symbols, constants, sums, products, work };
         algebra.constant(0);
         algebra.constant(1);
         algebra.symbol("?".into(), Role::Opaque, Interval::ALL, &[]);
@@ -150,7 +160,11 @@ impl Algebra {
     }
 
     pub fn constant(&mut self, value: i128) -> Form {
-        self.intern(Polynomial::constant(value))
+        if let Some(&form) = self.constants.get(&value) {
+            return form;
+        }
+        let form = self.intern(Polynomial::constant(value));
+        *self.constants.entry(value).or_insert(form)
     }
 
     pub fn symbol(&mut self, name: String, role: Role, range: Interval, inputs: &[Form]) -> (Symbol, Form) {
@@ -193,12 +207,12 @@ impl Algebra {
     }
 
     pub fn has(&self, form: Form, role: Role) -> bool {
-        self.symbols(form).iter().any(|&it| self.role(it) == role)
+        self.entry(form).roles >> role as u8 & 1 == 1
     }
 
     /// Whether the compiler knows the formula's value.
     pub fn is_static(&self, form: Form) -> bool {
-        self.symbols(form).iter().all(|&it| self.role(it) <= Role::Constant)
+        self.entry(form).roles >> Role::Input as u8 == 0
     }
 
     pub fn as_constant(&self, form: Form) -> Option<i128> {
@@ -228,6 +242,10 @@ impl Algebra {
 
     /// Every atom in a formula, at any depth, outermost first.
     pub fn atoms_in(&self, form: Form) -> Vec<Atom> {
+        self.entry(form).atoms_within.get_or_init(|| self.find_atoms(form).into()).to_vec()
+    }
+
+    fn find_atoms(&self, form: Form) -> Vec<Atom> {
         let (mut found, mut pending) = (Vec::new(), vec![form]);
         while let Some(form) = pending.pop() {
             for atom in self.polynomial(form).terms().iter().flat_map(|it| it.0.atoms()).map(|at| self.atoms[at].0) {
@@ -298,7 +316,9 @@ impl Algebra {
         let size = 1 + parts.iter().map(|&it| self.entry(it).size).sum::<u32>();
         let (form, polynomial) = (Form(self.forms.len() as u32), Rc::new(polynomial));
         self.numbers.insert(Rc::clone(&polynomial), form);
-        self.forms.push(Entry { polynomial, symbols: symbols.into(), size, range });
+        let roles = symbols.iter().fold(0, |roles, &it| roles | 1 << self.role(it) as u8);
+        let (symbols, atoms_within) = (symbols.into(), OnceCell::new());
+        self.forms.push(Entry { polynomial, symbols, roles, size, range, atoms_within, split: None });
         form
     }
 }

@@ -3,6 +3,7 @@
 use super::{Algebra, Atom, Form, Function, Symbol};
 use crate::symbolic::Polynomial;
 use crate::symbolic::normal::gcd;
+use crate::symbolic::polynomial::multiply;
 
 /// Stands for no bound at all, and leaves room for arithmetic.
 const FAR: i128 = 1 << 62;
@@ -37,17 +38,25 @@ impl Interval {
     }
 
     fn times(self, other: Interval) -> Interval {
+        // No end is beyond `FAR`, so each fits in 64 bits.
+        let times = |a: i128, b: i128| i128::from(a as i64) * i128::from(b as i64);
+        if (0..=self.most).contains(&self.least) && (0..=other.most).contains(&other.least) {
+            return Interval {
+                least: times(self.least, other.least).min(FAR),
+                most: times(self.most, other.most).min(FAR),
+            };
+        }
         Interval::over([
-            self.least * other.least,
-            self.least * other.most,
-            self.most * other.least,
-            self.most * other.most,
+            times(self.least, other.least),
+            times(self.least, other.most),
+            times(self.most, other.least),
+            times(self.most, other.most),
         ])
     }
 }
 
 /// Values for some symbols, in the order in which they were chosen.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Point(pub Vec<(Symbol, i128)>);
 
 impl Point {
@@ -69,19 +78,12 @@ impl Point {
     }
 }
 
-/// Nearly all values fit in 64 bits, where no check for overflow is needed.
-#[inline]
-fn multiply(a: i128, b: i128) -> Option<i128> {
-    match (i64::try_from(a), i64::try_from(b)) {
-        (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
-        _ => a.checked_mul(b),
-    }
-}
-
 pub(super) fn apply(function: Function, a: i128, b: i128) -> Option<i128> {
     let count = || u32::try_from(b).ok().filter(|&it| it < 64);
     Some(match function {
-        Function::Mul | Function::Both => a.checked_mul(b)?,
+        Function::Mul | Function::Both => multiply(a, b)?,
+        Function::Div if let (Ok(a), Ok(b)) = (u64::try_from(a), u64::try_from(b)) => a.checked_div(b)?.into(),
+        Function::Rem if let (Ok(a), Ok(b)) = (u64::try_from(a), u64::try_from(b)) => a.checked_rem(b)?.into(),
         Function::Div => a.checked_div(b)?,
         Function::Rem => a.checked_rem(b)?,
         Function::Min => a.min(b),
@@ -97,7 +99,7 @@ pub(super) fn apply(function: Function, a: i128, b: i128) -> Option<i128> {
     })
 }
 
-pub(super) fn atom_range(atom: Atom, range: &mut dyn FnMut(Form) -> Interval) -> Interval {
+pub(super) fn atom_range(atom: Atom, range: &mut impl FnMut(Form) -> Interval) -> Interval {
     let condition = |always: bool, never: bool| Interval::new(always.into(), (!never).into());
     match atom {
         Atom::Symbol(_) => Interval::ALL,
@@ -123,7 +125,7 @@ fn function_range(function: Function, a: Interval, b: Interval) -> Interval {
         return Interval::new(value, value);
     }
     let natural = a.least >= 0 && b.least >= 0;
-    let divided = |top: i128, by: i128| if top.abs() >= FAR { top } else { top / by.max(1) };
+    let divided = |top: i128, by: i128| if top.abs() >= FAR { top } else { i128::from(top as i64 / by.max(1) as i64) };
     match function {
         Function::Mul | Function::Both => a.times(b),
         Function::Min => Interval::new(a.least.min(b.least), a.most.min(b.most)),
@@ -198,7 +200,7 @@ impl Algebra {
         self.entry(form).range
     }
 
-    pub(super) fn combine(&self, polynomial: &Polynomial, atom: &mut dyn FnMut(usize) -> Interval) -> Interval {
+    pub(super) fn combine(&self, polynomial: &Polynomial, atom: &mut impl FnMut(usize) -> Interval) -> Interval {
         self.work.set(self.work.get() + 2 * polynomial.terms().len());
         let plus = |a: i128, b: i128, far: i128| if a == far || b == far { far } else { a + b };
         polynomial.terms().iter().fold(Interval::new(0, 0), |sum, (monomial, factor)| {
