@@ -1,0 +1,88 @@
+//! The program's allocator: mimalloc, behind each thread's most recently freed small blocks.
+//!
+//! mimalloc hands out a page's oldest free blocks first. After a file's evaluator is dropped those are scattered and cold,
+//! so each short-lived value would cost a cache miss.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
+use std::ptr;
+
+use mimalloc::MiMalloc;
+
+/// Small blocks have one of this many sizes, in steps of their alignment.
+const SIZES: usize = 16;
+const STEP: usize = 16;
+/// A thread keeps this many of each size. They are not given back when it ends, which costs at most 68 KiB.
+const MAX_KEPT: usize = 32;
+
+pub struct Allocator;
+
+/// Free blocks, each of which starts with the address of the next.
+struct Stack {
+    top: Cell<*mut u8>,
+    length: Cell<usize>,
+}
+
+thread_local! {
+    // With no destructor and a constant start, this never allocates and is there for the whole life of its thread.
+    static KEPT: [Stack; SIZES] = const { [const { Stack { top: Cell::new(ptr::null_mut()), length: Cell::new(0) } }; SIZES] };
+}
+
+/// The number of a small block's stack, and the layout that all blocks on it have.
+#[inline]
+fn small(layout: Layout) -> Option<(usize, Layout)> {
+    let index = layout.size().wrapping_sub(1) / STEP;
+    (index < SIZES && layout.align() <= STEP).then_some(())?;
+    Some((index, Layout::from_size_align((index + 1) * STEP, STEP).ok()?))
+}
+
+// SAFETY: every block comes from mimalloc and goes back to it with the layout that it was made with. A block on a stack
+// is free, belongs to that thread alone, and is large enough and aligned for a pointer.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let Some((index, rounded)) = small(layout) else { return unsafe { MiMalloc.alloc(layout) } };
+        KEPT.with(|kept| {
+            let (Stack { top, length }, block) = (&kept[index], kept[index].top.get());
+            if block.is_null() {
+                return unsafe { MiMalloc.alloc(rounded) };
+            }
+            top.set(unsafe { block.cast::<*mut u8>().read() });
+            length.set(length.get() - 1);
+            block
+        })
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        let Some((index, rounded)) = small(layout) else { return unsafe { MiMalloc.dealloc(block, layout) } };
+        KEPT.with(|kept| {
+            let Stack { top, length } = &kept[index];
+            if length.get() == MAX_KEPT {
+                return unsafe { MiMalloc.dealloc(block, rounded) };
+            }
+            unsafe { block.cast::<*mut u8>().write(top.replace(block)) };
+            length.set(length.get() + 1);
+        })
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        let Ok(wanted) = Layout::from_size_align(size, layout.align()) else { return ptr::null_mut() };
+        if small(layout).is_none() && small(wanted).is_none() {
+            return unsafe { MiMalloc.realloc(block, layout, size) };
+        }
+        let new = unsafe { self.alloc(wanted) };
+        if !new.is_null() {
+            unsafe { ptr::copy_nonoverlapping(block, new, layout.size().min(size)) };
+            unsafe { self.dealloc(block, layout) };
+        }
+        new
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        unsafe { MiMalloc.alloc_zeroed(small(layout).map_or(layout, |it| it.1)) }
+    }
+}
