@@ -3,6 +3,7 @@
 
 mod assemble;
 mod build;
+mod coverage;
 mod file_check;
 mod fix;
 mod launches;
@@ -22,6 +23,7 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 
 pub use crate::checks::{Argument, Cell, Experiment, LaunchPlan, Plan, Setting, Setup, Wanted};
+pub use coverage::Coverage;
 pub use fix::Mended;
 pub use python::is_python;
 pub use results::*;

@@ -34,6 +34,9 @@ pub enum Command {
     Show {
         #[arg(value_name = "FILE[:LINE]", default_value = ".")]
         target: PathBuf,
+        /// Parse every C++ function instead, and list those that are lost to syntax errors
+        #[arg(long)]
+        unparsed: bool,
         #[command(flatten)]
         context: Context,
     },

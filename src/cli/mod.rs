@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use clap::{CommandFactory, Parser};
 
-use crate::analysis::Wanted;
+use crate::analysis::{Coverage, Wanted};
 use crate::config;
 use crate::confirm::{Choice, Options, Session};
 use crate::contracts::Rule;
@@ -24,6 +24,8 @@ use terminal::Bar;
 const CLEAN: u8 = 0;
 const FINDINGS: u8 = 1;
 const FAILED: u8 = 2;
+/// What a shell reports for a program that Ctrl-C has ended.
+const INTERRUPTED: u8 = 130;
 
 /// Runs addrlint with the arguments of this process.
 pub fn run() -> ExitCode {
@@ -32,7 +34,8 @@ pub fn run() -> ExitCode {
         Command::Confirm(arguments) => confirm(&arguments),
         Command::Worker { task } => Ok(work(&task)),
         Command::Explain { rule } => explain(rule),
-        Command::Show { target, context } => show(&target, &context),
+        Command::Show { target, unparsed: true, context } => show_unparsed(target, &context),
+        Command::Show { target, context, .. } => show(&target, &context),
         Command::Lsp { context, .. } => context.options().and_then(crate::lsp::serve).map(|orderly| u8::from(!orderly)),
         Command::Completions { shell } => completions(shell),
     };
@@ -106,4 +109,16 @@ fn show(target: &Path, context: &Context) -> Result<u8, String> {
     }
     terminal::print(if folder { report::show_totals(&results) } else { report::show_classes(&results, line) })
         .map(|()| CLEAN)
+}
+
+fn show_unparsed(target: PathBuf, context: &Context) -> Result<u8, String> {
+    let options = config::Options { baseline: config::Choice::Off, ..context.options()? };
+    let mut coverage = Coverage::default();
+    let Outcome { results, .. } = Outcome::gather(&options, &[target], |project, snapshot| {
+        Ok((snapshot.parse_all(&project.settings, &mut coverage), None))
+    })?;
+    if !results.errors.is_empty() {
+        return Ok(FAILED);
+    }
+    terminal::print(report::show_coverage(&coverage)).map(|()| CLEAN)
 }

@@ -50,6 +50,8 @@ fn pair_with(tokens: &[Token], indentation: impl Fn(Token) -> usize) -> (Vec<u32
 /// Whether the token's line is indented. Continuation lines make any finer measure unreliable.
 fn indentation(text: &str, token: Token) -> usize {
     let before = &text.as_bytes()[..(token.start as usize).min(text.len())];
-    let line = memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
+    // A file may be one long line, whose start is not worth looking for at every brace.
+    let near = before.len().saturating_sub(1000);
+    let line = memchr::memrchr(b'\n', &before[near..]).map_or(0, |at| near + at + 1);
     usize::from(matches!(text.as_bytes().get(line), Some(b' ' | b'\t')))
 }

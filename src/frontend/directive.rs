@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Survey;
-use super::lexer::{Token, lex};
+use super::lexer::{MAX_TOKENS, Token, lex};
 use super::macros::Macro;
 use crate::ir::Name;
 
@@ -26,6 +26,8 @@ pub(super) enum Kind {
     Elif(Vec<Token>),
     Endif,
     Other,
+    /// Stands for all the directives of a file, if they are past the limit on tokens.
+    TooMany,
 }
 
 impl Directive {
@@ -38,11 +40,19 @@ impl Directive {
 }
 
 pub fn directives(text: &str, survey: &Survey) -> Vec<Directive> {
-    survey.directives.iter().map(|range| Directive { range: range.clone(), kind: parse(text, range.clone()) }).collect()
+    let (mut found, mut count) = (Vec::new(), 0);
+    for range in &survey.directives {
+        let tokens = lex(text, range.start + 1..range.end);
+        count += tokens.len() + 1;
+        if count > MAX_TOKENS {
+            return vec![Directive { range: 0..0, kind: Kind::TooMany }];
+        }
+        found.push(Directive { range: range.clone(), kind: parse(text, range.clone(), &tokens) });
+    }
+    found
 }
 
-fn parse(text: &str, range: Range<usize>) -> Kind {
-    let tokens = lex(text, range.start + 1..range.end);
+fn parse(text: &str, range: Range<usize>, tokens: &[Token]) -> Kind {
     let Some((keyword, rest)) = tokens.split_first() else { return Kind::Other };
     let after = |words: &[&str]| {
         words.iter().map(|word| Token { text: Name::new(word), ..*keyword }).chain(rest.iter().copied()).collect()

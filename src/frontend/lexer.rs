@@ -24,11 +24,25 @@ pub fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || byte >= 0x80
 }
 
+/// A file may have this many tokens, in its code and again in its directives.
+pub const MAX_TOKENS: usize = 4_000_000;
+/// Interned text is never freed, so a longer token is cut short.
+pub const MAX_SPELLING: usize = 1024;
+
+pub fn too_many_tokens() -> String {
+    format!("more tokens than the limit of {MAX_TOKENS}")
+}
+
+/// Gives no more than one token past the limit.
 pub fn lex(text: &str, range: Range<usize>) -> Vec<Token> {
     let mut tokens = Vec::new();
     for_each_token(text, range, |start, end| {
-        // No rule reads a string's contents, and interned text is never freed.
-        let spelling = if text.as_bytes()[end - 1] == b'"' { "\"\"" } else { text.get(start..end).unwrap_or("?") };
+        if tokens.len() > MAX_TOKENS {
+            return;
+        }
+        // No rule reads a string's contents.
+        let is_string = text.as_bytes()[end - 1] == b'"';
+        let spelling = if is_string { "\"\"" } else { text.get(start..end.min(start + MAX_SPELLING)).unwrap_or("?") };
         tokens.push(Token { text: Name::new(spelling), start: start as u32, end: end as u32 });
     });
     tokens
@@ -71,7 +85,7 @@ fn for_each_token(text: &str, range: Range<usize>, mut visit: impl FnMut(usize, 
     while let Some(&byte) = bytes.get(at) {
         let start = at;
         at = match byte {
-            b' ' | b'\t' | b'\n' | b'\r' | b'\\' | 0x0b | 0x0c => {
+            b' ' | b'\t' | b'\n' | b'\r' | b'\\' | 0x0b | 0x0c | 0x1a => {
                 at += 1;
                 continue;
             }
@@ -101,7 +115,9 @@ pub fn comment_end(bytes: &[u8], at: usize) -> usize {
         return memchr::memchr_iter(b'/', rest).find(closes).map_or(bytes.len(), |slash| at + 4 + slash);
     }
     let mut breaks = memchr::memchr_iter(b'\n', &bytes[at..]).map(|offset| at + offset);
-    breaks.find(|&end| !is_continued(bytes, end)).unwrap_or(bytes.len())
+    // In GBK and Shift JIS, the second byte of a character may be that of a backslash.
+    let in_character = |end: usize| bytes[..end].trim_ascii_end().ends_with("\u{fffd}\\".as_bytes());
+    breaks.find(|&end| !is_continued(bytes, end) || in_character(end)).unwrap_or(bytes.len())
 }
 
 /// Whether a backslash cancels the line break at `at`.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::lexer::{Token, lex};
+use super::lexer::{MAX_SPELLING, Token, lex};
 use crate::ir::Name;
 
 /// Expansion may add this many tokens to a file, and nest this deep.
@@ -117,7 +117,14 @@ impl<'a> Environment<'a> {
                 let mut arguments = Vec::new();
                 if let Some(params) = &definition.params {
                     let most = if definition.variadic { params.len() } else { usize::MAX };
-                    let Some((found, length)) = split_arguments(&input[at..], most) else { break };
+                    if input.get(at).is_none_or(|next| next.text != "(") {
+                        break;
+                    }
+                    let Some((found, length)) = split_arguments(&input[at..], most) else {
+                        // The search for the end of the list was work too.
+                        self.spend(input.len() - at)?;
+                        break;
+                    };
                     arguments = found;
                     at += length;
                 }
@@ -134,6 +141,14 @@ impl<'a> Environment<'a> {
                     break;
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn spend(&mut self, tokens: usize) -> Result<(), String> {
+        self.produced += tokens;
+        if self.produced > MAX_EXPANDED_TOKENS {
+            return Err(format!("macro expansion larger than the limit of {MAX_EXPANDED_TOKENS} tokens"));
         }
         Ok(())
     }
@@ -163,10 +178,7 @@ impl<'a> Environment<'a> {
                 Some(argument) => self.expand_within(argument.unwrap_or(&[]), active, depth + 1, &mut result)?,
                 None => result.push(Token { text: token.text, ..place }),
             }
-            self.produced += result.len() - start + 1;
-            if self.produced > MAX_EXPANDED_TOKENS {
-                return Err(format!("macro expansion larger than the limit of {MAX_EXPANDED_TOKENS} tokens"));
-            }
+            self.spend(result.len() - start + 1)?;
             if previous != "##" {
                 piece_start = start;
             } else if start > piece_start {
@@ -185,7 +197,7 @@ fn paste(tokens: &mut Vec<Token>, at: usize) {
             let right = tokens.remove(at).text;
             let joined = format!("{}{right}", tokens[at - 1].text);
             // Pasting a name to itself doubles it, so a chain of macros could otherwise exhaust memory.
-            tokens[at - 1].text = Name::new(joined.get(..1024).unwrap_or(&joined));
+            tokens[at - 1].text = Name::new(joined.get(..MAX_SPELLING).unwrap_or(&joined));
         }
         _ => {}
     }
@@ -193,9 +205,6 @@ fn paste(tokens: &mut Vec<Token>, at: usize) {
 
 /// Splits a parenthesised list into at most `most` arguments, and counts the tokens that it spans.
 fn split_arguments(tokens: &[Token], most: usize) -> Option<(Vec<&[Token]>, usize)> {
-    if tokens.first()?.text != "(" {
-        return None;
-    }
     let (mut arguments, mut start, mut depth) = (Vec::new(), 1, 0);
     for (index, token) in tokens.iter().enumerate().skip(1) {
         match token.text.as_str() {

@@ -4,7 +4,9 @@
 //! tokens, [`outline`] splits them into declarations, and a declaration is parsed when the evaluator first needs it.
 
 mod brackets;
+mod census;
 mod condition;
+mod decoration;
 mod directive;
 mod lexer;
 mod lower;
@@ -15,9 +17,9 @@ mod scan;
 mod survey;
 
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use census::{Census, census};
 pub use directive::{Directive, directives};
 pub use lexer::{comment_text, spellings};
 pub use macros::{Macros, YIELDS};
@@ -34,7 +36,8 @@ pub struct Tokens {
     list: Vec<lexer::Token>,
     /// The definitions of the macros whose tokens keep their own places, in order.
     definitions: Vec<Range<u32>>,
-    damaged: AtomicBool,
+    /// The tokens at which parsing has failed so far.
+    damage: Mutex<Vec<usize>>,
 }
 
 impl Tokens {
@@ -43,7 +46,7 @@ impl Tokens {
     }
 
     fn with_definitions(file: FileId, list: Vec<lexer::Token>, definitions: Vec<Range<u32>>) -> Arc<Tokens> {
-        Arc::new(Tokens { file, list, definitions, damaged: AtomicBool::new(false) })
+        Arc::new(Tokens { file, list, definitions, damage: Mutex::default() })
     }
 
     fn definition(&self, token: &lexer::Token) -> Option<usize> {
@@ -53,7 +56,7 @@ impl Tokens {
 
     /// Whether any region that was asked for so far failed to parse.
     pub fn is_damaged(&self) -> bool {
-        self.damaged.load(Ordering::Relaxed)
+        !self.damage().is_empty()
     }
 
     /// The source text that a range of tokens came from.
@@ -71,8 +74,12 @@ impl Tokens {
         Span { file: self.file, start: first.start.min(last.start), end: first.end.max(last.end) }
     }
 
-    fn mark_damaged(&self) {
-        self.damaged.store(true, Ordering::Relaxed);
+    fn damage(&self) -> MutexGuard<'_, Vec<usize>> {
+        self.damage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn mark_damaged(&self, at: usize) {
+        self.damage().push(at);
     }
 }
 
@@ -97,7 +104,7 @@ pub fn parse_expression(file: FileId, text: &str) -> Option<Expr> {
 
 /// Scans free-standing declarations, and parses them all if `eagerly`. The error is the offset of a broken one.
 pub fn parse_declarations(file: FileId, text: &str, eagerly: bool) -> Result<Outline, usize> {
-    let tokens = Tokens::new(file, preprocess::without_unknown_decoration(text, &lexer::lex(text, 0..text.len())));
+    let tokens = Tokens::new(file, decoration::without_decoration(text, &lexer::lex(text, 0..text.len())));
     let outline = outline(text, &tokens);
     let mut pending: Vec<&Decl> = outline.decls.iter().rev().map(|(_, decl)| decl).collect();
     let scanned_whole = !tokens.is_damaged();

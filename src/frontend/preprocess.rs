@@ -10,12 +10,15 @@ use rustc_hash::FxHashSet;
 
 use super::Tokens;
 use super::condition::{self, Outcome};
+use super::decoration::without_decoration;
 use super::directive::{Directive, Kind};
-use super::lexer::{Token, join_chevrons, lex};
+use super::lexer::{MAX_TOKENS, Token, join_chevrons, lex, too_many_tokens};
 use super::macros::{Binding, Environment, Macros};
 use crate::source::{FileId, Span};
 
 const MAX_INCLUDE_DEPTH: usize = 200;
+/// Each branch of an `#if` lists the conditions of all before it.
+const MAX_BRANCHES: usize = 1000;
 
 pub trait Includes {
     fn directives(&self, file: FileId) -> &[Directive];
@@ -49,20 +52,30 @@ pub fn preprocess<'a>(
     walker.seen.insert(file);
     let (mut groups, mut list, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
     let directives = includes.directives(file);
-    let mut start = 0;
+    let (mut start, mut count, mut unexpanded) = (0, 0, Vec::new());
     for index in 0..=directives.len() {
         let end = directives.get(index).map_or(text.len(), |directive| directive.range.start);
         if is_active(&groups) {
-            walker.environment.expand(&lex(text, start..end), &mut list)?;
+            let tokens = lex(text, start..end);
+            count += tokens.len();
+            if count > MAX_TOKENS {
+                return Err(too_many_tokens());
+            }
+            unexpanded.extend(tokens);
         } else {
             left_out.extend(branch(file, text, start..end, &groups));
         }
+        // A `#pragma` or an `#if` may stand among a macro's arguments, so only a change of the macros ends a stretch.
+        let kind = directives.get(index).map(|it| &it.kind);
+        if matches!(kind, None | Some(Kind::Define(..) | Kind::Undefine(_) | Kind::Include(_))) {
+            walker.environment.expand(&std::mem::take(&mut unexpanded), &mut list)?;
+        }
         if let Some(directive) = directives.get(index) {
-            walker.apply(file, index, &mut groups, true, 0);
+            walker.apply(file, index, &mut groups, true, 0)?;
             start = directive.range.end;
         }
     }
-    let mut list = without_unknown_decoration(text, &list);
+    let mut list = without_decoration(text, &list);
     join_chevrons(&mut list);
     let written_out = directives.iter().filter(|it| matches!(&it.kind, Kind::Define(_, it) if it.holds_statements()));
     let definitions = written_out.map(|it| it.range.start as u32..it.range.end as u32).collect();
@@ -113,7 +126,14 @@ struct Walker<'a, 'b> {
 }
 
 impl<'a> Walker<'a, '_> {
-    fn apply(&mut self, file: FileId, index: usize, groups: &mut Vec<Group<'a>>, certain: bool, depth: usize) {
+    fn apply(
+        &mut self,
+        file: FileId,
+        index: usize,
+        groups: &mut Vec<Group<'a>>,
+        certain: bool,
+        depth: usize,
+    ) -> Result<(), String> {
         let directives = self.includes.directives(file);
         let certain = certain && groups.iter().flat_map(Group::needs).all(|(_, outcome, _)| outcome.certain);
         match &directives[index].kind {
@@ -126,6 +146,9 @@ impl<'a> Walker<'a, '_> {
                     outcome.certain |= not.text == "!" && name.text == *defined;
                 }
                 groups.push(Group { tests: vec![(tokens, outcome)] });
+            }
+            Kind::Elif(_) if groups.last().is_some_and(|it| it.tests.len() >= MAX_BRANCHES) => {
+                return Err(format!("an #if with more branches than the limit of {MAX_BRANCHES}"));
             }
             Kind::Elif(tokens) => {
                 let outcome = if tokens.is_empty() { Outcome { value: 1, certain: true } } else { self.test(tokens) };
@@ -140,16 +163,20 @@ impl<'a> Walker<'a, '_> {
             }
             Kind::Undefine(name) => self.environment.bind(*name, Binding { definition: None, certain, own: false }),
             Kind::Include(_) => {
-                let target = self.includes.target(file, index).filter(|_| depth < MAX_INCLUDE_DEPTH);
-                if let Some(target) = target.filter(|&target| self.seen.insert(target)) {
+                if let Some(target) = self.includes.target(file, index).filter(|&target| self.seen.insert(target)) {
+                    if depth >= MAX_INCLUDE_DEPTH {
+                        return Err(format!("includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}"));
+                    }
                     let mut inner = Vec::new();
                     for index in 0..self.includes.directives(target).len() {
-                        self.apply(target, index, &mut inner, certain, depth + 1);
+                        self.apply(target, index, &mut inner, certain, depth + 1)?;
                     }
                 }
             }
-            Kind::Other => {}
+            Kind::TooMany if depth == 0 => return Err(too_many_tokens()),
+            Kind::TooMany | Kind::Other => {}
         }
+        Ok(())
     }
 
     fn test(&mut self, tokens: &[Token]) -> Outcome {
@@ -161,27 +188,4 @@ impl<'a> Walker<'a, '_> {
         let assumed = self.assumed.iter().find(|(condition, _)| *condition == spelled);
         assumed.map_or(outcome, |&(_, value)| Outcome { value: i64::from(value), certain: false })
     }
-}
-
-/// Drops names such as `MY_DEVICE_INLINE` that lead a declaration or statement and that no header in reach defines.
-pub(super) fn without_unknown_decoration(text: &str, tokens: &[Token]) -> Vec<Token> {
-    let mut kept: Vec<Token> = Vec::with_capacity(tokens.len());
-    for (index, &token) in tokens.iter().enumerate() {
-        let name = token.text.as_str();
-        let shouts = name.len() > 3 && name.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_');
-        let decorates = |next: &Token| {
-            let alone = text.get(token.end as usize..next.start as usize).is_some_and(|gap| gap.contains('\n'));
-            let keyword = matches!(
-                next.text.as_str(),
-                "__global__" | "void" | "int" | "long" | "bool" | "auto" | "static" | "inline" | "for"
-            );
-            next.is_word() && (alone || keyword || ["DEVICE", "HOST", "INLINE"].iter().any(|part| name.contains(part)))
-        };
-        let leads = |last: &Token| matches!(last.text.as_str(), ";" | "{" | "}" | ">" | ":" | "static" | "inline");
-        if !(shouts && token.is_word() && kept.last().is_none_or(leads) && tokens.get(index + 1).is_some_and(decorates))
-        {
-            kept.push(token);
-        }
-    }
-    kept
 }

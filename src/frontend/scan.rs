@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::lexer::MAX_SPELLING;
 use super::lower::Pieces;
 use super::{Tokens, brackets};
 use crate::ir::{CONSTRUCTOR, CONVERSION, Decl, DeclKind, Name, Outline, Parts, Traits, USING_NAMESPACE};
@@ -13,7 +14,7 @@ const MAX_DEPTH: usize = 256;
 pub fn outline(text: &str, tokens: &Arc<Tokens>) -> Outline {
     let (ends, balanced) = brackets::pair(text, &tokens.list);
     if !balanced {
-        tokens.mark_damaged();
+        tokens.mark_damaged(0);
     }
     let mut outline = Outline::default();
     Scanner { tokens, ends, depth: 0 }.namespace(0..tokens.list.len(), Name::new(""), &mut outline);
@@ -59,6 +60,7 @@ impl Scanner<'_> {
                 ">" => depth -= 1,
                 ">>" => depth -= 2,
                 ";" | "}" | "" => return None,
+                _ if depth > MAX_DEPTH as isize => return None,
                 _ => {}
             }
             at = self.after(at);
@@ -108,7 +110,9 @@ impl Scanner<'_> {
             for name in (at + 1..open).filter(|&name| !inline && self.is_word(name)) {
                 let decl = self.decl(&self.draft(at, open), DeclKind::Namespace, self.text(name), name, open);
                 outline.add(inner, decl);
-                inner = inner.join(Name::new(self.text(name)));
+                if inner.as_str().len() < MAX_SPELLING {
+                    inner = inner.join(Name::new(self.text(name)));
+                }
             }
             at = self.after(open);
             self.depth += 1;
@@ -127,6 +131,9 @@ impl Scanner<'_> {
             } else {
                 at = self.declaration(at, range.end, Some(class), private, &mut members);
             }
+        }
+        if at < range.end {
+            self.tokens.mark_damaged(at);
         }
         self.depth -= 1;
         members
@@ -169,6 +176,8 @@ impl Scanner<'_> {
         let end = match self.text(at) {
             ";" | "}" => at + 1,
             "using" | "namespace" | "static_assert" => self.simple(draft, at, out),
+            // An explicit instantiation declares nothing new.
+            "template" if self.text(at + 1) != "<" => self.semicolon(at, limit) + 1,
             "typedef" => self.typedef(draft, at + 1, out),
             _ if draft.traits.friend && self.text(self.find(at, limit, &["(", ";"])) != "(" => {
                 self.semicolon(at, limit) + 1
@@ -180,7 +189,7 @@ impl Scanner<'_> {
         end.max(start + 1)
     }
 
-    /// Steps over template headers, specifiers and attributes.
+    /// Steps over template headers and specifiers.
     fn prefix(&self, draft: &mut Draft) -> usize {
         let mut at = draft.start;
         loop {
@@ -198,7 +207,6 @@ impl Scanner<'_> {
                 "explicit" => draft.traits.explicit = true,
                 "friend" => draft.traits.friend = true,
                 "inline" | "constexpr" | "consteval" | "virtual" | "extern" | "mutable" | "\"\"" => {}
-                "[" => at = self.after(at) - 1,
                 "alignas" => at = self.after(at + 1) - 1,
                 _ => return at,
             }
@@ -245,12 +253,13 @@ impl Scanner<'_> {
 
     fn class(&mut self, mut draft: Draft, keyword: usize, outer: Option<&str>, out: &mut Vec<Decl>) -> usize {
         let mut at = keyword + 1;
-        while matches!(self.text(at), "alignas" | "[") {
-            if self.text(at) == "alignas" {
-                at += 1;
-                draft.pieces.align = at + 1..self.after(at) - 1;
-            }
-            at = self.after(at);
+        while self.text(at) == "alignas" {
+            draft.pieces.align = at + 2..self.after(at + 1) - 1;
+            at = self.after(at + 1);
+        }
+        // A macro that no header in reach defines may give the alignment.
+        if self.is_word(at) && self.text(at + 1) == "(" && self.is_word(self.after(at + 1)) {
+            at = self.after(at + 1);
         }
         let stop = self.find(at, draft.limit, &["{", ";", "(", "="]);
         if !(self.text(stop) == "{" || (self.text(stop) == ";" && (stop == at + 1 || draft.traits.template))) {
@@ -273,16 +282,20 @@ impl Scanner<'_> {
         }
         let close = self.after(stop);
         let mut class = self.class_body(draft.clone(), at, stop, self.text(keyword) == "class");
+        let name_at = close + usize::from(self.text(close) == "*");
+        if self.is_word(name_at) && matches!(self.text(name_at + 1), ";" | "," | "[" | "=" | "{") {
+            if at == stop {
+                class.name = Name::new(&format!("type_of_{}", self.text(name_at)));
+            }
+            draft.pieces = Pieces { class: Some(class.name), ..Pieces::new(self.tokens) };
+            out.push(class);
+            return self.variables(draft, close, out);
+        }
         if at == stop && self.text(close) == ";" {
             // The members of an anonymous union or struct belong to the enclosing class.
             out.append(&mut class.members);
         } else if at != stop {
             out.push(class);
-        }
-        if at != stop && self.is_word(close) && self.text(close + 1) == ";" {
-            draft.pieces = Pieces { extra: at..at + 1, main: close..close + 1, ..Pieces::new(self.tokens) };
-            out.push(self.decl(&draft, DeclKind::Variable, self.text(close), close, close + 2));
-            return close + 2;
         }
         close
     }
@@ -349,20 +362,55 @@ impl Scanner<'_> {
         if self.text(at) != "(" {
             return self.variables(draft, start, out);
         }
-        let name_at = at - 1;
-        let (mut name, type_end) = self.qualify(self.text(name_at).into(), start, name_at);
-        if type_end == start {
+        if matches!(self.text(at + 1), "*" | "&") && self.after(at) == at + 4 && matches!(self.text(at + 4), "(" | "[")
+        {
+            // A pointer or reference to a function or an array.
+            let end = self.semicolon(at, draft.limit);
+            draft.pieces.main = start..end;
+            out.push(self.decl(&draft, DeclKind::Variable, self.text(at + 2), at + 2, end + 1));
+            return end + 1;
+        }
+        let name_at = self.name_before(start, at).unwrap_or(at - 1);
+        draft.traits.specialization = name_at + 1 < at;
+        let tilde = usize::from(name_at > start && self.text(name_at - 1) == "~");
+        let own = format!("{}{}", "~".repeat(tilde), self.text(name_at));
+        let (mut name, type_end) = self.qualify(own, start, name_at - tilde);
+        if type_end == start && tilde == 0 {
             let owner = class.or(name.split_once("::").map(|(owner, _)| owner));
             if owner != Some(self.text(name_at)) {
-                // A macro call that no header in reach defines.
-                return self.after(at);
+                return self.macro_call(draft, name_at, at, out);
             }
             name = if class.is_some() { CONSTRUCTOR.into() } else { format!("{}::{CONSTRUCTOR}", self.text(name_at)) };
-        } else if self.text(name_at - 1) == "~" {
-            name.insert(0, '~');
         }
         draft.pieces.extra = start..type_end;
         self.function(draft, name, name_at, at, out)
+    }
+
+    /// A call of a macro that no header in reach defines. With a block after it, it is the head of a function.
+    fn macro_call(&self, mut draft: Draft, name_at: usize, open: usize, out: &mut Vec<Decl>) -> usize {
+        let body = self.after(open);
+        if self.text(body) != "{" || body >= draft.limit || !self.is_word(name_at) {
+            return body;
+        }
+        let end = self.after(body).min(draft.limit);
+        draft.traits.defined = true;
+        draft.pieces.body = body..end;
+        out.push(self.decl(&draft, DeclKind::Function, self.text(name_at), name_at, end));
+        end
+    }
+
+    /// The name that ends just before `end`, with its template arguments if it has any.
+    fn name_before(&self, start: usize, end: usize) -> Option<usize> {
+        let mut at = start;
+        while at < end {
+            let angles = (self.is_word(at) && self.text(at + 1) == "<").then(|| self.after_angles(at + 1)).flatten();
+            let next = angles.unwrap_or_else(|| self.after(at));
+            if next == end {
+                return self.is_word(at).then_some(at);
+            }
+            at = next;
+        }
+        None
     }
 
     /// Adds the class to the name of a member that is defined outside it, and says where the return type ends.
@@ -370,11 +418,7 @@ impl Scanner<'_> {
         if name_at < start + 2 || self.text(name_at - 1) != "::" {
             return (name, name_at);
         }
-        let reaches = |&owner: &usize| {
-            let end = if self.text(owner + 1) == "<" { self.after_angles(owner + 1) } else { Some(owner + 1) };
-            self.is_word(owner) && end == Some(name_at - 1)
-        };
-        match (start..name_at).find(reaches) {
+        match self.name_before(start, name_at - 1) {
             Some(owner) => (format!("{}::{name}", self.text(owner)), owner),
             None => (name, name_at),
         }
@@ -413,12 +457,16 @@ impl Scanner<'_> {
 
     fn variables(&self, mut draft: Draft, start: usize, out: &mut Vec<Decl>) -> usize {
         let end = self.semicolon(start, draft.limit);
-        draft.traits.is_const = (draft.start..end).any(|word| matches!(self.text(word), "const" | "constexpr"));
+        let follows_class = draft.pieces.class.is_some();
+        let head_end = if follows_class { self.find(draft.start, end, &["{"]) } else { end };
+        draft.traits.is_const = (draft.start..head_end).any(|word| matches!(self.text(word), "const" | "constexpr"));
         draft.pieces.main = start..end;
         let mut at = start;
         while at < end {
             let name_at = self.find(at, end, &["=", "{", ",", "[", ":"]).max(at + 1) - 1;
-            if self.is_word(name_at) && name_at > start {
+            if name_at > start && self.text(name_at - 1) == "::" {
+                // A static member, which its class has declared.
+            } else if self.is_word(name_at) && (name_at > start || follows_class) {
                 out.push(self.decl(&draft, DeclKind::Variable, self.text(name_at), name_at, end + 1));
             } else if at == start && !draft.traits.template {
                 return self.broken(draft, at, out);
@@ -429,7 +477,7 @@ impl Scanner<'_> {
     }
 
     fn broken(&self, draft: Draft, at: usize, out: &mut Vec<Decl>) -> usize {
-        self.tokens.mark_damaged();
+        self.tokens.mark_damaged(draft.start);
         let end = self.after(self.find(at, draft.limit, &[";", "{"]));
         out.push(self.decl(&draft, DeclKind::Broken, "", draft.start, end));
         end

@@ -1,6 +1,7 @@
 //! Results to text, in each format. Knows nothing of how findings arose.
 
 mod confirmation;
+mod coverage;
 mod diff;
 mod excerpt;
 mod hosts;
@@ -11,6 +12,7 @@ mod show;
 mod text;
 
 pub use confirmation::summary as confirmation_summary;
+pub use coverage::show_coverage;
 pub use diff::{diff, show_diff};
 pub use hosts::{github, gitlab};
 pub use html::html;

@@ -1,7 +1,7 @@
 //! The heads and bodies of scanned declarations.
 //!
 //! The scan has already found the name and the specifiers. Each declaration is therefore parsed in one plain form,
-//! such as `R f(params);` for every kind of function, which keeps clear of the grammar's weak spots.
+//! such as `R f(params) {}` for every kind of function, which keeps clear of the grammar's weak spots.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,8 +24,10 @@ pub struct Pieces {
     pub template: Range<usize>,
     /// A function's parameters, a specialization's arguments, or else the declaration without its specifiers.
     pub main: Range<usize>,
-    /// A function's return type, a class's bases, or the type of a variable that follows its class.
+    /// A function's return type, or a class's bases.
     pub extra: Range<usize>,
+    /// The type of a variable that follows the definition of its class.
+    pub class: Option<Name>,
     pub align: Range<usize>,
     /// A function's initializers and body.
     pub body: Range<usize>,
@@ -74,6 +76,7 @@ impl Pieces {
             template: 0..0,
             main: 0..0,
             extra: 0..0,
+            class: None,
             align: 0..0,
             body: 0..0,
         }
@@ -101,13 +104,17 @@ impl Pieces {
             DeclKind::Class => self.class(),
             DeclKind::Function => {
                 let returns = if self.extra.is_empty() { Part::Text("void") } else { extra };
-                self.parse(&[returns, Part::Text("f"), main, Part::Text(";")], |fragment, root| {
+                let params = if self.main.is_empty() { Part::Text("( )") } else { main };
+                self.parse(&[returns, Part::Text("f"), params, Part::Text("{ }")], |fragment, root| {
                     fragment.signature(root)
                 })
             }
-            DeclKind::Variable => self.parse(&[extra, main, Part::Text(";")], |fragment, root| {
-                fragment.variables(root)?.into_iter().find(|it| it.name == self.name).map(Detail::Variable)
-            }),
+            DeclKind::Variable => {
+                let class = Part::Text(self.class.map_or("", Name::as_str));
+                self.parse(&[class, main, Part::Text(";")], |fragment, root| {
+                    fragment.variables(root)?.into_iter().find(|it| it.name == self.name).map(Detail::Variable)
+                })
+            }
             DeclKind::Alias | DeclKind::StaticAssert => {
                 self.parse(&[main, Part::Text(";")], |fragment, root| match fragment.stmt(root).kind {
                     StmtKind::Alias(_, ty) => Some(Detail::Alias(ty)),

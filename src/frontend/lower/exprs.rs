@@ -5,14 +5,15 @@ use std::sync::Arc;
 use tree_sitter::Node;
 
 use super::fragment::{Fragment, children};
+use super::respell::NAMELESS;
 use crate::frontend::lexer::integer;
-use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, SYNTAX_ERROR, TemplateArg, TypeExpr, UnaryOp};
+use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, TemplateArg, TypeExpr, UnaryOp};
 
 impl Fragment<'_> {
     pub fn expr(&self, node: Node<'_>) -> Expr {
         // An error inside a lambda costs one of its statements, and not the call that it is handed to.
         let kind = self.nested(|| self.expr_kind(node).filter(|_| !is_broken(node)));
-        Expr { kind: kind.unwrap_or(ExprKind::Unsupported(SYNTAX_ERROR)), span: self.span(node) }
+        Expr { kind: kind.unwrap_or_else(|| ExprKind::Unsupported(self.lose(node))), span: self.span(node) }
     }
 
     pub fn exprs(&self, list: Node<'_>) -> Vec<Expr> {
@@ -73,6 +74,7 @@ impl Fragment<'_> {
                 value: operand("value")?,
                 reinterpret: false,
             },
+            "compound_literal_expression" if self.text(field("type")?) == NAMELESS => self.expr(field("value")?).kind,
             "compound_literal_expression" => {
                 let ty = field("type")?;
                 let ty =
@@ -113,6 +115,9 @@ impl Fragment<'_> {
     }
 
     fn size_of(&self, node: Node<'_>) -> Option<ExprKind> {
+        if self.operator(node) == "typeid" {
+            return Some(ExprKind::Unsupported("`typeid`"));
+        }
         if self.text(node).starts_with("sizeof ...") {
             return Some(ExprKind::Unsupported("a parameter pack"));
         }

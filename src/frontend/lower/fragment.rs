@@ -7,10 +7,15 @@ use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::respell;
 use crate::frontend::Tokens;
-use crate::ir::Name;
+use crate::ir::{Name, SYNTAX_ERROR};
 use crate::source::Span;
 
 const MAX_DEPTH: usize = 400;
+/// A syntax tree takes some hundred bytes for each token.
+const MAX_TOKENS: usize = 2_000_000;
+
+// A part of a fragment may be parsed again as a fragment of its own, so they share one count.
+thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
 
 pub(super) enum Part {
     Text(&'static str),
@@ -22,7 +27,6 @@ pub(super) struct Fragment<'a> {
     text: String,
     /// Where each token starts in `text`, with its index in the file.
     places: Vec<(usize, usize)>,
-    depth: Cell<usize>,
 }
 
 /// Like [`try_parse`], and marks the file as partly parsed on any failure.
@@ -33,14 +37,22 @@ pub(super) fn parse<T>(
 ) -> Option<T> {
     let lowered = try_parse(tokens, parts, |fragment, root| {
         if root.has_error() {
-            tokens.mark_damaged();
+            tokens.mark_damaged(fragment.token_range(first_error(root)).start);
         }
         lower(fragment, root)
     });
     if lowered.is_none() {
-        tokens.mark_damaged();
+        let starts = parts.iter().filter_map(|it| if let Part::Tokens(range) = it { Some(range.start) } else { None });
+        tokens.mark_damaged(starts.max().unwrap_or(0));
     }
     lowered
+}
+
+fn first_error(mut node: Node<'_>) -> Node<'_> {
+    while let Some(child) = node.children(&mut node.walk()).find(Node::has_error) {
+        node = child;
+    }
+    node
 }
 
 /// Parses `parts` as one declaration and gives its node to `lower`.
@@ -49,10 +61,11 @@ pub(super) fn try_parse<T>(
     parts: &[Part],
     lower: impl FnOnce(&Fragment<'_>, Node<'_>) -> Option<T>,
 ) -> Option<T> {
-    let mut fragment = Fragment { tokens, text: String::new(), places: Vec::new(), depth: Cell::new(0) };
+    let mut fragment = Fragment { tokens, text: String::new(), places: Vec::new() };
     for part in parts {
         match part {
             Part::Text(text) => fragment.push(text),
+            Part::Tokens(range) if range.len() > MAX_TOKENS => return None,
             Part::Tokens(range) => fragment.push_tokens(range.clone()),
         }
     }
@@ -89,21 +102,10 @@ impl Fragment<'_> {
 
     fn push_tokens(&mut self, range: Range<usize>) {
         let list = self.tokens.list.get(range.clone()).unwrap_or(&[]);
-        let mut dropped = 0..0;
-        for at in 0..list.len() {
-            if let Some(close) = respell::parenthesised_operand(list, at) {
-                dropped = close..close + 1;
-            } else if !dropped.contains(&at) && !respell::only_disambiguates(list, at) {
-                if respell::follows_macro_call(list, at) {
-                    self.push(",");
-                }
-                self.places.push((self.text.len(), range.start + at));
-                self.push(respell::spelling(list, at));
-                if let Some(symbol) = respell::operator_symbol(list, at) {
-                    dropped = symbol;
-                }
-            }
-        }
+        respell::respell(list, |word, at| {
+            self.places.push((self.text.len(), range.start + at));
+            self.push(word);
+        });
     }
 
     pub fn token_range(&self, node: Node<'_>) -> Range<usize> {
@@ -127,24 +129,37 @@ impl Fragment<'_> {
     }
 
     pub fn name(&self, node: Node<'_>) -> Name {
-        if self.text(node) != respell::OPERATOR_NAME {
-            return Name::new(self.text(node));
+        match self.text(node) {
+            respell::OPERATOR_NAME => {}
+            respell::NAMELESS => return Name::new(""),
+            plain => return Name::new(plain),
         }
         let (list, at) = (&self.tokens.list, self.token_range(node).start);
         let end = respell::operator_symbol(list, at).map_or(at, |symbol| symbol.end);
         Name::new(&list[at..end].iter().map(|token| token.text.as_str()).collect::<String>())
     }
 
+    /// Records that a node could not be lowered, and gives the reason to leave in its place.
+    pub fn lose(&self, node: Node<'_>) -> &'static str {
+        self.tokens.mark_damaged(self.token_range(node).start);
+        SYNTAX_ERROR
+    }
+
     /// Runs `lower` one level deeper, unless that is past the limit.
     pub fn nested<T>(&self, lower: impl FnOnce() -> Option<T>) -> Option<T> {
-        if self.depth.get() >= MAX_DEPTH {
-            self.tokens.mark_damaged();
+        /// Restores the count, even after a panic.
+        struct Level(usize);
+        impl Drop for Level {
+            fn drop(&mut self) {
+                DEPTH.set(self.0);
+            }
+        }
+        let outer = Level(DEPTH.replace(DEPTH.get() + 1));
+        if outer.0 >= MAX_DEPTH {
+            self.tokens.mark_damaged(self.places.first().map_or(0, |it| it.1));
             return None;
         }
-        self.depth.set(self.depth.get() + 1);
-        let result = lower();
-        self.depth.set(self.depth.get() - 1);
-        result
+        lower()
     }
 }
 

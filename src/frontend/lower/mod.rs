@@ -41,8 +41,17 @@ pub(super) fn argument(tokens: &Tokens, range: Range<usize>) -> Option<TemplateA
 
 /// Parses a range that can only be an expression.
 pub(super) fn expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
+    let expr = try_expression(tokens, range.clone());
+    if expr.is_none() {
+        tokens.mark_damaged(range.start);
+    }
+    expr
+}
+
+/// Parses a range that may be an expression.
+fn try_expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
     let parts = [Part::Text("int x ="), Part::Tokens(range), Part::Text(";")];
-    parse(tokens, &parts, |fragment, root| {
+    fragment::try_parse(tokens, &parts, |fragment, root| {
         let value = root.child_by_field_name("declarator")?.child_by_field_name("value")?;
         (!root.has_error()).then(|| fragment.expr(value))
     })

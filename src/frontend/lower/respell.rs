@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::frontend::decoration::shouts;
 use crate::frontend::lexer::Token;
 
 const MAX_LOOKAHEAD: usize = 200;
@@ -9,7 +10,70 @@ const MAX_LOOKAHEAD: usize = 200;
 /// Stands for `operator++` and the like, which the grammar rejects after `.` and `->`.
 pub const OPERATOR_NAME: &str = "operator_$";
 
-pub fn spelling(list: &[Token], at: usize) -> &'static str {
+/// `decltype(x)` is shown as a template of this name, since the grammar rejects it before `{` and in many a `::`.
+pub const DECLTYPE: &str = "decltype_$";
+/// Leads a default argument in braces, and names a parameter that has a default and no name.
+pub const NAMELESS: &str = "nameless_$";
+
+/// Gives `show` each word that the grammar is to see, with the token that it stands for.
+pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
+    let text = |at: usize| list.get(at).map_or("", |token| token.text.as_str());
+    let mut dropped = 0..0;
+    let (mut open, mut closed): (Vec<Group>, _) = (Vec::new(), None);
+    for at in 0..list.len() {
+        if dropped.contains(&at) || is_needless(list, at) {
+            continue;
+        }
+        if let Some(close) = parenthesised_operand(list, at) {
+            dropped = close..close + 1;
+            continue;
+        }
+        let previous = at.checked_sub(1).map_or("", text);
+        let in_parentheses = open.last().is_some_and(|&it| it != Group::Other);
+        let after_macro = closed.take() == Some(Group::MacroCall);
+        match text(at) {
+            "(" if previous == "decltype" && is_awkward_decltype(list, at - 1) => {
+                show("<", at);
+                open.push(Group::Decltype);
+            }
+            "(" if at > 0 && shouts(list[at - 1]) => open.push(Group::MacroCall),
+            "(" => open.push(Group::Parentheses),
+            "{" if previous == "=" && in_parentheses => {
+                show(NAMELESS, at);
+                open.push(Group::Other);
+            }
+            "[" | "{" => open.push(Group::Other),
+            ")" | "]" | "}" => closed = open.pop(),
+            "=" if matches!(previous, "*" | "&") && (in_parentheses || open.is_empty()) => show(NAMELESS, at),
+            // A checking macro that is not in reach may end in the start of its message.
+            "\"\"" if after_macro => {
+                closed = Some(Group::MacroCall);
+                continue;
+            }
+            // The cases of a dispatch macro that is not in reach stand side by side.
+            _ if after_macro && shouts(list[at]) && text(at + 1) == "(" => show(",", at),
+            _ => {}
+        }
+        show(spelling(list, at), at);
+        if closed == Some(Group::Decltype) {
+            show(">", at);
+        }
+        if let Some(symbol) = operator_symbol(list, at) {
+            dropped = symbol;
+        }
+    }
+}
+
+/// What a pair of brackets holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Group {
+    Parentheses,
+    MacroCall,
+    Decltype,
+    Other,
+}
+
+fn spelling(list: &[Token], at: usize) -> &'static str {
     let converts = list.get(at + 1).is_some_and(|next| next.text == "(")
         && (at == 0 || !list[at - 1].is_word() || list[at - 1].text == "return");
     match list[at].text.as_str() {
@@ -20,9 +84,45 @@ pub fn spelling(list: &[Token], at: usize) -> &'static str {
         "long" if converts => "int64_t",
         "short" if converts => "int16_t",
         "operator" if operator_symbol(list, at).is_some() => OPERATOR_NAME,
+        "decltype" if is_awkward_decltype(list, at) => DECLTYPE,
+        // Like `sizeof`, it takes a type. Its result is of no interest.
+        "typeid" => "sizeof",
         "<" | ">=" if is_comparison(list, at) => "<=",
         other => other,
     }
+}
+
+fn is_awkward_decltype(list: &[Token], at: usize) -> bool {
+    let after = group_end(list, at + 1).and_then(|close| list.get(close + 1));
+    after.is_some_and(|it| matches!(it.text.as_str(), "{" | "::")) && list[at + 2].text != "auto"
+}
+
+/// The parenthesis that closes the one at `at`, if it is near.
+fn group_end(list: &[Token], at: usize) -> Option<usize> {
+    let mut depth = 0;
+    let length = list.get(at..)?.iter().take(MAX_LOOKAHEAD).position(|it| {
+        depth += i32::from(it.text == "(") - i32::from(it.text == ")");
+        depth <= 0
+    })?;
+    (length > 0).then_some(at + length)
+}
+
+/// Whether template arguments or parameters may follow these tokens: a name, `operator()`, or a lambda's captures.
+fn may_take_angles(before: &[Token]) -> bool {
+    match before {
+        [.., keyword, _, close] if keyword.text == "operator" && close.text == ")" => true,
+        [rest @ .., close] if close.text == "]" => {
+            let open = rest.iter().rev().take(MAX_LOOKAHEAD).position(|it| matches!(it.text.as_str(), "[" | "]"));
+            let open = open.map(|back| rest.len() - 1 - back).filter(|&open| rest[open].text == "[");
+            open.is_some_and(|open| !rest[..open].last().is_some_and(ends_operand))
+        }
+        [.., last] => last.is_word(),
+        [] => true,
+    }
+}
+
+fn ends_operand(token: &Token) -> bool {
+    (token.is_word() && token.text != "return") || matches!(token.text.as_str(), ">" | ")" | "]")
 }
 
 /// The tokens of the symbol, if the token at `at` starts the name of an operator.
@@ -34,7 +134,6 @@ pub fn operator_symbol(list: &[Token], at: usize) -> Option<Range<usize>> {
 /// Whether the token is a `>=`, or a `<` that cannot open template arguments. The grammar takes both for angle brackets
 /// too readily, so it is shown `<=`, which binds alike and means nothing else.
 fn is_comparison(list: &[Token], at: usize) -> bool {
-    let after_name = at > 0 && list[at - 1].is_word();
     if list[at].text != "<" {
         return list[at].text == ">=";
     }
@@ -50,7 +149,7 @@ fn is_comparison(list: &[Token], at: usize) -> bool {
             "(" | "[" | "{" | "<<<" => depth += 1,
             ")" | "]" | "}" | ">>>" | ";" if depth == 0 => return true,
             ")" | "]" | "}" | ">>>" => depth -= 1,
-            ">" | ">>" if depth == 0 => return at > 0 && !after_name,
+            ">" | ">>" if depth == 0 => return !may_take_angles(&list[..at]),
             _ => {}
         }
     }
@@ -58,51 +157,41 @@ fn is_comparison(list: &[Token], at: usize) -> bool {
 }
 
 /// `typename A::B` and `A::template B<C>` mean the same without the keyword, and the grammar rejects some uses of it.
-pub fn only_disambiguates(list: &[Token], at: usize) -> bool {
+fn is_needless(list: &[Token], at: usize) -> bool {
     let text = |at: usize| list.get(at).map_or("", |token| token.text.as_str());
     match text(at) {
         "__global__" => true,
-        "typename" => text(at + 1) == "::" || matches!(text(at + 2), "::" | "<"),
+        "typename" => matches!(text(at + 1), "::" | "decltype") || matches!(text(at + 2), "::" | "<"),
         "template" => at > 0 && matches!(text(at - 1), "::" | "." | "->"),
-        _ => false,
+        // A macro between the parts of a string, such as `PRIu64`.
+        _ => at > 0 && text(at - 1) == "\"\"" && text(at + 1) == "\"\"" && list[at].is_word(),
     }
-}
-
-/// Whether the token starts the second of two macro calls that stand side by side, as the cases of a dispatch macro do
-/// when their header is not in reach.
-pub fn follows_macro_call(list: &[Token], at: usize) -> bool {
-    let shouts =
-        |it: &Token| it.is_word() && it.text.as_str().len() > 3 && !it.text.as_str().contains(char::is_lowercase);
-    if at == 0 || list[at - 1].text != ")" || !shouts(&list[at]) || list.get(at + 1).is_none_or(|it| it.text != "(") {
-        return false;
-    }
-    let mut depth = 0;
-    let open = list[..at].iter().rposition(|it| {
-        depth += i32::from(it.text == ")") - i32::from(it.text == "(");
-        depth == 0
-    });
-    open.is_some_and(|open| list[..open].last().is_some_and(shouts))
 }
 
 /// Whether the parenthesis at `at` follows a function, and not an operator or a cast.
 fn opens_arguments(list: &[Token], at: usize) -> bool {
-    let ends_function =
-        |it: &Token| (it.is_word() && it.text != "return") || matches!(it.text.as_str(), ">" | ")" | "]");
     match &list[..at] {
+        [.., last] if last.text == "..." => true,
+        // It is a shift, unless two lists of template arguments have opened before it.
+        [before @ .., last] if last.text == ">>" => {
+            let statement =
+                before.iter().rev().take(MAX_LOOKAHEAD).take_while(|it| !matches!(it.text.as_str(), ";" | "="));
+            statement.filter(|it| it.text == "<").count() >= 2
+        }
         [before @ .., close] if close.text == ")" => {
             let open = before
                 .iter()
                 .rposition(|it| matches!(it.text.as_str(), "(" | ")"))
                 .filter(|&open| before[open].text == "(");
-            open.is_none_or(|open| before[..open].last().is_some_and(ends_function))
+            open.is_none_or(|open| before[..open].last().is_some_and(ends_operand))
         }
-        before => before.last().is_some_and(ends_function),
+        before => before.last().is_some_and(ends_operand),
     }
 }
 
 /// Finds the closing parenthesis of `(kName)` before `*`, `&`, `+` or `-`, which the grammar would take for a cast.
 /// Should the name be a type after all, the evaluator says so; the opposite mistake would silently regroup a sum.
-pub fn parenthesised_operand(list: &[Token], at: usize) -> Option<usize> {
+fn parenthesised_operand(list: &[Token], at: usize) -> Option<usize> {
     if list[at].text != "(" || opens_arguments(list, at) {
         return None;
     }

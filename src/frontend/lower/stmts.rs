@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::exprs::is_broken;
 use super::fragment::{Fragment, children};
-use crate::ir::{Expr, ExprKind, Initializer, Name, SYNTAX_ERROR, Stmt, StmtKind, Storage, Variable};
+use crate::ir::{Expr, ExprKind, Initializer, Name, Stmt, StmtKind, Storage, Variable};
 
 impl Fragment<'_> {
     pub fn block(&self, node: Node<'_>) -> Vec<Stmt> {
@@ -13,7 +13,7 @@ impl Fragment<'_> {
 
     pub fn stmt(&self, node: Node<'_>) -> Stmt {
         let kind = self.nested(|| self.stmt_kind(node));
-        Stmt { kind: kind.unwrap_or(StmtKind::Unsupported(SYNTAX_ERROR)), span: self.span(node) }
+        Stmt { kind: kind.unwrap_or_else(|| StmtKind::Unsupported(self.lose(node))), span: self.span(node) }
     }
 
     fn stmt_kind(&self, node: Node<'_>) -> Option<StmtKind> {
@@ -75,12 +75,13 @@ impl Fragment<'_> {
                 StmtKind::Loop { condition: Some(condition), step: None, body: inner("body")?, test_first }
             }
             "switch_statement" => {
-                // What stands before the first label is never run.
-                let labelled = children(field("body")?)
-                    .into_iter()
-                    .skip_while(|it| it.kind() != "case_statement" && !it.has_error());
-                let cases = labelled.map(|case| self.case(case)).collect::<Option<_>>()?;
-                StmtKind::Switch(self.condition(field("condition")?)?.1, cases)
+                let (mut before, tested) = self.condition(field("condition")?)?;
+                let kind = StmtKind::Switch(tested, self.cases(field("body")?)?);
+                if before.is_empty() {
+                    return Some(kind);
+                }
+                before.push(Stmt { kind, span: self.span(node) });
+                StmtKind::Block(before)
             }
             "return_statement" => StmtKind::Return(node.named_child(0).map(|value| self.expr(value))),
             "break_statement" => StmtKind::Break,
@@ -118,23 +119,48 @@ impl Fragment<'_> {
         StmtKind::Asm { outputs, inputs }
     }
 
-    fn case(&self, node: Node<'_>) -> Option<(Option<Expr>, Vec<Stmt>)> {
-        let value = node.child_by_field_name("value");
-        let body = children(node).into_iter().filter(|child| Some(*child) != value).map(|child| self.stmt(child));
-        (node.kind() == "case_statement").then(|| (value.map(|value| self.expr(value)), body.collect()))
+    fn cases(&self, body: Node<'_>) -> Option<Vec<(Option<Expr>, Vec<Stmt>)>> {
+        let mut cases: Vec<(Option<Expr>, Vec<Stmt>)> = Vec::new();
+        for node in children(body) {
+            if node.kind() == "case_statement" {
+                let value = node.child_by_field_name("value");
+                let statements = children(node).into_iter().filter(|it| Some(*it) != value).map(|it| self.stmt(it));
+                cases.push((value.map(|value| self.expr(value)), statements.collect()));
+            } else if node.has_error() {
+                return None;
+            } else if let Some(last) = cases.last_mut() {
+                // The grammar ends a case at a `using` or `static_assert`. What stands before the first is never run.
+                last.1.push(self.stmt(node));
+            }
+        }
+        Some(cases)
     }
 
     /// The condition of an `if`, `while` or `switch`, and the statements that come before it.
     fn condition(&self, clause: Node<'_>) -> Option<(Vec<Stmt>, Expr)> {
         let value = clause.child_by_field_name("value").unwrap_or(clause);
-        let before = clause.child_by_field_name("initializer").and_then(|start| start.named_child(0));
+        let start = clause.child_by_field_name("initializer").and_then(|start| start.named_child(0));
+        let mut before: Vec<Stmt> = start.map(|start| self.stmt(start)).into_iter().collect();
         let condition = match value.kind() {
-            // `a && b == c` and the like can read as a declaration.
-            "declaration" => super::expression(self.tokens, self.token_range(value))?,
-            _ if clause.has_error() => Expr { kind: ExprKind::Unsupported(SYNTAX_ERROR), span: self.span(clause) },
+            _ if clause.has_error() => Expr { kind: ExprKind::Unsupported(self.lose(clause)), span: self.span(clause) },
+            "declaration" => self.declared_condition(value, &mut before)?,
             _ => self.expr(value),
         };
-        Some((before.map(|start| self.stmt(start)).into_iter().collect(), condition))
+        Some((before, condition))
+    }
+
+    /// Declares the variable of `if (T x = ...)`, and gives its name.
+    fn declared_condition(&self, node: Node<'_>, before: &mut Vec<Stmt>) -> Option<Expr> {
+        // `a && b == c` and the like can read as a declaration.
+        let after = self.tokens.list.get(self.token_range(node.child_by_field_name("declarator")?).end)?;
+        if after.text != "=" && after.text != "{" {
+            return super::expression(self.tokens, self.token_range(node));
+        }
+        let init = self.initializer(node.child_by_field_name("value")?);
+        let variable = Variable { init, ..self.variables(node)?.pop()? };
+        let name = Expr::name(variable.name, variable.span);
+        before.push(Stmt { kind: StmtKind::Declare(vec![variable]), span: self.span(node) });
+        Some(name)
     }
 
     pub fn variables(&self, declaration: Node<'_>) -> Option<Vec<Variable>> {

@@ -3,6 +3,7 @@
 use tree_sitter::Node;
 
 use super::fragment::{Fragment, children};
+use super::respell::DECLTYPE;
 use crate::ir::{Builtin, Name, Path, SYNTAX_ERROR, Segment, TemplateArg, TypeExpr};
 
 /// What a declarator adds to the type before it.
@@ -60,6 +61,7 @@ impl Fragment<'_> {
                 Some(())
             }
             "dependent_name" | "dependent_type" => self.add_segments(node.named_child(0)?, path),
+            _ if self.text(node) == DECLTYPE => None,
             "identifier" | "type_identifier" | "field_identifier" | "namespace_identifier" => {
                 path.segments.push(Segment { name: self.name(node), args: None });
                 Some(())
@@ -78,7 +80,7 @@ impl Fragment<'_> {
         }
         // `f(x)` reads as a function type, which is far rarer here than a call.
         let call = node.child_by_field_name("declarator").is_some_and(|it| it.kind() == "abstract_function_declarator");
-        match call.then(|| super::expression(self.tokens, self.token_range(node))).flatten() {
+        match call.then(|| super::try_expression(self.tokens, self.token_range(node))).flatten() {
             Some(expr) => TemplateArg::Expr(expr),
             None => TemplateArg::Type(self.type_descriptor(node)),
         }
@@ -113,6 +115,9 @@ impl Fragment<'_> {
             }
             "placeholder_type_specifier" | "auto" => Some(TypeExpr::Auto),
             "decltype" => Some(TypeExpr::Decltype(Box::new(self.expr(node.named_child(0)?)))),
+            "template_type" if self.text(node).starts_with(DECLTYPE) => {
+                Some(TypeExpr::Decltype(Box::new(self.expr(node.child_by_field_name("arguments")?.named_child(0)?))))
+            }
             "struct_specifier" | "class_specifier" | "enum_specifier" if node.child_by_field_name("body").is_none() => {
                 self.path(node.child_by_field_name("name")?).map(TypeExpr::Named)
             }
