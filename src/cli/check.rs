@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use super::arguments::Adoption;
 use super::outcome::{Outcome, deliver};
 use super::terminal::{self, Bar};
-use super::{CLEAN, FAILED, since};
+use super::{CLEAN, FAILED, INTERRUPTED, since};
 use crate::analysis::{Mended, Results, Snapshot};
 use crate::config::{Choice, Options, Project, baseline};
 use crate::{report, source};
@@ -16,6 +16,9 @@ pub fn check(adoption: &Adoption) -> Result<u8, String> {
     let chosen = adoption.baseline.clone().map_or(if unfiltered { Choice::Off } else { Choice::Usual }, Choice::File);
     let options = Options { baseline: chosen, ..arguments.options()? };
     adoption.write_baseline.as_deref().map_or(Ok(()), baseline::may_replace)?;
+    if adoption.fix || adoption.write_baseline.is_some() || arguments.output.is_some() {
+        finish_writes_on_interrupt();
+    }
 
     let mut mended = Mended::default();
     let outcome = Outcome::gather(&options, &arguments.paths, |project, snapshot| {
@@ -57,6 +60,15 @@ pub fn check(adoption: &Adoption) -> Result<u8, String> {
         terminal::print_to_stderr(&report::fix_summary(&mended, &outcome.results, adoption.fix));
     }
     Ok(code)
+}
+
+/// Makes Ctrl-C wait for the files that are being replaced, so that it leaves no temporary file and no half of a fix.
+fn finish_writes_on_interrupt() {
+    // Without a handler each file is still replaced whole.
+    let _ = ctrlc::set_handler(|| {
+        let _held = source::hold_writes();
+        std::process::exit(INTERRUPTED.into());
+    });
 }
 
 fn analyze(project: &Project, snapshot: &Snapshot, adoption: &Adoption) -> Result<Results, String> {

@@ -29,8 +29,12 @@ struct Entry {
 
 /// The fingerprints in a baseline. The error is the cause, worded to follow the file's name.
 pub fn read(path: &Path) -> Result<FxHashSet<String>, String> {
+    parse(&source::read(path)?.text)
+}
+
+pub fn parse(text: &str) -> Result<FxHashSet<String>, String> {
     let foreign = |error: serde_json::Error| format!("not an addrlint baseline: {error}");
-    let value: serde_json::Value = serde_json::from_str(&source::read(path)?.text).map_err(foreign)?;
+    let value: serde_json::Value = serde_json::from_str(text).map_err(foreign)?;
     if value["kind"] != KIND {
         return Err("not an addrlint baseline; make one with --write-baseline".into());
     }

@@ -56,9 +56,8 @@ const OPTIONS: [(&str, Meaning); 18] = [
 ];
 
 /// The error is the cause, worded to follow the file's name.
-pub fn read(path: &Path, inputs: &mut Inputs, warnings: &mut Vec<String>) -> Result<Database, String> {
-    let text = source::read(path)?.text;
-    let entries: Vec<Entry> = serde_json::from_str(&text).map_err(|it| format!("not a compilation database: {it}"))?;
+pub fn parse(text: &str, path: &Path, inputs: &mut Inputs, warnings: &mut Vec<String>) -> Result<Database, String> {
+    let entries: Vec<Entry> = serde_json::from_str(text).map_err(|it| format!("not a compilation database: {it}"))?;
     let mut reader = Reader { inputs, warnings, responses: FxHashMap::default() };
     let mut units: FxHashMap<PathBuf, Arc<Flags>> = FxHashMap::default();
     let (mut distinct, mut shared) = (FxHashSet::<Arc<Flags>>::default(), None);

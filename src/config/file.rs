@@ -122,9 +122,8 @@ pub fn find(input: &Path) -> Option<PathBuf> {
 }
 
 /// `name` is what errors call the file.
-pub fn read(path: &Path, name: &str) -> Result<File, String> {
-    let text = source::read(path).map_err(|reason| format!("{name}: {reason}"))?.text;
-    toml::from_str(&text).map_err(|error| {
+pub fn parse(text: &str, name: &str) -> Result<File, String> {
+    toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
         format!("{name}:{}: {}", before.matches('\n').count() + 1, with_nearest_name(error.message()))
     })

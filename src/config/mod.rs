@@ -105,6 +105,14 @@ impl Options {
         absolute(&self.working_directory, path)
     }
 
+    /// The text of a file of settings. A byte that had to be replaced may have been part of a path, so it is named.
+    fn read(&self, path: &Path, warnings: &mut Vec<String>) -> Result<String, String> {
+        let named = |reason: String| format!("{}: {reason}", self.name(path));
+        let decoded = source::read(path).map_err(named)?;
+        warnings.extend(decoded.warning.map(named));
+        Ok(decoded.text)
+    }
+
     fn name(&self, path: &Path) -> String {
         path.strip_prefix(&self.working_directory).unwrap_or(path).display().to_string()
     }
@@ -119,9 +127,11 @@ impl Project {
         inputs: &mut Inputs,
     ) -> Result<Project, String> {
         config.inspect(|path| inputs.note(path));
-        let file = config.map(|path| file::read(path, &options.name(path))).transpose()?.unwrap_or_default();
+        let mut warnings = Vec::new();
+        let read = |path| file::parse(&options.read(path, &mut warnings)?, &options.name(path));
+        let file = config.map(read).transpose()?.unwrap_or_default();
         let base = config.and_then(Path::parent).unwrap_or(&options.working_directory);
-        let mut loader = Loader { options, file: &file, base, inputs, warnings: Vec::new() };
+        let mut loader = Loader { options, file: &file, base, inputs, warnings };
         Ok(Project {
             settings: loader.settings(paths)?,
             packs: Arc::new(loader.packs()?),
@@ -226,7 +236,9 @@ impl Loader<'_> {
     }
 
     fn read_database(&mut self, path: &Path) -> Result<Database, String> {
-        commands::read(path, self.inputs, &mut self.warnings).map_err(|it| format!("{}: {it}", self.options.name(path)))
+        let text = self.options.read(path, &mut self.warnings)?;
+        commands::parse(&text, path, self.inputs, &mut self.warnings)
+            .map_err(|it| format!("{}: {it}", self.options.name(path)))
     }
 
     fn packs(&mut self) -> Result<Packs, String> {
@@ -236,8 +248,7 @@ impl Loader<'_> {
             let name = self.options.name(&path);
             if texts.iter().all(|known| known.0 != name) {
                 self.inputs.note(&path);
-                let text = source::read(&path).map_err(|reason| format!("{name}: {reason}"))?.text;
-                texts.push((name, text));
+                texts.push((name, self.options.read(&path, &mut self.warnings)?));
             }
         }
         Packs::load(&texts).map_err(|error| error.to_string())

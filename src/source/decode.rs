@@ -1,6 +1,6 @@
 //! Bytes to text, and changes to that text back to bytes.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -24,7 +24,10 @@ impl Readable for Path {
             return Err("not a regular file".into());
         }
         within_limit(metadata.len())?;
-        std::fs::read(self).map_err(describe)
+        // The files of /proc pass for regular and empty, and reading one may never end.
+        let mut bytes = Vec::with_capacity(metadata.len() as usize);
+        std::fs::File::open(self).and_then(|it| it.take(metadata.len()).read_to_end(&mut bytes)).map_err(describe)?;
+        Ok(bytes)
     }
 }
 
@@ -60,9 +63,10 @@ pub fn decode(bytes: Vec<u8>) -> Result<Decoded, String> {
     if let Some(at) = memchr::memchr(0, &bytes) {
         return Err(format!("binary file (NUL byte at offset {at})"));
     }
-    let returns: Vec<usize> = memchr::memchr_iter(b'\r', &bytes).collect();
-    for at in returns {
-        if bytes.get(at + 1) != Some(&b'\n') {
+    let mut next = 0;
+    while let Some(at) = memchr::memchr(b'\r', &bytes[next..]).map(|it| next + it) {
+        next = at + 1;
+        if bytes.get(next) != Some(&b'\n') {
             bytes[at] = b'\n';
         }
     }
@@ -71,7 +75,7 @@ pub fn decode(bytes: Vec<u8>) -> Result<Decoded, String> {
         Err(error) => {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             let line = memchr::memchr_iter(b'\n', valid).count() + 1;
-            let warning = format!("invalid UTF-8 on line {line}; checked with those bytes replaced");
+            let warning = format!("invalid UTF-8 on line {line}; read with those bytes replaced");
             Decoded { text: String::from_utf8_lossy(error.as_bytes()).into_owned(), warning: Some(warning) }
         }
     })

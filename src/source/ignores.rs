@@ -61,8 +61,11 @@ impl Ignores {
 /// As in git, a line that is no valid pattern matches nothing.
 fn rules_in(folder: &Path) -> Gitignore {
     let mut builder = GitignoreBuilder::new(folder);
-    for file in [".git/info/exclude", ".gitignore"].map(|name| folder.join(name)).iter().filter(|it| it.is_file()) {
-        builder.add(file);
+    for file in [".git/info/exclude", ".gitignore"].map(|name| folder.join(name)) {
+        // The builder's own reader stops at the first line that is not UTF-8.
+        for line in super::read(&file).iter().flat_map(|it| it.text.lines()) {
+            let _ = builder.add_line(None, line);
+        }
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }

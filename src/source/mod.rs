@@ -16,7 +16,7 @@ pub use ignores::Ignores;
 pub use overlay::{File, Overlay, Stamp, real_path};
 pub use text::{Position, Text};
 pub use uri::{encode_path, file_uri, path_of_bytes, path_of_uri};
-pub use write::{Rewrite, rewrite, write};
+pub use write::{Rewrite, hold_writes, rewrite, write};
 
 /// A file's number in its workspace. Numbers depend on scheduling, so output is never ordered by them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempPath;
 
@@ -15,15 +16,28 @@ pub struct Rewrite {
     pub after: Vec<u8>,
 }
 
+/// Waits for the files that are being written, and keeps any more from being written while the result lives.
+pub fn hold_writes() -> MutexGuard<'static, ()> {
+    static WRITING: Mutex<()> = Mutex::new(());
+    WRITING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Writes one file. A link is followed, and a device or pipe is written to directly.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
-    let special = fs::metadata(path).is_ok_and(|it| !it.is_file());
-    let written = if special { fs::write(path, bytes) } else { Staged::new(path, bytes).and_then(Staged::commit) };
-    written.map_err(|error| failure(path, error))
+    if fs::metadata(path).is_ok_and(|it| !it.is_file()) {
+        return fs::write(path, bytes).map_err(|error| failure(path, error));
+    }
+    let _writing = hold_writes();
+    replace(path, bytes).map_err(|error| failure(path, error))
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    Staged::new(path, bytes)?.commit()
 }
 
 /// Writes all of the files, or none if one of them cannot be written or no longer holds what was read.
 pub fn rewrite(files: &[Rewrite]) -> Result<(), String> {
+    let _writing = hold_writes();
     let stage = |file: &Rewrite| {
         // Renaming would replace a read-only file too.
         fs::OpenOptions::new().write(true).open(&file.path)?;
@@ -34,7 +48,7 @@ pub fn rewrite(files: &[Rewrite]) -> Result<(), String> {
     let staged = files.iter().map(|file| stage(file).map_err(|error| failure(&file.path, error)));
     for (index, staged) in staged.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate() {
         if let Err(error) = staged.commit() {
-            let kept = files[..index].iter().filter(|done| write(&done.path, &done.before).is_err());
+            let kept = files[..index].iter().filter(|done| replace(&done.path, &done.before).is_err());
             let kept: String = kept.map(|it| format!("; {} keeps its new text", it.path.display())).collect();
             return Err(failure(&files[index].path, error) + &kept);
         }
