@@ -5,6 +5,7 @@ pub mod confirm;
 pub mod git;
 pub mod hostile;
 pub mod lsp;
+pub mod mutants;
 pub mod pitch_linear;
 
 use std::fs;
