@@ -4,7 +4,8 @@ use super::cover::Cover;
 use super::functions::{functions, handle, own_text};
 use super::{holds_any, is_python};
 use crate::analysis::launches::{Mentions, Outcome, is_sample};
-use crate::checks::{Finding, Judged, Verdict};
+use crate::checks::{Confidence, Finding, Judged, Verdict};
+use crate::contracts::Rule;
 use crate::eval::flow::python::{Entry, Start};
 use crate::frontend::python::spellings;
 use crate::ir::{Name, SCRIPT};
@@ -30,7 +31,7 @@ impl<'a> Cover<'a> {
     /// Drops the findings that every caller rules out, and binds through the callers what could not be bound without.
     pub fn consult_callers(&self, entry: &Entry<'_>, outcome: &mut Outcome) {
         let is_unbound = |it: &Judged| it.lines.iter().any(|it| it.starts_with("no term"));
-        let needs_callers = |it: &Judged| is_unbound(it) || it.findings.iter().any(|it| !it.pedantic);
+        let needs_callers = |it: &Judged| is_unbound(it) || it.findings.iter().any(|it| !it.pedantic || is_hunch(it));
         if !outcome.judged.iter().any(needs_callers) {
             return;
         }
@@ -39,7 +40,7 @@ impl<'a> Cover<'a> {
         for own in std::mem::take(&mut outcome.judged) {
             let mut others: Vec<&Judged> = through.iter().flat_map(|it| &it.judged).collect();
             others.retain(|it| it.span == own.span && !is_unbound(it));
-            if others.is_empty() || !needs_callers(&own) {
+            if through.is_empty() || !needs_callers(&own) || others.is_empty() && is_unbound(&own) {
                 outcome.judged.push(own);
             } else if is_unbound(&own) {
                 outcome.judged.extend(others.into_iter().cloned());
@@ -109,6 +110,11 @@ impl<'a> Cover<'a> {
     }
 }
 
+/// Whether a finding takes a tensor for a gradient by its name alone.
+fn is_hunch(finding: &Finding) -> bool {
+    finding.rules == [Rule::AssumedContiguous] && finding.confidence == Confidence::Low
+}
+
 /// A launch with only the findings that some caller shows too, or cannot be followed far enough to rule out.
 fn narrowed(mut own: Judged, callers: &[&Judged]) -> Judged {
     let places = |finding: &Finding| finding.related.iter().map(|it| it.span).chain([finding.span]).collect::<Vec<_>>();
@@ -123,8 +129,17 @@ fn narrowed(mut own: Judged, callers: &[&Judged]) -> Judged {
             caller.findings.iter().any(|it| it.same_cause(finding) && !it.pedantic)
                 || caller.checks.iter().any(|it| !it.verdict.is_decided() && broken(&it.law))
         };
-        finding.pedantic || callers.iter().any(shows)
+        finding.pedantic || callers.is_empty() || callers.iter().any(shows)
     };
+    // Whether a tensor may have gaps is up to the callers alone.
+    for finding in
+        own.findings.iter_mut().filter(|it| it.rules == [Rule::AssumedContiguous] && (!it.pedantic || is_hunch(it)))
+    {
+        match callers.iter().flat_map(|it| &it.findings).find(|it| it.same_cause(finding) && !it.pedantic) {
+            Some(shown) => finding.clone_from(shown),
+            None => (finding.pedantic, finding.confidence) = (true, Confidence::Low),
+        }
+    }
     let dropped: Vec<Finding> = own.findings.extract_if(.., |it| !stands(it)).collect();
     for check in own.checks.iter_mut().filter(|it| it.verdict == Verdict::Violated) {
         let about = |list: &[Finding]| list.iter().any(|it| places(it).contains(&check.span));

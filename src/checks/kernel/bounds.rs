@@ -4,7 +4,7 @@ use super::Case;
 use crate::eval::flow::{Access, GuardKind, Meaning, NodeId, NodeKind, PathId, Trace};
 use crate::ir::BinaryOp;
 use crate::source::Span;
-use crate::symbolic::{Atom, Form, Interval, Point, Role, Symbol};
+use crate::symbolic::{Atom, Form, Function, Interval, Point, Role, Symbol};
 
 /// `index + shift < extent`, where only the index differs between threads and iterations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +57,13 @@ impl Case<'_, '_> {
     pub fn axes(&self, form: Form) -> Vec<Symbol> {
         let algebra = &self.trace.algebra;
         algebra.symbols(form).iter().copied().filter(|&it| algebra.role(it) == Role::Axis).collect()
+    }
+
+    /// Whether a symbol is in what an index divides an axis by, as when one number is split into several indices.
+    pub fn divides_axis(&self, index: Form, symbol: Symbol) -> bool {
+        let algebra = &self.trace.algebra;
+        let splits = |atom: &Atom| matches!(*atom, Atom::Apply(Function::Div | Function::Rem, top, by) if algebra.has(top, Role::Axis) && algebra.mentions(by, symbol));
+        algebra.atoms_in(index).iter().any(splits)
     }
 
     /// The values that an address grows with, without end, each with what it is divided by on the way.

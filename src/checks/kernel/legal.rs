@@ -127,6 +127,8 @@ impl Case<'_, '_> {
         let unresolved = symbols.iter().find(|&&it| {
             algebra.role(it) == Role::Unresolved
                 && core.iter().chain(&per_thread).any(|&form| algebra.mentions(form, it))
+                && !self.is_tile_size(it, question.path)
+                && (core.iter().any(|&form| algebra.mentions(form, it)) || !self.only_sizes_grid(it, question.path))
         });
         doubt = doubt.or(unresolved.map(|&it| format!("cannot find `{}`", algebra.name(it))));
         // A check that something is a multiple of a run-time value, such as the size of a data type, is there for a reason.
@@ -146,6 +148,21 @@ impl Case<'_, '_> {
             None if tried == 0 => Answer::Unknown("found no values that pass the checks before it".into()),
             None => Answer::Absent,
         }
+    }
+
+    /// Whether a symbol is in the length of a Triton block, which any power of two may be.
+    pub fn is_tile_size(&self, symbol: Symbol, path: PathId) -> bool {
+        let is_lane =
+            |kind: GuardKind| matches!(kind, GuardKind::Range(axis) if self.trace.meaning(axis) == Meaning::Lane);
+        self.trace.path(path).any(|it| is_lane(it.1.kind) && self.trace.algebra.mentions(it.1.condition, symbol))
+    }
+
+    /// Whether all that a symbol does is to say how many blocks there are, as a number of multiprocessors does.
+    fn only_sizes_grid(&self, symbol: Symbol, path: PathId) -> bool {
+        let mut guards = self.trace.path(path).filter(|it| self.trace.algebra.mentions(it.1.condition, symbol));
+        guards.all(
+            |it| matches!(it.1.kind, GuardKind::Range(axis) if matches!(self.trace.meaning(axis), Meaning::Block(_))),
+        )
     }
 
     /// Why a formula has no value that is known to be legal.

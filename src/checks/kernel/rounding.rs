@@ -62,8 +62,10 @@ impl Case<'_, '_> {
     /// Whether a formula is made of the block's own size.
     fn sizes_block(&self, form: Form) -> bool {
         let in_block = |symbol: &Symbol| {
-            self.launch()
-                .is_some_and(|it| it.block.iter().any(|&it| self.trace.algebra.mentions(self.trace[it].form, *symbol)))
+            self.accesses.iter().any(|it| self.is_tile_size(*symbol, it.path))
+                || self.launch().is_some_and(|it| {
+                    it.block.iter().any(|&it| self.trace.algebra.mentions(self.trace[it].form, *symbol))
+                })
         };
         self.inputs(form).iter().all(in_block)
     }
@@ -71,7 +73,10 @@ impl Case<'_, '_> {
     /// Whether a formula has no input that is not in some size of the launch.
     fn sizes_launch(&self, form: Form) -> bool {
         let sizes = || self.launch().into_iter().flat_map(|it| it.grid.into_iter().chain(it.block));
-        self.inputs(form).iter().all(|&input| sizes().any(|it| self.trace.algebra.mentions(self.trace[it].form, input)))
+        self.inputs(form).iter().all(|&input| {
+            sizes().any(|it| self.trace.algebra.mentions(self.trace[it].form, input)) && !self.trace.is_python
+                || self.accesses.iter().any(|it| self.is_tile_size(input, it.path))
+        })
     }
 
     /// Legal values, but with an extent that every tile divides. That one value need not be legal.

@@ -26,12 +26,15 @@ pub fn check(case: &mut Case<'_, '_>) {
 fn check_tensor(case: &mut Case<'_, '_>, id: TensorId, access: &Access) {
     let (tensor, span) = (case.trace[id].clone(), case.trace[access.buffer].span);
     let law = format!("the strides of `{}` are checked or used", tensor.name);
-    if tensor.checked.is_some() || tensor.strided || !tensor.strides.is_empty() {
+    // Strides that are passed for some axes do not make up for a check that never runs.
+    let unchecked = tensor.uncalled.is_some()
+        && case.digits(access).iter().any(|it| Some(it.stride) == case.trace[access.buffer].element);
+    if tensor.checked.is_some() || (tensor.strided || !tensor.strides.is_empty()) && !unchecked {
         return case.note(law, span, Verdict::Held);
     }
     let answer = case.ask(&Question { path: access.path, whole: true, ..Question::default() });
     let Some(witnessed) = case.settle(law, span, answer) else { return };
-    let evidence = contradiction(case, id);
+    let evidence = contradiction(case, id, access);
     let reason = evidence.as_ref().map_or("nothing checks that".into(), |it| it.0.clone());
     let message = format!(
         "`{}` is indexed as if it were contiguous, but {reason}: with a stride of 2, element 1 is looked for at 1",
@@ -44,7 +47,7 @@ fn check_tensor(case: &mut Case<'_, '_>, id: TensorId, access: &Access) {
         unit: "elements",
         hidden_when: vec![format!("{} is contiguous", tensor.name)],
         confidence: evidence.as_ref().map_or(Confidence::Medium, |it| it.2),
-        pedantic: evidence.is_none(),
+        pedantic: evidence.as_ref().is_none_or(|it| it.2 == Confidence::Low),
         related: evidence.map(|it| (it.0, it.1)).into_iter().collect(),
         ..Draft::new(Rule::AssumedContiguous, span, message, "its strides are lost here")
     };
@@ -52,9 +55,11 @@ fn check_tensor(case: &mut Case<'_, '_>, id: TensorId, access: &Access) {
 }
 
 /// What shows that the code expects tensors with gaps.
-fn contradiction(case: &Case<'_, '_>, id: TensorId) -> Option<(String, Span, Confidence)> {
+fn contradiction(case: &Case<'_, '_>, id: TensorId, access: &Access) -> Option<(String, Span, Confidence)> {
     let (trace, tensor) = (&*case.trace, &case.trace[id]);
-    if let Some(copy) = tensor.copied {
+    if let Some(test) = tensor.uncalled {
+        return Some(("`is_contiguous` is tested without being called".into(), test, Confidence::High));
+    } else if let Some(copy) = tensor.copied {
         return Some(("its contiguous copy is not what is passed".into(), copy, Confidence::High));
     }
     let passed = case.current()?.parameters.iter().flat_map(|it| &it.values).filter_map(|it| match it.1 {
@@ -64,24 +69,38 @@ fn contradiction(case: &Case<'_, '_>, id: TensorId) -> Option<(String, Span, Con
     // A copy is passed in place of the tensor that it was made from.
     let peers: Vec<TensorId> =
         passed.flat_map(|it| [Some(it), trace[it].shaped_like.filter(|_| trace[it].dense)]).flatten().collect();
+    // In Python, whose wrappers check what may well have gaps, a vector of weights or of offsets is no peer of a batch.
+    let axes = case.axes(trace[access.offset].form);
+    let is_alike = |peer: TensorId| {
+        let is_of_peer =
+            |it: &&Access| trace[it.buffer].tensor.is_some_and(|it| it == peer || trace[it].shaped_like == Some(peer));
+        !trace.is_python
+            || trace[peer].given
+                && case.accesses.iter().filter(is_of_peer).any(|it| case.axes(trace[it.offset].form) == axes)
+    };
     let handled = peers
         .iter()
-        .filter(|&&it| it != id)
+        .filter(|&&it| it != id && is_alike(it))
         .find_map(|&it| Some((&trace[it].name, trace[it].checked.or(trace[it].copied)?)));
     if let Some((peer, span)) = handled {
         return Some((format!("only `{peer}` is made sure to be"), span, Confidence::High));
+    }
+    let says = "a gradient may come with any strides";
+    if tensor.gradient {
+        return Some((says.into(), tensor.span, Confidence::High));
     }
     let in_backward = |name: &str| ["backward", "bwd", "Backward"].iter().any(|it| name.contains(it));
     let function = trace.entered.iter().find(|it| it.span.contains(tensor.span) && in_backward(it.name.as_str()))?;
     // Autograd hands in the gradient of the output, which comes first unless it is named.
     let named = |name: &str| {
         name.starts_with("grad") && !["in", "weight", "bias"].iter().any(|it| name.contains(it))
-            || ["dout", "dy", "d_out"].contains(&name)
+            || ["dout", "dy", "d_out", "do", "dY", "dO"].contains(&name)
     };
     let is_first = function.params().first().is_some_and(|it| it.span == tensor.span)
         && !function.params().iter().any(|it| named(it.name.as_str()) || it.name.as_str().contains("grad"));
     let read_only =
         case.accesses.iter().all(|it| trace[it.buffer].tensor != Some(id) || it.mode != crate::eval::flow::Mode::Write);
-    ((named(&tensor.name) || is_first) && read_only)
-        .then(|| ("a gradient may come with any strides".into(), tensor.span, Confidence::Medium))
+    // In Python the way from autograd can be followed, so a name is only a reason to look at the callers.
+    let confidence = if trace.is_python { Confidence::Low } else { Confidence::Medium };
+    ((named(&tensor.name) || is_first && !trace.is_python) && read_only).then(|| (says.into(), tensor.span, confidence))
 }

@@ -7,7 +7,7 @@ use crate::checks::kernel::legal::{Answer, Question, Witnessed};
 use crate::checks::kernel::rounding::Implied;
 use crate::checks::{Confidence, Verdict};
 use crate::contracts::Rule;
-use crate::eval::flow::{Access, GuardKind, Meaning, Mode, Space, Trace};
+use crate::eval::flow::{Access, GuardKind, Meaning, Mode, PathId, Space, Trace};
 use crate::symbolic::{Atom, Form, Function, Point, Role};
 
 /// An extent that an index is meant to run to.
@@ -148,7 +148,13 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     let Some(mut witnessed) = case.settle(law, claim.stated.unwrap_or(access.span), answer) else { return };
     let points = case.round_points(access.path, &question.forms, claim.extent);
     let is_rounding = case.runs_to(access.path, claim.index, claim.extent, &points);
-    if !is_rounding && (case.free_constants(&question.forms) > 1 || case.inputs(claim.index).len() > 1) {
+    let mut scales = case.inputs(claim.index);
+    scales.retain(|&it| !case.is_tile_size(it, access.path) && !case.divides_axis(claim.index, it));
+    let is_loaded = case.trace.algebra.has(claim.extent, Role::Data)
+        && limits.iter().filter(|it| case.is_stated(it)).count() + usize::from(!own_loop) > 1;
+    if !is_rounding
+        && (case.free_constants(&question.forms) > 1 || scales.len() > usize::from(!case.trace.is_python) || is_loaded)
+    {
         witnessed.doubt.get_or_insert("its sizes may be related in ways that are not in sight".into());
     }
     let (reached, extent) =
@@ -292,7 +298,22 @@ fn check_vector_remainder(case: &mut Case<'_, '_>, access: &Access, bound: &Boun
 fn check_empty_grid(case: &mut Case<'_, '_>) {
     let (Some(launch), Some(start)) = (case.launch(), case.current().map(|it| it.path)) else { return };
     for size in launch.grid.map(|it| case.trace[it].form) {
-        let Some(&(whole, _)) = case.divided(size).last() else { continue };
+        for (whole, tile) in case.divided(size).into_iter().rev() {
+            check_empty_factor(case, size, start, (whole, tile));
+        }
+    }
+}
+
+fn check_empty_factor(case: &mut Case<'_, '_>, size: Form, start: PathId, (whole, tile): (Form, Form)) {
+    let Some(launch) = case.launch() else { return };
+    let algebra = &mut case.trace.algebra;
+    let floor = algebra.apply(Function::Div, whole, tile);
+    let Some(atom) = algebra.as_atom(floor).filter(|it| algebra.atoms_in(size).contains(it)) else { return };
+    // It must be this division that empties the grid, and not a batch of nothing.
+    let otherwise = algebra.substitute(size, &|it| (it == atom).then_some(Form::ONE));
+    let empties =
+        [algebra.equal(size, Form::ZERO), algebra.less(Form::ZERO, otherwise), algebra.less(Form::ZERO, whole)];
+    {
         let varied = case.inputs(whole);
         let writes: Vec<Access> = case
             .accesses
@@ -311,7 +332,7 @@ fn check_empty_grid(case: &mut Case<'_, '_>) {
             let algebra = &mut case.trace.algebra;
             let first = |atom| matches!(atom, Atom::Symbol(it) if axes.contains(&it)).then_some(Form::ZERO);
             let mut conditions: Vec<Form> = guards.iter().map(|&it| algebra.substitute(it, &first)).collect();
-            conditions.push(algebra.equal(size, Form::ZERO));
+            conditions.extend(empties);
             let answer = case.ask(&Question {
                 path: start,
                 conditions,

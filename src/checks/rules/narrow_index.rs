@@ -185,7 +185,7 @@ fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128]
         Atom::Apply(Function::Div, _, by) => case.trace.algebra.as_constant(by).is_some_and(|it| it >= 1 << 31),
         other => matches!(other, Atom::Apply(Function::Shr, ..)),
     };
-    let by_object = |id: &NodeId| matches!(case.trace[*id].kind, NodeKind::Binary(BinaryOp::Div, _, by) if case.trace[by].ty.is_none() && !case.trace.algebra.is_static(case.trace[by].form));
+    let by_object = |id: &NodeId| matches!(case.trace[*id].kind, NodeKind::Binary(BinaryOp::Div, _, by) if case.trace[by].ty.is_none() && !case.trace.is_python && !case.trace.algebra.is_static(case.trace[by].form));
     if case.trace.algebra.atoms_in(node.form).iter().any(is_magic)
         || case.trace.ancestry(product.node, |_, _| true).iter().any(by_object)
     {

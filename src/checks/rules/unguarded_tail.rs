@@ -235,10 +235,14 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
         .filter_map(|it| if let Atom::Apply(Function::Div, _, by) = it { Some(*by) } else { None })
         .collect();
     let mut varied = case.inputs(claim.extent);
-    varied.retain(|&it| {
-        !case.trace.algebra.mentions(claim.index, it)
-            && !tiles.iter().any(|&tile| case.trace.algebra.mentions(tile, it))
-    });
+    varied.retain(|&it| !tiles.iter().any(|&tile| case.trace.algebra.mentions(tile, it)));
+    // A value that also scales the index is a tile size, unless the tile is made to fit it.
+    if varied.iter().any(|&it| !case.trace.algebra.mentions(claim.index, it)) || !case.trace.is_python {
+        varied.retain(|&it| !case.trace.algebra.mentions(claim.index, it));
+    }
+    // A guard that tests the wrong index may have to be wide open.
+    let tests_axis = |it: &&Bound| case.is_stated(it) && case.axes(it.index).iter().any(|it| axes.contains(it));
+    varied.extend(own.iter().filter(tests_axis).filter(|_| case.trace.is_python).flat_map(|it| case.inputs(it.extent)));
     let answer =
         case.ask(&Question { path: access.path, conditions, forms: vec![claim.index], varied, ..Question::default() });
     let Some(witnessed) = case.settle(law, access.span, answer) else { return };

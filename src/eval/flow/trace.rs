@@ -39,6 +39,8 @@ pub struct Trace<'a> {
     pub buffers: Vec<Buffer>,
     pub guards: Vec<Guard>,
     pub tensors: Vec<Tensor>,
+    /// The values that Python asked for as strides, each with its tensor and its axis.
+    pub strides: FxHashMap<NodeId, (TensorId, i64)>,
     pub accesses: Vec<Access>,
     pub moves: Vec<Move>,
     pub transfers: Vec<Transfer>,
@@ -370,6 +372,7 @@ impl<'a> Trace<'a> {
         Trace {
             entry,
             is_python: false,
+            strides: FxHashMap::default(),
             settings: FxHashMap::default(),
             algebra: Algebra::new(),
             nodes: Vec::new(),

@@ -1,9 +1,10 @@
 //! `wrong-stride`: an index is multiplied by an extent, or by the stride of another axis or another tensor.
 //!
 //! What a stride should be is known from the extents of the other indices (`extents`), from the tensor that it was taken
-//! from (`tensors`), or from how the kernel names and uses its strides elsewhere (`peers`).
+//! from (`tensors`), from the rest of the address (`parts`), or from how the kernel names and uses its strides elsewhere (`peers`).
 
 mod extents;
+mod parts;
 mod peers;
 mod tensors;
 
@@ -36,6 +37,20 @@ struct Suspect {
     /// The place to change, if that is not where the stride is applied.
     site: Option<Span>,
     confidence: Confidence,
+}
+
+impl Suspect {
+    fn new(used: Form, wanted: Form, evidence: Span, reason: String) -> Suspect {
+        Suspect {
+            used,
+            wanted,
+            conditions: Vec::new(),
+            reason,
+            evidence: Some(evidence),
+            site: None,
+            confidence: Confidence::High,
+        }
+    }
 }
 
 pub fn check(case: &mut Case<'_, '_>) {
@@ -73,6 +88,7 @@ pub fn check(case: &mut Case<'_, '_>) {
     for indexed in all.iter().filter(|it| !crossed.iter().any(|span| span.overlaps(it.access.span))) {
         let suspect = tensors::suspect(case, indexed)
             .or_else(|| extents::suspect(case, indexed))
+            .or_else(|| parts::suspect(case, indexed, &all))
             .or_else(|| peers::suspect(case, indexed, &all));
         suspect.into_iter().for_each(|it| judge(case, &indexed.access, it));
     }

@@ -26,15 +26,7 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> O
 }
 
 fn suspicion(used: Form, wanted: Form, evidence: Span, reason: String) -> Suspect {
-    Suspect {
-        used,
-        wanted,
-        conditions: Vec::new(),
-        reason,
-        evidence: Some(evidence),
-        site: None,
-        confidence: Confidence::Medium,
-    }
+    Suspect { confidence: Confidence::Medium, ..Suspect::new(used, wanted, evidence, reason) }
 }
 
 /// `q_rowStride` has the words `q`, `row` and `stride`, and `lda` has `a` and `stride`.

@@ -1,12 +1,23 @@
 //! An index that runs over one axis of a tensor takes that axis's stride of that tensor.
 
 use super::{Indexed, Suspect, law};
+use crate::checks::Verdict;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::digits::Digit;
-use crate::checks::{Confidence, Verdict};
-use crate::eval::flow::{Meaning, NodeId, Passed, TensorId};
+use crate::eval::flow::{Meaning, NodeId, NodeKind, Passed, TensorId};
+use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::Form;
+
+/// A value that was asked for as the stride of a tensor.
+#[derive(Clone, Copy)]
+pub struct Stride {
+    pub owner: TensorId,
+    pub axis: i64,
+    pub form: Form,
+    /// Its parameter.
+    pub span: Span,
+}
 
 pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
     let tensor = case.trace[indexed.access.buffer].tensor?;
@@ -19,96 +30,148 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
     })
 }
 
-/// The strides of a tensor that the launch passes, each with its axis and its parameter.
-fn passed(case: &Case<'_, '_>, tensor: TensorId) -> Vec<(i64, Form, Span)> {
+/// The stride that a value is. That of a tensor with no gaps is a product of sizes, and is known by where it came from.
+pub fn stride_at(case: &Case<'_, '_>, node: NodeId, span: Span) -> Option<Stride> {
+    let form = case.trace[node].form;
+    let copied = |id: &NodeId| match case.trace[*id].kind {
+        NodeKind::Named(_, from) | NodeKind::Convert { from, .. } => Some(from),
+        _ => None,
+    };
+    let asked = std::iter::successors(Some(node), copied).filter_map(|it| case.trace.strides.get(&it).copied()).last();
+    let (owner, axis) = match case.trace.algebra.as_symbol(form).map(|it| case.trace.meaning(it)) {
+        Some(Meaning::Stride(owner, axis)) => (owner, axis),
+        _ => asked?,
+    };
+    Some(Stride { owner, axis: from_first(case, owner, axis), form, span })
+}
+
+fn from_first(case: &Case<'_, '_>, tensor: TensorId, axis: i64) -> i64 {
+    let shaped = &case.trace[case.trace[tensor].shaped_like.unwrap_or(tensor)];
+    shaped.rank.filter(|_| axis < 0).map_or(axis, |rank| rank + axis)
+}
+
+/// The strides that the launch passes, each with the name of its parameter.
+pub fn passed(case: &Case<'_, '_>) -> Vec<(String, Stride)> {
     let values = case
         .current()
         .into_iter()
         .flat_map(|it| &it.parameters)
-        .flat_map(|it| it.values.iter().map(|value| (&value.1, it.span)));
-    let stride = |(value, span): (&Passed, Span)| {
+        .flat_map(|it| it.values.iter().map(|value| (value, it.span)));
+    let stride = |((name, value), span): (&(String, Passed), Span)| {
         let Passed::Int(node) = value else { return None };
-        let form = case.trace[*node].form;
-        match case.trace.meaning(case.trace.algebra.as_symbol(form)?) {
-            Meaning::Stride(owner, axis) if owner == tensor => Some((axis, form, span)),
-            _ => None,
-        }
+        Some((name.clone(), stride_at(case, *node, span)?))
     };
     values.filter_map(stride).collect()
 }
 
+/// The stride that an index is multiplied by.
+fn used(case: &Case<'_, '_>, indexed: &Indexed, digit: &Digit) -> Option<Stride> {
+    let span = indexed.access.span;
+    let by_meaning = case.inputs(digit.stride).into_iter().find_map(|it| match case.trace.meaning(it) {
+        Meaning::Stride(owner, axis) => {
+            Some(Stride { owner, axis: from_first(case, owner, axis), form: case.trace.algebra.form_of(it), span })
+        }
+        _ => None,
+    });
+    let axes = case.axes(digit.index);
+    let by_origin = |id: NodeId| {
+        let NodeKind::Binary(BinaryOp::Mul, a, b) = case.trace[id].kind else { return None };
+        let scales = |index: NodeId| {
+            case.trace
+                .algebra
+                .summands(digit.index)
+                .iter()
+                .any(|it| case.trace.algebra.summands(case.trace[index].form).contains(it))
+        };
+        let pair = [(a, b), (b, a)].into_iter().find(|it| !axes.is_empty() && scales(it.0))?;
+        stride_at(case, pair.1, span).filter(|it| it.form == digit.stride)
+    };
+    by_meaning.or_else(|| {
+        if case.trace.strides.is_empty() {
+            None
+        } else {
+            case.trace.ancestry(indexed.access.offset, |_, _| true).into_iter().find_map(by_origin)
+        }
+    })
+}
+
 /// The axis whose size bounds an index.
 fn axis_of(case: &Case<'_, '_>, indexed: &Indexed, tensor: TensorId, digit: &Digit) -> Option<i64> {
-    let shaped = case.trace[tensor].shaped_like.unwrap_or(tensor);
-    let extent = case.trace.algebra.as_symbol(digit.extent?)?;
-    let mut axes =
-        case.equals(&[extent], indexed.access.path).into_iter().filter_map(|it| match case.trace.meaning(it) {
-            Meaning::Size(owner, axis) if owner == shaped => Some(axis),
-            _ => None,
-        });
+    let (shaped, extent) = (case.trace[tensor].shaped_like.unwrap_or(tensor), digit.extent?);
+    let symbol = case.trace.algebra.as_symbol(extent).filter(|_| !case.inputs(extent).is_empty());
+    let equals: Vec<Form> = case
+        .equals(symbol.as_slice(), indexed.access.path)
+        .into_iter()
+        .map(|it| case.trace.algebra.form_of(it))
+        .collect();
+    let fits = |size: Form| equals.contains(&size) || size == extent && !case.inputs(extent).is_empty();
+    let mut axes = case.trace[shaped].sizes.iter().filter(|it| fits(case.trace[it.1].form)).map(|it| it.0);
     axes.next().filter(|_| axes.next().is_none())
 }
 
 fn of_digit(case: &mut Case<'_, '_>, indexed: &Indexed, tensor: TensorId, digit: &Digit) -> Option<Suspect> {
-    let (own, axis) = (passed(case, tensor), axis_of(case, indexed, tensor, digit));
-    let used = case.inputs(digit.stride).into_iter().find_map(|it| match case.trace.meaning(it) {
-        Meaning::Stride(owner, axis) => Some((owner, axis, case.trace.algebra.form_of(it))),
-        _ => None,
-    });
-    let wanted = |axis: i64| own.iter().find(|it| it.0 == axis).copied();
+    let (all, axis) = (passed(case), axis_of(case, indexed, tensor, digit));
+    let wanted = |axis: i64| all.iter().map(|it| it.1).find(|it| it.owner == tensor && it.axis == axis);
     let is_idle = |case: &Case<'_, '_>, form: Form| {
         let uses = |offset: NodeId| {
-            case.inputs(case.trace[offset].form).iter().any(|&it| case.trace.algebra.form_of(it) == form)
+            case.inputs(form).iter().all(|&it| case.trace.algebra.mentions(case.trace[offset].form, it))
         };
         !case.accesses.iter().any(|it| it.buffer == indexed.access.buffer && uses(it.offset))
     };
     let name = case.trace[tensor].name.clone();
-    let suspect = |used, wanted: (i64, Form, Span), reason: String| Suspect {
-        used,
-        wanted: wanted.1,
-        conditions: Vec::new(),
-        reason,
-        evidence: Some(wanted.2),
-        site: None,
-        confidence: Confidence::High,
-    };
-    match (used, axis) {
-        (Some((owner, taken, _)), Some(axis)) if owner == tensor && taken == axis => {
+    match (used(case, indexed, digit), axis) {
+        (Some(taken), Some(axis)) if taken.owner == tensor && taken.axis == axis => {
             case.note(law(case, &indexed.access), indexed.access.span, Verdict::Held);
             None
         }
-        (Some((owner, taken, form)), Some(axis)) if owner == tensor && (taken < 0) == (axis < 0) => {
-            Some(suspect(form, wanted(axis)?, format!("although the index runs over axis {axis} of `{name}`")))
+        (Some(taken), Some(axis)) if taken.owner == tensor && (taken.axis < 0) == (axis < 0) => {
+            let wanted = wanted(axis)?;
+            Some(Suspect::new(
+                taken.form,
+                wanted.form,
+                wanted.span,
+                format!("although the index runs over axis {axis} of `{name}`"),
+            ))
         }
-        (Some((owner, taken, form)), _) if owner != tensor => {
-            let other = case.trace[owner].name.clone();
-            if let Some(wanted) = wanted(axis.unwrap_or(taken)).filter(|it| is_idle(case, it.1)) {
-                return Some(suspect(form, wanted, format!("although that is a stride of `{other}`")));
+        (Some(taken), _) if taken.owner != tensor && !case.trace[taken.owner].dense => {
+            let other = case.trace[taken.owner].clone();
+            if let Some(wanted) = wanted(axis.unwrap_or(taken.axis)).filter(|it| is_idle(case, it.form)) {
+                return Some(Suspect::new(
+                    taken.form,
+                    wanted.form,
+                    wanted.span,
+                    format!("although that is a stride of `{}`", other.name),
+                ));
             }
             // A fresh tensor has no gaps, whatever the strides of the one that it was made for.
-            let gapped = case.trace[owner].given && case.trace[owner].checked.is_none();
-            let inner = indexed
-                .digits
-                .iter()
-                .find(|it| it.stride == Form::ONE)?
-                .extent
-                .filter(|_| case.trace[tensor].dense && gapped && indexed.digits.len() == 2)?;
-            let conditions = vec![case.trace.algebra.less(inner, form)];
+            let is_fresh = case.trace[tensor].dense || case.trace[tensor].allocated;
+            if !is_fresh
+                || !other.given
+                || other.checked.is_some()
+                || other.copied.is_some()
+                || indexed.digits.len() != 2
+            {
+                return None;
+            }
+            let is_inner = |it: &&Digit| {
+                it.index != digit.index
+                    && (it.stride == Form::ONE
+                        || used(case, indexed, it)
+                            .is_some_and(|it| it.owner == taken.owner && (it.axis > taken.axis || it.axis == -1)))
+            };
+            let inner = indexed.digits.iter().find(is_inner)?.extent?;
+            let reason = format!("although that is a stride of `{}`, and `{name}` has no gaps", other.name);
             Some(Suspect {
-                conditions,
-                ..suspect(
-                    form,
-                    (0, inner, case.trace[tensor].span),
-                    format!("although that is a stride of `{other}`, and `{name}` has no gaps"),
-                )
+                conditions: vec![case.trace.algebra.less(inner, taken.form)],
+                ..Suspect::new(taken.form, inner, case.trace[tensor].span, reason)
             })
         }
         (None, Some(axis)) if case.trace[tensor].checked.is_none() && !case.trace[tensor].dense => {
-            let wanted = wanted(axis).filter(|it| is_idle(case, it.1))?;
-            let conditions = vec![case.trace.algebra.less(digit.stride, wanted.1)];
+            let wanted = wanted(axis).filter(|it| is_idle(case, it.form))?;
+            let reason = "which is passed for that axis and reaches no address".into();
             Some(Suspect {
-                conditions,
-                ..suspect(digit.stride, wanted, "which is passed for that axis and reaches no address".into())
+                conditions: vec![case.trace.algebra.less(digit.stride, wanted.form)],
+                ..Suspect::new(digit.stride, wanted.form, wanted.span, reason)
             })
         }
         _ => None,

@@ -10,6 +10,7 @@ use crate::eval::flow::names::Scope;
 use crate::eval::flow::value::{Key, Value};
 use crate::ir::{Detail, Expr, ExprKind, KEYWORDS, Name, Param, SYNTAX_ERROR, StmtKind, TypeExpr};
 use crate::source::Span;
+use crate::symbolic::{Form, Role};
 
 const MAX_CALL_DEPTH: usize = 40;
 /// The steps of a host function that cannot lead to the launch in question.
@@ -115,7 +116,7 @@ impl<'a> Flow<'a, '_> {
         let lost = self.is_spent() || (was_live && !self.control.live && !is_thrower);
         self.limit = limit;
         if !lost {
-            return result;
+            return self.summarized(result, &name, &values);
         } else if self.device.is_some() {
             self.lose_track("a call to its end", span);
         }
@@ -125,6 +126,31 @@ impl<'a> Flow<'a, '_> {
             self.rewind(&mark);
         }
         self.unknown(&name, &values)
+    }
+
+    /// A number that host code works out in ways that cannot be followed, such as a tile size, is like a constant that is
+    /// out of reach. So is the outcome of a test that owes nothing to the caller's values.
+    fn summarized(&mut self, result: Value<'a>, name: &str, arguments: &[Value<'a>]) -> Value<'a> {
+        let is_lost = |form: Form| self.trace.algebra.has(form, Role::Opaque);
+        match &result {
+            _ if self.device.is_some() => result,
+            Value::Int(node)
+                if is_lost(self.trace[*node].form)
+                    && (!self.trace.algebra.is_condition(self.trace[*node].form)
+                        || arguments.iter().all(|it| self.is_fixed(it))) =>
+            {
+                let constant = self.unknown(name, &[]);
+                Value::Int(self.py_number(&constant, self.site))
+            }
+            Value::List(items) if items.len() <= 8 => Value::List(
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(at, it)| self.summarized(it.clone(), &format!("{name}[{at}]"), arguments))
+                    .collect(),
+            ),
+            _ => result,
+        }
     }
 
     /// What each parameter is given, if anything.

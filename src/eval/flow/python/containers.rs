@@ -333,7 +333,10 @@ impl<'a> Flow<'a, '_> {
         let mut found = Vec::new();
         match self.within(Scope::inside(&self.scope), |it| it.gather(item, clauses, &mut found)) {
             Some(()) => self.new_list(found),
-            None => self.unknown("a list that is not followed", &[Value::Void]),
+            None => {
+                let source = clauses.first().map(|first| self.quietly(|it| it.py_value(&first.1))).unwrap_or_default();
+                self.unknown("a list that is not followed", &[source])
+            }
         }
     }
 

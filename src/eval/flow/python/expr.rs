@@ -15,7 +15,20 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(in crate::eval::flow) fn py_condition(&mut self, expr: &'a Expr) -> Form {
-        let value = self.py_value(expr);
+        let value = match &expr.kind {
+            ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
+                let first = self.nested(Form::ONE, |it| it.py_condition(left));
+                self.branch(first, left.span, &mut |it, holds| {
+                    let result = if holds == (*op == BinaryOp::And) {
+                        it.nested(Form::ONE, |it| it.py_condition(right))
+                    } else {
+                        it.trace.algebra.constant(holds.into())
+                    };
+                    it.boolean(result, expr.span)
+                })
+            }
+            _ => self.py_value(expr),
+        };
         self.py_truth(&value, expr.span)
     }
 
@@ -127,8 +140,7 @@ impl<'a> Flow<'a, '_> {
     /// nothing to the caller's values is like a constant that is out of reach.
     pub(super) fn unknown(&mut self, name: &str, values: &[Value<'a>]) -> Value<'a> {
         let mut inputs: Vec<Form> = values.iter().flat_map(|it| self.forms_in(it)).collect();
-        let is_fixed =
-            inputs.iter().all(|&it| self.trace.algebra.is_static(it)) && values.iter().all(|it| self.is_fixed(it));
+        let is_fixed = values.iter().all(|it| self.is_fixed(it));
         inputs.extend(self.device.iter().flat_map(|it| &it.variables[..2]).flat_map(|it| self.forms_in(it)));
         if self.device.is_some() {
             values.iter().for_each(|it| self.hand_over(it));
@@ -138,12 +150,13 @@ impl<'a> Flow<'a, '_> {
         self.typed(thing, &Ty::Unknown, self.site)
     }
 
-    fn is_fixed(&self, value: &Value<'a>) -> bool {
+    pub(super) fn is_fixed(&self, value: &Value<'a>) -> bool {
         match value {
             Value::Record(record) => self.things[record.thing].role <= Role::Constant,
             Value::List(items) => items.iter().all(|it| self.is_fixed(it)),
             Value::Python(object) => !matches!(**object, Object::Instance(..) | Object::Dict(_) | Object::Spread(_)),
-            other => matches!(other, Value::Int(_) | Value::Null | Value::Real(_)),
+            Value::Int(node) => self.trace.algebra.is_static(self.trace[*node].form),
+            other => matches!(other, Value::Null | Value::Real(_)),
         }
     }
 

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::object::Object;
-use crate::eval::flow::value::{Ty, Value};
+use crate::eval::flow::value::{Record, Ty, Value};
 use crate::eval::flow::{Flow, NodeKind};
 use crate::source::Span;
-use crate::symbolic::{Atom, Form};
+use crate::symbolic::{Atom, Form, Role};
 
 /// How many conditions one value may hang on.
 const MAX_CHOICES: usize = 4;
@@ -33,6 +33,9 @@ impl<'a> Flow<'a, '_> {
                 let ty = [x, y].into_iter().filter_map(|it| self.trace[*it].ty).max_by_key(|it| it.bits);
                 Value::Int(self.node(form, NodeKind::Choice(*x, *y), ty, self.site))
             }
+            (Value::Record(x), Value::Record(y)) if x.thing == y.thing && self.things[x.thing].role == Role::Opaque => {
+                self.merge_attributes(condition, x, y)
+            }
             (Value::Record(x), Value::Record(y)) if x.thing == y.thing => return None,
             (Value::Record(_), Value::Record(_)) if is_tensor(a) || is_tensor(b) => self.merge_tensors(condition, a, b),
             (Value::Record(_), Value::Int(_)) | (Value::Int(_), Value::Record(_)) if !is_tensor(a) && !is_tensor(b) => {
@@ -47,9 +50,21 @@ impl<'a> Flow<'a, '_> {
                 self.new_slot(both, Ty::Unknown);
                 Object::Dict(self.slots.len() - 1).value()
             }
-            _ if choices(a) + choices(b) >= MAX_CHOICES => Value::Void,
+            _ if choices(a) + choices(b) >= MAX_CHOICES => self.unknown("one of many values", &[Value::Void]),
             _ => Value::Either(condition, Rc::new([a.clone(), b.clone()])),
         })
+    }
+
+    /// Code that reads an attribute or a key which was never set fails, so the side that sets it counts.
+    fn merge_attributes(&mut self, condition: Form, x: &Record<'a>, y: &Record<'a>) -> Value<'a> {
+        let mut merged = x.clone();
+        for (key, theirs) in &y.fields {
+            match merged.fields.iter_mut().find(|it| it.0 == *key) {
+                Some(own) => own.1 = self.nested(Value::Void, |it| it.merge(condition, &own.1, theirs)),
+                None => merged.fields.push((*key, theirs.clone())),
+            }
+        }
+        Value::Record(merged.into())
     }
 
     /// The terms that both sides have stay outside the choice, where the rules can see them.

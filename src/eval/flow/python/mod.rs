@@ -32,7 +32,7 @@ pub(super) use object::Object;
 
 use super::things::ThingId;
 use super::value::Value;
-use super::{Declared, Flow, Library, TensorId, Trace};
+use super::{Declared, Flow, Library, NodeId, TensorId, Trace};
 use crate::ir::{Decl, Expr, Name};
 use crate::source::{FileId, Span};
 use crate::symbolic::Form;
@@ -85,6 +85,10 @@ pub(super) struct State<'a, 'l> {
     contiguous: FxHashSet<ThingId>,
     /// How many items each parameter turned out to have.
     lengths: FxHashMap<ThingId, usize>,
+    /// When each tensor that stands in for others is `None`.
+    absent: FxHashMap<ThingId, Form>,
+    /// The number of elements of each tensor whose rank is not known.
+    counts: FxHashMap<TensorId, NodeId>,
     views: FxHashMap<TensorId, views::View<'a>>,
     /// The tensors that are one of two, by a condition.
     merged: FxHashMap<TensorId, (Form, [TensorId; 2])>,

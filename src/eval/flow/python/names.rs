@@ -65,7 +65,19 @@ impl<'a> Flow<'a, '_> {
         let is_none = |it: &&Decl| matches!(&it.head().detail, Detail::Variable(it) if matches!(it.init.exprs(), [] | [Expr { kind: ExprKind::Null, .. }]));
         let chosen = decls.iter().rfind(is_sure).filter(|it| !is_none(it)).or(decls.iter().find(|it| !is_none(it)));
         let value = match chosen {
-            Some(decl) => Some(self.outside_code(scope, |it| it.definition(decl))),
+            Some(decl) => {
+                // `kernel = wrap(kernel)` starts from the definition before it.
+                let rebinds = |it: &Decl| {
+                    it.kind == DeclKind::Variable && it.words().iter().filter(|it| **it == name).count() > 1
+                };
+                let last = decls.iter().position(|it| it.id() == decl.id()).unwrap_or(0);
+                let first = decls[..=last].iter().rposition(|it| !rebinds(it)).unwrap_or(0);
+                decls[first..=last].iter().fold(None, |_, decl| {
+                    let value = Some(self.outside_code(Rc::clone(&scope), |it| it.definition(decl)));
+                    self.python.globals.insert((module, name), value.clone());
+                    value
+                })
+            }
             // One that starts as `None` is set later.
             None if !decls.is_empty() => Some(self.unknown(name.as_str(), &[])),
             None => self.through_stars(module, name),

@@ -136,6 +136,9 @@ impl<'a> Flow<'a, '_> {
             let up = self.py_ceiling(a, b, span);
             return self.py_operate(BinaryOp::Sub, zero, up, span);
         }
+        if let Some(rows) = (op == BinaryOp::Div).then(|| self.rows_of(a, b, span)).flatten() {
+            return rows;
+        }
         let is_mask = |it: NodeId| self.trace[it].ty == Some(BOOL);
         if matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr) && (is_mask(a) || is_mask(b)) {
             let [x, y] = [a, b].map(|it| self.trace.algebra.truth(self.trace[it].form));
@@ -270,9 +273,10 @@ impl<'a> Flow<'a, '_> {
         self.trace.algebra.constant(FIRST_LABEL + index as i128)
     }
 
-    fn is_none(&mut self, value: &Value<'a>) -> Form {
+    pub(super) fn is_none(&mut self, value: &Value<'a>) -> Form {
         let present = match value {
             Value::Null => Form::ZERO,
+            Value::Record(record) if let Some(&absent) = self.python.absent.get(&record.thing) => return absent,
             Value::Record(record) if self.things[record.thing].tensor.is_some_and(|it| self.trace[it].made) => {
                 Form::ONE
             }

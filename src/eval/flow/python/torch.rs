@@ -3,10 +3,10 @@
 use super::object::{Callable, Object};
 use crate::eval::flow::things::ThingId;
 use crate::eval::flow::value::{Pointer, Ty, Value};
-use crate::eval::flow::{Flow, NodeId, NodeKind, Tensor, TensorId};
+use crate::eval::flow::{Flow, Meaning, NodeId, NodeKind, Tensor, TensorId};
 use crate::ir::BinaryOp;
 use crate::source::Span;
-use crate::symbolic::{Form, IntType, Role};
+use crate::symbolic::{Form, IntType, Interval, Role};
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn py_tensor(&mut self, value: &Value<'a>) -> TensorId {
@@ -53,7 +53,10 @@ impl<'a> Flow<'a, '_> {
             let after = self.rank_of(tensor).map(|rank| place + 1..rank).or((axis < 0).then_some(axis + 1..0));
             after.filter(|_| self.trace[tensor].dense).map_or(own, |axes| self.product_of_sizes(tensor, axes, span))
         });
-        self.node(self.trace[stride].form, NodeKind::Convert { from: stride, destination: false }, None, span)
+        let asked =
+            self.node(self.trace[stride].form, NodeKind::Convert { from: stride, destination: false }, None, span);
+        self.trace.strides.insert(asked, (tensor, axis));
+        asked
     }
 
     fn product_of_sizes(&mut self, tensor: TensorId, axes: std::ops::Range<i64>, span: Span) -> NodeId {
@@ -69,9 +72,44 @@ impl<'a> Flow<'a, '_> {
         if let Some(rank) = self.rank_of(tensor) {
             return Some(self.product_of_sizes(tensor, 0..rank, span));
         }
-        let count = self.tensor_word("tensor_count", std::slice::from_ref(value), span)?;
-        let count = self.number(&count, span);
-        Some(self.with_width(count, None))
+        let shaped = self.shaped(tensor);
+        if let Some(&known) = self.python.counts.get(&shaped) {
+            return Some(known);
+        }
+        // The last sizes, where they are known, are factors of it.
+        let is_known = |axis: &i64| self.trace[shaped].sizes.iter().any(|it| it.0 == *axis);
+        let first = (1..).map(|it: i64| -it).take_while(is_known).last();
+        let count = match first {
+            Some(first) => {
+                let rows =
+                    self.parameter(&format!("{}.shape[:{first}].numel()", self.trace[shaped].name), &Ty::Unknown, span);
+                let (rows, row) = (self.py_number(&rows, span), self.product_of_sizes(tensor, first..0, span));
+                self.operate(BinaryOp::Mul, rows, row, span)
+            }
+            None => {
+                let count = self.tensor_word("tensor_count", std::slice::from_ref(value), span)?;
+                self.number(&count, span)
+            }
+        };
+        let count = self.with_width(count, None);
+        Some(*self.python.counts.entry(shaped).or_insert(count))
+    }
+
+    /// `x.numel() // x.size(-1)` leaves nothing over, even if the count was asked for before the size.
+    pub(super) fn rows_of(&mut self, count: NodeId, row: NodeId, span: Span) -> Option<NodeId> {
+        let algebra = &self.trace.algebra;
+        let Meaning::Count(tensor) = self.trace.meaning(algebra.as_symbol(self.trace[count].form)?) else {
+            return None;
+        };
+        let is_own = |&atom: &Form| self.trace[tensor].sizes.iter().any(|it| self.trace[it.1].form == atom);
+        let [term] = &algebra.summands(self.trace[row].form)[..] else { return None };
+        if term.factor != 1 || term.atoms.is_empty() || !term.atoms.iter().all(is_own) {
+            return None;
+        }
+        let name =
+            format!("{} // {}", algebra.spell(self.trace[count].form), algebra.spell_operand(self.trace[row].form));
+        let rows = self.meant(name.clone(), name, Role::Input, Meaning::Other, Interval::NATURAL, IntType::I64);
+        Some(self.node(self.trace[rows].form, NodeKind::Leaf, None, span))
     }
 
     /// A pointer to a tensor's first element.
@@ -198,6 +236,9 @@ impl<'a> Flow<'a, '_> {
         let (value, merged) =
             self.make_tensor(Tensor { name, dense, shaped_like, rank, ..Tensor::default() }, self.site);
         self.tensor_mut(merged).made = made;
+        let [a, b] = [a, b].map(|it| self.is_none(it));
+        let absent = self.trace.algebra.select(condition, a, b);
+        self.note_absence(&value, absent);
         let depth = |it: &TensorId| {
             std::iter::successors(Some(self.shaped(*it)), |it| {
                 self.python.merged.get(it)?.1.map(|it| self.shaped(it)).into_iter().max()
@@ -208,6 +249,12 @@ impl<'a> Flow<'a, '_> {
             self.python.merged.insert(merged, (condition, both));
         }
         value
+    }
+
+    fn note_absence(&mut self, tensor: &Value<'a>, condition: Form) {
+        if let Value::Record(record) = tensor {
+            self.python.absent.insert(record.thing, condition);
+        }
     }
 
     /// What a decorator passes on in place of an argument.
@@ -224,6 +271,8 @@ impl<'a> Flow<'a, '_> {
                     self.trace[tensor].span,
                 );
                 self.tensor_mut(id).made = made;
+                let absent = self.is_none(&value);
+                self.note_absence(&copy, absent);
                 copy
             }
             Value::Record(record) => {
