@@ -46,7 +46,7 @@ impl<'a> Cover<'a> {
                 outcome.judged.extend(others.into_iter().cloned());
                 outcome.entered.extend(through.iter().flat_map(|it| &it.entered));
             } else {
-                outcome.judged.push(narrowed(own, &others));
+                outcome.judged.push(narrowed(own, &others, entry.function.name == "backward"));
             }
         }
     }
@@ -116,7 +116,8 @@ fn is_hunch(finding: &Finding) -> bool {
 }
 
 /// A launch with only the findings that some caller shows too, or cannot be followed far enough to rule out.
-fn narrowed(mut own: Judged, callers: &[&Judged]) -> Judged {
+/// What autograd hands to a `backward` does not depend on who called `forward`.
+fn narrowed(mut own: Judged, callers: &[&Judged], is_autograd: bool) -> Judged {
     let places = |finding: &Finding| finding.related.iter().map(|it| it.span).chain([finding.span]).collect::<Vec<_>>();
     let checks = own.checks.clone();
     let stands = |finding: &Finding| {
@@ -137,6 +138,7 @@ fn narrowed(mut own: Judged, callers: &[&Judged]) -> Judged {
     {
         match callers.iter().flat_map(|it| &it.findings).find(|it| it.same_cause(finding) && !it.pedantic) {
             Some(shown) => finding.clone_from(shown),
+            None if callers.is_empty() && is_autograd => {}
             None => (finding.pedantic, finding.confidence) = (true, Confidence::Low),
         }
     }

@@ -18,6 +18,8 @@ pub struct Question {
     pub path: PathId,
     /// What must hold besides the guards of the path.
     pub conditions: Vec<Form>,
+    /// What is taken for granted. Like a guard, it may move any input off its first value.
+    pub given: Vec<Form>,
     /// The formulas that must have a value.
     pub forms: Vec<Form>,
     /// The inputs that may take awkward values. Any other keeps the first ordinary value that is legal, since it may be
@@ -68,6 +70,7 @@ impl Case<'_, '_> {
 
     /// Looks for a legal point at which the question's conditions and `goal` hold.
     pub fn ask_for(&mut self, question: &Question, goal: &mut dyn FnMut(&Trace<'_>, &Point) -> bool) -> Answer {
+        let given = [question.given.clone(), self.entered_ranges(question)].concat();
         let (trace, algebra) = (&*self.trace, &self.trace.algebra);
         let core: Vec<Form> = question.forms.iter().chain(&question.conditions).copied().collect();
         if let Some(reason) = core.iter().find_map(|&it| self.obstacle(it)) {
@@ -75,7 +78,7 @@ impl Case<'_, '_> {
         } else if self.steps == 0 {
             return Answer::Unknown("the search ran past its budget".into());
         }
-        let (mut symbols, guards, mut doubt) = self.slice(question, &core);
+        let (mut symbols, guards, mut doubt) = self.slice(question, &core, given);
         if question.whole {
             symbols.retain(|&it| algebra.role(it) != Role::Axis);
         }
@@ -108,7 +111,7 @@ impl Case<'_, '_> {
         let per_thread = [per_thread, question.conditions.clone()].concat();
         let mut threads = Search::new(algebra, axes, &per_thread);
         let (mut tried, mut witness, start) = (0, None, algebra.work());
-        Search::new(algebra, inputs, &per_launch).find(&Point::default(), 2, QUESTION_WORK, &mut |point| {
+        let mut shows = |point: &Point| {
             tried += 1;
             // Ranges rule out most points at once.
             let known = |atom| {
@@ -122,7 +125,27 @@ impl Case<'_, '_> {
                 witness = threads.find(point, 0, THREAD_WORK, &mut |point| goal(trace, point));
             }
             witness.is_some()
-        });
+        };
+        let varied: Vec<&Vec<i128>> =
+            inputs.iter().filter(|it| question.varied.contains(&it.0)).map(|it| &it.1).collect();
+        let found =
+            Search::new(algebra, inputs.clone(), &per_launch).find(&Point::default(), 2, QUESTION_WORK, &mut shows);
+        // Several sizes may have to be large at once, which changing one or two at a time is slow to reach.
+        for &value in varied
+            .first()
+            .filter(|_| found.is_none() && varied.len() > 1)
+            .into_iter()
+            .flat_map(|it| it.iter())
+            .filter(|&&it| it > 16 && (it % 2 == 1 || !question.values.is_empty()))
+        {
+            let alike = inputs
+                .iter()
+                .map(|it| if question.varied.contains(&it.0) { (it.0, vec![value], false) } else { it.clone() })
+                .collect();
+            if Search::new(algebra, alike, &per_launch).find(&Point::default(), 0, THREAD_WORK, &mut shows).is_some() {
+                break;
+            }
+        }
         self.steps = self.steps.saturating_sub(algebra.work() - start + 500);
         let unresolved = symbols.iter().find(|&&it| {
             algebra.role(it) == Role::Unresolved
@@ -150,6 +173,18 @@ impl Case<'_, '_> {
         }
     }
 
+    /// The conditions under which the launch and the loops on the way run at all.
+    fn entered_ranges(&mut self, question: &Question) -> Vec<Form> {
+        let guards: Vec<_> = self.trace.path(question.path).map(|it| *it.1).filter(|_| !question.whole).collect();
+        let first = |guard: crate::eval::flow::Guard| {
+            let GuardKind::Range(axis) = guard.kind else { return None };
+            let entered =
+                self.trace.algebra.substitute(guard.condition, &|it| (it == Atom::Symbol(axis)).then_some(Form::ZERO));
+            Some(entered).filter(|&it| it != Form::ONE && self.axes(it).is_empty() && self.obstacle(it).is_none())
+        };
+        guards.into_iter().filter_map(first).collect()
+    }
+
     /// Whether a symbol is in the length of a Triton block, which any power of two may be.
     pub fn is_tile_size(&self, symbol: Symbol, path: PathId) -> bool {
         let is_lane =
@@ -173,7 +208,12 @@ impl Case<'_, '_> {
     }
 
     /// The symbols that a question is about, the guards that bear on them, and any doubt that those leave.
-    fn slice(&self, question: &Question, core: &[Form]) -> (Vec<Symbol>, Vec<Form>, Option<String>) {
+    fn slice(
+        &self,
+        question: &Question,
+        core: &[Form],
+        mut open: Vec<Form>,
+    ) -> (Vec<Symbol>, Vec<Form>, Option<String>) {
         let algebra = &self.trace.algebra;
         let mut symbols: Vec<Symbol> =
             core.iter().flat_map(|&it| algebra.symbols(it)).chain(&question.varied).copied().collect();
@@ -184,7 +224,7 @@ impl Case<'_, '_> {
             .copied()
             .filter(|it| question.varied.contains(it) || algebra.role(*it) == Role::Axis)
             .collect();
-        let (mut open, mut doubt) = (Vec::new(), None);
+        let mut doubt = None;
         for (_, guard) in self.trace.path(question.path) {
             // An unknown value that owes nothing to the question, such as an option, may be anything in a test of its own.
             let is_aside = |&it: &Symbol| {
@@ -197,7 +237,9 @@ impl Case<'_, '_> {
                     && algebra.symbols(guard.condition).iter().any(|it| decisive.contains(it))
                     && !algebra.atoms_in(guard.condition).iter().any(compared)
             };
-            if let Some(reason) = self.obstacle(guard.condition).filter(|_| !is_free()) {
+            if question.whole && algebra.has(guard.condition, Role::Axis) && self.trace.is_python {
+                continue;
+            } else if let Some(reason) = self.obstacle(guard.condition).filter(|_| !is_free()) {
                 // An unknown loop or launch size narrows its own axis, and nothing else.
                 let matters = |it: Symbol| {
                     decisive.contains(&it)

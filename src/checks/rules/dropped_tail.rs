@@ -113,8 +113,8 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
         .flat_map(|it| [it.index, it.extent])
         .chain([claim.index, claim.extent])
         .collect();
-    let conditions = running(case);
-    let question = Question { path: access.path, forms, conditions, varied, whole: true, ..Question::default() };
+    let given = running(case);
+    let question = Question { path: access.path, forms, given, varied, whole: true, ..Question::default() };
     let covered = |trace: &Trace<'_>, point: &Point| {
         let reach = reach(trace, access.path, claim.index, point)?;
         // A loop that tests the index itself ends where it means to, and can only step over something.

@@ -6,7 +6,7 @@ use super::value::{BOOL, Place, Pointer, Record, Ty, Value};
 use super::{Flow, Meaning, Node, NodeId, NodeKind};
 use crate::ir::{BinaryOp, Name};
 use crate::source::Span;
-use crate::symbolic::{Form, Function, IntType, Interval, Role};
+use crate::symbolic::{Algebra, Atom, Form, Function, IntType, Interval, Role};
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn node(&mut self, form: Form, kind: NodeKind, ty: Option<IntType>, span: Span) -> NodeId {
@@ -173,7 +173,7 @@ impl<'a> Flow<'a, '_> {
         let algebra = &mut self.trace.algebra;
         let form = match op {
             Add => algebra.add(x, y),
-            Sub => algebra.sub(x, y),
+            Sub => remainder(algebra, x, y).unwrap_or_else(|| algebra.sub(x, y)),
             Mul => algebra.mul(x, y),
             Div => algebra.apply(Function::Div, x, y),
             Rem => algebra.apply(Function::Rem, x, y),
@@ -351,4 +351,14 @@ impl<'a> Flow<'a, '_> {
         }
         Value::Record(Rc::new(Record { thing, ty: x.ty.clone(), fields }))
     }
+}
+
+/// `whole - part` as a remainder, if the part is `whole / n * n` and the whole differs between threads.
+fn remainder(algebra: &mut Algebra, whole: Form, part: Form) -> Option<Form> {
+    let [term] = &algebra.summands(part)[..] else { return None };
+    term.atoms.iter().find_map(|&atom| {
+        let Atom::Apply(Function::Div, top, by) = algebra.as_atom(atom)? else { return None };
+        (top == whole && algebra.has(whole, Role::Axis) && algebra.mul(atom, by) == part)
+            .then(|| algebra.apply(Function::Rem, whole, by))
+    })
 }

@@ -1,9 +1,10 @@
 //! `wrong-stride`: an index is multiplied by an extent, or by the stride of another axis or another tensor.
 //!
 //! What a stride should be is known from the extents of the other indices (`extents`), from the tensor that it was taken
-//! from (`tensors`), from the rest of the address (`parts`), or from how the kernel names and uses its strides elsewhere (`peers`).
+//! from (`tensors`), from the rest of the address (`parts`), or from how the kernel names and uses its strides elsewhere (`labels`, `peers`).
 
 mod extents;
+mod labels;
 mod parts;
 mod peers;
 mod tensors;
@@ -86,10 +87,14 @@ pub fn check(case: &mut Case<'_, '_>) {
         .map(|it| it.span)
         .collect();
     for indexed in all.iter().filter(|it| !crossed.iter().any(|span| span.overlaps(it.access.span))) {
-        let suspect = tensors::suspect(case, indexed)
+        let suspect = tensors::suspect(case, indexed, &all)
             .or_else(|| extents::suspect(case, indexed))
             .or_else(|| parts::suspect(case, indexed, &all))
-            .or_else(|| peers::suspect(case, indexed, &all));
+            .or_else(|| {
+                // What a tensor's own sizes bear out needs no names.
+                let is_open = !tensors::is_borne_out(case, indexed);
+                is_open.then(|| labels::suspect(case, indexed, &all).or_else(|| peers::suspect(case, indexed, &all)))?
+            });
         suspect.into_iter().for_each(|it| judge(case, &indexed.access, it));
     }
 }

@@ -4,7 +4,7 @@ use super::{Indexed, Suspect, law};
 use crate::checks::Verdict;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::digits::Digit;
-use crate::eval::flow::{Meaning, NodeId, NodeKind, Passed, TensorId};
+use crate::eval::flow::{Meaning, NodeId, NodeKind, Parameter, Passed, TensorId};
 use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::Form;
@@ -15,14 +15,15 @@ pub struct Stride {
     pub owner: TensorId,
     pub axis: i64,
     pub form: Form,
-    /// Its parameter.
+    /// Its parameter, and the argument for that.
     pub span: Span,
+    pub argument: Span,
 }
 
-pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
+pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> Option<Suspect> {
     let tensor = case.trace[indexed.access.buffer].tensor?;
     indexed.digits.iter().find_map(|digit| {
-        let mut suspect = of_digit(case, indexed, tensor, digit)?;
+        let mut suspect = of_digit(case, indexed, all, tensor, digit)?;
         suspect.conditions.extend(
             digit.extent.filter(|&it| case.obstacle(it).is_none()).map(|it| case.trace.algebra.less(Form::ONE, it)),
         );
@@ -42,7 +43,7 @@ pub fn stride_at(case: &Case<'_, '_>, node: NodeId, span: Span) -> Option<Stride
         Some(Meaning::Stride(owner, axis)) => (owner, axis),
         _ => asked?,
     };
-    Some(Stride { owner, axis: from_first(case, owner, axis), form, span })
+    Some(Stride { owner, axis: from_first(case, owner, axis), form, span, argument: span })
 }
 
 fn from_first(case: &Case<'_, '_>, tensor: TensorId, axis: i64) -> i64 {
@@ -56,21 +57,25 @@ pub fn passed(case: &Case<'_, '_>) -> Vec<(String, Stride)> {
         .current()
         .into_iter()
         .flat_map(|it| &it.parameters)
-        .flat_map(|it| it.values.iter().map(|value| (value, it.span)));
-    let stride = |((name, value), span): (&(String, Passed), Span)| {
+        .flat_map(|it| it.values.iter().map(move |value| (value, it)));
+    let stride = |((name, value), parameter): (&(String, Passed), &Parameter)| {
         let Passed::Int(node) = value else { return None };
-        Some((name.clone(), stride_at(case, *node, span)?))
+        Some((name.clone(), Stride { argument: parameter.argument, ..stride_at(case, *node, parameter.span)? }))
     };
     values.filter_map(stride).collect()
 }
 
 /// The stride that an index is multiplied by.
-fn used(case: &Case<'_, '_>, indexed: &Indexed, digit: &Digit) -> Option<Stride> {
-    let span = indexed.access.span;
+pub fn used(case: &Case<'_, '_>, indexed: &Indexed, digit: &Digit) -> Option<Stride> {
+    let span = Some(indexed.access.span).filter(|_| case.trace.algebra.summands(digit.stride).len() == 1)?;
     let by_meaning = case.inputs(digit.stride).into_iter().find_map(|it| match case.trace.meaning(it) {
-        Meaning::Stride(owner, axis) => {
-            Some(Stride { owner, axis: from_first(case, owner, axis), form: case.trace.algebra.form_of(it), span })
-        }
+        Meaning::Stride(owner, axis) => Some(Stride {
+            owner,
+            axis: from_first(case, owner, axis),
+            form: case.trace.algebra.form_of(it),
+            span,
+            argument: span,
+        }),
         _ => None,
     });
     let axes = case.axes(digit.index);
@@ -109,9 +114,43 @@ fn axis_of(case: &Case<'_, '_>, indexed: &Indexed, tensor: TensorId, digit: &Dig
     axes.next().filter(|_| axes.next().is_none())
 }
 
-fn of_digit(case: &mut Case<'_, '_>, indexed: &Indexed, tensor: TensorId, digit: &Digit) -> Option<Suspect> {
-    let (all, axis) = (passed(case), axis_of(case, indexed, tensor, digit));
-    let wanted = |axis: i64| all.iter().map(|it| it.1).find(|it| it.owner == tensor && it.axis == axis);
+/// Whether all but one of the indices run over the very axes whose strides they take.
+pub fn is_borne_out(case: &Case<'_, '_>, indexed: &Indexed) -> bool {
+    let Some(tensor) = case.trace[indexed.access.buffer].tensor else { return false };
+    let taken = |digit: &Digit| {
+        used(case, indexed, digit)
+            .map(|it| it.owner == tensor && axis_of(case, indexed, tensor, digit) == Some(it.axis))
+    };
+    let outcomes: Vec<bool> = indexed.digits.iter().filter_map(taken).collect();
+    outcomes.contains(&true) && outcomes.iter().filter(|it| !**it).count() <= 1
+}
+
+/// A stride of `tensor` that only the buffer of `other` is stepped through by.
+fn exchanged(case: &mut Case<'_, '_>, all: &[Indexed], tensor: TensorId, other: TensorId) -> Option<Stride> {
+    let taken_by = |user: TensorId| {
+        let accesses = all.iter().filter(|it| case.trace[it.access.buffer].tensor == Some(user));
+        accesses
+            .flat_map(|it| it.digits.iter().filter_map(|digit| used(case, it, digit)))
+            .filter(|it| it.owner == tensor)
+            .map(|it| it.axis)
+            .collect::<Vec<_>>()
+    };
+    let (own, theirs) = (taken_by(tensor), taken_by(other));
+    passed(case)
+        .into_iter()
+        .map(|it| it.1)
+        .find(|it| it.owner == tensor && theirs.contains(&it.axis) && !own.contains(&it.axis))
+}
+
+fn of_digit(
+    case: &mut Case<'_, '_>,
+    indexed: &Indexed,
+    all: &[Indexed],
+    tensor: TensorId,
+    digit: &Digit,
+) -> Option<Suspect> {
+    let (strides, axis) = (passed(case), axis_of(case, indexed, tensor, digit));
+    let wanted = |axis: i64| strides.iter().map(|it| it.1).find(|it| it.owner == tensor && it.axis == axis);
     let is_idle = |case: &Case<'_, '_>, form: Form| {
         let uses = |offset: NodeId| {
             case.inputs(form).iter().all(|&it| case.trace.algebra.mentions(case.trace[offset].form, it))
@@ -132,6 +171,14 @@ fn of_digit(case: &mut Case<'_, '_>, indexed: &Indexed, tensor: TensorId, digit:
                 wanted.span,
                 format!("although the index runs over axis {axis} of `{name}`"),
             ))
+        }
+        (Some(taken), _)
+            if taken.owner != tensor
+                && let Some(wanted) = exchanged(case, all, tensor, taken.owner) =>
+        {
+            let reason =
+                format!("although that is a stride of `{}`, which takes this one", case.trace[taken.owner].name);
+            Some(Suspect::new(taken.form, wanted.form, wanted.span, reason))
         }
         (Some(taken), _) if taken.owner != tensor && !case.trace[taken.owner].dense => {
             let other = case.trace[taken.owner].clone();
@@ -166,7 +213,9 @@ fn of_digit(case: &mut Case<'_, '_>, indexed: &Indexed, tensor: TensorId, digit:
                 ..Suspect::new(taken.form, inner, case.trace[tensor].span, reason)
             })
         }
-        (None, Some(axis)) if case.trace[tensor].checked.is_none() && !case.trace[tensor].dense => {
+        (None, Some(axis))
+            if case.trace[tensor].checked.is_none() && !case.trace[tensor].dense && !case.trace[tensor].allocated =>
+        {
             let wanted = wanted(axis).filter(|it| is_idle(case, it.form))?;
             let reason = "which is passed for that axis and reaches no address".into();
             Some(Suspect {

@@ -11,8 +11,13 @@ use crate::ir::{Builtin, Decl, DeclKind, ExprKind, Name, Param};
 use crate::source::Span;
 use crate::symbolic::{Interval, Role};
 
-/// A default of this size or more that is a power of two is a tile size.
 const SMALLEST_TILE: i64 = 16;
+
+/// A tile size is tried at its default, at half of that and at twice that. Other values seldom compile.
+fn names_tile(name: &str) -> bool {
+    ["block", "chunk", "tile", "split"].iter().any(|it| name.to_lowercase().contains(it))
+        || name.len() == 2 && name.starts_with('B')
+}
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn start_at(&mut self, entry: &Entry<'a>) {
@@ -114,7 +119,9 @@ impl<'a> Flow<'a, '_> {
         match default {
             _ if gathers_keywords(param) => return self.new_dict(Vec::new(), None),
             _ if name == "ctx" => return self.instance(None, name, Role::Input),
-            Some(ExprKind::Int(size, Builtin::Void)) if *size >= SMALLEST_TILE && size.count_ones() == 1 => {
+            Some(ExprKind::Int(size, Builtin::Void))
+                if *size >= SMALLEST_TILE && size.count_ones() == 1 && names_tile(name) =>
+            {
                 let sizes = [*size, size / 2, size.saturating_mul(2)].map(i128::from);
                 return Value::Int(self.setting(param.name, &sizes, param.span));
             }

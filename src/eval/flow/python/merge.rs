@@ -50,6 +50,10 @@ impl<'a> Flow<'a, '_> {
                 self.new_slot(both, Ty::Unknown);
                 Object::Dict(self.slots.len() - 1).value()
             }
+            (Value::Either(first, x), Value::Either(second, y)) if first == second => Value::Either(
+                *first,
+                Rc::new([0, 1].map(|side| self.nested(Value::Void, |it| it.merge(condition, &x[side], &y[side])))),
+            ),
             _ if choices(a) + choices(b) >= MAX_CHOICES => self.unknown("one of many values", &[Value::Void]),
             _ => Value::Either(condition, Rc::new([a.clone(), b.clone()])),
         })
