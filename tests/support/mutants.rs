@@ -107,7 +107,7 @@ fn findings(scratch: &Scratch, paths: &BTreeSet<&str>) -> Vec<Seen> {
 /// A mutant is caught by a default finding of the right rule that has a place in its function and was not there before.
 /// A width mutant may be caught by a pedantic one, which in C++ must be on its line: in Triton a cast comes lines before
 /// the product.
-fn catches<'s>(kind: &Kind, mutant: &Mutant, findings: &'s [Seen]) -> BTreeSet<(&'s str, &'s str, usize)> {
+fn catches<'s>(kind: &Kind, mutant: &Mutant, findings: &'s [Seen]) -> Vec<(&'s str, &'s str, usize)> {
     let by_line = kind.is_width() && !mutant.path.ends_with(".py");
     let at = |(path, lines): &(String, Range<usize>)| {
         *path == mutant.path
@@ -137,9 +137,13 @@ fn survivors<'m>(scratch: &Scratch, mut waiting: Vec<(&'m Kind, &'m Mutant)>) ->
         }
         let after = findings(scratch, &originals.keys().copied().collect());
         originals.iter().for_each(|(path, text)| scratch.write(path, text));
-        survivors.extend(
-            round.into_iter().filter(|(kind, it)| catches(kind, it, &after).is_subset(&catches(kind, it, &before))),
-        );
+        let survives = |(kind, mutant): &(&Kind, &Mutant)| {
+            let [old, new] = [&before, &after].map(|it| catches(kind, mutant, it));
+            new.iter().all(|place| {
+                new.iter().filter(|it| *it == place).count() <= old.iter().filter(|it| *it == place).count()
+            })
+        };
+        survivors.extend(round.into_iter().filter(survives));
     }
     survivors
 }

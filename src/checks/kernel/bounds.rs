@@ -31,6 +31,8 @@ pub struct Reach {
 pub struct Ranges<'p> {
     point: &'p Point,
     known: Vec<(Atom, Interval)>,
+    /// Sums of several axes that a guard keeps below zero, such as the tile that a persistent block is at.
+    sums: Vec<Form>,
 }
 
 impl Case<'_, '_> {
@@ -114,7 +116,7 @@ impl<'p> Ranges<'p> {
     /// Bounds each axis by the guards of a path that `counts`, from the outermost in. A symbol that has no value at the
     /// point is any natural number.
     pub fn new(trace: &Trace<'_>, path: PathId, point: &'p Point, counts: impl Fn(GuardKind) -> bool) -> Ranges<'p> {
-        let mut ranges = Ranges { point, known: Vec::new() };
+        let mut ranges = Ranges { point, known: Vec::new(), sums: Vec::new() };
         let guards: Vec<_> = trace.path(path).map(|it| it.1).filter(|it| counts(it.kind)).collect();
         for guard in guards.into_iter().rev() {
             let Some(Atom::Negative(difference)) = trace.algebra.as_atom(guard.condition) else { continue };
@@ -129,6 +131,8 @@ impl<'p> Ranges<'p> {
                 }
             };
             narrowed.into_iter().for_each(|atom| ranges.narrow(trace, atom, difference));
+            let axes = trace.algebra.symbols(difference).iter().filter(|&&it| trace.algebra.role(it) == Role::Axis);
+            ranges.sums.extend((axes.count() > 1 && matches!(guard.kind, GuardKind::Range(_))).then_some(difference));
         }
         ranges
     }
@@ -155,8 +159,58 @@ impl<'p> Ranges<'p> {
             (None, Atom::Symbol(symbol)) => {
                 Some(self.point.get(symbol).map_or(Interval::NATURAL, |it| Interval::new(it, it)))
             }
+            (None, Atom::Apply(function @ (Function::Div | Function::Rem), top, by)) if !self.sums.is_empty() => {
+                let (top, by) = (self.of_sum(trace, top), self.of(trace, by).single().filter(|&it| it > 0)?);
+                (top.least >= 0).then(|| {
+                    Interval::new(0, if function == Function::Div { top.most / by } else { top.most.min(by - 1) })
+                })
+            }
             _ => None,
         })
+    }
+
+    /// The range of a formula that may hold a multiple of one of the guarded sums.
+    pub fn of_sum(&self, trace: &Trace<'_>, form: Form) -> Interval {
+        let (algebra, plain) = (&trace.algebra, self.of(trace, form));
+        let Some(own) = self.digits(trace, form) else { return plain };
+        let through = |&sum: &Form| {
+            let (theirs, start) = self.digits(trace, sum)?;
+            let factor_of = |atom: Form| own.0.iter().find(|it| it.0 == atom).map_or(0, |it| it.1);
+            let scale = theirs.first().map(|it| factor_of(it.0) / it.1).filter(|&it| it > 0)?;
+            theirs.iter().all(|it| it.1.checked_mul(scale) == Some(factor_of(it.0))).then_some(())?;
+            let mut rest = own.0.iter().filter(|it| theirs.iter().all(|shared| shared.0 != it.0));
+            rest.try_fold(scale.checked_mul(-1 - start)?.checked_add(own.1)?, |most, it| {
+                most.checked_add(it.1.max(0).checked_mul(self.of(trace, it.0).most)?)
+            })
+        };
+        let guarded = self
+            .sums
+            .iter()
+            .filter(|&&it| algebra.symbols(it).iter().any(|&it| algebra.mentions(form, it)))
+            .filter_map(through);
+        Interval::new(plain.least, guarded.fold(plain.most, i128::min).max(plain.least))
+    }
+
+    /// A formula at the point, as atoms that differ between threads with their factors, and the rest.
+    fn digits(&self, trace: &Trace<'_>, form: Form) -> Option<(Vec<(Form, i128)>, i128)> {
+        let algebra = &trace.algebra;
+        let (mut digits, mut start): (Vec<(Form, i128)>, i128) = (Vec::new(), 0);
+        for term in algebra.summands(form) {
+            let (moving, fixed): (Vec<Form>, Vec<Form>) =
+                term.atoms.iter().partition(|&&it| algebra.has(it, Role::Axis));
+            let factor = fixed
+                .iter()
+                .try_fold(term.factor, |product, &it| product.checked_mul(algebra.value(it, self.point)?))?;
+            match (&moving[..], digits.iter_mut().find(|it| moving.contains(&it.0))) {
+                ([], _) => start = start.checked_add(factor)?,
+                ([_], Some(digit)) => digit.1 = digit.1.checked_add(factor)?,
+                ([atom], None) => digits.push((*atom, factor)),
+                _ => return None,
+            }
+        }
+        digits.retain(|it| it.1 != 0);
+        digits.sort_by_key(|it| it.1);
+        Some((digits, start))
     }
 
     /// Whether some loop or launch on the path runs no times.
@@ -166,23 +220,7 @@ impl<'p> Ranges<'p> {
 
     /// An upper estimate of what an index covers: its atoms are taken to be independent, and to fill their ranges.
     pub fn reach(&self, trace: &Trace<'_>, index: Form) -> Option<Reach> {
-        let algebra = &trace.algebra;
-        let (mut digits, mut start): (Vec<(Form, i128)>, i128) = (Vec::new(), 0);
-        for term in algebra.summands(index) {
-            let (moving, fixed): (Vec<Form>, Vec<Form>) =
-                term.atoms.iter().partition(|&&it| algebra.has(it, Role::Axis));
-            let factor = fixed
-                .iter()
-                .try_fold(term.factor, |product, &it| product.checked_mul(algebra.value(it, self.point)?))?;
-            match (&moving[..], digits.iter_mut().find(|it| moving.contains(&it.0))) {
-                ([], _) => start += factor,
-                ([_], Some(digit)) => digit.1 += factor,
-                ([atom], None) => digits.push((*atom, factor)),
-                _ => return None,
-            }
-        }
-        digits.retain(|it| it.1 != 0);
-        digits.sort_by_key(|it| it.1);
+        let (digits, start) = self.digits(trace, index)?;
         let step = digits.first().map(|it| it.1).filter(|it| (1..1 << 60).contains(it))?;
         let mut reach = Reach { gap: None, end: start + step, padded_end: 0 };
         for (atom, factor) in digits {
@@ -191,6 +229,9 @@ impl<'p> Ranges<'p> {
             reach.end = reach.end.saturating_add(factor * most);
             reach.padded_end = reach.end.max(start + factor * (most + 1));
         }
+        let guarded = Some(self.of_sum(trace, index).most.saturating_add(step))
+            .filter(|&it| !self.sums.is_empty() && it < reach.end);
+        guarded.into_iter().for_each(|it| (reach.end, reach.padded_end) = (it, it));
         Some(if self.is_empty() { Reach { gap: None, end: 0, padded_end: 0 } } else { reach })
     }
 }

@@ -1,6 +1,7 @@
 //! The search for witnesses: values that the code's own checks admit, and that show a fault.
 
 use super::Case;
+use super::bounds::Bound;
 use crate::checks::Verdict;
 use crate::eval::flow::{GuardKind, Meaning, PathId, Trace};
 use crate::source::Span;
@@ -151,6 +152,7 @@ impl Case<'_, '_> {
             algebra.role(it) == Role::Unresolved
                 && core.iter().chain(&per_thread).any(|&form| algebra.mentions(form, it))
                 && !self.is_tile_size(it, question.path)
+                && !self.sizes_shared_loop(it, question.path)
                 && (core.iter().any(|&form| algebra.mentions(form, it)) || !self.only_sizes_grid(it, question.path))
         });
         doubt = doubt.or(unresolved.map(|&it| format!("cannot find `{}`", algebra.name(it))));
@@ -173,16 +175,35 @@ impl Case<'_, '_> {
         }
     }
 
-    /// The conditions under which the launch and the loops on the way run at all.
+    /// The conditions under which some thread passes each bound on the way: no grid, loop or mask is empty.
     fn entered_ranges(&mut self, question: &Question) -> Vec<Form> {
-        let guards: Vec<_> = self.trace.path(question.path).map(|it| *it.1).filter(|_| !question.whole).collect();
-        let first = |guard: crate::eval::flow::Guard| {
-            let GuardKind::Range(axis) = guard.kind else { return None };
-            let entered =
-                self.trace.algebra.substitute(guard.condition, &|it| (it == Atom::Symbol(axis)).then_some(Form::ZERO));
-            Some(entered).filter(|&it| it != Form::ONE && self.axes(it).is_empty() && self.obstacle(it).is_none())
+        let bounds = if question.whole { Vec::new() } else { self.bounds(question.path) };
+        let first = |bound: Bound| {
+            let shift = self.trace.algebra.constant(bound.shift);
+            Some(self.trace.algebra.less(shift, bound.extent))
+                .filter(|&it| it != Form::ONE && self.obstacle(it).is_none())
         };
-        guards.into_iter().filter_map(first).collect()
+        bounds.into_iter().filter_map(first).collect()
+    }
+
+    /// Whether a symbol says how many blocks share a loop, which works for any number of them.
+    pub fn sizes_shared_loop(&self, symbol: Symbol, path: PathId) -> bool {
+        let (trace, algebra) = (&*self.trace, &self.trace.algebra);
+        let ranges = || {
+            trace.path(path).filter_map(|it| {
+                if let GuardKind::Range(axis) = it.1.kind { Some((axis, it.1.condition)) } else { None }
+            })
+        };
+        let is_shared = |block: Symbol| {
+            ranges().any(|it| {
+                trace.meaning(it.0) == Meaning::Counter
+                    && algebra.mentions(it.1, block)
+                    && algebra.mentions(it.1, symbol)
+            })
+        };
+        ranges().any(|it| {
+            matches!(trace.meaning(it.0), Meaning::Block(_)) && algebra.mentions(it.1, symbol) && is_shared(it.0)
+        })
     }
 
     /// Whether a symbol is in the length of a Triton block, which any power of two may be.

@@ -79,7 +79,7 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     let law = format!("`{}` covers `{}`", case.name(claim.index), case.name(claim.extent));
     let mut varied = case.inputs(claim.extent);
     // A value that also scales the index is a tile size, and not what the tiles are counted for.
-    if varied.iter().any(|&it| !case.trace.algebra.mentions(claim.index, it)) {
+    if varied.iter().any(|&it| !case.trace.algebra.mentions(claim.index, it)) && !case.trace.is_python {
         varied.retain(|&it| !case.trace.algebra.mentions(claim.index, it));
     }
     let related = case.equals(&varied, access.path);
@@ -149,7 +149,11 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     let points = case.round_points(access.path, &question.forms, claim.extent);
     let is_rounding = case.runs_to(access.path, claim.index, claim.extent, &points);
     let mut scales = case.inputs(claim.index);
-    scales.retain(|&it| !case.is_tile_size(it, access.path) && !case.divides_axis(claim.index, it));
+    scales.retain(|&it| {
+        !case.is_tile_size(it, access.path)
+            && !case.divides_axis(claim.index, it)
+            && !case.sizes_shared_loop(it, access.path)
+    });
     let is_loaded = case.trace.algebra.has(claim.extent, Role::Data)
         && limits.iter().filter(|it| case.is_stated(it)).count() + usize::from(!own_loop) > 1;
     if !is_rounding

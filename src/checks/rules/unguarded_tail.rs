@@ -226,7 +226,7 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     let [last, index] =
         [last, claim.index].map(|it| claim.divisor.map_or(it, |by| algebra.apply(Function::Div, it, by)));
     let mut conditions = vec![algebra.less(last, index), algebra.less(Form::ZERO, claim.extent)];
-    conditions.extend(past_allocation(case, access));
+    conditions.extend(past_allocation(case, access, claim.extent));
     let tiles: Vec<Form> = case
         .trace
         .algebra
@@ -236,8 +236,8 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
         .collect();
     let mut varied = case.inputs(claim.extent);
     varied.retain(|&it| !tiles.iter().any(|&tile| case.trace.algebra.mentions(tile, it)));
-    // A value that also scales the index is a tile size, unless the tile is made to fit it.
-    if varied.iter().any(|&it| !case.trace.algebra.mentions(claim.index, it)) || !case.trace.is_python {
+    // A value that also scales the index is a tile size. In Python, the tile is often made to fit the extent.
+    if !case.trace.is_python {
         varied.retain(|&it| !case.trace.algebra.mentions(claim.index, it));
     }
     // A guard that tests the wrong index may have to be wide open.
@@ -273,7 +273,7 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
 }
 
 /// Where the size of the buffer is known, the condition that the access ends outside it. A padded buffer needs no guard.
-fn past_allocation(case: &mut Case<'_, '_>, access: &Access) -> Option<Form> {
+fn past_allocation(case: &mut Case<'_, '_>, access: &Access, extent: Form) -> Option<Form> {
     let buffer = case.trace[access.buffer].clone();
     let size = match (buffer.extent, buffer.tensor.map(|it| case.trace[it].clone())) {
         (Some(extent), _) => case.trace[extent].form,
@@ -285,6 +285,8 @@ fn past_allocation(case: &mut Case<'_, '_>, access: &Access) -> Option<Form> {
     };
     let end = case.trace.algebra.add(case.trace[access.offset].form, access.width);
     // With several rows, only the last one ends outside; a size that rounds nothing up is not padded.
-    let rounds = case.trace.algebra.atoms_in(size).iter().any(|it| !matches!(it, Atom::Symbol(_)));
+    let (algebra, inputs) = (&case.trace.algebra, case.equals(&case.inputs(extent), access.path));
+    let is_of_extent = |form: Form| inputs.is_empty() || inputs.iter().any(|&it| algebra.mentions(form, it));
+    let rounds = algebra.atoms_in(size).iter().any(|it| it.operands().any(is_of_extent));
     rounds.then(|| case.trace.algebra.less(size, end))
 }

@@ -65,6 +65,12 @@ impl<'a> Flow<'a, '_> {
         let Some(last) = member.segments.last() else { return Place::default() };
         let arguments = last.args.as_ref().map(|it| self.template_arguments(it));
         self.site = self.here(span);
+        if last.name == "operator()"
+            && matches!(self.type_at(object), Ty::Of(_))
+            && let Value::Closure(lambda, scope) = self.load(object)
+        {
+            return Place::Temporary(self.call_closure(lambda, &scope, &arguments.unwrap_or_default(), args, span));
+        }
         let key = format!(".{}", last.name);
         let found = self.methods(object, last.name, arguments.as_deref());
         if let Some(found) = found.filter(|_| !self.meaning(&key, args.len()).is_some_and(|it| it.1))
@@ -83,7 +89,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn call_place(&mut self, target: &Place<'a>, args: &[Argument<'a>], span: Span) -> Place<'a> {
         let result = match self.load(target) {
             Value::Functions(found) => self.call_overloads(&found, args, span),
-            Value::Closure(lambda, scope) => Some(Place::Temporary(self.call_closure(lambda, &scope, args, span))),
+            Value::Closure(lambda, scope) => Some(Place::Temporary(self.call_closure(lambda, &scope, &[], args, span))),
             Value::Either(condition, both) => Some(Place::Temporary(self.branch(condition, span, &mut |it, first| {
                 let result = it.call_place(&Place::Temporary(both[usize::from(!first)].clone()), args, span);
                 it.load(&result)
@@ -365,10 +371,11 @@ impl<'a> Flow<'a, '_> {
         &mut self,
         lambda: &'a Lambda,
         outer: &Rc<Scope<'a>>,
+        arguments: &[Entity<'a>],
         args: &[Argument<'a>],
         span: Span,
     ) -> Value<'a> {
-        let scope = self.bind_call(outer, &lambda.template, given(&lambda.template, &[]), &lambda.params, args).0;
+        let scope = self.bind_call(outer, &lambda.template, given(&lambda.template, arguments), &lambda.params, args).0;
         let (by_reference, site) = (std::mem::replace(&mut self.control.by_reference, false), self.here(span));
         let value = self.within(scope, |it| it.region(Exit::Return, it.slots.len(), |it| it.statements(&lambda.body)));
         (self.control.by_reference, self.site) = (by_reference, site);
@@ -392,7 +399,7 @@ impl<'a> Flow<'a, '_> {
             match (value, place) {
                 (Value::Closure(lambda, scope), _) => {
                     let (path, live) = (self.control.path, self.control.live);
-                    self.call_closure(lambda, scope, &[], span);
+                    self.call_closure(lambda, scope, &[], &[], span);
                     (self.control.path, self.control.live) = (path, live);
                 }
                 (Value::Pointer(pointer), _) => {
