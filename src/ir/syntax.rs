@@ -173,6 +173,9 @@ pub enum Operator {
     In,
 }
 
+/// `yield item` is a call of this name.
+pub const YIELD: &str = "yield";
+
 /// Marks `**map` in a call, and is the type of the parameter that gathers keywords.
 pub const KEYWORDS: &str = "**";
 

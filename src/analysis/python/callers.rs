@@ -17,15 +17,24 @@ const MAX_USERS: usize = 6;
 const MAX_ROOTS: usize = 6;
 
 impl<'a> Cover<'a> {
-    /// The functions in other files that may launch a kernel.
+    /// The functions that name a kernel, in its file and in others.
     pub fn launchers(&self, kernel: &Entry<'_>) -> Vec<Entry<'a>> {
-        let users = self
-            .users(kernel.function.span.file, kernel.function.name)
-            .into_iter()
-            .filter(|_| kernel.around.is_empty());
-        let mut found: Vec<Entry<'a>> = users.flat_map(|it| self.naming(it, kernel.function.name)).collect();
-        found.retain(|it| self.own_text(it).any(|text| holds_any(text, &self.packs.python.launches)));
-        found
+        let (file, name) = (kernel.function.span.file, kernel.function.name);
+        let users = if kernel.around.is_empty() { self.users(file, name) } else { Vec::new() };
+        std::iter::once(file)
+            .chain(users)
+            .flat_map(|it| self.naming(it, name))
+            .filter(|it| !it.function.traits.kernel || self.may_launch(it) || !self.has_index(it))
+            .take(MAX_ROOTS)
+            .collect()
+    }
+
+    pub fn may_launch(&self, entry: &Entry<'a>) -> bool {
+        self.own_text(entry).any(|text| holds_any(text, &self.packs.python.launches))
+    }
+
+    fn has_index(&self, entry: &Entry<'a>) -> bool {
+        self.own_text(entry).any(|text| holds_any(text, &self.packs.python.indices))
     }
 
     /// Drops the findings that every caller rules out, and binds through the callers what could not be bound without.
@@ -127,7 +136,8 @@ fn narrowed(mut own: Judged, callers: &[&Judged], is_autograd: bool) -> Judged {
                 .any(|it| it.law == law && it.verdict == Verdict::Violated && places(finding).contains(&it.span))
         };
         let shows = |caller: &&Judged| {
-            caller.findings.iter().any(|it| it.same_cause(finding) && !it.pedantic)
+            // With more to go on, a rule may place the same fault elsewhere.
+            caller.findings.iter().any(|it| it.rules == finding.rules && !it.pedantic)
                 || caller.checks.iter().any(|it| !it.verdict.is_decided() && broken(&it.law))
         };
         finding.pedantic || callers.is_empty() || callers.iter().any(shows)

@@ -44,7 +44,16 @@ pub fn check(
     let is_open = |all: &Outcome, kernel: &Entry<'_>| !all.entered.contains(&kernel.function.span);
     for kernel in &kernels {
         let launchers = if is_open(&all, kernel) { cover.launchers(kernel) } else { Vec::new() };
-        launchers.iter().for_each(|it| add(&mut all, &cover.launched(it)));
+        launchers
+            .iter()
+            .filter(|it| it.function.span.file != file && cover.may_launch(it))
+            .for_each(|it| add(&mut all, &cover.launched(it)));
+        // Some hand the kernel to a helper that launches whatever it is given.
+        for launcher in &launchers {
+            if is_open(&all, kernel) {
+                add(&mut all, &cover.run(launcher, Start::LaunchesOf(kernel.function)));
+            }
+        }
     }
     // A helper stands before the kernel that calls it, and is best judged through that.
     for kernel in kernels.into_iter().rev() {

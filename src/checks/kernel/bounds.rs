@@ -39,11 +39,18 @@ impl Case<'_, '_> {
     /// The upper bounds on a path, innermost first.
     pub fn bounds(&mut self, path: PathId) -> Vec<Bound> {
         let guards: Vec<_> = self.trace.path(path).map(|it| *it.1).collect();
-        let algebra = &mut self.trace.algebra;
+        let Trace { algebra, origins, .. } = &mut *self.trace;
         let bound = |guard: crate::eval::flow::Guard| {
             let Atom::Negative(difference) = algebra.as_atom(guard.condition)? else { return None };
             let (index, rest) = algebra.split_axes(difference);
-            let rises = index != Form::ZERO && algebra.summands(index).iter().all(|it| it.factor > 0);
+            // The lanes of a block rise even where the blocks are taken from the last to the first.
+            let is_lane = |&atom: &Form| {
+                algebra.as_symbol(atom).and_then(|it| origins.get(&it)).is_some_and(|it| it.0 == Meaning::Lane)
+            };
+            let (lanes, others): (Vec<_>, Vec<_>) =
+                algebra.summands(index).into_iter().partition(|it| it.atoms.iter().any(is_lane));
+            let rises =
+                index != Form::ZERO && if lanes.is_empty() { &others } else { &lanes }.iter().all(|it| it.factor > 0);
             let limit = Some(algebra.scale(rest, -1)).filter(|_| rises)?;
             let shift = if algebra.as_constant(limit).is_some() { 0 } else { -algebra.constant_term(limit) };
             Some(Bound { index, shift, extent: algebra.shift(limit, shift), kind: guard.kind, span: guard.span })
@@ -61,11 +68,8 @@ impl Case<'_, '_> {
         algebra.symbols(form).iter().copied().filter(|&it| algebra.role(it) == Role::Axis).collect()
     }
 
-    /// Whether a symbol is in what an index divides an axis by, as when one number is split into several indices.
-    pub fn divides_axis(&self, index: Form, symbol: Symbol) -> bool {
-        let algebra = &self.trace.algebra;
-        let splits = |atom: &Atom| matches!(*atom, Atom::Apply(Function::Div | Function::Rem, top, by) if algebra.has(top, Role::Axis) && algebra.mentions(by, symbol));
-        algebra.atoms_in(index).iter().any(splits)
+    pub fn has_lane(&self, form: Form) -> bool {
+        self.axes(form).iter().any(|&it| self.trace.meaning(it) == Meaning::Lane)
     }
 
     /// The values that an address grows with, without end, each with what it is divided by on the way.

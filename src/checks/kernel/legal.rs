@@ -179,7 +179,8 @@ impl Case<'_, '_> {
     fn entered_ranges(&mut self, question: &Question) -> Vec<Form> {
         let bounds = if question.whole { Vec::new() } else { self.bounds(question.path) };
         let first = |bound: Bound| {
-            let shift = self.trace.algebra.constant(bound.shift);
+            let shift = Some(self.trace.algebra.constant(bound.shift))
+                .filter(|_| self.trace.algebra.summands(bound.index).iter().all(|it| it.factor > 0))?;
             Some(self.trace.algebra.less(shift, bound.extent))
                 .filter(|&it| it != Form::ONE && self.obstacle(it).is_none())
         };
@@ -211,6 +212,13 @@ impl Case<'_, '_> {
         let is_lane =
             |kind: GuardKind| matches!(kind, GuardKind::Range(axis) if self.trace.meaning(axis) == Meaning::Lane);
         self.trace.path(path).any(|it| is_lane(it.1.kind) && self.trace.algebra.mentions(it.1.condition, symbol))
+    }
+
+    /// A tile size that is not known may be chosen to divide the extent, unless a mask shows that it is not.
+    pub fn doubt_unknown_tile(&self, forms: &[Form], witnessed: &mut Witnessed) {
+        if forms.iter().any(|&it| self.trace.algebra.has(it, Role::Unresolved)) {
+            witnessed.doubt.get_or_insert("the size of a tile is not known".into());
+        }
     }
 
     /// Whether all that a symbol does is to say how many blocks there are, as a number of multiprocessors does.
@@ -299,8 +307,18 @@ impl Case<'_, '_> {
             .is_some_and(|it| it.block.iter().any(|&it| algebra.as_symbol(self.trace[it].form) == Some(symbol)));
         match (algebra.role(symbol), self.trace.meaning(symbol)) {
             _ if let Some(values) = self.trace.settings.get(&symbol) => values.clone(),
-            (Role::Axis, _) if question.values.is_empty() => vec![0, 1],
-            (Role::Axis, _) => vec![0, algebra.own_range(algebra.form_of(symbol)).most.min(1 << 22)],
+            (Role::Axis, _) => {
+                // An axis that is split into several indices takes a few steps to move the outer ones.
+                let is_split =
+                    |atom: &Atom| matches!(atom, Atom::Apply(Function::Div, top, _) if algebra.mentions(*top, symbol));
+                let further = if atoms.iter().any(is_split) { &[2, 4, 16][..] } else { &[] };
+                let second = if question.values.is_empty() {
+                    1
+                } else {
+                    algebra.own_range(algebra.form_of(symbol)).most.min(1 << 22)
+                };
+                [&[0, second], further].concat()
+            }
             (_, Meaning::SizeOf) => vec![4, 2, 1, 8],
             (_, Meaning::Flag) | (Role::Opaque, _) => vec![1, 0],
             (_, Meaning::Address(_)) => vec![1 << 20],

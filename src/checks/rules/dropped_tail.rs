@@ -149,11 +149,18 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     let points = case.round_points(access.path, &question.forms, claim.extent);
     let is_rounding = case.runs_to(access.path, claim.index, claim.extent, &points);
     let mut scales = case.inputs(claim.index);
-    scales.retain(|&it| {
-        !case.is_tile_size(it, access.path)
-            && !case.divides_axis(claim.index, it)
-            && !case.sizes_shared_loop(it, access.path)
-    });
+    if case.trace.is_python {
+        let factors: Vec<Form> = case.trace.algebra.summands(claim.index).into_iter().flat_map(|it| it.atoms).collect();
+        let is_tile = |form: Form| bounds.iter().any(|it| it.extent == form && !case.is_stated(it));
+        scales.retain(|&it| {
+            factors.contains(&case.trace.algebra.form_of(it))
+                && !is_tile(case.trace.algebra.form_of(it))
+                && !case.sizes_shared_loop(it, access.path)
+        });
+    }
+    if claim.stated.is_none() {
+        case.doubt_unknown_tile(&question.forms, &mut witnessed);
+    }
     let is_loaded = case.trace.algebra.has(claim.extent, Role::Data)
         && limits.iter().filter(|it| case.is_stated(it)).count() + usize::from(!own_loop) > 1;
     if !is_rounding

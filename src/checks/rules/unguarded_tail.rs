@@ -9,7 +9,7 @@ use crate::checks::kernel::draft::{Draft, verb};
 use crate::checks::kernel::legal::Question;
 use crate::checks::{Confidence, Related, Verdict};
 use crate::contracts::Rule;
-use crate::eval::flow::{Access, GuardKind, Meaning, Mode, Space};
+use crate::eval::flow::{Access, GuardKind, Meaning, Mode, NodeId, Space};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Role};
 
@@ -39,9 +39,10 @@ pub fn check(case: &mut Case<'_, '_>) {
     let mut stated: Vec<(Bound, Access)> = Vec::new();
     for access in &accesses {
         for bound in case.bounds(access.path) {
-            let is_new = stated
-                .iter()
-                .all(|it| (it.0.index, it.0.extent, it.1.buffer) != (bound.index, bound.extent, access.buffer));
+            let is_new = stated.iter().all(|it| {
+                (it.0.index, it.0.shift, it.0.extent, it.1.buffer)
+                    != (bound.index, bound.shift, bound.extent, access.buffer)
+            });
             if is_new
                 && bound.kind == GuardKind::Branch
                 && !case.inputs(bound.extent).is_empty()
@@ -58,6 +59,7 @@ pub fn check(case: &mut Case<'_, '_>) {
             stated.iter().filter_map(|(bound, peer)| from_peer(case, access, &own, bound, peer)).collect();
         claims.extend(from_launch(case, access));
         claims.extend(own.iter().filter_map(|bound| from_first_lane(case, access, bound)));
+        claims.dedup_by_key(|it| (it.index, it.extent, it.confidence));
         for claim in claims {
             let count = case.findings.len();
             check_claim(case, access, &own, &claim);
@@ -88,11 +90,22 @@ fn indexed_by(case: &mut Case<'_, '_>, access: &Access, index: Form) -> Option<O
     if case.multiple(case.trace[access.offset].form, index).is_some() {
         return Some(None);
     }
-    case.growing_parts(access).into_iter().find(|it| it.1.is_some() && case.trace[it.0].form == index).map(|it| it.1)
+    let parts = case.growing_parts(access);
+    // The start of a block may be in the address for another reason too.
+    let mut is_index = |(node, divisor): &(NodeId, Option<Form>)| {
+        let form = case.trace[*node].form;
+        if divisor.is_some() {
+            form == index
+        } else {
+            case.has_lane(index) && case.trace.algebra.split_axes(form).0 == index
+        }
+    };
+    parts.into_iter().find(|it| is_index(it)).map(|it| it.1)
 }
 
 /// The guard that another access has.
 fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bound, peer: &Access) -> Option<Claim> {
+    let bound = &in_own_loop(case, own, bound, peer);
     let axes = case.axes(bound.index);
     let overlaps = |case: &Case<'_, '_>, form: Form| case.axes(form).iter().any(|it| axes.contains(it));
     // An access with a guard of its own, or in the `else` of this one, knows what it is doing.
@@ -117,14 +130,35 @@ fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bo
     let evidence = (format!("`{}` is guarded here", case.buffer_name(peer.buffer)), bound.span);
     let believable = sized_for_it || (spans_grid && !sized_otherwise) || (same_place && access.mode == Mode::Read);
     let confidence = if sized_for_it { Confidence::High } else { Confidence::Medium };
+    // A later part of a block counts only for an access that is as far in.
+    let index = case.trace.algebra.shift(bound.index, bound.shift);
+    let is_shifted = bound.shift > 0 && case.growing_parts(access).iter().any(|it| case.trace[it.0].form == index);
     believable.then_some(Claim {
-        index: bound.index,
+        index: if is_shifted { index } else { bound.index },
         divisor,
         extent: bound.extent,
         evidence,
         confidence,
         pedantic: false,
     })
+}
+
+/// A guard in another loop with the same range, as it would read in the loop of this access.
+fn in_own_loop(case: &mut Case<'_, '_>, own: &[Bound], bound: &Bound, peer: &Access) -> Bound {
+    let mut index = bound.index;
+    let limits = if case.has_lane(index) { case.limits(peer.path, index) } else { Vec::new() };
+    for theirs in limits.into_iter().filter(|it| !own.contains(it)) {
+        for ours in own.iter().filter(|it| (it.extent, it.shift) == (theirs.extent, theirs.shift)) {
+            let (GuardKind::Range(old), GuardKind::Range(new)) = (theirs.kind, ours.kind) else { continue };
+            let counts = [old, new].iter().all(|&it| case.trace.meaning(it) == Meaning::Counter);
+            let new = case.trace.algebra.form_of(new);
+            let renamed = |atom| (atom == Atom::Symbol(old)).then_some(new);
+            if counts && case.trace.algebra.substitute(theirs.index, &renamed) == ours.index {
+                index = case.trace.algebra.substitute(index, &renamed);
+            }
+        }
+    }
+    Bound { index, ..*bound }
 }
 
 /// The extent that the launch, a loop's count or a view was made for.
@@ -245,7 +279,14 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     varied.extend(own.iter().filter(tests_axis).filter(|_| case.trace.is_python).flat_map(|it| case.inputs(it.extent)));
     let answer =
         case.ask(&Question { path: access.path, conditions, forms: vec![claim.index], varied, ..Question::default() });
-    let Some(witnessed) = case.settle(law, access.span, answer) else { return };
+    let Some(mut witnessed) = case.settle(law, access.span, answer) else { return };
+    if case
+        .accesses
+        .iter()
+        .all(|it| case.trace.path(it.path).all(|it| it.1.span != claim.evidence.1 || it.1.kind != GuardKind::Branch))
+    {
+        case.doubt_unknown_tile(&[claim.index], &mut witnessed);
+    }
     let (extent, index, name) =
         (case.at(claim.extent, &witnessed.point), case.at(claim.index, &witnessed.point), case.name(claim.extent));
     let draft = Draft {

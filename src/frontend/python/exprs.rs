@@ -6,7 +6,8 @@ use tree_sitter::Node;
 
 use super::parse::{Fragment, children};
 use crate::ir::{
-    BinaryOp, Builtin, Expr, ExprKind, KEYWORDS, Lambda, Name, Operator, Param, Path, Stmt, StmtKind, TypeExpr, UnaryOp,
+    BinaryOp, Builtin, Expr, ExprKind, KEYWORDS, Lambda, Name, Operator, Param, Path, Stmt, StmtKind, TypeExpr,
+    UnaryOp, YIELD,
 };
 
 /// A longer string is a message, and no key.
@@ -85,6 +86,7 @@ impl Fragment<'_> {
                 let args = if list.kind() == "argument_list" { self.exprs(list) } else { vec![self.expr(list)] };
                 ExprKind::Call { callee: field("function")?, args }
             }
+            "yield" => ExprKind::Call { callee: Box::new(Expr::name(Name::new(YIELD), span)), args: self.exprs(node) },
             "keyword_argument" => ExprKind::Designated(Name::new(self.text(child("name")?)), field("value")?),
             "list_splat" | "list_splat_pattern" | "parenthesized_list_splat" => ExprKind::Expand(only()?),
             "dictionary_splat" => ExprKind::Designated(Name::new(KEYWORDS), only()?),

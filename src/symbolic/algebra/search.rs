@@ -20,13 +20,21 @@ struct Choice {
     varies: bool,
     /// The conditions whose last variable this is.
     closes: Vec<Form>,
-    /// Their numbers, as far as the search has needed them.
-    numbers: Vec<usize>,
+    /// Their numbers, as far as the search has needed them, each with the variables that it holds.
+    numbers: Vec<(usize, Levels)>,
+}
+
+/// A set of variables, by their places in the order. The last bit stands for all the later ones.
+type Levels = u128;
+
+fn level_bit(level: usize) -> Levels {
+    1 << level.min(127)
 }
 
 #[derive(PartialEq, Eq)]
 enum Reached {
-    Nothing,
+    /// With the earlier variables that are to blame. Changing any other cannot help.
+    Nothing(Levels),
     Legal,
     Goal,
 }
@@ -73,7 +81,7 @@ impl<'s> Search<'s> {
         for changes in 0..=changes.min(self.variables.iter().filter(|it| it.varies).count()) {
             match self.descend(0, changes, &mut point, goal) {
                 Reached::Goal => return Some(point),
-                Reached::Nothing => break,
+                Reached::Nothing(_) => break,
                 Reached::Legal => {}
             }
         }
@@ -91,12 +99,11 @@ impl<'s> Search<'s> {
             // A point with changes to spare was offered in an earlier round.
             return if changes == 0 && goal(point) { Reached::Goal } else { Reached::Legal };
         };
-        let (symbol, varies, mut reached) = (*symbol, *varies, Reached::Nothing);
+        let (symbol, varies, mut is_change, mut blamed) = (*symbol, *varies, false, 0);
         point.set(symbol, 0);
         // Boundaries cost more to find than most searches need, so they come last.
         let (count, mut boundaries, mut next) = (self.variables[level].candidates.len(), Vec::new(), 0);
         loop {
-            let is_change = reached == Reached::Legal;
             if is_change && (changes == 0 || !varies) {
                 break;
             } else if next == count {
@@ -107,27 +114,36 @@ impl<'s> Search<'s> {
             next += 1;
             self.algebra.work.set(self.algebra.work() + 1);
             point.set(symbol, value);
-            if self.is_legal(level, point) {
-                match self.descend(level + 1, changes - usize::from(is_change), point, goal) {
-                    Reached::Goal => return Reached::Goal,
-                    Reached::Legal => reached = Reached::Legal,
-                    Reached::Nothing => {}
+            if let Some(culprits) = self.broken(level, point) {
+                blamed |= culprits;
+                continue;
+            }
+            match self.descend(level + 1, changes - usize::from(is_change), point, goal) {
+                Reached::Goal => return Reached::Goal,
+                Reached::Legal => is_change = true,
+                Reached::Nothing(culprits) if culprits & level_bit(level) == 0 => {
+                    blamed = culprits;
+                    break;
                 }
+                Reached::Nothing(culprits) => blamed |= culprits,
             }
         }
         point.0.retain(|it| it.0 != symbol);
-        reached
+        if is_change { Reached::Legal } else { Reached::Nothing(blamed) }
     }
 
-    /// Whether the conditions that a variable closes hold, now that it is set.
-    fn is_legal(&mut self, level: usize, point: &Point) -> bool {
-        let Choice { closes, numbers, .. } = &mut self.variables[level];
+    /// The variables of the first condition that a variable closes and breaks, now that it is set.
+    fn broken(&mut self, level: usize, point: &Point) -> Option<Levels> {
         self.conditions.note_change(Some(level));
-        closes.iter().enumerate().all(|(index, &condition)| {
-            if index == numbers.len() {
-                numbers.push(self.conditions.add(condition));
+        (0..self.variables[level].closes.len()).find_map(|index| {
+            if index == self.variables[level].numbers.len() {
+                let condition = self.variables[level].closes[index];
+                let held = (0..=level).filter(|&it| self.algebra.mentions(condition, self.variables[it].symbol));
+                let number = (self.conditions.add(condition), held.fold(0, |all, it| all | level_bit(it)));
+                self.variables[level].numbers.push(number);
             }
-            self.conditions.value(numbers[index], point).is_some_and(|it| it != 0)
+            let (number, levels) = self.variables[level].numbers[index];
+            self.conditions.value(number, point).is_none_or(|it| it == 0).then_some(levels)
         })
     }
 

@@ -48,8 +48,8 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> O
     })
 }
 
-/// A stride of another tensor, if `a` and `b` are passed out of order and that tensor gives their labels the same two axes
-/// in order.
+/// A stride of another tensor, if `a` and `b` are passed out of order and other tensors twice give one of their labels
+/// the other one's axis.
 fn passed_otherwise(labelled: &[(String, Stride)], a: &Step, b: &Step) -> Option<Stride> {
     let has = |other: &Stride, label: &str, axis: i64| {
         labelled.iter().any(|it| it.1.owner == other.owner && it.0 == label && it.1.axis == axis)
@@ -59,7 +59,12 @@ fn passed_otherwise(labelled: &[(String, Stride)], a: &Step, b: &Step) -> Option
         .map(|it| it.1)
         .filter(|it| it.owner != a.stride.owner && a.stride.span.start > b.stride.span.start);
     let agrees = siblings.clone().any(|it| has(&it, &a.label, a.stride.axis) && has(&it, &b.label, b.stride.axis));
-    siblings.find(|it| !agrees && has(it, &a.label, b.stride.axis) && has(it, &b.label, a.stride.axis))
+    let votes = |it: &Stride| {
+        usize::from(it.axis == b.stride.axis && has(it, &a.label, it.axis))
+            + usize::from(it.axis == a.stride.axis && has(it, &b.label, it.axis))
+    };
+    let is_outvoted = !agrees && siblings.clone().map(|it| votes(&it)).sum::<usize>() > 1;
+    siblings.find(|it| is_outvoted && votes(it) > 0)
 }
 
 fn steps(case: &Case<'_, '_>, indexed: &Indexed, labelled: &[(String, Stride)]) -> Vec<Step> {

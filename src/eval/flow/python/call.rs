@@ -8,7 +8,7 @@ use crate::eval::flow::Flow;
 use crate::eval::flow::control::Exit;
 use crate::eval::flow::names::Scope;
 use crate::eval::flow::value::{Key, Value};
-use crate::ir::{Detail, Expr, ExprKind, KEYWORDS, Name, Param, SYNTAX_ERROR, StmtKind, TypeExpr};
+use crate::ir::{Detail, Expr, ExprKind, KEYWORDS, Name, Param, SYNTAX_ERROR, StmtKind, TypeExpr, YIELD};
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
 
@@ -24,6 +24,10 @@ impl<'a> Flow<'a, '_> {
         if let Some(word) = name.and_then(|it| it.as_str().strip_prefix("__")).filter(|_| self.library.is_pack(span)) {
             let values: Vec<Value<'a>> = self.py_arguments(args).positional.into_iter().map(|it| it.0).collect();
             return self.python_word(word, &values, self.site).unwrap_or_else(|| self.unknown(word, &values));
+        } else if name.is_some_and(|it| it == YIELD) {
+            let item = args.first().map(|it| self.py_value(it)).unwrap_or_default();
+            self.hand_to_consumer(item, span);
+            return Value::Null;
         } else if name.is_some_and(|it| it == "super") {
             return self.read_name(Name::new(SUPER), span);
         } else if let ExprKind::Member { object, member, .. } = &callee.kind
@@ -105,7 +109,7 @@ impl<'a> Flow<'a, '_> {
         // A function that takes long is given up, so that the code after it is still reached.
         let (mark, limit, was_live) = (self.mark(), self.limit, self.control.live);
         let is_aside = self.device.is_none()
-            && self.python.wanted.is_some_and(|wanted| self.stack.iter().any(|it| it.0.id() == wanted.id()));
+            && matches!(self.python.start, super::Start::Launches(wanted) if self.stack.iter().any(|it| it.0.id() == wanted.id()));
         let share = limit.saturating_sub(self.steps) * 7 / 8;
         self.limit = self.steps + if is_aside { share.min(HELPER_STEPS) } else { share };
         let (result, runs) =

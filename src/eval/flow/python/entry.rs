@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::call::gathers_keywords;
 use super::object::{Args, Binding, Callable, Class, Dialect, Given, Object, is_annotated, is_constexpr};
-use super::{Entry, ModuleId};
+use super::{Entry, ModuleId, Start};
 use crate::eval::flow::value::{BOOL, Ty, Value};
 use crate::eval::flow::{Flow, Meaning};
 use crate::ir::{Builtin, Decl, DeclKind, ExprKind, Name, Param};
@@ -73,7 +73,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn run_entry(&mut self, function: &Callable<'a>, decl: &'a Decl) {
-        if self.python.wanted.is_none() {
+        if matches!(self.python.start, Start::Kernel) {
             return self.run_unlaunched_kernel(function);
         }
         // Autograd calls `backward` with what `forward` has saved.

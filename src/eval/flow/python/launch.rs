@@ -2,33 +2,34 @@
 
 use std::rc::Rc;
 
-use super::ModuleId;
 use super::object::{Args, Callable, Dialect, Given, Object, is_annotated, is_constexpr};
 use super::pointers::pointer_parameters;
+use super::{ModuleId, Start};
 use crate::eval::flow::launch::Device;
 use crate::eval::flow::value::{BOOL, Ty, Value};
 use crate::eval::flow::{Flow, KERNEL_STEPS, Launch, NodeId, Parameter, Run};
 use crate::ir::{Decl, DeclKind, Name, Param};
 use crate::source::Span;
-use crate::symbolic::{Atom, Form, IntType, Role};
+use crate::symbolic::{Atom, Form, IntType, Interval, Role};
 
 /// A kernel is run once for each outcome of this many conditions on which its addresses hang.
 const MAX_SPLITS: usize = 2;
 
 impl<'a> Flow<'a, '_> {
-    pub(super) fn is_wanted(&mut self, span: Span) -> bool {
-        let is_own =
-            |wanted: &Decl| wanted.span.contains(span) && !wanted.members.iter().any(|it| it.span.contains(span));
-        !self.quiet
-            && self.control.live
-            && self.device.is_none()
-            && self.python.wanted.is_some_and(is_own)
-            && self.visit(span)
+    pub(super) fn is_wanted(&mut self, kernel: &Callable<'a>, span: Span) -> bool {
+        let wanted = match self.python.start {
+            Start::Launches(function) => {
+                function.span.contains(span) && !function.members.iter().any(|it| it.span.contains(span))
+            }
+            Start::LaunchesOf(wanted) => kernel.code.decl().is_some_and(|it| it.id() == wanted.id()),
+            Start::Kernel => false,
+        };
+        wanted && !self.quiet && self.control.live && self.device.is_none() && self.visit(span)
     }
 
     pub(super) fn launch_triton(&mut self, kernel: &Value<'a>, grid: &Given<'a>, args: Args<'a>, span: Span) {
         self.distribute(kernel, span, &mut |it, kernel| {
-            if let Some(kernel) = kernel.callable().filter(|_| it.is_wanted(span)) {
+            if let Some(kernel) = kernel.callable().filter(|kernel| it.is_wanted(kernel, span)) {
                 let (kernel, path) = (Callable { dialect: Dialect::Triton, ..kernel.clone() }, it.control.path);
                 let mut bound = it.bind_arguments(&kernel, args.clone());
                 let meta = it.tune(&kernel, &mut bound, span);
@@ -72,13 +73,58 @@ impl<'a> Flow<'a, '_> {
     /// Runs a kernel. Where a flag picks its addresses, as between fixed and ragged batches, each case is run by itself:
     /// no rule can read an index that is one of two.
     pub(super) fn run_split(&mut self, kernel: &Callable<'a>, launch: Launch, bound: &[Option<Given<'a>>]) {
-        let (mark, first) = (self.mark(), self.trace.accesses.len());
+        // What was used as a number is one.
+        let is_number = |it: &Value<'a>| matches!(it, Value::Record(record) if self.things[record.thing].number.is_some() && self.things[record.thing].role == Role::Opaque);
+        let numbers: Vec<bool> = bound.iter().map(|it| it.as_ref().is_some_and(|it| is_number(&it.0))).collect();
+        let number = |(given, is_number): (&Option<Given<'a>>, bool)| {
+            given.clone().map(|it| if is_number { (Value::Int(self.py_number(&it.0, it.1)), it.1) } else { it })
+        };
+        let bound: Vec<Option<Given<'a>>> = bound.iter().zip(numbers).map(number).collect();
+        let changes = self.lost_constants(kernel, &bound);
+        let (launch, bound) = self.launch_with(launch, &bound, &changes);
+        let (mark, first, bound) = (self.mark(), self.trace.accesses.len(), bound.as_slice());
         self.run_python_kernel(kernel, Some(launch), bound);
         let conditions = self.deciding_conditions(first, &launch);
         if !conditions.is_empty() && self.limit.saturating_sub(self.steps) > 2 * KERNEL_STEPS {
             self.rewind(&mark);
             self.run_cases(kernel, launch, bound, &conditions);
         }
+    }
+
+    /// The parts of `constexpr` arguments that could not be followed. A kernel is compiled for them, so each is as good
+    /// as a constant that is out of reach.
+    fn lost_constants(&mut self, kernel: &Callable<'a>, bound: &[Option<Given<'a>>]) -> Vec<(Atom, Form)> {
+        let mut changes: Vec<(Atom, Form)> = Vec::new();
+        for (param, given) in kernel.code.params().iter().zip(bound).filter(|it| is_constexpr(it.0)) {
+            let forms = given.iter().filter(|it| matches!(it.0, Value::Int(_))).flat_map(|it| self.forms_in(&it.0));
+            for symbol in forms.flat_map(|it| self.trace.algebra.symbols(it).to_vec()).collect::<Vec<_>>() {
+                if self.trace.algebra.role(symbol) == Role::Opaque
+                    && changes.iter().all(|it| it.0 != Atom::Symbol(symbol))
+                {
+                    let constant =
+                        self.trace.algebra.symbol(param.name.to_string(), Role::Unresolved, Interval::NATURAL, &[]).1;
+                    changes.push((Atom::Symbol(symbol), constant));
+                }
+            }
+        }
+        changes
+    }
+
+    fn launch_with(
+        &mut self,
+        launch: Launch,
+        bound: &[Option<Given<'a>>],
+        changes: &[(Atom, Form)],
+    ) -> (Launch, Vec<Option<Given<'a>>>) {
+        let bound = bound
+            .iter()
+            .map(|given| given.as_ref().map(|given| (self.rewritten(&given.0, changes), given.1)))
+            .collect();
+        let [grid, block] = [launch.grid, launch.block].map(|sizes| {
+            let sizes = self.rewritten(&Value::List(sizes.map(Value::Int).into()), changes);
+            self.triple(&sizes, launch.span)
+        });
+        (Launch { grid, block, ..launch }, bound)
     }
 
     fn run_cases(&mut self, kernel: &Callable<'a>, launch: Launch, bound: &[Option<Given<'a>>], conditions: &[Form]) {
@@ -92,15 +138,8 @@ impl<'a> Flow<'a, '_> {
             };
             let changes: Vec<(Atom, Form)> =
                 [(condition, holds), (opposite, !holds)].into_iter().filter_map(outcome).collect();
-            let bound: Vec<_> = bound
-                .iter()
-                .map(|given| given.as_ref().map(|given| (it.rewritten(&given.0, &changes), given.1)))
-                .collect();
-            let [grid, block] = [launch.grid, launch.block].map(|sizes| {
-                let sizes = it.rewritten(&Value::List(sizes.map(Value::Int).into()), &changes);
-                it.triple(&sizes, launch.span)
-            });
-            it.run_cases(kernel, Launch { grid, block, ..launch }, &bound, rest);
+            let (launch, bound) = it.launch_with(launch, bound, &changes);
+            it.run_cases(kernel, launch, &bound, rest);
             Value::Void
         });
     }

@@ -6,7 +6,7 @@ use super::stmt::{add_targets, assigned_names};
 use crate::eval::flow::control::Exit;
 use crate::eval::flow::value::{Key, Place, Record, Value};
 use crate::eval::flow::{Flow, GuardKind, Meaning, NodeId, NodeKind};
-use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind};
+use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind, YIELD};
 use crate::source::Span;
 use crate::symbolic::{Form, Function, Interval, Symbol};
 
@@ -30,6 +30,11 @@ struct Carried<'a> {
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn for_loop(&mut self, target: &'a Expr, range: &'a Expr, body: &'a Stmt) {
+        if self.calls_generator(range) {
+            self.python.consumers.push((target, body, std::rc::Rc::clone(&self.scope)));
+            self.py_value(range);
+            return drop(self.python.consumers.pop());
+        }
         let sequence = self.py_value(range);
         let bounds = if let Some(Object::Range(bounds)) = sequence.object() { Some(*bounds) } else { None };
         let listed =
@@ -49,6 +54,23 @@ impl<'a> Flow<'a, '_> {
                 }
             }
         });
+    }
+
+    fn calls_generator(&mut self, range: &'a Expr) -> bool {
+        let ExprKind::Call { callee, .. } = &range.kind else { return false };
+        let function = self.quietly(|it| it.py_value(callee));
+        let decl = function.callable().and_then(|it| it.code.decl()).filter(|it| !self.library.is_pack(it.span));
+        decl.is_some_and(|it| it.words().iter().any(|it| *it == YIELD))
+    }
+
+    /// Runs the body of the loop that asked a generator for its items.
+    pub(super) fn hand_to_consumer(&mut self, item: Value<'a>, span: Span) {
+        let Some((target, body, scope)) = self.python.consumers.pop() else { return };
+        self.within(std::rc::Rc::clone(&scope), |it| {
+            it.assign_to(target, item, span);
+            it.region(Exit::Continue, it.slots.len(), |it| it.statement(body));
+        });
+        self.python.consumers.push((target, body, scope));
     }
 
     pub(super) fn while_loop(&mut self, condition: &'a Expr, body: &'a Stmt) {
@@ -73,7 +95,15 @@ impl<'a> Flow<'a, '_> {
                 carried.iter_mut().for_each(|it| it.next = Some(flow.slots[it.slot].0.clone()));
             });
         }
-        let mut breaks = false;
+        let (mut breaks, mut count) = (false, count);
+        if let Header::Range(_, [start, stop, _], _) = header
+            && self.counts_down(header)
+        {
+            // The turns are the same in any order, and rules read an index best where it rises.
+            let last = self.trace.algebra.sub(self.trace[*start].form, self.trace[*stop].form);
+            let left = self.trace.algebra.sub(last, count);
+            count = self.trace.algebra.shift(left, -1);
+        }
         for round in 1..=MAX_ROUNDS {
             carried.iter_mut().for_each(|it| self.carry(it, counter, count));
             breaks = self.turn(header, body, counter);
@@ -133,6 +163,15 @@ impl<'a> Flow<'a, '_> {
                 let holds = self.py_condition(condition);
                 self.guard(holds, GuardKind::Range(counter), condition.span);
             }
+            Header::Range(target, [start, stop, _], span) if self.counts_down(header) => {
+                let one = self.literal(1, *span);
+                let rising = [
+                    self.py_operate(BinaryOp::Add, *stop, one, *span),
+                    self.py_operate(BinaryOp::Add, *start, one, *span),
+                    one,
+                ];
+                return self.turn(&Header::Range(target, rising, *span), body, counter);
+            }
             Header::Range(target, [start, stop, step], span) => {
                 let moved = self.advanced(*start, *step, self.trace.algebra.form_of(counter), *span);
                 let widest =
@@ -154,6 +193,10 @@ impl<'a> Flow<'a, '_> {
             breaks = it.has_left(Exit::Break);
         });
         breaks
+    }
+
+    fn counts_down(&self, header: &Header<'a>) -> bool {
+        matches!(header, Header::Range(_, [_, _, step], _) if self.known(&Value::Int(*step)) == Some(-1))
     }
 
     pub(super) fn is_falling(&self, step: NodeId) -> bool {

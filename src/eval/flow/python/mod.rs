@@ -30,10 +30,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use object::Object;
 
+use super::names::Scope;
 use super::things::ThingId;
 use super::value::Value;
 use super::{Declared, Flow, Library, NodeId, TensorId, Trace};
-use crate::ir::{Decl, Expr, Name};
+use crate::ir::{Decl, Expr, Name, Stmt};
 use crate::source::{FileId, Span};
 use crate::symbolic::Form;
 use object::Dialect;
@@ -60,11 +61,14 @@ pub struct Entry<'a> {
     pub function: &'a Decl,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub enum Start<'a> {
     /// Only the launches that are written in this function are run.
     Launches(&'a Decl),
+    /// Only the launches of this kernel are run.
+    LaunchesOf(&'a Decl),
     /// The entry is a kernel that has no launch.
+    #[default]
     Kernel,
 }
 
@@ -72,7 +76,9 @@ pub enum Start<'a> {
 pub(super) struct State<'a, 'l> {
     /// `None` while C++ is run.
     modules: Option<&'l dyn Modules<'a>>,
-    wanted: Option<&'a Decl>,
+    start: Start<'a>,
+    /// The loops that wait for a generator's items, each with its scope.
+    consumers: Vec<(&'a Expr, &'a Stmt, Rc<Scope<'a>>)>,
     dialect: Dialect,
     /// The module behind the namespace of each scope.
     homes: FxHashMap<Name, ModuleId>,
@@ -137,7 +143,7 @@ pub fn trace<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>)
     let library = Adapter(modules);
     let mut flow = Flow::new(&library, entry.function, Name::new(""));
     flow.python.modules = Some(modules);
-    flow.python.wanted = if let Start::Launches(function) = start { Some(function) } else { None };
+    flow.python.start = start;
     flow.trace.is_python = true;
     flow.start_at(entry);
     flow.trace
