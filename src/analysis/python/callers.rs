@@ -4,12 +4,12 @@ use super::cover::Cover;
 use super::functions::{functions, handle, own_text};
 use super::{holds_any, is_python};
 use crate::analysis::launches::{Mentions, Outcome, is_sample};
-use crate::checks::{Confidence, Finding, Judged, Verdict};
+use crate::checks::{Check, Confidence, Finding, Judged, Verdict};
 use crate::contracts::Rule;
 use crate::eval::flow::python::{Entry, Start};
 use crate::frontend::python::spellings;
 use crate::ir::{Name, SCRIPT};
-use crate::source::FileId;
+use crate::source::{FileId, Span};
 
 /// How many calls away callers are looked for, in how many files each time, and how many are run.
 const MAX_HOPS: usize = 4;
@@ -47,15 +47,16 @@ impl<'a> Cover<'a> {
         let through: Vec<Outcome> =
             self.roots(entry).iter().map(|it| self.run(it, Start::Launches(entry.function))).collect();
         for own in std::mem::take(&mut outcome.judged) {
-            let mut others: Vec<&Judged> = through.iter().flat_map(|it| &it.judged).collect();
-            others.retain(|it| it.span == own.span && !is_unbound(it));
-            if through.is_empty() || !needs_callers(&own) || others.is_empty() && is_unbound(&own) {
+            let reaches = |it: &&Judged| it.span == own.span && !is_unbound(it);
+            let runs = through.iter().map(|it| it.judged.iter().filter(reaches).collect::<Vec<_>>());
+            let callers: Vec<Vec<&Judged>> = runs.filter(|it| !it.is_empty()).collect();
+            if through.is_empty() || !needs_callers(&own) || callers.is_empty() && is_unbound(&own) {
                 outcome.judged.push(own);
             } else if is_unbound(&own) {
-                outcome.judged.extend(others.into_iter().cloned());
+                outcome.judged.extend(callers.into_iter().flatten().cloned());
                 outcome.entered.extend(through.iter().flat_map(|it| &it.entered));
             } else {
-                outcome.judged.push(narrowed(own, &others, entry.function.name == "backward"));
+                outcome.judged.push(narrowed(own, &callers, entry.function.name == "backward"));
             }
         }
     }
@@ -124,40 +125,60 @@ fn is_hunch(finding: &Finding) -> bool {
     finding.rules == [Rule::AssumedContiguous] && finding.confidence == Confidence::Low
 }
 
-/// A launch with only the findings that some caller shows too, or cannot be followed far enough to rule out.
-/// What autograd hands to a `backward` does not depend on who called `forward`.
-fn narrowed(mut own: Judged, callers: &[&Judged], is_autograd: bool) -> Judged {
-    let places = |finding: &Finding| finding.related.iter().map(|it| it.span).chain([finding.span]).collect::<Vec<_>>();
-    let checks = own.checks.clone();
-    let stands = |finding: &Finding| {
-        let broken = |law: &str| {
-            checks
+fn places(finding: &Finding) -> Vec<Span> {
+    finding.related.iter().map(|it| it.span).chain([finding.span]).collect()
+}
+
+/// Whether the runs of a launch through one caller pass the check that a finding broke, or never make its access. That a
+/// rule had nothing to say there is no evidence.
+fn rules_out(runs: &[&Judged], own: &Judged, finding: &Finding) -> bool {
+    let places = places(finding);
+    let broken = own.checks.iter().filter(|it| it.verdict == Verdict::Violated && places.contains(&it.span));
+    let again: Vec<&Check> = broken
+        .flat_map(|old| {
+            runs.iter().flat_map(|it| &it.checks).filter(|it| {
+                it.law == old.law || it.span == old.span && it.law.rsplit('`').next() == old.law.rsplit('`').next()
+            })
+        })
+        .collect();
+    let accesses: Vec<&Span> = own.accessed.iter().filter(|it| places.contains(it)).collect();
+    let is_dead = !accesses.is_empty() && runs.iter().all(|run| accesses.iter().all(|it| !run.accessed.contains(it)));
+    // With more to go on, a rule may place the same fault elsewhere.
+    let shows = runs
+        .iter()
+        .flat_map(|it| &it.findings)
+        .any(|it| it.rules == finding.rules && (!it.pedantic || it.confidence == Confidence::Low));
+    !shows && (is_dead || again.iter().any(|it| it.verdict.is_decided()))
+}
+
+/// A launch without the findings that every caller rules out. What autograd hands to a `backward` does not depend on who
+/// called `forward`.
+fn narrowed(mut own: Judged, callers: &[Vec<&Judged>], is_autograd: bool) -> Judged {
+    let (mut kept, mut dropped) = (Vec::new(), Vec::new());
+    for finding in own.findings.clone() {
+        if finding.rules == [Rule::AssumedContiguous] && (!finding.pedantic || is_hunch(&finding)) {
+            // Whether a tensor may have gaps is up to the callers alone.
+            match callers
                 .iter()
-                .any(|it| it.law == law && it.verdict == Verdict::Violated && places(finding).contains(&it.span))
-        };
-        let shows = |caller: &&Judged| {
-            // With more to go on, a rule may place the same fault elsewhere.
-            caller.findings.iter().any(|it| it.rules == finding.rules && !it.pedantic)
-                || caller.checks.iter().any(|it| !it.verdict.is_decided() && broken(&it.law))
-        };
-        finding.pedantic || callers.is_empty() || callers.iter().any(shows)
-    };
-    // Whether a tensor may have gaps is up to the callers alone.
-    for finding in
-        own.findings.iter_mut().filter(|it| it.rules == [Rule::AssumedContiguous] && (!it.pedantic || is_hunch(it)))
-    {
-        match callers.iter().flat_map(|it| &it.findings).find(|it| it.same_cause(finding) && !it.pedantic) {
-            Some(shown) => finding.clone_from(shown),
-            None if callers.is_empty() && is_autograd => {}
-            None => (finding.pedantic, finding.confidence) = (true, Confidence::Low),
+                .flatten()
+                .flat_map(|it| &it.findings)
+                .find(|it| it.same_cause(&finding) && !it.pedantic)
+            {
+                Some(shown) => kept.push(shown.clone()),
+                None if callers.is_empty() && is_autograd => kept.push(finding),
+                None => kept.push(Finding { pedantic: true, confidence: Confidence::Low, ..finding }),
+            }
+        } else if !finding.pedantic && !callers.is_empty() && callers.iter().all(|it| rules_out(it, &own, &finding)) {
+            dropped.push(finding);
+        } else {
+            kept.push(finding);
         }
     }
-    let dropped: Vec<Finding> = own.findings.extract_if(.., |it| !stands(it)).collect();
     for check in own.checks.iter_mut().filter(|it| it.verdict == Verdict::Violated) {
         let about = |list: &[Finding]| list.iter().any(|it| places(it).contains(&check.span));
-        if about(&dropped) && !about(&own.findings) {
+        if about(&dropped) && !about(&kept) {
             check.verdict = Verdict::Sampled;
         }
     }
-    own
+    Judged { findings: kept, ..own }
 }

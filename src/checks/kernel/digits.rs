@@ -1,7 +1,8 @@
 //! An address as a sum of indices times strides.
 
 use super::Case;
-use crate::eval::flow::Access;
+use super::bounds::Bound;
+use crate::eval::flow::{Access, GuardKind, Position};
 use crate::symbolic::{Atom, Form, Function, Role};
 
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +19,13 @@ impl Case<'_, '_> {
     pub fn digits(&mut self, access: &Access) -> Vec<Digit> {
         let (mut rest, mut digits) = (self.trace[access.offset].form, Vec::new());
         let mut bounds = self.bounds(access.path);
+        let viewed =
+            self.trace.positions.get(&access.offset).into_iter().flatten().filter(|it| !self.axes(it.index).is_empty());
+        let viewed: Vec<Position> = viewed.copied().collect();
+        for Position { index, extent, view, .. } in viewed {
+            let index = self.trace.algebra.split_axes(index).0;
+            bounds.push(Bound { index, shift: 0, extent, kind: GuardKind::Branch, span: view });
+        }
         bounds.sort_by_key(|it| (std::cmp::Reverse(self.axes(it.index).len()), !self.is_stated(it)));
         for bound in &bounds {
             if let Some(stride) = self.multiple(rest, bound.index) {

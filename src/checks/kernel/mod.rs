@@ -37,6 +37,8 @@ pub struct Judged {
     pub lines: Vec<String>,
     pub checks: Vec<Check>,
     pub findings: Vec<Finding>,
+    /// Where it reads and writes.
+    pub accessed: Vec<Span>,
     pub widths: Widths,
 }
 
@@ -114,6 +116,13 @@ impl<'t, 'a> Case<'t, 'a> {
             span,
             kernel: kernel.map(|it| (it.name_span, it.span)),
             lines: listing::lines(&mut self),
+            accessed: self
+                .trace
+                .accesses
+                .iter()
+                .filter(|it| it.run == self.run && self.trace.is_python)
+                .map(|it| it.span)
+                .collect(),
             checks: self.checks,
             findings: self.findings,
             widths,

@@ -227,7 +227,11 @@ fn running(case: &mut Case<'_, '_>) -> Vec<Form> {
         .collect();
     let known: Vec<Form> = sizes
         .into_iter()
-        .filter(|&it| case.obstacle(it).is_none() && !case.trace.algebra.has(it, Role::Unresolved))
+        .filter(|&it| {
+            case.obstacle(it).is_none()
+                && case.axes(it).is_empty()
+                && (case.trace.is_python || !case.trace.algebra.has(it, Role::Unresolved))
+        })
         .collect();
     known.into_iter().map(|it| case.trace.algebra.less(Form::ZERO, it)).collect()
 }
@@ -322,8 +326,8 @@ fn check_empty_factor(case: &mut Case<'_, '_>, size: Form, start: PathId, (whole
     let Some(atom) = algebra.as_atom(floor).filter(|it| algebra.atoms_in(size).contains(it)) else { return };
     // It must be this division that empties the grid, and not a batch of nothing.
     let otherwise = algebra.substitute(size, &|it| (it == atom).then_some(Form::ONE));
-    let empties =
-        [algebra.equal(size, Form::ZERO), algebra.less(Form::ZERO, otherwise), algebra.less(Form::ZERO, whole)];
+    let empties = [algebra.equal(size, Form::ZERO), algebra.less(Form::ZERO, whole)];
+    let given = vec![algebra.less(Form::ZERO, otherwise)];
     {
         let varied = case.inputs(whole);
         let writes: Vec<Access> = case
@@ -346,6 +350,7 @@ fn check_empty_factor(case: &mut Case<'_, '_>, size: Form, start: PathId, (whole
             conditions.extend(empties);
             let answer = case.ask(&Question {
                 path: start,
+                given: given.clone(),
                 conditions,
                 varied: varied.clone(),
                 whole: true,

@@ -35,7 +35,11 @@ pub fn check(case: &mut Case<'_, '_>) {
             && it.mode != Mode::Handed { predicated: true }
             && !case.axes(case.trace[it.offset].form).is_empty()
     });
-    accesses.sort_by_key(|it| it.mode != Mode::Write);
+    // The search has a budget, and an access with no mask at all is the likeliest to be wrong.
+    let is_masked = |access: &Access| {
+        case.trace.path(access.path).any(|it| it.1.kind == GuardKind::Branch && case.has_lane(it.1.condition))
+    };
+    accesses.sort_by_cached_key(|it| (is_masked(it), it.mode != Mode::Write));
     let mut stated: Vec<(Bound, Access)> = Vec::new();
     for access in &accesses {
         for bound in case.bounds(access.path) {

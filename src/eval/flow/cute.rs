@@ -41,6 +41,8 @@ pub struct Tensor<'a> {
     shared_out: bool,
     /// Whether each element is its own coordinates, and no memory.
     is_identity: bool,
+    /// Where it was last cut into tiles.
+    cut: Span,
     span: Span,
 }
 
@@ -253,6 +255,7 @@ impl<'a> Flow<'a, '_> {
             swizzle,
             shared_out: false,
             is_identity: false,
+            cut: span,
             span,
         }
     }
@@ -373,6 +376,7 @@ impl<'a> Flow<'a, '_> {
         Some(Tensor {
             offset: self.trace.algebra.add(tensor.offset, offset),
             layout: Layout::join(modes),
+            cut: if name == "tile" { self.site } else { tensor.cut },
             ..tensor.clone()
         })
     }
@@ -427,7 +431,7 @@ impl<'a> Flow<'a, '_> {
                     .map(|it| if it.0 == own { Form::ONE } else { Form::ZERO })
             };
             let index = self.trace.algebra.substitute(tensor.offset, &unit);
-            positions.push(Position { index, extent, view: tensor.span });
+            positions.push(Position { index, extent, view: tensor.span, cut: tensor.cut });
         }
         positions
     }

@@ -303,6 +303,8 @@ pub struct Position {
     pub index: Form,
     pub extent: Form,
     pub view: Span,
+    /// Where the view was last cut into tiles.
+    pub cut: Span,
 }
 
 /// One execution of device code.

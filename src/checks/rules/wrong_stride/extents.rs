@@ -20,8 +20,14 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
             .iter()
             .all(|it| it.atoms.iter().all(|&it| case.trace.algebra.as_symbol(it).is_some()))
     };
-    let extents: Vec<Symbol> =
-        bounds.iter().map(|it| it.extent).chain(divisors).filter(is_product).flat_map(|it| case.inputs(it)).collect();
+    let extents: Vec<Symbol> = bounds
+        .iter()
+        .map(|it| it.extent)
+        .chain(digits.iter().filter_map(|it| it.extent))
+        .chain(divisors)
+        .filter(is_product)
+        .flat_map(|it| case.inputs(it))
+        .collect();
     let strided: Vec<Symbol> = digits.iter().flat_map(|it| case.inputs(it.stride)).collect();
     if digits.len() < 2 || digits.len() > 6 || strided.is_empty() || strided.iter().any(|it| !extents.contains(it)) {
         return None;

@@ -2,12 +2,14 @@
 //!
 //! What a stride should be is known from the extents of the other indices (`extents`), from the tensor that it was taken
 //! from (`tensors`), from the rest of the address (`parts`), or from how the kernel names and uses its strides elsewhere (`labels`, `peers`).
+//! A tile that is taken along the wrong axis is found by `tiles`.
 
 mod extents;
 mod labels;
 mod parts;
 mod peers;
 mod tensors;
+mod tiles;
 
 use crate::checks::Confidence;
 use crate::checks::kernel::Case;
@@ -55,6 +57,7 @@ impl Suspect {
 }
 
 pub fn check(case: &mut Case<'_, '_>) {
+    tiles::check(case);
     let mut all: Vec<Indexed> = Vec::new();
     for access in case.accesses.clone() {
         let (offset, buffer) = (case.trace[access.offset].form, &case.trace[access.buffer]);

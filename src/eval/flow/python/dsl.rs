@@ -110,11 +110,11 @@ impl<'a> Flow<'a, '_> {
         if launch.is_some_and(|it| self.trace[it.shared].form != Form::ZERO)
             && self.control.path == self.trace.runs[self.run()?].path
         {
-            let (all, used) =
-                (self.dynamic_shared(Name::new("shared memory"), span), self.python.shared.unwrap_or(Form::ZERO));
-            let offset = self.node(used, NodeKind::Leaf, None, span);
-            self.touch_bytes(&Pointer { buffer: all, offset, target: Ty::Void }, bytes, 1, Mode::Write, span);
-            self.python.shared = Some(self.trace.algebra.add(used, bytes));
+            let (all, used) = (self.dynamic_shared(Name::new("smem"), span), self.python.shared.unwrap_or(Form::ZERO));
+            let used = self.trace.algebra.add(used, bytes);
+            let offset = self.node(Form::ZERO, NodeKind::Leaf, None, span);
+            self.touch_bytes(&Pointer { buffer: all, offset, target: Ty::Void }, used, 1, Mode::Write, span);
+            self.python.shared = Some(used);
         }
         self.layout_word("view", &[Value::Pointer(pointer), layout], span)
     }

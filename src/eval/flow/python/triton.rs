@@ -151,6 +151,7 @@ impl<'a> Flow<'a, '_> {
                     index: self.trace[index].form,
                     extent: self.trace[extent].form,
                     view: self.trace[place].span,
+                    cut: self.trace[place].span,
                 };
                 self.trace.positions.entry(pointer.offset).or_default().push(position);
             }
