@@ -77,6 +77,13 @@ impl Packs {
         }
         Ok(packs)
     }
+
+    /// One pack without the built-in ones, which take too long to load for each input of a fuzzer.
+    #[cfg(test)]
+    pub fn alone(text: &str) -> Result<Packs, PackError> {
+        let mut packs = Packs::default();
+        load::add(&mut packs, "pack", text).map(|()| packs)
+    }
 }
 
 /// Classes that are built and observed in the same way, with the laws that they obey.

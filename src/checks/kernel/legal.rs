@@ -163,7 +163,8 @@ impl Case<'_, '_> {
                 matches!(algebra.as_atom(it), Some(Atom::Zero(_))) && algebra.atoms_in(it).iter().any(is_loose)
             });
         doubt = doubt.or(loose.then(|| "the size is checked against a value that is not known".into()));
-        let unparsed = |gap: &Option<(String, Span)>| gap.as_ref().is_some_and(|it| it.0 == crate::ir::SYNTAX_ERROR);
+        let unparsed =
+            |gap: &Option<(String, Span)>| gap.as_ref().is_some_and(|it| it.0.starts_with(crate::ir::SYNTAX_ERROR));
         let misread = self
             .current()
             .map_or(unparsed(&trace.gap), |it| unparsed(&it.gap) || (it.after_gap && unparsed(&trace.gap)));

@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 use super::rules::{self, narrow_index::Widths};
 use super::{Check, Finding, Kind, Verdict, Wanted};
 use crate::eval::flow::{Access, Launch, Move, Run, Trace};
-use crate::ir::Name;
+use crate::ir::{Name, SYNTAX_ERROR};
 use crate::source::Span;
 
 /// How many terms the searches of one rule may evaluate in one run.
@@ -102,6 +102,11 @@ impl<'t, 'a> Case<'t, 'a> {
         }
         let gap = self.current().map_or(&self.trace.gap, |it| &it.gap).clone();
         if let Some((reason, span)) = gap {
+            if reason.starts_with(SYNTAX_ERROR) {
+                // What did not parse may have changed any index, so no check of this run counts as passed.
+                let passed = self.checks.iter_mut().filter(|it| matches!(it.verdict, Verdict::Held | Verdict::Sampled));
+                passed.for_each(|it| it.verdict = Verdict::unknown(&reason, span));
+            }
             self.note("all of it is followed".into(), span, Verdict::unknown(&reason, span));
         }
         let kernel = self.current().and_then(|it| it.kernel);

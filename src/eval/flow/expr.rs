@@ -167,7 +167,7 @@ impl<'a> Flow<'a, '_> {
                 Value::Void
             }
             ExprKind::Unsupported(what) => {
-                if *what == crate::ir::SYNTAX_ERROR {
+                if what.starts_with(crate::ir::SYNTAX_ERROR) {
                     self.lose_track(what, span);
                 }
                 Value::Void

@@ -108,12 +108,15 @@ impl<'a> Flow<'a, '_> {
 
     /// Code that was not understood may have checked or assigned anything, so no witness can rest on what follows it.
     pub(super) fn lose_track(&mut self, what: &str, span: Span) {
-        let reason = if what == SYNTAX_ERROR { what.into() } else { format!("cannot follow {what}") };
+        let unparsed = what.starts_with(SYNTAX_ERROR);
+        let reason = if unparsed { what.into() } else { format!("cannot follow {what}") };
         let span = self.here(span);
-        if let Some(run) = self.run().filter(|_| !self.quiet) {
-            self.trace.runs[run].gap.get_or_insert((reason, span));
-        } else if !self.quiet {
-            self.trace.gap.get_or_insert((reason, span));
+        let gap = match self.run() {
+            Some(run) => &mut self.trace.runs[run].gap,
+            None => &mut self.trace.gap,
+        };
+        if !self.quiet && gap.as_ref().is_none_or(|known| unparsed && !known.0.starts_with(SYNTAX_ERROR)) {
+            *gap = Some((reason, span));
         }
     }
 
