@@ -10,6 +10,9 @@ mod confirm;
 mod contracts;
 mod eval;
 mod frontend;
+#[cfg(test)]
+#[path = "../fuzz/mod.rs"]
+mod fuzz;
 mod ir;
 mod layout;
 mod lsp;

@@ -4,7 +4,8 @@
 mod support;
 
 use regex::Regex;
-use support::{Scratch, package};
+use serde_json::{Value, json};
+use support::{Scratch, fixture, package};
 
 /// How many function bodies `show --unparsed` finds lost, and of how many.
 fn lost(scratch: &Scratch) -> [usize; 2] {
@@ -44,7 +45,7 @@ fn a_finding_is_not_lost_to_such_a_form_on_the_way_to_it() {
         MODULE_INIT(name, module) { module.def(\"run\", &run); }";
     let scratch = Scratch::with("a.cu", launch);
     assert_eq!(scratch.findings(&[]), ["a.cu:4 dropped-tail"]);
-    assert_eq!(scratch.check(&[])["summary"]["partly_parsed"], serde_json::json!([]));
+    assert_eq!(scratch.check(&[])["summary"]["partly_parsed"], json!([]));
 }
 
 #[test]
@@ -54,4 +55,29 @@ fn a_function_is_counted_as_lost_wherever_its_error_is() {
     let scratch = Scratch::with("a.h", text);
     assert_eq!(lost(&scratch), [3, 4]);
     assert!(scratch.run(&["show", "--unparsed", "a.h"]).stdout.starts_with("a.h:2:"));
+}
+
+#[test]
+fn no_check_of_a_lost_body_counts_as_passed() {
+    let (kernel, class) = (fixture("rules/dropped-tail/correct.cu"), fixture("rules/offset-unit/correct.h"));
+    let passed =
+        |summary: &Value| ["held", "sampled"].map(|it| summary["checks"][it].as_u64().unwrap()).iter().sum::<u64>();
+    assert_ne!(passed(&Scratch::with("a.cu", &kernel).check(&[])["summary"]), 0);
+    let broken = [
+        ("a.cu", kernel.replace("  if (i < n)", "  i += 1 + * ;\n  if (i < n)")),
+        ("a.cu", kernel.replacen("int n)", "int n m k)", 1)),
+        ("a.h", class.replace("at += bytes(n);", "at += bytes(n) + * ;")),
+    ];
+    for (name, text) in broken {
+        let scratch = Scratch::with(name, &text);
+        let summary = &scratch.check(&[])["summary"];
+        assert!(summary["partly_parsed"] == json!([name]) && summary["checks"]["unknown"] != 0, "{text}: {summary}");
+        assert!(scratch.run(&["check"]).stdout.contains("Not checked: 1 file in part, for syntax errors"));
+        let shown = scratch.run(&["show", name]).stdout;
+        let is_about_it = |line: &&str| name == "a.cu" || line.contains("add_pointer_offset");
+        assert!(
+            !shown.lines().filter(is_about_it).any(|it| it.starts_with("  held") || it.starts_with("  sampled")),
+            "{shown}"
+        );
+    }
 }

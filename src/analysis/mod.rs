@@ -38,7 +38,7 @@ use select::Selected;
 use workspace::Workspace;
 
 /// The evaluator recurses over the code that it reads, within limits that this much stack covers.
-const STACK_BYTES: usize = 96 << 20;
+pub const STACK_BYTES: usize = 96 << 20;
 
 pub trait Progress: Sync {
     fn start(&self, files: usize);

@@ -41,7 +41,7 @@ pub fn parse(text: &str) -> Result<FxHashSet<String>, String> {
     if value["version"] != VERSION {
         return Err(format!("this addrlint reads baselines of version {VERSION}, not version {}", value["version"]));
     }
-    let document: Document = serde_json::from_value(value).map_err(foreign)?;
+    let document: Document = serde_json::from_str(text).map_err(foreign)?;
     Ok(document.findings.into_iter().map(|it| it.fingerprint).collect())
 }
 

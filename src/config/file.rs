@@ -118,15 +118,27 @@ fn jobs<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u16>, D::Error> {
 /// The nearest configuration at or above a path, as far as the root of its repository.
 pub fn find(input: &Path) -> Option<PathBuf> {
     let top = source::repository(input).unwrap_or(Path::new(""));
-    input.ancestors().take_while(|it| it.starts_with(top)).map(|it| it.join(NAME)).find(|it| it.is_file())
+    // A link that leads nowhere is found too, so that it is reported and not passed over.
+    input
+        .ancestors()
+        .take_while(|it| it.starts_with(top))
+        .map(|it| it.join(NAME))
+        .find(|it| it.is_file() || it.is_symlink())
 }
 
 /// `name` is what errors call the file.
 pub fn parse(text: &str, name: &str) -> Result<File, String> {
     toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
-        format!("{name}:{}: {}", before.matches('\n').count() + 1, with_nearest_name(error.message()))
+        let line = before.matches('\n').count() + 1;
+        format!("{name}:{line}: {}{}", with_nearest_name(error.message()), invisible_cause(text, line))
     })
+}
+
+/// An addition to an error on a line of TOML that looks right, as one does that was pasted from a web page.
+pub fn invisible_cause(text: &str, line: usize) -> &'static str {
+    let pasted = text.lines().nth(line - 1).is_some_and(|it| it.contains('\u{a0}'));
+    if pasted { "; this line has a no-break space (U+00A0), which TOML does not take for a space" } else { "" }
 }
 
 /// Serde lists every valid name after an unknown one.

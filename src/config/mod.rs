@@ -11,6 +11,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 pub use file::{Color, Format};
+#[cfg(test)]
+pub use {commands::parse as parse_commands, file::parse as parse_file};
 
 use crate::analysis::{Database, Override, Patterns, Results, Settings, Wanted, absolute};
 use crate::contracts::{Packs, Rule};
@@ -251,7 +253,10 @@ impl Loader<'_> {
                 texts.push((name, self.options.read(&path, &mut self.warnings)?));
             }
         }
-        Packs::load(&texts).map_err(|error| error.to_string())
+        Packs::load(&texts).map_err(|error| {
+            let text = texts.iter().find(|it| it.0 == error.pack).map_or("", |it| &it.1);
+            format!("{error}{}", file::invisible_cause(text, error.line))
+        })
     }
 
     fn baseline(&mut self) -> Result<FxHashSet<String>, String> {

@@ -115,14 +115,14 @@ pub fn comment_end(bytes: &[u8], at: usize) -> usize {
         return memchr::memchr_iter(b'/', rest).find(closes).map_or(bytes.len(), |slash| at + 4 + slash);
     }
     let mut breaks = memchr::memchr_iter(b'\n', &bytes[at..]).map(|offset| at + offset);
-    // In GBK and Shift JIS, the second byte of a character may be that of a backslash.
-    let in_character = |end: usize| bytes[..end].trim_ascii_end().ends_with("\u{fffd}\\".as_bytes());
-    breaks.find(|&end| !is_continued(bytes, end) || in_character(end)).unwrap_or(bytes.len())
+    breaks.find(|&end| !is_continued(bytes, end)).unwrap_or(bytes.len())
 }
 
-/// Whether a backslash cancels the line break at `at`.
+/// Whether a backslash cancels the line break at `at`. One right after a character beyond ASCII does not: in GBK and
+/// Shift JIS, it is the second byte of that character.
 pub fn is_continued(bytes: &[u8], at: usize) -> bool {
-    bytes[..at].ends_with(b"\\") || bytes[..at].ends_with(b"\\\r")
+    let line = bytes[..at].strip_suffix(b"\r").unwrap_or(&bytes[..at]);
+    line.strip_suffix(b"\\").is_some_and(|before| before.last().is_none_or(u8::is_ascii))
 }
 
 /// The end of the string or character literal whose quote is at `at`. An unclosed one ends with its line.

@@ -20,7 +20,8 @@ impl Macro {
     /// Parses what follows `#define`, from the name on.
     pub(super) fn parse(tokens: &[Token]) -> Macro {
         let takes_arguments = matches!(tokens, [name, open, ..] if open.text == "(" && open.start == name.end);
-        let Some(close) = tokens.iter().position(|token| token.text == ")").filter(|_| takes_arguments) else {
+        let close = (2..tokens.len()).find(|&at| tokens[at].text == ")");
+        let Some(close) = close.filter(|_| takes_arguments) else {
             return Macro { params: None, variadic: false, body: tokens[1..].to_vec() };
         };
         let mut params: Vec<Name> = tokens[2..close].iter().filter(|t| t.is_word()).map(|t| t.text).collect();

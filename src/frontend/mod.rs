@@ -11,6 +11,7 @@ mod directive;
 mod lexer;
 mod lower;
 mod macros;
+mod parser;
 mod preprocess;
 pub mod python;
 mod scan;

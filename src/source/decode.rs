@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
+/// Each line and each directive is indexed, at many times the size of an empty one.
+const MAX_LINES: usize = 4_000_000;
 
 pub struct Decoded {
     pub text: String,
@@ -70,9 +72,14 @@ pub fn decode(bytes: Vec<u8>) -> Result<Decoded, String> {
             bytes[at] = b'\n';
         }
     }
+    if bytes.len() > MAX_LINES && memchr::memchr_iter(b'\n', &bytes).count() > MAX_LINES {
+        return Err(format!("more lines than the limit of {MAX_LINES}"));
+    }
     Ok(match String::from_utf8(bytes) {
         Ok(text) => Decoded { text, warning: None },
         Err(error) => {
+            // A replacement character takes three bytes.
+            within_limit(error.as_bytes().utf8_chunks().map(|it| it.valid().len() as u64 + 3).sum())?;
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             let line = memchr::memchr_iter(b'\n', valid).count() + 1;
             let warning = format!("invalid UTF-8 on line {line}; read with those bytes replaced");

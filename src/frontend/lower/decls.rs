@@ -10,6 +10,7 @@ use tree_sitter::Node;
 
 use super::fragment::{Fragment, Part, children, parse};
 use crate::frontend::Tokens;
+use crate::frontend::parser::{MAX_TOKENS, TOO_LONG};
 use crate::ir::{
     Body, DeclKind, Deferred, Detail, Head, Name, Param, SYNTAX_ERROR, Stmt, StmtKind, TemplateArg, TemplateParam,
 };
@@ -56,7 +57,8 @@ impl Deferred for Pieces {
             Some(body)
         });
         body.unwrap_or_else(|| {
-            let broken = Stmt { kind: StmtKind::Unsupported(SYNTAX_ERROR), span: self.tokens.span(self.body.clone()) };
+            let reason = if self.body.len() > MAX_TOKENS { TOO_LONG } else { SYNTAX_ERROR };
+            let broken = Stmt { kind: StmtKind::Unsupported(reason), span: self.tokens.span(self.body.clone()) };
             Body { statements: vec![broken], ..Body::default() }
         })
     }

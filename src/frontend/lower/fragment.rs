@@ -1,18 +1,15 @@
 //! Hands tree-sitter a few tokens inside a small frame of fixed text, and maps its nodes back to the file.
 
-use std::cell::{Cell, RefCell};
-use std::ops::{ControlFlow, Range};
+use std::cell::Cell;
+use std::ops::Range;
 
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::Node;
 
 use super::respell;
 use crate::frontend::Tokens;
+use crate::frontend::parser::{self, MAX_DEPTH, MAX_TOKENS, TOO_DEEP};
 use crate::ir::{Name, SYNTAX_ERROR};
 use crate::source::Span;
-
-const MAX_DEPTH: usize = 400;
-/// A syntax tree takes some hundred bytes for each token.
-const MAX_TOKENS: usize = 2_000_000;
 
 // A part of a fragment may be parsed again as a fragment of its own, so they share one count.
 thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
@@ -69,29 +66,9 @@ pub(super) fn try_parse<T>(
             Part::Tokens(range) => fragment.push_tokens(range.clone()),
         }
     }
-    let tree = run_parser(&fragment.text)?;
+    let tree = parser::parse(&fragment.text)?;
     let root = tree.root_node();
     lower(&fragment, root.named_child(0).filter(|_| root.named_child_count() == 1)?)
-}
-
-fn run_parser(text: &str) -> Option<Tree> {
-    thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
-    PARSER.with_borrow_mut(|parser| {
-        if parser.language().is_none() {
-            parser.set_language(&tree_sitter_cpp::LANGUAGE.into()).ok()?;
-        }
-        // Error recovery can take quadratic time. The parser reports every hundred steps, so this is a step budget.
-        let mut budget = 100 + text.len() / 4;
-        let mut progress = |_: &ParseState| {
-            budget = budget.saturating_sub(1);
-            if budget == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        };
-        let options = ParseOptions::new().progress_callback(&mut progress);
-        let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or(&[]);
-        let tree = parser.parse_with_options(&mut read, None, Some(options));
-        parser.reset();
-        tree
-    })
 }
 
 impl Fragment<'_> {
@@ -142,7 +119,7 @@ impl Fragment<'_> {
     /// Records that a node could not be lowered, and gives the reason to leave in its place.
     pub fn lose(&self, node: Node<'_>) -> &'static str {
         self.tokens.mark_damaged(self.token_range(node).start);
-        SYNTAX_ERROR
+        if DEPTH.get() >= MAX_DEPTH { TOO_DEEP } else { SYNTAX_ERROR }
     }
 
     /// Runs `lower` one level deeper, unless that is past the limit.

@@ -1,0 +1,54 @@
+//! Runs tree-sitter within a budget of steps, and holds the limits that both lowerings share.
+
+use std::cell::RefCell;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
+
+/// The deepest expression or statement that is lowered.
+pub(super) const MAX_DEPTH: usize = 400;
+/// The longest function that is parsed. A syntax tree takes some hundred bytes for each token.
+pub(super) const MAX_TOKENS: usize = 1_000_000;
+/// Each starts with `SYNTAX_ERROR`, which is how the checks know it.
+pub(super) const TOO_DEEP: &str = "code that does not parse: it nests deeper than the limit of 400";
+pub(super) const TOO_LONG: &str = "code that does not parse: it has more tokens than the limit of 1000000";
+
+/// Each recovery from an error walks back over its statement, and counts as one step. So in text with a statement of this
+/// many bytes, only so many errors are put up with.
+const LONG_STATEMENT: usize = 3000;
+const MAX_ERRORS: usize = 32;
+
+pub(super) fn parse(text: &str) -> Option<Tree> {
+    thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
+    PARSER.with_borrow_mut(|parser| {
+        if parser.language().is_none() {
+            parser.set_language(&tree_sitter_cpp::LANGUAGE.into()).ok()?;
+        }
+        let errors = text.split(';').any(|it| it.len() > LONG_STATEMENT).then(|| count_errors(parser));
+        // The parser reports every hundred steps.
+        let mut budget = 200 + text.len() / 4;
+        let mut progress = |_: &ParseState| {
+            budget = budget.saturating_sub(1);
+            let hopeless = errors.as_ref().is_some_and(|it| it.load(Ordering::Relaxed) > MAX_ERRORS);
+            if budget == 0 || hopeless { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let options = ParseOptions::new().progress_callback(&mut progress);
+        let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or(&[]);
+        let tree = parser.parse_with_options(&mut read, None, Some(options));
+        parser.reset();
+        parser.set_logger(None);
+        tree
+    })
+}
+
+/// Only its log tells of a recovery while the parser runs. Logging is slow, so it is not always on.
+fn count_errors(parser: &mut Parser) -> Arc<AtomicUsize> {
+    let errors = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&errors);
+    parser.set_logger(Some(Box::new(move |_, line| {
+        counter.fetch_add(usize::from(line.starts_with("resume version")), Ordering::Relaxed);
+    })));
+    errors
+}
