@@ -150,6 +150,7 @@ fn triton(statements: &str) -> String {
 fn a_python_file_past_a_limit_is_skipped() {
     let cases = [
         (format!("x = {}", "(".repeat(100_000)), "nesting deeper than the limit of 256"),
+        ("a,".repeat(3 << 20) + "z = 1", "more tokens than the limit"),
         (numbered(0..500, |n| format!("{}if x:\n", " ".repeat(n))), "nesting deeper than the limit of 100"),
     ];
     for (content, cause) in cases {
@@ -161,6 +162,9 @@ fn a_python_file_past_a_limit_is_skipped() {
 fn a_triton_kernel_past_a_limit_is_unknown() {
     let cases = [
         ("at = at * at + (at ^ count); ".repeat(200), "a long formula"),
+        (format!("at = at{}", " + 1".repeat(50_000)), "deeper than the limit of 400"),
+        (format!("at = {}at", "-".repeat(50_000)), "deeper than the limit of 400"),
+        ("0;".repeat(1 << 20), "more tokens than the limit of 1000000"),
         ("at = at + 0; ".repeat(30_000), "budget"),
         ("at = at + double(src, dst, count, TILE)".into(), "unknown"),
     ];

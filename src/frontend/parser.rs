@@ -20,13 +20,24 @@ pub(super) const TOO_LONG: &str = "code that does not parse: it has more tokens 
 const LONG_STATEMENT: usize = 3000;
 const MAX_ERRORS: usize = 32;
 
-pub(super) fn parse(text: &str) -> Option<Tree> {
-    thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
-    PARSER.with_borrow_mut(|parser| {
+#[derive(Clone, Copy)]
+pub(super) enum Grammar {
+    Cpp,
+    Python,
+}
+
+pub(super) fn parse(grammar: Grammar, text: &str) -> Option<Tree> {
+    let (language, separator) = match grammar {
+        Grammar::Cpp => (tree_sitter_cpp::LANGUAGE, ';'),
+        Grammar::Python => (tree_sitter_python::LANGUAGE, '\n'),
+    };
+    thread_local!(static PARSERS: RefCell<[Parser; 2]> = RefCell::default());
+    PARSERS.with_borrow_mut(|parsers| {
+        let parser = &mut parsers[grammar as usize];
         if parser.language().is_none() {
-            parser.set_language(&tree_sitter_cpp::LANGUAGE.into()).ok()?;
+            parser.set_language(&language.into()).ok()?;
         }
-        let errors = text.split(';').any(|it| it.len() > LONG_STATEMENT).then(|| count_errors(parser));
+        let errors = text.split(separator).any(|it| it.len() > LONG_STATEMENT).then(|| count_errors(parser));
         // The parser reports every hundred steps.
         let mut budget = 200 + text.len() / 4;
         let mut progress = |_: &ParseState| {

@@ -7,7 +7,7 @@ use tree_sitter::Node;
 
 use super::respell;
 use crate::frontend::Tokens;
-use crate::frontend::parser::{self, MAX_DEPTH, MAX_TOKENS, TOO_DEEP};
+use crate::frontend::parser::{self, Grammar, MAX_DEPTH, MAX_TOKENS, TOO_DEEP};
 use crate::ir::{Name, SYNTAX_ERROR};
 use crate::source::Span;
 
@@ -66,7 +66,7 @@ pub(super) fn try_parse<T>(
             Part::Tokens(range) => fragment.push_tokens(range.clone()),
         }
     }
-    let tree = parser::parse(&fragment.text)?;
+    let tree = parser::parse(Grammar::Cpp, &fragment.text)?;
     let root = tree.root_node();
     lower(&fragment, root.named_child(0).filter(|_| root.named_child_count() == 1)?)
 }

@@ -19,7 +19,7 @@ impl Fragment<'_> {
     pub fn expr(&self, node: Node<'_>) -> Expr {
         let kind = self
             .deeper(|| self.expr_kind(node))
-            .unwrap_or(ExprKind::Unsupported("an expression of this kind or depth"));
+            .unwrap_or_else(|| ExprKind::Unsupported(self.obstacle("this kind of expression")));
         with_star_outermost(Expr { kind, span: self.span(node) })
     }
 

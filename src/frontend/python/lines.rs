@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::frontend::lexer::{MAX_TOKENS, too_many_tokens};
+
 /// CPython refuses brackets 200 deep and blocks 100 deep.
 const MAX_NESTING: usize = 256;
 const MAX_INDENTS: usize = 100;
@@ -25,6 +27,9 @@ pub struct Survey {
 
 /// Surveys a module. The error is the cause, worded to follow the file's name.
 pub fn survey(text: &str) -> Result<Survey, String> {
+    if has_more_tokens(text, MAX_TOKENS) {
+        return Err(too_many_tokens());
+    }
     let (bytes, mut survey, mut indents) = (text.as_bytes(), Survey::default(), Vec::new());
     let too_deep = |at: usize, limit: usize| {
         let line = memchr::memchr_iter(b'\n', &bytes[..at]).count() + 1;
@@ -128,6 +133,10 @@ pub fn spellings(code: &str) -> impl Iterator<Item = &str> {
             }
         }
     })
+}
+
+pub(super) fn has_more_tokens(code: &str, limit: usize) -> bool {
+    code.len() > limit && spellings(code).nth(limit).is_some()
 }
 
 /// Where the first statement after `offset` ends, with its decorators and its block.

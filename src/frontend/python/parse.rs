@@ -1,16 +1,15 @@
 //! Runs tree-sitter on one piece of a module. No syntax tree outlives its lowering.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ops::Range;
 
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::{Node, Tree};
 
 use super::Source;
+use super::lines::has_more_tokens;
+use crate::frontend::parser::{self, Grammar, MAX_DEPTH, MAX_TOKENS, TOO_DEEP, TOO_LONG};
 use crate::ir::{Detail, Expr, ExprKind, SYNTAX_ERROR, Stmt, StmtKind, TypeExpr};
 use crate::source::Span;
-
-/// The deepest expression or statement that is lowered.
-const MAX_DEPTH: usize = 400;
 
 /// A piece of a module, with its syntax tree in reach.
 pub(super) struct Fragment<'s> {
@@ -38,6 +37,15 @@ impl Fragment<'_> {
         result
     }
 
+    /// Why a node could not be lowered: its depth, or else its `kind`.
+    pub fn obstacle(&self, kind: &'static str) -> &'static str {
+        if self.depth.get() + 1 < MAX_DEPTH {
+            return kind;
+        }
+        self.source.mark_damaged();
+        TOO_DEEP
+    }
+
     pub fn broken(&self, node: Node<'_>) -> Stmt {
         self.source.mark_damaged();
         Stmt { kind: StmtKind::Unsupported(SYNTAX_ERROR), span: self.span(node) }
@@ -50,23 +58,7 @@ pub(super) fn children(node: Node<'_>) -> Vec<Node<'_>> {
 }
 
 fn tree(text: &str) -> Option<Tree> {
-    thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
-    PARSER.with_borrow_mut(|parser| {
-        if parser.language().is_none() {
-            parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok()?;
-        }
-        // Recovery from errors can take quadratic time. The parser reports about once for each hundred of its steps.
-        let mut reports = 200 + text.len() / 4;
-        let mut goes_on = |_: &ParseState| {
-            reports -= 1;
-            if reports == 0 { std::ops::ControlFlow::Break(()) } else { std::ops::ControlFlow::Continue(()) }
-        };
-        let options = ParseOptions::new().progress_callback(&mut goes_on);
-        let tree =
-            parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or(&[]), None, Some(options));
-        parser.reset();
-        tree
-    })
+    if has_more_tokens(text, MAX_TOKENS) { None } else { parser::parse(Grammar::Python, text) }
 }
 
 /// Lowers the first statement of a piece, which `ending` completes.
@@ -131,7 +123,8 @@ pub(super) fn body(source: &Source, range: Range<usize>, is_statement: bool) -> 
         let stray = children(node).into_iter().filter(Node::is_error).map(|it| fragment.broken(it));
         Some(stray.chain(fragment.statements(node.child_by_field_name("body")?)).collect())
     });
-    lowered.unwrap_or_else(|| vec![Stmt { kind: StmtKind::Unsupported(SYNTAX_ERROR), span: source.span(range) }])
+    let reason = if has_more_tokens(source.text.slice(range.clone()), MAX_TOKENS) { TOO_LONG } else { SYNTAX_ERROR };
+    lowered.unwrap_or_else(|| vec![Stmt { kind: StmtKind::Unsupported(reason), span: source.span(range) }])
 }
 
 pub(super) fn first_error(text: &str) -> Option<usize> {

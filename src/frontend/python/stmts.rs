@@ -27,7 +27,10 @@ impl Fragment<'_> {
             return self.broken(node);
         }
         let kind = self.deeper(|| self.statement_kind(node));
-        Stmt { kind: kind.unwrap_or(StmtKind::Unsupported("a statement of this kind or depth")), span: self.span(node) }
+        Stmt {
+            kind: kind.unwrap_or_else(|| StmtKind::Unsupported(self.obstacle("this kind of statement"))),
+            span: self.span(node),
+        }
     }
 
     fn statement_kind(&self, node: Node<'_>) -> Option<StmtKind> {

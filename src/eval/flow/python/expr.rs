@@ -42,6 +42,10 @@ impl<'a> Flow<'a, '_> {
             }
             ExprKind::Str(text) => Object::Text(*text).value(),
             ExprKind::Null => Value::Null,
+            ExprKind::Unsupported(what) if what.starts_with(crate::ir::SYNTAX_ERROR) => {
+                self.lose_track(what, span);
+                Value::Void
+            }
             ExprKind::Name(path) => path.plain().map(|it| self.read_name(it, span)).unwrap_or_default(),
             ExprKind::Import(path) => self.import(span.file, *path),
             ExprKind::Definition => {
