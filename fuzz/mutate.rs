@@ -5,7 +5,7 @@ use std::ops::Range;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-const MAX_BYTES: usize = 64 << 10;
+pub const MAX_BYTES: usize = 128 << 10;
 const NUMBERS: &str = "0 1 2 3 7 31 32 63 64 65 127 128 255 1024 65536 16777216 2147483647 2147483648 4294967295 \
     4294967296 9223372036854775807 18446744073709551615 99999999999999999999999 -1 -2147483648 0x 1e999 0.5";
 const OPERATORS: &str = "+ - * / % << >> & | ^ && || < <= > >= == != , = += -= *= /=";

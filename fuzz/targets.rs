@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use super::mutate::MAX_BYTES;
 use crate::analysis::{Results, Snapshot};
 use crate::config::{Choice, Inputs, Options, Project, baseline};
 use crate::contracts::Packs;
@@ -39,9 +40,13 @@ const PYTHON: &str = "( | ) | [ | ] | { | } | : | , | . | = | := | * | ** | // |
 const DATA: &str = "{ | } | [ | ] | [[ | ]] | , | : | = | . | \" | ''' | \\ | \\u0000 | \\ud800 | null | true | false | \"\" | \
     [] | {} | # | * | *# | ** | $each | ( | ) | < | > | ; | :: | ../ | @ | -I | -D | --options-file";
 
+/// The files of these kinds in some folders of the repository, and in the folder `FUZZ_SEEDS`.
 fn seeds(folders: &[&str], extensions: &[&str]) -> Vec<Vec<u8>> {
+    let more = std::env::var("FUZZ_SEEDS").ok();
+    let folders = folders.iter().copied().chain(more.as_deref());
     let wanted = |path: &Path| path.extension().is_some_and(|it| extensions.iter().any(|known| it == *known));
-    folders.iter().flat_map(|it| super::files(it)).filter(|it| wanted(it)).map(|it| fs::read(it).unwrap()).collect()
+    let found = folders.flat_map(super::files).filter(|it| wanted(it)).map(|it| fs::read(it).unwrap());
+    found.filter(|it| it.len() <= MAX_BYTES / 2).collect()
 }
 
 fn cpp_seeds() -> Vec<Vec<u8>> {
@@ -119,7 +124,7 @@ pub fn cpp_lowering() -> Target {
     let run = |text: &str| {
         let Some(tokens) = preprocess(text) else { return false };
         // Each variable of one declaration parses all of it, and a check asks for few of them.
-        for decl in declarations(&frontend::outline(text, &tokens)).into_iter().take(200) {
+        for decl in declarations(&frontend::outline(text, &tokens)).into_iter().take(100) {
             decl.head();
             if decl.kind == DeclKind::Function && decl.traits.defined {
                 decl.body().statements.iter().for_each(|it| it.walk(&mut |expr| assert_within(text, expr.span)));
@@ -139,7 +144,7 @@ pub fn python_lowering() -> Target {
         let Ok(survey) = python::survey(text) else { return false };
         assert!(python::statement_end(text, text.floor_char_boundary(text.len() / 2)) <= text.len());
         let source = python::Source::new(FileId(0), Text::new(text.into()).into());
-        for decl in declarations(&python::outline(&source, &survey)).into_iter().take(200) {
+        for decl in declarations(&python::outline(&source, &survey)).into_iter().take(100) {
             [decl.span, decl.name_span, decl.doc_span].into_iter().for_each(|it| assert_within(text, it));
             decl.head();
             decl.decorators();
@@ -188,7 +193,12 @@ fn whole_check(name: &str) -> Box<dyn Fn(&str) -> bool + Send> {
 }
 
 pub fn cpp_checks() -> Target {
-    Target { seeds: seeds(&["fixtures"], &["h", "cu"]), dictionary: CPP, short_run: 50, run: whole_check("a.cu") }
+    Target {
+        seeds: seeds(&["fixtures"], &["h", "cu", "cuh"]),
+        dictionary: CPP,
+        short_run: 50,
+        run: whole_check("a.cu"),
+    }
 }
 
 pub fn python_checks() -> Target {

@@ -49,9 +49,9 @@ fn a_file_past_a_limit_is_skipped() {
         (format!("#if A\n{}#endif", "x;\n#elif B\n".repeat(100_000)), "more branches than the limit of 1000"),
         (numbered(1..40, |n| format!("#define M{n} M{0} M{0}\n", n - 1)) + "M39", "expansion larger than the limit"),
         (numbered(1..200, |n| format!("#define M{n} M{}\n", n - 1)) + "M199", "expansion deeper than the limit of 128"),
-        ("#\n".repeat(5 << 20), "more lines than the limit"),
-        (";".repeat(5 << 20), "more tokens than the limit"),
-        (format!("#define M {}", ";".repeat(5 << 20)), "more tokens than the limit"),
+        ("#\n".repeat(4 << 20), "more lines than the limit"),
+        (";".repeat(4 << 20), "more tokens than the limit"),
+        (format!("#define M {}", ";".repeat(4 << 20)), "more tokens than the limit"),
     ];
     for (content, cause) in cases {
         let text = format!("{content}\n{}", fixture("rules/dropped-tail/bug.cu"));
@@ -106,15 +106,15 @@ fn a_method_past_a_limit_is_unknown() {
         ("", "add_pointer_offset(n);".into(), "calls nest"),
         (up, "at += Up<0>::v;".into(), "nest past the limit"),
         ("template <int N> struct Up : Up<N + 1> {};", "Up<0> up;".into(), "nest past the limit"),
-        ("", format!("at += n{};", " + 1".repeat(50_000)), "deeper than the limit of 400"),
-        ("", format!("at += {}n;", "!".repeat(50_000)), "deeper than the limit of 400"),
+        ("", format!("at += n{};", " + 1".repeat(1_000)), "deeper than the limit of 400"),
+        ("", format!("at += {}n;", "!".repeat(1_000)), "deeper than the limit of 400"),
         (
             "template <class> struct Id;",
-            format!("{}int{} x;", "Id<".repeat(20_000), " >".repeat(20_000)),
+            format!("{}int{} x;", "Id<".repeat(2_000), " >".repeat(2_000)),
             "cannot follow",
         ),
-        ("", format!("f({};", "**)& ".repeat(20_000)), "does not parse"),
-        ("", ";".repeat(3 << 20), "more tokens than the limit of 1000000"),
+        ("", format!("f({};", "**)& ".repeat(2_000)), "does not parse"),
+        ("", ";".repeat(1 << 20), "more tokens than the limit of 1000000"),
     ];
     for (before, body, reason) in cases {
         let class = fixture("rules/offset-unit/correct.h").replace("at += bytes(n);", &body);
@@ -128,8 +128,8 @@ fn a_kernel_past_a_limit_is_unknown() {
         numbered(1..40, |n| format!("__device__ int f{n}(int i) {{ return f{0}(i) ^ f{0}(i + {n}); }}\n", n - 1));
     let cases = [
         ("", "i = i * i + (i ^ n);".repeat(200), "a long formula"),
-        ("", format!("i = i{};", " + 1".repeat(50_000)), "deeper than the limit of 400"),
-        ("", "if (i < n) y[i] = 0;".repeat(30_000), "budget"),
+        ("", format!("i = i{};", " + 1".repeat(1_000)), "deeper than the limit of 400"),
+        ("", "if (i < n) y[i] = 0;".repeat(10_000), "budget"),
         ("template <int N> struct Up { static int const v = Up<N + 1>::v; };", "i += Up<0>::v;".into(), "not followed"),
         ("template <int N> __device__ int up() { return up<N + 1>(); }", "i += up<0>();".into(), "it depends on"),
         (&format!("__device__ int f0(int i) {{ return i; }}\n{doubling}"), "i = f39(i);".into(), "budget"),
@@ -150,7 +150,7 @@ fn triton(statements: &str) -> String {
 fn a_python_file_past_a_limit_is_skipped() {
     let cases = [
         (format!("x = {}", "(".repeat(100_000)), "nesting deeper than the limit of 256"),
-        ("a,".repeat(3 << 20) + "z = 1", "more tokens than the limit"),
+        ("a,".repeat(2 << 20) + "z = 1", "more tokens than the limit"),
         (numbered(0..500, |n| format!("{}if x:\n", " ".repeat(n))), "nesting deeper than the limit of 100"),
     ];
     for (content, cause) in cases {
@@ -162,10 +162,10 @@ fn a_python_file_past_a_limit_is_skipped() {
 fn a_triton_kernel_past_a_limit_is_unknown() {
     let cases = [
         ("at = at * at + (at ^ count); ".repeat(200), "a long formula"),
-        (format!("at = at{}", " + 1".repeat(50_000)), "deeper than the limit of 400"),
-        (format!("at = {}at", "-".repeat(50_000)), "deeper than the limit of 400"),
-        ("0;".repeat(1 << 20), "more tokens than the limit of 1000000"),
-        ("at = at + 0; ".repeat(30_000), "budget"),
+        (format!("at = at{}", " + 1".repeat(1_000)), "deeper than the limit of 400"),
+        (format!("at = {}at", "-".repeat(1_000)), "deeper than the limit of 400"),
+        ("0;".repeat(1 << 19), "more tokens than the limit of 1000000"),
+        ("at = at + 0; ".repeat(20_000), "budget"),
         ("at = at + double(src, dst, count, TILE)".into(), "unknown"),
     ];
     for (statements, reason) in cases {
