@@ -19,5 +19,12 @@ mod lsp;
 mod report;
 mod source;
 mod symbolic;
+mod timing;
 
-pub use cli::run;
+use std::io::Write;
+
+pub fn run() -> std::process::ExitCode {
+    let code = cli::run();
+    let _ = std::io::stderr().write_all(timing::lines().as_bytes());
+    code
+}

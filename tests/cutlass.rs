@@ -11,7 +11,12 @@ use serde_json::Value;
 use support::pitch_linear::{CONVERT_OFFSET, Edit, HEADER, MENDED, UPSTREAM_FIX, edited};
 use support::{Scratch, places, table};
 
-static SCAN: LazyLock<Value> = LazyLock::new(|| Scratch::cutlass().check(&[]));
+static PRINTED: LazyLock<String> = LazyLock::new(|| scan("3"));
+static SCAN: LazyLock<Value> = LazyLock::new(|| serde_json::from_str(&PRINTED).unwrap());
+
+fn scan(jobs: &str) -> String {
+    Scratch::cutlass().run(&["check", "--format", "json", "--jobs", jobs]).stdout
+}
 
 #[test]
 fn every_known_bug_is_reported_and_no_lookalike_is() {
@@ -87,7 +92,7 @@ fn blame_follows_authority_through_wrong_and_right_fixes() {
 
 #[test]
 fn output_is_the_same_for_any_number_of_jobs() {
-    assert_eq!(Scratch::cutlass().check(&["--jobs", "1"]), *SCAN);
+    assert!(scan("1") == *PRINTED);
 }
 
 /// A law with the same text on both sides can only be violated by a fault in the evaluator.

@@ -5,6 +5,7 @@ mod cut;
 
 use std::sync::Arc;
 
+use super::launches::Covered;
 use super::select::Selected;
 use super::unit::Unit;
 use super::workspace::{Parsed, Workspace};
@@ -15,10 +16,12 @@ use crate::eval::Evaluator;
 use crate::frontend::{self, Branch};
 use crate::ir::Decl;
 use crate::source::{self, FileId, Span};
+use crate::timing::Phase;
 
 /// A file is checked again under this many settings of its open `#if`s. Further branches are counted as unchecked.
 const MAX_VARIANTS: usize = 16;
 const MAX_ROUNDS: usize = 4;
+const MAX_KEPT_BYTES: usize = 32 << 10;
 
 pub enum FileResult {
     Skipped(String),
@@ -45,25 +48,38 @@ fn try_check(
     packs: &Packs,
     selected: &Selected,
 ) -> Result<FileResult, String> {
+    let _phase = Phase::Read.enter();
     let decoded = source::read(&selected.path)?;
     if !selected.named && !settings.include_generated && source::is_generated(&decoded.text) {
         return Ok(FileResult::Generated);
     }
     if python::is_python(&selected.path) {
+        let _phase = Phase::Trace.enter();
         let checked = python::check_file(workspace, settings, packs, workspace.id(&selected.path), &decoded.text)?;
         return Ok(FileResult::Checked(Checked { warning: decoded.warning, ..checked }));
     }
-    let survey = frontend::survey(&decoded.text)?;
     let file = workspace.id(&selected.path);
+    let has_subjects = workspace.triggers().may_hold_subjects(&decoded.text);
+    let compiled = selected.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
+    let has_kernels = compiled || workspace.triggers().kernel_code.are_in(&decoded.text);
+    let mut checked = Checked { warning: decoded.warning, ..Checked::default() };
     // Only a file that has something to say stays in memory.
-    let annotations = if survey.annotations.is_empty() { Vec::new() } else { workspace.annotations(file) };
-    let mut checked = Checked { warning: decoded.warning, annotations, ..Checked::default() };
-    if may_hold_subjects(packs, &decoded.text) {
+    if !has_subjects && !has_kernels && frontend::survey(&decoded.text)?.annotations.is_empty() {
+        return Ok(FileResult::Checked(checked));
+    }
+    workspace.load(file)?;
+    checked.annotations = workspace.annotations(file);
+    if has_subjects {
         add_classes(workspace, settings, packs, file, &decoded.text, &mut checked)?;
     }
-    let compiled = selected.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
-    if compiled || launches::may_matter(packs, &decoded.text) {
-        let (reports, unchecked) = launches::check(workspace, settings, packs, file, workspace.parsed(file)?);
+    if has_kernels {
+        let _phase = Phase::Trace.enter();
+        // Hardly any file includes one that is compiled, so the tokens and bodies of a large one go with its check.
+        let is_kept = has_subjects || !compiled || decoded.text.len() <= MAX_KEPT_BYTES;
+        let own = (!is_kept).then(|| workspace.parse(file, &[])).transpose()?;
+        let parsed = own.as_ref().map_or_else(|| workspace.parsed(file), Ok)?;
+        let Covered { reports, unchecked_branches, damaged } =
+            launches::check(workspace, settings, packs, file, parsed);
         for mut report in reports {
             let mut runs = false;
             for finding in &mut report.findings {
@@ -72,7 +88,8 @@ fn try_check(
             let build = if runs { Build::new(workspace, settings, packs, file, &[]) } else { Build::default() };
             checked.classes.push((report, Arc::new(build)));
         }
-        checked.unchecked_branches += unchecked;
+        checked.unchecked_branches += unchecked_branches;
+        checked.damaged |= damaged || own.is_some_and(|it| it.tokens.is_damaged());
     }
     Ok(FileResult::Checked(checked))
 }
@@ -85,7 +102,7 @@ fn add_classes(
     text: &str,
     checked: &mut Checked,
 ) -> Result<(), String> {
-    let parsed = workspace.parsed(file)?;
+    let (_phase, parsed) = (Phase::Classes.enter(), workspace.parsed(file)?);
     let check = |parsed: &Parsed, wanted: &dyn Fn(&Decl) -> bool| {
         check_classes(workspace, settings, packs, file, parsed, wanted)
     };
@@ -93,8 +110,9 @@ fn add_classes(
 
     let defaults = checked.classes.len();
     let in_class = |branch: &Branch| checked.classes.iter().any(|(class, _)| class.span.contains(branch.span));
-    let matters =
-        |branch: &&Branch| defaults > 0 || may_hold_subjects(packs, text.get(branch.span.range()).unwrap_or(""));
+    let matters = |branch: &&Branch| {
+        defaults > 0 || workspace.triggers().may_hold_subjects(text.get(branch.span.range()).unwrap_or(""))
+    };
     let mut open: Vec<(&Branch, bool)> =
         parsed.left_out.iter().filter(matters).map(|branch| (branch, in_class(branch))).collect();
     for _ in 0..MAX_VARIANTS {
@@ -119,20 +137,6 @@ fn add_classes(
     }
     checked.unchecked_branches += open.len();
     Ok(())
-}
-
-/// Whether the text names, as a whole word, a method that makes a class a member of some family.
-fn may_hold_subjects(packs: &Packs, text: &str) -> bool {
-    let bytes = text.as_bytes();
-    let in_word =
-        |at: Option<usize>| at.and_then(|at| bytes.get(at)).is_some_and(|&it| it.is_ascii_alphanumeric() || it == b'_');
-    packs.families.iter().flat_map(|family| &family.methods).any(|method| {
-        let word = if method.as_str().starts_with("operator") { "operator" } else { method.as_str() };
-        memchr::memmem::find_iter(bytes, word).any(|at| {
-            let called = matches!(bytes[..at], [.., b'.'] | [.., b'-', b'>'] | [.., b':', b':']);
-            !called && !in_word(at.checked_sub(1)) && !in_word(Some(at + word.len()))
-        })
-    })
 }
 
 fn check_classes(

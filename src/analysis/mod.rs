@@ -13,6 +13,7 @@ mod results;
 mod select;
 mod settings;
 mod suppress;
+mod triggers;
 mod unit;
 mod workspace;
 
@@ -33,12 +34,16 @@ pub use suppress::suppression_comment;
 
 use crate::contracts::Packs;
 use crate::source::Overlay;
+use crate::timing::Phase;
 use file_check::FileResult;
 use select::Selected;
-use workspace::Workspace;
+use workspace::{Batch, Workspace};
 
 /// The evaluator recurses over the code that it reads, within limits that this much stack covers.
 pub const STACK_BYTES: usize = 96 << 20;
+
+/// What is parsed for the checks of this much text is kept together. Then it is dropped, so that memory stays bounded.
+const BATCH_BYTES: u64 = 32 << 20;
 
 pub trait Progress: Sync {
     fn start(&self, files: usize);
@@ -91,28 +96,35 @@ impl Snapshot {
 
     /// Checks the settings' paths. Every problem is in the results.
     pub fn analyze(&self, settings: &Settings, progress: &dyn Progress) -> Results {
+        let finding = Phase::Find.enter();
         let selection = select::select(settings, self.workspace.overlay());
+        drop(finding);
         progress.start(selection.files.len());
         let files = self.check_files(settings, &selection.files, progress);
+        let _phase = Phase::Assemble.enter();
         assemble::assemble(&self.workspace, settings, selection, files)
     }
 
     fn check_files(&self, settings: &Settings, files: &[Selected], progress: &dyn Progress) -> Vec<FileResult> {
-        // Large files go first, so that none of them is left for the end.
-        let mut order: Vec<usize> = (0..files.len()).collect();
-        order.sort_by_cached_key(|&index| std::cmp::Reverse(files[index].path.metadata().map_or(0, |it| it.len())));
-        let check = |index: usize| {
+        let batches = batches(files);
+        let is_split = batches.len() > 1;
+        let jobs = batches.into_iter().flat_map(|indices| {
+            // A batch goes with the last check of one of its files.
+            let batch = is_split.then(|| Arc::new(self.workspace.batch()));
+            indices.into_iter().map(move |index| (index, batch.clone()))
+        });
+        let check = |(index, batch): (usize, Option<Arc<Batch>>)| {
             if progress.is_cancelled() {
                 return (index, FileResult::Skipped("cancelled".into()));
             }
-            let run = || file_check::check_file(&self.workspace, settings, &self.packs, &files[index]);
+            let workspace = batch.as_ref().map_or(&self.workspace, |it| &it.0);
+            let run = || file_check::check_file(workspace, settings, &self.packs, &files[index]);
             let result = catch_unwind(AssertUnwindSafe(run))
                 .unwrap_or_else(|_| FileResult::Skipped("internal error in addrlint".into()));
             progress.advance();
             (index, result)
         };
-        let mut results: Vec<(usize, FileResult)> =
-            self.pool.install(|| order.into_iter().par_bridge().map(check).collect());
+        let mut results: Vec<(usize, FileResult)> = self.pool.install(|| jobs.par_bridge().map(check).collect());
         results.sort_by_key(|(index, _)| *index);
         results.into_iter().map(|(_, result)| result).collect()
     }
@@ -120,4 +132,23 @@ impl Snapshot {
     fn with(&self, workspace: Workspace) -> Snapshot {
         Snapshot { packs: Arc::clone(&self.packs), pool: Arc::clone(&self.pool), workspace }
     }
+}
+
+/// The numbers of the files, in groups of neighbours, which mostly need the same headers.
+fn batches(files: &[Selected]) -> Vec<Vec<usize>> {
+    let sizes: Vec<u64> = files.iter().map(|it| it.path.metadata().map_or(0, |it| it.len())).collect();
+    let (mut batches, mut room) = (Vec::<Vec<usize>>::new(), 0);
+    for (index, &size) in sizes.iter().enumerate() {
+        match batches.last_mut().filter(|_| room > 0) {
+            Some(batch) => batch.push(index),
+            None => {
+                batches.push(vec![index]);
+                room = BATCH_BYTES;
+            }
+        }
+        room = room.saturating_sub(size);
+    }
+    // Large files go first, so that none of them is left for the end.
+    batches.iter_mut().for_each(|it| it.sort_by_key(|&index| std::cmp::Reverse(sizes[index])));
+    batches
 }

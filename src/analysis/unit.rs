@@ -1,5 +1,9 @@
 //! The declarations that one file can see, served to the evaluator.
 
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
 use super::workspace::Workspace;
 use crate::checks::Comments;
 use crate::contracts::{FALLBACK_FILE, INTRINSIC_FILE, Packs};
@@ -11,6 +15,8 @@ use crate::source::{FileId, Span};
 pub struct Unit<'a> {
     packs: &'a Packs,
     outlines: Vec<&'a Outline>,
+    /// A name is looked for in one namespace after another.
+    by_name: RefCell<FxHashMap<Name, Vec<(Name, &'a Decl)>>>,
 }
 
 impl<'a> Unit<'a> {
@@ -22,16 +28,8 @@ impl<'a> Unit<'a> {
         own: &'a Outline,
         extra: &[FileId],
     ) -> Unit<'a> {
-        let outline =
-            |it: FileId| if it == file { Some(own) } else { workspace.parsed(it).ok().map(|parsed| &parsed.outline) };
-        Unit {
-            packs,
-            outlines: workspace
-                .closure(std::iter::once(file).chain(extra.iter().copied()))
-                .into_iter()
-                .filter_map(outline)
-                .collect(),
-        }
+        let files = workspace.closure(std::iter::once(file).chain(extra.iter().copied()));
+        Unit { packs, outlines: workspace.outlines(&files, (file, own)), by_name: RefCell::default() }
     }
 }
 
@@ -46,8 +44,11 @@ impl<'a> Program<'a> for Unit<'a> {
         if !intrinsic.is_empty() && name != crate::ir::USING_NAMESPACE {
             return intrinsic;
         }
+        let mut by_name = self.by_name.borrow_mut();
+        let all =
+            by_name.entry(name).or_insert_with(|| self.outlines.iter().flat_map(|it| it.anywhere(name)).collect());
         let mut found: Vec<&'a Decl> =
-            self.outlines.iter().flat_map(|outline| outline.named(namespace, name)).chain(intrinsic).collect();
+            all.iter().filter(|it| it.0 == namespace).map(|it| it.1).chain(intrinsic).collect();
         // These may lead to a header that is not there.
         if found.iter().all(|decl| decl.traits.specialization || decl.kind == DeclKind::Using) {
             found.extend(of_packs(&self.packs.fallbacks));

@@ -2,40 +2,52 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Settings;
-use super::launches::Launches;
+use super::launches::{Launches, Mentions};
 use super::preprocessing::Preprocessing;
 use super::python::{self, Module, is_python};
+use super::triggers::Triggers;
 use crate::contracts::Packs;
 use crate::frontend::{self, Branch, Directive, Includes, Tokens};
 use crate::ir::Outline;
 use crate::source::{self, Decoded, FileId, Overlay, Span, Stamp, Text, normalize};
+use crate::timing::Phase;
 
 /// The search for includes by their ending looks at this many files under each root.
 const MAX_INDEXED_FILES: usize = 200_000;
 const MAX_NEIGHBOURS: usize = 500;
 
+#[derive(Clone)]
 pub struct Workspace {
     setup: Arc<Setup>,
     overlay: Overlay,
-    files: boxcar::Vec<File>,
-    ids: Mutex<FxHashMap<PathBuf, FileId>>,
+    files: Arc<boxcar::Vec<File>>,
+    ids: Arc<Mutex<FxHashMap<PathBuf, FileId>>>,
     /// How each path was on disk when it was first looked at.
     stamps: Arc<Mutex<FxHashMap<PathBuf, Stamp>>>,
     by_name: Arc<OnceLock<FxHashMap<OsString, Vec<PathBuf>>>>,
-    pub launches: Launches,
-    pub python: python::Cache,
+    /// By file, as far as any was needed. This is all that a [`Batch`] does not share.
+    syntax: Arc<boxcar::Vec<Syntax>>,
+    /// For C++, then for Python.
+    pub mentions: Arc<[Mentions; 2]>,
+    pub launches: Arc<Launches>,
+    pub python: Arc<python::Cache>,
 }
+
+/// A workspace that forgets what was parsed in it when it is dropped.
+pub struct Batch(pub Workspace);
 
 /// What no edit changes.
 struct Setup {
     roots: Vec<PathBuf>,
     extensions: Vec<String>,
     preprocessing: Preprocessing,
+    triggers: Triggers,
 }
 
 #[derive(Clone, Default)]
@@ -43,8 +55,17 @@ struct File {
     path: PathBuf,
     loaded: OnceLock<Result<Arc<Loaded>, String>>,
     targets: OnceLock<Vec<Option<FileId>>>,
+    /// What batches that are gone have found wrong with it.
+    damaged: OnceLock<()>,
+    failure: OnceLock<String>,
+}
+
+#[derive(Default)]
+struct Syntax {
     parsed: OnceLock<Result<Arc<Parsed>, String>>,
     module: OnceLock<Result<Arc<Module>, String>>,
+    /// Whether some thread has set out to parse it.
+    taken: AtomicBool,
 }
 
 struct Loaded {
@@ -65,13 +86,14 @@ impl Workspace {
             roots: roots.iter().map(|root| source::real_path(root)).collect(),
             extensions: settings.extensions.clone(),
             preprocessing: Preprocessing::new(settings, packs),
+            triggers: Triggers::new(packs),
         };
         Workspace::empty(Arc::new(setup), overlay)
     }
 
     fn empty(setup: Arc<Setup>, overlay: Overlay) -> Workspace {
-        let (files, ids, stamps, by_name, launches, python) = Default::default();
-        Workspace { setup, overlay, files, ids, stamps, by_name, launches, python }
+        let (files, ids, stamps, by_name, syntax, mentions, launches, python) = Default::default();
+        Workspace { setup, overlay, files, ids, stamps, by_name, syntax, mentions, launches, python }
     }
 
     /// The same files under another overlay. Whatever the difference cannot reach is not read or parsed again.
@@ -84,6 +106,7 @@ impl Workspace {
         // While this is held no file is added, so the copies refer only to each other.
         let ids = self.ids.lock().unwrap_or_else(PoisonError::into_inner);
         let mut files: Vec<File> = self.files.iter().map(|(_, file)| file.clone()).collect();
+        let mut syntax: Vec<Syntax> = (0..files.len()).map(|it| self.syntax(FileId(it as u32)).copy()).collect();
         let mut includers: FxHashMap<FileId, Vec<FileId>> = FxHashMap::default();
         for (file, index) in files.iter().zip(0..) {
             for &target in file.targets.get().into_iter().flatten().flatten() {
@@ -97,14 +120,17 @@ impl Workspace {
         }
         // An includer's tokens depend on the changed file's macros.
         while let Some(id) = stale.pop() {
-            files[id.0 as usize].parsed = OnceLock::new();
+            let file = &mut files[id.0 as usize];
+            (file.damaged, file.failure, syntax[id.0 as usize]) = Default::default();
             stale.extend(includers.remove(&id).unwrap_or_default());
         }
         Workspace {
-            files: files.into_iter().collect(),
-            ids: Mutex::new(ids.clone()),
+            files: Arc::new(files.into_iter().collect()),
+            syntax: Arc::new(syntax.into_iter().collect()),
+            ids: Arc::new(Mutex::new(ids.clone())),
             stamps: Arc::clone(&self.stamps),
             by_name: Arc::clone(&self.by_name),
+            mentions: Arc::new(self.mentions.each_ref().map(|it| it.fork(&changed))),
             ..Workspace::empty(Arc::clone(&self.setup), overlay)
         }
     }
@@ -112,6 +138,14 @@ impl Workspace {
     /// The same files with nothing remembered of them.
     pub fn reopen(&self, overlay: Overlay) -> Workspace {
         Workspace::empty(Arc::clone(&self.setup), overlay)
+    }
+
+    pub fn batch(&self) -> Batch {
+        Batch(Workspace { syntax: Arc::default(), ..self.clone() })
+    }
+
+    pub fn triggers(&self) -> &Triggers {
+        &self.setup.triggers
     }
 
     pub fn overlay(&self) -> &Overlay {
@@ -147,9 +181,15 @@ impl Workspace {
         self.loaded(file).ok().map(|it| &it.text)
     }
 
+    /// Reads a file for good. The error is why it cannot be used.
+    pub fn load(&self, file: FileId) -> Result<(), String> {
+        self.loaded(file).map(drop)
+    }
+
     fn loaded(&self, file: FileId) -> Result<&Loaded, String> {
         let file = self.files.get(file.0 as usize).ok_or("not a file")?;
         let loaded = file.loaded.get_or_init(|| {
+            let _phase = Phase::Read.enter();
             let text = self.read(&file.path)?.text;
             if is_python(&file.path) {
                 let annotations = frontend::python::survey(&text)?.annotations;
@@ -162,15 +202,37 @@ impl Workspace {
         loaded.as_deref().map_err(Clone::clone)
     }
 
+    fn syntax(&self, file: FileId) -> &Syntax {
+        loop {
+            match self.syntax.get(file.0 as usize) {
+                Some(syntax) => return syntax,
+                // Another thread has the place, and is about to fill it.
+                None if self.syntax.count() > file.0 as usize => std::thread::yield_now(),
+                None => drop(self.syntax.push(Syntax::default())),
+            }
+        }
+    }
+
     pub fn parsed(&self, file: FileId) -> Result<&Parsed, String> {
-        let parsed = self.files[file.0 as usize].parsed.get_or_init(|| self.parse(file, &[]).map(Arc::new));
+        self.path(file).ok_or("not a file")?;
+        let parsed = self.syntax(file).parsed.get_or_init(|| self.parse(file, &[]).map(Arc::new));
         parsed.as_deref().map_err(Clone::clone)
+    }
+
+    /// The declarations of those of the files that have any, with `own` in place of one of them.
+    pub fn outlines<'w>(&'w self, files: &[FileId], own: (FileId, &'w Outline)) -> Vec<&'w Outline> {
+        // Threads mostly need the same headers in the same order, so each first does those that no other has begun.
+        let is_free = |&&file: &&FileId| file != own.0 && !self.syntax(file).taken.swap(true, Ordering::Relaxed);
+        files.iter().filter(is_free).for_each(|&file| drop(self.parsed(file)));
+        let outline = |&it: &FileId| if it == own.0 { Some(own.1) } else { Some(&self.parsed(it).ok()?.outline) };
+        files.iter().filter_map(outline).collect()
     }
 
     /// The declarations of a Python file.
     pub fn module(&self, file: FileId) -> Result<&Module, String> {
-        let module = self.files.get(file.0 as usize).ok_or("not a file")?.module.get_or_init(|| {
-            let text = &self.loaded(file)?.text;
+        self.path(file).ok_or("not a file")?;
+        let module = self.syntax(file).module.get_or_init(|| {
+            let (_phase, text) = (Phase::Preprocess.enter(), &self.loaded(file)?.text);
             let source = frontend::python::Source::new(file, Arc::clone(text));
             Ok(Arc::new(Module {
                 outline: frontend::python::outline(&source, &frontend::python::survey(text.as_str())?),
@@ -182,7 +244,7 @@ impl Workspace {
 
     /// Parses a file with some of its open `#if` conditions settled.
     pub fn parse(&self, file: FileId, assumed: &[(String, bool)]) -> Result<Parsed, String> {
-        let text = self.loaded(file)?.text.as_str();
+        let (_phase, text) = (Phase::Preprocess.enter(), self.loaded(file)?.text.as_str());
         let macros = self.setup.preprocessing.macros(&self.files[file.0 as usize].path);
         let preprocessed = frontend::preprocess(file, text, self, macros, assumed)?;
         Ok(Parsed {
@@ -194,14 +256,16 @@ impl Workspace {
 
     /// Whether a region that some check needed did not parse.
     pub fn is_damaged(&self, file: FileId) -> bool {
-        let File { parsed, module, .. } = &self.files[file.0 as usize];
-        matches!(parsed.get(), Some(Ok(parsed)) if parsed.tokens.is_damaged())
+        let Syntax { parsed, module, .. } = self.syntax(file);
+        self.files[file.0 as usize].damaged.get().is_some()
+            || matches!(parsed.get(), Some(Ok(parsed)) if parsed.tokens.is_damaged())
             || matches!(module.get(), Some(Ok(module)) if module.source.is_damaged())
     }
 
     /// Why a file that some check needed could not be used.
     pub fn failure(&self, file: FileId) -> Option<&str> {
-        self.files[file.0 as usize].parsed.get()?.as_ref().err().map(String::as_str)
+        let own = || self.syntax(file).parsed.get()?.as_ref().err();
+        self.files[file.0 as usize].failure.get().or_else(own).map(String::as_str)
     }
 
     /// The comments in a file that are addressed to addrlint.
@@ -304,12 +368,17 @@ impl Workspace {
     }
 
     fn stamp(&self, path: &Path) -> Stamp {
-        let mut known = self.stamps.lock().unwrap_or_else(PoisonError::into_inner);
-        known.get(path).copied().unwrap_or_else(|| *known.entry(path.to_path_buf()).or_insert(Stamp::of(path)))
+        let stamps = || self.stamps.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = stamps().get(path).copied();
+        known.unwrap_or_else(|| {
+            let stamp = Stamp::of(path);
+            *stamps().entry(path.to_path_buf()).or_insert(stamp)
+        })
     }
 
     fn index(&self) -> &FxHashMap<OsString, Vec<PathBuf>> {
         self.by_name.get_or_init(|| {
+            let _phase = Phase::Find.enter();
             let mut index: FxHashMap<OsString, Vec<PathBuf>> = FxHashMap::default();
             let Setup { roots, extensions, .. } = &*self.setup;
             for path in
@@ -319,6 +388,25 @@ impl Workspace {
             }
             index
         })
+    }
+}
+
+impl Syntax {
+    fn copy(&self) -> Syntax {
+        Syntax { parsed: self.parsed.clone(), module: self.module.clone(), taken: AtomicBool::new(false) }
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        for (id, file) in self.0.files.iter().map(|(index, file)| (FileId(index as u32), file)) {
+            if self.0.is_damaged(id) {
+                file.damaged.get_or_init(|| ());
+            }
+            if let Some(reason) = self.0.failure(id) {
+                file.failure.get_or_init(|| reason.into());
+            }
+        }
     }
 }
 

@@ -46,6 +46,10 @@ impl Outcome {
             let (mut results, confirmations) = run(&project, &snapshot)?;
             note_problems(&results);
             results.nested.drain(..).for_each(|folder| enqueue(&mut pending, folder));
+            if pending.is_empty() {
+                // The program is about to end, and freeing all that was parsed is work for one thread.
+                std::mem::forget(snapshot);
+            }
             match &mut joined {
                 Some(joined) => joined.append(results, confirmations),
                 None => joined = Some(Outcome { results, confirmations, output: project.output }),

@@ -2,10 +2,19 @@
 
 use std::ops::Range;
 
-use super::lexer::{comment_end, is_continued, is_word_byte, lex, literal_end};
+use super::lexer::{Token, comment_end, is_continued, is_word_byte, lex, literal_end};
 
 /// Brackets may nest this deep. CUTLASS stays under 30.
 const MAX_NESTING: usize = 256;
+
+/// The bytes that a survey stops at.
+const MATTERS: [bool; 256] = {
+    let (mut table, mut listed) = ([false; 256], b"/\"'#\n()[]{}".as_slice());
+    while let [byte, rest @ ..] = listed {
+        (table[*byte as usize], listed) = (true, rest);
+    }
+    table
+};
 
 #[derive(Debug, Default)]
 pub struct Survey {
@@ -25,7 +34,9 @@ pub fn survey(text: &str) -> Result<Survey, String> {
     // The branches of an `#if` may each open the same bracket, so each starts at the depth of the first.
     let mut branch_depths = Vec::new();
     let mut at = 0;
-    while let Some(&byte) = bytes.get(at) {
+    while let Some(plain) = bytes[at..].iter().position(|&byte| MATTERS[usize::from(byte)]) {
+        at += plain;
+        let byte = bytes[at];
         match byte {
             b'/' if matches!(bytes.get(at + 1), Some(b'/' | b'*')) => {
                 let end = comment_end(bytes, at);
@@ -86,22 +97,34 @@ pub fn assumption(comment: &str) -> Option<&str> {
 
 /// Where the first statement or declaration after `offset` ends.
 pub fn statement_end(text: &str, offset: usize) -> usize {
-    let tokens = lex(text, offset..text.len());
+    // Only as many lines are read as it takes, since a file may have a suppression on each.
+    let mut length = 1024;
+    loop {
+        let rest = text.as_bytes().get(offset + length..).unwrap_or(&[]);
+        let cut = memchr::memchr(b'\n', rest).map_or(text.len(), |at| offset + length + at);
+        let tokens = lex(text, offset..cut);
+        let count = statement_length(&tokens);
+        if count < tokens.len() || cut == text.len() {
+            return tokens[..count].last().map_or(offset, |it| it.end as usize);
+        }
+        length *= 4;
+    }
+}
+
+fn statement_length(tokens: &[Token]) -> usize {
     let mut depth = 0usize;
-    let mut end = offset;
     for (index, token) in tokens.iter().enumerate() {
         match token.text.as_str() {
             "(" | "[" | "{" => depth += 1,
-            ")" | "]" | "}" if depth == 0 => break,
+            ")" | "]" | "}" if depth == 0 => return index,
             ")" | "]" | "}" => depth -= 1,
             _ => {}
         }
-        end = token.end as usize;
         let next = tokens.get(index + 1).map_or("", |next| next.text.as_str());
         let closes = token.text == ";" || (token.text == "}" && !matches!(next, "," | "{"));
         if depth == 0 && closes && next != "else" {
-            break;
+            return index + 1;
         }
     }
-    end
+    tokens.len()
 }

@@ -1,5 +1,6 @@
 //! Chooses the functions to start from, so that every kernel and launch of a file is run.
 
+use std::cell::LazyCell;
 use std::path::Path;
 use std::sync::{Arc, OnceLock, PoisonError};
 
@@ -17,6 +18,7 @@ use crate::eval::flow::{self, Entry};
 use crate::frontend::Branch;
 use crate::ir::{Decl, DeclKind, Expr, ExprKind, Name, Outline};
 use crate::source::{FileId, Span};
+use crate::timing::Phase;
 
 /// How many files away callers are looked for, in how many files each time, and how many callers are followed.
 const MAX_HOPS: usize = 3;
@@ -24,6 +26,8 @@ const MAX_USERS: usize = 3;
 const MAX_CALLERS: usize = 12;
 /// How often a file is checked again with other `#if` branches taken.
 const MAX_VARIANTS: usize = 4;
+/// How many branches are taken each time.
+const MAX_BRANCHES: usize = 500;
 /// Folders whose calls are examples of use, and no promise about the others.
 const SAMPLES: [&str; 8] = ["test", "tests", "testing", "example", "examples", "bench", "benchmark", "benchmarks"];
 
@@ -44,14 +48,16 @@ struct Cover<'a> {
     judged: Vec<Judged>,
 }
 
-/// The reports on a file, and how many of its `#if` branches with kernel code went unchecked.
-pub fn check(
-    workspace: &Workspace,
-    settings: &Settings,
-    packs: &Packs,
-    file: FileId,
-    parsed: &Parsed,
-) -> (Vec<ClassReport>, usize) {
+/// What was found in a file.
+pub struct Covered {
+    pub reports: Vec<ClassReport>,
+    /// The `#if` branches with kernel code that went unchecked.
+    pub unchecked_branches: usize,
+    /// Whether some code that was needed did not parse.
+    pub damaged: bool,
+}
+
+pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: FileId, parsed: &Parsed) -> Covered {
     let run = |outline: &Outline, branches: Option<&[Span]>| {
         let (visited, entered, judged) = Default::default();
         let mut cover = Cover {
@@ -72,12 +78,13 @@ pub fn check(
     let text = workspace.text(file).map_or("", |it| it.as_str());
     let matters = |branch: &&Branch| {
         let code = text.get(branch.span.range()).unwrap_or("");
-        super::may_matter(packs, code)
+        workspace.triggers().kernel_code.are_in(code)
             || (entered.iter().any(|it| it.contains(branch.span))
                 && code.contains(['[', '=', '*', '<'])
                 && !code.starts_with("asm"))
     };
     let mut open: Vec<&Branch> = parsed.left_out.iter().filter(matters).collect();
+    let mut damaged = false;
     for _ in 0..MAX_VARIANTS {
         // As many branches at once as do not contradict each other.
         let mut assumed: Vec<(String, bool)> = Vec::new();
@@ -87,18 +94,19 @@ pub fn check(
             assumed.extend(branch.conditions.iter().filter(|_| fits).cloned());
             fits
         });
-        let taken: Vec<Span> = taken.map(|it| it.span).collect();
+        let taken: Vec<Span> = taken.take(MAX_BRANCHES).map(|it| it.span).collect();
         let Some(variant) = (!taken.is_empty()).then(|| workspace.parse(file, &assumed).ok()).flatten() else { break };
         let (more, _, more_sites) = run(&variant.outline, Some(&taken));
         judged.extend(more);
         sites.extend(more_sites);
+        damaged |= variant.tokens.is_damaged();
     }
     let mut reports = reports::reports(file, judged, &sites);
     let is_condition = |condition: &str| crate::frontend::parse_expression(file, condition).is_some();
     reports.extend(
         workspace.annotations(file).into_iter().filter_map(|it| reports::broken_assumption(text, it, is_condition)),
     );
-    (reports, open.len())
+    Covered { reports, unchecked_branches: open.len(), damaged }
 }
 
 impl<'a> Cover<'a> {
@@ -211,7 +219,7 @@ impl<'a> Cover<'a> {
     }
 
     fn callers(&self, file: FileId, name: Name) -> Vec<Entry<'a>> {
-        let entries = self.outline_of(file).map(functions).unwrap_or_default();
+        let entries = LazyCell::new(|| self.outline_of(file).map(functions).unwrap_or_default());
         let make = || Arc::new(Callers::of(&entries));
         let cell = || {
             Arc::clone(
@@ -233,12 +241,12 @@ impl<'a> Cover<'a> {
                 .any(|it| it.0 == entry.namespace && it.1.kind == DeclKind::Function && it.1.traits.defined);
             let is_linked = !entry.function.traits.is_static
                 && entry.classes.is_empty()
-                && path.extension().is_some_and(|it| it == "cu");
+                && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
             !is_own
                 && !self.callers(user, name).is_empty()
                 && (is_linked || self.workspace.closure([user]).contains(&file))
         };
-        let files = Mentions::of(self.workspace, self.packs).files(name.as_str(), path);
+        let files = Mentions::of(self.workspace).files(name.as_str(), path);
         let others = files
             .into_iter()
             .map(|it| it.0)
@@ -250,9 +258,11 @@ impl<'a> Cover<'a> {
     fn outcome(&self, file: FileId, entry: &Entry<'a>) -> Arc<Outcome> {
         let run = || {
             let (promises, Some(outline)) = (boxcar::Vec::new(), self.outline_of(file)) else { return Arc::default() };
+            let _phase = Phase::Trace.enter();
             let library = Library::new(self.workspace, self.packs, file, outline, &promises);
             let mut trace = flow::trace(&library, entry);
             let entered = std::mem::take(&mut trace.covered);
+            let _phase = Phase::Judge.enter();
             Arc::new(Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered })
         };
         if self.is_variant {
@@ -295,7 +305,7 @@ impl<'a> Cover<'a> {
                 .map(|it| (file, it))
         };
         within(self.file).or_else(|| {
-            let files = Mentions::of(self.workspace, self.packs).files(name.as_str(), self.workspace.path(self.file)?);
+            let files = Mentions::of(self.workspace).files(name.as_str(), self.workspace.path(self.file)?);
             files.into_iter().filter(|it| it.1).take(MAX_USERS).find_map(|it| within(self.workspace.id(it.0)))
         })
     }

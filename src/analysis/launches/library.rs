@@ -1,9 +1,9 @@
 //! The declarations that one file can see, served to the evaluator of kernels.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::mentions::Mentions;
 use crate::analysis::workspace::Workspace;
@@ -20,6 +20,8 @@ const MAX_DEFINERS: usize = 3;
 /// An `addrlint: assume`: where its line starts, where it starts, and its condition.
 type Promise<'a> = (u32, u32, &'a Expr);
 
+type Reach<'a> = (FxHashSet<FileId>, Vec<&'a Outline>);
+
 pub struct Library<'a> {
     workspace: &'a Workspace,
     packs: &'a Packs,
@@ -27,7 +29,8 @@ pub struct Library<'a> {
     own: &'a Outline,
     /// Holds the conditions of comments, once they are parsed.
     promises: &'a boxcar::Vec<Expr>,
-    files: RefCell<Vec<FileId>>,
+    /// The files in reach, nearest first, with their declarations. They are parsed for the first lookup.
+    reach: OnceCell<RefCell<Reach<'a>>>,
     declared: RefCell<FxHashMap<Name, Rc<[Declared<'a>]>>>,
     meanings: RefCell<FxHashMap<String, Option<(&'a Expr, bool)>>>,
     launching: RefCell<FxHashMap<usize, bool>>,
@@ -43,31 +46,34 @@ impl<'a> Library<'a> {
         own: &'a Outline,
         promises: &'a boxcar::Vec<Expr>,
     ) -> Library<'a> {
-        let mut files = workspace.closure([file]);
-        files.reverse();
-        let (declared, launching, assumptions, meanings) = Default::default();
-        Library {
-            workspace,
-            packs,
-            file,
-            own,
-            promises,
-            files: RefCell::new(files),
-            declared,
-            launching,
-            assumptions,
-            meanings,
-        }
+        let (reach, declared, launching, assumptions, meanings) = Default::default();
+        Library { workspace, packs, file, own, promises, reach, declared, launching, assumptions, meanings }
     }
 
     fn outline(&self, file: FileId) -> Option<&'a Outline> {
         if file == self.file { Some(self.own) } else { self.workspace.parsed(file).ok().map(|it| &it.outline) }
     }
 
+    fn reach(&self) -> &RefCell<Reach<'a>> {
+        self.reach.get_or_init(|| {
+            let mut reach = Reach::default();
+            self.widen(&mut reach, [self.file]);
+            RefCell::new(reach)
+        })
+    }
+
+    /// Puts some files and their includes before all others. Says whether any was new.
+    fn widen(&self, reach: &mut Reach<'a>, files: impl IntoIterator<Item = FileId>) -> bool {
+        let mut new = self.workspace.closure(files);
+        new.retain(|&it| reach.0.insert(it));
+        reach.1.splice(..0, self.workspace.outlines(&new, (self.file, self.own)).into_iter().rev());
+        !new.is_empty()
+    }
+
     fn find(&self, name: Name) -> Rc<[Declared<'a>]> {
         let vocabulary = &self.packs.vocabulary;
-        let files = self.files.borrow();
-        let real = files.iter().filter_map(|&it| self.outline(it)).flat_map(|it| it.anywhere(name));
+        let reach = self.reach().borrow();
+        let real = reach.1.iter().flat_map(|it| it.anywhere(name));
         let mut found: Vec<Declared<'a>> =
             real.filter(|it| !vocabulary.hides(it.0, name) && it.1.kind != DeclKind::Namespace).collect();
         if !vocabulary.opaque.iter().any(|it| name == it.as_str()) || vocabulary.meaning(&format!("{name}=")).is_none()
@@ -90,7 +96,7 @@ impl<'a> Library<'a> {
     /// The files that may define a function which leads to a launch.
     fn definers(&self, name: Name) -> Vec<(FileId, Vec<Declared<'a>>)> {
         let Some(from) = self.workspace.path(self.file) else { return Vec::new() };
-        let files = Mentions::of(self.workspace, self.packs).files(name.as_str(), from);
+        let files = Mentions::of(self.workspace).files(name.as_str(), from);
         let defined = files.into_iter().filter(|it| it.1).take(4 * MAX_DEFINERS).filter_map(|(path, _)| {
             let file = self.workspace.id(path);
             let found = self
@@ -167,11 +173,8 @@ impl<'a> flow::Library<'a> for Library<'a> {
 
     fn defined_elsewhere(&self, name: Name) -> Rc<[Declared<'a>]> {
         let definers = self.definers(name);
-        let mut new = self.workspace.closure(definers.iter().map(|it| it.0));
-        new.retain(|it| !self.files.borrow().contains(it));
-        if !new.is_empty() {
-            // What the definition can see comes first from here on, since each file may have its own helper of one name.
-            self.files.borrow_mut().splice(..0, new.into_iter().rev());
+        // What the definition can see comes first from here on, since each file may have its own helper of one name.
+        if self.widen(&mut self.reach().borrow_mut(), definers.iter().map(|it| it.0)) {
             self.declared.borrow_mut().clear();
         }
         definers.into_iter().flat_map(|it| it.1).collect()

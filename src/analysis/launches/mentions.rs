@@ -1,25 +1,42 @@
 //! Which files of the workspace mention a name, without keeping their text.
 
 use std::hash::BuildHasher;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::analysis::python::is_python;
 use crate::analysis::workspace::Workspace;
-use crate::contracts::Packs;
 use crate::source;
+use crate::timing::Phase;
 
 /// Shorter names are too common to look for.
 const MIN_LENGTH: usize = 3;
 
-pub struct Mentions(Vec<Entry>);
+/// The files of one language. They are read when the first question is asked, by all threads that ask one.
+#[derive(Default)]
+pub struct Mentions {
+    /// In order of path.
+    entries: OnceLock<Vec<Entry>>,
+    /// How many entries some thread has taken to read.
+    taken: AtomicUsize,
+    read: OnceLock<()>,
+    /// The entries that have each word that was asked about.
+    answers: Mutex<FxHashMap<u32, Arc<[usize]>>>,
+}
 
 struct Entry {
     path: PathBuf,
-    /// The hashes of its words, in order.
-    words: Box<[u32]>,
+    words: OnceLock<Arc<Words>>,
+}
+
+struct Words {
+    /// In order. A generated file has none.
+    hashes: Box<[u32]>,
     has_launch: bool,
+    is_link: bool,
 }
 
 fn hash(word: &[u8]) -> u32 {
@@ -27,39 +44,117 @@ fn hash(word: &[u8]) -> u32 {
 }
 
 impl Mentions {
-    pub fn of<'w>(workspace: &'w Workspace, packs: &Packs) -> &'w Mentions {
-        workspace.launches.mentions.get_or_init(|| {
-            let launches: Vec<&str> =
-                packs.vocabulary.launches.iter().map(String::as_str).chain(["<<<", "<< <", "__global__"]).collect();
-            Mentions::among(workspace, |it| !is_python(it), &launches)
-        })
+    pub fn of(workspace: &Workspace) -> &Mentions {
+        workspace.mentions[0].read(workspace, |it| !is_python(it))
     }
 
-    /// Indexes the files that are `wanted`. One that holds any of `launches` may hold a launch.
-    pub fn among(workspace: &Workspace, wanted: fn(&Path) -> bool, launches: &[&str]) -> Mentions {
-        let entry = |path: &Path| {
-            let text = Some(path).filter(|it| wanted(it)).and_then(|it| workspace.peek(it));
-            let text = text.filter(|it| !source::is_generated(it))?;
-            let words = text.as_bytes().split(|it| !it.is_ascii_alphanumeric() && *it != b'_');
-            let mut words: Vec<u32> =
-                words.filter(|it| it.len() >= MIN_LENGTH).map(hash).collect::<FxHashSet<_>>().into_iter().collect();
-            words.sort_unstable();
-            let compiled = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
-            let has_launch =
-                compiled || launches.iter().any(|it| memchr::memmem::find(text.as_bytes(), it.as_bytes()).is_some());
-            Some(Entry { path: path.to_path_buf(), words: words.into(), has_launch })
+    pub fn of_python(workspace: &Workspace) -> &Mentions {
+        workspace.mentions[1].read(workspace, is_python)
+    }
+
+    /// The same files, of which those that have changed are yet to be read.
+    pub fn fork(&self, changed: &[&Path]) -> Mentions {
+        let entry = |Entry { path, words }: &Entry| {
+            let is_current = words.get().is_some_and(|it| !it.is_link) && !changed.contains(&path.as_path());
+            Entry { path: path.clone(), words: if is_current { words.clone() } else { OnceLock::new() } }
         };
-        Mentions(workspace.sources().filter_map(entry).collect())
+        let entries = self.entries.get().map(|it| OnceLock::from(Vec::from_iter(it.iter().map(entry))));
+        Mentions { entries: entries.unwrap_or_default(), ..Mentions::default() }
+    }
+
+    /// Indexes the files that are `wanted`.
+    fn read(&self, workspace: &Workspace, wanted: fn(&Path) -> bool) -> &Mentions {
+        if self.read.get().is_some() {
+            return self;
+        }
+        let _phase = Phase::Index.enter();
+        let entries = self.entries.get_or_init(|| {
+            let mut paths: Vec<&Path> = workspace.sources().filter(|it| wanted(it)).collect();
+            paths.sort_unstable();
+            paths.into_iter().map(|it| Entry { path: it.to_path_buf(), words: OnceLock::new() }).collect()
+        });
+        let read = |entry: &Entry| {
+            entry.words.get_or_init(|| Arc::new(Words::of(workspace, &entry.path)));
+        };
+        std::iter::from_fn(|| entries.get(self.taken.fetch_add(1, Ordering::Relaxed))).for_each(read);
+        // Other threads may still be at the last few.
+        self.read.get_or_init(|| entries.iter().for_each(read));
+        self
     }
 
     /// The files that may hold a word, nearest to `from` first, each with whether it may hold a launch.
     pub fn files(&self, word: &str, from: &Path) -> Vec<(&Path, bool)> {
-        let wanted = hash(word.as_bytes());
-        let mut found: Vec<&Entry> = self.0.iter().filter(|it| it.words.binary_search(&wanted).is_ok()).collect();
-        let shared = |path: &Path| path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
-        found.sort_by_cached_key(|it| {
-            (std::cmp::Reverse(shared(&it.path)), it.path.file_stem() != from.file_stem(), it.path.clone())
+        let (wanted, entries) = (hash(word.as_bytes()), self.entries.get().map_or(&[][..], Vec::as_slice));
+        let has =
+            |&index: &usize| entries[index].words.get().is_some_and(|it| it.hashes.binary_search(&wanted).is_ok());
+        let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = answers().get(&wanted).cloned();
+        let answer = known.unwrap_or_else(|| {
+            let answer: Arc<[usize]> = (0..entries.len()).filter(has).collect();
+            Arc::clone(answers().entry(wanted).or_insert(answer))
         });
-        found.into_iter().map(|it| (it.path.as_path(), it.has_launch)).collect()
+        let launches = |it: &Entry| it.words.get().is_some_and(|it| it.has_launch);
+        let mut found: Vec<_> = answer.iter().map(|&it| (entries[it].path.as_path(), launches(&entries[it]))).collect();
+        let stem = from.file_stem();
+        found.sort_by_cached_key(|it| (std::cmp::Reverse(shared_names(it.0, from)), it.0.file_stem() != stem));
+        found
+    }
+}
+
+/// How many names two normal paths have in common at their start.
+fn shared_names(a: &Path, b: &Path) -> usize {
+    let [a, b] = [a, b].map(|it| it.as_os_str().as_encoded_bytes());
+    let common = a.iter().zip(b).take_while(|(a, b)| a == b);
+    common.filter(|it| char::from(*it.0) == MAIN_SEPARATOR).count() + usize::from(a == b)
+}
+
+impl Words {
+    fn of(workspace: &Workspace, path: &Path) -> Words {
+        let text = workspace.peek(path).filter(|it| !source::is_generated(it)).unwrap_or_default();
+        let compiled = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
+        let has_launch = compiled || workspace.triggers().launches.are_in(&text);
+        // Most words are repeats, which this keeps out of the sort.
+        let (mut recent, mut hashes) = ([None; 1024], Vec::new());
+        for_each_word(text.as_bytes(), |word| {
+            let hash = hash(word);
+            if recent[hash as usize % recent.len()].replace(hash) != Some(hash) {
+                hashes.push(hash);
+            }
+        });
+        hashes.sort_unstable();
+        hashes.dedup();
+        Words { hashes: hashes.into(), has_launch, is_link: path.is_symlink() }
+    }
+}
+
+/// Finds the ends of words in a mask of 64 bytes at a time, since a branch on each byte is mostly guessed wrong.
+fn for_each_word(bytes: &[u8], mut visit: impl FnMut(&[u8])) {
+    let mut start = None;
+    for (chunk, base) in bytes.chunks(64).zip((0..).step_by(64)) {
+        let bit = |mask: u64, byte: &u8| mask << 1 | u64::from(byte.is_ascii_alphanumeric() | (*byte == b'_'));
+        let mask = chunk.iter().rev().fold(0, bit);
+        let mut edges = mask ^ (mask << 1 | u64::from(start.is_some()));
+        while edges != 0 {
+            let at = base + edges.trailing_zeros() as usize;
+            edges &= edges - 1;
+            match start.take() {
+                Some(start) if at - start >= MIN_LENGTH => visit(&bytes[start..at]),
+                Some(_) => {}
+                None => start = Some(at),
+            }
+        }
+    }
+    start.map(|it| &bytes[it..]).filter(|it| it.len() >= MIN_LENGTH).into_iter().for_each(visit);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn words_are_found_at_any_place_in_a_chunk() {
+        for padding in 0..140 {
+            let (text, mut found) = (format!("{}one(é, x2) two_2 end", " ".repeat(padding)), Vec::new());
+            super::for_each_word(text.as_bytes(), |word| found.push(word.to_vec()));
+            assert_eq!(found, [&b"one"[..], b"two_2", b"end"]);
+        }
     }
 }

@@ -13,11 +13,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-pub use cover::{check, is_sample};
+pub use cover::{Covered, check, is_sample};
 pub use mentions::Mentions;
 
 use crate::checks::Judged;
-use crate::contracts::Packs;
 use crate::ir::Name;
 use crate::source::{FileId, Span};
 
@@ -27,7 +26,6 @@ pub type Shared<T> = Arc<OnceLock<Arc<T>>>;
 /// What the checks of several files share.
 #[derive(Default)]
 pub struct Launches {
-    mentions: OnceLock<mentions::Mentions>,
     /// By the function that was run, and whether that was on the device.
     outcomes: Mutex<FxHashMap<(Span, Name, bool), Shared<Outcome>>>,
     callers: Mutex<FxHashMap<FileId, Shared<functions::Callers>>>,
@@ -39,14 +37,4 @@ pub struct Outcome {
     pub judged: Vec<Judged>,
     /// The whole of each function that was run on the way.
     pub entered: Vec<Span>,
-}
-
-/// Whether a file may hold a kernel, a launch, or a call that takes a size in bytes.
-pub fn may_matter(packs: &Packs, text: &str) -> bool {
-    let vocabulary = &packs.vocabulary;
-    let words = vocabulary.launches.iter().chain(&vocabulary.starts).map(String::as_str);
-    ["__global__", "<<<", "<< <", "blockIdx"]
-        .into_iter()
-        .chain(words)
-        .any(|it| memchr::memmem::find(text.as_bytes(), it.as_bytes()).is_some())
 }

@@ -2,7 +2,7 @@
 
 use super::cover::Cover;
 use super::functions::{functions, handle, own_text};
-use super::{holds_any, is_python};
+use super::holds_any;
 use crate::analysis::launches::{Mentions, Outcome, is_sample};
 use crate::checks::{Check, Confidence, Finding, Judged, Verdict};
 use crate::contracts::Rule;
@@ -93,7 +93,7 @@ impl<'a> Cover<'a> {
     /// The other files that import a name.
     fn users(&self, file: FileId, name: Name) -> Vec<FileId> {
         let Some(path) = self.workspace.path(file) else { return Vec::new() };
-        let mentions = self.workspace.python.mentions.get_or_init(|| Mentions::among(self.workspace, is_python, &[]));
+        let mentions = Mentions::of_python(self.workspace);
         let paths = mentions
             .files(name.as_str(), path)
             .into_iter()

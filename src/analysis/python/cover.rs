@@ -13,6 +13,7 @@ use crate::contracts::Packs;
 use crate::eval::flow::python::{self, Entry, Start};
 use crate::frontend;
 use crate::source::FileId;
+use crate::timing::Phase;
 
 pub struct Cover<'a> {
     pub workspace: &'a Workspace,
@@ -87,6 +88,7 @@ impl Cover<'_> {
         let promises = boxcar::Vec::new();
         let mut trace = python::trace(&Modules::new(self.workspace, self.packs, &promises), entry, start);
         let entered = std::mem::take(&mut trace.covered);
+        let _phase = Phase::Judge.enter();
         Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered }
     }
 }

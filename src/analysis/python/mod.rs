@@ -9,13 +9,13 @@ mod functions;
 mod modules;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
 use super::Settings;
 use super::file_check::Checked;
-use super::launches::{Mentions, Outcome, Shared};
+use super::launches::{Outcome, Shared};
 use super::workspace::Workspace;
 use crate::contracts::Packs;
 use crate::frontend::python::Source;
@@ -30,7 +30,6 @@ pub struct Module {
 /// What the checks of several files share.
 #[derive(Default)]
 pub struct Cache {
-    mentions: OnceLock<Mentions>,
     /// By the function whose launches were run.
     outcomes: Mutex<FxHashMap<Span, Shared<Outcome>>>,
 }

@@ -1,0 +1,52 @@
+//! The words that make a file worth parsing. Each set is looked for in one pass over its bytes.
+
+use aho_corasick::AhoCorasick;
+
+use crate::contracts::Packs;
+
+const LAUNCH_SYNTAX: [&str; 3] = ["__global__", "<<<", "<< <"];
+
+pub struct Triggers {
+    methods: Words,
+    /// Of a kernel or a launch.
+    pub launches: Words,
+    /// Of those, of device code, or of a call that takes a size in bytes.
+    pub kernel_code: Words,
+}
+
+/// `None` if there are too many to index, and then every text counts as holding one.
+pub struct Words(Option<AhoCorasick>);
+
+impl Triggers {
+    pub fn new(packs: &Packs) -> Triggers {
+        let methods = packs.families.iter().flat_map(|family| &family.methods).map(|it| it.as_str());
+        let launches = packs.vocabulary.launches.iter().map(String::as_str).chain(LAUNCH_SYNTAX);
+        let starts = packs.vocabulary.starts.iter().map(String::as_str).chain(["blockIdx"]);
+        Triggers {
+            methods: Words::new(methods.map(|it| if it.starts_with("operator") { "operator" } else { it })),
+            launches: Words::new(launches.clone()),
+            kernel_code: Words::new(launches.chain(starts)),
+        }
+    }
+
+    /// Whether the text names, as a whole word, a method that makes a class a member of some family.
+    pub fn may_hold_subjects(&self, text: &str) -> bool {
+        let (Some(methods), bytes) = (&self.methods.0, text.as_bytes()) else { return true };
+        let in_word = |byte: Option<&u8>| byte.is_some_and(|&it| it.is_ascii_alphanumeric() || it == b'_');
+        methods.find_iter(bytes).any(|found| {
+            let before = &bytes[..found.start()];
+            let called = matches!(before, [.., b'.'] | [.., b'-', b'>'] | [.., b':', b':']);
+            !called && !in_word(before.last()) && !in_word(bytes.get(found.end()))
+        })
+    }
+}
+
+impl Words {
+    fn new<'w>(words: impl Iterator<Item = &'w str>) -> Words {
+        Words(AhoCorasick::builder().match_kind(aho_corasick::MatchKind::LeftmostLongest).build(words).ok())
+    }
+
+    pub fn are_in(&self, text: &str) -> bool {
+        self.0.as_ref().is_none_or(|it| it.is_match(text))
+    }
+}
