@@ -29,6 +29,16 @@ thread_local! {
     static KEPT: [Stack; SIZES] = const { [const { Stack { top: Cell::new(ptr::null_mut()), length: Cell::new(0) } }; SIZES] };
 }
 
+/// Gives mimalloc to the parser too, which is C and would use the system's allocator.
+///
+/// # Safety
+/// No parser or syntax tree may exist yet, and no other thread.
+pub unsafe fn lend_to_the_parser() {
+    use mimalloc::sys::{mi_calloc, mi_free, mi_malloc, mi_realloc};
+    let functions = tree_sitter::Allocator { malloc: mi_malloc, calloc: mi_calloc, realloc: mi_realloc, free: mi_free };
+    unsafe { tree_sitter::set_allocator(Some(functions)) }
+}
+
 /// The number of a small block's stack, and the layout that all blocks on it have.
 #[inline]
 fn small(layout: Layout) -> Option<(usize, Layout)> {

@@ -10,6 +10,8 @@ use crate::ir::Name;
 pub struct Directive {
     pub(super) range: Range<usize>,
     pub(super) kind: Kind,
+    /// For an `#if` with no `#define`, `#undef` or `#include` in it, its `#endif`. An includer can step over all that.
+    pub(super) idle_until: Option<usize>,
 }
 
 pub struct Include {
@@ -45,11 +47,26 @@ pub fn directives(text: &str, survey: &Survey) -> Vec<Directive> {
         let tokens = lex(text, range.start + 1..range.end);
         count += tokens.len() + 1;
         if count > MAX_TOKENS {
-            return vec![Directive { range: 0..0, kind: Kind::TooMany }];
+            return vec![Directive { range: 0..0, kind: Kind::TooMany, idle_until: None }];
         }
-        found.push(Directive { range: range.clone(), kind: parse(text, range.clone(), &tokens) });
+        found.push(Directive { range: range.clone(), kind: parse(text, range.clone(), &tokens), idle_until: None });
     }
+    mark_idle_groups(&mut found);
     found
+}
+
+fn mark_idle_groups(directives: &mut [Directive]) {
+    let (mut open, mut last_effect) = (Vec::new(), None);
+    for index in 0..directives.len() {
+        match directives[index].kind {
+            Kind::If(_) => open.push(index),
+            Kind::Endif if let Some(start) = open.pop() => {
+                directives[start].idle_until = (last_effect < Some(start)).then_some(index);
+            }
+            Kind::Define(..) | Kind::Undefine(_) | Kind::Include(_) => last_effect = Some(index),
+            _ => {}
+        }
+    }
 }
 
 fn parse(text: &str, range: Range<usize>, tokens: &[Token]) -> Kind {

@@ -1,6 +1,7 @@
 //! Text to tokens.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use crate::ir::Name;
 
@@ -35,7 +36,10 @@ pub fn too_many_tokens() -> String {
 
 /// Gives no more than one token past the limit.
 pub fn lex(text: &str, range: Range<usize>) -> Vec<Token> {
-    let mut tokens = Vec::new();
+    // Most tokens are one character.
+    static CHARACTERS: LazyLock<[Name; 128]> =
+        LazyLock::new(|| std::array::from_fn(|it| Name::new(&char::from(it as u8).to_string())));
+    let (mut tokens, characters) = (Vec::new(), &*CHARACTERS);
     for_each_token(text, range, |start, end| {
         if tokens.len() > MAX_TOKENS {
             return;
@@ -43,9 +47,18 @@ pub fn lex(text: &str, range: Range<usize>) -> Vec<Token> {
         // No rule reads a string's contents.
         let is_string = text.as_bytes()[end - 1] == b'"';
         let spelling = if is_string { "\"\"" } else { text.get(start..end.min(start + MAX_SPELLING)).unwrap_or("?") };
-        tokens.push(Token { text: Name::new(spelling), start: start as u32, end: end as u32 });
+        let text =
+            if let &[only @ ..128] = spelling.as_bytes() { characters[usize::from(only)] } else { Name::new(spelling) };
+        tokens.push(Token { text, start: start as u32, end: end as u32 });
     });
     tokens
+}
+
+/// From the first token in a range to the end of the last.
+pub fn extent(text: &str, range: Range<usize>) -> Option<Range<usize>> {
+    let mut found: Option<Range<usize>> = None;
+    for_each_token(text, range, |start, end| found.get_or_insert(start..end).end = end);
+    found
 }
 
 /// Makes one token each of the `<<<` and `>>>` of a launch, however a formatter has spaced them.
@@ -169,6 +182,13 @@ fn punctuator_length(bytes: &[u8]) -> usize {
 
 /// The value of an integer literal, with whether its suffix says unsigned and whether it says long.
 pub fn integer(text: &str) -> Option<(u64, bool, bool)> {
+    if !text.starts_with(|it: char| it.is_ascii_digit()) {
+        return None;
+    } else if let Ok(value) = text.parse::<u64>()
+        && (value == 0 || !text.starts_with('0'))
+    {
+        return Some((value, false, false));
+    }
     let text = text.replace('\'', "").to_ascii_lowercase();
     let digits = text.trim_end_matches(['u', 'l', 'z']);
     let value = match digits.as_bytes() {

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
+use crate::timing::Phase;
+
 /// The deepest expression or statement that is lowered.
 pub(super) const MAX_DEPTH: usize = 400;
 /// The longest function that is parsed. A syntax tree takes some hundred bytes for each token.
@@ -27,6 +29,7 @@ pub(super) enum Grammar {
 }
 
 pub(super) fn parse(grammar: Grammar, text: &str) -> Option<Tree> {
+    let _phase = Phase::Parse.enter();
     let (language, separator) = match grammar {
         Grammar::Cpp => (tree_sitter_cpp::LANGUAGE, ';'),
         Grammar::Python => (tree_sitter_python::LANGUAGE, '\n'),

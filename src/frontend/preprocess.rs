@@ -12,7 +12,7 @@ use super::Tokens;
 use super::condition::{self, Outcome};
 use super::decoration::without_decoration;
 use super::directive::{Directive, Kind};
-use super::lexer::{MAX_TOKENS, Token, join_chevrons, lex, too_many_tokens};
+use super::lexer::{MAX_TOKENS, Token, extent, join_chevrons, lex, too_many_tokens};
 use super::macros::{Binding, Environment, Macros};
 use crate::source::{FileId, Span};
 
@@ -109,8 +109,8 @@ fn branch(file: FileId, text: &str, range: Range<usize>, groups: &[Group<'_>]) -
             return None;
         }
     }
-    let tokens = lex(text, range);
-    Some(Branch { span: Span { file, start: tokens.first()?.start, end: tokens.last()?.end }, conditions })
+    let Range { start, end } = extent(text, range)?;
+    Some(Branch { span: Span { file, start: start as u32, end: end as u32 }, conditions })
 }
 
 fn spelling(tokens: &[Token]) -> String {
@@ -137,6 +137,10 @@ impl<'a> Walker<'a, '_> {
         let directives = self.includes.directives(file);
         let certain = certain && groups.iter().flat_map(Group::needs).all(|(_, outcome, _)| outcome.certain);
         match &directives[index].kind {
+            // Only the file's own branches are listed, so in another no more is needed than to pair the `#endif`.
+            Kind::If(_) if depth > 0 && !is_active(groups) => {
+                groups.push(Group { tests: vec![(&[], Outcome { value: 0, certain: true })] });
+            }
             Kind::If(tokens) => {
                 let mut outcome = self.test(tokens);
                 // An include guard, or a default for a setting: the source decides it.
@@ -167,9 +171,12 @@ impl<'a> Walker<'a, '_> {
                     if depth >= MAX_INCLUDE_DEPTH {
                         return Err(format!("includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}"));
                     }
-                    let mut inner = Vec::new();
-                    for index in 0..self.includes.directives(target).len() {
-                        self.apply(target, index, &mut inner, certain, depth + 1)?;
+                    let (included, mut inner, mut index) = (self.includes.directives(target), Vec::new(), 0);
+                    while let Some(directive) = included.get(index) {
+                        if directive.idle_until.is_none() && !matches!(directive.kind, Kind::Other) {
+                            self.apply(target, index, &mut inner, certain, depth + 1)?;
+                        }
+                        index = directive.idle_until.unwrap_or(index) + 1;
                     }
                 }
             }

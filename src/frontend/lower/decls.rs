@@ -9,6 +9,7 @@ use std::sync::Arc;
 use tree_sitter::Node;
 
 use super::fragment::{Fragment, Part, children, parse};
+use super::trees::Fields;
 use crate::frontend::Tokens;
 use crate::frontend::parser::{MAX_TOKENS, TOO_LONG};
 use crate::ir::{
@@ -45,7 +46,7 @@ impl Deferred for Pieces {
     fn body(&self) -> Body {
         let parts = [Part::Text("X :: X ( )"), Part::Tokens(self.body.clone())];
         let body = parse(&self.tokens, &parts, |fragment, root| {
-            let mut body = Body { statements: fragment.block(root.child_by_field_name("body")?), ..Body::default() };
+            let mut body = Body { statements: fragment.block(root.field("body")?), ..Body::default() };
             let parts = children(root);
             if parts.iter().any(|part| part.has_error() && part.kind() != "compound_statement") {
                 return None;
@@ -93,10 +94,7 @@ impl Pieces {
             return Some(Vec::new());
         }
         self.parse(&[Part::Tokens(self.template.clone()), Part::Text("struct X ;")], |fragment, root| {
-            children(root.child_by_field_name("parameters")?)
-                .into_iter()
-                .map(|it| fragment.template_param(it))
-                .collect()
+            children(root.field("parameters")?).into_iter().map(|it| fragment.template_param(it)).collect()
         })
     }
 
@@ -150,7 +148,7 @@ impl Pieces {
         let parts: Vec<Part> = [Part::Text("template < >")].into_iter().chain(head).chain([Part::Text(";")]).collect();
         self.parse(&parts, |fragment, root| {
             let class = children(root).pop()?;
-            let arguments = class.child_by_field_name("name")?.child_by_field_name("arguments");
+            let arguments = class.field("name")?.field("arguments");
             let clause = children(class).into_iter().filter(|child| child.kind() == "base_class_clause");
             let bases = clause.flat_map(children).filter(|base| base.kind() != "access_specifier");
             Some(Detail::Class {
@@ -164,7 +162,7 @@ impl Pieces {
 
 impl Fragment<'_> {
     fn signature(&self, declaration: Node<'_>) -> Option<Detail> {
-        let declared = self.declarator(self.specified_type(declaration), declaration.child_by_field_name("declarator"));
+        let declared = self.declarator(self.specified_type(declaration), declaration.field("declarator"));
         let list = declared.params?;
         let variadic = self.text(list).contains("...");
         Some(Detail::Function { returns: declared.ty, params: self.params(list), variadic })
@@ -172,8 +170,8 @@ impl Fragment<'_> {
 
     pub(super) fn params(&self, list: Node<'_>) -> Vec<Param> {
         let params = children(list).into_iter().filter(|node| self.text(*node) != "void").map(|node| {
-            let declared = self.declarator(self.specified_type(node), node.child_by_field_name("declarator"));
-            let default = node.child_by_field_name("default_value").map(|value| self.expr(value));
+            let declared = self.declarator(self.specified_type(node), node.field("declarator"));
+            let default = node.field("default_value").map(|value| self.expr(value));
             let variadic = node.kind().starts_with("variadic");
             Param { name: self.declared_name(&declared), ty: declared.ty, default, span: self.span(node), variadic }
         });
@@ -186,14 +184,14 @@ impl Fragment<'_> {
             return self.nested(|| self.template_param(children(node).pop()?));
         }
         if node.kind().ends_with("type_parameter_declaration") {
-            let default = node.child_by_field_name("default_type");
+            let default = node.field("default_type");
             let name = node.named_child(0).filter(|name| Some(*name) != default);
             let name = name.map_or_else(|| Name::new(""), |name| self.name(name));
             let default = default.map(|ty| TemplateArg::Type(self.type_specifier(ty)));
             return Some(TemplateParam { name, ty: None, default, variadic });
         }
-        let declared = self.declarator(self.specified_type(node), node.child_by_field_name("declarator"));
-        let default = node.child_by_field_name("default_value").map(|value| TemplateArg::Expr(self.expr(value)));
+        let declared = self.declarator(self.specified_type(node), node.field("declarator"));
+        let default = node.field("default_value").map(|value| TemplateArg::Expr(self.expr(value)));
         Some(TemplateParam { name: self.declared_name(&declared), ty: Some(declared.ty), default, variadic })
     }
 }

@@ -6,6 +6,7 @@ use tree_sitter::Node;
 
 use super::fragment::{Fragment, children};
 use super::respell::NAMELESS;
+use super::trees::Fields;
 use crate::frontend::lexer::integer;
 use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, TemplateArg, TypeExpr, UnaryOp};
 
@@ -30,7 +31,7 @@ impl Fragment<'_> {
     }
 
     fn expr_kind(&self, node: Node<'_>) -> Option<ExprKind> {
-        let field = |name: &str| node.child_by_field_name(name);
+        let field = |name: &str| node.field(name);
         let operand = |name: &str| field(name).map(|child| Box::new(self.expr(child)));
         let operator = || field("operator").map(|child| self.operator(child));
         Some(match node.kind() {
@@ -100,12 +101,10 @@ impl Fragment<'_> {
     }
 
     fn lambda(&self, node: Node<'_>) -> Option<Lambda> {
-        let field = |name: &str| node.child_by_field_name(name);
-        let capture = |it: Node<'_>| {
-            Some((self.name(it.child_by_field_name("left")?), self.expr(it.child_by_field_name("right")?)))
-        };
+        let field = |name: &str| node.field(name);
+        let capture = |it: Node<'_>| Some((self.name(it.field("left")?), self.expr(it.field("right")?)));
         let template = field("template_parameters").map(children).unwrap_or_default();
-        let params = field("declarator").and_then(|it| it.child_by_field_name("parameters"));
+        let params = field("declarator").and_then(|it| it.field("parameters"));
         Some(Lambda {
             template: template.into_iter().filter_map(|it| self.template_param(it)).collect(),
             params: params.map(|list| self.params(list)).unwrap_or_default(),
@@ -121,7 +120,7 @@ impl Fragment<'_> {
         if self.text(node).starts_with("sizeof ...") {
             return Some(ExprKind::Unsupported("a parameter pack"));
         }
-        let operand = node.child_by_field_name("type").or_else(|| node.child_by_field_name("value"))?;
+        let operand = node.field("type").or_else(|| node.field("value"))?;
         if operand.kind() == "cast_expression" {
             return Some(ExprKind::Unsupported("an ambiguous sizeof"));
         }
@@ -133,8 +132,8 @@ impl Fragment<'_> {
         if function.kind() == "primitive_type" {
             return Some(ExprKind::Construct(self.type_specifier(function), Box::new(Initializer::Parens(args))));
         }
-        if let Some(config) = function.child_by_field_name("arguments").filter(|&it| self.operator(it) == "<<<") {
-            let kernel = Box::new(self.expr(function.child_by_field_name("function")?));
+        if let Some(config) = function.field("arguments").filter(|&it| self.operator(it) == "<<<") {
+            let kernel = Box::new(self.expr(function.field("function")?));
             return Some(ExprKind::Launch { kernel, config: self.exprs(config), args });
         }
         let callee = self.expr(function);

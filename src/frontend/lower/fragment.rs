@@ -7,9 +7,10 @@ use tree_sitter::Node;
 
 use super::respell;
 use crate::frontend::Tokens;
-use crate::frontend::parser::{self, Grammar, MAX_DEPTH, MAX_TOKENS, TOO_DEEP};
+use crate::frontend::parser::{MAX_DEPTH, MAX_TOKENS, TOO_DEEP};
 use crate::ir::{Name, SYNTAX_ERROR};
 use crate::source::Span;
+use crate::timing::Phase;
 
 // A part of a fragment may be parsed again as a fragment of its own, so they share one count.
 thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
@@ -58,6 +59,7 @@ pub(super) fn try_parse<T>(
     parts: &[Part],
     lower: impl FnOnce(&Fragment<'_>, Node<'_>) -> Option<T>,
 ) -> Option<T> {
+    let _phase = Phase::Parse.enter();
     let mut fragment = Fragment { tokens, text: String::new(), places: Vec::new() };
     for part in parts {
         match part {
@@ -66,7 +68,7 @@ pub(super) fn try_parse<T>(
             Part::Tokens(range) => fragment.push_tokens(range.clone()),
         }
     }
-    let tree = parser::parse(Grammar::Cpp, &fragment.text)?;
+    let tree = super::trees::tree(&fragment.text)?;
     let root = tree.root_node();
     lower(&fragment, root.named_child(0).filter(|_| root.named_child_count() == 1)?)
 }

@@ -5,19 +5,21 @@ mod exprs;
 mod fragment;
 mod respell;
 mod stmts;
+mod trees;
 mod types;
 
 use std::ops::Range;
 
 pub(super) use decls::Pieces;
 use fragment::{Part, parse};
+use trees::Fields;
 
 use super::Tokens;
 use crate::ir::{Expr, SYNTAX_ERROR, Stmt, StmtKind, TemplateArg};
 
 pub(super) fn statements(tokens: &Tokens, range: Range<usize>) -> Vec<Stmt> {
     let parts = [Part::Text("void f() {"), Part::Tokens(range.clone()), Part::Text("}")];
-    let lowered = parse(tokens, &parts, |fragment, root| Some(fragment.block(root.child_by_field_name("body")?)));
+    let lowered = parse(tokens, &parts, |fragment, root| Some(fragment.block(root.field("body")?)));
     lowered.unwrap_or_else(|| vec![Stmt { kind: StmtKind::Unsupported(SYNTAX_ERROR), span: tokens.span(range) }])
 }
 
@@ -30,7 +32,7 @@ pub(super) fn argument(tokens: &Tokens, range: Range<usize>) -> Option<TemplateA
     if list.first().is_some_and(starts_type) && list.last().is_some_and(ends_type) {
         let parts = [Part::Text("using X ="), Part::Tokens(range.clone()), Part::Text(";")];
         let ty = fragment::try_parse(tokens, &parts, |fragment, root| {
-            Some(fragment.type_descriptor(root.child_by_field_name("type").filter(|_| !root.has_error())?))
+            Some(fragment.type_descriptor(root.field("type").filter(|_| !root.has_error())?))
         });
         if let Some(ty) = ty.filter(|_| !matches!(list[0].text.as_str(), "true" | "false")) {
             return Some(TemplateArg::Type(ty));
@@ -52,7 +54,7 @@ pub(super) fn expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
 fn try_expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
     let parts = [Part::Text("int x ="), Part::Tokens(range), Part::Text(";")];
     fragment::try_parse(tokens, &parts, |fragment, root| {
-        let value = root.child_by_field_name("declarator")?.child_by_field_name("value")?;
+        let value = root.field("declarator")?.field("value")?;
         (!root.has_error()).then(|| fragment.expr(value))
     })
 }
@@ -61,7 +63,7 @@ fn try_expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
 fn arguments(tokens: &Tokens, range: Range<usize>) -> Option<Vec<Expr>> {
     let parts = [Part::Text("int x = f"), Part::Tokens(range), Part::Text(";")];
     parse(tokens, &parts, |fragment, root| {
-        let call = root.child_by_field_name("declarator")?.child_by_field_name("value")?;
-        Some(fragment.exprs(call.child_by_field_name("arguments").filter(|_| !root.has_error())?))
+        let call = root.field("declarator")?.field("value")?;
+        Some(fragment.exprs(call.field("arguments").filter(|_| !root.has_error())?))
     })
 }

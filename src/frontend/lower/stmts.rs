@@ -4,6 +4,7 @@ use tree_sitter::Node;
 
 use super::exprs::is_broken;
 use super::fragment::{Fragment, children};
+use super::trees::Fields;
 use crate::ir::{Expr, ExprKind, Initializer, Name, Stmt, StmtKind, Storage, Variable};
 
 impl Fragment<'_> {
@@ -17,7 +18,7 @@ impl Fragment<'_> {
     }
 
     fn stmt_kind(&self, node: Node<'_>) -> Option<StmtKind> {
-        let field = |name: &str| node.child_by_field_name(name);
+        let field = |name: &str| node.field(name);
         let inner = |name: &str| field(name).map(|child| Box::new(self.stmt(child)));
         let compound = matches!(node.kind(), "if_statement" | "for_statement" | "while_statement" | "do_statement");
         if node.kind() == "compound_statement" {
@@ -123,7 +124,7 @@ impl Fragment<'_> {
         let mut cases: Vec<(Option<Expr>, Vec<Stmt>)> = Vec::new();
         for node in children(body) {
             if node.kind() == "case_statement" {
-                let value = node.child_by_field_name("value");
+                let value = node.field("value");
                 let statements = children(node).into_iter().filter(|it| Some(*it) != value).map(|it| self.stmt(it));
                 cases.push((value.map(|value| self.expr(value)), statements.collect()));
             } else if node.has_error() {
@@ -138,8 +139,8 @@ impl Fragment<'_> {
 
     /// The condition of an `if`, `while` or `switch`, and the statements that come before it.
     fn condition(&self, clause: Node<'_>) -> Option<(Vec<Stmt>, Expr)> {
-        let value = clause.child_by_field_name("value").unwrap_or(clause);
-        let start = clause.child_by_field_name("initializer").and_then(|start| start.named_child(0));
+        let value = clause.field("value").unwrap_or(clause);
+        let start = clause.field("initializer").and_then(|start| start.named_child(0));
         let mut before: Vec<Stmt> = start.map(|start| self.stmt(start)).into_iter().collect();
         let condition = match value.kind() {
             _ if clause.has_error() => Expr { kind: ExprKind::Unsupported(self.lose(clause)), span: self.span(clause) },
@@ -152,11 +153,11 @@ impl Fragment<'_> {
     /// Declares the variable of `if (T x = ...)`, and gives its name.
     fn declared_condition(&self, node: Node<'_>, before: &mut Vec<Stmt>) -> Option<Expr> {
         // `a && b == c` and the like can read as a declaration.
-        let after = self.tokens.list.get(self.token_range(node.child_by_field_name("declarator")?).end)?;
+        let after = self.tokens.list.get(self.token_range(node.field("declarator")?).end)?;
         if after.text != "=" && after.text != "{" {
             return super::expression(self.tokens, self.token_range(node));
         }
-        let init = self.initializer(node.child_by_field_name("value")?);
+        let init = self.initializer(node.field("value")?);
         let variable = Variable { init, ..self.variables(node)?.pop()? };
         let name = Expr::name(variable.name, variable.span);
         before.push(Stmt { kind: StmtKind::Declare(vec![variable]), span: self.span(node) });
@@ -176,7 +177,7 @@ impl Fragment<'_> {
         };
         let variable = |node: Node<'_>| {
             let declared = self.declarator(specified.clone(), Some(node));
-            let init = match (declared.params, node.child_by_field_name("value")) {
+            let init = match (declared.params, node.field("value")) {
                 // `T x(a, b);` reads as a function declaration, which nobody writes inside a function.
                 (Some(list), _) => Initializer::Parens(super::arguments(self.tokens, self.token_range(list))?),
                 (None, Some(value)) => self.initializer(value),

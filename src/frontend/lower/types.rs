@@ -4,6 +4,7 @@ use tree_sitter::Node;
 
 use super::fragment::{Fragment, children};
 use super::respell::DECLTYPE;
+use super::trees::Fields;
 use crate::ir::{Builtin, Name, Path, SYNTAX_ERROR, Segment, TemplateArg, TypeExpr};
 
 /// What a declarator adds to the type before it.
@@ -49,15 +50,15 @@ impl Fragment<'_> {
     fn add_segments(&self, node: Node<'_>, path: &mut Path) -> Option<()> {
         self.nested(|| match node.kind() {
             "qualified_identifier" => {
-                match node.child_by_field_name("scope") {
+                match node.field("scope") {
                     Some(scope) => self.add_segments(scope, path)?,
                     None => path.global |= path.segments.is_empty(),
                 }
-                self.add_segments(node.child_by_field_name("name")?, path)
+                self.add_segments(node.field("name")?, path)
             }
             "template_type" | "template_function" | "template_method" => {
-                self.add_segments(node.child_by_field_name("name")?, path)?;
-                path.segments.last_mut()?.args = Some(self.template_args(node.child_by_field_name("arguments")?));
+                self.add_segments(node.field("name")?, path)?;
+                path.segments.last_mut()?.args = Some(self.template_args(node.field("arguments")?));
                 Some(())
             }
             "dependent_name" | "dependent_type" => self.add_segments(node.named_child(0)?, path),
@@ -79,7 +80,7 @@ impl Fragment<'_> {
             return TemplateArg::Expr(self.expr(node));
         }
         // `f(x)` reads as a function type, which is far rarer here than a call.
-        let call = node.child_by_field_name("declarator").is_some_and(|it| it.kind() == "abstract_function_declarator");
+        let call = node.field("declarator").is_some_and(|it| it.kind() == "abstract_function_declarator");
         match call.then(|| super::try_expression(self.tokens, self.token_range(node))).flatten() {
             Some(expr) => TemplateArg::Expr(expr),
             None => TemplateArg::Type(self.type_descriptor(node)),
@@ -87,13 +88,13 @@ impl Fragment<'_> {
     }
 
     pub fn type_descriptor(&self, node: Node<'_>) -> TypeExpr {
-        let declared = self.declarator(self.specified_type(node), node.child_by_field_name("declarator"));
+        let declared = self.declarator(self.specified_type(node), node.field("declarator"));
         if declared.params.is_some() { TypeExpr::Unsupported("a function type") } else { declared.ty }
     }
 
     /// The `type` field of a declaration, with the qualifiers beside it.
     pub fn specified_type(&self, declaration: Node<'_>) -> TypeExpr {
-        let ty = declaration.child_by_field_name("type").map(|node| self.type_specifier(node));
+        let ty = declaration.field("type").map(|node| self.type_specifier(node));
         self.qualified(declaration, ty.unwrap_or(TypeExpr::Unsupported(SYNTAX_ERROR)))
     }
 
@@ -116,10 +117,10 @@ impl Fragment<'_> {
             "placeholder_type_specifier" | "auto" => Some(TypeExpr::Auto),
             "decltype" => Some(TypeExpr::Decltype(Box::new(self.expr(node.named_child(0)?)))),
             "template_type" if self.text(node).starts_with(DECLTYPE) => {
-                Some(TypeExpr::Decltype(Box::new(self.expr(node.child_by_field_name("arguments")?.named_child(0)?))))
+                Some(TypeExpr::Decltype(Box::new(self.expr(node.field("arguments")?.named_child(0)?))))
             }
-            "struct_specifier" | "class_specifier" | "enum_specifier" if node.child_by_field_name("body").is_none() => {
-                self.path(node.child_by_field_name("name")?).map(TypeExpr::Named)
+            "struct_specifier" | "class_specifier" | "enum_specifier" if node.field("body").is_none() => {
+                self.path(node.field("name")?).map(TypeExpr::Named)
             }
             _ => self.path(node).map(TypeExpr::Named),
         });
@@ -130,7 +131,7 @@ impl Fragment<'_> {
         let mut params = None;
         for _ in 0..32 {
             let Some(node) = next else { return Declared { name: None, ty, params } };
-            next = node.child_by_field_name("declarator");
+            next = node.field("declarator");
             match node.kind().trim_start_matches("abstract_") {
                 "pointer_declarator" | "reference_declarator" if params.take().is_some() => {
                     ty = TypeExpr::Unsupported("a function pointer");
@@ -141,10 +142,10 @@ impl Fragment<'_> {
                     next = node.named_child(0);
                 }
                 "array_declarator" => {
-                    let size = node.child_by_field_name("size").map(|size| Box::new(self.expr(size)));
+                    let size = node.field("size").map(|size| Box::new(self.expr(size)));
                     ty = TypeExpr::Array(Box::new(ty), size);
                 }
-                "function_declarator" => params = node.child_by_field_name("parameters"),
+                "function_declarator" => params = node.field("parameters"),
                 "parenthesized_declarator" | "attributed_declarator" | "variadic_declarator" => {
                     next = node.named_child(0)
                 }
