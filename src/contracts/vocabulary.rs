@@ -68,13 +68,15 @@ impl Vocabulary {
 
 /// A `*` stands for any text, and a `#` after it for digits only.
 fn matches(pattern: &str, key: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else { return pattern == key };
+    let Some(star) = pattern.bytes().position(|it| it == b'*') else { return pattern == key };
+    let (head, tail) = (&pattern[..star], &pattern[star + 1..]);
     let Some(rest) = key.strip_prefix(head) else { return false };
     match tail.strip_prefix('#') {
         Some(tail) => {
             rest.starts_with(|it: char| it.is_ascii_digit())
                 && matches(tail, rest.trim_start_matches(|it: char| it.is_ascii_digit()))
         }
+        None if !rest.contains(tail.split('*').next().unwrap_or(tail)) => false,
         None => (0..=rest.len()).any(|at| rest.get(at..).is_some_and(|it| matches(tail, it))),
     }
 }

@@ -1,5 +1,9 @@
 //! What guards say of an index, and how far the threads of a launch take it.
 
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
 use super::Case;
 use crate::eval::flow::{Access, GuardKind, Meaning, NodeId, NodeKind, PathId, Trace};
 use crate::ir::BinaryOp;
@@ -35,7 +39,25 @@ pub struct Ranges<'p> {
     sums: Vec<Form>,
 }
 
+/// The ranges that some guards give at a point. A guard that sizes an axis is listed with it.
+#[derive(Default)]
+pub struct Narrowed(RefCell<FxHashMap<(Guards, Point), Found>>);
+type Guards = Vec<(Form, Option<Symbol>)>;
+type Found = (Vec<(Atom, Interval)>, Vec<Form>);
+
 impl Case<'_, '_> {
+    /// [`Ranges::new`], worked out once for all the accesses that have the same guards.
+    pub fn ranges<'p>(&self, path: PathId, point: &'p Point, counts: impl Fn(GuardKind) -> bool) -> Ranges<'p> {
+        let axis = |kind| if let GuardKind::Range(axis) = kind { Some(axis) } else { None };
+        let guards = self.trace.path(path).filter(|it| counts(it.1.kind)).map(|it| (it.1.condition, axis(it.1.kind)));
+        let mut narrowed = self.narrowed.0.borrow_mut();
+        let (known, sums) = narrowed.entry((guards.collect(), point.clone())).or_insert_with(|| {
+            let Ranges { known, sums, .. } = Ranges::new(self.trace, path, point, counts);
+            (known, sums)
+        });
+        Ranges { point, known: known.clone(), sums: sums.clone() }
+    }
+
     /// The upper bounds on a path, innermost first.
     pub fn bounds(&mut self, path: PathId) -> Vec<Bound> {
         let guards: Vec<_> = self.trace.path(path).map(|it| *it.1).collect();
@@ -242,6 +264,10 @@ impl<'p> Ranges<'p> {
 
 /// What a launch and the loops on a path make of an index, whatever the branches say.
 pub fn reach(trace: &Trace<'_>, path: PathId, index: Form, point: &Point) -> Option<Reach> {
-    let counts = |kind| matches!(kind, GuardKind::Range(axis) if trace.algebra.mentions(index, axis));
-    Ranges::new(trace, path, point, counts).reach(trace, index)
+    Ranges::new(trace, path, point, |kind| sizes(trace, kind, index)).reach(trace, index)
+}
+
+/// Whether a guard is the size of an axis that an index runs over.
+pub fn sizes(trace: &Trace<'_>, kind: GuardKind, index: Form) -> bool {
+    matches!(kind, GuardKind::Range(axis) if trace.algebra.mentions(index, axis))
 }

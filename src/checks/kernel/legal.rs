@@ -14,7 +14,7 @@ const SMALL: [i128; 12] = [1, 2, 3, 4, 5, 8, 12, 16, 24, 32, 64, 128];
 const LARGE: [i128; 9] = [256, 257, 512, 1024, 1025, 2056, 4096, 8200, 32784];
 
 /// What a rule wants values for.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Question {
     pub path: PathId,
     /// What must hold besides the guards of the path.
@@ -32,6 +32,7 @@ pub struct Question {
     pub whole: bool,
 }
 
+#[derive(Clone)]
 pub enum Answer {
     Found(Witnessed),
     /// Legal values were tried, and none shows the fault.
@@ -66,7 +67,16 @@ impl Answer {
 
 impl Case<'_, '_> {
     pub fn ask(&mut self, question: &Question) -> Answer {
-        self.ask_for(question, &mut |_, _| true)
+        let steps = self.steps;
+        if let Some((answer, cost)) = self.answers.get(question).filter(|_| steps > 0) {
+            self.steps = steps.saturating_sub(*cost);
+            return answer.clone();
+        }
+        let answer = self.ask_for(question, &mut |_, _| true);
+        if self.steps > 0 {
+            self.answers.insert(question.clone(), (answer.clone(), steps - self.steps));
+        }
+        answer
     }
 
     /// Looks for a legal point at which the question's conditions and `goal` hold.

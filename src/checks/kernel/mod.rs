@@ -11,7 +11,7 @@ mod listing;
 mod plan;
 pub(super) mod rounding;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rules::{self, narrow_index::Widths};
 use super::{Check, Finding, Kind, Verdict, Wanted};
@@ -52,6 +52,9 @@ pub(super) struct Case<'t, 'a> {
     pub moves: Vec<Move>,
     pub wanted: Wanted,
     pub steps: usize,
+    /// Many accesses ask the same. Each answer is kept with its cost in steps, which is paid every time.
+    answers: FxHashMap<legal::Question, (legal::Answer, usize)>,
+    narrowed: bounds::Narrowed,
     pub checks: Vec<Check>,
     pub findings: Vec<Finding>,
 }
@@ -71,7 +74,8 @@ impl<'t, 'a> Case<'t, 'a> {
         let accesses = trace.accesses.iter().filter(is_new).take(MAX_ACCESSES).copied().collect();
         let is_new = |it: &&Move| it.run == run && moved.insert((it.buffer, trace[it.index].form, it.span));
         let moves = trace.moves.iter().filter(is_new).take(MAX_ACCESSES).copied().collect();
-        Case { trace, run, accesses, moves, wanted, steps: SEARCH_STEPS, checks: Vec::new(), findings: Vec::new() }
+        let (answers, narrowed, checks, findings) = Default::default();
+        Case { trace, run, accesses, moves, wanted, steps: SEARCH_STEPS, answers, narrowed, checks, findings }
     }
 
     pub fn current(&self) -> Option<&Run<'a>> {

@@ -2,7 +2,7 @@
 //! kernel is told so.
 
 use super::Case;
-use super::bounds::{Bound, reach};
+use super::bounds::{Bound, sizes};
 use super::legal::Question;
 use crate::eval::flow::{Access, GuardKind, Meaning, NodeId, NodeKind, PathId};
 use crate::ir::BinaryOp;
@@ -96,10 +96,11 @@ impl Case<'_, '_> {
     /// Whether an index runs exactly to an extent at round values.
     pub fn runs_to(&mut self, path: PathId, index: Form, extent: Form, points: &[Point]) -> bool {
         let exact = |point: &&Point| {
-            reach(self.trace, path, index, point)
+            self.ranges(path, point, |kind| sizes(self.trace, kind, index))
+                .reach(self.trace, index)
                 .is_some_and(|it| Some(it.end) == self.trace.algebra.value(extent, point))
         };
-        points.iter().filter(exact).count() >= 2
+        points.iter().filter(exact).nth(1).is_some()
     }
 
     pub fn implied(&mut self, access: &Access) -> Vec<Implied> {

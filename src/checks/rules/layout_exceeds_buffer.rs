@@ -68,7 +68,7 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
     };
     if past == Form::ZERO
         || (case.obstacle(excess).is_none()
-            && Ranges::new(case.trace, path, &nowhere, |it| counts(case, it)).of(case.trace, excess).most <= 0)
+            && case.ranges(path, &nowhere, |it| counts(case, it)).of(case.trace, excess).most <= 0)
     {
         case.note(law, span, Verdict::Held);
         return None;

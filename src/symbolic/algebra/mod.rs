@@ -309,15 +309,29 @@ impl Algebra {
         form
     }
 
-    fn add_entry(&mut self, polynomial: Polynomial, parts: &[Form], own: Option<Symbol>, range: Interval) -> Form {
-        let mut symbols: Vec<Symbol> = parts.iter().flat_map(|&it| self.symbols(it)).copied().chain(own).collect();
-        symbols.sort_unstable();
+    /// Most often one part has all the symbols, and its list is shared.
+    fn all_symbols(&self, parts: &[Form], own: Option<Symbol>) -> Rc<[Symbol]> {
+        let lists = || parts.iter().map(|&it| &self.entry(it).symbols);
+        let Some(longest) = lists().max_by_key(|it| it.len()) else { return own.into_iter().collect() };
+        let others = lists().filter(|it| !Rc::ptr_eq(it, longest)).flat_map(|it| it.iter().copied());
+        let mut symbols: Vec<Symbol> = others.chain(own).filter(|it| longest.binary_search(it).is_err()).collect();
+        if symbols.is_empty() {
+            return Rc::clone(longest);
+        }
+        symbols.extend_from_slice(longest);
+        symbols.sort();
         symbols.dedup();
+        symbols.into()
+    }
+
+    fn add_entry(&mut self, polynomial: Polynomial, parts: &[Form], own: Option<Symbol>, range: Interval) -> Form {
+        let symbols = self.all_symbols(parts, own);
         let size = 1 + parts.iter().map(|&it| self.entry(it).size).sum::<u32>();
         let (form, polynomial) = (Form(self.forms.len() as u32), Rc::new(polynomial));
         self.numbers.insert(Rc::clone(&polynomial), form);
-        let roles = symbols.iter().fold(0, |roles, &it| roles | 1 << self.role(it) as u8);
-        let (symbols, atoms_within) = (symbols.into(), OnceCell::new());
+        let roles =
+            parts.iter().fold(own.map_or(0, |it| 1 << self.role(it) as u8), |all, &it| all | self.entry(it).roles);
+        let atoms_within = OnceCell::new();
         self.forms.push(Entry { polynomial, symbols, roles, size, range, atoms_within, split: None });
         form
     }
