@@ -1,10 +1,11 @@
 //! Function instances and their bodies.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::Frame;
 use super::stmt::mentions_auto;
-use super::streamline::streamline;
+use super::streamline::{Callee, streamline};
 use crate::eval::code::Code;
 use crate::eval::names::Deduction;
 use crate::eval::types::Kind;
@@ -14,8 +15,8 @@ use crate::symbolic::IntType;
 
 /// Each argument of a call takes this many bytes at the start of the callee's frame.
 pub const SLOT_BYTES: u32 = 8;
-/// Streamlining a function costs about as much as this many calls of it.
-const HOT_CALLS: u32 = 32;
+/// Streamlining a function pays once it has taken about this many calls and loop iterations.
+const HOT_STEPS: u32 = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FunctionId(usize);
@@ -34,8 +35,8 @@ pub struct Function<'a> {
     returns: Option<Type>,
     body: Option<Rc<Body>>,
     argument_sizes: Option<Rc<[Option<u32>]>>,
-    /// How often runs that are not traced have called it, and what they run once it is hot.
-    calls: u32,
+    /// The steps that were spent in it, and what runs that are not traced use once it is hot.
+    steps: u32,
     streamlined: Option<Rc<Body>>,
 }
 
@@ -47,11 +48,13 @@ pub struct Body {
     pub slots: Vec<IntType>,
     /// Where its integer variables lie.
     pub(super) scalars: Vec<u32>,
+    /// What streamlining needs of it as a callee, if it can be written out.
+    pub(super) as_callee: OnceCell<Option<Callee>>,
 }
 
 impl Body {
     pub(super) fn new(code: Code, frame_size: u32, slots: Vec<IntType>, scalars: Vec<u32>) -> Body {
-        Body { code, frame_size, own_size: frame_size, slots, scalars }
+        Body { code, frame_size, own_size: frame_size, slots, scalars, as_callee: OnceCell::new() }
     }
 }
 
@@ -115,7 +118,7 @@ impl<'a> Evaluator<'a> {
             Detail::Function { .. } => None,
             _ => Some(Type::VOID),
         };
-        let (body, argument_sizes, calls, streamlined) = Default::default();
+        let (body, argument_sizes, steps, streamlined) = Default::default();
         self.functions.push(Function {
             decl,
             definition: decl,
@@ -126,7 +129,7 @@ impl<'a> Evaluator<'a> {
             returns,
             body,
             argument_sizes,
-            calls,
+            steps,
             streamlined,
         });
         Ok(FunctionId(self.functions.len() - 1))
@@ -165,18 +168,21 @@ impl<'a> Evaluator<'a> {
 
     /// The body for a run that is not traced.
     pub(in crate::eval) fn fast_body(&mut self, id: FunctionId) -> Rc<Body> {
-        let function = &mut self.functions[id.0];
+        let function = &self.functions[id.0];
         if let Some(body) = &function.streamlined {
             return Rc::clone(body);
         }
-        function.calls = function.calls.saturating_add(1);
-        let (is_hot, span, body) = (function.calls > HOT_CALLS, function.decl.name_span, self.body(id));
+        let (is_hot, span, body) = (function.steps > HOT_STEPS, function.decl.name_span, self.body(id));
         // A body that is still being translated is a failure for the time being.
         if !is_hot || matches!(body.code, Code::Fail(_)) {
             return body;
         }
         let body = Rc::new(streamline(self, &body, span));
         Rc::clone(self.functions[id.0].streamlined.insert(body))
+    }
+
+    pub(in crate::eval) fn note_steps(&mut self, id: FunctionId, steps: u32) {
+        self.functions[id.0].steps = self.functions[id.0].steps.saturating_add(steps);
     }
 
     /// The body, if something has needed it already.
@@ -223,6 +229,7 @@ impl<'a> Evaluator<'a> {
             code = code.then(self.statements(&mut frame, &body.statements));
         }
         self.functions[id.0].returns = frame.returns;
+        self.close_block(scope);
         Ok(Body::new(code, frame.size, slots, frame.scalars))
     }
 

@@ -33,7 +33,7 @@ impl Evaluator<'_> {
         let outer = frame.scope;
         frame.scope = self.block(outer);
         let code = self.statements(frame, statements);
-        frame.scope = outer;
+        self.close_block(std::mem::replace(&mut frame.scope, outer));
         code
     }
 

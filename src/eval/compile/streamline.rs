@@ -39,13 +39,22 @@ struct Source<'b> {
     base: u32,
     /// What stands for reading one of its slots.
     values: Vec<(u32, Code)>,
+    /// Whether any of its variables is left.
+    has_locals: bool,
+}
+
+/// A function that can be written out.
+pub struct Callee {
+    code: Code,
+    /// For each slot.
+    read_only: Vec<bool>,
 }
 
 pub fn streamline(evaluator: &Evaluator<'_>, body: &Body, span: Span) -> Body {
     let steady = (0..body.slots.len()).filter(|&it| body.only_reads(it)).map(|it| it as u32 * SLOT_BYTES).collect();
     let top = body.frame_size;
     let mut rewriter = Rewriter { evaluator, top, frame_size: top, steady, nodes: 0, nesting: 0, saved: 0 };
-    let code = rewriter.charged(&mut Source { body, base: 0, values: Vec::new() }, &body.code, span);
+    let code = rewriter.charged(&mut Source { body, base: 0, values: Vec::new(), has_locals: false }, &body.code, span);
     Body { frame_size: rewriter.frame_size, ..Body::new(code, body.frame_size, body.slots.clone(), Vec::new()) }
 }
 
@@ -53,6 +62,14 @@ impl Body {
     /// Whether a parameter is never written, and its address is never taken.
     fn only_reads(&self, slot: usize) -> bool {
         self.code.other_uses(slot as u32 * SLOT_BYTES, self.slots[slot]) == 0
+    }
+
+    fn callee(&self) -> Option<&Callee> {
+        let callee = || Callee {
+            code: yielding(&self.code),
+            read_only: (0..self.slots.len()).map(|it| self.only_reads(it)).collect(),
+        };
+        self.as_callee.get_or_init(|| self.can_be_written_out().then(callee)).as_ref()
     }
 
     fn can_be_written_out(&self) -> bool {
@@ -117,7 +134,7 @@ fn push(steps: &mut Vec<Code>, step: Code) {
     fn is_idle(code: &Code) -> bool {
         match code {
             Code::Constant(_) | Code::Local(_) => true,
-            Code::Opaque(operands) => operands.is_empty(),
+            Code::Opaque(parts) | Code::Sequence(parts) => parts.is_empty(),
             Code::Load(place, ..) => matches!(**place, Code::Local(_)),
             Code::Offset(base, _) => is_idle(base),
             _ => false,
@@ -166,7 +183,10 @@ impl Rewriter<'_, '_> {
     fn rewrite(&mut self, source: &mut Source<'_>, code: &Code) -> Code {
         self.nodes += 1;
         match code {
-            Code::Local(offset) => Code::Local(source.base + offset),
+            Code::Local(offset) => {
+                source.has_locals |= *offset >= source.body.slots.len() as u32 * SLOT_BYTES;
+                Code::Local(source.base + offset)
+            }
             Code::Load(place, ..)
                 if let Code::Local(offset) = **place
                     && let Some((_, value)) = source.values.iter().find(|it| it.0 == offset) =>
@@ -174,9 +194,10 @@ impl Rewriter<'_, '_> {
                 value.clone()
             }
             Code::Sequence(written) => {
-                let mut steps = Vec::new();
-                for (index, step) in written.iter().enumerate() {
-                    let unrolled = written[..index].last().and_then(|start| self.unroll(source, start, step));
+                let (mut steps, mut rest) = (Vec::new(), written.iter().peekable());
+                while let Some(step) = rest.next() {
+                    let unrolled = rest.peek().and_then(|next| self.unroll(source, step, next));
+                    rest.next_if(|_| unrolled.is_some());
                     push(&mut steps, unrolled.unwrap_or_else(|| self.rewrite(source, step)));
                 }
                 sequence(steps)
@@ -188,9 +209,10 @@ impl Rewriter<'_, '_> {
             Code::Call(function, args, span)
                 if self.nodes < MAX_NODES
                     && self.nesting < MAX_NESTING
-                    && let Some(callee) = self.evaluator.translated(*function).filter(|it| it.can_be_written_out()) =>
+                    && let Some(body) = self.evaluator.translated(*function)
+                    && let Some(callee) = body.callee() =>
             {
-                self.write_out(source, callee, args, *span)
+                self.write_out(source, (body, callee), args, *span)
             }
             // An assertion that becomes constant here is still no `assert(0)`.
             Code::Assert(condition, span) if condition.constant().is_none() => {
@@ -212,14 +234,20 @@ impl Rewriter<'_, '_> {
         sequence(steps)
     }
 
-    fn write_out(&mut self, caller: &mut Source<'_>, body: &Body, args: &[Code], span: Span) -> Code {
+    fn write_out(
+        &mut self,
+        caller: &mut Source<'_>,
+        (body, form): (&Body, &Callee),
+        args: &[Code],
+        span: Span,
+    ) -> Code {
         let (top, steady) = (self.top, self.steady.len());
-        let mut callee = Source { body, base: top.next_multiple_of(16), values: Vec::new() };
+        let mut callee = Source { body, base: top.next_multiple_of(16), values: Vec::new(), has_locals: false };
         self.top = callee.base + body.frame_size;
         self.frame_size = self.frame_size.max(self.top);
         let mut steps = Vec::new();
         for (slot, (argument, &ty)) in args.iter().zip(&body.slots).enumerate() {
-            let (offset, is_read_only) = (slot as u32 * SLOT_BYTES, body.only_reads(slot));
+            let (offset, is_read_only) = (slot as u32 * SLOT_BYTES, form.read_only[slot]);
             push(&mut steps, self.rewrite(caller, argument));
             match steps.pop() {
                 Some(value) if is_read_only && self.is_steady(&value, ty) => callee.values.push((offset, value)),
@@ -230,10 +258,11 @@ impl Rewriter<'_, '_> {
                 None => {}
             }
         }
-        let locals = body.slots.len() as u32 * SLOT_BYTES;
-        steps.extend((body.frame_size > locals).then_some(Code::Forget(callee.base + locals..self.top)));
         (self.saved, self.nesting) = (self.saved + 1, self.nesting + 1);
-        push(&mut steps, self.rewrite(&mut callee, &yielding(&body.code)));
+        let code = self.rewrite(&mut callee, &form.code);
+        let locals = callee.base + body.slots.len() as u32 * SLOT_BYTES..self.top;
+        steps.extend(callee.has_locals.then_some(Code::Forget(locals)));
+        push(&mut steps, code);
         (self.top, self.nesting) = (top, self.nesting - 1);
         self.steady.truncate(steady);
         sequence(steps)
@@ -252,10 +281,9 @@ impl Rewriter<'_, '_> {
         }
     }
 
-    /// Writes out `for (int i = a; i < b; ++i)` with constant ends, where nothing else can change `i`.
+    /// Writes out `for (int i = a; i < b; ++i)` with constant ends, where nothing else can change or see `i`.
     fn unroll(&mut self, source: &mut Source<'_>, start: &Code, repeat: &Code) -> Option<Code> {
-        let (Code::Store { place, value, ty, .. }, Code::Loop { parts, test_first: true, span }) = (start, repeat)
-        else {
+        let (Code::Store { place, value, ty, .. }, Code::Loop { parts, test_first: true, .. }) = (start, repeat) else {
             return None;
         };
         let (&Code::Local(counter), &Code::Constant(first)) = (&**place, &**value) else { return None };
@@ -272,6 +300,7 @@ impl Rewriter<'_, '_> {
             && self.nodes < MAX_NODES
             && source.body.scalars.contains(&counter)
             && source.body.code.other_uses(counter, *ty) == 2
+            && source.body.code.count(&is_counter) == 1 + repeat.count(&is_counter)
             && body.count(&|it| matches!(it, Code::Break | Code::Continue)) == 0;
         if !is_plain {
             return None;
@@ -283,7 +312,6 @@ impl Rewriter<'_, '_> {
             source.values.pop();
             self.saved += 1;
         }
-        push(&mut steps, Code::Local(source.base + counter).store(Code::Constant(*end), *ty, *span));
         Some(sequence(steps))
     }
 }

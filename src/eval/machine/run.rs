@@ -97,7 +97,10 @@ impl Machine<'_, '_> {
 
     #[inline(never)]
     fn run_load(&mut self, place: &Code, ty: IntType, span: &Span) -> Flow<Value> {
-        let address = self.run(place)?;
+        let address = match place {
+            Code::Offset(base, bytes) => self.run(base).and_then(|base| self.offset(base, *bytes))?,
+            _ => self.run(place)?,
+        };
         self.load(address, ty, span)
     }
 
@@ -134,7 +137,11 @@ impl Machine<'_, '_> {
 
     #[inline(never)]
     fn run_offset(&mut self, base: &Code, bytes: u32) -> Flow<Value> {
-        let base = self.run(base)?;
+        self.run(base).and_then(|base| self.offset(base, bytes))
+    }
+
+    #[inline(always)]
+    fn offset(&mut self, base: Value, bytes: u32) -> Flow<Value> {
         match base.term() {
             None => Some(Value { bits: base.bits.wrapping_add(i64::from(bytes)), ..base }),
             Some(_) => self.binary(Op::Add, IntType::I64, base, Value::plain(i64::from(bytes)), Span::default()),
@@ -337,7 +344,8 @@ impl Machine<'_, '_> {
         }
         self.arguments.truncate(first);
         (self.base, self.top, self.depth) = (base, top, self.depth + 1);
-        let outcome = self.run(&body.code);
+        let (start, outcome) = (self.steps, self.run(&body.code));
+        self.evaluator.note_steps(function, self.steps - start + 1);
         (self.base, self.top, self.depth, self.state.current_call) = (caller_base, base, self.depth - 1, caller);
         if outcome.is_some() {
             return Some(Value::OPAQUE);

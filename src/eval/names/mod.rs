@@ -130,6 +130,13 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Frees the names of a block in which nothing will be looked up again.
+    pub(super) fn close_block(&mut self, block: Scope) {
+        if let ScopeKind::Block { names, .. } = &mut self.names.scopes[block.0].1 {
+            *names = Vec::new();
+        }
+    }
+
     /// The names that a block binds.
     pub fn names_in(&self, block: Scope) -> Vec<Name> {
         let ScopeKind::Block { names, .. } = &self.names.scopes[block.0].1 else { return Vec::new() };

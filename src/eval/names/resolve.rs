@@ -161,11 +161,13 @@ impl<'a> Evaluator<'a> {
         let primary = primary(&template)?;
         let (args, params) = self.complete_args(&template, given)?;
         if primary.decl.kind == DeclKind::Class {
+            self.close_block(params);
             return self.class_instance(template, args).map(Entity::Type);
         }
         let key = (primary.decl.id(), primary.scope, args);
-        if let Some(known) = self.names.instances.get(&key) {
-            return known.clone();
+        if let Some(known) = self.names.instances.get(&key).cloned() {
+            self.close_block(params);
+            return known;
         }
         let entity = self.define(Found { decl: primary.decl, scope: params });
         self.names.instances.insert(key, entity.clone());
