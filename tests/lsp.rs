@@ -136,7 +136,7 @@ fn a_finding_shows_in_the_file_that_inherits_it() {
 fn hover_gives_the_formula_and_its_unit() {
     let scratch = Scratch::new();
     let mut editor = Editor::start(&scratch);
-    editor.open("a.h", &fixture("sample/strip_iterator.h"));
+    let flagged = editor.open("a.h", &fixture("sample/strip_iterator.h"))[1]["range"]["start"]["line"].as_u64();
     let mut hover = |line: u64| {
         let params = json!({"textDocument": {"uri": editor.uri("a.h")}, "position": {"line": line, "character": 8}});
         editor.request("textDocument/hover", params)["result"].take()
@@ -147,6 +147,8 @@ fn hover_gives_the_formula_and_its_unit() {
             .unwrap()
             .contains("it.load(frag, t);  ->  byte 48*stride*t[1] + 64*t[0]")
     );
+    let hiding = hover(flagged.unwrap())["contents"]["value"].take();
+    assert!(hiding.as_str().unwrap().contains("is hidden when ThreadMap::kElementsPerAccess == 1"), "{hiding}");
     assert_eq!([hover(0), hover(u64::MAX)], [Value::Null, Value::Null]);
 }
 

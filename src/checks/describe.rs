@@ -63,7 +63,7 @@ impl<'a> Checker<'_, 'a> {
         let mut hiding = None;
         if exposure.only_sub_byte {
             rules::sub_byte_size::refine(self.family, subject, &mut finding);
-        } else {
+        } else if !self.wanted.brief {
             let (conditions, mut trials): (_, Vec<_>) = self.hiding_constants(cause, exposure).into_iter().unzip();
             finding.hidden_when = conditions;
             hiding = trials

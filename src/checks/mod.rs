@@ -48,6 +48,8 @@ pub struct Wanted {
     /// How to run each finding, and how to run each other check.
     pub plans: bool,
     pub experiments: bool,
+    /// Leave out what hides each finding, which takes further instances of its class to find.
+    pub brief: bool,
 }
 
 pub fn belongs_to(class: &Decl, family: &Family) -> bool {

@@ -1,4 +1,5 @@
-//! The address formulas of the method, launch or access under the cursor, as `addrlint show` has them.
+//! The address formulas of the method, launch or access under the cursor, as `addrlint show` has them, and the values
+//! that hide a finding there.
 
 use std::path::Path;
 
@@ -11,8 +12,10 @@ const MAX_LINES: usize = 30;
 
 /// `line` is from 1.
 pub fn hover(results: &Results, path: &Path, line: usize) -> Value {
-    let mut lines: Vec<String> =
-        results.classes.iter().flat_map(|it| subject(it, path, line)).map(|it| printable(&it)).collect();
+    let here = results.findings.iter().filter(|it| covers(&it.location, path, line) && !it.hidden_when.is_empty());
+    let hiding = here.map(|it| format!("// {} is hidden when {}", it.rule, it.hidden_when.join(", or ")));
+    let formulas = results.classes.iter().flat_map(|it| subject(it, path, line));
+    let mut lines: Vec<String> = hiding.chain(formulas).map(|it| printable(&it)).collect();
     if lines.is_empty() {
         return Value::Null;
     }
@@ -28,8 +31,12 @@ pub fn hover(results: &Results, path: &Path, line: usize) -> Value {
     json!({"contents": {"kind": "markdown", "value": value}})
 }
 
+fn covers(place: &Location, path: &Path, line: usize) -> bool {
+    place.absolute == path && (place.start.line..=place.end.line).contains(&line)
+}
+
 fn subject(subject: &Class, path: &Path, line: usize) -> Vec<String> {
-    let is_here = |it: &Location| it.absolute == path && (it.start.line..=it.end.line).contains(&line);
+    let is_here = |it: &Location| covers(it, path, line);
     let mut checks: Vec<&Check> =
         subject.checks.iter().filter(|it| it.location.as_ref().is_some_and(is_here)).collect();
     checks.retain(|it| it.verdict != Verdict::NotApplicable);

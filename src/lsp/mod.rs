@@ -127,7 +127,11 @@ impl Server {
 
     fn checked(&mut self, uri: &str, formulas: bool) -> Option<Arc<Checked>> {
         let document = self.documents.get_mut(uri)?;
-        let check = || self.projects.check(&document.path, Wanted { formulas, ..Wanted::default() }).map(Arc::new);
+        let check = || {
+            self.projects
+                .check(&document.path, Wanted { formulas, brief: !formulas, ..Wanted::default() })
+                .map(Arc::new)
+        };
         document.checked[usize::from(formulas)].get_or_insert_with(check).clone().ok()
     }
 

@@ -95,6 +95,7 @@ impl Projects {
         let settings = Settings { paths: vec![path.into()], wanted, ..project.settings.clone() };
         let mut results = snapshot.analyze(&settings, &());
         project.apply_baseline(&mut results);
+        results.findings.iter_mut().filter(|_| wanted.brief).for_each(|it| it.hidden_when.clear());
         Ok(Checked { results, settings, snapshot })
     }
 }
