@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use support::lsp::Editor;
 use support::pitch_linear::{HEADER, MENDED, edited};
-use support::{Scratch, finish};
+use support::{Scratch, finish, median};
 
 const ROUNDS: usize = 10;
 const EDITS_IN_A_ROUND: usize = 100;
@@ -19,11 +19,6 @@ fn milliseconds(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
     work();
     start.elapsed().as_secs_f64() * 1000.0
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 fn resident_mib(process: u32) -> f64 {

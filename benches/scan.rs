@@ -1,47 +1,175 @@
-//! Times a scan of CUTLASS against `ast-grep` with one trivial pattern: in turn, in the same run, on two threads.
+//! Times addrlint on pinned corpora against `ast-grep` with one trivial pattern, and against itself. The commands of a
+//! row run in turn, so that a busy machine slows them alike.
+//!
+//! `cargo bench --bench scan -- [ROW...] [ROUNDS]`
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
 
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+use std::io::Read;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use support::{Scratch, package};
+use regex::Regex;
+use support::pitch_linear::HEADER;
+use support::{Scratch, median, package, places};
 use wait4::Wait4;
 
 const ROUNDS: usize = 5;
+const COPIES: usize = 10;
 
-/// Seconds, and peak memory in MiB.
-fn measure(command: &mut Command, expected_code: i32) -> (f64, u64) {
-    let start = Instant::now();
-    let usage = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap().wait4().unwrap();
-    assert_eq!(usage.status.code(), Some(expected_code), "{command:?}");
-    (start.elapsed().as_secs_f64(), usage.rusage.maxrss >> 20)
+type Row = (&'static str, fn(usize));
+
+const ROWS: [Row; 4] = [("cutlass", cutlass), ("header", header), ("copies", copies), ("flashinfer", flashinfer)];
+
+fn main() -> Result<(), String> {
+    let (mut rounds, mut chosen) = (ROUNDS, Vec::new());
+    for argument in std::env::args().skip(1).filter(|it| it != "--bench") {
+        match (argument.parse(), ROWS.iter().find(|it| it.0 == argument)) {
+            (Ok(count @ 1..), _) => rounds = count,
+            (_, Some(row)) => chosen.push(*row),
+            _ => {
+                return Err(format!("{argument} is no count of rounds, nor one of {}", ROWS.map(|it| it.0).join(", ")));
+            }
+        }
+    }
+    for (name, row) in if chosen.is_empty() { &ROWS[..] } else { &chosen } {
+        println!("\n{name}: medians of {rounds} rounds");
+        row(rounds);
+    }
+    Ok(())
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-fn main() {
+fn cutlass(rounds: usize) {
     let corpus = Scratch::cutlass();
-    // Without this, ast-grep takes `.h` for C and skips `.inl`.
-    corpus.write("sgconfig.yml", "ruleDirs: []\nlanguageGlobs:\n  cpp: ['*.h', '*.inl', '*.cu', '*.cuh']\n");
-    let mut peer = Command::new(package("ast-grep").join("bin/ast-grep"));
-    peer.args(["run", "--threads", "2", "--lang", "cpp", "--pattern", "$P += $X"]).current_dir(corpus.path());
-    let rounds: Vec<_> = (0..ROUNDS)
-        .map(|_| (measure(&mut corpus.command(&["check", "--jobs", "2"]), 1), measure(&mut peer, 0)))
-        .collect();
-    let report = |name: &str, runs: Vec<(f64, u64)>| {
-        let peak = runs.iter().map(|run| run.1).max().unwrap();
-        println!("{name:<9} {:.2} s, {peak} MiB", median(runs.iter().map(|run| run.0).collect()));
-    };
-    report("addrlint", rounds.iter().map(|round| round.0).collect());
-    report("ast-grep", rounds.iter().map(|round| round.1).collect());
-    println!(
-        "ratio     {:.2} (median of {ROUNDS} rounds)",
-        median(rounds.iter().map(|(ours, theirs)| ours.0 / theirs.0).collect())
+    let one_thread = Entrant { name: "on 1 thread", commands: vec![check(&corpus, "1", &[])], rounds: Vec::new() };
+    let [ours, alone, peer] =
+        race(rounds, [Entrant::addrlint("addrlint", &corpus, &[]), one_thread, Entrant::peer(&corpus, &["cpp"])]);
+    ours.compare(&peer);
+    alone.compare(&ours);
+}
+
+fn header(rounds: usize) {
+    let corpus = Scratch::cutlass();
+    let [one, all] =
+        race(rounds, [Entrant::addrlint("one header", &corpus, &[HEADER]), Entrant::addrlint("all", &corpus, &[])]);
+    one.compare(&all);
+}
+
+/// Each copy has its own names for its data members, so that what is known of one says little of the next.
+fn copies(rounds: usize) {
+    let (one, many, member) = (Scratch::cutlass(), Scratch::new(), Regex::new(r"\b[a-z]\w*_\b").unwrap());
+    for entry in walkdir::WalkDir::new(one.path()).into_iter().flatten().filter(|it| it.file_type().is_file()) {
+        let name = entry.path().strip_prefix(one.path()).unwrap().to_str().unwrap();
+        let text = one.read(name);
+        for copy in 0..COPIES {
+            let renamed = member.replace_all(&text, format!("${{0}}{copy}_"));
+            many.write(format!("copy{copy}/{name}"), format!("// Copy {copy}.\n{renamed}"));
+        }
+    }
+    let [found, wanted] = [&many, &one].map(|it| places(&it.check(&[])).len());
+    println!("findings: {found} in the copies, {wanted} in one");
+    let [many, one] = race(rounds, [Entrant::addrlint("10 copies", &many, &[]), Entrant::addrlint("one", &one, &[])]);
+    many.compare(&one);
+}
+
+fn flashinfer(rounds: usize) {
+    let corpus = Scratch::new();
+    corpus.copy_in(&package("flashinfer").join("flashinfer"), "flashinfer");
+    let generated = Entrant::addrlint("with generated", &corpus, &["--include-generated"]);
+    let [ours, generated, peer] = race(
+        rounds,
+        [Entrant::addrlint("addrlint", &corpus, &[]), generated, Entrant::peer(&corpus, &["cpp", "python"])],
     );
+    ours.compare(&peer);
+    generated.compare(&peer);
+}
+
+fn check(corpus: &Scratch, jobs: &str, args: &[&str]) -> Command {
+    let mut command = corpus.command(&[&["check", "--exit-zero", "--jobs", jobs], args].concat());
+    command.env("ADDRLINT_TIMINGS", "1");
+    command
+}
+
+/// Commands whose times are summed, with what each round measured.
+struct Entrant {
+    name: &'static str,
+    commands: Vec<Command>,
+    rounds: Vec<Measure>,
+}
+
+#[derive(Default)]
+struct Measure {
+    wall: f64,
+    cpu: f64,
+    peak_mib: f64,
+    phases: Vec<(String, f64)>,
+}
+
+fn race<const N: usize>(rounds: usize, mut entrants: [Entrant; N]) -> [Entrant; N] {
+    for _ in 0..rounds {
+        entrants.iter_mut().for_each(Entrant::run);
+    }
+    entrants.iter().for_each(Entrant::print);
+    entrants
+}
+
+impl Entrant {
+    fn addrlint(name: &'static str, corpus: &Scratch, args: &[&str]) -> Entrant {
+        Entrant { name, commands: vec![check(corpus, "2", args)], rounds: Vec::new() }
+    }
+
+    fn peer(corpus: &Scratch, languages: &[&str]) -> Entrant {
+        // Without this, ast-grep takes `.h` for C and skips `.inl`.
+        corpus.write("sgconfig.yml", "ruleDirs: []\nlanguageGlobs:\n  cpp: ['*.h', '*.inl', '*.cu', '*.cuh']\n");
+        let search = |language: &&str| {
+            let mut command = Command::new(package("ast-grep").join("bin/ast-grep"));
+            command.args(["run", "--threads", "2", "--lang", language, "-p", "$P += $X"]).current_dir(corpus.path());
+            command
+        };
+        Entrant { name: "ast-grep", commands: languages.iter().map(search).collect(), rounds: Vec::new() }
+    }
+
+    fn run(&mut self) {
+        let mut measure = Measure::default();
+        for command in &mut self.commands {
+            let (start, mut said) = (Instant::now(), String::new());
+            let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+            child.stderr.take().unwrap().read_to_string(&mut said).unwrap();
+            let ended = child.wait4().unwrap();
+            measure.wall += start.elapsed().as_secs_f64();
+            assert!(ended.status.success(), "{command:?}: {said}");
+            measure.cpu += (ended.rusage.utime + ended.rusage.stime).as_secs_f64();
+            measure.peak_mib = measure.peak_mib.max((ended.rusage.maxrss >> 20) as f64);
+            let phases = said.lines().filter_map(|it| it.strip_prefix("timing: ")?.strip_suffix(" s")?.split_once(' '));
+            measure.phases.extend(phases.map(|(name, time)| (name.into(), time.parse().unwrap())));
+        }
+        self.rounds.push(measure);
+    }
+
+    fn print(&self) {
+        let middle = |figure: &dyn Fn(&Measure) -> f64| median(self.rounds.iter().map(figure).collect());
+        let peak = self.rounds.iter().map(|it| it.peak_mib).fold(0.0, f64::max);
+        println!(
+            "{:<15}{:7.2} s, CPU {:7.2} s, peak {peak:4} MiB",
+            self.name,
+            middle(&|it| it.wall),
+            middle(&|it| it.cpu)
+        );
+        let phases = self.rounds[0].phases.iter().enumerate();
+        let phases: Vec<_> =
+            phases.map(|(at, phase)| format!("{} {:.2}", phase.0, middle(&|it| it.phases[at].1))).collect();
+        if !phases.is_empty() {
+            println!("  seconds on all threads: {}", phases.join(", "));
+        }
+    }
+
+    fn compare(&self, other: &Entrant) {
+        let ratio = |figure: fn(&Measure) -> f64| {
+            median(self.rounds.iter().zip(&other.rounds).map(|(ours, theirs)| figure(ours) / figure(theirs)).collect())
+        };
+        let [wall, cpu, memory] = [ratio(|it| it.wall), ratio(|it| it.cpu), ratio(|it| it.peak_mib)];
+        println!("{} / {}: time {wall:.2}, CPU time {cpu:.2}, memory {memory:.2}", self.name, other.name);
+    }
 }

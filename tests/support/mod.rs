@@ -161,6 +161,11 @@ pub fn package(name: &str) -> PathBuf {
     folder
 }
 
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
 /// SplitMix64, so that a seed means the same everywhere and for ever.
 pub struct Random(pub u64);
 
