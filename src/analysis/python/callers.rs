@@ -156,7 +156,12 @@ fn rules_out(runs: &[&Judged], own: &Judged, finding: &Finding) -> bool {
 fn narrowed(mut own: Judged, callers: &[Vec<&Judged>], is_autograd: bool) -> Judged {
     let (mut kept, mut dropped) = (Vec::new(), Vec::new());
     for finding in own.findings.clone() {
-        if finding.rules == [Rule::AssumedContiguous] && (!finding.pedantic || is_hunch(&finding)) {
+        let is_tail = finding.rules.iter().any(|it| matches!(it, Rule::DroppedTail | Rule::UnguardedTail));
+        if is_tail && callers.is_empty() && own.is_specialized && !finding.pedantic {
+            // The DSL compiles a kernel for its sizes, and the code that chooses those is apt to check them.
+            let message = finding.message + " (but its callers could not be followed)";
+            kept.push(Finding { pedantic: true, confidence: Confidence::Low, message, ..finding });
+        } else if finding.rules.contains(&Rule::AssumedContiguous) && (!finding.pedantic || is_hunch(&finding)) {
             // Whether a tensor may have gaps is up to the callers alone.
             match callers
                 .iter()

@@ -37,6 +37,8 @@ pub struct Judged {
     pub lines: Vec<String>,
     pub checks: Vec<Check>,
     pub findings: Vec<Finding>,
+    /// Whether it is compiled anew for the sizes of its tensors, as a DSL kernel is.
+    pub is_specialized: bool,
     /// Where it reads and writes.
     pub accessed: Vec<Span>,
     pub widths: Widths,
@@ -125,6 +127,7 @@ impl<'t, 'a> Case<'t, 'a> {
             span,
             kernel: kernel.map(|it| (it.name_span, it.span)),
             lines: listing::lines(&mut self),
+            is_specialized: self.current().is_some_and(|it| it.is_specialized),
             accessed: self
                 .trace
                 .accesses

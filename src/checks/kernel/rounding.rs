@@ -73,10 +73,23 @@ impl Case<'_, '_> {
     /// Whether a formula has no input that is not in some size of the launch.
     fn sizes_launch(&self, form: Form) -> bool {
         let sizes = || self.launch().into_iter().flat_map(|it| it.grid.into_iter().chain(it.block));
-        self.inputs(form).iter().all(|&input| {
-            sizes().any(|it| self.trace.algebra.mentions(self.trace[it].form, input)) && !self.trace.is_python
-                || self.accesses.iter().any(|it| self.is_tile_size(input, it.path))
-        })
+        if self.trace.is_python {
+            return self.scales(form).is_empty();
+        }
+        self.inputs(form).iter().all(|&input| sizes().any(|it| self.trace.algebra.mentions(self.trace[it].form, input)))
+    }
+
+    /// The inputs that an index is multiplied by, other than the lengths of blocks.
+    pub fn scales(&self, index: Form) -> Vec<Symbol> {
+        let algebra = &self.trace.algebra;
+        let is_length = |symbol: Symbol| {
+            let guards = self.accesses.iter().flat_map(|it| self.trace.path(it.path));
+            let mut lengths = guards.filter(|it| matches!(it.1.kind, GuardKind::Range(axis) if matches!(self.trace.meaning(axis), Meaning::Lane | Meaning::Thread(_))));
+            lengths.any(|it| matches!(algebra.as_atom(it.1.condition), Some(Atom::Negative(difference)) if algebra.summands(difference).iter().any(|it| it.atoms == [algebra.form_of(symbol)])))
+        };
+        let factors =
+            algebra.summands(index).into_iter().flat_map(|it| it.atoms).filter(|&it| !self.inputs(it).is_empty());
+        factors.filter_map(|it| algebra.as_symbol(it)).filter(|&it| !is_length(it)).collect()
     }
 
     /// Legal values, but with an extent that every tile divides. That one value need not be legal.
@@ -98,7 +111,7 @@ impl Case<'_, '_> {
         let exact = |point: &&Point| {
             self.ranges(path, point, |kind| sizes(self.trace, kind, index))
                 .reach(self.trace, index)
-                .is_some_and(|it| Some(it.end) == self.trace.algebra.value(extent, point))
+                .is_some_and(|it| it.end > 0 && Some(it.end) == self.trace.algebra.value(extent, point))
         };
         points.iter().filter(exact).nth(1).is_some()
     }

@@ -50,7 +50,15 @@ fn claims(case: &mut Case<'_, '_>, access: &Access, bounds: &[Bound]) -> Vec<Cla
         .collect();
     if case.launch().is_some() {
         let viewed = case.trace.positions.get(&access.offset).into_iter().flatten();
-        claims.extend(viewed.filter(|it| !case.axes(it.index).is_empty()).map(|it| Claim {
+        // A view that is rounded up is padded on purpose.
+        let is_plain = |extent: Form| {
+            case.trace
+                .algebra
+                .atoms_in(extent)
+                .iter()
+                .all(|it| !matches!(it, Atom::Apply(Function::Max, ..) | Atom::Select(..)))
+        };
+        claims.extend(viewed.filter(|it| !case.axes(it.index).is_empty() && is_plain(it.extent)).map(|it| Claim {
             index: it.index,
             shift: 0,
             extent: it.extent,
@@ -101,7 +109,12 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
             !matches!(it.kind, GuardKind::Range(axis) if matches!(case.trace.meaning(axis), Meaning::Block(_))),
         )
     });
-    if !sized || (blamed.is_empty() && !own_loop) {
+    // A loop that runs up to the block's own place, as in causal attention, leaves the rest to other code.
+    let is_partial = |kind: GuardKind| matches!(kind, GuardKind::Range(axis) if case.trace.algebra.mentions(claim.index, axis) && limits.iter().all(|it| it.kind != kind));
+    if !sized
+        || (blamed.is_empty() && !own_loop)
+        || case.trace.is_python && case.trace.path(access.path).any(|it| is_partial(it.1.kind))
+    {
         return;
     }
     let gaps = may_judge_gaps(case, access, claim);
@@ -148,15 +161,12 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     let Some(mut witnessed) = case.settle(law, claim.stated.unwrap_or(access.span), answer) else { return };
     let points = case.round_points(access.path, &question.forms, claim.extent);
     let is_rounding = case.runs_to(access.path, claim.index, claim.extent, &points);
-    let mut scales = case.inputs(claim.index);
-    if case.trace.is_python {
-        let factors: Vec<Form> = case.trace.algebra.summands(claim.index).into_iter().flat_map(|it| it.atoms).collect();
-        let is_tile = |form: Form| bounds.iter().any(|it| it.extent == form && !case.is_stated(it));
-        scales.retain(|&it| {
-            factors.contains(&case.trace.algebra.form_of(it))
-                && !is_tile(case.trace.algebra.form_of(it))
-                && !case.sizes_shared_loop(it, access.path)
-        });
+    let mut scales = if case.trace.is_python { case.scales(claim.index) } else { case.inputs(claim.index) };
+    scales.retain(|&it| !case.sizes_shared_loop(it, access.path));
+    // An index that takes one row of each tile is not meant to take them all.
+    let samples = |point: &Point| reach(case.trace, access.path, claim.index, point).is_some_and(|it| it.gap.is_some());
+    if !gaps && points.iter().any(samples) && case.has_lane(claim.index) {
+        witnessed.doubt.get_or_insert("it steps over elements at any size".into());
     }
     if claim.stated.is_none() {
         case.doubt_unknown_tile(&question.forms, &mut witnessed);

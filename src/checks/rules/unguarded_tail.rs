@@ -11,7 +11,7 @@ use crate::checks::{Confidence, Related, Verdict};
 use crate::contracts::Rule;
 use crate::eval::flow::{Access, GuardKind, Meaning, Mode, NodeId, Space};
 use crate::source::Span;
-use crate::symbolic::{Atom, Form, Function, Role};
+use crate::symbolic::{Atom, Form, Function, Role, Symbol};
 
 /// A vector has at most this many elements.
 const MAX_LANES: i128 = 32;
@@ -122,6 +122,12 @@ fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bo
     if tests_index || own.iter().any(|it| it.index == bound.index && case.is_stated(it) && it.extent == bound.extent) {
         return None;
     }
+    // A block with two dimensions of one length is masked along the one that needs it.
+    let is_masked =
+        own.iter().any(|it| it.extent == bound.extent && it.kind == GuardKind::Branch && case.has_lane(it.index));
+    if case.trace.is_python && (is_masked || !starts_alike(case, access, bound)) {
+        return None;
+    }
     let divisor = indexed_by(case, access, bound.index)?;
     let has = |wanted: fn(Meaning) -> bool| axes.iter().any(|&it| wanted(case.trace.meaning(it)));
     let spans_grid = has(|it| matches!(it, Meaning::Block(_))) && has(|it| !matches!(it, Meaning::Block(_)));
@@ -145,6 +151,23 @@ fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bo
         confidence,
         pedantic: false,
     })
+}
+
+/// Whether an access starts where a guard `start + lane < extent` does, if the start is loaded and so is no index.
+fn starts_alike(case: &mut Case<'_, '_>, access: &Access, bound: &Bound) -> bool {
+    let negated = case.trace.algebra.scale(bound.extent, -1);
+    let mut starts = case.trace.algebra.summands(negated);
+    starts.retain(|it| it.factor > 0);
+    let parts = case.growing_parts(access);
+    let is_alike = |(node, _): (NodeId, _)| {
+        let (index, start) = case.trace.algebra.split_axes(case.trace[node].form);
+        let start = case.trace.algebra.variable_part(start);
+        index == bound.index
+            && start != Form::ZERO
+            && case.trace.algebra.summands(start).iter().all(|it| starts.contains(it))
+    };
+    // `end - begin` alone is a length.
+    starts.len() <= 1 || parts.into_iter().any(is_alike)
 }
 
 /// A guard in another loop with the same range, as it would read in the loop of this access.
@@ -191,7 +214,15 @@ fn from_launch(case: &mut Case<'_, '_>, access: &Access) -> Vec<Claim> {
             .limits(access.path, it.index)
             .iter()
             .any(|limit| case.inputs(limit.extent).iter().any(|it| inputs.contains(it)));
-        if case.launch().is_some() && (tied || case.inputs(it.extent).is_empty()) && !case.axes(it.index).is_empty() {
+        // A loaded index or count is for whoever filled the memory to keep in range.
+        let limits = case.limits(access.path, it.index);
+        let is_loaded =
+            limits.iter().map(|it| it.extent).chain([it.index]).any(|it| case.trace.algebra.has(it, Role::Data));
+        if case.launch().is_some()
+            && (tied || case.inputs(it.extent).is_empty())
+            && !case.axes(it.index).is_empty()
+            && !is_loaded
+        {
             claims.push(claim(
                 it.index,
                 None,
@@ -258,6 +289,15 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     };
     if own.iter().any(is_foreign) {
         return case.note(law, access.span, Verdict::unknown("it is guarded by another extent", access.span));
+    }
+    // A lane that was masked when a value was loaded has a stand-in, which a test of that value may be meant to catch.
+    let algebra = &case.trace.algebra;
+    let is_by_lane = |&it: &Symbol| {
+        algebra.role(it) == Role::Data
+            && algebra.inputs(it).iter().any(|it| axes.contains(it) && case.trace.meaning(*it) == Meaning::Lane)
+    };
+    if case.trace.path(access.path).any(|it| algebra.symbols(it.1.condition).iter().any(is_by_lane)) {
+        return case.note(law, access.span, Verdict::unknown("it is masked by loaded values", access.span));
     }
     let algebra = &mut case.trace.algebra;
     let last = algebra.shift(claim.extent, -1);

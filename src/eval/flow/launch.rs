@@ -147,7 +147,7 @@ impl<'a> Flow<'a, '_> {
             parameters,
             path,
             after_gap: self.trace.gap.is_some(),
-            gap: None,
+            ..Run::default()
         });
         self.device = Some(Device { vague, ..Device::new(run, variables) });
         self.limit = limit.min(self.steps + KERNEL_STEPS);

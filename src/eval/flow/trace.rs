@@ -319,6 +319,8 @@ pub struct Run<'a> {
     pub parameters: Vec<Parameter>,
     /// The conditions under which it starts.
     pub path: PathId,
+    /// Whether it is compiled anew for the sizes of its tensors.
+    pub is_specialized: bool,
     /// Whether host code before it did not parse, and may have checked anything.
     pub after_gap: bool,
     /// Why some of it was not followed.

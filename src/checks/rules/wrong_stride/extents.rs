@@ -4,7 +4,7 @@ use super::{Indexed, Suspect, law};
 use crate::checks::kernel::Case;
 use crate::checks::kernel::digits::Digit;
 use crate::checks::{Confidence, Verdict};
-use crate::symbolic::{Atom, Form, Function, Symbol};
+use crate::symbolic::{Atom, Form, Function, Role, Symbol};
 
 pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
     let Indexed { access, digits } = indexed;
@@ -29,7 +29,16 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
         .flat_map(|it| case.inputs(it))
         .collect();
     let strided: Vec<Symbol> = digits.iter().flat_map(|it| case.inputs(it.stride)).collect();
-    if digits.len() < 2 || digits.len() > 6 || strided.is_empty() || strided.iter().any(|it| !extents.contains(it)) {
+    let is_loaded = digits
+        .iter()
+        .filter_map(|it| it.extent)
+        .any(|it| case.trace.is_python && case.trace.algebra.has(it, Role::Data));
+    if is_loaded
+        || digits.len() < 2
+        || digits.len() > 6
+        || strided.is_empty()
+        || strided.iter().any(|it| !extents.contains(it))
+    {
         return None;
     }
     if dense_order(case, digits).is_some() {
@@ -63,6 +72,7 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
             evidence,
             site: None,
             confidence: Confidence::High,
+            needs_gaps: false,
         })
     })
 }

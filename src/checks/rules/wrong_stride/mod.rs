@@ -40,6 +40,8 @@ struct Suspect {
     /// The place to change, if that is not where the stride is applied.
     site: Option<Span>,
     confidence: Confidence,
+    /// Whether the two differ only for a tensor with gaps, so that it breaks `assumed-contiguous` too.
+    needs_gaps: bool,
 }
 
 impl Suspect {
@@ -52,6 +54,7 @@ impl Suspect {
             evidence: Some(evidence),
             site: None,
             confidence: Confidence::High,
+            needs_gaps: false,
         }
     }
 }
@@ -143,7 +146,12 @@ fn judge(case: &mut Case<'_, '_>, access: &Access, suspect: Suspect) {
             "this has the wrong stride",
         )
     };
+    let count = case.findings.len();
     case.report(draft, &witnessed);
+    case.findings[count..]
+        .iter_mut()
+        .filter(|_| suspect.needs_gaps)
+        .for_each(|it| it.rules.push(Rule::AssumedContiguous));
 }
 
 /// The product that applies a stride, or else the view that holds it, or else the access.

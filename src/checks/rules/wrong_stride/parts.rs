@@ -64,8 +64,10 @@ fn too_few_tiles(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> 
         let extent = inner.extent?;
         let [(whole, tile)] = case.divided(extent)[..] else { return None };
         let floor = case.trace.algebra.apply(Function::Div, whole, tile);
-        let is_rounded_up =
-            floor != extent && matches!(case.trace.algebra.as_atom(extent), Some(Atom::Apply(Function::Div, ..)));
+        let is_rounded_up = floor != extent
+            && [floor, extent]
+                .iter()
+                .all(|&it| matches!(case.trace.algebra.as_atom(it), Some(Atom::Apply(Function::Div, ..))));
         let short = case.trace.algebra.mul(inner.stride, floor);
         let outer = indexed
             .digits

@@ -210,6 +210,7 @@ fn of_digit(
             let reason = format!("although that is a stride of `{}`, and `{name}` has no gaps", other.name);
             Some(Suspect {
                 conditions: vec![case.trace.algebra.less(inner, taken.form)],
+                needs_gaps: true,
                 ..Suspect::new(taken.form, inner, case.trace[tensor].span, reason)
             })
         }

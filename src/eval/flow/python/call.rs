@@ -196,7 +196,7 @@ impl<'a> Flow<'a, '_> {
         for (value, span) in std::mem::take(list) {
             match value.object() {
                 Some(Object::Spread(source)) => {
-                    let source = if missing % spreads == 0 { source.clone() } else { Value::Void };
+                    let source = if missing.is_multiple_of(spreads) { source.clone() } else { Value::Void };
                     list.extend(self.unpacked(&source, each).into_iter().map(|it| (it, span)));
                 }
                 _ => list.push((value, span)),

@@ -230,7 +230,16 @@ impl<'a> Flow<'a, '_> {
         }
         let (variables, run) = (self.enter_grid(launch, span), self.trace.runs.len());
         let (title, path, after_gap) = (decl.name.to_string(), self.control.path, self.trace.gap.is_some());
-        self.trace.runs.push(Run { kernel: Some(decl), title, launch, parameters, path, after_gap, ..Run::default() });
+        self.trace.runs.push(Run {
+            kernel: Some(decl),
+            title,
+            launch,
+            parameters,
+            path,
+            after_gap,
+            is_specialized: kernel.dialect == Dialect::DslKernel,
+            ..Run::default()
+        });
         (self.device, self.limit) = (Some(Device::new(run, variables)), limit.min(self.steps + KERNEL_STEPS));
         let outer = std::mem::replace(&mut self.python.dialect, kernel.dialect);
         (self.python.lanes, self.python.shared) = Default::default();
