@@ -28,7 +28,7 @@ fn every_format_is_the_same_in_each_run_and_for_any_jobs() {
     }
 }
 
-/// The launch in `a.cu` needs a header that a batch of its own reports on, and that does not parse in part.
+/// With 33 MiB between them, the launch and its header are in two batches. Only the first asks for the broken function.
 #[test]
 fn a_workspace_that_is_checked_in_batches_gives_the_same() {
     let scratch = fixtures();
@@ -39,7 +39,7 @@ fn a_workspace_that_is_checked_in_batches_gives_the_same() {
          inline void broken(float *y) { y[0] = = 1; }\n",
     );
     let run = |padding: usize| {
-        scratch.write("n.h", "\n".repeat(padding));
+        scratch.write("n.h", " ".repeat(padding));
         let output = scratch.run(&["check", "--format", "json"]);
         (output.stdout, output.stderr)
     };
