@@ -4,7 +4,7 @@
   description: Find address bugs in CUDA and C++. Builds addrlint once, with Rust.
   entry: addrlint check --force-exclude
   language: python
-  files: (?i)\.(cu|cuh|h|hpp|hh|hxx|inl|cc|cpp|cxx|hip)$
+  files: (?i)\.(cu|cuh|h|hpp|hh|hxx|inl|cc|cpp|cxx|hip|py)$
   require_serial: true
 
 - id: addrlint-system
@@ -12,5 +12,5 @@
   description: Find address bugs in CUDA and C++, with the addrlint on PATH.
   entry: addrlint check --force-exclude
   language: system
-  files: (?i)\.(cu|cuh|h|hpp|hh|hxx|inl|cc|cpp|cxx|hip)$
+  files: (?i)\.(cu|cuh|h|hpp|hh|hxx|inl|cc|cpp|cxx|hip|py)$
   require_serial: true

@@ -1,5 +1,5 @@
 name: addrlint
-description: Find address bugs in CUDA and C++, with no build and no GPU
+description: Find address bugs in CUDA, C++, Triton and the CuTe DSL, with no build and no GPU
 branding:
   icon: crosshair
   color: green

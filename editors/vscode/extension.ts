@@ -33,7 +33,7 @@ async function start(): Promise<void> {
   const command = settings.get<string>("path") || "addrlint";
   const args = ["lsp", ...settings.get<string[]>("arguments", [])];
   // VS Code may take a `.h` file for C.
-  const documentSelector = ["cpp", "cuda-cpp", "c"].map((language) => ({ scheme: "file", language }));
+  const documentSelector = ["cpp", "cuda-cpp", "c", "python"].map((language) => ({ scheme: "file", language }));
   client = new LanguageClient("addrlint", "addrlint", { command, args }, { documentSelector });
   try {
     await client.start();

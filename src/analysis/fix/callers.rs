@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::analysis::is_python;
 use crate::analysis::workspace::Workspace;
 use crate::frontend;
 use crate::source::real_path;
@@ -28,7 +29,8 @@ impl<'w> Callers<'w> {
         let mentions =
             |path: &&Path| self.workspace.peek(path).is_some_and(|text| classes.iter().any(|it| has_word(&text, it)));
         let mut pending = changed.to_vec();
-        self.sources().filter(mentions).for_each(|path| pending.push(path));
+        let same_language = |path: &&Path| changed.iter().any(|it| is_python(it) == is_python(path));
+        self.workspace.sources().filter(same_language).filter(mentions).for_each(|path| pending.push(path));
         let mut found = FxHashSet::default();
         while let Some(path) = pending.pop() {
             if found.insert(path) {
@@ -42,7 +44,7 @@ impl<'w> Callers<'w> {
     }
 
     fn sources(&self) -> impl Iterator<Item = &'w Path> {
-        self.workspace.sources().filter(|path| !path.extension().is_some_and(|it| it.eq_ignore_ascii_case("py")))
+        self.workspace.sources().filter(|path| !is_python(path))
     }
 
     fn includers(&self) -> &FxHashMap<OsString, Vec<&'w Path>> {

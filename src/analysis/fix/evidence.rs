@@ -1,5 +1,5 @@
-//! What checking some files shows, in a form that can be compared across an edit. Nothing is filtered: a finding counts
-//! here whatever its rule or confidence, and whether or not it is suppressed.
+//! What checking some files shows, in a form that can be compared across an edit. A finding counts here whatever
+//! its confidence, and whether or not it is suppressed.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use crate::analysis::file_check::FileResult;
 use crate::analysis::suppress::Suppression;
 use crate::analysis::workspace::Workspace;
 use crate::checks::{Finding, Kind, Verdict};
+use crate::contracts::Rule;
 use crate::frontend::spellings;
 
 #[derive(Clone)]
@@ -42,16 +43,24 @@ impl FileEvidence {
         let mut evidence = FileEvidence { path: path.to_path_buf(), broken: true, ..FileEvidence::default() };
         let FileResult::Checked(checked) = result else { return evidence };
         evidence.broken = checked.damaged;
-        for (report, _) in checked.classes {
+        for (mut report, _) in checked.classes {
             let mut add = |law: &str, amounts: [usize; 2]| {
                 let known = evidence.strength.entry((report.name.to_string(), law.into())).or_default();
                 *known = [known[0] + amounts[0], known[1] + amounts[1]];
             };
-            add("", [report.instances.len(), 0]);
+            let is_class = report.kind == Kind::Class;
+            add("", [if is_class { report.instances.len() } else { 1 }, 0]);
             for check in &report.checks {
                 let passed = matches!(check.verdict, Verdict::Held | Verdict::Sampled);
-                add(&check.law, [check.verdict.is_decided(), passed].map(usize::from));
+                // A kernel's checks are named after its formulas, which a fix changes, so only their number is kept.
+                if is_class {
+                    add(&check.law, [check.verdict.is_decided(), passed].map(usize::from));
+                } else {
+                    add("", [0, usize::from(passed)]);
+                }
             }
+            // Nearly every product in a kernel is one of these, so a fix that changes a factor would always add one.
+            report.findings.retain(|it| !(it.pedantic && it.rules == [Rule::NarrowIndex]));
             for sighting in report.findings.into_iter().filter_map(|it| Sighting::new(workspace, it, report.kind)) {
                 match evidence.sightings.iter_mut().find(|known| known.finding.span == sighting.finding.span) {
                     Some(known) => drop(known.finding.absorb(sighting.finding)),

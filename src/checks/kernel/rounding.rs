@@ -149,6 +149,8 @@ impl Case<'_, '_> {
                     || !self.trace.is_python
             });
             indices.dedup();
+            // A row's offset runs to the extent too, while the row is one element wide.
+            indices.sort_by_cached_key(|it| !self.scales(it.0).is_empty());
             let forms: Vec<Form> = limits
                 .iter()
                 .map(|it| it.extent)

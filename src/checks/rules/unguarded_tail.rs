@@ -142,7 +142,9 @@ fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bo
     let confidence = if sized_for_it { Confidence::High } else { Confidence::Medium };
     // A later part of a block counts only for an access that is as far in.
     let index = case.trace.algebra.shift(bound.index, bound.shift);
-    let is_shifted = bound.shift > 0 && case.growing_parts(access).iter().any(|it| case.trace[it.0].form == index);
+    let is_shifted = bound.shift > 0
+        && case.has_lane(index)
+        && case.growing_parts(access).iter().any(|it| case.trace[it.0].form == index);
     believable.then_some(Claim {
         index: if is_shifted { index } else { bound.index },
         divisor,
@@ -280,7 +282,9 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     // A kernel that states another extent for the index knows better than its launch.
     let axes = case.axes(claim.index);
     let is_foreign = |it: &Bound| {
-        let other = it.extent != claim.extent && !case.inputs(it.extent).is_empty() && it.span != claim.evidence.1;
+        let is_given = !case.inputs(it.extent).is_empty()
+            || (case.has_lane(it.index) && case.trace.algebra.as_constant(it.extent).is_none());
+        let other = it.extent != claim.extent && is_given && it.span != claim.evidence.1;
         other
             && case.is_stated(it)
             && axes.iter().all(|axis| case.axes(it.index).contains(axis))

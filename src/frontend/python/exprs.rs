@@ -20,7 +20,8 @@ impl Fragment<'_> {
         let kind = self
             .deeper(|| self.expr_kind(node))
             .unwrap_or_else(|| ExprKind::Unsupported(self.obstacle("this kind of expression")));
-        with_star_outermost(Expr { kind, span: self.span(node) })
+        let inner = if node.kind() == "parenthesized_expression" { children(node).pop() } else { None };
+        with_star_outermost(Expr { kind, span: self.span(inner.unwrap_or(node)) })
     }
 
     fn boxed(&self, node: Option<Node<'_>>) -> Option<Box<Expr>> {

@@ -1,9 +1,11 @@
 //! Guesses at how to mend a finding, best first. A wrong guess costs only time, since each is checked.
 //!
 //! To add a proposer, write a function from a [`Site`] to candidates, and list it with the rules that it is for.
+//! Those for kernels are in `kernels`.
 
 mod code;
 mod graft;
+mod kernels;
 mod order;
 mod scale;
 
@@ -23,19 +25,18 @@ const MAX_CANDIDATES: usize = 24;
 const SCALED: &[Rule] = &[Rule::SubByteSize, Rule::LoadStoreMismatch, Rule::OffsetUnit, Rule::TileOffsetMismatch];
 
 struct Proposer {
-    /// It is asked about findings of these rules, that were seen on this kind of subject.
+    /// It is asked about findings of these rules, that were seen on a class.
     rules: &'static [Rule],
-    kind: Kind,
     propose: fn(&Site<'_>) -> Vec<Candidate>,
 }
 
 const PROPOSERS: [Proposer; 6] = [
-    Proposer { rules: &[Rule::StepNotInverse], kind: Kind::Class, propose: order::reverse_step },
-    Proposer { rules: &[Rule::SwappedAxes, Rule::StepNotInverse], kind: Kind::Class, propose: order::exchange_pair },
-    Proposer { rules: &[Rule::SubByteSize], kind: Kind::Class, propose: scale::divide_last },
-    Proposer { rules: SCALED, kind: Kind::Class, propose: scale::correct_factors },
-    Proposer { rules: SCALED, kind: Kind::Class, propose: scale::add_conversion },
-    Proposer { rules: SCALED, kind: Kind::Class, propose: graft::from_other_route },
+    Proposer { rules: &[Rule::StepNotInverse], propose: order::reverse_step },
+    Proposer { rules: &[Rule::SwappedAxes, Rule::StepNotInverse], propose: order::exchange_pair },
+    Proposer { rules: &[Rule::SubByteSize], propose: scale::divide_last },
+    Proposer { rules: SCALED, propose: scale::correct_factors },
+    Proposer { rules: SCALED, propose: scale::add_conversion },
+    Proposer { rules: SCALED, propose: graft::from_other_route },
 ];
 
 /// Replaces a range of a file's text. No edit adds a line end, so a file keeps its own.
@@ -71,17 +72,18 @@ struct Site<'s> {
 }
 
 pub fn knows(rule: Rule) -> bool {
-    PROPOSERS.iter().any(|it| it.rules.contains(&rule))
+    kernels::RULES.contains(&rule) || PROPOSERS.iter().any(|it| it.rules.contains(&rule))
 }
 
 pub fn candidates(workspace: &Workspace, sighting: &Sighting) -> Vec<Candidate> {
     let finding = &sighting.finding;
+    if sighting.kind != Kind::Class {
+        return kernels::candidates(workspace, finding);
+    }
     let Some(blamed) = Place::new(workspace, finding.span) else { return Vec::new() };
     let related = finding.related.iter().filter_map(|it| Place::new(workspace, it.span)).collect();
     let site = Site { blamed, related, witness: finding.witness.as_ref() };
-    let asked = PROPOSERS
-        .iter()
-        .filter(|it| it.kind == sighting.kind && finding.rules.iter().any(|rule| it.rules.contains(rule)));
+    let asked = PROPOSERS.iter().filter(|it| finding.rules.iter().any(|rule| it.rules.contains(rule)));
     let mut candidates: Vec<Candidate> = Vec::new();
     for candidate in asked.flat_map(|it| (it.propose)(&site)) {
         // A comment is the user's, and no check would miss it.

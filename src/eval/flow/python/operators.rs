@@ -280,6 +280,11 @@ impl<'a> Flow<'a, '_> {
             Value::Record(record) if self.things[record.thing].tensor.is_some_and(|it| self.trace[it].made) => {
                 Form::ONE
             }
+            // What a kernel works out is there, or the kernel would not compile.
+            Value::Record(record) if self.device.is_some() && self.things[record.thing].role == Role::Opaque => {
+                Form::ONE
+            }
+            Value::Void if self.device.is_some() => Form::ONE,
             Value::Record(record) => self.flag(
                 format!("some {}", record.thing.number()),
                 format!("{} is not None", self.things[record.thing].name),

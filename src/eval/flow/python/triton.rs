@@ -24,6 +24,9 @@ impl<'a> Flow<'a, '_> {
                 let [start, stop] = [start, stop].map(|it| self.py_number(it, span));
                 let from_zero = self.trace[start].form == Form::ZERO;
                 let length = if from_zero { stop } else { self.py_operate(BinaryOp::Sub, stop, start, span) };
+                if self.trace.algebra.as_constant(self.trace[length].form) == Some(1) {
+                    return Some(Value::Int(start));
+                }
                 let lane = self.arange(length, 0, span);
                 Value::Int(if from_zero { lane } else { self.py_operate(BinaryOp::Add, start, lane, span) })
             }
