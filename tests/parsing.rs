@@ -58,6 +58,13 @@ fn a_function_is_counted_as_lost_wherever_its_error_is() {
 }
 
 #[test]
+fn a_kernel_that_is_lost_under_another_branch_is_counted_too() {
+    let broken = "#ifdef OTHER\n  i += 1 + * ;\n#endif\n  if (i < n)";
+    let scratch = Scratch::with("a.cu", fixture("rules/dropped-tail/correct.cu").replace("  if (i < n)", broken));
+    assert_eq!(scratch.check(&[])["summary"]["partly_parsed"], json!(["a.cu"]));
+}
+
+#[test]
 fn no_check_of_a_lost_body_counts_as_passed() {
     let (kernel, class) = (fixture("rules/dropped-tail/correct.cu"), fixture("rules/offset-unit/correct.h"));
     let passed =
