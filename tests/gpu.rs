@@ -10,6 +10,7 @@ use std::time::Instant;
 use serde_json::Value;
 use support::confirm::{assert_pitch_linear_distances, confirm, confirmed_bugs, findings};
 use support::pitch_linear::HEADER;
+use support::python::{Runner, assert_said, dsl_faults};
 use support::{Scratch, finish};
 
 const GPU: [&str; 2] = ["--backend", "gpu"];
@@ -97,4 +98,27 @@ fn wrong_findings_in_kernels_are_refuted() {
 #[test]
 fn a_reproducer_of_a_launch_builds_with_nvcc() {
     support::confirm::assert_a_launch_is_reproduced(&GPU, "nvcc");
+}
+
+/// The `python3` on the `PATH` must have Triton and PyTorch.
+const PYTHON: Runner = Runner { backend: "gpu", packages: None };
+
+#[test]
+fn findings_in_triton_are_confirmed() {
+    PYTHON.assert_elementwise_is_confirmed();
+    PYTHON.assert_a_kernel_is_cut_out_with_what_it_uses();
+    PYTHON.assert_a_wrap_and_a_view_are_confirmed();
+}
+
+#[test]
+fn a_wrong_finding_in_triton_is_refuted() {
+    PYTHON.assert_a_wrong_finding_is_refuted();
+}
+
+/// This needs `nvidia-cutlass-dsl` too.
+#[test]
+fn findings_in_the_dsl_are_confirmed() {
+    let misplaced = r"confirmed .*: \w+\[.*\] is not read.*\n.*\n.* is sound";
+    let dropped = r"confirmed .*: \w+\[.*\] is not written\n.*\n.* is sound";
+    assert_said(&PYTHON.confirm(&dsl_faults(), &[]), &[misplaced, dropped, dropped]);
 }

@@ -23,7 +23,9 @@ use std::sync::Arc;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-pub use crate::checks::{Argument, Cell, Experiment, LaunchPlan, Plan, Setting, Setup, Wanted};
+pub use crate::checks::{
+    Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Plan, Script, Setting, Setup, Wanted,
+};
 pub use coverage::Coverage;
 pub use fix::Mended;
 pub use python::is_python;

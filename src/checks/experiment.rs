@@ -7,7 +7,7 @@ mod launch;
 
 use std::rc::Rc;
 
-pub use launch::{Argument, Cell, LaunchPlan, Region, Setup, Watch};
+pub use launch::{Argument, Cell, Dialect, Keyword, LaunchPlan, Region, Script, Setup, Watch};
 
 use super::Checker;
 use super::compare::{Comparison, Difference};

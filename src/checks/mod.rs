@@ -21,7 +21,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-pub use experiment::{Argument, Cell, Experiment, LaunchPlan, Plan, Setting, Setup};
+pub use experiment::{Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Plan, Script, Setting, Setup};
 pub use finding::{Check, ClassReport, Confidence, Finding, INHERITS, Kind, Related, Verdict, Witness};
 pub use kernel::{Judged, judge};
 pub use rules::index_width_mismatch::{compare as compare_widths, sibling_names};
@@ -50,6 +50,8 @@ pub struct Wanted {
     pub experiments: bool,
     /// Leave out what hides each finding, which takes further instances of its class to find.
     pub brief: bool,
+    /// Whether pedantic findings may be shown, so that they need plans too.
+    pub pedantic: bool,
 }
 
 pub fn belongs_to(class: &Decl, family: &Family) -> bool {

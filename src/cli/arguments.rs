@@ -124,6 +124,9 @@ pub struct Confirm {
     /// Take NVRTC and the CUDA headers from this toolkit, or from this folder of pip packages
     #[arg(long, value_name = "DIR")]
     pub cuda: Option<PathBuf>,
+    /// Run Triton and CuTe DSL kernels with this Python, and not the one on the PATH
+    #[arg(long, value_name = "PROGRAM")]
+    pub python: Option<PathBuf>,
     /// Compile the GPU probes for an architecture such as sm_90, and run nothing. Needs no GPU
     #[arg(long, value_name = "ARCH", conflicts_with = "backend")]
     pub compile_only: Option<String>,

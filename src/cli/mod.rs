@@ -56,12 +56,13 @@ fn confirm(arguments: &Confirm) -> Result<u8, String> {
                 Backend::Host => Choice::Host,
             },
             cuda: arguments.cuda.clone(),
+            python: arguments.python.clone(),
             compile_only: arguments.compile_only.clone(),
             time_limit: Duration::from_secs(arguments.time_limit.into()),
             jobs: project.settings.jobs,
         };
-        let session = Session::open(&options, &project.packs)?;
         let results = snapshot.analyze(&project.settings, &Bar::new("checking", "files"));
+        let session = Session::open(&options, &project.packs, &results)?;
         if let Some(folder) = &arguments.emit {
             std::fs::create_dir_all(folder).map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
             let reproducers = session.reproducers(&results);
@@ -71,7 +72,8 @@ fn confirm(arguments: &Confirm) -> Result<u8, String> {
         Ok((results, Some(confirmations)))
     })?;
     outcome.print(&arguments.check)?;
-    Ok(outcome.exit_code(&arguments.check))
+    let absent = outcome.confirmations.as_ref().and_then(|it| it.absent.clone());
+    absent.map_or_else(|| Ok(outcome.exit_code(&arguments.check)), Err)
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<u8, String> {

@@ -64,6 +64,7 @@ impl Outcome {
         if let (Some(ours), Some(theirs)) = (&mut self.confirmations, confirmations) {
             let first = self.results.classes.len();
             ours.laws.extend(theirs.laws.into_iter().map(|(class, check, outcome)| (first + class, check, outcome)));
+            ours.absent = ours.absent.take().or(theirs.absent);
             ran = ours.findings.drain(..).chain(theirs.findings).collect();
         }
         self.results.append(results);

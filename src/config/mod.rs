@@ -174,7 +174,9 @@ impl Loader<'_> {
                 pedantic: it.pedantic.filter(|_| !options.pedantic),
             })
         });
-        let overrides = overrides.collect::<Result<_, String>>()?;
+        let overrides = overrides.collect::<Result<Vec<_>, String>>()?;
+        let pedantic = options.pedantic || file.pedantic;
+        let shows_pedantic = pedantic || overrides.iter().any(|it| it.pedantic == Some(true));
         let mut selected: Vec<Rule> = Rule::all().collect();
         if options.select.is_empty() {
             selected = file.select.as_deref().map_or(selected, rules);
@@ -196,9 +198,9 @@ impl Loader<'_> {
             include_generated: options.include_generated || file.include_generated,
             boundary: matches!(options.config, Choice::Usual).then_some(file::NAME),
             rules: self.allowed(selected),
-            pedantic: options.pedantic || file.pedantic,
+            pedantic,
             overrides,
-            wanted: options.wanted,
+            wanted: Wanted { pedantic: shows_pedantic, ..options.wanted },
             jobs: options.jobs.or(file.jobs).map_or(0, usize::from),
         })
     }

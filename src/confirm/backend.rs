@@ -12,7 +12,7 @@ use super::{Choice, Options, WORKER_COMMAND, source};
 use crate::analysis::{Build, Experiment};
 
 const COMPILE_LIMIT: Duration = Duration::from_secs(180);
-const START_LIMIT: Duration = Duration::from_secs(60);
+pub const START_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Backend {
     kind: Kind,
@@ -39,9 +39,6 @@ pub enum Probe {
 impl Backend {
     /// The error says what is missing and how to get it.
     pub fn open(options: &Options, scratch: &Path) -> Result<Backend, String> {
-        if let Some(folder) = options.cuda.as_deref().filter(|it| !it.is_dir()) {
-            return Err(format!("--cuda: {} is not a folder", folder.display()));
-        }
         let toolkit = Toolkit::find(options.cuda.as_deref(), scratch);
         let (kind, description) = match options.backend {
             Choice::Gpu => open_gpu(options, &toolkit, scratch)?,
@@ -222,14 +219,14 @@ fn worker(task: &Task) -> Result<Command, String> {
     Ok(command)
 }
 
-fn failure(finished: &Finished) -> String {
+pub fn failure(finished: &Finished) -> String {
     match finished.end {
         End::TimedOut => "the probe did not finish within its time limit".into(),
         End::Exited(_) => format!("the probe crashed: {}", last_words(finished)),
     }
 }
 
-fn last_words(finished: &Finished) -> String {
+pub fn last_words(finished: &Finished) -> String {
     match (finished.log.lines().rfind(|line| !line.trim().is_empty()), &finished.end) {
         (Some(line), _) => clip(line.trim_start_matches("error: ")),
         (None, End::Exited(status)) => status.to_string(),

@@ -10,6 +10,13 @@ use crate::contracts::Packs;
 /// The file's name and text, if the finding can be run.
 pub fn reproducer(packs: &Packs, finding: &Finding, cuda_includes: &[PathBuf]) -> Option<(String, String)> {
     let (plan, build) = finding.plan.as_ref()?;
+    if let Plan::Launch(plan) = &**plan
+        && let Some(script) = &plan.python
+    {
+        let name = file_name(finding, "py")?;
+        let head = [title(finding), String::new(), format!("Run it with: python3 {name}")];
+        return Some((name, comment("#", &head) + &launch::script::probe(plan, script)));
+    }
     let (program, guide, host_flags) = match &**plan {
         Plan::Law(both) => (
             source::probe(packs, build, &both.each_ref()).ok()? + "\n" + source::REPRODUCER,
@@ -23,25 +30,35 @@ pub fn reproducer(packs: &Packs, finding: &Finding, cuda_includes: &[PathBuf]) -
         ),
         Plan::Impossible(_) => return None,
     };
-    let stem = Path::new(&finding.location.path)
-        .file_stem()?
-        .to_string_lossy()
-        .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    let name = format!("{stem}_{}_{}.cu", finding.location.start.line, &finding.fingerprint[..6]);
+    let name = file_name(finding, "cu")?;
     let flags = |cuda: &[PathBuf]| search_flags(build, cuda).iter().map(|flag| quoted(flag) + " ").collect::<String>();
     let head = [
-        format!("{}:{}: {} [{}]", finding.location.path, finding.location.start.line, finding.message, finding.rule),
+        title(finding),
         String::new(),
         guide.into(),
         "Build and run on a GPU, or on the host:".into(),
         format!("  nvcc -std=c++17 -w -arch=native {}{name} -o reproducer && ./reproducer", flags(&[])),
         format!("  g++ {} {}{name} -o reproducer && ./reproducer", host_flags.join(" "), flags(cuda_includes)),
     ];
+    Some((name, comment("//", &head) + &program))
+}
+
+fn file_name(finding: &Finding, extension: &str) -> Option<String> {
+    let stem = Path::new(&finding.location.path).file_stem()?.to_string_lossy();
+    let stem = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    Some(format!("{stem}_{}_{}.{extension}", finding.location.start.line, &finding.fingerprint[..6]))
+}
+
+fn title(finding: &Finding) -> String {
+    format!("{}:{}: {} [{}]", finding.location.path, finding.location.start.line, finding.message, finding.rule)
+}
+
+fn comment(mark: &str, lines: &[String]) -> String {
     // A line break or a final backslash in a path would end or extend the comment.
-    let comment = |line: &String| {
-        format!("// {}", line.replace(char::is_control, "?")).trim_end().trim_end_matches('\\').to_string() + "\n"
+    let line = |line: &String| {
+        format!("{mark} {}", line.replace(char::is_control, "?")).trim_end().trim_end_matches('\\').to_string() + "\n"
     };
-    Some((name, head.iter().map(comment).collect::<String>() + "\n" + &program))
+    lines.iter().map(line).collect::<String>() + "\n"
 }
 
 fn quoted(word: &str) -> String {

@@ -6,6 +6,8 @@ mod gpu;
 mod launch;
 mod observation;
 mod process;
+mod python;
+mod runners;
 mod source;
 mod toolkit;
 mod verdict;
@@ -22,7 +24,8 @@ pub use verdict::{Difference, Evidence, Outcome};
 
 use crate::analysis::{Build, Class, Experiment, Finding, Plan, Progress, Results};
 use crate::contracts::Packs;
-use backend::{Backend, Probe};
+use backend::Probe;
+use runners::Runners;
 
 /// The hidden command under which addrlint runs itself as a child process.
 pub const WORKER_COMMAND: &str = "probe-worker";
@@ -39,6 +42,8 @@ pub enum Choice {
 pub struct Options {
     pub backend: Choice,
     pub cuda: Option<PathBuf>,
+    /// The interpreter that runs Python kernels, if not the one on the `PATH`.
+    pub python: Option<PathBuf>,
     /// An architecture such as `sm_90` to compile for, without running anything.
     pub compile_only: Option<String>,
     pub time_limit: Duration,
@@ -50,8 +55,10 @@ pub struct Confirmations {
     /// `gpu` or `host`.
     pub backend: &'static str,
     pub description: String,
-    /// One for each finding. An unused suppression has nothing to run.
-    pub findings: Vec<Option<Outcome>>,
+    /// What is missing of a backend that was asked for, if the findings in another language could still be run.
+    pub absent: Option<String>,
+    /// One for each finding, with the backend that it was run on. An unused suppression has nothing to run.
+    pub findings: Vec<Option<(Outcome, &'static str)>>,
     /// The laws that were run besides, each by the index of its class and of its check.
     pub laws: Vec<(usize, usize, Outcome)>,
 }
@@ -59,27 +66,28 @@ pub struct Confirmations {
 impl Confirmations {
     /// Whether some finding was not refuted, or some other law differs when run.
     pub fn leaves_something_to_report(&self) -> bool {
-        self.findings.iter().any(|it| *it != Some(Outcome::Agrees))
+        self.findings.iter().any(|it| !matches!(it, Some((Outcome::Agrees, _))))
             || self.laws.iter().any(|it| matches!(it.2, Outcome::Differs(_)))
     }
 }
 
-/// A backend, with a temporary folder that goes when it does.
+/// What runs the code, with a temporary folder that goes when it does.
 pub struct Session<'s> {
     packs: &'s Packs,
-    backend: Backend,
+    runners: Runners,
     scratch: tempfile::TempDir,
     jobs: usize,
 }
 
 impl<'s> Session<'s> {
-    pub fn open(options: &Options, packs: &'s Packs) -> Result<Session<'s>, String> {
+    /// Opens only what the languages of the results call for.
+    pub fn open(options: &Options, packs: &'s Packs, results: &Results) -> Result<Session<'s>, String> {
         process::catch_interrupts();
         let scratch = tempfile::Builder::new()
             .prefix("addrlint-")
             .tempdir()
             .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-        Ok(Session { packs, backend: Backend::open(options, scratch.path())?, scratch, jobs: options.jobs })
+        Ok(Session { packs, runners: Runners::open(options, results, scratch.path())?, scratch, jobs: options.jobs })
     }
 
     /// Runs each finding's plan and each check's experiment, where the analysis was asked for them.
@@ -100,7 +108,7 @@ impl<'s> Session<'s> {
                 .findings
                 .par_iter()
                 .with_max_len(1)
-                .map(|it| self.finding(it))
+                .map(|it| Some((self.finding(it)?, self.runners.name_for(it))))
                 .inspect(|_| progress.advance())
                 .collect();
             let laws = classes
@@ -114,8 +122,9 @@ impl<'s> Session<'s> {
             return Err("interrupted".into());
         }
         Ok(Confirmations {
-            backend: self.backend.name(),
-            description: self.backend.description.clone(),
+            backend: self.runners.name,
+            description: self.runners.description.clone(),
+            absent: self.runners.absent.clone(),
             findings,
             laws,
         })
@@ -123,7 +132,8 @@ impl<'s> Session<'s> {
 
     /// The name and the text of a reproducer for each finding that can be run.
     pub fn reproducers(&self, results: &Results) -> Vec<(String, String)> {
-        results.findings.iter().filter_map(|it| emit::reproducer(self.packs, it, &self.backend.cuda_includes)).collect()
+        let cuda_includes = self.runners.compiler().map_or(&[][..], |it| &it.cuda_includes);
+        results.findings.iter().filter_map(|it| emit::reproducer(self.packs, it, cuda_includes)).collect()
     }
 
     fn finding(&self, finding: &Finding) -> Option<Outcome> {
@@ -138,7 +148,12 @@ impl<'s> Session<'s> {
                 let [witness, control] = outcomes.try_into().map_err(|_| "the probe gave no result")?;
                 Ok(verdict::of_finding(&both[0], witness, control))
             }),
-            Plan::Launch(plan) => self.folder().and_then(|it| launch::confirm(&self.backend, plan, build, it.path())),
+            Plan::Launch(plan) => self.folder().and_then(|folder| match &plan.python {
+                Some(script) => {
+                    launch::confirm_script(self.runners.python(script.dialect)?, plan, script, folder.path())
+                }
+                None => launch::confirm(self.runners.compiler()?, plan, build, folder.path()),
+            }),
             Plan::Impossible(reason) => Err(reason.clone()),
         };
         Some(outcome.unwrap_or_else(Outcome::Inconclusive))
@@ -169,11 +184,11 @@ impl<'s> Session<'s> {
         if experiments.iter().any(|it| it.window.end - it.window.start > MAX_WINDOW) {
             return Err("the accesses lie more than 32 MiB apart".into());
         }
-        let folder = self.folder()?;
-        self.backend.compile(&source::probe(self.packs, build, experiments)?, Probe::Laws, build, folder.path())?;
+        let (backend, folder) = (self.runners.compiler()?, self.folder()?);
+        backend.compile(&source::probe(self.packs, build, experiments)?, Probe::Laws, build, folder.path())?;
         Ok(experiments
             .iter()
-            .zip(self.backend.run(experiments, folder.path()))
+            .zip(backend.run(experiments, folder.path()))
             .map(|(it, diff)| verdict::of_run(it, diff))
             .collect())
     }

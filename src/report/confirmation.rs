@@ -106,7 +106,7 @@ pub fn summary(confirmations: &Confirmations) -> String {
     let tally = |outcomes: Vec<&Outcome>| {
         ["confirmed", "refuted", "inconclusive"].map(|name| outcomes.iter().filter(|it| verdict(it) == name).count())
     };
-    let [confirmed, refuted, inconclusive] = tally(confirmations.findings.iter().flatten().collect());
+    let [confirmed, refuted, inconclusive] = tally(confirmations.findings.iter().flatten().map(|it| &it.0).collect());
     let (backend, description) = (confirmations.backend, printable(&confirmations.description));
     let mut text = format!(
         "Ran on the {backend}: {description}.\nFindings: {confirmed} confirmed, {refuted} refuted, {inconclusive} inconclusive.\n"

@@ -21,7 +21,7 @@ pub fn short(results: &Results, confirmations: Option<&Confirmations>) -> String
 
 /// What running a finding showed, and on which backend.
 pub(super) fn outcome(confirmations: Option<&Confirmations>, index: usize) -> Option<(&Outcome, &'static str)> {
-    confirmations.and_then(|it| Some((it.findings.get(index)?.as_ref()?, it.backend)))
+    confirmations?.findings.get(index)?.as_ref().map(|it| (&it.0, it.1))
 }
 
 pub fn text(results: &Results, confirmations: Option<&Confirmations>, color: bool) -> String {

@@ -7,6 +7,7 @@ pub mod hostile;
 pub mod lsp;
 pub mod mutants;
 pub mod pitch_linear;
+pub mod python;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -5,6 +5,7 @@
 
 mod callers;
 mod cover;
+mod cut;
 mod functions;
 mod modules;
 
@@ -52,7 +53,8 @@ pub fn check_file(
     {
         return Ok(Checked::default());
     }
-    let reports = cover::check(workspace, settings, packs, file, workspace.module(file)?);
+    let mut reports = cover::check(workspace, settings, packs, file, workspace.module(file)?);
+    reports.iter_mut().flat_map(|it| &mut it.findings).for_each(|it| cut::fill(workspace, packs, it));
     let classes = reports.into_iter().map(|it| (it, Arc::default())).collect();
     Ok(Checked { classes, annotations: workspace.annotations(file), ..Checked::default() })
 }

@@ -1,4 +1,4 @@
-//! A launch as numbers and C++ names: all that `confirm` is told of a kernel's finding.
+//! A launch as numbers and names: all that `confirm` is told of a kernel's finding.
 
 use std::ops::Range;
 
@@ -13,6 +13,8 @@ pub struct LaunchPlan {
     pub entry: FileId,
     /// The kernel with what it uses. `analysis` fills this in, since only that reads files.
     pub source: String,
+    /// What takes the place of `source`, for a kernel in Python.
+    pub python: Option<Script>,
     /// The name of a `__shared__` array to move into dynamic shared memory, where it can have a red zone.
     pub array: Option<Span>,
     /// The buffer that the finding is about, by the kernel's name for it.
@@ -22,6 +24,41 @@ pub struct LaunchPlan {
     pub witness: Setup,
     /// The same at values that hide the fault, if there are any.
     pub control: Option<Setup>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Triton,
+    /// The CuTe DSL.
+    Cute,
+}
+
+/// The Python that a launch needs.
+#[derive(Clone, Debug)]
+pub struct Script {
+    pub dialect: Dialect,
+    /// The function to call: a Triton kernel, or the `@cute.jit` function that launches.
+    pub callee: Span,
+    /// The rest is filled in by `analysis`. This is the callee's name in the first module, after its class if it has one.
+    pub path: Vec<String>,
+    /// The name of each module's file.
+    pub modules: Vec<String>,
+    /// The statements to run, in order, each with the index of its module.
+    pub pieces: Vec<(usize, String)>,
+}
+
+/// What a parameter of a Python function is given.
+#[derive(Clone, Debug)]
+pub enum Keyword {
+    Number(i64),
+    Flag(bool),
+    Nothing,
+    /// A region, and a byte in it.
+    Pointer(usize, i64),
+    /// A region, and the size and the stride of each axis.
+    Tensor(usize, Vec<[i64; 2]>),
+    /// A value that no address depends on, and where it is written. `analysis` adds that text.
+    Other(Span, String),
 }
 
 /// One launch, and where to look afterwards.
@@ -41,6 +78,8 @@ pub struct Setup {
     pub shared: u32,
     /// For each parameter, its value or those of its members: what follows its name, such as `.rows`, and the value.
     pub arguments: Vec<Vec<(String, Argument)>>,
+    /// What takes the place of `arguments` in Python.
+    pub keywords: Vec<(String, Keyword)>,
     pub regions: Vec<Region>,
     pub watch: Watch,
 }
@@ -61,6 +100,10 @@ pub struct Region {
     pub spans: Vec<Range<i64>>,
     /// The value of every element and its size, if the kernel takes indices or sizes from it.
     pub constant: Option<(i64, usize)>,
+    /// For Python, which has no declared types: the bytes in an element, and the integers that the elements hold in
+    /// turn, if the kernel takes indices or sizes from them.
+    pub element: usize,
+    pub cycle: Vec<i64>,
 }
 
 /// The elements to observe.

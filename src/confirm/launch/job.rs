@@ -32,6 +32,7 @@ pub struct Span {
     pub bytes: Range<i64>,
     pub constant: Option<(i64, usize)>,
     pub watched: bool,
+    pub region: usize,
 }
 
 impl Job {
@@ -43,6 +44,7 @@ impl Job {
                 bytes: origin + it.start..origin + it.end,
                 constant: region.constant,
                 watched: at == watch.region,
+                region: at,
             }));
             origins.push(origin);
         }

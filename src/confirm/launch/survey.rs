@@ -62,7 +62,7 @@ pub fn survey(job: &Job, machine: &mut dyn Machine) -> Result<(), String> {
 /// What all spans hold before a run, one after another.
 fn image(job: &Job, watched_family: u32) -> Vec<u8> {
     let mut image = Vec::with_capacity(place(job, job.size()));
-    for Span { bytes, constant, watched } in &job.spans {
+    for Span { bytes, constant, watched, .. } in &job.spans {
         let (first, end) = (bytes.clone().take(PERIOD), image.len() + (bytes.end - bytes.start) as usize);
         let pattern: Vec<u8> = match *constant {
             Some((value, size)) => first.map(|at| value.to_le_bytes()[at as usize % size]).collect(),

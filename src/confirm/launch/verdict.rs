@@ -1,6 +1,6 @@
 //! From the elements that a launch touched to a verdict.
 
-use crate::analysis::{Cell, LaunchPlan, Setup};
+use crate::analysis::{Cell, Dialect, LaunchPlan, Setup};
 use crate::confirm::{Difference, Evidence, Outcome};
 
 /// What became of one launch.
@@ -8,6 +8,15 @@ pub enum Ran {
     /// Whether each watched element was touched.
     Touched(Vec<bool>),
     Misaligned,
+}
+
+/// How a probe tells what was touched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sight {
+    /// By what changes, so a read that reaches no result is not seen.
+    Memory,
+    /// By the address of each access.
+    Addresses,
 }
 
 /// What a launch did to one buffer.
@@ -30,7 +39,12 @@ pub struct Elements {
 }
 
 /// `control` runs the control, which only a fault that shows has any use for.
-pub fn judge(plan: &LaunchPlan, witness: Ran, control: impl FnOnce(&Setup) -> Result<Ran, String>) -> Outcome {
+pub fn judge(
+    plan: &LaunchPlan,
+    sight: Sight,
+    witness: Ran,
+    control: impl FnOnce(&Setup) -> Result<Ran, String>,
+) -> Outcome {
     let (setup, name) = (&plan.witness, &plan.buffer);
     let seen: Vec<(Cell, bool)> = match &witness {
         Ran::Touched(touched) => setup.watch.cells.iter().copied().zip(touched.iter().copied()).collect(),
@@ -46,7 +60,7 @@ pub fn judge(plan: &LaunchPlan, witness: Ran, control: impl FnOnce(&Setup) -> Re
             return unseen(&format!("all of `{name}` that it is known to touch"));
         } else if plan.traps {
             return Outcome::Inconclusive("the launch did not fail; the compiler may have split the access".into());
-        } else if !misses && setup.watch.reads && !any(true, true, true) {
+        } else if !misses && sight == Sight::Memory && setup.watch.reads && !any(true, true, true) {
             return Outcome::Inconclusive(format!("no result depends on what may be read outside `{name}`"));
         } else if !misses {
             return Outcome::Agrees;
@@ -72,7 +86,7 @@ pub fn judge(plan: &LaunchPlan, witness: Ran, control: impl FnOnce(&Setup) -> Re
         } else {
             "read"
         },
-        launch: spell(setup),
+        launch: spell(setup, plan.python.as_ref().map(|it| it.dialect)),
         missed: elements(|cell, touched| cell.due && !touched).collect(),
         stray: elements(|cell, touched| !cell.due && touched).collect(),
         trapped: matches!(witness, Ran::Misaligned),
@@ -88,7 +102,7 @@ pub fn judge(plan: &LaunchPlan, witness: Ran, control: impl FnOnce(&Setup) -> Re
     })
 }
 
-fn spell(setup: &Setup) -> String {
+fn spell(setup: &Setup, dialect: Option<Dialect>) -> String {
     let triple = |it: [u32; 3], unused: u32| match it {
         [x, y, z] if [y, z] == [unused; 2] => x.to_string(),
         [x, y, z] => format!("({x}, {y}, {z})"),
@@ -99,5 +113,10 @@ fn spell(setup: &Setup) -> String {
     let only =
         setup.only.map(|[block, thread]| format!("thread {} of block {} of ", triple(thread, 0), triple(block, 0)));
     let made_up = if setup.made_up { "the made-up launch " } else { "" };
+    if dialect == Some(Dialect::Triton) {
+        let only = setup.only.map(|[program, _]| format!("program {} of ", triple(program, 0)));
+        let grid = if grid.starts_with('(') { grid } else { format!("({grid},)") };
+        return format!("ran {}{made_up}{name}[{grid}]", only.unwrap_or_default());
+    }
     format!("ran {}{made_up}{name}<<<{grid}, {block}{shared}>>>", only.unwrap_or_default())
 }

@@ -1,10 +1,13 @@
 //! What a finding claims: where the code is thought to go in one buffer, and where sound code would.
 
+use rustc_hash::FxHashMap;
+
 use super::route::Route;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::Draft;
 use crate::contracts::Rule;
-use crate::eval::flow::{Access, Meaning, Mode, Space};
+use crate::eval::flow::{Access, Meaning, Mode, NodeId, NodeKind, Space};
+use crate::ir::BinaryOp;
 use crate::symbolic::{Atom, Form, Function, Interval, Point, Role, Symbol};
 
 const NO_ELEMENTS: &str = "the elements that sound code would touch cannot be listed";
@@ -62,7 +65,7 @@ impl Claim {
                 claim.kind = ClaimKind::Gaps;
             }
             Rule::NarrowIndex => {
-                mender.wrap(&mut claim.predicted).ok_or(NO_ELEMENTS)?;
+                mender.wrap(&all, &mut claim.predicted).ok_or(NO_ELEMENTS)?;
                 claim.kind = ClaimKind::Wrap;
             }
             Rule::MisalignedAccess => claim.kind = ClaimKind::Alignment(access.alignment),
@@ -254,13 +257,41 @@ impl Mender<'_, '_, '_> {
         route.offset = self.case.trace.algebra.scale(route.offset, 2);
     }
 
+    /// The bytes by which an offset moves with the finding's product, as it was computed. That may be a block's index, and
+    /// then the first block does not go wrong.
+    fn weight(&mut self, offset: NodeId) -> Option<Form> {
+        let mut weights: FxHashMap<NodeId, Form> = FxHashMap::default();
+        for id in self.case.trace.ancestry(offset, |_, _| true).into_iter().rev() {
+            let (node, of) = (self.case.trace[id], |it| weights.get(&it).copied().unwrap_or(Form::ZERO));
+            let terms = match node.kind {
+                NodeKind::Binary(BinaryOp::Mul, ..) if node.span == self.draft.span => vec![(Form::ONE, Form::ONE)],
+                NodeKind::Binary(BinaryOp::Mul, a, b) => {
+                    vec![(of(a), self.case.trace[b].form), (of(b), self.case.trace[a].form)]
+                }
+                NodeKind::Binary(BinaryOp::Add, a, b) => vec![(of(a), Form::ONE), (of(b), Form::ONE)],
+                NodeKind::Offset { base, index } => vec![(of(base), Form::ONE), (of(index), self.element)],
+                NodeKind::Convert { from, .. } | NodeKind::Named(_, from) => vec![(of(from), Form::ONE)],
+                other if other.operands().any(|it| of(it) != Form::ZERO) => return None,
+                _ => continue,
+            };
+            let algebra = &mut self.case.trace.algebra;
+            let weight = terms.into_iter().fold(Form::ZERO, |sum, (a, b)| {
+                let term = algebra.mul(a, b);
+                algebra.add(sum, term)
+            });
+            weights.insert(id, weight);
+        }
+        weights.get(&offset).copied().filter(|&it| it != Form::ZERO)
+    }
+
     /// Makes the product wrap, which the evaluator's formulas never do.
-    fn wrap(&mut self, routes: &mut [Route]) -> Option<()> {
+    fn wrap(&mut self, accesses: &[Access], routes: &mut [Route]) -> Option<()> {
         let product = *self.draft.forms.first()?;
         let node = self.case.trace.nodes.iter().find(|it| it.span == self.draft.span && it.form == product)?;
         let (least, most) = node.ty?.range();
-        for route in routes {
-            let scale = self.case.multiple(route.offset, product).unwrap_or(self.element);
+        for (access, route) in accesses.iter().zip(routes) {
+            let scale = self.case.multiple(route.offset, product).or_else(|| self.weight(access.offset));
+            let scale = scale.unwrap_or(self.element);
             let algebra = &mut self.case.trace.algebra;
             if algebra.symbols(product).iter().all(|&it| algebra.mentions(route.offset, it)) {
                 let (lifted, period) = (algebra.shift(product, -least), algebra.constant(most - least + 1));

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::claim::{Claim, ClaimKind};
 use super::route::Route;
-use super::{Footprint, WITNESS_STEPS, one_thread};
+use super::{CONTROL_STEPS, Footprint, WITNESS_STEPS, budget, one_thread};
 use crate::checks::experiment::{Cell, Region, Watch};
 use crate::checks::kernel::Case;
 use crate::checks::kernel::bounds::Ranges;
 use crate::eval::flow::{BufferId, Mode, Space};
-use crate::symbolic::Role;
+use crate::symbolic::{Role, Symbol};
 
 const RED_ZONE: i64 = 4096;
 /// What a buffer gets if its accesses cannot be bounded, and the most that a loose bound is believed.
@@ -22,6 +22,7 @@ const MAX_READ: usize = 512;
 const READ_BUDGET: i64 = 256 << 20;
 /// How many elements past the last are watched as well.
 const MARGIN: i64 = 4;
+const MAX_CYCLE: usize = 8;
 
 pub fn region(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint, buffer: BufferId) -> Result<Region, String> {
     let (trace, point) = (&*case.trace, &footprint.point);
@@ -31,8 +32,11 @@ pub fn region(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint, buffer:
         if claim.kind == ClaimKind::Wrap {
             // Any large offset may be one that wraps.
             let period = trace[buffer].element.and_then(|it| trace.algebra.value(it, point)).unwrap_or(1).min(64) << 32;
-            let offsets =
-                Route::of(trace, access).offsets(&trace.algebra, &one_thread(case, point), &mut { WITNESS_STEPS });
+            let offsets = Route::of(trace, access).offsets(
+                &trace.algebra,
+                &one_thread(case, point),
+                &mut budget(case, claim, WITNESS_STEPS),
+            );
             for offset in offsets.unwrap_or_default().into_iter().filter(|it| it.abs() < 1 << 44) {
                 let wrapped = [offset % period, (offset + period / 2) % period - period / 2];
                 needed.extend(wrapped.into_iter().chain([offset]).map(|it| it as i64..it as i64 + width));
@@ -51,7 +55,14 @@ pub fn region(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint, buffer:
         let width = footprint.width as i64;
         needed.extend(footprint.due.union(&footprint.predicted).map(|it| it * width..(it + 1 + MARGIN) * width));
     }
-    Ok(Region { spans: with_red_zones(needed), constant: constant(case, footprint, buffer)? })
+    let (spans, element) =
+        (with_red_zones(needed), trace[buffer].element.and_then(|it| trace.algebra.value(it, point)));
+    let element = element.filter(|it| [1, 2, 4, 8].contains(it)).unwrap_or(4);
+    let (constant, cycle) = match trace.is_python {
+        true => (None, cycle(case, footprint, buffer, element)?),
+        false => (constant(case, footprint, buffer)?, Vec::new()),
+    };
+    Ok(Region { spans, constant, element: element as usize, cycle })
 }
 
 fn with_red_zones(mut needed: Vec<Range<i64>>) -> Vec<Range<i64>> {
@@ -77,8 +88,38 @@ fn constant(case: &Case<'_, '_>, footprint: &Footprint, buffer: BufferId) -> Res
     let size = case.trace[buffer].element.and_then(|it| algebra.value(it, &footprint.point));
     match size.filter(|it| [1, 2, 4, 8].contains(it) && values.all(|other| other == value)) {
         Some(size) => Ok(Some((value as i64, size as usize))),
-        None => Err(format!("`{}` would have to hold a table of different values", case.buffer_name(buffer))),
+        None => Err(no_table(case, buffer)),
     }
+}
+
+/// The shortest list of integers that, repeated, gives each load from a buffer its value at the point. Two are enough for
+/// the start and the end of a sequence.
+fn cycle(case: &Case<'_, '_>, footprint: &Footprint, buffer: BufferId, element: i128) -> Result<Vec<i64>, String> {
+    let (trace, prefix) = (&*case.trace, format!("{}[", case.trace[buffer].name));
+    let is_own = |it: Symbol| trace.algebra.role(it) == Role::Data && trace.algebra.name(it).starts_with(&prefix);
+    let mut loads: Vec<(i64, Vec<i128>)> = Vec::new();
+    for &(symbol, value) in footprint.point.0.iter().filter(|it| is_own(it.0)) {
+        let place = trace.origins.get(&symbol).map(|it| it.1);
+        let own = case.accesses.iter().filter(|it| it.buffer == buffer && Some(it.span) == place);
+        let offsets = own.flat_map(|it| {
+            Route::of(trace, it).offsets(&trace.algebra, &footprint.point, &mut { CONTROL_STEPS }).unwrap_or_default()
+        });
+        loads.push((value as i64, offsets.collect()));
+    }
+    let Some(&(first, _)) = loads.first() else { return Ok(Vec::new()) };
+    let of_length = |length: usize| {
+        let mut held = vec![None; length];
+        for (value, offsets) in &loads {
+            let slots = offsets.iter().map(|it| it.div_euclid(element).rem_euclid(length as i128) as usize);
+            slots.into_iter().try_for_each(|it| (*held[it].get_or_insert(*value) == *value).then_some(()))?;
+        }
+        Some(held.into_iter().map(|it| it.unwrap_or(first)).collect())
+    };
+    (1..=MAX_CYCLE).find_map(of_length).ok_or_else(|| no_table(case, buffer))
+}
+
+fn no_table(case: &Case<'_, '_>, buffer: BufferId) -> String {
+    format!("`{}` would have to hold a table of different values", case.buffer_name(buffer))
 }
 
 /// `regions[region]` is the claim's buffer.

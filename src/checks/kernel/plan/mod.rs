@@ -6,6 +6,7 @@
 
 mod claim;
 mod memory;
+mod python;
 mod route;
 mod setup;
 mod values;
@@ -15,7 +16,7 @@ use std::collections::BTreeSet;
 use super::Case;
 use super::draft::Draft;
 use super::legal::Witnessed;
-use crate::checks::{LaunchPlan, Plan};
+use crate::checks::{Confidence, LaunchPlan, Plan};
 use crate::eval::flow::{Meaning, Space};
 use crate::symbolic::{Point, Role};
 use claim::{Claim, ClaimKind};
@@ -25,6 +26,8 @@ use values::Values;
 /// How many threads and iterations may be listed for a witness, and for each candidate for a control.
 const WITNESS_STEPS: usize = 3_000_000;
 const CONTROL_STEPS: usize = 100_000;
+/// One Triton program of a wrap has thousands of lanes, where a thread has one.
+const PROGRAM_STEPS: usize = 40_000;
 const MAX_CANDIDATES: usize = 48;
 
 /// A claim at one point, in elements of `width` bytes.
@@ -38,35 +41,45 @@ struct Footprint {
 }
 
 pub fn plan(case: &mut Case<'_, '_>, draft: &Draft, witnessed: &Witnessed) -> Option<Box<Plan>> {
+    // Most findings are pedantic, and a plan costs more than the finding.
+    let is_hidden = draft.pedantic || draft.confidence == Confidence::Low || witnessed.doubt.is_some();
+    if is_hidden && !case.wanted.pedantic {
+        return None;
+    }
     Some(Box::new(launch(case, draft, witnessed).map_or_else(Plan::Impossible, |it| Plan::Launch(Box::new(it)))))
 }
 
 fn launch(case: &mut Case<'_, '_>, draft: &Draft, witnessed: &Witnessed) -> Result<LaunchPlan, String> {
     let kernel =
         case.current().and_then(|it| it.kernel).ok_or("the fault is in host code, and only kernels are run")?;
-    if case.trace.is_python {
-        return Err("Python kernels are not run".into());
-    } else if !kernel.traits.kernel {
+    if !kernel.traits.kernel && !case.trace.is_python {
         return Err(format!("`{}` is device code that no kernel in reach calls", kernel.name));
     }
     let claim = Claim::of(case, draft, &witnessed.point)?;
-    let values = Values::new(case, &claim.access, &witnessed.point, claim.kind == ClaimKind::Wrap);
+    let python = case.trace.is_python.then(|| python::script(case, &claim)).transpose()?;
+    let mut values = Values::new(case, &claim.access, &witnessed.point, claim.kind == ClaimKind::Wrap);
     let is_kept = |symbol| {
         case.trace.meaning(symbol) != Meaning::LaunchSize
             && (case.trace.algebra.role(symbol) != Role::Axis || claim.kind == ClaimKind::Wrap)
             && draft.forms.iter().any(|&it| case.trace.algebra.mentions(it, symbol))
     };
     let kept = Point(witnessed.point.0.iter().copied().filter(|it| is_kept(it.0)).collect());
-    let at = |fixed: &Point, steps| {
+    let at = |values: &Values, fixed: &Point, steps| {
+        let steps = budget(case, &claim, steps);
         let point = values.settle(case, fixed).ok_or("found no legal values for the rest of the launch")?;
         Footprint::new(case, &claim, point, steps)
     };
-    let mut witness = at(&kept, WITNESS_STEPS)?;
+    let roomier = python.iter().flat_map(|_| values.roomier(case));
+    let roomy = roomier.filter_map(|it| at(&it, &kept, CONTROL_STEPS).ok()).find(|it| it.is_faulty);
+    let mut witness = roomy.map_or_else(|| at(&values, &kept, WITNESS_STEPS), Ok)?;
     if !witness.is_faulty {
         let growths = values.growths(case).into_iter().filter(|it| kept.get(it.0).is_none()).take(MAX_CANDIDATES);
-        let mut grown = growths.filter_map(|it| at(&kept.with(it.0, it.1), CONTROL_STEPS).ok());
+        let mut grown = growths.filter_map(|it| at(&values, &kept.with(it.0, it.1), CONTROL_STEPS).ok());
         witness =
             grown.find(|it| it.is_faulty).ok_or("at the witness, memory would look the same without the fault")?;
+    }
+    if python.is_some() {
+        values = values.starting_at(&witness.point);
     }
     let control = if claim.kind == ClaimKind::Gaps {
         let Footprint { point, width, predicted, .. } = &witness;
@@ -74,13 +87,14 @@ fn launch(case: &mut Case<'_, '_>, draft: &Draft, witnessed: &Witnessed) -> Resu
         Some(Footprint { point: point.clone(), width: *width, predicted, due, is_faulty: false })
     } else {
         let changes = values.hidings(case, &witness.point, &draft.forms).into_iter().take(MAX_CANDIDATES);
-        let mut near = changes.filter_map(|it| at(&Point(vec![it]), CONTROL_STEPS).ok());
+        let mut near = changes.filter_map(|it| at(&values, &Point(vec![it]), CONTROL_STEPS).ok());
         near.find(|it| !it.is_faulty && !it.due.is_empty())
     };
     Ok(LaunchPlan {
         kernel: (kernel.name, kernel.span),
         entry: case.trace.entry.span.file,
         source: String::new(),
+        python,
         array: Some(&case.trace[claim.access.buffer]).filter(|it| it.space == Space::Shared).map(|it| it.span),
         buffer: case.buffer_name(claim.access.buffer),
         traps: matches!(claim.kind, ClaimKind::Alignment(_)),
@@ -115,8 +129,13 @@ impl Footprint {
     }
 }
 
-/// The point without its loop counts: a thread that runs alone still makes all of its iterations.
+fn budget(case: &Case<'_, '_>, claim: &Claim, steps: usize) -> usize {
+    if case.trace.is_python && claim.kind == ClaimKind::Wrap { PROGRAM_STEPS } else { steps }
+}
+
+/// The point without its loop counts: a thread that runs alone still makes all of its iterations, and a
+/// Triton program has all of its lanes.
 fn one_thread(case: &Case<'_, '_>, point: &Point) -> Point {
-    let counts = |it| matches!(case.trace.meaning(it), Meaning::Counter | Meaning::Element);
+    let counts = |it| matches!(case.trace.meaning(it), Meaning::Counter | Meaning::Element | Meaning::Lane);
     Point(point.0.iter().copied().filter(|it| !counts(it.0)).collect())
 }

@@ -1,7 +1,7 @@
 //! A run at one point, as a launch: its sizes, its template arguments and its arguments.
 
 use super::claim::{Claim, ClaimKind};
-use super::{Footprint, memory};
+use super::{Footprint, memory, python};
 use crate::checks::kernel::Case;
 use crate::checks::{Argument, Setup};
 use crate::eval::flow::{BufferId, Meaning, Passed, Run, Space, TemplateValue};
@@ -48,7 +48,7 @@ pub fn describe(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint) -> Re
         Argument::Pointer(buffers.iter().position(|&it| it == buffer).unwrap_or(0), offset)
     };
     let (mut arguments, mut values) = (Vec::new(), Vec::new());
-    for parameter in &run.parameters {
+    for parameter in run.parameters.iter().filter(|_| !trace.is_python) {
         let mut members = Vec::new();
         for (name, value) in &parameter.values {
             let member = name.strip_prefix(parameter.name.as_str()).unwrap_or("");
@@ -84,6 +84,8 @@ pub fn describe(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint) -> Re
         }));
         arguments.push(members);
     }
+    let keywords = if trace.is_python { python::keywords(case, run, point, &mut buffers)? } else { Vec::new() };
+    values.extend(python::values(&keywords));
     // What sizes the launch, or is loaded, says as much as what is passed.
     let sizes: Vec<Form> = run.launch.iter().flat_map(|it| it.grid).map(|it| trace[it].form).collect();
     for &(symbol, value) in &point.0 {
@@ -107,7 +109,7 @@ pub fn describe(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint) -> Re
         [0, 1, 2].map(|axis| point.0.iter().find(|it| trace.meaning(it.0) == meaning(axis)).map_or(0, |it| it.1 as u32))
     };
     Ok(Setup {
-        instance: instance(case, run, point)?,
+        instance: if trace.is_python { run.title.clone() } else { instance(case, run, point)? },
         values,
         grid,
         block,
@@ -115,6 +117,7 @@ pub fn describe(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint) -> Re
         only: (claim.kind == ClaimKind::Wrap).then(|| [index(Meaning::Block), index(Meaning::Thread)]),
         shared,
         arguments,
+        keywords,
         watch: memory::watch(case, claim, footprint, &regions, region)?,
         regions,
     })

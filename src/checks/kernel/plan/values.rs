@@ -1,22 +1,31 @@
 //! Legal values for a whole launch. A witness has only those that its fault is made of.
 
+use super::python;
 use crate::checks::kernel::Case;
 use crate::eval::flow::{Access, GuardKind, Meaning, Passed, TemplateValue};
 use crate::symbolic::{Form, Point, Role, Search, Symbol};
 
 const SEARCH_STEPS: usize = 4000;
+/// Triton compiles no `dot` of smaller blocks for a GPU.
+const SMALLEST_BLOCK: i128 = 16;
 const ORDINARY: [i128; 14] = [1, 2, 3, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096, 0];
 const ROUND: [i128; 11] = [256, 128, 64, 32, 16, 8, 4, 2, 1, 512, 1024];
 
+#[derive(Clone)]
 pub struct Values {
     /// Each symbol that needs a value, with the one to try first.
     symbols: Vec<(Symbol, i128)>,
     conditions: Vec<Form>,
+    /// The strides of Python's tensors that the witness leaves open.
+    strides: Vec<Symbol>,
+    /// The conditions, and those under which the first lane of a Python kernel gets to the access.
+    preferred: Vec<Form>,
 }
 
 impl Values {
     /// With `one_thread`, the axes on the way to the access get values too.
     pub fn new(case: &mut Case<'_, '_>, access: &Access, witness: &Point, one_thread: bool) -> Values {
+        let reached = if case.trace.is_python && !one_thread { python::reached(case, access) } else { Vec::new() };
         let (trace, algebra) = (&*case.trace, &case.trace.algebra);
         let mut passed: Vec<Form> = Vec::new();
         if let Some(run) = case.current() {
@@ -31,6 +40,7 @@ impl Values {
                 TemplateValue::Type { size, .. } => *size,
             }));
         }
+        passed.extend(python::sizes(case));
         let (mut guards, mut addresses) = (Vec::new(), Vec::new());
         for it in case.accesses.iter().chain([access]) {
             guards.extend(trace.path(it.path).map(|it| it.1.condition));
@@ -54,6 +64,12 @@ impl Values {
 
         let indices = used_indices(case);
         let first = |symbol: Symbol| match (algebra.role(symbol), trace.meaning(symbol)) {
+            // The fewer programs there are, the likelier is a size that they cover exactly.
+            (_, Meaning::LaunchSize) if trace.is_python && !one_thread && algebra.name(symbol).starts_with("grid") => {
+                let name = algebra.name(symbol).replace("gridDim", "blockIdx");
+                let needed = witness.0.iter().find(|it| algebra.name(it.0) == name).map(|it| it.1.max(1) + 1);
+                made_up_size(algebra.name(symbol), &indices, needed)
+            }
             (_, Meaning::LaunchSize) => {
                 let name = algebra.name(symbol);
                 viewed_size(case, access, name).unwrap_or_else(|| made_up_size(name, &indices, witness.get(symbol)))
@@ -67,16 +83,52 @@ impl Values {
             (Role::Input, _) if !guarded.contains(&symbol) => pitch(case, symbol, &guarded),
             _ => 1,
         };
-        Values { symbols: symbols.iter().map(|&it| (it, first(it))).collect(), conditions }
+        let is_open = |&it: &Symbol| matches!(trace.meaning(it), Meaning::Stride(..)) && witness.get(it).is_none();
+        let strides = symbols.iter().copied().filter(|it| trace.is_python && is_open(it)).collect();
+        let reached = reached.into_iter().filter(|&it| algebra.symbols(it).iter().all(|it| symbols.contains(it)));
+        let preferred = if trace.is_python { conditions.iter().copied().chain(reached).collect() } else { Vec::new() };
+        Values { symbols: symbols.iter().map(|&it| (it, first(it))).collect(), conditions, strides, preferred }
+    }
+
+    /// The same with other first choices.
+    pub fn starting_at(&self, point: &Point) -> Values {
+        let symbols = self.symbols.iter().map(|&(it, first)| (it, point.get(it).unwrap_or(first))).collect();
+        Values { symbols, ..self.clone() }
+    }
+
+    /// The first choices to try for a Python kernel: those that make its blocks large enough to compile, and then those
+    /// at which no size is 1, since the strides of such axes coincide.
+    pub fn roomier(&self, case: &Case<'_, '_>) -> [Values; 2] {
+        let (trace, lengths) = (&*case.trace, python::block_lengths(case));
+        let is_size = |it: Symbol| match trace.meaning(it) {
+            Meaning::Size(..) | Meaning::Count(_) => true,
+            Meaning::Other => trace.algebra.role(it) == Role::Input,
+            _ => false,
+        };
+        [1, 2].map(|least| {
+            let least = |it| if lengths.contains(&it) { SMALLEST_BLOCK } else { least };
+            let sizes = self.symbols.iter().filter(|it| is_size(it.0));
+            self.starting_at(&Point(sizes.map(|&(it, first)| (it, first.max(least(it)))).collect()))
+        })
     }
 
     /// The legal point nearest to the first choices at which some symbols have the given values.
     pub fn settle(&self, case: &Case<'_, '_>, fixed: &Point) -> Option<Point> {
+        let preferred = Some(&self.preferred).filter(|it| !it.is_empty()).and_then(|it| self.search(case, fixed, it));
+        let found = preferred.or_else(|| self.search(case, fixed, &self.conditions))?;
+        // Rows that overlap would hide what happens to each.
+        let open = self.strides.iter().filter(|&&it| fixed.get(it).is_none());
+        let packed = open.filter_map(|&it| Some((it, python::packed_stride(case.trace, it, &found)?)));
+        let packed = packed.fold(found.clone(), |point, it| point.with(it.0, it.1));
+        self.search(case, &packed, &self.conditions).or(Some(found))
+    }
+
+    fn search(&self, case: &Case<'_, '_>, fixed: &Point, conditions: &[Form]) -> Option<Point> {
         let choice = |&(symbol, first): &(Symbol, i128)| match fixed.get(symbol) {
             Some(value) => (symbol, vec![value], false),
             None => (symbol, std::iter::once(first).chain(ORDINARY).collect(), false),
         };
-        let mut search = Search::new(&case.trace.algebra, self.symbols.iter().map(choice).collect(), &self.conditions);
+        let mut search = Search::new(&case.trace.algebra, self.symbols.iter().map(choice).collect(), conditions);
         let found = search.find(&Point::default(), 0, SEARCH_STEPS, &mut |_| true)?;
         fixed.0.iter().all(|it| found.get(it.0).is_none_or(|value| value == it.1)).then_some(found)
     }

@@ -1,0 +1,85 @@
+//! Chooses what runs each language. One that is missing does not keep the findings in another from being run.
+
+use std::path::Path;
+
+use super::backend::Backend;
+use super::python::Python;
+use super::{Choice, Options};
+use crate::analysis::{Dialect, Finding, Location, Plan, Results};
+
+const NOT_OPENED: &str = "nothing was found that could run it";
+
+pub struct Runners {
+    /// Each is there if the results call for it. The error says why it cannot be had.
+    compiler: Option<Result<Backend, String>>,
+    pythons: Vec<(Dialect, Result<Python, String>)>,
+    /// The backend of the first that can be had, and a description of all.
+    pub name: &'static str,
+    pub description: String,
+    /// What is missing of a backend that was asked for by name.
+    pub absent: Option<String>,
+}
+
+impl Runners {
+    /// Fails if nothing can be run, unless that is only because `auto` finds no Python for its kernels.
+    pub fn open(options: &Options, results: &Results, scratch: &Path) -> Result<Runners, String> {
+        if let Some(folder) = options.cuda.as_deref().filter(|it| !it.is_dir()) {
+            return Err(format!("--cuda: {} is not a folder", folder.display()));
+        }
+        let compiles = results.findings.iter().any(|it| it.plan.is_some() && !is_python(&it.location))
+            || results.classes.iter().flat_map(|it| &it.checks).any(|it| it.experiment.is_some())
+            || !results.classes.iter().any(|it| is_python(&it.location));
+        let compiler = compiles.then(|| Backend::open(options, scratch));
+        let is_needed = |&wanted: &Dialect| results.findings.iter().any(|it| dialect(it) == Some(wanted));
+        let open = |dialect| match options.compile_only {
+            Some(_) => (dialect, Err("a Python kernel is compiled only when it is run".to_string())),
+            None => (dialect, Python::open(options, dialect, scratch)),
+        };
+        let pythons: Vec<_> = [Dialect::Triton, Dialect::Cute].into_iter().filter(is_needed).map(open).collect();
+
+        let compilers = compiler.iter().map(|it| it.as_ref().map(|it| (it.name(), &it.description)));
+        let all: Vec<_> =
+            compilers.chain(pythons.iter().map(|it| it.1.as_ref().map(|it| (name(it), &it.description)))).collect();
+        let (opened, missing): (Vec<_>, Vec<_>) =
+            (all.iter().flatten().collect(), all.iter().filter_map(|it| it.err().cloned()).collect());
+        let is_named = options.backend != Choice::Auto;
+        let absent = (!missing.is_empty()).then(|| missing.join("; and "));
+        if let Some(absent) = absent.as_ref().filter(|_| opened.is_empty() && (is_named || compiles)) {
+            return Err(absent.clone());
+        }
+        let name = opened.first().map_or(if options.backend == Choice::Gpu { "gpu" } else { "host" }, |it| it.0);
+        let describe =
+            |it: &&(&str, &String)| if it.0 == name { it.1.clone() } else { format!("on the {}, {}", it.0, it.1) };
+        let description = match opened.is_empty() {
+            true => "nothing was run".into(),
+            false => opened.iter().map(describe).collect::<Vec<_>>().join("; "),
+        };
+        Ok(Runners { name, description, absent: absent.filter(|_| is_named), compiler, pythons })
+    }
+
+    pub fn compiler(&self) -> Result<&Backend, String> {
+        self.compiler.as_ref().ok_or(NOT_OPENED)?.as_ref().map_err(String::clone)
+    }
+
+    pub fn python(&self, dialect: Dialect) -> Result<&Python, String> {
+        self.pythons.iter().find(|it| it.0 == dialect).ok_or(NOT_OPENED)?.1.as_ref().map_err(String::clone)
+    }
+
+    /// The backend that a finding is run on.
+    pub fn name_for(&self, finding: &Finding) -> &'static str {
+        dialect(finding).and_then(|it| self.python(it).ok()).map_or(self.name, name)
+    }
+}
+
+fn name(python: &Python) -> &'static str {
+    if python.on_gpu { "gpu" } else { "host" }
+}
+
+fn is_python(location: &Location) -> bool {
+    location.absolute.extension().is_some_and(|it| it.eq_ignore_ascii_case("py"))
+}
+
+fn dialect(finding: &Finding) -> Option<Dialect> {
+    let Plan::Launch(plan) = &*finding.plan.as_ref()?.0 else { return None };
+    Some(plan.python.as_ref()?.dialect)
+}
