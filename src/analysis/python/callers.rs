@@ -50,9 +50,9 @@ impl<'a> Cover<'a> {
             let reaches = |it: &&Judged| it.span == own.span && !is_unbound(it);
             let runs = through.iter().map(|it| it.judged.iter().filter(reaches).collect::<Vec<_>>());
             let callers: Vec<Vec<&Judged>> = runs.filter(|it| !it.is_empty()).collect();
-            if through.is_empty() || !needs_callers(&own) || callers.is_empty() && is_unbound(&own) {
+            if through.is_empty() || !needs_callers(&own) {
                 outcome.judged.push(own);
-            } else if is_unbound(&own) {
+            } else if is_unbound(&own) && !callers.is_empty() {
                 outcome.judged.extend(callers.into_iter().flatten().cloned());
                 outcome.entered.extend(through.iter().flat_map(|it| &it.entered));
             } else {
@@ -157,18 +157,15 @@ fn narrowed(mut own: Judged, callers: &[Vec<&Judged>], is_autograd: bool) -> Jud
     let (mut kept, mut dropped) = (Vec::new(), Vec::new());
     for finding in own.findings.clone() {
         let is_tail = finding.rules.iter().any(|it| matches!(it, Rule::DroppedTail | Rule::UnguardedTail));
-        if is_tail && callers.is_empty() && own.is_specialized && !finding.pedantic {
+        let shown =
+            callers.iter().flatten().flat_map(|it| &it.findings).find(|it| it.same_cause(&finding) && !it.pedantic);
+        if is_tail && shown.is_none() && own.is_specialized && !finding.pedantic {
             // The DSL compiles a kernel for its sizes, and the code that chooses those is apt to check them.
-            let message = finding.message + " (but its callers could not be followed)";
+            let message = finding.message + " (but none of its callers is seen to pass that)";
             kept.push(Finding { pedantic: true, confidence: Confidence::Low, message, ..finding });
         } else if finding.rules.contains(&Rule::AssumedContiguous) && (!finding.pedantic || is_hunch(&finding)) {
             // Whether a tensor may have gaps is up to the callers alone.
-            match callers
-                .iter()
-                .flatten()
-                .flat_map(|it| &it.findings)
-                .find(|it| it.same_cause(&finding) && !it.pedantic)
-            {
+            match shown {
                 Some(shown) => kept.push(shown.clone()),
                 None if callers.is_empty() && is_autograd => kept.push(finding),
                 None => kept.push(Finding { pedantic: true, confidence: Confidence::Low, ..finding }),

@@ -31,7 +31,12 @@ impl Case<'_, '_> {
     /// Each run-time extent that a formula divides into tiles, with the tile.
     pub fn divided(&mut self, form: Form) -> Vec<(Form, Form)> {
         let mut found = Vec::new();
-        for atom in self.trace.algebra.atoms_in(form) {
+        let atoms = self.trace.algebra.atoms_in(form);
+        let tile_of = |atom: &Atom| if let Atom::Apply(Function::Div, _, tile) = atom { Some(*tile) } else { None };
+        // A division that helps to choose the tile counts no tiles.
+        let choosing: Vec<Atom> =
+            atoms.iter().filter_map(tile_of).flat_map(|it| self.trace.algebra.atoms_in(it)).collect();
+        for atom in atoms.into_iter().filter(|it| !self.trace.is_python || !choosing.contains(it)).collect::<Vec<_>>() {
             let Atom::Apply(Function::Div, top, tile) = atom else { continue };
             // A tensor's sizes divide its count of elements.
             let has = |form: Form, wanted: fn(Meaning) -> bool| {
@@ -57,6 +62,18 @@ impl Case<'_, '_> {
             }
         }
         found
+    }
+
+    /// Whether the host rounds up to whole tiles what a limit of an index counts, as it would to pad a buffer.
+    pub fn is_padded(&mut self, path: PathId, index: Form) -> bool {
+        self.limits(path, index).iter().any(|limit| {
+            let Some(Atom::Apply(Function::Div, _, tile)) = self.trace.algebra.as_atom(limit.extent) else {
+                return false;
+            };
+            let padded = self.trace.algebra.mul(limit.extent, tile);
+            let mut nodes = self.trace.node_ids().map(|it| self.trace[it]);
+            nodes.any(|it| it.form == padded && matches!(it.kind, NodeKind::Named(..)))
+        })
     }
 
     /// Whether a formula is made of the block's own size.
@@ -147,6 +164,12 @@ impl Case<'_, '_> {
             indices.retain(|it| {
                 self.trace.algebra.symbols(it.0).iter().all(|&it| self.trace.meaning(it) != Meaning::SizeOf)
                     || !self.trace.is_python
+            });
+            // An index that counts the tiles themselves runs to the extent by chance alone.
+            let bare = [self.trace.algebra.form_of(axis)];
+            indices.retain(|it| {
+                !self.trace.is_python
+                    || self.trace.algebra.summands(it.0).iter().all(|term| term.factor != 1 || term.atoms != bare)
             });
             indices.dedup();
             // A row's offset runs to the extent too, while the row is one element wide.

@@ -162,6 +162,9 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     let points = case.round_points(access.path, &question.forms, claim.extent);
     let is_rounding = case.runs_to(access.path, claim.index, claim.extent, &points);
     let mut scales = if case.trace.is_python { case.scales(claim.index) } else { case.inputs(claim.index) };
+    if case.trace.is_python && access.mode == Mode::Read && !scales.is_empty() {
+        witnessed.doubt.get_or_insert("it may be meant to read some rows only".into());
+    }
     scales.retain(|&it| !case.sizes_shared_loop(it, access.path));
     // An index that takes one row of each tile is not meant to take them all.
     let samples = |point: &Point| reach(case.trace, access.path, claim.index, point).is_some_and(|it| it.gap.is_some());

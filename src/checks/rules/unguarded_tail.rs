@@ -125,7 +125,9 @@ fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bo
     // A block with two dimensions of one length is masked along the one that needs it.
     let is_masked =
         own.iter().any(|it| it.extent == bound.extent && it.kind == GuardKind::Branch && case.has_lane(it.index));
-    if case.trace.is_python && (is_masked || !starts_alike(case, access, bound)) {
+    // A test of a loop's counter alone is about the turns to come, as before a prefetch.
+    let counts_turns = axes.iter().all(|&it| case.trace.meaning(it) == Meaning::Counter);
+    if case.trace.is_python && (is_masked || counts_turns || !starts_alike(case, access, bound)) {
         return None;
     }
     let divisor = indexed_by(case, access, bound.index)?;
@@ -308,7 +310,8 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     let [last, index] =
         [last, claim.index].map(|it| claim.divisor.map_or(it, |by| algebra.apply(Function::Div, it, by)));
     let mut conditions = vec![algebra.less(last, index), algebra.less(Form::ZERO, claim.extent)];
-    conditions.extend(past_allocation(case, access, claim.extent));
+    let outside = past_allocation(case, access, claim.extent);
+    conditions.extend(outside);
     let tiles: Vec<Form> = case
         .trace
         .algebra
@@ -334,6 +337,9 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
         .all(|it| case.trace.path(it.path).all(|it| it.1.span != claim.evidence.1 || it.1.kind != GuardKind::Branch))
     {
         case.doubt_unknown_tile(&[claim.index], &mut witnessed);
+    }
+    if case.trace.is_python && outside.is_none() && case.is_padded(access.path, claim.index) {
+        witnessed.doubt.get_or_insert("the buffer may be padded".into());
     }
     let (extent, index, name) =
         (case.at(claim.extent, &witnessed.point), case.at(claim.index, &witnessed.point), case.name(claim.extent));
