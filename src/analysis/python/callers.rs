@@ -107,10 +107,13 @@ impl<'a> Cover<'a> {
         paths.take(4 * MAX_USERS).map(|it| self.workspace.id(it)).filter(borrows).take(MAX_USERS).collect()
     }
 
-    /// The functions of a file whose own code holds a name.
+    /// The functions of a file whose own code holds a name, or one that it is imported as.
     fn naming(&self, file: FileId, name: Name) -> Vec<Entry<'a>> {
         let mut found = self.workspace.module(file).map(|it| functions(&it.outline)).unwrap_or_default();
-        let names = |text: &str| text.contains(name.as_str()) && spellings(text).any(|it| name == it);
+        let (whole, renaming) = (self.workspace.text(file).map_or("", |it| it.as_str()), format!("{name} as "));
+        let renamed = whole.match_indices(&renaming).filter_map(|(at, it)| spellings(&whole[at + it.len()..]).next());
+        let wanted: Vec<&str> = renamed.chain([name.as_str()]).collect();
+        let names = |text: &str| wanted.iter().any(|&name| text.contains(name) && spellings(text).any(|it| it == name));
         found.retain(|it| it.function.name != name && self.own_text(it).any(names));
         found
     }

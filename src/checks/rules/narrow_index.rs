@@ -216,7 +216,10 @@ fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128]
     }
     let mut varied = case.inputs(node.form);
     for bound in case.bounds(step.path) {
-        if case.axes(bound.index).iter().any(|&it| case.trace.algebra.mentions(node.form, it)) {
+        // A loaded start can be large only if its end is larger.
+        let algebra = &case.trace.algebra;
+        let starts = algebra.symbols(bound.extent).iter().copied().filter(|&it| algebra.role(it) == Role::Data);
+        if starts.chain(case.axes(bound.index)).any(|it| algebra.mentions(node.form, it)) {
             varied.extend(
                 case.trace
                     .algebra

@@ -168,6 +168,9 @@ impl<'a, 'l> Flow<'a, 'l> {
     /// Runs `work` one level deeper, unless that is past a limit.
     fn nested<T>(&mut self, otherwise: T, work: impl FnOnce(&mut Self) -> T) -> T {
         if !self.step() {
+            if self.depth >= MAX_DEPTH {
+                self.lose_track("code that is nested this deeply", self.site);
+            }
             return otherwise;
         }
         self.depth += 1;

@@ -85,16 +85,16 @@ impl<'t> Blamed<'t> {
 
     /// A store takes the mask that another access has. A load would need an `other`, which only its author knows.
     fn add_mask(&self, finding: &Finding) -> Option<Vec<Edit>> {
-        let is_store = self.find("store").next().is_some() && !self.text[self.range.clone()].contains("mask");
-        let guard = finding
-            .related
-            .first()
-            .filter(|it| is_store && it.message.ends_with("is guarded here") && it.span.file == finding.span.file)?;
+        let inside = self.find("(").next_back()?.end..self.find(")").next_back()?.start;
+        let end = inside.start + self.text.get(inside.clone())?.trim_end().trim_end_matches(',').len();
+        // A third argument may be a mask already.
+        let is_bare = Blamed::new(self.text, inside.start..end, true).find(",").count() == 1;
+        let is_store = is_bare && self.find("store").next().is_some();
+        let mut guards = finding.related.iter().filter(|it| it.message.ends_with("is guarded here"));
+        let guard = guards.find(|it| is_store && it.span.file == finding.span.file)?;
         let written = self.text.get(guard.span.range())?;
         // A mask that is held in a variable has the place of its assignment.
         let mask = written.split_once(" = ").map_or(written, |it| it.0);
-        let end = self.range.start
-            + self.text[self.range.start..self.find(")").next_back()?.start].trim_end().trim_end_matches(',').len();
         (!mask.contains('\n')).then(|| vec![Edit::new(end..end, format!(", mask={mask}"))])
     }
 }
