@@ -1,4 +1,4 @@
-//! Real kernels: flashinfer's own, CUB, Thrust, and the examples and tools of CUTLASS.
+//! Real kernels: flashinfer's own, CUB, Thrust, the examples and tools of CUTLASS, Liger's and FLA's.
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
 
 mod support;
@@ -49,6 +49,21 @@ fn the_examples_and_tools_of_cutlass_give_the_labelled_findings() {
 }
 
 #[test]
+fn liger_gives_the_labelled_findings() {
+    assert_labelled(&workspace("liger", "", &["liger_kernel"]), "liger", &[]);
+}
+
+#[test]
+fn fla_gives_the_labelled_findings() {
+    assert_labelled(&workspace("fla", "", &["fla"]), "fla", &[]);
+}
+
+#[test]
+fn the_python_of_flashinfer_gives_the_labelled_findings() {
+    assert_labelled(&Scratch::python_of("flashinfer"), "flashinfer_python", &[]);
+}
+
+#[test]
 fn nine_labelled_findings_in_ten_are_real_and_eight_in_ten_of_each_rule() {
     let mut counts: BTreeMap<String, (usize, usize)> = BTreeMap::new();
     for row in table("kernel-findings.tsv") {
@@ -63,11 +78,23 @@ fn nine_labelled_findings_in_ten_are_real_and_eight_in_ten_of_each_rule() {
     }
 }
 
+/// How many launches are bound, and how many there are.
+fn launches(scratch: &Scratch, folder: &str) -> [usize; 2] {
+    let totals = scratch.run(&["show", folder]).stdout;
+    let line = Regex::new(r"(\d+) of (\d+) launches are bound").unwrap().captures(&totals).unwrap();
+    println!("{folder}: {}", &line[0]);
+    [1, 2].map(|it| line[it].parse().unwrap())
+}
+
 #[test]
 fn four_in_five_of_the_launches_in_flashinfer_are_bound() {
-    let totals = workspace("flashinfer", "flashinfer/data", &["include"]).run(&["show", "include"]).stdout;
-    let line = Regex::new(r"(\d+) of (\d+) launches are bound").unwrap().captures(&totals).unwrap();
-    let [bound, all] = [1, 2].map(|it| line[it].parse::<usize>().unwrap());
-    println!("{}", &line[0]);
+    let [bound, all] = launches(&workspace("flashinfer", "flashinfer/data", &["include"]), "include");
     assert!(all >= 190 && bound * 5 >= all * 4, "{bound} of {all}");
+}
+
+#[test]
+fn nine_in_ten_of_the_launches_in_the_triton_packages_are_bound() {
+    let counts = [("liger", "liger_kernel"), ("fla", "fla")].map(|it| launches(&workspace(it.0, "", &[it.1]), it.1));
+    let [bound, all] = [0, 1].map(|at| counts[0][at] + counts[1][at]);
+    assert!(all >= 700 && bound * 10 >= all * 9, "{bound} of {all}");
 }

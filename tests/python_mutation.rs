@@ -37,7 +37,7 @@ const TRITON: [Kind; 5] = [
             (r"(?:^|[(,]) *((\w+\.stride\(-?\d\))(,(?: |\n *))(\w+\.stride\(-?\d\)))[,)]", "$4$3$2"),
             (r"\* ((\w*stride\w*)( \+ [\w\[\]:, ]+ \* )(\w*stride\w*))", "$4$3$2"),
         ],
-        rules: &["wrong-stride"],
+        rules: &["wrong-stride", "layout-exceeds-buffer"],
     },
     Kind {
         name: "int64 removed",
@@ -108,15 +108,9 @@ fn four_in_five_triton_mutants_are_caught() {
 
 #[test]
 fn dsl_mutants_of_three_kinds_are_caught() {
-    let scratch = Scratch::new();
-    let root = package("flashinfer");
-    for entry in walkdir::WalkDir::new(root.join("flashinfer")).into_iter().map(Result::unwrap) {
-        let path = entry.path().strip_prefix(&root).unwrap();
-        if path.extension().is_some_and(|it| it == "py") && !path.starts_with("flashinfer/data") {
-            scratch.write(path, std::fs::read(entry.path()).unwrap());
-        }
-    }
-    let paths = mutants::files(&scratch, |_, text| text.contains("@cute.kernel") && !text.contains("Do not edit"));
+    let scratch = Scratch::python_of("flashinfer");
+    let is_own = |path: &str, text: &str| !path.starts_with("flashinfer/data") && !text.contains("Do not edit");
+    let paths = mutants::files(&scratch, |path, text| text.contains("@cute.kernel") && is_own(path, text));
     let figures = mutants::run(&scratch, &paths, &DSL, (mutants::seed(), 22), "dsl-mutants.tsv");
     assert!(figures.iter().filter(|it| it.0 > 0).count() >= 3, "{figures:?}");
 }

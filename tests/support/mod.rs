@@ -50,6 +50,17 @@ impl Scratch {
         scratch
     }
 
+    /// The Python files of a package.
+    pub fn python_of(name: &str) -> Scratch {
+        let (scratch, root) = (Scratch::new(), package(name));
+        for path in walkdir::WalkDir::new(&root).into_iter().map(|it| it.unwrap().into_path()) {
+            if path.extension().is_some_and(|it| it == "py") {
+                scratch.write(path.strip_prefix(&root).unwrap(), fs::read(&path).unwrap());
+            }
+        }
+        scratch
+    }
+
     pub fn path(&self) -> &Path {
         self.0.path()
     }
