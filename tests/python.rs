@@ -64,7 +64,8 @@ fn check_runs_no_python() {
 
 #[test]
 fn fixes_mend_a_grid_a_stride_a_late_cast_and_a_mask() {
-    let unmasked = KERNEL.replace("0.0, mask=at < count)", "lang.load(out + at, mask=at < count))")
+    let unmasked = KERNEL.replace("lang.store(out + at, 0.0,", "old = lang.load(out + at,")
+        + "    lang.store(out + at, 2 * old)\n"
         + "\ndef run(out, n):\n    fill[((n + 63) // 64,)](out, n, TILE=64)\n";
     // No proposer knows which of two block sizes is stale, and a kernel with no launch is not sure enough to be mended.
     let cases = [
