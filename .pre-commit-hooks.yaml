@@ -1,7 +1,7 @@
 # One run takes all the files, since a cause that several of them reach is reported once.
 - id: addrlint
   name: addrlint
-  description: Find address bugs in CUDA and C++. Builds addrlint once, with Rust.
+  description: Find address bugs in CUDA, C++, Triton and the CuTe DSL. Builds addrlint once, with Rust.
   entry: addrlint check --force-exclude
   language: python
   files: (?i)\.(cu|cuh|h|hpp|hh|hxx|inl|cc|cpp|cxx|hip|py)$
@@ -9,7 +9,7 @@
 
 - id: addrlint-system
   name: addrlint
-  description: Find address bugs in CUDA and C++, with the addrlint on PATH.
+  description: Find address bugs in CUDA, C++, Triton and the CuTe DSL, with the addrlint on PATH.
   entry: addrlint check --force-exclude
   language: system
   files: (?i)\.(cu|cuh|h|hpp|hh|hxx|inl|cc|cpp|cxx|hip|py)$
