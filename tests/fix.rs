@@ -42,6 +42,19 @@ fn diff_changes_nothing_and_git_applies_it() {
 }
 
 #[test]
+fn git_applies_a_patch_to_a_file_with_lone_carriage_returns() {
+    let forms: [fn(String) -> String; 3] =
+        [|it| it.replace('\n', "\r"), |it| it.replacen('\n', "\r", 3), |it| it.trim_end().replacen('\n', "\r", 45)];
+    for form in forms {
+        let repo = Scratch::with("a.h", form(fixture("sample/strip_iterator.h")));
+        repo.commit();
+        repo.write("fixes.patch", repo.run(&["check", "--diff"]).stdout);
+        repo.git(&["apply", "fixes.patch"]);
+        assert_eq!(repo.read("a.h"), form(mended_sample()));
+    }
+}
+
+#[test]
 fn a_file_keeps_its_encoding_and_line_ends() {
     let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
         format!("\u{feff}// \u{1f600}\n{text}").encode_utf16().flat_map(unit).collect()

@@ -2,22 +2,37 @@
 
 use std::path::Path;
 
-use similar::TextDiff;
+use similar::Algorithm;
+use similar::udiff::UnifiedHunkHeader;
 
 use super::printable;
 use crate::source::{Rewrite, decode, real_path};
+
+const CONTEXT_LINES: usize = 3;
 
 pub fn diff(files: &[Rewrite], working_directory: &Path) -> Vec<u8> {
     let (base, mut patch) = (real_path(working_directory), Vec::new());
     for file in files {
         let path = file.path.strip_prefix(&base).unwrap_or(&file.path);
         patch.extend(format!("--- {}\n+++ {}\n", header("a", path), header("b", path)).bytes());
-        let (before, after) = (lines(&file.before), lines(&file.after));
-        let lines = TextDiff::from_lines(before.as_slice(), after.as_slice());
-        // Writing to a vector cannot fail.
-        let _ = lines.unified_diff().to_writer(&mut patch);
+        add_hunks(&mut patch, &in_bytes(&file.before), &in_bytes(&file.after));
     }
     patch
+}
+
+/// Only a line feed ends a line for git, where the diff library would take a lone carriage return too.
+fn add_hunks(patch: &mut Vec<u8>, before: &[u8], after: &[u8]) {
+    let [old, new] = [before, after].map(|it| Vec::from_iter(it.split_inclusive(|&byte| byte == b'\n')));
+    for hunk in similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, &old, &new), CONTEXT_LINES) {
+        patch.extend(format!("{}\n", UnifiedHunkHeader::new(&hunk)).bytes());
+        for change in hunk.iter().flat_map(|it| it.iter_changes(&old, &new)) {
+            patch.extend(change.tag().to_string().bytes());
+            patch.extend(change.value());
+            if !change.value().ends_with(b"\n") {
+                patch.extend(b"\n\\ No newline at end of file\n");
+            }
+        }
+    }
 }
 
 /// A patch for reading, with users' text made printable.
@@ -33,7 +48,7 @@ pub fn show_diff(patch: &[u8], color: bool) -> String {
 }
 
 /// UTF-16 has no lines of bytes, so its patch is only for reading.
-fn lines(bytes: &[u8]) -> Vec<u8> {
+fn in_bytes(bytes: &[u8]) -> Vec<u8> {
     let decoded = bytes.contains(&0).then(|| decode(bytes.to_vec()).ok()).flatten();
     decoded.map_or_else(|| bytes.to_vec(), |it| it.text.into_bytes())
 }
