@@ -24,6 +24,14 @@ fn both_bugs_of_the_sample_are_mended_on_the_blamed_side() {
     assert_eq!(scratch.read("a.h"), mended_sample());
 }
 
+#[test]
+fn a_missing_path_stops_the_fixes_and_is_given_as_the_reason() {
+    let scratch = Scratch::with("a.h", fixture(ONE_BUG));
+    let output = scratch.run(&["check", "--fix", "a.h", "missing.h"]);
+    assert!(output.code == 2 && output.stderr.contains("No fix is tried"), "{}", output.stderr);
+    assert_eq!(scratch.read("a.h"), fixture(ONE_BUG));
+}
+
 #[cfg(unix)]
 #[test]
 fn diff_changes_nothing_and_git_applies_it() {

@@ -130,7 +130,10 @@ pub fn baseline_summary(results: &Results, path: &std::path::Path) -> String {
 pub fn fix_summary(mended: &Mended, results: &Results, applied: bool) -> String {
     let (verb, left) = (if applied { "Fixed" } else { "Would fix" }, results.findings.len());
     let left = if applied { left } else { left.saturating_sub(mended.findings) };
-    let rest =
-        if left == 0 { String::new() } else { format!(" No fix could be proved for {}.", count(left, "finding")) };
+    let rest = match left {
+        0 => String::new(),
+        _ if !results.errors.is_empty() => " No fix is tried beside a path that cannot be checked.".into(),
+        _ => format!(" No fix could be proved for {}.", count(left, "finding")),
+    };
     format!("{verb} {} in {}.{rest}\n", count(mended.findings, "finding"), count(mended.files.len(), "file"))
 }
