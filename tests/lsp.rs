@@ -189,6 +189,23 @@ fn actions_fix_or_suppress_a_finding() {
     assert_eq!((offered.len(), &offered[0]["title"]), (1, &"Suppress ignored-offset here".into()));
 }
 
+#[test]
+fn a_suppression_does_not_cut_a_continued_line_of_python() {
+    let whole = fixture("examples/elementwise.py");
+    let text = whole.split("def stale_tile").next().unwrap();
+    let text =
+        text.replace("double[(x.numel() // 256,)]", "blocks = \\\n        x.numel() // 256\n    double[(blocks,)]");
+    let scratch = Scratch::new();
+    let mut editor = Editor::start(&scratch);
+    assert_eq!(lines(&editor.open("a.py", &text)), [24]);
+    let suppressed = apply(&text, actions(&mut editor, "a.py", 24, json!({})).last().unwrap());
+    assert!(
+        suppressed.contains("\n    # addrlint: ignore[dropped-tail] TODO: say why\n    blocks = \\\n"),
+        "{suppressed}"
+    );
+    assert!(editor.edit("a.py", &suppressed).is_empty());
+}
+
 /// Each version has its finding on another line, so a result that was sent for the wrong one would show.
 #[test]
 fn a_burst_of_edits_never_gives_a_stale_result() {

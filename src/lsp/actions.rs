@@ -109,18 +109,20 @@ impl Job {
     }
 }
 
-/// A comment on a line of its own above the finding, or beside it where a new line would cut a macro in two.
+/// A comment on a line of its own above the finding. That would cut a continued line in two, so in a macro it goes
+/// beside the finding, and in Python above the first of the lines.
 fn suppression(finding: &Finding) -> (String, Edits) {
     let (place, comment) = (&finding.location, suppression_comment(finding.rule));
-    let start = text::range(place).start;
-    let line = place.text.line(place.start.line).unwrap_or("");
-    let opening = if is_python(&place.absolute) { "#" } else { "//" };
-    let (at, new) = if opening == "//" && place.text.line(place.start.line - 1).is_some_and(|it| it.ends_with('\\')) {
-        (start, format!("/* {comment} */ "))
+    let continues = |line: usize| place.text.line(line - 1).is_some_and(|it| it.ends_with('\\'));
+    let (at, new) = if !is_python(&place.absolute) && continues(place.start.line) {
+        (text::range(place).start, format!("/* {comment} */ "))
     } else {
-        let line_end = if place.text.as_str().contains("\r\n") { "\r\n" } else { "\n" };
+        let first = (1..=place.start.line).rfind(|&line| !continues(line)).unwrap_or(1);
+        let line = place.text.line(first).unwrap_or("");
         let indent = &line[..line.len() - line.trim_start().len()];
-        (Position { character: 0, ..start }, format!("{indent}{opening} {comment}{line_end}"))
+        let opening = if is_python(&place.absolute) { "#" } else { "//" };
+        let line_end = if place.text.as_str().contains("\r\n") { "\r\n" } else { "\n" };
+        (Position { line: first - 1, character: 0 }, format!("{indent}{opening} {comment}{line_end}"))
     };
     let edit = (finding.rule != Rule::UnusedSuppression).then_some((Range { start: at, end: at }, new));
     (format!("Suppress {} here", finding.rule), edit.into_iter().collect())
