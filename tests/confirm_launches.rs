@@ -4,7 +4,7 @@
 mod support;
 
 use support::confirm::{self, assert_verdicts};
-use support::{fixture, package};
+use support::{Scratch, fixture, package};
 
 /// The limit leaves room for a busy machine.
 const HOST: [&str; 4] = ["--backend", "host", "--time-limit", "120"];
@@ -32,6 +32,15 @@ fn a_remainder_an_empty_grid_and_a_structure_are_confirmed() {
                 __global__ void fill(Job job) {\n  int r = blockIdx.x, c = threadIdx.x;\n\
                 if (r < job.rows && c < job.cols) job.out[r * job.rows + c] = 1.f;\n}\n";
     assert_verdicts(text, &HOST, "confirmed", &[r"^y\[.*not written", r"^out\[0\] is not written", r"^job.out\["]);
+}
+
+#[test]
+fn the_html_report_shows_the_launch_and_its_control() {
+    let scratch = Scratch::with("k.cu", fixture("rules/dropped-tail/bug.cu"));
+    let page = scratch.run(&[&["confirm", "--format", "html"], &HOST[..]].concat()).stdout;
+    let section = page.split("Running the code").nth(1).unwrap();
+    assert!(section.contains("ran halve&lt;&lt;&lt;") && section.contains("the control at"), "{section}");
+    assert!(!section.contains("<table>"), "{section}");
 }
 
 #[test]

@@ -22,23 +22,15 @@ pub struct Difference {
     pub actual: i64,
     /// The inputs that were run. They are larger than the witness's where that makes a misaligned access.
     pub values: Vec<(String, i64)>,
-    pub rows: Evidence,
-    pub more_rows: usize,
+    pub evidence: Evidence,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Evidence {
-    /// The first accesses in which a law's routes differ.
-    Accesses(Vec<Row>),
+    /// The first accesses in which a law's routes differ, and how many more there are.
+    Accesses { rows: Vec<Row>, more: usize },
     /// What a launch did. The figures then count the watched elements that are due, and those that were touched.
     Elements(Box<Elements>),
-}
-
-impl Evidence {
-    /// The accesses. Memory does not tell which thread of a launch made one, so a launch has none.
-    pub fn iter(&self) -> impl Iterator<Item = &Row> {
-        if let Evidence::Accesses(rows) = self { rows.iter() } else { [].iter() }
-    }
 }
 
 /// The outcome of one experiment by itself.
@@ -73,8 +65,8 @@ pub fn of_run(experiment: &Experiment, diff: Result<Diff, String>) -> Outcome {
         values.extend(parts.iter().enumerate().map(|(index, &value)| (name(index), value)));
     }
     let rows: Vec<Row> = diff.rows.iter().copied().take(SHOWN_ROWS).collect();
-    let more_rows = diff.rows.len() - rows.len();
-    Outcome::Differs(Difference { expected, actual, values, rows: Evidence::Accesses(rows), more_rows })
+    let evidence = Evidence::Accesses { more: diff.rows.len() - rows.len(), rows };
+    Outcome::Differs(Difference { expected, actual, values, evidence })
 }
 
 /// The outcome for a finding, from its witness and its control.

@@ -20,7 +20,7 @@ pub fn verdict(outcome: &Outcome) -> &'static str {
 /// Rows for the table under a finding: the verdict, then the address diff.
 pub fn rows(outcome: &Outcome, backend: &str) -> Vec<(&'static str, String)> {
     let said = match outcome {
-        Outcome::Differs(Difference { rows: Evidence::Elements(seen), .. }) => touched(seen),
+        Outcome::Differs(Difference { evidence: Evidence::Elements(seen), .. }) => touched(seen),
         Outcome::Differs(seen) => {
             format!("{} against {} expected, at {}", seen.actual, seen.expected, listed(&seen.values))
         }
@@ -31,7 +31,7 @@ pub fn rows(outcome: &Outcome, backend: &str) -> Vec<(&'static str, String)> {
     std::iter::once(head).chain(address_diff(outcome).into_iter().map(|line| ("", line))).collect()
 }
 
-fn listed(values: &[(String, i64)]) -> String {
+pub fn listed(values: &[(String, i64)]) -> String {
     values.iter().map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>().join(", ")
 }
 
@@ -72,18 +72,25 @@ fn launch_lines(seen: &Difference, elements: &Elements) -> Vec<String> {
 
 fn address_diff(outcome: &Outcome) -> Vec<String> {
     let Outcome::Differs(seen) = outcome else { return Vec::new() };
-    if let Evidence::Elements(elements) = &seen.rows {
-        return launch_lines(seen, elements);
-    }
-    let byte = |address: Option<i64>| address.map_or("none".into(), |it| it.to_string());
+    let (rows, more) = match &seen.evidence {
+        Evidence::Accesses { rows, more } => (rows, *more),
+        Evidence::Elements(elements) => return launch_lines(seen, elements),
+    };
     let row =
         |it: &Row| format!("{:>6}  {:>13}  {:>13}  {:>11}", it.thread, it.slot, byte(it.expected), byte(it.actual));
-    let rest = (seen.more_rows > 0).then(|| format!("and {}", count(seen.more_rows, "more row")));
     ["thread  fragment byte  expected byte  actual byte".to_string()]
         .into_iter()
-        .chain(seen.rows.iter().map(row))
-        .chain(rest)
+        .chain(rows.iter().map(row))
+        .chain(more_rows(more))
         .collect()
+}
+
+pub fn byte(address: Option<i64>) -> String {
+    address.map_or("none".into(), |it| it.to_string())
+}
+
+pub fn more_rows(more: usize) -> Option<String> {
+    (more > 0).then(|| format!("and {}", count(more, "more row")))
 }
 
 /// A line for each law, run under `--all`, whose real routes differ. With `diffs`, the address diff follows it.

@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use crate::analysis::{self, Kind, Results, Verdict};
-use crate::confirm::{Confirmations, Difference, Outcome};
+use crate::confirm::{Confirmations, Difference, Evidence, Outcome};
 
 const VERSION: u32 = 1;
 
@@ -210,13 +210,17 @@ fn confirmation<'r>(outcome: &'r Outcome, backend: &'static str) -> Confirmation
     let mut shown =
         Confirmation { verdict: super::confirmation::verdict(outcome), backend, reason: None, measured: None };
     match outcome {
-        Outcome::Differs(Difference { expected, actual, values, rows, more_rows }) => {
+        Outcome::Differs(Difference { expected, actual, values, evidence }) => {
+            let (rows, more_rows) = match evidence {
+                Evidence::Accesses { rows, more } => (rows.as_slice(), *more),
+                // Memory does not tell which thread of a launch made an access.
+                Evidence::Elements(_) => (&[][..], 0),
+            };
             let diff = rows
                 .iter()
                 .map(|it| Row { thread: it.thread, slot: it.slot, expected: it.expected, actual: it.actual })
                 .collect();
-            shown.measured =
-                Some(Measured { expected: *expected, actual: *actual, values, diff, more_rows: *more_rows });
+            shown.measured = Some(Measured { expected: *expected, actual: *actual, values, diff, more_rows });
         }
         Outcome::Agrees => {}
         Outcome::Inconclusive(reason) => shown.reason = Some(reason),

@@ -37,8 +37,7 @@ pub fn printable(text: &str) -> String {
 pub fn describe(finding: &Finding, ran: Option<(&Outcome, &str)>) -> Vec<String> {
     let mut lines = vec![finding.message.clone()];
     if let Some(witness) = finding.witness.as_ref().filter(|it| !it.values.is_empty()) {
-        let values: Vec<String> = witness.values.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-        lines.push(format!("Witness: {}", values.join(", ")));
+        lines.push(format!("Witness: {}", confirmation::listed(&witness.values)));
     }
     lines.extend(
         (!finding.hidden_when.is_empty()).then(|| format!("Hidden when {}", finding.hidden_when.join(", or "))),

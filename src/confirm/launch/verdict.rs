@@ -97,8 +97,7 @@ pub fn judge(
         expected: setup.watch.cells.iter().filter(|it| it.due).count() as i64,
         actual: elements(|_, touched| touched).count() as i64,
         values: setup.values.clone(),
-        rows: Evidence::Elements(Box::new(shown)),
-        more_rows: 0,
+        evidence: Evidence::Elements(Box::new(shown)),
     })
 }
 

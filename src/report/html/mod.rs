@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::text::outcome;
 use super::{broken_laws, confidence, confirmation, count, place, printable};
 use crate::analysis::{Finding, Results, Witness};
-use crate::confirm::{Confirmations, Outcome};
+use crate::confirm::{Confirmations, Difference, Evidence, Outcome, Row};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -115,21 +115,26 @@ fn witness(witness: &Witness, hidden_when: &[String]) -> String {
 fn confirmed(outcome: &Outcome, backend: &str) -> String {
     let rows = confirmation::rows(outcome, backend);
     let (verdict, said) = rows.first().map_or(("", ""), |(verdict, said)| (verdict, said));
-    let mut table = String::new();
-    if let Outcome::Differs(seen) = outcome {
-        let byte = |address: Option<i64>| address.map_or("none".into(), |it| it.to_string());
-        table += "<table><tr><th>thread</th><th>fragment byte</th><th>expected byte</th><th>actual byte</th></tr>";
-        table.extend(seen.rows.iter().map(|it| {
-            let (expected, actual) = (byte(it.expected), byte(it.actual));
-            format!("<tr><td>{}</td><td>{}</td><td class=\"expected\">{expected}</td><td class=\"actual\">{actual}</td></tr>", it.thread, it.slot)
-        }));
-        table += "</table>";
-        table.extend((seen.more_rows > 0).then(|| format!("<p>and {}</p>", count(seen.more_rows, "more row"))));
-    }
+    let details = match outcome {
+        Outcome::Differs(Difference { evidence: Evidence::Accesses { rows, more }, .. }) => address_diff(rows, *more),
+        _ => rows.iter().skip(1).map(|(_, line)| format!("<p>{}</p>", escape(line))).collect(),
+    };
     format!(
-        "<section class=\"confirmation\"><h3>Running the code</h3><p><b>{verdict}</b> {}</p>{table}</section>",
+        "<section class=\"confirmation\"><h3>Running the code</h3><p><b>{verdict}</b> {}</p>{details}</section>",
         escape(said)
     )
+}
+
+fn address_diff(rows: &[Row], more: usize) -> String {
+    let row = |&Row { thread, slot, expected, actual }: &Row| {
+        let [expected, actual] = [expected, actual].map(confirmation::byte);
+        format!(
+            "<tr><td>{thread}</td><td>{slot}</td><td class=\"expected\">{expected}</td><td class=\"actual\">{actual}</td></tr>"
+        )
+    };
+    let head = "<tr><th>thread</th><th>fragment byte</th><th>expected byte</th><th>actual byte</th></tr>";
+    let rest = confirmation::more_rows(more).map(|it| format!("<p>{it}</p>")).unwrap_or_default();
+    format!("<table>{head}{}</table>{rest}", rows.iter().map(row).collect::<String>())
 }
 
 /// A line of our own, with its `code` spans.
