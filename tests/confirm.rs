@@ -116,6 +116,25 @@ fn a_false_finding_is_refuted() {
     assert_eq!(output.code, 0);
 }
 
+/// Here the virtual call hides a bug from the evaluator, and only running the laws shows it.
+#[test]
+fn a_law_that_breaks_when_run_is_in_every_report() {
+    let scratch = panels("");
+    let base = "struct Exact {\n virtual int slack() const { return 0; }\n int chunks(int n) const { return n + slack(); }\n};\n";
+    scratch.replace("panels.h", "struct Cell {", &format!("{base}struct Cell {{"));
+    scratch.replace(
+        "panels.h",
+        "class PanelCursor {",
+        "class PanelCursor : Exact {\n int slack() const override { return 1; }",
+    );
+    scratch.replace("panels.h", "chunks_ += scalars;", "chunks_ += chunks(scalars / Lanes);");
+    scratch.replace("panels.h", "at.x * Height;", "at.x * Width;");
+    for format in ["text", "sarif", "github", "gitlab", "html"] {
+        let output = scratch.run(&[&["confirm", "--all", "--format", format], &PANELS[..]].concat());
+        assert!(output.code == 1 && output.stdout.contains("PanelCursor breaks"), "{format}: {}", output.stdout);
+    }
+}
+
 #[test]
 fn a_probe_that_fails_is_inconclusive_and_leaves_nothing() {
     let cases = [

@@ -52,24 +52,29 @@ fn property(text: &str) -> String {
 }
 
 pub fn gitlab(results: &Results, confirmations: Option<&Confirmations>) -> String {
-    let issue = |(index, it): (usize, &Finding)| {
-        let ran = outcome(confirmations, index);
+    let issue = |name: &str, text: &str, fingerprint: &str, severity: &str, place: &Location| {
         json!({
-            "check_name": it.rule.name(),
-            "description": printable(&describe(it, ran).join(" | ")),
-            "fingerprint": it.fingerprint,
-            "severity": match (ran, it.severity) {
-                (Some((Outcome::Agrees, _)), _) => "info",
-                (_, Severity::Error) => "major",
-                (_, Severity::Warning) => "minor",
-            },
-            "location": {
-                "path": path(results, &it.location),
-                "lines": {"begin": it.location.start.line, "end": it.location.end.line},
-            },
+            "check_name": name,
+            "description": printable(text),
+            "fingerprint": fingerprint,
+            "severity": severity,
+            "location": {"path": path(results, place), "lines": {"begin": place.start.line, "end": place.end.line}},
         })
     };
-    format!("{:#}\n", results.findings.iter().enumerate().map(issue).collect::<Value>())
+    let findings = results.findings.iter().enumerate().map(|(index, it)| {
+        let ran = outcome(confirmations, index);
+        let severity = match (ran, it.severity) {
+            (Some((Outcome::Agrees, _)), _) => "info",
+            (_, Severity::Error) => "major",
+            (_, Severity::Warning) => "minor",
+        };
+        issue(it.rule.name(), &describe(it, ran).join(" | "), &it.fingerprint, severity, &it.location)
+    });
+    let laws = broken_laws(results, confirmations).into_iter().map(|(place, text)| {
+        let fingerprint = printable(&format!("{}:{}: {text}", path(results, place), place.start.line));
+        issue("addrlint", &text, &fingerprint, "major", place)
+    });
+    format!("{:#}\n", findings.chain(laws).collect::<Value>())
 }
 
 fn path(results: &Results, place: &Location) -> String {
