@@ -158,6 +158,33 @@ fn a_probe_that_fails_is_inconclusive_and_leaves_nothing() {
 }
 
 #[test]
+fn a_probe_that_prints_without_end_is_stopped_for_that() {
+    let flood = "#include <unistd.h>\nstatic char noise[1 << 16];\n\
+                 static int floods = [] { while (write(1, noise, sizeof noise) > 0) {} return 0; }();";
+    let output = finish(&mut confirm_panels(&panels(flood), &["--time-limit", "120"]));
+    assert!(output.stdout.contains("printing too much"), "{}", output.stdout);
+}
+
+#[test]
+fn the_first_error_is_not_taken_from_a_path() {
+    let scratch = panels("#include \"error_codes.h\"");
+    scratch.write("error_codes.h", "#include \"inner.h\"\n");
+    scratch.write("inner.h", "int broken = never_declared;\n");
+    let output = finish(&mut confirm_panels(&scratch, &[]));
+    assert!(output.stdout.contains("never_declared"), "{}", output.stdout);
+}
+
+#[test]
+fn cxx_may_be_empty_relative_or_several_words() {
+    let scratch = panels("");
+    std::os::unix::fs::symlink("/usr/bin/env", scratch.path().join("env")).unwrap();
+    for compiler in ["", "./env g++"] {
+        let output = finish(confirm_panels(&scratch, &["--select", "offset-unit"]).env("CXX", compiler));
+        assert!(output.stdout.contains("\"confirmed\""), "{compiler}: {}", output.stderr);
+    }
+}
+
+#[test]
 fn an_interrupt_leaves_nothing() {
     let scratch = panels(HANG);
     let mut child = confirm_panels(&scratch, &[]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use super::compiler::Compiler;
 use super::gpu::{self, Task};
 use super::observation::Diff;
 use super::process::{self, End, Finished};
@@ -24,7 +25,7 @@ pub struct Backend {
 
 enum Kind {
     Gpu { nvrtc: PathBuf, architecture: String, runs: bool },
-    Host { compiler: String },
+    Host { compiler: Compiler },
 }
 
 #[derive(Clone, Copy)]
@@ -70,7 +71,7 @@ impl Backend {
                 )
             }
             Kind::Host { compiler } => {
-                let mut command = Command::new(compiler);
+                let mut command = compiler.command();
                 command.args(HOST_FLAGS).args(flags).args([gpu::SOURCE, "-o", "probe"]);
                 match kind {
                     Probe::Laws => (command, format!("{probe}\n{}", source::HOST_WORKER)),
@@ -86,8 +87,9 @@ impl Backend {
         if matches!(finished.end, End::TimedOut) {
             return Err("the compiler ran out of time".into());
         }
-        let first =
-            finished.log.lines().find(|line| line.contains("error")).or(finished.log.lines().next()).unwrap_or("");
+        // The lines before the first error name the includes that lead to it, and a path may hold the word too.
+        let first = ["error:", "error", ""].iter().find_map(|word| finished.log.lines().find(|it| it.contains(word)));
+        let first = first.unwrap_or("");
         let lacks_headers = self.cuda_includes.is_empty()
             && (first.contains("No such file") && ["cuda", "vector_types"].iter().any(|it| first.contains(it))
                 || matches!(kind, Probe::Launch { .. }) && ["half", "bfloat16"].iter().any(|it| first.contains(it)));
@@ -199,17 +201,7 @@ fn open_gpu(options: &Options, toolkit: &Toolkit, scratch: &Path) -> Result<(Kin
 }
 
 fn open_host(scratch: &Path) -> Result<(Kind, String), String> {
-    let candidates =
-        std::env::var("CXX").map_or_else(|_| ["g++", "c++", "clang++"].map(String::from).to_vec(), |named| vec![named]);
-    let found = candidates.iter().find_map(|compiler| {
-        let finished = process::run(Command::new(compiler).arg("--version"), scratch, START_LIMIT, || 0)
-            .ok()
-            .filter(Finished::succeeded)?;
-        Some((Kind::Host { compiler: compiler.clone() }, finished.log.lines().next()?.to_string()))
-    });
-    found.ok_or_else(|| {
-        format!("no C++ compiler was found (tried {}): install g++, or name one in CXX", candidates.join(", "))
-    })
+    Compiler::find(scratch).map(|(compiler, version)| (Kind::Host { compiler }, version))
 }
 
 fn worker(task: &Task) -> Result<Command, String> {
@@ -222,6 +214,7 @@ fn worker(task: &Task) -> Result<Command, String> {
 pub fn failure(finished: &Finished) -> String {
     match finished.end {
         End::TimedOut => "the probe did not finish within its time limit".into(),
+        End::Flooded => "the probe was stopped for printing too much".into(),
         End::Exited(_) => format!("the probe crashed: {}", last_words(finished)),
     }
 }
@@ -230,7 +223,7 @@ pub fn last_words(finished: &Finished) -> String {
     match (finished.log.lines().rfind(|line| !line.trim().is_empty()), &finished.end) {
         (Some(line), _) => clip(line.trim_start_matches("error: ")),
         (None, End::Exited(status)) => status.to_string(),
-        (None, End::TimedOut) => "no answer in time".into(),
+        (None, End::TimedOut | End::Flooded) => "no answer in time".into(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Runs the real code at a finding's witness, and compares the addresses. Knows nothing of rendering.
 
 mod backend;
+mod compiler;
 mod emit;
 mod gpu;
 mod launch;

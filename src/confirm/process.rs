@@ -6,6 +6,8 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+const MAX_LOG_BYTES: u64 = 64 << 20;
+
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// Makes Ctrl-C and a termination signal end the children and unwind, so that temporary files are removed.
@@ -21,6 +23,8 @@ pub fn is_interrupted() -> bool {
 pub enum End {
     Exited(ExitStatus),
     TimedOut,
+    /// It printed so much that it could have filled the disk.
+    Flooded,
 }
 
 pub struct Finished {
@@ -76,8 +80,10 @@ pub fn run(
         if progress() != seen {
             (since, seen) = (Instant::now(), progress());
         }
-        let flooding = std::fs::metadata(&log_path).is_ok_and(|it| it.len() > 64 << 20);
-        if since.elapsed() > limit || flooding || is_interrupted() {
+        if std::fs::metadata(&log_path).is_ok_and(|it| it.len() > MAX_LOG_BYTES) {
+            break End::Flooded;
+        }
+        if since.elapsed() > limit || is_interrupted() {
             break End::TimedOut;
         }
         std::thread::sleep(Duration::from_millis(10));
