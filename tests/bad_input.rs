@@ -3,17 +3,11 @@
 
 mod support;
 
-use support::{Scratch, fixture};
-
-fn beside_a_good_file(content: impl AsRef<[u8]>) -> Scratch {
-    let scratch = Scratch::with("bad.h", content);
-    scratch.write("good.h", fixture("rules/offset-unit/bug.h"));
-    scratch
-}
+use support::{Scratch, beside_a_good_file, fixture};
 
 #[test]
 fn a_missing_path_is_named_and_the_rest_is_checked() {
-    let output = beside_a_good_file("").run(&["check", "nowhere.h", "good.h"]);
+    let output = beside_a_good_file("bad.h", "").run(&["check", "nowhere.h", "good.h"]);
     assert!(output.code == 2 && output.stderr.contains("nowhere.h: no such file") && output.stdout.contains("good.h"));
 }
 
@@ -35,7 +29,7 @@ fn users_text_stays_text_in_a_terminal() {
 
 #[test]
 fn a_binary_file_is_named_and_the_rest_is_checked() {
-    let scratch = beside_a_good_file(b"\x7fELF\x02\x00\x00");
+    let scratch = beside_a_good_file("bad.h", b"\x7fELF\x02\x00\x00");
     let output = scratch.run(&["check"]);
     assert!(output.code == 1 && output.stderr.contains("bad.h: skipped: binary") && output.stdout.contains("good.h"));
     assert_eq!(scratch.run(&["check", "--strict"]).code, 2);

@@ -9,18 +9,12 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
-use support::{BINARY, Output, Scratch, finish, fixture, places};
+use support::{BINARY, Output, Scratch, beside_a_good_file, finish, fixture, places};
 
 /// Runs a shell command in which `$0` is addrlint, with 2 GiB of address space and a minute of CPU time.
 fn capped(scratch: &Scratch, script: &str) -> Output {
     let script = format!("ulimit -v 2097152; ulimit -t 60; {script}");
     finish(Command::new("sh").args(["-c", &script, BINARY]).current_dir(scratch.path()))
-}
-
-fn beside_a_good_file(name: &str, content: &str) -> Scratch {
-    let scratch = Scratch::with(name, content);
-    scratch.write("good.h", fixture("rules/offset-unit/bug.h"));
-    scratch
 }
 
 /// The summary of a check that must find the good file's bug, and no other.
@@ -55,7 +49,7 @@ fn a_file_past_a_limit_is_skipped() {
     ];
     for (content, cause) in cases {
         let text = format!("{content}\n{}", fixture("rules/dropped-tail/bug.cu"));
-        assert_refused(&beside_a_good_file("bad.cu", &text), "bad.cu", cause);
+        assert_refused(&beside_a_good_file("bad.cu", text), "bad.cu", cause);
     }
 }
 
@@ -126,7 +120,15 @@ fn a_method_past_a_limit_is_unknown() {
 fn a_kernel_past_a_limit_is_unknown() {
     let doubling =
         numbered(1..40, |n| format!("__device__ int f{n}(int i) {{ return f{0}(i) ^ f{0}(i + {n}); }}\n", n - 1));
+    // Each function is within the limit on one expression, and only the calls go past the evaluator's.
+    let chain =
+        numbered(1..5, |n| format!("__device__ int f{n}(int i) {{ return {}f{}(i); }}\n", "- ".repeat(200), n - 1));
     let cases = [
+        (
+            &*format!("__device__ int f0(int i) {{ return i; }}\n{chain}"),
+            "i = f4(i);".to_string(),
+            "nested this deeply",
+        ),
         ("", "i = i * i + (i ^ n);".repeat(200), "a long formula"),
         ("", format!("i = i{};", " + 1".repeat(1_000)), "deeper than the limit of 400"),
         ("", "if (i < n) y[i] = 0;".repeat(10_000), "budget"),
@@ -154,7 +156,7 @@ fn a_python_file_past_a_limit_is_skipped() {
         (numbered(0..500, |n| format!("{}if x:\n", " ".repeat(n))), "nesting deeper than the limit of 100"),
     ];
     for (content, cause) in cases {
-        assert_refused(&beside_a_good_file("bad.py", &format!("{}{content}", triton("pass"))), "bad.py", cause);
+        assert_refused(&beside_a_good_file("bad.py", format!("{}{content}", triton("pass"))), "bad.py", cause);
     }
 }
 
@@ -171,6 +173,9 @@ fn a_triton_kernel_past_a_limit_is_unknown() {
     for (statements, reason) in cases {
         assert_unknown("bad.py", &triton(&statements), reason);
     }
+    let chain = numbered(1..5, |n| format!("@triton.jit\ndef f{n}(i):\n    return {}f{}(i)\n", "-".repeat(200), n - 1));
+    let text = triton("at = f4(at)") + "@triton.jit\ndef f0(i):\n    return i\n" + &chain;
+    assert_unknown("bad.py", &text, "nested this deeply");
 }
 
 #[test]

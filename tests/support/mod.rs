@@ -122,6 +122,13 @@ pub fn fixture(name: &str) -> String {
     fs::read_to_string(repository().join("fixtures").join(name)).unwrap()
 }
 
+/// A folder that holds one file, and `good.h` with one finding.
+pub fn beside_a_good_file(name: &str, content: impl AsRef<[u8]>) -> Scratch {
+    let scratch = Scratch::with(name, content);
+    scratch.write("good.h", fixture("rules/offset-unit/bug.h"));
+    scratch
+}
+
 /// The blocks of a language in a page of the manual.
 pub fn examples(page: &str, language: &str) -> Vec<String> {
     let text = fs::read_to_string(repository().join(page)).unwrap();
