@@ -1,12 +1,13 @@
 //! Joins the files' results: one finding for each cause, suppressions applied, spans turned into positions.
 
+mod fingerprint;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::file_check::FileResult;
-use super::python::is_python;
 use super::select::Selection;
 use super::settings::Policy;
 use super::suppress::Suppression;
@@ -14,8 +15,8 @@ use super::workspace::Workspace;
 use super::{Build, Check, Class, Finding, Location, Problem, Results, Settings, Severity, Tally, Verdict};
 use crate::checks::{self, ClassReport};
 use crate::contracts::Rule;
-use crate::frontend;
-use crate::source::{FileId, Span, real_path};
+use crate::source::{FileId, Span};
+use fingerprint::Fingerprints;
 
 /// A finding, with how to build the class that it was found through.
 type Found = (checks::Finding, Arc<Build>);
@@ -168,35 +169,19 @@ impl Assembler<'_> {
         let unused = suppressions.iter().filter(|it| !it.used && wanted(it.comment.file));
         shown.extend(unused.map(|it| (Rule::UnusedSuppression, (unused_suppression(it), Arc::default()))));
         shown.sort_by_cached_key(|(rule, (it, _))| (self.locate(it.span).map(|it| (it.path, it.start)), *rule));
-        let mut repeats = FxHashMap::default();
+        let mut prints = Fingerprints::new(self.roots);
         self.results.findings =
-            shown.into_iter().filter_map(|(rule, finding)| self.finding(rule, finding, &mut repeats)).collect();
+            shown.into_iter().filter_map(|(rule, finding)| self.finding(rule, finding, &mut prints)).collect();
     }
 
-    fn finding(&self, rule: Rule, (found, build): Found, repeats: &mut FxHashMap<String, u32>) -> Option<Finding> {
+    fn finding(&self, rule: Rule, (found, build): Found, prints: &mut Fingerprints<'_>) -> Option<Finding> {
         let location = self.locate(found.span)?;
         let mut related: Vec<_> =
             found.related.into_iter().filter_map(|it| Some((it.message, self.locate(it.span)?))).collect();
         related.sort_by_cached_key(|(message, it)| {
             (message.ends_with(checks::INHERITS), it.path != location.path, it.path.clone(), it.start)
         });
-        // Tokens and names, and no positions, so that it survives line shifts and reformatting.
-        let path = &location.absolute;
-        let within =
-            |root: &std::path::PathBuf| path.strip_prefix(root).or_else(|_| path.strip_prefix(real_path(root))).ok();
-        let path = self.roots.iter().find_map(within).unwrap_or(path).to_string_lossy().replace('\\', "/");
-        let code = location.text.slice(found.span.range());
-        let words = if is_python(&location.absolute) {
-            // A formatter changes quotes and adds brackets and commas.
-            frontend::python::spellings(code)
-                .map(|it| it.trim_matches(['"', '\'']))
-                .filter(|it| !["(", ")", ","].contains(it))
-                .collect()
-        } else {
-            frontend::spellings(code)
-        };
-        let identity = format!("{rule}\n{path}\n{}\n{}", found.owner, words.join(" "));
-        let repeat = repeats.entry(identity.clone()).and_modify(|count| *count += 1).or_insert(0);
+        let fingerprint = prints.next(rule, &found.owner, &location);
         let doubtful = found.pedantic || rule == Rule::UnusedSuppression;
         Some(Finding {
             rule,
@@ -209,7 +194,7 @@ impl Assembler<'_> {
             witness: found.witness,
             hidden_when: found.hidden_when,
             plan: found.plan.map(|plan| (plan, build)),
-            fingerprint: format!("{:016x}", fnv(&format!("{identity}\n{repeat}"))),
+            fingerprint,
         })
     }
 
@@ -257,9 +242,4 @@ fn unused_suppression(suppression: &Suppression) -> checks::Finding {
         format!("no {} finding is placed here", rules.iter().map(|rule| rule.name()).collect::<Vec<_>>().join(" or "))
     });
     checks::Finding::idle_comment(suppression.comment, "suppresses nothing", &why)
-}
-
-/// FNV-1a, which is the same on every platform and in every release.
-fn fnv(text: &str) -> u64 {
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
 }

@@ -69,7 +69,8 @@ pub struct Check {
     /// Do not report these rules
     #[arg(long, value_name = "RULE,...", value_delimiter = ',')]
     pub ignore: Vec<Rule>,
-    /// Also report findings of low confidence, and code that is wrong only for types that it never claims to support
+    /// Also report findings of low confidence, and code that is merely unchecked or is wrong only for types that it
+    /// never claims to support
     #[arg(long)]
     pub pedantic: bool,
     /// When to use colour [default: auto]

@@ -1,4 +1,4 @@
-//! Standard output, standard error, output files and the progress bar.
+//! Standard output, standard error and the progress bar.
 
 use std::io::{ErrorKind, IsTerminal, Write};
 

@@ -5,15 +5,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::compiler::Compiler;
-use super::gpu::{self, Task};
 use super::observation::Diff;
-use super::process::{self, End, Finished};
+use super::process::{self, End, START_LIMIT, clip, failure, last_words};
 use super::toolkit::{HOW_TO_GET, Toolkit};
-use super::{Choice, Options, WORKER_COMMAND, source};
+use super::worker::{self, Task};
+use super::{Choice, Options, gpu, source};
 use crate::analysis::{Build, Experiment};
 
 const COMPILE_LIMIT: Duration = Duration::from_secs(180);
-pub const START_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Backend {
     kind: Kind,
@@ -63,7 +62,7 @@ impl Backend {
                 let options =
                     ["--std=c++17", "-default-device", "-w", &format!("-arch={architecture}")].map(String::from);
                 (
-                    worker(&Task::Compile {
+                    worker::command(&Task::Compile {
                         nvrtc: nvrtc.clone(),
                         options: options.into_iter().chain(flags).collect(),
                     })?,
@@ -126,7 +125,7 @@ impl Backend {
     pub fn launch(&self, folder: &Path, traps: bool) -> Result<bool, String> {
         self.may_run(folder)?;
         let on_gpu = matches!(self.kind, Kind::Gpu { .. });
-        let finished = process::run(&mut worker(&Task::Launch { on_gpu })?, folder, self.limit(), || 0)?;
+        let finished = process::run(&mut worker::command(&Task::Launch { on_gpu })?, folder, self.limit(), || 0)?;
         let misaligned =
             if on_gpu { last_words(&finished) == "misaligned address" } else { traps && finished.trapped() };
         match finished.end {
@@ -153,7 +152,7 @@ impl Backend {
     fn runner(&self, first: usize, experiments: &[&Experiment], folder: &Path) -> Result<Command, String> {
         self.may_run(folder)?;
         match &self.kind {
-            Kind::Gpu { .. } => worker(&Task::Run {
+            Kind::Gpu { .. } => worker::command(&Task::Run {
                 first,
                 cases: experiments.iter().map(|it| ((it.window.end - it.window.start) as usize, it.shared)).collect(),
             }),
@@ -179,7 +178,7 @@ pub fn search_flags(build: &Build, cuda_includes: &[PathBuf]) -> Vec<String> {
 
 fn open_gpu(options: &Options, toolkit: &Toolkit, scratch: &Path) -> Result<(Kind, String), String> {
     let ask = |task: Task| {
-        let finished = process::run(&mut worker(&task)?, scratch, START_LIMIT, || 0)?;
+        let finished = process::run(&mut worker::command(&task)?, scratch, START_LIMIT, || 0)?;
         if finished.succeeded() { Ok(finished.log.trim().to_string()) } else { Err(last_words(&finished)) }
     };
     let device = match &options.compile_only {
@@ -202,31 +201,4 @@ fn open_gpu(options: &Options, toolkit: &Toolkit, scratch: &Path) -> Result<(Kin
 
 fn open_host(scratch: &Path) -> Result<(Kind, String), String> {
     Compiler::find(scratch).map(|(compiler, version)| (Kind::Host { compiler }, version))
-}
-
-fn worker(task: &Task) -> Result<Command, String> {
-    let mut command =
-        Command::new(std::env::current_exe().map_err(|error| format!("cannot find addrlint's own path: {error}"))?);
-    command.arg(WORKER_COMMAND).arg(serde_json::to_string(task).map_err(|error| error.to_string())?);
-    Ok(command)
-}
-
-pub fn failure(finished: &Finished) -> String {
-    match finished.end {
-        End::TimedOut => "the probe did not finish within its time limit".into(),
-        End::Flooded => "the probe was stopped for printing too much".into(),
-        End::Exited(_) => format!("the probe crashed: {}", last_words(finished)),
-    }
-}
-
-pub fn last_words(finished: &Finished) -> String {
-    match (finished.log.lines().rfind(|line| !line.trim().is_empty()), &finished.end) {
-        (Some(line), _) => clip(line.trim_start_matches("error: ")),
-        (None, End::Exited(status)) => status.to_string(),
-        (None, End::TimedOut | End::Flooded) => "no answer in time".into(),
-    }
-}
-
-fn clip(line: &str) -> String {
-    line.chars().take(400).collect()
 }

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::backend::START_LIMIT;
-use super::process::{self, Finished};
+use super::process::{self, Finished, START_LIMIT};
 
 const USUAL: [&str; 3] = ["g++", "c++", "clang++"];
 

@@ -1,67 +1,31 @@
-//! Talks to NVRTC and the driver. It runs in a child process, one task each, because a probe that
-//! faults ruins its CUDA context and one that hangs can only be stopped with its process.
+//! Talks to NVRTC and the driver. Only the `worker` process calls this.
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_char};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::{Ptx, result, sys};
-use serde::{Deserialize, Serialize};
 
-use super::launch;
 use super::observation::{LANES, OBSERVATION_BYTES, scratch_bytes};
 
 pub const SOURCE: &str = "probe.cu";
 pub const CUBIN: &str = "probe.cubin";
 
-/// Files are named relative to the child's working directory.
-#[derive(Serialize, Deserialize)]
-pub enum Task {
-    /// Prints the device's architecture and name.
-    Identify,
-    /// Prints NVRTC's version.
-    Version {
-        nvrtc: PathBuf,
-    },
-    Compile {
-        nvrtc: PathBuf,
-        options: Vec<String>,
-    },
-    /// Runs the cases from `first` on. Each has its window's size, and whether that is in shared memory.
-    Run {
-        first: usize,
-        cases: Vec<(usize, bool)>,
-    },
-    /// Runs a kernel's job.
-    Launch {
-        on_gpu: bool,
-    },
+/// The device's architecture and name.
+pub fn identify() -> Result<String, String> {
+    let context = open_device()?;
+    let (major, minor) = context.compute_capability().map_err(describe)?;
+    Ok(format!("sm_{major}{minor} {}", context.name().map_err(describe)?))
 }
 
-/// Returns what to print.
-pub fn perform(task: &str) -> Result<String, String> {
-    match serde_json::from_str(task).map_err(|error| format!("not a task: {error}"))? {
-        Task::Identify => {
-            let context = open_device()?;
-            let (major, minor) = context.compute_capability().map_err(describe)?;
-            Ok(format!("sm_{major}{minor} {}", context.name().map_err(describe)?))
-        }
-        Task::Version { nvrtc } => {
-            load_nvrtc(&nvrtc)?;
-            let (mut major, mut minor) = (0, 0);
-            // SAFETY: both pointers are to live integers.
-            unsafe { sys::nvrtcVersion(&raw mut major, &raw mut minor) }.result().map_err(|error| error.to_string())?;
-            Ok(format!("{major}.{minor}"))
-        }
-        Task::Compile { nvrtc, options } => load_nvrtc(&nvrtc).and_then(|()| compile(&options)).map(|()| String::new()),
-        Task::Run { first, cases } => run(first, &cases).map(|()| String::new()),
-        Task::Launch { on_gpu } => {
-            let run = if on_gpu { launch::device::run } else { launch::host::run };
-            run(&launch::read_job()?).map(|()| String::new())
-        }
-    }
+pub fn nvrtc_version(nvrtc: &Path) -> Result<String, String> {
+    load_nvrtc(nvrtc)?;
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: both pointers are to live integers.
+    unsafe { sys::nvrtcVersion(&raw mut major, &raw mut minor) }.result().map_err(|error| error.to_string())?;
+    Ok(format!("{major}.{minor}"))
 }
 
 pub fn describe(error: cudarc::driver::DriverError) -> String {
@@ -98,7 +62,8 @@ fn load_nvrtc(path: &Path) -> Result<(), String> {
 }
 
 /// A CUBIN and not PTX, since a driver may be older than NVRTC and refuse its PTX.
-fn compile(options: &[String]) -> Result<(), String> {
+pub fn compile(nvrtc: &Path, options: &[String]) -> Result<(), String> {
+    load_nvrtc(nvrtc)?;
     let source =
         CString::new(std::fs::read(SOURCE).map_err(|error| error.to_string())?).map_err(|error| error.to_string())?;
     let program = result::create_program(&source, Some(c"probe.cu")).map_err(|error| error.to_string())?;
@@ -122,7 +87,7 @@ fn compile(options: &[String]) -> Result<(), String> {
     std::fs::write(CUBIN, cubin).map_err(|error| error.to_string())
 }
 
-fn run(first: usize, cases: &[(usize, bool)]) -> Result<(), String> {
+pub fn run(first: usize, cases: &[(usize, bool)]) -> Result<(), String> {
     let context = open_device()?;
     let (stream, module) = (context.default_stream(), context.load_module(Ptx::from_file(CUBIN)).map_err(describe)?);
     for (index, &(window, shared)) in cases.iter().enumerate().skip(first) {

@@ -12,24 +12,23 @@ mod runners;
 mod source;
 mod toolkit;
 mod verdict;
+mod worker;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use rayon::prelude::*;
 
-pub use gpu::perform as work;
 pub use launch::Elements;
 pub use observation::Row;
 pub use verdict::{Difference, Evidence, Outcome};
+pub use worker::{WORKER_COMMAND, work};
 
 use crate::analysis::{Build, Class, Experiment, Finding, Plan, Progress, Results};
 use crate::contracts::Packs;
 use backend::Probe;
 use runners::Runners;
 
-/// The hidden command under which addrlint runs itself as a child process.
-pub const WORKER_COMMAND: &str = "probe-worker";
 /// A position in the window must fit the 25 bits that a probe gives it.
 const MAX_WINDOW: i64 = (1 << 25) - 1024;
 

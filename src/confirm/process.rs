@@ -6,6 +6,8 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+/// For a child that only starts and answers.
+pub const START_LIMIT: Duration = Duration::from_secs(60);
 const MAX_LOG_BYTES: u64 = 64 << 20;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -102,4 +104,24 @@ fn kill_group(child: &mut Child) {
     }
     let _ = child.kill();
     let _ = child.wait();
+}
+
+pub fn failure(finished: &Finished) -> String {
+    match finished.end {
+        End::TimedOut => "the probe did not finish within its time limit".into(),
+        End::Flooded => "the probe was stopped for printing too much".into(),
+        End::Exited(_) => format!("the probe crashed: {}", last_words(finished)),
+    }
+}
+
+pub fn last_words(finished: &Finished) -> String {
+    match (finished.log.lines().rfind(|line| !line.trim().is_empty()), &finished.end) {
+        (Some(line), _) => clip(line.trim_start_matches("error: ")),
+        (None, End::Exited(status)) => status.to_string(),
+        (None, End::TimedOut | End::Flooded) => "no answer in time".into(),
+    }
+}
+
+pub fn clip(line: &str) -> String {
+    line.chars().take(400).collect()
 }

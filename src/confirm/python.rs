@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::backend::{START_LIMIT, failure, last_words};
 use super::launch::script;
-use super::process::{self, End, Finished};
+use super::process::{self, End, Finished, START_LIMIT, failure, last_words};
 use super::{Choice, Options};
 use crate::analysis::Dialect;
 

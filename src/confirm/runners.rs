@@ -5,7 +5,7 @@ use std::path::Path;
 use super::backend::Backend;
 use super::python::Python;
 use super::{Choice, Options};
-use crate::analysis::{Dialect, Finding, Location, Plan, Results};
+use crate::analysis::{Dialect, Finding, Plan, Results, is_python};
 
 const NOT_OPENED: &str = "nothing was found that could run it";
 
@@ -26,9 +26,9 @@ impl Runners {
         if let Some(folder) = options.cuda.as_deref().filter(|it| !it.is_dir()) {
             return Err(format!("--cuda: {} is not a folder", folder.display()));
         }
-        let compiles = results.findings.iter().any(|it| it.plan.is_some() && !is_python(&it.location))
+        let compiles = results.findings.iter().any(|it| it.plan.is_some() && !is_python(&it.location.absolute))
             || results.classes.iter().flat_map(|it| &it.checks).any(|it| it.experiment.is_some())
-            || !results.classes.iter().any(|it| is_python(&it.location));
+            || !results.classes.iter().any(|it| is_python(&it.location.absolute));
         let compiler = compiles.then(|| Backend::open(options, scratch));
         let is_needed = |&wanted: &Dialect| results.findings.iter().any(|it| dialect(it) == Some(wanted));
         let open = |dialect| match options.compile_only {
@@ -73,10 +73,6 @@ impl Runners {
 
 fn name(python: &Python) -> &'static str {
     if python.on_gpu { "gpu" } else { "host" }
-}
-
-fn is_python(location: &Location) -> bool {
-    location.absolute.extension().is_some_and(|it| it.eq_ignore_ascii_case("py"))
 }
 
 fn dialect(finding: &Finding) -> Option<Dialect> {

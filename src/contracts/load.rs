@@ -96,6 +96,12 @@ impl Loader<'_> {
         PackError { pack: self.name.into(), line, message: message.into() }
     }
 
+    /// An error at an offset in a string's value. If escapes keep that from being found, it is at the string's start.
+    fn error_within(&self, text: &Text, offset: usize, message: &str) -> PackError {
+        let inside = self.text[text.span()].find(text.get_ref().as_str()).map_or(0, |start| start + offset);
+        self.error(text.span().start + inside..text.span().end, message)
+    }
+
     fn family_of<'f>(&self, packs: &'f mut Packs, named: Option<&Text>, home: usize) -> Loaded<&'f mut Family> {
         let known = packs.families.iter().map(|it| format!("`{}`", it.name)).collect::<Vec<_>>().join(", ");
         let index = named.map_or(Some(home), |name| packs.families.iter().position(|it| it.name == *name.get_ref()));
@@ -134,8 +140,7 @@ impl Loader<'_> {
         for (names, code) in python.modules {
             if let Some(offset) = self.parses_eagerly().then(|| frontend::python::first_error(code.get_ref())).flatten()
             {
-                let start = self.text[code.span()].find(code.get_ref().as_str()).map_or(0, |start| start + offset);
-                return Err(self.error(code.span().start + start..0, "this module is not valid Python"));
+                return Err(self.error_within(&code, offset, "this module is not valid Python"));
             }
             packs.python.add(&names, code.into_inner());
         }
@@ -146,10 +151,8 @@ impl Loader<'_> {
     }
 
     fn declarations(&self, file: FileId, text: &Text) -> Loaded<Outline> {
-        frontend::parse_declarations(file, text.get_ref(), self.parses_eagerly()).map_err(|offset| {
-            let start = self.text[text.span()].find(text.get_ref().as_str()).map_or(0, |start| start + offset);
-            self.error(text.span().start + start..0, "these declarations are not valid C++")
-        })
+        frontend::parse_declarations(file, text.get_ref(), self.parses_eagerly())
+            .map_err(|offset| self.error_within(text, offset, "these declarations are not valid C++"))
     }
 
     fn argument(&self, text: &str, at: Range<usize>) -> Loaded<TemplateArg> {

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::text::outcome;
-use super::{broken_laws, describe, printable};
+use super::{broken_laws, describe, outcome, printable};
 use crate::analysis::{Finding, Location, Results, Severity};
 use crate::confirm::{Confirmations, Outcome};
 

@@ -158,7 +158,7 @@ pub fn json(results: &Results, confirmations: Option<&Confirmations>) -> String 
             .findings
             .iter()
             .enumerate()
-            .map(|(index, it)| finding(it, super::text::outcome(confirmations, index)))
+            .map(|(index, it)| finding(it, super::outcome(confirmations, index)))
             .collect(),
         backend: confirmations.map(|it| Backend { name: it.backend, description: &it.description }),
         laws: confirmations.map(|it| laws(results, it)).unwrap_or_default(),

@@ -9,6 +9,7 @@ mod html;
 mod json;
 mod sarif;
 mod show;
+mod summary;
 mod text;
 
 pub use confirmation::summary as confirmation_summary;
@@ -19,7 +20,8 @@ pub use html::html;
 pub use json::json;
 pub use sarif::sarif;
 pub use show::{show_classes, show_totals};
-pub use text::{baseline_summary, fix_summary, short, summary, text};
+pub use summary::{baseline_summary, fix_summary, summary};
+pub use text::{short, text};
 
 use crate::analysis::{Confidence, Finding, Location, Results};
 use crate::confirm::{Confirmations, Outcome};
@@ -45,6 +47,11 @@ pub fn describe(finding: &Finding, ran: Option<(&Outcome, &str)>) -> Vec<String>
     let verdict = ran.and_then(|(outcome, backend)| confirmation::rows(outcome, backend).into_iter().next());
     lines.extend(verdict.map(|(verdict, said)| format!("Run: {verdict} {said}")));
     lines.iter().map(|it| printable(it)).collect()
+}
+
+/// What running a finding showed, and on which backend.
+fn outcome(confirmations: Option<&Confirmations>, index: usize) -> Option<(&Outcome, &'static str)> {
+    confirmations?.findings.get(index)?.as_ref().map(|it| (&it.0, it.1))
 }
 
 /// The laws, run under `confirm --all`, whose real routes differ.

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::text::outcome;
-use super::{confirmation, describe, printable};
+use super::{confirmation, describe, outcome, printable};
 use crate::analysis::{Finding, Location, Problem, Results};
 use crate::confirm::{Confirmations, Outcome};
 use crate::contracts::Rule;
@@ -73,7 +72,10 @@ fn result(results: &Results, finding: &Finding, ran: Option<(&Outcome, &str)>) -
 }
 
 fn confirmation_laws(results: &Results, confirmations: Option<&Confirmations>) -> Vec<Value> {
-    let result = |(place, text): (&Location, String)| json!({"level": "error", "message": message(&text), "locations": [{"physicalLocation": physical(results, place)}]});
+    let result = |(place, text): (&Location, String)| {
+        let locations = json!([{"physicalLocation": physical(results, place)}]);
+        json!({"level": "error", "message": message(&text), "locations": locations})
+    };
     super::broken_laws(results, confirmations).into_iter().map(result).collect()
 }
 

@@ -9,9 +9,8 @@ use crate::source::{FileId, Span};
 const MAX_INSTANCES: usize = 2;
 
 /// `sites` are the launches that are written in the file, whether or not they were reached.
-pub fn reports(file: FileId, judged: Vec<Judged>, sites: &[Span]) -> Vec<ClassReport> {
+pub fn reports(file: FileId, mut judged: Vec<Judged>, sites: &[Span]) -> Vec<ClassReport> {
     let mut reports: Vec<(ClassReport, usize)> = Vec::new();
-    let mut judged = judged;
     // The run that says most stands for its launch.
     judged.sort_by_key(|it| {
         (it.lines.iter().any(|it| it.starts_with("no term")), !it.checks.iter().any(|it| it.verdict.is_decided()))

@@ -5,8 +5,7 @@ mod source;
 
 use std::collections::BTreeMap;
 
-use super::text::outcome;
-use super::{broken_laws, confidence, confirmation, count, place, printable};
+use super::{broken_laws, confidence, confirmation, count, outcome, place, printable};
 use crate::analysis::{Finding, Results, Witness};
 use crate::confirm::{Confirmations, Difference, Evidence, Outcome, Row};
 

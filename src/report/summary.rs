@@ -1,0 +1,70 @@
+//! The lines that close a run.
+
+use super::{count, printable};
+use crate::analysis::{Kind, Mended, Results, Tally, Verdict};
+
+pub fn summary(results: &Results) -> String {
+    let summary = &results.summary;
+    let found =
+        if results.findings.is_empty() { "No findings".into() } else { count(results.findings.len(), "finding") };
+    let mut text = format!(
+        "{found} in {}. Checks of {}: {}.\n",
+        count(summary.files, "file"),
+        subjects(results),
+        tally(&summary.checks)
+    );
+    let hidden = [
+        (summary.pedantic, "pedantic finding", " (--pedantic)"),
+        (summary.suppressed, "suppressed finding", ""),
+        (summary.baseline, "finding", " in the baseline"),
+        (summary.preexisting, "older finding", " (--since)"),
+        (summary.ignored_files, "git-ignored file", ""),
+        (summary.vendored_files, "vendored file", ""),
+        (summary.generated_files, "generated file", " (--include-generated)"),
+    ];
+    let unchecked = [
+        (summary.skipped.len(), "skipped file", ""),
+        (summary.partly_parsed.len(), "file", " in part, for syntax errors"),
+        (summary.unchecked_branches, "#if branch", ""),
+    ];
+    for (title, items) in [("Hidden", &hidden[..]), ("Not checked", &unchecked[..])] {
+        let items: Vec<String> =
+            items.iter().filter(|it| it.0 > 0).map(|(number, one, note)| count(*number, one) + note).collect();
+        if !items.is_empty() {
+            text += &format!("{title}: {}.\n", items.join(", "));
+        }
+    }
+    if summary.checks.get(Verdict::Unknown) > 0 {
+        text += "`addrlint show` gives the reason for each unknown.\n";
+    }
+    text
+}
+
+pub fn baseline_summary(results: &Results, path: &std::path::Path) -> String {
+    format!("Wrote {} to {}.\n", count(results.findings.len(), "finding"), printable(&path.to_string_lossy()))
+}
+
+/// If the fixes were `applied`, the results are those of the new text.
+pub fn fix_summary(mended: &Mended, results: &Results, applied: bool) -> String {
+    let (verb, left) = (if applied { "Fixed" } else { "Would fix" }, results.findings.len());
+    let left = if applied { left } else { left.saturating_sub(mended.findings) };
+    let rest = match left {
+        0 => String::new(),
+        _ if !results.errors.is_empty() => " No fix is tried beside a path that cannot be checked.".into(),
+        _ => format!(" No fix could be proved for {}.", count(left, "finding")),
+    };
+    format!("{verb} {} in {}.{rest}\n", count(mended.findings, "finding"), count(mended.files.len(), "file"))
+}
+
+fn tally(tally: &Tally) -> String {
+    Verdict::ALL.map(|verdict| format!("{} {}", tally.get(verdict), verdict.name())).join(", ")
+}
+
+/// What was checked: `3 classes, 1 launch`.
+fn subjects(results: &Results) -> String {
+    let kinds =
+        [(Kind::Class, "class"), (Kind::Launch, "launch"), (Kind::Kernel, "kernel"), (Kind::Host, "host function")];
+    let counted = kinds.map(|(kind, one)| (results.classes.iter().filter(|it| it.kind == kind).count(), one));
+    let present: Vec<String> = counted.iter().filter(|it| it.0 > 0).map(|&(number, one)| count(number, one)).collect();
+    if present.is_empty() { count(0, "class") } else { present.join(", ") }
+}
