@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 
 use super::Case;
-use crate::eval::flow::{Access, GuardKind, Meaning, NodeId, NodeKind, PathId, Trace};
+use crate::eval::flow::{Access, Guard, GuardKind, Meaning, NodeId, NodeKind, PathId, Trace};
 use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Interval, Point, Role, Symbol};
@@ -62,7 +62,7 @@ impl Case<'_, '_> {
     pub fn bounds(&mut self, path: PathId) -> Vec<Bound> {
         let guards: Vec<_> = self.trace.path(path).map(|it| *it.1).collect();
         let Trace { algebra, origins, .. } = &mut *self.trace;
-        let bound = |guard: crate::eval::flow::Guard| {
+        let bound = |guard: Guard| {
             let Atom::Negative(difference) = algebra.as_atom(guard.condition)? else { return None };
             let (index, rest) = algebra.split_axes(difference);
             // The lanes of a block rise even where the blocks are taken from the last to the first.
@@ -78,6 +78,35 @@ impl Case<'_, '_> {
             Some(Bound { index, shift, extent: algebra.shift(limit, shift), kind: guard.kind, span: guard.span })
         };
         guards.into_iter().filter_map(bound).collect()
+    }
+
+    /// Each test of a thread's index against one input that the run makes, whether or not it guards anything.
+    pub fn comparisons(&mut self) -> Vec<Bound> {
+        let Some(start) = self.current().map(|it| it.path) else { return Vec::new() };
+        let axis = |guard: &Guard| if let GuardKind::Range(axis) = guard.kind { Some(axis) } else { None };
+        let own: Vec<Symbol> = self.trace.path(start).filter_map(|it| axis(it.1)).collect();
+        let bound = |id: NodeId| {
+            let (index, extent) = match self.trace[id].kind {
+                NodeKind::Binary(BinaryOp::Lt | BinaryOp::Ge, index, extent)
+                | NodeKind::Binary(BinaryOp::Gt | BinaryOp::Le, extent, index) => {
+                    (self.trace[index].form, self.trace[extent].form)
+                }
+                _ => return None,
+            };
+            let algebra = &self.trace.algebra;
+            let is_input = algebra.as_symbol(extent).is_some_and(|it| algebra.role(it) == Role::Input);
+            (is_input && own.iter().any(|&it| algebra.mentions(index, it))).then_some(Bound {
+                index,
+                shift: 0,
+                extent,
+                kind: GuardKind::Branch,
+                span: self.trace[id].span,
+            })
+        };
+        let mut found: Vec<Bound> = self.trace.node_ids().filter_map(bound).collect();
+        found.sort_by_key(|it| (it.index, it.extent));
+        found.dedup_by_key(|it| (it.index, it.extent));
+        found
     }
 
     /// Whether a bound is one that the kernel states, and not a size of its launch.

@@ -61,7 +61,7 @@ pub fn verb(access: &Access) -> &'static str {
 }
 
 impl Case<'_, '_> {
-    /// Records a check. One that is made several times keeps its worst verdict.
+    /// Records a check. One that is made several times keeps a violation, or else a decided verdict.
     pub fn note(&mut self, law: String, span: Span, verdict: Verdict) {
         match self.checks.iter_mut().find(|it| it.law == law) {
             Some(known) if verdict.outranks(&known.verdict) => (known.verdict, known.span) = (verdict, span),

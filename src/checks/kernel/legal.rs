@@ -3,7 +3,7 @@
 use super::Case;
 use super::bounds::Bound;
 use crate::checks::Verdict;
-use crate::eval::flow::{GuardKind, Meaning, PathId, Trace};
+use crate::eval::flow::{Guard, GuardKind, Meaning, PathId, Trace};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point, Role, Search, Symbol};
 
@@ -30,6 +30,19 @@ pub struct Question {
     pub values: Vec<i128>,
     /// Whether it is about a whole launch, and not about one of its threads.
     pub whole: bool,
+    pub fault: Fault,
+}
+
+/// What a fault hangs on, and so which of the conditions that could not be followed may rule it out.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Fault {
+    /// On a size, so that any of them may.
+    #[default]
+    Size,
+    /// On a remainder, as does any fault of a whole launch.
+    Tail,
+    /// On nothing: a wrong unit or name is wrong for all values.
+    Unit,
 }
 
 #[derive(Clone)]
@@ -160,12 +173,16 @@ impl Case<'_, '_> {
         self.steps = self.steps.saturating_sub(algebra.work() - start + 500);
         let unresolved = symbols.iter().find(|&&it| {
             algebra.role(it) == Role::Unresolved
+                && !(question.fault == Fault::Unit && trace.meaning(it) == Meaning::LaunchSize)
                 && core.iter().chain(&per_thread).any(|&form| algebra.mentions(form, it))
                 && !self.is_tile_size(it, question.path)
                 && !self.sizes_shared_loop(it, question.path)
-                && (core.iter().any(|&form| algebra.mentions(form, it)) || !self.only_sizes_grid(it, question.path))
+                && (core.iter().any(|&form| algebra.mentions(form, it))
+                    || trace.meaning(it) == Meaning::LaunchSize
+                    || !self.only_sizes_grid(it, question.path))
         });
-        doubt = doubt.or(unresolved.map(|&it| format!("cannot find `{}`", algebra.name(it))));
+        let verb = |it| if trace.meaning(it) == Meaning::LaunchSize { "follow" } else { "find" };
+        doubt = doubt.or(unresolved.map(|&it| format!("cannot {} `{}`", verb(it), algebra.name(it))));
         // A check that something is a multiple of a run-time value, such as the size of a data type, is there for a reason.
         let is_loose = |atom: &Atom| matches!(*atom, Atom::Apply(Function::Rem, top, by) if question.varied.iter().any(|&it| algebra.mentions(top, it)) && algebra.symbols(by).iter().any(|&it| core.iter().all(|&form| !algebra.mentions(form, it))));
         let loose = question.values.is_empty()
@@ -227,7 +244,10 @@ impl Case<'_, '_> {
 
     /// A tile size that is not known may be chosen to divide the extent, unless a mask shows that it is not.
     pub fn doubt_unknown_tile(&self, forms: &[Form], witnessed: &mut Witnessed) {
-        if forms.iter().any(|&it| self.trace.algebra.has(it, Role::Unresolved)) {
+        let is_tile = |&it: &Symbol| {
+            self.trace.algebra.role(it) == Role::Unresolved && self.trace.meaning(it) != Meaning::LaunchSize
+        };
+        if forms.iter().flat_map(|&it| self.trace.algebra.symbols(it)).any(is_tile) {
             witnessed.doubt.get_or_insert("the size of a tile is not known".into());
         }
     }
@@ -264,6 +284,11 @@ impl Case<'_, '_> {
             .copied()
             .filter(|it| question.varied.contains(it) || algebra.role(*it) == Role::Axis)
             .collect();
+        // What the question owes nothing to, some device has enough of.
+        let is_of_device = |guard: &Guard| {
+            let is_aside = |it: &Symbol| self.trace.meaning(*it) == Meaning::Hardware && !symbols.contains(it);
+            !algebra.has(guard.condition, Role::Axis) && algebra.symbols(guard.condition).iter().any(is_aside)
+        };
         let mut doubt = None;
         for (_, guard) in self.trace.path(question.path) {
             // An unknown value that owes nothing to the question, such as an option, may be anything in a test of its own.
@@ -285,11 +310,14 @@ impl Case<'_, '_> {
                     decisive.contains(&it)
                         && !matches!(guard.kind, GuardKind::Range(own) if own != it && algebra.role(it) != Role::Axis)
                 };
-                doubt = doubt.or(algebra
-                    .sources(guard.condition)
-                    .any(matters)
-                    .then(|| format!("a condition on the way is unknown: {reason}")));
-            } else if !(question.whole && algebra.has(guard.condition, Role::Axis)) {
+                let is_uniform = || algebra.sources(guard.condition).all(|it| algebra.role(it) != Role::Axis);
+                let is_harmless = question.fault == Fault::Unit
+                    || (question.whole || question.fault == Fault::Tail && is_uniform())
+                        && !self.may_test_remainder(guard.condition, &decisive);
+                if !is_harmless && algebra.sources(guard.condition).any(matters) {
+                    doubt.get_or_insert_with(|| format!("a condition on the way is unknown: {reason}"));
+                }
+            } else if !(question.whole && algebra.has(guard.condition, Role::Axis) || is_of_device(guard)) {
                 open.push(guard.condition);
             }
         }
@@ -307,6 +335,19 @@ impl Case<'_, '_> {
             }
             guards.extend(touching);
         }
+    }
+
+    /// Whether a condition that could not be followed may be a test that one of some sizes is a round number.
+    fn may_test_remainder(&self, condition: Form, sizes: &[Symbol]) -> bool {
+        let algebra = &self.trace.algebra;
+        let has_size = |form: Form| sizes.iter().any(|&it| algebra.mentions(form, it));
+        let is_told = |&it: &Symbol| {
+            self.trace.meaning(it) != Meaning::Carried && algebra.inputs(it).iter().any(|it| sizes.contains(it))
+        };
+        let rounds = |atom: &Atom| matches!(*atom, Atom::Apply(Function::Rem | Function::And | Function::Gcd, a, b) if has_size(a) || has_size(b));
+        algebra.symbols(condition).iter().any(is_told)
+            || algebra.atoms_in(condition).iter().any(rounds)
+            || matches!(algebra.as_atom(condition), Some(Atom::Zero(difference)) if has_size(difference))
     }
 
     /// The values to try for a symbol, best first.
@@ -333,6 +374,7 @@ impl Case<'_, '_> {
             (_, Meaning::SizeOf) => vec![4, 2, 1, 8],
             (_, Meaning::Flag) | (Role::Opaque, _) => vec![1, 0],
             (_, Meaning::Address(_)) => vec![1 << 20],
+            (_, Meaning::Hardware) if !question.varied.contains(&symbol) => vec![128, 1, 2, 32, 1024, 1 << 16, 1 << 18],
             (_, Meaning::LaunchSize) if !question.varied.contains(&symbol) => vec![32, 1, 1024, 65535],
             (Role::Unresolved | Role::Constant, _) if algebra.name(symbol).to_lowercase().contains("vec") => {
                 vec![4, 8, 2, 1, 16]

@@ -73,7 +73,7 @@ impl<'t, 'a> Case<'t, 'a> {
         let (mut seen, mut moved) = (FxHashSet::default(), FxHashSet::default());
         let is_new =
             |it: &&Access| it.run == run && seen.insert((it.buffer, trace[it.offset].form, it.width, it.mode, it.path));
-        let accesses = trace.accesses.iter().filter(is_new).take(MAX_ACCESSES).copied().collect();
+        let accesses = trace.accesses.iter().filter(is_new).take(MAX_ACCESSES + 1).copied().collect();
         let is_new = |it: &&Move| it.run == run && moved.insert((it.buffer, trace[it.index].form, it.span));
         let moves = trace.moves.iter().filter(is_new).take(MAX_ACCESSES).copied().collect();
         let (answers, narrowed, checks, findings) = Default::default();
@@ -88,9 +88,23 @@ impl<'t, 'a> Case<'t, 'a> {
         self.current()?.launch
     }
 
+    /// Records that what comes from `span` on is not judged.
+    pub fn note_limit(&mut self, what: &str, limit: usize, span: Span) {
+        let verdict = Verdict::unknown(&format!("there are more than {limit}"), span);
+        self.note(format!("all its {what} are judged"), span, verdict);
+    }
+
     fn judge(mut self) -> Judged {
+        if let Some(&Access { span, .. }) = self.accesses.split_off(self.accesses.len().min(MAX_ACCESSES)).first() {
+            self.note_limit("accesses", MAX_ACCESSES, span);
+        }
         let widths = rules::narrow_index::check(&mut self);
-        let anywhere = [rules::byte_count::check, rules::offset_unit::check, rules::double_storage_offset::check];
+        let anywhere = [
+            rules::byte_count::check,
+            rules::offset_unit::check,
+            rules::double_storage_offset::check,
+            rules::wrong_stride::check_arguments,
+        ];
         let in_kernels = [
             rules::dropped_tail::check,
             rules::unguarded_tail::check,
@@ -100,7 +114,8 @@ impl<'t, 'a> Case<'t, 'a> {
             rules::load_store_mismatch::check,
         ];
         // These come last, since they leave alone what another rule has explained.
-        let sizes = [rules::layout_exceeds_buffer::check, rules::layout_overlap::check];
+        let sizes =
+            [rules::layout_exceeds_buffer::check, rules::byte_count::check_growth, rules::layout_overlap::check];
         let in_kernels = if self.run.is_some() { &in_kernels[..] } else { &[] };
         for check in anywhere.iter().chain(in_kernels).chain(&sizes) {
             self.steps = SEARCH_STEPS;

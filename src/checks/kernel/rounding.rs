@@ -20,6 +20,10 @@ pub struct Implied {
     pub limit: Bound,
 }
 
+pub fn divisor(atom: Atom) -> Option<Form> {
+    if let Atom::Apply(Function::Div, _, by) = atom { Some(by) } else { None }
+}
+
 impl Case<'_, '_> {
     /// The sizes of the launch and the counts of the loops that an index runs over.
     pub fn limits(&mut self, path: PathId, index: Form) -> Vec<Bound> {
@@ -32,10 +36,9 @@ impl Case<'_, '_> {
     pub fn divided(&mut self, form: Form) -> Vec<(Form, Form)> {
         let mut found = Vec::new();
         let atoms = self.trace.algebra.atoms_in(form);
-        let tile_of = |atom: &Atom| if let Atom::Apply(Function::Div, _, tile) = atom { Some(*tile) } else { None };
         // A division that helps to choose the tile counts no tiles.
         let choosing: Vec<Atom> =
-            atoms.iter().filter_map(tile_of).flat_map(|it| self.trace.algebra.atoms_in(it)).collect();
+            atoms.iter().copied().filter_map(divisor).flat_map(|it| self.trace.algebra.atoms_in(it)).collect();
         for atom in atoms.into_iter().filter(|it| !self.trace.is_python || !choosing.contains(it)).collect::<Vec<_>>() {
             let Atom::Apply(Function::Div, top, tile) = atom else { continue };
             // A tensor's sizes divide its count of elements.
@@ -52,11 +55,16 @@ impl Case<'_, '_> {
             let (own, less_tile) = (algebra.variable_part(top), algebra.sub(top, tile));
             let rounded = algebra.variable_part(less_tile);
             let extent = if algebra.summands(rounded).len() < algebra.summands(own).len() { rounded } else { own };
-            let positive = algebra.summands(extent).iter().all(|it| it.factor > 0);
+            // A length may be the difference of two loaded offsets.
+            let is_start = |atoms: &[Form]| matches!(*atoms, [start] if algebra.as_symbol(start).is_some_and(|it| algebra.role(it) == Role::Data));
+            let positive =
+                algebra.summands(extent).iter().all(|it| it.factor > 0 || is_start(&it.atoms) && !self.trace.is_python);
+            let algebra = &self.trace.algebra;
+            let is_of_device = algebra.as_symbol(tile).is_some_and(|it| self.trace.meaning(it) == Meaning::Hardware);
             if positive
                 && !algebra.has(top, Role::Axis)
                 && !self.inputs(extent).is_empty()
-                && (self.trace.algebra.is_static(tile) || self.sizes_block(tile))
+                && (algebra.is_static(tile) || self.sizes_block(tile) || is_of_device)
             {
                 found.push((extent, tile));
             }
@@ -113,12 +121,18 @@ impl Case<'_, '_> {
     pub fn round_points(&mut self, path: PathId, forms: &[Form], extent: Form) -> Vec<Point> {
         let question = Question { path, forms: [forms, &[extent]].concat(), whole: true, ..Question::default() };
         let (Some(legal), inputs) = (self.ask(&question).found(), self.inputs(extent)) else { return Vec::new() };
-        let (algebra, inputs) = (&self.trace.algebra, self.equals(&inputs[..inputs.len().min(1)], path));
-        let at = |value: i128| inputs.iter().fold(legal.point.clone(), |point, &it| point.with(it, value));
-        let tiles = forms.iter().flat_map(|&it| algebra.atoms_in(it)).filter_map(|atom| match atom {
-            Atom::Apply(Function::Div, _, by) => algebra.value(by, &at(1 << 16)),
-            _ => None,
-        });
+        let algebra = &self.trace.algebra;
+        // Of a sum or a difference, the term to set is one that adds, and that is in no tile.
+        let divisors: Vec<Form> = forms.iter().flat_map(|&it| algebra.atoms_in(it)).filter_map(divisor).collect();
+        let is_term = |input: &&Symbol| {
+            algebra.summands(extent).iter().any(|it| it.factor == 1 && it.atoms == [algebra.form_of(**input)])
+                && !divisors.iter().any(|&it| algebra.mentions(it, **input))
+        };
+        let term = inputs.iter().find(is_term).filter(|_| inputs.len() > 1 && !self.trace.is_python);
+        let rest = term.and_then(|&it| algebra.value(extent, &legal.point.with(it, 0))).unwrap_or(0);
+        let inputs = self.equals(term.or(inputs.first()).map(std::slice::from_ref).unwrap_or_default(), path);
+        let at = |value: i128| inputs.iter().fold(legal.point.clone(), |point, &it| point.with(it, value - rest));
+        let tiles = divisors.iter().filter_map(|&it| algebra.value(it, &at(1 << 16)));
         let round = tiles.fold(1, |product: i128, it| (product * it.clamp(1, 1 << 16)).min(1 << 26));
         vec![at(2 * round), at(3 * round), at(round)]
     }
@@ -140,7 +154,11 @@ impl Case<'_, '_> {
         for limit in limits.iter().filter(|it| matches!(it.kind, GuardKind::Range(_))) {
             let GuardKind::Range(axis) = limit.kind else { continue };
             // A loop that tests the index itself is a guard, and no count.
-            let tiles = if self.axes(limit.index) == [axis] { self.divided(limit.extent) } else { Vec::new() };
+            let is_alone = |it: &Symbol| {
+                *it == axis || matches!(self.trace.meaning(*it), Meaning::Block(_)) && !self.trace.is_python
+            };
+            let tiles =
+                if self.axes(limit.index).iter().all(is_alone) { self.divided(limit.extent) } else { Vec::new() };
             if tiles.is_empty() || self.is_shared_out(access.path, limit, axis) {
                 continue;
             }

@@ -2,9 +2,9 @@
 
 use crate::checks::kernel::Case;
 use crate::checks::kernel::bounds::{Bound, reach};
-use crate::checks::kernel::draft::Draft;
+use crate::checks::kernel::draft::{Draft, verb};
 use crate::checks::kernel::legal::{Answer, Question, Witnessed};
-use crate::checks::kernel::rounding::Implied;
+use crate::checks::kernel::rounding::{Implied, divisor};
 use crate::checks::{Confidence, Verdict};
 use crate::contracts::Rule;
 use crate::eval::flow::{Access, GuardKind, Meaning, Mode, PathId, Space, Trace};
@@ -22,9 +22,9 @@ struct Claim {
 pub fn check(case: &mut Case<'_, '_>) {
     let mut accesses = case.accesses.clone();
     accesses.retain(|it| {
-        case.trace[it.buffer].space == Space::Global && case.trace.algebra.has(case.trace[it.offset].form, Role::Axis)
+        case.trace[it.buffer].space != Space::Local && case.trace.algebra.has(case.trace[it.offset].form, Role::Axis)
     });
-    accesses.sort_by_key(|it| it.mode != Mode::Write);
+    accesses.sort_by_key(|it| (case.trace[it.buffer].space != Space::Global, it.mode != Mode::Write));
     let mut seen = Vec::new();
     for access in &accesses {
         let bounds = case.bounds(access.path);
@@ -35,7 +35,9 @@ pub fn check(case: &mut Case<'_, '_>) {
                 seen.push((claim.index, claim.extent, limits));
             }
         }
-        bounds.iter().for_each(|bound| check_vector_remainder(case, access, bound));
+        if case.trace[access.buffer].space == Space::Global {
+            bounds.iter().for_each(|bound| check_vector_remainder(case, access, bound));
+        }
     }
     check_empty_grid(case);
 }
@@ -48,7 +50,8 @@ fn claims(case: &mut Case<'_, '_>, access: &Access, bounds: &[Bound]) -> Vec<Cla
         .filter(indexes)
         .map(|it| Claim { index: it.index, shift: it.shift, extent: it.extent, stated: Some(it.span) })
         .collect();
-    if case.launch().is_some() {
+    // Shared memory is used again for each tile, so only a guard can say what its index runs to.
+    if case.launch().is_some() && case.trace[access.buffer].space == Space::Global {
         let viewed = case.trace.positions.get(&access.offset).into_iter().flatten();
         // A view that is rounded up is padded on purpose.
         let is_plain = |extent: Form| {
@@ -176,8 +179,16 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     }
     let is_loaded = case.trace.algebra.has(claim.extent, Role::Data)
         && limits.iter().filter(|it| case.is_stated(it)).count() + usize::from(!own_loop) > 1;
+    // Rows that are packed into groups are counted with a size of the group, which the launch must know.
+    let divisors = case.trace.algebra.atoms_in(claim.index).into_iter().filter_map(divisor);
+    let is_foreign = divisors
+        .flat_map(|it| case.inputs(it))
+        .any(|it| limits.iter().all(|limit| !case.trace.algebra.mentions(limit.extent, it)));
     if !is_rounding
-        && (case.free_constants(&question.forms) > 1 || scales.len() > usize::from(!case.trace.is_python) || is_loaded)
+        && (is_foreign && !case.trace.is_python
+            || case.free_constants(&question.forms) > 1
+            || scales.len() > usize::from(!case.trace.is_python)
+            || is_loaded)
     {
         witnessed.doubt.get_or_insert("its sizes may be related in ways that are not in sight".into());
     }
@@ -346,7 +357,7 @@ fn check_empty_factor(case: &mut Case<'_, '_>, size: Form, start: PathId, (whole
         let writes: Vec<Access> = case
             .accesses
             .iter()
-            .filter(|it| it.mode == Mode::Write && case.trace[it.buffer].space == Space::Global)
+            .filter(|it| it.mode != Mode::Read && case.trace[it.buffer].space == Space::Global)
             .take(8)
             .copied()
             .collect();
@@ -402,8 +413,9 @@ fn report_empty_grid(
     let limit = Bound { index: Form::ZERO, shift: 0, extent: size, kind: GuardKind::Branch, span: launch.spans[0] };
     let (name, value) = (case.name(case.trace.algebra.form_of(input)), witnessed.point.get(input).unwrap_or(1));
     let message = format!(
-        "with {name} = {value} the grid has no blocks, so `{}` is never written",
-        case.buffer_name(access.buffer)
+        "with {name} = {value} the grid has no blocks, so `{}` is never {}",
+        case.buffer_name(access.buffer),
+        verb(access)
     );
     let draft = Draft {
         confidence: Confidence::Medium,

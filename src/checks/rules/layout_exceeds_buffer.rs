@@ -82,7 +82,7 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
         // Guards by run-time values may have to be wide open for a fixed limit to show.
         let varied = case.bounds(path).iter().flat_map(|it| case.inputs(it.extent)).collect();
         answer =
-            case.ask(&Question { path, conditions: vec![past], varied, values: vec![4096], ..Question::default() });
+            case.ask(&Question { path, conditions: vec![past], varied, values: vec![4096, 1], ..Question::default() });
     }
     if let Answer::Found(witnessed) = &mut answer {
         // The fault must not hang on a value that the size knows nothing of: a caller may keep that one small.

@@ -12,15 +12,16 @@ pub fn check(case: &mut Case<'_, '_>) {
     let mut seen = Vec::new();
     for access in case.accesses.clone() {
         let buffer = &case.trace[access.buffer];
+        let place = (access.span, case.trace[access.offset].form);
         let widens =
             buffer.element.and_then(|it| case.trace.algebra.as_constant(it)).is_none_or(|it| it < access.alignment);
         if widens
             && access.alignment >= 4
             && buffer.space != Space::Local
             && !matches!(access.mode, Mode::Handed { .. })
-            && !seen.contains(&access.span)
+            && !seen.contains(&place)
         {
-            seen.push(access.span);
+            seen.push(place);
             check_access(case, &access);
         }
     }

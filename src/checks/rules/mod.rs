@@ -1,5 +1,5 @@
-//! Rules that need more than a law. `load-store-mismatch`, `step-not-inverse`, `offset-unit` and
-//! `tile-offset-mismatch` are laws alone, and live in the packs.
+//! Rules that need more than a law. `step-not-inverse` and `tile-offset-mismatch` are laws alone, and live in the packs, as
+//! do the parts of `load-store-mismatch` and `offset-unit` that are about classes.
 
 pub mod assumed_contiguous;
 pub mod byte_count;

@@ -61,7 +61,11 @@ pub fn check(case: &mut Case<'_, '_>) -> Widths {
             let may_be_wide =
                 case.trace.algebra.symbols(form).iter().any(|&it| case.trace.meaning(it) == Meaning::Loaded);
             let by_default = product.widened.is_some() && product.both_run_time && !remote && !may_be_wide;
-            if judged.len() >= MAX_PRODUCTS || !judged.insert((case.trace[product.node].span, by_default)) {
+            let span = case.trace[product.node].span;
+            if !judged.insert((span, by_default)) {
+                continue;
+            } else if judged.len() > MAX_PRODUCTS {
+                case.note_limit("32-bit products", MAX_PRODUCTS, span);
                 continue;
             }
             let plausible = product.both_run_time.then(|| wrap(case, &step, &product, &PLAUSIBLE, &law)).flatten();

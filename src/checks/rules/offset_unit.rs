@@ -2,7 +2,7 @@
 
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::Draft;
-use crate::checks::kernel::legal::Question;
+use crate::checks::kernel::legal::{Fault, Question};
 use crate::contracts::Rule;
 use crate::eval::flow::{Meaning, Move, Node, NodeId, NodeKind};
 use crate::ir::BinaryOp;
@@ -55,6 +55,7 @@ fn report(case: &mut Case<'_, '_>, step: &Move, value: NodeId, unit: (Form, &str
         conditions,
         forms: vec![meant, moved],
         whole: true,
+        fault: Fault::Unit,
         ..Question::default()
     });
     let buffer = case.buffer_name(step.buffer);

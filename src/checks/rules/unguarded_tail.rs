@@ -6,10 +6,11 @@
 use crate::checks::kernel::Case;
 use crate::checks::kernel::bounds::Bound;
 use crate::checks::kernel::draft::{Draft, verb};
-use crate::checks::kernel::legal::Question;
-use crate::checks::{Confidence, Related, Verdict};
+use crate::checks::kernel::legal::{Fault, Question};
+use crate::checks::kernel::rounding::divisor;
+use crate::checks::{Confidence, Finding, Related, Verdict};
 use crate::contracts::Rule;
-use crate::eval::flow::{Access, GuardKind, Meaning, Mode, NodeId, Space};
+use crate::eval::flow::{Access, Guard, GuardKind, Meaning, Mode, NodeId, Space};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Role, Symbol};
 
@@ -64,28 +65,36 @@ pub fn check(case: &mut Case<'_, '_>) {
         claims.extend(from_launch(case, access));
         claims.extend(own.iter().filter_map(|bound| from_first_lane(case, access, bound)));
         claims.dedup_by_key(|it| (it.index, it.extent, it.confidence));
-        for claim in claims {
-            let count = case.findings.len();
-            check_claim(case, access, &own, &claim);
-            // One missing guard is one finding, however many accesses lack it.
-            match reported.iter().find(|it| it.0 == claim.extent) {
-                Some(&(_, first)) if let Some(repeat) = case.findings.split_off(count).pop() => {
-                    if !repeat.pedantic && case.findings[first].pedantic {
-                        case.findings[first] = repeat;
-                    } else {
-                        case.findings[first].extend(
-                            &[],
-                            vec![Related {
-                                message: format!("`{}` too", case.trace[access.buffer].name),
-                                span: repeat.span,
-                            }],
-                        );
-                    }
-                }
-                None if case.findings.len() > count => reported.push((claim.extent, count)),
-                _ => {}
+        claims.iter().for_each(|claim| check_once(case, access, claim, &mut reported));
+    }
+    // These say less than the others, which must not be left without a budget.
+    let compared = if case.trace.is_python || case.launch().is_none() { Vec::new() } else { case.comparisons() };
+    let places = |it: &Finding| it.related.iter().map(|it| it.span).chain([it.span]).collect::<Vec<_>>();
+    let explained: Vec<Span> =
+        reported.drain(..).map(|it| &case.findings[it.1]).filter(|it| !it.pedantic).flat_map(places).collect();
+    for access in accesses.iter().filter(|it| !explained.contains(&it.span)) {
+        from_row(case, access, &compared).iter().for_each(|claim| check_once(case, access, claim, &mut reported));
+    }
+}
+
+/// `reported` has each extent that has a finding, with the number of that finding.
+fn check_once(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, reported: &mut Vec<(Form, usize)>) {
+    let (count, own) = (case.findings.len(), case.bounds(access.path));
+    check_claim(case, access, &own, claim);
+    // One missing guard is one finding, however many accesses lack it.
+    match reported.iter().find(|it| it.0 == claim.extent) {
+        Some(&(_, first)) if let Some(repeat) = case.findings.split_off(count).pop() => {
+            if !repeat.pedantic && case.findings[first].pedantic {
+                case.findings[first] = repeat;
+            } else {
+                case.findings[first].extend(
+                    &[],
+                    vec![Related { message: format!("`{}` too", case.trace[access.buffer].name), span: repeat.span }],
+                );
             }
         }
+        None if case.findings.len() > count => reported.push((claim.extent, count)),
+        _ => {}
     }
 }
 
@@ -154,6 +163,47 @@ fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bo
         evidence,
         confidence,
         pedantic: false,
+    })
+}
+
+/// The length of the rows that an access steps through, if the kernel compares the index within a row with it elsewhere.
+fn from_row(case: &mut Case<'_, '_>, access: &Access, compared: &[Bound]) -> Option<Claim> {
+    let element = case.trace[access.buffer].element.filter(|_| !compared.is_empty())?;
+    let digits = case.digits(access);
+    compared.iter().find_map(|bound| {
+        let (row, axes) = (case.trace.algebra.mul(bound.extent, element), case.axes(bound.index));
+        digits.iter().find(|it| it.stride == row)?;
+        let is_about_index = |condition: Form| {
+            let tested = case.axes(condition);
+            !tested.is_empty() && tested.iter().all(|it| axes.contains(it)) && !case.inputs(condition).is_empty()
+        };
+        let is_guard =
+            |it: &Guard| !matches!(it.kind, GuardKind::Range(axis) if case.trace.meaning(axis) != Meaning::Counter);
+        let tests: Vec<Form> = case
+            .trace
+            .path(access.path)
+            .filter(|it| is_guard(it.1) && is_about_index(it.1.condition))
+            .map(|it| it.1.condition)
+            .collect();
+        let atoms = case.trace.algebra.summands(bound.index).into_iter().flat_map(|it| it.atoms);
+        let atoms: Vec<Form> = atoms.filter(|&it| case.trace.algebra.has(it, Role::Axis)).collect();
+        let is_tested = |&test: &Form| {
+            let Some(Atom::Negative(difference)) = case.trace.algebra.as_atom(test) else { return true };
+            case.trace.algebra.summands(difference).iter().flat_map(|it| &it.atoms).any(|it| atoms.contains(it))
+        };
+        if tests.iter().any(is_tested) {
+            return None;
+        }
+        let divisor = indexed_by(case, access, bound.index)?;
+        let is_inner = divisor.is_some() || case.multiple(case.trace[access.offset].form, bound.index) == Some(element);
+        is_inner.then(|| Claim {
+            index: bound.index,
+            divisor,
+            extent: bound.extent,
+            evidence: (format!("a row has `{}` elements, which this knows", case.name(bound.extent)), bound.span),
+            confidence: Confidence::Medium,
+            pedantic: false,
+        })
     })
 }
 
@@ -312,24 +362,24 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     let mut conditions = vec![algebra.less(last, index), algebra.less(Form::ZERO, claim.extent)];
     let outside = past_allocation(case, access, claim.extent);
     conditions.extend(outside);
-    let tiles: Vec<Form> = case
-        .trace
-        .algebra
-        .atoms_in(claim.extent)
-        .iter()
-        .filter_map(|it| if let Atom::Apply(Function::Div, _, by) = it { Some(*by) } else { None })
-        .collect();
+    let tiles: Vec<Form> = case.trace.algebra.atoms_in(claim.extent).into_iter().filter_map(divisor).collect();
     let mut varied = case.inputs(claim.extent);
     varied.retain(|&it| !tiles.iter().any(|&tile| case.trace.algebra.mentions(tile, it)));
-    // A value that also scales the index is a tile size. In Python, the tile is often made to fit the extent.
-    if !case.trace.is_python {
+    // A value that also scales the index is a tile size, unless the tile is made to fit the extent, as it often is in Python.
+    if !case.trace.is_python && varied.iter().any(|&it| !case.trace.algebra.mentions(claim.index, it)) {
         varied.retain(|&it| !case.trace.algebra.mentions(claim.index, it));
     }
     // A guard that tests the wrong index may have to be wide open.
     let tests_axis = |it: &&Bound| case.is_stated(it) && case.axes(it.index).iter().any(|it| axes.contains(it));
     varied.extend(own.iter().filter(tests_axis).filter(|_| case.trace.is_python).flat_map(|it| case.inputs(it.extent)));
-    let answer =
-        case.ask(&Question { path: access.path, conditions, forms: vec![claim.index], varied, ..Question::default() });
+    let answer = case.ask(&Question {
+        path: access.path,
+        conditions,
+        forms: vec![claim.index],
+        varied,
+        fault: Fault::Tail,
+        ..Question::default()
+    });
     let Some(mut witnessed) = case.settle(law, access.span, answer) else { return };
     if case
         .accesses

@@ -256,6 +256,10 @@ impl<'a> Flow<'a, '_> {
                 let mut form = self.trace[from].form;
                 if let Some(constant) = self.trace.algebra.as_constant(form) {
                     form = self.trace.algebra.constant(int.number(int.wrap(constant as i64)));
+                } else if int.bits < 32 && !int.signed && self.trace.algebra.has(form, Role::Axis) {
+                    // A byte or a short is cut off on purpose. What wraps in 32 bits is for the rules to find.
+                    let modulus = self.trace.algebra.constant(1 << int.bits);
+                    form = self.trace.algebra.apply(Function::Rem, form, modulus);
                 }
                 Value::Int(self.node(form, NodeKind::Convert { from, destination: true }, Some(*int), span))
             }

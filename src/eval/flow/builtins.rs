@@ -216,7 +216,13 @@ impl<'a> Flow<'a, '_> {
                 self.store(&Place::Memory(target.clone(), Vec::new(), span), value.clone(), span);
                 value.clone()
             }
-            ("output", [target]) => {
+            ("hardware", [target @ Value::Pointer(pointer)]) => {
+                self.escape(target);
+                let told = self.at_home(pointer, &[]).map(|it| self.fetch(&it));
+                told.into_iter().for_each(|it| self.give_meaning(&it, Meaning::Hardware));
+                target.clone()
+            }
+            ("output" | "hardware", [target]) => {
                 self.escape(target);
                 target.clone()
             }

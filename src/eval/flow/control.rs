@@ -3,7 +3,7 @@
 use super::value::Value;
 use super::{Flow, Guard, GuardKind, PathId};
 use crate::source::Span;
-use crate::symbolic::Form;
+use crate::symbolic::{Atom, Form};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
@@ -111,10 +111,31 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn guard(&mut self, condition: Form, kind: GuardKind, span: Span) {
         self.control.live &= condition != Form::ZERO;
         let span = self.here(span);
+        if let Some([chosen, below]) = self.below_choice(condition) {
+            self.guard(chosen, GuardKind::Branch, span);
+            return self.guard(below, kind, span);
+        }
         for condition in self.trace.algebra.conjuncts(condition) {
             self.trace.guards.push(Guard { parent: self.control.path, condition, kind, span });
             self.control.path = PathId(self.trace.guards.len() as u32 - 1);
         }
+    }
+
+    /// `i < (test ? n : 0)` as `test` and `i < n`, for an `i` that is not negative.
+    fn below_choice(&mut self, condition: Form) -> Option<[Form; 2]> {
+        let algebra = &mut self.trace.algebra;
+        let Some(Atom::Negative(difference)) = algebra.as_atom(condition) else { return None };
+        let (choice, test, extent) = algebra.summands(difference).iter().find_map(|it| match it.atoms[..] {
+            [atom]
+                if it.factor == -1
+                    && let Some(Atom::Select(test, extent, Form::ZERO)) = algebra.as_atom(atom) =>
+            {
+                Some((atom, test, extent))
+            }
+            _ => None,
+        })?;
+        let index = Some(algebra.add(difference, choice)).filter(|&it| algebra.own_range(it).least >= 0)?;
+        Some([test, algebra.less(index, extent)])
     }
 
     pub(super) fn assume(&mut self, condition: Form, span: Span) {

@@ -205,6 +205,16 @@ impl<'a> Flow<'a, '_> {
                 self.slots[slot].0 = self.convert(self.slots[slot].0.clone(), ty, self.site);
                 Place::Slot(slot, keys)
             }
+            // A member of an object of unknown type, such as a kernel's parameters, has the class that it is taken for.
+            (place @ Place::Slot(..), Ty::Class(_))
+                if self.device.is_some()
+                    && let value @ Value::Record(record) = &self.fetch(&place)
+                    && matches!(record.ty, Ty::Unknown)
+                    && record.fields.is_empty() =>
+            {
+                let value = self.convert(value.clone(), ty, self.site);
+                self.new_slot(value, ty.clone())
+            }
             (place, _) => place,
         }
     }

@@ -57,7 +57,7 @@ impl<'a> Flow<'a, '_> {
         self.launch_value(&target, launch, args);
     }
 
-    fn launch_value(&mut self, kernel: &Value<'a>, launch: Launch, args: &[Argument<'a>]) {
+    fn launch_value(&mut self, kernel: &Value<'a>, mut launch: Launch, args: &[Argument<'a>]) {
         if let Value::Either(condition, both) = kernel {
             self.branch(*condition, launch.span, &mut |it, first| {
                 it.nested((), |it| it.launch_value(&both[usize::from(!first)], launch, args));
@@ -83,7 +83,8 @@ impl<'a> Flow<'a, '_> {
         };
         let args = self.with_defaults(&found, function.decl.params(), args);
         // A kernel gets copies, so nothing that it does reaches the host's variables.
-        let copies: Vec<Argument<'a>> = args.iter().map(|it| (Place::Temporary(self.load(&it.0)), it.1)).collect();
+        let mut copies: Vec<Argument<'a>> = args.iter().map(|it| (Place::Temporary(self.load(&it.0)), it.1)).collect();
+        self.shorten(&mut launch, &mut copies);
         let Overloads { arguments, .. } = &*found;
         self.run_kernel(&function, arguments, None, &copies, Some(launch));
     }
@@ -136,7 +137,9 @@ impl<'a> Flow<'a, '_> {
         );
         let is_lost = |it: &Argument<'a>| matches!(&it.0, Place::Temporary(Value::Record(record)) if self.things[record.thing].role == Role::Opaque && self.things[record.thing].name != super::memory::UNSET);
         let vague = launch.is_some() && args.iter().any(is_lost);
-        let variables = self.enter_grid(launch, span);
+        let shares_work = words.iter().any(|it| *it == "gridDim");
+        let seen = launch.map(|it| if shares_work { self.with_any_grid(it) } else { it });
+        let variables = self.enter_grid(seen, span);
         let path = self.control.path;
         self.trace.runs.push(Run {
             kernel: Some(decl),
@@ -157,6 +160,18 @@ impl<'a> Flow<'a, '_> {
         }
         (self.device, self.limit) = (None, limit);
         (self.control.path, self.control.live) = (mark.path, true);
+    }
+
+    /// A launch with a name of its own for each size of the grid that could not be followed. A loop that the blocks share
+    /// works for any number of them, so it can still be judged.
+    fn with_any_grid(&mut self, mut launch: Launch) -> Launch {
+        for (size, axis) in launch.grid.iter_mut().zip(AXES) {
+            if self.trace.algebra.has(self.trace[*size].form, Role::Opaque) {
+                let thing = self.thing(format!("gridDim.{axis}"), Role::Unresolved, Vec::new(), launch.spans[0]);
+                *size = self.as_meant(thing, Meaning::LaunchSize, Interval::POSITIVE, U32);
+            }
+        }
+        launch
     }
 
     pub(super) fn describe(&mut self, name: String, value: &Value<'a>, values: &mut Vec<(String, Passed)>) {

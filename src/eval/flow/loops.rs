@@ -7,7 +7,7 @@ use super::value::{Key, Place, Pointer, Ty, Value};
 use super::{Flow, GuardKind, Meaning, NodeId, NodeKind};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind, UnaryOp};
 use crate::source::Span;
-use crate::symbolic::{Form, IntType, Interval, Role, Symbol};
+use crate::symbolic::{Atom, Form, Function, IntType, Interval, Role, Symbol};
 
 /// How often a body is run again after it turned out to assign more variables.
 const MAX_ROUNDS: usize = 3;
@@ -53,9 +53,10 @@ impl<'a> Flow<'a, '_> {
         let moving: Vec<(usize, Value<'a>)> = increments
             .iter()
             .filter(|it| once(it.name))
-            .filter_map(|it| self.induction(it, &assigned, count))
+            .filter_map(|increment| self.induction(increment, &assigned, count, it.condition))
             .collect();
         let (returns, mut members) = (self.returns(), Vec::<(usize, Key)>::new());
+        let first_guard = self.trace.guards.len();
         for round in 1..=MAX_ROUNDS {
             let mark = self.mark();
             unknown.iter().for_each(|&slot| self.blur(Place::Slot(slot, Vec::new()), count));
@@ -72,9 +73,24 @@ impl<'a> Flow<'a, '_> {
             }
             self.rewind(&mark);
         }
-        unknown.iter().for_each(|&slot| self.blur(Place::Slot(slot, Vec::new()), Form::ZERO));
+        let tested = self.tested_remainder(first_guard);
+        for &slot in &unknown {
+            self.blur(Place::Slot(slot, Vec::new()), tested.unwrap_or(Form::ZERO));
+            if tested.is_none() {
+                self.give_meaning(&self.slots[slot].0.clone(), Meaning::Carried);
+            }
+        }
         members.iter().for_each(|it| self.blur(Place::Slot(it.0, vec![it.1]), Form::ZERO));
         self.blur_returns(returns, it.span);
+    }
+
+    /// What the host divides in a test of a remainder since some guard, as in a search for a width that divides a size.
+    fn tested_remainder(&self, first_guard: usize) -> Option<Form> {
+        let guards = self.trace.guards[first_guard..].iter().filter(|_| self.device.is_none());
+        guards.flat_map(|it| self.trace.algebra.atoms_in(it.condition)).find_map(|atom| match atom {
+            Atom::Apply(Function::Rem, top, _) => Some(top),
+            _ => None,
+        })
     }
 
     /// Adds the outer variables that were assigned since `start`. Of an object, only the members that changed are added.
@@ -131,7 +147,13 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
-    fn induction(&mut self, increment: &Increment<'a>, assigned: &[Name], count: Form) -> Option<(usize, Value<'a>)> {
+    fn induction(
+        &mut self,
+        increment: &Increment<'a>,
+        assigned: &[Name],
+        count: Form,
+        condition: Option<&Expr>,
+    ) -> Option<(usize, Value<'a>)> {
         let Entity::Place(Place::Slot(slot, keys)) = self.local(increment.name)? else { return None };
         let mut steady = keys.is_empty();
         increment
@@ -152,10 +174,25 @@ impl<'a> Flow<'a, '_> {
             step = self.negate(step, span);
         }
         // A name that the body declares is not in reach yet.
-        if self.trace.algebra.has(self.trace[step].form, Role::Unresolved) && self.declares_locally(increment.by) {
+        let is_missing = |&it: &Symbol| {
+            self.trace.algebra.role(it) == Role::Unresolved && self.trace.meaning(it) != Meaning::LaunchSize
+        };
+        if self.trace.algebra.symbols(self.trace[step].form).iter().any(is_missing)
+            && self.declares_locally(increment.by)
+        {
             return None;
         }
-        let value = match self.slots[slot].0.clone() {
+        // A variable of a type that is not known is a number if the loop orders it.
+        let is_ordered = matches!(condition.map(|it| &it.kind), Some(ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, left, _)) if root_name(left) == Some(increment.name));
+        let start = match self.slots[slot].0.clone() {
+            Value::Record(record)
+                if is_ordered && matches!(record.ty, Ty::Named(_) | Ty::Unknown) && !self.python.is_running() =>
+            {
+                Value::Int(self.as_number(record.thing, None, span))
+            }
+            other => other,
+        };
+        let value = match start {
             Value::Pointer(pointer) => {
                 let zero = self.constant(0, IntType::I32, span);
                 let index = self.advanced(zero, step, count, span);

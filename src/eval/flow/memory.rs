@@ -331,6 +331,7 @@ impl<'a> Flow<'a, '_> {
                 let thing = self.remembered(Origin::Loaded(buffer, offset), |it| {
                     let Buffer { name, space, .. } = &it.trace[buffer];
                     let role = match space {
+                        Space::Global if it.device.is_some() && !it.trace[buffer].escaped => Role::Data,
                         Space::Global if it.trace.algebra.has(offset, Role::Opaque) => Role::Opaque,
                         Space::Global if it.device.is_some() => Role::Data,
                         Space::Global => Role::Input,

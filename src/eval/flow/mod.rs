@@ -16,6 +16,7 @@ mod loops;
 mod memory;
 mod names;
 pub mod python;
+mod shorten;
 mod stmt;
 mod templates;
 mod tensors;
@@ -101,6 +102,9 @@ pub fn trace<'a>(library: &dyn Library<'a>, entry: &Entry<'a>) -> Trace<'a> {
         flow.limit = KERNEL_STEPS;
     }
     flow.enter(entry);
+    if flow.is_spent() && !entry.on_device {
+        flow.lose_track("host code past the step budget", entry.function.name_span);
+    }
     flow.trace
 }
 

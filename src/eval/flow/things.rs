@@ -157,6 +157,15 @@ impl<'a> Flow<'a, '_> {
         self.as_number(thing, Some(ty), self.site)
     }
 
+    /// Says what a number stands for, if it is a symbol of its own.
+    pub(super) fn give_meaning(&mut self, value: &Value<'a>, meaning: Meaning) {
+        let symbol =
+            if let Value::Int(node) = value { self.trace.algebra.as_symbol(self.trace[*node].form) } else { None };
+        if let Some(origin) = symbol.and_then(|it| self.trace.origins.get_mut(&it)) {
+            origin.0 = meaning;
+        }
+    }
+
     /// A number that is remembered by its name alone.
     pub(super) fn meant(
         &mut self,

@@ -128,9 +128,13 @@ pub enum Meaning {
     Other,
     Thread(usize),
     Block(usize),
-    /// A dimension of the block or the grid of a kernel that has no launch.
+    /// A dimension of the block or the grid that no launch gives, or that could not be followed.
     LaunchSize,
     Counter,
+    /// A variable that a loop changes, where that loop tests no remainder.
+    Carried,
+    /// What the runtime says of the device, such as its number of multiprocessors.
+    Hardware,
     /// A position in a tile that a tensor operation visits.
     Element,
     /// A position in one dimension of a Triton block.

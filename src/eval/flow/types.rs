@@ -112,9 +112,17 @@ impl<'a> Flow<'a, '_> {
             Ty::Void => "void".into(),
             Ty::Int(BOOL) => "bool".into(),
             Ty::Int(int) => format!("{}int{}_t", if int.signed { "" } else { "u" }, int.bits),
-            Ty::Float(bits) => if *bits == 32 { "float" } else { "double" }.into(),
+            Ty::Float(32) => "float".into(),
+            Ty::Float(64) => "double".into(),
+            Ty::Float(bits) => format!("_Float{bits}"),
             Ty::Pointer(target) => self.spell_type(target) + " *",
-            Ty::Array(element, _) => self.spell_type(element) + "[]",
+            Ty::Array(element, count) => {
+                format!(
+                    "{}[{}]",
+                    self.spell_type(element),
+                    count.map(|it| self.spell_value(&Value::Int(it))).unwrap_or_default()
+                )
+            }
             Ty::Class(class) => self.classes.spellings[class.id].clone(),
             Ty::Named(named) => named.spelling.clone(),
             Ty::Of(value) => self.spell_value(value),

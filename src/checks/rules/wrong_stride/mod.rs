@@ -2,8 +2,9 @@
 //!
 //! What a stride should be is known from the extents of the other indices (`extents`), from the tensor that it was taken
 //! from (`tensors`), from the rest of the address (`parts`), or from how the kernel names and uses its strides elsewhere (`labels`, `peers`).
-//! A tile that is taken along the wrong axis is found by `tiles`.
+//! A tile that is taken along the wrong axis is found by `tiles`, and strides that change places in a call by `arguments`.
 
+mod arguments;
 mod extents;
 mod labels;
 mod parts;
@@ -15,12 +16,15 @@ use crate::checks::Confidence;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::digits::Digit;
 use crate::checks::kernel::draft::Draft;
-use crate::checks::kernel::legal::Question;
+use crate::checks::kernel::legal::{Fault, Question, Witnessed};
 use crate::contracts::Rule;
 use crate::eval::flow::{Access, Mode, NodeKind, PathId, Space};
 use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::Form;
+
+/// Each address is compared with all the others.
+const MAX_ADDRESSES: usize = 200;
 
 /// An access, with its strides in elements.
 struct Indexed {
@@ -66,7 +70,11 @@ pub fn check(case: &mut Case<'_, '_>) {
         let (offset, buffer) = (case.trace[access.offset].form, &case.trace[access.buffer]);
         let is_new =
             all.iter().all(|it| it.access.buffer != access.buffer || case.trace[it.access.offset].form != offset);
-        if buffer.space == Space::Global && is_new && !case.inputs(offset).is_empty() && all.len() < 200 {
+        if buffer.space == Space::Global && is_new && !case.inputs(offset).is_empty() {
+            if all.len() == MAX_ADDRESSES {
+                case.note_limit("strided addresses", MAX_ADDRESSES, access.span);
+                break;
+            }
             let units: Vec<Form> = buffer.element.into_iter().chain([access.width]).collect();
             let mut digits = case.digits(&access);
             for digit in &mut digits {
@@ -78,7 +86,7 @@ pub fn check(case: &mut Case<'_, '_>) {
     }
     for step in case.moves.clone() {
         // Arguments that change places do so on every path, so no condition bears on it.
-        if let Some(suspect) = peers::crossed_arguments(case, step.index) {
+        for suspect in arguments::crossed(case, case.trace.ancestry(step.index, |_, _| true)) {
             let (buffer, span, run, mode) = (step.buffer, step.span, step.run, Mode::Handed { predicated: false });
             let (offset, width, path) = (step.index, step.scale, PathId::default());
             judge(case, &Access { buffer, offset, width, alignment: 1, lanes: None, mode, path, span, run }, suspect);
@@ -105,24 +113,61 @@ pub fn check(case: &mut Case<'_, '_>) {
     }
 }
 
+/// Strides that change places in any call of a trace, whether or not they could be followed to one address.
+pub fn check_arguments(case: &mut Case<'_, '_>) {
+    for suspect in arguments::crossed(case, case.trace.node_ids().filter(|_| case.run.is_none())) {
+        let (forms, Some(span)) = ([suspect.used, suspect.wanted], suspect.site) else { continue };
+        let question = Question { fault: Fault::Unit, ..differing(case, &suspect, PathId::default()) };
+        let answer = case.ask(&question);
+        let Some(witnessed) = case.settle("strides are passed in their own places".into(), span, answer) else {
+            continue;
+        };
+        let ([actual, expected], [used, wanted]) =
+            (forms.map(|it| case.at(it, &witnessed.point)), forms.map(|it| case.name(it)));
+        let message = format!("`{used}` ({actual}) and `{wanted}` ({expected}) are passed in each other's place");
+        let draft = draft(case, &suspect, &question, span, message, &witnessed);
+        case.report(draft, &witnessed);
+    }
+}
+
 fn law(case: &Case<'_, '_>, access: &Access) -> String {
     format!("`{}` is indexed with its own strides", case.buffer_name(access.buffer))
 }
 
-fn judge(case: &mut Case<'_, '_>, access: &Access, suspect: Suspect) {
-    let Suspect { used, wanted, .. } = suspect;
-    let same = case.trace.algebra.equal(used, wanted);
-    let conditions = [suspect.conditions, vec![case.trace.algebra.not(same)]].concat();
+/// Asks for values at which a suspect's two strides give different addresses.
+fn differing(case: &mut Case<'_, '_>, suspect: &Suspect, path: PathId) -> Question {
+    let same = case.trace.algebra.equal(suspect.used, suspect.wanted);
+    let conditions = [&suspect.conditions[..], &[case.trace.algebra.not(same)]].concat();
     let varied = conditions.iter().flat_map(|&it| case.inputs(it)).collect();
     let values = vec![2, 3, 6, 8, 16, 32, 64, 128, 256, 512, 1];
-    let answer = case.ask(&Question {
-        path: access.path,
-        conditions: conditions.clone(),
-        varied,
-        values,
-        whole: true,
-        ..Question::default()
-    });
+    Question { path, conditions, varied, values, whole: true, ..Question::default() }
+}
+
+fn draft(
+    case: &Case<'_, '_>,
+    suspect: &Suspect,
+    question: &Question,
+    span: Span,
+    message: String,
+    witnessed: &Witnessed,
+) -> Draft {
+    let [used, wanted] = [suspect.used, suspect.wanted].map(|it| case.name(it));
+    Draft {
+        related: suspect.evidence.map(|it| (format!("`{wanted}` is here"), it)).into_iter().collect(),
+        forms: question.conditions.clone(),
+        expected: case.at(suspect.wanted, &witnessed.point),
+        actual: case.at(suspect.used, &witnessed.point),
+        unit: "elements",
+        hidden_when: vec![format!("{used} == {wanted}")],
+        confidence: suspect.confidence,
+        ..Draft::new(Rule::WrongStride, span, message, "this has the wrong stride")
+    }
+}
+
+fn judge(case: &mut Case<'_, '_>, access: &Access, suspect: Suspect) {
+    let Suspect { used, wanted, .. } = suspect;
+    let question = differing(case, &suspect, access.path);
+    let answer = case.ask(&question);
     let Some(witnessed) = case.settle(law(case, access), access.span, answer) else { return };
     let [actual, expected] = [used, wanted].map(|it| case.at(it, &witnessed.point));
     let (buffer, [used_name, wanted_name]) = (case.buffer_name(access.buffer), [used, wanted].map(|it| case.name(it)));
@@ -130,22 +175,8 @@ fn judge(case: &mut Case<'_, '_>, access: &Access, suspect: Suspect) {
         "`{buffer}` is stepped through by `{used_name}` ({actual}) and not by `{wanted_name}` ({expected}), {}",
         suspect.reason
     );
-    let draft = Draft {
-        related: suspect.evidence.map(|it| (format!("`{wanted_name}` is here"), it)).into_iter().collect(),
-        forms: conditions,
-        access: Some(*access),
-        expected,
-        actual,
-        unit: "elements",
-        hidden_when: vec![format!("{used_name} == {wanted_name}")],
-        confidence: suspect.confidence,
-        ..Draft::new(
-            Rule::WrongStride,
-            suspect.site.unwrap_or_else(|| site(case, access, used)),
-            message,
-            "this has the wrong stride",
-        )
-    };
+    let span = suspect.site.unwrap_or_else(|| site(case, access, used));
+    let draft = Draft { access: Some(*access), ..draft(case, &suspect, &question, span, message, &witnessed) };
     let count = case.findings.len();
     case.report(draft, &witnessed);
     case.findings[count..]

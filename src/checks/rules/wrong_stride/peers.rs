@@ -3,7 +3,7 @@
 use super::{Indexed, Suspect};
 use crate::checks::Confidence;
 use crate::checks::kernel::Case;
-use crate::eval::flow::{BufferId, NodeId, NodeKind, Passed};
+use crate::eval::flow::{BufferId, Passed};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Role};
 
@@ -25,12 +25,12 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> O
     found.or_else(|| dense_beside_strided(case, indexed, all)).or_else(|| passed_and_idle(case, indexed, &named))
 }
 
-fn suspicion(used: Form, wanted: Form, evidence: Span, reason: String) -> Suspect {
+pub fn suspicion(used: Form, wanted: Form, evidence: Span, reason: String) -> Suspect {
     Suspect { confidence: Confidence::Medium, ..Suspect::new(used, wanted, evidence, reason) }
 }
 
 /// `q_rowStride` has the words `q`, `row` and `stride`, and `lda` has `a` and `stride`.
-fn words(name: &str) -> Vec<String> {
+pub fn words(name: &str) -> Vec<String> {
     let name = name.rsplit('.').next().unwrap_or(name);
     let mut spaced = String::new();
     for (index, letter) in name.char_indices() {
@@ -45,7 +45,7 @@ fn words(name: &str) -> Vec<String> {
     spaced.split('_').flat_map(split).filter(|it| !it.is_empty()).collect()
 }
 
-fn telling(words: &[String]) -> Vec<String> {
+pub fn telling(words: &[String]) -> Vec<String> {
     words.iter().filter(|it| !FILLERS.contains(&it.as_str())).cloned().collect()
 }
 
@@ -221,48 +221,4 @@ fn passed_and_idle(case: &mut Case<'_, '_>, indexed: &Indexed, named: &[Named]) 
         named.iter().find(|it| it.idle && it.form != used && axis_words(case, it, indexed.access.buffer).is_some())?;
     let conditions = vec![case.trace.algebra.less(used, wanted.form)];
     Some(Suspect { conditions, ..suspicion(used, wanted.form, wanted.span, "which is passed and never used".into()) })
-}
-
-/// A value that is handed over under a name, with the name that it had before.
-struct Handover {
-    node: NodeId,
-    from: Vec<String>,
-    to: Vec<String>,
-}
-
-fn handover(case: &Case<'_, '_>, node: NodeId) -> Option<Handover> {
-    let NodeKind::Named(to, mut inner) = case.trace[node].kind else { return None };
-    while let NodeKind::Convert { from, .. } = case.trace[inner].kind {
-        inner = from;
-    }
-    let from = match case.trace[inner].kind {
-        NodeKind::Named(from, _) => from.as_str(),
-        _ => case.trace.algebra.name(case.trace.algebra.as_symbol(case.trace[inner].form)?),
-    };
-    let is_stride = |name: &str| name.contains("stride") || name.contains("Stride");
-    (to != from && is_stride(from) && is_stride(to.as_str())).then(|| Handover {
-        node,
-        from: telling(&words(from)),
-        to: telling(&words(to.as_str())),
-    })
-}
-
-/// Two strides of one offset, each passed as the parameter that is named for the other.
-pub fn crossed_arguments(case: &Case<'_, '_>, offset: NodeId) -> Option<Suspect> {
-    let all: Vec<Handover> =
-        case.trace.ancestry(offset, |_, _| true).into_iter().filter_map(|it| handover(case, it)).collect();
-    let fits = |to: &Handover, from: &Handover| !to.to.is_empty() && to.to.iter().all(|it| from.from.contains(it));
-    // `stride` is the plain one of `stride` and `stride_h`, and fits whatever the other does not.
-    let crossed = |a: &Handover, b: &Handover| {
-        fits(a, b) && !fits(a, a) && (fits(b, a) || b.to.iter().all(|it| a.to.contains(it)))
-    };
-    let (first, second) = all.iter().flat_map(|a| all.iter().map(move |b| (a, b))).find(|(a, b)| {
-        let [here, there] = [a, b].map(|it| case.trace[it.node].span);
-        here.file == there.file && here.start.abs_diff(there.start) < 200 && crossed(a, b)
-    })?;
-    let [used, wanted] = [first, second].map(|it| case.trace[it.node]);
-    Some(Suspect {
-        site: Some(used.span),
-        ..suspicion(used.form, wanted.form, wanted.span, "as the two are passed in each other's place".into())
-    })
 }

@@ -1,29 +1,24 @@
-//! `byte-count`: a size in bytes that counts elements, or the elements of another type.
-//!
-//! A size that is simply too small for the accesses is found by `layout_exceeds_buffer`, and reported under this rule.
+//! The size of a copy, a fill or an allocation.
 
-use super::offset_unit::factors;
+use super::{size_site, sizes_in};
 use crate::checks::Verdict;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::Draft;
-use crate::checks::kernel::legal::Question;
+use crate::checks::kernel::legal::{Fault, Question};
+use crate::checks::rules::offset_unit::factors;
 use crate::contracts::Rule;
-use crate::eval::flow::{Access, Meaning, Move, NodeId, NodeKind, Space, Transfer, Verb};
-use crate::ir::BinaryOp;
+use crate::eval::flow::{Access, Meaning, Move, NodeKind, Transfer, Verb};
 use crate::source::Span;
-use crate::symbolic::Form;
+use crate::symbolic::{Atom, Form};
+
+const MAX_TRANSFERS: usize = 400;
 
 pub fn check(case: &mut Case<'_, '_>) {
-    let transfers: Vec<Transfer> =
-        case.trace.transfers.iter().filter(|it| it.run == case.run).take(400).copied().collect();
-    transfers.iter().for_each(|it| check_transfer(case, it));
-    check_shared_type(case);
-}
-
-fn sizes_in(case: &Case<'_, '_>, bytes: NodeId) -> Vec<NodeId> {
-    let mut sizes = case.trace.ancestry(bytes, |_, _| true);
-    sizes.retain(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { .. }));
-    sizes
+    let transfers: Vec<Transfer> = case.trace.transfers.iter().filter(|it| it.run == case.run).copied().collect();
+    transfers.iter().take(MAX_TRANSFERS).for_each(|it| check_transfer(case, it));
+    if let Some(first) = transfers.get(MAX_TRANSFERS) {
+        case.note_limit("copies, fills and allocations", MAX_TRANSFERS, first.span);
+    }
 }
 
 fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
@@ -47,10 +42,7 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
     };
     let Some(count) = case.trace.algebra.quotient(bytes, unit) else { return };
     let needed = case.trace.algebra.mul(count, element);
-    let constants = [bytes, element].map(|it| case.trace.algebra.as_constant(it));
-    let splits_element = matches!(constants, [Some(bytes), Some(element)] if bytes % element != 0)
-        && transfer.scalar
-        && unit == Form::ONE;
+    let splits_element = transfer.scalar && unit == Form::ONE && splits_element(case, bytes, element);
     let other_scalar = transfer.scalar
         && sizes.iter().any(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { scalar: true, .. }))
         && !case.trace.algebra.is_static(count);
@@ -72,6 +64,7 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
         varied: case.inputs(count),
         values: vec![8, 1, 32, 1024],
         whole: true,
+        fault: Fault::Unit,
         ..Question::default()
     });
     let Some(witnessed) = case.settle(law, transfer.span, answer) else { return };
@@ -94,15 +87,12 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
     case.report(draft, &witnessed);
 }
 
-/// Where a size is computed, if that is more than a name.
-pub fn size_site(case: &Case<'_, '_>, mut bytes: NodeId) -> Option<Span> {
-    loop {
-        match case.trace[bytes].kind {
-            NodeKind::Named(_, inner) | NodeKind::Convert { from: inner, .. } => bytes = inner,
-            NodeKind::Leaf => return None,
-            _ => return Some(case.trace[bytes].span),
-        }
-    }
+/// Whether a size ends inside an element, even if each run-time value in it were whole elements.
+fn splits_element(case: &Case<'_, '_>, bytes: Form, element: Form) -> bool {
+    let algebra = &case.trace.algebra;
+    let is_plain = algebra.atoms_in(bytes).iter().all(|it| matches!(it, Atom::Symbol(_)));
+    let added = algebra.constant_term(bytes);
+    is_plain && added > 0 && algebra.as_constant(element).is_some_and(|it| added % it != 0)
 }
 
 /// A place that shows `count` to be a number of the buffer's elements.
@@ -153,70 +143,4 @@ fn counts_elements(
             || loosely && digits.iter().any(|it| it.extent == Some(count) && it.stride != Form::ONE)
     };
     accesses.iter().find(runs_over).map(|it| it.span)
-}
-
-/// Dynamic shared memory that is sized with one type and indexed with a larger one.
-fn check_shared_type(case: &mut Case<'_, '_>) {
-    let Some(launch) = case.launch() else { return };
-    let steps: Vec<Move> =
-        case.moves.iter().filter(|it| case.trace[it.buffer].space == Space::DynamicShared).copied().collect();
-    let Some(first) = steps.first().filter(|first| steps.iter().all(|it| it.scalar && it.scale == first.scale)) else {
-        return;
-    };
-    let products =
-        case.trace.ancestry(launch.shared, |node, _| !matches!(node.kind, NodeKind::Binary(BinaryOp::Div, ..)));
-    for size in sizes_in(case, launch.shared).into_iter().filter(|it| products.contains(it)) {
-        let form = case.trace[size].form;
-        let Some(product) = products
-            .iter()
-            .map(|&it| case.trace[it])
-            .rfind(|it| matches!(it.kind, NodeKind::Binary(BinaryOp::Mul, a, b) if a == size || b == size))
-        else {
-            continue;
-        };
-        let Some(count) = case.trace.algebra.quotient(product.form, form).filter(|_| {
-            case.trace.algebra.quotient(product.form, first.scale).is_none()
-                || !case.trace.algebra.is_static(product.form)
-        }) else {
-            continue;
-        };
-        let needed = case.trace.algebra.mul(count, first.scale);
-        let conditions = vec![
-            case.trace.algebra.less(form, first.scale),
-            case.trace.algebra.less(case.trace[launch.shared].form, needed),
-        ];
-        let sizes = case.trace.algebra.symbols(form).to_vec();
-        let answer = case.ask(&Question {
-            path: first.path,
-            conditions,
-            varied: [sizes, case.inputs(count)].concat(),
-            whole: true,
-            ..Question::default()
-        });
-        let name = case.buffer_name(first.buffer);
-        let Some(witnessed) =
-            case.settle(format!("`{name}` is sized with the type that it holds"), product.span, answer)
-        else {
-            continue;
-        };
-        let [own, used, actual, expected] =
-            [form, first.scale, product.form, needed].map(|it| case.at(it, &witnessed.point));
-        let draft = Draft {
-            related: vec![
-                (format!("`{name}` is indexed here"), first.span),
-                ("it is requested here".into(), launch.spans[2]),
-            ],
-            forms: vec![product.form],
-            expected,
-            actual,
-            hidden_when: vec![format!("{} == {used}", case.trace.algebra.spell(form))],
-            ..Draft::new(
-                Rule::ByteCount,
-                product.span,
-                format!("shared memory is sized with {own} bytes an element, but `{name}` holds elements of {used}"),
-                "this is the size of another type",
-            )
-        };
-        case.report(draft, &witnessed);
-    }
 }
