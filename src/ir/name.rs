@@ -31,6 +31,7 @@ impl Name {
         })
     }
 
+    #[inline]
     pub fn as_str(self) -> &'static str {
         self.0
     }
@@ -48,6 +49,7 @@ impl Name {
 }
 
 impl PartialEq for Name {
+    #[inline]
     fn eq(&self, other: &Name) -> bool {
         std::ptr::eq(self.0, other.0)
     }
@@ -56,6 +58,7 @@ impl PartialEq for Name {
 impl Eq for Name {}
 
 impl PartialEq<&str> for Name {
+    #[inline]
     fn eq(&self, other: &&str) -> bool {
         self.0 == other
     }

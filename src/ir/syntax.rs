@@ -9,7 +9,7 @@ use crate::source::Span;
 #[derive(Clone, Debug)]
 pub struct Path {
     pub global: bool,
-    pub segments: Vec<Segment>,
+    pub segments: Segments,
     pub span: Span,
 }
 
@@ -19,15 +19,63 @@ pub struct Segment {
     pub args: Option<Vec<TemplateArg>>,
 }
 
+/// Most paths are one name, which needs no allocation of its own.
+#[derive(Clone, Debug)]
+pub enum Segments {
+    One(Segment),
+    /// Any other number.
+    Several(Vec<Segment>),
+}
+
+impl Segments {
+    pub const NONE: Segments = Segments::Several(Vec::new());
+
+    #[inline]
+    pub fn push(&mut self, segment: Segment) {
+        *self = match std::mem::replace(self, Segments::NONE) {
+            Segments::One(first) => Segments::Several(vec![first, segment]),
+            Segments::Several(list) if list.is_empty() => Segments::One(segment),
+            Segments::Several(mut list) => {
+                list.push(segment);
+                Segments::Several(list)
+            }
+        };
+    }
+
+    #[inline]
+    pub fn as_slice(&self) -> &[Segment] {
+        match self {
+            Segments::One(only) => std::slice::from_ref(only),
+            Segments::Several(list) => list,
+        }
+    }
+
+    pub fn last_mut(&mut self) -> Option<&mut Segment> {
+        match self {
+            Segments::One(only) => Some(only),
+            Segments::Several(list) => list.last_mut(),
+        }
+    }
+}
+
+impl std::ops::Deref for Segments {
+    type Target = [Segment];
+
+    #[inline]
+    fn deref(&self) -> &[Segment] {
+        self.as_slice()
+    }
+}
+
 impl Path {
     pub fn of(name: Name, span: Span) -> Path {
-        Path { global: false, segments: vec![Segment { name, args: None }], span }
+        Path { global: false, segments: Segments::One(Segment { name, args: None }), span }
     }
 
     /// The name, if the path is one plain identifier.
     pub fn plain(&self) -> Option<Name> {
-        match self.segments.as_slice() {
-            [Segment { name, args: None }] if !self.global => Some(*name),
+        match &self.segments {
+            Segments::One(Segment { name, args: None }) if !self.global => Some(*name),
             _ => None,
         }
     }

@@ -82,7 +82,7 @@ impl<'a> Evaluator<'a> {
             return None;
         }
         let mut outer = path.global.then(|| Entity::Namespace(Name::new("")));
-        for segment in &path.segments {
+        for segment in path.segments.iter() {
             outer = Some(self.find_segment(outer, deduction.template.scope, segment, Want::Type).ok()??);
         }
         let Some(Entity::Template(template)) = outer else { return None };

@@ -232,6 +232,7 @@ pub(super) fn primary<'a>(template: &[Found<'a>]) -> Outcome<Found<'a>> {
 }
 
 fn unresolved(path: &Path, index: usize) -> Stop {
-    let known = Path { segments: path.segments[..=index].to_vec(), ..path.clone() };
+    let mut known = Path { segments: crate::ir::Segments::NONE, ..*path };
+    path.segments[..=index].iter().for_each(|it| known.segments.push(it.clone()));
     Stop::not_found(&known.spelling())
 }

@@ -36,9 +36,7 @@ impl Fragment<'_> {
         let operator = || field("operator").map(|child| self.operator(child));
         Some(match node.kind() {
             "number_literal" => number(self.text(node)),
-            "char_literal" => {
-                ExprKind::Int(i64::from(*self.text(node).as_bytes().get(1)?), Builtin::Int { bits: 8, signed: true })
-            }
+            "char_literal" => character(self.text(node))?,
             "true" | "false" => ExprKind::Int(i64::from(node.kind() == "true"), Builtin::Bool),
             "string_literal" | "concatenated_string" | "raw_string_literal" => ExprKind::Text,
             "user_defined_literal" => ExprKind::Float(None),
@@ -128,7 +126,7 @@ impl Fragment<'_> {
     }
 
     fn call(&self, function: Node<'_>, arguments: Node<'_>) -> Option<ExprKind> {
-        let mut args = self.exprs(arguments);
+        let args = self.exprs(arguments);
         if function.kind() == "primitive_type" {
             return Some(ExprKind::Construct(self.type_specifier(function), Box::new(Initializer::Parens(args))));
         }
@@ -136,28 +134,28 @@ impl Fragment<'_> {
             let kernel = Box::new(self.expr(function.field("function")?));
             return Some(ExprKind::Launch { kernel, config: self.exprs(config), args });
         }
-        let callee = self.expr(function);
-        if let ExprKind::Name(path) = &callee.kind
-            && let [segment] = path.segments.as_slice()
-        {
-            let name = segment.name.as_str();
-            if let Some(builtin) = super::types::builtin(name) {
-                return Some(ExprKind::Construct(TypeExpr::Builtin(builtin), Box::new(Initializer::Parens(args))));
-            }
-            if matches!(name, "static_cast" | "reinterpret_cast" | "const_cast") {
-                let ty = match segment.args.as_ref()?.first()? {
-                    TemplateArg::Type(ty) => ty.clone(),
-                    other => TypeExpr::Named(other.path()?.clone()),
-                };
-                return Some(ExprKind::Cast {
-                    ty,
-                    value: Box::new(args.pop()?),
-                    reinterpret: name == "reinterpret_cast",
-                });
-            }
-        }
-        Some(ExprKind::Call { callee: Box::new(callee), args })
+        call(self.expr(function), args)
     }
+}
+
+/// A call, unless the callee makes it a conversion.
+pub(super) fn call(callee: Expr, mut args: Vec<Expr>) -> Option<ExprKind> {
+    if let ExprKind::Name(path) = &callee.kind
+        && let [segment] = path.segments.as_slice()
+    {
+        let name = segment.name.as_str();
+        if let Some(builtin) = super::types::builtin(name) {
+            return Some(ExprKind::Construct(TypeExpr::Builtin(builtin), Box::new(Initializer::Parens(args))));
+        }
+        if matches!(name, "static_cast" | "reinterpret_cast" | "const_cast") {
+            let ty = match segment.args.as_ref()?.first()? {
+                TemplateArg::Type(ty) => ty.clone(),
+                other => TypeExpr::Named(other.path()?.clone()),
+            };
+            return Some(ExprKind::Cast { ty, value: Box::new(args.pop()?), reinterpret: name == "reinterpret_cast" });
+        }
+    }
+    Some(ExprKind::Call { callee: Box::new(callee), args })
 }
 
 /// Whether the node has a syntax error outside the blocks in it.
@@ -178,7 +176,7 @@ pub(super) fn is_broken(node: Node<'_>) -> bool {
     false
 }
 
-fn unary(symbol: &str) -> Option<UnaryOp> {
+pub(super) fn unary(symbol: &str) -> Option<UnaryOp> {
     Some(match symbol {
         "+" => UnaryOp::Plus,
         "-" => UnaryOp::Minus,
@@ -190,7 +188,7 @@ fn unary(symbol: &str) -> Option<UnaryOp> {
     })
 }
 
-fn binary(symbol: &str) -> Option<BinaryOp> {
+pub(super) fn binary(symbol: &str) -> Option<BinaryOp> {
     BinaryOp::parse(match symbol {
         "and" => "&&",
         "or" => "||",
@@ -200,7 +198,7 @@ fn binary(symbol: &str) -> Option<BinaryOp> {
 }
 
 /// A literal has the first type that holds it; only one that is not decimal may turn unsigned unasked.
-fn number(text: &str) -> ExprKind {
+pub(super) fn number(text: &str) -> ExprKind {
     let Some((value, unsigned, long)) = integer(text) else {
         let value = text.trim_end_matches(['f', 'F', 'l', 'L']).parse::<f64>().ok();
         return ExprKind::Float(value.filter(|it| it.fract() == 0.0 && *it < 1e15).map(|it| it as i64));
@@ -212,4 +210,8 @@ fn number(text: &str) -> ExprKind {
         _ => (64, !unsigned && i64::try_from(value).is_ok()),
     };
     ExprKind::Int(value as i64, Builtin::Int { bits, signed })
+}
+
+pub(super) fn character(text: &str) -> Option<ExprKind> {
+    Some(ExprKind::Int(i64::from(*text.as_bytes().get(1)?), Builtin::Int { bits: 8, signed: true }))
 }

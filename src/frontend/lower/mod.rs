@@ -1,6 +1,8 @@
-//! Parses single declarations with tree-sitter and lowers them to `ir`. No syntax tree outlives its lowering.
+//! Parses single declarations to `ir`: directly where that is easy, and else with tree-sitter. No syntax tree outlives its
+//! lowering.
 
 mod decls;
+mod direct;
 mod exprs;
 mod fragment;
 mod respell;
@@ -52,6 +54,9 @@ pub(super) fn expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
 
 /// Parses a range that may be an expression.
 fn try_expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
+    if let Some(expr) = direct::read(tokens, range.clone(), |it| it.assignment()) {
+        return Some(expr);
+    }
     let parts = [Part::Text("int x ="), Part::Tokens(range), Part::Text(";")];
     fragment::try_parse(tokens, &parts, |fragment, root| {
         let value = root.field("declarator")?.field("value")?;

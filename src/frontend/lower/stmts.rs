@@ -1,10 +1,13 @@
 //! Statements. One that does not parse becomes a marker, and its neighbours stay.
 
+use std::ops::Range;
+
 use tree_sitter::Node;
 
 use super::exprs::is_broken;
 use super::fragment::{Fragment, children};
 use super::trees::Fields;
+use crate::frontend::Tokens;
 use crate::ir::{Expr, ExprKind, Initializer, Name, Stmt, StmtKind, Storage, Variable};
 
 impl Fragment<'_> {
@@ -25,7 +28,7 @@ impl Fragment<'_> {
             return Some(StmtKind::Block(self.block(node)));
         }
         if self.text(node).starts_with("asm ") || self.text(node).starts_with("__asm") {
-            return Some(self.asm(node));
+            return Some(assembly(self.tokens, self.token_range(node)));
         }
         if is_broken(node) && (!compound || children(node).iter().any(Node::is_error)) {
             return None;
@@ -100,26 +103,6 @@ impl Fragment<'_> {
         })
     }
 
-    /// The operands of inline assembly, from its tokens: the grammar knows too few of its forms.
-    fn asm(&self, node: Node<'_>) -> StmtKind {
-        let (mut lists, mut section, mut depth, mut start) = ([Vec::new(), Vec::new()], 0, 0, 0);
-        for at in self.token_range(node) {
-            match (self.tokens.list.get(at).map_or("", |it| it.text.as_str()), depth) {
-                (":", 1) => section += 1,
-                ("::", 1) => section += 2,
-                ("(", _) => (depth, start) = (depth + 1, if depth == 1 { at + 1 } else { start }),
-                (")", 2) if matches!(section, 1 | 2) => {
-                    lists[section - 1].extend(super::expression(self.tokens, start..at));
-                    depth = 1;
-                }
-                (")", _) => depth -= 1,
-                _ => {}
-            }
-        }
-        let [outputs, inputs] = lists;
-        StmtKind::Asm { outputs, inputs }
-    }
-
     fn cases(&self, body: Node<'_>) -> Option<Vec<(Option<Expr>, Vec<Stmt>)>> {
         let mut cases: Vec<(Option<Expr>, Vec<Stmt>)> = Vec::new();
         for node in children(body) {
@@ -168,13 +151,7 @@ impl Fragment<'_> {
         let specified = self.specified_type(declaration);
         let mut cursor = declaration.walk();
         let declarators = declaration.children_by_field_name("declarator", &mut cursor);
-        let leading = self.tokens.list.get(self.token_range(declaration)).unwrap_or(&[]).iter().take(8);
-        let says = |word: &str| leading.clone().take_while(|it| it.text != "=").any(|it| it.text == word);
-        let storage = match (says("__shared__"), says("extern")) {
-            (false, _) => Storage::Plain,
-            (true, false) => Storage::Shared,
-            (true, true) => Storage::DynamicShared,
-        };
+        let storage = storage(self.tokens, self.token_range(declaration));
         let variable = |node: Node<'_>| {
             let declared = self.declarator(specified.clone(), Some(node));
             let init = match (declared.params, node.field("value")) {
@@ -189,5 +166,36 @@ impl Fragment<'_> {
             Some(Variable { name, ty: declared.ty, init, span: self.span(node), storage, parts })
         };
         declarators.map(variable).collect()
+    }
+}
+
+/// The operands of inline assembly, from its tokens: the grammar knows too few of its forms.
+pub(super) fn assembly(tokens: &Tokens, range: Range<usize>) -> StmtKind {
+    let (mut lists, mut section, mut depth, mut start) = ([Vec::new(), Vec::new()], 0, 0, 0);
+    for at in range {
+        match (tokens.list.get(at).map_or("", |it| it.text.as_str()), depth) {
+            (":", 1) => section += 1,
+            ("::", 1) => section += 2,
+            ("(", _) => (depth, start) = (depth + 1, if depth == 1 { at + 1 } else { start }),
+            (")", 2) if matches!(section, 1 | 2) => {
+                lists[section - 1].extend(super::expression(tokens, start..at));
+                depth = 1;
+            }
+            (")", _) => depth -= 1,
+            _ => {}
+        }
+    }
+    let [outputs, inputs] = lists;
+    StmtKind::Asm { outputs, inputs }
+}
+
+/// What the first tokens of a declaration say of where its variables live.
+pub(super) fn storage(tokens: &Tokens, declaration: Range<usize>) -> Storage {
+    let leading = tokens.list.get(declaration).unwrap_or(&[]).iter().take(8);
+    let says = |word: &str| leading.clone().take_while(|it| it.text != "=").any(|it| it.text == word);
+    match says("__shared__") {
+        false => Storage::Plain,
+        true if says("extern") => Storage::DynamicShared,
+        true => Storage::Shared,
     }
 }

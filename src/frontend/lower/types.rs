@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::fragment::{Fragment, children};
 use super::respell::DECLTYPE;
 use super::trees::Fields;
-use crate::ir::{Builtin, Name, Path, SYNTAX_ERROR, Segment, TemplateArg, TypeExpr};
+use crate::ir::{Builtin, Name, Path, SYNTAX_ERROR, Segment, Segments, TemplateArg, TypeExpr};
 
 /// What a declarator adds to the type before it.
 pub(super) struct Declared<'t> {
@@ -42,7 +42,7 @@ pub(super) fn builtin(words: &str) -> Option<Builtin> {
 
 impl Fragment<'_> {
     pub fn path(&self, node: Node<'_>) -> Option<Path> {
-        let mut path = Path { global: false, segments: Vec::new(), span: self.span(node) };
+        let mut path = Path { global: false, segments: Segments::NONE, span: self.span(node) };
         self.add_segments(node, &mut path)?;
         Some(path)
     }

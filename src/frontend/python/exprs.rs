@@ -9,11 +9,12 @@ use crate::ir::{
     BinaryOp, Builtin, Expr, ExprKind, KEYWORDS, Lambda, Name, Operator, Param, Path, Stmt, StmtKind, TypeExpr,
     UnaryOp, YIELD,
 };
+use crate::source::Span;
 
 /// A longer string is a message, and no key.
-const MAX_KEY: usize = 64;
+pub(super) const MAX_KEY: usize = 64;
 /// A chain of comparisons repeats its inner operands, so its text may be only this long.
-const MAX_CHAIN: usize = 160;
+pub(super) const MAX_CHAIN: usize = 160;
 
 impl Fragment<'_> {
     pub fn expr(&self, node: Node<'_>) -> Expr {
@@ -39,14 +40,8 @@ impl Fragment<'_> {
         let only = || self.boxed(children(node).pop());
         Some(match node.kind() {
             "identifier" => Expr::name(Name::new(self.text(node)), span).kind,
-            "integer" => integer(self.text(node)).map_or(ExprKind::Float(None), |it| ExprKind::Int(it, Builtin::Void)),
-            "float" => ExprKind::Float(
-                self.text(node)
-                    .parse::<f64>()
-                    .ok()
-                    .filter(|it| it.fract() == 0.0 && it.abs() < 1e15)
-                    .map(|it| it as i64),
-            ),
+            "integer" => whole_number(self.text(node)),
+            "float" => float(self.text(node)),
             "true" | "false" => ExprKind::Int((node.kind() == "true").into(), Builtin::Bool),
             "none" => ExprKind::Null,
             "ellipsis" => ExprKind::Str(Name::new("...")),
@@ -139,7 +134,6 @@ impl Fragment<'_> {
         })
     }
 
-    /// `a < b <= c` is `a < b and b <= c`.
     fn comparisons(&self, node: Node<'_>) -> Option<ExprKind> {
         let is_short = |it: &Node<'_>| it.byte_range().len() <= MAX_CHAIN / 4;
         let is_cheap = |list: &Vec<Node<'_>>| {
@@ -148,18 +142,10 @@ impl Fragment<'_> {
         let (operands, span) = (Some(children(node)).filter(is_cheap)?, self.span(node));
         let operators: Vec<Node<'_>> = node.children_by_field_name("operators", &mut node.walk()).collect();
         let lowered: Vec<Expr> = operands.into_iter().map(|it| self.expr(it)).collect();
-        let boxed = |kind: ExprKind| Box::new(Expr { kind, span });
         let mut symbols: Vec<&str> = operators.iter().map(|it| it.kind()).collect();
         // An operator of two words is two nodes.
         symbols.dedup_by(|a, b| a == b && a.contains(' '));
-        let tests = symbols.into_iter().zip(lowered.windows(2)).map(|(symbol, pair)| {
-            let [left, right] = [&pair[0], &pair[1]].map(|it| Box::new(it.clone()));
-            match symbol {
-                "not in" => Some(ExprKind::Unary(UnaryOp::Not, boxed(binary("in", left, right)?))),
-                _ => binary(symbol, left, right),
-            }
-        });
-        tests.reduce(|all, next| Some(ExprKind::Binary(BinaryOp::And, boxed(all?), boxed(next?))))?
+        chain(&symbols, &lowered, span)
     }
 
     fn comprehension(&self, node: Node<'_>) -> Option<ExprKind> {
@@ -193,7 +179,7 @@ impl Fragment<'_> {
     }
 }
 
-fn binary(symbol: &str, left: Box<Expr>, right: Box<Expr>) -> Option<ExprKind> {
+pub(super) fn binary(symbol: &str, left: Box<Expr>, right: Box<Expr>) -> Option<ExprKind> {
     let op = match symbol {
         "/" => return Some(ExprKind::Operator(Operator::Divide, left, right)),
         "**" => return Some(ExprKind::Operator(Operator::Power, left, right)),
@@ -207,6 +193,27 @@ fn binary(symbol: &str, left: Box<Expr>, right: Box<Expr>) -> Option<ExprKind> {
         _ => BinaryOp::parse(symbol)?,
     };
     Some(ExprKind::Binary(op, left, right))
+}
+
+/// `a < b <= c` is `a < b and b <= c`.
+pub(super) fn chain(symbols: &[&str], operands: &[Expr], span: Span) -> Option<ExprKind> {
+    let boxed = |kind: ExprKind| Box::new(Expr { kind, span });
+    let tests = symbols.iter().zip(operands.windows(2)).map(|(&symbol, pair)| {
+        let [left, right] = [&pair[0], &pair[1]].map(|it| Box::new(it.clone()));
+        match symbol {
+            "not in" => Some(ExprKind::Unary(UnaryOp::Not, boxed(binary("in", left, right)?))),
+            _ => binary(symbol, left, right),
+        }
+    });
+    tests.reduce(|all, next| Some(ExprKind::Binary(BinaryOp::And, boxed(all?), boxed(next?))))?
+}
+
+pub(super) fn whole_number(text: &str) -> ExprKind {
+    integer(text).map_or(ExprKind::Float(None), |it| ExprKind::Int(it, Builtin::Void))
+}
+
+pub(super) fn float(text: &str) -> ExprKind {
+    ExprKind::Float(text.parse::<f64>().ok().filter(|it| it.fract() == 0.0 && it.abs() < 1e15).map(|it| it as i64))
 }
 
 fn integer(text: &str) -> Option<i64> {

@@ -90,12 +90,12 @@ fn starts_definition(line: &[u8]) -> bool {
     code.starts_with(b"def ") || code.starts_with(b"class ") || line.starts_with(b"@")
 }
 
-fn comment_end(bytes: &[u8], from: usize) -> usize {
+pub(super) fn comment_end(bytes: &[u8], from: usize) -> usize {
     memchr::memchr2(b'\n', b'\r', &bytes[from..]).map_or(bytes.len(), |it| from + it)
 }
 
 /// Just past the string whose first quote is at `start`. One that is not closed ends with its line.
-fn string_end(bytes: &[u8], start: usize) -> usize {
+pub(super) fn string_end(bytes: &[u8], start: usize) -> usize {
     let (quote, triple) = (bytes[start], [bytes[start]; 3]);
     let long = bytes[start..].starts_with(&triple);
     let mut at = start + if long { 3 } else { 1 };

@@ -1,8 +1,9 @@
 //! Python text to `ir`. Nothing is imported or run.
 //!
 //! [`survey`] splits a file into logical lines, [`outline`] splits those into declarations by their indentation, and a
-//! declaration goes through tree-sitter when the evaluator first needs it.
+//! declaration is parsed when the evaluator first needs it: directly where that is easy, and else by tree-sitter.
 
+mod direct;
 mod exprs;
 mod imports;
 mod lines;

@@ -1,12 +1,12 @@
-//! Runs tree-sitter on one piece of a module. No syntax tree outlives its lowering.
+//! Parses one piece of a module, with tree-sitter if it cannot be read directly. No syntax tree outlives its lowering.
 
 use std::cell::Cell;
 use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
-use super::Source;
 use super::lines::has_more_tokens;
+use super::{Source, direct};
 use crate::frontend::parser::{self, Grammar, MAX_DEPTH, MAX_TOKENS, TOO_DEEP, TOO_LONG};
 use crate::ir::{Detail, Expr, ExprKind, SYNTAX_ERROR, Stmt, StmtKind, TypeExpr};
 use crate::source::Span;
@@ -82,25 +82,38 @@ fn lower<T>(
 }
 
 pub(super) fn expression(source: &Source, range: Range<usize>) -> Option<Expr> {
-    lower(source, range, "", |fragment, node| match fragment.statement(node).kind {
-        StmtKind::Expr(expr) => Some(expr),
-        _ => None,
-    })
+    let expr = line(source, range)?;
+    if expr.is_none() {
+        source.mark_damaged();
+    }
+    expr
 }
 
 /// The right side of an assignment. `None` if it only declares a type.
 pub(super) fn assigned_value(source: &Source, range: Range<usize>) -> Option<Expr> {
+    let mut value = line(source, range)??;
+    while let ExprKind::Assign(None, _, inner) = value.kind {
+        value = *inner;
+    }
+    Some(value)
+}
+
+/// The expression that a statement is, if it is one.
+fn line(source: &Source, range: Range<usize>) -> Option<Option<Expr>> {
+    if let Some(expr) = direct::read(source, range.clone(), |it| it.line()) {
+        return Some(Some(expr));
+    }
     lower(source, range, "", |fragment, node| {
-        let mut value = if let StmtKind::Expr(expr) = fragment.statement(node).kind { Some(expr) } else { None };
-        while let Some(ExprKind::Assign(None, _, inner)) = value.as_mut().map(|it| &mut it.kind) {
-            value = Some(std::mem::replace(inner, Expr { kind: ExprKind::Null, span: Span::default() }));
-        }
-        Some(value)
-    })?
+        Some(if let StmtKind::Expr(expr) = fragment.statement(node).kind { Some(expr) } else { None })
+    })
 }
 
 /// The parameters of a function, or the bases of a class.
 pub(super) fn head(source: &Source, range: Range<usize>) -> Detail {
+    direct::read(source, range.clone(), |it| it.head()).unwrap_or_else(|| head_by_grammar(source, range))
+}
+
+pub(super) fn head_by_grammar(source: &Source, range: Range<usize>) -> Detail {
     let ending = if source.text.slice(range.clone()).ends_with(':') { " pass" } else { "" };
     let detail = lower(source, range, ending, |fragment, node| {
         if node.kind() == "class_definition" {
@@ -116,6 +129,11 @@ pub(super) fn head(source: &Source, range: Range<usize>) -> Detail {
 
 /// The statements of a function, or else the one statement that the piece is.
 pub(super) fn body(source: &Source, range: Range<usize>, is_statement: bool) -> Vec<Stmt> {
+    let read = (!is_statement).then(|| direct::read(source, range.clone(), |it| it.body())).flatten();
+    read.unwrap_or_else(|| body_by_grammar(source, range, is_statement))
+}
+
+pub(super) fn body_by_grammar(source: &Source, range: Range<usize>, is_statement: bool) -> Vec<Stmt> {
     let lowered = lower(source, range.clone(), "", |fragment, node| {
         if is_statement {
             return Some(vec![fragment.statement(node)]);

@@ -53,6 +53,7 @@ fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, foun
                 what,
                 decorators: decorators.clone(),
                 lowered: OnceLock::new(),
+                words: OnceLock::new(),
             };
             piece.declare(
                 name,
@@ -135,6 +136,7 @@ struct Piece {
     what: What,
     decorators: Vec<Range<usize>>,
     lowered: OnceLock<Vec<Expr>>,
+    words: OnceLock<Box<[Name]>>,
 }
 
 impl Piece {
@@ -193,10 +195,8 @@ impl Deferred for Piece {
     }
 
     fn words(&self) -> Vec<Name> {
-        spellings(self.source.text.slice(self.whole.clone()))
-            .filter(|it| !it.starts_with(['"', '\'']))
-            .map(Name::new)
-            .collect()
+        let words = spellings(self.source.text.slice(self.whole.clone())).filter(|it| !it.starts_with(['"', '\'']));
+        self.words.get_or_init(|| words.map(Name::new).collect()).to_vec()
     }
 
     fn decorators(&self) -> &[Expr] {

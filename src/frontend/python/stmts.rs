@@ -11,6 +11,21 @@ fn assign(target: Expr, value: Expr, span: Span) -> Expr {
     Expr { kind: ExprKind::Assign(None, Box::new(target), Box::new(value)), span }
 }
 
+/// Binds the name of a nested function or class.
+pub(super) fn definition(name: Expr, span: Span) -> StmtKind {
+    let value = Expr { kind: ExprKind::Definition, span: name.span };
+    StmtKind::Expr(assign(name, value, span))
+}
+
+/// An assignment for each name that the statement imports.
+pub(super) fn import(statement: &str, span: Span) -> StmtKind {
+    let bind = |(name, path): (Name, Name)| {
+        let value = Expr { kind: ExprKind::Import(path), span };
+        Stmt { kind: StmtKind::Expr(assign(Expr::name(name, span), value, span)), span }
+    };
+    StmtKind::Block(imports::bindings(statement).into_iter().map(bind).collect())
+}
+
 impl Fragment<'_> {
     pub fn statements(&self, block: Node<'_>) -> Vec<Stmt> {
         children(block).into_iter().map(|it| self.statement(it)).collect()
@@ -73,20 +88,8 @@ impl Fragment<'_> {
             "break_statement" => StmtKind::Break,
             "continue_statement" => StmtKind::Continue,
             "decorated_definition" => return self.statement_kind(field("definition")?),
-            "function_definition" | "class_definition" => {
-                let name = field("name")?;
-                StmtKind::Expr(assign(
-                    self.expr(name),
-                    Expr { kind: ExprKind::Definition, span: self.span(name) },
-                    span,
-                ))
-            }
-            "import_statement" | "import_from_statement" => {
-                let bind = |(name, path): (Name, Name)| {
-                    simple(assign(Expr::name(name, span), Expr { kind: ExprKind::Import(path), span }, span))
-                };
-                StmtKind::Block(imports::bindings(self.text(node)).into_iter().map(bind).collect())
-            }
+            "function_definition" | "class_definition" => definition(self.expr(field("name")?), span),
+            "import_statement" | "import_from_statement" => import(self.text(node), span),
             kind if kind.ends_with("_statement") => StmtKind::Block(Vec::new()),
             _ => StmtKind::Expr(self.expr(node)),
         })
