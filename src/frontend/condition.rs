@@ -1,10 +1,14 @@
 //! The value of an `#if`, and whether a build could change it.
 
+use std::sync::{Mutex, PoisonError};
+
 use super::lexer::{Token, integer};
-use super::macros::Environment;
+use super::macros::{Environment, Reading};
 use crate::ir::{BinaryOp, Name};
 
 const MAX_DEPTH: usize = 256;
+/// How many outcomes of one condition are kept.
+const MAX_KNOWN: usize = 3;
 
 #[derive(Clone, Copy)]
 pub(super) struct Outcome {
@@ -15,16 +19,49 @@ pub(super) struct Outcome {
 
 const OPEN: Outcome = Outcome { value: 0, certain: false };
 
-pub(super) fn evaluate(tokens: &[Token], environment: &mut Environment<'_>) -> Outcome {
+/// A header's conditions are met again for every file that includes it, nearly always under the same macros.
+pub(super) struct Condition {
+    pub tokens: Vec<Token>,
+    known: Mutex<Vec<(Reading, Outcome)>>,
+}
+
+impl Condition {
+    pub fn new(tokens: Vec<Token>) -> Condition {
+        Condition { tokens, known: Mutex::default() }
+    }
+
+    pub fn outcome(&self, environment: &mut Environment<'_>) -> Outcome {
+        if let [not @ .., defined, name] = &self.tokens[..]
+            && defined.text == "defined"
+            && not.iter().all(|it| it.text == "!")
+        {
+            let outcome = is_defined(name.text, environment);
+            return Outcome { value: outcome.value ^ (not.len() % 2) as i64, ..outcome };
+        }
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, outcome)) = known.iter().find(|it| environment.repeats(&it.0)) {
+            return *outcome;
+        }
+        let (outcome, reading) = environment.noting(|it| evaluate(&self.tokens, it));
+        known.truncate(MAX_KNOWN - 1);
+        known.splice(..0, reading.map(|it| (it, outcome)));
+        outcome
+    }
+}
+
+fn is_defined(name: Name, environment: &mut Environment<'_>) -> Outcome {
+    environment.get(name).map_or(OPEN, |it| Outcome { value: i64::from(it.definition.is_some()), certain: it.certain })
+}
+
+fn evaluate(tokens: &[Token], environment: &mut Environment<'_>) -> Outcome {
     let mut parser = Parser { tokens: Vec::new(), at: 0, depth: 0 };
     let mut rest = tokens;
     while let Some((token, tail)) = rest.split_first() {
         rest = tail;
         if token.text == "defined" {
             let parenthesised = tail.first().is_some_and(|open| open.text == "(");
-            let binding = tail.get(usize::from(parenthesised)).and_then(|name| environment.get(name.text));
+            let known = tail.get(usize::from(parenthesised)).map(|name| is_defined(name.text, environment));
             rest = tail.get(if parenthesised { 3 } else { 1 }..).unwrap_or(&[]);
-            let known = binding.map(|it| Outcome { value: i64::from(it.definition.is_some()), certain: it.certain });
             parser.tokens.push(Item::Value(known.unwrap_or(OPEN)));
         } else if token.is_word() {
             let length = call_length(tail);

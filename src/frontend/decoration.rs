@@ -2,20 +2,21 @@
 
 use super::lexer::Token;
 
-pub(super) fn without_decoration(text: &str, tokens: &[Token]) -> Vec<Token> {
-    let mut kept: Vec<Token> = Vec::with_capacity(tokens.len());
-    let mut attribute = 0;
-    for (index, &token) in tokens.iter().enumerate() {
-        let after = &tokens[index + 1..];
+pub(super) fn without_decoration(text: &str, mut tokens: Vec<Token>) -> Vec<Token> {
+    let (mut count, mut attribute) = (0, 0);
+    for index in 0..tokens.len() {
+        let (kept, token, after) = (&tokens[..count], tokens[index], &tokens[index + 1..]);
         if attribute > 0 || (token.text == "[" && after.first().is_some_and(|next| next.text == "[")) {
             attribute += i32::from(token.text == "[") - i32::from(token.text == "]");
             // No attribute holds a semicolon, so one that is never closed costs only its statement.
             attribute *= i32::from(token.text != ";");
-        } else if !(shouts(token) && (leads(text, &kept, token, after) || follows_parameter(&kept, after))) {
-            kept.push(token);
+        } else if !(shouts(token) && (leads(text, kept, token, after) || follows_parameter(kept, after))) {
+            tokens[count] = token;
+            count += 1;
         }
     }
-    kept
+    tokens.truncate(count);
+    tokens
 }
 
 /// Whether a token is spelled as macros are.

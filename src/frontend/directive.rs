@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Survey;
+use super::condition::Condition;
 use super::lexer::{MAX_TOKENS, Token, lex};
 use super::macros::Macro;
 use crate::ir::Name;
@@ -23,9 +24,9 @@ pub(super) enum Kind {
     Include(Include),
     Define(Name, Macro),
     Undefine(Name),
-    If(Vec<Token>),
+    If(Condition),
     /// `#else` is an `#elif` with no tokens.
-    Elif(Vec<Token>),
+    Elif(Condition),
     Endif,
     Other,
     /// Stands for all the directives of a file, if they are past the limit on tokens.
@@ -80,13 +81,13 @@ fn parse(text: &str, range: Range<usize>, tokens: &[Token]) -> Kind {
         }
         ("define", [name, ..]) => Kind::Define(name.text, Macro::parse(rest)),
         ("undef", [name, ..]) => Kind::Undefine(name.text),
-        ("if", _) => Kind::If(rest.to_vec()),
-        ("ifdef", _) => Kind::If(after(&["defined"])),
-        ("ifndef", _) => Kind::If(after(&["!", "defined"])),
-        ("elif", _) => Kind::Elif(rest.to_vec()),
-        ("elifdef", _) => Kind::Elif(after(&["defined"])),
-        ("elifndef", _) => Kind::Elif(after(&["!", "defined"])),
-        ("else", _) => Kind::Elif(Vec::new()),
+        ("if", _) => Kind::If(Condition::new(rest.to_vec())),
+        ("ifdef", _) => Kind::If(Condition::new(after(&["defined"]))),
+        ("ifndef", _) => Kind::If(Condition::new(after(&["!", "defined"]))),
+        ("elif", _) => Kind::Elif(Condition::new(rest.to_vec())),
+        ("elifdef", _) => Kind::Elif(Condition::new(after(&["defined"]))),
+        ("elifndef", _) => Kind::Elif(Condition::new(after(&["!", "defined"]))),
+        ("else", _) => Kind::Elif(Condition::new(Vec::new())),
         ("endif", _) => Kind::Endif,
         _ => Kind::Other,
     }

@@ -21,8 +21,17 @@ impl Token {
     }
 }
 
+#[inline]
 pub fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || byte >= 0x80
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$';
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 /// A file may have this many tokens, in its code and again in its directives.
@@ -36,10 +45,16 @@ pub fn too_many_tokens() -> String {
 
 /// Gives no more than one token past the limit.
 pub fn lex(text: &str, range: Range<usize>) -> Vec<Token> {
+    let mut tokens = Vec::new();
+    lex_into(text, range, &mut tokens);
+    tokens
+}
+
+pub fn lex_into(text: &str, range: Range<usize>, tokens: &mut Vec<Token>) {
     // Most tokens are one character.
     static CHARACTERS: LazyLock<[Name; 128]> =
         LazyLock::new(|| std::array::from_fn(|it| Name::new(&char::from(it as u8).to_string())));
-    let (mut tokens, characters) = (Vec::new(), &*CHARACTERS);
+    let characters = &*CHARACTERS;
     for_each_token(text, range, |start, end| {
         if tokens.len() > MAX_TOKENS {
             return;
@@ -51,7 +66,6 @@ pub fn lex(text: &str, range: Range<usize>) -> Vec<Token> {
             if let &[only @ ..128] = spelling.as_bytes() { characters[usize::from(only)] } else { Name::new(spelling) };
         tokens.push(Token { text, start: start as u32, end: end as u32 });
     });
-    tokens
 }
 
 /// From the first token in a range to the end of the last.
@@ -98,7 +112,11 @@ fn for_each_token(text: &str, range: Range<usize>, mut visit: impl FnMut(usize, 
     while let Some(&byte) = bytes.get(at) {
         let start = at;
         at = match byte {
-            b' ' | b'\t' | b'\n' | b'\r' | b'\\' | 0x0b | 0x0c | 0x1a => {
+            b' ' => {
+                at += spaces(&bytes[at..]).max(1);
+                continue;
+            }
+            b'\t' | b'\n' | b'\r' | b'\\' | 0x0b | 0x0c | 0x1a => {
                 at += 1;
                 continue;
             }
@@ -118,6 +136,12 @@ fn for_each_token(text: &str, range: Range<usize>, mut visit: impl FnMut(usize, 
         };
         visit(start, at);
     }
+}
+
+/// How many of the next eight bytes are spaces. Indentation is a third of deeply nested code.
+fn spaces(bytes: &[u8]) -> usize {
+    let eight = bytes.first_chunk().map_or(0, |it| u64::from_le_bytes(*it));
+    (eight ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8
 }
 
 /// The end of the comment that starts at `at`. A line comment ends before its line break.

@@ -1,6 +1,9 @@
 //! Macro definitions and their expansion.
 
-use rustc_hash::FxHashMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lexer::{MAX_SPELLING, Token, lex};
 use crate::ir::Name;
@@ -8,9 +11,15 @@ use crate::ir::Name;
 /// Expansion may add this many tokens to a file, and nest this deep.
 const MAX_EXPANDED_TOKENS: usize = 4_000_000;
 const MAX_DEPTH: usize = 128;
+/// Nested dispatch macros multiply the lambda that they are given, and only a few of its instances are ever checked. So a
+/// lambda that has grown to this many tokens is written out in only so many places.
+const LARGE_LAMBDA: usize = 10_000;
+const MAX_COPIES: usize = 2;
 
 #[derive(Clone, Debug)]
 pub struct Macro {
+    /// Tells it from every other definition that this process has read.
+    serial: u64,
     params: Option<Vec<Name>>,
     variadic: bool,
     body: Vec<Token>,
@@ -19,17 +28,19 @@ pub struct Macro {
 impl Macro {
     /// Parses what follows `#define`, from the name on.
     pub(super) fn parse(tokens: &[Token]) -> Macro {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let serial = NEXT.fetch_add(1, Ordering::Relaxed);
         let takes_arguments = matches!(tokens, [name, open, ..] if open.text == "(" && open.start == name.end);
         let close = (2..tokens.len()).find(|&at| tokens[at].text == ")");
         let Some(close) = close.filter(|_| takes_arguments) else {
-            return Macro { params: None, variadic: false, body: tokens[1..].to_vec() };
+            return Macro { serial, params: None, variadic: false, body: tokens[1..].to_vec() };
         };
         let mut params: Vec<Name> = tokens[2..close].iter().filter(|t| t.is_word()).map(|t| t.text).collect();
         let variadic = tokens[close - 1].text == "...";
         if variadic && (close == 3 || !tokens[close - 2].is_word()) {
             params.push(Name::new("__VA_ARGS__"));
         }
-        Macro { params: Some(params), variadic, body: tokens[close + 1..].to_vec() }
+        Macro { serial, params: Some(params), variadic, body: tokens[close + 1..].to_vec() }
     }
 
     pub(super) fn holds_statements(&self) -> bool {
@@ -66,18 +77,26 @@ pub(super) struct Binding<'a> {
     pub own: bool,
 }
 
+/// What some work has read of the macros, and what it cost. While they are the same, it would give the same again.
+pub(super) struct Reading {
+    names: Vec<(Name, Option<(u64, bool)>)>,
+    produced: usize,
+}
+
 /// The macros in force at one point of a file.
 pub(super) struct Environment<'a> {
     given: &'a Macros,
     bindings: FxHashMap<Name, Binding<'a>>,
     produced: usize,
+    /// The names that were asked for, while that is noted.
+    asked: Option<Vec<Name>>,
 }
 
 impl<'a> Environment<'a> {
     pub fn new(given: &'a Macros) -> Environment<'a> {
         let bindings =
             given.0.iter().map(|(&name, it)| (name, Binding { definition: Some(&it.0), certain: it.1, own: false }));
-        Environment { given, bindings: bindings.collect(), produced: 0 }
+        Environment { given, bindings: bindings.collect(), produced: 0, asked: None }
     }
 
     pub fn bind(&mut self, name: Name, binding: Binding<'a>) {
@@ -86,8 +105,35 @@ impl<'a> Environment<'a> {
         }
     }
 
-    pub fn get(&self, name: Name) -> Option<Binding<'a>> {
+    #[inline]
+    pub fn get(&mut self, name: Name) -> Option<Binding<'a>> {
+        if let Some(asked) = &mut self.asked {
+            asked.push(name);
+        }
         self.bindings.get(&name).copied()
+    }
+
+    fn state(&self, name: Name) -> Option<(u64, bool)> {
+        self.bindings.get(&name).map(|it| (it.definition.map_or(0, |it| it.serial), it.certain))
+    }
+
+    /// Does some work, and says what it has read. Work that ran past a limit is not to be repeated.
+    pub fn noting<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Option<Reading>) {
+        let before = self.produced;
+        self.asked = Some(Vec::new());
+        let (result, mut seen) = (work(self), FxHashSet::default());
+        let asked = self.asked.take().into_iter().flatten().filter(|&it| seen.insert(it));
+        let reading =
+            Reading { names: asked.map(|it| (it, self.state(it))).collect(), produced: self.produced - before };
+        (result, Some(reading).filter(|_| self.produced <= MAX_EXPANDED_TOKENS))
+    }
+
+    /// Whether work would go as it did before. If so, it is paid for as if it had been done.
+    pub fn repeats(&mut self, reading: &Reading) -> bool {
+        let produced = self.produced + reading.produced;
+        let repeats = produced <= MAX_EXPANDED_TOKENS && reading.names.iter().all(|it| self.state(it.0) == it.1);
+        self.produced = if repeats { produced } else { self.produced };
+        repeats
     }
 
     pub fn expand(&mut self, input: &[Token], output: &mut Vec<Token>) -> Result<(), String> {
@@ -166,6 +212,8 @@ impl<'a> Environment<'a> {
         let body = &definition.body;
         let mut result: Vec<Token> = Vec::new();
         let mut piece_start = 0;
+        // Where each argument was last expanded in the result, and how often it has been.
+        let mut expanded: Vec<(Range<usize>, usize)> = vec![(0..0, 0); params.len()];
         for (index, token) in body.iter().enumerate() {
             if token.text == "##" || token.text == "#" {
                 continue;
@@ -173,10 +221,17 @@ impl<'a> Environment<'a> {
             let previous = index.checked_sub(1).map_or("", |before| body[before].text.as_str());
             let pasted = previous == "##" || body.get(index + 1).is_some_and(|next| next.text == "##");
             let (start, place) = (result.len(), place.unwrap_or(*token));
-            match params.iter().position(|&param| param == token.text).map(|at| arguments.get(at).copied()) {
+            match params.iter().position(|&param| param == token.text) {
                 Some(_) if previous == "#" => result.push(Token { text: Name::new("\"\""), ..place }),
-                Some(argument) if pasted => result.extend(argument.unwrap_or(&[])),
-                Some(argument) => self.expand_within(argument.unwrap_or(&[]), active, depth + 1, &mut result)?,
+                Some(at) if pasted => result.extend(arguments.get(at).copied().unwrap_or(&[])),
+                Some(at) if expanded[at].1 >= MAX_COPIES && is_large_lambda(&result, expanded[at].0.clone()) => {
+                    let words = ["[", "&", "]", "{", "throw", ";", "}"];
+                    result.extend(words.map(|it| Token { text: Name::new(it), ..place }));
+                }
+                Some(at) => {
+                    self.expand_within(arguments.get(at).copied().unwrap_or(&[]), active, depth + 1, &mut result)?;
+                    expanded[at] = (start..result.len(), expanded[at].1 + 1);
+                }
                 None => result.push(Token { text: token.text, ..place }),
             }
             self.spend(result.len() - start + 1)?;
@@ -188,6 +243,11 @@ impl<'a> Environment<'a> {
         }
         Ok(result)
     }
+}
+
+fn is_large_lambda(tokens: &[Token], range: Range<usize>) -> bool {
+    range.len() > LARGE_LAMBDA
+        && matches!(tokens.get(range), Some([first, .., last]) if first.text == "[" && last.text == "}")
 }
 
 /// Joins the token at `at` to the one before it. A comma before an empty `__VA_ARGS__` goes.

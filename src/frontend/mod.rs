@@ -105,7 +105,7 @@ pub fn parse_expression(file: FileId, text: &str) -> Option<Expr> {
 
 /// Scans free-standing declarations, and parses them all if `eagerly`. The error is the offset of a broken one.
 pub fn parse_declarations(file: FileId, text: &str, eagerly: bool) -> Result<Outline, usize> {
-    let tokens = Tokens::new(file, decoration::without_decoration(text, &lexer::lex(text, 0..text.len())));
+    let tokens = Tokens::new(file, decoration::without_decoration(text, lexer::lex(text, 0..text.len())));
     let outline = outline(text, &tokens);
     let mut pending: Vec<&Decl> = outline.decls.iter().rev().map(|(_, decl)| decl).collect();
     let scanned_whole = !tokens.is_damaged();

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::Tokens;
-use super::condition::{self, Outcome};
+use super::condition::{Condition, Outcome};
 use super::decoration::without_decoration;
 use super::directive::{Directive, Kind};
-use super::lexer::{MAX_TOKENS, Token, extent, join_chevrons, lex, too_many_tokens};
+use super::lexer::{MAX_TOKENS, Token, extent, join_chevrons, lex_into, too_many_tokens};
 use super::macros::{Binding, Environment, Macros};
 use crate::source::{FileId, Span};
 
@@ -56,27 +56,30 @@ pub fn preprocess<'a>(
     for index in 0..=directives.len() {
         let end = directives.get(index).map_or(text.len(), |directive| directive.range.start);
         if is_active(&groups) {
-            let tokens = lex(text, start..end);
-            count += tokens.len();
+            let before = unexpanded.len();
+            lex_into(text, start..end, &mut unexpanded);
+            count += unexpanded.len() - before;
             if count > MAX_TOKENS {
                 return Err(too_many_tokens());
             }
-            unexpanded.extend(tokens);
         } else {
             left_out.extend(branch(file, text, start..end, &groups));
         }
         // A `#pragma` or an `#if` may stand among a macro's arguments, so only a change of the macros ends a stretch.
         let kind = directives.get(index).map(|it| &it.kind);
         if matches!(kind, None | Some(Kind::Define(..) | Kind::Undefine(_) | Kind::Include(_))) {
-            walker.environment.expand(&std::mem::take(&mut unexpanded), &mut list)?;
+            list.reserve(unexpanded.len());
+            walker.environment.expand(&unexpanded, &mut list)?;
+            unexpanded.clear();
         }
         if let Some(directive) = directives.get(index) {
             walker.apply(file, index, &mut groups, true, 0)?;
             start = directive.range.end;
         }
     }
-    let mut list = without_decoration(text, &list);
+    let mut list = without_decoration(text, list);
     join_chevrons(&mut list);
+    list.shrink_to_fit();
     let written_out = directives.iter().filter(|it| matches!(&it.kind, Kind::Define(_, it) if it.holds_statements()));
     let definitions = written_out.map(|it| it.range.start as u32..it.range.end as u32).collect();
     Ok(Preprocessed { tokens: Tokens::with_definitions(file, list, definitions), left_out })
@@ -141,8 +144,8 @@ impl<'a> Walker<'a, '_> {
             Kind::If(_) if depth > 0 && !is_active(groups) => {
                 groups.push(Group { tests: vec![(&[], Outcome { value: 0, certain: true })] });
             }
-            Kind::If(tokens) => {
-                let mut outcome = self.test(tokens);
+            Kind::If(condition @ Condition { tokens, .. }) => {
+                let mut outcome = self.test(condition);
                 // An include guard, or a default for a setting: the source decides it.
                 if let ([not, _, name], Some(Kind::Define(defined, _))) =
                     (tokens.as_slice(), directives.get(index + 1).map(|next| &next.kind))
@@ -154,8 +157,9 @@ impl<'a> Walker<'a, '_> {
             Kind::Elif(_) if groups.last().is_some_and(|it| it.tests.len() >= MAX_BRANCHES) => {
                 return Err(format!("an #if with more branches than the limit of {MAX_BRANCHES}"));
             }
-            Kind::Elif(tokens) => {
-                let outcome = if tokens.is_empty() { Outcome { value: 1, certain: true } } else { self.test(tokens) };
+            Kind::Elif(condition @ Condition { tokens, .. }) => {
+                let outcome =
+                    if tokens.is_empty() { Outcome { value: 1, certain: true } } else { self.test(condition) };
                 if let Some(group) = groups.last_mut() {
                     group.tests.push((tokens, outcome));
                 }
@@ -186,12 +190,12 @@ impl<'a> Walker<'a, '_> {
         Ok(())
     }
 
-    fn test(&mut self, tokens: &[Token]) -> Outcome {
-        let outcome = condition::evaluate(tokens, &mut self.environment);
+    fn test(&mut self, condition: &Condition) -> Outcome {
+        let outcome = condition.outcome(&mut self.environment);
         if outcome.certain || self.assumed.is_empty() {
             return outcome;
         }
-        let spelled = spelling(tokens);
+        let spelled = spelling(&condition.tokens);
         let assumed = self.assumed.iter().find(|(condition, _)| *condition == spelled);
         assumed.map_or(outcome, |&(_, value)| Outcome { value: i64::from(value), certain: false })
     }
