@@ -1,29 +1,41 @@
 //! Polynomials with integer coefficients over numbered atoms.
 
 const MAX_TERMS: usize = 64;
-const MAX_DEGREE: usize = 7;
+pub(super) const MAX_DEGREE: usize = 7;
 
-/// A product of atoms, in ascending order.
+/// A product of atoms. From the top, 16 bits each hold how many there are and then each of them, in ascending order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Monomial {
-    degree: u8,
-    atoms: [u16; MAX_DEGREE],
-}
+pub struct Monomial(u128);
+
+/// A monomial with its coefficient.
+pub(super) type Term = (Monomial, i128);
 
 impl Monomial {
-    pub fn atoms(&self) -> impl Iterator<Item = usize> {
-        self.atoms[..usize::from(self.degree)].iter().map(|&atom| usize::from(atom))
+    pub(super) fn of(atom: u16) -> Monomial {
+        Monomial(1 << 112 | u128::from(atom) << 96)
     }
 
-    fn times(mut self, other: Monomial) -> Option<Monomial> {
-        let (own, more) = (usize::from(self.degree), usize::from(other.degree));
-        if own == 0 || more == 0 {
-            return Some(if own == 0 { other } else { self });
+    pub(super) fn degree(self) -> usize {
+        (self.0 >> 112) as usize
+    }
+
+    #[inline]
+    pub fn atoms(&self) -> impl Iterator<Item = usize> {
+        let mut rest = self.0;
+        (0..self.degree()).map(move |_| {
+            rest <<= 16;
+            (rest >> 112) as usize
+        })
+    }
+
+    fn times(self, other: Monomial) -> Option<Monomial> {
+        let (degree, mut atoms) = (self.degree() + other.degree(), [0; MAX_DEGREE]);
+        if self.0 == 0 || other.0 == 0 {
+            return Some(self.max(other));
         }
-        self.atoms.get_mut(own..own + more)?.copy_from_slice(&other.atoms[..more]);
-        self.atoms[..own + more].sort_unstable();
-        self.degree += other.degree;
-        Some(self)
+        atoms.get_mut(..degree)?.iter_mut().zip(self.atoms().chain(other.atoms())).for_each(|(it, atom)| *it = atom);
+        atoms[..degree].sort_unstable();
+        Some(Monomial(atoms.into_iter().fold(degree as u128, |all, it| all << 16 | it as u128)))
     }
 }
 
@@ -37,9 +49,7 @@ impl Polynomial {
     }
 
     pub(super) fn atom(index: u16, coefficient: i128) -> Polynomial {
-        let mut monomial = Monomial { degree: 1, ..Monomial::default() };
-        monomial.atoms[0] = index;
-        Polynomial(vec![(monomial, coefficient)])
+        Polynomial(vec![(Monomial::of(index), coefficient)])
     }
 
     pub(super) fn terms(&self) -> &[(Monomial, i128)] {
@@ -47,44 +57,24 @@ impl Polynomial {
     }
 
     pub fn as_constant(&self) -> Option<i128> {
-        match self.0.as_slice() {
-            [] => Some(0),
-            [(monomial, value)] if monomial.degree == 0 => Some(*value),
-            _ => None,
-        }
+        as_constant(&self.0)
     }
 
     pub fn plus(&self, other: &Polynomial) -> Option<Polynomial> {
-        self.merge(other, 1)
+        Polynomial::made(|terms| merge(&self.0, &other.0, 1, terms))
     }
 
     pub fn minus(&self, other: &Polynomial) -> Option<Polynomial> {
-        self.merge(other, -1)
-    }
-
-    /// `self + sign * other`, in one pass over both.
-    fn merge(&self, other: &Polynomial, sign: i128) -> Option<Polynomial> {
-        if !self.0.iter().chain(&other.0).all(is_moderate) {
-            return None;
-        }
-        let (mut terms, mut own) = (Vec::with_capacity(self.0.len() + other.0.len()), self.0.iter().peekable());
-        for &(monomial, factor) in &other.0 {
-            terms.extend(std::iter::from_fn(|| own.next_if(|it| it.0 < monomial)));
-            let sum = own.next_if(|it| it.0 == monomial).map_or(0, |it| it.1) + sign * factor;
-            terms.extend((sum != 0).then_some((monomial, sum)));
-        }
-        terms.extend(own);
-        (terms.len() <= MAX_TERMS).then_some(Polynomial(terms))
+        Polynomial::made(|terms| merge(&self.0, &other.0, -1, terms))
     }
 
     pub fn times(&self, other: &Polynomial) -> Option<Polynomial> {
-        let mut terms = Vec::with_capacity(self.0.len() * other.0.len());
-        for a in &self.0 {
-            for b in &other.0 {
-                terms.push((a.0.times(b.0)?, multiply(a.1, b.1)?));
-            }
-        }
-        Polynomial::collect(terms)
+        Polynomial::made(|terms| product(&self.0, &other.0, terms))
+    }
+
+    fn made(make: impl FnOnce(&mut Vec<Term>) -> Option<()>) -> Option<Polynomial> {
+        let mut terms = Vec::new();
+        make(&mut terms).map(|()| Polynomial(terms))
     }
 
     /// `(q, r)` with `self = divisor * q + r`, where `r` keeps the terms that `divisor` does not divide.
@@ -92,11 +82,46 @@ impl Polynomial {
         let (whole, rest): (Vec<_>, Vec<_>) = self.0.iter().partition(|(_, factor)| factor % divisor == 0);
         (Polynomial(whole.into_iter().map(|(it, factor)| (it, factor / divisor)).collect()), Polynomial(rest))
     }
+}
 
-    fn collect(mut terms: Vec<(Monomial, i128)>) -> Option<Polynomial> {
-        if !terms.iter().all(is_moderate) {
-            return None;
+pub(super) fn as_constant(terms: &[Term]) -> Option<i128> {
+    match terms {
+        [] => Some(0),
+        [(Monomial(0), value)] => Some(*value),
+        _ => None,
+    }
+}
+
+/// Sets `terms` to `a + sign * b`, in one pass over both.
+pub(super) fn merge(a: &[Term], b: &[Term], sign: i128, terms: &mut Vec<Term>) -> Option<()> {
+    (a.iter().all(is_moderate) && b.iter().all(is_moderate)).then_some(())?;
+    terms.clear();
+    terms.reserve(a.len() + b.len());
+    let mut own = a.iter().peekable();
+    for &(monomial, factor) in b {
+        while let Some(&lower) = own.next_if(|it| it.0 < monomial) {
+            terms.push(lower);
         }
+        let sum = own.next_if(|it| it.0 == monomial).map_or(0, |it| it.1) + sign * factor;
+        if sum != 0 {
+            terms.push((monomial, sum));
+        }
+    }
+    terms.extend(own);
+    (terms.len() <= MAX_TERMS).then_some(())
+}
+
+/// Sets `terms` to `a * b`.
+pub(super) fn product(a: &[Term], b: &[Term], terms: &mut Vec<Term>) -> Option<()> {
+    terms.clear();
+    terms.reserve(a.len() * b.len());
+    for a in a {
+        for b in b {
+            terms.push(Some((a.0.times(b.0)?, multiply(a.1, b.1)?)).filter(is_moderate)?);
+        }
+    }
+    // A number leaves the order as it is.
+    if as_constant(a).is_none() && as_constant(b).is_none() {
         terms.sort_unstable_by_key(|term| term.0);
         terms.dedup_by(|next, kept| {
             let same = next.0 == kept.0;
@@ -104,8 +129,8 @@ impl Polynomial {
             same
         });
         terms.retain(|term| term.1 != 0);
-        (terms.len() <= MAX_TERMS).then_some(Polynomial(terms))
     }
+    (terms.len() <= MAX_TERMS).then_some(())
 }
 
 /// Coefficients stay far below the limit of `i128`, so that sums need no check.

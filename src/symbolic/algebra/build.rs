@@ -1,18 +1,17 @@
 //! Arithmetic and logic on formulas. Each operation gives one spelling for the forms that it can see to be equal.
 
 use super::{Algebra, Atom, Form, Function, Interval, Role, Summand, value};
-use crate::symbolic::Polynomial;
-use crate::symbolic::polynomial::Monomial;
+use crate::symbolic::polynomial::{Monomial, merge, product};
 
 impl Algebra {
     pub fn add(&mut self, a: Form, b: Form) -> Form {
         if a == Form::ZERO || b == Form::ZERO {
             return a.max(b);
-        } else if let Some(&sum) = self.sums.get(&(a, b)) {
+        } else if let Some(sum) = self.sums.get((a, b)) {
             return sum;
         }
-        match self.polynomial(a).plus(self.polynomial(b)).map(|sum| self.intern(sum)) {
-            Some(sum) => *self.sums.entry((a, b)).or_insert(sum),
+        match self.computed(|it, terms| merge(it.terms(a), it.terms(b), 1, terms)) {
+            Some(sum) => self.sums.set((a, b), sum),
             None => self.symbol("a long sum".into(), Role::Opaque, Interval::ALL, &[a, b]).1,
         }
     }
@@ -23,14 +22,12 @@ impl Algebra {
     }
 
     pub fn mul(&mut self, a: Form, b: Form) -> Form {
-        if let Some(&product) = self.products.get(&(a, b)) {
-            return product;
+        if let Some(known) = self.products.get((a, b)) {
+            return known;
         }
-        let product = match self.polynomial(a).times(self.polynomial(b)) {
-            Some(product) => self.intern(product),
-            None => self.atom(Atom::Apply(Function::Mul, a, b)),
-        };
-        *self.products.entry((a, b)).or_insert(product)
+        let expanded = self.computed(|it, terms| product(it.terms(a), it.terms(b), terms));
+        let form = expanded.unwrap_or_else(|| self.atom(Atom::Apply(Function::Mul, a, b)));
+        self.products.set((a, b), form)
     }
 
     pub fn scale(&mut self, a: Form, factor: i128) -> Form {
@@ -53,10 +50,10 @@ impl Algebra {
 
     /// `a / b`, if `b` is one term and divides every term of `a`.
     pub fn quotient(&mut self, a: Form, b: Form) -> Option<Form> {
-        let [(own, factor)] = self.polynomial(b).terms() else { return None };
+        let [(own, factor)] = self.terms(b) else { return None };
         let divides =
             |it: &(Monomial, i128)| own.atoms().all(|atom| it.0.atoms().any(|it| it == atom)) && it.1 % factor == 0;
-        if !self.polynomial(a).terms().iter().all(divides) {
+        if !self.terms(a).iter().all(divides) {
             return None;
         }
         let divisor = self.summands(b).pop()?;
@@ -64,7 +61,8 @@ impl Algebra {
         for term in &mut terms {
             term.factor /= divisor.factor;
             for atom in &divisor.atoms {
-                term.atoms.remove(term.atoms.iter().position(|it| it == atom)?);
+                let place = term.atoms.iter().position(|it| it == atom)?;
+                term.atoms.remove(place);
             }
         }
         Some(self.sum(&terms))
@@ -79,7 +77,7 @@ impl Algebra {
         if let Some(value) = left.zip(right).and_then(|(a, b)| value::apply(function, a, b)) {
             return self.constant(value);
         }
-        let (low, high) = (self.entry(a).range, self.entry(b).range);
+        let (low, high) = (self.own_range(a), self.own_range(b));
         match (function, right) {
             (Mul, _) => return self.mul(a, b),
             (Both, _) => return self.both(a, b),
@@ -121,15 +119,12 @@ impl Algebra {
         if plain != Form::ONE || self.as_constant(a).is_some() || self.is_full() {
             return plain;
         }
-        let number = self.atoms.len() as u16;
-        let form = self.add_entry(Polynomial::atom(number, 1), &[difference], None, Interval::CONDITION);
-        self.atoms.push((Atom::Negative(difference), form));
-        form
+        self.add_atom(Atom::Negative(difference), Interval::CONDITION)
     }
 
     pub fn equal(&mut self, a: Form, b: Form) -> Form {
         let mut difference = self.sub(a, b);
-        if self.polynomial(difference).terms().last().is_some_and(|it| it.1 < 0) {
+        if self.terms(difference).last().is_some_and(|it| it.1 < 0) {
             difference = self.scale(difference, -1);
         }
         if self.is_condition(difference) {
@@ -140,7 +135,7 @@ impl Algebra {
     }
 
     pub fn is_condition(&self, form: Form) -> bool {
-        let range = self.entry(form).range;
+        let range = self.own_range(form);
         range.least >= 0 && range.most <= 1
     }
 
@@ -154,13 +149,17 @@ impl Algebra {
     }
 
     pub fn not(&mut self, condition: Form) -> Form {
-        match self.as_atom(condition) {
+        if let Some(opposite) = self.entry(condition).opposite {
+            return opposite;
+        }
+        let opposite = match self.as_atom(condition) {
             Some(Atom::Negative(inner)) => {
                 let minus_one = self.constant(-1);
                 self.less(minus_one, inner)
             }
             _ => self.sub(Form::ONE, condition),
-        }
+        };
+        *self.forms[condition.0 as usize].opposite.insert(opposite)
     }
 
     pub fn both(&mut self, a: Form, b: Form) -> Form {
@@ -205,8 +204,8 @@ impl Algebra {
 
     /// The parts of a condition that must all hold. `x < min(a, b)` has two.
     pub fn conjuncts(&mut self, condition: Form) -> Vec<Form> {
-        let (mut found, mut pending) = (Vec::new(), vec![condition]);
-        while let Some(form) = pending.pop() {
+        let (mut found, mut pending, mut first) = (Vec::new(), Vec::new(), Some(condition));
+        while let Some(form) = first.take().or_else(|| pending.pop()) {
             match self.as_atom(form) {
                 Some(Atom::Apply(Function::Both, a, b)) => pending.extend([b, a]),
                 Some(Atom::Negative(inner))
@@ -224,11 +223,10 @@ impl Algebra {
 
     /// Two formulas whose larger one is `form`.
     fn split_extreme(&mut self, form: Form) -> Option<[Form; 2]> {
-        let (factor, atom, a, b) = self.summands(form).into_iter().find_map(|it| {
-            let [atom] = it.atoms[..] else { return None };
-            let wanted = if it.factor < 0 { Function::Min } else { Function::Max };
-            match self.as_atom(atom)? {
-                Atom::Apply(function, a, b) if function == wanted => Some((it.factor, atom, a, b)),
+        let (factor, atom, a, b) = self.terms(form).iter().find_map(|(monomial, factor)| {
+            let wanted = if *factor < 0 { Function::Min } else { Function::Max };
+            match self.atoms[monomial.atoms().next().filter(|_| monomial.degree() == 1)?] {
+                (Atom::Apply(function, a, b), atom) if function == wanted => Some((*factor, atom, a, b)),
                 _ => None,
             }
         })?;
@@ -242,13 +240,14 @@ impl Algebra {
     /// The formula with `replace` applied to each of its atoms, outermost first.
     pub fn substitute(&mut self, form: Form, replace: &dyn Fn(Atom) -> Option<Form>) -> Form {
         let mut terms = self.summands(form);
-        for part in terms.iter_mut().flat_map(|it| &mut it.atoms) {
+        for part in terms.iter_mut().flat_map(|it| it.atoms.iter_mut()) {
             let Some(atom) = self.as_atom(*part) else { continue };
             if let Some(new) = replace(atom) {
                 *part = new;
                 continue;
             }
-            let operands: Vec<Form> = atom.operands().map(|it| self.substitute(it, replace)).collect();
+            let mut operands = [Form::ZERO; 3];
+            operands.iter_mut().zip(atom.operands()).for_each(|(new, old)| *new = self.substitute(old, replace));
             *part = match atom {
                 Atom::Symbol(_) => *part,
                 Atom::Apply(function, ..) => self.apply(function, operands[0], operands[1]),
@@ -273,7 +272,7 @@ impl Algebra {
     }
 
     pub fn constant_term(&self, form: Form) -> i128 {
-        self.polynomial(form).terms().first().filter(|it| it.0.atoms().next().is_none()).map_or(0, |it| it.1)
+        self.terms(form).first().filter(|it| it.0.atoms().next().is_none()).map_or(0, |it| it.1)
     }
 
     /// The formula without its constant term.

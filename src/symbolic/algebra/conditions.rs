@@ -55,7 +55,7 @@ impl<'s> Conditions<'s> {
     /// The number by which to ask for a formula's value.
     pub fn add(&mut self, form: Form) -> usize {
         let algebra = self.algebra;
-        let atoms = algebra.polynomial(form).terms().iter().map(|it| it.0.atoms());
+        let atoms = algebra.terms(form).iter().map(|it| it.0.atoms());
         if algebra.as_atom(form).is_some() {
             return atoms.flatten().next().map_or(0, |it| self.add_atom(it));
         } else if let Some(&known) = self.numbers.get(&form) {
@@ -63,7 +63,7 @@ impl<'s> Conditions<'s> {
         }
         let factors: Vec<usize> = atoms.flatten().map(|it| self.add_atom(it)).collect();
         let (first, mut start) = (self.terms.len(), self.factors.len());
-        for (monomial, factor) in algebra.polynomial(form).terms() {
+        for (monomial, factor) in algebra.terms(form) {
             let end = start + monomial.atoms().count();
             self.terms.push((*factor, std::mem::replace(&mut start, end)..end));
         }

@@ -6,20 +6,20 @@ mod build;
 mod conditions;
 mod search;
 mod spell;
+mod store;
+mod summand;
 mod value;
 
-use std::cell::{Cell, OnceCell};
-use std::rc::Rc;
+use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
 
 pub use search::Search;
+pub use summand::Summand;
 pub use value::{Interval, Point};
 
-use super::Polynomial;
-
-/// A formula that is larger than this, written out, becomes an opaque symbol.
-const MAX_SIZE: u32 = 600;
+use super::polynomial::{Term, as_constant, merge};
+use store::{Entry, Recent, Stretch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Form(u32);
@@ -86,43 +86,32 @@ impl Atom {
     }
 }
 
-/// One term of a sum: a number times some atoms, each as a formula of its own.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Summand {
-    pub factor: i128,
-    pub atoms: Vec<Form>,
-}
-
-struct Entry {
-    polynomial: Rc<Polynomial>,
-    symbols: Rc<[Symbol]>,
-    /// One bit for the role of each of its symbols.
-    roles: u8,
-    size: u32,
-    range: Interval,
-    /// Worked out when they are first asked for.
-    atoms_within: OnceCell<Box<[Atom]>>,
-    split: Option<(Form, Form)>,
-}
-
 struct SymbolEntry {
     name: String,
     role: Role,
-    range: Interval,
+    form: Form,
     /// The symbols that its value is a function of.
-    inputs: Vec<Symbol>,
+    inputs: Stretch,
 }
 
 pub struct Algebra {
     forms: Vec<Entry>,
-    numbers: FxHashMap<Rc<Polynomial>, Form>,
+    /// The terms of all formulas, and all lists of symbols.
+    terms: Vec<Term>,
+    lists: Vec<Symbol>,
+    /// The formulas that are no single atom, by the hash of their terms.
+    numbers: FxHashMap<u32, Form>,
     atoms: Vec<(Atom, Form)>,
     atom_forms: FxHashMap<Atom, Form>,
     symbols: Vec<SymbolEntry>,
     /// Rules build the same formulas for access after access.
-    constants: FxHashMap<i128, Form>,
-    sums: FxHashMap<(Form, Form), Form>,
-    products: FxHashMap<(Form, Form), Form>,
+    constants: Recent<i128, 256>,
+    sums: Recent<(Form, Form), 1024>,
+    products: Recent<(Form, Form), 1024>,
+    atoms_within: RefCell<FxHashMap<Form, Box<[Atom]>>>,
+    /// Room for a result that may turn out to be known.
+    spare_terms: Vec<Term>,
+    spare_symbols: Vec<Symbol>,
     work: Cell<usize>,
 }
 
@@ -141,8 +130,24 @@ impl Symbol {
 
 impl Algebra {
     pub fn new() -> Algebra {
-        let (forms, numbers, atoms, atom_forms, symbols, constants, sums, products, work) = Default::default();
-        let mut algebra = Algebra { forms, numbers, atoms, atom_forms, symbols, constants, sums, products, work };
+        let (forms, terms, lists, numbers, atoms, atom_forms, symbols) = Default::default();
+        let (atoms_within, spare_terms, spare_symbols, work) = Default::default();
+        let mut algebra = Algebra {
+            forms,
+            terms,
+            lists,
+            numbers,
+            atoms,
+            atom_forms,
+            symbols,
+            constants: Recent::new(),
+            sums: Recent::new(),
+            products: Recent::new(),
+            atoms_within,
+            spare_terms,
+            spare_symbols,
+            work,
+        };
         algebra.constant(0);
         algebra.constant(1);
         algebra.symbol("?".into(), Role::Opaque, Interval::ALL, &[]);
@@ -159,23 +164,6 @@ impl Algebra {
         self.work.get()
     }
 
-    pub fn constant(&mut self, value: i128) -> Form {
-        if let Some(&form) = self.constants.get(&value) {
-            return form;
-        }
-        let form = self.intern(Polynomial::constant(value));
-        *self.constants.entry(value).or_insert(form)
-    }
-
-    pub fn symbol(&mut self, name: String, role: Role, range: Interval, inputs: &[Form]) -> (Symbol, Form) {
-        let symbol = Symbol(self.symbols.len() as u32);
-        let mut inputs: Vec<Symbol> = inputs.iter().flat_map(|&it| self.sources(it)).collect();
-        inputs.sort_unstable();
-        inputs.dedup();
-        self.symbols.push(SymbolEntry { name, role, range, inputs });
-        (symbol, self.atom(Atom::Symbol(symbol)))
-    }
-
     pub fn name(&self, symbol: Symbol) -> &str {
         &self.symbols[symbol.index()].name
     }
@@ -185,16 +173,16 @@ impl Algebra {
     }
 
     pub fn inputs(&self, symbol: Symbol) -> &[Symbol] {
-        &self.symbols[symbol.index()].inputs
+        self.symbols[symbol.index()].inputs.of(&self.lists)
     }
 
     pub fn form_of(&self, symbol: Symbol) -> Form {
-        self.atom_forms.get(&Atom::Symbol(symbol)).copied().unwrap_or(Form::LOST)
+        self.symbols[symbol.index()].form
     }
 
     /// The symbols in a formula, in order.
     pub fn symbols(&self, form: Form) -> &[Symbol] {
-        &self.entry(form).symbols
+        self.entry(form).symbols.of(&self.lists)
     }
 
     /// The symbols in a formula, and those that they are functions of.
@@ -216,14 +204,12 @@ impl Algebra {
     }
 
     pub fn as_constant(&self, form: Form) -> Option<i128> {
-        self.polynomial(form).as_constant()
+        as_constant(self.terms(form))
     }
 
     /// The atom, if the formula is no more than one.
     pub fn as_atom(&self, form: Form) -> Option<Atom> {
-        let [(monomial, 1)] = self.polynomial(form).terms() else { return None };
-        let mut atoms = monomial.atoms();
-        atoms.next().filter(|_| atoms.next().is_none()).map(|index| self.atoms[index].0)
+        self.entry(form).atom.map(|index| self.atoms[usize::from(index)].0)
     }
 
     pub fn as_symbol(&self, form: Form) -> Option<Symbol> {
@@ -234,7 +220,7 @@ impl Algebra {
     }
 
     pub fn summands(&self, form: Form) -> Vec<Summand> {
-        let terms = self.polynomial(form).terms().iter();
+        let terms = self.terms(form).iter();
         terms
             .map(|(it, factor)| Summand { factor: *factor, atoms: it.atoms().map(|at| self.atoms[at].1).collect() })
             .collect()
@@ -242,13 +228,13 @@ impl Algebra {
 
     /// Every atom in a formula, at any depth, outermost first.
     pub fn atoms_in(&self, form: Form) -> Vec<Atom> {
-        self.entry(form).atoms_within.get_or_init(|| self.find_atoms(form).into()).to_vec()
+        self.atoms_within.borrow_mut().entry(form).or_insert_with(|| self.find_atoms(form).into()).to_vec()
     }
 
     fn find_atoms(&self, form: Form) -> Vec<Atom> {
         let (mut found, mut pending) = (Vec::new(), vec![form]);
         while let Some(form) = pending.pop() {
-            for atom in self.polynomial(form).terms().iter().flat_map(|it| it.0.atoms()).map(|at| self.atoms[at].0) {
+            for atom in self.terms(form).iter().flat_map(|it| it.0.atoms()).map(|at| self.atoms[at].0) {
                 if !found.contains(&atom) {
                     found.push(atom);
                     pending.extend(atom.operands());
@@ -263,76 +249,16 @@ impl Algebra {
         let (Some(Atom::Negative(a)), Some(Atom::Negative(b))) = (self.as_atom(a), self.as_atom(b)) else {
             return false;
         };
-        self.polynomial(a).plus(self.polynomial(b)).and_then(|it| it.as_constant()).is_some_and(|it| it >= -1)
+        let (a, b, mut sum) = (self.terms(a), self.terms(b), Vec::new());
+        a.last().map(|it| it.0) == b.last().map(|it| it.0)
+            && merge(a, b, 1, &mut sum).and_then(|()| as_constant(&sum)).is_some_and(|it| it >= -1)
     }
 
     fn entry(&self, form: Form) -> &Entry {
         &self.forms[form.0 as usize]
     }
 
-    fn polynomial(&self, form: Form) -> &Polynomial {
-        &self.entry(form).polynomial
-    }
-
-    fn intern(&mut self, polynomial: Polynomial) -> Form {
-        if let Some(&form) = self.numbers.get(&polynomial) {
-            return form;
-        }
-        let atoms: Vec<Form> =
-            polynomial.terms().iter().flat_map(|it| it.0.atoms()).map(|at| self.atoms[at].1).collect();
-        let range = self.combine(&polynomial, &mut |at| self.entry(self.atoms[at].1).range);
-        self.add_entry(polynomial, &atoms, None, range)
-    }
-
-    fn atom(&mut self, atom: Atom) -> Form {
-        if let Some(&form) = self.atom_forms.get(&atom) {
-            return form;
-        }
-        let Ok(number) = u16::try_from(self.atoms.len()) else { return Form::LOST };
-        let operands: Vec<Form> = atom.operands().collect();
-        let (own, range) = match atom {
-            Atom::Symbol(symbol) => (Some(symbol), self.symbols[symbol.index()].range),
-            _ => (None, value::atom_range(atom, &mut |it| self.entry(it).range)),
-        };
-        let form = match range.single() {
-            Some(value) => self.constant(value),
-            None if operands.iter().map(|&it| self.entry(it).size).sum::<u32>() > MAX_SIZE => {
-                self.symbol("a long formula".into(), Role::Opaque, range, &operands).1
-            }
-            None => {
-                let form = self.add_entry(Polynomial::atom(number, 1), &operands, own, range);
-                self.atoms.push((atom, form));
-                form
-            }
-        };
-        self.atom_forms.insert(atom, form);
-        form
-    }
-
-    /// Most often one part has all the symbols, and its list is shared.
-    fn all_symbols(&self, parts: &[Form], own: Option<Symbol>) -> Rc<[Symbol]> {
-        let lists = || parts.iter().map(|&it| &self.entry(it).symbols);
-        let Some(longest) = lists().max_by_key(|it| it.len()) else { return own.into_iter().collect() };
-        let others = lists().filter(|it| !Rc::ptr_eq(it, longest)).flat_map(|it| it.iter().copied());
-        let mut symbols: Vec<Symbol> = others.chain(own).filter(|it| longest.binary_search(it).is_err()).collect();
-        if symbols.is_empty() {
-            return Rc::clone(longest);
-        }
-        symbols.extend_from_slice(longest);
-        symbols.sort();
-        symbols.dedup();
-        symbols.into()
-    }
-
-    fn add_entry(&mut self, polynomial: Polynomial, parts: &[Form], own: Option<Symbol>, range: Interval) -> Form {
-        let symbols = self.all_symbols(parts, own);
-        let size = 1 + parts.iter().map(|&it| self.entry(it).size).sum::<u32>();
-        let (form, polynomial) = (Form(self.forms.len() as u32), Rc::new(polynomial));
-        self.numbers.insert(Rc::clone(&polynomial), form);
-        let roles =
-            parts.iter().fold(own.map_or(0, |it| 1 << self.role(it) as u8), |all, &it| all | self.entry(it).roles);
-        let atoms_within = OnceCell::new();
-        self.forms.push(Entry { polynomial, symbols, roles, size, range, atoms_within, split: None });
-        form
+    fn terms(&self, form: Form) -> &[Term] {
+        self.entry(form).terms.of(&self.terms)
     }
 }

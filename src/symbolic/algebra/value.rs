@@ -1,9 +1,8 @@
 //! A formula's value at a point, and its range over a box.
 
 use super::{Algebra, Atom, Form, Function, Symbol};
-use crate::symbolic::Polynomial;
 use crate::symbolic::normal::gcd;
-use crate::symbolic::polynomial::multiply;
+use crate::symbolic::polynomial::{Term, multiply};
 
 /// Stands for no bound at all, and leaves room for arithmetic.
 const FAR: i128 = 1 << 62;
@@ -157,7 +156,7 @@ fn function_range(function: Function, a: Interval, b: Interval) -> Interval {
 impl Algebra {
     /// `None` if a symbol has no value there, or the formula divides by zero.
     pub fn value(&self, form: Form, point: &Point) -> Option<i128> {
-        let (terms, mut sum) = (self.polynomial(form).terms(), 0i128);
+        let (terms, mut sum) = (self.terms(form), 0i128);
         self.work.set(self.work.get() + terms.len());
         for (monomial, factor) in terms {
             let mut product = *factor;
@@ -186,10 +185,10 @@ impl Algebra {
 
     /// Bounds on a formula. An atom that `known` says nothing about is bounded through its operands.
     pub fn range(&self, form: Form, known: &dyn Fn(Atom) -> Option<Interval>) -> Interval {
-        self.combine(self.polynomial(form), &mut |index| {
+        self.combine(self.terms(form), &mut |index| {
             let (atom, own) = self.atoms[index];
             known(atom).unwrap_or_else(|| match atom {
-                Atom::Symbol(_) => self.entry(own).range,
+                Atom::Symbol(_) => self.own_range(own),
                 _ => atom_range(atom, &mut |it| self.range(it, known)),
             })
         })
@@ -197,13 +196,14 @@ impl Algebra {
 
     /// Bounds that hold whatever the symbols are.
     pub fn own_range(&self, form: Form) -> Interval {
-        self.entry(form).range
+        let [least, most] = self.entry(form).range.map(i128::from);
+        Interval { least, most }
     }
 
-    pub(super) fn combine(&self, polynomial: &Polynomial, atom: &mut impl FnMut(usize) -> Interval) -> Interval {
-        self.work.set(self.work.get() + 2 * polynomial.terms().len());
+    pub(super) fn combine(&self, terms: &[Term], atom: &mut impl FnMut(usize) -> Interval) -> Interval {
+        self.work.set(self.work.get() + 2 * terms.len());
         let plus = |a: i128, b: i128, far: i128| if a == far || b == far { far } else { a + b };
-        polynomial.terms().iter().fold(Interval::new(0, 0), |sum, (monomial, factor)| {
+        terms.iter().fold(Interval::new(0, 0), |sum, (monomial, factor)| {
             let term = monomial.atoms().fold(Interval::new(*factor, *factor), |it, index| it.times(atom(index)));
             Interval::new(plus(sum.least, term.least, -FAR), plus(sum.most, term.most, FAR))
         })
