@@ -25,7 +25,9 @@ impl<'a> Flow<'a, '_> {
             |record: &Record<'a>| record.fields.iter().find(|it| it.0 == Key::Member(name)).map(|it| it.1.clone());
         let classes = match (whole, whole.object()) {
             (_, Some(Object::Path(from, path))) => {
-                return Some(self.import(*from, Name::new(&format!("{path}.{name}"))));
+                let joined = self.python.joined.entry((*path, name));
+                let joined = *joined.or_insert_with(|| Name::new(&format!("{path}.{name}")));
+                return Some(self.import(*from, joined));
             }
             // `kernel.fn` is the kernel without its tuning.
             (_, Some(Object::Function(function))) if name == "fn" => {
@@ -48,7 +50,7 @@ impl<'a> Flow<'a, '_> {
                 it.kind != DeclKind::Variable
                     || matches!(&it.head().detail, Detail::Variable(it) if !it.init.exprs().is_empty())
             };
-            let decl = class.decl.members_named(name).find(has_value)?;
+            let decl = class.decl.members.iter().filter(|it| it.name == name).find(has_value)?;
             Some((class, decl))
         })?;
         let value = self.outside_code(Rc::clone(&class.scope), |it| it.definition(decl));
@@ -101,7 +103,7 @@ impl<'a> Flow<'a, '_> {
 
     /// The classes in the packs' `(methods)` module that stand for a kind of value. A later pack comes first.
     fn pack_classes(&mut self, value: &Value<'a>) -> Vec<Class<'a>> {
-        let kinds: &[&str] = match (value, value.object(), self.python.dialect) {
+        let kinds: &[&'static str] = match (value, value.object(), self.python.dialect) {
             (Value::List(_), ..) => &["List"],
             (_, Some(Object::Dict(_)), _) => &["Dict"],
             (_, Some(Object::Type(..)), _) => &["Type"],
@@ -114,10 +116,17 @@ impl<'a> Flow<'a, '_> {
             (Value::Record(_), ..) => &["View", "Unknown"],
             _ => &["Number"],
         };
-        let module = ModuleId::Pack(Name::new("(methods)"));
-        let scope = self.module_scope(module);
-        let decls = kinds.iter().flat_map(|kind| self.declared_in(module, Name::new(kind)).into_iter().rev());
-        decls.map(|decl| Class { decl, scope: Rc::clone(&scope) }).collect()
+        let mut classes = Vec::new();
+        for &kind in kinds {
+            if !self.python.methods.contains_key(kind) {
+                let module = ModuleId::Pack(Name::new("(methods)"));
+                let (scope, decls) = (self.module_scope(module), self.declared_in(module, Name::new(kind)));
+                let found = decls.into_iter().rev().map(|decl| Class { decl, scope: Rc::clone(&scope) });
+                self.python.methods.insert(kind, found.collect());
+            }
+            classes.extend_from_slice(&self.python.methods[kind]);
+        }
+        classes
     }
 
     /// An object whose attributes are those of a thing until they are assigned.

@@ -53,7 +53,10 @@ impl<'a> Flow<'a, '_> {
                     args.rest = rest.map(|it| (it, span)).or(args.rest);
                 }
                 ExprKind::Designated(name, value) => args.keywords.push((*name, (self.py_value(value), span))),
-                _ => args.positional.extend(self.listed(std::slice::from_ref(expr)).into_iter().map(|it| (it, span))),
+                ExprKind::Expand(_) => {
+                    args.positional.extend(self.listed(std::slice::from_ref(expr)).into_iter().map(|it| (it, span)));
+                }
+                _ => args.positional.push((self.listed_one(expr), span)),
             }
         }
         args
@@ -90,9 +93,10 @@ impl<'a> Flow<'a, '_> {
                 self.index_view(callee, &values(), span).map(|it| self.load(&it)).unwrap_or_default()
             }
             _ => {
-                let name = format!("{}(..)", self.spell_value(callee).rsplit('.').next().unwrap_or(""));
-                let receiver = Some(callee.clone()).filter(|it| matches!(it, Value::Record(_)));
-                self.unknown(&name, &[values(), receiver.into_iter().collect()].concat())
+                let name = [self.spell_value(callee).rsplit('.').next().unwrap_or(""), "(..)"].concat();
+                let mut values = values();
+                values.extend(matches!(callee, Value::Record(_)).then(|| callee.clone()));
+                self.unknown(&name, &values)
             }
         }
     }
@@ -102,7 +106,7 @@ impl<'a> Flow<'a, '_> {
         let bound = self.bind_arguments(function, args);
         let Some(decl) = decl else { return self.nested(Value::Void, |it| it.run_code(function, bound, span).0) };
         let values: Vec<Value<'a>> = bound.iter().flatten().map(|it| it.0.clone()).collect();
-        let name = format!("{}(..)", decl.name);
+        let name = [decl.name.as_str(), "(..)"].concat();
         if self.stack.len() >= MAX_CALL_DEPTH || self.stack.iter().any(|it| it.0.id() == decl.id()) {
             return self.unknown(&name, &values);
         }
@@ -161,7 +165,8 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn bind_arguments(&mut self, function: &Callable<'a>, args: Args<'a>) -> Vec<Option<Given<'a>>> {
         let (params, Args { mut positional, mut keywords, rest }) = (function.code.params(), args);
         positional.splice(..0, function.this.clone().map(|it| (it, self.site)));
-        if params.iter().all(|it| !it.variadic || gathers_keywords(it)) {
+        if positional.iter().any(|it| it.0.is_spread()) && params.iter().all(|it| !it.variadic || gathers_keywords(it))
+        {
             let open = params.iter().filter(|it| it.default.is_none() && !it.variadic && !is_constexpr(it));
             self.spread_over(
                 &mut positional,
@@ -169,7 +174,7 @@ impl<'a> Flow<'a, '_> {
             );
         }
         let mut positional = positional.into_iter();
-        let mut bound: Vec<Option<Given<'a>>> = Vec::new();
+        let mut bound: Vec<Option<Given<'a>>> = Vec::with_capacity(params.len());
         for param in params {
             let by_name = keywords.iter().position(|it| it.0 == param.name);
             bound.push(match by_name {
@@ -256,10 +261,12 @@ impl<'a> Flow<'a, '_> {
             self.declare_name(param.name, value);
         }
         let body = function.code.body();
-        let locals =
-            Rc::clone(self.python.locals.entry(body.as_ptr().addr()).or_insert_with(|| assigned_names(body).into()));
+        let locals = Rc::clone(self.python.locals.entry(body.as_ptr().addr()).or_insert_with(|| {
+            let is_param = |name: &Name| function.code.params().iter().any(|it| it.name == *name);
+            assigned_names(body).into_iter().filter(|it| !is_param(it)).collect()
+        }));
         let unbound = Object::Unbound.value();
-        for &name in locals.iter().filter(|&&name| function.code.params().iter().all(|it| it.name != name)) {
+        for &name in locals.iter() {
             self.declare_name(name, unbound.clone());
         }
     }

@@ -48,6 +48,13 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
+    /// What [`Self::listed`] gives for one expression with no star.
+    pub(super) fn listed_one(&mut self, expr: &'a Expr) -> Value<'a> {
+        Some(self.py_value(expr))
+            .filter(|it| weight(it) <= MAX_WEIGHT)
+            .unwrap_or_else(|| Object::Spread(Value::Void).value())
+    }
+
     pub(super) fn spread(&mut self, sequence: &Value<'a>) -> Vec<Value<'a>> {
         if let Value::List(items) = sequence {
             return items.to_vec();

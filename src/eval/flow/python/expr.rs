@@ -145,7 +145,11 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn unknown(&mut self, name: &str, values: &[Value<'a>]) -> Value<'a> {
         let mut inputs: Vec<Form> = values.iter().flat_map(|it| self.forms_in(it)).collect();
         let is_fixed = values.iter().all(|it| self.is_fixed(it));
-        inputs.extend(self.device.iter().flat_map(|it| &it.variables[..2]).flat_map(|it| self.forms_in(it)));
+        for indices in self.device.iter().flat_map(|it| &it.variables[..2]) {
+            let fields = if let Value::Record(record) = indices { &record.fields[..] } else { &[] };
+            let nodes = fields.iter().filter_map(|it| if let Value::Int(node) = it.1 { Some(node) } else { None });
+            inputs.extend(nodes.map(|it| self.trace[it].form));
+        }
         if self.device.is_some() {
             values.iter().for_each(|it| self.hand_over(it));
         }

@@ -1,12 +1,14 @@
 //! Loops. One over a short list is run for each item. Any other is run once for a symbolic count, with a guess for how
 //! far each variable moves in one turn, and again if the guess turns out wrong.
 
+use std::rc::Rc;
+
 use super::object::Object;
-use super::stmt::{add_targets, assigned_names};
+use super::probe::Probe;
 use crate::eval::flow::control::Exit;
 use crate::eval::flow::value::{Key, Place, Record, Value};
 use crate::eval::flow::{Flow, GuardKind, Meaning, NodeId, NodeKind};
-use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind, YIELD};
+use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, YIELD};
 use crate::source::Span;
 use crate::symbolic::{Form, Function, Interval, Symbol};
 
@@ -31,7 +33,7 @@ struct Carried<'a> {
 impl<'a> Flow<'a, '_> {
     pub(super) fn for_loop(&mut self, target: &'a Expr, range: &'a Expr, body: &'a Stmt) {
         if self.calls_generator(range) {
-            self.python.consumers.push((target, body, std::rc::Rc::clone(&self.scope)));
+            self.python.consumers.push((target, body, Rc::clone(&self.scope)));
             self.py_value(range);
             return drop(self.python.consumers.pop());
         }
@@ -60,13 +62,13 @@ impl<'a> Flow<'a, '_> {
         let ExprKind::Call { callee, .. } = &range.kind else { return false };
         let function = self.quietly(|it| it.py_value(callee));
         let decl = function.callable().and_then(|it| it.code.decl()).filter(|it| !self.library.is_pack(it.span));
-        decl.is_some_and(|it| it.words().iter().any(|it| *it == YIELD))
+        decl.is_some_and(|it| it.words().contains(&Name::new(YIELD)))
     }
 
     /// Runs the body of the loop that asked a generator for its items.
     pub(super) fn hand_to_consumer(&mut self, item: Value<'a>, span: Span) {
         let Some((target, body, scope)) = self.python.consumers.pop() else { return };
-        self.within(std::rc::Rc::clone(&scope), |it| {
+        self.within(Rc::clone(&scope), |it| {
             it.assign_to(target, item, span);
             it.region(Exit::Continue, it.slots.len(), |it| it.statement(body));
         });
@@ -88,12 +90,16 @@ impl<'a> Flow<'a, '_> {
             Interval::NATURAL,
             body.span,
         );
-        let (mut carried, returns, start) = (self.carried(tested, body), self.returns(), self.mark());
+        let probe = self.python.probes.entry(std::ptr::from_ref(body).addr());
+        let probe = Rc::clone(probe.or_insert_with(|| Rc::new(Probe::of(tested, body))));
+        let (mut carried, returns, start) = (self.carried(&probe), self.returns(), self.mark());
         if !carried.is_empty() {
+            let outer = self.python.probing.replace(probe);
             self.quietly(|flow| {
                 flow.turn(header, body, counter);
                 carried.iter_mut().for_each(|it| it.next = Some(flow.slots[it.slot].0.clone()));
             });
+            self.python.probing = outer;
         }
         let (mut breaks, mut count) = (false, count);
         if let Header::Range(_, [start, stop, _], _) = header
@@ -132,11 +138,10 @@ impl<'a> Flow<'a, '_> {
         self.blur_returns(returns, body.span);
     }
 
-    fn carried(&mut self, tested: Option<&'a Expr>, body: &'a Stmt) -> Vec<Carried<'a>> {
+    fn carried(&mut self, probe: &Probe) -> Vec<Carried<'a>> {
         let mut carried = Vec::new();
-        for name in assigned_names(std::slice::from_ref(body)) {
-            let is_read = tested.is_some_and(|it| mentions(it, name)) || is_read_first(body, name) == Some(true);
-            let Some(slot) = self.slot_named(name).filter(|_| is_read) else { continue };
+        for &name in &probe.carried {
+            let Some(slot) = self.slot_named(name) else { continue };
             let start = self.slots[slot].0.clone();
             if !start.is_unbound() && !matches!(start, Value::Real(None)) {
                 carried.push(Carried { slot, start, next: None });
@@ -301,40 +306,5 @@ impl<'a> Flow<'a, '_> {
             }
             _ => return None,
         })
-    }
-}
-
-fn mentions(expr: &Expr, name: Name) -> bool {
-    let mut found = false;
-    expr.walk(&mut |it| found |= matches!(&it.kind, ExprKind::Name(path) if path.plain() == Some(name)));
-    found
-}
-
-/// Whether a statement may read a variable before it assigns it. `None` if it is not sure to do either.
-fn is_read_first(statement: &Stmt, name: Name) -> Option<bool> {
-    let assigns = |target: &Expr| {
-        let mut names = Vec::new();
-        add_targets(target, &mut names);
-        names.contains(&name)
-    };
-    match &statement.kind {
-        StmtKind::Expr(Expr { kind: ExprKind::Assign(_, target, value), .. }) if assigns(target) => {
-            Some(mentions(value, name))
-        }
-        StmtKind::Block(list) => list.iter().find_map(|it| is_read_first(it, name)),
-        StmtKind::If { condition, then, otherwise, .. } if !mentions(condition, name) => {
-            match (is_read_first(then, name), otherwise.as_ref().and_then(|it| is_read_first(it, name))) {
-                (Some(true), _) | (_, Some(true)) => Some(true),
-                (a, b) => a.and(b),
-            }
-        }
-        StmtKind::For { target, range, body } if !mentions(range, name) => {
-            is_read_first(body, name).filter(|&it| it && !assigns(target))
-        }
-        _ => {
-            let mut found = false;
-            statement.walk(&mut |it| found |= matches!(&it.kind, ExprKind::Name(path) if path.plain() == Some(name)));
-            found.then_some(true)
-        }
     }
 }

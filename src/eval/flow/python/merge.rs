@@ -75,9 +75,12 @@ impl<'a> Flow<'a, '_> {
     fn select_difference(&mut self, condition: Form, a: Form, b: Form) -> Form {
         let algebra = &mut self.trace.algebra;
         let plain = algebra.select(condition, a, b);
+        if !matches!(algebra.as_atom(plain), Some(Atom::Select(..))) {
+            return plain;
+        }
         let (mut shared, others) = (algebra.summands(a), algebra.summands(b));
         shared.retain(|it| others.contains(it));
-        if shared.is_empty() || !matches!(algebra.as_atom(plain), Some(Atom::Select(..))) {
+        if shared.is_empty() {
             return plain;
         }
         let shared = algebra.sum(&shared);

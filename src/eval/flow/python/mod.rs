@@ -17,6 +17,7 @@ mod names;
 mod object;
 mod operators;
 mod pointers;
+mod probe;
 mod stmt;
 mod torch;
 mod triton;
@@ -85,6 +86,15 @@ pub(super) struct State<'a, 'l> {
     globals: FxHashMap<(ModuleId, Name), Option<Value<'a>>>,
     /// The names that each list of statements assigns, by its address.
     locals: FxHashMap<usize, Rc<[Name]>>,
+    /// By the address of each loop's body.
+    probes: FxHashMap<usize, Rc<probe::Probe>>,
+    /// The loop whose first turn is being tried.
+    probing: Option<Rc<probe::Probe>>,
+    /// Dotted paths, by the module and the name that make them, and the other way round.
+    joined: FxHashMap<(Name, Name), Name>,
+    parted: FxHashMap<Name, Option<(Name, Name)>>,
+    /// The classes that stand for each kind of value.
+    methods: FxHashMap<&'static str, Vec<object::Class<'a>>>,
     /// Strings, types and constants that are out of reach, numbered so that they can be compared with parameters.
     labels: Vec<Name>,
     /// The parameters that a decorator makes contiguous, should they be tensors.

@@ -1,6 +1,7 @@
 //! Local and global names, imports, and the decorators of definitions.
 
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use super::ModuleId;
 use super::object::{Args, Callable, Class, Code, Object, Tuning};
@@ -12,6 +13,8 @@ use crate::source::{FileId, Span};
 
 /// How many helpers deep a decorator is searched for a call of `contiguous`.
 const MAX_WRAPPERS: usize = 2;
+
+static BUILTINS: LazyLock<ModuleId> = LazyLock::new(|| ModuleId::Pack(Name::new("builtins")));
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn module_scope(&mut self, module: ModuleId) -> Rc<Scope<'a>> {
@@ -32,12 +35,8 @@ impl<'a> Flow<'a, '_> {
             return self.resolved(self.slots[slot].0.clone());
         }
         let home = self.python.homes.get(&self.scope.namespace).copied();
-        let found = home.and_then(|it| self.global(it, name)).or_else(|| self.builtin_name(name.as_str()));
+        let found = home.and_then(|it| self.global(it, name)).or_else(|| self.global(*BUILTINS, name));
         found.unwrap_or_else(|| Object::Path(span.file, name).value())
-    }
-
-    pub(super) fn builtin_name(&mut self, name: &str) -> Option<Value<'a>> {
-        self.global(ModuleId::Pack(Name::new("builtins")), Name::new(name))
     }
 
     pub(super) fn write_name(&mut self, name: Name, value: Value<'a>) {
@@ -109,12 +108,15 @@ impl<'a> Flow<'a, '_> {
 
     /// What a dotted path leads to: a name in a module, or else a module.
     pub(super) fn import(&mut self, from: FileId, path: Name) -> Value<'a> {
-        let text = path.as_str();
-        let split = text.rfind('.').filter(|&at| at + 1 < text.len());
-        let inside = split.and_then(|at| {
+        let parts = *self.python.parted.entry(path).or_insert_with(|| {
+            let text = path.as_str();
+            let at = text.rfind('.').filter(|&at| at + 1 < text.len())?;
             let parent = if text[..at].bytes().all(|it| it == b'.') { &text[..=at] } else { &text[..at] };
-            let module = self.python.modules?.find(from, Name::new(parent))?;
-            self.nested(None, |it| it.global(module, Name::new(&text[at + 1..])))
+            Some((Name::new(parent), Name::new(&text[at + 1..])))
+        });
+        let inside = parts.and_then(|(parent, name)| {
+            let module = self.python.modules?.find(from, parent)?;
+            self.nested(None, |it| it.global(module, name))
         });
         inside.unwrap_or_else(|| Object::Path(from, path).value())
     }

@@ -12,6 +12,7 @@ impl<'a> Flow<'a, '_> {
     pub(in crate::eval::flow) fn py_execute(&mut self, statement: &'a Stmt) {
         let span = statement.span;
         match &statement.kind {
+            _ if self.python.probing.as_ref().is_some_and(|it| it.skips(statement)) => {}
             StmtKind::Expr(expr) => drop(self.py_value(expr)),
             StmtKind::Block(list) => self.statements(list),
             StmtKind::If { condition, then, otherwise, .. } => {

@@ -1,0 +1,122 @@
+//! What a loop's first turn is tried for: the variables that one turn hands to the next, and the statements that feed them.
+//!
+//! The try gives only a guess at how far each variable moves, which the real turn then checks. So it can leave out any
+//! statement, and nested loops do not double their cost at every level.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::stmt::{add_targets, assigned_names};
+use crate::ir::{Expr, ExprKind, Name, Stmt, StmtKind};
+
+pub struct Probe {
+    pub carried: Vec<Name>,
+    /// By their addresses.
+    skipped: FxHashSet<usize>,
+}
+
+impl Probe {
+    /// `tested` is the condition of a `while`.
+    pub fn of(tested: Option<&Expr>, body: &Stmt) -> Probe {
+        let (mut carried, mut uses) = (assigned_names(std::slice::from_ref(body)), FirstUses::default());
+        tested.into_iter().for_each(|it| it.walk(&mut |it| note_read(it, &mut uses)));
+        note_first_uses(body, &mut uses);
+        carried.retain(|it| uses.get(it) == Some(&true));
+        let (mut wanted, mut probe) =
+            (carried.iter().copied().collect(), Probe { carried, skipped: FxHashSet::default() });
+        probe.keeps(body, &mut wanted);
+        probe
+    }
+
+    pub fn skips(&self, statement: &Stmt) -> bool {
+        self.skipped.contains(&std::ptr::from_ref(statement).addr())
+    }
+
+    /// Whether a statement bears on the variables that are `wanted` after it. If so, those that it reads are added.
+    fn keeps(&mut self, statement: &Stmt, wanted: &mut FxHashSet<Name>) -> bool {
+        let (is_kept, read) = match &statement.kind {
+            StmtKind::Expr(expr) => (changes(expr, wanted), Some(expr)),
+            StmtKind::Block(list) => (list.iter().rev().fold(false, |any, it| self.keeps(it, wanted) | any), None),
+            StmtKind::If { condition, then, otherwise, .. } => {
+                let sides = std::iter::once(then).chain(otherwise);
+                (sides.fold(changes(condition, wanted), |any, it| self.keeps(it, wanted) | any), Some(condition))
+            }
+            StmtKind::Loop { condition, body, .. } => (self.keeps(body, wanted), condition.as_ref()),
+            StmtKind::For { target, range, body } => (self.keeps(body, wanted) || is_of(target, wanted), Some(range)),
+            StmtKind::Assert(_) => (false, None),
+            _ => (true, None),
+        };
+        if !is_kept {
+            self.skipped.insert(std::ptr::from_ref(statement).addr());
+        } else if let Some(read) = read {
+            read.walk(&mut |it| wanted.extend(if let ExprKind::Name(path) = &it.kind { path.plain() } else { None }));
+        }
+        is_kept
+    }
+}
+
+/// Whether an expression assigns one of some variables or a part of one, or is no more than a call of its method.
+fn changes(expr: &Expr, names: &FxHashSet<Name>) -> bool {
+    let mut found = matches!(&expr.kind, ExprKind::Call { callee, .. } if is_of(callee, names));
+    expr.walk(&mut |it| found |= matches!(&it.kind, ExprKind::Assign(_, target, _) if is_of(target, names)));
+    found
+}
+
+/// Whether a target is one of some variables, or a part of one.
+fn is_of(target: &Expr, names: &FxHashSet<Name>) -> bool {
+    match &target.kind {
+        ExprKind::Name(path) => path.plain().is_some_and(|it| names.contains(&it)),
+        ExprKind::List(list) => list.iter().any(|it| is_of(it, names)),
+        ExprKind::Expand(whole) | ExprKind::Member { object: whole, .. } | ExprKind::Index(whole, _) => {
+            is_of(whole, names)
+        }
+        _ => false,
+    }
+}
+
+/// For each variable, whether some code may read it before it assigns it. One is left out if that is not sure to do either.
+type FirstUses = FxHashMap<Name, bool>;
+
+fn note_read(expr: &Expr, uses: &mut FirstUses) {
+    if let ExprKind::Name(path) = &expr.kind
+        && let Some(name) = path.plain()
+    {
+        uses.entry(name).or_insert(true);
+    }
+}
+
+fn note_first_uses(statement: &Stmt, uses: &mut FirstUses) {
+    let targets = |target: &Expr| {
+        let mut names = Vec::new();
+        add_targets(target, &mut names);
+        names
+    };
+    let apart = |statement: &Stmt| {
+        let mut own = FirstUses::default();
+        note_first_uses(statement, &mut own);
+        own
+    };
+    match &statement.kind {
+        StmtKind::Expr(Expr { kind: ExprKind::Assign(_, target, value), .. }) => {
+            value.walk(&mut |it| note_read(it, uses));
+            targets(target).into_iter().for_each(|it| _ = uses.entry(it).or_insert(false));
+            target.walk(&mut |it| note_read(it, uses));
+        }
+        StmtKind::Block(list) => list.iter().for_each(|it| note_first_uses(it, uses)),
+        StmtKind::If { condition, then, otherwise, .. } => {
+            condition.walk(&mut |it| note_read(it, uses));
+            let (a, b) = (apart(then), otherwise.as_deref().map(apart).unwrap_or_default());
+            for (&name, &is_read) in a.iter().chain(&b) {
+                if is_read || a.get(&name) == b.get(&name) {
+                    uses.entry(name).or_insert(is_read);
+                }
+            }
+        }
+        StmtKind::For { target, range, body } => {
+            range.walk(&mut |it| note_read(it, uses));
+            let assigned = targets(target);
+            let read = apart(body).into_iter().filter(|it| it.1 && !assigned.contains(&it.0));
+            read.for_each(|it| _ = uses.entry(it.0).or_insert(true));
+        }
+        _ => statement.walk(&mut |it| note_read(it, uses)),
+    }
+}
