@@ -6,6 +6,7 @@ mod build;
 mod coverage;
 mod file_check;
 mod fix;
+mod headers;
 mod launches;
 mod preprocessing;
 mod python;
@@ -109,10 +110,10 @@ impl Snapshot {
 
     fn check_files(&self, settings: &Settings, files: &[Selected], progress: &dyn Progress) -> Vec<FileResult> {
         let batches = batches(files);
-        let is_split = batches.len() > 1;
+        let (is_split, headers) = (batches.len() > 1, Arc::default());
         let jobs = batches.into_iter().flat_map(|indices| {
             // A batch goes with the last check of one of its files.
-            let batch = is_split.then(|| Arc::new(self.workspace.batch()));
+            let batch = is_split.then(|| Arc::new(self.workspace.batch(&headers)));
             indices.into_iter().map(move |index| (index, batch.clone()))
         });
         let check = |(index, batch): (usize, Option<Arc<Batch>>)| {

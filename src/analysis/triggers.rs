@@ -1,6 +1,6 @@
 //! The words that make a file worth parsing. Each set is looked for in one pass over its bytes.
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind, packed};
 
 use crate::contracts::Packs;
 
@@ -15,7 +15,22 @@ pub struct Triggers {
 }
 
 /// `None` if there are too many to index, and then every text counts as holding one.
-pub struct Words(Option<AhoCorasick>);
+pub struct Words(Option<Searcher>);
+
+enum Searcher {
+    /// Several times as fast, but only for a few words, and not on every processor.
+    Packed(packed::Searcher),
+    General(AhoCorasick),
+}
+
+impl Searcher {
+    fn find(&self, bytes: &[u8], from: usize) -> Option<aho_corasick::Match> {
+        match self {
+            Searcher::Packed(it) => it.find_in(bytes, (from..bytes.len()).into()),
+            Searcher::General(it) => it.find(aho_corasick::Input::new(bytes).range(from..)),
+        }
+    }
+}
 
 impl Triggers {
     pub fn new(packs: &Packs) -> Triggers {
@@ -33,7 +48,8 @@ impl Triggers {
     pub fn may_hold_subjects(&self, text: &str) -> bool {
         let (Some(methods), bytes) = (&self.methods.0, text.as_bytes()) else { return true };
         let in_word = |byte: Option<&u8>| byte.is_some_and(|&it| it.is_ascii_alphanumeric() || it == b'_');
-        methods.find_iter(bytes).any(|found| {
+        let after = |last: &aho_corasick::Match| methods.find(bytes, last.end().max(last.start() + 1).min(bytes.len()));
+        std::iter::successors(methods.find(bytes, 0), after).take(bytes.len()).any(|found| {
             let before = &bytes[..found.start()];
             let called = matches!(before, [.., b'.'] | [.., b'-', b'>'] | [.., b':', b':']);
             !called && !in_word(before.last()) && !in_word(bytes.get(found.end()))
@@ -43,10 +59,14 @@ impl Triggers {
 
 impl Words {
     fn new<'w>(words: impl Iterator<Item = &'w str>) -> Words {
-        Words(AhoCorasick::builder().match_kind(aho_corasick::MatchKind::LeftmostLongest).build(words).ok())
+        let words: Vec<&str> = words.collect();
+        let packed =
+            packed::Config::new().match_kind(packed::MatchKind::LeftmostLongest).builder().extend(&words).build();
+        let general = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&words).ok();
+        Words(packed.map(Searcher::Packed).or_else(|| general().map(Searcher::General)))
     }
 
     pub fn are_in(&self, text: &str) -> bool {
-        self.0.as_ref().is_none_or(|it| it.is_match(text))
+        self.0.as_ref().is_none_or(|it| it.find(text.as_bytes(), 0).is_some())
     }
 }

@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Settings;
+use super::headers::{Header, Headers};
 use super::launches::{Launches, Mentions};
 use super::preprocessing::Preprocessing;
 use super::python::{self, Module, is_python};
@@ -33,6 +34,8 @@ pub struct Workspace {
     by_name: Arc<OnceLock<FxHashMap<OsString, Vec<PathBuf>>>>,
     /// By file, as far as any was needed. This is all that a [`Batch`] does not share.
     syntax: Arc<boxcar::Vec<Syntax>>,
+    /// In a batch, what earlier ones have left.
+    headers: Arc<Headers>,
     /// For C++, then for Python.
     pub mentions: Arc<[Mentions; 2]>,
     pub launches: Arc<Launches>,
@@ -64,8 +67,8 @@ struct File {
 struct Syntax {
     parsed: OnceLock<Result<Arc<Parsed>, String>>,
     module: OnceLock<Result<Arc<Module>, String>>,
-    /// Whether some thread has set out to parse it.
-    taken: AtomicBool,
+    /// How often it was in reach of another file. The first time, that thread sets out to parse it.
+    uses: AtomicU32,
 }
 
 struct Loaded {
@@ -92,8 +95,8 @@ impl Workspace {
     }
 
     fn empty(setup: Arc<Setup>, overlay: Overlay) -> Workspace {
-        let (files, ids, stamps, by_name, syntax, mentions, launches, python) = Default::default();
-        Workspace { setup, overlay, files, ids, stamps, by_name, syntax, mentions, launches, python }
+        let (files, ids, stamps, by_name, syntax, headers, mentions, launches, python) = Default::default();
+        Workspace { setup, overlay, files, ids, stamps, by_name, syntax, headers, mentions, launches, python }
     }
 
     /// The same files under another overlay. Whatever the difference cannot reach is not read or parsed again.
@@ -140,8 +143,8 @@ impl Workspace {
         Workspace::empty(Arc::clone(&self.setup), overlay)
     }
 
-    pub fn batch(&self) -> Batch {
-        Batch(Workspace { syntax: Arc::default(), ..self.clone() })
+    pub fn batch(&self, headers: &Arc<Headers>) -> Batch {
+        Batch(Workspace { syntax: Arc::default(), headers: Arc::clone(headers), ..self.clone() })
     }
 
     pub fn triggers(&self) -> &Triggers {
@@ -215,14 +218,17 @@ impl Workspace {
 
     pub fn parsed(&self, file: FileId) -> Result<&Parsed, String> {
         self.path(file).ok_or("not a file")?;
-        let parsed = self.syntax(file).parsed.get_or_init(|| self.parse(file, &[]).map(Arc::new));
+        let parsed = self
+            .syntax(file)
+            .parsed
+            .get_or_init(|| self.headers.get(file).map_or_else(|| self.parse(file, &[]).map(Arc::new), Ok));
         parsed.as_deref().map_err(Clone::clone)
     }
 
     /// The declarations of those of the files that have any, with `own` in place of one of them.
     pub fn outlines<'w>(&'w self, files: &[FileId], own: (FileId, &'w Outline)) -> Vec<&'w Outline> {
         // Threads mostly need the same headers in the same order, so each first does those that no other has begun.
-        let is_free = |&&file: &&FileId| file != own.0 && !self.syntax(file).taken.swap(true, Ordering::Relaxed);
+        let is_free = |&&file: &&FileId| file != own.0 && self.syntax(file).uses.fetch_add(1, Ordering::Relaxed) == 0;
         files.iter().filter(is_free).for_each(|&file| drop(self.parsed(file)));
         let outline = |&it: &FileId| if it == own.0 { Some(own.1) } else { Some(&self.parsed(it).ok()?.outline) };
         files.iter().filter_map(outline).collect()
@@ -393,7 +399,7 @@ impl Workspace {
 
 impl Syntax {
     fn copy(&self) -> Syntax {
-        Syntax { parsed: self.parsed.clone(), module: self.module.clone(), taken: AtomicBool::new(false) }
+        Syntax { parsed: self.parsed.clone(), module: self.module.clone(), uses: AtomicU32::new(0) }
     }
 }
 
@@ -407,6 +413,12 @@ impl Drop for Batch {
                 file.failure.get_or_init(|| reason.into());
             }
         }
+        let header = |(index, syntax): (usize, &Syntax)| {
+            let (file, uses) = (FileId(index as u32), syntax.uses.load(Ordering::Relaxed));
+            let parsed = Arc::clone(syntax.parsed.get()?.as_ref().ok().filter(|_| uses > 0)?);
+            Some((file, Header { parsed, bytes: self.0.text(file)?.as_str().len(), uses }))
+        };
+        self.0.headers.add(self.0.syntax.iter().filter_map(header));
     }
 }
 

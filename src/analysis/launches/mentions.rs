@@ -85,30 +85,48 @@ impl Mentions {
     /// The files that may hold a word, nearest to `from` first, each with whether it may hold a launch.
     pub fn files(&self, word: &str, from: &Path) -> Vec<(&Path, bool)> {
         let (wanted, entries) = (hash(word.as_bytes()), self.entries.get().map_or(&[][..], Vec::as_slice));
-        let has =
-            |&index: &usize| entries[index].words.get().is_some_and(|it| it.hashes.binary_search(&wanted).is_ok());
+        let has = |&index: &usize| entries[index].words.get().is_some_and(|it| it.has(wanted));
         let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
         let known = answers().get(&wanted).cloned();
         let answer = known.unwrap_or_else(|| {
             let answer: Arc<[usize]> = (0..entries.len()).filter(has).collect();
             Arc::clone(answers().entry(wanted).or_insert(answer))
         });
-        let launches = |it: &Entry| it.words.get().is_some_and(|it| it.has_launch);
-        let mut found: Vec<_> = answer.iter().map(|&it| (entries[it].path.as_path(), launches(&entries[it]))).collect();
-        let stem = from.file_stem();
-        found.sort_by_cached_key(|it| (std::cmp::Reverse(shared_names(it.0, from)), it.0.file_stem() != stem));
+        let describe = |&index: &usize| {
+            let Entry { path, words } = &entries[index];
+            (path.as_path(), words.get().is_some_and(|it| it.has_launch))
+        };
+        // The paths are in order, so those in one folder stand together. Each folder adds what the one below it lacked.
+        let (mut found, mut taken) = (Vec::with_capacity(answer.len()), None);
+        for folder in from.ancestors().chain([Path::new("")]) {
+            let start = answer.partition_point(|&it| entries[it].path.as_path() < folder);
+            let end = start + answer[start..].partition_point(|&it| entries[it].path.starts_with(folder));
+            let (inner_start, inner_end) = taken.replace((start, end)).unwrap_or((start, start));
+            let new = answer[start..inner_start].iter().chain(&answer[inner_end..end]).map(describe);
+            let (namesakes, others): (Vec<_>, Vec<_>) = new.partition(|it| is_namesake(it.0, from));
+            found.extend(namesakes.into_iter().chain(others));
+        }
         found
     }
 }
 
-/// How many names two normal paths have in common at their start.
-fn shared_names(a: &Path, b: &Path) -> usize {
-    let [a, b] = [a, b].map(|it| it.as_os_str().as_encoded_bytes());
-    let common = a.iter().zip(b).take_while(|(a, b)| a == b);
-    common.filter(|it| char::from(*it.0) == MAIN_SEPARATOR).count() + usize::from(a == b)
+/// Whether two files differ only in their folders and their extensions.
+fn is_namesake(a: &Path, b: &Path) -> bool {
+    fn stem(path: &Path) -> &[u8] {
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let name = &bytes[memchr::memrchr(MAIN_SEPARATOR as u8, bytes).map_or(0, |it| it + 1)..];
+        &name[..memchr::memrchr(b'.', name).unwrap_or(name.len())]
+    }
+    stem(a) == stem(b)
 }
 
 impl Words {
+    /// Hashes are spread evenly, so the place of one can be guessed.
+    fn has(&self, hash: u32) -> bool {
+        let (before, after) = self.hashes.split_at(((u64::from(hash) * self.hashes.len() as u64) >> 32) as usize);
+        after.iter().find(|&&it| it >= hash) == Some(&hash) || before.iter().rfind(|&&it| it <= hash) == Some(&hash)
+    }
+
     fn of(workspace: &Workspace, path: &Path) -> Words {
         let text = workspace.peek(path).filter(|it| !source::is_generated(it)).unwrap_or_default();
         let compiled = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
