@@ -53,6 +53,18 @@ fn a_file_past_a_limit_is_skipped() {
     }
 }
 
+/// Written out in full, the launch would stand 5 to the 8th times.
+#[test]
+fn deeply_nested_dispatch_macros_are_checked_in_some_instances() {
+    let cases = numbered(1..6, |n| format!("if (value == {n}) {{ constexpr int NAME = {n}; return __VA_ARGS__(); }} "));
+    let (open, close) = (numbered(0..8, |n| format!("PICK(modes[{n}], MODE{n}, [&] {{\n")), "});\n".repeat(8));
+    let launch = "halve<<<n / 256, 256>>>(y, n);";
+    let code = fixture("rules/dropped-tail/bug.cu").replace(launch, &format!("{open}{launch}\n{close}"));
+    let text = format!("#define PICK(value, NAME, ...) [&] {{ {cases} }}()\nextern int modes[8];\n{code}");
+    let output = capped(&Scratch::with("k.cu", text), "exec $0 check --jobs 2 --strict --format short");
+    assert!(output.code == 1 && output.stdout.contains("[dropped-tail]"), "{}{}", output.stdout, output.stderr);
+}
+
 #[test]
 fn a_file_larger_than_memory_is_never_read() {
     for name in ["bad.cu", "bad.py"] {

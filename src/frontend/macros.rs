@@ -12,9 +12,9 @@ use crate::ir::Name;
 const MAX_EXPANDED_TOKENS: usize = 4_000_000;
 const MAX_DEPTH: usize = 128;
 /// Nested dispatch macros multiply the lambda that they are given, and only a few of its instances are ever checked. So a
-/// lambda that has grown to this many tokens is written out in only so many places.
+/// lambda that has grown to this many tokens is written out twice at most, and one of the second size once.
 const LARGE_LAMBDA: usize = 10_000;
-const MAX_COPIES: usize = 2;
+const HUGE_LAMBDA: usize = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct Macro {
@@ -212,7 +212,7 @@ impl<'a> Environment<'a> {
         let body = &definition.body;
         let mut result: Vec<Token> = Vec::new();
         let mut piece_start = 0;
-        // Where each argument was last expanded in the result, and how often it has been.
+        // Where each argument stands expanded in the result, and how many copies there are.
         let mut expanded: Vec<(Range<usize>, usize)> = vec![(0..0, 0); params.len()];
         for (index, token) in body.iter().enumerate() {
             if token.text == "##" || token.text == "#" {
@@ -224,13 +224,20 @@ impl<'a> Environment<'a> {
             match params.iter().position(|&param| param == token.text) {
                 Some(_) if previous == "#" => result.push(Token { text: Name::new("\"\""), ..place }),
                 Some(at) if pasted => result.extend(arguments.get(at).copied().unwrap_or(&[])),
-                Some(at) if expanded[at].1 >= MAX_COPIES && is_large_lambda(&result, expanded[at].0.clone()) => {
+                Some(at)
+                    if result.get(expanded[at].0.clone()).is_some_and(|it| is_spare_lambda(it, expanded[at].1)) =>
+                {
+                    // No way through the code counts that takes this copy.
                     let words = ["[", "&", "]", "{", "throw", ";", "}"];
                     result.extend(words.map(|it| Token { text: Name::new(it), ..place }));
                 }
+                Some(at) if expanded[at].1 > 0 && expanded[at].0.end <= start => {
+                    result.extend_from_within(expanded[at].0.clone());
+                    expanded[at].1 += 1;
+                }
                 Some(at) => {
                     self.expand_within(arguments.get(at).copied().unwrap_or(&[]), active, depth + 1, &mut result)?;
-                    expanded[at] = (start..result.len(), expanded[at].1 + 1);
+                    expanded[at] = (start..result.len(), 1);
                 }
                 None => result.push(Token { text: token.text, ..place }),
             }
@@ -245,9 +252,10 @@ impl<'a> Environment<'a> {
     }
 }
 
-fn is_large_lambda(tokens: &[Token], range: Range<usize>) -> bool {
-    range.len() > LARGE_LAMBDA
-        && matches!(tokens.get(range), Some([first, .., last]) if first.text == "[" && last.text == "}")
+/// Whether an argument is a lambda of which there are copies enough.
+fn is_spare_lambda(argument: &[Token], copies: usize) -> bool {
+    argument.len() > if copies < 2 { HUGE_LAMBDA } else { LARGE_LAMBDA }
+        && matches!(argument, [first, .., last] if first.text == "[" && last.text == "}")
 }
 
 /// Joins the token at `at` to the one before it. A comma before an empty `__VA_ARGS__` goes.

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::functions::{Callers, functions, handle};
 use super::library::Library;
 use super::mentions::Mentions;
-use super::{Outcome, reports};
+use super::{Launches, Outcome, reports};
 use crate::analysis::Settings;
 use crate::analysis::workspace::{Parsed, Workspace};
 use crate::checks::{self, ClassReport, Confidence, Finding, Judged};
@@ -43,6 +43,8 @@ struct Cover<'a> {
     /// The file as it is checked. Only what is found in its plain form is shared with other files.
     outline: &'a Outline,
     is_variant: bool,
+    /// What a variant has run.
+    own: Launches,
     visited: FxHashSet<Span>,
     entered: FxHashSet<Span>,
     judged: Vec<Judged>,
@@ -67,6 +69,7 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
             file,
             outline,
             is_variant: branches.is_some(),
+            own: Launches::default(),
             visited,
             entered,
             judged,
@@ -221,12 +224,9 @@ impl<'a> Cover<'a> {
     fn callers(&self, file: FileId, name: Name) -> Vec<Entry<'a>> {
         let entries = LazyCell::new(|| self.outline_of(file).map(functions).unwrap_or_default());
         let make = || Arc::new(Callers::of(&entries));
-        let cell = || {
-            Arc::clone(
-                self.workspace.launches.callers.lock().unwrap_or_else(PoisonError::into_inner).entry(file).or_default(),
-            )
-        };
-        let callers = if self.is_variant && file == self.file { make() } else { Arc::clone(cell().get_or_init(make)) };
+        let launches = if self.is_variant && file == self.file { &self.own } else { &self.workspace.launches };
+        let cell = Arc::clone(launches.callers.lock().unwrap_or_else(PoisonError::into_inner).entry(file).or_default());
+        let callers = cell.get_or_init(make);
         callers.naming(name).iter().filter_map(|&index| entries.get(index).cloned()).collect()
     }
 
@@ -265,14 +265,11 @@ impl<'a> Cover<'a> {
             let _phase = Phase::Judge.enter();
             Arc::new(Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered })
         };
-        if self.is_variant {
-            return run();
-        }
+        let launches = if self.is_variant { &self.own } else { &self.workspace.launches };
         // One function may be run as host code and as device code, and a macro may define several in one place.
         let key = (entry.function.name_span, entry.function.name, entry.on_device);
-        let cell: Arc<OnceLock<_>> = Arc::clone(
-            self.workspace.launches.outcomes.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default(),
-        );
+        let cell: Arc<OnceLock<_>> =
+            Arc::clone(launches.outcomes.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default());
         Arc::clone(cell.get_or_init(run))
     }
 

@@ -14,6 +14,8 @@ use crate::timing::Phase;
 
 /// Shorter names are too common to look for.
 const MIN_LENGTH: usize = 3;
+/// After this many words, a list of all words costs less than a look at each file.
+const MAX_SEARCHES: usize = 200;
 
 /// The files of one language. They are read when the first question is asked, by all threads that ask one.
 #[derive(Default)]
@@ -25,6 +27,8 @@ pub struct Mentions {
     read: OnceLock<()>,
     /// The entries that have each word that was asked about.
     answers: Mutex<FxHashMap<u32, Arc<[usize]>>>,
+    /// Each word of each entry, in order: its hash in the upper half, and the entry in the lower.
+    pairs: OnceLock<Vec<u64>>,
 }
 
 struct Entry {
@@ -82,14 +86,30 @@ impl Mentions {
         self
     }
 
+    fn listed(&self, entries: &[Entry], hash: u32) -> Arc<[usize]> {
+        let pairs = self.pairs.get_or_init(|| {
+            let (_phase, mut pairs) = (Phase::Index.enter(), Vec::new());
+            for (entry, index) in entries.iter().zip(0..) {
+                let hashes = entry.words.get().map_or(&[][..], |it| &it.hashes);
+                pairs.extend(hashes.iter().map(|&it| u64::from(it) << 32 | index));
+            }
+            pairs.sort_unstable();
+            pairs
+        });
+        let from = &pairs[pairs.partition_point(|&it| it >> 32 < u64::from(hash))..];
+        from.iter().take_while(|&&it| it >> 32 == u64::from(hash)).map(|&it| it as u32 as usize).collect()
+    }
+
     /// The files that may hold a word, nearest to `from` first, each with whether it may hold a launch.
     pub fn files(&self, word: &str, from: &Path) -> Vec<(&Path, bool)> {
         let (wanted, entries) = (hash(word.as_bytes()), self.entries.get().map_or(&[][..], Vec::as_slice));
-        let has = |&index: &usize| entries[index].words.get().is_some_and(|it| it.has(wanted));
+        let has =
+            |&index: &usize| entries[index].words.get().is_some_and(|it| it.hashes.binary_search(&wanted).is_ok());
         let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
         let known = answers().get(&wanted).cloned();
         let answer = known.unwrap_or_else(|| {
-            let answer: Arc<[usize]> = (0..entries.len()).filter(has).collect();
+            let is_busy = answers().len() >= MAX_SEARCHES;
+            let answer = if is_busy { self.listed(entries, wanted) } else { (0..entries.len()).filter(has).collect() };
             Arc::clone(answers().entry(wanted).or_insert(answer))
         });
         let describe = |&index: &usize| {
@@ -121,12 +141,6 @@ fn is_namesake(a: &Path, b: &Path) -> bool {
 }
 
 impl Words {
-    /// Hashes are spread evenly, so the place of one can be guessed.
-    fn has(&self, hash: u32) -> bool {
-        let (before, after) = self.hashes.split_at(((u64::from(hash) * self.hashes.len() as u64) >> 32) as usize);
-        after.iter().find(|&&it| it >= hash) == Some(&hash) || before.iter().rfind(|&&it| it <= hash) == Some(&hash)
-    }
-
     fn of(workspace: &Workspace, path: &Path) -> Words {
         let text = workspace.peek(path).filter(|it| !source::is_generated(it)).unwrap_or_default();
         let compiled = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));

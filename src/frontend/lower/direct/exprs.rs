@@ -83,7 +83,6 @@ impl Reader<'_> {
             let op = match self.peek() {
                 ")" | ";" | "," | "]" => None,
                 ">" | ">>" if in_angles => None,
-                // What was taken for template arguments was `a < b >> c`.
                 _ if self.is_split => return None,
                 "<=" => binary(self.written()),
                 word => binary(word),

@@ -34,6 +34,7 @@ impl Reader<'_> {
     /// `template <...>`
     pub fn template_params(&mut self) -> Option<Vec<TemplateParam>> {
         (self.eat("template") && self.eat("<")).then_some(())?;
+        self.angles += 1;
         self.list(">", |it| {
             let ty = if it.eat("typename") || it.eat("class") { None } else { Some(it.type_descriptor()?) };
             let variadic = it.eat("...");

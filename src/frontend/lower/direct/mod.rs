@@ -31,6 +31,8 @@ pub(super) struct Reader<'a> {
     at: usize,
     /// Whether the next word is a `>>` whose first half has closed some template arguments.
     is_split: bool,
+    /// How many lists of template arguments are open.
+    angles: usize,
     /// No less than the depth of the tree that is being built.
     height: usize,
     /// None are left once the whole is given up.
@@ -48,7 +50,7 @@ pub(super) fn read<T>(
     let mut words = Vec::with_capacity(list.len());
     respell::respell(list, |word, at| words.push((word, range.start + at)));
     let steps = STEPS_PER_WORD * (words.len() + 8);
-    let mut reader = Reader { tokens, words, at: 0, is_split: false, height: 0, steps };
+    let mut reader = Reader { tokens, words, at: 0, is_split: false, angles: 0, height: 0, steps };
     read(&mut reader).filter(|_| reader.at == reader.words.len() && reader.steps > 0)
 }
 

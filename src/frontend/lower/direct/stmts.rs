@@ -49,6 +49,11 @@ impl Reader<'_> {
                 self.skip_statement()?;
                 if word == "if" && self.eat("else") { self.skip_statement() } else { Some(()) }
             }
+            "do" => {
+                self.at += 1;
+                self.skip_statement()?;
+                (self.eat("while") && self.skip().is_some() && self.eat(";")).then_some(())
+            }
             "try" => {
                 self.at += 1;
                 self.skip()?;

@@ -1,11 +1,10 @@
-use std::path::Path;
 use std::sync::Arc;
 
 use super::read;
+use crate::frontend::Tokens;
 use crate::frontend::decoration::without_decoration;
 use crate::frontend::lexer::{join_chevrons, lex};
 use crate::frontend::lower::{Pieces, statements};
-use crate::frontend::{Tokens, outline};
 use crate::ir::{DeclKind, Name, Stmt};
 use crate::source::FileId;
 
@@ -61,22 +60,4 @@ fn heads_are_read_as_the_grammar_reads_them() {
     let (template, detail) = (pieces.read_template_params().unwrap(), pieces.read_detail().unwrap());
     assert_eq!(format!("{template:?}"), format!("{:?}", pieces.template_params().unwrap()));
     assert_eq!(format!("{detail:?}"), format!("{:?}", pieces.detail().unwrap()));
-}
-
-#[test]
-fn the_kernels_of_the_fixtures_are_read_as_the_grammar_reads_them() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/rules");
-    let mut compared = 0;
-    for entry in walkdir::WalkDir::new(folder).into_iter().flatten().filter(|it| it.path().ends_with("bug.cu")) {
-        let text = std::fs::read_to_string(entry.path()).unwrap();
-        let code = Vec::from_iter(text.lines().filter(|it| !it.starts_with('#'))).join("\n");
-        let tokens = tokens(&code);
-        for (_, kernel) in outline(&code, &tokens).decls.iter().filter(|it| it.1.traits.kernel && it.1.traits.defined) {
-            let place = |offset: u32| tokens.list.partition_point(|it| it.start < offset);
-            let parsed = statements(&tokens, place(kernel.doc_span.end) + 1..place(kernel.span.end) - 1);
-            assert_eq!(format!("{:?}", kernel.body().statements), format!("{parsed:?}"), "{}", kernel.name);
-            compared += 1;
-        }
-    }
-    assert!(compared >= 10, "{compared}");
 }

@@ -34,8 +34,11 @@ impl Reader<'_> {
         }
     }
 
-    /// `a < b && c > d` holds no template arguments, since an operand follows.
+    /// `a < b && c > d` holds no template arguments, since an operand follows. Nor does `a < b >> c`.
     fn may_follow_template(&self) -> bool {
+        if self.is_split {
+            return self.angles > 0;
+        }
         let next = self.peek();
         let is_operand = next.starts_with(|it: char| it.is_alphanumeric() || matches!(it, '_' | '~' | '\'' | '.'));
         !is_operand && !matches!(next, "!" | "++" | "--") || matches!(next, "." | "...")
@@ -43,7 +46,10 @@ impl Reader<'_> {
 
     pub(super) fn template_args(&mut self) -> Option<Vec<TemplateArg>> {
         self.expect("<")?;
-        self.list(">", Self::template_arg)
+        self.angles += 1;
+        let args = self.list(">", Self::template_arg);
+        self.angles -= 1;
+        args
     }
 
     /// What can be a type is one.
