@@ -6,6 +6,8 @@ use super::Suspect;
 use super::peers::{suspicion, telling, words};
 use crate::checks::kernel::Case;
 use crate::eval::flow::{NodeId, NodeKind};
+use crate::ir::{Decl, Expr, ExprKind, Name};
+use crate::source::Span;
 
 /// How far apart, in bytes of source and in values computed, two arguments of one call are taken to be at most.
 const MAX_DISTANCE: u32 = 200;
@@ -14,6 +16,7 @@ const MAX_HANDOVERS_BETWEEN: usize = 16;
 /// A stride that is handed over under a name.
 struct Handover {
     node: NodeId,
+    parameter: Name,
     /// The words of the name that it had before. A choice has two names.
     from: Vec<Vec<String>>,
     to: Vec<String>,
@@ -46,7 +49,7 @@ fn handover(case: &Case<'_, '_>, node: NodeId) -> Option<Handover> {
     let mut from = is_stride(to.as_str()).then(|| sources(case, inner, true))?;
     from.retain(|it| is_stride(it) && to != *it);
     let from: Vec<_> = from.into_iter().map(|it| telling(&words(it))).collect();
-    (!from.is_empty()).then(|| Handover { node, from, to: telling(&words(to.as_str())) })
+    (!from.is_empty()).then(|| Handover { node, parameter: to, from, to: telling(&words(to.as_str())) })
 }
 
 /// Whether the words that tell two values apart are those that tell their parameters apart, the other way round.
@@ -67,6 +70,42 @@ fn are_crossed(values: [&[String]; 2], parameters: [&[String]; 2], are_adjacent:
     }
 }
 
+/// The arguments of the innermost call that holds a place.
+fn arguments_around<'a>(case: &Case<'_, 'a>, place: Span) -> Option<&'a [Expr]> {
+    let (caller, mut found) = (case.trace.entered.iter().find(|it| it.span.contains(place))?, None);
+    let mut visit = |expr: &'a Expr| {
+        let args = match &expr.kind {
+            ExprKind::Call { args, .. } | ExprKind::Launch { args, .. } | ExprKind::List(args) => args,
+            ExprKind::Construct(_, init) => init.exprs(),
+            _ => return,
+        };
+        found = Some(args).filter(|list| list.iter().any(|it| it.span.contains(place))).or(found);
+    };
+    caller.body().statements.iter().for_each(|it| it.walk(&mut visit));
+    found
+}
+
+/// Whether the buffer or the extent of a stride moves with it, as in a product that is transposed on purpose.
+fn moves_with_its_owner(case: &Case<'_, '_>, stride: &Handover) -> Option<bool> {
+    let place = case.trace[stride.node].span;
+    let args = arguments_around(case, place)?;
+    let at = args.iter().position(|it| it.span.contains(place))?;
+    let takes_it = |it: &&&Decl| it.params().get(at).is_some_and(|it| it.name == stride.parameter);
+    let params = case.trace.entered.iter().find(takes_it)?.params();
+    let moves = |(argument, parameter): (&Expr, Name)| {
+        let (mut from, to) = (Vec::new(), words(parameter.as_str()));
+        argument.walk(&mut |it| {
+            if let ExprKind::Name(path) | ExprKind::Member { member: path, .. } = &it.kind {
+                from.extend(words(&path.spelling()));
+            }
+        });
+        let only = |word: &String, here: &[String], there: &[String]| here.contains(word) && !there.contains(word);
+        stride.from.iter().flatten().any(|it| !stride.to.contains(it) && only(it, &from, &to))
+            && stride.to.iter().any(|it| only(it, &to, &from))
+    };
+    Some(args.iter().zip(params.iter().map(|it| it.name)).filter(|it| !is_stride(it.1.as_str())).any(moves))
+}
+
 /// The crossed pairs among some values, which are in the order of their computation or its reverse.
 pub fn crossed(case: &Case<'_, '_>, nodes: impl IntoIterator<Item = NodeId>) -> Vec<Suspect> {
     let mut all: Vec<Handover> = nodes.into_iter().filter_map(|it| handover(case, it)).collect();
@@ -82,6 +121,7 @@ pub fn crossed(case: &Case<'_, '_>, nodes: impl IntoIterator<Item = NodeId>) -> 
                     .any(|x| b.from.iter().any(|y| are_crossed([x, y], [&a.to, &b.to], b.node == all[at + 1].node)))
         };
         let partner = all[at + 1..].iter().take(MAX_HANDOVERS_BETWEEN).find(is_partner);
+        let partner = partner.filter(|b| [a, b].iter().any(|it| moves_with_its_owner(case, it) != Some(true)));
         if let Some(wanted) =
             partner.map(|it| case.trace[it.node]).filter(|_| found.iter().all(|it| it.site != Some(used.span)))
         {
