@@ -71,9 +71,11 @@ fn corpus() -> (Scratch, Vec<String>) {
 }
 
 #[test]
-fn the_mutants_that_survive_are_the_listed_ones() {
+fn four_in_five_mutants_are_caught_and_the_others_are_listed() {
     let (scratch, paths) = corpus();
-    mutants::run(&scratch, &paths, &KINDS, (mutants::seed(), MUTANTS_OF_EACH_KIND), "kernel-mutants.tsv");
+    let figures = mutants::run(&scratch, &paths, &KINDS, (mutants::seed(), MUTANTS_OF_EACH_KIND), "kernel-mutants.tsv");
+    let (caught, changing) = figures.iter().fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+    assert!(caught * 5 >= changing * 4, "{caught} of {changing}");
 }
 
 #[test]

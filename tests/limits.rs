@@ -144,6 +144,7 @@ fn a_kernel_past_a_limit_is_unknown() {
         ("", "i = i * i + (i ^ n);".repeat(200), "a long formula"),
         ("", format!("i = i{};", " + 1".repeat(1_000)), "deeper than the limit of 400"),
         ("", "if (i < n) y[i] = 0;".repeat(10_000), "budget"),
+        ("", numbered(0..1_600, |n| format!("if (i < n) y[{n}] = 0;")), "there are more than 1500"),
         ("template <int N> struct Up { static int const v = Up<N + 1>::v; };", "i += Up<0>::v;".into(), "not followed"),
         ("template <int N> __device__ int up() { return up<N + 1>(); }", "i += up<0>();".into(), "it depends on"),
         (&format!("__device__ int f0(int i) {{ return i; }}\n{doubling}"), "i = f39(i);".into(), "budget"),

@@ -44,7 +44,7 @@ fn checks_and_comments_narrow_or_suppress() {
         "assert n % 64 == 0",
         "if n % 64: raise ValueError(n)",
         "# addrlint: assume n % 64 == 0 and n > 0",
-        "# addrlint: ignore[dropped-tail] the rest is padding",
+        "# noqa: E501  # addrlint: ignore[dropped-tail] the rest is padding",
     ] {
         assert_eq!(package_with(&launcher(before, "n // 64")).findings(&[]), [""; 0], "{before}");
     }

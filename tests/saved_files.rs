@@ -243,3 +243,19 @@ mod links {
         assert!(scratch.run(&["check"]).stderr.contains("addrlint.toml: no such file"));
     }
 }
+
+#[test]
+fn a_column_counts_each_character_before_it_once_and_a_fix_keeps_their_bytes() {
+    let text = fixture("rules/offset-unit/bug.h").replace("at += n;", "/* COMMENT */ at += n;");
+    let saved = |comment: &[u8]| text.split("COMMENT").map(str::as_bytes).collect::<Vec<_>>().join(comment);
+    let scratch = Scratch::with("a.h", saved(b"abc"));
+    let clean = findings(&scratch, &[])[0]["location"].clone();
+    assert!(text.lines().nth(clean["line"].as_u64().unwrap() as usize - 1).unwrap().contains("COMMENT"));
+    for comment in [&b"\xd6\xd0\xce\xc4\x81\x5c"[..], b"\xe9t\xe9", "\u{4e2d}\u{6587}\u{e9}".as_bytes()] {
+        scratch.write("a.h", saved(comment));
+        assert_eq!(findings(&scratch, &[])[0]["location"], clean, "{comment:?}");
+        assert_eq!(scratch.run(&["check", "--fix"]).code, 0);
+        let kept = [b"/* ", comment, b" */ at += "].concat();
+        assert!(std::fs::read(scratch.path().join("a.h")).unwrap().windows(kept.len()).any(|it| it == kept));
+    }
+}

@@ -21,8 +21,7 @@ impl Suppression {
     /// `None` if the comment is no suppression. One after code covers its own line; one that stands alone covers the
     /// next statement or declaration.
     pub fn parse(text: &str, comment: Span) -> Option<Suppression> {
-        let words = text.get(comment.range())?.trim_start_matches(['/', '*', '!', '<', '#']).trim_start();
-        let list = words.strip_prefix("addrlint:")?.trim_start().strip_prefix("ignore")?;
+        let list = frontend::instruction(text.get(comment.range())?)?.strip_prefix("ignore")?;
         let rules = match list.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             Some((names, _)) => names.split(',').map(|name| name.trim().parse()).collect(),
             None => Err("it names no rule; write `addrlint: ignore[rule] reason`".into()),

@@ -26,7 +26,7 @@ pub use lexer::{comment_text, spellings};
 pub use macros::{Macros, YIELDS};
 pub use preprocess::{Branch, Includes, preprocess};
 pub use scan::outline;
-pub use survey::{Survey, assumption, defines_type, statement_end, survey};
+pub use survey::{Survey, assumption, defines_type, instruction, statement_end, survey};
 
 use crate::ir::{Decl, DeclKind, Detail, Expr, Outline, Stmt, TemplateArg};
 use crate::source::{FileId, Span};

@@ -89,10 +89,17 @@ pub fn defines_type(text: &str, name: &str) -> bool {
     })
 }
 
+/// What follows `addrlint:` at the start of a comment, or of a second comment after one for another tool.
+pub fn instruction(comment: &str) -> Option<&str> {
+    let (before, words) = comment.split_once("addrlint:")?;
+    let before = before.trim_end();
+    let starts = before.trim_start_matches(['/', '*', '!', '<', '#']).is_empty();
+    (starts || before.ends_with(" #") || before.ends_with(" //")).then_some(words.trim_start())
+}
+
 /// The condition of a comment that says `addrlint: assume`.
 pub fn assumption(comment: &str) -> Option<&str> {
-    let words = comment.trim_start_matches(['/', '*', '!', '<', '#']).trim_start().strip_prefix("addrlint:")?;
-    Some(words.trim_start().strip_prefix("assume")?.trim_end().trim_end_matches("*/").trim())
+    Some(instruction(comment)?.strip_prefix("assume")?.trim_end().trim_end_matches("*/").trim())
 }
 
 /// Where the first statement or declaration after `offset` ends.

@@ -79,13 +79,45 @@ pub fn decode(bytes: Vec<u8>) -> Result<Decoded, String> {
         Ok(text) => Decoded { text, warning: None },
         Err(error) => {
             // A replacement character takes three bytes.
-            within_limit(error.as_bytes().utf8_chunks().map(|it| it.valid().len() as u64 + 3).sum())?;
+            within_limit(pieces(error.as_bytes()).map(|it| it.0.len() as u64 + 3).sum())?;
+            let replaced = |(valid, invalid)| [valid, if invalid > 0 { "\u{fffd}" } else { "" }];
+            let text = pieces(error.as_bytes()).flat_map(replaced).collect();
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             let line = memchr::memchr_iter(b'\n', valid).count() + 1;
             let warning = format!("invalid UTF-8 on line {line}; read with those bytes replaced");
-            Decoded { text: String::from_utf8_lossy(error.as_bytes()).into_owned(), warning: Some(warning) }
+            Decoded { text, warning: Some(warning) }
         }
     })
+}
+
+/// Each run of text that is kept, with the number of bytes after it that become one replacement character.
+fn pieces(bytes: &[u8]) -> Box<dyn Iterator<Item = (&str, usize)> + '_> {
+    if is_double_byte(bytes) {
+        Box::new(double_byte_pieces(bytes).map(|(ascii, pair)| (str::from_utf8(ascii).unwrap_or(""), pair.len())))
+    } else {
+        Box::new(bytes.utf8_chunks().map(|it| (it.valid(), it.invalid().len())))
+    }
+}
+
+/// Each run of ASCII, with the two bytes after it.
+fn double_byte_pieces(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    std::iter::from_fn(move || {
+        let (ascii, after) = rest.split_at(rest.iter().position(|it| !it.is_ascii()).unwrap_or(rest.len()));
+        let pair;
+        (pair, rest) = after.split_at(after.len().min(2));
+        Some((ascii, pair)).filter(|_| !ascii.is_empty() || !pair.is_empty())
+    })
+}
+
+/// Whether a text is in GBK or an encoding like it. In Latin-1, most letters outside ASCII stand before one inside it.
+fn is_double_byte(bytes: &[u8]) -> bool {
+    let mut pairs = double_byte_pieces(bytes).map(|it| it.1).filter(|it| !it.is_empty());
+    let balance = pairs.try_fold(0_isize, |balance, pair| match pair {
+        [0x81..=0xfe, 0x80..=0xfe] => Some(balance + 1),
+        [0x81..=0xfe, 0x40..=0x7e] => Some(balance - 1),
+        _ => None,
+    });
+    balance.is_some_and(|it| it >= 0) && str::from_utf8(bytes).is_err()
 }
 
 fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Vec<u8> {
@@ -114,12 +146,12 @@ pub fn splice(bytes: &[u8], range: Range<usize>, new: &str) -> Vec<u8> {
 /// Decoding drops a byte order mark, and turns each invalid sequence into one replacement character.
 fn utf8_offset(bytes: &[u8], mut offset: usize) -> usize {
     let mut at = if bytes.starts_with(&[0xef, 0xbb, 0xbf]) { 3 } else { 0 };
-    for chunk in bytes[at..].utf8_chunks() {
-        if offset <= chunk.valid().len() {
+    for (valid, invalid) in pieces(&bytes[at..]) {
+        if offset <= valid.len() {
             return at + offset;
         }
-        offset = offset.saturating_sub(chunk.valid().len() + char::REPLACEMENT_CHARACTER.len_utf8());
-        at += chunk.valid().len() + chunk.invalid().len();
+        offset = offset.saturating_sub(valid.len() + char::REPLACEMENT_CHARACTER.len_utf8());
+        at += valid.len() + invalid;
     }
     at
 }

@@ -196,11 +196,24 @@ impl Case<'_, '_> {
             .current()
             .map_or(unparsed(&trace.gap), |it| unparsed(&it.gap) || (it.after_gap && unparsed(&trace.gap)));
         doubt = doubt.or(misread.then(|| "some code on the way does not parse".into()));
+        doubt = doubt.or_else(|| self.rests_on_hidden_size(question, &core, witness.as_ref()?));
         match witness {
             Some(point) => Answer::Found(Witnessed { point, conditions: [per_launch, per_thread].concat(), doubt }),
             None if tried == 0 => Answer::Unknown("found no values that pass the checks before it".into()),
             None => Answer::Absent,
         }
+    }
+
+    /// Says so if a fault shows only at some sizes of a type whose one true size is not in reach.
+    fn rests_on_hidden_size(&self, question: &Question, core: &[Form], witness: &Point) -> Option<String> {
+        let algebra = &self.trace.algebra;
+        let mut hidden = self.trace.hidden_sizes.clone();
+        hidden.retain(|it| question.fault != Fault::Unit && core.iter().any(|&form| algebra.mentions(form, it.0)));
+        // One member type of a template parameter is as free as that parameter, unless a buffer must suit it.
+        let is_tied = hidden.len() > 1 || question.fault == Fault::Size && !question.whole;
+        let shows = |symbol, size| question.conditions.iter().all(|&it| algebra.holds(it, &witness.with(symbol, size)));
+        let decisive = hidden.iter().find(|it| (it.1 || is_tied) && !(shows(it.0, 2) && shows(it.0, 16)))?;
+        Some(format!("cannot find `{}`", algebra.name(decisive.0)))
     }
 
     /// The conditions under which some thread passes each bound on the way: no grid, loop or mask is empty.
@@ -374,6 +387,7 @@ impl Case<'_, '_> {
             (_, Meaning::SizeOf) => vec![4, 2, 1, 8],
             (_, Meaning::Flag) | (Role::Opaque, _) => vec![1, 0],
             (_, Meaning::Address(_)) => vec![1 << 20],
+            (Role::Input, _) if is_warp_size(algebra.name(symbol)) => vec![32, 64],
             (_, Meaning::Hardware) if !question.varied.contains(&symbol) => vec![128, 1, 2, 32, 1024, 1 << 16, 1 << 18],
             (_, Meaning::LaunchSize) if !question.varied.contains(&symbol) => vec![32, 1, 1024, 65535],
             (Role::Unresolved | Role::Constant, _) if algebra.name(symbol).to_lowercase().contains("vec") => {
@@ -451,6 +465,10 @@ impl Case<'_, '_> {
         symbols.dedup();
         symbols.len()
     }
+}
+
+fn is_warp_size(name: &str) -> bool {
+    ["warp_size", "warpSize", "WARP_SIZE"].iter().any(|it| name.contains(it))
 }
 
 /// A name in back quotes, or a description as it is.

@@ -39,7 +39,7 @@ impl Case<'_, '_> {
         // A division that helps to choose the tile counts no tiles.
         let choosing: Vec<Atom> =
             atoms.iter().copied().filter_map(divisor).flat_map(|it| self.trace.algebra.atoms_in(it)).collect();
-        for atom in atoms.into_iter().filter(|it| !self.trace.is_python || !choosing.contains(it)).collect::<Vec<_>>() {
+        for atom in atoms.into_iter().filter(|it| !choosing.contains(it)) {
             let Atom::Apply(Function::Div, top, tile) = atom else { continue };
             // A tensor's sizes divide its count of elements.
             let has = |form: Form, wanted: fn(Meaning) -> bool| {
@@ -159,7 +159,7 @@ impl Case<'_, '_> {
             };
             let tiles =
                 if self.axes(limit.index).iter().all(is_alone) { self.divided(limit.extent) } else { Vec::new() };
-            if tiles.is_empty() || self.is_shared_out(access.path, limit, axis) {
+            if tiles.is_empty() || self.is_shared_out(access.path, limit, axis) || self.has_floor(limit.extent) {
                 continue;
             }
             let mut indices: Vec<(Form, Option<Form>)> =
@@ -189,6 +189,8 @@ impl Case<'_, '_> {
                 !self.trace.is_python
                     || self.trace.algebra.summands(it.0).iter().all(|term| term.factor != 1 || term.atoms != bare)
             });
+            // Nor is one that steps over whole rows of tiles.
+            indices.retain(|it| !self.has_rounded(it.0, limit.extent));
             indices.dedup();
             // A row's offset runs to the extent too, while the row is one element wide.
             indices.sort_by_cached_key(|it| !self.scales(it.0).is_empty());
@@ -205,6 +207,26 @@ impl Case<'_, '_> {
             }
         }
         found
+    }
+
+    /// Whether a size is raised to some other run-time value, for whose sake it may be larger than its extent needs.
+    fn has_floor(&self, size: Form) -> bool {
+        let raises = |atom: &Atom| matches!(*atom, Atom::Apply(Function::Max, a, b) if [(a, b), (b, a)].iter().all(|it| self.inputs(it.0).iter().any(|&input| !self.trace.algebra.mentions(it.1, input))));
+        !self.trace.is_python && self.trace.algebra.atoms_in(size).iter().any(raises)
+    }
+
+    /// Whether an index or an address is moved, in each thread differently, by a count of the tiles of some extent.
+    pub fn has_rounded(&self, form: Form, extent: Form) -> bool {
+        let (algebra, inputs) = (&self.trace.algebra, self.inputs(extent));
+        let counts_tiles = |&atom: &Form| {
+            matches!(algebra.as_atom(atom), Some(Atom::Apply(Function::Div, top, tile)) if algebra.is_static(tile)
+                && !algebra.has(top, Role::Axis)
+                && algebra.summands(top).len() > 1
+                && inputs.iter().any(|&it| algebra.mentions(top, it)))
+        };
+        let is_row =
+            |atoms: &[Form]| atoms.iter().any(counts_tiles) && atoms.iter().any(|&it| algebra.has(it, Role::Axis));
+        !self.trace.is_python && algebra.summands(form).iter().any(|it| is_row(&it.atoms))
     }
 
     /// Whether an axis is split among several jobs, so that its size is not made for any one extent.

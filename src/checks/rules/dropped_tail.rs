@@ -19,6 +19,9 @@ struct Claim {
     stated: Option<crate::source::Span>,
 }
 
+/// No buffer has more elements.
+const MAX_EXTENT: i128 = 1 << 48;
+
 pub fn check(case: &mut Case<'_, '_>) {
     let mut accesses = case.accesses.clone();
     accesses.retain(|it| {
@@ -50,6 +53,11 @@ fn claims(case: &mut Case<'_, '_>, access: &Access, bounds: &[Bound]) -> Vec<Cla
         .filter(indexes)
         .map(|it| Claim { index: it.index, shift: it.shift, extent: it.extent, stated: Some(it.span) })
         .collect();
+    // The first threads of a block may gather from shared memory as much as the block is known to have put there.
+    if case.trace[access.buffer].space != Space::Global {
+        let is_thread = |&axis: &_| matches!(case.trace.meaning(axis), Meaning::Thread(_));
+        claims.retain(|it| !case.axes(it.index).iter().all(is_thread));
+    }
     // Shared memory is used again for each tile, so only a guard can say what its index runs to.
     if case.launch().is_some() && case.trace[access.buffer].space == Space::Global {
         let viewed = case.trace.positions.get(&access.offset).into_iter().flatten();
@@ -148,7 +156,9 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
         let Some(next) = covered(trace, point) else { return false };
         computable = true;
         let admits = |extent: Form, shift: i128| trace.algebra.value(extent, point).is_some_and(|it| next + shift < it);
-        next > 0 && admits(claim.extent, claim.shift.max(0)) && others.iter().all(|it| admits(it.extent, it.shift))
+        (1..MAX_EXTENT).contains(&next)
+            && admits(claim.extent, claim.shift.max(0))
+            && others.iter().all(|it| admits(it.extent, it.shift))
     });
     if matches!(answer, Answer::Absent) && !computable {
         return case.note(
@@ -176,6 +186,16 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     }
     if claim.stated.is_none() {
         case.doubt_unknown_tile(&question.forms, &mut witnessed);
+    }
+    // With no launch, the block may have as many threads as the index needs.
+    let is_free_block = |it: &Bound| {
+        let is_unused =
+            |it| case.trace.meaning(it) == Meaning::LaunchSize && !case.trace.algebra.mentions(claim.index, it);
+        matches!(it.kind, GuardKind::Range(axis) if matches!(case.trace.meaning(axis), Meaning::Thread(_)))
+            && case.trace.algebra.as_symbol(it.extent).is_some_and(is_unused)
+    };
+    if limits.iter().any(is_free_block) {
+        witnessed.doubt.get_or_insert("the size of the block is not known".into());
     }
     let is_loaded = case.trace.algebra.has(claim.extent, Role::Data)
         && limits.iter().filter(|it| case.is_stated(it)).count() + usize::from(!own_loop) > 1;

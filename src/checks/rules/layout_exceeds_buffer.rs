@@ -75,14 +75,20 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
     } else if case.checks.iter().any(|it| it.law == law && it.verdict == Verdict::Violated) {
         return None;
     }
+    // No array has no elements, so its length was misread. A launch may well forget to ask for shared memory.
+    if size == Form::ZERO && case.trace[buffer].space != Space::DynamicShared {
+        case.note(law, span, Verdict::unknown("its size is not followed", span));
+        return None;
+    }
     let varied = case.equals(&case.inputs(size), path);
-    let mut answer =
-        case.ask(&Question { path, conditions: vec![past], varied: varied.clone(), ..Question::default() });
+    // A size that rounds down to nothing is left to the values for which the code is meant.
+    let given = Vec::from_iter((!varied.is_empty()).then(|| case.trace.algebra.less(Form::ZERO, size)));
+    let question = Question { path, conditions: vec![past], given, forms: vec![size, end], ..Question::default() };
+    let mut answer = case.ask(&Question { varied: varied.clone(), ..question.clone() });
     if matches!(answer, Answer::Absent) && case.trace.algebra.is_static(size) {
         // Guards by run-time values may have to be wide open for a fixed limit to show.
         let varied = case.bounds(path).iter().flat_map(|it| case.inputs(it.extent)).collect();
-        answer =
-            case.ask(&Question { path, conditions: vec![past], varied, values: vec![4096, 1], ..Question::default() });
+        answer = case.ask(&Question { varied, values: vec![4096, 1], ..question });
     }
     if let Answer::Found(witnessed) = &mut answer {
         // The fault must not hang on a value that the size knows nothing of: a caller may keep that one small.
@@ -122,9 +128,17 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
             answer = Answer::Unknown("its index is limited by values that its size does not depend on".into());
         } else if has_foreign_constant(case, size, end, &witnessed.conditions) {
             witnessed.doubt.get_or_insert("its sizes may be related in ways that are not in sight".into());
+        } else if algebra.is_static(end) && algebra.is_static(size) && is_in_helper(case, span) {
+            witnessed.doubt.get_or_insert("this part of the helper may be meant for a larger buffer".into());
         }
     }
     case.settle(law, span, answer)
+}
+
+/// Whether a place is outside the function that is judged.
+fn is_in_helper(case: &Case<'_, '_>, place: Span) -> bool {
+    let judged = case.current().and_then(|it| it.kernel).unwrap_or(case.trace.entry);
+    !case.trace.is_python && !judged.span.contains(place) && case.trace.views.iter().all(|it| it.span != place)
 }
 
 /// Whether a free template parameter limits the index, and the size is not made of that one alone. The sizes of two

@@ -39,6 +39,7 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
         || writes.len() + reads.len() > 40
         || forms.iter().any(|&it| !case.inputs(it).is_empty())
         || case.free_constants(&forms) > 1
+        || case.trace.hidden_sizes.iter().any(|size| forms.iter().any(|&it| case.trace.algebra.mentions(it, size.0)))
     {
         return None;
     }

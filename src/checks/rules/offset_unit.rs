@@ -16,7 +16,7 @@ pub fn check(case: &mut Case<'_, '_>) {
         let counts_bytes = |id: &&NodeId| match meaning(id) {
             Some(Meaning::Pitch) => true,
             Some(Meaning::Stride(tensor, _)) => case.trace[tensor].strides_in_bytes,
-            _ => is_size(id) && case.trace[**id].form == step.scale,
+            _ => is_size(id) && case.trace[**id].form == step.scale && !counts_bits(case, **id, &factors),
         };
         let counts_elements = |id: &&NodeId| matches!(meaning(id), Some(Meaning::Stride(tensor, _)) if !case.trace[tensor].strides_in_bytes && case.trace[step.buffer].tensor == Some(tensor));
         if step.scale != Form::ONE {
@@ -27,13 +27,23 @@ pub fn check(case: &mut Case<'_, '_>) {
             (factors.iter().find(counts_elements), case.trace[step.buffer].element)
         {
             let index = case.trace[step.index].form;
-            if case.trace.algebra.quotient(index, element).is_none()
+            // Code that is dispatched by type moves by bytes where the elements are bytes.
+            let is_generic = case.trace.moves.iter().any(|it| it.span == step.span && it.scale != step.scale);
+            if !is_generic
+                && case.trace.algebra.quotient(index, element).is_none()
                 && !case.trace.algebra.has(index, crate::symbolic::Role::Constant)
             {
                 report(case, &step, stride, (element, "elements", "bytes"));
             }
         }
     }
+}
+
+/// Whether a `sizeof` is multiplied by 8, as for the number of flags in a word.
+fn counts_bits(case: &Case<'_, '_>, size: NodeId, factors: &[NodeId]) -> bool {
+    let is_eight = |id: NodeId| case.trace.algebra.as_constant(case.trace[id].form) == Some(8);
+    let is_bits = |id: NodeId| matches!(case.trace[id].kind, NodeKind::Binary(BinaryOp::Mul, a, b) if a == size && is_eight(b) || b == size && is_eight(a));
+    factors.iter().any(|&it| is_bits(it))
 }
 
 /// The values that an index is a sum of products of. A quotient has another unit than its operands, so it ends the way.

@@ -149,6 +149,12 @@ fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bo
     // A launch that is sized for something else may be meant to run past this extent.
     let sized_otherwise = case.launch().is_some() && !sized_for_it;
     let evidence = (format!("`{}` is guarded here", case.buffer_name(peer.buffer)), bound.span);
+    // A template flag may choose a path for whole tiles, which only a launch can show to be chosen wrongly.
+    let is_special = case.launch().is_none()
+        && case.trace.path(access.path).any(|(_, it)| {
+            case.trace.algebra.is_static(it.condition)
+                && case.trace.path(peer.path).all(|shared| shared.1.condition != it.condition)
+        });
     let believable = sized_for_it || (spans_grid && !sized_otherwise) || (same_place && access.mode == Mode::Read);
     let confidence = if sized_for_it { Confidence::High } else { Confidence::Medium };
     // A later part of a block counts only for an access that is as far in.
@@ -162,7 +168,7 @@ fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bo
         extent: bound.extent,
         evidence,
         confidence,
-        pedantic: false,
+        pedantic: is_special && !case.trace.is_python,
     })
 }
 
@@ -390,6 +396,8 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     }
     if case.trace.is_python && outside.is_none() && case.is_padded(access.path, claim.index) {
         witnessed.doubt.get_or_insert("the buffer may be padded".into());
+    } else if has_padded_rows(case, access, claim) {
+        witnessed.doubt.get_or_insert("its rows are rounded up to whole tiles".into());
     }
     let (extent, index, name) =
         (case.at(claim.extent, &witnessed.point), case.at(claim.index, &witnessed.point), case.name(claim.extent));
@@ -415,6 +423,11 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
         )
     };
     case.report(draft, &witnessed);
+}
+
+/// Whether an address steps from row to row by a rounded extent, which the index that is judged does not do.
+fn has_padded_rows(case: &Case<'_, '_>, access: &Access, claim: &Claim) -> bool {
+    case.has_rounded(case.trace[access.offset].form, claim.extent) && !case.has_rounded(claim.index, claim.extent)
 }
 
 /// Where the size of the buffer is known, the condition that the access ends outside it. A padded buffer needs no guard.

@@ -138,6 +138,9 @@ impl<'a> Flow<'a, '_> {
     /// Products and quotients of integers stay exact, for `ceil(n / 256.0)`.
     fn real_binary(&mut self, op: BinaryOp, a: &Value<'a>, b: &Value<'a>, span: Span) -> Value<'a> {
         if (6..=7).contains(&op.precedence()) {
+            if let Some(exact) = self.compare_ratios(op, a, b, span) {
+                return Value::Int(exact);
+            }
             let condition = self.data_condition(span);
             return self.boolean(condition, span);
         }
@@ -150,6 +153,20 @@ impl<'a> Flow<'a, '_> {
             });
             (top, bottom)
         }))
+    }
+
+    /// `lane < threads / 32.f` is a test of integers.
+    fn compare_ratios(&mut self, op: BinaryOp, a: &Value<'a>, b: &Value<'a>, span: Span) -> Option<NodeId> {
+        let (a, b) = self.ratio(a, span).zip(self.ratio(b, span)).filter(|_| !self.python.is_running())?;
+        let algebra = &self.trace.algebra;
+        let is_positive = |it: NodeId| algebra.as_constant(self.trace[it].form).is_some_and(|it| it > 0);
+        let is_index = |it: NodeId| algebra.has(self.trace[it].form, Role::Axis);
+        (is_positive(a.1) && is_positive(b.1) && (is_index(a.0) || is_index(b.0))).then_some(())?;
+        let [left, right] = [(a.0, b.1), (b.0, a.1)].map(|(x, y)| {
+            let form = self.trace.algebra.mul(self.trace[x].form, self.trace[y].form);
+            self.node(form, NodeKind::Choice(x, y), Some(IntType::I64), span)
+        });
+        Some(self.operate(op, left, right, span))
     }
 
     pub(super) fn operate(&mut self, op: BinaryOp, mut a: NodeId, mut b: NodeId, span: Span) -> NodeId {

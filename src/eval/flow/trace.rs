@@ -36,6 +36,9 @@ pub struct Trace<'a> {
     pub variables: FxHashMap<Form, Name>,
     /// The values that each tuned or defaulted constant takes.
     pub settings: FxHashMap<Symbol, Vec<i128>>,
+    /// The sizes of types that are fixed somewhere out of reach, so that nobody is free to choose them. `true` marks a
+    /// type that no template parameter bears on.
+    pub hidden_sizes: Vec<(Symbol, bool)>,
     pub buffers: Vec<Buffer>,
     pub guards: Vec<Guard>,
     pub tensors: Vec<Tensor>,
@@ -382,6 +385,7 @@ impl<'a> Trace<'a> {
             is_python: false,
             strides: FxHashMap::default(),
             settings: FxHashMap::default(),
+            hidden_sizes: Vec::new(),
             algebra: Algebra::new(),
             nodes: Vec::new(),
             origins: FxHashMap::default(),

@@ -201,7 +201,15 @@ impl<'a> Flow<'a, '_> {
             }
             _ => {
                 let size = self.unknown_size(self.spell_type(ty));
-                return (self.trace[size].form, 1);
+                let form = self.trace[size].form;
+                let is_parameter =
+                    matches!(ty, Ty::Named(it) if it.role == Role::Constant && it.name == it.spelling.as_str());
+                let is_fixed = matches!(ty, Ty::Named(it) if it.role == Role::Unresolved);
+                let hidden = self.trace.algebra.as_symbol(form).filter(|_| !is_parameter).map(|it| (it, is_fixed));
+                if let Some(hidden) = hidden.filter(|it| !self.trace.hidden_sizes.contains(it)) {
+                    self.trace.hidden_sizes.push(hidden);
+                }
+                return (form, 1);
             }
         };
         (self.trace.algebra.constant(bytes), bytes)

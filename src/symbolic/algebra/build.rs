@@ -83,7 +83,12 @@ impl Algebra {
             (Both, _) => return self.both(a, b),
             (Shl, Some(count @ 0..64)) => return self.scale(a, 1 << count),
             (Shr, Some(count @ 0..64)) => return self.by_constant(Div, a, 1 << count),
-            (And, Some(mask @ 0..)) if (mask + 1).count_ones() == 1 => return self.by_constant(Rem, a, mask + 1),
+            (And, Some(mask @ 0..=0xffff_ffff_ffff_ffff)) if (mask + 1).count_ones() == 1 => {
+                // `(lane - 1) & 31` wraps around, where a remainder would go below zero.
+                let below = self.constant_term(a).min(0).saturating_neg().min(1 << 64);
+                let lifted = self.shift(a, if low.least < 0 { (below + mask) & !mask } else { 0 });
+                return self.by_constant(Rem, lifted, mask + 1);
+            }
             (And, Some(mask)) if let Some(step) = rounding_step(mask) => {
                 let whole = self.by_constant(Div, a, step);
                 return self.scale(whole, step);

@@ -7,7 +7,7 @@ use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::{Fault, Question};
 use crate::checks::rules::offset_unit::factors;
 use crate::contracts::Rule;
-use crate::eval::flow::{Access, Meaning, Move, NodeKind, Transfer, Verb};
+use crate::eval::flow::{Access, Meaning, Move, NodeKind, Space, Transfer, Verb};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form};
 
@@ -29,6 +29,13 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
     let law = format!("the {noun} of `{name}` is whole elements");
     let sizes = sizes_in(case, transfer.bytes);
     let of_pointer = sizes.iter().any(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { pointer: true, .. }));
+    // A tensor tells the size of its element without a `sizeof`.
+    let is_told = case.trace.algebra.symbols(bytes).iter().any(|&it| case.trace.meaning(it) == Meaning::SizeOf);
+    // A few bytes that go through a local variable are a load or a store of that width.
+    let is_word = buffer.space == Space::Local && transfer.verb == Verb::Copy && buffer.extent.is_none();
+    if sizes.is_empty() && (is_told || is_word && case.trace.algebra.is_static(bytes)) {
+        return;
+    }
     let (unit, what) = match sizes[..] {
         [only] if factors(case, transfer.bytes).contains(&only) && case.trace[only].form != element => {
             (case.trace[only].form, "the size of another type")
@@ -41,6 +48,10 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
         }
     };
     let Some(count) = case.trace.algebra.quotient(bytes, unit) else { return };
+    // The size of one whole object, such as an array, counts no elements.
+    if count == Form::ONE && !of_pointer && case.trace.algebra.quotient(unit, element).is_some() {
+        return case.note(law, transfer.span, Verdict::Held);
+    }
     let needed = case.trace.algebra.mul(count, element);
     let splits_element = transfer.scalar && unit == Form::ONE && splits_element(case, bytes, element);
     let other_scalar = transfer.scalar

@@ -29,10 +29,8 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
         .flat_map(|it| case.inputs(it))
         .collect();
     let strided: Vec<Symbol> = digits.iter().flat_map(|it| case.inputs(it.stride)).collect();
-    let is_loaded = digits
-        .iter()
-        .filter_map(|it| it.extent)
-        .any(|it| case.trace.is_python && case.trace.algebra.has(it, Role::Data));
+    // A loaded length is that of one row among longer ones.
+    let is_loaded = digits.iter().filter_map(|it| it.extent).any(|it| case.trace.algebra.has(it, Role::Data));
     if is_loaded
         || digits.len() < 2
         || digits.len() > 6
@@ -61,6 +59,10 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
         let [inner, outer] = [digits[pair[0]], digits[pair[1]]];
         let (extent, algebra) = (inner.extent?, &mut case.trace.algebra);
         let wanted = Some(algebra.mul(inner.stride, extent)).filter(|&it| it != outer.stride)?;
+        // An index may have several bounds, and any one of them keeps it in its row.
+        if bounds.iter().any(|it| it.index == inner.index && algebra.mul(inner.stride, it.extent) == outer.stride) {
+            return None;
+        }
         let conditions = [Some(algebra.less(outer.stride, wanted)), outer.extent.map(|it| algebra.less(Form::ONE, it))];
         let evidence = bounds.iter().find(|it| it.index == inner.index).map(|it| it.span);
         let reason = format!("which `{}` runs to, so rows overlap", case.name(inner.index));
