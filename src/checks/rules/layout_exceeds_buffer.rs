@@ -21,7 +21,12 @@ pub fn check(case: &mut Case<'_, '_>) {
         });
         let bytes = case.trace.algebra.mul(last, view.element);
         let end = case.trace.algebra.add(view.offset, bytes);
-        if let Some(witnessed) = overrun(case, view.buffer, end, view.path, view.span) {
+        if let Some(mut witnessed) = overrun(case, view.buffer, end, view.path, view.span) {
+            // A kernel lays out all the parts of its shared memory, and its launch asks for those that this variant uses.
+            let is_used = || case.trace.positions.values().flatten().any(|it| it.view == view.span);
+            if case.trace[view.buffer].space == Space::DynamicShared && view.offset != Form::ZERO && !is_used() {
+                witnessed.doubt.get_or_insert("no access through it is seen".into());
+            }
             report(case, view.buffer, end, (format!("the layout {}", view.spelling), view.span), None, &witnessed);
         }
     }
@@ -31,7 +36,11 @@ pub fn check(case: &mut Case<'_, '_>) {
             continue;
         }
         let end = case.trace.algebra.add(case.trace[access.offset].form, access.width);
-        if let Some(witnessed) = overrun(case, access.buffer, end, access.path, access.span) {
+        if let Some(mut witnessed) = overrun(case, access.buffer, end, access.path, access.span) {
+            // A member of a type that is not followed counts as all of it, even if only its address is taken.
+            if case.trace.hidden_sizes.iter().any(|it| case.trace.algebra.form_of(it.0) == end) {
+                witnessed.doubt.get_or_insert("the type of what is accessed is not followed".into());
+            }
             report(
                 case,
                 access.buffer,

@@ -28,7 +28,11 @@ pub fn check(case: &mut Case<'_, '_>) {
         {
             let index = case.trace[step.index].form;
             // Code that is dispatched by type moves by bytes where the elements are bytes.
-            let is_generic = case.trace.moves.iter().any(|it| it.span == step.span && it.scale != step.scale);
+            let is_twin = |it: &Move| {
+                it.span == step.span
+                    || (it.buffer, case.trace[it.index].form) == (step.buffer, index) && it.path != step.path
+            };
+            let is_generic = case.trace.moves.iter().any(|it| it.scale != step.scale && is_twin(it));
             if !is_generic
                 && case.trace.algebra.quotient(index, element).is_none()
                 && !case.trace.algebra.has(index, crate::symbolic::Role::Constant)

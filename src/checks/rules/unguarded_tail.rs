@@ -51,6 +51,7 @@ pub fn check(case: &mut Case<'_, '_>) {
             if is_new
                 && bound.kind == GuardKind::Branch
                 && !case.inputs(bound.extent).is_empty()
+                && !is_remainder(case, bound.extent)
                 && indexed_by(case, access, bound.index).is_some()
             {
                 stated.push((bound, *access));
@@ -96,6 +97,17 @@ fn check_once(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, reported:
         None if case.findings.len() > count => reported.push((claim.extent, count)),
         _ => {}
     }
+}
+
+/// Whether an extent is what whole vectors or tiles leave over, and so is the length of no buffer.
+fn is_remainder(case: &Case<'_, '_>, extent: Form) -> bool {
+    let (algebra, terms) = (&case.trace.algebra, case.trace.algebra.summands(extent));
+    let applies = |atoms: &[Form], wanted| matches!(*atoms, [atom] if matches!(algebra.as_atom(atom), Some(Atom::Apply(function, ..)) if function == wanted));
+    !case.trace.is_python
+        && match &terms[..] {
+            [only] => applies(&only.atoms, Function::Rem),
+            _ => terms.iter().any(|it| it.factor < 0 && applies(&it.atoms, Function::Div)),
+        }
 }
 
 /// Whether an address grows with an index, and what it divides the index by.
@@ -351,6 +363,20 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     };
     if own.iter().any(is_foreign) {
         return case.note(law, access.span, Verdict::unknown("it is guarded by another extent", access.span));
+    }
+    // A guarded index that is then shuffled into another layout has that layout's extent.
+    let shuffles = |it: &Atom| matches!(it, Atom::Select(..) | Atom::Apply(Function::Rem, ..));
+    let guards_source = |it: &Bound| {
+        it.extent == claim.extent
+            && it.kind == GuardKind::Branch
+            && it.span != claim.evidence.1
+            && case.axes(it.index) == axes
+    };
+    if !case.trace.is_python
+        && own.iter().any(guards_source)
+        && case.trace.algebra.atoms_in(claim.index).iter().any(shuffles)
+    {
+        return case.note(law, access.span, Verdict::unknown("its index is shuffled after its guard", access.span));
     }
     // A lane that was masked when a value was loaded has a stand-in, which a test of that value may be meant to catch.
     let algebra = &case.trace.algebra;

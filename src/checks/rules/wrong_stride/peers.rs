@@ -3,6 +3,7 @@
 use super::{Indexed, Suspect};
 use crate::checks::Confidence;
 use crate::checks::kernel::Case;
+use crate::checks::kernel::digits::Digit;
 use crate::eval::flow::{BufferId, Passed};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Role};
@@ -123,7 +124,8 @@ fn of_another_buffer(case: &mut Case<'_, '_>, indexed: &Indexed, named: &[Named]
 /// Two indices whose strides are named one way round here, and the other way round in more accesses.
 fn of_another_axis(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed], named: &[Named]) -> Option<Suspect> {
     let mut labels = |it: &Indexed| -> Vec<(Form, Vec<String>, Named)> {
-        let used = uses(case, it, named);
+        let mut used = uses(case, it, named);
+        used.retain(|used| !is_split(case, it, used.0));
         let label = |(index, holders): (Form, Vec<&Named>)| {
             let stride = Some(holders[0]).filter(|_| holders.len() == 1)?;
             Some((
@@ -156,6 +158,13 @@ fn of_another_axis(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed], 
             format!("which is the axis that `{}` runs along elsewhere", case.name(*index)),
         ))
     })
+}
+
+/// In `n - n / d * d`, a part of `n` runs along the axis of the remainder and along that of the quotient.
+fn is_split(case: &Case<'_, '_>, indexed: &Indexed, index: Form) -> bool {
+    let algebra = &case.trace.algebra;
+    let divides = |axis, it: &Digit| matches!(algebra.as_atom(it.index), Some(Atom::Apply(Function::Div, top, _)) if algebra.mentions(top, axis));
+    algebra.as_symbol(index).is_some_and(|axis| indexed.digits.iter().any(|it| divides(axis, it)))
 }
 
 /// A buffer that has strides in one place, and another buffer's index in another.
