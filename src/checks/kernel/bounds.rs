@@ -95,7 +95,7 @@ impl Case<'_, '_> {
             };
             let algebra = &self.trace.algebra;
             let is_input = algebra.as_symbol(extent).is_some_and(|it| algebra.role(it) == Role::Input);
-            (is_input && own.iter().any(|&it| algebra.mentions(index, it))).then_some(Bound {
+            (is_input && algebra.has(index, Role::Axis)).then_some(Bound {
                 index,
                 shift: 0,
                 extent,
@@ -103,10 +103,13 @@ impl Case<'_, '_> {
                 span: self.trace[id].span,
             })
         };
-        let mut found: Vec<Bound> = self.trace.node_ids().filter_map(bound).collect();
-        found.sort_by_key(|it| (it.index, it.extent));
-        found.dedup_by_key(|it| (it.index, it.extent));
-        found
+        let all = self.tests.get_or_init(|| {
+            let mut found: Vec<Bound> = self.trace.node_ids().filter_map(bound).collect();
+            found.sort_by_key(|it| (it.index, it.extent));
+            found.dedup_by_key(|it| (it.index, it.extent));
+            found
+        });
+        all.iter().filter(|it| own.iter().any(|&axis| self.trace.algebra.mentions(it.index, axis))).copied().collect()
     }
 
     /// Whether a bound is one that the kernel states, and not a size of its launch.

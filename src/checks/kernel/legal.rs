@@ -10,8 +10,6 @@ use crate::symbolic::{Atom, Form, Function, Point, Role, Search, Symbol};
 /// The terms that the search for one answer may evaluate, and the search for a thread at one point of it.
 const QUESTION_WORK: usize = 40_000;
 const THREAD_WORK: usize = 2_500;
-const SMALL: [i128; 12] = [1, 2, 3, 4, 5, 8, 12, 16, 24, 32, 64, 128];
-const LARGE: [i128; 9] = [256, 257, 512, 1024, 1025, 2056, 4096, 8200, 32784];
 
 /// What a rule wants values for.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -363,68 +361,6 @@ impl Case<'_, '_> {
             || matches!(algebra.as_atom(condition), Some(Atom::Zero(difference)) if has_size(difference))
     }
 
-    /// The values to try for a symbol, best first.
-    fn candidates(&self, symbol: Symbol, question: &Question, atoms: &[Atom]) -> Vec<i128> {
-        let algebra = &self.trace.algebra;
-        let divides = |atom: &Atom| matches!(atom, Atom::Apply(Function::Div | Function::Rem, _, by) if algebra.mentions(*by, symbol));
-        let sizes_block = self
-            .launch()
-            .is_some_and(|it| it.block.iter().any(|&it| algebra.as_symbol(self.trace[it].form) == Some(symbol)));
-        match (algebra.role(symbol), self.trace.meaning(symbol)) {
-            _ if let Some(values) = self.trace.settings.get(&symbol) => values.clone(),
-            (Role::Axis, _) => {
-                // An axis that is split into several indices takes a few steps to move the outer ones.
-                let is_split =
-                    |atom: &Atom| matches!(atom, Atom::Apply(Function::Div, top, _) if algebra.mentions(*top, symbol));
-                let further = if atoms.iter().any(is_split) { &[2, 4, 16][..] } else { &[] };
-                let second = if question.values.is_empty() {
-                    1
-                } else {
-                    algebra.own_range(algebra.form_of(symbol)).most.min(1 << 22)
-                };
-                [&[0, second], further].concat()
-            }
-            (_, Meaning::SizeOf) => vec![4, 2, 1, 8],
-            (_, Meaning::Flag) | (Role::Opaque, _) => vec![1, 0],
-            (_, Meaning::Address(_)) => vec![1 << 20],
-            (Role::Input, _) if is_warp_size(algebra.name(symbol)) => vec![32, 64],
-            (_, Meaning::Hardware) if !question.varied.contains(&symbol) => vec![128, 1, 2, 32, 1024, 1 << 16, 1 << 18],
-            (_, Meaning::LaunchSize) if !question.varied.contains(&symbol) => vec![32, 1, 1024, 65535],
-            (Role::Unresolved | Role::Constant, _) if algebra.name(symbol).to_lowercase().contains("vec") => {
-                vec![4, 8, 2, 1, 16]
-            }
-            (Role::Unresolved | Role::Constant, _) => vec![128, 64, 32, 256, 16, 8, 4, 2, 1, 512, 0],
-            _ if !question.varied.contains(&symbol) && (sizes_block || atoms.iter().any(divides)) => {
-                vec![128, 32, 256, 1, 2, 4, 8, 1024]
-            }
-            _ if !question.varied.contains(&symbol) => [&SMALL[..], &[256, 1024, 4096, 0]].concat(),
-            // Where sizes may be large, a count of elements is as large as a product of them.
-            (_, Meaning::Count(_)) if question.values.iter().any(|&it| it > 1 << 30) => {
-                [&[1 << 34], &question.values[..]].concat()
-            }
-            _ if !question.values.is_empty() => question.values.clone(),
-            _ => {
-                // Just past each constant that the symbol meets: a tile, a cap, a vector.
-                let mut constants: Vec<i128> = Vec::new();
-                for atom in atoms.iter().filter(|it| it.operands().any(|it| algebra.mentions(it, symbol))) {
-                    constants.extend(
-                        atom.operands().filter_map(|it| algebra.as_constant(it)).filter(|it| (2..1 << 31).contains(it)),
-                    );
-                }
-                constants.sort_unstable();
-                constants.dedup();
-                let all =
-                    constants.iter().take(4).fold(1, |product: i128, it| product.saturating_mul(*it)).min(1 << 34);
-                let near =
-                    constants.iter().take(4).chain([&all]).flat_map(|&it| [it, it + 1, it + 16, it + it / 2, 2 * it]);
-                let mut values: Vec<i128> = SMALL.into_iter().chain(LARGE).chain([33, 129]).chain(near).collect();
-                values.sort_unstable();
-                values.dedup();
-                values
-            }
-        }
-    }
-
     /// The run-time inputs in a formula.
     pub fn inputs(&self, form: Form) -> Vec<Symbol> {
         let algebra = &self.trace.algebra;
@@ -465,10 +401,6 @@ impl Case<'_, '_> {
         symbols.dedup();
         symbols.len()
     }
-}
-
-fn is_warp_size(name: &str) -> bool {
-    ["warp_size", "warpSize", "WARP_SIZE"].iter().any(|it| name.contains(it))
 }
 
 /// A name in back quotes, or a description as it is.

@@ -4,12 +4,15 @@
 //! for legal values that break it (`legal`). The rules themselves are in `rules`.
 
 pub(super) mod bounds;
+mod candidates;
 pub(super) mod digits;
 pub(super) mod draft;
 pub(super) mod legal;
 mod listing;
 mod plan;
 pub(super) mod rounding;
+
+use std::cell::OnceCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -57,27 +60,48 @@ pub(super) struct Case<'t, 'a> {
     /// Many accesses ask the same. Each answer is kept with its cost in steps, which is paid every time.
     answers: FxHashMap<legal::Question, (legal::Answer, usize)>,
     narrowed: bounds::Narrowed,
+    rounding: rounding::Known,
+    /// The comparisons of the whole trace with an input, which all of its runs look through.
+    tests: &'t OnceCell<Vec<bounds::Bound>>,
     pub checks: Vec<Check>,
     pub findings: Vec<Finding>,
 }
 
 pub fn judge(trace: &mut Trace<'_>, wanted: Wanted) -> Vec<Judged> {
-    let runs = (0..trace.runs.len()).map(Some).chain([None]);
-    runs.map(|run| Case::new(trace, run, wanted).judge())
+    let (runs, tests) = ((0..trace.runs.len()).map(Some).chain([None]), OnceCell::new());
+    runs.map(|run| Case::new(trace, run, wanted, &tests).judge())
         .filter(|it| it.kind != Kind::Host || !it.checks.is_empty())
         .collect()
 }
 
 impl<'t, 'a> Case<'t, 'a> {
-    fn new(trace: &'t mut Trace<'a>, run: Option<usize>, wanted: Wanted) -> Case<'t, 'a> {
+    fn new(
+        trace: &'t mut Trace<'a>,
+        run: Option<usize>,
+        wanted: Wanted,
+        tests: &'t OnceCell<Vec<bounds::Bound>>,
+    ) -> Case<'t, 'a> {
         let (mut seen, mut moved) = (FxHashSet::default(), FxHashSet::default());
         let is_new =
             |it: &&Access| it.run == run && seen.insert((it.buffer, trace[it.offset].form, it.width, it.mode, it.path));
         let accesses = trace.accesses.iter().filter(is_new).take(MAX_ACCESSES + 1).copied().collect();
         let is_new = |it: &&Move| it.run == run && moved.insert((it.buffer, trace[it.index].form, it.span));
         let moves = trace.moves.iter().filter(is_new).take(MAX_ACCESSES).copied().collect();
-        let (answers, narrowed, checks, findings) = Default::default();
-        Case { trace, run, accesses, moves, wanted, steps: SEARCH_STEPS, answers, narrowed, checks, findings }
+        let (answers, narrowed, rounding, checks, findings) = Default::default();
+        Case {
+            trace,
+            run,
+            accesses,
+            moves,
+            wanted,
+            steps: SEARCH_STEPS,
+            answers,
+            narrowed,
+            rounding,
+            tests,
+            checks,
+            findings,
+        }
     }
 
     pub fn current(&self) -> Option<&Run<'a>> {

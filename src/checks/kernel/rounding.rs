@@ -1,10 +1,14 @@
 //! The extent that a division implies. A grid of `(n + 255) / 256` blocks is made for `n` elements, whether or not the
 //! kernel is told so.
 
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
 use super::Case;
 use super::bounds::{Bound, sizes};
 use super::legal::Question;
-use crate::eval::flow::{Access, GuardKind, Meaning, NodeId, NodeKind, PathId};
+use crate::eval::flow::{Access, BufferId, GuardKind, Meaning, NodeId, NodeKind, PathId};
 use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point, Role, Symbol};
@@ -18,6 +22,13 @@ pub struct Implied {
     pub extent: Form,
     /// The size of the launch, or the count of the loop, that was made for the extent.
     pub limit: Bound,
+}
+
+/// What several rules ask of one run.
+#[derive(Default)]
+pub struct Known {
+    implied: FxHashMap<(BufferId, NodeId, Form, PathId), Vec<Implied>>,
+    lengths: RefCell<FxHashMap<Symbol, bool>>,
 }
 
 pub fn divisor(atom: Atom) -> Option<Form> {
@@ -114,7 +125,11 @@ impl Case<'_, '_> {
         };
         let factors =
             algebra.summands(index).into_iter().flat_map(|it| it.atoms).filter(|&it| !self.inputs(it).is_empty());
-        factors.filter_map(|it| algebra.as_symbol(it)).filter(|&it| !is_length(it)).collect()
+        let mut known = self.rounding.lengths.borrow_mut();
+        factors
+            .filter_map(|it| algebra.as_symbol(it))
+            .filter(|&it| !*known.entry(it).or_insert_with(|| is_length(it)))
+            .collect()
     }
 
     /// Legal values, but with an extent that every tile divides. That one value need not be legal.
@@ -148,6 +163,18 @@ impl Case<'_, '_> {
     }
 
     pub fn implied(&mut self, access: &Access) -> Vec<Implied> {
+        let key = (access.buffer, access.offset, access.width, access.path);
+        self.rounding.implied.get(&key).cloned().unwrap_or_else(|| {
+            let found = self.find_implied(access);
+            // With no steps left, nothing is found that the next rule might find.
+            if self.steps > 0 {
+                self.rounding.implied.insert(key, found.clone());
+            }
+            found
+        })
+    }
+
+    fn find_implied(&mut self, access: &Access) -> Vec<Implied> {
         let offset = self.trace[access.offset].form;
         let limits = self.limits(access.path, offset);
         let mut found = Vec::new();

@@ -100,6 +100,7 @@ pub fn check(case: &mut Case<'_, '_>) {
         .flat_map(|it| &it.related)
         .map(|it| it.span)
         .collect();
+    let mut peers = None;
     for indexed in all.iter().filter(|it| !crossed.iter().any(|span| span.overlaps(it.access.span))) {
         let suspect = tensors::suspect(case, indexed, &all)
             .or_else(|| extents::suspect(case, indexed))
@@ -107,7 +108,11 @@ pub fn check(case: &mut Case<'_, '_>) {
             .or_else(|| {
                 // What a tensor's own sizes bear out needs no names.
                 let is_open = !tensors::is_borne_out(case, indexed);
-                is_open.then(|| labels::suspect(case, indexed, &all).or_else(|| peers::suspect(case, indexed, &all)))?
+                is_open.then(|| {
+                    labels::suspect(case, indexed, &all).or_else(|| {
+                        peers.get_or_insert_with(|| peers::Peers::of(case, &all)).suspect(case, indexed, &all)
+                    })
+                })?
             });
         suspect.into_iter().for_each(|it| judge(case, &indexed.access, it));
     }

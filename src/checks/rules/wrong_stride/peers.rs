@@ -20,10 +20,31 @@ struct Named {
     idle: bool,
 }
 
-pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> Option<Suspect> {
-    let named = named_strides(case);
-    let found = of_another_buffer(case, indexed, &named).or_else(|| of_another_axis(case, indexed, all, &named));
-    found.or_else(|| dense_beside_strided(case, indexed, all)).or_else(|| passed_and_idle(case, indexed, &named))
+/// The index that a stride scales, the words that name its axis, and the stride.
+type Label = (Form, Vec<String>, Named);
+
+/// What all the addresses of a kernel say of its strides.
+pub struct Peers {
+    named: Vec<Named>,
+    /// For each address.
+    labels: Vec<Vec<Label>>,
+    /// The parameters that bound no index. One that scales an index is a stride, whatever it is called.
+    pure: Vec<Form>,
+}
+
+impl Peers {
+    pub fn of(case: &mut Case<'_, '_>, all: &[Indexed]) -> Peers {
+        let named = named_strides(case);
+        let labels = all.iter().map(|it| labels(case, it, &named)).collect();
+        Peers { named, labels, pure: pure_parameters(case, all) }
+    }
+
+    pub fn suspect(&self, case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> Option<Suspect> {
+        of_another_buffer(case, indexed, &self.named)
+            .or_else(|| of_another_axis(case, indexed, self))
+            .or_else(|| dense_beside_strided(case, indexed, all, &self.pure))
+            .or_else(|| passed_and_idle(case, indexed, &self.named))
+    }
 }
 
 pub fn suspicion(used: Form, wanted: Form, evidence: Span, reason: String) -> Suspect {
@@ -121,27 +142,24 @@ fn of_another_buffer(case: &mut Case<'_, '_>, indexed: &Indexed, named: &[Named]
     })
 }
 
-/// Two indices whose strides are named one way round here, and the other way round in more accesses.
-fn of_another_axis(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed], named: &[Named]) -> Option<Suspect> {
-    let mut labels = |it: &Indexed| -> Vec<(Form, Vec<String>, Named)> {
-        let mut used = uses(case, it, named);
-        used.retain(|used| !is_split(case, it, used.0));
-        let label = |(index, holders): (Form, Vec<&Named>)| {
-            let stride = Some(holders[0]).filter(|_| holders.len() == 1)?;
-            Some((
-                index,
-                axis_words(case, stride, it.access.buffer).unwrap_or_else(|| telling(&stride.words)),
-                stride.clone(),
-            ))
-        };
-        used.into_iter()
-            .filter_map(label)
-            .filter(|it| !it.1.is_empty() && !it.1.concat().contains(char::is_numeric))
-            .collect()
+fn labels(case: &mut Case<'_, '_>, indexed: &Indexed, named: &[Named]) -> Vec<Label> {
+    let used = uses(case, indexed, named);
+    let label = |(index, holders): (Form, Vec<&Named>)| {
+        let stride = Some(holders[0]).filter(|_| holders.len() == 1 && !is_split(case, indexed, index))?;
+        let axis = axis_words(case, stride, indexed.access.buffer).unwrap_or_else(|| telling(&stride.words));
+        Some((index, axis, stride.clone()))
     };
-    let (own, peers): (_, Vec<_>) = (labels(indexed), all.iter().map(&mut labels).collect());
+    used.into_iter()
+        .filter_map(label)
+        .filter(|it| !it.1.is_empty() && !it.1.concat().contains(char::is_numeric))
+        .collect()
+}
+
+/// Two indices whose strides are named one way round here, and the other way round in more accesses.
+fn of_another_axis(case: &mut Case<'_, '_>, indexed: &Indexed, peers: &Peers) -> Option<Suspect> {
+    let own = labels(case, indexed, &peers.named);
     let count = |index: Form, label: &[String]| {
-        peers.iter().filter(|it| it.iter().any(|it| it.0 == index && it.1 == label)).count()
+        peers.labels.iter().filter(|it| it.iter().any(|it| it.0 == index && it.1 == label)).count()
     };
     own.iter().find_map(|(index, label, used)| {
         let (_, _, wanted) = own.iter().find(|(other, other_label, _)| {
@@ -167,9 +185,7 @@ fn is_split(case: &Case<'_, '_>, indexed: &Indexed, index: Form) -> bool {
     algebra.as_symbol(index).is_some_and(|axis| indexed.digits.iter().any(|it| divides(axis, it)))
 }
 
-/// A buffer that has strides in one place, and another buffer's index in another.
-fn dense_beside_strided(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> Option<Suspect> {
-    let (access, offset) = (&indexed.access, case.trace[indexed.access.offset].form);
+fn pure_parameters(case: &Case<'_, '_>, all: &[Indexed]) -> Vec<Form> {
     let mut counted: Vec<Form> = all
         .iter()
         .flat_map(|it| case.trace.path(it.access.path))
@@ -180,14 +196,19 @@ fn dense_beside_strided(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Index
     counted.extend(
         atoms.filter_map(|it| if let Atom::Apply(Function::Div | Function::Rem, _, by) = it { Some(by) } else { None }),
     );
-    // A parameter that scales an index and bounds none is a stride, whatever it is called.
-    let values = case.current()?.parameters.iter().flat_map(|it| &it.values);
+    let values = case.current().into_iter().flat_map(|it| &it.parameters).flat_map(|it| &it.values);
     let mut pure: Vec<Form> =
         values.filter_map(|it| if let Passed::Int(node) = it.1 { Some(case.trace[node].form) } else { None }).collect();
     pure.retain(|&form| {
         !case.inputs(form).is_empty()
             && case.inputs(form).iter().all(|&input| counted.iter().all(|&it| !case.trace.algebra.mentions(it, input)))
     });
+    pure
+}
+
+/// A buffer that has strides in one place, and another buffer's index in another.
+fn dense_beside_strided(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed], pure: &[Form]) -> Option<Suspect> {
+    let (access, offset) = (&indexed.access, case.trace[indexed.access.offset].form);
     let used = indexed.digits.iter().find(|it| !case.inputs(it.stride).is_empty())?;
     let in_elements = |case: &mut Case<'_, '_>, it: &Indexed| {
         let moving = case.trace.algebra.split_axes(case.trace[it.access.offset].form).0;

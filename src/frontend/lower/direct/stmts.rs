@@ -153,9 +153,8 @@ impl Reader<'_> {
     fn declared_type(&mut self) -> Option<(usize, TypeExpr)> {
         let (start, first, second) = (self.at, self.peek(), self.ahead(1));
         // Most statements show at once that they declare nothing.
-        if !is_word(first) || !(is_word(second) || matches!(second, "*" | "&" | "&&" | "::" | "<" | "(")) {
-            return None;
-        } else if second == "(" && first != "decltype" {
+        let goes_on = is_word(second) || matches!(second, "*" | "&" | "&&" | "::" | "<");
+        if !is_word(first) || !(goes_on || (first, second) == ("decltype", "(")) {
             return None;
         }
         let is_type = self.starts_type();

@@ -1,48 +1,31 @@
-//! `unguarded-tail`: a thread whose index is past the extent still accesses memory.
-//!
-//! The extent comes from a guard that other accesses have, from a division that sizes the launch or a loop, or from the
-//! shape of a view.
+//! The extent that an index must stay below. It comes from a guard that other accesses have, from a division that sizes the
+//! launch or a loop, from the length of a row, or from the shape of a view.
 
+use crate::checks::Confidence;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::bounds::Bound;
-use crate::checks::kernel::draft::{Draft, verb};
-use crate::checks::kernel::legal::{Fault, Question};
-use crate::checks::kernel::rounding::divisor;
-use crate::checks::{Confidence, Finding, Related, Verdict};
-use crate::contracts::Rule;
-use crate::eval::flow::{Access, Guard, GuardKind, Meaning, Mode, NodeId, Space};
+use crate::eval::flow::{Access, Guard, GuardKind, Meaning, Mode, NodeId};
 use crate::source::Span;
-use crate::symbolic::{Atom, Form, Function, Role, Symbol};
+use crate::symbolic::{Atom, Form, Function, Role};
 
 /// A vector has at most this many elements.
 const MAX_LANES: i128 = 32;
 
 /// An index of an access, and the extent that it must stay below.
-struct Claim {
-    index: Form,
+pub struct Claim {
+    pub index: Form,
     /// What the index is divided by on its way into the address.
-    divisor: Option<Form>,
-    extent: Form,
-    evidence: (String, Span),
-    confidence: Confidence,
-    pedantic: bool,
+    pub divisor: Option<Form>,
+    pub extent: Form,
+    pub evidence: (String, Span),
+    pub confidence: Confidence,
+    pub pedantic: bool,
 }
 
-pub fn check(case: &mut Case<'_, '_>) {
-    let mut accesses = case.accesses.clone();
-    accesses.retain(|it| {
-        let buffer = &case.trace[it.buffer];
-        buffer.space == Space::Global
-            && it.mode != Mode::Handed { predicated: true }
-            && !case.axes(case.trace[it.offset].form).is_empty()
-    });
-    // The search has a budget, and an access with no mask at all is the likeliest to be wrong.
-    let is_masked = |access: &Access| {
-        case.trace.path(access.path).any(|it| it.1.kind == GuardKind::Branch && case.has_lane(it.1.condition))
-    };
-    accesses.sort_by_cached_key(|it| (is_masked(it), it.mode != Mode::Write));
+/// Each guard on an index of some accesses, with the first of them in each buffer.
+pub fn guards(case: &mut Case<'_, '_>, accesses: &[Access]) -> Vec<(Bound, Access)> {
     let mut stated: Vec<(Bound, Access)> = Vec::new();
-    for access in &accesses {
+    for access in accesses {
         for bound in case.bounds(access.path) {
             let is_new = stated.iter().all(|it| {
                 (it.0.index, it.0.shift, it.0.extent, it.1.buffer)
@@ -58,45 +41,7 @@ pub fn check(case: &mut Case<'_, '_>) {
             }
         }
     }
-    let mut reported: Vec<(Form, usize)> = Vec::new();
-    for access in &accesses {
-        let own = case.bounds(access.path);
-        let mut claims: Vec<Claim> =
-            stated.iter().filter_map(|(bound, peer)| from_peer(case, access, &own, bound, peer)).collect();
-        claims.extend(from_launch(case, access));
-        claims.extend(own.iter().filter_map(|bound| from_first_lane(case, access, bound)));
-        claims.dedup_by_key(|it| (it.index, it.extent, it.confidence));
-        claims.iter().for_each(|claim| check_once(case, access, claim, &mut reported));
-    }
-    // These say less than the others, which must not be left without a budget.
-    let compared = if case.trace.is_python || case.launch().is_none() { Vec::new() } else { case.comparisons() };
-    let places = |it: &Finding| it.related.iter().map(|it| it.span).chain([it.span]).collect::<Vec<_>>();
-    let explained: Vec<Span> =
-        reported.drain(..).map(|it| &case.findings[it.1]).filter(|it| !it.pedantic).flat_map(places).collect();
-    for access in accesses.iter().filter(|it| !explained.contains(&it.span)) {
-        from_row(case, access, &compared).iter().for_each(|claim| check_once(case, access, claim, &mut reported));
-    }
-}
-
-/// `reported` has each extent that has a finding, with the number of that finding.
-fn check_once(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, reported: &mut Vec<(Form, usize)>) {
-    let (count, own) = (case.findings.len(), case.bounds(access.path));
-    check_claim(case, access, &own, claim);
-    // One missing guard is one finding, however many accesses lack it.
-    match reported.iter().find(|it| it.0 == claim.extent) {
-        Some(&(_, first)) if let Some(repeat) = case.findings.split_off(count).pop() => {
-            if !repeat.pedantic && case.findings[first].pedantic {
-                case.findings[first] = repeat;
-            } else {
-                case.findings[first].extend(
-                    &[],
-                    vec![Related { message: format!("`{}` too", case.trace[access.buffer].name), span: repeat.span }],
-                );
-            }
-        }
-        None if case.findings.len() > count => reported.push((claim.extent, count)),
-        _ => {}
-    }
+    stated
 }
 
 /// Whether an extent is what whole vectors or tiles leave over, and so is the length of no buffer.
@@ -129,7 +74,13 @@ fn indexed_by(case: &mut Case<'_, '_>, access: &Access, index: Form) -> Option<O
 }
 
 /// The guard that another access has.
-fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bound, peer: &Access) -> Option<Claim> {
+pub fn from_peer(
+    case: &mut Case<'_, '_>,
+    access: &Access,
+    own: &[Bound],
+    bound: &Bound,
+    peer: &Access,
+) -> Option<Claim> {
     let bound = &in_own_loop(case, own, bound, peer);
     let axes = case.axes(bound.index);
     let overlaps = |case: &Case<'_, '_>, form: Form| case.axes(form).iter().any(|it| axes.contains(it));
@@ -185,7 +136,7 @@ fn from_peer(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], bound: &Bo
 }
 
 /// The length of the rows that an access steps through, if the kernel compares the index within a row with it elsewhere.
-fn from_row(case: &mut Case<'_, '_>, access: &Access, compared: &[Bound]) -> Option<Claim> {
+pub fn from_row(case: &mut Case<'_, '_>, access: &Access, compared: &[Bound]) -> Option<Claim> {
     let element = case.trace[access.buffer].element.filter(|_| !compared.is_empty())?;
     let digits = case.digits(access);
     compared.iter().find_map(|bound| {
@@ -261,7 +212,7 @@ fn in_own_loop(case: &mut Case<'_, '_>, own: &[Bound], bound: &Bound, peer: &Acc
 }
 
 /// The extent that the launch, a loop's count or a view was made for.
-fn from_launch(case: &mut Case<'_, '_>, access: &Access) -> Vec<Claim> {
+pub fn from_launch(case: &mut Case<'_, '_>, access: &Access) -> Vec<Claim> {
     let claim = |index, divisor, extent, evidence| Claim {
         index,
         divisor,
@@ -307,7 +258,7 @@ fn from_launch(case: &mut Case<'_, '_>, access: &Access) -> Vec<Claim> {
 }
 
 /// A guard that tests the first element of a vector only.
-fn from_first_lane(case: &mut Case<'_, '_>, access: &Access, bound: &Bound) -> Option<Claim> {
+pub fn from_first_lane(case: &mut Case<'_, '_>, access: &Access, bound: &Bound) -> Option<Claim> {
     let offset = case.trace[access.offset].form;
     let unit = case.multiple(offset, bound.index).filter(|&it| case.trace.algebra.is_static(it))?;
     if !case.is_stated(bound) || case.inputs(bound.extent).is_empty() || bound.shift != 0 {
@@ -341,136 +292,4 @@ fn from_first_lane(case: &mut Case<'_, '_>, access: &Access, bound: &Bound) -> O
         confidence: Confidence::High,
         pedantic,
     })
-}
-
-fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &Claim) {
-    let law = format!("`{}` is accessed below `{}` only", case.buffer_name(access.buffer), case.name(claim.extent));
-    let bounding = |it: &&Bound| it.index == claim.index && case.is_stated(it) && !case.inputs(it.extent).is_empty();
-    if own.iter().filter(bounding).any(|it| it.extent == claim.extent && it.shift >= 0) {
-        return case.note(law, access.span, Verdict::Held);
-    }
-    // A kernel that states another extent for the index knows better than its launch.
-    let axes = case.axes(claim.index);
-    let is_foreign = |it: &Bound| {
-        let is_given = !case.inputs(it.extent).is_empty()
-            || (case.has_lane(it.index) && case.trace.algebra.as_constant(it.extent).is_none());
-        let other = it.extent != claim.extent && is_given && it.span != claim.evidence.1;
-        other
-            && case.is_stated(it)
-            && axes.iter().all(|axis| case.axes(it.index).contains(axis))
-            && claim.confidence == Confidence::High
-            && (case.axes(it.index).len() > 1 || it.kind == GuardKind::Branch)
-    };
-    if own.iter().any(is_foreign) {
-        return case.note(law, access.span, Verdict::unknown("it is guarded by another extent", access.span));
-    }
-    // A guarded index that is then shuffled into another layout has that layout's extent.
-    let shuffles = |it: &Atom| matches!(it, Atom::Select(..) | Atom::Apply(Function::Rem, ..));
-    let guards_source = |it: &Bound| {
-        it.extent == claim.extent
-            && it.kind == GuardKind::Branch
-            && it.span != claim.evidence.1
-            && case.axes(it.index) == axes
-    };
-    if !case.trace.is_python
-        && own.iter().any(guards_source)
-        && case.trace.algebra.atoms_in(claim.index).iter().any(shuffles)
-    {
-        return case.note(law, access.span, Verdict::unknown("its index is shuffled after its guard", access.span));
-    }
-    // A lane that was masked when a value was loaded has a stand-in, which a test of that value may be meant to catch.
-    let algebra = &case.trace.algebra;
-    let is_by_lane = |&it: &Symbol| {
-        algebra.role(it) == Role::Data
-            && algebra.inputs(it).iter().any(|it| axes.contains(it) && case.trace.meaning(*it) == Meaning::Lane)
-    };
-    if case.trace.path(access.path).any(|it| algebra.symbols(it.1.condition).iter().any(is_by_lane)) {
-        return case.note(law, access.span, Verdict::unknown("it is masked by loaded values", access.span));
-    }
-    let algebra = &mut case.trace.algebra;
-    let last = algebra.shift(claim.extent, -1);
-    let [last, index] =
-        [last, claim.index].map(|it| claim.divisor.map_or(it, |by| algebra.apply(Function::Div, it, by)));
-    let mut conditions = vec![algebra.less(last, index), algebra.less(Form::ZERO, claim.extent)];
-    let outside = past_allocation(case, access, claim.extent);
-    conditions.extend(outside);
-    let tiles: Vec<Form> = case.trace.algebra.atoms_in(claim.extent).into_iter().filter_map(divisor).collect();
-    let mut varied = case.inputs(claim.extent);
-    varied.retain(|&it| !tiles.iter().any(|&tile| case.trace.algebra.mentions(tile, it)));
-    // A value that also scales the index is a tile size, unless the tile is made to fit the extent, as it often is in Python.
-    if !case.trace.is_python && varied.iter().any(|&it| !case.trace.algebra.mentions(claim.index, it)) {
-        varied.retain(|&it| !case.trace.algebra.mentions(claim.index, it));
-    }
-    // A guard that tests the wrong index may have to be wide open.
-    let tests_axis = |it: &&Bound| case.is_stated(it) && case.axes(it.index).iter().any(|it| axes.contains(it));
-    varied.extend(own.iter().filter(tests_axis).filter(|_| case.trace.is_python).flat_map(|it| case.inputs(it.extent)));
-    let answer = case.ask(&Question {
-        path: access.path,
-        conditions,
-        forms: vec![claim.index],
-        varied,
-        fault: Fault::Tail,
-        ..Question::default()
-    });
-    let Some(mut witnessed) = case.settle(law, access.span, answer) else { return };
-    if case
-        .accesses
-        .iter()
-        .all(|it| case.trace.path(it.path).all(|it| it.1.span != claim.evidence.1 || it.1.kind != GuardKind::Branch))
-    {
-        case.doubt_unknown_tile(&[claim.index], &mut witnessed);
-    }
-    if case.trace.is_python && outside.is_none() && case.is_padded(access.path, claim.index) {
-        witnessed.doubt.get_or_insert("the buffer may be padded".into());
-    } else if has_padded_rows(case, access, claim) {
-        witnessed.doubt.get_or_insert("its rows are rounded up to whole tiles".into());
-    }
-    let (extent, index, name) =
-        (case.at(claim.extent, &witnessed.point), case.at(claim.index, &witnessed.point), case.name(claim.extent));
-    let draft = Draft {
-        related: vec![claim.evidence.clone()],
-        forms: vec![claim.extent, claim.index],
-        access: Some(*access),
-        expected: extent,
-        actual: index + 1,
-        unit: "elements",
-        hidden_when: vec![format!("{name} is a whole number of tiles")],
-        confidence: claim.confidence,
-        pedantic: claim.pedantic,
-        ..Draft::new(
-            Rule::UnguardedTail,
-            access.span,
-            format!(
-                "with {name} = {extent}, `{}` is {} at index {index}, past the end",
-                case.buffer_name(access.buffer),
-                verb(access)
-            ),
-            "no guard stops this",
-        )
-    };
-    case.report(draft, &witnessed);
-}
-
-/// Whether an address steps from row to row by a rounded extent, which the index that is judged does not do.
-fn has_padded_rows(case: &Case<'_, '_>, access: &Access, claim: &Claim) -> bool {
-    case.has_rounded(case.trace[access.offset].form, claim.extent) && !case.has_rounded(claim.index, claim.extent)
-}
-
-/// Where the size of the buffer is known, the condition that the access ends outside it. A padded buffer needs no guard.
-fn past_allocation(case: &mut Case<'_, '_>, access: &Access, extent: Form) -> Option<Form> {
-    let buffer = case.trace[access.buffer].clone();
-    let size = match (buffer.extent, buffer.tensor.map(|it| case.trace[it].clone())) {
-        (Some(extent), _) => case.trace[extent].form,
-        (None, Some(tensor)) if tensor.dense && tensor.rank.is_some() && tensor.shaped_like.is_none() => {
-            let sizes: Vec<Form> = tensor.sizes.iter().map(|it| case.trace[it.1].form).collect();
-            sizes.into_iter().fold(buffer.element?, |product, it| case.trace.algebra.mul(product, it))
-        }
-        _ => return None,
-    };
-    let end = case.trace.algebra.add(case.trace[access.offset].form, access.width);
-    // With several rows, only the last one ends outside; a size that rounds nothing up is not padded.
-    let (algebra, inputs) = (&case.trace.algebra, case.equals(&case.inputs(extent), access.path));
-    let is_of_extent = |form: Form| inputs.is_empty() || inputs.iter().any(|&it| algebra.mentions(form, it));
-    let rounds = algebra.atoms_in(size).iter().any(|it| it.operands().any(is_of_extent));
-    rounds.then(|| case.trace.algebra.less(size, end))
 }
