@@ -33,6 +33,7 @@ pub fn building<T>(command: &mut Command, run: impl FnOnce(&mut Command) -> T) -
         std::fs::remove_file(artifact.path()).unwrap();
     }
     command.env("CARGO_TARGET_DIR", home().join("build"));
+    command.env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16");
     run(command.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0").env("CARGO_PROFILE_RELEASE_LTO", "off"))
 }
 
