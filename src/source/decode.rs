@@ -109,12 +109,12 @@ fn double_byte_pieces(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     })
 }
 
-/// Whether a text is in GBK or an encoding like it. In Latin-1, most letters outside ASCII stand before one inside it.
+/// Whether a text is in GBK or an encoding like it. In Latin-1, most letters outside ASCII stand beside one inside it.
 fn is_double_byte(bytes: &[u8]) -> bool {
-    let mut pairs = double_byte_pieces(bytes).map(|it| it.1).filter(|it| !it.is_empty());
-    let balance = pairs.try_fold(0_isize, |balance, pair| match pair {
-        [0x81..=0xfe, 0x80..=0xfe] => Some(balance + 1),
-        [0x81..=0xfe, 0x40..=0x7e] => Some(balance - 1),
+    let mut pairs = double_byte_pieces(bytes).filter(|it| !it.1.is_empty());
+    let balance = pairs.try_fold(0_isize, |balance, (before, pair)| match pair {
+        [0x81..=0xfe, 0x80..=0xfe] if !before.last().is_some_and(u8::is_ascii_alphabetic) => Some(balance + 1),
+        [0x81..=0xfe, 0x40..=0x7e | 0x80..=0xfe] => Some(balance - 1),
         _ => None,
     });
     balance.is_some_and(|it| it >= 0) && str::from_utf8(bytes).is_err()

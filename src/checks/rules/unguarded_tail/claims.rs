@@ -4,6 +4,7 @@
 use crate::checks::Confidence;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::bounds::Bound;
+use crate::checks::kernel::rounding::Implied;
 use crate::eval::flow::{Access, Guard, GuardKind, Meaning, Mode, NodeId};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Role};
@@ -223,13 +224,9 @@ pub fn from_launch(case: &mut Case<'_, '_>, access: &Access) -> Vec<Claim> {
     };
     let mut claims = Vec::new();
     for it in case.implied(access) {
+        let Some(index) = in_rows(case, &it) else { continue };
         let site = case.division_site(&it.limit, &case.inputs(it.extent));
-        claims.push(claim(
-            it.index,
-            it.divisor,
-            it.extent,
-            (format!("this rounds `{}` up", case.name(it.extent)), site),
-        ));
+        claims.push(claim(index, it.divisor, it.extent, (format!("this rounds `{}` up", case.name(it.extent)), site)));
     }
     for it in case.trace.positions.get(&access.offset).cloned().unwrap_or_default() {
         let inputs = case.equals(&case.inputs(it.extent), access.path);
@@ -255,6 +252,16 @@ pub fn from_launch(case: &mut Case<'_, '_>, access: &Access) -> Vec<Claim> {
         }
     }
     claims
+}
+
+/// An index without the width of a row. The offset of a row runs to the count of rows only while that width is 1.
+fn in_rows(case: &mut Case<'_, '_>, implied: &Implied) -> Option<Form> {
+    let mut widths = if case.trace.is_python { Vec::new() } else { case.scales(implied.index) };
+    widths.retain(|&it| !case.trace.algebra.mentions(implied.limit.extent, it));
+    widths.sort_unstable();
+    widths.dedup();
+    let algebra = &mut case.trace.algebra;
+    widths.into_iter().try_fold(implied.index, |index, width| algebra.quotient(index, algebra.form_of(width)))
 }
 
 /// A guard that tests the first element of a vector only.

@@ -27,7 +27,7 @@ fn statements_are_read_as_the_grammar_reads_them() {
         "const unsigned long long n = 1ull, *const p = &n; extern __shared__ float s[]; int a[2][N] = {{1}, {2,}};",
         "T x(a, b), y{c}; typename A::template B<int, 4>::C& r = *p; auto v = A<B<C<1>>, D>{}; static_assert(a, \"\");",
         "if (a < b && c > d) return; else if constexpr (is<T>) { break; } else continue;",
-        "for (int i = 0, j = n >> 1; i < j >> 1; i++, j--) while (i) do --i; while (i > 0); for (;;);",
+        "for (int i = 0, j = n >> 1; i < j; i++, j--) while (i) do --i; while (i > 0); for (;;);",
         "switch (k) { case A::b: case 2: f(); break; default: return {1, 2}; }",
         "x = (float4 *)p + (size_t)i * sizeof(T) + sizeof(int *) + static_cast<int64_t>(n) + int(3.5f) + 'a';",
         "k<T><<<dim3(a, b), 128, 0, s>>>(p->q.r, nullptr); f([&, n](int i, auto t) -> bool { return true; });",
@@ -38,6 +38,12 @@ fn statements_are_read_as_the_grammar_reads_them() {
         let (tokens, read) = block(code);
         assert_eq!(format!("{read:?}"), format!("{:?}", Some(statements(&tokens, 1..tokens.list.len() - 1))), "{code}");
     }
+}
+
+#[test]
+fn a_shift_after_a_comparison_closes_no_template() {
+    let read = format!("{:?}", block("while (i < j >> 1);").1.unwrap());
+    assert!(read.contains("Binary(Lt") && read.contains("Binary(Shr") && !read.contains("Unsupported"), "{read}");
 }
 
 #[test]
