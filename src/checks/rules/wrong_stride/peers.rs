@@ -181,8 +181,8 @@ fn of_another_axis(case: &mut Case<'_, '_>, indexed: &Indexed, peers: &Peers) ->
 /// In `n - n / d * d`, a part of `n` runs along the axis of the remainder and along that of the quotient.
 fn is_split(case: &Case<'_, '_>, indexed: &Indexed, index: Form) -> bool {
     let algebra = &case.trace.algebra;
-    let divides = |axis, it: &Digit| matches!(algebra.as_atom(it.index), Some(Atom::Apply(Function::Div, top, _)) if algebra.mentions(top, axis));
-    algebra.as_symbol(index).is_some_and(|axis| indexed.digits.iter().any(|it| divides(axis, it)))
+    let divides = |part, it: &Digit| matches!(algebra.as_atom(it.index), Some(Atom::Apply(Function::Div, top, _)) if algebra.atoms_in(top).contains(&part));
+    algebra.as_atom(index).is_some_and(|part| indexed.digits.iter().any(|it| divides(part, it)))
 }
 
 fn pure_parameters(case: &Case<'_, '_>, all: &[Indexed]) -> Vec<Form> {
