@@ -46,7 +46,9 @@ use workspace::{Batch, Workspace};
 pub const STACK_BYTES: usize = 96 << 20;
 
 /// What is parsed for the checks of this much text is kept together. Then it is dropped, so that memory stays bounded.
-const BATCH_BYTES: u64 = 32 << 20;
+const BATCH_BYTES: u64 = 16 << 20;
+/// Up to this much text is one batch, since a second would parse some of it again.
+const UNSPLIT_BYTES: u64 = 32 << 20;
 
 pub trait Progress: Sync {
     fn start(&self, files: usize);
@@ -140,13 +142,14 @@ impl Snapshot {
 /// The numbers of the files, in groups of neighbours, which mostly need the same headers.
 fn batches(files: &[Selected]) -> Vec<Vec<usize>> {
     let sizes: Vec<u64> = files.iter().map(|it| it.path.metadata().map_or(0, |it| it.len())).collect();
+    let limit = if sizes.iter().sum::<u64>() <= UNSPLIT_BYTES { UNSPLIT_BYTES } else { BATCH_BYTES };
     let (mut batches, mut room) = (Vec::<Vec<usize>>::new(), 0);
     for (index, &size) in sizes.iter().enumerate() {
         match batches.last_mut().filter(|_| room > 0) {
             Some(batch) => batch.push(index),
             None => {
                 batches.push(vec![index]);
-                room = BATCH_BYTES;
+                room = limit;
             }
         }
         room = room.saturating_sub(size);
