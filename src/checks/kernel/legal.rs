@@ -182,7 +182,13 @@ impl Case<'_, '_> {
         let verb = |it| if trace.meaning(it) == Meaning::LaunchSize { "follow" } else { "find" };
         doubt = doubt.or(unresolved.map(|&it| format!("cannot {} `{}`", verb(it), algebra.name(it))));
         // A check that something is a multiple of a run-time value, such as the size of a data type, is there for a reason.
-        let is_loose = |atom: &Atom| matches!(*atom, Atom::Apply(Function::Rem, top, by) if question.varied.iter().any(|&it| algebra.mentions(top, it)) && algebra.symbols(by).iter().any(|&it| core.iter().all(|&form| !algebra.mentions(form, it))));
+        // So is one of its bytes, if they are counted with a size that the fault knows nothing of.
+        let is_loose = |atom: &Atom| {
+            let Atom::Apply(Function::Rem, top, by) = *atom else { return false };
+            let sizes = algebra.symbols(top).iter().filter(|&&it| trace.meaning(it) == Meaning::SizeOf);
+            question.varied.iter().any(|&it| algebra.mentions(top, it))
+                && sizes.chain(algebra.symbols(by)).any(|&it| core.iter().all(|&form| !algebra.mentions(form, it)))
+        };
         let loose = question.values.is_empty()
             && per_launch.iter().any(|&it| {
                 matches!(algebra.as_atom(it), Some(Atom::Zero(_))) && algebra.atoms_in(it).iter().any(is_loose)

@@ -130,6 +130,16 @@ impl<'a> Flow<'a, '_> {
             DeclKind::Function | DeclKind::Variable => is_last,
             _ => false,
         };
+        let imported = self.imported_from(&all).filter(|_| qualifier.is_none());
+        // A type that is imported by name hides the types of that name in other libraries, even if it is not in reach.
+        let wanted = |it: &&Declared<'a>| {
+            let is_hidden = |from: &String| {
+                matches!(it.1.kind, DeclKind::Class | DeclKind::Alias)
+                    && !encloses(it.0.as_str(), self.scope.namespace.as_str())
+                    && distance("", Some(from), it.0.as_str()).is_none()
+            };
+            wanted(it) && !imported.as_ref().is_some_and(is_hidden)
+        };
         let distance = |it: &Declared<'a>| distance(self.scope.namespace.as_str(), qualifier, it.0.as_str());
         let nearest = all.iter().filter(wanted).filter_map(distance).min()?;
         let near: Vec<Declared<'a>> =
@@ -146,6 +156,15 @@ impl<'a> Flow<'a, '_> {
             ));
         }
         Some(self.declared_entity(name, &decls, &Scope::of_namespace(near[0].0), arguments))
+    }
+
+    /// The namespace that a using-declaration around this place names, if one is among the declarations of a name.
+    fn imported_from(&self, all: &[Declared<'a>]) -> Option<String> {
+        let applies =
+            |it: &&Declared<'a>| it.1.kind == DeclKind::Using && encloses(it.0.as_str(), self.scope.namespace.as_str());
+        let Detail::Using(path) = &all.iter().find(applies)?.1.head().detail else { return None };
+        let (_, home) = path.segments.split_last()?;
+        (!home.is_empty()).then(|| Vec::from_iter(home.iter().map(|it| it.name.as_str())).join("::"))
     }
 
     pub(super) fn undeclared(&mut self, name: Name, qualifier: Option<&str>, arguments: &[Entity<'a>]) -> Entity<'a> {
@@ -344,8 +363,10 @@ fn distance(from: &str, qualifier: Option<&str>, home: &str) -> Option<usize> {
             }
         },
     };
-    let encloses =
-        outer.is_empty() || from.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"));
     let shared = from.split("::").zip(outer.split("::")).take_while(|(a, b)| a == b).count();
-    Some(if encloses { from.len() - outer.len() } else { 1000 - shared })
+    Some(if encloses(outer, from) { from.len() - outer.len() } else { 1000 - shared })
+}
+
+fn encloses(outer: &str, inner: &str) -> bool {
+    outer.is_empty() || inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
 }
