@@ -30,7 +30,8 @@ fn assert_labelled(scratch: &Scratch, corpus: &str, paths: &[&str]) {
 
 #[test]
 fn flashinfer_gives_the_labelled_findings() {
-    assert_labelled(&workspace("flashinfer", "flashinfer/data", &["include", "csrc"]), "flashinfer", &["include"]);
+    let scratch = workspace("flashinfer", "flashinfer/data", &["include", "csrc", "cutlass", "cccl"]);
+    assert_labelled(&scratch, "flashinfer", &["include"]);
 }
 
 #[test]
