@@ -80,8 +80,10 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let Ok(wanted) = Layout::from_size_align(size, layout.align()) else { return ptr::null_mut() };
-        if small(layout).is_none() && small(wanted).is_none() {
-            return unsafe { MiMalloc.realloc(block, layout, size) };
+        match (small(layout), small(wanted)) {
+            (None, None) => return unsafe { MiMalloc.realloc(block, layout, size) },
+            (old, new) if old == new => return block,
+            _ => {}
         }
         let new = unsafe { self.alloc(wanted) };
         if !new.is_null() {

@@ -19,7 +19,7 @@ use crate::source::FileId;
 /// The files in which the packs' own C++ is said to stand.
 pub const LAW_FILE: FileId = FileId(u32::MAX);
 pub const INTRINSIC_FILE: FileId = FileId(u32::MAX - 1);
-pub const FALLBACK_FILE: FileId = FileId(u32::MAX - 2);
+pub const FALLBACK_FILE: FileId = FileId::FIRST_OF_PACKS;
 
 const BUILT_IN: [(&str, &str); 9] = [
     ("rules/cpp.toml", include_str!("../../rules/cpp.toml")),

@@ -48,18 +48,19 @@ impl Vocabulary {
         }
     }
 
-    /// What a key means, and whether that wins over a real definition.
-    pub fn meaning(&self, key: &str) -> Option<(&Expr, bool)> {
+    /// What a key means, the text of that, and whether that wins over a real definition.
+    pub fn meaning(&self, key: &str) -> Option<(&Expr, &str, bool)> {
         let kind = |text: &str| (text.starts_with('.'), text.contains('/'), text.ends_with('='), text.ends_with('}'));
-        let by_pattern =
-            || self.patterns.iter().find(|it| matches(&it.0, key) && kind(&it.0) == kind(key)).map(|it| &it.1);
+        let may_fit = |pattern: &str| pattern.starts_with('*') || pattern.as_bytes().first() == key.as_bytes().first();
+        let fits = |pattern: &str| may_fit(pattern) && matches(pattern, key) && kind(pattern) == kind(key);
+        let by_pattern = || self.patterns.iter().find(|it| fits(&it.0)).map(|it| &it.1);
         let meaning = self.exact.get(key).or_else(by_pattern)?;
-        Some((meaning.expr()?, meaning.wins))
+        Some((meaning.expr()?, &meaning.text, meaning.wins))
     }
 
     /// Whether a real declaration is left unread.
     pub fn hides(&self, namespace: Name, name: Name) -> bool {
-        let outermost = namespace.as_str().split("::").next().unwrap_or("");
+        let outermost = namespace.as_str().split(':').next().unwrap_or("");
         self.opaque
             .iter()
             .any(|it| it == outermost || namespace == it.as_str() || (outermost.is_empty() && name == it.as_str()))

@@ -1,19 +1,46 @@
 //! Interned text, which compares and hashes by address.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 type Table = FxHashMap<&'static str, Name>;
+
+const RECENT_NAMES: usize = 2048;
+
+/// The length of a text of at most 16 bytes, its first bytes and its last, which between them are all.
+type Short = (usize, u64, u64);
+
+fn short(bytes: &[u8]) -> Option<Short> {
+    let (first, last) = match bytes.len() {
+        8..=16 => (u64::from_le_bytes(*bytes.first_chunk()?), u64::from_le_bytes(*bytes.last_chunk()?)),
+        4..8 => (u32::from_le_bytes(*bytes.first_chunk()?).into(), u32::from_le_bytes(*bytes.last_chunk()?).into()),
+        0..4 => (bytes.iter().fold(0, |all, &it| all << 8 | u64::from(it)), 0),
+        _ => return None,
+    };
+    Some((bytes.len(), first, last))
+}
 
 #[derive(Clone, Copy)]
 pub struct Name(&'static &'static str);
 
 impl Name {
     pub fn new(text: &str) -> Name {
+        // Most text is short and has just come up, and is told by its bytes alone.
+        thread_local!(static RECENT: Box<[Cell<Option<(Short, Name)>>]> = vec![Cell::new(None); RECENT_NAMES].into());
+        let Some(short) = short(text.as_bytes()) else { return Name::interned(text) };
+        RECENT.with(|recent| {
+            let place = &recent[FxBuildHasher.hash_one(short) as usize % RECENT_NAMES];
+            let name = place.get().filter(|it| it.0 == short).map_or_else(|| Name::interned(text), |it| it.1);
+            place.set(Some((short, name)));
+            name
+        })
+    }
+
+    fn interned(text: &str) -> Name {
         static SHARED: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
         thread_local!(static LOCAL: RefCell<Table> = RefCell::default());
         LOCAL.with_borrow_mut(|local| {
@@ -34,6 +61,12 @@ impl Name {
     #[inline]
     pub fn as_str(self) -> &'static str {
         self.0
+    }
+
+    /// One bit of many, for a quick test that a set lacks the name. It differs from run to run.
+    #[inline]
+    pub fn bit(self) -> u128 {
+        1 << (FxBuildHasher.hash_one(self) % 128)
     }
 
     /// `self::inner`, where the empty name is the global namespace.

@@ -22,6 +22,11 @@ pub use write::{Rewrite, hold_writes, rewrite, write};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FileId(pub u32);
 
+impl FileId {
+    /// This number and those above it stand for the text of packs.
+    pub const FIRST_OF_PACKS: FileId = FileId(u32::MAX - 2);
+}
+
 /// A range of bytes in a file's decoded text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
@@ -31,6 +36,10 @@ pub struct Span {
 }
 
 impl Span {
+    pub fn is_in_pack(self) -> bool {
+        self.file.0 >= FileId::FIRST_OF_PACKS.0
+    }
+
     pub fn contains(self, inner: Span) -> bool {
         self.file == inner.file && self.start <= inner.start && inner.end <= self.end
     }

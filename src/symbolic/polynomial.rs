@@ -28,7 +28,7 @@ impl Monomial {
         })
     }
 
-    fn times(self, other: Monomial) -> Option<Monomial> {
+    pub(super) fn times(self, other: Monomial) -> Option<Monomial> {
         let (degree, mut atoms) = (self.degree() + other.degree(), [0; MAX_DEGREE]);
         if self.0 == 0 || other.0 == 0 {
             return Some(self.max(other));
@@ -122,14 +122,21 @@ pub(super) fn product(a: &[Term], b: &[Term], terms: &mut Vec<Term>) -> Option<(
     }
     // A number leaves the order as it is.
     if as_constant(a).is_none() && as_constant(b).is_none() {
-        terms.sort_unstable_by_key(|term| term.0);
-        terms.dedup_by(|next, kept| {
-            let same = next.0 == kept.0;
-            kept.1 += if same { next.1 } else { 0 };
-            same
-        });
-        terms.retain(|term| term.1 != 0);
+        return collect(terms);
     }
+    (terms.len() <= MAX_TERMS).then_some(())
+}
+
+/// Puts terms in order, and adds up those that have one monomial.
+pub(super) fn collect(terms: &mut Vec<Term>) -> Option<()> {
+    terms.iter().all(is_moderate).then_some(())?;
+    terms.sort_unstable_by_key(|term| term.0);
+    terms.dedup_by(|next, kept| {
+        let same = next.0 == kept.0;
+        kept.1 += if same { next.1 } else { 0 };
+        same
+    });
+    terms.retain(|term| term.1 != 0);
     (terms.len() <= MAX_TERMS).then_some(())
 }
 

@@ -7,8 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::mentions::Mentions;
 use crate::analysis::workspace::Workspace;
-use crate::contracts::{FALLBACK_FILE, Packs};
-use crate::eval::flow::{self, Declared};
+use crate::contracts::Packs;
+use crate::eval::flow::{self, Declared, Told};
 use crate::frontend;
 use crate::ir::{Decl, DeclKind, Expr, Name, Outline};
 use crate::source::{FileId, Span};
@@ -32,7 +32,6 @@ pub struct Library<'a> {
     /// The files in reach, nearest first, with their declarations. They are parsed for the first lookup.
     reach: OnceCell<RefCell<Reach<'a>>>,
     declared: RefCell<FxHashMap<Name, Rc<[Declared<'a>]>>>,
-    meanings: RefCell<FxHashMap<String, Option<(&'a Expr, bool)>>>,
     launching: RefCell<FxHashMap<usize, bool>>,
     assumptions: RefCell<FxHashMap<FileId, Rc<[Promise<'a>]>>>,
 }
@@ -46,8 +45,8 @@ impl<'a> Library<'a> {
         own: &'a Outline,
         promises: &'a boxcar::Vec<Expr>,
     ) -> Library<'a> {
-        let (reach, declared, launching, assumptions, meanings) = Default::default();
-        Library { workspace, packs, file, own, promises, reach, declared, launching, assumptions, meanings }
+        let (reach, declared, launching, assumptions) = Default::default();
+        Library { workspace, packs, file, own, promises, reach, declared, launching, assumptions }
     }
 
     fn outline(&self, file: FileId) -> Option<&'a Outline> {
@@ -180,11 +179,8 @@ impl<'a> flow::Library<'a> for Library<'a> {
         definers.into_iter().flat_map(|it| it.1).collect()
     }
 
-    fn meaning(&self, key: &str) -> Option<(&'a Expr, bool)> {
-        let known = self.meanings.borrow().get(key).copied();
-        known.unwrap_or_else(|| {
-            *self.meanings.borrow_mut().entry(key.into()).or_insert(self.packs.vocabulary.meaning(key))
-        })
+    fn meaning(&self, key: &str) -> Option<Told<'a>> {
+        self.packs.vocabulary.meaning(key).map(|(expr, text, wins)| Told { expr, text, wins })
     }
 
     fn leads_to_launch(&self, function: &'a Decl) -> bool {
@@ -192,14 +188,10 @@ impl<'a> flow::Library<'a> for Library<'a> {
     }
 
     fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)> {
-        if self.is_pack(function.span) {
+        if function.span.is_in_pack() {
             return Vec::new();
         }
         let inside = function.doc_span.start..function.span.end;
         self.promises_in(function.span.file).iter().filter(|it| inside.contains(&it.1)).map(|it| (it.0, it.2)).collect()
-    }
-
-    fn is_pack(&self, span: Span) -> bool {
-        span.file.0 >= FALLBACK_FILE.0
     }
 }

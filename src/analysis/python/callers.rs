@@ -1,5 +1,7 @@
 //! The callers of a function, in its own file and in others, and what they say of its findings.
 
+use memchr::memmem;
+
 use super::cover::Cover;
 use super::functions::{functions, handle, own_text};
 use super::holds_any;
@@ -111,9 +113,12 @@ impl<'a> Cover<'a> {
     fn naming(&self, file: FileId, name: Name) -> Vec<Entry<'a>> {
         let mut found = self.workspace.module(file).map(|it| functions(&it.outline)).unwrap_or_default();
         let (whole, renaming) = (self.workspace.text(file).map_or("", |it| it.as_str()), format!("{name} as "));
-        let renamed = whole.match_indices(&renaming).filter_map(|(at, it)| spellings(&whole[at + it.len()..]).next());
-        let wanted: Vec<&str> = renamed.chain([name.as_str()]).collect();
-        let names = |text: &str| wanted.iter().any(|&name| text.contains(name) && spellings(text).any(|it| it == name));
+        let places = memmem::find_iter(whole.as_bytes(), &renaming);
+        let renamed = places.filter_map(|at| spellings(&whole[at + renaming.len()..]).next());
+        let wanted: Vec<_> = renamed.chain([name.as_str()]).map(|it| (it, memmem::Finder::new(it))).collect();
+        let names = |text: &str| {
+            wanted.iter().any(|(name, it)| it.find(text.as_bytes()).is_some() && spellings(text).any(|it| it == *name))
+        };
         found.retain(|it| it.function.name != name && self.own_text(it).any(names));
         found
     }

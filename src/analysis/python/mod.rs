@@ -19,8 +19,9 @@ use super::file_check::Checked;
 use super::launches::{Outcome, Shared};
 use super::workspace::Workspace;
 use crate::contracts::Packs;
+use crate::eval::flow::python::ModuleId;
 use crate::frontend::python::Source;
-use crate::ir::Outline;
+use crate::ir::{Name, Outline};
 use crate::source::{FileId, Span};
 
 pub struct Module {
@@ -33,6 +34,8 @@ pub struct Module {
 pub struct Cache {
     /// By the function whose launches were run.
     outcomes: Mutex<FxHashMap<Span, Shared<Outcome>>>,
+    /// Where each dotted path leads from each file.
+    imports: Mutex<FxHashMap<(FileId, Name), Option<ModuleId>>>,
 }
 
 pub fn is_python(path: &Path) -> bool {

@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 
 use rustc_hash::FxHashMap;
 
 use crate::analysis::workspace::Workspace;
-use crate::contracts::{FALLBACK_FILE, LAW_FILE, Packs};
+use crate::contracts::{LAW_FILE, Packs};
 use crate::eval::flow::python::{self, ModuleId};
 use crate::frontend;
 use crate::ir::{Decl, Expr, Name};
@@ -64,7 +65,14 @@ impl<'a> Modules<'a> {
 
 impl<'a> python::Modules<'a> for Modules<'a> {
     fn find(&self, from: FileId, path: Name) -> Option<ModuleId> {
-        *self.found.borrow_mut().entry((from, path)).or_insert_with(|| self.search(from, path))
+        *self.found.borrow_mut().entry((from, path)).or_insert_with(|| {
+            let shared = || self.workspace.python.imports.lock().unwrap_or_else(PoisonError::into_inner);
+            let known = shared().get(&(from, path)).copied();
+            known.unwrap_or_else(|| {
+                let found = self.search(from, path);
+                *shared().entry((from, path)).or_insert(found)
+            })
+        })
     }
 
     fn declared(&self, module: ModuleId, name: Name) -> Vec<&'a Decl> {
@@ -89,9 +97,5 @@ impl<'a> python::Modules<'a> for Modules<'a> {
         let (inside, comments) =
             (function.doc_span.start..=function.span.end + 2, self.workspace.annotations(function.span.file));
         comments.into_iter().filter(|it| inside.contains(&it.start)).filter_map(promise).collect()
-    }
-
-    fn is_pack(&self, span: Span) -> bool {
-        span.file.0 >= FALLBACK_FILE.0
     }
 }

@@ -1,6 +1,6 @@
 //! What guards say of an index, and how far the threads of a launch take it.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use rustc_hash::FxHashMap;
 
@@ -39,45 +39,63 @@ pub struct Ranges<'p> {
     sums: Vec<Form>,
 }
 
-/// The ranges that some guards give at a point. A guard that sizes an axis is listed with it.
+/// What the guards of a trace say, as far as any of its runs has asked.
 #[derive(Default)]
-pub struct Narrowed(RefCell<FxHashMap<(Guards, Point), Found>>);
-type Guards = Vec<(Form, Option<Symbol>)>;
-type Found = (Vec<(Atom, Interval)>, Vec<Form>);
+pub struct Known {
+    /// The index, the shift and the extent of each condition that is a bound.
+    parts: FxHashMap<Form, Option<(Form, i128, Form)>>,
+    bounds: FxHashMap<PathId, Vec<Bound>>,
+    /// The comparisons with an input.
+    tests: OnceCell<Vec<Bound>>,
+    narrowed: RefCell<Narrowed>,
+}
+
+/// What each guard adds to the ranges at a point, after the guards before it. Each such state has a number.
+#[derive(Default)]
+struct Narrowed {
+    starts: FxHashMap<Point, usize>,
+    /// By the state before, the condition, and the axis that it sizes.
+    steps: FxHashMap<(usize, Form, Option<Symbol>), (usize, Added)>,
+}
+type Added = (Vec<(Atom, Interval)>, Vec<Form>);
 
 impl Case<'_, '_> {
-    /// [`Ranges::new`], worked out once for all the accesses that have the same guards.
+    /// [`Ranges::new`], worked out once for all the paths that start with the same guards.
     pub fn ranges<'p>(&self, path: PathId, point: &'p Point, counts: impl Fn(GuardKind) -> bool) -> Ranges<'p> {
-        let axis = |kind| if let GuardKind::Range(axis) = kind { Some(axis) } else { None };
-        let guards = self.trace.path(path).filter(|it| counts(it.1.kind)).map(|it| (it.1.condition, axis(it.1.kind)));
-        let mut narrowed = self.narrowed.0.borrow_mut();
-        let (known, sums) = narrowed.entry((guards.collect(), point.clone())).or_insert_with(|| {
-            let Ranges { known, sums, .. } = Ranges::new(self.trace, path, point, counts);
-            (known, sums)
-        });
-        Ranges { point, known: known.clone(), sums: sums.clone() }
+        let Narrowed { starts, steps } = &mut *self.guards.narrowed.borrow_mut();
+        let (mut ranges, fresh) = (Ranges { point, known: Vec::new(), sums: Vec::new() }, starts.len() + steps.len());
+        let mut state = starts.get(point).copied().unwrap_or_else(|| *starts.entry(point.clone()).or_insert(fresh));
+        for (guard, difference) in narrowing(self.trace, path, counts) {
+            let axis = if let GuardKind::Range(axis) = guard.kind { Some(axis) } else { None };
+            let (known, sums, fresh) = (ranges.known.len(), ranges.sums.len(), starts.len() + steps.len());
+            let (next, added) = steps.entry((state, difference, axis)).or_insert_with(|| {
+                ranges.add(self.trace, guard.kind, difference);
+                (fresh, (ranges.known.split_off(known), ranges.sums.split_off(sums)))
+            });
+            ranges.known.extend(&added.0);
+            ranges.sums.extend(&added.1);
+            state = *next;
+        }
+        ranges
     }
 
     /// The upper bounds on a path, innermost first.
     pub fn bounds(&mut self, path: PathId) -> Vec<Bound> {
-        let guards: Vec<_> = self.trace.path(path).map(|it| *it.1).collect();
-        let Trace { algebra, origins, .. } = &mut *self.trace;
-        let bound = |guard: Guard| {
-            let Atom::Negative(difference) = algebra.as_atom(guard.condition)? else { return None };
-            let (index, rest) = algebra.split_axes(difference);
-            // The lanes of a block rise even where the blocks are taken from the last to the first.
-            let is_lane = |&atom: &Form| {
-                algebra.as_symbol(atom).and_then(|it| origins.get(&it)).is_some_and(|it| it.0 == Meaning::Lane)
-            };
-            let (lanes, others): (Vec<_>, Vec<_>) =
-                algebra.summands(index).into_iter().partition(|it| it.atoms.iter().any(is_lane));
-            let rises =
-                index != Form::ZERO && if lanes.is_empty() { &others } else { &lanes }.iter().all(|it| it.factor > 0);
-            let limit = Some(algebra.scale(rest, -1)).filter(|_| rises)?;
-            let shift = if algebra.as_constant(limit).is_some() { 0 } else { -algebra.constant_term(limit) };
-            Some(Bound { index, shift, extent: algebra.shift(limit, shift), kind: guard.kind, span: guard.span })
-        };
-        guards.into_iter().filter_map(bound).collect()
+        let (mut bounds, mut rest) = (Vec::new(), path);
+        while rest != PathId::default() {
+            if let Some(known) = self.guards.bounds.get(&rest) {
+                bounds.extend(known);
+                break;
+            }
+            let Guard { parent, condition, kind, span } = self.trace[rest];
+            let parts = *self.guards.parts.entry(condition).or_insert_with(|| as_bound(self.trace, condition));
+            bounds.extend(parts.map(|(index, shift, extent)| Bound { index, shift, extent, kind, span }));
+            rest = parent;
+        }
+        if rest != path {
+            self.guards.bounds.insert(path, bounds.clone());
+        }
+        bounds
     }
 
     /// Each test of a thread's index against one input that the run makes, whether or not it guards anything.
@@ -103,7 +121,7 @@ impl Case<'_, '_> {
                 span: self.trace[id].span,
             })
         };
-        let all = self.tests.get_or_init(|| {
+        let all = self.guards.tests.get_or_init(|| {
             let mut found: Vec<Bound> = self.trace.node_ids().filter_map(bound).collect();
             found.sort_by_key(|it| (it.index, it.extent));
             found.dedup_by_key(|it| (it.index, it.extent));
@@ -123,7 +141,7 @@ impl Case<'_, '_> {
     }
 
     pub fn has_lane(&self, form: Form) -> bool {
-        self.axes(form).iter().any(|&it| self.trace.meaning(it) == Meaning::Lane)
+        self.trace.algebra.symbols(form).iter().any(|&it| self.trace.meaning(it) == Meaning::Lane)
     }
 
     /// The values that an address grows with, without end, each with what it is divided by on the way.
@@ -155,6 +173,7 @@ impl Case<'_, '_> {
     /// `k`, if `form` is `k * index` plus terms that hold none of the index's atoms.
     pub fn multiple(&mut self, form: Form, index: Form) -> Option<Form> {
         let algebra = &mut self.trace.algebra;
+        algebra.symbols(index).iter().any(|&it| algebra.mentions(form, it)).then_some(())?;
         let parts = algebra.summands(index);
         let moving = |atom: &Form| algebra.has(*atom, Role::Axis);
         let atoms: Vec<Form> = parts.iter().flat_map(|it| &it.atoms).copied().filter(moving).collect();
@@ -175,24 +194,20 @@ impl<'p> Ranges<'p> {
     /// point is any natural number.
     pub fn new(trace: &Trace<'_>, path: PathId, point: &'p Point, counts: impl Fn(GuardKind) -> bool) -> Ranges<'p> {
         let mut ranges = Ranges { point, known: Vec::new(), sums: Vec::new() };
-        let guards: Vec<_> = trace.path(path).map(|it| it.1).filter(|it| counts(it.kind)).collect();
-        for guard in guards.into_iter().rev() {
-            let Some(Atom::Negative(difference)) = trace.algebra.as_atom(guard.condition) else { continue };
-            let narrowed: Vec<Atom> = match guard.kind {
-                GuardKind::Range(axis) => vec![Atom::Symbol(axis)],
-                _ => {
-                    let atoms = trace.algebra.summands(difference).into_iter().flat_map(|it| it.atoms);
-                    atoms
-                        .filter(|&it| trace.algebra.has(it, Role::Axis))
-                        .filter_map(|it| trace.algebra.as_atom(it))
-                        .collect()
-                }
-            };
-            narrowed.into_iter().for_each(|atom| ranges.narrow(trace, atom, difference));
-            let axes = trace.algebra.symbols(difference).iter().filter(|&&it| trace.algebra.role(it) == Role::Axis);
-            ranges.sums.extend((axes.count() > 1 && matches!(guard.kind, GuardKind::Range(_))).then_some(difference));
-        }
+        narrowing(trace, path, counts).for_each(|(guard, difference)| ranges.add(trace, guard.kind, difference));
         ranges
+    }
+
+    /// Takes in a guard that keeps `difference` below zero.
+    fn add(&mut self, trace: &Trace<'_>, kind: GuardKind, difference: Form) {
+        let algebra = &trace.algebra;
+        if let GuardKind::Range(axis) = kind {
+            self.narrow(trace, Atom::Symbol(axis), difference);
+            let axes = algebra.symbols(difference).iter().filter(|&&it| algebra.role(it) == Role::Axis);
+            return self.sums.extend((axes.count() > 1).then_some(difference));
+        }
+        let moving = algebra.each_summand(difference).flat_map(|it| it.atoms).filter(|&it| algebra.has(it, Role::Axis));
+        moving.filter_map(|it| algebra.as_atom(it)).for_each(|atom| self.narrow(trace, atom, difference));
     }
 
     /// Cuts an atom's range down to where `difference` can be negative.
@@ -204,9 +219,15 @@ impl<'p> Ranges<'p> {
             self.known.pop();
             least
         };
-        let (start, slope) = (least_at(0), least_at(1) - least_at(0));
-        let last = if start >= 0 { Some(-1) } else { (slope > 0 && start > -(1 << 44)).then(|| (-1 - start) / slope) };
-        if let Some(last) = last.filter(|&it| least_at(it + 1) >= 0) {
+        let last = match least_at(0) {
+            0.. => Some(-1),
+            start if start <= -(1 << 44) => None,
+            start => {
+                let last = Some(least_at(1) - start).filter(|&slope| slope > 0).map(|slope| (-1 - start) / slope);
+                last.filter(|&it| it == 0 || least_at(it + 1) >= 0)
+            }
+        };
+        if let Some(last) = last {
             self.known.push((atom, Interval::new(0, last.min(old.most))));
         }
     }
@@ -230,7 +251,10 @@ impl<'p> Ranges<'p> {
     /// The range of a formula that may hold a multiple of one of the guarded sums.
     pub fn of_sum(&self, trace: &Trace<'_>, form: Form) -> Interval {
         let (algebra, plain) = (&trace.algebra, self.of(trace, form));
-        let Some(own) = self.digits(trace, form) else { return plain };
+        let bears = |sum: &&Form| algebra.symbols(**sum).iter().any(|&it| algebra.mentions(form, it));
+        let Some(own) = self.sums.iter().find(bears).and_then(|_| self.digits(trace, form)) else {
+            return plain;
+        };
         let through = |&sum: &Form| {
             let (theirs, start) = self.digits(trace, sum)?;
             let factor_of = |atom: Form| own.0.iter().find(|it| it.0 == atom).map_or(0, |it| it.1);
@@ -241,11 +265,7 @@ impl<'p> Ranges<'p> {
                 most.checked_add(it.1.max(0).checked_mul(self.of(trace, it.0).most)?)
             })
         };
-        let guarded = self
-            .sums
-            .iter()
-            .filter(|&&it| algebra.symbols(it).iter().any(|&it| algebra.mentions(form, it)))
-            .filter_map(through);
+        let guarded = self.sums.iter().filter(bears).filter_map(through);
         Interval::new(plain.least, guarded.fold(plain.most, i128::min).max(plain.least))
     }
 
@@ -253,16 +273,17 @@ impl<'p> Ranges<'p> {
     fn digits(&self, trace: &Trace<'_>, form: Form) -> Option<(Vec<(Form, i128)>, i128)> {
         let algebra = &trace.algebra;
         let (mut digits, mut start): (Vec<(Form, i128)>, i128) = (Vec::new(), 0);
-        for term in algebra.summands(form) {
-            let (moving, fixed): (Vec<Form>, Vec<Form>) =
-                term.atoms.iter().partition(|&&it| algebra.has(it, Role::Axis));
-            let factor = fixed
-                .iter()
-                .try_fold(term.factor, |product, &it| product.checked_mul(algebra.value(it, self.point)?))?;
-            match (&moving[..], digits.iter_mut().find(|it| moving.contains(&it.0))) {
-                ([], _) => start = start.checked_add(factor)?,
-                ([_], Some(digit)) => digit.1 = digit.1.checked_add(factor)?,
-                ([atom], None) => digits.push((*atom, factor)),
+        for term in algebra.each_summand(form) {
+            let mut fixed = term.atoms.iter().filter(|&&it| !algebra.has(it, Role::Axis));
+            let factor =
+                fixed.try_fold(term.factor, |product, &it| product.checked_mul(algebra.value(it, self.point)?))?;
+            let mut moving = term.atoms.iter().filter(|&&it| algebra.has(it, Role::Axis));
+            match (moving.next(), moving.next()) {
+                (None, _) => start = start.checked_add(factor)?,
+                (Some(atom), None) => match digits.iter_mut().find(|it| it.0 == *atom) {
+                    Some(digit) => digit.1 = digit.1.checked_add(factor)?,
+                    None => digits.push((*atom, factor)),
+                },
                 _ => return None,
             }
         }
@@ -287,11 +308,40 @@ impl<'p> Ranges<'p> {
             reach.end = reach.end.saturating_add(factor * most);
             reach.padded_end = reach.end.max(start + factor * (most + 1));
         }
-        let guarded = Some(self.of_sum(trace, index).most.saturating_add(step))
-            .filter(|&it| !self.sums.is_empty() && it < reach.end);
+        let guarded = (!self.sums.is_empty()).then(|| self.of_sum(trace, index).most.saturating_add(step));
+        let guarded = guarded.filter(|&it| it < reach.end);
         guarded.into_iter().for_each(|it| (reach.end, reach.padded_end) = (it, it));
         Some(if self.is_empty() { Reach { gap: None, end: 0, padded_end: 0 } } else { reach })
     }
+}
+
+/// The guards of a path that `counts` and that keep a formula in some axis below zero, outermost first, each with that.
+fn narrowing<'t>(
+    trace: &'t Trace<'_>,
+    path: PathId,
+    counts: impl Fn(GuardKind) -> bool,
+) -> impl Iterator<Item = (&'t Guard, Form)> {
+    let narrows = |(_, guard): (PathId, &'t Guard)| {
+        let bears = matches!(guard.kind, GuardKind::Range(_)) || trace.algebra.has(guard.condition, Role::Axis);
+        let atom = (counts(guard.kind) && bears).then(|| trace.algebra.as_atom(guard.condition))?;
+        if let Atom::Negative(difference) = atom? { Some((guard, difference)) } else { None }
+    };
+    Vec::from_iter(trace.path(path).filter_map(narrows)).into_iter().rev()
+}
+
+/// A condition as `index + shift < extent`.
+fn as_bound(trace: &mut Trace<'_>, condition: Form) -> Option<(Form, i128, Form)> {
+    let Atom::Negative(difference) = trace.algebra.as_atom(condition)? else { return None };
+    let (index, rest) = trace.algebra.has(difference, Role::Axis).then(|| trace.algebra.split_axes(difference))?;
+    // The lanes of a block rise even where the blocks are taken from the last to the first.
+    let is_lane = |&atom: &Form| trace.algebra.as_symbol(atom).is_some_and(|it| trace.meaning(it) == Meaning::Lane);
+    let (lanes, others): (Vec<_>, Vec<_>) =
+        trace.algebra.each_summand(index).partition(|it| it.atoms.iter().any(is_lane));
+    let rises = index != Form::ZERO && if lanes.is_empty() { &others } else { &lanes }.iter().all(|it| it.factor > 0);
+    let algebra = &mut trace.algebra;
+    let limit = rises.then(|| algebra.scale(rest, -1))?;
+    let shift = if algebra.as_constant(limit).is_some() { 0 } else { -algebra.constant_term(limit) };
+    Some((index, shift, algebra.shift(limit, shift)))
 }
 
 /// What a launch and the loops on a path make of an index, whatever the branches say.

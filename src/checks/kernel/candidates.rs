@@ -13,9 +13,10 @@ impl Case<'_, '_> {
     pub(super) fn candidates(&self, symbol: Symbol, question: &Question, atoms: &[Atom]) -> Vec<i128> {
         let algebra = &self.trace.algebra;
         let divides = |atom: &Atom| matches!(atom, Atom::Apply(Function::Div | Function::Rem, _, by) if algebra.mentions(*by, symbol));
-        let sizes_block = self
-            .launch()
-            .is_some_and(|it| it.block.iter().any(|&it| algebra.as_symbol(self.trace[it].form) == Some(symbol)));
+        let sizes_block = || {
+            self.launch()
+                .is_some_and(|it| it.block.iter().any(|&it| algebra.as_symbol(self.trace[it].form) == Some(symbol)))
+        };
         match (algebra.role(symbol), self.trace.meaning(symbol)) {
             _ if let Some(values) = self.trace.settings.get(&symbol) => values.clone(),
             (Role::Axis, _) => {
@@ -40,7 +41,7 @@ impl Case<'_, '_> {
                 vec![4, 8, 2, 1, 16]
             }
             (Role::Unresolved | Role::Constant, _) => vec![128, 64, 32, 256, 16, 8, 4, 2, 1, 512, 0],
-            _ if !question.varied.contains(&symbol) && (sizes_block || atoms.iter().any(divides)) => {
+            _ if !question.varied.contains(&symbol) && (sizes_block() || atoms.iter().any(divides)) => {
                 vec![128, 32, 256, 1, 2, 4, 8, 1024]
             }
             _ if !question.varied.contains(&symbol) => [&SMALL[..], &[256, 1024, 4096, 0]].concat(),

@@ -92,14 +92,14 @@ impl Case<'_, '_> {
 
     /// Looks for a legal point at which the question's conditions and `goal` hold.
     pub fn ask_for(&mut self, question: &Question, goal: &mut dyn FnMut(&Trace<'_>, &Point) -> bool) -> Answer {
-        let given = [question.given.clone(), self.entered_ranges(question)].concat();
-        let (trace, algebra) = (&*self.trace, &self.trace.algebra);
         let core: Vec<Form> = question.forms.iter().chain(&question.conditions).copied().collect();
         if let Some(reason) = core.iter().find_map(|&it| self.obstacle(it)) {
             return Answer::Unknown(reason);
         } else if self.steps == 0 {
             return Answer::Unknown("the search ran past its budget".into());
         }
+        let given = [question.given.clone(), self.entered_ranges(question)].concat();
+        let (trace, algebra) = (&*self.trace, &self.trace.algebra);
         let (mut symbols, guards, mut doubt) = self.slice(question, &core, given);
         if question.whole {
             symbols.retain(|&it| algebra.role(it) != Role::Axis);
@@ -148,27 +148,24 @@ impl Case<'_, '_> {
             }
             witness.is_some()
         };
-        let varied: Vec<&Vec<i128>> =
-            inputs.iter().filter(|it| question.varied.contains(&it.0)).map(|it| &it.1).collect();
-        let found =
-            Search::new(algebra, inputs.clone(), &per_launch).find(&Point::default(), 2, QUESTION_WORK, &mut shows);
         // Several sizes may have to be large at once, which changing one or two at a time is slow to reach.
-        for &value in varied
-            .first()
-            .filter(|_| found.is_none() && varied.len() > 1)
-            .into_iter()
-            .flat_map(|it| it.iter())
-            .filter(|&&it| it > 16 && (it % 2 == 1 || !question.values.is_empty()))
-        {
-            let alike = inputs
-                .iter()
-                .map(|it| if question.varied.contains(&it.0) { (it.0, vec![value], false) } else { it.clone() })
-                .collect();
-            if Search::new(algebra, alike, &per_launch).find(&Point::default(), 0, THREAD_WORK, &mut shows).is_some() {
-                break;
+        let mut varied = inputs.iter().filter(|it| question.varied.contains(&it.0)).map(|it| &it.1);
+        let mut alike = varied.next().filter(|_| varied.next().is_some()).cloned().unwrap_or_default();
+        alike.retain(|&it| it > 16 && (it % 2 == 1 || !question.values.is_empty()));
+        let mut launches = Search::new(algebra, inputs, &per_launch);
+        if launches.find(&Point::default(), 2, QUESTION_WORK, &mut shows).is_none() {
+            for value in alike {
+                launches.fix(|it| question.varied.contains(&it).then_some(value));
+                if launches.find(&Point::default(), 0, THREAD_WORK, &mut shows).is_some() {
+                    break;
+                }
             }
         }
         self.steps = self.steps.saturating_sub(algebra.work() - start + 500);
+        let Some(point) = witness else {
+            let none = "found no values that pass the checks before it";
+            return if tried == 0 { Answer::Unknown(none.into()) } else { Answer::Absent };
+        };
         let unresolved = symbols.iter().find(|&&it| {
             algebra.role(it) == Role::Unresolved
                 && !(question.fault == Fault::Unit && trace.meaning(it) == Meaning::LaunchSize)
@@ -200,12 +197,8 @@ impl Case<'_, '_> {
             .current()
             .map_or(unparsed(&trace.gap), |it| unparsed(&it.gap) || (it.after_gap && unparsed(&trace.gap)));
         doubt = doubt.or(misread.then(|| "some code on the way does not parse".into()));
-        doubt = doubt.or_else(|| self.rests_on_hidden_size(question, &core, witness.as_ref()?));
-        match witness {
-            Some(point) => Answer::Found(Witnessed { point, conditions: [per_launch, per_thread].concat(), doubt }),
-            None if tried == 0 => Answer::Unknown("found no values that pass the checks before it".into()),
-            None => Answer::Absent,
-        }
+        doubt = doubt.or_else(|| self.rests_on_hidden_size(question, &core, &point));
+        Answer::Found(Witnessed { point, conditions: [per_launch, per_thread].concat(), doubt })
     }
 
     /// Says so if a fault shows only at some sizes of a type whose one true size is not in reach.
@@ -225,9 +218,9 @@ impl Case<'_, '_> {
         let bounds = if question.whole { Vec::new() } else { self.bounds(question.path) };
         let first = |bound: Bound| {
             let shift = Some(self.trace.algebra.constant(bound.shift))
-                .filter(|_| self.trace.algebra.summands(bound.index).iter().all(|it| it.factor > 0))?;
+                .filter(|_| self.trace.algebra.each_summand(bound.index).all(|it| it.factor > 0))?;
             Some(self.trace.algebra.less(shift, bound.extent))
-                .filter(|&it| it != Form::ONE && self.obstacle(it).is_none())
+                .filter(|&it| it != Form::ONE && !self.trace.algebra.has(it, Role::Opaque))
         };
         bounds.into_iter().filter_map(first).collect()
     }
@@ -280,6 +273,7 @@ impl Case<'_, '_> {
     /// Why a formula has no value that is known to be legal.
     pub fn obstacle(&self, form: Form) -> Option<String> {
         let algebra = &self.trace.algebra;
+        algebra.has(form, Role::Opaque).then_some(())?;
         let opaque = algebra.symbols(form).iter().find(|&&it| algebra.role(it) == Role::Opaque)?;
         Some(format!("it depends on {}", quoted(algebra.name(*opaque))))
     }
@@ -321,18 +315,20 @@ impl Case<'_, '_> {
             };
             if question.whole && algebra.has(guard.condition, Role::Axis) && self.trace.is_python {
                 continue;
-            } else if let Some(reason) = self.obstacle(guard.condition).filter(|_| !is_free()) {
+            } else if algebra.has(guard.condition, Role::Opaque) && !is_free() {
                 // An unknown loop or launch size narrows its own axis, and nothing else.
                 let matters = |it: Symbol| {
                     decisive.contains(&it)
                         && !matches!(guard.kind, GuardKind::Range(own) if own != it && algebra.role(it) != Role::Axis)
                 };
                 let is_uniform = || algebra.sources(guard.condition).all(|it| algebra.role(it) != Role::Axis);
-                let is_harmless = question.fault == Fault::Unit
-                    || (question.whole || question.fault == Fault::Tail && is_uniform())
-                        && !self.may_test_remainder(guard.condition, &decisive);
-                if !is_harmless && algebra.sources(guard.condition).any(matters) {
-                    doubt.get_or_insert_with(|| format!("a condition on the way is unknown: {reason}"));
+                let is_harmless = || {
+                    question.fault == Fault::Unit
+                        || (question.whole || question.fault == Fault::Tail && is_uniform())
+                            && !self.may_test_remainder(guard.condition, &decisive)
+                };
+                if doubt.is_none() && !is_harmless() && algebra.sources(guard.condition).any(matters) {
+                    doubt = self.obstacle(guard.condition).map(|it| format!("a condition on the way is unknown: {it}"));
                 }
             } else if !(question.whole && algebra.has(guard.condition, Role::Axis) || is_of_device(guard)) {
                 open.push(guard.condition);
@@ -380,15 +376,13 @@ impl Case<'_, '_> {
     /// The symbols, and all that a check on the path makes equal to a formula in them.
     pub fn equals(&self, symbols: &[Symbol], path: PathId) -> Vec<Symbol> {
         let (algebra, mut found) = (&self.trace.algebra, symbols.to_vec());
-        for _ in 0..2 {
-            for (_, guard) in self.trace.path(path) {
-                let inputs = self.inputs(guard.condition);
-                let links = matches!(algebra.as_atom(guard.condition), Some(Atom::Zero(_)))
-                    && !algebra.has(guard.condition, Role::Axis);
-                if links && inputs.iter().any(|it| found.contains(it)) {
-                    let new: Vec<Symbol> = inputs.into_iter().filter(|it| !found.contains(it)).collect();
-                    found.extend(new);
-                }
+        let links = |&it: &Form| !algebra.has(it, Role::Axis) && matches!(algebra.as_atom(it), Some(Atom::Zero(_)));
+        let conditions = self.trace.path(path).map(|it| it.1.condition).filter(|_| !symbols.is_empty());
+        let linked: Vec<Vec<Symbol>> = conditions.filter(links).map(|it| self.inputs(it)).collect();
+        for inputs in linked.iter().chain(&linked) {
+            if inputs.iter().any(|it| found.contains(it)) {
+                let new: Vec<Symbol> = inputs.iter().copied().filter(|it| !found.contains(it)).collect();
+                found.extend(new);
             }
         }
         found

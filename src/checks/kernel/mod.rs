@@ -12,8 +12,6 @@ mod listing;
 mod plan;
 pub(super) mod rounding;
 
-use std::cell::OnceCell;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rules::{self, narrow_index::Widths};
@@ -59,17 +57,15 @@ pub(super) struct Case<'t, 'a> {
     pub steps: usize,
     /// Many accesses ask the same. Each answer is kept with its cost in steps, which is paid every time.
     answers: FxHashMap<legal::Question, (legal::Answer, usize)>,
-    narrowed: bounds::Narrowed,
     rounding: rounding::Known,
-    /// The comparisons of the whole trace with an input, which all of its runs look through.
-    tests: &'t OnceCell<Vec<bounds::Bound>>,
+    guards: &'t mut bounds::Known,
     pub checks: Vec<Check>,
     pub findings: Vec<Finding>,
 }
 
 pub fn judge(trace: &mut Trace<'_>, wanted: Wanted) -> Vec<Judged> {
-    let (runs, tests) = ((0..trace.runs.len()).map(Some).chain([None]), OnceCell::new());
-    runs.map(|run| Case::new(trace, run, wanted, &tests).judge())
+    let (runs, mut guards) = ((0..trace.runs.len()).map(Some).chain([None]), bounds::Known::default());
+    runs.map(|run| Case::new(trace, run, wanted, &mut guards).judge())
         .filter(|it| it.kind != Kind::Host || !it.checks.is_empty())
         .collect()
 }
@@ -79,7 +75,7 @@ impl<'t, 'a> Case<'t, 'a> {
         trace: &'t mut Trace<'a>,
         run: Option<usize>,
         wanted: Wanted,
-        tests: &'t OnceCell<Vec<bounds::Bound>>,
+        guards: &'t mut bounds::Known,
     ) -> Case<'t, 'a> {
         let (mut seen, mut moved) = (FxHashSet::default(), FxHashSet::default());
         let is_new =
@@ -87,21 +83,8 @@ impl<'t, 'a> Case<'t, 'a> {
         let accesses = trace.accesses.iter().filter(is_new).take(MAX_ACCESSES + 1).copied().collect();
         let is_new = |it: &&Move| it.run == run && moved.insert((it.buffer, trace[it.index].form, it.span));
         let moves = trace.moves.iter().filter(is_new).take(MAX_ACCESSES).copied().collect();
-        let (answers, narrowed, rounding, checks, findings) = Default::default();
-        Case {
-            trace,
-            run,
-            accesses,
-            moves,
-            wanted,
-            steps: SEARCH_STEPS,
-            answers,
-            narrowed,
-            rounding,
-            tests,
-            checks,
-            findings,
-        }
+        let (answers, rounding, checks, findings) = Default::default();
+        Case { trace, run, accesses, moves, wanted, steps: SEARCH_STEPS, answers, rounding, guards, checks, findings }
     }
 
     pub fn current(&self) -> Option<&Run<'a>> {
@@ -116,6 +99,10 @@ impl<'t, 'a> Case<'t, 'a> {
     pub fn note_limit(&mut self, what: &str, limit: usize, span: Span) {
         let verdict = Verdict::unknown(&format!("there are more than {limit}"), span);
         self.note(format!("all its {what} are judged"), span, verdict);
+    }
+
+    fn accessed(&self) -> Vec<Span> {
+        self.trace.accesses.iter().filter(|it| it.run == self.run).map(|it| it.span).collect()
     }
 
     fn judge(mut self) -> Judged {
@@ -167,13 +154,7 @@ impl<'t, 'a> Case<'t, 'a> {
             kernel: kernel.map(|it| (it.name_span, it.span)),
             lines: listing::lines(&mut self),
             is_specialized: self.current().is_some_and(|it| it.is_specialized),
-            accessed: self
-                .trace
-                .accesses
-                .iter()
-                .filter(|it| it.run == self.run && self.trace.is_python)
-                .map(|it| it.span)
-                .collect(),
+            accessed: if self.trace.is_python { self.accessed() } else { Vec::new() },
             checks: self.checks,
             findings: self.findings,
             widths,

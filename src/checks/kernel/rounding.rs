@@ -28,6 +28,7 @@ pub struct Implied {
 #[derive(Default)]
 pub struct Known {
     implied: FxHashMap<(BufferId, NodeId, Form, PathId), Vec<Implied>>,
+    divided: FxHashMap<Form, Vec<(Form, Form)>>,
     lengths: RefCell<FxHashMap<Symbol, bool>>,
 }
 
@@ -45,6 +46,9 @@ impl Case<'_, '_> {
 
     /// Each run-time extent that a formula divides into tiles, with the tile.
     pub fn divided(&mut self, form: Form) -> Vec<(Form, Form)> {
+        if let Some(known) = self.rounding.divided.get(&form) {
+            return known.clone();
+        }
         let mut found = Vec::new();
         let atoms = self.trace.algebra.atoms_in(form);
         // A division that helps to choose the tile counts no tiles.
@@ -80,6 +84,7 @@ impl Case<'_, '_> {
                 found.push((extent, tile));
             }
         }
+        self.rounding.divided.insert(form, found.clone());
         found
     }
 

@@ -32,7 +32,10 @@ pub fn check(case: &mut Case<'_, '_>) {
     }
     for access in case.accesses.clone() {
         // A pointer that is only handed on may be the one past the end.
-        if matches!(access.mode, Mode::Handed { .. }) || is_reported(case, &access) {
+        if matches!(access.mode, Mode::Handed { .. })
+            || case.trace[access.buffer].extent.is_none()
+            || is_reported(case, &access)
+        {
             continue;
         }
         let end = case.trace.algebra.add(case.trace[access.offset].form, access.width);
@@ -76,7 +79,7 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
             || !matches!(kind, GuardKind::Range(axis) if case.trace.meaning(axis) != Meaning::Counter && case.trace.meaning(axis) != Meaning::Element)
     };
     if past == Form::ZERO
-        || (case.obstacle(excess).is_none()
+        || (!case.trace.algebra.has(excess, Role::Opaque)
             && case.ranges(path, &nowhere, |it| counts(case, it)).of(case.trace, excess).most <= 0)
     {
         case.note(law, span, Verdict::Held);

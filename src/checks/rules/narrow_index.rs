@@ -42,8 +42,11 @@ pub fn check(case: &mut Case<'_, '_>) -> Widths {
         {
             continue;
         }
-        let law = format!("offsets into `{}` fit their types", case.buffer_name(step.buffer));
         let (products, wide) = products(case, step.index);
+        if products.is_empty() && wide.is_none() {
+            continue;
+        }
+        let law = format!("offsets into `{}` fit their types", case.buffer_name(step.buffer));
         widths.wide = widths.wide.or(wide);
         if products.is_empty() && wide.is_some_and(|_| case.trace[step.index].ty.is_some()) {
             case.note(law.clone(), step.span, Verdict::Held);
@@ -255,14 +258,13 @@ fn shrink(case: &Case<'_, '_>, witnessed: &mut Witnessed, product: Form) {
     for symbol in symbols {
         let (mut low, mut high) =
             (i128::from(algebra.role(symbol) != Role::Axis), witnessed.point.get(symbol).unwrap_or(0));
+        // The others hold whatever its value is.
+        let bearing: Vec<Form> =
+            witnessed.conditions.iter().rev().copied().filter(|&it| algebra.mentions(it, symbol)).collect();
         while low < high {
-            let (middle, mut point) = (low + (high - low) / 2, witnessed.point.clone());
-            point.set(symbol, middle);
-            if witnessed.conditions.iter().all(|&it| algebra.holds(it, &point)) {
-                high = middle
-            } else {
-                low = middle + 1
-            }
+            let middle = low + (high - low) / 2;
+            witnessed.point.set(symbol, middle);
+            if bearing.iter().all(|&it| algebra.holds(it, &witnessed.point)) { high = middle } else { low = middle + 1 }
         }
         witnessed.point.set(symbol, high);
     }

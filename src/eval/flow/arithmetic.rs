@@ -49,7 +49,7 @@ impl<'a> Flow<'a, '_> {
                 _ => self.as_number(record.thing, None, span),
             },
             _ => {
-                let thing = self.thing("a value that is not followed".into(), Role::Opaque, Vec::new(), span);
+                let thing = self.thing("a value that is not followed", Role::Opaque, Vec::new(), span);
                 self.as_number(thing, None, span)
             }
         }
@@ -75,7 +75,7 @@ impl<'a> Flow<'a, '_> {
 
     /// A test of floating-point numbers, which are data and can go either way.
     fn data_condition(&mut self, span: Span) -> Form {
-        let thing = self.thing("a floating-point test".into(), Role::Data, Vec::new(), span);
+        let thing = self.thing("a floating-point test", Role::Data, Vec::new(), span);
         let node = self.as_meant(thing, Meaning::Flag, Interval::CONDITION, BOOL);
         self.trace[node].form
     }
@@ -210,7 +210,7 @@ impl<'a> Flow<'a, '_> {
                 let (low, high) = if matches!(op, Lt | Ge) { (x, y) } else { (y, x) };
                 let mut less = algebra.less(low, high);
                 // An unsigned difference that goes below zero is very large, which `i - first < count` relies on.
-                if ty.is_some_and(|it| !it.signed) && algebra.summands(low).iter().any(|it| it.factor < 0) {
+                if ty.is_some_and(|it| !it.signed) && algebra.each_summand(low).any(|it| it.factor < 0) {
                     let below = algebra.less(low, Form::ZERO);
                     let natural = algebra.not(below);
                     less = algebra.both(less, natural);
@@ -235,7 +235,7 @@ impl<'a> Flow<'a, '_> {
     /// Gives an integer the name of the variable that holds it.
     pub(super) fn named(&mut self, name: Name, value: Value<'a>, span: Span) -> Value<'a> {
         match value {
-            Value::Int(node) if !self.library.is_pack(span) => {
+            Value::Int(node) if !span.is_in_pack() => {
                 self.trace.variables.entry(self.trace[node].form).or_insert(name);
                 Value::Int(self.node(self.trace[node].form, NodeKind::Named(name, node), self.trace[node].ty, span))
             }
@@ -376,7 +376,7 @@ impl<'a> Flow<'a, '_> {
 
 /// `whole - part` as a remainder, if the part is `whole / n * n` and the whole differs between threads.
 fn remainder(algebra: &mut Algebra, whole: Form, part: Form) -> Option<Form> {
-    let [term] = &algebra.summands(part)[..] else { return None };
+    let term = Some(algebra.each_summand(part)).filter(|it| it.len() == 1)?.next()?;
     term.atoms.iter().find_map(|&atom| {
         let Atom::Apply(Function::Div, top, by) = algebra.as_atom(atom)? else { return None };
         (top == whole && algebra.has(whole, Role::Axis) && algebra.mul(atom, by) == part)

@@ -2,65 +2,22 @@
 
 use std::rc::Rc;
 
-use super::names::{Entity, Scope};
+use super::meanings::Usage;
+use super::scope::Entity;
 use super::things::Origin;
 use super::value::{Argument, BOOL, Key, Place, Pointer, Ty, Value};
 use super::{Flow, Meaning, Mode, NodeId, Space, Transfer, Verb};
 use crate::ir::{BinaryOp, Expr, Name, Segment};
 use crate::source::Span;
-use crate::symbolic::{Function, IntType, Interval, Role};
-
-const ARGUMENTS: [&str; 8] = ["_0", "_1", "_2", "_3", "_4", "_5", "_6", "_7"];
-const TEMPLATE_ARGUMENTS: [&str; 4] = ["T0", "T1", "T2", "T3"];
+use crate::symbolic::{Form, Function, IntType, Interval, Role};
 
 impl<'a> Flow<'a, '_> {
-    /// What a pack makes of a call, if one speaks of it.
-    pub(super) fn by_pack(
-        &mut self,
-        key: &str,
-        this: Option<&Place<'a>>,
-        arguments: &[Entity<'a>],
-        args: &[Argument<'a>],
-        span: Span,
-    ) -> Option<Place<'a>> {
-        let meaning = self.meaning(key, args.len())?.0;
-        let scope = Scope::of_namespace(Name::new(""));
-        let passed = |it: &Argument<'a>| Entity::Argument(it.0.clone(), it.1);
-        for (index, name) in ARGUMENTS.into_iter().enumerate() {
-            scope.bind(Name::new(name), args.get(index).map_or(Entity::Place(Place::default()), passed));
-        }
-        for (index, name) in TEMPLATE_ARGUMENTS.into_iter().enumerate() {
-            scope.bind(Name::new(name), arguments.get(index).cloned().unwrap_or(Entity::Type(Ty::Void)));
-        }
-        for (name, from) in [("_all", 0), ("_after_0", 1), ("_after_1", 2), ("_after_3", 4), ("_after_4", 5)] {
-            scope.bind(Name::new(name), Entity::Pack(args.iter().skip(from).map(passed).collect()));
-        }
-        scope.bind(Name::new("_types"), Entity::Pack(arguments.into()));
-        scope.bind(Name::new("_this"), Entity::Place(this.cloned().unwrap_or_default()));
-        let digits = key.trim_start_matches('_').trim_end_matches(['{', '}']).parse().unwrap_or(0);
-        scope.bind(
-            Name::new("_digits"),
-            Entity::Place(Place::Temporary(Value::Int(self.constant(digits, IntType::I32, span)))),
-        );
-        self.site = self.here(span);
-        // A word that does not apply to its arguments gives nothing, and the call is then as unknown as any other.
-        match self.within(scope, |it| it.place(meaning)) {
-            Place::Temporary(Value::Void) => None,
-            place => Some(place),
-        }
-    }
-
-    /// What a pack says of a key with this many arguments, and whether that wins over a real definition.
-    pub(super) fn meaning(&self, key: &str, arguments: usize) -> Option<(&'a Expr, bool)> {
-        self.library.meaning(&format!("{key}/{arguments}")).or_else(|| self.library.meaning(key))
-    }
-
     /// The value of a type that has only one, such as `Int<4>`.
     pub(super) fn static_value(&mut self, ty: &Ty<'a>, span: Span) -> Option<Value<'a>> {
         match ty {
             Ty::Of(value) => Some((**value).clone()),
             Ty::Named(named) if named.role == Role::Unresolved => {
-                let place = self.by_pack(&format!("{}{{}}", named.name), None, &named.arguments, &[], span)?;
+                let place = self.by_pack(Usage::Construction(named.name), None, &named.arguments, &[], span)?;
                 Some(self.load(&place))
             }
             _ => None,
@@ -78,16 +35,15 @@ impl<'a> Flow<'a, '_> {
         }
         let args = self.arguments(args);
         self.site = span;
-        let done = self.boolean(crate::symbolic::Form::ONE, span);
         let result = match (name, args.as_slice()) {
             ("launch", [kernel, grid, block, shared, rest @ ..]) => {
                 self.launch(kernel, &[grid.clone(), block.clone(), shared.clone()], rest, span);
-                done
+                self.boolean(Form::ONE, span)
             }
             ("launch_array", [kernel, config @ .., array]) => {
                 let args = self.unpack(array).or_else(|| self.unknown_arguments(kernel));
                 self.launch(kernel, config, &args.unwrap_or_default(), span);
-                done
+                self.boolean(Form::ONE, span)
             }
             _ => {
                 let values: Vec<Value<'a>> = args.iter().map(|it| self.load(&it.0)).collect();
@@ -206,7 +162,7 @@ impl<'a> Flow<'a, '_> {
             }
             ("pitch", []) => {
                 let thing = self.remembered(Origin::Spelled(format!("pitch {}", self.steps)), |it| {
-                    it.thing("the pitch".into(), Role::Input, Vec::new(), span)
+                    it.thing("the pitch", Role::Input, Vec::new(), span)
                 });
                 Value::Int(self.as_meant(thing, Meaning::Pitch, Interval::POSITIVE, IntType::U64))
             }

@@ -4,7 +4,8 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use super::control::Exit;
-use super::names::{Entity, Scope};
+use super::meanings::Usage;
+use super::scope::{Entity, Scope};
 use super::templates::{Deduced, given};
 use super::things::Origin;
 use super::value::{Argument, Function, Key, Overloads, Place, Ty, Value};
@@ -31,14 +32,14 @@ impl<'a> Flow<'a, '_> {
             }
         };
         let Some(last) = path.segments.last() else { return Place::default() };
-        if self.library.is_pack(span)
+        if span.is_in_pack()
             && let Some(result) = self.builtin(last, args, span)
         {
             return result;
         }
         let args = self.arguments(args);
         self.site = self.here(span);
-        let overridden = self.meaning(last.name.as_str(), args.len()).is_some_and(|it| it.1);
+        let overridden = self.told(Usage::Call(last.name), args.len()).is_some_and(|it| it.wins);
         let entity = if overridden { Entity::Type(Ty::Unknown) } else { self.lookup(path) };
         let result = match &entity {
             Entity::Place(Place::Temporary(Value::Functions(found))) => self.call_overloads(found, &args, span),
@@ -48,11 +49,11 @@ impl<'a> Flow<'a, '_> {
         };
         result.unwrap_or_else(|| {
             let arguments = last.args.as_ref().map(|it| self.template_arguments(it)).unwrap_or_default();
-            self.by_pack(last.name.as_str(), None, &arguments, &args, span).unwrap_or_else(|| match &entity {
+            self.by_pack(Usage::Call(last.name), None, &arguments, &args, span).unwrap_or_else(|| match &entity {
                 // A template parameter, or a type that a pack knows.
                 Entity::Type(ty @ Ty::Named(named))
                     if self.local(last.name).is_some()
-                        || self.meaning(&format!("{}{{}}", named.name), args.len()).is_some() =>
+                        || self.told(Usage::Construction(named.name), args.len()).is_some() =>
                 {
                     Place::Temporary(self.construct(ty, args, span))
                 }
@@ -71,9 +72,9 @@ impl<'a> Flow<'a, '_> {
         {
             return Place::Temporary(self.call_closure(lambda, &scope, &arguments.unwrap_or_default(), args, span));
         }
-        let key = format!(".{}", last.name);
+        let usage = Usage::Method(last.name);
         let found = self.methods(object, last.name, arguments.as_deref());
-        if let Some(found) = found.filter(|_| !self.meaning(&key, args.len()).is_some_and(|it| it.1))
+        if let Some(found) = found.filter(|_| !self.told(usage, args.len()).is_some_and(|it| it.wins))
             && let Some(result) = self.call_overloads(&found, args, span)
         {
             return result;
@@ -82,7 +83,7 @@ impl<'a> Flow<'a, '_> {
         if matches!(self.type_at(&field), Ty::Class(_) | Ty::Of(_)) {
             return self.call_place(&field, args, span);
         }
-        let result = self.by_pack(&key, Some(object), &arguments.unwrap_or_default(), args, span);
+        let result = self.by_pack(usage, Some(object), &arguments.unwrap_or_default(), args, span);
         result.unwrap_or_else(|| self.unknown_call(last.name.as_str(), Some(object), args, span))
     }
 
@@ -280,7 +281,7 @@ impl<'a> Flow<'a, '_> {
         let ty = if let Ty::Array(element, _) = ty { Ty::Pointer(element) } else { ty };
         let value = self.load(place);
         let value = self.convert(value, &ty, self.site);
-        let value = if self.library.is_pack(param.span) { value } else { self.named(param.name, value, span) };
+        let value = if param.span.is_in_pack() { value } else { self.named(param.name, value, span) };
         self.new_slot(value, ty)
     }
 
@@ -321,7 +322,7 @@ impl<'a> Flow<'a, '_> {
             self.lose_track(crate::ir::SYNTAX_ERROR, decl.span);
             return Place::default();
         };
-        if !self.quiet && !self.library.is_pack(decl.span) && self.trace.entered.iter().all(|it| it.id() != decl.id()) {
+        if !self.quiet && !decl.span.is_in_pack() && self.trace.entered.iter().all(|it| it.id() != decl.id()) {
             self.trace.entered.push(decl);
         }
         if !self.quiet && self.device.as_ref().is_none_or(|it| !it.vague) && !self.trace.covered.contains(&decl.span) {
@@ -424,7 +425,7 @@ impl<'a> Flow<'a, '_> {
             self.store(place, Value::Void, span);
         }
         let spelled: Vec<String> = values.iter().take(4).map(|it| self.spell_value(it)).collect();
-        let call = format!("{name}({})", spelled.join(", "));
+        let call = [name, "(", &spelled.join(", "), ")"].concat();
         let fixed = values.iter().all(|it| matches!(it, Value::Int(_)))
             && inputs.iter().all(|&it| self.trace.algebra.is_static(it));
         let thing = match &whole {
@@ -440,9 +441,10 @@ impl<'a> Flow<'a, '_> {
                 };
                 let inputs = [inputs, whole.as_ref().map(|it| self.forms_in(it)).unwrap_or_default()].concat();
                 let pure = whole.is_none() && values.len() <= 4 && values.iter().all(|it| matches!(it, Value::Int(_)));
-                let key = if pure { format!("{name}{inputs:?}") } else { format!("call {}", self.steps) };
-                let thing = self.remembered(Origin::Spelled(key), |it| it.thing(call, role, inputs, span));
-                self.things[thing].parts = values;
+                let origin = pure.then(|| Origin::Call(name.into(), inputs.clone()));
+                let make = |it: &mut Self| it.thing(call, role, inputs, span);
+                let thing = if let Some(origin) = origin { self.remembered(origin, make) } else { make(self) };
+                self.things[thing].parts = values.into();
                 thing
             }
         };

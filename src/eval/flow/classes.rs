@@ -4,8 +4,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::meanings::Usage;
 use super::memory::UNSET;
-use super::names::{Entity, Scope, functions};
+use super::names::functions;
+use super::scope::{Entity, Scope};
 use super::value::{Argument, Class, Function, Key, Overloads, Place, Record, Ty, Value};
 use super::{Flow, NodeId};
 use crate::ir::{CONSTRUCTOR, CONVERSION, Decl, DeclKind, Detail, Expr, ExprKind, Initializer, Name};
@@ -131,7 +133,7 @@ impl<'a> Flow<'a, '_> {
             Place::Temporary(value) => matches!(value, Value::Record(record) if matches!(record.ty, Ty::Class(_))),
             Place::Slot(slot, keys) if keys.is_empty() && !matches!(it.slots[*slot].0, Value::Record(_)) => false,
             _ => {
-                matches!(it.type_at(place), Ty::Class(class) if !it.library.is_pack(class.decl.span) || symbol == "[]")
+                matches!(it.type_at(place), Ty::Class(class) if !class.decl.span.is_in_pack() || symbol == "[]")
             }
         };
         if !args.iter().any(|it| is_object(self, &it.0)) {
@@ -173,7 +175,7 @@ impl<'a> Flow<'a, '_> {
                 self.record(ty, fields)
             }
             (Ty::Named(named), _) => {
-                let made = self.by_pack(&format!("{}{{}}", named.name), None, &named.arguments, &args, span);
+                let made = self.by_pack(Usage::Construction(named.name), None, &named.arguments, &args, span);
                 let made =
                     made.or_else(|| self.static_value(ty, span).filter(|_| args.is_empty()).map(Place::Temporary));
                 let made = made.unwrap_or_else(|| match args.as_slice() {
@@ -198,7 +200,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn record(&mut self, ty: &Ty<'a>, fields: Vec<(Key, Value<'a>)>) -> Value<'a> {
-        let thing = self.thing(UNSET.into(), Role::Opaque, Vec::new(), self.site);
+        let thing = self.thing(UNSET, Role::Opaque, Vec::new(), self.site);
         Value::Record(Rc::new(Record { thing, ty: ty.clone(), fields }))
     }
 

@@ -29,13 +29,22 @@ pub struct Control<'a> {
     /// After a jump, the variables whose values still matter.
     floor: usize,
     regions: Vec<Region<'a>>,
+    /// By formula, the first guard that had it as its condition.
+    first_guards: Vec<Option<PathId>>,
     /// Whether the function being run returns a reference.
     pub by_reference: bool,
 }
 
 impl Default for Control<'_> {
     fn default() -> Self {
-        Control { path: PathId::default(), live: true, floor: 0, regions: Vec::new(), by_reference: false }
+        Control {
+            path: PathId::default(),
+            live: true,
+            floor: 0,
+            regions: Vec::new(),
+            first_guards: Vec::new(),
+            by_reference: false,
+        }
     }
 }
 
@@ -99,7 +108,7 @@ impl<'a> Flow<'a, '_> {
     /// Restores the first `slots` variables, and gives the values that they had come to.
     fn undo(&mut self, trail: usize, slots: usize) -> Vec<(usize, Value<'a>)> {
         let mut changes: Vec<(usize, Value<'a>)> = Vec::new();
-        for (slot, old) in self.trail.split_off(trail).into_iter().rev().filter(|it| it.0 < slots) {
+        for (slot, old) in self.trail.drain(trail..).rev().filter(|it| it.0 < slots) {
             let new = std::mem::replace(&mut self.slots[slot].0, old);
             if changes.iter().all(|it| it.0 != slot) {
                 changes.push((slot, new));
@@ -118,6 +127,9 @@ impl<'a> Flow<'a, '_> {
         for condition in self.trace.algebra.conjuncts(condition) {
             self.trace.guards.push(Guard { parent: self.control.path, condition, kind, span });
             self.control.path = PathId(self.trace.guards.len() as u32 - 1);
+            let firsts = &mut self.control.first_guards;
+            firsts.resize(firsts.len().max(condition.index() + 1), None);
+            firsts[condition.index()].get_or_insert(self.control.path);
         }
     }
 
@@ -125,7 +137,7 @@ impl<'a> Flow<'a, '_> {
     fn below_choice(&mut self, condition: Form) -> Option<[Form; 2]> {
         let algebra = &mut self.trace.algebra;
         let Some(Atom::Negative(difference)) = algebra.as_atom(condition) else { return None };
-        let (choice, test, extent) = algebra.summands(difference).iter().find_map(|it| match it.atoms[..] {
+        let (choice, test, extent) = algebra.each_summand(difference).find_map(|it| match it.atoms[..] {
             [atom]
                 if it.factor == -1
                     && let Some(Atom::Select(test, extent, Form::ZERO)) = algebra.as_atom(atom) =>
@@ -157,7 +169,8 @@ impl<'a> Flow<'a, '_> {
             return Some(value != 0);
         }
         let opposite = self.trace.algebra.not(condition);
-        let mut known = self.trace.path(self.control.path).map(|it| it.1.condition);
+        let first = [condition, opposite].iter().filter_map(|it| *self.control.first_guards.get(it.index())?).min()?;
+        let mut known = self.trace.path(self.control.path).take_while(|it| it.0 >= first).map(|it| it.1.condition);
         known.find(|&it| it == condition || it == opposite).map(|it| it == condition)
     }
 

@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use super::Flow;
-use super::names::{Entity, Scope};
+use super::meanings::Usage;
+use super::scope::{Entity, Scope};
 use super::value::{Argument, Key, Place, Ty, Value};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Path, TemplateArg, TypeExpr, UnaryOp};
 use crate::source::Span;
@@ -244,7 +245,7 @@ impl<'a> Flow<'a, '_> {
         let Some(name) = member.segments.last().map(|it| it.name) else { return Place::default() };
         let ty = self.type_at(&object);
         if let Ty::Named(named) = &ty
-            && let Some(result) = self.by_pack(&format!("{}.{name}", named.name), Some(&object), &[], &[], span)
+            && let Some(result) = self.by_pack(Usage::Member(named.name, name), Some(&object), &[], &[], span)
         {
             return result;
         }
@@ -263,7 +264,7 @@ impl<'a> Flow<'a, '_> {
                 let object = self.object(object, *arrow);
                 if let (Ty::Named(named), Some(name)) = (self.type_at(&object), member.plain())
                     && let Some(result) = self.by_pack(
-                        &format!("{}.{name}[]", named.name),
+                        Usage::Element(named.name, name),
                         Some(&object),
                         &[],
                         std::slice::from_ref(&index),
@@ -326,7 +327,7 @@ impl<'a> Flow<'a, '_> {
         let place = self.place(target);
         if let Some(op) = op {
             let args = [(place.clone(), target.span), (Place::Temporary(value.clone()), source.span)];
-            if let Some(result) = self.overloaded(&format!("{}=", op.symbol()), &args, span) {
+            if let Some(result) = self.overloaded(&[op.symbol(), "="].concat(), &args, span) {
                 return result;
             }
             let old = self.load(&place);

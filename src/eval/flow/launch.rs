@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::names::Entity;
+use super::scope::Entity;
 use super::value::{Argument, Function, Key, Overloads, Place, Record, Ty, U32, Value};
 use super::{
     BufferId, Flow, GuardKind, KERNEL_STEPS, Launch, Meaning, NodeId, NodeKind, Parameter, Passed, Run, Space,
@@ -189,7 +189,7 @@ impl<'a> Flow<'a, '_> {
                     }
                 }
             }
-            Value::Record(record) => values.push((name, Passed::Object(self.things[record.thing].name.clone()))),
+            Value::Record(record) => values.push((name, Passed::Object(self.things[record.thing].name.to_string()))),
             _ => values.push((name, Passed::Other)),
         }
     }
@@ -231,7 +231,7 @@ impl<'a> Flow<'a, '_> {
 
     /// Makes the indices of a generic thread, and guards that keep them inside the launch.
     pub(super) fn enter_grid(&mut self, launch: Option<Launch>, span: Span) -> [Value<'a>; 4] {
-        let mut side = |names: [&str; 2],
+        let mut side = |names: [&'static str; 2],
                         given: Option<[NodeId; 3]>,
                         limits: [i128; 3],
                         meaning: fn(usize) -> Meaning,
@@ -267,7 +267,7 @@ impl<'a> Flow<'a, '_> {
                     .map(|(axis, node)| (Key::Member(Name::new(axis)), Value::Int(node)))
                     .collect();
                 Value::Record(Rc::new(Record {
-                    thing: self.thing(names[0].into(), Role::Opaque, Vec::new(), span),
+                    thing: self.thing(names[0], Role::Opaque, Vec::new(), span),
                     ty: Ty::Unknown,
                     fields,
                 }))

@@ -2,7 +2,7 @@
 //! and any other that the loop assigns is unknown.
 
 use super::control::Exit;
-use super::names::Entity;
+use super::scope::Entity;
 use super::value::{Key, Place, Pointer, Ty, Value};
 use super::{Flow, GuardKind, Meaning, NodeId, NodeKind};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind, UnaryOp};
@@ -30,8 +30,8 @@ struct Increment<'a> {
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn axis(&mut self, name: String, meaning: Meaning, range: Interval, span: Span) -> (Symbol, Form) {
-        let (symbol, form) = self.trace.algebra.symbol(name, Role::Axis, range, &[]);
-        self.trace.origins.insert(symbol, (meaning, self.here(span)));
+        let (symbol, form) = self.trace.algebra.symbol(name.into(), Role::Axis, range, &[]);
+        self.trace.set_origin(symbol, meaning, self.here(span));
         (symbol, form)
     }
 
@@ -46,7 +46,7 @@ impl<'a> Flow<'a, '_> {
         }
         let name = increments.first().map_or("loop".into(), |it| format!("steps of {}", it.name));
         let (counter, count) = self.axis(name, Meaning::Counter, Interval::NATURAL, it.span);
-        let mut unknown: Vec<usize> = assigned.iter().filter_map(|&name| self.slot_named(name)).collect();
+        let mut unknown: Vec<usize> = assigned.iter().filter_map(|&name| self.scope.slot(name)).collect();
         unknown.sort_unstable();
         unknown.dedup();
         let once = |name: Name| assigned.iter().filter(|it| **it == name).count() == 1;
@@ -138,13 +138,6 @@ impl<'a> Flow<'a, '_> {
                 flow.value(last);
             }
         });
-    }
-
-    pub(super) fn slot_named(&mut self, name: Name) -> Option<usize> {
-        match self.local(name)? {
-            Entity::Place(Place::Slot(slot, _)) => Some(slot),
-            _ => None,
-        }
     }
 
     fn induction(

@@ -89,8 +89,7 @@ impl<'a> Flow<'a, '_> {
             }
             Value::Int(node) if let Some(pointer) = self.pointer_in(*node, span) => pointer,
             _ => {
-                let thing =
-                    self.thing("a pointer that is not followed".into(), Role::Opaque, self.forms_in(value), span);
+                let thing = self.thing("a pointer that is not followed", Role::Opaque, self.forms_in(value), span);
                 self.as_pointer(thing, Ty::Unknown)
             }
         })
@@ -162,7 +161,7 @@ impl<'a> Flow<'a, '_> {
         let sized = self.trace[buffer].extent.is_some();
         if !self.quiet && self.control.live && (sized || self.trace[buffer].space != Space::Local) {
             let (path, span, run) = (self.control.path, self.outside_helpers(span), self.run());
-            let is_vector = |class: &super::value::Class<'a>| self.library.is_pack(class.decl.span);
+            let is_vector = |class: &super::value::Class<'a>| class.decl.span.is_in_pack();
             let lanes = if let Ty::Class(class) = &pointer.target
                 && is_vector(class)
             {
@@ -285,10 +284,14 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn member(&mut self, place: Place<'a>, key: Key) -> Place<'a> {
+        let with_key = |mut keys: Vec<Key>| {
+            keys.push(key);
+            keys
+        };
         match place {
             Place::Temporary(value) => Place::Temporary(self.field(&value, key)),
-            Place::Slot(slot, keys) => Place::Slot(slot, [keys, vec![key]].concat()),
-            Place::Memory(pointer, keys, span) => Place::Memory(pointer, [keys, vec![key]].concat(), span),
+            Place::Slot(slot, keys) => Place::Slot(slot, with_key(keys)),
+            Place::Memory(pointer, keys, span) => Place::Memory(pointer, with_key(keys), span),
         }
     }
 
@@ -397,7 +400,7 @@ impl<'a> Flow<'a, '_> {
         let mut record = match whole {
             Value::Record(record) => Rc::unwrap_or_clone(record),
             _ => Record {
-                thing: self.thing(UNSET.into(), Role::Opaque, Vec::new(), self.site),
+                thing: self.thing(UNSET, Role::Opaque, Vec::new(), self.site),
                 ty: Ty::Unknown,
                 fields: Vec::new(),
             },

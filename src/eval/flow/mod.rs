@@ -13,9 +13,11 @@ mod cute;
 mod expr;
 mod launch;
 mod loops;
+mod meanings;
 mod memory;
 mod names;
 pub mod python;
+mod scope;
 mod shorten;
 mod stmt;
 mod templates;
@@ -29,11 +31,12 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+pub use meanings::Told;
 pub use trace::*;
 
 use crate::ir::{Decl, Expr, Name};
 use crate::source::Span;
-use names::{Entity, Scope};
+use scope::{Entity, Scope};
 use value::{Function, Ty, Value};
 
 /// The steps that one entry point may take, one kernel within it, and one helper that leads to no launch.
@@ -51,12 +54,11 @@ pub trait Library<'a> {
     fn declared(&self, name: Name) -> Rc<[Declared<'a>]>;
     /// The definitions of a function that is declared here and compiled in another file.
     fn defined_elsewhere(&self, name: Name) -> Rc<[Declared<'a>]>;
-    /// What a pack says that a call, a member or a name means, and whether that wins over a real definition.
-    fn meaning(&self, key: &str) -> Option<(&'a Expr, bool)>;
+    /// What a pack says that a call, a member or a name means.
+    fn meaning(&self, key: &str) -> Option<Told<'a>>;
     fn leads_to_launch(&self, function: &'a Decl) -> bool;
     /// The conditions that comments in or before a function promise, each with the start of its line.
     fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)>;
-    fn is_pack(&self, span: Span) -> bool;
 }
 
 /// A function to start from, with the classes around it, outermost first.
@@ -79,6 +81,8 @@ struct Flow<'a, 'l> {
     control: control::Control<'a>,
     things: things::Things<'a>,
     classes: classes::Classes<'a>,
+    meanings: FxHashMap<(meanings::Usage, usize), Option<Rc<meanings::Prepared<'a>>>>,
+    globals: names::Globals<'a>,
     python: python::State<'a, 'l>,
     homes: FxHashMap<BufferId, memory::Home<'a>>,
     device: Option<launch::Device<'a>>,
@@ -114,11 +118,13 @@ impl<'a, 'l> Flow<'a, 'l> {
             library,
             trace: Trace::new(function),
             scope: Scope::of_namespace(namespace),
-            slots: Vec::new(),
+            slots: Vec::with_capacity(1 << 15),
             trail: Vec::new(),
             control: control::Control::default(),
             things: things::Things::default(),
             classes: classes::Classes::default(),
+            meanings: FxHashMap::default(),
+            globals: names::Globals::default(),
             python: python::State::default(),
             homes: FxHashMap::default(),
             device: None,
@@ -170,6 +176,7 @@ impl<'a, 'l> Flow<'a, 'l> {
     }
 
     /// Runs `work` one level deeper, unless that is past a limit.
+    #[inline]
     fn nested<T>(&mut self, otherwise: T, work: impl FnOnce(&mut Self) -> T) -> T {
         if !self.step() {
             if self.depth >= MAX_DEPTH {
@@ -184,7 +191,7 @@ impl<'a, 'l> Flow<'a, 'l> {
     }
 
     fn here(&self, span: Span) -> Span {
-        if self.library.is_pack(span) { self.site } else { span }
+        if span.is_in_pack() { self.site } else { span }
     }
 
     fn within<T>(&mut self, scope: Rc<Scope<'a>>, work: impl FnOnce(&mut Self) -> T) -> T {
@@ -196,11 +203,13 @@ impl<'a, 'l> Flow<'a, 'l> {
 
     /// Runs `work` for its value alone: it leaves no access, condition or assignment behind.
     fn quietly<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let (quiet, mark) = (std::mem::replace(&mut self.quiet, true), self.mark());
-        self.control.live = true;
-        let result = self.isolated(work);
-        self.rewind(&mark);
-        self.quiet = quiet;
-        result
+        self.isolated(|it| {
+            let (quiet, mark) = (std::mem::replace(&mut it.quiet, true), it.mark());
+            it.control.live = true;
+            let result = work(it);
+            it.rewind(&mark);
+            it.quiet = quiet;
+            result
+        })
     }
 }

@@ -1,66 +1,34 @@
-//! Scopes and name lookup. A name that nothing declares is no error: it stands for itself.
+//! Name lookup. A name that nothing declares is no error: it stands for itself.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
+use super::meanings::Usage;
+use super::scope::{Entity, Scope};
 use super::things::Origin;
-use super::value::{Class, Function, Named, Overloads, Place, Ty, Value};
+use super::value::{Function, Named, Overloads, Place, Ty, Value};
 use super::{Declared, Flow};
 use crate::ir::{Decl, DeclKind, Detail, Initializer, Name, Path, Segment, Storage, TemplateArg};
 use crate::source::Span;
 use crate::symbolic::{IntType, Role};
 
-#[derive(Clone)]
-pub enum Entity<'a> {
-    Place(Place<'a>),
-    /// An argument that is passed on as it is, and keeps the place where it was first written.
-    Argument(Place<'a>, Span),
-    Type(Ty<'a>),
-    Pack(Rc<[Entity<'a>]>),
+/// What names have been found to mean outside all functions and classes.
+#[derive(Default)]
+pub struct Globals<'a> {
+    /// With the declarations that it was chosen from. More may come into reach.
+    found: FxHashMap<Use, (Rc<[Declared<'a>]>, Option<Rc<Global<'a>>>)>,
+    /// The type that stands for a name which nothing declares, by its qualifier.
+    undeclared: FxHashMap<(Name, Option<Name>), Ty<'a>>,
+    qualified: FxHashMap<(Name, Name), Name>,
 }
 
-pub struct Scope<'a> {
-    parent: Option<Rc<Scope<'a>>>,
-    names: RefCell<Vec<(Name, Entity<'a>)>>,
-    class: Option<Rc<Class<'a>>>,
-    this: Option<Place<'a>>,
-    pub namespace: Name,
-}
+/// A name, its qualifier, the namespace around it, and whether it ends its path.
+type Use = (Name, Option<Name>, Name, bool);
 
-impl<'a> Scope<'a> {
-    pub fn of_namespace(namespace: Name) -> Rc<Scope<'a>> {
-        Rc::new(Scope { parent: None, names: RefCell::default(), class: None, this: None, namespace })
-    }
-
-    pub fn inside(parent: &Rc<Scope<'a>>) -> Rc<Scope<'a>> {
-        let (namespace, parent) = (parent.namespace, Some(Rc::clone(parent)));
-        Rc::new(Scope { parent, names: RefCell::default(), class: None, this: None, namespace })
-    }
-
-    pub fn of_class(class: &Rc<Class<'a>>, this: Option<Place<'a>>) -> Rc<Scope<'a>> {
-        let (namespace, parent) = (class.scope.namespace, Some(Rc::clone(&class.scope)));
-        Rc::new(Scope { parent, names: RefCell::default(), class: Some(Rc::clone(class)), this, namespace })
-    }
-
-    pub fn bind(&self, name: Name, entity: Entity<'a>) {
-        self.names.borrow_mut().push((name, entity));
-    }
-
-    fn chain(&self) -> impl Iterator<Item = &Scope<'a>> {
-        std::iter::successors(Some(self), |it| it.parent.as_deref())
-    }
-
-    pub fn this(&self) -> Option<Place<'a>> {
-        self.chain().find_map(|it| it.this.clone())
-    }
-
-    pub fn class(&self) -> Option<&Rc<Class<'a>>> {
-        self.chain().find_map(|it| it.class.as_ref())
-    }
-
-    pub fn own(&self, name: Name) -> Option<Entity<'a>> {
-        self.names.borrow().iter().rfind(|it| it.0 == name).map(|it| it.1.clone())
-    }
+enum Global<'a> {
+    Functions(Rc<Overloads<'a>>),
+    Other(Vec<&'a Decl>, Rc<Scope<'a>>),
 }
 
 impl<'a> Flow<'a, '_> {
@@ -74,7 +42,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn lookup_path(&mut self, path: &'a Path) -> Entity<'a> {
-        let mut qualifier: Option<String> = path.global.then(String::new);
+        let mut qualifier = path.global.then(|| Name::new(""));
         let mut found: Option<Entity<'a>> = None;
         for (index, Segment { name, args }) in path.segments.iter().enumerate() {
             let is_last = index + 1 == path.segments.len();
@@ -83,16 +51,14 @@ impl<'a> Flow<'a, '_> {
             found = match found {
                 Some(Entity::Type(ty)) => Some(self.nested_name(&ty, *name, arguments)),
                 Some(_) => return Entity::Type(Ty::Unknown),
-                None => match self.in_scopes(*name, arguments, qualifier.as_deref(), is_last) {
+                None => match self.in_scopes(*name, arguments, qualifier, is_last) {
                     None if !is_last && args.is_none() => {
-                        qualifier = Some(
-                            qualifier
-                                .filter(|it| !it.is_empty())
-                                .map_or(name.to_string(), |it| format!("{it}::{name}")),
-                        );
+                        let join =
+                            |it: Name| *self.globals.qualified.entry((it, *name)).or_insert_with(|| it.join(*name));
+                        qualifier = Some(qualifier.map_or(*name, join));
                         None
                     }
-                    None => Some(self.undeclared(*name, qualifier.as_deref(), arguments.unwrap_or(&[]))),
+                    None => Some(self.undeclared(*name, qualifier, arguments.unwrap_or(&[]))),
                     known => known,
                 },
             };
@@ -104,7 +70,7 @@ impl<'a> Flow<'a, '_> {
         &mut self,
         name: Name,
         arguments: Option<&[Entity<'a>]>,
-        qualifier: Option<&str>,
+        qualifier: Option<Name>,
         is_last: bool,
     ) -> Option<Entity<'a>> {
         let scope = Rc::clone(&self.scope);
@@ -124,13 +90,32 @@ impl<'a> Flow<'a, '_> {
                 }
             }
         }
-        let all = self.library.declared(name);
+        let (all, key) = (self.library.declared(name), (name, qualifier, self.scope.namespace, is_last));
+        let global = match self.globals.found.get(&key).filter(|it| Rc::ptr_eq(&it.0, &all)) {
+            Some(known) => known.1.clone(),
+            None => {
+                let global = self.nearest(name, &all, qualifier.map(Name::as_str), is_last).map(Rc::new);
+                self.globals.found.insert(key, (all, global.clone()));
+                global
+            }
+        };
+        Some(match &*global? {
+            Global::Functions(found) if arguments.is_none() => {
+                Entity::Place(Place::Temporary(Value::Functions(Rc::clone(found))))
+            }
+            Global::Functions(found) => functions(name, found.candidates.clone(), arguments, None),
+            Global::Other(decls, scope) => self.declared_entity(name, decls, scope, arguments),
+        })
+    }
+
+    /// Chooses among the declarations of a name.
+    fn nearest(&self, name: Name, all: &[Declared<'a>], qualifier: Option<&str>, is_last: bool) -> Option<Global<'a>> {
         let wanted = |it: &&Declared<'a>| match it.1.kind {
             DeclKind::Class | DeclKind::Alias | DeclKind::Enum => true,
             DeclKind::Function | DeclKind::Variable => is_last,
             _ => false,
         };
-        let imported = self.imported_from(&all).filter(|_| qualifier.is_none());
+        let imported = self.imported_from(all).filter(|_| qualifier.is_none());
         // A type that is imported by name hides the types of that name in other libraries, even if it is not in reach.
         let wanted = |it: &&Declared<'a>| {
             let is_hidden = |from: &String| {
@@ -148,14 +133,10 @@ impl<'a> Flow<'a, '_> {
             near.iter().filter(|it| it.0 == near[0].0 || it.1.kind == DeclKind::Function).map(|it| it.1).collect();
         if near[0].1.kind == DeclKind::Function {
             let candidates = near.iter().map(|it| Function { decl: it.1, scope: Scope::of_namespace(it.0) });
-            return Some(functions(
-                name,
-                candidates.filter(|it| it.decl.kind == DeclKind::Function).collect(),
-                arguments,
-                None,
-            ));
+            let candidates = candidates.filter(|it| it.decl.kind == DeclKind::Function).collect();
+            return Some(Global::Functions(Rc::new(Overloads { name, candidates, arguments: Vec::new(), this: None })));
         }
-        Some(self.declared_entity(name, &decls, &Scope::of_namespace(near[0].0), arguments))
+        Some(Global::Other(decls, Scope::of_namespace(near[0].0)))
     }
 
     /// The namespace that a using-declaration around this place names, if one is among the declarations of a name.
@@ -167,18 +148,24 @@ impl<'a> Flow<'a, '_> {
         (!home.is_empty()).then(|| Vec::from_iter(home.iter().map(|it| it.name.as_str())).join("::"))
     }
 
-    pub(super) fn undeclared(&mut self, name: Name, qualifier: Option<&str>, arguments: &[Entity<'a>]) -> Entity<'a> {
-        let spelling = qualifier.filter(|it| !it.is_empty()).map_or(name.to_string(), |it| format!("{it}::{name}"));
-        Entity::Type(self.named_type(name, spelling, arguments, Role::Unresolved))
+    pub(super) fn undeclared(&mut self, name: Name, qualifier: Option<Name>, arguments: &[Entity<'a>]) -> Entity<'a> {
+        if let Some(known) = self.globals.undeclared.get(&(name, qualifier)).filter(|_| arguments.is_empty()) {
+            return Entity::Type(known.clone());
+        }
+        let spelling = qualifier.filter(|it| *it != "").map_or(name.to_string(), |it| format!("{it}::{name}"));
+        let ty = self.named_type(name, spelling, arguments, Role::Unresolved);
+        if arguments.is_empty() {
+            self.globals.undeclared.insert((name, qualifier), ty.clone());
+        }
+        Entity::Type(ty)
     }
 
     pub(super) fn named_type(&mut self, name: Name, spelling: String, arguments: &[Entity<'a>], role: Role) -> Ty<'a> {
         let mut spelling = spelling + &self.spell_arguments(arguments);
         if spelling.len() > 400 {
             // Deep templates double their names at every level.
-            let number = self
-                .remembered(Origin::Spelled(spelling), |it| it.thing(String::new(), role, Vec::new(), it.site))
-                .number();
+            let number =
+                self.remembered(Origin::Spelled(spelling), |it| it.thing("", role, Vec::new(), it.site)).number();
             spelling = format!("{name}<{number}...>");
         }
         Ty::Named(Rc::new(Named { name, spelling, arguments: arguments.to_vec(), role }))
@@ -287,7 +274,7 @@ impl<'a> Flow<'a, '_> {
             Entity::Place(place) | Entity::Argument(place, _) => place,
             Entity::Type(Ty::Named(named)) => {
                 if named.role == Role::Unresolved
-                    && let Some(place) = self.by_pack(&format!("{}=", named.name), None, &named.arguments, &[], span)
+                    && let Some(place) = self.by_pack(Usage::Value(named.name), None, &named.arguments, &[], span)
                 {
                     return place;
                 }

@@ -43,7 +43,7 @@ impl<'a> Flow<'a, '_> {
         let atom =
             algebra.as_atom(form).filter(|_| algebra.summands(shared).iter().any(|it| it.atoms.contains(&form)))?;
         let is_long = written_out(algebra, form) > MAX_ATOMS;
-        is_long.then(|| (atom, algebra.symbol(name.to_string(), Role::Opaque, Interval::NATURAL, &[form]).1))
+        is_long.then(|| (atom, algebra.symbol(name.to_string().into(), Role::Opaque, Interval::NATURAL, &[form]).1))
     }
 
     fn changed(&mut self, value: &Value<'a>, changes: &[(Atom, Form)]) -> Value<'a> {

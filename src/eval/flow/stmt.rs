@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::control::Exit;
 use super::loops::Loop;
 use super::memory::UNSET;
-use super::names::{Entity, Scope};
+use super::scope::{Entity, Scope};
 use super::value::{Key, Place, Ty, Value};
 use super::{Flow, Mode, Space};
 use crate::ir::{BinaryOp, Expr, ExprKind, Initializer, SYNTAX_ERROR, Stmt, StmtKind, Storage, TypeExpr, Variable};
@@ -25,7 +25,9 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn statement(&mut self, statement: &'a Stmt) {
         if self.control.live {
             self.site = self.here(statement.span);
-            self.keep_promises(statement);
+            if !self.assumptions.is_empty() {
+                self.keep_promises(statement);
+            }
             self.nested((), |it| if it.python.is_running() { it.py_execute(statement) } else { it.execute(statement) });
         }
     }
@@ -209,7 +211,7 @@ impl<'a> Flow<'a, '_> {
         }
         let mut value = self.initialize(&ty, init, *span);
         if let (Value::Record(record), Ty::Array(..)) = (&mut value, &ty) {
-            let thing = self.thing(name.to_string(), Role::Opaque, Vec::new(), *span);
+            let thing = self.thing(name.as_str(), Role::Opaque, Vec::new(), *span);
             Rc::make_mut(record).thing = thing;
         }
         self.bind(variable, value, ty);
@@ -242,7 +244,7 @@ impl<'a> Flow<'a, '_> {
     /// Gives an allocation the name of the first variable that holds it.
     pub(super) fn name_after(&mut self, value: &Value<'a>, name: crate::ir::Name, span: Span) {
         match value {
-            _ if self.library.is_pack(span) => {}
+            _ if span.is_in_pack() => {}
             Value::Pointer(pointer) if self.trace[pointer.buffer].name.is_empty() => {
                 self.buffer_mut(pointer.buffer).name = name.to_string()
             }
@@ -252,7 +254,7 @@ impl<'a> Flow<'a, '_> {
             Value::Record(record)
                 if self.things[record.thing].name.is_empty() && self.things[record.thing].tensor.is_some() =>
             {
-                self.things[record.thing].name = name.to_string();
+                self.things[record.thing].name = name.as_str().into();
                 let tensor = self.tensor(value);
                 self.tensor_mut(tensor).name = name.to_string();
             }

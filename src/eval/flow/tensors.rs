@@ -22,7 +22,7 @@ impl<'a> Flow<'a, '_> {
         };
         let thing = match &value {
             Value::Record(record) => record.thing,
-            _ => self.thing("a tensor".into(), Role::Opaque, Vec::new(), self.site),
+            _ => self.thing("a tensor", Role::Opaque, Vec::new(), self.site),
         };
         self.things[thing].tensor.unwrap_or_else(|| {
             let it = &self.things[thing];
@@ -218,7 +218,7 @@ impl<'a> Flow<'a, '_> {
         }
         self.tensor_mut(tensor).rank = Some(rank);
         let Trace { origins, tensors, .. } = &mut self.trace;
-        for (meaning, _) in origins.values_mut() {
+        for (meaning, _) in origins.iter_mut().flatten() {
             if let Meaning::Size(owner, axis @ ..0) | Meaning::Stride(owner, axis @ ..0) = meaning
                 && tensors[owner.0 as usize].shaped_like.unwrap_or(*owner) == tensor
             {

@@ -2,6 +2,8 @@
 //!
 //! A thing has no kind until it is used. Its members are things too, and asking twice gives the same answer.
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -15,12 +17,13 @@ use crate::symbolic::{Form, IntType, Interval, Role};
 pub struct ThingId(u32);
 
 pub struct Thing<'a> {
-    pub name: String,
+    pub name: Cow<'static, str>,
     pub role: Role,
-    pub inputs: Vec<Form>,
+    /// Its part of the inputs of all things.
+    inputs: Range<u32>,
     pub span: Span,
     /// The arguments of the call that made it.
-    pub parts: Vec<Value<'a>>,
+    pub parts: Box<[Value<'a>]>,
     pub number: Option<Form>,
     pub buffer: Option<BufferId>,
     pub tensor: Option<TensorId>,
@@ -34,12 +37,26 @@ pub enum Origin {
     Part(ThingId, Key),
     Loaded(BufferId, Form),
     Spelled(String),
+    /// A call of numbers alone.
+    Call(Box<str>, Vec<Form>),
 }
 
-#[derive(Default)]
 pub struct Things<'a> {
     list: Vec<Thing<'a>>,
+    inputs: Vec<Form>,
     known: FxHashMap<Origin, ThingId>,
+}
+
+impl Default for Things<'_> {
+    fn default() -> Self {
+        Things { list: Vec::with_capacity(1 << 14), inputs: Vec::with_capacity(1 << 16), known: FxHashMap::default() }
+    }
+}
+
+impl Things<'_> {
+    fn inputs(&self, thing: ThingId) -> &[Form] {
+        &self.inputs[self[thing].inputs.start as usize..self[thing].inputs.end as usize]
+    }
 }
 
 impl<'a> std::ops::Index<ThingId> for Things<'a> {
@@ -63,8 +80,16 @@ impl ThingId {
 }
 
 impl<'a> Flow<'a, '_> {
-    pub(super) fn thing(&mut self, name: String, role: Role, inputs: Vec<Form>, span: Span) -> ThingId {
-        let (span, parts) = (self.here(span), Vec::new());
+    pub(super) fn thing(
+        &mut self,
+        name: impl Into<Cow<'static, str>>,
+        role: Role,
+        inputs: Vec<Form>,
+        span: Span,
+    ) -> ThingId {
+        let (name, span, parts, first) = (name.into(), self.here(span), Box::default(), self.things.inputs.len());
+        self.things.inputs.extend(inputs);
+        let inputs = first as u32..self.things.inputs.len() as u32;
         self.things.list.push(Thing {
             name,
             role,
@@ -90,11 +115,11 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn part(&mut self, whole: ThingId, key: Key) -> ThingId {
         self.remembered(Origin::Part(whole, key), |it| {
-            let Thing { name, role, inputs, span, .. } = &it.things[whole];
-            let (mut inputs, mut role) = (inputs.clone(), *role);
+            let Thing { name, role, span, .. } = &it.things[whole];
+            let (mut inputs, mut role) = (it.things.inputs(whole).to_vec(), *role);
             let name = match key {
                 Key::Member(member) if name.is_empty() => member.to_string(),
-                Key::Member(member) => format!("{name}.{member}"),
+                Key::Member(member) => [name, ".", member.as_str()].concat(),
                 Key::At(index) => {
                     inputs.push(index);
                     role = if it.trace.algebra.has(index, Role::Axis) { role.max(Role::Data) } else { role };
@@ -106,16 +131,16 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn parameter(&mut self, name: &str, ty: &Ty<'a>, span: Span) -> Value<'a> {
-        let thing = self.thing(name.into(), Role::Input, Vec::new(), span);
+        let thing = self.thing(name.to_string(), Role::Input, Vec::new(), span);
         self.typed(thing, ty, span)
     }
 
     /// A value of which only the type is known.
-    pub(super) fn opaque(&mut self, name: &str, ty: &Ty<'a>, inputs: Vec<Form>) -> Value<'a> {
+    pub(super) fn opaque(&mut self, name: &'static str, ty: &Ty<'a>, inputs: Vec<Form>) -> Value<'a> {
         if matches!(ty, Ty::Float(_)) {
             return Value::Real(None);
         }
-        let thing = self.thing(name.into(), Role::Opaque, inputs, self.site);
+        let thing = self.thing(name, Role::Opaque, inputs, self.site);
         self.typed(thing, ty, self.site)
     }
 
@@ -132,14 +157,14 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn as_number(&mut self, thing: ThingId, ty: Option<IntType>, span: Span) -> NodeId {
         let form = self.things[thing].number.unwrap_or_else(|| {
-            let Thing { name, role, inputs, span, .. } = &self.things[thing];
+            let (Thing { name, role, span, .. }, inputs) = (&self.things[thing], self.things.inputs(thing));
             let range = match ty {
                 Some(ty) if ty.bits <= 16 => Interval::new(ty.range().0, ty.range().1),
                 _ if *role == Role::Constant || ty.is_some_and(|it| !it.signed) => Interval::NATURAL,
                 _ => Interval::ALL,
             };
             let (symbol, form) = self.trace.algebra.symbol(name.clone(), *role, range, inputs);
-            self.trace.origins.insert(symbol, (Meaning::Other, *span));
+            self.trace.set_origin(symbol, Meaning::Other, *span);
             form
         });
         self.things[thing].number = Some(form);
@@ -149,9 +174,9 @@ impl<'a> Flow<'a, '_> {
     /// The thing as a number with a meaning of its own.
     pub(super) fn as_meant(&mut self, thing: ThingId, meaning: Meaning, range: Interval, ty: IntType) -> NodeId {
         if self.things[thing].number.is_none() {
-            let Thing { name, role, inputs, .. } = &self.things[thing];
+            let (Thing { name, role, .. }, inputs) = (&self.things[thing], self.things.inputs(thing));
             let (symbol, form) = self.trace.algebra.symbol(name.clone(), *role, range, inputs);
-            self.trace.origins.insert(symbol, (meaning, self.site));
+            self.trace.set_origin(symbol, meaning, self.site);
             self.things[thing].number = Some(form);
         }
         self.as_number(thing, Some(ty), self.site)
@@ -161,8 +186,8 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn give_meaning(&mut self, value: &Value<'a>, meaning: Meaning) {
         let symbol =
             if let Value::Int(node) = value { self.trace.algebra.as_symbol(self.trace[*node].form) } else { None };
-        if let Some(origin) = symbol.and_then(|it| self.trace.origins.get_mut(&it)) {
-            origin.0 = meaning;
+        if let Some((symbol, (_, span))) = symbol.and_then(|it| Some((it, self.trace.origin(it)?))) {
+            self.trace.set_origin(symbol, meaning, span);
         }
     }
 
@@ -183,7 +208,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn as_pointer(&mut self, thing: ThingId, target: Ty<'a>) -> Pointer<'a> {
         let buffer = self.things[thing].buffer.unwrap_or_else(|| {
             let Thing { name, span, role, .. } = &self.things[thing];
-            let (name, span, escaped) = (name.clone(), *span, *role == Role::Opaque);
+            let (name, span, escaped) = (name.to_string(), *span, *role == Role::Opaque);
             let buffer = self.new_buffer(name, span, Space::Global);
             self.buffer_mut(buffer).escaped = escaped;
             buffer
@@ -199,18 +224,26 @@ impl<'a> Flow<'a, '_> {
 
     /// The formulas that a value is made of.
     pub(super) fn forms_in(&self, value: &Value<'a>) -> Vec<Form> {
+        let mut forms = Vec::new();
+        self.add_forms(value, &mut forms);
+        forms
+    }
+
+    pub(super) fn add_forms(&self, value: &Value<'a>, forms: &mut Vec<Form>) {
         match value {
-            Value::Int(node) => vec![self.trace[*node].form],
-            Value::Real(Some((a, b))) => vec![self.trace[*a].form, self.trace[*b].form],
-            Value::Pointer(pointer) => vec![self.trace[pointer.offset].form],
-            Value::List(items) => items.iter().flat_map(|it| self.forms_in(it)).collect(),
+            Value::Int(node) => forms.push(self.trace[*node].form),
+            Value::Real(Some((a, b))) => forms.extend([self.trace[*a].form, self.trace[*b].form]),
+            Value::Pointer(pointer) => forms.push(self.trace[pointer.offset].form),
+            Value::List(items) => items.iter().for_each(|it| self.add_forms(it, forms)),
             Value::Record(record) => {
-                let thing = &self.things[record.thing];
-                let own =
-                    record.fields.iter().filter(|it| matches!(it.1, Value::Int(_))).flat_map(|it| self.forms_in(&it.1));
-                own.chain(thing.inputs.iter().copied()).chain(thing.number).take(32).collect()
+                let end = forms.len() + 32;
+                let numbers = record.fields.iter().filter(|it| matches!(it.1, Value::Int(_)));
+                numbers.take(32).for_each(|it| self.add_forms(&it.1, forms));
+                forms.extend(self.things.inputs(record.thing).iter().take(32));
+                forms.extend(self.things[record.thing].number);
+                forms.truncate(end);
             }
-            _ => Vec::new(),
+            _ => {}
         }
     }
 }

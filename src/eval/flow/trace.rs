@@ -1,5 +1,7 @@
 //! What running one entry point gives.
 
+use std::collections::BinaryHeap;
+
 use rustc_hash::FxHashMap;
 
 use crate::ir::{BinaryOp, Decl, Name};
@@ -31,7 +33,8 @@ pub struct Trace<'a> {
     pub is_python: bool,
     pub algebra: Algebra,
     pub nodes: Vec<Node>,
-    pub origins: FxHashMap<Symbol, (Meaning, Span)>,
+    /// By symbol.
+    pub(super) origins: Vec<Option<(Meaning, Span)>>,
     /// The first variable that held each formula.
     pub variables: FxHashMap<Form, Name>,
     /// The values that each tuned or defaulted constant takes.
@@ -387,8 +390,8 @@ impl<'a> Trace<'a> {
             settings: FxHashMap::default(),
             hidden_sizes: Vec::new(),
             algebra: Algebra::new(),
-            nodes: Vec::new(),
-            origins: FxHashMap::default(),
+            nodes: Vec::with_capacity(1 << 16),
+            origins: Vec::new(),
             variables: FxHashMap::default(),
             buffers: Vec::new(),
             guards: vec![always],
@@ -413,16 +416,29 @@ impl<'a> Trace<'a> {
     }
 
     pub fn meaning(&self, symbol: Symbol) -> Meaning {
-        self.origins.get(&symbol).map_or(Meaning::Other, |it| it.0)
+        self.origin(symbol).map_or(Meaning::Other, |it| it.0)
+    }
+
+    /// What a symbol stands for, and where it comes from.
+    pub fn origin(&self, symbol: Symbol) -> Option<(Meaning, Span)> {
+        *self.origins.get(symbol.index())?
+    }
+
+    pub(super) fn set_origin(&mut self, symbol: Symbol, meaning: Meaning, span: Span) {
+        self.origins.resize(self.origins.len().max(symbol.index() + 1), None);
+        self.origins[symbol.index()] = Some((meaning, span));
     }
 
     /// A node and those that it is computed from, each once, users first. `follows` says which to look into.
     pub fn ancestry(&self, root: NodeId, follows: impl Fn(&Node, NodeId) -> bool) -> Vec<NodeId> {
-        let (mut found, mut pending) = (Vec::new(), std::collections::BTreeSet::from([root]));
-        // A node is newer than its operands, so none comes up twice.
-        while let Some(id) = pending.pop_last().filter(|_| found.len() < 2000) {
-            found.push(id);
-            pending.extend(self[id].kind.operands().filter(|&operand| follows(&self[id], operand)));
+        let (mut found, mut pending) = (Vec::with_capacity(32), BinaryHeap::with_capacity(16));
+        pending.push(root);
+        // A node is newer than its operands, so the times that one comes up follow each other.
+        while let Some(id) = pending.pop().filter(|_| found.len() < 2000) {
+            if found.last() != Some(&id) {
+                found.push(id);
+                self[id].kind.operands().filter(|&it| follows(&self[id], it)).for_each(|it| pending.push(it));
+            }
         }
         found
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::classes::data_members;
-use super::names::{Entity, Scope};
+use super::scope::{Entity, Scope};
 use super::value::{BOOL, Class, Key, Place, Ty, Value};
 use super::{Flow, Meaning, NodeId, NodeKind};
 use crate::ir::{Builtin, Detail, TypeExpr};
@@ -132,7 +132,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn spell_value(&self, value: &Value<'a>) -> String {
         match value {
             Value::Int(node) => self.trace.algebra.spell(self.trace[*node].form),
-            Value::Record(record) => self.things[record.thing].name.clone(),
+            Value::Record(record) => self.things[record.thing].name.to_string(),
             Value::Pointer(pointer) => {
                 format!("{} + {}", self.trace[pointer.buffer].name, self.spell_value(&Value::Int(pointer.offset)))
             }
@@ -172,7 +172,7 @@ impl<'a> Flow<'a, '_> {
             form,
             NodeKind::SizeOf {
                 pointer: matches!(ty, Ty::Pointer(_)),
-                scalar: ty.is_scalar() || matches!(ty, Ty::Class(it) if self.library.is_pack(it.decl.span)),
+                scalar: ty.is_scalar() || matches!(ty, Ty::Class(it) if it.decl.span.is_in_pack()),
             },
             Some(IntType::U64),
             span,

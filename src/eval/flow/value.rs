@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::names::{Entity, Scope};
+use super::scope::{Entity, Scope};
 use super::things::ThingId;
 use super::{BufferId, NodeId, cute, python};
 use crate::ir::{Decl, Lambda, Name};

@@ -1,7 +1,7 @@
 //! Arithmetic and logic on formulas. Each operation gives one spelling for the forms that it can see to be equal.
 
 use super::{Algebra, Atom, Form, Function, Interval, Role, Summand, value};
-use crate::symbolic::polynomial::{Monomial, merge, product};
+use crate::symbolic::polynomial::{Monomial, collect, merge, product};
 
 impl Algebra {
     pub fn add(&mut self, a: Form, b: Form) -> Form {
@@ -17,12 +17,24 @@ impl Algebra {
     }
 
     pub fn sub(&mut self, a: Form, b: Form) -> Form {
-        let negated = self.scale(b, -1);
-        self.add(a, negated)
+        if b == Form::ZERO {
+            return a;
+        } else if let Some(difference) = self.differences.get((a, b)) {
+            return difference;
+        }
+        match self.computed(|it, terms| merge(it.terms(a), it.terms(b), -1, terms)) {
+            Some(difference) => self.differences.set((a, b), difference),
+            None => {
+                let negated = self.scale(b, -1);
+                self.add(a, negated)
+            }
+        }
     }
 
     pub fn mul(&mut self, a: Form, b: Form) -> Form {
-        if let Some(known) = self.products.get((a, b)) {
+        if a == Form::ONE || b == Form::ONE {
+            return if a == Form::ONE { b } else { a };
+        } else if let Some(known) = self.products.get((a, b)) {
             return known;
         }
         let expanded = self.computed(|it, terms| product(it.terms(a), it.terms(b), terms));
@@ -40,8 +52,24 @@ impl Algebra {
         self.add(a, by)
     }
 
-    pub fn sum<'s>(&mut self, summands: impl IntoIterator<Item = &'s Summand>) -> Form {
-        summands.into_iter().fold(Form::ZERO, |sum, it| {
+    pub fn sum<'s>(&mut self, summands: impl IntoIterator<Item = &'s Summand, IntoIter: Clone>) -> Form {
+        let summands = summands.into_iter();
+        // Most are terms of one formula, which need no sum along the way.
+        let at_once = self.computed(|it, terms| {
+            terms.clear();
+            for Summand { factor, atoms } in summands.clone() {
+                let mut monomial = Monomial::default();
+                for &atom in atoms {
+                    monomial = monomial.times(Monomial::of(it.entry(atom).atom?))?;
+                }
+                terms.push((monomial, *factor));
+            }
+            collect(terms)
+        });
+        if let Some(sum) = at_once {
+            return sum;
+        }
+        summands.fold(Form::ZERO, |sum, it| {
             let factor = self.constant(it.factor);
             let product = it.atoms.iter().fold(factor, |product, &atom| self.mul(product, atom));
             self.add(sum, product)
@@ -244,15 +272,16 @@ impl Algebra {
 
     /// The formula with `replace` applied to each of its atoms, outermost first.
     pub fn substitute(&mut self, form: Form, replace: &dyn Fn(Atom) -> Option<Form>) -> Form {
-        let mut terms = self.summands(form);
+        let (mut terms, mut is_changed) = (self.summands(form), false);
         for part in terms.iter_mut().flat_map(|it| it.atoms.iter_mut()) {
             let Some(atom) = self.as_atom(*part) else { continue };
             if let Some(new) = replace(atom) {
-                *part = new;
+                (*part, is_changed) = (new, true);
                 continue;
             }
             let mut operands = [Form::ZERO; 3];
             operands.iter_mut().zip(atom.operands()).for_each(|(new, old)| *new = self.substitute(old, replace));
+            let old = *part;
             *part = match atom {
                 Atom::Symbol(_) => *part,
                 Atom::Apply(function, ..) => self.apply(function, operands[0], operands[1]),
@@ -260,8 +289,9 @@ impl Algebra {
                 Atom::Zero(_) => self.equal(operands[0], Form::ZERO),
                 Atom::Select(..) => self.select(operands[0], operands[1], operands[2]),
             };
+            is_changed |= *part != old;
         }
-        self.sum(&terms)
+        if is_changed { self.sum(&terms) } else { form }
     }
 
     /// The terms of a formula that hold an axis, and the rest.

@@ -10,6 +10,7 @@ mod store;
 mod summand;
 mod value;
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
@@ -20,6 +21,9 @@ pub use value::{Interval, Point};
 
 use super::polynomial::{Term, as_constant, merge};
 use store::{Entry, Recent, Stretch};
+
+/// The formulas that there is room for from the start. Room costs nothing until it is used, and growing means copying.
+const ROOM: usize = 1 << 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Form(u32);
@@ -87,7 +91,7 @@ impl Atom {
 }
 
 struct SymbolEntry {
-    name: String,
+    name: Cow<'static, str>,
     role: Role,
     form: Form,
     /// The symbols that its value is a function of.
@@ -107,6 +111,7 @@ pub struct Algebra {
     /// Rules build the same formulas for access after access.
     constants: Recent<i128, 256>,
     sums: Recent<(Form, Form), 1024>,
+    differences: Recent<(Form, Form), 1024>,
     products: Recent<(Form, Form), 1024>,
     atoms_within: RefCell<FxHashMap<Form, Box<[Atom]>>>,
     /// Room for a result that may turn out to be known.
@@ -120,6 +125,10 @@ impl Form {
     pub const ONE: Form = Form(1);
     /// Stands for every formula once the atoms have run out.
     const LOST: Form = Form(2);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
 impl Symbol {
@@ -130,18 +139,19 @@ impl Symbol {
 
 impl Algebra {
     pub fn new() -> Algebra {
-        let (forms, terms, lists, numbers, atoms, atom_forms, symbols) = Default::default();
+        let (numbers, atom_forms) = Default::default();
         let (atoms_within, spare_terms, spare_symbols, work) = Default::default();
         let mut algebra = Algebra {
-            forms,
-            terms,
-            lists,
+            forms: Vec::with_capacity(ROOM),
+            terms: Vec::with_capacity(2 * ROOM),
+            lists: Vec::with_capacity(8 * ROOM),
             numbers,
-            atoms,
+            atoms: Vec::with_capacity(ROOM),
             atom_forms,
-            symbols,
+            symbols: Vec::with_capacity(ROOM / 2),
             constants: Recent::new(),
             sums: Recent::new(),
+            differences: Recent::new(),
             products: Recent::new(),
             atoms_within,
             spare_terms,
@@ -220,10 +230,12 @@ impl Algebra {
     }
 
     pub fn summands(&self, form: Form) -> Vec<Summand> {
+        self.each_summand(form).collect()
+    }
+
+    pub fn each_summand(&self, form: Form) -> impl ExactSizeIterator<Item = Summand> {
         let terms = self.terms(form).iter();
-        terms
-            .map(|(it, factor)| Summand { factor: *factor, atoms: it.atoms().map(|at| self.atoms[at].1).collect() })
-            .collect()
+        terms.map(|(it, factor)| Summand { factor: *factor, atoms: it.atoms().map(|at| self.atoms[at].1).collect() })
     }
 
     /// Every atom in a formula, at any depth, outermost first.

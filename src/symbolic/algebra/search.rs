@@ -1,6 +1,6 @@
 //! Looks for values that meet a set of conditions. It proves nothing when it finds none.
 
-use super::conditions::Conditions;
+use super::conditions::{Added, Conditions};
 use super::{Algebra, Atom, Form, Point, Symbol};
 
 pub struct Search<'s> {
@@ -21,7 +21,7 @@ struct Choice {
     /// The conditions whose last variable this is.
     closes: Vec<Form>,
     /// Their numbers, as far as the search has needed them, each with the variables that it holds.
-    numbers: Vec<(usize, Levels)>,
+    numbers: Vec<(Added, Levels)>,
 }
 
 /// A set of variables, by their places in the order. The last bit stands for all the later ones.
@@ -63,8 +63,19 @@ impl<'s> Search<'s> {
         search
     }
 
-    /// Extends `start` to a point that meets the conditions and `goal`. Points that leave fewer variables off their
-    /// first value come first, and at most `changes` variables leave it.
+    /// Leaves each variable for which `fixed` has a value that one alone.
+    pub fn fix(&mut self, fixed: impl Fn(Symbol) -> Option<i128>) {
+        for choice in &mut self.variables {
+            let Some(value) = fixed(choice.symbol) else { continue };
+            let range = self.algebra.own_range(self.algebra.form_of(choice.symbol));
+            choice.candidates.clear();
+            choice.candidates.extend(Some(value).filter(|it| (range.least..=range.most).contains(it)));
+            choice.varies = false;
+        }
+    }
+
+    /// Extends `start`, which has none of the variables, to a point that meets the conditions and `goal`. Points that
+    /// leave fewer variables off their first value come first, and at most `changes` variables leave it.
     pub fn find(
         &mut self,
         start: &Point,
@@ -76,8 +87,9 @@ impl<'s> Search<'s> {
             return None;
         }
         self.limit = self.algebra.work() + work;
-        let mut point = start.clone();
-        self.conditions.note_change(None);
+        let mut point = Point(Vec::with_capacity(start.0.len() + self.variables.len()));
+        point.0.extend(&start.0);
+        self.conditions.restart();
         for changes in 0..=changes.min(self.variables.iter().filter(|it| it.varies).count()) {
             match self.descend(0, changes, &mut point, goal) {
                 Reached::Goal => return Some(point),
@@ -100,7 +112,8 @@ impl<'s> Search<'s> {
             return if changes == 0 && goal(point) { Reached::Goal } else { Reached::Legal };
         };
         let (symbol, varies, mut is_change, mut blamed) = (*symbol, *varies, false, 0);
-        point.set(symbol, 0);
+        let place = point.0.len();
+        point.0.push((symbol, 0));
         // Boundaries cost more to find than most searches need, so they come last.
         let (count, mut boundaries, mut next) = (self.variables[level].candidates.len(), Vec::new(), 0);
         loop {
@@ -113,7 +126,8 @@ impl<'s> Search<'s> {
             let Some(&value) = value.filter(|_| self.algebra.work() < self.limit) else { break };
             next += 1;
             self.algebra.work.set(self.algebra.work() + 1);
-            point.set(symbol, value);
+            point.0[place].1 = value;
+            self.conditions.set(level, value);
             if let Some(culprits) = self.broken(level, point) {
                 blamed |= culprits;
                 continue;
@@ -128,13 +142,12 @@ impl<'s> Search<'s> {
                 Reached::Nothing(culprits) => blamed |= culprits,
             }
         }
-        point.0.retain(|it| it.0 != symbol);
+        point.0.truncate(place);
         if is_change { Reached::Legal } else { Reached::Nothing(blamed) }
     }
 
     /// The variables of the first condition that a variable closes and breaks, now that it is set.
     fn broken(&mut self, level: usize, point: &Point) -> Option<Levels> {
-        self.conditions.note_change(Some(level));
         (0..self.variables[level].closes.len()).find_map(|index| {
             if index == self.variables[level].numbers.len() {
                 let condition = self.variables[level].closes[index];
@@ -160,7 +173,7 @@ impl<'s> Search<'s> {
             let inner = self.conditions.add(inner);
             let mut at = |value: i128| {
                 point.set(*symbol, value);
-                self.conditions.note_change(Some(level));
+                self.conditions.set(level, value);
                 self.conditions.value(inner, point)
             };
             // Two far points give the slope through any rounding.

@@ -1,6 +1,7 @@
 //! Gives each formula its number. A trace makes very many, so their parts lie in a few long lists, and none has an
 //! allocation of its own.
 
+use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::FxBuildHasher;
@@ -71,7 +72,7 @@ impl Algebra {
         })
     }
 
-    pub fn symbol(&mut self, name: String, role: Role, range: Interval, inputs: &[Form]) -> (Symbol, Form) {
+    pub fn symbol(&mut self, name: Cow<'static, str>, role: Role, range: Interval, inputs: &[Form]) -> (Symbol, Form) {
         let (symbol, mut sources) = (Symbol(self.symbols.len() as u32), std::mem::take(&mut self.spare_symbols));
         sources.clear();
         for &own in inputs.iter().flat_map(|&it| self.symbols(it)) {

@@ -178,13 +178,19 @@ impl Algebra {
             Atom::Negative(a) => Some((self.value(a, point)? < 0).into()),
             Atom::Zero(a) => Some((self.value(a, point)? == 0).into()),
             Atom::Select(test, a, b) => self.value(if self.value(test, point)? != 0 { a } else { b }, point),
-            Atom::Apply(Function::Both, a, _) if self.value(a, point)? == 0 => Some(0),
-            Atom::Apply(function, a, b) => apply(function, self.value(a, point)?, self.value(b, point)?),
+            Atom::Apply(function, a, b) => match self.value(a, point)? {
+                0 if function == Function::Both => Some(0),
+                first => apply(function, first, self.value(b, point)?),
+            },
         }
     }
 
     /// Bounds on a formula. An atom that `known` says nothing about is bounded through its operands.
-    pub fn range(&self, form: Form, known: &dyn Fn(Atom) -> Option<Interval>) -> Interval {
+    pub fn range(&self, form: Form, known: &impl Fn(Atom) -> Option<Interval>) -> Interval {
+        if self.entry(form).roles == 0 {
+            self.work.set(self.work.get() + 2 * self.terms(form).len());
+            return self.own_range(form);
+        }
         self.combine(self.terms(form), &mut |index| {
             let (atom, own) = self.atoms[index];
             known(atom).unwrap_or_else(|| match atom {
@@ -202,10 +208,24 @@ impl Algebra {
 
     pub(super) fn combine(&self, terms: &[Term], atom: &mut impl FnMut(usize) -> Interval) -> Interval {
         self.work.set(self.work.get() + 2 * terms.len());
-        let plus = |a: i128, b: i128, far: i128| if a == far || b == far { far } else { a + b };
-        terms.iter().fold(Interval::new(0, 0), |sum, (monomial, factor)| {
-            let term = monomial.atoms().fold(Interval::new(*factor, *factor), |it, index| it.times(atom(index)));
-            Interval::new(plus(sum.least, term.least, -FAR), plus(sum.most, term.most, FAR))
-        })
+        // No end is beyond `FAR`, so each fits in 64 bits.
+        const END: i64 = FAR as i64;
+        let plus =
+            |a: i64, b: i64, far: i64| if a == far || b == far { far } else { a.saturating_add(b).clamp(-END, END) };
+        let times = |a: i64, b: i64| a.saturating_mul(b).clamp(-END, END);
+        let (mut least, mut most) = (0, 0);
+        for (monomial, factor) in terms {
+            let factor = (*factor).clamp(-FAR, FAR) as i64;
+            let (mut low, mut high) = (factor, factor);
+            for index in monomial.atoms() {
+                let range = atom(index);
+                let (from, to) = (range.least as i64, range.most as i64);
+                let [a, b] = [times(low, from), times(low, to)];
+                let [c, d] = if low == high { [a, b] } else { [times(high, from), times(high, to)] };
+                (low, high) = (a.min(b).min(c.min(d)), a.max(b).max(c.max(d)));
+            }
+            (least, most) = (plus(least, low, -END), plus(most, high, END));
+        }
+        Interval { least: least.into(), most: most.into() }
     }
 }

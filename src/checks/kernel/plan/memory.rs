@@ -99,7 +99,7 @@ fn cycle(case: &Case<'_, '_>, footprint: &Footprint, buffer: BufferId, element: 
     let is_own = |it: Symbol| trace.algebra.role(it) == Role::Data && trace.algebra.name(it).starts_with(&prefix);
     let mut loads: Vec<(i64, Vec<i128>)> = Vec::new();
     for &(symbol, value) in footprint.point.0.iter().filter(|it| is_own(it.0)) {
-        let place = trace.origins.get(&symbol).map(|it| it.1);
+        let place = trace.origin(symbol).map(|it| it.1);
         let own = case.accesses.iter().filter(|it| it.buffer == buffer && Some(it.span) == place);
         let offsets = own.flat_map(|it| {
             Route::of(trace, it).offsets(&trace.algebra, &footprint.point, &mut { CONTROL_STEPS }).unwrap_or_default()

@@ -138,20 +138,21 @@ fn by_count(case: &mut Case<'_, '_>, access: &Access, bound: &Bound, bounds: &[B
     }
     let count = match counted {
         Atom::Symbol(it) if algebra.role(it) == Role::Input => bound.extent,
-        _ => algebra.symbol(name, Role::Input, Interval::NATURAL, &[]).1,
+        _ => algebra.symbol(name.into(), Role::Input, Interval::NATURAL, &[]).1,
     };
     let (moving, start) = algebra.split_axes(offset);
     let last = algebra.shift(bound.extent, -MAX_LANES - bound.shift.max(0));
     let reach = algebra.mul(unit, last);
     let end = algebra.add(start, reach);
     let [size, end] = [size, end].map(|form| algebra.substitute(form, &|it| (it == counted).then_some(count)));
+    let algebra = &case.trace.algebra;
     let is_capped = |atom: &Atom| {
         matches!(atom, Atom::Select(..) | Atom::Apply(Function::Min | Function::Rem, ..))
             && atom.operands().any(|it| !algebra.is_static(it))
     };
     // A constant on one side alone may be related to the other side in ways that are not in sight.
     let is_shared = |form: Form, other: Form| algebra.symbols(form).iter().all(|&it| algebra.mentions(other, it));
-    let is_type = |&it: &_| case.trace.origins.get(&it).is_some_and(|it| it.0 == Meaning::SizeOf);
+    let is_type = |&it: &_| case.trace.meaning(it) == Meaning::SizeOf;
     let is_closed = is_shared(size, end)
         && algebra.symbols(end).iter().all(|it| algebra.mentions(size, *it) || is_type(it))
         && algebra.symbols(size).iter().all(|&it| algebra.role(it) == Role::Constant || algebra.form_of(it) == count);

@@ -124,7 +124,7 @@ fn counts_elements(
     }
     let of_tensor = |it: &_| matches!(case.trace.meaning(*it), Meaning::Size(tensor, _) | Meaning::Count(tensor) if loosely || case.trace[transfer.buffer].tensor == Some(tensor));
     if inputs.iter().all(of_tensor) && case.trace.algebra.summands(count).iter().all(|it| it.factor == 1) {
-        return case.trace.origins.get(&inputs[0]).map(|it| it.1);
+        return case.trace.origin(inputs[0]).map(|it| it.1);
     }
     let moves: Vec<Move> = case
         .trace

@@ -23,7 +23,7 @@ struct Handover {
 }
 
 fn is_stride(name: &str) -> bool {
-    name.contains("stride") || name.contains("Stride")
+    name.as_bytes().windows(6).any(|it| matches!(it, b"stride" | b"Stride"))
 }
 
 /// The names that a value comes under.

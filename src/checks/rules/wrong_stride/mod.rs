@@ -120,7 +120,10 @@ pub fn check(case: &mut Case<'_, '_>) {
 
 /// Strides that change places in any call of a trace, whether or not they could be followed to one address.
 pub fn check_arguments(case: &mut Case<'_, '_>) {
-    for suspect in arguments::crossed(case, case.trace.node_ids().filter(|_| case.run.is_none())) {
+    if case.run.is_some() {
+        return;
+    }
+    for suspect in arguments::crossed(case, case.trace.node_ids()) {
         let (forms, Some(span)) = ([suspect.used, suspect.wanted], suspect.site) else { continue };
         let question = Question { fault: Fault::Unit, ..differing(case, &suspect, PathId::default()) };
         let answer = case.ask(&question);

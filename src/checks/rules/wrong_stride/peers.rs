@@ -93,7 +93,7 @@ fn named_strides(case: &Case<'_, '_>) -> Vec<Named> {
         .chain(case.accesses.iter().map(|it| case.trace[it.offset].form));
     for symbol in inputs.flat_map(|it| case.inputs(it)) {
         let form = case.trace.algebra.form_of(symbol);
-        if let Some(origin) = case.trace.origins.get(&symbol).filter(|_| named.iter().all(|it| it.form != form)) {
+        if let Some(origin) = case.trace.origin(symbol).filter(|_| named.iter().all(|it| it.form != form)) {
             named.push(Named { form, words: words(case.trace.algebra.name(symbol)), span: origin.1, idle: false });
         }
     }

@@ -2,15 +2,33 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::ModuleId;
 use super::object::{Args, Binding, Callable, Class, Dialect, Object};
 use crate::eval::flow::Flow;
+use crate::eval::flow::scope::Scope;
 use crate::eval::flow::value::{Key, Place, Record, Ty, Value};
-use crate::ir::{DeclKind, Detail, Name, TypeExpr};
+use crate::ir::{Decl, DeclKind, Detail, Name, TypeExpr};
 use crate::source::Span;
 use crate::symbolic::Role;
 
 const MAX_CLASSES: usize = 16;
+
+/// Classes, nearest first.
+type Classes<'a> = Rc<[Class<'a>]>;
+
+/// What is worked out once. A class is told by its declaration and its scope, which the entry keeps alive.
+#[derive(Default)]
+pub struct Known<'a> {
+    lineages: FxHashMap<(usize, usize), Classes<'a>>,
+    /// The classes that stand for each kind of value.
+    stand_ins: FxHashMap<&'static [&'static str], Classes<'a>>,
+    /// The member that gives a name its value in a class.
+    members: FxHashMap<(usize, Name), Option<&'a Decl>>,
+    /// Each method with its decorators applied.
+    methods: FxHashMap<(usize, usize), (Value<'a>, Rc<Scope<'a>>)>,
+}
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn attribute(&mut self, whole: &Value<'a>, name: Name, span: Span) -> Value<'a> {
@@ -41,19 +59,29 @@ impl<'a> Flow<'a, '_> {
             }
             (Value::Record(record), _) if let Some(found) = own(record) => return Some(found),
             (_, Some(Object::Class(class) | Object::Instance(_, Some(class)))) => self.lineage(class),
-            (_, Some(Object::Super(class, _))) => self.lineage(class).split_off(1),
+            (_, Some(Object::Super(class, _))) => self.lineage(class)[1..].into(),
             _ => self.pack_classes(whole),
         };
         let this = if let Some(Object::Super(_, this)) = whole.object() { this } else { whole };
-        let (class, decl) = classes.into_iter().find_map(|class| {
-            let has_value = |it: &&crate::ir::Decl| {
+        let (class, decl) = classes.iter().find_map(|class| {
+            let has_value = |it: &&Decl| {
                 it.kind != DeclKind::Variable
                     || matches!(&it.head().detail, Detail::Variable(it) if !it.init.exprs().is_empty())
             };
-            let decl = class.decl.members.iter().filter(|it| it.name == name).find(has_value)?;
-            Some((class, decl))
+            let find = || class.decl.members.iter().filter(|it| it.name == name).find(has_value);
+            Some((
+                class.clone(),
+                (*self.python.attributes.members.entry((class.decl.id(), name)).or_insert_with(find))?,
+            ))
         })?;
-        let value = self.outside_code(Rc::clone(&class.scope), |it| it.definition(decl));
+        let key = (decl.id(), Rc::as_ptr(&class.scope).addr());
+        let value = self.python.attributes.methods.get(&key).map(|it| it.0.clone()).unwrap_or_else(|| {
+            let value = self.outside_code(Rc::clone(&class.scope), |it| it.definition(decl));
+            if decl.kind == DeclKind::Function && !self.is_spent() {
+                self.python.attributes.methods.insert(key, (value.clone(), Rc::clone(&class.scope)));
+            }
+            value
+        });
         Some(match value.callable() {
             Some(function) if decl.kind == DeclKind::Function => {
                 self.bound(Callable { owner: Some(class), ..function.clone() }, this, span)
@@ -83,7 +111,11 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// A class and its bases, nearest first.
-    pub(super) fn lineage(&mut self, class: &Class<'a>) -> Vec<Class<'a>> {
+    pub(super) fn lineage(&mut self, class: &Class<'a>) -> Classes<'a> {
+        let key = (class.decl.id(), Rc::as_ptr(&class.scope).addr());
+        if let Some(known) = self.python.attributes.lineages.get(&key) {
+            return Rc::clone(known);
+        }
         let (mut found, mut pending) = (Vec::new(), vec![class.clone()]);
         while let Some(class) = pending.pop().filter(|_| found.len() < MAX_CLASSES) {
             let bases =
@@ -98,12 +130,16 @@ impl<'a> Flow<'a, '_> {
             }
             found.push(class);
         }
+        let found: Classes<'a> = found.into();
+        if !self.is_spent() {
+            self.python.attributes.lineages.insert(key, Rc::clone(&found));
+        }
         found
     }
 
     /// The classes in the packs' `(methods)` module that stand for a kind of value. A later pack comes first.
-    fn pack_classes(&mut self, value: &Value<'a>) -> Vec<Class<'a>> {
-        let kinds: &[&'static str] = match (value, value.object(), self.python.dialect) {
+    fn pack_classes(&mut self, value: &Value<'a>) -> Classes<'a> {
+        let kinds: &'static [&'static str] = match (value, value.object(), self.python.dialect) {
             (Value::List(_), ..) => &["List"],
             (_, Some(Object::Dict(_)), _) => &["Dict"],
             (_, Some(Object::Type(..)), _) => &["Type"],
@@ -116,22 +152,19 @@ impl<'a> Flow<'a, '_> {
             (Value::Record(_), ..) => &["View", "Unknown"],
             _ => &["Number"],
         };
-        let mut classes = Vec::new();
-        for &kind in kinds {
-            if !self.python.methods.contains_key(kind) {
-                let module = ModuleId::Pack(Name::new("(methods)"));
-                let (scope, decls) = (self.module_scope(module), self.declared_in(module, Name::new(kind)));
-                let found = decls.into_iter().rev().map(|decl| Class { decl, scope: Rc::clone(&scope) });
-                self.python.methods.insert(kind, found.collect());
-            }
-            classes.extend_from_slice(&self.python.methods[kind]);
+        if let Some(known) = self.python.attributes.stand_ins.get(kinds) {
+            return Rc::clone(known);
         }
-        classes
+        let module = ModuleId::Pack(Name::new("(methods)"));
+        let scope = self.module_scope(module);
+        let decls = kinds.iter().flat_map(|kind| self.declared_in(module, Name::new(kind)).into_iter().rev());
+        let classes = decls.map(|decl| Class { decl, scope: Rc::clone(&scope) }).collect();
+        Rc::clone(self.python.attributes.stand_ins.entry(kinds).or_insert(classes))
     }
 
     /// An object whose attributes are those of a thing until they are assigned.
-    pub(super) fn instance(&mut self, class: Option<Class<'a>>, name: &str, role: Role) -> Value<'a> {
-        let thing = self.thing(name.into(), role, Vec::new(), self.site);
+    pub(super) fn instance(&mut self, class: Option<Class<'a>>, name: &'static str, role: Role) -> Value<'a> {
+        let thing = self.thing(name, role, Vec::new(), self.site);
         let attributes = self.typed(thing, &Ty::Unknown, self.site);
         self.new_slot(attributes, Ty::Unknown);
         Object::Instance(self.slots.len() - 1, class).value()

@@ -6,8 +6,8 @@ use super::object::{Args, Callable, Dialect, Given, Object, is_constexpr};
 use super::stmt::assigned_names;
 use crate::eval::flow::Flow;
 use crate::eval::flow::control::Exit;
-use crate::eval::flow::names::Scope;
-use crate::eval::flow::value::{Key, Value};
+use crate::eval::flow::scope::{Frame, Scope};
+use crate::eval::flow::value::{Key, Ty, Value};
 use crate::ir::{Detail, Expr, ExprKind, KEYWORDS, Name, Param, SYNTAX_ERROR, StmtKind, TypeExpr, YIELD};
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
@@ -21,7 +21,7 @@ const SUPER: &str = "(super)";
 impl<'a> Flow<'a, '_> {
     pub(super) fn call_expr(&mut self, callee: &'a Expr, args: &'a [Expr], span: Span) -> Value<'a> {
         let name = if let ExprKind::Name(path) = &callee.kind { path.plain() } else { None };
-        if let Some(word) = name.and_then(|it| it.as_str().strip_prefix("__")).filter(|_| self.library.is_pack(span)) {
+        if let Some(word) = name.and_then(|it| it.as_str().strip_prefix("__")).filter(|_| span.is_in_pack()) {
             let values: Vec<Value<'a>> = self.py_arguments(args).positional.into_iter().map(|it| it.0).collect();
             return self.python_word(word, &values, self.site).unwrap_or_else(|| self.unknown(word, &values));
         } else if name.is_some_and(|it| it == YIELD) {
@@ -96,19 +96,19 @@ impl<'a> Flow<'a, '_> {
                 let name = [self.spell_value(callee).rsplit('.').next().unwrap_or(""), "(..)"].concat();
                 let mut values = values();
                 values.extend(matches!(callee, Value::Record(_)).then(|| callee.clone()));
-                self.unknown(&name, &values)
+                self.unknown(name, &values)
             }
         }
     }
 
     pub(super) fn py_invoke(&mut self, function: &Callable<'a>, args: Args<'a>, span: Span) -> Value<'a> {
-        let decl = function.code.decl().filter(|it| !self.library.is_pack(it.span));
+        let decl = function.code.decl().filter(|it| !it.span.is_in_pack());
         let bound = self.bind_arguments(function, args);
-        let Some(decl) = decl else { return self.nested(Value::Void, |it| it.run_code(function, bound, span).0) };
+        let Some(decl) = decl else { return self.nested(Value::Void, |it| it.call_code(function, bound, span)) };
         let values: Vec<Value<'a>> = bound.iter().flatten().map(|it| it.0.clone()).collect();
-        let name = [decl.name.as_str(), "(..)"].concat();
+        let name = || [decl.name.as_str(), "(..)"].concat();
         if self.stack.len() >= MAX_CALL_DEPTH || self.stack.iter().any(|it| it.0.id() == decl.id()) {
-            return self.unknown(&name, &values);
+            return self.unknown(name(), &values);
         }
         // A function that takes long is given up, so that the code after it is still reached.
         let (mark, limit, was_live) = (self.mark(), self.limit, self.control.live);
@@ -117,7 +117,7 @@ impl<'a> Flow<'a, '_> {
         let share = limit.saturating_sub(self.steps) * 7 / 8;
         self.limit = self.steps + if is_aside { share.min(HELPER_STEPS) } else { share };
         let (result, runs) =
-            (self.nested(Value::Void, |it| it.run_code(function, bound, span).0), self.trace.runs.len());
+            (self.nested(Value::Void, |it| it.call_code(function, bound, span)), self.trace.runs.len());
         // One that always fails here was either misread, or is there to be overridden.
         let is_thrower = function.this.is_none()
             && decl.body().statements.last().is_some_and(|it| matches!(it.kind, StmtKind::Throw));
@@ -133,12 +133,12 @@ impl<'a> Flow<'a, '_> {
         } else {
             self.rewind(&mark);
         }
-        self.unknown(&name, &values)
+        self.unknown(name(), &values)
     }
 
     /// A number that host code works out in ways that cannot be followed, such as a tile size, is like a constant that is
     /// out of reach. So is the outcome of a test that owes nothing to the caller's values.
-    fn summarized(&mut self, result: Value<'a>, name: &str, arguments: &[Value<'a>]) -> Value<'a> {
+    fn summarized(&mut self, result: Value<'a>, name: &dyn Fn() -> String, arguments: &[Value<'a>]) -> Value<'a> {
         let is_lost = |form: Form| self.trace.algebra.has(form, Role::Opaque);
         match &result {
             _ if self.device.is_some() => result,
@@ -147,14 +147,14 @@ impl<'a> Flow<'a, '_> {
                     && (!self.trace.algebra.is_condition(self.trace[*node].form)
                         || arguments.iter().all(|it| self.is_fixed(it))) =>
             {
-                let constant = self.unknown(name, &[]);
+                let constant = self.unknown(name(), &[]);
                 Value::Int(self.py_number(&constant, self.site))
             }
             Value::List(items) if items.len() <= 8 => Value::List(
                 items
                     .iter()
                     .enumerate()
-                    .map(|(at, it)| self.summarized(it.clone(), &format!("{name}[{at}]"), arguments))
+                    .map(|(at, it)| self.summarized(it.clone(), &|| format!("{}[{at}]", name()), arguments))
                     .collect(),
             ),
             _ => result,
@@ -164,7 +164,9 @@ impl<'a> Flow<'a, '_> {
     /// What each parameter is given, if anything.
     pub(super) fn bind_arguments(&mut self, function: &Callable<'a>, args: Args<'a>) -> Vec<Option<Given<'a>>> {
         let (params, Args { mut positional, mut keywords, rest }) = (function.code.params(), args);
-        positional.splice(..0, function.this.clone().map(|it| (it, self.site)));
+        if let Some(this) = &function.this {
+            positional.insert(0, (this.clone(), self.site));
+        }
         if positional.iter().any(|it| it.0.is_spread()) && params.iter().all(|it| !it.variadic || gathers_keywords(it))
         {
             let open = params.iter().filter(|it| it.default.is_none() && !it.variadic && !is_constexpr(it));
@@ -209,6 +211,15 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
+    /// Runs a function's body, and frees its variables if nothing can reach them any more.
+    fn call_code(&mut self, function: &Callable<'a>, bound: Vec<Option<Given<'a>>>, span: Span) -> Value<'a> {
+        let (value, scope) = self.run_code(function, bound, span);
+        if let Some(slots) = scope.slots().filter(|it| it.end == self.slots.len() && Rc::strong_count(&scope) == 1) {
+            self.slots.truncate(slots.start);
+        }
+        value
+    }
+
     /// Runs a function's body. Gives its result and its scope.
     pub(super) fn run_code(
         &mut self,
@@ -217,7 +228,7 @@ impl<'a> Flow<'a, '_> {
         span: Span,
     ) -> (Value<'a>, Rc<Scope<'a>>) {
         let (scope, floor, site) = (Scope::inside(&function.scope), self.slots.len(), self.here(span));
-        let decl = function.code.decl().filter(|it| !self.library.is_pack(it.span));
+        let decl = function.code.decl().filter(|it| !it.span.is_in_pack());
         let (dialect, mut assumptions) = (self.python.dialect, None);
         if let Some(decl) = decl {
             if !matches!(decl.head().detail, Detail::Function { .. }) {
@@ -248,27 +259,26 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// Every local variable gets its slot at the start, so that a branch can assign it for the code after.
-    fn declare_locals(&mut self, function: &Callable<'a>, bound: Vec<Option<Given<'a>>>) {
-        for (index, (param, given)) in function.code.params().iter().zip(bound).enumerate() {
-            let (mut value, span) = given.unwrap_or_else(|| (self.default_of(function, param), param.span));
+    fn declare_locals(&mut self, function: &Callable<'a>, mut bound: Vec<Option<Given<'a>>>) {
+        let (params, body) = (function.code.params(), function.code.body());
+        for (index, (param, given)) in params.iter().zip(&mut bound).enumerate() {
+            let (mut value, span) = given.take().unwrap_or_else(|| (self.default_of(function, param), param.span));
             if function.contiguous {
                 value = self.made_contiguous(value);
             }
-            if let (0, Some(owner)) = (index, function.owner.as_ref().filter(|_| !self.library.is_pack(param.span))) {
+            if let (0, Some(owner)) = (index, function.owner.as_ref().filter(|_| !param.span.is_in_pack())) {
                 self.declare_name(Name::new(SUPER), Object::Super(owner.clone(), value.clone()).value());
             }
-            let value = if self.library.is_pack(param.span) { value } else { self.named(param.name, value, span) };
-            self.declare_name(param.name, value);
+            *given = Some((if param.span.is_in_pack() { value } else { self.named(param.name, value, span) }, span));
         }
-        let body = function.code.body();
-        let locals = Rc::clone(self.python.locals.entry(body.as_ptr().addr()).or_insert_with(|| {
-            let is_param = |name: &Name| function.code.params().iter().any(|it| it.name == *name);
-            assigned_names(body).into_iter().filter(|it| !is_param(it)).collect()
-        }));
-        let unbound = Object::Unbound.value();
-        for &name in locals.iter() {
-            self.declare_name(name, unbound.clone());
-        }
+        let frame = self.python.frames.entry(function.code.id()).or_insert_with(|| {
+            let locals = assigned_names(body).into_iter().filter(|&name| params.iter().all(|it| it.name != name));
+            Rc::new(Frame::new(&Vec::from_iter(params.iter().map(|it| it.name).chain(locals))))
+        });
+        let (first, length) = (self.slots.len(), frame.length);
+        self.scope.bind_frame(Rc::clone(frame), first);
+        self.slots.extend(bound.into_iter().flatten().map(|it| (it.0, Ty::Unknown)));
+        self.slots.resize_with(first + length, || (self.python.unbound.clone(), Ty::Unknown));
     }
 
     pub(super) fn default_of(&mut self, function: &Callable<'a>, param: &'a Param) -> Value<'a> {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::object::{Dialect, Object};
 use crate::eval::flow::Flow;
-use crate::eval::flow::names::Scope;
+use crate::eval::flow::scope::Scope;
 use crate::eval::flow::value::{Key, Place, Record, Ty, Value};
 use crate::ir::{Expr, ExprKind, KEYWORDS, Name};
 use crate::source::Span;
@@ -277,7 +277,7 @@ impl<'a> Flow<'a, '_> {
     /// `rest` holds the keys that are not among the entries.
     pub(super) fn new_dict(&mut self, entries: Entries<'a>, rest: Option<Value<'a>>) -> Value<'a> {
         let thing = self.remembered(crate::eval::flow::things::Origin::Spelled("a dictionary".into()), |it| {
-            it.thing("a dictionary".into(), Role::Opaque, Vec::new(), it.site)
+            it.thing("a dictionary", Role::Opaque, Vec::new(), it.site)
         });
         let fields = rest.map(|it| (Key::Member(Name::new(KEYWORDS)), it)).into_iter().collect();
         self.new_slot(Value::Record(Record { thing, ty: Ty::Unknown, fields }.into()), Ty::Unknown);

@@ -141,7 +141,7 @@ impl<'a> Flow<'a, '_> {
         } else {
             role
         };
-        let thing = self.thing(name.into(), role, Vec::new(), param.span);
+        let thing = self.thing(name, role, Vec::new(), param.span);
         let value = self.typed(thing, &Ty::Unknown, param.span);
         if matches!(default, Some(ExprKind::Int(_, Builtin::Bool))) || is_annotated(param, &["bool"]) && !is_optional {
             self.things[thing].role = Role::Input;

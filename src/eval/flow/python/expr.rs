@@ -1,5 +1,6 @@
 //! Expressions.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::object::{Args, Callable, Code, Dialect, Object};
@@ -142,8 +143,9 @@ impl<'a> Flow<'a, '_> {
 
     /// The result of code that cannot be followed. In a kernel it may differ between threads. On the host, one that owes
     /// nothing to the caller's values is like a constant that is out of reach.
-    pub(super) fn unknown(&mut self, name: &str, values: &[Value<'a>]) -> Value<'a> {
-        let mut inputs: Vec<Form> = values.iter().flat_map(|it| self.forms_in(it)).collect();
+    pub(super) fn unknown(&mut self, name: impl Into<Cow<'static, str>>, values: &[Value<'a>]) -> Value<'a> {
+        let mut inputs = Vec::with_capacity(32);
+        values.iter().for_each(|it| self.add_forms(it, &mut inputs));
         let is_fixed = values.iter().all(|it| self.is_fixed(it));
         for indices in self.device.iter().flat_map(|it| &it.variables[..2]) {
             let fields = if let Value::Record(record) = indices { &record.fields[..] } else { &[] };
@@ -154,7 +156,7 @@ impl<'a> Flow<'a, '_> {
             values.iter().for_each(|it| self.hand_over(it));
         }
         let role = if is_fixed && self.device.is_none() { Role::Unresolved } else { Role::Opaque };
-        let thing = self.thing(name.into(), role, inputs, self.site);
+        let thing = self.thing(name, role, inputs, self.site);
         self.typed(thing, &Ty::Unknown, self.site)
     }
 

@@ -101,8 +101,11 @@ impl<'a> Flow<'a, '_> {
                 if self.trace.algebra.role(symbol) == Role::Opaque
                     && changes.iter().all(|it| it.0 != Atom::Symbol(symbol))
                 {
-                    let constant =
-                        self.trace.algebra.symbol(param.name.to_string(), Role::Unresolved, Interval::NATURAL, &[]).1;
+                    let constant = self
+                        .trace
+                        .algebra
+                        .symbol(param.name.as_str().into(), Role::Unresolved, Interval::NATURAL, &[])
+                        .1;
                     changes.push((Atom::Symbol(symbol), constant));
                 }
             }
@@ -259,7 +262,7 @@ impl<'a> Flow<'a, '_> {
                 .callable()?
                 .code
                 .decl()
-                .filter(|it| it.kind == DeclKind::Function && !self.library.is_pack(it.span) && self.step())
+                .filter(|it| it.kind == DeclKind::Function && !it.span.is_in_pack() && self.step())
         };
         pointer_parameters(kernel, &mut helper, 0)
     }

@@ -61,7 +61,7 @@ impl<'a> Flow<'a, '_> {
     fn calls_generator(&mut self, range: &'a Expr) -> bool {
         let ExprKind::Call { callee, .. } = &range.kind else { return false };
         let function = self.quietly(|it| it.py_value(callee));
-        let decl = function.callable().and_then(|it| it.code.decl()).filter(|it| !self.library.is_pack(it.span));
+        let decl = function.callable().and_then(|it| it.code.decl()).filter(|it| !it.span.is_in_pack());
         decl.is_some_and(|it| it.words().contains(&Name::new(YIELD)))
     }
 
@@ -141,7 +141,7 @@ impl<'a> Flow<'a, '_> {
     fn carried(&mut self, probe: &Probe) -> Vec<Carried<'a>> {
         let mut carried = Vec::new();
         for &name in &probe.carried {
-            let Some(slot) = self.slot_named(name) else { continue };
+            let Some(slot) = self.scope.slot(name) else { continue };
             let start = self.slots[slot].0.clone();
             if !start.is_unbound() && !matches!(start, Value::Real(None)) {
                 carried.push(Carried { slot, start, next: None });

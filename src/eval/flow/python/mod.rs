@@ -31,12 +31,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use object::Object;
 
-use super::names::Scope;
+use super::scope::{Frame, Scope};
 use super::things::ThingId;
 use super::value::Value;
-use super::{Declared, Flow, Library, NodeId, TensorId, Trace};
+use super::{Declared, Flow, Library, NodeId, TensorId, Told, Trace};
 use crate::ir::{Decl, Expr, Name, Stmt};
-use crate::source::{FileId, Span};
+use crate::source::FileId;
 use crate::symbolic::Form;
 use object::Dialect;
 
@@ -53,7 +53,6 @@ pub trait Modules<'a> {
     fn declared(&self, module: ModuleId, name: Name) -> Vec<&'a Decl>;
     /// The conditions that comments in or before a function promise, each with the start of its line.
     fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)>;
-    fn is_pack(&self, span: Span) -> bool;
 }
 
 /// A function to start from, with the classes and functions around it, outermost first.
@@ -84,8 +83,11 @@ pub(super) struct State<'a, 'l> {
     /// The module behind the namespace of each scope.
     homes: FxHashMap<Name, ModuleId>,
     globals: FxHashMap<(ModuleId, Name), Option<Value<'a>>>,
-    /// The names that each list of statements assigns, by its address.
-    locals: FxHashMap<usize, Rc<[Name]>>,
+    scopes: FxHashMap<ModuleId, Rc<Scope<'a>>>,
+    /// By function.
+    frames: FxHashMap<usize, Rc<Frame>>,
+    unbound: Value<'a>,
+    attributes: attributes::Known<'a>,
     /// By the address of each loop's body.
     probes: FxHashMap<usize, Rc<probe::Probe>>,
     /// The loop whose first turn is being tried.
@@ -93,8 +95,6 @@ pub(super) struct State<'a, 'l> {
     /// Dotted paths, by the module and the name that make them, and the other way round.
     joined: FxHashMap<(Name, Name), Name>,
     parted: FxHashMap<Name, Option<(Name, Name)>>,
-    /// The classes that stand for each kind of value.
-    methods: FxHashMap<&'static str, Vec<object::Class<'a>>>,
     /// Strings, types and constants that are out of reach, numbered so that they can be compared with parameters.
     labels: Vec<Name>,
     /// The parameters that a decorator makes contiguous, should they be tensors.
@@ -131,7 +131,7 @@ impl<'a> Library<'a> for Adapter<'a, '_> {
         Rc::default()
     }
 
-    fn meaning(&self, _: &str) -> Option<(&'a Expr, bool)> {
+    fn meaning(&self, _: &str) -> Option<Told<'a>> {
         None
     }
 
@@ -142,10 +142,6 @@ impl<'a> Library<'a> for Adapter<'a, '_> {
     fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)> {
         self.0.assumptions(function)
     }
-
-    fn is_pack(&self, span: Span) -> bool {
-        self.0.is_pack(span)
-    }
 }
 
 /// Runs a function with every parameter free.
@@ -153,7 +149,7 @@ pub fn trace<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>)
     let library = Adapter(modules);
     let mut flow = Flow::new(&library, entry.function, Name::new(""));
     flow.python.modules = Some(modules);
-    flow.python.start = start;
+    (flow.python.start, flow.python.unbound) = (start, Object::Unbound.value());
     flow.trace.is_python = true;
     flow.start_at(entry);
     flow.trace

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::ModuleId;
 use super::object::{Args, Callable, Class, Code, Object, Tuning};
 use crate::eval::flow::Flow;
-use crate::eval::flow::names::{Entity, Scope};
+use crate::eval::flow::scope::{Entity, Scope};
 use crate::eval::flow::value::{Place, Ty, Value};
 use crate::ir::{Decl, DeclKind, Detail, Expr, ExprKind, Name};
 use crate::source::{FileId, Span};
@@ -18,12 +18,15 @@ static BUILTINS: LazyLock<ModuleId> = LazyLock::new(|| ModuleId::Pack(Name::new(
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn module_scope(&mut self, module: ModuleId) -> Rc<Scope<'a>> {
+        if let Some(known) = self.python.scopes.get(&module) {
+            return Rc::clone(known);
+        }
         let namespace = match module {
             ModuleId::Pack(name) => name,
             ModuleId::File(file) => Name::new(&format!("file {}", file.0)),
         };
         self.python.homes.insert(namespace, module);
-        Scope::of_namespace(namespace)
+        Rc::clone(self.python.scopes.entry(module).or_insert(Scope::of_namespace(namespace)))
     }
 
     pub(super) fn declared_in(&self, module: ModuleId, name: Name) -> Vec<&'a Decl> {
@@ -31,7 +34,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn read_name(&mut self, name: Name, span: Span) -> Value<'a> {
-        if let Some(slot) = self.slot_named(name).filter(|&it| !self.slots[it].0.is_unbound()) {
+        if let Some(slot) = self.scope.slot(name).filter(|&it| !self.slots[it].0.is_unbound()) {
             return self.resolved(self.slots[slot].0.clone());
         }
         let home = self.python.homes.get(&self.scope.namespace).copied();
@@ -148,7 +151,7 @@ impl<'a> Flow<'a, '_> {
             _ => (decorator, &[][..]),
         };
         let found = self.py_value(callee);
-        if found.callable().and_then(|it| it.code.decl()).is_some_and(|it| self.library.is_pack(it.span)) {
+        if found.callable().and_then(|it| it.code.decl()).is_some_and(|it| it.span.is_in_pack()) {
             let applied = self.py_value(decorator);
             let result = self.py_call(&applied, Args::of([function.clone().value()], decorator.span), decorator.span);
             return result.callable().cloned().unwrap_or(function);

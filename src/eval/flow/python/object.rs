@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::eval::flow::NodeId;
-use crate::eval::flow::names::Scope;
+use crate::eval::flow::scope::Scope;
 use crate::eval::flow::value::{Ty, Value};
 use crate::ir::{Decl, Lambda, Name, Param, Stmt};
 use crate::source::{FileId, Span};
@@ -126,6 +126,14 @@ impl<'a> Value<'a> {
 }
 
 impl<'a> Code<'a> {
+    /// A key that tells functions apart.
+    pub fn id(self) -> usize {
+        match self {
+            Code::Function(decl) => decl.id(),
+            Code::Lambda(lambda) => std::ptr::from_ref(lambda).addr(),
+        }
+    }
+
     pub fn params(self) -> &'a [Param] {
         match self {
             Code::Function(decl) => decl.params(),

@@ -70,7 +70,7 @@ impl<'a> Flow<'a, '_> {
     /// Stores a list or a parameter that was changed in place. Other names for it keep the old items.
     pub(super) fn replace_container(&mut self, holder: &'a Expr, value: Value<'a>) {
         match &holder.kind {
-            ExprKind::Name(path) if let Some(slot) = path.plain().and_then(|it| self.slot_named(it)) => {
+            ExprKind::Name(path) if let Some(slot) = path.plain().and_then(|it| self.scope.slot(it)) => {
                 self.set_slot(slot, value)
             }
             ExprKind::Member { .. } => self.assign_to(holder, value, holder.span),

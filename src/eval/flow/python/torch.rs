@@ -219,7 +219,7 @@ impl<'a> Flow<'a, '_> {
 
     /// The result of arithmetic on a tensor. It may be broadcast, so not even its shape is known.
     pub(super) fn computed_tensor(&mut self, span: Span) -> Value<'a> {
-        let thing = self.thing(String::new(), Role::Opaque, Vec::new(), span);
+        let thing = self.thing("", Role::Opaque, Vec::new(), span);
         let value = self.typed(thing, &Ty::Unknown, span);
         self.py_tensor(&value);
         value

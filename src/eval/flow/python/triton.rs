@@ -46,7 +46,7 @@ impl<'a> Flow<'a, '_> {
                     .map(|it| (Key::Member(Name::new(it.0)), it.1.clone()))
                     .collect();
                 let thing = self.remembered(Origin::Spelled("a block pointer".into()), |it| {
-                    it.thing("a block pointer".into(), Role::Opaque, Vec::new(), span)
+                    it.thing("a block pointer", Role::Opaque, Vec::new(), span)
                 });
                 Value::Record(Record { thing, ty: Ty::Unknown, fields }.into())
             }

@@ -126,8 +126,8 @@ impl<'a> Flow<'a, '_> {
         let mut distinct: Vec<i128> = Vec::new();
         values.iter().for_each(|it| distinct.extend((!distinct.contains(it)).then_some(*it)));
         let range = Interval::new(values.iter().copied().min().unwrap_or(0), values.iter().copied().max().unwrap_or(0));
-        let (symbol, form) = self.trace.algebra.symbol(name.to_string(), Role::Constant, range, &[]);
-        self.trace.origins.insert(symbol, (meaning, self.here(span)));
+        let (symbol, form) = self.trace.algebra.symbol(name.as_str().into(), Role::Constant, range, &[]);
+        self.trace.set_origin(symbol, meaning, self.here(span));
         self.trace.settings.insert(symbol, distinct);
         self.node(form, NodeKind::Leaf, None, span)
     }
