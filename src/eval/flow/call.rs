@@ -229,11 +229,16 @@ impl<'a> Flow<'a, '_> {
 
     /// Counts a visit to a place through the present calls, and says whether it is still worth making.
     pub(super) fn visit(&mut self, span: Span) -> bool {
-        let mut chain = rustc_hash::FxBuildHasher.build_hasher();
-        self.stack.iter().for_each(|it| it.1.hash(&mut chain));
-        let count = self.visits.entry((self.here(span), chain.finish())).or_default();
+        let count = self.visits.entry((self.here(span), self.chain())).or_default();
         *count += 1;
         *count <= MAX_VISITS
+    }
+
+    /// A hash of the calls that lead here.
+    pub(super) fn chain(&self) -> u64 {
+        let mut chain = rustc_hash::FxBuildHasher.build_hasher();
+        self.stack.iter().for_each(|it| it.1.hash(&mut chain));
+        chain.finish()
     }
 
     /// The scope of a call, with its template parameters and its parameters bound, and its template arguments.

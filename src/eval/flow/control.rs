@@ -76,21 +76,23 @@ struct Side<'a> {
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn mark(&self) -> Mark {
-        let trace = &self.trace;
         Mark {
             trail: self.trail.len(),
             slots: self.slots.len(),
             path: self.control.path,
             live: self.control.live,
-            events: [
-                trace.accesses.len(),
-                trace.moves.len(),
-                trace.transfers.len(),
-                trace.views.len(),
-                trace.runs.len(),
-            ],
+            events: self.events(),
             exits: self.control.regions.iter().map(|it| it.left.len()).collect(),
         }
+    }
+
+    fn events(&self) -> [usize; 5] {
+        let trace = &self.trace;
+        [trace.accesses.len(), trace.moves.len(), trace.transfers.len(), trace.views.len(), trace.runs.len()]
+    }
+
+    pub(super) fn has_events_since(&self, mark: &Mark) -> bool {
+        self.events() != mark.events
     }
 
     pub(super) fn rewind(&mut self, mark: &Mark) {

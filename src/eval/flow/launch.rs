@@ -110,6 +110,9 @@ impl<'a> Flow<'a, '_> {
         let (decl, mark, limit) = (function.decl, self.mark(), self.limit);
         let span = launch.map_or(decl.name_span, |it| it.span);
         let (scope, arguments) = self.call_scope(function, arguments, this, args);
+        if launch.is_some() && !self.is_new_instance(span, decl, &arguments) {
+            return;
+        }
         let words = decl.words();
         let describe = |(param, (place, argument)): (&Param, &Argument<'a>)| {
             let value = self.within(Rc::clone(&scope), |it| match it.local(param.name) {
@@ -152,7 +155,7 @@ impl<'a> Flow<'a, '_> {
             after_gap: self.trace.gap.is_some(),
             ..Run::default()
         });
-        self.device = Some(Device { vague, ..Device::new(run, variables) });
+        (self.device, self.loops) = (Some(Device { vague, ..Device::new(run, variables) }), Default::default());
         self.limit = limit.min(self.steps + KERNEL_STEPS);
         self.isolated(|it| it.run_body(function, scope, span));
         if self.is_spent() {

@@ -1,7 +1,10 @@
 //! A loop's body is run once, for a symbolic count. A variable that moves by a fixed step is a formula in that count,
 //! and any other that the loop assigns is unknown.
 
+use rustc_hash::FxHashMap;
+
 use super::control::Exit;
+use super::memory::UNSET;
 use super::scope::Entity;
 use super::value::{Key, Place, Pointer, Ty, Value};
 use super::{Flow, GuardKind, Meaning, NodeId, NodeKind};
@@ -20,6 +23,17 @@ pub struct Loop<'a> {
     pub span: Span,
 }
 
+/// What each loop turned out to assign, for when a loop around it is run again. By its body and the calls that lead to it.
+#[derive(Default)]
+pub struct Assigned(FxHashMap<(usize, u64), Variables>);
+
+/// Whole variables, and members of others.
+#[derive(Clone, Default)]
+struct Variables {
+    whole: Vec<usize>,
+    members: Vec<(usize, Key)>,
+}
+
 /// `name += by` or `name -= by`, where no `by` means one.
 struct Increment<'a> {
     name: Name,
@@ -36,7 +50,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn run_loop(&mut self, it: &Loop<'a>) {
-        let assigned = assigned_names(it);
+        let (assigned, indexed) = assigned_names(it);
         let mut increments = Vec::new();
         it.step.into_iter().for_each(|step| add_increments(step, &mut increments));
         for statement in top_level(it.body) {
@@ -47,6 +61,13 @@ impl<'a> Flow<'a, '_> {
         let name = increments.first().map_or("loop".into(), |it| format!("steps of {}", it.name));
         let (counter, count) = self.axis(name, Meaning::Counter, Interval::NATURAL, it.span);
         let mut unknown: Vec<usize> = assigned.iter().filter_map(|&name| self.scope.slot(name)).collect();
+        let is_array = |value: &Value<'a>| matches!(value, Value::Record(it) if matches!(it.ty, Ty::Array(..)));
+        let arrays = indexed.iter().filter_map(|&name| self.scope.slot(name));
+        unknown.extend(arrays.filter(|&it| is_array(&self.slots[it].0) && matters(&self.slots[it].0)));
+        let key = (std::ptr::from_ref(it.body).addr(), self.chain());
+        let known = self.loops.0.remove(&key).filter(|_| self.device.is_some());
+        let (mut is_surprising, Variables { whole, mut members }) = (known.is_some(), known.unwrap_or_default());
+        unknown.extend(whole);
         unknown.sort_unstable();
         unknown.dedup();
         let once = |name: Name| assigned.iter().filter(|it| **it == name).count() == 1;
@@ -55,8 +76,7 @@ impl<'a> Flow<'a, '_> {
             .filter(|it| once(it.name))
             .filter_map(|increment| self.induction(increment, &assigned, count, it.condition))
             .collect();
-        let (returns, mut members) = (self.returns(), Vec::<(usize, Key)>::new());
-        let first_guard = self.trace.guards.len();
+        let (returns, first_guard) = (self.returns(), self.trace.guards.len());
         for round in 1..=MAX_ROUNDS {
             let mark = self.mark();
             unknown.iter().for_each(|&slot| self.blur(Place::Slot(slot, Vec::new()), count));
@@ -64,10 +84,9 @@ impl<'a> Flow<'a, '_> {
             moving.iter().for_each(|(slot, value)| self.set_slot(*slot, value.clone()));
             let start = self.trail.len();
             self.iterate(it, counter);
-            let known = unknown.len() + members.len();
-            self.add_assigned(start, mark.slots, &mut unknown, &mut members);
-            let done = unknown.len() + members.len() == known || round == MAX_ROUNDS || self.is_spent();
-            if done {
+            let is_stale = self.add_assigned(start, mark.slots, &mut unknown, &mut members);
+            is_surprising |= is_stale;
+            if !is_stale || round == MAX_ROUNDS || self.is_spent() {
                 (self.control.path, self.control.live) = (mark.path, true);
                 break;
             }
@@ -82,6 +101,9 @@ impl<'a> Flow<'a, '_> {
         }
         members.iter().for_each(|it| self.blur(Place::Slot(it.0, vec![it.1]), Form::ZERO));
         self.blur_returns(returns, it.span);
+        if self.device.is_some() && is_surprising {
+            self.loops.0.insert(key, Variables { whole: unknown, members });
+        }
     }
 
     /// What the host divides in a test of a remainder since some guard, as in a search for a width that divides a size.
@@ -94,8 +116,15 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// Adds the outer variables that were assigned since `start`. Of an object, only the members that changed are added.
-    fn add_assigned(&self, start: usize, outer: usize, whole: &mut Vec<usize>, members: &mut Vec<(usize, Key)>) {
-        let mut seen = whole.clone();
+    /// Says whether anything was known of one of them, which the body may then have relied on.
+    fn add_assigned(
+        &self,
+        start: usize,
+        outer: usize,
+        whole: &mut Vec<usize>,
+        members: &mut Vec<(usize, Key)>,
+    ) -> bool {
+        let (mut seen, mut is_stale, known) = (whole.clone(), false, members.len());
         for (slot, old) in self.trail[start..].iter().filter(|it| it.0 < outer) {
             if seen.contains(slot) {
                 continue;
@@ -112,9 +141,30 @@ impl<'a> Flow<'a, '_> {
                         );
                     }
                 }
-                (old, new) if matters(old) || matters(new) => whole.push(*slot),
+                (old, new) if matters(old) || matters(new) => {
+                    is_stale |= !self.is_blank(old);
+                    whole.push(*slot);
+                }
                 _ => {}
             }
+        }
+        is_stale || members.len() > known
+    }
+
+    /// Whether a variable has no value yet, or is an array of which no element is known.
+    fn is_blank(&self, value: &Value<'a>) -> bool {
+        match value {
+            Value::Record(record) => {
+                let thing = &self.things[record.thing];
+                thing.role == Role::Opaque
+                    && !matters(value)
+                    && (matches!(record.ty, Ty::Array(..)) || thing.name == UNSET)
+            }
+            Value::Int(node) => {
+                let algebra = &self.trace.algebra;
+                algebra.as_symbol(self.trace[*node].form).is_some_and(|it| algebra.name(it) == UNSET)
+            }
+            _ => false,
         }
     }
 
@@ -282,20 +332,23 @@ fn root_name(target: &Expr) -> Option<Name> {
     }
 }
 
-/// The plain names that a loop assigns, once for each assignment.
-fn assigned_names(it: &Loop<'_>) -> Vec<Name> {
-    let mut names = Vec::new();
+/// The plain names that a loop assigns, once for each assignment, and those of which it assigns an element.
+fn assigned_names(it: &Loop<'_>) -> (Vec<Name>, Vec<Name>) {
+    let (mut names, mut indexed) = (Vec::new(), Vec::new());
     let mut visit = |expr: &Expr| match &expr.kind {
-        ExprKind::Assign(_, target, _)
-        | ExprKind::Step { target, .. }
-        | ExprKind::Unary(UnaryOp::AddressOf, target) => {
-            names.extend(root_name(target));
+        ExprKind::Assign(_, target, _) | ExprKind::Step { target, .. } => {
+            let mut whole = &**target;
+            while let ExprKind::Index(base, _) = &whole.kind {
+                whole = base;
+            }
+            (if std::ptr::eq(whole, &**target) { &mut names } else { &mut indexed }).extend(root_name(whole));
         }
+        ExprKind::Unary(UnaryOp::AddressOf, target) => names.extend(root_name(target)),
         _ => {}
     };
     it.condition.into_iter().chain(it.step).for_each(|expr| expr.walk(&mut visit));
     it.body.walk(&mut visit);
-    names
+    (names, indexed)
 }
 
 fn add_increments<'a>(expr: &'a Expr, found: &mut Vec<Increment<'a>>) {

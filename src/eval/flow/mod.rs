@@ -11,6 +11,7 @@ mod classes;
 mod control;
 mod cute;
 mod expr;
+mod instances;
 mod launch;
 mod loops;
 mod meanings;
@@ -89,6 +90,8 @@ struct Flow<'a, 'l> {
     /// The functions being run, each with the place that called it.
     stack: Vec<(&'a Decl, Span)>,
     visits: FxHashMap<(Span, u64), usize>,
+    instances: instances::Instances,
+    loops: loops::Assigned,
     assumptions: Vec<(u32, &'a Expr)>,
     /// The last place in the user's own code, which stands for any place in a pack.
     site: Span,
@@ -130,6 +133,8 @@ impl<'a, 'l> Flow<'a, 'l> {
             device: None,
             stack: Vec::new(),
             visits: FxHashMap::default(),
+            instances: instances::Instances::default(),
+            loops: loops::Assigned::default(),
             assumptions: Vec::new(),
             site: function.name_span,
             quiet: false,

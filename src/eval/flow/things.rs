@@ -54,6 +54,10 @@ impl Default for Things<'_> {
 }
 
 impl Things<'_> {
+    pub fn count(&self) -> u32 {
+        self.list.len() as u32
+    }
+
     fn inputs(&self, thing: ThingId) -> &[Form] {
         &self.inputs[self[thing].inputs.start as usize..self[thing].inputs.end as usize]
     }

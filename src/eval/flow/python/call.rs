@@ -107,11 +107,12 @@ impl<'a> Flow<'a, '_> {
         let Some(decl) = decl else { return self.nested(Value::Void, |it| it.call_code(function, bound, span)) };
         let values: Vec<Value<'a>> = bound.iter().flatten().map(|it| it.0.clone()).collect();
         let name = || [decl.name.as_str(), "(..)"].concat();
-        if self.stack.len() >= MAX_CALL_DEPTH || self.stack.iter().any(|it| it.0.id() == decl.id()) {
+        let is_idle = self.device.is_none() && self.python.idle.is_given_up(decl);
+        if is_idle || self.stack.len() >= MAX_CALL_DEPTH || self.stack.iter().any(|it| it.0.id() == decl.id()) {
             return self.unknown(name(), &values);
         }
         // A function that takes long is given up, so that the code after it is still reached.
-        let (mark, limit, was_live) = (self.mark(), self.limit, self.control.live);
+        let (mark, before, limit, was_live) = (self.mark(), self.before_call(), self.limit, self.control.live);
         let is_aside = self.device.is_none()
             && matches!(self.python.start, super::Start::Launches(wanted) if self.stack.iter().any(|it| it.0.id() == wanted.id()));
         let share = limit.saturating_sub(self.steps) * 7 / 8;
@@ -122,6 +123,12 @@ impl<'a> Flow<'a, '_> {
         let is_thrower = function.this.is_none()
             && decl.body().statements.last().is_some_and(|it| matches!(it.kind, StmtKind::Throw));
         let lost = self.is_spent() || (was_live && !self.control.live && !is_thrower);
+        if self.device.is_none() && was_live && !self.quiet {
+            let is_undone = is_aside && self.is_spent() && runs == mark.runs() && share >= HELPER_STEPS;
+            if is_undone || !lost {
+                self.note_call(decl, &before, &mark, Some(&result).filter(|_| !lost));
+            }
+        }
         self.limit = limit;
         if !lost {
             return self.summarized(result, &name, &values);

@@ -4,13 +4,13 @@
 use std::rc::Rc;
 
 use super::object::Object;
-use super::probe::Probe;
+use super::probe::{Habit, Habits};
 use crate::eval::flow::control::Exit;
 use crate::eval::flow::value::{Key, Place, Record, Value};
 use crate::eval::flow::{Flow, GuardKind, Meaning, NodeId, NodeKind};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, YIELD};
 use crate::source::Span;
-use crate::symbolic::{Form, Function, Interval, Symbol};
+use crate::symbolic::{Form, Function, Interval, Role, Symbol};
 
 const MAX_UNROLLED: usize = 32;
 /// How often a body is run before every variable that it changes is given up.
@@ -25,6 +25,8 @@ enum Header<'a> {
 
 /// A variable that one turn hands to the next, with its value before the loop and after the first turn.
 struct Carried<'a> {
+    name: Name,
+    habit: Habit,
     slot: usize,
     start: Value<'a>,
     next: Option<Value<'a>>,
@@ -90,17 +92,8 @@ impl<'a> Flow<'a, '_> {
             Interval::NATURAL,
             body.span,
         );
-        let probe = self.python.probes.entry(std::ptr::from_ref(body).addr());
-        let probe = Rc::clone(probe.or_insert_with(|| Rc::new(Probe::of(tested, body))));
-        let (mut carried, returns, start) = (self.carried(&probe), self.returns(), self.mark());
-        if !carried.is_empty() {
-            let outer = self.python.probing.replace(probe);
-            self.quietly(|flow| {
-                flow.turn(header, body, counter);
-                carried.iter_mut().for_each(|it| it.next = Some(flow.slots[it.slot].0.clone()));
-            });
-            self.python.probing = outer;
-        }
+        let (mut carried, returns, start) = (self.carried(tested, body), self.returns(), self.mark());
+        self.guess(&mut carried, header, body, counter);
         let (mut breaks, mut count) = (false, count);
         if let Header::Range(_, [start, stop, _], _) = header
             && self.counts_down(header)
@@ -121,7 +114,9 @@ impl<'a> Flow<'a, '_> {
                     .as_ref()
                     .and_then(|next| self.quietly(|flow| flow.stepped(&it.start, next, counter, following)));
                 if expected.is_some_and(|expected| !self.is_alike(&expected, &self.slots[it.slot].0)) {
-                    (it.next, is_right) = (None, false);
+                    // One that stood still before may have a step this time.
+                    it.next = Some(self.slots[it.slot].0.clone()).filter(|_| it.habit == Habit::Still);
+                    (it.habit, is_right) = (Habit::Open, false);
                 }
             }
             if is_right || round == MAX_ROUNDS || self.is_spent() {
@@ -131,6 +126,7 @@ impl<'a> Flow<'a, '_> {
             }
             self.rewind(&start);
         }
+        self.note_habits(&carried, body);
         (self.control.path, self.control.live) = (start.path, true);
         let turns =
             if let (Header::Range(_, bounds, _), false) = (header, breaks) { Some(self.turns(*bounds)) } else { None };
@@ -138,16 +134,62 @@ impl<'a> Flow<'a, '_> {
         self.blur_returns(returns, body.span);
     }
 
-    fn carried(&mut self, probe: &Probe) -> Vec<Carried<'a>> {
-        let mut carried = Vec::new();
-        for &name in &probe.carried {
-            let Some(slot) = self.scope.slot(name) else { continue };
-            let start = self.slots[slot].0.clone();
-            if !start.is_unbound() && !matches!(start, Value::Real(None)) {
-                carried.push(Carried { slot, start, next: None });
+    fn carried(&mut self, tested: Option<&Expr>, body: &Stmt) -> Vec<Carried<'a>> {
+        let habits = self.python.loops.entry(std::ptr::from_ref(body).addr());
+        let carried = |&(name, habit): &(Name, Habit)| {
+            let slot =
+                self.scope.slot(name).filter(|_| self.python.probing.as_ref().is_none_or(|it| it.wants(name)))?;
+            let start = Some(&self.slots[slot].0).filter(|it| !it.is_unbound() && !matches!(it, Value::Real(None)))?;
+            Some(Carried {
+                name,
+                habit,
+                slot,
+                start: start.clone(),
+                next: (habit == Habit::Still).then(|| start.clone()),
+            })
+        };
+        habits.or_insert_with(|| Habits::of(tested, body)).carried.iter().filter_map(carried).collect()
+    }
+
+    /// Tries the first turn for the variables that may have a step.
+    fn guess(&mut self, carried: &mut [Carried<'a>], header: &Header<'a>, body: &'a Stmt, counter: Symbol) {
+        let open: Vec<Name> = carried.iter().filter(|it| it.habit == Habit::Open).map(|it| it.name).collect();
+        let habits = self.python.loops.get_mut(&std::ptr::from_ref(body).addr()).filter(|_| !open.is_empty());
+        let Some(probe) = habits.map(|it| it.probe(open, body)) else { return };
+        let outer = self.python.probing.replace(probe);
+        self.quietly(|flow| {
+            flow.turn(header, body, counter);
+            for it in carried.iter_mut().filter(|it| it.habit == Habit::Open) {
+                let next = &flow.slots[it.slot].0;
+                it.next = (flow.is_alike(&it.start, next) || flow.may_repeat(next, counter)).then(|| next.clone());
             }
+        });
+        self.python.probing = outer;
+    }
+
+    /// Whether the next turn can move a value as the first did. What that could not follow is different each time.
+    fn may_repeat(&self, value: &Value<'a>, counter: Symbol) -> bool {
+        let (algebra, Value::Int(node)) = (&self.trace.algebra, value) else { return true };
+        let mut node = self.trace[*node];
+        while let NodeKind::Named(_, from) | NodeKind::Convert { from, .. } = node.kind {
+            node = self.trace[from];
         }
-        carried
+        !matches!(node.kind, NodeKind::Binary(BinaryOp::BitXor | BinaryOp::Rem, ..))
+            && algebra.symbols(node.form).iter().all(|&it| it < counter || algebra.role(it) != Role::Opaque)
+    }
+
+    fn note_habits(&mut self, carried: &[Carried<'a>], body: &Stmt) {
+        for it in carried.iter().filter(|_| !self.is_spent()).collect::<Vec<_>>() {
+            let habit = match &it.next {
+                None => Habit::Irregular,
+                // A try leaves out some of the statements that change it.
+                Some(next) if self.python.probing.is_none() && self.is_alike(&it.start, next) => Habit::Still,
+                Some(_) => Habit::Open,
+            };
+            let habits = self.python.loops.get_mut(&std::ptr::from_ref(body).addr());
+            let known = habits.into_iter().flat_map(|it| &mut it.carried).filter(|known| known.0 == it.name);
+            known.for_each(|known| known.1 = habit);
+        }
     }
 
     /// Gives a variable its value at the start of a turn.

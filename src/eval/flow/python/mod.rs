@@ -9,6 +9,7 @@ mod containers;
 mod dsl;
 mod entry;
 mod expr;
+mod idle;
 mod lanes;
 mod launch;
 mod loops;
@@ -89,7 +90,8 @@ pub(super) struct State<'a, 'l> {
     unbound: Value<'a>,
     attributes: attributes::Known<'a>,
     /// By the address of each loop's body.
-    probes: FxHashMap<usize, Rc<probe::Probe>>,
+    loops: FxHashMap<usize, probe::Habits>,
+    idle: idle::Idle,
     /// The loop whose first turn is being tried.
     probing: Option<Rc<probe::Probe>>,
     /// Dotted paths, by the module and the name that make them, and the other way round.

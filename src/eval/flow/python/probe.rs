@@ -1,54 +1,90 @@
 //! What a loop's first turn is tried for: the variables that one turn hands to the next, and the statements that feed them.
 //!
 //! The try gives only a guess at how far each variable moves, which the real turn then checks. So it can leave out any
-//! statement, and nested loops do not double their cost at every level.
+//! statement, and nested loops do not double their cost at every level. Nor is a variable tried that an earlier run of the
+//! loop has shown to stand still, or to move by no fixed step.
+
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stmt::{add_targets, assigned_names};
 use crate::ir::{Expr, ExprKind, Name, Stmt, StmtKind};
 
+/// What is known of a loop.
+pub struct Habits {
+    pub carried: Vec<(Name, Habit)>,
+    /// By the variables that each is for.
+    probes: Vec<(Vec<Name>, Rc<Probe>)>,
+}
+
+/// What one turn did to a variable when the loop was last run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Habit {
+    /// It moved by a step, or nothing is known.
+    Open,
+    Still,
+    Irregular,
+}
+
 pub struct Probe {
-    pub carried: Vec<Name>,
+    /// The variables that bear on those which it is for.
+    wanted: FxHashSet<Name>,
     /// By their addresses.
     skipped: FxHashSet<usize>,
 }
 
-impl Probe {
+impl Habits {
     /// `tested` is the condition of a `while`.
-    pub fn of(tested: Option<&Expr>, body: &Stmt) -> Probe {
-        let (mut carried, mut uses) = (assigned_names(std::slice::from_ref(body)), FirstUses::default());
+    pub fn of(tested: Option<&Expr>, body: &Stmt) -> Habits {
+        let (assigned, mut uses) = (assigned_names(std::slice::from_ref(body)), FirstUses::default());
         tested.into_iter().for_each(|it| it.walk(&mut |it| note_read(it, &mut uses)));
         note_first_uses(body, &mut uses);
-        carried.retain(|it| uses.get(it) == Some(&true));
-        let (mut wanted, mut probe) =
-            (carried.iter().copied().collect(), Probe { carried, skipped: FxHashSet::default() });
-        probe.keeps(body, &mut wanted);
+        let carried = assigned.into_iter().filter(|it| uses.get(it) == Some(&true)).map(|it| (it, Habit::Open));
+        Habits { carried: carried.collect(), probes: Vec::new() }
+    }
+
+    pub fn probe(&mut self, names: Vec<Name>, body: &Stmt) -> Rc<Probe> {
+        if let Some(known) = self.probes.iter().find(|it| it.0 == names) {
+            return Rc::clone(&known.1);
+        }
+        let mut probe = Probe { wanted: names.iter().copied().collect(), skipped: FxHashSet::default() };
+        probe.keeps(body);
+        let probe = Rc::new(probe);
+        self.probes.push((names, Rc::clone(&probe)));
         probe
+    }
+}
+
+impl Probe {
+    pub fn wants(&self, name: Name) -> bool {
+        self.wanted.contains(&name)
     }
 
     pub fn skips(&self, statement: &Stmt) -> bool {
         self.skipped.contains(&std::ptr::from_ref(statement).addr())
     }
 
-    /// Whether a statement bears on the variables that are `wanted` after it. If so, those that it reads are added.
-    fn keeps(&mut self, statement: &Stmt, wanted: &mut FxHashSet<Name>) -> bool {
+    /// Whether a statement bears on the variables that are wanted after it. If so, those that it reads are added.
+    fn keeps(&mut self, statement: &Stmt) -> bool {
         let (is_kept, read) = match &statement.kind {
-            StmtKind::Expr(expr) => (changes(expr, wanted), Some(expr)),
-            StmtKind::Block(list) => (list.iter().rev().fold(false, |any, it| self.keeps(it, wanted) | any), None),
+            StmtKind::Expr(expr) => (changes(expr, &self.wanted), Some(expr)),
+            StmtKind::Block(list) => (list.iter().rev().fold(false, |any, it| self.keeps(it) | any), None),
             StmtKind::If { condition, then, otherwise, .. } => {
                 let sides = std::iter::once(then).chain(otherwise);
-                (sides.fold(changes(condition, wanted), |any, it| self.keeps(it, wanted) | any), Some(condition))
+                (sides.fold(changes(condition, &self.wanted), |any, it| self.keeps(it) | any), Some(condition))
             }
-            StmtKind::Loop { condition, body, .. } => (self.keeps(body, wanted), condition.as_ref()),
-            StmtKind::For { target, range, body } => (self.keeps(body, wanted) || is_of(target, wanted), Some(range)),
+            StmtKind::Loop { condition, body, .. } => (self.keeps(body), condition.as_ref()),
+            StmtKind::For { target, range, body } => (self.keeps(body) || is_of(target, &self.wanted), Some(range)),
             StmtKind::Assert(_) => (false, None),
             _ => (true, None),
         };
         if !is_kept {
             self.skipped.insert(std::ptr::from_ref(statement).addr());
         } else if let Some(read) = read {
-            read.walk(&mut |it| wanted.extend(if let ExprKind::Name(path) = &it.kind { path.plain() } else { None }));
+            read.walk(&mut |it| {
+                self.wanted.extend(if let ExprKind::Name(path) = &it.kind { path.plain() } else { None })
+            });
         }
         is_kept
     }
