@@ -39,6 +39,12 @@ pub unsafe fn lend_to_the_parser() {
     unsafe { tree_sitter::set_allocator(Some(functions)) }
 }
 
+/// Keeps freed pages for a while. Each trace frees what the next one needs, and the system would clear it in between.
+pub fn keep_freed_pages() {
+    // SAFETY: the option takes any number of milliseconds.
+    unsafe { mimalloc::sys::mi_option_set(mimalloc::sys::mi_option_purge_delay, 60_000) }
+}
+
 /// The number of a small block's stack, and the layout that all blocks on it have.
 #[inline]
 fn small(layout: Layout) -> Option<(usize, Layout)> {

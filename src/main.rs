@@ -9,5 +9,6 @@ fn main() -> std::process::ExitCode {
     unsafe {
         allocator::lend_to_the_parser();
     }
+    allocator::keep_freed_pages();
     addrlint::run()
 }

@@ -195,7 +195,8 @@ impl Workspace {
             let _phase = Phase::Read.enter();
             let text = self.read(&file.path)?.text;
             if is_python(&file.path) {
-                let annotations = frontend::python::survey(&text)?.annotations;
+                let may_have = memchr::memmem::find(text.as_bytes(), b"addrlint:").is_some();
+                let annotations = if may_have { frontend::python::survey(&text)?.annotations } else { Vec::new() };
                 return Ok(Arc::new(Loaded { text: Arc::new(Text::new(text)), directives: Vec::new(), annotations }));
             }
             let survey = frontend::survey(&text)?;

@@ -78,6 +78,10 @@ pub fn extent(text: &str, range: Range<usize>) -> Option<Range<usize>> {
 /// Makes one token each of the `<<<` and `>>>` of a launch, however a formatter has spaced them.
 pub fn join_chevrons(tokens: &mut Vec<Token>) {
     let (mut kept, mut at, mut depth) = (0, 0, None);
+    let opening = Name::new("<<");
+    if !tokens.windows(2).any(|pair| pair[0].text == opening && pair[1].text == "<") {
+        return;
+    }
     while let Some(&token) = tokens.get(at) {
         let text = |ahead: usize| tokens.get(at + ahead).map_or("", |it| it.text.as_str());
         let (joined, length) = match (token.text.as_str(), depth) {

@@ -57,6 +57,7 @@ pub fn preprocess<'a>(
         let end = directives.get(index).map_or(text.len(), |directive| directive.range.start);
         if is_active(&groups) {
             let before = unexpanded.len();
+            unexpanded.reserve((end - start) / 6);
             lex_into(text, start..end, &mut unexpanded);
             count += unexpanded.len() - before;
             if count > MAX_TOKENS {

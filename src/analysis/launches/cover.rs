@@ -14,7 +14,7 @@ use crate::analysis::Settings;
 use crate::analysis::workspace::{Parsed, Workspace};
 use crate::checks::{self, ClassReport, Confidence, Finding, Judged};
 use crate::contracts::{Packs, Rule};
-use crate::eval::flow::{self, Entry};
+use crate::eval::flow::{self, Choice, Entry};
 use crate::frontend::Branch;
 use crate::ir::{Decl, DeclKind, Expr, ExprKind, Name, Outline};
 use crate::source::{FileId, Span};
@@ -47,6 +47,8 @@ struct Cover<'a> {
     own: Launches,
     visited: FxHashSet<Span>,
     entered: FxHashSet<Span>,
+    /// The functions that were run with their parameters free.
+    started: FxHashSet<Span>,
     judged: Vec<Judged>,
 }
 
@@ -61,7 +63,7 @@ pub struct Covered {
 
 pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: FileId, parsed: &Parsed) -> Covered {
     let run = |outline: &Outline, branches: Option<&[Span]>| {
-        let (visited, entered, judged) = Default::default();
+        let (visited, entered, started, judged) = Default::default();
         let mut cover = Cover {
             workspace,
             settings,
@@ -72,6 +74,7 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
             own: Launches::default(),
             visited,
             entered,
+            started,
             judged,
         };
         let sites = cover.all(branches);
@@ -145,7 +148,11 @@ impl<'a> Cover<'a> {
             let missed: Vec<Span> =
                 own.iter().copied().filter(|site| self.judged.iter().all(|it| it.span != *site)).collect();
             if !missed.is_empty() {
-                let outcome = self.outcome(self.file, entry);
+                let outcome = if self.started.contains(&entry.function.span) || self.is_variant {
+                    self.outcome(self.file, entry)
+                } else {
+                    Arc::new(self.run(self.file, entry, Choice::Only(missed.clone())))
+                };
                 let found = outcome.judged.iter().filter(|it| missed.contains(&it.span));
                 self.add_free(self.file, entry, found.cloned().collect());
                 self.entered.extend(&outcome.entered);
@@ -186,6 +193,7 @@ impl<'a> Cover<'a> {
         }
         if !self.entered.contains(&entry.function.span) {
             let outcome = self.outcome(file, entry);
+            self.started.insert(entry.function.span);
             self.add_free(file, entry, outcome.judged.clone());
             self.entered.extend(&outcome.entered);
         }
@@ -234,43 +242,43 @@ impl<'a> Cover<'a> {
     fn users(&self, file: FileId, entry: &Entry<'a>) -> Vec<FileId> {
         let Some(path) = self.workspace.path(file) else { return Vec::new() };
         let name = handle(entry);
+        let is_linked = !entry.function.traits.is_static
+            && entry.classes.is_empty()
+            && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
         let may_call = |&user: &FileId| {
-            let Some(outline) = self.outline_of(user) else { return false };
-            let is_own = outline
-                .anywhere(name)
-                .any(|it| it.0 == entry.namespace && it.1.kind == DeclKind::Function && it.1.traits.defined);
-            let is_linked = !entry.function.traits.is_static
-                && entry.classes.is_empty()
-                && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
-            !is_own
+            let is_own = |outline: &Outline| {
+                outline
+                    .anywhere(name)
+                    .any(|it| it.0 == entry.namespace && it.1.kind == DeclKind::Function && it.1.traits.defined)
+            };
+            (is_linked || self.workspace.closure([user]).contains(&file))
+                && self.outline_of(user).is_some_and(|it| !is_own(it))
                 && !self.callers(user, name).is_empty()
-                && (is_linked || self.workspace.closure([user]).contains(&file))
         };
         let files = Mentions::of(self.workspace).files(name.as_str(), path);
-        let others = files
-            .into_iter()
-            .map(|it| it.0)
-            .filter(|it| is_sample(path) || !is_sample(it))
-            .map(|it| self.workspace.id(it));
+        let others =
+            files.map(|it| it.0).filter(|it| is_sample(path) || !is_sample(it)).map(|it| self.workspace.id(it));
         others.filter(|&it| it != file).take(4 * MAX_USERS).filter(may_call).take(MAX_USERS).collect()
     }
 
     fn outcome(&self, file: FileId, entry: &Entry<'a>) -> Arc<Outcome> {
-        let run = || {
-            let (promises, Some(outline)) = (boxcar::Vec::new(), self.outline_of(file)) else { return Arc::default() };
-            let _phase = Phase::Trace.enter();
-            let library = Library::new(self.workspace, self.packs, file, outline, &promises);
-            let mut trace = flow::trace(&library, entry);
-            let entered = std::mem::take(&mut trace.covered);
-            let _phase = Phase::Judge.enter();
-            Arc::new(Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered })
-        };
         let launches = if self.is_variant { &self.own } else { &self.workspace.launches };
         // One function may be run as host code and as device code, and a macro may define several in one place.
         let key = (entry.function.name_span, entry.function.name, entry.on_device);
         let cell: Arc<OnceLock<_>> =
             Arc::clone(launches.outcomes.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default());
-        Arc::clone(cell.get_or_init(run))
+        let choice = if self.is_variant { Choice::Briefly } else { Choice::All };
+        Arc::clone(cell.get_or_init(|| Arc::new(self.run(file, entry, choice))))
+    }
+
+    fn run(&self, file: FileId, entry: &Entry<'a>, choice: Choice) -> Outcome {
+        let (promises, Some(outline)) = (boxcar::Vec::new(), self.outline_of(file)) else { return Outcome::default() };
+        let _phase = Phase::Trace.enter();
+        let library = Library::new(self.workspace, self.packs, file, outline, &promises);
+        let mut trace = flow::trace(&library, entry, choice);
+        let entered = std::mem::take(&mut trace.covered);
+        let _phase = Phase::Judge.enter();
+        Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered }
     }
 
     /// Compares the index width of each kernel that wraps with that of its forward or backward twin.
@@ -303,7 +311,7 @@ impl<'a> Cover<'a> {
         };
         within(self.file).or_else(|| {
             let files = Mentions::of(self.workspace).files(name.as_str(), self.workspace.path(self.file)?);
-            files.into_iter().filter(|it| it.1).take(MAX_USERS).find_map(|it| within(self.workspace.id(it.0)))
+            files.filter(|it| it.1).take(MAX_USERS).find_map(|it| within(self.workspace.id(it.0)))
         })
     }
 }

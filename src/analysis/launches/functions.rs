@@ -1,6 +1,6 @@
 //! The functions of a file, and which of them name which.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::eval::flow::Entry;
 use crate::ir::{Decl, DeclKind, Name, Outline};
@@ -41,9 +41,12 @@ impl Callers {
             let (own, words) = (handle(entry), entry.function.words());
             // A function's own name stands in its head once.
             let head = words.iter().position(|it| *it == own).filter(|_| own == entry.function.name);
-            let named: FxHashSet<Name> =
-                words.iter().enumerate().filter(|it| Some(it.0) != head).map(|it| *it.1).collect();
-            named.into_iter().for_each(|name| callers.entry(name).or_default().push(index));
+            let is_name =
+                |word: &Name| word.as_str().starts_with(|it: char| !it.is_ascii_punctuation() || "_%$".contains(it));
+            for (_, &name) in words.iter().enumerate().filter(|it| Some(it.0) != head && is_name(it.1)) {
+                let list = callers.entry(name).or_default();
+                list.extend((list.last() != Some(&index)).then_some(index));
+            }
         }
         Callers(callers)
     }

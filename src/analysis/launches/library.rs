@@ -96,7 +96,7 @@ impl<'a> Library<'a> {
     fn definers(&self, name: Name) -> Vec<(FileId, Vec<Declared<'a>>)> {
         let Some(from) = self.workspace.path(self.file) else { return Vec::new() };
         let files = Mentions::of(self.workspace).files(name.as_str(), from);
-        let defined = files.into_iter().filter(|it| it.1).take(4 * MAX_DEFINERS).filter_map(|(path, _)| {
+        let defined = files.filter(|it| it.1).take(4 * MAX_DEFINERS).filter_map(|(path, _)| {
             let file = self.workspace.id(path);
             let found = self
                 .outline(file)?

@@ -101,7 +101,7 @@ impl Mentions {
     }
 
     /// The files that may hold a word, nearest to `from` first, each with whether it may hold a launch.
-    pub fn files(&self, word: &str, from: &Path) -> Vec<(&Path, bool)> {
+    pub fn files<'m, 'p>(&'m self, word: &str, from: &'p Path) -> impl Iterator<Item = (&'m Path, bool)> + use<'m, 'p> {
         let (wanted, entries) = (hash(word.as_bytes()), self.entries.get().map_or(&[][..], Vec::as_slice));
         let has =
             |&index: &usize| entries[index].words.get().is_some_and(|it| it.hashes.binary_search(&wanted).is_ok());
@@ -112,21 +112,20 @@ impl Mentions {
             let answer = if is_busy { self.listed(entries, wanted) } else { (0..entries.len()).filter(has).collect() };
             Arc::clone(answers().entry(wanted).or_insert(answer))
         });
-        let describe = |&index: &usize| {
+        let describe = move |&index: &usize| {
             let Entry { path, words } = &entries[index];
             (path.as_path(), words.get().is_some_and(|it| it.has_launch))
         };
         // The paths are in order, so those in one folder stand together. Each folder adds what the one below it lacked.
-        let (mut found, mut taken) = (Vec::with_capacity(answer.len()), None);
-        for folder in from.ancestors().chain([Path::new("")]) {
+        let mut taken = None;
+        from.ancestors().chain([Path::new("")]).flat_map(move |folder| {
             let start = answer.partition_point(|&it| entries[it].path.as_path() < folder);
             let end = start + answer[start..].partition_point(|&it| entries[it].path.starts_with(folder));
             let (inner_start, inner_end) = taken.replace((start, end)).unwrap_or((start, start));
             let new = answer[start..inner_start].iter().chain(&answer[inner_end..end]).map(describe);
             let (namesakes, others): (Vec<_>, Vec<_>) = new.partition(|it| is_namesake(it.0, from));
-            found.extend(namesakes.into_iter().chain(others));
-        }
-        found
+            namesakes.into_iter().chain(others)
+        })
     }
 }
 
@@ -163,8 +162,7 @@ impl Words {
 fn for_each_word(bytes: &[u8], mut visit: impl FnMut(&[u8])) {
     let mut start = None;
     for (chunk, base) in bytes.chunks(64).zip((0..).step_by(64)) {
-        let bit = |mask: u64, byte: &u8| mask << 1 | u64::from(byte.is_ascii_alphanumeric() | (*byte == b'_'));
-        let mask = chunk.iter().rev().fold(0, bit);
+        let mask = word_bytes(chunk);
         let mut edges = mask ^ (mask << 1 | u64::from(start.is_some()));
         while edges != 0 {
             let at = base + edges.trailing_zeros() as usize;
@@ -177,6 +175,17 @@ fn for_each_word(bytes: &[u8], mut visit: impl FnMut(&[u8])) {
         }
     }
     start.map(|it| &bytes[it..]).filter(|it| it.len() >= MIN_LENGTH).into_iter().for_each(visit);
+}
+
+/// A bit for each of up to 64 bytes that may be in a word.
+fn word_bytes(chunk: &[u8]) -> u64 {
+    let mut flags = [0u8; 64];
+    for (flag, &byte) in flags.iter_mut().zip(chunk) {
+        *flag = u8::from(((byte | 32).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10) | (byte == b'_'));
+    }
+    // The product gathers the lowest bits of eight bytes in its top one.
+    let gathered = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | gathered(eight))
 }
 
 #[cfg(test)]

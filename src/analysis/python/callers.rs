@@ -41,17 +41,18 @@ impl<'a> Cover<'a> {
 
     /// Drops the findings that every caller rules out, and binds through the callers what could not be bound without.
     pub fn consult_callers(&self, entry: &Entry<'_>, outcome: &mut Outcome) {
-        let is_unbound = |it: &Judged| it.lines.iter().any(|it| it.starts_with("no term"));
-        let needs_callers = |it: &Judged| is_unbound(it) || it.findings.iter().any(|it| !it.pedantic || is_hunch(it));
-        if !outcome.judged.iter().any(needs_callers) {
-            return;
+        let mut open: Vec<&Judged> = outcome.judged.iter().filter(|it| needs_callers(it)).collect();
+        let (roots, mut through) = (if open.is_empty() { Vec::new() } else { self.roots(entry) }, Vec::new());
+        for root in &roots {
+            let sites: Vec<Span> = open.iter().map(|it| it.span).collect();
+            through.push(self.run(root, Start::Launches(entry.function, Some(&sites))));
+            open.retain(|it| !is_settled(it, &runs_through(it, &through)));
+            if open.is_empty() {
+                break;
+            }
         }
-        let through: Vec<Outcome> =
-            self.roots(entry).iter().map(|it| self.run(it, Start::Launches(entry.function))).collect();
         for own in std::mem::take(&mut outcome.judged) {
-            let reaches = |it: &&Judged| it.span == own.span && !is_unbound(it);
-            let runs = through.iter().map(|it| it.judged.iter().filter(reaches).collect::<Vec<_>>());
-            let callers: Vec<Vec<&Judged>> = runs.filter(|it| !it.is_empty()).collect();
+            let callers = runs_through(&own, &through);
             if through.is_empty() || !needs_callers(&own) {
                 outcome.judged.push(own);
             } else if is_unbound(&own) && !callers.is_empty() {
@@ -96,11 +97,7 @@ impl<'a> Cover<'a> {
     fn users(&self, file: FileId, name: Name) -> Vec<FileId> {
         let Some(path) = self.workspace.path(file) else { return Vec::new() };
         let mentions = Mentions::of_python(self.workspace);
-        let paths = mentions
-            .files(name.as_str(), path)
-            .into_iter()
-            .map(|it| it.0)
-            .filter(|it| is_sample(path) || !is_sample(it));
+        let paths = mentions.files(name.as_str(), path).map(|it| it.0).filter(|it| is_sample(path) || !is_sample(it));
         let borrows = |&user: &FileId| {
             let own =
                 |it: &super::Module| it.outline.anywhere(name).any(|it| it.1.kind != crate::ir::DeclKind::Variable);
@@ -126,6 +123,42 @@ impl<'a> Cover<'a> {
     fn own_text(&self, entry: &Entry<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
         own_text(self.workspace.text(entry.function.span.file).map_or("", |it| it.as_str()), entry.function)
     }
+}
+
+fn is_unbound(launch: &Judged) -> bool {
+    launch.lines.iter().any(|it| it.starts_with("no term"))
+}
+
+fn needs_callers(launch: &Judged) -> bool {
+    is_unbound(launch) || launch.findings.iter().any(|it| !it.pedantic || is_hunch(it))
+}
+
+/// The bound runs of a launch, by each caller that has any.
+fn runs_through<'o>(own: &Judged, through: &'o [Outcome]) -> Vec<Vec<&'o Judged>> {
+    let reaches = |it: &&Judged| it.span == own.span && !is_unbound(it);
+    through.iter().map(|it| Vec::from_iter(it.judged.iter().filter(reaches))).filter(|it| !it.is_empty()).collect()
+}
+
+/// Whether no further caller is needed for a launch.
+fn is_settled(own: &Judged, callers: &[Vec<&Judged>]) -> bool {
+    let stands = |finding: &Finding| {
+        let needs_showing = finding.rules.contains(&Rule::AssumedContiguous) || is_tail(finding) && own.is_specialized;
+        (!needs_showing || shown(finding, callers).is_some())
+            && (finding.pedantic || callers.iter().any(|it| !rules_out(it, own, finding)))
+    };
+    if is_unbound(own) {
+        return !callers.is_empty();
+    }
+    own.findings.iter().filter(|it| !it.pedantic || is_hunch(it)).all(stands)
+}
+
+fn is_tail(finding: &Finding) -> bool {
+    finding.rules.iter().any(|it| matches!(it, Rule::DroppedTail | Rule::UnguardedTail))
+}
+
+/// The first default finding of the callers that has the same cause.
+fn shown<'o>(finding: &Finding, callers: &[Vec<&'o Judged>]) -> Option<&'o Finding> {
+    callers.iter().flatten().flat_map(|it| &it.findings).find(|it| it.same_cause(finding) && !it.pedantic)
 }
 
 /// Whether a finding takes a tensor for a gradient by its name alone.
@@ -164,10 +197,8 @@ fn rules_out(runs: &[&Judged], own: &Judged, finding: &Finding) -> bool {
 fn narrowed(mut own: Judged, callers: &[Vec<&Judged>], is_autograd: bool) -> Judged {
     let (mut kept, mut dropped) = (Vec::new(), Vec::new());
     for finding in own.findings.clone() {
-        let is_tail = finding.rules.iter().any(|it| matches!(it, Rule::DroppedTail | Rule::UnguardedTail));
-        let shown =
-            callers.iter().flatten().flat_map(|it| &it.findings).find(|it| it.same_cause(&finding) && !it.pedantic);
-        if is_tail && shown.is_none() && own.is_specialized && !finding.pedantic {
+        let shown = shown(&finding, callers);
+        if is_tail(&finding) && shown.is_none() && own.is_specialized && !finding.pedantic {
             // The DSL compiles a kernel for its sizes, and the code that chooses those is apt to check them.
             let message = finding.message + " (but none of its callers is seen to pass that)";
             kept.push(Finding { pedantic: true, confidence: Confidence::Low, message, ..finding });

@@ -78,7 +78,7 @@ impl Cover<'_> {
         let cell =
             Arc::clone(outcomes.lock().unwrap_or_else(PoisonError::into_inner).entry(entry.function.span).or_default());
         Arc::clone(cell.get_or_init(|| {
-            let mut outcome = self.run(entry, Start::Launches(entry.function));
+            let mut outcome = self.run(entry, Start::Launches(entry.function, None));
             self.consult_callers(entry, &mut outcome);
             Arc::new(outcome)
         }))

@@ -2,7 +2,7 @@
 
 use super::Case;
 use crate::eval::flow::{Mode, NodeId, Passed, Space};
-use crate::symbolic::{Form, Role};
+use crate::symbolic::Form;
 
 const MAX_LISTED: usize = 40;
 
@@ -13,9 +13,7 @@ pub fn lines(case: &mut Case<'_, '_>) -> Vec<String> {
     if let Some(launch) = run.launch {
         let [grid, block] = [launch.grid, launch.block].map(|it| it.iter().map(spell).collect::<Vec<_>>().join(", "));
         lines.push(format!("grid ({grid}), block ({block}), shared memory {}", spell(&launch.shared)));
-        let lost = |it: &NodeId| {
-            trace.algebra.as_symbol(trace[*it].form).is_some_and(|it| trace.algebra.role(it) == Role::Opaque)
-        };
+        let lost = |it: &NodeId| trace.is_lost(*it);
         let missing = [
             (run.kernel.is_none(), "the kernel"),
             (launch.grid.iter().any(lost), "the grid"),

@@ -29,6 +29,7 @@ pub struct Implied {
 pub struct Known {
     implied: FxHashMap<(BufferId, NodeId, Form, PathId), Vec<Implied>>,
     divided: FxHashMap<Form, Vec<(Form, Form)>>,
+    latest: RefCell<FxHashMap<Form, Option<NodeId>>>,
     lengths: RefCell<FxHashMap<Symbol, bool>>,
 }
 
@@ -319,7 +320,8 @@ impl Case<'_, '_> {
             .launch()
             .filter(|it| it.spans.contains(&near))
             .and_then(|it| it.grid.into_iter().chain(it.block).find(differs));
-        launched.or_else(|| self.trace.node_ids().rev().find(|&it| self.trace[it].form == form))
+        let latest = || self.trace.node_ids().rev().find(|&it| self.trace[it].form == form);
+        launched.or_else(|| *self.rounding.latest.borrow_mut().entry(form).or_insert_with(latest))
     }
 
     /// Whether other code seems to take care of the elements that a division of `extent` leaves over. An access that

@@ -151,15 +151,18 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
         };
         Some(reach.gap.filter(|_| gaps).unwrap_or(end))
     };
-    let mut computable = false;
+    // Where no values can show a fault, it is enough to see that the index can be read.
+    let (mut computable, is_safe) = (false, own_loop && !gaps);
     let answer = case.ask_for(&question, &mut |trace, point| {
         let Some(next) = covered(trace, point) else { return false };
         computable = true;
         let admits = |extent: Form, shift: i128| trace.algebra.value(extent, point).is_some_and(|it| next + shift < it);
-        (1..MAX_EXTENT).contains(&next)
-            && admits(claim.extent, claim.shift.max(0))
-            && others.iter().all(|it| admits(it.extent, it.shift))
+        is_safe
+            || (1..MAX_EXTENT).contains(&next)
+                && admits(claim.extent, claim.shift.max(0))
+                && others.iter().all(|it| admits(it.extent, it.shift))
     });
+    let answer = if is_safe && computable { Answer::Absent } else { answer };
     if matches!(answer, Answer::Absent) && !computable {
         return case.note(
             law,

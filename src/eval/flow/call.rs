@@ -179,7 +179,7 @@ impl<'a> Flow<'a, '_> {
         if self.stack.len() >= MAX_CALL_DEPTH || self.stack.iter().filter(|it| it.0.id() == decl.id()).count() > 1 {
             return None;
         }
-        let args = self.with_defaults(found, decl.params(), args);
+        let mut args = self.with_defaults(found, decl.params(), args);
         let takes_code = |it: &Argument<'a>| matches!(it.0, Place::Temporary(Value::Closure(..) | Value::Functions(_)));
         if self.device.is_none() && (args.iter().any(takes_code) || self.library.leads_to_launch(decl)) {
             let fresh = self.visit(span);
@@ -189,6 +189,14 @@ impl<'a> Flow<'a, '_> {
                 Place::default()
             });
         }
+        let values = self.plain_arguments(&function, found, &args);
+        let watched = values.as_ref().and_then(|it| self.watch(decl, it));
+        if let Some(blank) = watched.as_ref().and_then(|it| self.idle_result(it)) {
+            let inputs: Vec<Form> = values.iter().flatten().flat_map(|it| self.forms_in(it)).collect();
+            let unknown = &mut |it: &mut Self| it.opaque("a result of a helper", &Ty::Unknown, inputs.clone());
+            return Some(Place::Temporary(self.fill(&blank, unknown)));
+        }
+        values.into_iter().flatten().zip(&mut args).for_each(|(value, arg)| arg.0 = Place::Temporary(value));
         // A helper that takes long is given up, so that the code after it is still reached.
         let (mark, limit) = (self.mark(), self.limit);
         self.limit = limit.min(
@@ -201,6 +209,9 @@ impl<'a> Flow<'a, '_> {
         let lost = is_getter
             && matches!(result, Place::Temporary(Value::Int(node)) if self.trace.algebra.has(self.trace[node].form, Role::Opaque));
         let spent = self.is_spent() || lost;
+        if let (Some(call), Place::Temporary(value), false) = (watched, &result, spent) {
+            self.note_call(&call, &mark, Some(value));
+        }
         self.limit = limit;
         if spent && self.device.is_some() {
             self.lose_track("a kernel past the step budget", span);
@@ -209,6 +220,22 @@ impl<'a> Flow<'a, '_> {
             self.rewind(&mark);
         }
         (!spent).then_some(result)
+    }
+
+    /// The values of the arguments, if this is device code that calls a function of numbers alone.
+    fn plain_arguments(
+        &mut self,
+        function: &Function<'a>,
+        found: &Overloads<'a>,
+        args: &[Argument<'a>],
+    ) -> Option<Vec<Value<'a>>> {
+        let is_number = |ty: &TypeExpr| {
+            matches!(ty, TypeExpr::Builtin(_)) || matches!(ty, TypeExpr::Named(path) if path.plain().is_some())
+        };
+        let is_plain = |it: &Param| is_number(if let TypeExpr::Const(inner) = &it.ty { inner } else { &it.ty });
+        let is_free = found.this.is_none() && function.scope.is_outermost() && function.decl.head().template.is_empty();
+        (self.device.is_some() && self.control.live && is_free && function.decl.params().iter().all(is_plain))
+            .then(|| args.iter().map(|it| self.load(&it.0)).collect())
     }
 
     /// The arguments, and the defaults that another declaration of the function gives for the rest.

@@ -151,7 +151,7 @@ impl<'a> Flow<'a, '_> {
         is_stale || members.len() > known
     }
 
-    /// Whether a variable has no value yet, or is an array of which no element is known.
+    /// Whether a variable has no value yet, has one that is unknown and differs from turn to turn, or is an array of which no element is known.
     fn is_blank(&self, value: &Value<'a>) -> bool {
         match value {
             Value::Record(record) => {
@@ -162,7 +162,9 @@ impl<'a> Flow<'a, '_> {
             }
             Value::Int(node) => {
                 let algebra = &self.trace.algebra;
-                algebra.as_symbol(self.trace[*node].form).is_some_and(|it| algebra.name(it) == UNSET)
+                let Some(symbol) = algebra.as_symbol(self.trace[*node].form) else { return false };
+                let varies = || algebra.inputs(symbol).iter().any(|&it| algebra.role(it) == Role::Axis);
+                algebra.role(symbol) == Role::Opaque && (algebra.name(symbol) == UNSET || varies())
             }
             _ => false,
         }

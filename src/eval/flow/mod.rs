@@ -11,6 +11,7 @@ mod classes;
 mod control;
 mod cute;
 mod expr;
+mod idle;
 mod instances;
 mod launch;
 mod loops;
@@ -32,6 +33,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+pub use instances::Choice;
 pub use meanings::Told;
 pub use trace::*;
 
@@ -91,6 +93,7 @@ struct Flow<'a, 'l> {
     stack: Vec<(&'a Decl, Span)>,
     visits: FxHashMap<(Span, u64), usize>,
     instances: instances::Instances,
+    idle: idle::Idle,
     loops: loops::Assigned,
     assumptions: Vec<(u32, &'a Expr)>,
     /// The last place in the user's own code, which stands for any place in a pack.
@@ -103,8 +106,9 @@ struct Flow<'a, 'l> {
 }
 
 /// Runs a function with every parameter free.
-pub fn trace<'a>(library: &dyn Library<'a>, entry: &Entry<'a>) -> Trace<'a> {
+pub fn trace<'a>(library: &dyn Library<'a>, entry: &Entry<'a>, choice: Choice) -> Trace<'a> {
     let mut flow = Flow::new(library, entry.function, entry.namespace);
+    flow.instances.choice = choice;
     if entry.on_device {
         flow.limit = KERNEL_STEPS;
     }
@@ -133,6 +137,7 @@ impl<'a, 'l> Flow<'a, 'l> {
             device: None,
             stack: Vec::new(),
             visits: FxHashMap::default(),
+            idle: idle::Idle::default(),
             instances: instances::Instances::default(),
             loops: loops::Assigned::default(),
             assumptions: Vec::new(),

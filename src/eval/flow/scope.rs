@@ -84,6 +84,10 @@ impl<'a> Scope<'a> {
         self.frame.get().map(|(frame, first)| *first..first + frame.length)
     }
 
+    pub fn is_outermost(&self) -> bool {
+        self.parent.is_none()
+    }
+
     pub fn chain(&self) -> impl Iterator<Item = &Scope<'a>> {
         std::iter::successors(Some(self), |it| it.parent.as_deref())
     }

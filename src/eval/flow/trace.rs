@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::{BinaryOp, Decl, Name};
 use crate::source::Span;
-use crate::symbolic::{Algebra, Form, IntType, Symbol};
+use crate::symbolic::{Algebra, Form, IntType, Role, Symbol};
 
 macro_rules! index {
     ($id:ident, $item:ty, $field:ident) => {
@@ -427,6 +427,11 @@ impl<'a> Trace<'a> {
     pub(super) fn set_origin(&mut self, symbol: Symbol, meaning: Meaning, span: Span) {
         self.origins.resize(self.origins.len().max(symbol.index() + 1), None);
         self.origins[symbol.index()] = Some((meaning, span));
+    }
+
+    /// Whether nothing at all is known of a number.
+    pub fn is_lost(&self, node: NodeId) -> bool {
+        self.algebra.as_symbol(self[node].form).is_some_and(|it| self.algebra.role(it) == Role::Opaque)
     }
 
     /// A node and those that it is computed from, each once, users first. `follows` says which to look into.

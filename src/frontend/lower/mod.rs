@@ -54,7 +54,8 @@ pub(super) fn expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
 
 /// Parses a range that may be an expression.
 fn try_expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
-    if let Some(expr) = direct::read(tokens, range.clone(), |it| it.assignment()) {
+    let read = || direct::read(tokens, range.clone(), |it| it.assignment());
+    if let Some(expr) = direct::lone_name(tokens, range.clone()).or_else(read) {
         return Some(expr);
     }
     let parts = [Part::Text("int x ="), Part::Tokens(range), Part::Text(";")];

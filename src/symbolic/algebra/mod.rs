@@ -174,6 +174,10 @@ impl Algebra {
         self.work.get()
     }
 
+    pub fn symbol_count(&self) -> usize {
+        self.symbols.len()
+    }
+
     pub fn name(&self, symbol: Symbol) -> &str {
         &self.symbols[symbol.index()].name
     }

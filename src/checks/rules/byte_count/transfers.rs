@@ -36,8 +36,10 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
     if sizes.is_empty() && (is_told || is_word && case.trace.algebra.is_static(bytes)) {
         return;
     }
+    // A tensor whose type is chosen at run time has been taken for several, and a `void *` does not say which it is here.
+    let is_any_type = transfer.element.is_none() && buffer.tensor.is_some();
     let (unit, what) = match sizes[..] {
-        [only] if factors(case, transfer.bytes).contains(&only) && case.trace[only].form != element => {
+        [only] if !is_any_type && factors(case, transfer.bytes).contains(&only) && case.trace[only].form != element => {
             (case.trace[only].form, "the size of another type")
         }
         [] if case.trace.algebra.quotient(bytes, element).is_none() => (Form::ONE, "no element size"),

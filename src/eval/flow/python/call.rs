@@ -8,7 +8,7 @@ use crate::eval::flow::Flow;
 use crate::eval::flow::control::Exit;
 use crate::eval::flow::scope::{Frame, Scope};
 use crate::eval::flow::value::{Key, Ty, Value};
-use crate::ir::{Detail, Expr, ExprKind, KEYWORDS, Name, Param, SYNTAX_ERROR, StmtKind, TypeExpr, YIELD};
+use crate::ir::{Detail, Expr, ExprKind, KEYWORDS, Name, Param, SYNTAX_ERROR, Stmt, StmtKind, TypeExpr, YIELD};
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
 
@@ -103,18 +103,27 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn py_invoke(&mut self, function: &Callable<'a>, args: Args<'a>, span: Span) -> Value<'a> {
         let decl = function.code.decl().filter(|it| !it.span.is_in_pack());
+        if let Some(result) = decl.is_none().then(|| self.forward(function, &args, span)).flatten() {
+            return result;
+        }
         let bound = self.bind_arguments(function, args);
         let Some(decl) = decl else { return self.nested(Value::Void, |it| it.call_code(function, bound, span)) };
         let values: Vec<Value<'a>> = bound.iter().flatten().map(|it| it.0.clone()).collect();
         let name = || [decl.name.as_str(), "(..)"].concat();
-        let is_idle = self.device.is_none() && self.python.idle.is_given_up(decl);
-        if is_idle || self.stack.len() >= MAX_CALL_DEPTH || self.stack.iter().any(|it| it.0.id() == decl.id()) {
+        let is_late = self.device.is_none() && self.steps > self.python.deadline && !self.is_sought(decl);
+        if is_late || self.stack.len() >= MAX_CALL_DEPTH || self.stack.iter().any(|it| it.0.id() == decl.id()) {
             return self.unknown(name(), &values);
         }
+        // A function within another may use its variables.
+        let watched = self.watch(decl, &values).filter(|_| self.device.is_none() || function.scope.is_outermost());
+        if let Some(blank) = watched.as_ref().and_then(|it| self.idle_result(it)) {
+            let blank = self.fill(&blank, &mut |it| it.unknown(name(), &values));
+            return self.summarized(blank, &name, &values);
+        }
         // A function that takes long is given up, so that the code after it is still reached.
-        let (mark, before, limit, was_live) = (self.mark(), self.before_call(), self.limit, self.control.live);
+        let (mark, limit, was_live) = (self.mark(), self.limit, self.control.live);
         let is_aside = self.device.is_none()
-            && matches!(self.python.start, super::Start::Launches(wanted) if self.stack.iter().any(|it| it.0.id() == wanted.id()));
+            && matches!(self.python.start, super::Start::Launches(wanted, _) if self.stack.iter().any(|it| it.0.id() == wanted.id()));
         let share = limit.saturating_sub(self.steps) * 7 / 8;
         self.limit = self.steps + if is_aside { share.min(HELPER_STEPS) } else { share };
         let (result, runs) =
@@ -123,11 +132,9 @@ impl<'a> Flow<'a, '_> {
         let is_thrower = function.this.is_none()
             && decl.body().statements.last().is_some_and(|it| matches!(it.kind, StmtKind::Throw));
         let lost = self.is_spent() || (was_live && !self.control.live && !is_thrower);
-        if self.device.is_none() && was_live && !self.quiet {
-            let is_undone = is_aside && self.is_spent() && runs == mark.runs() && share >= HELPER_STEPS;
-            if is_undone || !lost {
-                self.note_call(decl, &before, &mark, Some(&result).filter(|_| !lost));
-            }
+        let is_undone = is_aside && self.is_spent() && runs == mark.runs() && share >= HELPER_STEPS;
+        if let Some(call) = watched.filter(|_| was_live && (is_undone || !lost)) {
+            self.note_call(&call, &mark, Some(&result).filter(|_| !lost));
         }
         self.limit = limit;
         if !lost {
@@ -141,6 +148,40 @@ impl<'a> Flow<'a, '_> {
             self.rewind(&mark);
         }
         self.unknown(name(), &values)
+    }
+
+    /// Runs a function of a pack that only gives back a parameter, or hands some to a word, with no scope of its own.
+    fn forward(&mut self, function: &Callable<'a>, args: &Args<'a>, span: Span) -> Option<Value<'a>> {
+        let (params, [Stmt { kind: StmtKind::Return(Some(result)), span: place }]) =
+            (function.code.params(), function.code.body())
+        else {
+            return None;
+        };
+        let given = || function.this.iter().chain(args.positional.iter().map(|it| &it.0));
+        let is_plain = |it: &Value<'a>| !it.is_spread() && !matches!(it, Value::Either(..));
+        (place.is_in_pack()
+            && self.control.live
+            && args.keywords.is_empty()
+            && args.rest.is_none()
+            && !function.contiguous)
+            .then_some(())?;
+        let passed = |expr: &Expr| {
+            let name = if let ExprKind::Name(path) = &expr.kind { path.plain()? } else { return None };
+            let index = params.iter().take_while(|it| !it.variadic).position(|it| it.name == name)?;
+            given().nth(index).filter(|_| given().take(index + 1).all(is_plain)).cloned()
+        };
+        let ExprKind::Call { callee, args } = &result.kind else { return passed(result) };
+        let word = if let ExprKind::Name(path) = &callee.kind {
+            path.plain()?.as_str().strip_prefix("__")?
+        } else {
+            return None;
+        };
+        let (values, site) = (args.iter().map(passed).collect::<Option<Vec<_>>>()?, self.here(span));
+        let value = self.nested(Value::Void, |it| {
+            it.python_word(word, &values, it.site).unwrap_or_else(|| it.unknown(word, &values))
+        });
+        self.site = site;
+        Some(if self.control.live { value } else { Value::Void })
     }
 
     /// A number that host code works out in ways that cannot be followed, such as a tile size, is like a constant that is
@@ -246,12 +287,22 @@ impl<'a> Flow<'a, '_> {
             }
             assumptions = Some(std::mem::replace(&mut self.assumptions, self.library.assumptions(decl)));
             self.stack.push((decl, site));
+            if self.is_sought(decl) {
+                self.extend_deadline();
+            }
         }
         if function.dialect != Dialect::Host && self.device.is_none() && function.dialect != Dialect::Triton {
             self.python.dialect = function.dialect;
         }
         let value = self.within(Rc::clone(&scope), |it| {
             it.declare_locals(function, bound);
+            // Most functions of packs are one expression, which has one way out.
+            if let ([Stmt { kind: StmtKind::Return(Some(result)), .. }], None, true) =
+                (function.code.body(), decl, it.control.live)
+            {
+                let value = it.py_value(result);
+                return if it.control.live { value } else { Value::Void };
+            }
             it.region(Exit::Return, floor, |it| {
                 it.statements(function.code.body());
                 it.leave(Exit::Return, Value::Null);

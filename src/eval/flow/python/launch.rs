@@ -14,17 +14,41 @@ use crate::symbolic::{Atom, Form, IntType, Interval, Role};
 
 /// A kernel is run once for each outcome of this many conditions on which its addresses hang.
 const MAX_SPLITS: usize = 2;
+/// A kernel that takes more steps is run for each outcome of each condition, but not for each pair of outcomes.
+const LONG_RUN: usize = 8_000;
+/// The steps that host code may take on its way to the next launch. After them it calls no other function.
+const PATIENCE: usize = 60_000;
+
+/// Which outcomes of its conditions a kernel is run for.
+#[derive(Clone, Copy)]
+enum Cases {
+    All,
+    /// The one in which all hold and the one in which none does, with the outcome so far.
+    Alike(Option<bool>),
+}
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn is_wanted(&mut self, kernel: &Callable<'a>, span: Span) -> bool {
         let wanted = match self.python.start {
-            Start::Launches(function) => {
-                function.span.contains(span) && !function.members.iter().any(|it| it.span.contains(span))
+            Start::Launches(function, sites) => {
+                sites.is_none_or(|it| it.contains(&span))
+                    && function.span.contains(span)
+                    && !function.members.iter().any(|it| it.span.contains(span))
             }
             Start::LaunchesOf(wanted) => kernel.code.decl().is_some_and(|it| it.id() == wanted.id()),
             Start::Kernel => false,
         };
         wanted && !self.quiet && self.control.live && self.device.is_none() && self.visit(span)
+    }
+
+    /// Whether a function is the one that holds the launches, or the one that was started from.
+    pub(super) fn is_sought(&self, function: &Decl) -> bool {
+        function.id() == self.trace.entry.id()
+            || matches!(self.python.start, Start::Launches(it, _) if it.id() == function.id())
+    }
+
+    pub(super) fn extend_deadline(&mut self) {
+        self.python.deadline = self.steps + PATIENCE;
     }
 
     pub(super) fn launch_triton(&mut self, kernel: &Value<'a>, grid: &Given<'a>, args: Args<'a>, span: Span) {
@@ -82,13 +106,26 @@ impl<'a> Flow<'a, '_> {
         let bound: Vec<Option<Given<'a>>> = bound.iter().zip(numbers).map(number).collect();
         let changes = self.lost_constants(kernel, &bound);
         let (launch, bound) = self.launch_with(launch, &bound, &changes);
-        let (mark, first, bound) = (self.mark(), self.trace.accesses.len(), bound.as_slice());
+        let is_void = |it: &Option<Given<'a>>| matches!(it, Some((Value::Void, _)));
+        let is_unbound =
+            launch.grid.iter().chain(&launch.block).any(|&it| self.trace.is_lost(it)) || bound.iter().any(is_void);
+        if is_unbound && matches!(self.python.start, Start::Launches(_, Some(_))) {
+            return self.extend_deadline();
+        }
+        let (mark, first, steps, bound) = (self.mark(), self.trace.accesses.len(), self.steps, bound.as_slice());
         self.run_python_kernel(kernel, Some(launch), bound);
         let conditions = self.deciding_conditions(first, &launch);
         if !conditions.is_empty() && self.limit.saturating_sub(self.steps) > 2 * KERNEL_STEPS {
             self.rewind(&mark);
-            self.run_cases(kernel, launch, bound, &conditions);
+            self.run_cases(
+                kernel,
+                launch,
+                bound,
+                &conditions,
+                if self.steps - steps > LONG_RUN { Cases::Alike(None) } else { Cases::All },
+            );
         }
+        self.extend_deadline();
     }
 
     /// The parts of `constexpr` arguments that could not be followed. A kernel is compiled for them, so each is as good
@@ -130,19 +167,31 @@ impl<'a> Flow<'a, '_> {
         (Launch { grid, block, ..launch }, bound)
     }
 
-    fn run_cases(&mut self, kernel: &Callable<'a>, launch: Launch, bound: &[Option<Given<'a>>], conditions: &[Form]) {
+    fn run_cases(
+        &mut self,
+        kernel: &Callable<'a>,
+        launch: Launch,
+        bound: &[Option<Given<'a>>],
+        conditions: &[Form],
+        cases: Cases,
+    ) {
         let Some((&condition, rest)) = conditions.split_first() else {
             return self.run_python_kernel(kernel, Some(launch), bound);
         };
-        let opposite = self.trace.algebra.not(condition);
+        let (opposite, is_open) = (self.trace.algebra.not(condition), self.settled(condition).is_none());
         self.branch(condition, launch.span, &mut |it, holds| {
+            let cases = match cases {
+                Cases::Alike(Some(earlier)) if is_open && earlier != holds => return Value::Void,
+                Cases::Alike(None) if is_open => Cases::Alike(Some(holds)),
+                _ => cases,
+            };
             let outcome = |(form, value): (Form, bool)| {
                 Some((it.trace.algebra.as_atom(form)?, if value { Form::ONE } else { Form::ZERO }))
             };
             let changes: Vec<(Atom, Form)> =
                 [(condition, holds), (opposite, !holds)].into_iter().filter_map(outcome).collect();
             let (launch, bound) = it.launch_with(launch, bound, &changes);
-            it.run_cases(kernel, launch, &bound, rest);
+            it.run_cases(kernel, launch, &bound, rest, cases);
             Value::Void
         });
     }

@@ -9,7 +9,6 @@ mod containers;
 mod dsl;
 mod entry;
 mod expr;
-mod idle;
 mod lanes;
 mod launch;
 mod loops;
@@ -37,7 +36,7 @@ use super::things::ThingId;
 use super::value::Value;
 use super::{Declared, Flow, Library, NodeId, TensorId, Told, Trace};
 use crate::ir::{Decl, Expr, Name, Stmt};
-use crate::source::FileId;
+use crate::source::{FileId, Span};
 use crate::symbolic::Form;
 use object::Dialect;
 
@@ -64,8 +63,9 @@ pub struct Entry<'a> {
 
 #[derive(Clone, Copy, Default)]
 pub enum Start<'a> {
-    /// Only the launches that are written in this function are run.
-    Launches(&'a Decl),
+    /// Only the launches that are written in this function are run. If some are listed, only those are, and only where
+    /// their sizes and arguments have terms.
+    Launches(&'a Decl, Option<&'a [Span]>),
     /// Only the launches of this kernel are run.
     LaunchesOf(&'a Decl),
     /// The entry is a kernel that has no launch.
@@ -91,7 +91,8 @@ pub(super) struct State<'a, 'l> {
     attributes: attributes::Known<'a>,
     /// By the address of each loop's body.
     loops: FxHashMap<usize, probe::Habits>,
-    idle: idle::Idle,
+    /// The step after which the host calls no more functions, unless it gets to a launch first.
+    deadline: usize,
     /// The loop whose first turn is being tried.
     probing: Option<Rc<probe::Probe>>,
     /// Dotted paths, by the module and the name that make them, and the other way round.
@@ -153,6 +154,7 @@ pub fn trace<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>)
     flow.python.modules = Some(modules);
     (flow.python.start, flow.python.unbound) = (start, Object::Unbound.value());
     flow.trace.is_python = true;
+    flow.extend_deadline();
     flow.start_at(entry);
     flow.trace
 }

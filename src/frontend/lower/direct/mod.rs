@@ -17,7 +17,7 @@ use super::respell;
 use crate::frontend::Tokens;
 use crate::frontend::lexer::is_word_byte;
 use crate::frontend::parser::{MAX_DEPTH, MAX_TOKENS};
-use crate::ir::Name;
+use crate::ir::{Expr, Name};
 use crate::source::Span;
 use crate::timing::Phase;
 
@@ -52,6 +52,12 @@ pub(super) fn read<T>(
     let steps = STEPS_PER_WORD * (words.len() + 8);
     let mut reader = Reader { tokens, words, at: 0, is_split: false, angles: 0, height: 0, steps };
     read(&mut reader).filter(|_| reader.at == reader.words.len() && reader.steps > 0)
+}
+
+/// A range that is one name, as most operands of inline assembly are.
+pub(super) fn lone_name(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
+    let [token] = tokens.list.get(range.clone())? else { return None };
+    is_name(token.text.as_str()).then(|| Expr::name(token.text, tokens.span(range)))
 }
 
 impl Reader<'_> {
