@@ -410,7 +410,9 @@ impl<'a> Flow<'a, '_> {
     ) -> Value<'a> {
         let scope = self.bind_call(outer, &lambda.template, given(&lambda.template, arguments), &lambda.params, args).0;
         let (by_reference, site) = (std::mem::replace(&mut self.control.by_reference, false), self.here(span));
+        self.instances.lambdas.push(site);
         let value = self.within(scope, |it| it.region(Exit::Return, it.slots.len(), |it| it.statements(&lambda.body)));
+        self.instances.lambdas.pop();
         (self.control.by_reference, self.site) = (by_reference, site);
         value
     }

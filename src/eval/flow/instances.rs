@@ -2,10 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Flow;
 use super::scope::Entity;
+use super::value::{Argument, Place, Value};
+use super::{BufferId, Flow, Launch, NodeId};
 use crate::ir::Decl;
 use crate::source::Span;
+use crate::symbolic::{Form, Role};
 
 const BRIEF_INSTANCES: usize = 2;
 
@@ -22,6 +24,8 @@ pub enum Choice {
 #[derive(Default)]
 pub struct Instances {
     pub choice: Choice,
+    /// Where the lambdas that are being run were called.
+    pub lambdas: Vec<Span>,
     /// By launch and kernel.
     seen: FxHashMap<(Span, usize), Seen>,
 }
@@ -30,30 +34,60 @@ pub struct Instances {
 struct Seen {
     /// The numbers of its runs.
     runs: Vec<usize>,
-    /// Each template argument by its place, and each call on the way.
-    arguments: FxHashSet<(usize, String)>,
-    calls: FxHashSet<Span>,
+    traits: FxHashSet<Trait>,
+}
+
+/// What may tell one instance from another. Arguments are listed with their places.
+#[derive(PartialEq, Eq, Hash)]
+enum Trait {
+    TemplateArgument(usize, String),
+    Number(usize, Form),
+    Pointer(usize, BufferId, Form),
+    /// On the way to the launch.
+    Call(Span),
 }
 
 impl<'a> Flow<'a, '_> {
-    /// Counts an instance, and says whether it has a template argument, or comes through a call, that none before it did.
-    pub(super) fn is_new_instance(&mut self, launch: Span, kernel: &Decl, arguments: &[Entity<'a>]) -> bool {
+    /// Counts an instance, and says whether it has a trait that none before it had.
+    pub(super) fn is_new_instance(
+        &mut self,
+        launch: &Launch,
+        kernel: &Decl,
+        template: &[Entity<'a>],
+        args: &[Argument<'a>],
+    ) -> bool {
         let most = match &self.instances.choice {
-            Choice::Only(sites) if !sites.contains(&launch) => return false,
+            Choice::Only(sites) if !sites.contains(&launch.span) => return false,
             Choice::Briefly => BRIEF_INSTANCES,
             _ => usize::MAX,
         };
-        let spelled: Vec<String> = arguments.iter().map(|it| self.spell_arguments(std::slice::from_ref(it))).collect();
-        let (seen, runs) = (self.instances.seen.entry((launch, kernel.id())).or_default(), &self.trace.runs);
+        let traits = self.traits(launch, template, args);
+        let (seen, runs) = (self.instances.seen.entry((launch.span, kernel.id())).or_default(), &self.trace.runs);
         // The runs in a loop's first round may have been undone.
-        if !seen.runs.iter().all(|&it| runs.get(it).and_then(|it| it.launch).is_some_and(|it| it.span == launch)) {
+        if !seen.runs.iter().all(|&it| runs.get(it).and_then(|it| it.launch).is_some_and(|it| it.span == launch.span)) {
             *seen = Seen::default();
         }
-        let known = seen.arguments.len() + seen.calls.len();
-        seen.arguments.extend(spelled.into_iter().enumerate());
-        seen.calls.extend(self.stack.iter().map(|it| it.1));
-        let is_new = seen.runs.is_empty() || seen.runs.len() < most && seen.arguments.len() + seen.calls.len() > known;
+        let known = seen.traits.len();
+        seen.traits.extend(traits);
+        let is_new = seen.runs.is_empty() || seen.runs.len() < most && seen.traits.len() > known;
         seen.runs.extend(is_new.then_some(runs.len()));
         is_new
+    }
+
+    fn traits(&self, launch: &Launch, template: &[Entity<'a>], args: &[Argument<'a>]) -> Vec<Trait> {
+        // What could not be followed is new each time, and says nothing.
+        let known = |node: NodeId| Some(self.trace[node].form).filter(|&it| !self.trace.algebra.has(it, Role::Opaque));
+        let passed = args.iter().enumerate().filter_map(|(place, it)| match &it.0 {
+            Place::Temporary(Value::Int(node)) => Some(Trait::Number(place, known(*node)?)),
+            Place::Temporary(Value::Pointer(it)) => Some(Trait::Pointer(place, it.buffer, known(it.offset)?)),
+            _ => None,
+        });
+        // The sizes of a template's launch follow from its arguments.
+        let sizes = launch.grid.into_iter().chain(launch.block).chain([launch.shared]).filter(|_| template.is_empty());
+        let sizes = sizes.zip(args.len()..).filter_map(|(it, place)| Some(Trait::Number(place, known(it)?)));
+        let spelled = template.iter().map(|it| self.spell_arguments(std::slice::from_ref(it))).enumerate();
+        let spelled = spelled.map(|(place, it)| Trait::TemplateArgument(place, it));
+        let calls = self.stack.iter().map(|it| &it.1).chain(&self.instances.lambdas).map(|&it| Trait::Call(it));
+        passed.chain(sizes).chain(spelled).chain(calls).collect()
     }
 }

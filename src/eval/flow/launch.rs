@@ -110,7 +110,7 @@ impl<'a> Flow<'a, '_> {
         let (decl, mark, limit) = (function.decl, self.mark(), self.limit);
         let span = launch.map_or(decl.name_span, |it| it.span);
         let (scope, arguments) = self.call_scope(function, arguments, this, args);
-        if launch.is_some() && !self.is_new_instance(span, decl, &arguments) {
+        if launch.is_some_and(|it| !self.is_new_instance(&it, decl, &arguments, args)) {
             return;
         }
         let words = decl.words();
