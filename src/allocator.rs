@@ -11,9 +11,9 @@ use std::ptr;
 use mimalloc::MiMalloc;
 
 /// Small blocks have one of this many sizes, in steps of their alignment.
-const SIZES: usize = 16;
+const SIZES: usize = 48;
 const STEP: usize = 16;
-/// A thread keeps this many of each size. They are not given back when it ends, which costs at most 68 KiB.
+/// A thread keeps this many of each size. They are not given back when it ends, which costs at most 588 KiB.
 const MAX_KEPT: usize = 32;
 
 pub struct Allocator;

@@ -75,7 +75,7 @@ fn try_check(
     if has_kernels {
         let _phase = Phase::Trace.enter();
         // Hardly any file includes one that is compiled, so the tokens and bodies of a large one go with its check.
-        let is_kept = has_subjects || !compiled || decoded.text.len() <= MAX_KEPT_BYTES;
+        let is_kept = workspace.is_parsed(file) || has_subjects || !compiled || decoded.text.len() <= MAX_KEPT_BYTES;
         let own = (!is_kept).then(|| workspace.parse(file, &[])).transpose()?;
         let parsed = own.as_ref().map_or_else(|| workspace.parsed(file), Ok)?;
         let Covered { reports, unchecked_branches, damaged } =

@@ -8,7 +8,7 @@ use super::workspace::Parsed;
 use crate::source::FileId;
 
 /// The text of all that are kept.
-const MAX_BYTES: usize = 24 << 20;
+const MAX_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
 pub struct Headers(Mutex<FxHashMap<FileId, Header>>);

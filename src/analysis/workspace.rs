@@ -217,6 +217,10 @@ impl Workspace {
         }
     }
 
+    pub fn is_parsed(&self, file: FileId) -> bool {
+        self.syntax(file).parsed.get().is_some()
+    }
+
     pub fn parsed(&self, file: FileId) -> Result<&Parsed, String> {
         self.path(file).ok_or("not a file")?;
         let parsed = self

@@ -13,6 +13,7 @@ const RECENT_NAMES: usize = 2048;
 
 /// The length of a text of at most 16 bytes, its first bytes and its last, which between them are all.
 type Short = (usize, u64, u64);
+type Recent = Cell<Option<(Short, Name)>>;
 
 fn short(bytes: &[u8]) -> Option<Short> {
     let (first, last) = match bytes.len() {
@@ -30,7 +31,7 @@ pub struct Name(&'static &'static str);
 impl Name {
     pub fn new(text: &str) -> Name {
         // Most text is short and has just come up, and is told by its bytes alone.
-        thread_local!(static RECENT: Box<[Cell<Option<(Short, Name)>>]> = vec![Cell::new(None); RECENT_NAMES].into());
+        thread_local!(static RECENT: Box<[Recent]> = vec![Cell::new(None); RECENT_NAMES].into());
         let Some(short) = short(text.as_bytes()) else { return Name::interned(text) };
         RECENT.with(|recent| {
             let place = &recent[FxBuildHasher.hash_one(short) as usize % RECENT_NAMES];

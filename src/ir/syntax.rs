@@ -355,16 +355,16 @@ pub enum StmtKind {
     },
     Loop {
         condition: Option<Expr>,
-        step: Option<Expr>,
+        step: Option<Box<Expr>>,
         body: Box<Stmt>,
         test_first: bool,
     },
     /// A case without a value is the default.
     Switch(Expr, Vec<(Option<Expr>, Vec<Stmt>)>),
     /// A range-based `for`, whose variable is initialized with the range.
-    Each(Variable, Box<Stmt>),
+    Each(Box<Variable>, Box<Stmt>),
     For {
-        target: Expr,
+        target: Box<Expr>,
         range: Expr,
         body: Box<Stmt>,
     },

@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::cover::Cover;
 use super::functions::{functions, handle, own_text};
-use super::holds_any;
+use super::{holds_any, holds_launch};
 use crate::analysis::launches::{Mentions, Outcome, is_sample};
 use crate::checks::{Check, Confidence, Finding, Judged, Verdict};
 use crate::contracts::Rule;
@@ -32,7 +32,7 @@ impl<'a> Cover<'a> {
     }
 
     pub fn may_launch(&self, entry: &Entry<'a>) -> bool {
-        self.own_text(entry).any(|text| holds_any(text, &self.packs.python.launches))
+        self.own_text(entry).any(|text| holds_launch(text, &self.packs.python.launches))
     }
 
     fn has_index(&self, entry: &Entry<'a>) -> bool {
@@ -46,7 +46,7 @@ impl<'a> Cover<'a> {
         for root in &roots {
             let sites: Vec<Span> = open.iter().map(|it| it.span).collect();
             through.push(self.run(root, Start::Launches(entry.function, Some(&sites))));
-            open.retain(|it| !is_settled(it, &runs_through(it, &through)));
+            open.retain(|it| !is_settled(it, &through));
             if open.is_empty() {
                 break;
             }
@@ -140,15 +140,17 @@ fn runs_through<'o>(own: &Judged, through: &'o [Outcome]) -> Vec<Vec<&'o Judged>
 }
 
 /// Whether no further caller is needed for a launch.
-fn is_settled(own: &Judged, callers: &[Vec<&Judged>]) -> bool {
+fn is_settled(own: &Judged, through: &[Outcome]) -> bool {
+    if is_unbound(own) {
+        // What the first caller that reaches it cannot bind is mostly worked out on the way, from the machine.
+        return through.iter().flat_map(|it| &it.judged).any(|it| it.span == own.span);
+    }
+    let callers = &runs_through(own, through);
     let stands = |finding: &Finding| {
         let needs_showing = finding.rules.contains(&Rule::AssumedContiguous) || is_tail(finding) && own.is_specialized;
         (!needs_showing || shown(finding, callers).is_some())
             && (finding.pedantic || callers.iter().any(|it| !rules_out(it, own, finding)))
     };
-    if is_unbound(own) {
-        return !callers.is_empty();
-    }
     own.findings.iter().filter(|it| !it.pedantic || is_hunch(it)).all(stands)
 }
 

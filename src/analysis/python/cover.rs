@@ -36,7 +36,7 @@ pub fn check(
         all.judged.extend(outcome.judged.iter().cloned());
         all.entered.extend(&outcome.entered);
     };
-    for entry in entries.iter().filter(|it| holds(it, &packs.python.launches) || holds(it, &packs.python.starts)) {
+    for entry in entries.iter().filter(|it| cover.may_launch(it) || holds(it, &packs.python.starts)) {
         add(&mut all, &cover.launched(entry));
         sites.extend(launch_sites(text, entry.function));
     }

@@ -65,3 +65,11 @@ pub fn check_file(
 fn holds_any(text: &str, words: &[String]) -> bool {
     words.iter().any(|it| memchr::memmem::find(text.as_bytes(), it.as_bytes()).is_some())
 }
+
+/// A lookup by a string, as in `table["name"](x)`, is no launch, and nor is `table[key]()`.
+fn holds_launch(text: &str, words: &[String]) -> bool {
+    words.iter().any(|word| {
+        let is_other = |at: usize| text[..at].ends_with(['"', '\'']) || text[at + word.len()..].starts_with(')');
+        memchr::memmem::find_iter(text.as_bytes(), word).any(|at| !(word.starts_with(']') && is_other(at)))
+    })
+}

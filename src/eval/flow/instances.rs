@@ -10,6 +10,8 @@ use crate::source::Span;
 use crate::symbolic::{Form, Role};
 
 const BRIEF_INSTANCES: usize = 2;
+/// No further instance of a launch is started once those before it have taken this many steps.
+const LAUNCH_STEPS: usize = 20_000;
 
 /// Which launches of a trace are run.
 #[derive(Default)]
@@ -34,6 +36,7 @@ pub struct Instances {
 struct Seen {
     /// The numbers of its runs.
     runs: Vec<usize>,
+    steps: usize,
     traits: FxHashSet<Trait>,
 }
 
@@ -69,9 +72,14 @@ impl<'a> Flow<'a, '_> {
         }
         let known = seen.traits.len();
         seen.traits.extend(traits);
-        let is_new = seen.runs.is_empty() || seen.runs.len() < most && seen.traits.len() > known;
+        let is_new =
+            seen.runs.is_empty() || seen.runs.len() < most && seen.steps < LAUNCH_STEPS && seen.traits.len() > known;
         seen.runs.extend(is_new.then_some(runs.len()));
         is_new
+    }
+
+    pub(super) fn note_instance(&mut self, launch: Span, kernel: &Decl, steps: usize) {
+        self.instances.seen.entry((launch, kernel.id())).and_modify(|it| it.steps += steps);
     }
 
     fn traits(&self, launch: &Launch, template: &[Entity<'a>], args: &[Argument<'a>]) -> Vec<Trait> {

@@ -157,7 +157,9 @@ impl<'a> Flow<'a, '_> {
         });
         (self.device, self.loops) = (Some(Device { vague, ..Device::new(run, variables) }), Default::default());
         self.limit = limit.min(self.steps + KERNEL_STEPS);
+        let start = self.steps;
         self.isolated(|it| it.run_body(function, scope, span));
+        self.note_instance(span, decl, self.steps - start);
         if self.is_spent() {
             self.lose_track("a kernel past the step budget", span);
         }

@@ -16,8 +16,7 @@ use crate::symbolic::{IntType, Role};
 /// What names have been found to mean outside all functions and classes.
 #[derive(Default)]
 pub struct Globals<'a> {
-    /// With the declarations that it was chosen from. More may come into reach.
-    found: FxHashMap<Use, (Rc<[Declared<'a>]>, Option<Rc<Global<'a>>>)>,
+    found: FxHashMap<Use, Chosen<'a>>,
     /// The type that stands for a name which nothing declares, by its qualifier.
     undeclared: FxHashMap<(Name, Option<Name>), Ty<'a>>,
     qualified: FxHashMap<(Name, Name), Name>,
@@ -25,6 +24,9 @@ pub struct Globals<'a> {
 
 /// A name, its qualifier, the namespace around it, and whether it ends its path.
 type Use = (Name, Option<Name>, Name, bool);
+
+/// The declarations that were in reach, since more may come, and the choice among them.
+type Chosen<'a> = (Rc<[Declared<'a>]>, Option<Rc<Global<'a>>>);
 
 enum Global<'a> {
     Functions(Rc<Overloads<'a>>),

@@ -84,7 +84,7 @@ impl<'a> Flow<'a, '_> {
             StmtKind::Loop { condition, step, body, test_first } => {
                 self.run_loop(&Loop {
                     condition: condition.as_ref(),
-                    step: step.as_ref(),
+                    step: step.as_deref(),
                     body,
                     test_first: *test_first,
                     span,

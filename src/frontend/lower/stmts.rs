@@ -70,7 +70,8 @@ impl Fragment<'_> {
                     _ => Stmt { kind: StmtKind::Expr(self.expr(start)), span: self.span(start) },
                 });
                 let [condition, step] = ["condition", "update"].map(|name| field(name).map(|child| self.expr(child)));
-                let kind = StmtKind::Loop { condition, step, body: inner("body")?, test_first: true };
+                let kind =
+                    StmtKind::Loop { condition, step: step.map(Box::new), body: inner("body")?, test_first: true };
                 StmtKind::Block(start.into_iter().chain([Stmt { kind, span: self.span(node) }]).collect())
             }
             "while_statement" | "do_statement" => {
@@ -97,7 +98,7 @@ impl Fragment<'_> {
             "attributed_statement" | "labeled_statement" => self.stmt(children(node).pop()?).kind,
             "for_range_loop" => {
                 let init = Initializer::Copy(self.expr(field("right")?));
-                StmtKind::Each(Variable { init, ..self.variables(node)?.pop()? }, inner("body")?)
+                StmtKind::Each(Box::new(Variable { init, ..self.variables(node)?.pop()? }), inner("body")?)
             }
             _ => StmtKind::Unsupported("this kind of statement"),
         })

@@ -62,7 +62,7 @@ impl Fragment<'_> {
                 self.branches(node, &node.children_by_field_name("alternative", &mut node.walk()).collect::<Vec<_>>())?
             }
             "for_statement" => StmtKind::For {
-                target: self.expr(field("left")?),
+                target: Box::new(self.expr(field("left")?)),
                 range: self.expr(field("right")?),
                 body: block("body")?,
             },

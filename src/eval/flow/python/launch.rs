@@ -17,7 +17,7 @@ const MAX_SPLITS: usize = 2;
 /// A kernel that takes more steps is run for each outcome of each condition, but not for each pair of outcomes.
 const LONG_RUN: usize = 8_000;
 /// The steps that host code may take on its way to the next launch. After them it calls no other function.
-const PATIENCE: usize = 60_000;
+const PATIENCE: usize = 40_000;
 
 /// Which outcomes of its conditions a kernel is run for.
 #[derive(Clone, Copy)]
@@ -110,6 +110,9 @@ impl<'a> Flow<'a, '_> {
         let is_unbound =
             launch.grid.iter().chain(&launch.block).any(|&it| self.trace.is_lost(it)) || bound.iter().any(is_void);
         if is_unbound && matches!(self.python.start, Start::Launches(_, Some(_))) {
+            // That it was reached is all that is asked.
+            let title = kernel.code.decl().map(|it| it.name.to_string()).unwrap_or_default();
+            self.trace.runs.push(Run { title, launch: Some(launch), path: self.control.path, ..Run::default() });
             return self.extend_deadline();
         }
         let (mark, first, steps, bound) = (self.mark(), self.trace.accesses.len(), self.steps, bound.as_slice());

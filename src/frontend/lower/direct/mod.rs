@@ -138,6 +138,8 @@ impl Reader<'_> {
                     break;
                 }
             }
+            // Most lists are short, and are kept as long as their function.
+            items.reserve_exact(if items.is_empty() { 2 } else { 0 });
             items.push(self.beside(height, &mut item)?);
         }
         Some(items)

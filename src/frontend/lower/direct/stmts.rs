@@ -200,7 +200,10 @@ impl Reader<'_> {
             |end: &str| if self.eat(end) { Some(None) } else { self.expression().filter(|_| self.eat(end)).map(Some) };
         let (condition, step) = (until(";")?, until(")")?);
         let body = Box::new(self.beside(height, Self::statement)?);
-        list.push(Stmt { kind: StmtKind::Loop { condition, step, body, test_first: true }, span: self.span(start) });
+        list.push(Stmt {
+            kind: StmtKind::Loop { condition, step: step.map(Box::new), body, test_first: true },
+            span: self.span(start),
+        });
         Some(StmtKind::Block(list))
     }
 

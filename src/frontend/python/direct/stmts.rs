@@ -79,7 +79,7 @@ impl Reader<'_> {
             "for" => {
                 self.at += 1;
                 let (target, range) = (self.targets().filter(|_| self.eat("in"))?, self.tuple(Self::item)?);
-                StmtKind::For { target, range, body: Box::new(self.block(indent)?) }
+                StmtKind::For { target: Box::new(target), range, body: Box::new(self.block(indent)?) }
             }
             "while" => {
                 self.at += 1;
