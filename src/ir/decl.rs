@@ -13,11 +13,14 @@ pub struct Outline {
     /// Each declaration with the namespace that holds it.
     pub decls: Vec<(Name, Decl)>,
     by_name: FxHashMap<Name, Vec<usize>>,
+    /// A bit for each name. A lookup goes through hundreds of files, nearly all of which lack it.
+    sieve: [u64; 16],
 }
 
 impl Outline {
     pub fn add(&mut self, namespace: Name, decl: Decl) {
         for name in decl.visible_names() {
+            self.sieve[name.scatter() / 64 % 16] |= 1 << (name.scatter() % 64);
             self.by_name.entry(name).or_default().push(self.decls.len());
         }
         self.decls.push((namespace, decl));
@@ -28,8 +31,11 @@ impl Outline {
     }
 
     /// The declarations of a name in every namespace.
+    #[inline]
     pub fn anywhere(&self, name: Name) -> impl Iterator<Item = (Name, &Decl)> {
-        self.by_name.get(&name).into_iter().flatten().map(|&index| (self.decls[index].0, &self.decls[index].1))
+        let may_have = self.sieve[name.scatter() / 64 % 16] >> (name.scatter() % 64) & 1 == 1;
+        let indices = may_have.then(|| self.by_name.get(&name)).flatten().map_or(&[][..], Vec::as_slice);
+        indices.iter().map(|&index| (self.decls[index].0, &self.decls[index].1))
     }
 }
 

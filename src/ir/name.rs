@@ -67,7 +67,13 @@ impl Name {
     /// One bit of many, for a quick test that a set lacks the name. It differs from run to run.
     #[inline]
     pub fn bit(self) -> u128 {
-        1 << (FxBuildHasher.hash_one(self) % 128)
+        1 << (self.scatter() % 128)
+    }
+
+    /// A number that few other names share. It differs from run to run too.
+    #[inline]
+    pub fn scatter(self) -> usize {
+        FxBuildHasher.hash_one(self) as usize
     }
 
     /// `self::inner`, where the empty name is the global namespace.

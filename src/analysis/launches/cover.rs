@@ -129,8 +129,8 @@ impl<'a> Cover<'a> {
         for entry in entries.iter().filter(|it| {
             touches(it) && !self.packs.vocabulary.hides(it.namespace, it.function.name) || touches(it) && it.on_device
         }) {
-            let words = entry.function.words();
-            if entry.on_device || words.iter().any(|it| *it == "blockIdx") {
+            let words = if entry.on_device { Vec::new() } else { entry.function.words() };
+            if entry.on_device || words.contains(&Name::new("blockIdx")) {
                 devices.push(Entry { on_device: true, ..entry.clone() });
             } else if words.iter().any(|it| library.is_launch_word(*it) || starts(it) || kernels.contains(it)) {
                 let own = if words.iter().any(|it| library.is_launch_word(*it)) {

@@ -43,7 +43,11 @@ impl Callers {
             let head = words.iter().position(|it| *it == own).filter(|_| own == entry.function.name);
             let is_name =
                 |word: &Name| word.as_str().starts_with(|it: char| !it.is_ascii_punctuation() || "_%$".contains(it));
-            for (_, &name) in words.iter().enumerate().filter(|it| Some(it.0) != head && is_name(it.1)) {
+            // Most words are repeats, which this keeps out of the map.
+            let mut recent = [None; 128];
+            let mut is_new = |word: &Name| recent[word.scatter() % 128].replace(*word) != Some(*word);
+            for (_, &name) in words.iter().enumerate().filter(|it| Some(it.0) != head && is_new(it.1) && is_name(it.1))
+            {
                 let list = callers.entry(name).or_default();
                 list.extend((list.last() != Some(&index)).then_some(index));
             }

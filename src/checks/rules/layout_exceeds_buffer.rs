@@ -1,5 +1,7 @@
 //! `layout-exceeds-buffer`: a view or an index reaches past a buffer whose size is known.
 
+use rustc_hash::FxHashSet;
+
 use super::byte_count::size_site;
 use crate::checks::Verdict;
 use crate::checks::kernel::Case;
@@ -30,6 +32,8 @@ pub fn check(case: &mut Case<'_, '_>) {
             report(case, view.buffer, end, (format!("the layout {}", view.spelling), view.span), None, &witnessed);
         }
     }
+    // The buffers with an access that is inside on every path. Another such access adds nothing.
+    let mut held = FxHashSet::default();
     for access in case.accesses.clone() {
         // A pointer that is only handed on may be the one past the end.
         if matches!(access.mode, Mode::Handed { .. })
@@ -39,6 +43,10 @@ pub fn check(case: &mut Case<'_, '_>) {
             continue;
         }
         let end = case.trace.algebra.add(case.trace[access.offset].form, access.width);
+        let size = case.trace[access.buffer].extent.map(|it| case.trace[it].form);
+        if size.is_some_and(|it| case.trace.algebra.less(it, end) == Form::ZERO) && !held.insert(access.buffer) {
+            continue;
+        }
         if let Some(mut witnessed) = overrun(case, access.buffer, end, access.path, access.span) {
             // A member of a type that is not followed counts as all of it, even if only its address is taken.
             if case.trace.hidden_sizes.iter().any(|it| case.trace.algebra.form_of(it.0) == end) {

@@ -121,7 +121,7 @@ impl<'a> Flow<'a, '_> {
             });
             let mut values = Vec::new();
             self.describe(param.name.to_string(), &value, &mut values);
-            let used = words.iter().filter(|it| **it == param.name).count() > 1;
+            let used = words.iter().filter(|it| **it == param.name).nth(1).is_some();
             Parameter {
                 name: param.name,
                 span: param.span,
@@ -140,7 +140,7 @@ impl<'a> Flow<'a, '_> {
         );
         let is_lost = |it: &Argument<'a>| matches!(&it.0, Place::Temporary(Value::Record(record)) if self.things[record.thing].role == Role::Opaque && self.things[record.thing].name != super::memory::UNSET);
         let vague = launch.is_some() && args.iter().any(is_lost);
-        let shares_work = words.iter().any(|it| *it == "gridDim");
+        let shares_work = words.contains(&Name::new("gridDim"));
         let seen = launch.map(|it| if shares_work { self.with_any_grid(it) } else { it });
         let variables = self.enter_grid(seen, span);
         let path = self.control.path;

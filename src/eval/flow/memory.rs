@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::things::Origin;
+use super::things::{Origin, Thing};
 use super::value::{Key, Place, Pointer, Record, Ty, Value};
 use super::{Access, Buffer, BufferId, Flow, Meaning, Mode, Move, NodeId, NodeKind, Space};
 use crate::ir::{BinaryOp, Decl};
@@ -358,9 +358,21 @@ impl<'a> Flow<'a, '_> {
         let value = self.fetch(place);
         let Value::Record(record) = &value else { return value };
         let Ty::Array(element, _) = &record.ty else { return value };
-        let name = self.things[record.thing].name.clone();
         let whole = match place {
-            Place::Slot(..) => self.address_of(place, &name, self.things[record.thing].span),
+            Place::Slot(slot, keys)
+                if keys.is_empty()
+                    && let Some(known) = self.arrays.get(slot) =>
+            {
+                Value::Pointer(known.clone())
+            }
+            Place::Slot(slot, keys) => {
+                let Thing { name, span, .. } = &self.things[record.thing];
+                let start = self.address_of(place, &name.clone(), *span);
+                if let (Value::Pointer(start), true, Ty::Array(..)) = (&start, keys.is_empty(), &self.slots[*slot].1) {
+                    self.arrays.insert(*slot, start.clone());
+                }
+                start
+            }
             Place::Memory(pointer, keys, _) if let Some(home) = self.at_home(pointer, keys) => return self.load(&home),
             _ => value.clone(),
         };

@@ -88,6 +88,8 @@ struct Flow<'a, 'l> {
     globals: names::Globals<'a>,
     python: python::State<'a, 'l>,
     homes: FxHashMap<BufferId, memory::Home<'a>>,
+    /// The address of each local array that was used, by its slot.
+    arrays: FxHashMap<usize, value::Pointer<'a>>,
     device: Option<launch::Device<'a>>,
     /// The functions being run, each with the place that called it.
     stack: Vec<(&'a Decl, Span)>,
@@ -134,6 +136,7 @@ impl<'a, 'l> Flow<'a, 'l> {
             globals: names::Globals::default(),
             python: python::State::default(),
             homes: FxHashMap::default(),
+            arrays: FxHashMap::default(),
             device: None,
             stack: Vec::new(),
             visits: FxHashMap::default(),

@@ -162,7 +162,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn unknown_size(&mut self, spelling: String) -> NodeId {
-        let name = format!("sizeof({spelling})");
+        let name = ["sizeof(", &spelling, ")"].concat();
         self.meant(name.clone(), name, Role::Constant, Meaning::SizeOf, Interval::POSITIVE, IntType::U64)
     }
 

@@ -21,6 +21,11 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
     let mut dropped = 0..0;
     let (mut open, mut closed): (Vec<Group>, _) = (Vec::new(), None);
     for at in 0..list.len() {
+        if closed != Some(Group::MacroCall) && !dropped.contains(&at) && is_ordinary(text(at)) {
+            closed = None;
+            show(text(at), at);
+            continue;
+        }
         if dropped.contains(&at) || is_needless(list, at) {
             continue;
         }
@@ -62,6 +67,11 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
             dropped = symbol;
         }
     }
+}
+
+/// Whether a token is sure to be shown as it is. Nearly half of all are.
+fn is_ordinary(word: &str) -> bool {
+    matches!(word.as_bytes(), [b',' | b';' | b'+' | b'-' | b'*' | b'.' | b':' | b'&' | b'0'..=b'9', ..])
 }
 
 /// What a pair of brackets holds.

@@ -79,12 +79,18 @@ impl Algebra {
     /// `a / b`, if `b` is one term and divides every term of `a`.
     pub fn quotient(&mut self, a: Form, b: Form) -> Option<Form> {
         let [(own, factor)] = self.terms(b) else { return None };
+        if b == Form::ONE {
+            return Some(a);
+        }
         let divides =
             |it: &(Monomial, i128)| own.atoms().all(|atom| it.0.atoms().any(|it| it == atom)) && it.1 % factor == 0;
         if !self.terms(a).iter().all(divides) {
             return None;
         }
-        let divisor = self.summands(b).pop()?;
+        if let (Some(whole), Some(by)) = (self.as_constant(a), self.as_constant(b)) {
+            return Some(self.constant(whole / by));
+        }
+        let divisor = self.each_summand(b).next()?;
         let mut terms = self.summands(a);
         for term in &mut terms {
             term.factor /= divisor.factor;

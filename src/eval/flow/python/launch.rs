@@ -275,7 +275,7 @@ impl<'a> Flow<'a, '_> {
             };
             let (mut values, shown) = (Vec::new(), self.distribute(&value, span, &mut |_, it| it.clone()));
             self.describe(param.name.to_string(), &shown, &mut values);
-            let used = words.iter().filter(|it| **it == param.name).count() > 1;
+            let used = words.iter().filter(|it| **it == param.name).nth(1).is_some();
             parameters.push(Parameter { name: param.name, span: param.span, argument, values, used, known });
             passed.push(Some((value, argument)));
         }
