@@ -10,7 +10,8 @@ use crate::source::Span;
 use crate::symbolic::{Form, Role};
 
 const BRIEF_INSTANCES: usize = 2;
-/// No further instance of a launch is started once those before it have taken this many steps.
+/// After this many instances of a launch, no further one is started once they have taken this many steps.
+const SURE_INSTANCES: usize = 3;
 const LAUNCH_STEPS: usize = 20_000;
 
 /// Which launches of a trace are run.
@@ -72,8 +73,8 @@ impl<'a> Flow<'a, '_> {
         }
         let known = seen.traits.len();
         seen.traits.extend(traits);
-        let is_new =
-            seen.runs.is_empty() || seen.runs.len() < most && seen.steps < LAUNCH_STEPS && seen.traits.len() > known;
+        let has_room = seen.runs.len() < most && (seen.runs.len() < SURE_INSTANCES || seen.steps < LAUNCH_STEPS);
+        let is_new = seen.runs.is_empty() || has_room && seen.traits.len() > known;
         seen.runs.extend(is_new.then_some(runs.len()));
         is_new
     }

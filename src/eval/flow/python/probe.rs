@@ -44,6 +44,10 @@ impl Habits {
         Habits { carried: carried.collect(), probes: Vec::new() }
     }
 
+    pub fn forget(&mut self) {
+        self.carried.iter_mut().for_each(|it| it.1 = Habit::Open);
+    }
+
     pub fn probe(&mut self, names: Vec<Name>, body: &Stmt) -> Rc<Probe> {
         if let Some(known) = self.probes.iter().find(|it| it.0 == names) {
             return Rc::clone(&known.1);
