@@ -9,7 +9,6 @@ use crate::ir::Decl;
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
 
-const BRIEF_INSTANCES: usize = 2;
 /// After this many instances of a launch, no further one is started once they have taken this many steps.
 const SURE_INSTANCES: usize = 3;
 const LAUNCH_STEPS: usize = 20_000;
@@ -19,7 +18,7 @@ const LAUNCH_STEPS: usize = 20_000;
 pub enum Choice {
     #[default]
     All,
-    /// Each with few instances, since the same code with other `#if` branches has been run with more.
+    /// Each with one instance, since the same code with other `#if` branches has been run with more.
     Briefly,
     Only(Vec<Span>),
 }
@@ -62,7 +61,7 @@ impl<'a> Flow<'a, '_> {
     ) -> bool {
         let most = match &self.instances.choice {
             Choice::Only(sites) if !sites.contains(&launch.span) => return false,
-            Choice::Briefly => BRIEF_INSTANCES,
+            Choice::Briefly => 1,
             _ => usize::MAX,
         };
         let traits = self.traits(launch, template, args);

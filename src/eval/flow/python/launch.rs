@@ -15,7 +15,7 @@ use crate::symbolic::{Atom, Form, IntType, Interval, Role};
 
 /// A kernel is run once for each outcome of this many conditions on which its addresses hang.
 const MAX_SPLITS: usize = 2;
-/// A kernel that takes more steps is long. It is run for each outcome of each condition, but not for each pair of outcomes.
+/// A kernel that takes more steps is run for each outcome of each condition, but not for each pair of outcomes.
 const LONG_RUN: usize = 8_000;
 /// The steps that host code may take on its way to the next launch. After them it calls no other function.
 const PATIENCE: usize = 40_000;
@@ -299,10 +299,10 @@ impl<'a> Flow<'a, '_> {
         (self.device, self.limit) = (Some(Device::new(run, variables)), limit.min(self.steps + KERNEL_STEPS));
         let outer = std::mem::replace(&mut self.python.dialect, kernel.dialect);
         (self.python.lanes, self.python.shared) = Default::default();
-        let start = self.steps;
         self.isolated(|it| it.run_code(kernel, passed, span));
-        // A variable with no fixed step may have one once a flag is settled, which is worth a new try in a short kernel.
-        if self.steps - start <= LONG_RUN {
+        // A variable with no fixed step may have one once a flag is settled, which is worth a new try. In the DSL, such
+        // variables are mostly the phases of barriers, and its kernels are long.
+        if kernel.dialect == Dialect::Triton {
             self.python.loops.values_mut().for_each(Habits::forget);
         }
         if self.is_spent() {
