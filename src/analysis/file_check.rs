@@ -49,8 +49,12 @@ fn try_check(
     selected: &Selected,
 ) -> Result<FileResult, String> {
     let _phase = Phase::Read.enter();
+    let skips_generated = !selected.named && !settings.include_generated;
+    if skips_generated && source::starts_as_generated(&selected.path) {
+        return Ok(FileResult::Generated);
+    }
     let decoded = source::read(&selected.path)?;
-    if !selected.named && !settings.include_generated && source::is_generated(&decoded.text) {
+    if skips_generated && source::is_generated(&decoded.text) {
         return Ok(FileResult::Generated);
     }
     if python::is_python(&selected.path) {

@@ -126,6 +126,10 @@ impl Snapshot {
             let run = || file_check::check_file(workspace, settings, &self.packs, &files[index]);
             let result = catch_unwind(AssertUnwindSafe(run))
                 .unwrap_or_else(|_| FileResult::Skipped("internal error in addrlint".into()));
+            if matches!(&result, FileResult::Checked(it) if !it.classes.is_empty()) {
+                // Its lines are counted now, since the results are joined on one thread.
+                workspace.text(workspace.id(&files[index].path)).map(|it| it.position(0));
+            }
             progress.advance();
             (index, result)
         };

@@ -366,6 +366,15 @@ impl Workspace {
         self.read(path).ok().map(|it| it.text)
     }
 
+    /// The same, unless a program wrote it.
+    pub fn peek_handwritten(&self, path: &Path) -> Option<String> {
+        if source::starts_as_generated(&self.overlay.file(path)) {
+            self.stamp(path);
+            return None;
+        }
+        self.peek(path).filter(|it| !source::is_generated(it))
+    }
+
     fn read(&self, path: &Path) -> Result<Decoded, String> {
         let file = self.overlay.file(path);
         if file.is_on_disk() {

@@ -11,14 +11,21 @@ use crate::ir::{Expr, Name};
 #[derive(Default)]
 pub struct Vocabulary {
     exact: FxHashMap<String, Meaning>,
-    /// The keys with a `*`, longest first.
-    patterns: Vec<(String, Meaning)>,
+    /// The keys with a `*`, by their kind, and longest first.
+    patterns: FxHashMap<Kind, Vec<(String, Meaning)>>,
     /// Namespaces and names whose real declarations are not read.
     pub opaque: Vec<String>,
     /// How the names of functions that launch a kernel start.
     pub launches: Vec<String>,
     /// How the names start that make a host function worth checking.
     pub starts: Vec<String>,
+}
+
+/// The marks that tell the uses of a name apart. No `*` stands for one.
+type Kind = [bool; 4];
+
+fn kind(key: &str) -> Kind {
+    [key.starts_with('.'), key.contains('/'), key.ends_with('='), key.ends_with('}')]
 }
 
 struct Meaning {
@@ -40,8 +47,8 @@ impl Vocabulary {
         for key in keys.split_whitespace() {
             let meaning = Meaning { text: text.into(), parsed: OnceLock::new(), wins };
             if key.contains('*') {
-                let at = self.patterns.partition_point(|it| it.0.len() > key.len());
-                self.patterns.insert(at, (key.into(), meaning));
+                let patterns = self.patterns.entry(kind(key)).or_default();
+                patterns.insert(patterns.partition_point(|it| it.0.len() > key.len()), (key.into(), meaning));
             } else {
                 self.exact.insert(key.into(), meaning);
             }
@@ -50,10 +57,9 @@ impl Vocabulary {
 
     /// What a key means, the text of that, and whether that wins over a real definition.
     pub fn meaning(&self, key: &str) -> Option<(&Expr, &str, bool)> {
-        let kind = |text: &str| (text.starts_with('.'), text.contains('/'), text.ends_with('='), text.ends_with('}'));
         let may_fit = |pattern: &str| pattern.starts_with('*') || pattern.as_bytes().first() == key.as_bytes().first();
-        let fits = |pattern: &str| may_fit(pattern) && matches(pattern, key) && kind(pattern) == kind(key);
-        let by_pattern = || self.patterns.iter().find(|it| fits(&it.0)).map(|it| &it.1);
+        let fits = |pattern: &str| may_fit(pattern) && matches(pattern, key);
+        let by_pattern = || self.patterns.get(&kind(key))?.iter().find(|it| fits(&it.0)).map(|it| &it.1);
         let meaning = self.exact.get(key).or_else(by_pattern)?;
         Some((meaning.expr()?, &meaning.text, meaning.wins))
     }

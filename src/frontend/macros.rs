@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::lexer::{MAX_SPELLING, Token, lex};
 use crate::ir::Name;
@@ -15,6 +15,7 @@ const MAX_DEPTH: usize = 128;
 /// lambda that has grown to this many tokens is written out twice at most, and one of the second size once.
 const LARGE_LAMBDA: usize = 10_000;
 const HUGE_LAMBDA: usize = 100_000;
+const SIEVE_WORDS: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Macro {
@@ -87,6 +88,8 @@ pub(super) struct Reading {
 pub(super) struct Environment<'a> {
     given: &'a Macros,
     bindings: FxHashMap<Name, Binding<'a>>,
+    /// A bit for each bound name. Hardly any token is one.
+    sieve: Box<[u64; SIEVE_WORDS]>,
     produced: usize,
     /// The names that were asked for, while that is noted.
     asked: Option<Vec<Name>>,
@@ -94,15 +97,29 @@ pub(super) struct Environment<'a> {
 
 impl<'a> Environment<'a> {
     pub fn new(given: &'a Macros) -> Environment<'a> {
-        let bindings =
-            given.0.iter().map(|(&name, it)| (name, Binding { definition: Some(&it.0), certain: it.1, own: false }));
-        Environment { given, bindings: bindings.collect(), produced: 0, asked: None }
+        let bindings = FxHashMap::with_capacity_and_hasher(2 * given.0.len(), FxBuildHasher);
+        let mut new = Environment { given, bindings, sieve: Box::new([0; _]), produced: 0, asked: None };
+        for (&name, it) in &given.0 {
+            new.insert(name, Binding { definition: Some(&it.0), certain: it.1, own: false });
+        }
+        new
     }
 
     pub fn bind(&mut self, name: Name, binding: Binding<'a>) {
         if !self.given.0.get(&name).is_some_and(|it| it.1) {
-            self.bindings.insert(name, binding);
+            self.insert(name, binding);
         }
+    }
+
+    fn insert(&mut self, name: Name, binding: Binding<'a>) {
+        self.sieve[name.scatter() / 64 % SIEVE_WORDS] |= 1 << (name.scatter() % 64);
+        self.bindings.insert(name, binding);
+    }
+
+    #[inline]
+    fn binding(&self, name: Name) -> Option<&Binding<'a>> {
+        let may_have = self.sieve[name.scatter() / 64 % SIEVE_WORDS] >> (name.scatter() % 64) & 1 == 1;
+        may_have.then(|| self.bindings.get(&name))?
     }
 
     #[inline]
@@ -110,11 +127,11 @@ impl<'a> Environment<'a> {
         if let Some(asked) = &mut self.asked {
             asked.push(name);
         }
-        self.bindings.get(&name).copied()
+        self.binding(name).copied()
     }
 
     fn state(&self, name: Name) -> Option<(u64, bool)> {
-        self.bindings.get(&name).map(|it| (it.definition.map_or(0, |it| it.serial), it.certain))
+        self.binding(name).map(|it| (it.definition.map_or(0, |it| it.serial), it.certain))
     }
 
     /// Does some work, and says what it has read. Work that ran past a limit is not to be repeated.

@@ -9,7 +9,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 type Table = FxHashMap<&'static str, Name>;
 
-const RECENT_NAMES: usize = 2048;
+const RECENT_NAMES: usize = 4096;
+/// How many names, and how many of their bytes, are given room at a time.
+const ROOM: usize = 1 << 12;
 
 /// The length of a text of at most 16 bytes, its first bytes and its last, which between them are all.
 type Short = (usize, u64, u64);
@@ -23,6 +25,33 @@ fn short(bytes: &[u8]) -> Option<Short> {
         _ => return None,
     };
     Some((bytes.len(), first, last))
+}
+
+/// All names. They lie side by side, since nearly every step of every layer looks at the text of one.
+#[derive(Default)]
+struct Store {
+    table: Table,
+    places: &'static mut [&'static str],
+    bytes: &'static mut [u8],
+}
+
+impl Store {
+    fn add(&mut self, text: &str) -> Name {
+        if self.places.is_empty() {
+            self.places = vec![""; ROOM].leak();
+        }
+        if self.bytes.len() < text.len() {
+            self.bytes = vec![0; text.len().max(ROOM)].leak();
+        }
+        let (bytes, place);
+        (bytes, self.bytes) = std::mem::take(&mut self.bytes).split_at_mut(text.len());
+        (place, self.places) = std::mem::take(&mut self.places).split_at_mut(1);
+        bytes.copy_from_slice(text.as_bytes());
+        place[0] = str::from_utf8(bytes).unwrap_or_default();
+        let name = Name(&place[0]);
+        self.table.insert(name.as_str(), name);
+        name
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -42,18 +71,14 @@ impl Name {
     }
 
     fn interned(text: &str) -> Name {
-        static SHARED: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
+        static SHARED: LazyLock<Mutex<Store>> = LazyLock::new(Mutex::default);
         thread_local!(static LOCAL: RefCell<Table> = RefCell::default());
         LOCAL.with_borrow_mut(|local| {
             if let Some(&name) = local.get(text) {
                 return name;
             }
             let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
-            let name = shared.get(text).copied().unwrap_or_else(|| {
-                let name = Name(Box::leak(Box::new(&*String::from(text).leak())));
-                shared.insert(name.as_str(), name);
-                name
-            });
+            let name = shared.table.get(text).copied().unwrap_or_else(|| shared.add(text));
             local.insert(name.as_str(), name);
             name
         })

@@ -16,30 +16,48 @@ pub struct Path {
 #[derive(Clone, Debug)]
 pub struct Segment {
     pub name: Name,
-    pub args: Option<Vec<TemplateArg>>,
+    pub args: Option<Thin<TemplateArg>>,
+}
+
+/// A list in the room of one pointer. Most paths have no list, and every expression is as large as the largest.
+#[derive(Clone, Debug)]
+#[expect(clippy::box_collection)]
+pub struct Thin<T>(Box<Vec<T>>);
+
+impl<T> From<Vec<T>> for Thin<T> {
+    fn from(list: Vec<T>) -> Thin<T> {
+        Thin(Box::new(list))
+    }
+}
+
+impl<T> std::ops::Deref for Thin<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
 }
 
 /// Most paths are one name, which needs no allocation of its own.
 #[derive(Clone, Debug)]
 pub enum Segments {
     One(Segment),
-    /// Any other number.
-    Several(Vec<Segment>),
+    Several(Thin<Segment>),
 }
 
 impl Segments {
-    pub const NONE: Segments = Segments::Several(Vec::new());
-
+    /// The segments so far, if there are any, and one more.
     #[inline]
-    pub fn push(&mut self, segment: Segment) {
-        *self = match std::mem::replace(self, Segments::NONE) {
-            Segments::One(first) => Segments::Several(vec![first, segment]),
-            Segments::Several(list) if list.is_empty() => Segments::One(segment),
-            Segments::Several(mut list) => {
-                list.push(segment);
+    pub fn after(before: Option<Segments>, segment: Segment) -> Segments {
+        match before {
+            None => Segments::One(segment),
+            Some(Segments::One(first)) => Segments::Several(vec![first, segment].into()),
+            Some(Segments::Several(mut list)) => {
+                list.0.push(segment);
                 Segments::Several(list)
             }
-        };
+        }
     }
 
     #[inline]
@@ -53,7 +71,7 @@ impl Segments {
     pub fn last_mut(&mut self) -> Option<&mut Segment> {
         match self {
             Segments::One(only) => Some(only),
-            Segments::Several(list) => list.last_mut(),
+            Segments::Several(list) => list.0.last_mut(),
         }
     }
 }
@@ -188,7 +206,7 @@ pub enum ExprKind {
     /// `kernel<<<config>>>(args)`
     Launch {
         kernel: Box<Expr>,
-        config: Vec<Expr>,
+        config: Thin<Expr>,
         args: Vec<Expr>,
     },
     /// `pattern...`, or `*items`
@@ -349,23 +367,23 @@ pub enum StmtKind {
     Block(Vec<Stmt>),
     If {
         constexpr: bool,
-        condition: Expr,
+        condition: Box<Expr>,
         then: Box<Stmt>,
         otherwise: Option<Box<Stmt>>,
     },
     Loop {
-        condition: Option<Expr>,
+        condition: Option<Box<Expr>>,
         step: Option<Box<Expr>>,
         body: Box<Stmt>,
         test_first: bool,
     },
     /// A case without a value is the default.
-    Switch(Expr, Vec<(Option<Expr>, Vec<Stmt>)>),
+    Switch(Box<Expr>, Vec<(Option<Expr>, Vec<Stmt>)>),
     /// A range-based `for`, whose variable is initialized with the range.
     Each(Box<Variable>, Box<Stmt>),
     For {
         target: Box<Expr>,
-        range: Expr,
+        range: Box<Expr>,
         body: Box<Stmt>,
     },
     Assert(Expr),

@@ -57,7 +57,7 @@ impl Stmt {
                 std::iter::once(then).chain(otherwise).for_each(|it| it.walk(visit));
             }
             StmtKind::Loop { condition, step, body, .. } => {
-                condition.iter().chain(step.as_deref()).for_each(|it| it.walk(visit));
+                condition.iter().chain(step).for_each(|it| it.walk(visit));
                 body.walk(visit);
             }
             StmtKind::Switch(value, cases) => {
@@ -66,7 +66,7 @@ impl Stmt {
             }
             StmtKind::Each(_, body) => body.walk(visit),
             StmtKind::For { target, range, body } => {
-                [range, &**target].into_iter().for_each(|it| it.walk(visit));
+                [range, target].into_iter().for_each(|it| it.walk(visit));
                 body.walk(visit);
             }
             StmtKind::Asm { outputs, inputs } => outputs.iter().chain(inputs).for_each(|it| it.walk(visit)),

@@ -1,11 +1,13 @@
 //! Which files a folder holds, and which of them are somebody else's.
 
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use walkdir::WalkDir;
 
 pub const EXTENSIONS: [&str; 12] = ["cu", "cuh", "h", "hpp", "hh", "hxx", "inl", "cc", "cpp", "cxx", "hip", "py"];
 const VENDOR_FOLDERS: [&str; 5] = ["third_party", "third-party", "thirdparty", "3rdparty", "_deps"];
+const START_BYTES: u64 = 8 << 10;
 const GENERATED_MARKS: [&str; 8] = [
     "@generated",
     "auto-generated",
@@ -83,6 +85,17 @@ pub fn repository(path: &Path) -> Option<&Path> {
 pub fn is_vendored(folder: &Path) -> bool {
     let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or("");
     VENDOR_FOLDERS.iter().any(|known| known.eq_ignore_ascii_case(name)) || folder.join(".git").is_file()
+}
+
+/// Whether the start of a large file shows that a program wrote it, so that the rest need not be read.
+pub fn starts_as_generated(file: &super::File) -> bool {
+    let is_large = file.is_on_disk() && file.metadata().is_ok_and(|it| it.is_file() && it.len() > 4 * START_BYTES);
+    let mut start = Vec::with_capacity(if is_large { START_BYTES as usize } else { 0 });
+    if !is_large || std::fs::File::open(&**file).and_then(|it| it.take(START_BYTES).read_to_end(&mut start)).is_err() {
+        return false;
+    }
+    start.truncate(memchr::memrchr(b'\n', &start).unwrap_or(0));
+    super::decode(start).is_ok_and(|it| is_generated(&it.text))
 }
 
 /// Whether a comment or docstring at the top of the file opens a line by saying that a program wrote it.

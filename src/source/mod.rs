@@ -10,7 +10,8 @@ mod write;
 
 pub use decode::{Decoded, Readable, decode, describe, read, splice};
 pub use discover::{
-    EXTENSIONS, has_extension, headers_in, is_generated, is_vendored, normalize, repository, workspace_root,
+    EXTENSIONS, has_extension, headers_in, is_generated, is_vendored, normalize, repository, starts_as_generated,
+    workspace_root,
 };
 pub use ignores::Ignores;
 pub use overlay::{File, Overlay, Stamp, real_path};

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use super::workspace::Workspace;
 use super::{Confidence, Finding, Progress, Settings, Snapshot, Wanted, select};
-use crate::source::{Rewrite, is_generated, real_path};
+use crate::source::{Rewrite, real_path};
 use callers::Callers;
 use draft::Draft;
 use evidence::{Evidence, Sighting};
@@ -84,7 +84,7 @@ impl Progress for Mender<'_> {
 impl Mender<'_> {
     /// Only files that are reported on are changed.
     fn may_edit(&self, workspace: &Workspace, path: &Path) -> bool {
-        let is_handwritten = || workspace.peek(path).is_some_and(|text| !is_generated(&text));
+        let is_handwritten = || workspace.peek_handwritten(path).is_some();
         self.selected.get(path).is_some_and(|&named| named || self.settings.include_generated || is_handwritten())
     }
 

@@ -1,6 +1,6 @@
 //! Chooses the functions to start from, so that every kernel and launch of a file is run.
 
-use std::cell::LazyCell;
+use std::cell::{Cell, LazyCell};
 use std::path::Path;
 use std::sync::{Arc, OnceLock, PoisonError};
 
@@ -45,6 +45,9 @@ struct Cover<'a> {
     is_variant: bool,
     /// What a variant has run.
     own: Launches,
+    promises: &'a boxcar::Vec<Expr>,
+    /// That of the last run.
+    library: Cell<Option<Library<'a>>>,
     visited: FxHashSet<Span>,
     entered: FxHashSet<Span>,
     /// The functions that were run with their parameters free.
@@ -63,7 +66,7 @@ pub struct Covered {
 
 pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: FileId, parsed: &Parsed) -> Covered {
     let run = |outline: &Outline, branches: Option<&[Span]>| {
-        let (visited, entered, started, judged) = Default::default();
+        let (promises, visited, entered, started, judged) = Default::default();
         let mut cover = Cover {
             workspace,
             settings,
@@ -72,6 +75,8 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
             outline,
             is_variant: branches.is_some(),
             own: Launches::default(),
+            promises: &promises,
+            library: Cell::new(None),
             visited,
             entered,
             started,
@@ -118,8 +123,7 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
 impl<'a> Cover<'a> {
     /// Covers the functions of the file, or those that have to do with some branches. Gives the launches in them.
     fn all(&mut self, branches: Option<&[Span]>) -> Vec<Span> {
-        let promises = boxcar::Vec::new();
-        let library = Library::new(self.workspace, self.packs, self.file, self.outline, &promises);
+        let library = Library::new(self.workspace, self.packs, self.file, self.outline, self.promises);
         let entries = functions(self.outline);
         let touches =
             |it: &Entry<'_>| branches.is_none_or(|list| list.iter().any(|branch| branch.overlaps(it.function.span)));
@@ -272,10 +276,12 @@ impl<'a> Cover<'a> {
     }
 
     fn run(&self, file: FileId, entry: &Entry<'a>, choice: Choice) -> Outcome {
-        let (promises, Some(outline)) = (boxcar::Vec::new(), self.outline_of(file)) else { return Outcome::default() };
+        let Some(outline) = self.outline_of(file) else { return Outcome::default() };
         let _phase = Phase::Trace.enter();
-        let library = Library::new(self.workspace, self.packs, file, outline, &promises);
+        let new = || Library::new(self.workspace, self.packs, file, outline, self.promises);
+        let library = self.library.take().and_then(|it| it.reused(file)).unwrap_or_else(new);
         let mut trace = flow::trace(&library, entry, choice);
+        self.library.set(Some(library));
         let entered = std::mem::take(&mut trace.covered);
         let _phase = Phase::Judge.enter();
         Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered }

@@ -1,6 +1,6 @@
 //! The declarations that one file can see, served to the evaluator of kernels.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -31,6 +31,8 @@ pub struct Library<'a> {
     promises: &'a boxcar::Vec<Expr>,
     /// The files in reach, nearest first, with their declarations. They are parsed for the first lookup.
     reach: OnceCell<RefCell<Reach<'a>>>,
+    /// Whether a definition elsewhere has brought more files into reach.
+    is_widened: Cell<bool>,
     declared: RefCell<FxHashMap<Name, Rc<[Declared<'a>]>>>,
     launching: RefCell<FxHashMap<usize, bool>>,
     assumptions: RefCell<FxHashMap<FileId, Rc<[Promise<'a>]>>>,
@@ -45,8 +47,14 @@ impl<'a> Library<'a> {
         own: &'a Outline,
         promises: &'a boxcar::Vec<Expr>,
     ) -> Library<'a> {
-        let (reach, declared, launching, assumptions) = Default::default();
-        Library { workspace, packs, file, own, promises, reach, declared, launching, assumptions }
+        let (reach, is_widened, declared, launching, assumptions) = Default::default();
+        Library { workspace, packs, file, own, promises, reach, is_widened, declared, launching, assumptions }
+    }
+
+    /// One that answers as a new one for `file` would, and knows its names already.
+    pub fn reused(mut self, file: FileId) -> Option<Library<'a>> {
+        self.launching.get_mut().clear();
+        Some(self).filter(|it| it.file == file && !it.is_widened.get())
     }
 
     fn outline(&self, file: FileId) -> Option<&'a Outline> {
@@ -174,6 +182,7 @@ impl<'a> flow::Library<'a> for Library<'a> {
         let definers = self.definers(name);
         // What the definition can see comes first from here on, since each file may have its own helper of one name.
         if self.widen(&mut self.reach().borrow_mut(), definers.iter().map(|it| it.0)) {
+            self.is_widened.set(true);
             self.declared.borrow_mut().clear();
         }
         definers.into_iter().flat_map(|it| it.1).collect()

@@ -9,13 +9,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::analysis::python::is_python;
 use crate::analysis::workspace::Workspace;
-use crate::source;
 use crate::timing::Phase;
 
 /// Shorter names are too common to look for.
 const MIN_LENGTH: usize = 3;
 /// After this many words, a list of all words costs less than a look at each file.
-const MAX_SEARCHES: usize = 200;
+const MAX_SEARCHES: usize = 40;
 
 /// The files of one language. They are read when the first question is asked, by all threads that ask one.
 #[derive(Default)]
@@ -141,7 +140,7 @@ fn is_namesake(a: &Path, b: &Path) -> bool {
 
 impl Words {
     fn of(workspace: &Workspace, path: &Path) -> Words {
-        let text = workspace.peek(path).filter(|it| !source::is_generated(it)).unwrap_or_default();
+        let text = workspace.peek_handwritten(path).unwrap_or_default();
         let compiled = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
         let has_launch = compiled || workspace.triggers().launches.are_in(&text);
         // Most words are repeats, which this keeps out of the sort.

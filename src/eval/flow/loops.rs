@@ -1,6 +1,8 @@
 //! A loop's body is run once, for a symbolic count. A variable that moves by a fixed step is a formula in that count,
 //! and any other that the loop assigns is unknown.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 use super::control::Exit;
@@ -23,9 +25,17 @@ pub struct Loop<'a> {
     pub span: Span,
 }
 
-/// What each loop turned out to assign, for when a loop around it is run again. By its body and the calls that lead to it.
+/// What loops assign, for when one is run again.
 #[derive(Default)]
-pub struct Assigned(FxHashMap<(usize, u64), Variables>);
+pub struct Assigned {
+    /// By the body.
+    written: FxHashMap<usize, Rc<Written>>,
+    /// What it turned out to be, by the body and the calls that lead to it.
+    found: FxHashMap<(usize, u64), Variables>,
+}
+
+/// The plain names that a loop assigns, once for each assignment, and those of which it assigns an element.
+type Written = (Vec<Name>, Vec<Name>);
 
 /// Whole variables, and members of others.
 #[derive(Clone, Default)]
@@ -50,7 +60,9 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn run_loop(&mut self, it: &Loop<'a>) {
-        let (assigned, indexed) = assigned_names(it);
+        let body = std::ptr::from_ref(it.body).addr();
+        let (assigned, indexed) =
+            &*Rc::clone(self.loops.written.entry(body).or_insert_with(|| assigned_names(it).into()));
         let mut increments = Vec::new();
         it.step.into_iter().for_each(|step| add_increments(step, &mut increments));
         for statement in top_level(it.body) {
@@ -64,8 +76,8 @@ impl<'a> Flow<'a, '_> {
         let is_array = |value: &Value<'a>| matches!(value, Value::Record(it) if matches!(it.ty, Ty::Array(..)));
         let arrays = indexed.iter().filter_map(|&name| self.scope.slot(name));
         unknown.extend(arrays.filter(|&it| is_array(&self.slots[it].0) && matters(&self.slots[it].0)));
-        let key = (std::ptr::from_ref(it.body).addr(), self.chain());
-        let known = self.loops.0.remove(&key).filter(|_| self.device.is_some());
+        let key = (body, self.chain());
+        let known = self.loops.found.remove(&key).filter(|_| self.device.is_some());
         let (mut is_surprising, Variables { whole, mut members }) = (known.is_some(), known.unwrap_or_default());
         unknown.extend(whole);
         unknown.sort_unstable();
@@ -74,7 +86,7 @@ impl<'a> Flow<'a, '_> {
         let moving: Vec<(usize, Value<'a>)> = increments
             .iter()
             .filter(|it| once(it.name))
-            .filter_map(|increment| self.induction(increment, &assigned, count, it.condition))
+            .filter_map(|increment| self.induction(increment, assigned, count, it.condition))
             .collect();
         let (returns, first_guard) = (self.returns(), self.trace.guards.len());
         for round in 1..=MAX_ROUNDS {
@@ -102,7 +114,7 @@ impl<'a> Flow<'a, '_> {
         members.iter().for_each(|it| self.blur(Place::Slot(it.0, vec![it.1]), Form::ZERO));
         self.blur_returns(returns, it.span);
         if self.device.is_some() && is_surprising {
-            self.loops.0.insert(key, Variables { whole: unknown, members });
+            self.loops.found.insert(key, Variables { whole: unknown, members });
         }
     }
 
@@ -334,8 +346,7 @@ fn root_name(target: &Expr) -> Option<Name> {
     }
 }
 
-/// The plain names that a loop assigns, once for each assignment, and those of which it assigns an element.
-fn assigned_names(it: &Loop<'_>) -> (Vec<Name>, Vec<Name>) {
+fn assigned_names(it: &Loop<'_>) -> Written {
     let (mut names, mut indexed) = (Vec::new(), Vec::new());
     let mut visit = |expr: &Expr| match &expr.kind {
         ExprKind::Assign(_, target, _) | ExprKind::Step { target, .. } => {

@@ -76,14 +76,14 @@ impl<'a> Flow<'a, '_> {
                     Value::Void
                 });
             }
-            StmtKind::Loop {
-                condition: Some(Expr { kind: ExprKind::Int(0, _), .. }), body, test_first: false, ..
-            } => {
+            StmtKind::Loop { condition: Some(condition), body, test_first: false, .. }
+                if matches!(condition.kind, ExprKind::Int(0, _)) =>
+            {
                 self.region(Exit::Break, self.slots.len(), |it| it.statement(body));
             }
             StmtKind::Loop { condition, step, body, test_first } => {
                 self.run_loop(&Loop {
-                    condition: condition.as_ref(),
+                    condition: condition.as_deref(),
                     step: step.as_deref(),
                     body,
                     test_first: *test_first,

@@ -232,7 +232,5 @@ pub(super) fn primary<'a>(template: &[Found<'a>]) -> Outcome<Found<'a>> {
 }
 
 fn unresolved(path: &Path, index: usize) -> Stop {
-    let mut known = Path { segments: crate::ir::Segments::NONE, ..*path };
-    path.segments[..=index].iter().for_each(|it| known.segments.push(it.clone()));
-    Stop::not_found(&known.spelling())
+    Stop::not_found(&Vec::from_iter(path.segments[..=index].iter().map(|it| it.name.as_str())).join("::"))
 }

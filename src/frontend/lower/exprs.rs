@@ -132,7 +132,7 @@ impl Fragment<'_> {
         }
         if let Some(config) = function.field("arguments").filter(|&it| self.operator(it) == "<<<") {
             let kernel = Box::new(self.expr(function.field("function")?));
-            return Some(ExprKind::Launch { kernel, config: self.exprs(config), args });
+            return Some(ExprKind::Launch { kernel, config: self.exprs(config).into(), args });
         }
         call(self.expr(function), args)
     }

@@ -54,8 +54,7 @@ pub(super) fn expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
 
 /// Parses a range that may be an expression.
 fn try_expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
-    let read = || direct::read(tokens, range.clone(), |it| it.assignment());
-    if let Some(expr) = direct::lone_name(tokens, range.clone()).or_else(read) {
+    if let Some(expr) = direct::read(tokens, range.clone(), |it| it.assignment()) {
         return Some(expr);
     }
     let parts = [Part::Text("int x ="), Part::Tokens(range), Part::Text(";")];

@@ -21,7 +21,7 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
     let mut dropped = 0..0;
     let (mut open, mut closed): (Vec<Group>, _) = (Vec::new(), None);
     for at in 0..list.len() {
-        if closed != Some(Group::MacroCall) && !dropped.contains(&at) && is_ordinary(text(at)) {
+        if closed != Some(Group::MacroCall) && !dropped.contains(&at) && is_ordinary(list, at) {
             closed = None;
             show(text(at), at);
             continue;
@@ -69,9 +69,18 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
     }
 }
 
-/// Whether a token is sure to be shown as it is. Nearly half of all are.
-fn is_ordinary(word: &str) -> bool {
-    matches!(word.as_bytes(), [b',' | b';' | b'+' | b'-' | b'*' | b'.' | b':' | b'&' | b'0'..=b'9', ..])
+/// Whether a token is sure to be shown as it is. Most are.
+fn is_ordinary(list: &[Token], at: usize) -> bool {
+    let word = list[at].text.as_str();
+    match word.as_bytes() {
+        [b',' | b';' | b'+' | b'-' | b'*' | b'.' | b':' | b'&' | b'0'..=b'9', ..] => true,
+        [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
+            !matches!(word, "__global__" | "__shared__" | "typename" | "template" | "operator" | "decltype" | "typeid")
+                && !matches!(word, "unsigned" | "long" | "short")
+                && (at == 0 || list[at - 1].text != "\"\"")
+        }
+        _ => false,
+    }
 }
 
 /// What a pair of brackets holds.

@@ -57,7 +57,7 @@ impl Fragment<'_> {
                 let otherwise = field("alternative").and_then(|clause| clause.named_child(0));
                 let kind = StmtKind::If {
                     constexpr: self.text(node).starts_with("if constexpr "),
-                    condition,
+                    condition: Box::new(condition),
                     then: inner("consequence")?,
                     otherwise: otherwise.map(|branch| Box::new(self.stmt(branch))),
                 };
@@ -69,19 +69,19 @@ impl Fragment<'_> {
                     "declaration" => self.stmt(start),
                     _ => Stmt { kind: StmtKind::Expr(self.expr(start)), span: self.span(start) },
                 });
-                let [condition, step] = ["condition", "update"].map(|name| field(name).map(|child| self.expr(child)));
-                let kind =
-                    StmtKind::Loop { condition, step: step.map(Box::new), body: inner("body")?, test_first: true };
+                let [condition, step] =
+                    ["condition", "update"].map(|name| field(name).map(|it| Box::new(self.expr(it))));
+                let kind = StmtKind::Loop { condition, step, body: inner("body")?, test_first: true };
                 StmtKind::Block(start.into_iter().chain([Stmt { kind, span: self.span(node) }]).collect())
             }
             "while_statement" | "do_statement" => {
                 let (_, condition) = self.condition(field("condition")?).filter(|(before, _)| before.is_empty())?;
                 let test_first = node.kind() == "while_statement";
-                StmtKind::Loop { condition: Some(condition), step: None, body: inner("body")?, test_first }
+                StmtKind::Loop { condition: Some(Box::new(condition)), step: None, body: inner("body")?, test_first }
             }
             "switch_statement" => {
                 let (mut before, tested) = self.condition(field("condition")?)?;
-                let kind = StmtKind::Switch(tested, self.cases(field("body")?)?);
+                let kind = StmtKind::Switch(Box::new(tested), self.cases(field("body")?)?);
                 if before.is_empty() {
                     return Some(kind);
                 }

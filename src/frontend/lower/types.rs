@@ -42,29 +42,29 @@ pub(super) fn builtin(words: &str) -> Option<Builtin> {
 
 impl Fragment<'_> {
     pub fn path(&self, node: Node<'_>) -> Option<Path> {
-        let mut path = Path { global: false, segments: Segments::NONE, span: self.span(node) };
-        self.add_segments(node, &mut path)?;
-        Some(path)
+        let (mut global, mut segments) = (false, None);
+        self.add_segments(node, &mut global, &mut segments)?;
+        Some(Path { global, segments: segments?, span: self.span(node) })
     }
 
-    fn add_segments(&self, node: Node<'_>, path: &mut Path) -> Option<()> {
+    fn add_segments(&self, node: Node<'_>, global: &mut bool, segments: &mut Option<Segments>) -> Option<()> {
         self.nested(|| match node.kind() {
             "qualified_identifier" => {
                 match node.field("scope") {
-                    Some(scope) => self.add_segments(scope, path)?,
-                    None => path.global |= path.segments.is_empty(),
+                    Some(scope) => self.add_segments(scope, global, segments)?,
+                    None => *global |= segments.is_none(),
                 }
-                self.add_segments(node.field("name")?, path)
+                self.add_segments(node.field("name")?, global, segments)
             }
             "template_type" | "template_function" | "template_method" => {
-                self.add_segments(node.field("name")?, path)?;
-                path.segments.last_mut()?.args = Some(self.template_args(node.field("arguments")?));
+                self.add_segments(node.field("name")?, global, segments)?;
+                segments.as_mut()?.last_mut()?.args = Some(self.template_args(node.field("arguments")?).into());
                 Some(())
             }
-            "dependent_name" | "dependent_type" => self.add_segments(node.named_child(0)?, path),
+            "dependent_name" | "dependent_type" => self.add_segments(node.named_child(0)?, global, segments),
             _ if self.text(node) == DECLTYPE => None,
             "identifier" | "type_identifier" | "field_identifier" | "namespace_identifier" => {
-                path.segments.push(Segment { name: self.name(node), args: None });
+                *segments = Some(Segments::after(segments.take(), Segment { name: self.name(node), args: None }));
                 Some(())
             }
             _ => None,

@@ -63,11 +63,11 @@ impl Fragment<'_> {
             }
             "for_statement" => StmtKind::For {
                 target: Box::new(self.expr(field("left")?)),
-                range: self.expr(field("right")?),
+                range: Box::new(self.expr(field("right")?)),
                 body: block("body")?,
             },
             "while_statement" => StmtKind::Loop {
-                condition: Some(self.expr(field("condition")?)),
+                condition: Some(Box::new(self.expr(field("condition")?))),
                 step: None,
                 body: block("body")?,
                 test_first: true,
@@ -108,7 +108,12 @@ impl Fragment<'_> {
             self.expr(node.child_by_field_name("condition")?),
             self.statement(node.child_by_field_name("consequence")?),
         );
-        Some(StmtKind::If { constexpr: false, condition, then: Box::new(then), otherwise: otherwise.map(Box::new) })
+        Some(StmtKind::If {
+            constexpr: false,
+            condition: Box::new(condition),
+            then: Box::new(then),
+            otherwise: otherwise.map(Box::new),
+        })
     }
 
     /// A `match` whose patterns are numbers, strings or `_`, as a chain of tests.
@@ -127,6 +132,11 @@ impl Fragment<'_> {
             span,
         };
         let otherwise = Stmt { kind: self.deeper(|| self.cases(subject, rest))?, span };
-        Some(StmtKind::If { constexpr: false, condition, then: Box::new(then), otherwise: Some(Box::new(otherwise)) })
+        Some(StmtKind::If {
+            constexpr: false,
+            condition: Box::new(condition),
+            then: Box::new(then),
+            otherwise: Some(Box::new(otherwise)),
+        })
     }
 }

@@ -1,52 +1,91 @@
 //! Formulas as text, in the symbols' own names.
 
+use std::fmt::Write;
+
 use super::{Algebra, Atom, Form, Function};
+use crate::symbolic::polynomial::Term;
 
 const MAX_LENGTH: usize = 240;
 
 impl Algebra {
     pub fn spell(&self, form: Form) -> String {
-        let mut terms = self.summands(form);
-        terms.sort_by_key(|it| (it.factor < 0, it.atoms.is_empty()));
         let mut text = String::new();
-        for term in &terms {
-            let alone = terms.len() == 1 && term.factor == 1 && term.atoms.len() == 1;
-            let atoms = term.atoms.iter().filter_map(|&it| self.as_atom(it));
-            let mut parts: Vec<String> = atoms.map(|atom| self.spell_atom(atom, alone)).collect();
-            if term.factor.abs() != 1 || parts.is_empty() {
-                parts.insert(0, term.factor.abs().to_string());
-            }
-            text += [["", "-"], [" + ", " - "]][usize::from(!text.is_empty())][usize::from(term.factor < 0)];
-            text += &parts.join(" * ");
-            if text.len() > MAX_LENGTH {
-                return text[..text.floor_char_boundary(MAX_LENGTH)].to_string() + " ...";
-            }
-        }
-        if text.is_empty() { "0".into() } else { text }
+        self.write(&mut text, form);
+        text
     }
 
     /// The formula as the operand of an operator.
     pub fn spell_operand(&self, form: Form) -> String {
-        let text = self.spell(form);
-        if self.as_symbol(form).is_some() || !text.contains(' ') { text } else { format!("({text})") }
+        let mut text = String::new();
+        self.write_operand(&mut text, form);
+        text
     }
 
-    fn spell_atom(&self, atom: Atom, alone: bool) -> String {
-        let call = |name: &str, a: Form, b: Form| format!("{name}({}, {})", self.spell(a), self.spell(b));
-        let text = match atom {
-            Atom::Symbol(symbol) => return self.name(symbol).into(),
-            Atom::Apply(Function::Min, a, b) => return call("min", a, b),
-            Atom::Apply(Function::Max, a, b) => return call("max", a, b),
-            Atom::Apply(Function::Gcd, a, b) => return call("gcd", a, b),
-            Atom::Apply(Function::PowerOfTwo, a, _) => return format!("next_power_of_2({})", self.spell(a)),
+    fn write(&self, text: &mut String, form: Form) {
+        let (start, terms) = (text.len(), self.terms(form));
+        let rank = |(monomial, factor): &Term| (*factor < 0, monomial.degree() == 0);
+        let ranks = [(false, false), (false, true), (true, false), (true, true)];
+        for (monomial, factor) in ranks.into_iter().flat_map(|at| terms.iter().filter(move |it| rank(it) == at)) {
+            *text += [["", "-"], [" + ", " - "]][usize::from(text.len() > start)][usize::from(*factor < 0)];
+            let has_factor = factor.abs() != 1 || monomial.degree() == 0;
+            if has_factor {
+                let _ = write!(text, "{}", factor.abs());
+            }
+            let alone = terms.len() == 1 && *factor == 1 && monomial.degree() == 1;
+            for (index, atom) in monomial.atoms().enumerate() {
+                *text += if has_factor || index > 0 { " * " } else { "" };
+                self.write_atom(text, self.atoms[atom].0, alone);
+            }
+            if text.len() > start + MAX_LENGTH {
+                text.truncate(text.floor_char_boundary(start + MAX_LENGTH));
+                return *text += " ...";
+            }
+        }
+        *text += if text.len() == start { "0" } else { "" };
+    }
+
+    fn write_operand(&self, text: &mut String, form: Form) {
+        let start = text.len();
+        self.write(text, form);
+        if self.as_symbol(form).is_none() && text[start..].contains(' ') {
+            text.insert(start, '(');
+            text.push(')');
+        }
+    }
+
+    fn write_atom(&self, text: &mut String, atom: Atom, alone: bool) {
+        let mut call = |name: &str, parts: &[(Form, &str)]| {
+            *text += name;
+            self.write_parts(text, parts);
+        };
+        match atom {
+            Atom::Symbol(symbol) => *text += self.name(symbol),
+            Atom::Apply(Function::Min, a, b) => call("min(", &[(a, ", "), (b, ")")]),
+            Atom::Apply(Function::Max, a, b) => call("max(", &[(a, ", "), (b, ")")]),
+            Atom::Apply(Function::Gcd, a, b) => call("gcd(", &[(a, ", "), (b, ")")]),
+            Atom::Apply(Function::PowerOfTwo, a, _) => call("next_power_of_2(", &[(a, ")")]),
+            _ if !alone => {
+                text.push('(');
+                self.write_atom(text, atom, true);
+                text.push(')');
+            }
             Atom::Apply(function, a, b) => {
                 let operator = ["*", "/", "%", "", "", "", "&", "|", "^", "<<", ">>", "&&"][function as usize];
-                format!("{} {operator} {}", self.spell_operand(a), self.spell_operand(b))
+                self.write_operand(text, a);
+                text.extend([" ", operator, " "]);
+                self.write_operand(text, b);
             }
-            Atom::Negative(a) => format!("{} < 0", self.spell(a)),
-            Atom::Zero(a) => format!("{} == 0", self.spell(a)),
-            Atom::Select(test, a, b) => format!("{} ? {} : {}", self.spell(test), self.spell(a), self.spell(b)),
-        };
-        if alone { text } else { format!("({text})") }
+            Atom::Negative(a) => self.write_parts(text, &[(a, " < 0")]),
+            Atom::Zero(a) => self.write_parts(text, &[(a, " == 0")]),
+            Atom::Select(test, a, b) => self.write_parts(text, &[(test, " ? "), (a, " : "), (b, "")]),
+        }
+    }
+
+    /// Each formula, and the text that follows it.
+    fn write_parts(&self, text: &mut String, parts: &[(Form, &str)]) {
+        for &(form, after) in parts {
+            self.write(text, form);
+            *text += after;
+        }
     }
 }

@@ -84,12 +84,11 @@ pub fn from_peer(
 ) -> Option<Claim> {
     let bound = &in_own_loop(case, own, bound, peer);
     let axes = case.axes(bound.index);
-    let overlaps = |case: &Case<'_, '_>, form: Form| case.axes(form).iter().any(|it| axes.contains(it));
     // An access with a guard of its own, or in the `else` of this one, knows what it is doing.
     let tests_index = case.trace.path(access.path).any(|(_, it)| {
-        let about_extent = !case.inputs(it.condition).is_empty() && overlaps(case, it.condition);
-        about_extent
-            && it.kind == GuardKind::Branch
+        it.kind == GuardKind::Branch
+            && axes.iter().any(|&axis| case.trace.algebra.mentions(it.condition, axis))
+            && !case.inputs(it.condition).is_empty()
             && case.trace.path(peer.path).all(|shared| shared.1.condition != it.condition)
     });
     if tests_index || own.iter().any(|it| it.index == bound.index && case.is_stated(it) && it.extent == bound.extent) {

@@ -76,10 +76,10 @@ impl Probe {
             StmtKind::Block(list) => (list.iter().rev().fold(false, |any, it| self.keeps(it) | any), None),
             StmtKind::If { condition, then, otherwise, .. } => {
                 let sides = std::iter::once(then).chain(otherwise);
-                (sides.fold(changes(condition, &self.wanted), |any, it| self.keeps(it) | any), Some(condition))
+                (sides.fold(changes(condition, &self.wanted), |any, it| self.keeps(it) | any), Some(&**condition))
             }
-            StmtKind::Loop { condition, body, .. } => (self.keeps(body), condition.as_ref()),
-            StmtKind::For { target, range, body } => (self.keeps(body) || is_of(target, &self.wanted), Some(range)),
+            StmtKind::Loop { condition, body, .. } => (self.keeps(body), condition.as_deref()),
+            StmtKind::For { target, range, body } => (self.keeps(body) || is_of(target, &self.wanted), Some(&**range)),
             StmtKind::Assert(_) => (false, None),
             _ => (true, None),
         };

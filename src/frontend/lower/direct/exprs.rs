@@ -198,9 +198,11 @@ impl Reader<'_> {
     fn postfixes(&mut self, start: usize, mut expr: Expr) -> Option<Expr> {
         loop {
             let kind = match self.peek() {
-                "(" if self.written() == "<<<" => {
-                    ExprKind::Launch { kernel: Box::new(expr), config: self.arguments()?, args: self.arguments()? }
-                }
+                "(" if self.written() == "<<<" => ExprKind::Launch {
+                    kernel: Box::new(expr),
+                    config: self.arguments()?.into(),
+                    args: self.arguments()?,
+                },
                 "(" => call(expr, self.arguments()?)?,
                 "[" => {
                     self.at += 1;

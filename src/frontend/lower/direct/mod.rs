@@ -17,7 +17,7 @@ use super::respell;
 use crate::frontend::Tokens;
 use crate::frontend::lexer::is_word_byte;
 use crate::frontend::parser::{MAX_DEPTH, MAX_TOKENS};
-use crate::ir::{Expr, Name};
+use crate::ir::{Name, Stmt};
 use crate::source::Span;
 use crate::timing::Phase;
 
@@ -37,6 +37,8 @@ pub(super) struct Reader<'a> {
     height: usize,
     /// None are left once the whole is given up.
     steps: usize,
+    /// The statements of the blocks that are open. Each block then takes no more memory than it needs.
+    open: Vec<Stmt>,
 }
 
 /// Gives a range of tokens to `read`, which must use them all.
@@ -50,14 +52,8 @@ pub(super) fn read<T>(
     let mut words = Vec::with_capacity(list.len());
     respell::respell(list, |word, at| words.push((word, range.start + at)));
     let steps = STEPS_PER_WORD * (words.len() + 8);
-    let mut reader = Reader { tokens, words, at: 0, is_split: false, angles: 0, height: 0, steps };
+    let mut reader = Reader { tokens, words, at: 0, is_split: false, angles: 0, height: 0, steps, open: Vec::new() };
     read(&mut reader).filter(|_| reader.at == reader.words.len() && reader.steps > 0)
-}
-
-/// A range that is one name, as most operands of inline assembly are.
-pub(super) fn lone_name(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
-    let [token] = tokens.list.get(range.clone())? else { return None };
-    is_name(token.text.as_str()).then(|| Expr::name(token.text, tokens.span(range)))
 }
 
 impl Reader<'_> {

@@ -9,11 +9,15 @@ use crate::ir::{Expr, Initializer, Stmt, StmtKind, TypeExpr, Variable};
 impl Reader<'_> {
     pub fn block(&mut self) -> Option<Vec<Stmt>> {
         self.expect("{")?;
-        let (mut list, height) = (Vec::new(), self.height);
+        let (first, height) = (self.open.len(), self.height);
         while !self.eat("}") {
-            list.push(self.beside(height, Self::statement)?);
+            let Some(statement) = self.beside(height, Self::statement) else {
+                self.open.truncate(first);
+                return None;
+            };
+            self.open.push(statement);
         }
-        Some(list)
+        Some(self.open.drain(first..).collect())
     }
 
     fn statement(&mut self) -> Option<Stmt> {
@@ -84,33 +88,56 @@ impl Reader<'_> {
                 self.at += 1;
                 let (constexpr, condition, then) = (self.eat("constexpr"), self.parenthesised()?, inner(self)?);
                 let otherwise = if self.eat("else") { Some(inner(self)?) } else { None };
-                let kind = StmtKind::If { constexpr, condition, then, otherwise };
+                let kind = StmtKind::If { constexpr, condition: Box::new(condition), then, otherwise };
                 Some(StmtKind::Block(vec![Stmt { kind, span: self.span(start) }]))
             }
             "for" => self.for_loop(),
             "while" => {
                 self.at += 1;
-                let condition = Some(self.parenthesised()?);
+                let condition = Some(Box::new(self.parenthesised()?));
                 Some(StmtKind::Loop { condition, step: None, body: inner(self)?, test_first: true })
             }
             "do" => {
                 self.at += 1;
                 let (body, open) = (inner(self).filter(|_| self.eat("while"))?, self.at);
-                let condition = Some(Expr { kind: self.parenthesised()?.kind, span: self.span(open) });
+                let condition = Some(Box::new(Expr { kind: self.parenthesised()?.kind, span: self.span(open) }));
                 self.eat(";").then_some(StmtKind::Loop { condition, step: None, body, test_first: false })
             }
             "switch" => {
                 self.at += 1;
-                Some(StmtKind::Switch(self.parenthesised()?, self.cases()?))
+                Some(StmtKind::Switch(Box::new(self.parenthesised()?), self.cases()?))
             }
             "asm" | "__asm__" | "__asm" => {
                 self.at += 1;
                 let _ = self.eat("volatile") || self.eat("__volatile__");
+                if let Some(kind) = self.attempt(Self::operands) {
+                    return Some(kind);
+                }
                 (self.peek() == "(" && self.skip().is_some() && self.eat(";")).then_some(())?;
                 Some(assembly(self.tokens, self.token_range(start)))
             }
             _ => self.simple_statement().filter(|_| self.eat(";")),
         }
+    }
+
+    /// What follows `asm`, if each of its operands can be read here.
+    fn operands(&mut self) -> Option<StmtKind> {
+        self.expect("(")?;
+        let (mut lists, mut section, height) = ([Vec::new(), Vec::new()], 0, self.height);
+        while !self.eat(")") {
+            match self.peek() {
+                "(" if matches!(section, 1 | 2) => {
+                    self.at += 1;
+                    lists[section - 1].push(self.beside(height, Self::assignment).filter(|_| self.eat(")"))?);
+                }
+                word => {
+                    section += if matches!(word, ":" | "::") { word.len() } else { 0 };
+                    self.skip()?;
+                }
+            }
+        }
+        let [outputs, inputs] = lists;
+        self.eat(";").then_some(StmtKind::Asm { outputs, inputs })
     }
 
     /// A statement that ends in a semicolon, without that.
@@ -184,7 +211,7 @@ impl Reader<'_> {
     }
 
     fn for_loop(&mut self) -> Option<StmtKind> {
-        let (start, height, mut list) = (self.at, self.height, Vec::new());
+        let (start, height, mut list) = (self.at, self.height, Vec::with_capacity(2));
         self.at += 1;
         self.expect("(")?;
         if !self.eat(";") {
@@ -198,12 +225,9 @@ impl Reader<'_> {
         }
         let mut until =
             |end: &str| if self.eat(end) { Some(None) } else { self.expression().filter(|_| self.eat(end)).map(Some) };
-        let (condition, step) = (until(";")?, until(")")?);
+        let (condition, step) = (until(";")?.map(Box::new), until(")")?.map(Box::new));
         let body = Box::new(self.beside(height, Self::statement)?);
-        list.push(Stmt {
-            kind: StmtKind::Loop { condition, step: step.map(Box::new), body, test_first: true },
-            span: self.span(start),
-        });
+        list.push(Stmt { kind: StmtKind::Loop { condition, step, body, test_first: true }, span: self.span(start) });
         Some(StmtKind::Block(list))
     }
 

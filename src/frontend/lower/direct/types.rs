@@ -19,7 +19,7 @@ pub(super) fn is_size(word: &str) -> bool {
 impl Reader<'_> {
     /// In an expression, a `<` after a name may be a comparison.
     pub(super) fn path(&mut self, in_expression: bool) -> Option<Path> {
-        let (start, global, mut segments) = (self.at, self.eat("::"), Segments::NONE);
+        let (start, global, mut segments) = (self.at, self.eat("::"), None);
         loop {
             let name = self.name()?;
             let args = match self.peek() {
@@ -27,10 +27,11 @@ impl Reader<'_> {
                 "<" => Some(self.template_args()?),
                 _ => None,
             };
-            segments.push(Segment { name, args });
+            let read = Segments::after(segments, Segment { name, args: args.map(Into::into) });
             if !self.eat("::") {
-                return Some(Path { global, segments, span: self.span(start) });
+                return Some(Path { global, segments: read, span: self.span(start) });
             }
+            segments = Some(read);
         }
     }
 

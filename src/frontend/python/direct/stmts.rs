@@ -79,11 +79,11 @@ impl Reader<'_> {
             "for" => {
                 self.at += 1;
                 let (target, range) = (self.targets().filter(|_| self.eat("in"))?, self.tuple(Self::item)?);
-                StmtKind::For { target: Box::new(target), range, body: Box::new(self.block(indent)?) }
+                StmtKind::For { target: Box::new(target), range: Box::new(range), body: Box::new(self.block(indent)?) }
             }
             "while" => {
                 self.at += 1;
-                let condition = Some(self.expression()?);
+                let condition = Some(Box::new(self.expression()?));
                 StmtKind::Loop { condition, step: None, body: Box::new(self.block(indent)?), test_first: true }
             }
             "with" if self.ahead(1) != "(" => self.with(indent)?,
@@ -113,7 +113,12 @@ impl Reader<'_> {
         } else {
             None
         };
-        Some(StmtKind::If { constexpr: false, condition, then, otherwise: otherwise.map(Box::new) })
+        Some(StmtKind::If {
+            constexpr: false,
+            condition: Box::new(condition),
+            then,
+            otherwise: otherwise.map(Box::new),
+        })
     }
 
     fn with(&mut self, indent: u32) -> Option<StmtKind> {
