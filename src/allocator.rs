@@ -53,6 +53,16 @@ fn small(layout: Layout) -> Option<(usize, Layout)> {
     Some((index, Layout::from_size_align((index + 1) * STEP, STEP).ok()?))
 }
 
+/// Starts to load the block that is to be handed out next.
+#[inline]
+fn prefetch(_block: *const u8) {
+    // SAFETY: this is a hint, for which any address will do.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_block.cast());
+    }
+}
+
 // SAFETY: every block comes from mimalloc and goes back to it with the layout that it was made with. A block on a stack
 // is free, belongs to that thread alone, and is large enough and aligned for a pointer.
 unsafe impl GlobalAlloc for Allocator {
@@ -62,9 +72,15 @@ unsafe impl GlobalAlloc for Allocator {
         KEPT.with(|kept| {
             let (Stack { top, length }, block) = (&kept[index], kept[index].top.get());
             if block.is_null() {
-                return unsafe { MiMalloc.alloc(rounded) };
+                let block = unsafe { MiMalloc.alloc(rounded) };
+                // mimalloc's free blocks start with the address of the next too. Were it anything else, nothing is lost.
+                if !block.is_null() {
+                    prefetch(unsafe { block.cast::<*const u8>().read_volatile() });
+                }
+                return block;
             }
             top.set(unsafe { block.cast::<*mut u8>().read() });
+            prefetch(top.get());
             length.set(length.get() - 1);
             block
         })

@@ -34,14 +34,7 @@ struct Bound<'a> {
     bits: u128,
     names: Vec<Name>,
     entities: Vec<Entity<'a>>,
-    /// The last place of each name, once there are many.
-    places: Option<Box<Places>>,
 }
-
-struct Places(FxHashMap<Name, usize>);
-
-/// With this many names, a look at each takes longer than a map does.
-const MANY_NAMES: usize = 48;
 
 /// The place of each variable of a function among its slots.
 pub struct Frame {
@@ -80,11 +73,6 @@ impl<'a> Scope<'a> {
         bound.bits |= name.bit();
         bound.names.push(name);
         bound.entities.push(entity);
-        match &mut bound.places {
-            Some(places) => drop(places.0.insert(name, bound.names.len() - 1)),
-            None if bound.names.len() < MANY_NAMES => {}
-            None => bound.places = Some(Box::new(Places(bound.names.iter().copied().zip(0..).collect()))),
-        }
     }
 
     pub fn bind_frame(&self, frame: Rc<Frame>, first_slot: usize) {
@@ -127,11 +115,7 @@ impl<'a> Scope<'a> {
     #[inline]
     fn with_bound<T>(&self, name: Name, read: impl FnOnce(&Entity<'a>) -> T) -> Option<T> {
         let bound = Some(self.bound.borrow()).filter(|it| it.bits & name.bit() != 0)?;
-        let place = match &bound.places {
-            Some(places) => *places.0.get(&name)?,
-            None => bound.names.iter().rposition(|&it| it == name)?,
-        };
-        Some(read(&bound.entities[place]))
+        Some(read(&bound.entities[bound.names.iter().rposition(|&it| it == name)?]))
     }
 
     #[inline]

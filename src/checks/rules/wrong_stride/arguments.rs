@@ -23,7 +23,7 @@ struct Handover {
 }
 
 fn is_stride(name: &str) -> bool {
-    name.as_bytes().windows(6).any(|it| &it[1..] == b"tride" && matches!(it[0], b's' | b'S'))
+    name.as_bytes().windows(6).any(|it| matches!(it, b"stride" | b"Stride"))
 }
 
 /// The names that a value comes under.
