@@ -32,6 +32,8 @@ fn statements_are_read_as_the_grammar_reads_them() {
         "x = (float4 *)p + (size_t)i * sizeof(T) + sizeof(int *) + static_cast<int64_t>(n) + int(3.5f) + 'a';",
         "k<T><<<dim3(a, b), 128, 0, s>>>(p->q.r, nullptr); f([&, n](int i, auto t) -> bool { return true; });",
         "asm volatile(\"\" : \"=r\"(a) : \"l\"(p + 1), \"r\"(b)); using T = U<V>*; typedef int I[4]; using namespace a::b;",
+        r#"asm volatile("" :: "l"(p), "n"(sizeof(T)) : "memory"); asm("" : [to] "+f"(a[i]) : [by] "r"(c ? x : y));"#,
+        r#"asm volatile("" ::: "memory"); asm(""); asm("" : "=r"(a), "=r"(b) :: "cc");"#,
         // These go to the grammar one by one.
         "f(); auto [a, b] = g(); for (auto& x : y) h(x); struct S { int a; }; try { f(); } catch (...) {} g();",
     ] {
