@@ -54,6 +54,29 @@ fn checks_and_comments_narrow_or_suppress() {
     assert_eq!(unused.findings(&[]), ["ops/clear.py:4 unused-suppression"]);
 }
 
+/// Triton's check that a block is a power of two mentions both factors of the extent.
+#[test]
+fn a_product_is_an_extent_where_the_block_is_chosen_from_it() {
+    let scratch = Scratch::with(
+        "a.py",
+        "import device, triton
+import triton.language as tl
+
+@triton.jit
+def double(x, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + at, 2 * tl.load(x + at))
+
+def double_all(x):
+    assert x.is_contiguous()
+    rows, cols = x.shape
+    block = min(device.block_limit(), max(1024, triton.next_power_of_2((rows * cols + 65534) // 65535)))
+    double[(triton.cdiv(rows * cols, block),)](x, rows * cols, BLOCK=block)
+",
+    );
+    assert_eq!(scratch.findings(&["--pedantic"]), ["a.py:7 unguarded-tail"]);
+}
+
 #[test]
 fn check_runs_no_python() {
     let scratch = package_with(&launcher("pass", "n // 64"));

@@ -151,7 +151,15 @@ impl Case<'_, '_> {
         };
         let term = inputs.iter().find(is_term).filter(|_| inputs.len() > 1 && !self.trace.is_python);
         let rest = term.and_then(|&it| algebra.value(extent, &legal.point.with(it, 0))).unwrap_or(0);
-        let inputs = self.equals(term.or(inputs.first()).map(std::slice::from_ref).unwrap_or_default(), path);
+        let chosen = term.or(inputs.first()).map(std::slice::from_ref).unwrap_or_default();
+        // A check may link the factors of a product, which would be out of range if each of them were set.
+        let is_factor = |input: &Symbol| {
+            let with_chosen = |atoms: &[Form]| chosen.iter().any(|&it| atoms.contains(&algebra.form_of(it)));
+            let mut terms = algebra.each_summand(extent);
+            !chosen.contains(input)
+                && terms.any(|it| it.atoms.contains(&algebra.form_of(*input)) && with_chosen(&it.atoms))
+        };
+        let inputs: Vec<Symbol> = self.equals(chosen, path).into_iter().filter(|it| !is_factor(it)).collect();
         let at = |value: i128| inputs.iter().fold(legal.point.clone(), |point, &it| point.with(it, value - rest));
         let tiles = divisors.iter().filter_map(|&it| algebra.value(it, &at(1 << 16)));
         let round = tiles.fold(1, |product: i128, it| (product * it.clamp(1, 1 << 16)).min(1 << 26));
