@@ -172,6 +172,7 @@ fn chosen(case: &mut Case<'_, '_>, form: Form, path: PathId) -> Form {
 fn falls_short(case: &mut Case<'_, '_>, access: &Access, [count, size, end]: [Form; 3]) -> Option<Witnessed> {
     let short = case.trace.algebra.less(size, end);
     let (law, varied) = (format!("`{}` is large enough", case.buffer_name(access.buffer)), case.inputs(count));
+    let input = *varied.first()?;
     let question = |value| Question {
         conditions: vec![short],
         varied: varied.clone(),
@@ -181,7 +182,7 @@ fn falls_short(case: &mut Case<'_, '_>, access: &Access, [count, size, end]: [Fo
     };
     let answer = case.ask(&question(COUNTS[0]));
     let point = answer.clone().found()?.point;
-    let always = COUNTS.iter().all(|&it| case.trace.algebra.holds(short, &point.with(varied[0], it)));
+    let always = COUNTS.iter().all(|&it| case.trace.algebra.holds(short, &point.with(input, it)));
     always.then(|| case.settle(law, access.span, answer))?
 }
 
