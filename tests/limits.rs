@@ -96,6 +96,15 @@ fn a_device_or_a_pipe_is_never_read() {
     }
 }
 
+/// Each recovery from one of these errors would walk back over all the lines before it.
+#[test]
+fn a_long_python_function_full_of_errors_is_given_up() {
+    let lines = "        lambda x: = r + row)\n".repeat(4_000);
+    let head = "import triton\nimport triton.language as tl\n@triton.jit\ndef scan(r):\n";
+    let text = format!("{head}    tl.store(r + tl.arange(0, 8), 0)\n    for row in range(+ row)\n{lines}");
+    assert_eq!(summary(&beside_a_good_file("bad.py", text))["partly_parsed"], serde_json::json!(["bad.py"]));
+}
+
 /// `show` must give the reason, and `check` must go on.
 fn assert_unknown(name: &str, text: &str, reason: &str) {
     let scratch = beside_a_good_file(name, text);

@@ -20,6 +20,8 @@ pub(super) const TOO_LONG: &str = "code that does not parse: it has more tokens 
 /// Each recovery from an error walks back over its statement, and counts as one step. So in text with a statement of this
 /// many bytes, only so many errors are put up with.
 const LONG_STATEMENT: usize = 3000;
+/// In Python a recovery may walk back over a whole block, so the same goes for any text of this many bytes.
+const LONG_BLOCK: usize = 8000;
 const MAX_ERRORS: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -40,7 +42,9 @@ pub(super) fn parse(grammar: Grammar, text: &str) -> Option<Tree> {
         if parser.language().is_none() {
             parser.set_language(&language.into()).ok()?;
         }
-        let errors = text.split(separator).any(|it| it.len() > LONG_STATEMENT).then(|| count_errors(parser));
+        let is_long = matches!(grammar, Grammar::Python) && text.len() > LONG_BLOCK
+            || text.split(separator).any(|it| it.len() > LONG_STATEMENT);
+        let errors = is_long.then(|| count_errors(parser));
         // The parser reports every hundred steps.
         let mut budget = 200 + text.len() / 4;
         let mut progress = |_: &ParseState| {
