@@ -3,6 +3,7 @@
 
 mod assemble;
 mod build;
+mod classes;
 mod coverage;
 mod file_check;
 mod fix;
