@@ -166,6 +166,29 @@ pub fn is_continued(bytes: &[u8], at: usize) -> bool {
     line.strip_suffix(b"\\").is_some_and(|before| before.last().is_none_or(u8::is_ascii))
 }
 
+/// Whether the backslash at `at`, in a literal that `quote` closes, starts an escape. Between bytes that were not UTF-8
+/// and a quote, it may be the second byte of a character of GBK or Shift JIS. It is that only if the line makes no
+/// sense otherwise.
+pub fn is_escape(bytes: &[u8], at: usize, quote: u8) -> bool {
+    const REACH: usize = 1024;
+    if bytes.get(at + 1) != Some(&quote) {
+        return true;
+    }
+    let beyond_ascii = bytes[..at].iter().rev().take_while(|byte| !byte.is_ascii()).count();
+    if memchr::memmem::find(&bytes[at - beyond_ascii..at], "\u{fffd}".as_bytes()).is_none() {
+        return true;
+    }
+    let (mut is_open, mut is_escaped) = (true, false);
+    for &byte in bytes[at..].iter().take(REACH).take_while(|&&byte| byte != b'\n') {
+        if byte == quote && is_escaped && !is_open {
+            return false;
+        }
+        is_open ^= byte == quote && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+    }
+    !is_open
+}
+
 /// The end of the string or character literal whose quote is at `at`. An unclosed one ends with its line.
 pub fn literal_end(bytes: &[u8], at: usize) -> usize {
     let quote = bytes[at];
@@ -177,7 +200,7 @@ pub fn literal_end(bytes: &[u8], at: usize) -> usize {
     let mut end = at + 1;
     while let Some(&byte) = bytes.get(end) {
         match byte {
-            b'\\' => end += 2,
+            b'\\' if is_escape(bytes, end, quote) => end += 2,
             b'\n' => return end,
             _ if byte == quote => return end + 1,
             _ => end += 1,

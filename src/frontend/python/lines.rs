@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::frontend::lexer::{MAX_TOKENS, too_many_tokens};
+use crate::frontend::lexer::{MAX_TOKENS, is_escape, too_many_tokens};
 
 /// CPython refuses brackets 200 deep and blocks 100 deep.
 const MAX_NESTING: usize = 256;
@@ -37,8 +37,8 @@ pub fn survey(text: &str) -> Result<Survey, String> {
     };
     let mut at = 0;
     while at < bytes.len() {
-        let indent = bytes[at..].iter().take_while(|it| matches!(it, b' ' | b'\t' | b'\x0c')).count();
-        let start = at + indent;
+        let (indent, code) = split_indent(&bytes[at..]);
+        let start = bytes.len() - code.len();
         let (end, next) = logical_line(text, start, &mut survey).map_err(|at| too_deep(at, MAX_NESTING))?;
         if end > start {
             indents.truncate(indents.partition_point(|&it| it < indent));
@@ -85,9 +85,15 @@ fn logical_line(text: &str, start: usize, survey: &mut Survey) -> Result<(usize,
     Ok((end, at))
 }
 
+/// How far a line is indented, and what follows its white space. A form feed sets the count back to zero.
+fn split_indent(line: &[u8]) -> (usize, &[u8]) {
+    let (blank, code) = line.split_at(line.iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\x0c')).count());
+    (blank.iter().rev().take_while(|&&byte| byte != b'\x0c').count(), code)
+}
+
 fn starts_definition(line: &[u8]) -> bool {
-    let code = &line[line.iter().take_while(|it| matches!(it, b' ' | b'\t')).count()..];
-    code.starts_with(b"def ") || code.starts_with(b"class ") || line.starts_with(b"@")
+    let (indent, code) = split_indent(line);
+    code.starts_with(b"def ") || code.starts_with(b"class ") || (indent == 0 && code.starts_with(b"@"))
 }
 
 pub(super) fn comment_end(bytes: &[u8], from: usize) -> usize {
@@ -102,6 +108,7 @@ pub(super) fn string_end(bytes: &[u8], start: usize) -> usize {
     while let Some(found) = bytes.get(at..).and_then(|rest| memchr::memchr3(quote, b'\\', b'\n', rest)) {
         at += found;
         match bytes[at] {
+            b'\\' if !is_escape(bytes, at, quote) => at += 1,
             b'\\' => at += if bytes[at + 1..].starts_with(b"\r\n") { 3 } else { 2 },
             b'\n' if !long => return at,
             byte if byte == quote && !long => return at + 1,
