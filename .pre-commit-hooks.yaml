@@ -1,7 +1,7 @@
 # One run takes all the files, since a cause that several of them reach is reported once.
 - id: addrlint
   name: addrlint
-  description: Find address bugs in CUDA, C++, Triton and the CuTe DSL. Builds addrlint once, with Rust.
+  description: Find address bugs in CUDA, C++, Triton and the CuTe DSL. A release installs its wheel.
   entry: addrlint check --force-exclude
   language: python
   files: (?i)\.(cu|cuh|h|hpp|hh|hxx|inl|cc|cpp|cxx|hip|py)$

@@ -37,10 +37,34 @@ runs:
       shell: bash
       env:
         INSTALL: ${{ inputs.install }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
       run: |
-        if [ "$INSTALL" = true ]; then
-          cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/addrlint"
-          echo "$RUNNER_TEMP/addrlint/bin" >> "$GITHUB_PATH"
+        if [ "$INSTALL" != true ]; then exit 0; fi
+        cd "$GITHUB_ACTION_PATH"
+        root=$RUNNER_TEMP/addrlint
+        echo "$root/bin" >> "$GITHUB_PATH"
+
+        if [ -n "$ACTION_REPOSITORY" ]; then export ADDRLINT_REPOSITORY=$GITHUB_SERVER_URL/$ACTION_REPOSITORY; fi
+        if python=$(command -v python3 || command -v python) && "$python" install/release.py program "$root/bin"; then
+          exit 0
+        fi
+
+        echo "::notice title=addrlint::Building from source, which takes minutes. A release needs Python and no build."
+        needed=$(sed -n 's/^rust-version = "\([0-9.]*\)".*/\1/p' Cargo.toml)
+        present=$(rustc --version 2> /dev/null | cut -d ' ' -f 2) || present=0
+        if [ "$(printf '%s\n' "$needed" "$present" | sort -V | head -n 1)" != "$needed" ]; then
+          # The job's other steps keep the Rust that they had.
+          export RUSTUP_TOOLCHAIN=$needed
+          if ! command -v rustup > /dev/null; then
+            export RUSTUP_HOME=$root/rustup CARGO_HOME=$root/cargo RUSTUP_INIT_SKIP_PATH_CHECK=yes
+            curl --proto =https --fail --silent --show-error https://sh.rustup.rs |
+              sh -s -- -y --no-modify-path --default-toolchain none
+            PATH=$(cd "$CARGO_HOME/bin" && pwd):$PATH
+          fi
+          rustup toolchain install "$needed" --profile minimal --no-self-update
+          rustup run "$needed" cargo install --locked --force --path . --root "$root"
+        else
+          cargo install --locked --force --path . --root "$root"
         fi
     - name: Check
       id: check

@@ -24,7 +24,6 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
-      - run: rustup default 1.95
       - uses: ./
         with:
           paths: fixtures/sample

@@ -1,4 +1,5 @@
 # Builds everything that a release holds, and leaves it in a draft for a maintainer to publish.
+# Once it is published, the action, the hook and pip find its wheels through install/release.py.
 name: Release
 
 on:
@@ -59,10 +60,13 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with:
           path: dist
           merge-multiple: true
+      - name: Index the wheels
+        run: python3 install/release.py index dist "$GITHUB_REF_NAME"
       - env:
           GH_TOKEN: ${{ github.token }}
         run: gh release create "$GITHUB_REF_NAME" dist/* --draft --generate-notes --repo "$GITHUB_REPOSITORY"
