@@ -67,6 +67,10 @@ fn assert_within(text: &str, span: Span) {
 struct Mirror(Vec<Directive>);
 
 impl Includes for Mirror {
+    fn forced(&self, _: FileId) -> Vec<FileId> {
+        Vec::new()
+    }
+
     fn directives(&self, _: FileId) -> &[Directive] {
         &self.0
     }

@@ -46,6 +46,19 @@ fn a_team_goes_from_a_baseline_to_a_clean_tree() {
 }
 
 #[test]
+fn entries_of_a_baseline_that_match_nothing_are_counted() {
+    let scratch = Scratch::new();
+    ["mended.h", "gone.h", "kept.h"].iter().for_each(|name| scratch.write(name, fixture("rules/offset-unit/bug.h")));
+    scratch.run(&["check", "--write-baseline", "known.json"]);
+    scratch.write("addrlint.toml", "baseline = 'known.json'\n");
+    scratch.write("mended.h", fixture("rules/offset-unit/correct.h"));
+    std::fs::remove_file(scratch.path().join("gone.h")).unwrap();
+    let unmatched = |args: &[&str]| scratch.check(args)["summary"]["baseline_unmatched"].clone();
+    assert_eq!([unmatched(&[]), unmatched(&["kept.h"]), unmatched(&["--ignore", "offset-unit"])], [2, 0, 0]);
+    assert!(scratch.run(&["check"]).stdout.contains("2 entries of the baseline match nothing"));
+}
+
+#[test]
 fn a_second_copy_of_a_known_bug_is_new() {
     let text = fixture("rules/offset-unit/bug.h");
     let repo = Scratch::with("a.h", &text);

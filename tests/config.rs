@@ -120,6 +120,43 @@ fn include_folders_come_from_every_form_of_command() {
     }
 }
 
+/// `SCALE` is wrong wherever a folder called `wrong` gives it, or nothing does.
+#[test]
+fn macros_are_those_that_the_compiler_would_have() {
+    let header = "#include \"quoted.h\"\n#include <angled.h>\n#ifndef RIGHT\n#define RIGHT 0\n#endif\n";
+    let scratch = Scratch::with("a.cu", scaled_by_macro(&format!("{header}#define SCALE(n) (RIGHT ? bytes(n) : n)")));
+    for (folder, value) in [("right", 1), ("wrong", 0)] {
+        for name in ["quoted", "angled"] {
+            scratch.write(format!("{folder}_{name}/{name}.h"), format!("#define RIGHT {value}\n"));
+        }
+    }
+    scratch.write("o'neil/angled.h", "#define RIGHT 1\n");
+    scratch.write("empty/quoted.h", "");
+    let findings = |command: &str| {
+        let entry = json!({"directory": scratch.path(), "file": "a.cu", "command": format!("{command} -I empty")});
+        scratch.write("compile_commands.json", json!([entry]).to_string());
+        paths(&scratch, &[]).len()
+    };
+    assert_eq!(findings("g++"), 1);
+    for command in [
+        "g++ -include right_quoted/quoted.h",
+        "g++ -imacros right_quoted/quoted.h",
+        "g++ -Wp,-DOTHER,-DRIGHT=1",
+        "g++ #1 -DRIGHT=1",
+        "g++ -Io'neil",
+        "g++ -iquote wrong_angled -I right_angled",
+        "g++ -I wrong_quoted -iquote right_quoted",
+        "g++ -idirafter wrong_angled -isystem right_angled",
+        "g++ -I wrong_angled -I right_angled -isystem wrong_angled",
+        "nvcc --pre-include right_quoted/quoted.h",
+        "nvcc -Xcompiler -DRIGHT=1",
+        "env A=1 ccache nvcc -DOTHER,RIGHT=1",
+        "cl.exe /DRIGHT=1",
+    ] {
+        assert_eq!(findings(command), 0, "{command}");
+    }
+}
+
 #[test]
 fn a_unit_has_its_own_defines_and_a_header_those_that_all_units_share() {
     let scratch = Scratch::new();
@@ -146,7 +183,7 @@ fn a_broken_database_or_response_file_is_named() {
         ("[{".into(), "compile_commands.json: not a compilation database"),
         (entry("nvcc @loop.rsp"), "loop.rsp: response files include each other"),
         (entry("nvcc -optf gone.rsp"), "gone.rsp: cannot read this response file: no such file"),
-        (entry("nvcc '"), "open quote"),
+        (entry("nvcc \""), "open quote"),
     ];
     for (text, cause) in faults {
         scratch.write("compile_commands.json", text);

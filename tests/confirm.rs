@@ -89,6 +89,25 @@ fn gpu_probes_compile_to_a_cubin() {
     }
 }
 
+/// The other library has the names that a search would find first, and can compile nothing.
+#[test]
+fn the_named_nvrtc_compiles_though_another_is_on_the_library_path() {
+    let other = Scratch::with("other.cc", "extern \"C\" int nvrtcVersion(int *a, int *b) { *a = *b = 7; return 0; }");
+    for name in ["libnvrtc.so", "libnvrtc.so.13"] {
+        let built =
+            finish(Command::new("g++").args(["-shared", "-fPIC", "other.cc", "-o", name]).current_dir(other.path()));
+        assert_eq!(built.code, 0, "{}", built.stderr);
+    }
+    let scratch = panels("");
+    let mut command = scratch.command(&["confirm", "--rules=panels.toml", "--compile-only=sm_90", "--format=json"]);
+    let output = finish(command.args(["--cuda", &cuda()]).env("LD_LIBRARY_PATH", other.path()));
+    let document: Value = serde_json::from_str(&output.stdout).unwrap();
+    let description = document["backend"]["description"].as_str().unwrap();
+    assert!(description.contains(&format!("NVRTC 13.0 from {}", cuda())), "{description}");
+    let reason = findings(&document)[0]["confirmation"]["reason"].as_str().unwrap();
+    assert!(reason.starts_with("compiled to a CUBIN"), "{reason}");
+}
+
 #[test]
 fn another_pack_is_confirmed_with_an_address_diff() {
     let scratch = panels("");

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use support::confirm::confirm;
+use support::tails::{KERNEL, LAUNCHER};
 use support::{Scratch, fixture, package, places, table};
 
 const ONE_BUG: &str = "rules/offset-unit/bug.h";
@@ -63,22 +64,30 @@ fn git_applies_a_patch_to_a_file_with_lone_carriage_returns() {
 }
 
 #[test]
-fn a_file_keeps_its_encoding_and_line_ends() {
+fn a_fix_and_its_patch_keep_the_encoding_and_line_ends() {
     let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
         format!("\u{feff}// \u{1f600}\n{text}").encode_utf16().flat_map(unit).collect()
     };
-    let forms = |text: String| -> [Vec<u8>; 6] {
+    let forms = |text: String| -> [Vec<u8>; 7] {
         [
             text.replace('\n', "\r").into(),
             text.replacen('\n', "\r\n", 30).trim_end().into(),
             format!("\u{feff}// \u{e9}\n{text}").into(),
             [b"// caf\xe9 \xf0\x9f\n", text.as_bytes()].concat(),
+            [b"// \xd6\xd0\xce\xc4\x81\x5c\n// \x89\xc2\x94\x5c\n", text.as_bytes()].concat(),
             utf16(&text, u16::to_le_bytes),
             utf16(&text, u16::to_be_bytes),
         ]
     };
     for (before, after) in forms(fixture("sample/strip_iterator.h")).into_iter().zip(forms(mended_sample())) {
-        let scratch = Scratch::with("a.h", before);
+        let scratch = Scratch::with("a.h", &before);
+        scratch.commit();
+        assert!(scratch.run(&["check", "--diff", "--color", "always"]).stdout.contains("+= to_bytes(count);"));
+        scratch.run(&["check", "--diff", "--output", "fixes.patch"]);
+        scratch.git(&["apply", "fixes.patch"]);
+        assert_eq!(fs::read(scratch.path().join("a.h")).unwrap(), after);
+
+        scratch.write("a.h", before);
         assert_eq!(scratch.run(&["check", "--fix"]).code, 0);
         assert_eq!(fs::read(scratch.path().join("a.h")).unwrap(), after);
     }
@@ -127,6 +136,42 @@ struct Wrapper {
     assert_eq!(scratch.run(&["check", "--fix"]).code, 0);
     assert!(scratch.read("strip.h").contains("at += bytes(n);"));
     assert!(scratch.read("users/wrapper.h").contains("inner.add_pointer_offset(n);"));
+}
+
+#[test]
+fn a_kernel_is_left_as_it_is() {
+    let gather = |start: &str| {
+        format!(
+            "__global__ void pick(float *to, float *from, int *rows, int width) {{\n  int64_t at = {start};\n  to[blockIdx.x] = from[at];\n}}\n"
+        )
+    };
+    let launch = format!("{KERNEL}{LAUNCHER}");
+    let files: [(&str, Vec<u8>); 6] = [
+        ("a.cu", gather("*rows * width").into()),
+        ("a.cu", gather("rows[blockIdx.x] /* row */ * width").into()),
+        ("a.cu", gather("rows[blockIdx.x]  // row\n * width").into()),
+        ("a.cu", launch.replace("count / 128", "count \\\n / 128").into()),
+        ("a.cu", format!("\u{feff}{launch}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("a.py", fixture("examples/elementwise.py").into()),
+    ];
+    for (name, bytes) in files {
+        let scratch = Scratch::with(name, &bytes);
+        assert_eq!(scratch.run(&["check", "--diff"]).stdout, "");
+        assert_eq!(scratch.run(&["check", "--fix"]).code, 1);
+        assert_eq!(fs::read(scratch.path().join(name)).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn each_of_many_classes_in_a_header_is_mended() {
+    let numbered = |text: String| {
+        let class = &text[text.find("namespace demo").unwrap()..];
+        let copies = (0..4).map(|number| class.replace("StripIterator", &format!("Strip{number}")));
+        text.clone() + &copies.collect::<String>()
+    };
+    let scratch = Scratch::with("a.h", numbered(fixture("sample/strip_iterator.h")));
+    assert_eq!(scratch.run(&["check", "--fix"]).stderr, "Fixed 10 findings in 1 file.\n");
+    assert_eq!(scratch.read("a.h"), numbered(mended_sample()));
 }
 
 /// The likeliest spelling of the stride is a name that only the constructor has. Using it makes the finding go away.

@@ -25,6 +25,28 @@ fn sarif_has_help_routes_fingerprints_and_paths_from_the_repository() {
     let artifact = json!({"uri": "src/a.h", "uriBaseId": "%SRCROOT%"});
     assert_eq!(result["locations"][0]["physicalLocation"], json!({"artifactLocation": artifact, "region": region}));
     assert_eq!(result["relatedLocations"][1]["physicalLocation"]["region"]["startLine"], 50);
+    assert_eq!(result["partialFingerprints"]["primaryLocationLineHash"], finding["fingerprint"]);
+    let message = result["message"]["text"].as_str().unwrap();
+    assert!(message.contains("tile {{1, 0}}") && message.contains("[store() computes it here](2)"), "{message}");
+}
+
+#[cfg(unix)]
+#[test]
+fn sarif_names_the_file_that_a_link_leads_to() {
+    let scratch = Scratch::with("real/text.txt", fixture("rules/offset-unit/bug.h"));
+    std::os::unix::fs::symlink("real/text.txt", scratch.path().join("a.h")).unwrap();
+    let location = &document(&scratch, "sarif")["runs"][0]["results"][0]["locations"][0];
+    assert_eq!(location["physicalLocation"]["artifactLocation"]["uri"], "real/text.txt");
+}
+
+#[cfg(unix)]
+#[test]
+fn no_file_name_starts_a_workflow_command() {
+    let scratch = Scratch::with("::error::a.h", fixture("rules/offset-unit/bug.h"));
+    for format in ["text", "short"] {
+        let text = scratch.run(&["check", "--format", format]).stdout;
+        assert!(text.contains("a.h") && text.lines().all(|line| !line.trim_start().starts_with("::")), "{text}");
+    }
 }
 
 #[cfg(unix)]
@@ -67,7 +89,7 @@ fn users_text_stays_text_in_every_format() {
 #[test]
 fn a_file_that_was_skipped_shows_in_each_report() {
     let scratch = Scratch::with("blob.h", b"\0");
-    for format in ["sarif", "github", "html"] {
+    for format in ["sarif", "github", "gitlab", "html"] {
         assert!(scratch.run(&["check", "--format", format]).stdout.contains("binary file"), "{format}");
     }
 }

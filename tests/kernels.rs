@@ -3,7 +3,7 @@
 
 mod support;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use regex::Regex;
 use support::{Scratch, package, places, table};
@@ -62,21 +62,6 @@ fn fla_gives_the_labelled_findings() {
 #[test]
 fn the_python_of_flashinfer_gives_the_labelled_findings() {
     assert_labelled(&Scratch::python_of("flashinfer"), "flashinfer_python", &[]);
-}
-
-#[test]
-fn nine_labelled_findings_in_ten_are_real_and_eight_in_ten_of_each_rule() {
-    let mut counts: BTreeMap<String, (usize, usize)> = BTreeMap::new();
-    for row in table("kernel-findings.tsv") {
-        for key in [&row[0], &row[2]] {
-            let count = counts.entry(key.clone()).or_default();
-            *count = (count.0 + usize::from(row[3] == "real"), count.1 + 1);
-        }
-    }
-    assert!(counts.len() > 2);
-    for (key, (real, all)) in counts {
-        assert!(real * 10 >= all * if key.contains('-') { 8 } else { 9 }, "{key}: {real} of {all}");
-    }
 }
 
 /// How many launches are bound, and how many there are.

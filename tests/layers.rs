@@ -7,7 +7,7 @@ use regex::Regex;
 
 /// Each layer with the layers and the crates that it may use, besides the ones that all may.
 const LAYERS: [(&str, &[&str]); 14] = [
-    ("source", &["walkdir", "ignore", "fs"]),
+    ("source", &["walkdir", "ignore", "fs", "process"]),
     ("ir", &["source"]),
     ("frontend", &["source", "ir", "tree_sitter", "tree_sitter_cpp", "tree_sitter_python"]),
     ("symbolic", &[]),
@@ -19,7 +19,7 @@ const LAYERS: [(&str, &[&str]); 14] = [
     ("config", &["source", "contracts", "analysis", "toml", "clap"]),
     ("confirm", &["contracts", "analysis", "rayon", "cudarc", "fs", "process"]),
     ("report", &["source", "contracts", "analysis", "confirm", "miette"]),
-    ("lsp", &["source", "contracts", "analysis", "config", "report", "lsp_server"]),
+    ("lsp", &["source", "contracts", "analysis", "config", "report", "gen_lsp_types"]),
     (
         "cli",
         &[
@@ -39,7 +39,7 @@ const LAYERS: [(&str, &[&str]); 14] = [
 ];
 const GUARDED: [&str; 15] = [
     "ignore",
-    "lsp_server",
+    "gen_lsp_types",
     "tree_sitter",
     "tree_sitter_cpp",
     "tree_sitter_python",

@@ -117,10 +117,10 @@ fn assert_unknown(name: &str, text: &str, reason: &str) {
 fn a_method_past_a_limit_is_unknown() {
     let up = "template <int N> struct Up { static int const v = Up<N + 1>::v; };";
     let cases = [
-        ("", "for (;;) {}".to_string(), "step budget"),
-        ("", "add_pointer_offset(n);".into(), "calls nest"),
-        (up, "at += Up<0>::v;".into(), "nest past the limit"),
-        ("template <int N> struct Up : Up<N + 1> {};", "Up<0> up;".into(), "nest past the limit"),
+        ("", "for (;;) {}".to_string(), "200000 steps in one route"),
+        ("", "add_pointer_offset(n);".into(), "96 nested calls"),
+        (up, "at += Up<0>::v;".into(), "levels of nested templates"),
+        ("template <int N> struct Up : Up<N + 1> {};", "Up<0> up;".into(), "levels of nested templates"),
         ("", format!("at += n{};", " + 1".repeat(1_000)), "deeper than the limit of 400"),
         ("", format!("at += {}n;", "!".repeat(1_000)), "deeper than the limit of 400"),
         (
@@ -148,15 +148,19 @@ fn a_kernel_past_a_limit_is_unknown() {
         (
             &*format!("__device__ int f0(int i) {{ return i; }}\n{chain}"),
             "i = f4(i);".to_string(),
-            "nested this deeply",
+            "levels of nested templates",
         ),
         ("", "i = i * i + (i ^ n);".repeat(200), "a long formula"),
         ("", format!("i = i{};", " + 1".repeat(1_000)), "deeper than the limit of 400"),
-        ("", "if (i < n) y[i] = 0;".repeat(10_000), "budget"),
-        ("", numbered(0..1_600, |n| format!("if (i < n) y[{n}] = 0;")), "there are more than 1500"),
+        ("", "if (i < n) y[i] = 0;".repeat(10_000), "60000 steps in a kernel"),
+        ("", numbered(0..1_600, |n| format!("if (i < n) y[{n}] = 0;")), "1500 accesses"),
         ("template <int N> struct Up { static int const v = Up<N + 1>::v; };", "i += Up<0>::v;".into(), "not followed"),
         ("template <int N> __device__ int up() { return up<N + 1>(); }", "i += up<0>();".into(), "it depends on"),
-        (&format!("__device__ int f0(int i) {{ return i; }}\n{doubling}"), "i = f39(i);".into(), "budget"),
+        (
+            &format!("__device__ int f0(int i) {{ return i; }}\n{doubling}"),
+            "i = f39(i);".into(),
+            "60000 steps in a kernel",
+        ),
     ];
     for (before, body, reason) in cases {
         let kernel = fixture("rules/dropped-tail/correct.cu").replace("  if (i < n)", &format!("{body} if (i < n)"));
@@ -189,7 +193,7 @@ fn a_triton_kernel_past_a_limit_is_unknown() {
         (format!("at = at{}", " + 1".repeat(1_000)), "deeper than the limit of 400"),
         (format!("at = {}at", "-".repeat(1_000)), "deeper than the limit of 400"),
         ("0;".repeat(1 << 19), "more tokens than the limit of 1000000"),
-        ("at = at + 0; ".repeat(20_000), "budget"),
+        ("at = at + 0; ".repeat(20_000), "60000 steps in a kernel"),
         ("at = at + double(src, dst, count, TILE)".into(), "unknown"),
     ];
     for (statements, reason) in cases {
@@ -197,7 +201,7 @@ fn a_triton_kernel_past_a_limit_is_unknown() {
     }
     let chain = numbered(1..5, |n| format!("@triton.jit\ndef f{n}(i):\n    return {}f{}(i)\n", "-".repeat(200), n - 1));
     let text = triton("at = f4(at)") + "@triton.jit\ndef f0(i):\n    return i\n" + &chain;
-    assert_unknown("bad.py", &text, "nested this deeply");
+    assert_unknown("bad.py", &text, "levels of nested templates");
 }
 
 #[test]

@@ -13,7 +13,13 @@ fn lines(diagnostics: &[Value]) -> Vec<u64> {
     diagnostics.iter().map(|it| it["range"]["start"]["line"].as_u64().unwrap() + 1).collect()
 }
 
-fn actions(editor: &mut Editor, name: &str, line: u64, context: Value) -> Vec<Value> {
+fn hover(editor: &mut Editor, name: &str, line: u64) -> Value {
+    let params = json!({"textDocument": {"uri": editor.uri(name)}, "position": {"line": line - 1, "character": 0}});
+    editor.request("textDocument/hover", params)
+}
+
+fn actions(editor: &mut Editor, name: &str, line: u64, mut context: Value) -> Vec<Value> {
+    context["diagnostics"] = json!([]);
     let at = json!({"line": line - 1, "character": 0});
     let params =
         json!({"textDocument": {"uri": editor.uri(name)}, "range": {"start": at, "end": at}, "context": context});
@@ -48,7 +54,8 @@ fn the_server_and_the_command_line_agree_on_every_fixture() {
         let name = path.strip_prefix(scratch.path()).unwrap().to_str().unwrap();
         let (diagnostics, document) = (editor.open(name, &scratch.read(name)), scratch.check(&[name]));
         let findings = document["findings"].as_array().unwrap();
-        assert_eq!(diagnostics.len(), findings.len(), "{name}");
+        let unchecked = ["partly_parsed", "skipped"].map(|key| document["summary"][key].as_array().unwrap().len());
+        assert_eq!(diagnostics.len(), findings.len() + unchecked[0] + unchecked[1], "{name}");
         for (diagnostic, finding) in diagnostics.iter().zip(findings) {
             let related = finding["related"].as_array().unwrap();
             let place =
@@ -149,7 +156,7 @@ fn hover_gives_the_formula_and_its_unit() {
     );
     let hiding = hover(flagged.unwrap())["contents"]["value"].take();
     assert!(hiding.as_str().unwrap().contains("is hidden when ThreadMap::kElementsPerAccess == 1"), "{hiding}");
-    assert_eq!([hover(0), hover(u64::MAX)], [Value::Null, Value::Null]);
+    assert_eq!([hover(0), hover(u32::MAX.into())], [Value::Null, Value::Null]);
 }
 
 #[test]
@@ -246,8 +253,18 @@ fn half_typed_code_keeps_the_other_findings() {
 fn bad_messages_get_errors_and_the_server_goes_on() {
     let scratch = Scratch::new();
     let mut editor = Editor::start(&scratch);
-    editor.send(&["{not JSON".into()]);
-    editor.notify("textDocument/didOpen", json!({"textDocument": {"uri": "untitled:1", "text": ""}}));
+    for (body, id, code) in [
+        ("{not JSON", Value::Null, -32700),
+        ("[]", Value::Null, -32600),
+        (r#"{"jsonrpc": "2.0", "id": "a"}"#, json!("a"), -32600),
+        (r#"{"jsonrpc": "2.0", "id": 5000000000, "method": 1}"#, json!(5_000_000_000_i64), -32600),
+    ] {
+        editor.send(&[r#"{"jsonrpc": "2.0", "id": 1, "result": null}"#.into(), body.into()]);
+        let response = editor.wait_for(|message| message.get("error").is_some());
+        assert_eq!((response.get("id"), &response["error"]["code"]), (Some(&id), &json!(code)), "{body}");
+    }
+    let untitled = json!({"uri": "untitled:1", "languageId": "cpp", "version": 0, "text": ""});
+    editor.notify("textDocument/didOpen", json!({"textDocument": untitled}));
     editor.notify("textDocument/didChange", json!(7));
     assert_eq!(editor.request("textDocument/rename", json!({}))["error"]["code"], -32601);
     assert_eq!(editor.request("textDocument/hover", json!({}))["error"]["code"], -32602);
@@ -259,4 +276,121 @@ fn bad_messages_get_errors_and_the_server_goes_on() {
     let mut abandoned = Editor::start(&scratch);
     drop(abandoned.server.stdin.take());
     assert_eq!(abandoned.server.wait().unwrap().code(), Some(1));
+}
+
+#[test]
+fn requests_are_served_only_between_initialize_and_shutdown() {
+    let scratch = Scratch::new();
+    let mut editor = Editor::connect(&scratch);
+    let early = json!({"uri": editor.uri("early.h"), "languageId": "cpp", "version": 0, "text": fixture(BUG)});
+    editor.notify("textDocument/didOpen", json!({"textDocument": early}));
+    assert_eq!(hover(&mut editor, "early.h", 23)["error"]["code"], -32002);
+    editor.initialize(json!({}));
+    assert_eq!(hover(&mut editor, "early.h", 23).get("result"), Some(&Value::Null));
+    assert_eq!(editor.request("initialize", json!({"capabilities": {}}))["error"]["code"], -32600);
+    assert_eq!(editor.request("shutdown", Value::Null).get("result"), Some(&Value::Null));
+    assert_eq!(hover(&mut editor, "early.h", 23)["error"]["code"], -32600);
+    assert!(editor.backlog.is_empty(), "{:?}", editor.backlog);
+
+    let mut hasty = Editor::start(&scratch);
+    hasty.notify("exit", Value::Null);
+    assert_eq!(hasty.server.wait().unwrap().code(), Some(1));
+}
+
+#[test]
+fn a_client_gets_only_what_it_declares() {
+    let scratch = Scratch::new();
+    let mut editor = Editor::connect(&scratch);
+    assert!(editor.initialize(json!({})).get("codeActionProvider").is_none());
+    let diagnostic = &editor.open("a.h", &fixture("sample/strip_iterator.h"))[1];
+    assert!(diagnostic.get("relatedInformation").is_none(), "{diagnostic}");
+    assert!(diagnostic["message"].as_str().unwrap().contains("\na.h:"), "{diagnostic}");
+    assert!(actions(&mut editor, "a.h", 26, json!({})).is_empty());
+    let contents = &hover(&mut editor, "a.h", 39)["result"]["contents"];
+    assert!(contents["kind"] == "plaintext" && !contents["value"].as_str().unwrap().contains("```"), "{contents}");
+    assert!(editor.backlog.is_empty(), "{:?}", editor.backlog);
+
+    let mut watcher = Editor::connect(&scratch);
+    watcher.initialize(json!({"workspace": {"didChangeWatchedFiles": {"dynamicRegistration": true}}}));
+    let request = watcher.wait_for(|message| message["method"] == "client/registerCapability");
+    assert_eq!(
+        request["params"]["registrations"][0]["registerOptions"]["watchers"][1]["globPattern"],
+        "**/addrlint.toml"
+    );
+}
+
+#[test]
+fn a_client_without_action_literals_gets_commands() {
+    let (scratch, text) = (Scratch::new(), fixture(BUG));
+    let mut editor = Editor::connect(&scratch);
+    let offer =
+        editor.initialize(json!({"workspace": {"applyEdit": true, "workspaceEdit": {"documentChanges": true}}}));
+    editor.open("a.h", &text);
+    let command = actions(&mut editor, "a.h", 23, json!({})).remove(0);
+    assert_eq!(offer["codeActionProvider"], true);
+    assert_eq!(offer["executeCommandProvider"]["commands"], json!([command["command"]]));
+
+    let params = json!({"command": command["command"], "arguments": command["arguments"]});
+    assert!(editor.request("workspace/executeCommand", params.clone())["error"].is_null());
+    let request = editor.wait_for(|message| message["method"] == "workspace/applyEdit");
+    assert!(editor.edit("a.h", &apply(&text, &request["params"])).is_empty());
+    // The command is for the text as it was.
+    assert_eq!(editor.request("workspace/executeCommand", params)["error"]["code"], -32801);
+}
+
+#[test]
+fn kinds_of_action_are_matched_by_whole_parts() {
+    let scratch = Scratch::new();
+    let mut editor = Editor::start(&scratch);
+    editor.open("a.h", &fixture(BUG));
+    let counts = ["quick", "quickfix", "source.fix", "source"]
+        .map(|kind| actions(&mut editor, "a.h", 23, json!({"only": [kind]})).len());
+    assert_eq!(counts, [0, 2, 0, 1]);
+}
+
+#[test]
+fn half_of_a_surrogate_pair_loses_no_edit() {
+    let scratch = Scratch::new();
+    let mut editor = Editor::start(&scratch);
+    assert!(editor.open("a.h", "").is_empty());
+    for half in [r"\ud83d", r"\uDE00"] {
+        let text = fixture(BUG).replace("at += n;", "/*HALF*/at += n;");
+        let (change, _) = editor.change("a.h", json!({"text": text}));
+        editor.send(&[change.replace("HALF", half)]);
+        assert_eq!(editor.diagnostics("a.h")[0]["range"]["start"], json!({"line": 22, "character": 9}));
+    }
+}
+
+#[test]
+fn a_byte_order_mark_counts_on_the_first_line_only() {
+    let code: Vec<String> = fixture(BUG).lines().map(|line| line.split("//").next().unwrap().into()).collect();
+    let code: Vec<&str> = code.iter().map(String::as_str).filter(|line| !line.starts_with('#')).collect();
+    let scratch = Scratch::new();
+    let mut editor = Editor::start(&scratch);
+    editor.open("a.h", "");
+    for start in ["\u{feff}", "\u{feff}\n", ""] {
+        let text = format!("{start}{}", code.join(" "));
+        let range = editor.edit("a.h", &text)[0]["range"].take();
+        let number = |value: &Value| value.as_u64().unwrap() as usize;
+        let line: Vec<u16> = text.lines().nth(number(&range["start"]["line"])).unwrap().encode_utf16().collect();
+        let marked = &line[number(&range["start"]["character"])..number(&range["end"]["character"])];
+        assert_eq!(String::from_utf16(marked).unwrap(), "at += n");
+
+        let offered = actions(&mut editor, "a.h", text.lines().count() as u64, json!({}));
+        assert_eq!(offered.len(), 2);
+        let [fixed, suppressed] = [0, 1].map(|index| apply(&text, &offered[index]));
+        assert!(fixed.starts_with(start) && editor.edit("a.h", &fixed).is_empty(), "{fixed}");
+        assert!(suppressed.starts_with(&format!("{start} // addrlint")), "{suppressed}");
+    }
+}
+
+#[test]
+fn a_file_that_is_checked_in_part_says_so() {
+    let (scratch, text) = (Scratch::new(), fixture(BUG));
+    let mut editor = Editor::start(&scratch);
+    let broken = format!("{text}\n__global__ void fill(float *y) {{ y[threadIdx.x] = = 0; }}\n");
+    let diagnostics = editor.open("a.h", &broken);
+    assert_eq!(lines(&diagnostics), [23, 1]);
+    assert!(diagnostics[1]["message"].as_str().unwrap().starts_with("a.h is checked in part"), "{}", diagnostics[1]);
+    assert_eq!(lines(&editor.edit("a.h", &text)), [23]);
 }

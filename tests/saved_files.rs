@@ -23,6 +23,7 @@ fn forms(text: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("Latin-1", comment(b"gr\xf6\xdfe, caf\xe9")),
         ("GBK", comment(b"\xd6\xd0\xce\xc4")),
         ("GBK that ends in the byte of a backslash", comment(b"\xd6\xd0\x81\x5c")),
+        ("Shift JIS that ends in the byte of a backslash", comment(b"\x89\xc2\x94\x5c")),
         ("tabs", tabs.collect::<String>().into()),
         ("no last newline", text.trim_end().into()),
     ]
@@ -76,6 +77,39 @@ fn included_headers_and_suppressions_in_every_form() {
         &[],
         0,
     );
+}
+
+#[test]
+fn a_string_may_end_in_a_character_whose_second_byte_is_a_backslash() {
+    let kernel = fixture("rules/dropped-tail/bug.cu");
+    let (python, _) = include_str!("../fixtures/examples/elementwise.py").split_once("def stale_tile").unwrap();
+    let sources = [
+        ("a.cu", kernel.replace("halve<<<", "printf(\"COMMENT\", \"\\\"COMMENT\"); halve<<<")),
+        ("a.py", format!("\"\"\"COMMENT\"\"\"\nprint('COMMENT', 'COMMENT')\n{python}")),
+    ];
+    for (name, text) in sources {
+        let lines = |word: &[u8]| {
+            let scratch = Scratch::with(name, text.split("COMMENT").map(str::as_bytes).collect::<Vec<_>>().join(word));
+            (scratch.findings(&[]), scratch.check(&[])["summary"]["partly_parsed"].clone())
+        };
+        let clean = lines(b"word");
+        assert_eq!(clean.0.len(), 1, "{name}");
+        // Shift JIS, GBK, and a real escape after a letter of Latin-1.
+        for word in [&b"\x89\xc2\x94\x5c"[..], b"\xd6\xd0\x81\x5c", b"\\\"caf\xe9\\\" au lait"] {
+            assert_eq!(lines(word), clean, "{name} with {word:x?}");
+        }
+    }
+}
+
+#[test]
+fn a_form_feed_at_the_start_of_a_python_line_is_not_indentation() {
+    let text = include_str!("../fixtures/examples/elementwise.py");
+    let clean = Scratch::with("a.py", text).findings(&[]);
+    assert!(clean.len() > 1);
+    for start in ["@", "def ", "    ", "\n"] {
+        let paged = text.replace(&format!("\n{start}"), &format!("\n\x0c{start}"));
+        assert_eq!(Scratch::with("a.py", paged).findings(&[]), clean, "{start:?}");
+    }
 }
 
 #[test]
@@ -251,7 +285,7 @@ fn a_column_counts_each_character_before_it_once_and_a_fix_keeps_their_bytes() {
     let scratch = Scratch::with("a.h", saved(b"abc"));
     let clean = findings(&scratch, &[])[0]["location"].clone();
     assert!(text.lines().nth(clean["line"].as_u64().unwrap() as usize - 1).unwrap().contains("COMMENT"));
-    for comment in [&b"\xd6\xd0\xce\xc4\x81\x5c"[..], b"\xe9t\xe9", "\u{4e2d}\u{6587}\u{e9}".as_bytes()] {
+    for comment in [&b"\xd6\xd0\x5c"[..], b"\xe9t\xe9", "\u{4e2d}\u{6587}\u{e9}".as_bytes()] {
         scratch.write("a.h", saved(comment));
         assert_eq!(findings(&scratch, &[])[0]["location"], clean, "{comment:?}");
         assert_eq!(scratch.run(&["check", "--fix"]).code, 0);

@@ -1,22 +1,24 @@
 //! Joins the files' results: one finding for each cause, suppressions applied, spans turned into positions.
 
 mod fingerprint;
+mod places;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::file_check::FileResult;
 use super::select::Selection;
 use super::settings::Policy;
 use super::suppress::Suppression;
 use super::workspace::Workspace;
-use super::{Build, Check, Class, Finding, Location, Problem, Results, Settings, Severity, Tally, Verdict};
+use super::{Build, Check, Class, Finding, Location, Omission, Problem, Results, Settings, Severity, Tally, Verdict};
 use crate::checks::{self, ClassReport};
 use crate::contracts::Rule;
 use crate::source::{FileId, Span};
-use fingerprint::Fingerprints;
+use fingerprint::{Fingerprints, likeness};
+use places::Places;
 
 /// A finding, with how to build the class that it was found through.
 type Found = (checks::Finding, Arc<Build>);
@@ -30,7 +32,14 @@ struct Assembler<'a> {
     results: Results,
 }
 
-pub fn assemble(workspace: &Workspace, settings: &Settings, selection: Selection, files: Vec<FileResult>) -> Results {
+/// `context` are the results of files that were checked only for what they find in the selected ones.
+pub fn assemble(
+    workspace: &Workspace,
+    settings: &Settings,
+    selection: Selection,
+    files: Vec<FileResult>,
+    context: Vec<FileResult>,
+) -> Results {
     let mut it = Assembler {
         workspace,
         settings,
@@ -41,24 +50,29 @@ pub fn assemble(workspace: &Workspace, settings: &Settings, selection: Selection
     let problem = |path: &Path, reason: &str| Problem { path: display(settings, path), reason: reason.into() };
     it.results.errors = selection.errors.iter().map(|(path, reason)| problem(path, reason)).collect();
     it.results.summary.skipped = selection.unreadable.iter().map(|(path, reason)| problem(path, reason)).collect();
-    it.results.summary.vendored_files = selection.vendored;
-    it.results.summary.ignored_files = selection.ignored;
+    it.results.summary.left_out =
+        selection.left_out.iter().map(|(path, why)| (display(settings, path), *why)).collect();
+    it.results.warnings = selection.warnings.iter().map(|(path, reason)| problem(path, reason)).collect();
+    it.results.consulted = selection.consulted.iter().cloned().chain(workspace.attributes().files()).collect();
+    it.results.working_directory = settings.working_directory.clone();
     it.results.root = selection.roots.first().unwrap_or(&settings.working_directory).clone();
     it.results.nested = selection.nested.clone();
 
     let (mut reports, mut annotations) = (Vec::new(), Vec::new());
     for (selected, result) in selection.files.iter().zip(files) {
         let summary = &mut it.results.summary;
+        let is_whole = it.results.selected.entry(selected.path.to_path_buf()).or_default();
         match result {
             FileResult::Skipped(reason) => summary.skipped.push(problem(&selected.path, &reason)),
-            FileResult::Generated => summary.generated_files += 1,
+            FileResult::Generated => {
+                summary.left_out.insert(display(settings, &selected.path), Omission::Generated);
+            }
             FileResult::Checked(checked) => {
                 let file = workspace.id(&selected.path);
                 summary.files += 1;
                 summary.unchecked_branches += checked.unchecked_branches;
-                summary
-                    .partly_parsed
-                    .extend((checked.damaged || workspace.is_damaged(file)).then(|| display(settings, &selected.path)));
+                *is_whole = !checked.damaged && !workspace.is_damaged(file);
+                summary.partly_parsed.extend((!*is_whole).then(|| display(settings, &selected.path)));
                 it.results.warnings.extend(checked.warning.map(|reason| problem(&selected.path, &reason)));
                 it.selected.insert(file, &selected.path);
                 reports.extend(checked.classes);
@@ -67,6 +81,7 @@ pub fn assemble(workspace: &Workspace, settings: &Settings, selection: Selection
         }
     }
     it.note_includes(&reports);
+    reports.extend(context.into_iter().flat_map(FileResult::into_context));
     it.add_findings(merge(&reports), &annotations);
     it.results.classes = reports.iter().filter_map(|(report, build)| it.class(report, build)).collect();
     it.results.summary.checks = Tally::of(it.results.classes.iter().flat_map(|class| &class.checks));
@@ -75,22 +90,24 @@ pub fn assemble(workspace: &Workspace, settings: &Settings, selection: Selection
 
 /// One finding for each cause, however many classes and `#if` branches led to it.
 fn merge(reports: &[(ClassReport, Arc<Build>)]) -> Vec<Found> {
-    let mut by_file: FxHashMap<FileId, Vec<Found>> = FxHashMap::default();
+    let (mut found, mut places) = (Vec::<Found>::new(), Places::default());
     for (report, build) in reports {
         for mut finding in report.findings.iter().cloned() {
             finding.message.extend(build.condition.iter().map(|condition| format!(" (under #if {condition})")));
-            let known = by_file.entry(finding.span.file).or_default();
-            match known.iter_mut().find(|known| known.0.same_cause(&finding)) {
-                Some(known) => {
-                    if known.0.absorb(finding) {
-                        known.1 = Arc::clone(build);
-                    }
-                }
-                None => known.push((finding, Arc::clone(build))),
+            let same = places.near(finding.span).filter(|&index| found[index].0.same_cause(&finding)).min();
+            let Some(index) = same else {
+                places.add(finding.span, found.len());
+                found.push((finding, Arc::clone(build)));
+                continue;
+            };
+            let (known, known_build) = &mut found[index];
+            if known.absorb(finding) {
+                *known_build = Arc::clone(build);
+                places.add(known.span, index);
             }
         }
     }
-    by_file.into_values().flatten().collect()
+    found
 }
 
 fn display(settings: &Settings, path: &Path) -> String {
@@ -141,26 +158,31 @@ impl Assembler<'_> {
                 .any(|span| self.selected.contains_key(&span.file))
         });
         // A cause may lie in a file that was not asked about, and be suppressed there.
-        let mut elsewhere: Vec<FileId> =
+        let elsewhere: FxHashSet<FileId> =
             found.iter().map(|it| it.0.span.file).filter(|file| !self.selected.contains_key(file)).collect();
-        elsewhere.dedup();
         let comments =
             annotations.iter().copied().chain(elsewhere.into_iter().flat_map(|file| self.workspace.annotations(file)));
         let mut suppressions: Vec<_> =
             comments.filter_map(|it| Suppression::parse(self.workspace.text(it.file)?.as_str(), it)).collect();
 
-        let mut shown = Vec::new();
+        let mut covered = Places::default();
+        for (index, suppression) in suppressions.iter().enumerate() {
+            covered.add(suppression.covers, index);
+        }
+
+        let (mut shown, mut pedantic) = (Vec::new(), Vec::new());
         for (finding, build) in found {
-            let silencing = suppressions.iter_mut().filter(|it| it.silences(finding.span, &finding.rules));
-            let suppressed = silencing.fold(false, |_, suppression| {
-                suppression.used = true;
-                true
-            });
+            let mut suppressed = false;
+            for index in covered.near(finding.span) {
+                if suppressions[index].silences(finding.span, &finding.rules) {
+                    (suppressions[index].used, suppressed) = (true, true);
+                }
+            }
             let policy = self.policy(finding.span.file);
             match finding.rules.iter().find(|rule| policy.rules.contains(rule)) {
                 None => {}
                 Some(_) if suppressed => self.results.summary.suppressed += 1,
-                Some(_) if finding.pedantic && !policy.pedantic => self.results.summary.pedantic += 1,
+                Some(&rule) if finding.pedantic && !policy.pedantic => pedantic.push((rule, finding)),
                 Some(&rule) => shown.push((rule, (finding, build))),
             }
         }
@@ -172,16 +194,22 @@ impl Assembler<'_> {
         let mut prints = Fingerprints::new(self.roots);
         self.results.findings =
             shown.into_iter().filter_map(|(rule, finding)| self.finding(rule, finding, &mut prints)).collect();
+        self.results.summary.pedantic = pedantic.len();
+        for (rule, finding) in pedantic {
+            let print = self.locate(finding.span).map(|location| prints.next(rule, &finding.owner, &location));
+            self.results.pedantic_prints.extend(print);
+        }
     }
 
     fn finding(&self, rule: Rule, (found, build): Found, prints: &mut Fingerprints<'_>) -> Option<Finding> {
         let location = self.locate(found.span)?;
         let mut related: Vec<_> =
-            found.related.into_iter().filter_map(|it| Some((it.message, self.locate(it.span)?))).collect();
-        related.sort_by_cached_key(|(message, it)| {
-            (message.ends_with(checks::INHERITS), it.path != location.path, it.path.clone(), it.start)
-        });
+            found.related.into_iter().filter_map(|it| Some((it.inherits, it.message, self.locate(it.span)?))).collect();
+        related
+            .sort_by_cached_key(|(inherits, _, it)| (*inherits, it.path != location.path, it.path.clone(), it.start));
+        let related = related.into_iter().map(|(_, message, location)| (message, location)).collect();
         let fingerprint = prints.next(rule, &found.owner, &location);
+        let likeness = likeness(&found.owner, &location);
         let doubtful = found.pedantic || rule == Rule::UnusedSuppression;
         Some(Finding {
             rule,
@@ -195,11 +223,12 @@ impl Assembler<'_> {
             hidden_when: found.hidden_when,
             plan: found.plan.map(|plan| (plan, build)),
             fingerprint,
+            likeness,
         })
     }
 
     fn class(&self, report: &ClassReport, build: &Arc<Build>) -> Option<Class> {
-        if report.checks.is_empty() && report.kind != checks::Kind::Launch {
+        if report.checks.is_empty() && report.unbound.is_none() {
             return None;
         }
         let lines = |span: Span| self.locate(span).map(|it| (it.start.line, it.end.line));
@@ -208,15 +237,16 @@ impl Assembler<'_> {
                 checks::Verdict::Held => (Verdict::Held, None),
                 checks::Verdict::Sampled => (Verdict::Sampled, None),
                 checks::Verdict::Violated => (Verdict::Violated, None),
-                checks::Verdict::Unknown(reason) => (Verdict::Unknown, Some(reason)),
-                checks::Verdict::NotApplicable(reason) => (Verdict::NotApplicable, Some(reason)),
+                checks::Verdict::Unknown(gap, span) => (Verdict::Unknown, Some((gap.to_string(), *span))),
+                checks::Verdict::NotApplicable(why, span) => (Verdict::NotApplicable, Some((why.clone(), *span))),
             };
-            let reason = reason.map(|it| (it.text.clone(), it.span.and_then(|span| self.locate(span))));
+            let reason = reason.map(|(text, span)| (text, span.and_then(|span| self.locate(span))));
             let location = self.locate(check.span);
             let lines =
                 location.as_ref().filter(|_| report.span.contains(check.span)).map(|it| (it.start.line, it.end.line));
             Check {
                 law: check.law.clone(),
+                pattern: check.pattern,
                 lines,
                 location,
                 verdict,
@@ -232,6 +262,7 @@ impl Assembler<'_> {
             lines: lines(report.span)?,
             build: Arc::clone(build),
             instances: report.instances.clone(),
+            unbound: report.unbound.clone(),
             checks: report.checks.iter().map(check).collect(),
         })
     }

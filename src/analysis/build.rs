@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::Settings;
 use super::workspace::Workspace;
 use crate::contracts::Packs;
+use crate::frontend::Includes;
 use crate::source::FileId;
 
 #[derive(Debug, Default)]
@@ -28,10 +29,10 @@ impl Build {
         file: FileId,
         extra: &[FileId],
     ) -> Build {
-        let files: Vec<FileId> = extra.iter().copied().chain([file]).collect();
+        let files: Vec<FileId> = [&workspace.forced(file), extra, &[file]].concat();
         let own = workspace.path(file).map_or(&settings.database.shared, |path| settings.database.flags(path));
         let given = settings.include_folders.iter().map(|it| settings.working_directory.join(it));
-        let mut include_folders: Vec<PathBuf> = given.chain(own.include_folders.iter().cloned()).collect();
+        let mut include_folders: Vec<PathBuf> = given.chain(own.include_folders(false).cloned()).collect();
         for folder in
             workspace.closure(files.iter().copied()).into_iter().flat_map(|file| workspace.search_folders(file))
         {

@@ -17,6 +17,8 @@ use crate::timing::Phase;
 /// A file is checked again under this many settings of its open `#if`s. Further branches are counted as unchecked.
 const MAX_VARIANTS: usize = 16;
 const MAX_ROUNDS: usize = 4;
+/// This many classes share an evaluator, which forgets nothing.
+const CLASSES_AT_ONCE: usize = 24;
 
 pub fn add_classes(
     workspace: &Workspace,
@@ -72,12 +74,14 @@ fn check_classes(
     wanted: &dyn Fn(&Decl) -> bool,
 ) -> Vec<(ClassReport, Build)> {
     let mut reports = Vec::new();
-    for family in &packs.families {
-        let mut classes: Vec<_> =
-            parsed.outline.decls.iter().filter(|(_, decl)| belongs_to(decl, family) && wanted(decl)).collect();
-        if classes.is_empty() {
-            continue;
-        }
+    let in_focus = |class: &Decl| settings.focus.as_ref().is_none_or(|names| names.contains(class.name.as_str()));
+    let groups = packs.families.iter().flat_map(|family| {
+        let all = parsed.outline.decls.iter();
+        let classes: Vec<_> =
+            all.filter(|(_, decl)| in_focus(decl) && belongs_to(decl, family) && wanted(decl)).collect();
+        classes.chunks(CLASSES_AT_ONCE).map(|group| (family, group.to_vec())).collect::<Vec<_>>()
+    });
+    for (family, mut classes) in groups {
         let mut extra: Vec<FileId> =
             family.includes.iter().filter_map(|written| workspace.resolve(file, written, false)).collect();
         // A header may rely on what its users include before it. Such a class is tried again with the neighbour added.

@@ -8,7 +8,7 @@ use super::python::is_python;
 use super::select::{Selected, select};
 use super::{Problem, Results, Settings, Snapshot};
 use crate::frontend::{self, Census};
-use crate::source::{self, Position};
+use crate::source::Position;
 
 #[derive(Default)]
 pub struct Coverage {
@@ -46,8 +46,7 @@ impl Snapshot {
     }
 
     fn census(&self, settings: &Settings, file: &Selected) -> Result<Census, String> {
-        let is_generated = || source::read(&file.path).map(|it| source::is_generated(&it.text));
-        if is_python(&file.path) || (!file.named && !settings.include_generated && is_generated()?) {
+        if is_python(&file.path) || file.read(&self.workspace, settings)?.is_none() {
             return Ok(Census::default());
         }
         let parsed = self.workspace.parse(self.workspace.id(&file.path), &[])?;

@@ -13,7 +13,7 @@ use super::{Build, Settings, launches, python};
 use crate::checks::ClassReport;
 use crate::contracts::Packs;
 use crate::frontend;
-use crate::source::{self, Span};
+use crate::source::Span;
 use crate::timing::Phase;
 
 const MAX_KEPT_BYTES: usize = 32 << 10;
@@ -33,6 +33,18 @@ pub struct Checked {
     pub damaged: bool,
 }
 
+impl FileResult {
+    /// What counts of a file that was not asked about: its findings, and the limits that may have hidden some.
+    pub fn into_context(self) -> Vec<(ClassReport, Arc<Build>)> {
+        let FileResult::Checked(Checked { mut classes, .. }) = self else { return Vec::new() };
+        for (report, _) in &mut classes {
+            report.checks.retain(|check| check.verdict.is_limited());
+            report.unbound = None;
+        }
+        classes
+    }
+}
+
 pub fn check_file(workspace: &Workspace, settings: &Settings, packs: &Packs, selected: &Selected) -> FileResult {
     try_check(workspace, settings, packs, selected).unwrap_or_else(FileResult::Skipped)
 }
@@ -44,14 +56,7 @@ fn try_check(
     selected: &Selected,
 ) -> Result<FileResult, String> {
     let _phase = Phase::Read.enter();
-    let skips_generated = !selected.named && !settings.include_generated;
-    if skips_generated && source::starts_as_generated(&selected.path) {
-        return Ok(FileResult::Generated);
-    }
-    let decoded = source::read(&selected.path)?;
-    if skips_generated && source::is_generated(&decoded.text) {
-        return Ok(FileResult::Generated);
-    }
+    let Some(decoded) = selected.read(workspace, settings)? else { return Ok(FileResult::Generated) };
     if python::is_python(&selected.path) {
         let _phase = Phase::Trace.enter();
         let checked = python::check_file(workspace, settings, packs, workspace.id(&selected.path), &decoded.text)?;
@@ -60,7 +65,7 @@ fn try_check(
     let file = workspace.id(&selected.path);
     let has_subjects = workspace.triggers().may_hold_subjects(&decoded.text);
     let compiled = selected.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
-    let has_kernels = compiled || workspace.triggers().kernel_code.are_in(&decoded.text);
+    let has_kernels = settings.focus.is_none() && (compiled || workspace.triggers().kernel_code.are_in(&decoded.text));
     let mut checked = Checked { warning: decoded.warning, ..Checked::default() };
     // Only a file that has something to say stays in memory.
     if !has_subjects && !has_kernels && frontend::survey(&decoded.text)?.annotations.is_empty() {

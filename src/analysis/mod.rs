@@ -4,6 +4,7 @@
 mod assemble;
 mod build;
 mod classes;
+mod context;
 mod coverage;
 mod file_check;
 mod fix;
@@ -20,6 +21,7 @@ mod unit;
 mod workspace;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
@@ -33,7 +35,7 @@ pub use fix::Mended;
 pub use python::is_python;
 pub use results::*;
 pub use select::absolute;
-pub use settings::{Database, Flags, Override, Patterns, Settings, macro_name};
+pub use settings::{Database, Flags, Override, Patterns, Search, Settings, macro_name};
 pub use suppress::suppression_comment;
 
 use crate::contracts::Packs;
@@ -100,6 +102,16 @@ impl Snapshot {
         self.workspace.is_current()
     }
 
+    /// The real paths of the workspaces.
+    pub fn roots(&self) -> &[PathBuf] {
+        self.workspace.roots()
+    }
+
+    /// Every path that was read or looked for on behalf of another file.
+    pub fn looked_at(&self) -> Vec<PathBuf> {
+        self.workspace.looked_at()
+    }
+
     /// Checks the settings' paths. Every problem is in the results.
     pub fn analyze(&self, settings: &Settings, progress: &dyn Progress) -> Results {
         let finding = Phase::Find.enter();
@@ -107,8 +119,11 @@ impl Snapshot {
         drop(finding);
         progress.start(selection.files.len());
         let files = self.check_files(settings, &selection.files, progress);
+        let context = self.pool.install(|| context::files(&self.workspace, settings, &self.packs, &selection, &files));
+        progress.start(selection.files.len() + context.len());
+        let context = self.check_files(settings, &context, progress);
         let _phase = Phase::Assemble.enter();
-        assemble::assemble(&self.workspace, settings, selection, files)
+        assemble::assemble(&self.workspace, settings, selection, files, context)
     }
 
     fn check_files(&self, settings: &Settings, files: &[Selected], progress: &dyn Progress) -> Vec<FileResult> {

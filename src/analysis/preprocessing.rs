@@ -33,8 +33,12 @@ impl Preprocessing {
         }
     }
 
-    pub fn include_folders(&self, file: &Path) -> impl Iterator<Item = &Path> {
-        self.include_folders.iter().chain(&self.database.flags(file).include_folders).map(PathBuf::as_path)
+    pub fn include_folders(&self, file: &Path, angled: bool) -> impl Iterator<Item = &Path> {
+        self.include_folders.iter().chain(self.database.flags(file).include_folders(angled)).map(PathBuf::as_path)
+    }
+
+    pub fn forced_includes(&self, file: &Path) -> &[PathBuf] {
+        &self.database.flags(file).forced_includes
     }
 
     pub fn macros(&self, file: &Path) -> &Macros {

@@ -1,14 +1,14 @@
 //! What an analysis gives, with every span turned into a path and a position.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
 pub use super::build::Build;
-pub use crate::checks::{Confidence, Kind, Witness};
+pub use crate::checks::{Confidence, Kind, Unbound, Witness};
 use crate::checks::{Experiment, Plan};
 use crate::contracts::Rule;
 use crate::source::{Position, Text, real_path};
@@ -25,6 +25,14 @@ pub struct Results {
     pub root: PathBuf,
     /// Folders with a configuration of their own, which were left for an analysis under it.
     pub nested: Vec<PathBuf>,
+    /// What the paths that are shown are relative to.
+    pub working_directory: PathBuf,
+    /// The files that the paths led to, each with whether all of it was checked.
+    pub selected: BTreeMap<PathBuf, bool>,
+    /// Other files that had a say in the results, besides those that the snapshot has looked at.
+    pub consulted: Vec<PathBuf>,
+    /// The fingerprints of the findings that only `--pedantic` would report.
+    pub pedantic_prints: FxHashSet<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +71,8 @@ pub struct Finding {
     pub witness: Option<Witness>,
     pub hidden_when: Vec<String>,
     pub fingerprint: String,
+    /// What the fingerprint is made of, besides the rule, the file's path and the number of the copy.
+    pub likeness: String,
     /// How to run it, if that was asked for and is possible.
     pub plan: Option<(Box<Plan>, Arc<Build>)>,
 }
@@ -75,12 +85,15 @@ pub struct Class {
     /// The first and last line of its definition.
     pub lines: (usize, usize),
     pub instances: Vec<String>,
+    pub unbound: Option<Unbound>,
     pub checks: Vec<Check>,
     pub build: Arc<Build>,
 }
 
 pub struct Check {
     pub law: String,
+    /// For a kernel's check, its wording with `{}` in place of the user's names.
+    pub pattern: Option<&'static str>,
     /// The first and last line of the method that it judges, if that is in the class.
     pub lines: Option<(usize, usize)>,
     /// What it judges, wherever that is. A launch's checks are about accesses in its kernel.
@@ -112,18 +125,33 @@ pub struct Summary {
     pub baseline: usize,
     /// Findings that the commit given to `--since` has too.
     pub preexisting: usize,
-    pub ignored_files: usize,
-    pub vendored_files: usize,
-    pub generated_files: usize,
+    /// Entries of the baseline that this run would have met, had their findings still been there.
+    pub baseline_unmatched: usize,
+    /// By path.
+    pub left_out: BTreeMap<String, Omission>,
     pub unchecked_branches: usize,
     /// The includes that lead nowhere, in the files that the checked classes can see.
     pub unresolved_includes: BTreeSet<String>,
 }
 
+/// Why a source file is not reported on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Omission {
+    Generated,
+    Vendored,
+    Ignored,
+    Excluded,
+}
+
+impl Summary {
+    pub fn left_out_as(&self, why: Omission) -> usize {
+        self.left_out.values().filter(|&&known| known == why).count()
+    }
+}
+
 impl Results {
-    /// The path as code hosts want it, if it lies in the workspace.
-    pub fn path_from_root(&self, location: &Location) -> Option<String> {
-        let path = &location.absolute;
+    /// The path from the workspace's root, if it lies there.
+    pub fn path_from_root(&self, path: &Path) -> Option<String> {
         let inside = path.strip_prefix(&self.root).or_else(|_| path.strip_prefix(real_path(&self.root))).ok()?;
         Some(inside.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
     }
@@ -139,6 +167,7 @@ impl Results {
         self.classes.extend(other.classes);
         self.errors.extend(other.errors);
         self.warnings.extend(other.warnings);
+        self.selected.extend(other.selected);
         let (ours, theirs) = (&mut self.summary, other.summary);
         ours.files += theirs.files;
         ours.partly_parsed.extend(theirs.partly_parsed);
@@ -148,9 +177,11 @@ impl Results {
         ours.suppressed += theirs.suppressed;
         ours.baseline += theirs.baseline;
         ours.preexisting += theirs.preexisting;
-        ours.ignored_files += theirs.ignored_files;
-        ours.vendored_files += theirs.vendored_files;
-        ours.generated_files += theirs.generated_files;
+        ours.baseline_unmatched += theirs.baseline_unmatched;
+        ours.left_out.extend(theirs.left_out);
+        ours.left_out.retain(|path, why| {
+            *why == Omission::Generated || !self.selected.contains_key(&self.working_directory.join(path))
+        });
         ours.unchecked_branches += theirs.unchecked_branches;
         ours.unresolved_includes.extend(theirs.unresolved_includes);
     }

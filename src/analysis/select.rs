@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Settings;
-use crate::source::{self, Ignores, Overlay, is_vendored, normalize, workspace_root};
+use super::workspace::Workspace;
+use super::{Omission, Settings};
+use crate::source::{self, Decoded, Ignores, Overlay, is_vendored, normalize, workspace_root};
 
 #[derive(Default)]
 pub struct Selection {
@@ -15,8 +16,10 @@ pub struct Selection {
     pub errors: Vec<(PathBuf, String)>,
     pub unreadable: Vec<(PathBuf, String)>,
     pub nested: Vec<PathBuf>,
-    pub vendored: usize,
-    pub ignored: usize,
+    pub left_out: Vec<(PathBuf, Omission)>,
+    pub warnings: Vec<(PathBuf, String)>,
+    /// The files of git's that decided any of this.
+    pub consulted: Vec<PathBuf>,
 }
 
 pub struct Selected {
@@ -24,6 +27,16 @@ pub struct Selected {
     pub path: source::File,
     /// Whether the user named the file itself.
     pub named: bool,
+}
+
+impl Selected {
+    /// `None` if it is left out as generated.
+    pub fn read(&self, workspace: &Workspace, settings: &Settings) -> Result<Option<Decoded>, String> {
+        if self.named || settings.include_generated {
+            return source::read(&self.path).map(Some);
+        }
+        source::read_handwritten(&self.path, workspace.attributes())
+    }
 }
 
 /// The absolute form of a path that the user wrote.
@@ -53,7 +66,9 @@ pub fn select(settings: &Settings, overlay: &Overlay) -> Selection {
         let file = overlay.file(&absolute(&settings.working_directory, written));
         match std::fs::metadata(&*file) {
             Err(error) if file.is_on_disk() => selection.errors.push((file.to_path_buf(), source::describe(error))),
-            _ if settings.force_exclude && settings.excludes.iter().any(|it| it.cover(&file)) => {}
+            _ if settings.force_exclude && settings.excludes.iter().any(|it| it.cover(&file)) => {
+                selection.left_out.push((file.to_path_buf(), Omission::Excluded));
+            }
             Ok(metadata) if metadata.is_dir() => add_folder(settings, overlay, &file, &mut selection),
             _ => selection.files.push(Selected { path: file, named: true }),
         }
@@ -61,8 +76,11 @@ pub fn select(settings: &Settings, overlay: &Overlay) -> Selection {
     // A file that is reached twice, or through a link, is checked once, under its own name if that was reached.
     selection.files.sort_by_cached_key(|file| (file.path.is_symlink(), !file.named, file.path.to_path_buf()));
     let mut seen = FxHashSet::default();
-    selection.files.retain(|file| seen.insert(source::real_path(&file.path)));
+    selection.files.retain(|file| seen.insert(overlay.real_path(&file.path)));
     selection.files.sort_by(|a, b| a.path.cmp(&b.path));
+    // A file that one path leaves out may be reached through another.
+    let files = &selection.files;
+    selection.left_out.retain(|(path, _)| files.binary_search_by(|file| (*file.path).cmp(path)).is_err());
     selection
 }
 
@@ -89,14 +107,16 @@ fn add_folder(settings: &Settings, overlay: &Overlay, folder: &Path, selection: 
     for entry in overlay.walk(folder, &settings.extensions) {
         empty = false;
         let path = entry.as_ref().unwrap_or_else(|problem| &problem.0);
+        let mut leave_out = |why| selection.left_out.push((path.clone(), why));
         if is_excluded(path) {
+            leave_out(Omission::Excluded);
             continue;
         }
         let between = path.ancestors().skip(1).take_while(|it| it.starts_with(folder) && *it != folder);
         let outermost = between.map(|it| (kind(it), it)).filter(|it| !matches!(it.0, Folder::Plain)).last();
         match (outermost, &entry) {
-            (Some((Folder::Vendored, _)), Ok(_)) => selection.vendored += 1,
-            _ if ignores.as_mut().is_some_and(|it| it.is_ignored(path)) => selection.ignored += 1,
+            (Some((Folder::Vendored, _)), Ok(_)) => leave_out(Omission::Vendored),
+            _ if ignores.as_mut().is_some_and(|it| it.is_ignored(path)) => leave_out(Omission::Ignored),
             (Some((Folder::Configured, nested)), _) => {
                 if !selection.nested.iter().any(|known| known == nested) {
                     selection.nested.push(nested.to_path_buf());
@@ -104,6 +124,13 @@ fn add_folder(settings: &Settings, overlay: &Overlay, folder: &Path, selection: 
             }
             (_, Err(problem)) => selection.unreadable.push(problem.clone()),
             (_, Ok(path)) => selection.files.push(Selected { path: overlay.file(path), named: false }),
+        }
+    }
+    if let Some(ignores) = ignores {
+        selection.consulted.extend(ignores.files().cloned());
+        for (root, cause) in ignores.failures() {
+            let reason = format!("ignored files are checked too, since any of them may be tracked: {cause}");
+            selection.warnings.push((root.clone(), reason));
         }
     }
     if empty {

@@ -1,5 +1,6 @@
 //! What an analysis is asked to do.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,8 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::Wanted;
 use crate::contracts::Rule;
+use crate::source::repository;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Settings {
     pub working_directory: PathBuf,
     pub paths: Vec<PathBuf>,
@@ -25,6 +27,10 @@ pub struct Settings {
     pub include_generated: bool,
     /// A folder that holds a file of this name is not entered, but named in the results.
     pub boundary: Option<&'static str>,
+    /// Whether other files are checked too, for what they find in the paths.
+    pub with_context: bool,
+    /// If given, only the classes of these names are checked, and no kernel.
+    pub focus: Option<Arc<BTreeSet<&'static str>>>,
     pub rules: Vec<Rule>,
     pub pedantic: bool,
     pub overrides: Vec<Override>,
@@ -49,7 +55,7 @@ pub struct Override {
 }
 
 impl Settings {
-    pub(super) fn policy(&self, path: &Path) -> Policy {
+    pub fn policy(&self, path: &Path) -> Policy {
         let mut policy = Policy { rules: self.rules.clone(), pedantic: self.pedantic };
         for change in self.overrides.iter().filter(|it| it.paths.cover(path)) {
             policy.rules = change.select.clone().unwrap_or(policy.rules);
@@ -60,22 +66,39 @@ impl Settings {
     }
 }
 
-/// Globs that match a path whole, from a base folder, or by its last name.
+/// Globs that match a path from a base folder, or by its last name. No wildcard matches a folder above the repository.
 #[derive(Clone)]
 pub struct Patterns {
     base: PathBuf,
+    base_is_in_repository: bool,
     globs: GlobSet,
+    /// Those that start with `*`.
+    loose: GlobSet,
+    /// The others, which may lead to the repository from outside it.
+    anchored: GlobSet,
     /// Whether they also match from a folder that is being walked.
     floating: bool,
 }
 
 impl Patterns {
     pub fn new<'p>(base: &Path, patterns: impl IntoIterator<Item = &'p str>) -> Result<Patterns, String> {
-        let mut globs = GlobSetBuilder::new();
+        let [mut globs, mut anchored, mut loose] = [(); 3].map(|()| GlobSetBuilder::new());
         for pattern in patterns {
-            globs.add(Glob::new(pattern.trim_start_matches("./").trim_end_matches('/')).map_err(|it| it.to_string())?);
+            let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
+            let glob = Glob::new(pattern).map_err(|error| error.to_string())?;
+            let kind = if pattern.starts_with('*') { &mut loose } else { &mut anchored };
+            kind.add(glob.clone());
+            globs.add(glob);
         }
-        Ok(Patterns { base: base.to_path_buf(), globs: globs.build().map_err(|it| it.to_string())?, floating: false })
+        let build = |builder: GlobSetBuilder| builder.build().map_err(|error| error.to_string());
+        Ok(Patterns {
+            base: base.to_path_buf(),
+            base_is_in_repository: repository(base).is_some(),
+            globs: build(globs)?,
+            anchored: build(anchored)?,
+            loose: build(loose)?,
+            floating: false,
+        })
     }
 
     pub fn floating(self) -> Patterns {
@@ -83,22 +106,35 @@ impl Patterns {
     }
 
     /// Whether they match the path, or a folder of it below the base.
-    pub(super) fn cover(&self, path: &Path) -> bool {
-        self.cover_below(path, &self.base)
+    pub fn cover(&self, path: &Path) -> bool {
+        !self.globs.is_empty() && self.matches(path, &self.base, self.top_for(path))
     }
 
-    /// Whether they match the path, or a folder of it below `top`.
-    pub(super) fn cover_below(&self, path: &Path, top: &Path) -> bool {
-        !self.globs.is_empty()
-            && path.ancestors().take_while(|it| *it != top).any(|it| {
-                let forms = [
-                    Some(it),
-                    it.strip_prefix(&self.base).ok(),
-                    it.strip_prefix(top).ok().filter(|_| self.floating),
-                    it.file_name().map(Path::new),
-                ];
-                forms.into_iter().flatten().any(|form| self.globs.is_match(form))
-            })
+    /// Whether they match the path, or a folder of it below the one that is being walked.
+    pub(super) fn cover_below(&self, path: &Path, walked: &Path) -> bool {
+        !self.globs.is_empty() && self.matches(path, walked, self.top_for(walked))
+    }
+
+    /// The folder below which wildcards and bare names apply.
+    fn top_for<'p>(&'p self, path: &'p Path) -> &'p Path {
+        if self.base_is_in_repository && path.starts_with(&self.base) {
+            return &self.base;
+        }
+        let shared = || path.ancestors().find(|folder| self.base.starts_with(folder));
+        repository(path).or_else(shared).unwrap_or(path)
+    }
+
+    fn matches(&self, path: &Path, below: &Path, top: &Path) -> bool {
+        path.ancestors().take_while(|step| *step != below).any(|step| {
+            let from_walked = step.strip_prefix(below).ok().filter(|_| self.floating);
+            let forms = [Some(step), step.strip_prefix(&self.base).ok(), from_walked];
+            if forms.into_iter().flatten().any(|form| self.anchored.is_match(form)) {
+                return true;
+            }
+            let (Ok(inner), Some(name)) = (step.strip_prefix(top), step.file_name()) else { return false };
+            // With the slash, `*/build` matches at the top too.
+            step != top && (self.globs.is_match(name) || self.loose.is_match(Path::new("/").join(inner)))
+        })
     }
 }
 
@@ -113,8 +149,21 @@ pub struct Database {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Flags {
-    pub include_folders: Vec<PathBuf>,
+    /// In the order in which they are searched.
+    pub folders: Vec<(Search, PathBuf)>,
     pub defines: Vec<String>,
+    /// What is included before the first line.
+    pub forced_includes: Vec<PathBuf>,
+}
+
+/// A compiler's lists of include folders, in the order in which it goes through them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Search {
+    /// Not for `#include <...>`.
+    Quoted,
+    Plain,
+    System,
+    Last,
 }
 
 impl Database {
@@ -124,6 +173,10 @@ impl Database {
 }
 
 impl Flags {
+    pub(super) fn include_folders(&self, angled: bool) -> impl Iterator<Item = &PathBuf> {
+        self.folders.iter().filter(move |(search, _)| !angled || *search != Search::Quoted).map(|(_, folder)| folder)
+    }
+
     /// The user's own defines, after those of the build's that they do not replace.
     pub(super) fn defines_under<'d>(&'d self, given: &'d [String]) -> impl Iterator<Item = &'d String> {
         let kept = |define: &&String| given.iter().all(|it| macro_name(it) != macro_name(define));

@@ -9,7 +9,7 @@ pub struct Suppression {
     /// The rules that it names, or what is wrong with it.
     pub rules: Result<Vec<Rule>, String>,
     pub used: bool,
-    covers: Span,
+    pub covers: Span,
 }
 
 /// The words of a comment that silences a rule, with a place for the user's reason.

@@ -10,7 +10,9 @@ pub struct Triggers {
     methods: Words,
     /// Of a kernel or a launch.
     pub launches: Words,
-    /// Of those, of device code, or of a call that takes a size in bytes.
+    /// Of those, or of a call that takes a size in bytes.
+    pub host_code: Words,
+    /// Of those, or of device code.
     pub kernel_code: Words,
 }
 
@@ -36,11 +38,13 @@ impl Triggers {
     pub fn new(packs: &Packs) -> Triggers {
         let methods = packs.families.iter().flat_map(|family| &family.methods).map(|it| it.as_str());
         let launches = packs.vocabulary.launches.iter().map(String::as_str).chain(LAUNCH_SYNTAX);
-        let starts = packs.vocabulary.starts.iter().map(String::as_str).chain(["blockIdx"]);
+        let starts = packs.vocabulary.starts.iter().map(String::as_str);
+        let host_code = launches.clone().chain(starts);
         Triggers {
             methods: Words::new(methods.map(|it| if it.starts_with("operator") { "operator" } else { it })),
-            launches: Words::new(launches.clone()),
-            kernel_code: Words::new(launches.chain(starts)),
+            launches: Words::new(launches),
+            host_code: Words::new(host_code.clone()),
+            kernel_code: Words::new(host_code.chain(["blockIdx"])),
         }
     }
 

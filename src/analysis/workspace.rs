@@ -16,11 +16,9 @@ use super::triggers::Triggers;
 use crate::contracts::Packs;
 use crate::frontend::{self, Branch, Directive, Includes, Tokens};
 use crate::ir::Outline;
-use crate::source::{self, Decoded, FileId, Overlay, Span, Stamp, Text, normalize};
+use crate::source::{self, Attributes, Decoded, FileId, Overlay, Span, Stamp, Text, normalize};
 use crate::timing::Phase;
 
-/// The search for includes by their ending looks at this many files under each root.
-const MAX_INDEXED_FILES: usize = 200_000;
 const MAX_NEIGHBOURS: usize = 500;
 
 #[derive(Clone)]
@@ -48,6 +46,9 @@ pub struct Batch(pub Workspace);
 /// What no edit changes.
 struct Setup {
     roots: Vec<PathBuf>,
+    /// Those of the roots that are repositories. Nothing above one may bear on a verdict.
+    repositories: Vec<PathBuf>,
+    attributes: Attributes,
     extensions: Vec<String>,
     preprocessing: Preprocessing,
     triggers: Triggers,
@@ -85,8 +86,11 @@ pub struct Parsed {
 
 impl Workspace {
     pub fn new(settings: &Settings, packs: &Packs, roots: &[PathBuf], overlay: Overlay) -> Workspace {
+        let real_roots: Vec<PathBuf> = roots.iter().map(|root| source::real_path(root)).collect();
         let setup = Setup {
-            roots: roots.iter().map(|root| source::real_path(root)).collect(),
+            repositories: real_roots.iter().filter(|root| source::repository(root) == Some(root)).cloned().collect(),
+            attributes: Attributes::new(&[roots, &real_roots].concat()),
+            roots: real_roots,
             extensions: settings.extensions.clone(),
             preprocessing: Preprocessing::new(settings, packs),
             triggers: Triggers::new(packs),
@@ -103,7 +107,9 @@ impl Workspace {
     pub fn fork(&self, overlay: Overlay) -> Workspace {
         let changed: Vec<&Path> = self.overlay.differences(&overlay).collect();
         // A file that comes or goes may change where any include leads.
-        if changed.iter().any(|path| self.overlay.is_file(path) != overlay.is_file(path)) {
+        if !self.overlay.has_same_links(&overlay)
+            || changed.iter().any(|path| self.overlay.is_file(path) != overlay.is_file(path))
+        {
             return Workspace::empty(Arc::clone(&self.setup), overlay);
         }
         // While this is held no file is added, so the copies refer only to each other.
@@ -155,6 +161,19 @@ impl Workspace {
         &self.overlay
     }
 
+    pub fn attributes(&self) -> &Attributes {
+        &self.setup.attributes
+    }
+
+    pub fn roots(&self) -> &[PathBuf] {
+        &self.setup.roots
+    }
+
+    /// Every path that was read from the disk or looked for there.
+    pub fn looked_at(&self) -> Vec<PathBuf> {
+        self.stamps.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect()
+    }
+
     /// Whether every path that was looked at is on disk as it was then.
     pub fn is_current(&self) -> bool {
         let stamps = self.stamps.lock().unwrap_or_else(PoisonError::into_inner);
@@ -167,7 +186,7 @@ impl Workspace {
         if let Some(&id) = ids.get(path) {
             return id;
         }
-        let real = source::real_path(path);
+        let real = self.overlay.real_path(path);
         let id = *ids
             .entry(real.clone())
             .or_insert_with(|| FileId(self.files.push(File { path: real, ..File::default() }) as u32));
@@ -178,6 +197,12 @@ impl Workspace {
     /// `None` for the text of a pack.
     pub fn path(&self, file: FileId) -> Option<&Path> {
         self.files.get(file.0 as usize).map(|it| it.path.as_path())
+    }
+
+    /// The part of a path that lies inside the workspace. Of a file outside it, that is its name.
+    pub fn inside<'p>(&self, path: &'p Path) -> &'p Path {
+        let inner = self.setup.roots.iter().filter_map(|root| path.strip_prefix(root).ok());
+        inner.min_by_key(|rest| rest.as_os_str().len()).or(path.file_name().map(Path::new)).unwrap_or(path)
     }
 
     pub fn text(&self, file: FileId) -> Option<&Arc<Text>> {
@@ -295,7 +320,8 @@ impl Workspace {
                 order.push(file);
             } else if seen.insert(file) {
                 pending.push((file, true));
-                pending.extend(self.targets(file).iter().rev().flatten().map(|&target| (target, false)));
+                let (written, forced) = self.targets(file).split_at(self.directives(file).len());
+                pending.extend(forced.iter().chain(written).rev().flatten().map(|&target| (target, false)));
             }
         }
         order
@@ -319,30 +345,55 @@ impl Workspace {
         })
     }
 
+    /// What each directive includes, and after those what the compiler's command does.
     fn targets(&self, file: FileId) -> &[Option<FileId>] {
-        self.files[file.0 as usize].targets.get_or_init(|| {
+        let File { path, targets, .. } = &self.files[file.0 as usize];
+        targets.get_or_init(|| {
             let includes = self.directives(file).iter().map(Directive::include);
-            includes.map(|include| include.and_then(|it| self.resolve(file, &it.path, it.angled))).collect()
+            let written = includes.map(|include| include.and_then(|it| self.resolve(file, &it.path, it.angled)));
+            let forced = self.setup.preprocessing.forced_includes(path).iter().map(|header| self.id(header));
+            written.chain(forced.take_while(|&header| header != file).map(Some)).collect()
         })
     }
 
-    /// Looks beside the file, through the include folders, then for the nearest path that ends that way.
+    /// Looks beside the file, through the include folders, above the file, then for the nearest path that ends that way.
     pub fn resolve(&self, from: FileId, written: &str, angled: bool) -> Option<FileId> {
-        let from = self.path(from)?;
+        let (from, written) = (self.path(from)?, Path::new(written));
         let beside = from.parent().filter(|_| !angled);
+        let folders = beside.into_iter().chain(self.setup.preprocessing.include_folders(from, angled));
+        if let Some(path) = folders.map(|folder| normalize(&folder.join(written))).find(|path| self.is_file(path)) {
+            return Some(self.id(&path));
+        }
         // A bare name such as <math.h> is the system's, unless an include folder has it.
-        let searches = !angled || written.contains('/');
-        let above = from.ancestors().skip(1).filter(|_| searches);
-        let mut folders = beside.into_iter().chain(self.setup.preprocessing.include_folders(from)).chain(above);
-        let direct =
-            folders.find_map(|folder| Some(normalize(&folder.join(written))).filter(|path| self.is_file(path)));
-        let nearest = || self.nearest_ending(from, Path::new(written));
-        direct.or_else(|| searches.then(nearest).flatten()).map(|path| self.id(&path))
+        if angled && written.components().count() == 1 {
+            return None;
+        }
+        let above = from.ancestors().skip(1).find_map(|folder| {
+            let path = normalize(&folder.join(written));
+            (self.may_guess(from, folder, &path) && self.is_file(&path)).then_some(path)
+        });
+        above.or_else(|| self.nearest_ending(from, written)).map(|path| self.id(&path))
     }
 
-    /// The file nearest to `from` whose path ends in this way.
+    /// Whether `path` may be taken for an include of `from`, although no option names the `folder` that gives it.
+    fn may_guess(&self, from: &Path, folder: &Path, path: &Path) -> bool {
+        let Setup { roots, repositories, .. } = &*self.setup;
+        if roots.iter().any(|root| folder.starts_with(root) && path.starts_with(root)) {
+            return true;
+        }
+        // A workspace that is no repository may be one folder of a library, whose includes start with its name.
+        let top = path.strip_prefix(folder).ok().and_then(|below| below.iter().next());
+        top.is_some_and(|top| from.starts_with(folder.join(top)) || !roots.iter().any(|root| root.starts_with(folder)))
+            && !repositories.iter().any(|root| root.starts_with(folder))
+    }
+
+    /// The file nearest to `from` whose path ends in this way. In a repository, that is its path from the top.
     pub fn nearest_ending(&self, from: &Path, ending: &Path) -> Option<PathBuf> {
-        let named = self.index().get(ending.file_name()?)?.iter().filter(|path| path.ends_with(ending));
+        let has_ending = |path: &&PathBuf| {
+            let from_tops = self.setup.repositories.iter().filter_map(|root| path.strip_prefix(root).ok());
+            from_tops.max_by_key(|inner| inner.as_os_str().len()).unwrap_or(path).ends_with(ending)
+        };
+        let named = self.index().get(ending.file_name()?)?.iter().filter(has_ending);
         let shared = |path: &Path| path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
         named.min_by_key(|path| (std::cmp::Reverse(shared(path)), path.components().count())).cloned()
     }
@@ -368,19 +419,19 @@ impl Workspace {
 
     /// The same, unless a program wrote it.
     pub fn peek_handwritten(&self, path: &Path) -> Option<String> {
-        if source::starts_as_generated(&self.overlay.file(path)) {
-            self.stamp(path);
-            return None;
-        }
-        self.peek(path).filter(|it| !source::is_generated(it))
+        Some(source::read_handwritten(&self.stamped_file(path), self.attributes()).ok()??.text)
     }
 
     fn read(&self, path: &Path) -> Result<Decoded, String> {
+        source::read(&self.stamped_file(path))
+    }
+
+    fn stamped_file(&self, path: &Path) -> source::File {
         let file = self.overlay.file(path);
         if file.is_on_disk() {
             self.stamp(path);
         }
-        source::read(&file)
+        file
     }
 
     pub fn is_file(&self, path: &Path) -> bool {
@@ -401,9 +452,7 @@ impl Workspace {
             let _phase = Phase::Find.enter();
             let mut index: FxHashMap<OsString, Vec<PathBuf>> = FxHashMap::default();
             let Setup { roots, extensions, .. } = &*self.setup;
-            for path in
-                roots.iter().flat_map(|root| self.overlay.walk(root, extensions).flatten().take(MAX_INDEXED_FILES))
-            {
+            for path in roots.iter().flat_map(|root| self.overlay.walk(root, extensions).flatten()) {
                 index.entry(path.file_name().unwrap_or_default().into()).or_default().push(path);
             }
             index
@@ -443,5 +492,9 @@ impl Includes for Workspace {
 
     fn target(&self, file: FileId, index: usize) -> Option<FileId> {
         self.targets(file)[index]
+    }
+
+    fn forced(&self, file: FileId) -> Vec<FileId> {
+        self.targets(file)[self.directives(file).len()..].iter().flatten().copied().collect()
     }
 }

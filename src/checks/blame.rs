@@ -7,7 +7,7 @@ use super::compare::{Comparison, Difference, FRAGMENT_BYTES, Run};
 use super::site::Contribution;
 use super::subject::Subject;
 use super::trial::{Mode, Trial};
-use super::{Checker, Confidence, INHERITS, Related, Verdict, belongs_to, rules};
+use super::{Checker, Confidence, Related, Verdict, belongs_to, rules};
 use crate::contracts::{Authority, Law, Rule};
 use crate::eval::{Access, Type};
 use crate::ir::{CONSTRUCTOR, Decl};
@@ -308,13 +308,13 @@ impl<'a> Checker<'_, 'a> {
         let (method, contribution) = (self.method(side, call), self.contribution(side, call));
         let name = super::describe::method_name(method);
         if inherits {
-            return Related { message: format!("{name} {INHERITS}"), span: method.name_span };
+            return Related { inherits, ..Related::new(format!("{name} inherits the error"), method.name_span) };
         }
         let site = (culprits != 0)
             .then(|| contribution.scaling(culprits, 0, (1, 1)))
             .flatten()
             .or_else(|| contribution.last());
-        Related { message: format!("{name} computes it here"), span: site.unwrap_or(method.name_span) }
+        Related::new(format!("{name} computes it here"), site.unwrap_or(method.name_span))
     }
 
     /// The causes for which a callee fails one of its own first `laws`, on its own instance, and that bear on this run.

@@ -3,8 +3,11 @@
 use std::rc::Rc;
 
 use crate::contracts::Compare;
-use crate::eval::{Access, Outcome, State, Stop, StopKind, Value};
+use crate::eval::{Access, Outcome, State, Stop, Value};
 use crate::symbolic::{Normalizer, Polynomial, TermId, Variable};
+
+/// With more accesses than this near one fragment slot, there is no telling which serves it.
+const MAX_PARTNERS: usize = 256;
 
 pub const FRAGMENT_BYTES: &str = "bytes of the fragment";
 
@@ -47,10 +50,10 @@ impl Comparison {
     pub fn new(left: Rc<Run>, right: Rc<Run>, moves: Value, compare: Compare) -> Outcome<Comparison> {
         let (ours, theirs) = (&left.state.accesses, &right.state.accesses);
         if ours.is_empty() || theirs.is_empty() {
-            return Err(Stop::new(StopKind::Rejected, super::trial::EMPTY));
+            return Err(Stop::rejected(super::trial::EMPTY));
         }
         if compare == Compare::Fragment && ours.iter().any(|access| access.slot.is_none()) {
-            return Err(Stop::new(StopKind::Rejected, "data is reshaped on its way to the fragment"));
+            return Err(Stop::rejected("data is reshaped on its way to the fragment"));
         }
         let pairs = if matches!(compare, Compare::Bytes | Compare::Fragment) {
             Some(Vec::new())
@@ -188,11 +191,8 @@ fn pair(ours: &[Access], theirs: &[Access]) -> Option<Vec<Pair>> {
     for (left, access) in ours.iter().enumerate() {
         let slot = access.slot?;
         let start = order.partition_point(|&right| theirs[right].slot <= Some(slot - widest));
-        for &right in order[start..]
-            .iter()
-            .take_while(|&&right| theirs[right].slot < Some(slot + i64::from(access.width)))
-            .take(256)
-        {
+        let end = order.partition_point(|&right| theirs[right].slot < Some(slot + i64::from(access.width)));
+        for &right in order.get(start..end).filter(|near| near.len() <= MAX_PARTNERS)? {
             let skew = slot - theirs[right].slot?;
             pairs.extend((skew < i64::from(theirs[right].width)).then_some(Pair { left, right, skew }));
         }

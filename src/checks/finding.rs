@@ -1,13 +1,15 @@
 //! What checking a class gives.
 
+use std::fmt;
+
 use super::experiment::{Experiment, Plan};
 use crate::contracts::{Law, Rule};
-use crate::eval::Stop;
-use crate::ir::{Decl, Name};
+use crate::eval::{Cause, Gap, Stop};
+use crate::ir::Name;
 use crate::source::Span;
 
 /// What a report is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Class,
     Launch,
@@ -29,28 +31,54 @@ pub struct ClassReport {
     pub findings: Vec<Finding>,
     /// A name without which the class could not be instantiated, and which no file in reach declares.
     pub missing: Option<String>,
+    pub unbound: Option<Unbound>,
 }
 
-impl ClassReport {
-    pub(super) fn new(class: &Decl) -> ClassReport {
-        let (instances, checks, findings) = Default::default();
-        ClassReport {
-            kind: Kind::Class,
-            name: class.name,
-            span: class.span,
-            name_span: class.name_span,
-            instances,
-            checks,
-            findings,
-            missing: None,
+/// Why a launch counts as not bound.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unbound {
+    /// Nothing is known of these parts of it.
+    NoTerm(Vec<&'static str>),
+    NothingDecided,
+}
+
+impl fmt::Display for Unbound {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Unbound::NoTerm(parts) => write!(out, "no term for {}", parts.join(", ")),
+            Unbound::NothingDecided => out.write_str("no check is decided"),
         }
     }
 }
 
-/// One law on one class.
+impl ClassReport {
+    pub fn blank(kind: Kind, name: Name, name_span: Span, span: Span) -> ClassReport {
+        let (instances, checks, findings) = Default::default();
+        ClassReport { kind, name, span, name_span, instances, checks, findings, missing: None, unbound: None }
+    }
+}
+
+/// What a check of a kernel is about, such as "`out` is large enough".
+#[derive(Clone)]
+pub struct Property {
+    pattern: &'static str,
+    pub text: String,
+}
+
+impl Property {
+    /// Each of the names takes the place of one `{}`.
+    pub fn new(pattern: &'static str, names: &[&str]) -> Property {
+        let names = names.iter().copied().chain([""]);
+        Property { pattern, text: pattern.split("{}").zip(names).flat_map(<[&str; 2]>::from).collect() }
+    }
+}
+
+/// One law on one class, or one property of a launch.
 #[derive(Clone, Debug)]
 pub struct Check {
     pub law: String,
+    /// For a kernel's check, its wording with `{}` in place of the user's names, which tells its kind.
+    pub pattern: Option<&'static str>,
     /// The judged method.
     pub span: Span,
     pub verdict: Verdict,
@@ -61,7 +89,12 @@ pub struct Check {
 
 impl Check {
     pub(super) fn new(law: &Law, span: Span, verdict: Verdict) -> Check {
-        Check { law: law.name.clone(), span, verdict, formulas: Vec::new(), experiment: None }
+        Check { law: law.name.clone(), pattern: None, span, verdict, formulas: Vec::new(), experiment: None }
+    }
+
+    pub fn of_property(property: Property, span: Span, verdict: Verdict) -> Check {
+        let Property { pattern, text } = property;
+        Check { law: text, pattern: Some(pattern), span, verdict, formulas: Vec::new(), experiment: None }
     }
 }
 
@@ -72,48 +105,51 @@ pub enum Verdict {
     /// The routes agree at every point that was tried.
     Sampled,
     Violated,
-    Unknown(Reason),
-    NotApplicable(Reason),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reason {
-    pub text: String,
-    pub span: Option<Span>,
-}
-
-impl Reason {
-    pub(super) fn new(text: &str, span: Option<Span>) -> Reason {
-        Reason { text: text.into(), span }
-    }
+    Unknown(Gap, Option<Span>),
+    NotApplicable(String, Option<Span>),
 }
 
 impl Verdict {
     pub(super) fn from_stop(stop: &Stop) -> Verdict {
-        use crate::eval::StopKind::{IllFormed, Rejected};
-        match stop.kind() {
-            IllFormed => Verdict::NotApplicable(Reason::new(&format!("ill-formed: {}", stop.reason()), stop.span())),
-            Rejected => Verdict::NotApplicable(Reason::new(stop.reason(), stop.span())),
-            _ => Verdict::Unknown(Reason::new(stop.reason(), stop.span())),
+        match stop.cause() {
+            Cause::IllFormed(reason) => Verdict::NotApplicable(format!("ill-formed: {reason}"), stop.span()),
+            Cause::Rejected(_) | Cause::Outsider => Verdict::NotApplicable(stop.to_string(), stop.span()),
+            Cause::Undefined(what) => Verdict::Unknown(Gap::Undefined(what), stop.span()),
+            Cause::Gap(gap) => Verdict::Unknown(gap.clone(), stop.span()),
         }
     }
 
-    pub fn unknown(reason: &str, span: Span) -> Verdict {
-        Verdict::Unknown(Reason::new(reason, Some(span)))
+    pub fn unknown(gap: Gap, span: Span) -> Verdict {
+        Verdict::Unknown(gap, Some(span))
+    }
+
+    pub fn is_passed(&self) -> bool {
+        matches!(self, Verdict::Held | Verdict::Sampled)
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        matches!(self, Verdict::Unknown(..))
+    }
+
+    /// Whether it is unknown because some work was left undone.
+    pub fn is_limited(&self) -> bool {
+        matches!(self, Verdict::Unknown(gap, _) if gap.is_limit())
     }
 
     pub fn is_decided(&self) -> bool {
         matches!(self, Verdict::Held | Verdict::Sampled | Verdict::Violated)
     }
 
-    /// Which of two instances' verdicts stands for the class.
+    /// Which of two instances' verdicts stands for both. A recipe may invent an instance that cannot be followed, which
+    /// says nothing against the others, but work that was left undone does.
     pub fn outranks(&self, other: &Verdict) -> bool {
         let rank = |verdict: &Verdict| match verdict {
-            Verdict::Violated => 4,
+            Verdict::Violated => 5,
+            Verdict::Unknown(..) if verdict.is_limited() => 4,
             Verdict::Sampled => 3,
             Verdict::Held => 2,
-            Verdict::Unknown(_) => 1,
-            Verdict::NotApplicable(_) => 0,
+            Verdict::Unknown(..) => 1,
+            Verdict::NotApplicable(..) => 0,
         };
         rank(self) > rank(other)
     }
@@ -146,13 +182,22 @@ pub struct Finding {
     pub plan: Option<Box<Plan>>,
 }
 
-/// How the message of a related place ends if that place only passes the error on.
-pub const INHERITS: &str = "inherits the error";
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Related {
     pub message: String,
     pub span: Span,
+    /// Whether this place only passes the error on.
+    pub inherits: bool,
+}
+
+impl Related {
+    pub fn new(message: String, span: Span) -> Related {
+        Related { message, span, inherits: false }
+    }
+
+    pub fn of_call(&(callee, site): &(Name, Span)) -> Related {
+        Related::new(format!("`{callee}` is called here"), site)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -212,7 +257,7 @@ impl Finding {
         better
     }
 
-    pub(super) fn extend(&mut self, rules: &[Rule], related: Vec<Related>) {
+    pub fn extend(&mut self, rules: &[Rule], related: Vec<Related>) {
         self.rules.extend(rules);
         self.rules.sort();
         self.rules.dedup();

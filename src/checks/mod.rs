@@ -21,13 +21,14 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+pub use crate::eval::{Gap, Limit};
 pub use experiment::{Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Plan, Script, Setting, Setup};
-pub use finding::{Check, ClassReport, Confidence, Finding, INHERITS, Kind, Related, Verdict, Witness};
+pub use finding::{Check, ClassReport, Confidence, Finding, Kind, Property, Related, Unbound, Verdict, Witness};
 pub use kernel::{Judged, judge};
 pub use rules::index_width_mismatch::{compare as compare_widths, sibling_names};
 
 use crate::contracts::{Family, Law};
-use crate::eval::{Evaluator, Outcome, Stop, Type};
+use crate::eval::{Cause, Evaluator, Outcome, Stop, Type};
 use crate::ir::{Decl, DeclKind, Name};
 use crate::source::Span;
 use recipe::Instances;
@@ -85,7 +86,7 @@ impl<'c, 'a> Checker<'c, 'a> {
 
     pub fn check_class(&mut self, namespace: Name, class: &'a Decl) -> ClassReport {
         self.evaluator.refuel();
-        let mut report = ClassReport::new(class);
+        let mut report = ClassReport::blank(Kind::Class, class.name, class.name_span, class.span);
         let laws = self.family.laws.iter().enumerate().filter(|(_, law)| law.rule.is_some());
         match self.instances(namespace, class) {
             Ok(instances) => {
@@ -95,7 +96,7 @@ impl<'c, 'a> Checker<'c, 'a> {
                 }
                 rules::sub_byte_size::check_coefficients(self, &instances, &mut report);
             }
-            Err(stop) if stop.reason() == subject::OUTSIDER => {}
+            Err(stop) if matches!(stop.cause(), Cause::Outsider) => {}
             Err(stop) => {
                 report.missing = stop.missing_name().map(String::from);
                 report.checks = self.unknown_checks(class, &stop);
@@ -131,10 +132,7 @@ impl<'c, 'a> Checker<'c, 'a> {
             if verdict == Verdict::Violated {
                 let causes = self.causes(subject, index);
                 if causes.is_empty() {
-                    verdict = Verdict::NotApplicable(finding::Reason::new(
-                        "it leads to a method that is empty or exempt",
-                        None,
-                    ));
+                    verdict = Verdict::NotApplicable("it leads to a method that is empty or exempt".into(), None);
                 }
                 for cause in causes.iter() {
                     let exposed = describe::Exposure {
@@ -151,7 +149,7 @@ impl<'c, 'a> Checker<'c, 'a> {
             let place = judgement.method.map_or(subject.decl.name_span, |method| method.span);
             if check.as_ref().is_none_or(|known| verdict.outranks(&known.verdict)) {
                 let runs = self.wanted.experiments
-                    && matches!(verdict, Verdict::Held | Verdict::Sampled | Verdict::Unknown(_));
+                    && matches!(verdict, Verdict::Held | Verdict::Sampled | Verdict::Unknown(..));
                 let experiment = runs.then(|| self.trial_run(subject, index)).flatten();
                 check =
                     Some(Check { formulas: judgement.formulas.clone(), experiment, ..Check::new(law, place, verdict) });
@@ -159,8 +157,4 @@ impl<'c, 'a> Checker<'c, 'a> {
         }
         report.checks.extend(check);
     }
-}
-
-fn no_recipe(reason: String) -> Stop {
-    Stop::new(crate::eval::StopKind::Unsupported, reason)
 }

@@ -5,13 +5,11 @@
 
 use std::rc::Rc;
 
+use super::Checker;
 use super::subject::Subject;
-use super::{Checker, no_recipe};
 use crate::contracts::{Alternative, Define, Recipe};
-use crate::eval::{Choice, Entity, Found, Outcome, Scope, Stop, StopKind, Type};
-use crate::ir::{Builtin, Decl, DeclKind, Detail, Name, SYNTAX_ERROR, TemplateArg, TemplateParam, TypeExpr};
-
-const UNFIT: &str = "no recipe gives the template parameter";
+use crate::eval::{Cause, Choice, Entity, Found, Gap, Outcome, Scope, Stop, Type};
+use crate::ir::{Builtin, Decl, DeclKind, Detail, Name, TemplateArg, TemplateParam, TypeExpr};
 
 pub struct Instances<'a> {
     pub template: Template<'a>,
@@ -79,7 +77,7 @@ impl<'a> Checker<'_, 'a> {
                         subjects.push((index, subject))
                     }
                     Ok(_) => {}
-                    Err(stop) if stop.reason() == super::subject::OUTSIDER => return Err(stop),
+                    Err(stop) if matches!(stop.cause(), Cause::Outsider) => return Err(stop),
                     Err(stop) => failures.push(stop),
                 }
             }
@@ -90,19 +88,21 @@ impl<'a> Checker<'_, 'a> {
             }
         }
         // What a fitting recipe ran into says more than that another recipe did not fit.
-        let telling =
-            |stop: &Stop| (!stop.is_unknown() || stop.reason().starts_with(UNFIT), stop.reason().starts_with(UNFIT));
+        let telling = |stop: &Stop| match stop.gap() {
+            Some(Gap::NoArgument(_)) => 2,
+            None => 1,
+            Some(_) => 0,
+        };
         Err(match failures.into_iter().min_by_key(telling) {
             Some(stop) if stop.is_unknown() => stop,
-            Some(stop) => no_recipe(format!("no recipe gives a legal instance: {}", stop.reason()))
-                .at(stop.span().unwrap_or(class.name_span)),
-            None => no_recipe("no recipe fits the template's parameters".into()),
+            Some(stop) => Stop::from(Gap::NoLegalInstance(stop.to_string())).at(stop.span().unwrap_or(class.name_span)),
+            None => Gap::NoRecipe.into(),
         })
     }
 
     fn template(&mut self, namespace: Name, class: &'a Decl) -> Outcome<Template<'a>> {
         let Detail::Class { pattern, .. } = &class.head().detail else {
-            return Err(Stop::unsupported(SYNTAX_ERROR).at(class.name_span));
+            return Err(Stop::syntax_error().at(class.name_span));
         };
         let declarations = self.evaluator.redeclarations(namespace, class);
         let primary =
@@ -175,7 +175,7 @@ impl<'a> Checker<'_, 'a> {
                 _ => find(Name::new("any_int")),
             };
             let chosen = roles.iter().find_map(|&name| find(name)).or_else(default).or_else(spare);
-            let chosen = chosen.ok_or_else(|| no_recipe(format!("{UNFIT} `{}`", role(param.name))))?;
+            let chosen = chosen.ok_or_else(|| Gap::NoArgument(role(param.name)))?;
             self.evaluator.bind_lazily(own, param.name, chosen);
         }
 
@@ -185,10 +185,7 @@ impl<'a> Checker<'_, 'a> {
             if let Entity::Type(ty) = arg
                 && asked.iter().filter(|&&(member, inner)| self.provides(ty, member, inner)).count() * 2 < asked.len()
             {
-                return Err(Stop::new(
-                    StopKind::Rejected,
-                    format!("`{}` lacks the members that the class uses", role(param.name)),
-                ));
+                return Err(Stop::rejected(format!("`{}` lacks the members that the class uses", role(param.name))));
             }
             args.push(arg);
         }
@@ -197,11 +194,11 @@ impl<'a> Checker<'_, 'a> {
                 template.pattern.iter().map(|arg| self.evaluator.resolve_entity(own, arg)).collect::<Outcome<_>>()?;
         }
         if recipe.is_some_and(|it| it.unless.iter().any(|condition| self.evaluator.is_true(values, condition))) {
-            return Err(Stop::new(StopKind::Rejected, "the recipe rules it out"));
+            return Err(Stop::rejected("the recipe rules it out"));
         }
         let ty = self.evaluator.instantiate_class(Rc::clone(&template.declarations), args)?;
         if self.evaluator.class_definition(ty)?.decl.id() != template.class.id() {
-            return Err(Stop::new(StopKind::Rejected, "the arguments select another definition"));
+            return Err(Stop::rejected("the arguments select another definition"));
         }
         Ok(ty)
     }

@@ -5,18 +5,16 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::Checker;
 use super::compare::Run;
 use super::recipe::{choices, role, roles};
-use super::{Checker, no_recipe};
 use crate::contracts::{Alternative, Given, Snippet};
-use crate::eval::{Entity, Evaluator, Input, Outcome, Scope, Script, State, Step, Stop, StopKind, Type};
+use crate::eval::{Cause, Entity, Evaluator, Gap, Input, Limit, Outcome, Scope, Script, State, Step, Stop, Type};
 use crate::ir::{Decl, Name, TemplateArg};
 use crate::symbolic::{Variable, grid};
 
 /// Variables are kept in a 32-bit set.
 const MAX_VARIABLES: usize = 24;
-
-pub const OUTSIDER: &str = "it is not of this family";
 
 /// The code of a route, whether the observer follows it, and the family's inputs.
 type SharedRun<'a> = (&'a str, bool, Vec<i64>);
@@ -65,8 +63,10 @@ impl Inputs {
             let step = given.step.as_ref().map_or(Ok(1), |step| evaluator.integer(scope, step))?;
             let ty = resolve_type(evaluator, scope, &given.ty)?;
             let parts = script.input(evaluator, given.name, ty)?;
-            if !(1..=1 << 24).contains(&step) || self.places.len() + parts.len() > MAX_VARIABLES {
-                return Err(Stop::unsupported(&format!("the step or the size of `{}`", given.name)));
+            if !(1..=1 << 24).contains(&step) {
+                return Err(Stop::unsupported("an input whose step is not positive, or is this large"));
+            } else if self.places.len() + parts.len() > MAX_VARIABLES {
+                return Err(Stop::past(Limit::Inputs, MAX_VARIABLES));
             }
             for (index, &input) in parts.iter().enumerate() {
                 let name = if parts.len() == 1 { given.name.to_string() } else { format!("{}[{index}]", given.name) };
@@ -181,10 +181,10 @@ impl<'a> Checker<'_, 'a> {
         let fails = |condition| {
             self.evaluator
                 .integer(scope, condition)
-                .map_or_else(|stop| stop.kind() == StopKind::IllFormed, |value| value == 0)
+                .map_or_else(|stop| matches!(stop.cause(), Cause::IllFormed(_)), |value| value == 0)
         };
         if family.only.iter().any(fails) {
-            return Err(Stop::new(StopKind::Rejected, OUTSIDER));
+            return Err(Stop::new(Cause::Outsider));
         }
         let mut script = Script::new(self.evaluator, scope);
         let mut inputs = Inputs::default();
@@ -194,13 +194,13 @@ impl<'a> Checker<'_, 'a> {
             samples.rotate_left(turn % count);
         });
         let element = resolve_type(self.evaluator, scope, &family.buffer.1)
-            .map_err(|stop| unconstructed(&stop, "its element type"))?;
+            .map_err(|stop| Gap::NoElementType(stop.to_string()))?;
         let mut preparation = vec![script.buffer(self.evaluator, family.buffer.0, element)?];
         if let Some((name, written)) = &family.fragment {
             match resolve_type(self.evaluator, scope, written).and_then(|ty| script.fragment(self.evaluator, *name, ty))
             {
                 Ok(step) => preparation.push(step),
-                Err(stop) if stop.kind() == StopKind::Rejected => return Err(stop),
+                Err(stop) if matches!(stop.cause(), Cause::Rejected(_)) => return Err(stop),
                 Err(stop) => script.withhold(self.evaluator, *name, stop),
             }
         }
@@ -291,17 +291,13 @@ impl<'a> Checker<'_, 'a> {
             state.start_route();
             match step.run(self.evaluator, &mut state) {
                 Ok(_) if observes && state.accesses.is_empty() => {
-                    ran = ran.or(Some(Stop::new(StopKind::Rejected, super::trial::EMPTY)))
+                    ran = ran.or(Some(Stop::rejected(super::trial::EMPTY)))
                 }
                 Ok(_) => return Ok(Attempt { index, snippet, step, script, state }),
                 Err(stop) => ran = ran.or(Some(stop)),
             }
         }
         let what = if observes { "observe" } else { "construct" };
-        Err(ran.or(translated).unwrap_or_else(|| no_recipe(format!("the family has no way to {what} this class"))))
+        Err(ran.or(translated).unwrap_or_else(|| Gap::NoWayTo(what).into()))
     }
-}
-
-fn unconstructed(stop: &Stop, what: &str) -> Stop {
-    no_recipe(format!("cannot tell {what}: {}", stop.reason()))
 }

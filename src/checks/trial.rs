@@ -9,7 +9,7 @@ use super::compare::{Comparison, Difference, Run, formula};
 use super::subject::{Inputs, Subject};
 use super::{Checker, Verdict};
 use crate::contracts::{Compare, LAW_FILE, Law, Snippet};
-use crate::eval::{Evaluator, Outcome, Script, Step, Stop, StopKind, Value};
+use crate::eval::{Cause, Evaluator, Outcome, Script, Step, Stop, Value};
 use crate::ir::{CONSTRUCTOR, Decl, Expr, ExprKind, Name, StmtKind, UnaryOp};
 
 pub const EMPTY: &str = "the route is empty";
@@ -243,7 +243,7 @@ impl<'a> Checker<'_, 'a> {
                 Ok(comparison) => comparison,
                 Err(stop) => {
                     // Only these two may depend on the point.
-                    let final_word = !matches!(stop.kind(), StopKind::Rejected | StopKind::Undefined);
+                    let final_word = !matches!(stop.cause(), Cause::Rejected(_) | Cause::Undefined(_));
                     failure.get_or_insert(stop);
                     if final_word { break } else { continue }
                 }
@@ -286,7 +286,7 @@ impl<'a> Checker<'_, 'a> {
         let mut called = sides.iter().flat_map(|run| run.calls.clone().map(|call| function(run, call).definition));
         let matters = |method: &Decl| method.name == trial.law.method || trial.law.compare == Compare::Addresses;
         if let Some(empty) = called.find(|&method| matters(method) && self.is_unimplemented(method)) {
-            judgement.verdict = Some(Verdict::from_stop(&Stop::new(StopKind::Rejected, EMPTY).at(empty.name_span)));
+            judgement.verdict = Some(Verdict::from_stop(&Stop::rejected(EMPTY).at(empty.name_span)));
             return false;
         }
         if self.wanted.formulas {

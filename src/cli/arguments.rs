@@ -79,7 +79,7 @@ pub struct Check {
     /// Exit with 0 even if there are findings
     #[arg(long)]
     pub exit_zero: bool,
-    /// Exit with 2 if a file had to be skipped
+    /// Exit with 2 if a file had to be skipped, or was checked only in part
     #[arg(long)]
     pub strict: bool,
     #[command(flatten)]
@@ -154,7 +154,7 @@ pub struct Context {
     /// Use no addrlint.toml
     #[arg(long, conflicts_with = "config")]
     pub no_config: bool,
-    /// Take include folders and defines from this compile_commands.json, or from the one in this folder
+    /// Take include folders, defines and forced includes from this compile_commands.json, or from the one in this folder
     #[arg(long, short = 'p', value_name = "PATH")]
     pub compile_commands: Option<PathBuf>,
     /// Look for includes in this folder
@@ -172,10 +172,10 @@ pub struct Context {
     /// Apply --exclude to paths that are named on the command line too
     #[arg(long)]
     pub force_exclude: bool,
-    /// Also report on files that .gitignore names
+    /// Also report on files that git ignores
     #[arg(long)]
     pub no_respect_gitignore: bool,
-    /// Also report on files whose leading comment says that they are generated
+    /// Also report on files that a generator's mark or .gitattributes declares to be generated
     #[arg(long)]
     pub include_generated: bool,
     /// Threads to use [default: one for each core]

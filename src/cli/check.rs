@@ -3,9 +3,11 @@
 use std::io::IsTerminal;
 
 use super::arguments::Adoption;
+use super::guard::Guard;
 use super::outcome::{Outcome, deliver};
+use super::since::Past;
 use super::terminal::{self, Bar};
-use super::{CLEAN, FAILED, INTERRUPTED, since};
+use super::{CLEAN, FAILED, INTERRUPTED};
 use crate::analysis::{Mended, Results, Snapshot};
 use crate::config::{Choice, Options, Project, baseline};
 use crate::{report, source};
@@ -20,8 +22,9 @@ pub fn check(adoption: &Adoption) -> Result<u8, String> {
         finish_writes_on_interrupt();
     }
 
+    let guard = adoption.write_baseline.as_deref().map_or(Guard::output(arguments), Guard::Baseline);
     let mut mended = Mended::default();
-    let outcome = Outcome::gather(&options, &arguments.paths, |project, snapshot| {
+    let outcome = Outcome::gather(&options, &arguments.paths, guard, |project, snapshot| {
         let results = analyze(project, snapshot, adoption)?;
         if !(adoption.fix || adoption.diff) || !results.errors.is_empty() {
             return Ok((results, None));
@@ -29,6 +32,7 @@ pub fn check(adoption: &Adoption) -> Result<u8, String> {
         let fixes = snapshot.mend(&project.settings, &results.findings, &Bar::new("proving fixes for", "findings"));
         let applies = adoption.fix && !fixes.files.is_empty();
         if applies {
+            guard.spare_sources(snapshot, &results)?;
             source::rewrite(&fixes.files)?;
         }
         mended.findings += fixes.findings;
@@ -39,7 +43,7 @@ pub fn check(adoption: &Adoption) -> Result<u8, String> {
     let code = outcome.exit_code(arguments);
     if let Some(path) = &adoption.write_baseline {
         if code == FAILED {
-            return Err(format!("{} was not written, since not all paths could be checked", path.display()));
+            return Err(format!("{} was not written, since not all paths could be checked in full", path.display()));
         }
         baseline::write(path, &outcome.results)?;
         terminal::print_to_stderr(&report::baseline_summary(&outcome.results, path));
@@ -48,11 +52,12 @@ pub fn check(adoption: &Adoption) -> Result<u8, String> {
     if adoption.diff {
         // A patch must keep every byte, and only a terminal acts on them.
         let shown = outcome.uses_color(arguments) || (arguments.output.is_none() && std::io::stdout().is_terminal());
-        let patch = report::diff(&mended.files, &options.working_directory);
-        deliver(
-            arguments,
-            &if shown { report::show_diff(&patch, outcome.uses_color(arguments)).into() } else { patch },
-        )?;
+        let patch = if shown {
+            report::show_diff(&mended.files, &options.working_directory, outcome.uses_color(arguments)).into()
+        } else {
+            report::diff(&mended.files, &options.working_directory)
+        };
+        deliver(arguments, &patch)?;
     } else {
         outcome.print(arguments)?;
     }
@@ -72,11 +77,11 @@ fn finish_writes_on_interrupt() {
 }
 
 fn analyze(project: &Project, snapshot: &Snapshot, adoption: &Adoption) -> Result<Results, String> {
-    let then = adoption.since.as_ref().map(|reference| since::overlay(&project.settings, reference)).transpose()?;
+    let past = adoption.since.as_ref().map(|revision| Past::open(&project.settings, revision)).transpose()?;
     let mut results = snapshot.analyze(&project.settings, &Bar::new("checking", "files"));
+    let compare = |past: Past| past.older(&mut results, snapshot, &project.settings, &Bar::new("comparing", "files"));
+    let older = past.map(compare).transpose()?.unwrap_or_default();
     project.apply_baseline(&mut results);
-    if let Some(then) = then {
-        since::hide_old(&mut results, snapshot, &project.settings, then, &Bar::new("comparing", "files"));
-    }
+    results.summary.preexisting += results.hide(&older);
     Ok(results)
 }

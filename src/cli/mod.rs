@@ -3,6 +3,7 @@
 mod arguments;
 mod check;
 mod confirm;
+mod guard;
 mod outcome;
 mod show;
 mod since;

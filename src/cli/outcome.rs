@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use super::arguments::Check;
+use super::guard::Guard;
 use super::{CLEAN, FAILED, FINDINGS, terminal};
 use crate::analysis::{Results, Snapshot};
 use crate::config::{Color, Format, Inputs, Options, Output, Project};
@@ -23,6 +24,7 @@ impl Outcome {
     pub fn gather(
         options: &Options,
         paths: &[PathBuf],
+        guard: Guard<'_>,
         mut run: impl FnMut(&Project, &Snapshot) -> Result<(Results, Option<Confirmations>), String>,
     ) -> Result<Outcome, String> {
         let mut pending: VecDeque<(Option<PathBuf>, Vec<PathBuf>)> = VecDeque::new();
@@ -40,10 +42,13 @@ impl Outcome {
             (0..pending.len()).min_by_key(|&index| pending[index].0.as_ref().map(|it| it.components().count()))
         };
         while let Some((config, paths)) = outermost(&pending).and_then(|index| pending.remove(index)) {
-            let project = Project::load(options, config.as_deref(), paths, &mut Inputs::default())?;
+            let mut inputs = Inputs::default();
+            let project = Project::load(options, config.as_deref(), paths, &mut inputs)?;
+            guard.spare_settings(&project, &inputs)?;
             project.warnings.iter().for_each(|it| terminal::note("warning", it));
             let snapshot = Snapshot::open(&project.settings, &project.packs, Overlay::default())?;
             let (mut results, confirmations) = run(&project, &snapshot)?;
+            guard.spare_sources(&snapshot, &results)?;
             note_problems(&results);
             results.nested.drain(..).for_each(|folder| enqueue(&mut pending, folder));
             if pending.is_empty() {
@@ -107,7 +112,8 @@ impl Outcome {
         let Results { findings, errors, summary, .. } = &self.results;
         let standing =
             self.confirmations.as_ref().map_or(!findings.is_empty(), Confirmations::leaves_something_to_report);
-        if !errors.is_empty() || ((arguments.strict || self.output.strict) && !summary.skipped.is_empty()) {
+        let is_complete = summary.skipped.is_empty() && summary.partly_parsed.is_empty();
+        if !errors.is_empty() || ((arguments.strict || self.output.strict) && !is_complete) {
             FAILED
         } else if standing && !(arguments.exit_zero || self.output.exit_zero) {
             FINDINGS
@@ -133,6 +139,6 @@ fn note_problems(results: &Results) {
         list.iter().for_each(|it| terminal::note(level, &format!("{}: {prefix}{}", it.path, it.reason)));
     }
     for path in &results.summary.partly_parsed {
-        terminal::note("warning", &format!("{path}: checked in part: some of it does not parse (see `addrlint show`)"));
+        terminal::note("warning", &format!("{path}: {}", report::IN_PART));
     }
 }

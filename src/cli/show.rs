@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::arguments::Context;
+use super::guard::Guard;
 use super::outcome::Outcome;
 use super::terminal::{self, Bar};
 use super::{CLEAN, FAILED};
@@ -18,7 +19,7 @@ pub fn show(target: &Path, context: &Context) -> Result<u8, String> {
     let folder = path.is_dir();
     let wanted = Wanted { formulas: !folder, ..Wanted::default() };
     let options = config::Options { wanted, baseline: config::Choice::Off, ..context.options()? };
-    let Outcome { results, .. } = Outcome::gather(&options, &[path], |project, snapshot| {
+    let Outcome { results, .. } = Outcome::gather(&options, &[path], Guard::None, |project, snapshot| {
         Ok((snapshot.analyze(&project.settings, &Bar::new("checking", "files")), None))
     })?;
     if !results.errors.is_empty() || (!folder && !results.summary.skipped.is_empty()) {
@@ -31,7 +32,7 @@ pub fn show(target: &Path, context: &Context) -> Result<u8, String> {
 pub fn show_unparsed(target: PathBuf, context: &Context) -> Result<u8, String> {
     let options = config::Options { baseline: config::Choice::Off, ..context.options()? };
     let mut coverage = Coverage::default();
-    let Outcome { results, .. } = Outcome::gather(&options, &[target], |project, snapshot| {
+    let Outcome { results, .. } = Outcome::gather(&options, &[target], Guard::None, |project, snapshot| {
         Ok((snapshot.parse_all(&project.settings, &mut coverage), None))
     })?;
     if !results.errors.is_empty() {

@@ -5,11 +5,18 @@ use std::path::Path;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::Results;
+use crate::analysis::{Results, Settings, absolute};
+use crate::contracts::Rule;
 use crate::source;
 
 const KIND: &str = "addrlint-baseline";
 const VERSION: u64 = 1;
+
+#[derive(Default)]
+pub struct Baseline {
+    entries: Vec<Entry>,
+    fingerprints: FxHashSet<String>,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Document {
@@ -18,7 +25,7 @@ struct Document {
     findings: Vec<Entry>,
 }
 
-/// Only the fingerprint is matched. The rest is for whoever reviews the file, and has no line that could shift.
+/// Only the fingerprint is matched. The rest says where to expect it, and has no line that could shift.
 #[derive(Serialize, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
     path: String,
@@ -27,12 +34,38 @@ struct Entry {
     message: String,
 }
 
-/// The fingerprints in a baseline. The error is the cause, worded to follow the file's name.
-pub fn read(path: &Path) -> Result<FxHashSet<String>, String> {
+impl Baseline {
+    /// Hides the findings that it holds, and counts its entries that the run would have met and did not.
+    pub fn apply(&self, results: &mut Results, settings: &Settings) {
+        let present: FxHashSet<&String> =
+            results.findings.iter().map(|finding| &finding.fingerprint).chain(&results.pedantic_prints).collect();
+        let unmatched = self.entries.iter().filter(|entry| !present.contains(&entry.fingerprint));
+        results.summary.baseline_unmatched += unmatched.filter(|entry| entry.was_looked_for(results, settings)).count();
+        results.summary.baseline += results.hide(&self.fingerprints);
+    }
+}
+
+impl Entry {
+    /// Whether its rule was run on all of its file, or would have been if that were not gone.
+    fn was_looked_for(&self, results: &Results, settings: &Settings) -> bool {
+        let path = results.root.join(&self.path);
+        let is_gone = || {
+            settings.paths.iter().any(|named| path.starts_with(absolute(&settings.working_directory, named)))
+                && !results.nested.iter().any(|folder| path.starts_with(folder))
+                && !settings.excludes.iter().any(|patterns| patterns.cover(&path))
+                && !path.exists()
+        };
+        results.selected.get(&path).copied().unwrap_or_else(is_gone)
+            && self.rule.parse::<Rule>().ok().is_none_or(|rule| settings.policy(&path).rules.contains(&rule))
+    }
+}
+
+/// The error is the cause, worded to follow the file's name.
+pub fn read(path: &Path) -> Result<Baseline, String> {
     parse(&source::read(path)?.text)
 }
 
-pub fn parse(text: &str) -> Result<FxHashSet<String>, String> {
+pub fn parse(text: &str) -> Result<Baseline, String> {
     let foreign = |error: serde_json::Error| format!("not an addrlint baseline: {error}");
     let value: serde_json::Value = serde_json::from_str(text).map_err(foreign)?;
     if value["kind"] != KIND {
@@ -42,7 +75,8 @@ pub fn parse(text: &str) -> Result<FxHashSet<String>, String> {
         return Err(format!("this addrlint reads baselines of version {VERSION}, not version {}", value["version"]));
     }
     let document: Document = serde_json::from_str(text).map_err(foreign)?;
-    Ok(document.findings.into_iter().map(|it| it.fingerprint).collect())
+    let fingerprints = document.findings.iter().map(|entry| entry.fingerprint.clone()).collect();
+    Ok(Baseline { entries: document.findings, fingerprints })
 }
 
 /// Refuses a path that holds anything but a baseline. One that a merge has broken may be replaced.
@@ -56,7 +90,7 @@ pub fn may_replace(path: &Path) -> Result<(), String> {
 
 pub fn write(path: &Path, results: &Results) -> Result<(), String> {
     let entries = results.findings.iter().map(|it| Entry {
-        path: results.path_from_root(&it.location).unwrap_or_else(|| it.location.path.clone()),
+        path: results.path_from_root(&it.location.absolute).unwrap_or_else(|| it.location.path.clone()),
         rule: it.rule.name().into(),
         fingerprint: it.fingerprint.clone(),
         message: it.message.clone(),

@@ -8,8 +8,6 @@ mod file;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
 pub use file::{Color, Format};
 #[cfg(test)]
 pub use {commands::parse as parse_commands, file::parse as parse_file};
@@ -17,6 +15,7 @@ pub use {commands::parse as parse_commands, file::parse as parse_file};
 use crate::analysis::{Database, Override, Patterns, Results, Settings, Wanted, absolute};
 use crate::contracts::{Packs, Rule};
 use crate::source::{self, Stamp};
+use baseline::Baseline;
 use file::{Commands, File, Glob, RuleName};
 
 /// What the command line says. Its paths are relative to the working directory.
@@ -55,7 +54,9 @@ pub struct Project {
     pub packs: Arc<Packs>,
     pub output: Output,
     pub warnings: Vec<String>,
-    baseline: FxHashSet<String>,
+    /// The baseline that the configuration names, whether or not it is in use.
+    pub configured_baseline: Option<PathBuf>,
+    baseline: Baseline,
 }
 
 /// How the configuration wants results given.
@@ -74,6 +75,10 @@ pub struct Inputs(Vec<(PathBuf, Stamp)>);
 impl Inputs {
     pub fn are_current(&self) -> bool {
         self.0.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.iter().map(|(path, _)| path)
     }
 
     fn note(&mut self, path: &Path) {
@@ -138,13 +143,14 @@ impl Project {
             settings: loader.settings(paths)?,
             packs: Arc::new(loader.packs()?),
             baseline: loader.baseline()?,
+            configured_baseline: file.baseline.as_ref().map(|path| absolute(base, path)),
             output: Output { format: file.format, color: file.color, strict: file.strict, exit_zero: file.exit_zero },
             warnings: loader.warnings,
         })
     }
 
     pub fn apply_baseline(&self, results: &mut Results) {
-        results.summary.baseline += results.hide(&self.baseline);
+        self.baseline.apply(results, &self.settings);
     }
 }
 
@@ -197,6 +203,8 @@ impl Loader<'_> {
             respect_gitignore: !options.no_gitignore && file.respect_gitignore.unwrap_or(true),
             include_generated: options.include_generated || file.include_generated,
             boundary: matches!(options.config, Choice::Usual).then_some(file::NAME),
+            with_context: true,
+            focus: None,
             rules: self.allowed(selected),
             pedantic,
             overrides,
@@ -261,11 +269,11 @@ impl Loader<'_> {
         })
     }
 
-    fn baseline(&mut self) -> Result<FxHashSet<String>, String> {
+    fn baseline(&mut self) -> Result<Baseline, String> {
         let path = match (&self.options.baseline, &self.file.baseline) {
             (Choice::File(path), _) => self.options.absolute(path),
             (Choice::Usual, Some(path)) => absolute(self.base, path),
-            _ => return Ok(FxHashSet::default()),
+            _ => return Ok(Baseline::default()),
         };
         self.inputs.note(&path);
         baseline::read(&path).map_err(|reason| format!("baseline {}: {reason}", self.options.name(&path)))

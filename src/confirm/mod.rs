@@ -5,6 +5,7 @@ mod compiler;
 mod emit;
 mod gpu;
 mod launch;
+mod nvrtc;
 mod observation;
 mod process;
 mod python;

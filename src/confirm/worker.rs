@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
+use super::nvrtc::Nvrtc;
 use super::{gpu, launch};
 
 /// The hidden command that starts it.
@@ -47,8 +48,12 @@ pub fn command(task: &Task) -> Result<Command, String> {
 pub fn work(task: &str) -> Result<String, String> {
     match serde_json::from_str(task).map_err(|error| format!("not a task: {error}"))? {
         Task::Identify => return gpu::identify(),
-        Task::Version { nvrtc } => return gpu::nvrtc_version(&nvrtc),
-        Task::Compile { nvrtc, options } => gpu::compile(&nvrtc, &options)?,
+        Task::Version { nvrtc } => return Nvrtc::open(&nvrtc)?.version(),
+        Task::Compile { nvrtc, options } => {
+            let source = std::fs::read(gpu::SOURCE).map_err(|error| error.to_string())?;
+            let cubin = Nvrtc::open(&nvrtc)?.compile(gpu::SOURCE, &source, &options)?;
+            std::fs::write(gpu::CUBIN, cubin).map_err(|error| error.to_string())?;
+        }
         Task::Run { first, cases } => gpu::run(first, &cases)?,
         Task::Launch { on_gpu: true } => launch::device::run(&launch::read_job()?)?,
         Task::Launch { on_gpu: false } => launch::host::run(&launch::read_job()?)?,

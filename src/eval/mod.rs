@@ -9,6 +9,7 @@
 mod code;
 mod compile;
 pub mod flow;
+mod gap;
 mod machine;
 mod names;
 mod script;
@@ -18,10 +19,11 @@ mod types;
 use rustc_hash::FxHashMap;
 
 pub use compile::{Function, FunctionId};
+pub use gap::{Gap, Limit};
 pub use machine::{Access, State, Value};
 pub use names::{Choice, Entity, Found, Scope};
 pub use script::{Input, Script, Step};
-pub use stop::{Outcome, Stop, StopKind};
+pub use stop::{Cause, Outcome, Stop};
 pub use types::Type;
 
 use crate::ir::{Decl, Name};
@@ -68,8 +70,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
-        if self.depth >= MAX_DEPTH || self.fuel == 0 {
-            return Err(Stop::new(StopKind::Budget, "templates or expressions nest past the limit"));
+        if self.depth >= MAX_DEPTH {
+            return Err(Stop::past(Limit::Nesting, MAX_DEPTH));
+        } else if self.fuel == 0 {
+            return Err(Stop::past(Limit::Instantiation, FUEL));
         }
         self.fuel -= 1;
         self.depth += 1;

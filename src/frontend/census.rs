@@ -36,6 +36,25 @@ pub fn census(tokens: &Tokens, outline: &Outline) -> Census {
     census
 }
 
+/// Parses the declarations whose spans are wanted, and counts the errors in them.
+pub fn syntax_errors(tokens: &Tokens, outline: &Outline, is_wanted: impl Fn(Span) -> bool) -> usize {
+    let mut pending: Vec<&Decl> = outline.decls.iter().map(|(_, decl)| decl).collect();
+    let (mut spans, mut broken) = (Vec::new(), 0);
+    while let Some(decl) = pending.pop() {
+        if decl.kind == DeclKind::Namespace || !is_wanted(decl.span) {
+            continue;
+        }
+        broken += usize::from(matches!(decl.head().detail, Detail::Broken));
+        if decl.kind == DeclKind::Function && decl.traits.defined {
+            decl.body();
+        }
+        pending.extend(&decl.members);
+        spans.extend((decl.kind != DeclKind::Class).then_some(decl.span));
+    }
+    let damage: Vec<Span> = tokens.damage().iter().map(|&at| tokens.span(at..at + 1)).collect();
+    broken + damage.iter().filter(|&&error| is_wanted(error) || spans.iter().any(|span| span.contains(error))).count()
+}
+
 /// Counts the blocks that stand where a body would: first in a declaration, or after a parameter list.
 fn apparent_bodies(words: &[Name]) -> usize {
     let (mut count, mut depth, mut previous) = (0, 0, ")");

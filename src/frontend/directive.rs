@@ -34,6 +34,11 @@ pub(super) enum Kind {
 }
 
 impl Directive {
+    /// The macro that it defines, and its own text.
+    pub fn definition(&self) -> Option<(Name, Range<usize>)> {
+        if let Kind::Define(name, _) = self.kind { Some((name, self.range.clone())) } else { None }
+    }
+
     pub fn include(&self) -> Option<&Include> {
         match &self.kind {
             Kind::Include(include) => Some(include),

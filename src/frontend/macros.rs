@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::lexer::{MAX_SPELLING, Token, lex};
-use crate::ir::Name;
+use crate::ir::{Name, OMITTED_COPY};
 
 /// Expansion may add this many tokens to a file, and nest this deep.
 const MAX_EXPANDED_TOKENS: usize = 4_000_000;
@@ -245,7 +245,7 @@ impl<'a> Environment<'a> {
                     if result.get(expanded[at].0.clone()).is_some_and(|it| is_spare_lambda(it, expanded[at].1)) =>
                 {
                     // No way through the code counts that takes this copy.
-                    let words = ["[", "&", "]", "{", "throw", ";", "}"];
+                    let words = ["[", "&", "]", "{", OMITTED_COPY, "(", ")", ";", "throw", ";", "}"];
                     result.extend(words.map(|it| Token { text: Name::new(it), ..place }));
                 }
                 Some(at) if expanded[at].1 > 0 && expanded[at].0.end <= start => {

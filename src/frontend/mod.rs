@@ -20,7 +20,7 @@ mod survey;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use census::{Census, census};
+pub use census::{Census, census, syntax_errors};
 pub use directive::{Directive, directives};
 pub use lexer::{comment_text, spellings};
 pub use macros::{Macros, YIELDS};

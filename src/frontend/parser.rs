@@ -7,15 +7,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
+use crate::ir::Obstacle;
 use crate::timing::Phase;
 
 /// The deepest expression or statement that is lowered.
 pub(super) const MAX_DEPTH: usize = 400;
 /// The longest function that is parsed. A syntax tree takes some hundred bytes for each token.
 pub(super) const MAX_TOKENS: usize = 1_000_000;
-/// Each starts with `SYNTAX_ERROR`, which is how the checks know it.
-pub(super) const TOO_DEEP: &str = "code that does not parse: it nests deeper than the limit of 400";
-pub(super) const TOO_LONG: &str = "code that does not parse: it has more tokens than the limit of 1000000";
+pub(super) const TOO_DEEP: Obstacle = Obstacle::TooDeep(MAX_DEPTH as u32);
+pub(super) const TOO_LONG: Obstacle = Obstacle::TooLong(MAX_TOKENS as u32);
 
 /// Each recovery from an error walks back over its statement, and counts as one step. So in text with a statement of this
 /// many bytes, only so many errors are put up with.

@@ -24,6 +24,8 @@ pub trait Includes {
     fn directives(&self, file: FileId) -> &[Directive];
     /// The file that the directive at `index` of `file` includes.
     fn target(&self, file: FileId, index: usize) -> Option<FileId>;
+    /// The files that the compiler's command includes before the first line.
+    fn forced(&self, file: FileId) -> Vec<FileId>;
 }
 
 /// Code that was left out, but that some build could compile.
@@ -50,6 +52,9 @@ pub fn preprocess<'a>(
 ) -> Result<Preprocessed, String> {
     let mut walker = Walker { includes, assumed, environment: Environment::new(given), seen: FxHashSet::default() };
     walker.seen.insert(file);
+    for header in includes.forced(file) {
+        walker.include(header, true, 0)?;
+    }
     let (mut groups, mut list, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
     let directives = includes.directives(file);
     let (mut start, mut count, mut unexpanded) = (0, 0, Vec::new());
@@ -172,21 +177,29 @@ impl<'a> Walker<'a, '_> {
             }
             Kind::Undefine(name) => self.environment.bind(*name, Binding { definition: None, certain, own: false }),
             Kind::Include(_) => {
-                if let Some(target) = self.includes.target(file, index).filter(|&target| self.seen.insert(target)) {
-                    if depth >= MAX_INCLUDE_DEPTH {
-                        return Err(format!("includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}"));
-                    }
-                    let (included, mut inner, mut index) = (self.includes.directives(target), Vec::new(), 0);
-                    while let Some(directive) = included.get(index) {
-                        if directive.idle_until.is_none() && !matches!(directive.kind, Kind::Other) {
-                            self.apply(target, index, &mut inner, certain, depth + 1)?;
-                        }
-                        index = directive.idle_until.unwrap_or(index) + 1;
-                    }
+                if let Some(target) = self.includes.target(file, index) {
+                    self.include(target, certain, depth)?;
                 }
             }
             Kind::TooMany if depth == 0 => return Err(too_many_tokens()),
             Kind::TooMany | Kind::Other => {}
+        }
+        Ok(())
+    }
+
+    fn include(&mut self, target: FileId, certain: bool, depth: usize) -> Result<(), String> {
+        if !self.seen.insert(target) {
+            return Ok(());
+        }
+        if depth >= MAX_INCLUDE_DEPTH {
+            return Err(format!("includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}"));
+        }
+        let (included, mut groups, mut index) = (self.includes.directives(target), Vec::new(), 0);
+        while let Some(directive) = included.get(index) {
+            if directive.idle_until.is_none() && !matches!(directive.kind, Kind::Other) {
+                self.apply(target, index, &mut groups, certain, depth + 1)?;
+            }
+            index = directive.idle_until.unwrap_or(index) + 1;
         }
         Ok(())
     }

@@ -2,9 +2,11 @@
 
 mod decl;
 mod name;
+mod obstacle;
 mod syntax;
 mod walk;
 
 pub use decl::*;
 pub use name::Name;
+pub use obstacle::Obstacle;
 pub use syntax::*;

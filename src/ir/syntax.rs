@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Name, Param, TemplateParam};
+use super::{Name, Obstacle, Param, TemplateParam};
 use crate::source::Span;
 
 /// A possibly qualified name. Whether it is a type or a value is settled when it is looked up.
@@ -135,11 +135,16 @@ pub enum TypeExpr {
     Const(Box<TypeExpr>),
     Volatile(Box<TypeExpr>),
     Pointer(Box<TypeExpr>),
-    Reference { target: Box<TypeExpr>, rvalue: bool },
+    Reference {
+        target: Box<TypeExpr>,
+        rvalue: bool,
+    },
     Array(Box<TypeExpr>, Option<Box<Expr>>),
     Auto,
     Decltype(Box<Expr>),
-    Unsupported(&'static str),
+    /// That of the Python parameter that gathers keywords.
+    Keywords,
+    Unsupported(Obstacle),
 }
 
 #[derive(Clone, Debug)]
@@ -226,7 +231,7 @@ pub enum ExprKind {
     Import(Name),
     /// The member of the enclosing function whose name is written at this place.
     Definition,
-    Unsupported(&'static str),
+    Unsupported(Obstacle),
 }
 
 /// The operators that only Python has.
@@ -242,7 +247,7 @@ pub enum Operator {
 /// `yield item` is a call of this name.
 pub const YIELD: &str = "yield";
 
-/// Marks `**map` in a call, and is the type of the parameter that gathers keywords.
+/// Marks `**map` in a call.
 pub const KEYWORDS: &str = "**";
 
 #[derive(Debug)]
@@ -397,8 +402,8 @@ pub enum StmtKind {
     Break,
     Continue,
     Throw,
-    Unsupported(&'static str),
+    Unsupported(Obstacle),
 }
 
-/// The reason given for any region that did not parse.
-pub const SYNTAX_ERROR: &str = "code that does not parse";
+/// Is called in place of a copy of a lambda that a macro did not write out.
+pub const OMITTED_COPY: &str = "__addrlint_omitted_copy";

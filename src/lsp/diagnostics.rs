@@ -2,58 +2,82 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use gen_lsp_types::{Code, Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Uri};
+use serde_json::Value;
 
-use super::projects::Checked;
-use super::text;
-use super::wire::Range;
-use crate::analysis::{Finding, Location, Severity};
+use super::capabilities::Client;
+use super::text::Positions;
+use crate::analysis::{Finding, Location, Results, Severity};
 use crate::report::{describe, printable};
-use crate::source::file_uri;
 
-const ERROR: u8 = 1;
-const WARNING: u8 = 2;
-
-/// A file that cannot be checked says so, or it would look clean.
-pub fn all(path: &Path, checked: Result<&Checked, &str>) -> Vec<Value> {
-    let unchecked = |why: &str| {
-        let message = format!("this file is not checked: {}", printable(why));
-        json!({"range": Range::default(), "severity": WARNING, "source": "addrlint", "message": message})
-    };
-    let results = match checked {
-        Ok(checked) => &checked.results,
-        Err(error) => return vec![unchecked(error)],
-    };
-    let problems = results.errors.iter().chain(&results.summary.skipped).map(|it| unchecked(&it.reason));
-    results.findings.iter().filter_map(|it| one(path, it)).chain(problems).collect()
+/// One document, as its client sees it.
+pub struct View<'v> {
+    pub path: &'v Path,
+    pub client: Client,
+    pub positions: &'v Positions,
 }
 
-/// Where a finding shows in a file: at its cause, or else at the first place there that it reaches.
-pub fn place<'f>(path: &Path, finding: &'f Finding) -> Option<&'f Location> {
-    labelled(finding).map(|(_, place)| place).find(|place| place.absolute == path)
-}
-
-pub fn one(path: &Path, finding: &Finding) -> Option<Value> {
-    let shown = place(path, finding)?;
-    let others = labelled(finding).filter(|(_, place)| !std::ptr::eq(*place, shown)).map(|(label, place)| {
-        json!({"message": printable(label), "location": {"uri": file_uri(&place.absolute), "range": text::range(place)}})
-    });
-    let mut lines = describe(finding, None);
-    if !std::ptr::eq(shown, &finding.location) {
-        lines.push(format!("The cause is at {}:{}", printable(&finding.location.path), finding.location.start.line));
+impl View<'_> {
+    /// What was not checked is among them, or it would look clean.
+    pub fn diagnostics(&self, results: &Results) -> Vec<Diagnostic> {
+        let mut diagnostics: Vec<_> = results.findings.iter().filter_map(|finding| self.diagnostic(finding)).collect();
+        for problem in results.errors.iter().chain(&results.summary.skipped) {
+            diagnostics.push(notice(&format!("{} is not checked: {}", problem.path, problem.reason)));
+        }
+        for path in &results.summary.partly_parsed {
+            diagnostics.push(notice(&format!("{path} is checked in part: some of it does not parse")));
+        }
+        diagnostics
     }
-    Some(json!({
-        "range": text::range(shown),
-        "severity": if finding.severity == Severity::Error { ERROR } else { WARNING },
-        "code": finding.rule.name(),
-        "source": "addrlint",
-        "message": lines.join("\n"),
-        "relatedInformation": others.collect::<Vec<_>>(),
-        "data": {"fingerprint": finding.fingerprint},
-    }))
+
+    /// A finding shows at its cause, or else at the first place in the document that it reaches.
+    pub fn diagnostic(&self, finding: &Finding) -> Option<Diagnostic> {
+        let mut places: Vec<(&str, &Location)> = vec![(&finding.label, &finding.location)];
+        places.extend(finding.related.iter().map(|(label, place)| (label.as_str(), place)));
+        let shown_index = places.iter().position(|(_, place)| place.absolute == self.path)?;
+        let (_, shown) = places.remove(shown_index);
+
+        let mut lines = describe(finding, None);
+        let mut related_information = None;
+        if self.client.related_information {
+            related_information = Some(places.iter().filter_map(|(label, place)| self.related(label, place)).collect());
+        } else {
+            for (label, place) in places {
+                lines.push(printable(&format!("{}:{}: {label}", place.path, place.start.line)));
+            }
+        }
+        if shown_index > 0 {
+            let cause = &finding.location;
+            lines.push(format!("The cause is at {}:{}", printable(&cause.path), cause.start.line));
+        }
+        Some(Diagnostic {
+            range: self.positions.range(shown),
+            severity: Some(match finding.severity {
+                Severity::Error => DiagnosticSeverity::Error,
+                Severity::Warning => DiagnosticSeverity::Warning,
+            }),
+            code: Some(Code::String(finding.rule.name().into())),
+            source: Some("addrlint".into()),
+            message: lines.join("\n").into(),
+            related_information,
+            data: Some(Value::from_iter([("fingerprint", finding.fingerprint.as_str())])),
+            ..Default::default()
+        })
+    }
+
+    fn related(&self, label: &str, place: &Location) -> Option<DiagnosticRelatedInformation> {
+        let uri = Uri::from_file_path(&place.absolute).ok()?;
+        let location = gen_lsp_types::Location { uri, range: self.positions.range(place) };
+        Some(DiagnosticRelatedInformation { location, message: printable(label) })
+    }
 }
 
-fn labelled(finding: &Finding) -> impl Iterator<Item = (&String, &Location)> {
-    std::iter::once((&finding.label, &finding.location))
-        .chain(finding.related.iter().map(|(label, place)| (label, place)))
+/// A warning about a whole file.
+pub fn notice(message: &str) -> Diagnostic {
+    Diagnostic {
+        severity: Some(DiagnosticSeverity::Warning),
+        source: Some("addrlint".into()),
+        message: printable(message).into(),
+        ..Default::default()
+    }
 }

@@ -3,32 +3,38 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use gen_lsp_types::{Hover, MarkupContent, MarkupKind};
 
+use super::capabilities::Client;
 use crate::analysis::{Check, Class, Kind, Location, Results, Verdict};
 use crate::report::printable;
 
 const MAX_LINES: usize = 30;
+const HEADING: &str = "addresses, in bytes from the start of their buffer";
 
 /// `line` is from 1.
-pub fn hover(results: &Results, path: &Path, line: usize) -> Value {
+pub fn hover(results: &Results, path: &Path, line: usize, client: Client) -> Option<Hover> {
     let here = results.findings.iter().filter(|it| covers(&it.location, path, line) && !it.hidden_when.is_empty());
     let hiding = here.map(|it| format!("// {} is hidden when {}", it.rule, it.hidden_when.join(", or ")));
     let formulas = results.classes.iter().flat_map(|it| subject(it, path, line));
     let mut lines: Vec<String> = hiding.chain(formulas).map(|it| printable(&it)).collect();
     if lines.is_empty() {
-        return Value::Null;
+        return None;
     }
     if lines.len() > MAX_LINES {
         lines.truncate(MAX_LINES);
         lines.push("// `addrlint show` has the rest".into());
     }
-    // Users' names stay text inside a fence that is longer than any in them.
     let code = lines.join("\n");
-    let fence = "`".repeat(code.split(|it| it != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    let value =
-        format!("**addrlint**: addresses, in bytes from the start of their buffer\n\n{fence}cpp\n{code}\n{fence}");
-    json!({"contents": {"kind": "markdown", "value": value}})
+    let content = if client.markdown_hover {
+        // Users' names stay text inside a fence that is longer than any in them.
+        let fence = "`".repeat(code.split(|it| it != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+        let value = format!("**addrlint**: {HEADING}\n\n{fence}cpp\n{code}\n{fence}");
+        MarkupContent { kind: MarkupKind::Markdown, value }
+    } else {
+        MarkupContent { kind: MarkupKind::PlainText, value: format!("addrlint: {HEADING}\n\n{code}") }
+    };
+    Some(Hover { contents: content.into(), range: None })
 }
 
 fn covers(place: &Location, path: &Path, line: usize) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::wire;
+use super::transport;
 use crate::analysis::{Results, Settings, Snapshot, Wanted};
 use crate::config::{Inputs, Options, Project};
 use crate::source::{Overlay, workspace_root};
@@ -79,7 +79,7 @@ impl Projects {
             let project =
                 Project::load(&self.options.moved_to(folder), config.as_deref(), vec![path.into()], &mut inputs);
             let loaded = project.and_then(|project| {
-                project.warnings.iter().for_each(|it| wire::log(it));
+                project.warnings.iter().for_each(|it| transport::log(it));
                 let snapshot = Snapshot::open(&project.settings, &project.packs, self.overlay.clone())?;
                 Ok((project, Arc::new(snapshot)))
             });

@@ -10,12 +10,13 @@ use crate::source::{Rewrite, decode, real_path};
 
 const CONTEXT_LINES: usize = 3;
 
+/// The patch is made of the files' own bytes, whatever their encoding, or it would not apply.
 pub fn diff(files: &[Rewrite], working_directory: &Path) -> Vec<u8> {
     let (base, mut patch) = (real_path(working_directory), Vec::new());
     for file in files {
         let path = file.path.strip_prefix(&base).unwrap_or(&file.path);
         patch.extend(format!("--- {}\n+++ {}\n", header("a", path), header("b", path)).bytes());
-        add_hunks(&mut patch, &in_bytes(&file.before), &in_bytes(&file.after));
+        add_hunks(&mut patch, &file.before, &file.after);
     }
     patch
 }
@@ -36,7 +37,11 @@ fn add_hunks(patch: &mut Vec<u8>, before: &[u8], after: &[u8]) {
 }
 
 /// A patch for reading, with users' text made printable.
-pub fn show_diff(patch: &[u8], color: bool) -> String {
+pub fn show_diff(files: &[Rewrite], working_directory: &Path, color: bool) -> String {
+    let text = |bytes: &[u8]| decode(bytes).map(|decoded| decoded.text.into_bytes()).unwrap_or_default();
+    let decoded =
+        |file: &Rewrite| Rewrite { path: file.path.clone(), before: text(&file.before), after: text(&file.after) };
+    let patch = diff(&files.iter().map(decoded).collect::<Vec<_>>(), working_directory);
     let line = |line: &str| {
         let tint = [("+++", "1"), ("---", "1"), ("+", "32"), ("-", "31"), ("@", "36")];
         match tint.iter().find(|it| color && line.starts_with(it.0)) {
@@ -44,13 +49,7 @@ pub fn show_diff(patch: &[u8], color: bool) -> String {
             None => printable(line) + "\n",
         }
     };
-    String::from_utf8_lossy(patch).lines().map(line).collect()
-}
-
-/// UTF-16 has no lines of bytes, so its patch is only for reading.
-fn in_bytes(bytes: &[u8]) -> Vec<u8> {
-    let decoded = bytes.contains(&0).then(|| decode(bytes.to_vec()).ok()).flatten();
-    decoded.map_or_else(|| bytes.to_vec(), |it| it.text.into_bytes())
+    String::from_utf8_lossy(&patch).lines().map(line).collect()
 }
 
 /// A name with odd bytes is quoted as git quotes it.

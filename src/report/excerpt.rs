@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, NamedSource, SourceCode};
+use miette::{
+    Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents, SourceCode,
+    SourceSpan, SpanContents,
+};
 
 use super::printable;
 use crate::analysis::{Location, Severity};
@@ -16,8 +19,17 @@ const MAX_LABEL_LINES: usize = 8;
 pub struct Excerpt {
     message: Option<String>,
     severity: Severity,
-    source: NamedSource<String>,
+    source: Lines,
     labels: Vec<LabeledSpan>,
+}
+
+/// Some lines from the middle of a file.
+#[derive(Debug)]
+struct Lines {
+    path: String,
+    /// How many come before them.
+    skipped: usize,
+    text: String,
 }
 
 impl Excerpt {
@@ -38,15 +50,12 @@ impl Excerpt {
         for line in cuts.keys().next()?.saturating_sub(1).max(1)..=last + 1 {
             cuts.entry(line).or_insert(0);
         }
-        let (mut source, mut shown, mut next) = (String::new(), BTreeMap::new(), 1);
+        let (mut source, mut shown, skipped) = (String::new(), BTreeMap::new(), cuts.keys().next()? - 1);
         for (&line, &cut) in &cuts {
             let Some(text) = first.text.line(line) else { continue };
-            // Empty lines keep the numbers right.
-            source += &"\n".repeat(line - next);
             let text = printable(text.chars().skip(cut).take(MAX_LINE_CHARS).collect::<String>().trim_end());
             shown.insert(line, (source.len(), cut, text.clone()));
             source += &(text + "\n");
-            next = line + 1;
         }
         let offset = |at: Position| {
             let (start, cut, text) = shown.get(&at.line)?;
@@ -67,7 +76,7 @@ impl Excerpt {
         Some(Excerpt {
             message: message.as_deref().map(printable),
             severity,
-            source: NamedSource::new(printable(&first.path), source),
+            source: Lines { path: printable(&first.path), skipped, text: source },
             labels,
         })
     }
@@ -85,6 +94,26 @@ impl Excerpt {
             }
             Err(_) => format!("{self}\n"),
         }
+    }
+}
+
+impl SourceCode for Lines {
+    fn read_span<'s>(
+        &'s self,
+        span: &SourceSpan,
+        before: usize,
+        after: usize,
+    ) -> Result<Box<dyn SpanContents<'s> + 's>, MietteError> {
+        let read = self.text.read_span(span, before, after)?;
+        let (path, line) = (self.path.clone(), self.skipped + read.line());
+        Ok(Box::new(MietteSpanContents::new_named(
+            path,
+            read.data(),
+            *read.span(),
+            line,
+            read.column(),
+            read.line_count(),
+        )))
     }
 }
 

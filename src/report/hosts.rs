@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{broken_laws, describe, outcome, printable};
+use super::{IN_PART, IN_PART_NAME, broken_laws, describe, host_path, outcome, printable};
 use crate::analysis::{Finding, Location, Results, Severity};
 use crate::confirm::{Confirmations, Outcome};
 
@@ -20,7 +20,15 @@ pub fn github(results: &Results, confirmations: Option<&Confirmations>) -> Strin
     let skipped = skipped.map(|it| {
         format!("::warning title=addrlint::{}\n", data(&printable(&format!("skipped {}: {}", it.path, it.reason))))
     });
-    results.findings.iter().enumerate().map(finding).chain(laws).chain(skipped).collect()
+    let in_part = results.summary.partly_parsed.iter().map(|shown| {
+        let file = file_path(results, shown);
+        format!(
+            "::warning title=addrlint,file={}::{}\n",
+            property(&file),
+            data(&printable(&format!("{file}: {IN_PART}")))
+        )
+    });
+    results.findings.iter().enumerate().map(finding).chain(laws).chain(skipped).chain(in_part).collect()
 }
 
 fn annotation(results: &Results, level: &str, title: &str, place: &Location, lines: &[String]) -> String {
@@ -51,31 +59,46 @@ fn property(text: &str) -> String {
 }
 
 pub fn gitlab(results: &Results, confirmations: Option<&Confirmations>) -> String {
-    let issue = |name: &str, text: &str, fingerprint: &str, severity: &str, place: &Location| {
+    let issue = |name: &str, text: &str, fingerprint: &str, severity: &str, path: &str, lines: [usize; 2]| {
         json!({
             "check_name": name,
             "description": printable(text),
             "fingerprint": fingerprint,
             "severity": severity,
-            "location": {"path": path(results, place), "lines": {"begin": place.start.line, "end": place.end.line}},
+            "location": {"path": path, "lines": {"begin": lines[0], "end": lines[1]}},
         })
     };
-    let findings = results.findings.iter().enumerate().map(|(index, it)| {
+    let findings = results.findings.iter().enumerate().map(|(index, finding)| {
         let ran = outcome(confirmations, index);
-        let severity = match (ran, it.severity) {
+        let severity = match (ran, finding.severity) {
             (Some((Outcome::Agrees, _)), _) => "info",
             (_, Severity::Error) => "major",
             (_, Severity::Warning) => "minor",
         };
-        issue(it.rule.name(), &describe(it, ran).join(" | "), &it.fingerprint, severity, &it.location)
+        // GitLab takes only paths in the repository.
+        let mut places = std::iter::once(&finding.location).chain(finding.related.iter().map(|(_, place)| place));
+        let place = places.find(|place| host_path(results, &place.absolute).is_some()).unwrap_or(&finding.location);
+        let (text, lines) = (describe(finding, ran).join(" | "), [place.start.line, place.end.line]);
+        issue(finding.rule.name(), &text, &finding.fingerprint, severity, &path(results, place), lines)
     });
     let laws = broken_laws(results, confirmations).into_iter().map(|(place, text)| {
         let fingerprint = printable(&format!("{}:{}: {text}", path(results, place), place.start.line));
-        issue("addrlint", &text, &fingerprint, "major", place)
+        issue("addrlint", &text, &fingerprint, "major", &path(results, place), [place.start.line, place.end.line])
     });
-    format!("{:#}\n", findings.chain(laws).collect::<Value>())
+    let skipped = results.errors.iter().chain(&results.summary.skipped);
+    let skipped = skipped.map(|problem| ("skipped", &problem.path, format!("skipped: {}", problem.reason)));
+    let in_part = results.summary.partly_parsed.iter().map(|shown| (IN_PART_NAME, shown, IN_PART.to_string()));
+    let unchecked = skipped.chain(in_part).map(|(name, shown, text)| {
+        let file = file_path(results, shown);
+        issue(name, &format!("{file}: {text}"), &printable(&format!("{name}:{file}")), "info", &file, [1, 1])
+    });
+    format!("{:#}\n", findings.chain(laws).chain(unchecked).collect::<Value>())
 }
 
 fn path(results: &Results, place: &Location) -> String {
-    results.path_from_root(place).unwrap_or_else(|| place.path.clone())
+    host_path(results, &place.absolute).unwrap_or_else(|| place.path.clone())
+}
+
+fn file_path(results: &Results, shown: &str) -> String {
+    host_path(results, &results.working_directory.join(shown)).unwrap_or_else(|| shown.into())
 }

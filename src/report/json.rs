@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::analysis::{self, Kind, Results, Verdict};
+use crate::analysis::{self, Kind, Omission, Results, Verdict};
 use crate::confirm::{Confirmations, Difference, Evidence, Outcome};
 
 const VERSION: u32 = 1;
@@ -117,6 +117,8 @@ struct Summary<'r> {
     checks_not_applicable: usize,
     ignored_files: usize,
     preexisting: usize,
+    baseline_unmatched: usize,
+    left_out: Vec<Skipped<'r>>,
 }
 
 #[derive(Serialize)]
@@ -173,17 +175,28 @@ pub fn json(results: &Results, confirmations: Option<&Confirmations>) -> String 
                 pedantic: summary.pedantic,
                 suppressed: summary.suppressed,
                 baseline: summary.baseline,
-                vendored_files: summary.vendored_files,
-                generated_files: summary.generated_files,
+                vendored_files: summary.left_out_as(Omission::Vendored),
+                generated_files: summary.left_out_as(Omission::Generated),
             },
             unchecked_branches: summary.unchecked_branches,
             unresolved_includes: summary.unresolved_includes.len(),
             checks_not_applicable,
-            ignored_files: summary.ignored_files,
+            ignored_files: summary.left_out_as(Omission::Ignored),
             preexisting: summary.preexisting,
+            baseline_unmatched: summary.baseline_unmatched,
+            left_out: summary.left_out.iter().map(|(path, &why)| Skipped { path, reason: omission(why) }).collect(),
         },
     };
     serde_json::to_string_pretty(&document).unwrap_or_default() + "\n"
+}
+
+fn omission(why: Omission) -> &'static str {
+    match why {
+        Omission::Generated => "generated",
+        Omission::Vendored => "vendored",
+        Omission::Ignored => "git-ignored",
+        Omission::Excluded => "excluded",
+    }
 }
 
 fn laws<'r>(results: &'r Results, confirmations: &'r Confirmations) -> Vec<LawRun<'r>> {

@@ -23,16 +23,26 @@ pub use show::{show_classes, show_totals};
 pub use summary::{baseline_summary, fix_summary, summary};
 pub use text::{short, text};
 
+use std::path::Path;
+
 use crate::analysis::{Confidence, Finding, Location, Results};
 use crate::confirm::{Confirmations, Outcome};
+use crate::source::real_path;
 
-/// Makes users' text safe for a terminal: each control or direction-changing character becomes one `\u{fffd}`.
+/// What is said of a file that was checked in part, after its name.
+pub const IN_PART: &str = "checked in part: some of it does not parse (see `addrlint show`)";
+/// Stands for the rule, in a format that wants one for such a file.
+const IN_PART_NAME: &str = "checked-in-part";
+
+/// Makes users' text safe for a terminal or a CI log: each control or direction-changing character becomes one
+/// `\u{fffd}`. So does the middle of `##[`, which starts a command for GitHub's runner anywhere in a line.
 pub fn printable(text: &str) -> String {
     let unsafe_char = |c: char| {
         c.is_control()
             || matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    text.chars().map(|c| if c != '\t' && unsafe_char(c) { '\u{fffd}' } else { c }).collect()
+    let text: String = text.chars().map(|c| if c != '\t' && unsafe_char(c) { '\u{fffd}' } else { c }).collect();
+    text.replace("##[", "#\u{fffd}[")
 }
 
 /// A finding as a few plain lines, for a host or an editor that shows the source itself.
@@ -78,5 +88,16 @@ fn count(number: usize, one: &str) -> String {
 }
 
 fn place(location: &Location) -> String {
-    format!("{}:{}:{}", printable(&location.path), location.start.line, location.start.column)
+    format!("{}:{}:{}", leading_path(&location.path), location.start.line, location.start.column)
+}
+
+/// A path that may start a line. GitHub's runner takes a line that starts with `::` for a command.
+fn leading_path(path: &str) -> String {
+    let folder = if path.trim_start().starts_with("::") { "./" } else { "" };
+    printable(&format!("{folder}{path}"))
+}
+
+/// A file's path as code hosts want it: from the workspace's root, and with links resolved.
+fn host_path(results: &Results, path: &Path) -> Option<String> {
+    results.path_from_root(&real_path(path)).or_else(|| results.path_from_root(path)).filter(|path| !path.is_empty())
 }

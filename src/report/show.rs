@@ -56,7 +56,7 @@ pub fn show_totals(results: &Results) -> String {
     let launches: Vec<&Class> = results.classes.iter().filter(|it| it.kind == Kind::Launch).collect();
     if !launches.is_empty() {
         let unbound: Vec<String> =
-            launches.iter().filter_map(|it| Some(format!("  {}: {}\n", title(it), unbound(it)?))).collect();
+            launches.iter().filter_map(|it| Some(format!("  {}: {}\n", title(it), it.unbound.as_ref()?))).collect();
         text += &format!(
             "\n{} of {} launches are bound.\n{}",
             launches.len() - unbound.len(),
@@ -67,7 +67,7 @@ pub fn show_totals(results: &Results) -> String {
 
     let checks = || results.classes.iter().flat_map(|class| &class.checks);
     let mut by_law: BTreeMap<String, Vec<&Check>> = BTreeMap::new();
-    checks().for_each(|check| by_law.entry(general(&check.law)).or_default().push(check));
+    checks().for_each(|check| by_law.entry(general(check)).or_default().push(check));
     text += &format!("\n{}", head("law"));
     text.extend(by_law.into_iter().map(|(law, checks)| row(Tally::of(checks), &printable(&law))));
 
@@ -93,21 +93,9 @@ pub fn show_totals(results: &Results) -> String {
     text + "\n" + &includes(results) + &summary(results)
 }
 
-/// Why a launch is not bound. It is if its grid, block and arguments have terms, and one of its checks is decided.
-fn unbound(launch: &Class) -> Option<String> {
-    let mut first = launch.instances.iter().skip(1).take_while(|it| it.starts_with(' '));
-    let decided = launch.checks.iter().any(|it| it.verdict <= Verdict::Violated);
-    let missing = first.find(|it| it.trim_start().starts_with("no term")).map(|it| printable(it.trim_start()));
-    missing.or((!decided).then(|| "no check is decided".into()))
-}
-
 /// A kernel's check without the user's names and layouts, so that checks of one kind are counted together.
-fn general(law: &str) -> String {
-    match law.strip_prefix("the layout (").filter(|_| law.ends_with("has no overlap")) {
-        Some(_) => "the layout X has no overlap".into(),
-        None if law.ends_with(')') || !law.contains('`') => law.into(),
-        None => law.split('`').enumerate().map(|(index, part)| if index % 2 == 0 { part } else { "X" }).collect(),
-    }
+fn general(check: &Check) -> String {
+    check.pattern.map_or_else(|| check.law.clone(), |pattern| pattern.replace("`{}`", "X").replace("{}", "X"))
 }
 
 fn includes(results: &Results) -> String {

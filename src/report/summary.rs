@@ -1,7 +1,7 @@
 //! The lines that close a run.
 
 use super::{count, printable};
-use crate::analysis::{Kind, Mended, Results, Tally, Verdict};
+use crate::analysis::{Kind, Mended, Omission, Results, Tally, Verdict};
 
 pub fn summary(results: &Results) -> String {
     let summary = &results.summary;
@@ -18,9 +18,9 @@ pub fn summary(results: &Results) -> String {
         (summary.suppressed, "suppressed finding", ""),
         (summary.baseline, "finding", " in the baseline"),
         (summary.preexisting, "older finding", " (--since)"),
-        (summary.ignored_files, "git-ignored file", ""),
-        (summary.vendored_files, "vendored file", ""),
-        (summary.generated_files, "generated file", " (--include-generated)"),
+        (summary.left_out_as(Omission::Ignored), "git-ignored file", ""),
+        (summary.left_out_as(Omission::Vendored), "vendored file", ""),
+        (summary.left_out_as(Omission::Generated), "generated file", " (--include-generated)"),
     ];
     let unchecked = [
         (summary.skipped.len(), "skipped file", ""),
@@ -33,6 +33,11 @@ pub fn summary(results: &Results) -> String {
         if !items.is_empty() {
             text += &format!("{title}: {}.\n", items.join(", "));
         }
+    }
+    match summary.baseline_unmatched {
+        0 => {}
+        1 => text += "1 entry of the baseline matches nothing (--write-baseline drops it).\n",
+        many => text += &format!("{many} entries of the baseline match nothing (--write-baseline drops them).\n"),
     }
     if summary.checks.get(Verdict::Unknown) > 0 {
         text += "`addrlint show` gives the reason for each unknown.\n";

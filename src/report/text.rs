@@ -1,7 +1,7 @@
 //! The text and short formats.
 
 use super::excerpt::Excerpt;
-use super::{confirmation, count, outcome, place, printable, summary};
+use super::{IN_PART, IN_PART_NAME, confirmation, count, leading_path, outcome, place, printable, summary};
 use crate::analysis::{Finding, Location, Results, Witness};
 use crate::confirm::{Confirmations, Outcome};
 
@@ -16,14 +16,22 @@ pub fn short(results: &Results, confirmations: Option<&Confirmations>) -> String
         format!("{}: {}: {}{ran} [{}]\n", place(&it.location), it.severity.name(), printable(&it.message), it.rule)
     };
     let laws = confirmations.map(|it| confirmation::differing_laws(results, it, false));
-    results.findings.iter().enumerate().map(line).chain(laws).collect()
+    let in_part = results.summary.partly_parsed.iter();
+    let in_part = in_part.map(|path| format!("{}:1:1: warning: {IN_PART} [{IN_PART_NAME}]\n", leading_path(path)));
+    results.findings.iter().enumerate().map(line).chain(laws).chain(in_part).collect()
 }
 
 pub fn text(results: &Results, confirmations: Option<&Confirmations>, color: bool) -> String {
     let findings =
         results.findings.iter().enumerate().map(|(index, it)| finding(it, outcome(confirmations, index), color) + "\n");
     let laws = confirmations.map(|it| confirmation::differing_laws(results, it, true));
-    findings.chain(laws).chain([summary(results)]).chain(confirmations.map(confirmation::summary)).collect()
+    let in_part = results.summary.partly_parsed.iter().map(|path| format!("{}: {IN_PART}\n", leading_path(path)));
+    findings
+        .chain(laws)
+        .chain(in_part)
+        .chain([summary(results)])
+        .chain(confirmations.map(confirmation::summary))
+        .collect()
 }
 
 fn finding(finding: &Finding, ran: Option<(&Outcome, &str)>, color: bool) -> String {
@@ -58,6 +66,8 @@ fn witness(witness: &Witness) -> Vec<(&'static str, String)> {
     let width = witness.values.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
     let values = witness.values.iter().enumerate();
     let mut rows: Vec<_> = values
+        // Such a row starts a line, where `::` would start a workflow command.
+        .map(|(index, (name, value))| (index, (name.trim_start_matches("::"), value)))
         .map(|(index, (name, value))| (if index == 0 { "witness" } else { "" }, format!("{name:<width$} = {value}")))
         .collect();
     let Witness { expected, actual, unit, routes: [route, reference], .. } = witness;

@@ -4,6 +4,8 @@ use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
 const MAX_FILE_BYTES: u64 = 64 << 20;
 /// Each line and each directive is indexed, at many times the size of an empty one.
 const MAX_LINES: usize = 4_000_000;
@@ -55,103 +57,82 @@ pub fn describe(error: std::io::Error) -> String {
     }
 }
 
-pub fn decode(bytes: Vec<u8>) -> Result<Decoded, String> {
-    let mut bytes = match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => from_utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] => rest.to_vec(),
-        _ => bytes,
-    };
-    if let Some(at) = memchr::memchr(0, &bytes) {
-        return Err(format!("binary file (NUL byte at offset {at})"));
+/// Reads UTF-8, or UTF-16 that has a byte order mark.
+pub fn decode(bytes: impl AsRef<[u8]>) -> Result<Decoded, String> {
+    let (text, encoding, has_errors) = UTF_8.decode(bytes.as_ref());
+    if memchr::memchr(0, text.as_bytes()).is_some() {
+        return Err("binary file (it holds a NUL byte)".into());
     }
-    let mut next = 0;
-    while let Some(at) = memchr::memchr(b'\r', &bytes[next..]).map(|it| next + it) {
-        next = at + 1;
-        if bytes.get(next) != Some(&b'\n') {
-            bytes[at] = b'\n';
-        }
+    if has_errors {
+        // A replacement character takes three bytes.
+        within_limit(text.len() as u64)?;
     }
-    if bytes.len() > MAX_LINES && memchr::memchr_iter(b'\n', &bytes).count() > MAX_LINES {
+    let text = with_line_feeds(&text);
+    if text.len() > MAX_LINES && count_lines(&text) > MAX_LINES {
         return Err(format!("more lines than the limit of {MAX_LINES}"));
     }
-    Ok(match String::from_utf8(bytes) {
-        Ok(text) => Decoded { text, warning: None },
-        Err(error) => {
-            // A replacement character takes three bytes.
-            within_limit(pieces(error.as_bytes()).map(|it| it.0.len() as u64 + 3).sum())?;
-            let replaced = |(valid, invalid)| [valid, if invalid > 0 { "\u{fffd}" } else { "" }];
-            let text = pieces(error.as_bytes()).flat_map(replaced).collect();
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = memchr::memchr_iter(b'\n', valid).count() + 1;
-            let warning = format!("invalid UTF-8 on line {line}; read with those bytes replaced");
-            Decoded { text, warning: Some(warning) }
-        }
-    })
-}
-
-/// Each run of text that is kept, with the number of bytes after it that become one replacement character.
-fn pieces(bytes: &[u8]) -> Box<dyn Iterator<Item = (&str, usize)> + '_> {
-    if is_double_byte(bytes) {
-        Box::new(double_byte_pieces(bytes).map(|(ascii, pair)| (str::from_utf8(ascii).unwrap_or(""), pair.len())))
-    } else {
-        Box::new(bytes.utf8_chunks().map(|it| (it.valid(), it.invalid().len())))
-    }
-}
-
-/// Each run of ASCII, with the two bytes after it.
-fn double_byte_pieces(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    std::iter::from_fn(move || {
-        let (ascii, after) = rest.split_at(rest.iter().position(|it| !it.is_ascii()).unwrap_or(rest.len()));
-        let pair;
-        (pair, rest) = after.split_at(after.len().min(2));
-        Some((ascii, pair)).filter(|_| !ascii.is_empty() || !pair.is_empty())
-    })
-}
-
-/// Whether a text is in GBK or an encoding like it. In Latin-1, most letters outside ASCII stand beside one inside it.
-fn is_double_byte(bytes: &[u8]) -> bool {
-    let mut pairs = double_byte_pieces(bytes).filter(|it| !it.1.is_empty());
-    let balance = pairs.try_fold(0_isize, |balance, (before, pair)| match pair {
-        [0x81..=0xfe, 0x80..=0xfe] if !before.last().is_some_and(u8::is_ascii_alphabetic) => Some(balance + 1),
-        [0x81..=0xfe, 0x40..=0x7e | 0x80..=0xfe] => Some(balance - 1),
-        _ => None,
+    let warning = has_errors.then(|| {
+        let line = count_lines(text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or("")) + 1;
+        format!("invalid {} on line {line}; read with those bytes replaced", encoding.name())
     });
-    balance.is_some_and(|it| it >= 0) && str::from_utf8(bytes).is_err()
+    Ok(Decoded { text, warning })
 }
 
-fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Vec<u8> {
-    let units: Vec<u16> = bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
-    String::from_utf16_lossy(&units).into_bytes()
+fn count_lines(text: &str) -> usize {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count()
 }
 
-/// Replaces a range of the text that `bytes` decode to, in their own encoding. No other byte changes.
-pub fn splice(bytes: &[u8], range: Range<usize>, new: &str) -> Vec<u8> {
-    let unit: Option<fn(u16) -> [u8; 2]> = match bytes {
-        [0xff, 0xfe, ..] => Some(u16::to_le_bytes),
-        [0xfe, 0xff, ..] => Some(u16::to_be_bytes),
-        _ => None,
-    };
-    let locate = |offset: usize| match unit {
-        Some(_) => {
-            let text = decode(bytes.to_vec()).map(|it| it.text).unwrap_or_default();
-            2 + 2 * text.get(..offset).unwrap_or(&text).encode_utf16().count()
+/// Turns each lone carriage return into a line feed, which moves no offset.
+fn with_line_feeds(text: &str) -> String {
+    let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
+    for at in memchr::memchr_iter(b'\r', text.as_bytes()) {
+        if !text[at..].starts_with("\r\n") {
+            result.extend([&text[copied..at], "\n"]);
+            copied = at + 1;
         }
-        None => utf8_offset(bytes, offset),
-    };
-    let new = unit.map_or_else(|| new.into(), |unit| new.encode_utf16().flat_map(unit).collect::<Vec<u8>>());
-    [&bytes[..locate(range.start)], &new, &bytes[locate(range.end)..]].concat()
-}
-
-/// Decoding drops a byte order mark, and turns each invalid sequence into one replacement character.
-fn utf8_offset(bytes: &[u8], mut offset: usize) -> usize {
-    let mut at = if bytes.starts_with(&[0xef, 0xbb, 0xbf]) { 3 } else { 0 };
-    for (valid, invalid) in pieces(&bytes[at..]) {
-        if offset <= valid.len() {
-            return at + offset;
-        }
-        offset = offset.saturating_sub(valid.len() + char::REPLACEMENT_CHARACTER.len_utf8());
-        at += valid.len() + invalid;
     }
-    at
+    result + &text[copied..]
+}
+
+/// Replaces ranges of the text that `bytes` decode to, in their own encoding. No other byte changes. The ranges are in
+/// order and apart.
+pub fn splice<'e>(bytes: &[u8], edits: impl IntoIterator<Item = (Range<usize>, &'e str)>) -> Vec<u8> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    // For each character, where it starts in the text and in the bytes.
+    let mut starts = widths(encoding, &bytes[mark..])
+        .scan((0, mark), |next, (in_text, in_bytes)| {
+            Some(std::mem::replace(next, (next.0 + in_text, next.1 + in_bytes)))
+        })
+        .peekable();
+    let mut locate = |offset: usize| {
+        while starts.next_if(|start| start.0 < offset).is_some() {}
+        starts.peek().map_or(bytes.len(), |start| start.1)
+    };
+    let (mut result, mut copied) = (Vec::with_capacity(bytes.len()), 0);
+    for (range, new) in edits {
+        result.extend(&bytes[copied..locate(range.start)]);
+        if encoding == UTF_16LE {
+            result.extend(new.encode_utf16().flat_map(u16::to_le_bytes));
+        } else if encoding == UTF_16BE {
+            result.extend(new.encode_utf16().flat_map(u16::to_be_bytes));
+        } else {
+            result.extend(new.bytes());
+        }
+        copied = locate(range.end);
+    }
+    result.extend(&bytes[copied..]);
+    result
+}
+
+/// For each character, how many bytes it takes in the decoded text and how many in the file.
+fn widths<'b>(encoding: &'static Encoding, bytes: &'b [u8]) -> Box<dyn Iterator<Item = (usize, usize)> + 'b> {
+    if encoding != UTF_8 {
+        let characters: Vec<char> = encoding.decode_without_bom_handling(bytes).0.chars().collect();
+        return Box::new(characters.into_iter().map(|character| (character.len_utf8(), 2 * character.len_utf16())));
+    }
+    Box::new(bytes.utf8_chunks().flat_map(|chunk| {
+        let valid = chunk.valid().chars().map(|character| (character.len_utf8(), character.len_utf8()));
+        let invalid = chunk.invalid().len();
+        valid.chain((invalid > 0).then_some((char::REPLACEMENT_CHARACTER.len_utf8(), invalid)))
+    }))
 }

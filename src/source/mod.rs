@@ -1,23 +1,28 @@
 //! Finds, reads, decodes and replaces files, and turns byte offsets into positions. Knows no language.
 
+mod attributes;
 mod decode;
 mod discover;
+mod generated;
+mod git;
 mod ignores;
 mod overlay;
 mod text;
 mod uri;
 mod write;
 
+pub use attributes::Attributes;
 pub use decode::{Decoded, Readable, decode, describe, read, splice};
 pub use discover::{
-    EXTENSIONS, has_extension, headers_in, is_generated, is_vendored, normalize, repository, starts_as_generated,
-    workspace_root,
+    EXTENSIONS, has_extension, headers_in, is_header, is_vendored, normalize, repository, workspace_root,
 };
+pub use generated::read_handwritten;
+pub use git::{EntryKind, Git};
 pub use ignores::Ignores;
-pub use overlay::{File, Overlay, Stamp, real_path};
+pub use overlay::{File, Overlay, Stamp, follow_links, in_real_folder, real_path};
 pub use text::{Position, Text};
-pub use uri::{encode_path, file_uri, path_of_bytes, path_of_uri};
-pub use write::{Rewrite, hold_writes, rewrite, write};
+pub use uri::{encode_path, file_uri, path_of_bytes};
+pub use write::{Rewrite, hold_writes, is_same_file, rewrite, write};
 
 /// A file's number in its workspace. Numbers depend on scheduling, so output is never ordered by them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

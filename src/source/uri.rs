@@ -1,8 +1,8 @@
-//! Paths as URIs, and back.
+//! Paths as URIs, and from bytes.
 
 use std::path::{Path, PathBuf};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -17,14 +17,6 @@ pub fn file_uri(path: &Path) -> String {
         return format!("file:///{}", encode_path(text.as_bytes()).replacen("%3A", ":", 1));
     }
     format!("file://{}", encode_path(path.as_os_str().as_encoded_bytes()))
-}
-
-/// `None` unless the URI names a local file.
-pub fn path_of_uri(uri: &str) -> Option<PathBuf> {
-    let path = uri.strip_prefix("file:")?;
-    let path = path.strip_prefix("//localhost").or_else(|| path.strip_prefix("//")).unwrap_or(path);
-    let path = if cfg!(windows) { path.strip_prefix('/')? } else { path };
-    Some(path_of_bytes(percent_decode_str(path).collect())).filter(|it| it.is_absolute())
 }
 
 #[cfg(unix)]

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempPath;
 
-use super::describe;
+use super::{describe, follow_links};
 
 /// A file's bytes as they were read, and as they should be.
 pub struct Rewrite {
@@ -22,13 +22,54 @@ pub fn hold_writes() -> MutexGuard<'static, ()> {
     WRITING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Writes one file. A link is followed, and a device or pipe is written to directly.
+/// Writes one file. A link is followed. A device, a pipe and a file that this process was handed open, such as a log
+/// behind `/dev/stdout`, are added to, since others go on writing there.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), String> {
-    if fs::metadata(path).is_ok_and(|it| !it.is_file()) {
-        return fs::write(path, bytes).map_err(|error| failure(path, error));
+    if let Some(stream) = open_stream(path) {
+        return match stream.and_then(|mut stream| stream.write_all(bytes)) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(failure(path, error)),
+            _ => Ok(()),
+        };
     }
     let _writing = hold_writes();
     replace(path, bytes).map_err(|error| failure(path, error))
+}
+
+fn open_stream(path: &Path) -> Option<io::Result<fs::File>> {
+    let metadata = fs::metadata(path).ok()?;
+    #[cfg(unix)]
+    {
+        use std::os::fd::AsFd;
+        // A copy of the descriptor shares its position, which the file opened anew would not.
+        let standard = [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
+        for stream in standard.into_iter().flatten().map(fs::File::from) {
+            if stream.metadata().is_ok_and(|own| identity(&own) == identity(&metadata)) {
+                return Some(Ok(stream));
+            }
+        }
+    }
+    let mut is_descriptor = false;
+    follow_links(&std::path::absolute(path).ok()?, |step| {
+        is_descriptor |= step == Path::new("/dev/fd") || (step.starts_with("/proc") && step.ends_with("fd"));
+        step.read_link().ok()
+    });
+    (is_descriptor || !metadata.is_file()).then(|| fs::OpenOptions::new().append(true).open(path))
+}
+
+/// Whether two paths lead to one regular file, by any kind of link.
+pub fn is_same_file(first: &Path, second: &Path) -> bool {
+    let (Ok(ours), Ok(theirs)) = (fs::metadata(first), fs::metadata(second)) else { return false };
+    #[cfg(unix)]
+    let is_same = identity(&ours) == identity(&theirs);
+    #[cfg(not(unix))]
+    let is_same = super::real_path(first) == super::real_path(second);
+    is_same && ours.is_file() && theirs.is_file()
+}
+
+#[cfg(unix)]
+fn identity(metadata: &fs::Metadata) -> (u64, u64) {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.dev(), metadata.ino())
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {

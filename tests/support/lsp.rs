@@ -23,7 +23,22 @@ pub struct Editor {
 }
 
 impl Editor {
+    /// An editor that can do all that the server asks about.
     pub fn start(scratch: &Scratch) -> Editor {
+        let mut editor = Editor::connect(scratch);
+        editor.initialize(json!({
+            "workspace": {"workspaceEdit": {"documentChanges": true}},
+            "textDocument": {
+                "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}}},
+                "hover": {"contentFormat": ["markdown", "plaintext"]},
+                "publishDiagnostics": {"relatedInformation": true},
+            },
+        }));
+        editor
+    }
+
+    /// Starts the server, and says nothing to it.
+    pub fn connect(scratch: &Scratch) -> Editor {
         let mut server = scratch.command(&["lsp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut output = BufReader::new(server.stdout.take().unwrap());
         let (sender, inbox) = channel();
@@ -37,11 +52,15 @@ impl Editor {
                 header.clear();
             }
         });
-        let mut editor = Editor { server, root: scratch.path().into(), inbox, backlog: Vec::new(), count: 0 };
-        let capabilities = json!({"workspace": {"workspaceEdit": {"documentChanges": true}}});
-        editor.request("initialize", json!({"rootUri": editor.uri(""), "capabilities": capabilities}));
-        editor.notify("initialized", json!({}));
-        editor
+        Editor { server, root: scratch.path().into(), inbox, backlog: Vec::new(), count: 0 }
+    }
+
+    /// Gives the server's capabilities.
+    pub fn initialize(&mut self, capabilities: Value) -> Value {
+        let params = json!({"processId": null, "rootUri": self.uri(""), "capabilities": capabilities});
+        let mut response = self.request("initialize", params);
+        self.notify("initialized", json!({}));
+        response["result"]["capabilities"].take()
     }
 
     pub fn uri(&self, name: &str) -> String {

@@ -8,6 +8,7 @@ pub mod lsp;
 pub mod mutants;
 pub mod pitch_linear;
 pub mod python;
+pub mod tails;
 
 use std::fs;
 use std::path::{Path, PathBuf};

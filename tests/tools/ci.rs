@@ -1,14 +1,13 @@
-//! The hook, the action, the workflows, the GitLab recipe and SARIF, as `docs/ci.md` gives them.
+//! The hook, the workflows, the GitLab recipe and SARIF, as `docs/ci.md` gives them.
 
-use std::fs;
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::install::{building, checkout};
+use crate::release::{FakeRust, Host, TAG, path_without_rust};
 use crate::support::git::isolated;
 use crate::support::{Output, Scratch, example, examples, finish, fixture, hostile, repository};
-use crate::toolbox::{conda, path_with, path_with_addrlint, python, sarif_schema, succeed, yaml};
+use crate::toolbox::{checkout, conda, path_with_addrlint, python, sarif_schema, succeed, yaml};
 
 const BUG: &str = "rules/offset-unit/bug.h";
 
@@ -24,7 +23,7 @@ fn validate_sarif(scratch: &Scratch, names: &[&str]) -> Output {
     finish(validator.args(names).current_dir(scratch.path()))
 }
 
-fn assert_valid_sarif(scratch: &Scratch, names: &[&str]) {
+pub fn assert_valid_sarif(scratch: &Scratch, names: &[&str]) {
     let output = validate_sarif(scratch, names);
     assert_eq!(output.code, 0, "{}{}", output.stdout, output.stderr);
 }
@@ -60,92 +59,43 @@ fn sarif_is_valid() {
     assert!(refusal.stdout.contains("uri-reference"), "{}", refusal.stdout);
 }
 
-#[test]
-fn pre_commit_builds_the_hook_and_stops_a_new_bug() {
-    let (source, cache) = (checkout(), Scratch::new());
-    let config = recipe("repos:").replace("https://github.com/OWNER/addrlint", source.path().to_str().unwrap());
-    let config = config.replace("v0.1.0", &source.git(&["rev-parse", "HEAD"]));
-    let project = Scratch::with("examples/old.h", fixture(BUG));
+/// Runs the hook of a configuration on a bug and on its mend.
+fn assert_hook_stops_a_new_bug(config: &str, prepare: impl Fn(&mut Command) -> &mut Command) {
+    let (project, cache) = (Scratch::with("examples/old.h", fixture(BUG)), Scratch::new());
     project.write("addrlint.toml", "exclude = ['examples']");
-    for hook in ["id: addrlint", "id: addrlint-system"] {
-        project.write(".pre-commit-config.yaml", config.replace("id: addrlint", hook));
-        let run = |text: &str| {
-            project.write("my strip.CUH", fixture(text));
-            project.git(&["init", "--quiet"]);
-            project.git(&["add", "--all"]);
-            let mut command = python("pre-commit");
-            isolated(command.arg("run").current_dir(project.path()).env("PRE_COMMIT_HOME", cache.path()));
-            command.envs(hook.ends_with("system").then(|| ("PATH", path_with_addrlint())));
-            building(&mut command, finish)
-        };
-        let (stopped, passed) = (run(BUG), run("rules/offset-unit/correct.h"));
-        assert!(
-            stopped.code == 1 && stopped.stdout.contains("my strip.CUH:23") && !stopped.stdout.contains("old.h"),
-            "{}",
-            stopped.stdout
-        );
-        assert!(passed.code == 0 && passed.stdout.contains("Passed"), "{}", passed.stdout);
-    }
-}
-
-/// Runs the steps of `action.yml` as a runner does, and gives the last one's output with what it set.
-fn run_action(project: &Scratch, inputs: &[(&str, &str)]) -> (Output, String) {
-    let action = yaml(&fs::read_to_string(repository().join("action.yml")).unwrap());
-    let (runner, source) = (Scratch::with("path", ""), checkout());
-    let installs = !inputs.contains(&("install", "false"));
-    let value = |expression: &Value| {
-        let name = expression.as_str().unwrap().strip_prefix("${{ inputs.").unwrap().strip_suffix(" }}").unwrap();
-        inputs.iter().find(|it| it.0 == name).map_or(action["inputs"][name]["default"].as_str().unwrap(), |it| it.1)
+    project.write(".pre-commit-config.yaml", config);
+    let run = |text: &str| {
+        project.write("my strip.CUH", fixture(text));
+        project.git(&["init", "--quiet"]);
+        project.git(&["add", "--all"]);
+        let mut command = python("pre-commit");
+        isolated(command.arg("run").current_dir(project.path()).env("PRE_COMMIT_HOME", cache.path()));
+        finish(prepare(&mut command))
     };
-    let mut last = None;
-    for step in action["runs"]["steps"].as_array().unwrap() {
-        let script = step["run"].as_str().unwrap();
-        assert!(step["shell"] == "bash" && step["if"].is_null() && !script.contains("${{"));
-        runner.write("step.sh", script);
-        succeed(Command::new(conda("shellcheck")).arg("--shell=bash").arg(runner.path().join("step.sh")));
-        let mut bash = Command::new("bash");
-        bash.args(["--noprofile", "--norc", "-eo", "pipefail"])
-            .arg(runner.path().join("step.sh"))
-            .current_dir(project.path());
-        bash.envs(step["env"].as_object().unwrap().iter().map(|(name, it)| (name, value(it))));
-        bash.env("GITHUB_ACTION_PATH", source.path()).env("RUNNER_TEMP", runner.path());
-        bash.env("GITHUB_PATH", runner.path().join("path")).env("GITHUB_OUTPUT", runner.path().join("output"));
-        bash.env(
-            "PATH",
-            if installs {
-                path_with(runner.path().join(runner.read("path").trim()).as_path())
-            } else {
-                path_with_addrlint()
-            },
-        );
-        assert!(last.as_ref().is_none_or(|it: &Output| it.code == 0), "{}", last.unwrap().stderr);
-        last = Some(building(&mut bash, finish));
-    }
-    (last.unwrap(), runner.read("output"))
+    let (stopped, passed) = (run(BUG), run("rules/offset-unit/correct.h"));
+    assert!(
+        stopped.code == 1 && stopped.stdout.contains("my strip.CUH:23") && !stopped.stdout.contains("old.h"),
+        "{}",
+        stopped.stdout
+    );
+    assert!(passed.code == 0 && passed.stdout.contains("Passed"), "{}", passed.stdout);
 }
 
 #[test]
-fn the_action_installs_addrlint_and_annotates_only_what_is_new() {
-    let project = Scratch::with("my code/old.h", fixture(BUG));
-    let base = project.commit();
-    project.write("my code/new.h", fixture(BUG));
-    project.write("$(touch ran)/fine.h", "");
-    let (output, set) =
-        run_action(&project, &[("paths", "my code\n$(touch ran)\n"), ("since", &base), ("sarif", "out.sarif")]);
-    assert_eq!(
-        (output.code, set.as_str(), output.stdout.lines().count()),
-        (1, "exit-code=1\n", 1),
-        "{}",
-        output.stderr
-    );
-    assert!(output.stdout.starts_with("::error title=addrlint (offset-unit),file=my code/new.h,line=23,"));
-    assert!(!project.path().join("ran").exists());
-    assert_valid_sarif(&project, &["out.sarif"]);
+fn the_hook_of_a_release_needs_no_rust() {
+    let (host, no_rust) = (Host::start(), FakeRust::new(&[]));
+    let config = host.adapt(&recipe("repos:"), TAG);
+    assert_hook_stops_a_new_bug(&config, |command| no_rust.alone(command));
+    let system = config.replace("id: addrlint", "id: addrlint-system");
+    assert_hook_stops_a_new_bug(&system, |command| command.env("PATH", path_with_addrlint()));
+}
 
-    project.run(&["check", "--write-baseline", "known.json"]);
-    let (output, set) =
-        run_action(&project, &[("install", "false"), ("baseline", "known.json"), ("args", "--strict\n--jobs 1")]);
-    assert_eq!((output.code, set.as_str(), output.stdout.as_str()), (0, "exit-code=0\n", ""));
+#[test]
+fn the_hook_of_an_untagged_commit_is_built_once() {
+    let (host, rust) = (Host::start(), FakeRust::new(&["cargo"]));
+    let config = host.adapt(&recipe("repos:"), &host.untagged);
+    assert_hook_stops_a_new_bug(&config, |command| rust.before_the_real_one(command));
+    assert_eq!(rust.log(), ["cargo rustc"]);
 }
 
 #[test]
@@ -161,26 +111,47 @@ fn actionlint_passes_the_workflows_and_the_one_in_the_manual() {
 }
 
 #[test]
-fn the_gitlab_recipe_reports_only_what_is_new() {
+fn the_gitlab_job_gives_reports_to_compare_and_fails_only_on_what_is_new() {
     let project = Scratch::with(".gitlab-ci.yml", recipe("codequality"));
     succeed(
         python("check-jsonschema")
             .args(["--builtin-schema", "vendor.gitlab-ci", ".gitlab-ci.yml"])
             .current_dir(project.path()),
     );
+    let (host, image) = (Host::start(), Scratch::new());
+    let job = &yaml(&host.adapt(&recipe("codequality"), TAG))["addrlint"];
+    let rules = job["rules"].to_string();
+    assert!(rules.contains("merge_request_event") && rules.contains("$CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH"));
+    succeed(Command::new("python3").args(["-m", "venv"]).arg(image.path()));
+    let shell = |part: &str| {
+        let lines: Vec<&str> = job[part].as_array().unwrap().iter().map(|line| line.as_str().unwrap()).collect();
+        let mut shell = Command::new("sh");
+        isolated(shell.args(["-ec", &lines.join("\n")]).current_dir(project.path()));
+        shell.env("PATH", path_without_rust(&image.path().join("bin"))).env("MATURIN_NO_INSTALL_RUST", "1");
+        shell
+    };
+    succeed(&mut shell("before_script"));
+    let pipeline = |variables: &[(&str, &str)]| {
+        let code = finish(shell("script").envs(variables.iter().copied())).code;
+        let report = project.read(job["artifacts"]["reports"]["codequality"].as_str().unwrap());
+        (code, serde_json::from_str::<Vec<Value>>(&report).unwrap())
+    };
+
     project.write("old.h", fixture(BUG));
     let base = project.commit();
+    let (code, on_target) = pipeline(&[]);
+    assert_eq!((code, on_target.len()), (0, 1));
+    let in_request = ("CI_MERGE_REQUEST_DIFF_BASE_SHA", base.as_str());
+    assert_eq!(pipeline(&[in_request]), (0, on_target.clone()));
+
     project.write("new.h", fixture(BUG));
-    let job = &yaml(&recipe("codequality"))["addrlint"];
-    let mut shell = Command::new("sh");
-    shell.args(["-c", job["script"][0].as_str().unwrap()]).env("CI_MERGE_REQUEST_DIFF_BASE_SHA", base);
-    assert_eq!(finish(shell.env("PATH", path_with_addrlint()).current_dir(project.path())).code, 1);
-    let issues: Vec<Value> =
-        serde_json::from_str(&project.read(job["artifacts"]["reports"]["codequality"].as_str().unwrap())).unwrap();
-    assert_eq!(
-        (issues.len(), &issues[0]["location"]["path"], &issues[0]["severity"]),
-        (1, &"new.h".into(), &"major".into())
-    );
+    let (code, issues) = pipeline(&[in_request]);
+    assert_eq!((code, &issues[1..]), (1, &on_target[..]));
+    assert_eq!([&issues[0]["location"]["path"], &issues[0]["severity"]], ["new.h", "major"]);
+
+    // In a merged results pipeline, what the target has gained since the merge base is not the request's.
+    let tip = project.commit();
+    assert_eq!(pipeline(&[in_request, ("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", &tip)]).0, 0);
 }
 
 #[test]

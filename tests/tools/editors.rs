@@ -1,5 +1,6 @@
-//! The real Neovim, and the VS Code extension's package.
+//! The real Neovim and Helix, and the VS Code extension.
 
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -29,6 +30,68 @@ fn neovim_shows_a_finding_in_cutlass_applies_its_fix_and_sees_it_clear() {
 }
 
 #[test]
+fn helix_keeps_its_own_servers_beside_addrlint() {
+    let (plain, configured) =
+        (Scratch::new(), Scratch::with("helix/languages.toml", example("docs/editors.md", "toml")));
+    let server_name = regex::Regex::new(r"(?m)^  \S+ ([\w-]+): ").unwrap();
+    let servers = |home: &Scratch, language: &str| -> Vec<String> {
+        let mut helix = Command::new(conda("hx"));
+        helix.envs(["XDG_CONFIG_HOME", "XDG_CACHE_HOME"].map(|name| (name, home.path())));
+        let health = succeed(helix.args(["--health", language]).current_dir(home.path()));
+        server_name.captures_iter(&health).map(|found| found[1].to_string()).collect()
+    };
+    for language in ["c", "cpp", "python"] {
+        let defaults = servers(&plain, language);
+        assert!(!defaults.is_empty());
+        assert_eq!(servers(&configured, language), [defaults, vec!["addrlint".into()]].concat());
+    }
+}
+
+#[test]
+fn the_extension_prefers_the_virtual_environment_of_a_trusted_workspace() {
+    let disk = Scratch::new();
+    let mut bundle = Command::new("npx");
+    bundle.args(["esbuild", "extension.ts", "--bundle", "--platform=node", "--packages=external"]);
+    disk.write("extension.js", succeed(bundle.current_dir(npm("vscode", "editors/vscode"))));
+    for environment in ["unix/.venv", "unix/.a", "other/py312", "windows/venv", "bare/.venv"] {
+        disk.write(format!("{environment}/pyvenv.cfg"), "");
+    }
+    for program in [
+        "unix/.venv/bin/addrlint",
+        "unix/.a/bin/addrlint",
+        "other/py312/bin/addrlint",
+        "windows/venv/Scripts/addrlint.exe",
+        "bare/tools/bin/addrlint",
+        "system/addrlint",
+        "system/nightly",
+        "addrlint.exe",
+    ] {
+        disk.write(program, "");
+        std::fs::set_permissions(disk.path().join(program), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let root = disk.path().to_str().unwrap();
+    for (platform, trusted, setting, folders, started) in [
+        ("linux", true, "", &["unix"][..], "/unix/.venv/bin/addrlint lsp"),
+        ("linux", true, "", &["gone", "bare", "other"], "/other/py312/bin/addrlint lsp"),
+        ("win32", true, "", &["windows"], "/windows/venv/Scripts/addrlint.exe lsp"),
+        ("linux", true, "", &["bare"], "/system/addrlint lsp"),
+        ("linux", false, "", &["unix"], "/system/addrlint lsp"),
+        ("win32", false, "", &["windows"], "There is no addrlint on PATH"),
+        ("linux", true, "nightly", &["unix"], "/system/nightly lsp"),
+        ("linux", true, "/opt/addrlint", &["unix"], "/opt/addrlint lsp"),
+    ] {
+        let folders: Vec<String> = folders.iter().map(|folder| format!("{root}/{folder}")).collect();
+        let path = format!(".:{root}/system");
+        let world =
+            json!({"platform": platform, "trusted": trusted, "setting": setting, "folders": folders, "path": path});
+        let mut node = Command::new("node");
+        node.arg(repository().join("tests/tools/node/activate.js")).arg(disk.path().join("extension.js"));
+        let said = succeed(node.arg(world.to_string()).current_dir(disk.path()));
+        assert!(said.replace(root, "").starts_with(started), "{world}: {said}");
+    }
+}
+
+#[test]
 fn the_extension_is_typed_and_packages_into_a_vsix() {
     let folder = npm("vscode", "editors/vscode");
     succeed(Command::new("npx").arg("tsc").current_dir(&folder));
@@ -49,8 +112,9 @@ fn the_extension_is_typed_and_packages_into_a_vsix() {
 #[test]
 fn the_scripts_pass_eslint_and_the_page_is_typed() {
     let folder = npm("node", "tests/tools/node");
-    for (file, name) in [("editors/vscode/extension.ts", "extension.ts"), ("src/report/html/page.js", "page.js")] {
-        std::fs::copy(repository().join(file), folder.join(name)).unwrap();
+    for file in ["editors/vscode/extension.ts", "editors/vscode/program.ts", "src/report/html/page.js"] {
+        let file = repository().join(file);
+        std::fs::copy(&file, folder.join(file.file_name().unwrap())).unwrap();
     }
     succeed(Command::new("npx").args(["eslint", "--max-warnings=0", "."]).current_dir(&folder));
     let types = [

@@ -1,48 +1,18 @@
-//! Each way to install addrlint, from a copy of the working tree that is gone before the program runs.
+//! The wheel, and when a copy of the source takes it.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use regex::Regex;
 use serde_json::Value;
 
+use crate::release::{Host, NAME, TAG, WHEEL, index_step};
 use crate::support::{Scratch, finish, fixture, repository};
-use crate::toolbox::{home, lock, python, succeed};
-
-/// The working tree as a repository of its own.
-pub fn checkout() -> Scratch {
-    let copy = Scratch::new();
-    let files = ignore::WalkBuilder::new(repository())
-        .hidden(false)
-        .require_git(false)
-        .filter_entry(|it| it.file_name() != ".git")
-        .build();
-    for file in files.map(|it| it.unwrap().into_path()).filter(|it| it.is_file()) {
-        copy.write(file.strip_prefix(repository()).unwrap(), std::fs::read(&file).unwrap());
-    }
-    copy.commit();
-    copy
-}
-
-/// Runs a command that builds addrlint for release. All of them share their dependencies and skip optimisation, and
-/// they take turns, since they all leave the program in the same place.
-pub fn building<T>(command: &mut Command, run: impl FnOnce(&mut Command) -> T) -> T {
-    let _turn = lock("build");
-    // Each copy of the source has a path of its own, so its artifacts would pile up.
-    let artifacts = std::fs::read_dir(home().join("build/release/deps")).into_iter().flatten().map(|it| it.unwrap());
-    for artifact in artifacts.filter(|it| it.file_name().to_string_lossy().contains("addrlint")) {
-        std::fs::remove_file(artifact.path()).unwrap();
-    }
-    command.env("CARGO_TARGET_DIR", home().join("build"));
-    command.env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16");
-    run(command.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0").env("CARGO_PROFILE_RELEASE_LTO", "off"))
-}
-
-fn cargo(args: &[&str], folder: &Scratch) {
-    building(Command::new(env!("CARGO")).args(args).current_dir(folder.path()), succeed);
-}
+use crate::toolbox::{checkout, conda, python, succeed};
 
 /// This needs the built-in packs, the rule pages and the probes' sources.
-fn assert_checks_and_confirms(program: &Path) {
+pub fn assert_checks_and_confirms(program: &Path) {
     let sample = Scratch::with("strip.h", fixture("sample/strip_iterator.h"));
     sample.write("panels/panels.h", fixture("panels/panels.h"));
     sample.write("panels/panels.toml", fixture("panels/panels.toml"));
@@ -56,38 +26,107 @@ fn assert_checks_and_confirms(program: &Path) {
 }
 
 #[test]
-fn from_the_packaged_crate() {
-    let (name, place) = (concat!("addrlint-", env!("CARGO_PKG_VERSION")), Scratch::new());
-    cargo(&["package", "--locked", "--no-verify"], &checkout());
+fn the_wheel_holds_all_that_the_program_needs() {
+    let place = Scratch::new();
+    succeed(python("pip").args(["install", "--no-index", "--target"]).arg(place.path()).arg(&*WHEEL));
+    assert_checks_and_confirms(&place.path().join("bin/addrlint"));
+}
+
+#[test]
+fn the_packaged_crate_holds_all_that_the_source_includes() {
+    let source = checkout();
+    let root = source.path().canonicalize().unwrap();
+    let listing = succeed(Command::new(env!("CARGO")).args(["package", "--locked", "--list"]).current_dir(&root));
+    let include = Regex::new(r#"include_(?:str|bytes)!\(\s*(?:concat!\(\s*)?"([^"]+)""#).unwrap();
+    let mut count = 0;
+    for name in listing.lines().filter(|name| name.ends_with(".rs")) {
+        for found in include.captures_iter(&source.read(name)) {
+            let included = root.join(name).with_file_name(&found[1]).canonicalize().unwrap();
+            assert!(listing.lines().any(|packed| root.join(packed).starts_with(&included)), "{name}: {}", &found[1]);
+            count += 1;
+        }
+    }
+    assert!(count > 10);
+}
+
+#[test]
+fn only_the_released_commit_takes_the_wheel_and_only_a_sound_one() {
+    let (host, place) = (Host::start(), Scratch::new());
+    let source = &host.source;
+    let origin = format!("{}/{NAME}.git/", host.url).replace("//", "//someone:secret@");
+    source.git(&["remote", "add", "origin", &origin]);
+    let fetch = || {
+        let mut script = Command::new("python3");
+        // As inside another repository's hook.
+        script.env("GIT_DIR", place.path()).env("GIT_INDEX_FILE", place.path().join("index"));
+        finish(script.arg(source.path().join("install/release.py")).arg("program").arg(place.path()))
+    };
+    let assert_refused = |reason: &str| {
+        let output = fetch();
+        assert!(output.code == 1 && output.stderr.contains(reason), "{reason}: {}", output.stderr);
+        assert!(!output.stderr.contains("secret") && !place.path().join("addrlint").exists(), "{}", output.stderr);
+    };
+    assert_refused(&format!("{} is not the commit of release {TAG}", host.untagged));
+    source.git(&["checkout", "--quiet", TAG]);
+    source.write("src/main.rs", "");
+    assert_refused("changes that are not committed");
+    source.git(&["checkout", "--quiet", "--", "."]);
+
+    let (index_path, wheel_name) = (host.asset("wheels.json"), WHEEL.file_name().unwrap().to_str().unwrap());
+    let index = fs::read_to_string(&index_path).unwrap();
+    for (changed, reason) in [
+        ("<html>".into(), "is not an index"),
+        (index.replace("linux_", "macosx_"), "has no wheel for Linux"),
+        (index.replace(".whl", "le.whl"), "has no wheel for Linux"),
+        (index.replace(".whl\": \"", ".whl\": \"0"), "does not have the SHA-256"),
+    ] {
+        fs::write(&index_path, changed).unwrap();
+        assert_refused(reason);
+    }
+    // A draft is not served.
+    fs::remove_file(&index_path).unwrap();
+    assert_refused("404");
+
+    // As where the C library is too old.
+    let foreign = Scratch::with("addrlint.data/scripts/addrlint", "#!/no/such/loader\n");
+    let packed = source.path().join("dist").join(wheel_name);
     succeed(
-        Command::new("tar")
-            .arg("-xf")
-            .arg(home().join(format!("build/package/{name}.crate")))
-            .current_dir(place.path()),
+        python("python").args(["-m", "zipfile", "-c"]).arg(&packed).arg("addrlint.data").current_dir(foreign.path()),
     );
-    cargo(&["install", "--locked", "--path", name, "--root", "."], &place);
-    std::fs::remove_dir_all(place.path().join(name)).unwrap();
-    assert_checks_and_confirms(&place.path().join("bin/addrlint"));
+    succeed(&mut index_step(source, TAG));
+    fs::copy(packed, host.asset(wheel_name)).unwrap();
+    fs::copy(source.path().join("dist/wheels.json"), &index_path).unwrap();
+    assert_refused("does not run on this machine");
+
+    fs::copy(&*WHEEL, host.asset(wheel_name)).unwrap();
+    fs::write(&index_path, index).unwrap();
+    assert_eq!(fetch().code, 0);
+    succeed(Command::new(place.path().join("addrlint")).arg("--version"));
 }
 
 #[test]
-fn from_a_git_url() {
-    let (source, place) = (checkout(), Scratch::new());
-    cargo(&["install", "--locked", "--git", &format!("file://{}", source.path().display()), "--root", "."], &place);
-    drop(source);
-    assert_checks_and_confirms(&place.path().join("bin/addrlint"));
+fn a_release_under_another_tag_than_the_version_is_refused() {
+    let output = finish(&mut index_step(&checkout(), "v99.0.0"));
+    assert!(output.code == 1 && output.stderr.contains(&format!("looked for under {TAG}")), "{}", output.stderr);
 }
 
 #[test]
-fn from_a_wheel() {
-    let (source, place) = (checkout(), Scratch::new());
-    building(
-        python("maturin").args(["build", "--release", "--out"]).arg(place.path()).current_dir(source.path()),
-        succeed,
-    );
-    drop(source);
-    succeed(Command::new("python3").args(["-m", "venv", "env"]).current_dir(place.path()));
-    let mut pip = Command::new(place.path().join("env/bin/pip"));
-    succeed(pip.args(["install", "--no-index", "--find-links", ".", "addrlint"]).current_dir(place.path()));
-    assert_checks_and_confirms(&place.path().join("env/bin/addrlint"));
+fn an_ssh_remote_leads_to_the_same_releases() {
+    let script = "import release; print(release.repository_url())";
+    for remote in ["git@example.invalid:a/b.git", "ssh://git@example.invalid:22/a/b"] {
+        let mut command = Command::new("python3");
+        command.args(["-Bc", script]).env("ADDRLINT_REPOSITORY", remote).current_dir(repository().join("install"));
+        assert_eq!(succeed(&mut command), "https://example.invalid/a/b\n");
+    }
+}
+
+#[test]
+fn the_installing_scripts_pass_their_linters() {
+    let cache = Scratch::new();
+    succeed(python("ruff").args(["check", "--no-cache", "install"]).current_dir(repository()));
+    succeed(python("ruff").args(["format", "--no-cache", "--check", "install"]).current_dir(repository()));
+    let mut mypy = python("mypy");
+    mypy.args(["--strict", "--follow-untyped-imports", "install", "--cache-dir"]).arg(cache.path());
+    succeed(mypy.current_dir(repository()));
+    succeed(Command::new(conda("shellcheck")).args(["tests/tools/rust.sh", ".ci/run"]).current_dir(repository()));
 }

@@ -6,8 +6,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod action;
 mod ci;
+mod compiling;
 mod editors;
+mod growth;
 mod install;
+mod release;
 mod report;
 mod toolbox;

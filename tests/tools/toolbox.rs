@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{BINARY, repository};
+use crate::support::{BINARY, Scratch, repository};
 
-const CONDA: [&str; 3] = ["nvim=0.12.2", "actionlint=1.7.12", "shellcheck=0.11.0"];
+const CONDA: [&str; 4] = ["nvim=0.12.2", "helix=25.07.1", "actionlint=1.7.12", "shellcheck=0.11.0"];
 /// This crate carries the schema that OASIS publishes.
 const SARIF: (&str, &str) = ("serde-sarif", "0.8.0");
 
@@ -17,6 +17,21 @@ pub fn succeed(command: &mut Command) -> String {
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     assert!(output.status.success(), "{command:?}\n{stdout}\n{stderr}");
     stdout.into_owned()
+}
+
+/// The working tree as a repository of its own.
+pub fn checkout() -> Scratch {
+    let copy = Scratch::new();
+    let files = ignore::WalkBuilder::new(repository())
+        .hidden(false)
+        .require_git(false)
+        .filter_entry(|it| it.file_name() != ".git")
+        .build();
+    for file in files.map(|it| it.unwrap().into_path()).filter(|it| it.is_file()) {
+        copy.write(file.strip_prefix(repository()).unwrap(), std::fs::read(&file).unwrap());
+    }
+    copy.commit();
+    copy
 }
 
 pub fn home() -> PathBuf {

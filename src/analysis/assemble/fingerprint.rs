@@ -26,10 +26,15 @@ impl<'r> Fingerprints<'r> {
         let path = &location.absolute;
         let within = |root: &PathBuf| path.strip_prefix(root).or_else(|_| path.strip_prefix(real_path(root))).ok();
         let path = self.roots.iter().find_map(within).unwrap_or(path).to_string_lossy().replace('\\', "/");
-        let identity = format!("{rule}\n{path}\n{owner}\n{}", words(location).join(" "));
+        let identity = format!("{rule}\n{path}\n{}", likeness(owner, location));
         let repeat = self.repeats.entry(identity.clone()).and_modify(|count| *count += 1).or_insert(0);
         format!("{:016x}", fnv(&format!("{identity}\n{repeat}")))
     }
+}
+
+/// What copies of one bug under one rule have in common.
+pub fn likeness(owner: &str, location: &Location) -> String {
+    format!("{owner}\n{}", words(location).join(" "))
 }
 
 fn words(location: &Location) -> Vec<&str> {

@@ -9,9 +9,11 @@ use rustc_hash::FxHashMap;
 use super::Mender;
 use super::evidence::{Evidence, FileEvidence};
 use super::propose::Edit;
-use crate::analysis::Snapshot;
+use super::scope::{Focus, Scope};
+use super::syntax;
 use crate::analysis::select::Selected;
 use crate::analysis::workspace::Workspace;
+use crate::analysis::{Settings, Snapshot};
 use crate::source::{Readable, Rewrite, splice};
 
 #[derive(Clone)]
@@ -20,7 +22,7 @@ pub struct Draft {
     /// Each edit so far, in terms of the text that the ones before it left.
     history: Vec<(PathBuf, Edit)>,
     originals: Vec<(PathBuf, Arc<[u8]>)>,
-    checked: Arc<Mutex<FxHashMap<PathBuf, Arc<FileEvidence>>>>,
+    checked: Arc<Mutex<FxHashMap<(PathBuf, Focus), Arc<FileEvidence>>>>,
 }
 
 impl Draft {
@@ -37,24 +39,28 @@ impl Draft {
         self.history.len()
     }
 
-    /// `edits` are in order and apart. `None` if the file no longer holds the text that was checked.
+    /// `edits` are in order and apart. `None` if the file no longer holds the text that was checked, or if more
+    /// of it would fail to parse.
     pub fn apply(&self, path: &Path, edits: &[Edit]) -> Option<Draft> {
         let workspace = self.workspace();
         let mut overlay = workspace.overlay().clone();
         let mut bytes = overlay.file(path).bytes().ok()?;
-        if crate::source::decode(bytes.clone()).ok()?.text != workspace.text(workspace.id(path))?.as_str() {
+        if crate::source::decode(&bytes).ok()?.text != workspace.text(workspace.id(path))?.as_str() {
             return None;
         }
         let (mut history, mut originals) = (self.history.clone(), self.originals.clone());
         if originals.iter().all(|known| known.0 != path) {
             originals.push((path.to_path_buf(), bytes.as_slice().into()));
         }
-        for edit in edits.iter().rev() {
-            bytes = splice(&bytes, edit.range.clone(), &edit.text);
-            history.push((path.to_path_buf(), edit.clone()));
-        }
+        bytes = splice(&bytes, edits.iter().map(|edit| (edit.range.clone(), edit.text.as_str())));
+        history.extend(edits.iter().rev().map(|edit| (path.to_path_buf(), edit.clone())));
         overlay.set(path, Some(bytes.into()));
-        Some(Draft { snapshot: Arc::new(self.snapshot.edited(overlay)), history, originals, checked: Arc::default() })
+        let snapshot = Arc::new(self.snapshot.edited(overlay));
+        let edited = Draft { snapshot, history, originals, checked: Arc::default() };
+        let before: Vec<Range<usize>> = edits.iter().map(|edit| edit.range.clone()).collect();
+        let after: Vec<Range<usize>> = before.iter().map(|range| edited.shift(self.revision(), path, range)).collect();
+        (syntax::errors(edited.workspace(), path, &after)? <= syntax::errors(workspace, path, &before)?)
+            .then_some(edited)
     }
 
     /// Where a range of the text at that revision is now.
@@ -79,17 +85,19 @@ impl Draft {
         self.changed_since(revision).iter().any(|changed| closure.contains(&workspace.id(changed)))
     }
 
-    /// What checking these files shows. Each is checked once for one draft.
-    pub fn evidence(&self, mender: &Mender<'_>, paths: &[PathBuf]) -> Evidence {
+    /// What checking the scope shows. Each file is checked once for one draft and focus.
+    pub fn evidence(&self, mender: &Mender<'_>, scope: &Scope) -> Evidence {
         let known = || self.checked.lock().unwrap_or_else(PoisonError::into_inner);
-        let missing = paths.iter().filter(|path| !known().contains_key(*path));
+        let key = |path: &Path| (path.to_path_buf(), scope.focus.clone());
+        let missing = scope.files.iter().filter(|path| !known().contains_key(&key(path)));
         let files: Vec<Selected> =
-            missing.map(|it| Selected { path: self.workspace().overlay().file(it), named: true }).collect();
-        for (file, result) in files.iter().zip(self.snapshot.check_files(mender.settings, &files, mender)) {
+            missing.map(|path| Selected { path: self.workspace().overlay().file(path), named: true }).collect();
+        let settings = Settings { focus: scope.focus.clone(), ..mender.settings.clone() };
+        for (file, result) in files.iter().zip(self.snapshot.check_files(&settings, &files, mender)) {
             let evidence = FileEvidence::new(self.workspace(), &file.path, result);
-            known().insert(file.path.to_path_buf(), Arc::new(evidence));
+            known().insert(key(&file.path), Arc::new(evidence));
         }
-        Evidence(paths.iter().filter_map(|path| known().get(path).cloned()).collect())
+        Evidence(scope.files.iter().filter_map(|path| known().get(&key(path)).cloned()).collect())
     }
 
     pub fn rewrites(&self) -> Vec<Rewrite> {
@@ -98,5 +106,31 @@ impl Draft {
             Some(Rewrite { path: path.clone(), before: before.to_vec(), after })
         };
         self.originals.iter().filter_map(rewrite).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::contracts::Packs;
+    use crate::source::{Overlay, real_path};
+
+    #[test]
+    fn an_edit_after_which_more_fails_to_parse_is_refused() {
+        let text = "#define TWICE(n) n * 2\n\
+            int broken(int *a) { @; return *a * 3; }\n\
+            struct Holder { int sound(int *b) { return *b * TWICE(4); } };\n\
+            #if OPEN\nint hidden(int *c) { return *c * 5; }\n#endif\n";
+        let folder = tempfile::tempdir().unwrap();
+        let path = real_path(folder.path()).join("a.h");
+        std::fs::write(&path, text).unwrap();
+        let (settings, packs) = (Settings::default(), Arc::new(Packs::load(&[]).unwrap()));
+        let draft = Draft::new(&Snapshot::open(&settings, &packs, Overlay::default()).unwrap());
+        for old in ["* 2", "* 3", "* TWICE", "* 5"] {
+            let at = text.find(old).unwrap();
+            let insert = |new: &str| draft.apply(&path, &[Edit { range: at..at, text: new.into() }]);
+            assert!(insert("* 7 ").is_some(), "{old}");
+            assert!(insert("* static_cast<long>() / ").is_none(), "{old}");
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! What checking some files shows, in a form that can be compared across an edit. A finding counts here whatever
 //! its confidence, and whether or not it is suppressed.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,8 +12,8 @@ use crate::analysis::file_check::FileResult;
 use crate::analysis::suppress::Suppression;
 use crate::analysis::workspace::Workspace;
 use crate::checks::{Finding, Kind, Verdict};
-use crate::contracts::Rule;
 use crate::frontend::spellings;
+use crate::source::Span;
 
 #[derive(Clone)]
 pub struct Sighting {
@@ -30,6 +31,8 @@ pub struct Sighting {
 pub struct FileEvidence {
     path: PathBuf,
     sightings: Vec<Sighting>,
+    /// How many sightings have each identity.
+    copies: FxHashMap<String, usize>,
     /// For each class and law, how many checks were decided and how many passed; for each class, its instances.
     /// An edit that breaks the code also makes its findings go away, and shows only here.
     strength: FxHashMap<(String, String), [usize; 2]>,
@@ -43,7 +46,8 @@ impl FileEvidence {
         let mut evidence = FileEvidence { path: path.to_path_buf(), broken: true, ..FileEvidence::default() };
         let FileResult::Checked(checked) = result else { return evidence };
         evidence.broken = checked.damaged;
-        for (mut report, _) in checked.classes {
+        let mut places: FxHashMap<Span, usize> = FxHashMap::default();
+        for (report, _) in checked.classes {
             let mut add = |law: &str, amounts: [usize; 2]| {
                 let known = evidence.strength.entry((report.name.to_string(), law.into())).or_default();
                 *known = [known[0] + amounts[0], known[1] + amounts[1]];
@@ -59,12 +63,14 @@ impl FileEvidence {
                     add("", [0, usize::from(passed)]);
                 }
             }
-            // Nearly every product in a kernel is one of these, so a fix that changes a factor would always add one.
-            report.findings.retain(|it| !(it.pedantic && it.rules == [Rule::NarrowIndex]));
             for sighting in report.findings.into_iter().filter_map(|it| Sighting::new(workspace, it, report.kind)) {
-                match evidence.sightings.iter_mut().find(|known| known.finding.span == sighting.finding.span) {
-                    Some(known) => drop(known.finding.absorb(sighting.finding)),
-                    None => evidence.sightings.push(sighting),
+                match places.entry(sighting.finding.span) {
+                    Entry::Occupied(known) => drop(evidence.sightings[*known.get()].finding.absorb(sighting.finding)),
+                    Entry::Vacant(place) => {
+                        place.insert(evidence.sightings.len());
+                        *evidence.copies.entry(sighting.identity.clone()).or_default() += 1;
+                        evidence.sightings.push(sighting);
+                    }
                 }
             }
         }
@@ -72,7 +78,7 @@ impl FileEvidence {
     }
 
     fn count(&self, identity: &str) -> usize {
-        self.sightings.iter().filter(|it| it.identity == identity).count()
+        self.copies.get(identity).copied().unwrap_or(0)
     }
 
     fn has_lost_to(&self, before: &FileEvidence) -> bool {

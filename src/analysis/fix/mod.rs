@@ -6,6 +6,8 @@ mod callers;
 mod draft;
 mod evidence;
 mod propose;
+mod scope;
+mod syntax;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -21,6 +23,7 @@ use callers::Callers;
 use draft::Draft;
 use evidence::{Evidence, Sighting};
 use propose::Edit;
+use scope::Scope;
 
 /// One fix may also mend this many places that made up for the bug or shared it.
 const MAX_FOLLOW_UPS: usize = 4;
@@ -52,7 +55,7 @@ impl Snapshot {
     pub fn mend(&self, settings: &Settings, findings: &[Finding], progress: &dyn Progress) -> Mended {
         let selection = select::select(settings, self.workspace.overlay());
         let mender = Mender {
-            settings: &Settings { wanted: Wanted::default(), ..settings.clone() },
+            settings: &Settings { wanted: Wanted::default(), with_context: false, ..settings.clone() },
             selected: selection.files.iter().map(|it| (real_path(&it.path), it.named)).collect(),
             callers: Callers::new(&self.workspace),
             progress,
@@ -111,48 +114,66 @@ impl Mender<'_> {
     /// Checking all callers is slow, so it is done once for all the fixes in a file. Any caller that then objects is
     /// checked with each candidate in the next attempt.
     fn mend_file(&self, draft: Draft, path: &Path, targets: &mut Vec<Target>) -> Draft {
-        let mut scope = vec![path.to_path_buf()];
-        let own = draft.evidence(self, &scope);
+        let mut files = vec![path.to_path_buf()];
+        let own = draft.evidence(self, &Scope::whole(&files));
         for target in targets.iter().filter(|it| own.at(path, &draft.shift(0, path, &it.range)).is_none()) {
-            scope.extend(target.through.iter().cloned());
+            files.extend(target.through.iter().cloned());
         }
+        let mut is_focused = true;
         loop {
-            scope.sort();
-            scope.dedup();
-            let (patched, cleared, owners) = self.mend_within(&draft, path, targets, &scope);
-            if cleared.is_empty() {
+            files.sort();
+            files.dedup();
+            let places: Vec<usize> = targets.iter().map(|target| draft.shift(0, path, &target.range).start).collect();
+            let groups = if is_focused {
+                scope::group(draft.workspace(), &files, path, &places)
+            } else {
+                [(None, (0..targets.len()).collect())].into()
+            };
+            let (mut patched, mut owners) = (draft.clone(), Vec::new());
+            for (focus, open) in groups {
+                let scope = Scope { files: files.clone(), focus };
+                patched = self.mend_within(patched, path, targets, open, &scope, &mut owners);
+            }
+            if owners.is_empty() {
                 return draft;
             }
-            let mut callers = self.callers.of(&patched.changed_since(draft.revision()), &owners);
-            callers.retain(|it| !scope.contains(it));
-            let before = draft.evidence(self, &[scope.as_slice(), &callers].concat());
-            let objecting = patched.evidence(self, &callers).worse_than(&before);
+            let mut affected =
+                [self.callers.of(&patched.changed_since(draft.revision()), &owners), files.clone()].concat();
+            affected.sort();
+            affected.dedup();
+            let [before, after] = [&draft, &patched].map(|state| state.evidence(self, &Scope::whole(&affected)));
+            let objecting = after.worse_than(&before);
             if self.progress.is_cancelled() {
                 return draft;
             }
             if objecting.is_empty() {
-                cleared.iter().rev().for_each(|&index| drop(targets.remove(index)));
+                let is_seen = |state: &Draft, evidence: &Evidence, target: &Target| {
+                    evidence.at(path, &state.shift(0, path, &target.range)).is_some()
+                };
+                targets.retain(|target| !is_seen(&draft, &before, target) || is_seen(&patched, &after, target));
                 return patched;
             }
-            scope.extend(objecting);
+            // A file that was checked with each candidate can object only for what lay outside the focus.
+            if objecting.iter().all(|file| files.contains(file)) && !std::mem::take(&mut is_focused) {
+                return draft;
+            }
+            files.extend(objecting);
         }
     }
 
-    /// The draft with every fix that holds in `scope`, the indices of the targets that it clears, and their owners.
+    /// The draft with every fix for the `open` targets that holds in `scope`. Their owners are added to `owners`.
     fn mend_within(
         &self,
-        draft: &Draft,
+        mut draft: Draft,
         path: &Path,
         targets: &[Target],
-        scope: &[PathBuf],
-    ) -> (Draft, Vec<usize>, Vec<String>) {
-        let (mut draft, mut owners) = (draft.clone(), Vec::new());
+        mut open: Vec<usize>,
+        scope: &Scope,
+        owners: &mut Vec<String>,
+    ) -> Draft {
         let find = |draft: &Draft, target: &Target| {
             draft.evidence(self, scope).at(path, &draft.shift(0, path, &target.range)).cloned()
         };
-        let mut open: Vec<usize> =
-            (0..targets.len()).filter(|&index| find(&draft, &targets[index]).is_some()).collect();
-        let mut cleared = open.clone();
         // Each open target is tried once after the last fix that was kept.
         let mut failures = 0;
         while failures < open.len() {
@@ -169,12 +190,11 @@ impl Mender<'_> {
                 failures += 1;
             }
         }
-        cleared.retain(|index| !open.contains(index));
-        (draft, cleared, owners)
+        draft
     }
 
     /// The first candidate that clears the finding and loses nothing. With `follow`, it may take other places along.
-    fn prove(&self, draft: &Draft, target: &Sighting, scope: &[PathBuf], follow: bool) -> Option<Draft> {
+    fn prove(&self, draft: &Draft, target: &Sighting, scope: &Scope, follow: bool) -> Option<Draft> {
         // With less than high confidence, the other side may be the wrong one.
         if target.finding.confidence != Confidence::High || !self.may_edit(draft.workspace(), &target.path) {
             return None;
@@ -211,7 +231,7 @@ impl Mender<'_> {
         target: &Sighting,
         before: &Evidence,
         now: &Evidence,
-        scope: &[PathBuf],
+        scope: &Scope,
     ) -> Option<Draft> {
         let exposed = now.new_since(before).find(|it| it.finding.owner != target.finding.owner);
         exposed

@@ -1,39 +1,31 @@
 //! Chooses the functions to start from, so that every kernel and launch of a file is run.
 
-use std::cell::{Cell, LazyCell};
-use std::path::Path;
+use std::cell::Cell;
 use std::sync::{Arc, OnceLock, PoisonError};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::functions::{Callers, functions, handle};
+use super::callers::{CallGraph, MAX_CALLING_FILES};
+use super::functions::handle;
 use super::library::Library;
-use super::mentions::Mentions;
 use super::{Launches, Outcome, reports};
 use crate::analysis::Settings;
 use crate::analysis::workspace::{Parsed, Workspace};
-use crate::checks::{self, ClassReport, Confidence, Finding, Judged};
+use crate::checks::{self, ClassReport, Confidence, Finding, Gap, Judged, Limit};
 use crate::contracts::{Packs, Rule};
 use crate::eval::flow::{self, Choice, Entry};
 use crate::frontend::Branch;
-use crate::ir::{Decl, DeclKind, Expr, ExprKind, Name, Outline};
+use crate::ir::{Decl, Expr, ExprKind, Name, Outline};
 use crate::source::{FileId, Span};
 use crate::timing::Phase;
 
-/// How many files away callers are looked for, in how many files each time, and how many callers are followed.
-const MAX_HOPS: usize = 3;
-const MAX_USERS: usize = 3;
-const MAX_CALLERS: usize = 12;
+/// How many calls away callers are looked for, and how many of those in other files are followed for one file.
+const MAX_DISTANCE: usize = 32;
+const MAX_FOREIGN_CALLERS: usize = 100;
 /// How often a file is checked again with other `#if` branches taken.
 const MAX_VARIANTS: usize = 4;
 /// How many branches are taken each time.
 const MAX_BRANCHES: usize = 500;
-/// Folders whose calls are examples of use, and no promise about the others.
-const SAMPLES: [&str; 8] = ["test", "tests", "testing", "example", "examples", "bench", "benchmark", "benchmarks"];
-
-pub fn is_sample(path: &Path) -> bool {
-    path.iter().rev().take(4).any(|it| SAMPLES.iter().any(|sample| it == *sample))
-}
 
 struct Cover<'a> {
     workspace: &'a Workspace,
@@ -43,8 +35,9 @@ struct Cover<'a> {
     /// The file as it is checked. Only what is found in its plain form is shared with other files.
     outline: &'a Outline,
     is_variant: bool,
-    /// What a variant has run.
-    own: Launches,
+    /// Where what was run is kept. A variant has its own.
+    launches: &'a Launches,
+    graph: CallGraph<'a>,
     promises: &'a boxcar::Vec<Expr>,
     /// That of the last run.
     library: Cell<Option<Library<'a>>>,
@@ -52,8 +45,21 @@ struct Cover<'a> {
     entered: FxHashSet<Span>,
     /// The functions that were run with their parameters free.
     started: FxHashSet<Span>,
+    /// Each host function that was run, by its name, with each function that led to it.
+    reached: FxHashSet<(Name, Span)>,
+    foreign_callers: usize,
     judged: Vec<Judged>,
+    judged_sites: FxHashSet<Span>,
 }
+
+/// The function of the checked file for whose sake callers are followed, and how many calls away it is.
+#[derive(Clone, Copy)]
+struct Origin<'a> {
+    function: &'a Decl,
+    distance: usize,
+}
+
+type Following<'a> = (Vec<(FileId, Entry<'a>)>, Option<(Gap, Span)>);
 
 /// What was found in a file.
 pub struct Covered {
@@ -66,7 +72,8 @@ pub struct Covered {
 
 pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: FileId, parsed: &Parsed) -> Covered {
     let run = |outline: &Outline, branches: Option<&[Span]>| {
-        let (promises, visited, entered, started, judged) = Default::default();
+        let (promises, own, visited, entered, started, reached, judged, judged_sites) = Default::default();
+        let launches = if branches.is_some() { &own } else { &*workspace.launches };
         let mut cover = Cover {
             workspace,
             settings,
@@ -74,13 +81,17 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
             file,
             outline,
             is_variant: branches.is_some(),
-            own: Launches::default(),
+            launches,
+            graph: CallGraph::new(workspace, file, outline, launches),
             promises: &promises,
             library: Cell::new(None),
             visited,
             entered,
             started,
+            reached,
+            foreign_callers: 0,
             judged,
+            judged_sites,
         };
         let sites = cover.all(branches);
         (cover.judged, cover.entered, sites)
@@ -95,7 +106,7 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
                 && !code.starts_with("asm"))
     };
     let mut open: Vec<&Branch> = parsed.left_out.iter().filter(matters).collect();
-    let mut damaged = false;
+    let (mut damaged, mut unparsed_branches) = (false, 0);
     for _ in 0..MAX_VARIANTS {
         // As many branches at once as do not contradict each other.
         let mut assumed: Vec<(String, bool)> = Vec::new();
@@ -106,7 +117,13 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
             fits
         });
         let taken: Vec<Span> = taken.take(MAX_BRANCHES).map(|it| it.span).collect();
-        let Some(variant) = (!taken.is_empty()).then(|| workspace.parse(file, &assumed).ok()).flatten() else { break };
+        if taken.is_empty() {
+            break;
+        }
+        let Ok(variant) = workspace.parse(file, &assumed) else {
+            unparsed_branches += taken.len();
+            continue;
+        };
         let (more, _, more_sites) = run(&variant.outline, Some(&taken));
         judged.extend(more);
         sites.extend(more_sites);
@@ -117,19 +134,19 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
     reports.extend(
         workspace.annotations(file).into_iter().filter_map(|it| reports::broken_assumption(text, it, is_condition)),
     );
-    Covered { reports, unchecked_branches: open.len(), damaged }
+    Covered { reports, unchecked_branches: open.len() + unparsed_branches, damaged }
 }
 
 impl<'a> Cover<'a> {
     /// Covers the functions of the file, or those that have to do with some branches. Gives the launches in them.
     fn all(&mut self, branches: Option<&[Span]>) -> Vec<Span> {
         let library = Library::new(self.workspace, self.packs, self.file, self.outline, self.promises);
-        let entries = functions(self.outline);
+        let entries = self.graph.functions(self.file);
         let touches =
             |it: &Entry<'_>| branches.is_none_or(|list| list.iter().any(|branch| branch.overlaps(it.function.span)));
         let starts = |word: &Name| self.packs.vocabulary.starts.iter().any(|it| word.as_str().starts_with(it.as_str()));
         let (mut hosts, mut devices, mut sites) = (Vec::new(), Vec::new(), Vec::new());
-        let kernels: Vec<Name> = entries.iter().filter(|it| it.on_device).map(handle).collect();
+        let kernels: FxHashSet<Name> = entries.iter().filter(|it| it.on_device).map(handle).collect();
         for entry in entries.iter().filter(|it| {
             touches(it) && !self.packs.vocabulary.hides(it.namespace, it.function.name) || touches(it) && it.on_device
         }) {
@@ -147,10 +164,9 @@ impl<'a> Cover<'a> {
             }
         }
         for (entry, own) in &hosts {
-            self.cover(self.file, entry, 0);
+            self.cover(self.file, entry, Origin { function: entry.function, distance: 0 });
             // The callers may lead to only some of its launches.
-            let missed: Vec<Span> =
-                own.iter().copied().filter(|site| self.judged.iter().all(|it| it.span != *site)).collect();
+            let missed: Vec<Span> = own.iter().copied().filter(|site| !self.judged_sites.contains(site)).collect();
             if !missed.is_empty() {
                 let outcome = if self.started.contains(&entry.function.span) || self.is_variant {
                     self.outcome(self.file, entry)
@@ -165,7 +181,7 @@ impl<'a> Cover<'a> {
         devices.sort_by_key(|it| !it.function.traits.kernel);
         for entry in &devices {
             if !self.entered.contains(&entry.function.span) {
-                self.cover(self.file, entry, 0);
+                self.cover(self.file, entry, Origin { function: entry.function, distance: 0 });
             }
         }
         self.compare_siblings(&entries);
@@ -173,34 +189,64 @@ impl<'a> Cover<'a> {
     }
 
     /// Runs a function through its callers, or else by itself.
-    fn cover(&mut self, file: FileId, entry: &Entry<'a>, hops: usize) {
+    fn cover(&mut self, file: FileId, entry: &Entry<'a>, origin: Origin<'a>) {
         if !self.visited.insert(entry.function.name_span) {
             return;
         }
-        let mut callers: Vec<(FileId, Entry<'a>, usize)> =
-            self.callers(file, handle(entry)).into_iter().map(|it| (file, it, hops)).collect();
-        callers.retain(|it| it.1.function.id() != entry.function.id());
-        if callers.is_empty()
-            && hops < MAX_HOPS
-            && !self.is_variant
-            && (entry.classes.is_empty() || handle(entry) != entry.function.name)
-        {
-            for user in self.users(file, entry) {
-                callers.extend(self.callers(user, handle(entry)).into_iter().map(|it| (user, it, hops + 1)));
-            }
-        }
-        for (file, mut caller, hops) in callers.into_iter().take(MAX_CALLERS) {
+        let (callers, mut gap) = self.callers_to_follow(file, entry, origin);
+        for (home, caller) in &callers {
             // Whoever calls device code that is no kernel is device code too, unless it hands that to a launch.
-            caller.on_device |=
-                entry.on_device && !entry.function.traits.kernel && handle(entry) == entry.function.name;
-            self.cover(file, &caller, hops);
+            let calls_device = entry.on_device && !entry.function.traits.kernel && handle(entry) == entry.function.name;
+            let caller = Entry { on_device: caller.on_device || calls_device, ..caller.clone() };
+            self.cover(*home, &caller, Origin { distance: origin.distance + 1, ..origin });
         }
         if !self.entered.contains(&entry.function.span) {
             let outcome = self.outcome(file, entry);
             self.started.insert(entry.function.span);
             self.add_free(file, entry, outcome.judged.clone());
             self.entered.extend(&outcome.entered);
+            self.reached.extend(&outcome.reached);
+            // Free parameters stand for all that a caller can pass, but for the arguments of a template.
+            let is_template = entry.classes.iter().chain([&entry.function]).any(|decl| decl.traits.template);
+            gap = gap.filter(|_| is_template);
+        } else if !entry.on_device && !self.started.contains(&entry.function.span) {
+            // The callers that lead here may well check what the others do not.
+            let is_lost = |caller: &&Decl| !self.reached.contains(&(entry.function.name, caller.span));
+            let lost = callers.iter().map(|(_, caller)| caller.function).find(is_lost);
+            gap = gap.or(lost.map(|caller| (Gap::CallerNotFollowed(caller.name), caller.name_span)));
         }
+        self.judged.extend(gap.map(|(gap, span)| Judged::unfollowed(origin.function, gap, span)));
+    }
+
+    /// The callers of a function with their files, and the reason why there may be more.
+    fn callers_to_follow(&mut self, file: FileId, entry: &Entry<'a>, origin: Origin<'a>) -> Following<'a> {
+        let gap_here = |gap: Gap| Some((gap, entry.function.name_span));
+        if origin.distance == MAX_DISTANCE {
+            return (Vec::new(), gap_here(Gap::Limit(Limit::CallDepth, MAX_DISTANCE)));
+        }
+        let within = |file: FileId| self.graph.callers(file, entry).into_iter().map(move |caller| (file, caller));
+        let (mut callers, mut gap): Following<'a> = (within(file).collect(), None);
+        let is_method = !entry.classes.is_empty() && handle(entry) == entry.function.name;
+        if entry.on_device && !callers.is_empty() {
+            // Another file that uses device code has device code or a launch of its own, and is checked for that.
+        } else if self.is_variant || is_method {
+            let has_users = !entry.on_device && self.graph.mentioning(file, entry).next().is_some();
+            gap = gap_here(Gap::CallersElsewhere).filter(|_| has_users);
+        } else {
+            let users = self.graph.users(file, entry);
+            callers.extend(users.files.into_iter().flat_map(within));
+            gap = gap_here(Gap::Limit(Limit::CallingFiles, MAX_CALLING_FILES)).filter(|_| users.is_cut);
+        }
+        callers.retain(|(home, caller)| {
+            let is_free = *home == self.file || self.visited.contains(&caller.function.name_span);
+            self.foreign_callers += usize::from(!is_free);
+            let has_room = is_free || self.foreign_callers <= MAX_FOREIGN_CALLERS;
+            if !has_room {
+                gap.get_or_insert((Gap::Limit(Limit::Callers, MAX_FOREIGN_CALLERS), caller.function.name_span));
+            }
+            has_room
+        });
+        (callers, gap)
     }
 
     /// Adds what a function gave with its parameters free. If it has a caller that could not be followed to it, and that
@@ -211,114 +257,70 @@ impl<'a> Cover<'a> {
         };
         if !entry.on_device && judged.iter().flat_map(|it| &it.findings).any(|it| is_tail(it) && !it.pedantic) {
             let tests = |user: FileId| {
-                let mut callers = self.callers(user, handle(entry));
-                callers.retain(|it| it.function.id() != entry.function.id());
+                let callers = self.graph.callers(user, entry);
                 // In another file, the test may be any number of calls further out.
-                let testers = self.callers(user, Name::new("%"));
+                let testers = self.graph.naming(user, Name::new("%"));
                 testers.iter().any(|it| {
                     callers.iter().any(|caller| user != self.file || caller.function.id() == it.function.id())
                 })
             };
-            if [file].into_iter().chain(self.users(file, entry)).any(tests) {
+            if [file].into_iter().chain(self.graph.users(file, entry).files).any(tests) {
                 for finding in judged.iter_mut().flat_map(|it| &mut it.findings).filter(|it| is_tail(it)) {
                     (finding.pedantic, finding.confidence) = (true, Confidence::Low);
                     finding.message += " (but a caller that could not be followed tests a remainder)";
                 }
             }
         }
+        self.judged_sites.extend(judged.iter().map(|run| run.span));
         self.judged.extend(judged);
     }
 
-    fn outline_of(&self, file: FileId) -> Option<&'a Outline> {
-        if file == self.file { Some(self.outline) } else { self.workspace.parsed(file).ok().map(|it| &it.outline) }
-    }
-
-    fn callers(&self, file: FileId, name: Name) -> Vec<Entry<'a>> {
-        let entries = LazyCell::new(|| self.outline_of(file).map(functions).unwrap_or_default());
-        let make = || Arc::new(Callers::of(&entries));
-        let launches = if self.is_variant && file == self.file { &self.own } else { &self.workspace.launches };
-        let cell = Arc::clone(launches.callers.lock().unwrap_or_else(PoisonError::into_inner).entry(file).or_default());
-        let callers = cell.get_or_init(make);
-        callers.naming(name).iter().filter_map(|&index| entries.get(index).cloned()).collect()
-    }
-
-    /// The other files that may call a function.
-    fn users(&self, file: FileId, entry: &Entry<'a>) -> Vec<FileId> {
-        let Some(path) = self.workspace.path(file) else { return Vec::new() };
-        let name = handle(entry);
-        let is_linked = !entry.function.traits.is_static
-            && entry.classes.is_empty()
-            && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
-        let may_call = |&user: &FileId| {
-            let is_own = |outline: &Outline| {
-                outline
-                    .anywhere(name)
-                    .any(|it| it.0 == entry.namespace && it.1.kind == DeclKind::Function && it.1.traits.defined)
-            };
-            (is_linked || self.workspace.closure([user]).contains(&file))
-                && self.outline_of(user).is_some_and(|it| !is_own(it))
-                && !self.callers(user, name).is_empty()
-        };
-        let files = Mentions::of(self.workspace).files(name.as_str(), path);
-        let others =
-            files.map(|it| it.0).filter(|it| is_sample(path) || !is_sample(it)).map(|it| self.workspace.id(it));
-        others.filter(|&it| it != file).take(4 * MAX_USERS).filter(may_call).take(MAX_USERS).collect()
-    }
-
     fn outcome(&self, file: FileId, entry: &Entry<'a>) -> Arc<Outcome> {
-        let launches = if self.is_variant { &self.own } else { &self.workspace.launches };
         // One function may be run as host code and as device code, and a macro may define several in one place.
         let key = (entry.function.name_span, entry.function.name, entry.on_device);
         let cell: Arc<OnceLock<_>> =
-            Arc::clone(launches.outcomes.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default());
+            Arc::clone(self.launches.outcomes.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default());
         let choice = if self.is_variant { Choice::Briefly } else { Choice::All };
         Arc::clone(cell.get_or_init(|| Arc::new(self.run(file, entry, choice))))
     }
 
     fn run(&self, file: FileId, entry: &Entry<'a>, choice: Choice) -> Outcome {
-        let Some(outline) = self.outline_of(file) else { return Outcome::default() };
+        let Some(outline) = self.graph.outline(file) else { return Outcome::default() };
         let _phase = Phase::Trace.enter();
         let new = || Library::new(self.workspace, self.packs, file, outline, self.promises);
         let library = self.library.take().and_then(|it| it.reused(file)).unwrap_or_else(new);
         let mut trace = flow::trace(&library, entry, choice);
         self.library.set(Some(library));
-        let entered = std::mem::take(&mut trace.covered);
+        let (entered, reached) = (std::mem::take(&mut trace.covered), trace.reached.drain().collect());
         let _phase = Phase::Judge.enter();
-        Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered }
+        Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered, reached }
     }
 
     /// Compares the index width of each kernel that wraps with that of its forward or backward twin.
     fn compare_siblings(&mut self, entries: &[Entry<'a>]) {
+        // The numbers of each kernel's runs, and how many runs have been looked at for that.
+        let (mut runs, mut indexed) = (FxHashMap::<Span, Vec<usize>>::default(), 0);
+        let mut runs_of = |judged: &[Judged], kernel: &Decl| {
+            for (index, run) in judged.iter().enumerate().skip(indexed) {
+                if let Some((_, whole)) = run.kernel {
+                    runs.entry(whole).or_default().push(index);
+                }
+            }
+            indexed = judged.len();
+            runs.get(&kernel.span).cloned().unwrap_or_default()
+        };
         for entry in entries.iter().filter(|it| it.on_device) {
-            let runs = |cover: &Self, kernel: &Decl| -> Vec<usize> {
-                (0..cover.judged.len())
-                    .filter(|&it| cover.judged[it].kernel.is_some_and(|it| it.1 == kernel.span))
-                    .collect()
-            };
-            let own = runs(self, entry.function);
+            let own = runs_of(&self.judged, entry.function);
             let Some(&first) = own.iter().find(|&&it| self.judged[it].widths.narrow.is_some()) else { continue };
             for name in checks::sibling_names(entry.function.name.as_str()).iter().map(|it| Name::new(it)) {
-                let Some((file, sibling)) = self.kernel_named(name) else { continue };
-                self.cover(file, &sibling, 0);
+                let Some((file, sibling)) = self.graph.kernel_named(name) else { continue };
+                self.cover(file, &sibling, Origin { function: entry.function, distance: 0 });
+                let theirs = runs_of(&self.judged, sibling.function);
                 let widths = |list: &[usize]| list.iter().map(|&it| &self.judged[it].widths).collect::<Vec<_>>();
-                let finding =
-                    checks::compare_widths(&widths(&own), &widths(&runs(self, sibling.function)), name.as_str());
+                let finding = checks::compare_widths(&widths(&own), &widths(&theirs), name.as_str());
                 self.judged[first].findings.extend(finding);
             }
         }
-    }
-
-    fn kernel_named(&self, name: Name) -> Option<(FileId, Entry<'a>)> {
-        let within = |file: FileId| {
-            functions(self.outline_of(file)?)
-                .into_iter()
-                .find(|it| it.on_device && it.function.name == name)
-                .map(|it| (file, it))
-        };
-        within(self.file).or_else(|| {
-            let files = Mentions::of(self.workspace).files(name.as_str(), self.workspace.path(self.file)?);
-            files.filter(|it| it.1).take(MAX_USERS).find_map(|it| within(self.workspace.id(it.0)))
-        })
     }
 }
 

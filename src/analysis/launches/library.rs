@@ -143,8 +143,7 @@ impl<'a> Library<'a> {
                     && functions().all(|it| !it.traits.defined)
                     && !self.definers(name).is_empty()
             };
-            functions().take(8).any(|it| it.traits.kernel || (it.traits.defined && self.leads(it, depth + 1)))
-                || elsewhere()
+            functions().any(|it| it.traits.kernel || (it.traits.defined && self.leads(it, depth + 1))) || elsewhere()
         };
         let leads = !function.traits.kernel
             && (words.iter().any(|&it| self.is_launch_word(it))

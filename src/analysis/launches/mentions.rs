@@ -11,8 +11,6 @@ use crate::analysis::python::is_python;
 use crate::analysis::workspace::Workspace;
 use crate::timing::Phase;
 
-/// Shorter names are too common to look for.
-const MIN_LENGTH: usize = 3;
 /// After this many words, a list of all words costs less than a look at each file.
 const MAX_SEARCHES: usize = 40;
 
@@ -99,6 +97,20 @@ impl Mentions {
         from.iter().take_while(|&&it| it >> 32 == u64::from(hash)).map(|&it| it as u32 as usize).collect()
     }
 
+    /// The word under which a Python file is listed if it defines a function or a class of this name at its top level.
+    pub fn definition_of(name: &str) -> String {
+        format!("def {name}")
+    }
+
+    /// Whether a file may hold a word.
+    pub fn has(&self, path: &Path, word: &str) -> bool {
+        let entries = self.entries.get().map_or(&[][..], Vec::as_slice);
+        let entry = entries.binary_search_by(|entry| entry.path.as_path().cmp(path)).ok().map(|index| &entries[index]);
+        entry
+            .and_then(|entry| entry.words.get())
+            .is_some_and(|it| it.hashes.binary_search(&hash(word.as_bytes())).is_ok())
+    }
+
     /// The files that may hold a word, nearest to `from` first, each with whether it may hold a launch.
     pub fn files<'m, 'p>(&'m self, word: &str, from: &'p Path) -> impl Iterator<Item = (&'m Path, bool)> + use<'m, 'p> {
         let (wanted, entries) = (hash(word.as_bytes()), self.entries.get().map_or(&[][..], Vec::as_slice));
@@ -151,6 +163,11 @@ impl Words {
                 hashes.push(hash);
             }
         });
+        if is_python(path) {
+            let defined = text.lines().filter_map(|line| line.strip_prefix("def ").or(line.strip_prefix("class ")));
+            let names = defined.filter_map(|rest| rest.split(['(', ':', '[']).next());
+            hashes.extend(names.map(|name| hash(Mentions::definition_of(name.trim()).as_bytes())));
+        }
         hashes.sort_unstable();
         hashes.dedup();
         Words { hashes: hashes.into(), has_launch, is_link: path.is_symlink() }
@@ -158,7 +175,7 @@ impl Words {
 }
 
 /// Finds the ends of words in a mask of 64 bytes at a time, since a branch on each byte is mostly guessed wrong.
-fn for_each_word(bytes: &[u8], mut visit: impl FnMut(&[u8])) {
+pub fn for_each_word<'t>(bytes: &'t [u8], mut visit: impl FnMut(&'t [u8])) {
     let mut start = None;
     for (chunk, base) in bytes.chunks(64).zip((0..).step_by(64)) {
         let mask = word_bytes(chunk);
@@ -167,20 +184,21 @@ fn for_each_word(bytes: &[u8], mut visit: impl FnMut(&[u8])) {
             let at = base + edges.trailing_zeros() as usize;
             edges &= edges - 1;
             match start.take() {
-                Some(start) if at - start >= MIN_LENGTH => visit(&bytes[start..at]),
-                Some(_) => {}
+                Some(start) => visit(&bytes[start..at]),
                 None => start = Some(at),
             }
         }
     }
-    start.map(|it| &bytes[it..]).filter(|it| it.len() >= MIN_LENGTH).into_iter().for_each(visit);
+    start.map(|it| &bytes[it..]).into_iter().for_each(visit);
 }
 
 /// A bit for each of up to 64 bytes that may be in a word.
 fn word_bytes(chunk: &[u8]) -> u64 {
     let mut flags = [0u8; 64];
     for (flag, &byte) in flags.iter_mut().zip(chunk) {
-        *flag = u8::from(((byte | 32).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10) | (byte == b'_'));
+        *flag = u8::from(
+            ((byte | 32).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10) | (byte == b'_') | (byte > 127),
+        );
     }
     // The product gathers the lowest bits of eight bytes in its top one.
     let gathered = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
@@ -194,7 +212,7 @@ mod tests {
         for padding in 0..140 {
             let (text, mut found) = (format!("{}one(é, x2) two_2 end", " ".repeat(padding)), Vec::new());
             super::for_each_word(text.as_bytes(), |word| found.push(word.to_vec()));
-            assert_eq!(found, [&b"one"[..], b"two_2", b"end"]);
+            assert_eq!(found, ["one", "é", "x2", "two_2", "end"].map(str::as_bytes));
         }
     }
 }

@@ -3,6 +3,7 @@
 //! A function is best judged from its outermost callers, whose checks narrow its arguments. So each function of the file
 //! is reached through those if it can be, in this file or another, and is run with free parameters only if it cannot.
 
+mod callers;
 mod cover;
 mod functions;
 mod library;
@@ -13,8 +14,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-pub use cover::{Covered, check, is_sample};
-pub use mentions::Mentions;
+pub use callers::is_sample;
+pub use cover::{Covered, check};
+pub use mentions::{Mentions, for_each_word};
 
 use crate::checks::Judged;
 use crate::ir::Name;
@@ -37,4 +39,6 @@ pub struct Outcome {
     pub judged: Vec<Judged>,
     /// The whole of each function that was run on the way.
     pub entered: Vec<Span>,
+    /// Each host function among those, by its name, with each function that led to it.
+    pub reached: Vec<(Name, Span)>,
 }

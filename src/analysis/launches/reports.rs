@@ -1,6 +1,8 @@
 //! Joins all that was found through one file into one report for each of its launches, kernels and host functions.
 
-use crate::checks::{Check, ClassReport, Finding, Judged, Kind, Verdict};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::checks::{Check, ClassReport, Finding, Gap, Judged, Kind, Unbound, Verdict};
 use crate::frontend;
 use crate::ir::Name;
 use crate::source::{FileId, Span};
@@ -10,58 +12,69 @@ const MAX_INSTANCES: usize = 2;
 
 /// `sites` are the launches that are written in the file, whether or not they were reached.
 pub fn reports(file: FileId, mut judged: Vec<Judged>, sites: &[Span]) -> Vec<ClassReport> {
-    let mut reports: Vec<(ClassReport, usize)> = Vec::new();
+    let mut reports: Vec<ClassReport> = Vec::new();
+    // The number of each subject's report, and how many instances that lists.
+    let mut subjects: FxHashMap<(Kind, Span), (usize, usize)> = FxHashMap::default();
     // The run that says most stands for its launch.
-    judged.sort_by_key(|it| {
-        (it.lines.iter().any(|it| it.starts_with("no term")), !it.checks.iter().any(|it| it.verdict.is_decided()))
-    });
-    for mut it in judged {
-        let (kind, name_span, span) = match it.kernel {
-            _ if it.kind != Kind::Kernel && it.span.file == file => (it.kind, it.span, it.span),
+    judged.sort_by_key(|run| (run.unbound.is_some(), !is_decided(run)));
+    for mut run in judged {
+        let (kind, name_span, span) = match run.kernel {
+            _ if run.kind != Kind::Kernel && run.span.file == file => (run.kind, run.span, run.span),
             Some((name, whole)) if whole.file == file => (Kind::Kernel, name, whole),
-            // It is another file's to count, but its findings may have a place in this one.
+            // It is another file's to count, but its findings may have a place in this one. A file with no launch of its
+            // own is not checked, so what its host code left out counts here.
             _ => {
-                (it.checks, it.lines) = Default::default();
+                run.checks.retain(|check| run.kind == Kind::Host && check.verdict.is_limited());
+                run.lines.clear();
                 (Kind::Host, Span { file, start: 0, end: 0 }, Span { file, start: 0, end: 0 })
             }
         };
-        let index =
-            reports.iter().position(|known| (known.0.kind, known.0.span) == (kind, span)).unwrap_or_else(|| {
-                reports.push((blank(kind, it.name, name_span, span), 0));
-                reports.len() - 1
-            });
-        let (report, instances) = &mut reports[index];
-        if *instances < MAX_INSTANCES && it.lines.first().is_some_and(|title| !report.instances.contains(title)) {
+        let (index, instances) = subjects.entry((kind, span)).or_insert_with(|| {
+            let unbound = run.unbound.clone().or((!is_decided(&run)).then_some(Unbound::NothingDecided));
+            let unbound = unbound.filter(|_| kind == Kind::Launch);
+            reports.push(ClassReport { unbound, ..ClassReport::blank(kind, run.name, name_span, span) });
+            (reports.len() - 1, 0)
+        });
+        let report = &mut reports[*index];
+        if *instances < MAX_INSTANCES && run.lines.first().is_some_and(|title| !report.instances.contains(title)) {
             *instances += 1;
             report.instances.extend(
-                it.lines.into_iter().enumerate().map(|(at, line)| if at == 0 { line } else { format!("  {line}") }),
+                run.lines.into_iter().enumerate().map(|(at, line)| if at == 0 { line } else { format!("  {line}") }),
             );
         }
-        for check in it.checks {
-            match report.checks.iter_mut().find(|known| known.law == check.law) {
-                Some(known) if check.verdict.outranks(&known.verdict) => *known = check,
-                Some(_) => {}
-                None => report.checks.push(check),
-            }
-        }
-        report.findings.extend(it.findings);
+        run.checks.into_iter().for_each(|check| add_check(&mut report.checks, check));
+        report.findings.extend(run.findings);
     }
-    let mut reports: Vec<ClassReport> = reports.into_iter().map(|it| it.0).collect();
-    for &site in sites {
-        if reports.iter().all(|it| it.span != site) {
-            let verdict = Verdict::unknown("no way through its function leads to it", site);
-            let check = Check {
-                law: "the launch is reached".into(),
-                span: site,
-                verdict,
-                formulas: Vec::new(),
-                experiment: None,
-            };
-            reports.push(ClassReport { checks: vec![check], ..blank(Kind::Launch, Name::new("a kernel"), site, site) });
-        }
+    let mut seen: FxHashSet<Span> = reports.iter().map(|report| report.span).collect();
+    for &site in sites.iter().filter(|&&site| seen.insert(site)) {
+        reports.push(ClassReport {
+            checks: vec![Check::of_gap("the launch is reached", Gap::LaunchNotReached, site)],
+            unbound: Some(Unbound::NothingDecided),
+            ..ClassReport::blank(Kind::Launch, Name::new("a kernel"), site, site)
+        });
     }
     reports.sort_by_key(|it| (it.span.start, it.span.end));
     reports
+}
+
+fn is_decided(run: &Judged) -> bool {
+    run.checks.iter().any(|check| check.verdict.is_decided())
+}
+
+/// A check is as weak as its weakest run: one caller that passes it says nothing of another that is unknown.
+fn add_check(checks: &mut Vec<Check>, check: Check) {
+    let weakness = |verdict: &Verdict| match verdict {
+        Verdict::NotApplicable(..) => 0,
+        Verdict::Held => 1,
+        Verdict::Sampled => 2,
+        Verdict::Unknown(..) => 3,
+        Verdict::Violated => 4,
+    };
+    match checks.iter_mut().find(|known| known.law == check.law) {
+        Some(known) if weakness(&check.verdict) > weakness(&known.verdict) => *known = check,
+        Some(_) => {}
+        None => checks.push(check),
+    }
 }
 
 /// A report on a comment that says `addrlint: assume` and goes on with no condition.
@@ -69,18 +82,5 @@ pub fn broken_assumption(text: &str, comment: Span, is_condition: impl Fn(&str) 
     let condition = frontend::assumption(text.get(comment.range())?)?;
     let why = "all that follows `assume` must be one condition, in the file's own language";
     let finding = (!is_condition(condition)).then(|| Finding::idle_comment(comment, "assumes nothing", why))?;
-    Some(ClassReport { findings: vec![finding], ..blank(Kind::Host, Name::new(""), comment, comment) })
-}
-
-fn blank(kind: Kind, name: Name, name_span: Span, span: Span) -> ClassReport {
-    ClassReport {
-        kind,
-        name,
-        span,
-        name_span,
-        instances: Vec::new(),
-        checks: Vec::new(),
-        findings: Vec::new(),
-        missing: None,
-    }
+    Some(ClassReport { findings: vec![finding], ..ClassReport::blank(Kind::Host, Name::new(""), comment, comment) })
 }

@@ -1,34 +1,31 @@
 //! The callers of a function, in its own file and in others, and what they say of its findings.
 
-use memchr::memmem;
+use rustc_hash::FxHashSet;
 
 use super::cover::Cover;
-use super::functions::{functions, handle, own_text};
+use super::functions::{handle, own_text};
 use super::{holds_any, holds_launch};
-use crate::analysis::launches::{Mentions, Outcome, is_sample};
-use crate::checks::{Check, Confidence, Finding, Judged, Verdict};
+use crate::analysis::launches::Outcome;
+use crate::checks::{Check, Confidence, Finding, Gap, Judged, Limit, Related, Verdict};
 use crate::contracts::Rule;
 use crate::eval::flow::python::{Entry, Start};
-use crate::frontend::python::spellings;
-use crate::ir::{Name, SCRIPT};
-use crate::source::{FileId, Span};
+use crate::ir::SCRIPT;
+use crate::source::Span;
 
-/// How many calls away callers are looked for, in how many files each time, and how many are run.
+/// How many calls away callers are looked for, how many are looked at, and how many are run.
 const MAX_HOPS: usize = 4;
-const MAX_USERS: usize = 6;
-const MAX_ROOTS: usize = 6;
+const MAX_CALLERS: usize = 100;
+const MAX_ROOTS: usize = 16;
+
+/// Some functions, and the reason why there may be more.
+type Found<'a> = (Vec<Entry<'a>>, Option<Gap>);
 
 impl<'a> Cover<'a> {
     /// The functions that name a kernel, in its file and in others.
-    pub fn launchers(&self, kernel: &Entry<'_>) -> Vec<Entry<'a>> {
-        let (file, name) = (kernel.function.span.file, kernel.function.name);
-        let users = if kernel.around.is_empty() { self.users(file, name) } else { Vec::new() };
-        std::iter::once(file)
-            .chain(users)
-            .flat_map(|it| self.naming(it, name))
-            .filter(|it| !it.function.traits.kernel || self.may_launch(it) || !self.has_index(it))
-            .take(MAX_ROOTS)
-            .collect()
+    pub fn launchers(&self, kernel: &Entry<'_>) -> Found<'a> {
+        let (mut found, gap) = self.names.naming(kernel.function, kernel.function.name, kernel.around.is_empty());
+        found.retain(|it| !it.function.traits.kernel || self.may_launch(it) || !self.has_index(it));
+        first_roots((found, gap))
     }
 
     pub fn may_launch(&self, entry: &Entry<'a>) -> bool {
@@ -42,7 +39,10 @@ impl<'a> Cover<'a> {
     /// Drops the findings that every caller rules out, and binds through the callers what could not be bound without.
     pub fn consult_callers(&self, entry: &Entry<'_>, outcome: &mut Outcome) {
         let mut open: Vec<&Judged> = outcome.judged.iter().filter(|it| needs_callers(it)).collect();
-        let (roots, mut through) = (if open.is_empty() { Vec::new() } else { self.roots(entry) }, Vec::new());
+        if open.is_empty() {
+            return;
+        }
+        let ((roots, gap), mut through) = (self.roots(entry), Vec::new());
         for root in &roots {
             let sites: Vec<Span> = open.iter().map(|it| it.span).collect();
             through.push(self.run(root, Start::Launches(entry.function, Some(&sites))));
@@ -52,72 +52,57 @@ impl<'a> Cover<'a> {
             }
         }
         for own in std::mem::take(&mut outcome.judged) {
-            let callers = runs_through(&own, &through);
             if through.is_empty() || !needs_callers(&own) {
                 outcome.judged.push(own);
-            } else if is_unbound(&own) && !callers.is_empty() {
+                continue;
+            }
+            let (callers, first) = (runs_through(&own, &through), outcome.judged.len());
+            let mut unheard = unheard_callers(&own, &roots, &through);
+            unheard.extend(gap.clone().map(|gap| Check::of_unfollowed_way(gap, entry.function.name_span)));
+            if is_unbound(&own) && !callers.is_empty() {
                 outcome.judged.extend(callers.into_iter().flatten().cloned());
                 outcome.entered.extend(through.iter().flat_map(|it| &it.entered));
+                outcome.judged[first].checks.extend(unheard);
             } else {
-                outcome.judged.push(narrowed(own, &callers, entry.function.name == "backward"));
+                let (errors, has_hunch) = (count_errors(&own), own.findings.iter().any(is_hunch));
+                let mut narrowed = narrowed(own, &callers, entry.function.name == "backward");
+                if has_hunch || count_errors(&narrowed) < errors {
+                    narrowed.checks.extend(unheard);
+                }
+                outcome.judged.push(narrowed);
             }
         }
     }
 
     /// The outermost callers within reach.
-    fn roots(&self, entry: &Entry<'_>) -> Vec<Entry<'a>> {
-        let (mut roots, mut seen, mut level) = (Vec::new(), vec![entry.function.span], self.callers(entry));
+    fn roots(&self, entry: &Entry<'_>) -> Found<'a> {
+        let (mut roots, mut seen) = (Vec::new(), FxHashSet::from_iter([entry.function.span]));
+        let (mut level, mut gap) = self.callers(entry);
         for hop in 1..=MAX_HOPS {
-            for caller in std::mem::take(&mut level).into_iter().take(2 * MAX_ROOTS) {
-                if !seen.contains(&caller.function.span) {
-                    seen.push(caller.function.span);
-                    let outer = if hop < MAX_HOPS { self.callers(&caller) } else { Vec::new() };
+            for caller in std::mem::take(&mut level) {
+                if seen.len() > MAX_CALLERS {
+                    gap = Some(Gap::Limit(Limit::Callers, MAX_CALLERS));
+                    roots.push(caller);
+                } else if seen.insert(caller.function.span) {
+                    // One that is run with its parameters free stands for all of its own callers.
+                    let (outer, cut) = if hop < MAX_HOPS { self.callers(&caller) } else { Found::default() };
+                    gap = gap.or(cut);
                     if outer.is_empty() { roots.push(caller) } else { level.extend(outer) }
                 }
             }
         }
-        roots.truncate(MAX_ROOTS);
-        roots
+        first_roots((roots, gap))
     }
 
-    fn callers(&self, entry: &Entry<'_>) -> Vec<Entry<'a>> {
-        let (file, name) = (entry.function.span.file, handle(entry));
-        let is_reachable = entry.around.is_empty() || name != entry.function.name;
-        let users = if is_reachable { self.users(file, name) } else { Vec::new() };
-        let mut found: Vec<Entry<'a>> =
-            std::iter::once(file).chain(users).flat_map(|it| self.naming(it, name)).collect();
+    fn callers(&self, entry: &Entry<'_>) -> Found<'a> {
+        let name = handle(entry);
+        let is_importable = entry.around.is_empty() || name != entry.function.name;
+        let (mut found, gap) = self.names.naming(entry.function, name, is_importable);
         // A script, a test and a benchmark show one use, and promise nothing of the others.
         let is_example =
             |name: &str| name == SCRIPT || name == "main" || name.starts_with("test") || name.starts_with("bench");
         found.retain(|it| handle(it) != name && !is_example(it.function.name.as_str()));
-        found
-    }
-
-    /// The other files that import a name.
-    fn users(&self, file: FileId, name: Name) -> Vec<FileId> {
-        let Some(path) = self.workspace.path(file) else { return Vec::new() };
-        let mentions = Mentions::of_python(self.workspace);
-        let paths = mentions.files(name.as_str(), path).map(|it| it.0).filter(|it| is_sample(path) || !is_sample(it));
-        let borrows = |&user: &FileId| {
-            let own =
-                |it: &super::Module| it.outline.anywhere(name).any(|it| it.1.kind != crate::ir::DeclKind::Variable);
-            user != file && self.workspace.module(user).is_ok_and(|it| !own(it)) && !self.naming(user, name).is_empty()
-        };
-        paths.take(4 * MAX_USERS).map(|it| self.workspace.id(it)).filter(borrows).take(MAX_USERS).collect()
-    }
-
-    /// The functions of a file whose own code holds a name, or one that it is imported as.
-    fn naming(&self, file: FileId, name: Name) -> Vec<Entry<'a>> {
-        let mut found = self.workspace.module(file).map(|it| functions(&it.outline)).unwrap_or_default();
-        let (whole, renaming) = (self.workspace.text(file).map_or("", |it| it.as_str()), format!("{name} as "));
-        let places = memmem::find_iter(whole.as_bytes(), &renaming);
-        let renamed = places.filter_map(|at| spellings(&whole[at + renaming.len()..]).next());
-        let wanted: Vec<_> = renamed.chain([name.as_str()]).map(|it| (it, memmem::Finder::new(it))).collect();
-        let names = |text: &str| {
-            wanted.iter().any(|(name, it)| it.find(text.as_bytes()).is_some() && spellings(text).any(|it| it == *name))
-        };
-        found.retain(|it| it.function.name != name && self.own_text(it).any(names));
-        found
+        (found, gap)
     }
 
     fn own_text(&self, entry: &Entry<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -125,8 +110,32 @@ impl<'a> Cover<'a> {
     }
 }
 
+fn first_roots((mut roots, gap): Found<'_>) -> Found<'_> {
+    let cut = (roots.len() > MAX_ROOTS).then_some(Gap::Limit(Limit::Callers, MAX_ROOTS));
+    roots.truncate(MAX_ROOTS);
+    (roots, gap.or(cut))
+}
+
+/// An unknown check for each caller that was not run, did not get to a launch, or left some of the way to it out.
+fn unheard_callers(own: &Judged, roots: &[Entry<'_>], through: &[Outcome]) -> Vec<Check> {
+    let mut checks = Vec::new();
+    for (index, root) in roots.iter().enumerate() {
+        let judged = through.get(index).map_or(&[][..], |outcome| &outcome.judged);
+        let runs: Vec<&Judged> = judged.iter().filter(|run| run.span == own.span && !is_unbound(run)).collect();
+        if runs.is_empty() {
+            checks.push(Check::of_unfollowed_way(Gap::CallerNotFollowed(root.function.name), root.function.name_span));
+        }
+        checks.extend(runs.iter().flat_map(|run| &run.checks).filter(|check| check.verdict.is_limited()).cloned());
+    }
+    checks
+}
+
+fn count_errors(launch: &Judged) -> usize {
+    launch.findings.iter().filter(|finding| !finding.pedantic).count()
+}
+
 fn is_unbound(launch: &Judged) -> bool {
-    launch.lines.iter().any(|it| it.starts_with("no term"))
+    launch.unbound.is_some()
 }
 
 fn needs_callers(launch: &Judged) -> bool {
@@ -179,9 +188,9 @@ fn rules_out(runs: &[&Judged], own: &Judged, finding: &Finding) -> bool {
     let broken = own.checks.iter().filter(|it| it.verdict == Verdict::Violated && places.contains(&it.span));
     let again: Vec<&Check> = broken
         .flat_map(|old| {
-            runs.iter().flat_map(|it| &it.checks).filter(|it| {
-                it.law == old.law || it.span == old.span && it.law.rsplit('`').next() == old.law.rsplit('`').next()
-            })
+            runs.iter()
+                .flat_map(|it| &it.checks)
+                .filter(|it| it.law == old.law || it.span == old.span && it.pattern == old.pattern)
         })
         .collect();
     let accesses: Vec<&Span> = own.accessed.iter().filter(|it| places.contains(it)).collect();
@@ -192,6 +201,14 @@ fn rules_out(runs: &[&Judged], own: &Judged, finding: &Finding) -> bool {
         .flat_map(|it| &it.findings)
         .any(|it| it.rules == finding.rules && (!it.pedantic || it.confidence == Confidence::Low));
     !shows && (is_dead || again.iter().any(|it| it.verdict.is_decided()))
+}
+
+/// Adds the calls of each caller that does not rule a finding out, since a change there decides it too.
+fn with_calls(mut finding: Finding, own: &Judged, callers: &[Vec<&Judged>]) -> Finding {
+    let open = callers.iter().filter(|runs| !rules_out(runs, own, &finding));
+    let calls: Vec<Related> = open.flatten().flat_map(|run| &run.calls).map(Related::of_call).collect();
+    finding.extend(&[], calls);
+    finding
 }
 
 /// A launch without the findings that every caller rules out. What autograd hands to a `backward` does not depend on who
@@ -214,7 +231,7 @@ fn narrowed(mut own: Judged, callers: &[Vec<&Judged>], is_autograd: bool) -> Jud
         } else if !finding.pedantic && !callers.is_empty() && callers.iter().all(|it| rules_out(it, &own, &finding)) {
             dropped.push(finding);
         } else {
-            kept.push(finding);
+            kept.push(with_calls(finding, &own, callers));
         }
     }
     for check in own.checks.iter_mut().filter(|it| it.verdict == Verdict::Violated) {

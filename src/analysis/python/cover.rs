@@ -2,8 +2,11 @@
 
 use std::sync::{Arc, PoisonError};
 
+use rustc_hash::FxHashSet;
+
 use super::functions::{functions, launch_sites, own_text};
 use super::modules::Modules;
+use super::names::Names;
 use super::{Module, holds_any};
 use crate::analysis::Settings;
 use crate::analysis::launches::{Outcome, reports};
@@ -12,13 +15,32 @@ use crate::checks::{self, ClassReport, Judged};
 use crate::contracts::Packs;
 use crate::eval::flow::python::{self, Entry, Start};
 use crate::frontend;
-use crate::source::FileId;
+use crate::source::{FileId, Span};
 use crate::timing::Phase;
 
 pub struct Cover<'a> {
     pub workspace: &'a Workspace,
     settings: &'a Settings,
     pub packs: &'a Packs,
+    pub names: Names<'a>,
+}
+
+/// What the runs for one file have given so far.
+#[derive(Default)]
+struct Gathered {
+    judged: Vec<Judged>,
+    entered: FxHashSet<Span>,
+}
+
+impl Gathered {
+    fn add(&mut self, outcome: &Outcome) {
+        self.judged.extend(outcome.judged.iter().cloned());
+        self.entered.extend(&outcome.entered);
+    }
+
+    fn is_open(&self, kernel: &Entry<'_>) -> bool {
+        !self.entered.contains(&kernel.function.span)
+    }
 }
 
 pub fn check(
@@ -28,38 +50,33 @@ pub fn check(
     file: FileId,
     module: &Module,
 ) -> Vec<ClassReport> {
-    let (cover, entries) = (Cover { workspace, settings, packs }, functions(&module.outline));
+    let (cover, entries) =
+        (Cover { workspace, settings, packs, names: Names::new(workspace) }, functions(&module.outline));
     let text = workspace.text(file).map_or("", |it| it.as_str());
     let holds = |entry: &Entry<'_>, words: &[String]| own_text(text, entry.function).any(|it| holds_any(it, words));
-    let (mut all, mut sites) = (Outcome::default(), Vec::new());
-    let add = |all: &mut Outcome, outcome: &Outcome| {
-        all.judged.extend(outcome.judged.iter().cloned());
-        all.entered.extend(&outcome.entered);
-    };
+    let (mut all, mut sites) = (Gathered::default(), Vec::new());
     for entry in entries.iter().filter(|it| cover.may_launch(it) || holds(it, &packs.python.starts)) {
-        add(&mut all, &cover.launched(entry));
+        all.add(&cover.launched(entry));
         sites.extend(launch_sites(text, entry.function));
     }
     let kernels: Vec<&Entry<'_>> =
         entries.iter().filter(|it| it.function.traits.kernel && holds(it, &packs.python.indices)).collect();
-    let is_open = |all: &Outcome, kernel: &Entry<'_>| !all.entered.contains(&kernel.function.span);
     for kernel in &kernels {
-        let launchers = if is_open(&all, kernel) { cover.launchers(kernel) } else { Vec::new() };
+        let (launchers, gap) = if all.is_open(kernel) { cover.launchers(kernel) } else { Default::default() };
+        all.judged.extend(gap.map(|gap| Judged::unfollowed(kernel.function, gap, kernel.function.name_span)));
         launchers
             .iter()
             .filter(|it| it.function.span.file != file && cover.may_launch(it))
-            .for_each(|it| add(&mut all, &cover.launched(it)));
+            .for_each(|it| all.add(&cover.launched(it)));
         // Some hand the kernel to a helper that launches whatever it is given.
-        for launcher in &launchers {
-            if is_open(&all, kernel) {
-                add(&mut all, &cover.run(launcher, Start::LaunchesOf(kernel.function)));
-            }
+        if all.is_open(kernel) {
+            launchers.iter().for_each(|launcher| all.add(&cover.run(launcher, Start::LaunchesOf(kernel.function))));
         }
     }
     // A helper stands before the kernel that calls it, and is best judged through that.
     for kernel in kernels.into_iter().rev() {
-        if is_open(&all, kernel) {
-            add(&mut all, &cover.run(kernel, Start::Kernel));
+        if all.is_open(kernel) {
+            all.add(&cover.run(kernel, Start::Kernel));
         }
     }
     compare_siblings(&mut all.judged);
@@ -89,7 +106,7 @@ impl Cover<'_> {
         let mut trace = python::trace(&Modules::new(self.workspace, self.packs, &promises), entry, start);
         let entered = std::mem::take(&mut trace.covered);
         let _phase = Phase::Judge.enter();
-        Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered }
+        Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered, reached: Vec::new() }
     }
 }
 

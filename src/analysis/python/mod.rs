@@ -8,6 +8,7 @@ mod cover;
 mod cut;
 mod functions;
 mod modules;
+mod names;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -50,16 +51,18 @@ pub fn check_file(
     file: FileId,
     text: &str,
 ) -> Result<Checked, String> {
-    let words = &packs.python;
-    if ![&words.launches, &words.starts, &words.indices].into_iter().any(|it| holds_any(text, it))
-        && !text.contains("addrlint:")
-    {
+    if !has_kernel_code(packs, text) && !text.contains("addrlint:") {
         return Ok(Checked::default());
     }
     let mut reports = cover::check(workspace, settings, packs, file, workspace.module(file)?);
     reports.iter_mut().flat_map(|it| &mut it.findings).for_each(|it| cut::fill(workspace, packs, it));
     let classes = reports.into_iter().map(|it| (it, Arc::default())).collect();
     Ok(Checked { classes, annotations: workspace.annotations(file), ..Checked::default() })
+}
+
+pub fn has_kernel_code(packs: &Packs, text: &str) -> bool {
+    let words = &packs.python;
+    holds_launch(text, &words.launches) || holds_any(text, &words.starts) || holds_any(text, &words.indices)
 }
 
 fn holds_any(text: &str, words: &[String]) -> bool {

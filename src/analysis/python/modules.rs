@@ -51,7 +51,12 @@ impl<'a> Modules<'a> {
         }
         // A plain name in a package is the standard library's or another project's, whatever lies beside the file.
         let is_root = |folder: &&Path| !self.workspace.is_file(&folder.join("__init__.py"));
-        let mut folders = from.ancestors().skip(1).filter(is_root);
+        // The search leaves the workspace only to get out of a package.
+        let mut folders = from.ancestors().skip(1).enumerate().filter(|(_, folder)| is_root(folder));
+        let depth = self.workspace.inside(from).components().count();
+        let nearest_root = folders.next().map(|(_, folder)| folder);
+        let mut folders =
+            nearest_root.into_iter().chain(folders.take_while(|(level, _)| *level < depth).map(|(_, folder)| folder));
         let nearest = || {
             endings
                 .iter()

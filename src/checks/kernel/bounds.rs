@@ -147,7 +147,7 @@ impl Case<'_, '_> {
     /// The values that an address grows with, without end, each with what it is divided by on the way.
     pub fn growing_parts(&self, access: &Access) -> Vec<(NodeId, Option<Form>)> {
         let (mut found, mut pending) = (Vec::new(), vec![(access.offset, None)]);
-        while let Some((id, divisor)) = pending.pop().filter(|_| found.len() < 200) {
+        while let Some((id, divisor)) = pending.pop().filter(|_| !self.trace.is_past_ancestors(found.len())) {
             let node = self.trace[id];
             if !self.trace.algebra.has(node.form, Role::Axis) {
                 continue;

@@ -2,7 +2,7 @@
 
 use super::Case;
 use super::legal::{Answer, Witnessed};
-use crate::checks::{Check, Confidence, Finding, Related, Verdict, Witness};
+use crate::checks::{Check, Confidence, Finding, Property, Related, Verdict, Witness};
 use crate::contracts::Rule;
 use crate::eval::flow::{Access, BufferId, Meaning, Mode, NodeId, NodeKind, Passed};
 use crate::ir::BinaryOp;
@@ -61,17 +61,18 @@ pub fn verb(access: &Access) -> &'static str {
 }
 
 impl Case<'_, '_> {
-    /// Records a check. One that is made several times keeps a violation, or else a decided verdict.
-    pub fn note(&mut self, law: String, span: Span, verdict: Verdict) {
-        match self.checks.iter_mut().find(|it| it.law == law) {
+    /// Records a check. One that is made several times keeps its worst decided verdict, and beside it its first unknown.
+    pub fn note(&mut self, law: Property, span: Span, verdict: Verdict) {
+        let is_same = |known: &&mut Check| known.law == law.text && known.verdict.is_unknown() == verdict.is_unknown();
+        match self.checks.iter_mut().find(is_same) {
             Some(known) if verdict.outranks(&known.verdict) => (known.verdict, known.span) = (verdict, span),
             Some(_) => {}
-            None => self.checks.push(Check { law, span, verdict, formulas: Vec::new(), experiment: None }),
+            None => self.checks.push(Check::of_property(law, span, verdict)),
         }
     }
 
     /// Records the check that an answer settles, and gives its witness.
-    pub fn settle(&mut self, law: String, span: Span, answer: Answer) -> Option<Witnessed> {
+    pub fn settle(&mut self, law: Property, span: Span, answer: Answer) -> Option<Witnessed> {
         self.note(law, span, answer.verdict(span));
         answer.found()
     }
@@ -135,10 +136,9 @@ impl Case<'_, '_> {
             hidden_when: draft.hidden_when,
             plan,
         };
-        finding.extend(
-            &[draft.rule],
-            draft.related.into_iter().map(|(message, span)| Related { message, span }).collect(),
-        );
+        let related = draft.related.into_iter().map(|(message, span)| Related::new(message, span));
+        let calls = run.into_iter().flat_map(|run| &run.calls).map(Related::of_call);
+        finding.extend(&[draft.rule], related.chain(calls).collect());
         finding
     }
 

@@ -4,6 +4,7 @@ use super::Case;
 use super::bounds::Bound;
 use crate::checks::Verdict;
 use crate::eval::flow::{Guard, GuardKind, Meaning, PathId, Trace};
+use crate::eval::{Gap, Limit};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point, Role, Search, Symbol};
 
@@ -48,7 +49,7 @@ pub enum Answer {
     Found(Witnessed),
     /// Legal values were tried, and none shows the fault.
     Absent,
-    Unknown(String),
+    Unknown(Gap),
 }
 
 #[derive(Clone)]
@@ -57,7 +58,7 @@ pub struct Witnessed {
     /// The conditions that it meets.
     pub conditions: Vec<Form>,
     /// Why it may not be legal after all.
-    pub doubt: Option<String>,
+    pub doubt: Option<Gap>,
 }
 
 impl Answer {
@@ -68,7 +69,7 @@ impl Answer {
     pub fn verdict(&self, span: Span) -> Verdict {
         match self {
             Answer::Found(Witnessed { doubt: Some(reason), .. }) | Answer::Unknown(reason) => {
-                Verdict::unknown(reason, span)
+                Verdict::unknown(reason.clone(), span)
             }
             Answer::Found(_) => Verdict::Violated,
             Answer::Absent => Verdict::Sampled,
@@ -96,7 +97,7 @@ impl Case<'_, '_> {
         if let Some(reason) = core.iter().find_map(|&it| self.obstacle(it)) {
             return Answer::Unknown(reason);
         } else if self.steps == 0 {
-            return Answer::Unknown("the search ran past its budget".into());
+            return Answer::Unknown(Gap::Limit(Limit::SearchSteps, super::SEARCH_STEPS));
         }
         let given = [question.given.clone(), self.entered_ranges(question)].concat();
         let (trace, algebra) = (&*self.trace, &self.trace.algebra);
@@ -153,7 +154,9 @@ impl Case<'_, '_> {
         let mut alike = varied.next().filter(|_| varied.next().is_some()).cloned().unwrap_or_default();
         alike.retain(|&it| it > 16 && (it % 2 == 1 || !question.values.is_empty()));
         let mut launches = Search::new(algebra, inputs, &per_launch);
+        let mut gave_up = false;
         if launches.find(&Point::default(), 2, QUESTION_WORK, &mut shows).is_none() {
+            gave_up = launches.is_spent();
             for value in alike {
                 launches.fix(|it| question.varied.contains(&it).then_some(value));
                 if launches.find(&Point::default(), 0, THREAD_WORK, &mut shows).is_some() {
@@ -163,8 +166,11 @@ impl Case<'_, '_> {
         }
         self.steps = self.steps.saturating_sub(algebra.work() - start + 500);
         let Some(point) = witness else {
-            let none = "found no values that pass the checks before it";
-            return if tried == 0 { Answer::Unknown(none.into()) } else { Answer::Absent };
+            return match (tried, gave_up) {
+                (0, _) => Answer::Unknown(Gap::NoLegalValues),
+                (_, true) => Answer::Unknown(Gap::Limit(Limit::SearchSteps, QUESTION_WORK)),
+                _ => Answer::Absent,
+            };
         };
         let unresolved = symbols.iter().find(|&&it| {
             algebra.role(it) == Role::Unresolved
@@ -176,8 +182,10 @@ impl Case<'_, '_> {
                     || trace.meaning(it) == Meaning::LaunchSize
                     || !self.only_sizes_grid(it, question.path))
         });
-        let verb = |it| if trace.meaning(it) == Meaning::LaunchSize { "follow" } else { "find" };
-        doubt = doubt.or(unresolved.map(|&it| format!("cannot {} `{}`", verb(it), algebra.name(it))));
+        doubt = doubt.or(unresolved.map(|&symbol| match trace.meaning(symbol) {
+            Meaning::LaunchSize => Gap::UnknownLaunchSize(algebra.name(symbol).into()),
+            _ => Gap::NotFound(algebra.name(symbol).into()),
+        }));
         // A check that something is a multiple of a run-time value, such as the size of a data type, is there for a reason.
         // So is one of its bytes, if they are counted with a size that the fault knows nothing of.
         let is_loose = |atom: &Atom| {
@@ -190,19 +198,18 @@ impl Case<'_, '_> {
             && per_launch.iter().any(|&it| {
                 matches!(algebra.as_atom(it), Some(Atom::Zero(_))) && algebra.atoms_in(it).iter().any(is_loose)
             });
-        doubt = doubt.or(loose.then(|| "the size is checked against a value that is not known".into()));
-        let unparsed =
-            |gap: &Option<(String, Span)>| gap.as_ref().is_some_and(|it| it.0.starts_with(crate::ir::SYNTAX_ERROR));
+        doubt = doubt.or(loose.then_some(Gap::Ambiguous("the size is checked against a value that is not known")));
+        let unparsed = |gap: &Option<(Gap, Span)>| gap.as_ref().is_some_and(|(gap, _)| gap.is_unparsed());
         let misread = self
             .current()
             .map_or(unparsed(&trace.gap), |it| unparsed(&it.gap) || (it.after_gap && unparsed(&trace.gap)));
-        doubt = doubt.or(misread.then(|| "some code on the way does not parse".into()));
+        doubt = doubt.or(misread.then_some(Gap::Ambiguous("some code on the way does not parse")));
         doubt = doubt.or_else(|| self.rests_on_hidden_size(question, &core, &point));
         Answer::Found(Witnessed { point, conditions: [per_launch, per_thread].concat(), doubt })
     }
 
     /// Says so if a fault shows only at some sizes of a type whose one true size is not in reach.
-    fn rests_on_hidden_size(&self, question: &Question, core: &[Form], witness: &Point) -> Option<String> {
+    fn rests_on_hidden_size(&self, question: &Question, core: &[Form], witness: &Point) -> Option<Gap> {
         let algebra = &self.trace.algebra;
         let mut hidden = self.trace.hidden_sizes.clone();
         hidden.retain(|it| question.fault != Fault::Unit && core.iter().any(|&form| algebra.mentions(form, it.0)));
@@ -210,7 +217,7 @@ impl Case<'_, '_> {
         let is_tied = hidden.len() > 1 || question.fault == Fault::Size && !question.whole;
         let shows = |symbol, size| question.conditions.iter().all(|&it| algebra.holds(it, &witness.with(symbol, size)));
         let decisive = hidden.iter().find(|it| (it.1 || is_tied) && !(shows(it.0, 2) && shows(it.0, 16)))?;
-        Some(format!("cannot find `{}`", algebra.name(decisive.0)))
+        Some(Gap::NotFound(algebra.name(decisive.0).into()))
     }
 
     /// The conditions under which some thread passes each bound on the way: no grid, loop or mask is empty.
@@ -258,7 +265,7 @@ impl Case<'_, '_> {
             self.trace.algebra.role(it) == Role::Unresolved && self.trace.meaning(it) != Meaning::LaunchSize
         };
         if forms.iter().flat_map(|&it| self.trace.algebra.symbols(it)).any(is_tile) {
-            witnessed.doubt.get_or_insert("the size of a tile is not known".into());
+            witnessed.doubt.get_or_insert(Gap::Ambiguous("the size of a tile is not known"));
         }
     }
 
@@ -271,20 +278,19 @@ impl Case<'_, '_> {
     }
 
     /// Why a formula has no value that is known to be legal.
-    pub fn obstacle(&self, form: Form) -> Option<String> {
+    pub fn obstacle(&self, form: Form) -> Option<Gap> {
+        self.opaque_part(form).map(Gap::DependsOn)
+    }
+
+    fn opaque_part(&self, form: Form) -> Option<String> {
         let algebra = &self.trace.algebra;
         algebra.has(form, Role::Opaque).then_some(())?;
         let opaque = algebra.symbols(form).iter().find(|&&it| algebra.role(it) == Role::Opaque)?;
-        Some(format!("it depends on {}", quoted(algebra.name(*opaque))))
+        Some(algebra.name(*opaque).into())
     }
 
     /// The symbols that a question is about, the guards that bear on them, and any doubt that those leave.
-    fn slice(
-        &self,
-        question: &Question,
-        core: &[Form],
-        mut open: Vec<Form>,
-    ) -> (Vec<Symbol>, Vec<Form>, Option<String>) {
+    fn slice(&self, question: &Question, core: &[Form], mut open: Vec<Form>) -> (Vec<Symbol>, Vec<Form>, Option<Gap>) {
         let algebra = &self.trace.algebra;
         let mut symbols: Vec<Symbol> =
             core.iter().flat_map(|&it| algebra.symbols(it)).chain(&question.varied).copied().collect();
@@ -328,7 +334,7 @@ impl Case<'_, '_> {
                             && !self.may_test_remainder(guard.condition, &decisive)
                 };
                 if doubt.is_none() && !is_harmless() && algebra.sources(guard.condition).any(matters) {
-                    doubt = self.obstacle(guard.condition).map(|it| format!("a condition on the way is unknown: {it}"));
+                    doubt = self.opaque_part(guard.condition).map(Gap::UnknownCondition);
                 }
             } else if !(question.whole && algebra.has(guard.condition, Role::Axis) || is_of_device(guard)) {
                 open.push(guard.condition);
@@ -401,10 +407,4 @@ impl Case<'_, '_> {
         symbols.dedup();
         symbols.len()
     }
-}
-
-/// A name in back quotes, or a description as it is.
-fn quoted(name: &str) -> String {
-    let describes = ["a ", "an ", "the ", "one ", "what ", "whether "].iter().any(|it| name.starts_with(it));
-    if describes { name.into() } else { format!("`{name}`") }
 }

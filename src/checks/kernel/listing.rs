@@ -1,31 +1,35 @@
 //! What `show` says of a run: what was bound, and the formula of each address.
 
 use super::Case;
+use crate::checks::Unbound;
 use crate::eval::flow::{Mode, NodeId, Passed, Space};
 use crate::symbolic::Form;
 
 const MAX_LISTED: usize = 40;
 
-pub fn lines(case: &mut Case<'_, '_>) -> Vec<String> {
+pub fn unbound(case: &Case<'_, '_>) -> Option<Unbound> {
+    let (run, launch) = (case.current()?, case.launch()?);
+    let is_lost = |node: &NodeId| case.trace.is_lost(*node);
+    let lacks_argument = run.kernel.is_some_and(|kernel| kernel.params().len() > run.parameters.len() + 1)
+        || run.parameters.iter().any(|parameter| !parameter.known);
+    let parts = [
+        (run.kernel.is_none(), "the kernel"),
+        (launch.grid.iter().any(is_lost), "the grid"),
+        (launch.block.iter().any(is_lost), "the block"),
+        (lacks_argument, "an argument"),
+    ];
+    let missing: Vec<_> = parts.into_iter().filter_map(|(is_missing, part)| is_missing.then_some(part)).collect();
+    (!missing.is_empty()).then_some(Unbound::NoTerm(missing))
+}
+
+pub fn lines(case: &Case<'_, '_>) -> Vec<String> {
     let Some(run) = case.current() else { return Vec::new() };
     let (trace, mut lines) = (&*case.trace, vec![run.title.clone()]);
     let spell = |node: &NodeId| trace.algebra.spell(trace[*node].form);
     if let Some(launch) = run.launch {
         let [grid, block] = [launch.grid, launch.block].map(|it| it.iter().map(spell).collect::<Vec<_>>().join(", "));
         lines.push(format!("grid ({grid}), block ({block}), shared memory {}", spell(&launch.shared)));
-        let lost = |it: &NodeId| trace.is_lost(*it);
-        let missing = [
-            (run.kernel.is_none(), "the kernel"),
-            (launch.grid.iter().any(lost), "the grid"),
-            (launch.block.iter().any(lost), "the block"),
-            (
-                run.kernel.is_some_and(|it| it.params().len() > run.parameters.len() + 1)
-                    || run.parameters.iter().any(|it| !it.known),
-                "an argument",
-            ),
-        ];
-        let missing: Vec<&str> = missing.iter().filter(|it| it.0).map(|it| it.1).collect();
-        lines.extend((!missing.is_empty()).then(|| format!("no term for {}", missing.join(", "))));
+        lines.extend(unbound(case).map(|unbound| unbound.to_string()));
     }
     if !case.wanted.formulas {
         return lines;

@@ -7,6 +7,7 @@ pub(super) mod bounds;
 mod candidates;
 pub(super) mod digits;
 pub(super) mod draft;
+mod gaps;
 pub(super) mod legal;
 mod listing;
 mod plan;
@@ -15,9 +16,9 @@ pub(super) mod rounding;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rules::{self, narrow_index::Widths};
-use super::{Check, Finding, Kind, Verdict, Wanted};
+use super::{Check, Finding, Gap, Kind, Limit, Unbound, Wanted};
 use crate::eval::flow::{Access, Launch, Move, Run, Trace};
-use crate::ir::{Name, SYNTAX_ERROR};
+use crate::ir::{Decl, Name};
 use crate::source::Span;
 
 /// How many terms the searches of one rule may evaluate in one run.
@@ -36,6 +37,9 @@ pub struct Judged {
     pub kernel: Option<(Span, Span)>,
     /// What was bound, as `show` prints it.
     pub lines: Vec<String>,
+    pub unbound: Option<Unbound>,
+    /// The calls on the host that led to it, each with its callee.
+    pub calls: Vec<(Name, Span)>,
     pub checks: Vec<Check>,
     pub findings: Vec<Finding>,
     /// Whether it is compiled anew for the sizes of its tensors, as a DSL kernel is.
@@ -43,6 +47,26 @@ pub struct Judged {
     /// Where it reads and writes.
     pub accessed: Vec<Span>,
     pub widths: Widths,
+}
+
+impl Judged {
+    /// Says of a function that not every way to it was followed.
+    pub fn unfollowed(function: &Decl, gap: Gap, span: Span) -> Judged {
+        Judged {
+            kind: if function.traits.kernel { Kind::Kernel } else { Kind::Host },
+            name: function.name,
+            span: function.span,
+            kernel: function.traits.kernel.then_some((function.name_span, function.span)),
+            lines: Vec::new(),
+            unbound: None,
+            calls: Vec::new(),
+            checks: vec![Check::of_unfollowed_way(gap, span)],
+            findings: Vec::new(),
+            is_specialized: false,
+            accessed: Vec::new(),
+            widths: Widths::default(),
+        }
+    }
 }
 
 /// One run under judgement.
@@ -82,7 +106,7 @@ impl<'t, 'a> Case<'t, 'a> {
             |it: &&Access| it.run == run && seen.insert((it.buffer, trace[it.offset].form, it.width, it.mode, it.path));
         let accesses = trace.accesses.iter().filter(is_new).take(MAX_ACCESSES + 1).copied().collect();
         let is_new = |it: &&Move| it.run == run && moved.insert((it.buffer, trace[it.index].form, it.span));
-        let moves = trace.moves.iter().filter(is_new).take(MAX_ACCESSES).copied().collect();
+        let moves = trace.moves.iter().filter(is_new).take(MAX_ACCESSES + 1).copied().collect();
         let (answers, rounding, checks, findings) = Default::default();
         Case { trace, run, accesses, moves, wanted, steps: SEARCH_STEPS, answers, rounding, guards, checks, findings }
     }
@@ -95,19 +119,16 @@ impl<'t, 'a> Case<'t, 'a> {
         self.current()?.launch
     }
 
-    /// Records that what comes from `span` on is not judged.
-    pub fn note_limit(&mut self, what: &str, limit: usize, span: Span) {
-        let verdict = Verdict::unknown(&format!("there are more than {limit}"), span);
-        self.note(format!("all its {what} are judged"), span, verdict);
-    }
-
     fn accessed(&self) -> Vec<Span> {
         self.trace.accesses.iter().filter(|it| it.run == self.run).map(|it| it.span).collect()
     }
 
     fn judge(mut self) -> Judged {
         if let Some(&Access { span, .. }) = self.accesses.split_off(self.accesses.len().min(MAX_ACCESSES)).first() {
-            self.note_limit("accesses", MAX_ACCESSES, span);
+            self.note_limit(Limit::Accesses, MAX_ACCESSES, span);
+        }
+        if let Some(&Move { span, .. }) = self.moves.split_off(self.moves.len().min(MAX_ACCESSES)).first() {
+            self.note_limit(Limit::Accesses, MAX_ACCESSES, span);
         }
         let widths = rules::narrow_index::check(&mut self);
         let anywhere = [
@@ -132,27 +153,21 @@ impl<'t, 'a> Case<'t, 'a> {
             self.steps = SEARCH_STEPS;
             check(&mut self);
         }
-        let gap = self.current().map_or(&self.trace.gap, |it| &it.gap).clone();
-        if let Some((reason, span)) = gap {
-            if reason.starts_with(SYNTAX_ERROR) {
-                // What did not parse may have changed any index, so no check of this run counts as passed.
-                let passed = self.checks.iter_mut().filter(|it| matches!(it.verdict, Verdict::Held | Verdict::Sampled));
-                passed.for_each(|it| it.verdict = Verdict::unknown(&reason, span));
-            }
-            self.note("all of it is followed".into(), span, Verdict::unknown(&reason, span));
-        }
         let kernel = self.current().and_then(|it| it.kernel);
         let function = kernel.unwrap_or(self.trace.entry);
         let (kind, span) = match self.launch() {
             Some(launch) => (Kind::Launch, launch.span),
             None => (if self.run.is_some() { Kind::Kernel } else { Kind::Host }, function.span),
         };
+        self.note_gaps(span);
         Judged {
             kind,
             name: self.current().filter(|_| kernel.is_none()).map_or(function.name, |it| Name::new(&it.title)),
             span,
             kernel: kernel.map(|it| (it.name_span, it.span)),
-            lines: listing::lines(&mut self),
+            lines: listing::lines(&self),
+            unbound: listing::unbound(&self),
+            calls: self.current().map(|run| run.calls.clone()).unwrap_or_default(),
             is_specialized: self.current().is_some_and(|it| it.is_specialized),
             accessed: if self.trace.is_python { self.accessed() } else { Vec::new() },
             checks: self.checks,

@@ -3,7 +3,7 @@
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::Question;
-use crate::checks::{Confidence, Verdict};
+use crate::checks::{Confidence, Property, Verdict};
 use crate::contracts::Rule;
 use crate::eval::flow::{Access, Passed, TensorId};
 use crate::source::Span;
@@ -25,7 +25,7 @@ pub fn check(case: &mut Case<'_, '_>) {
 
 fn check_tensor(case: &mut Case<'_, '_>, id: TensorId, access: &Access) {
     let (tensor, span) = (case.trace[id].clone(), case.trace[access.buffer].span);
-    let law = format!("the strides of `{}` are checked or used", tensor.name);
+    let law = Property::new("the strides of `{}` are checked or used", &[&tensor.name]);
     // Strides that are passed for some axes do not make up for a check that never runs.
     let unchecked = tensor.uncalled.is_some()
         && case.digits(access).iter().any(|it| Some(it.stride) == case.trace[access.buffer].element);

@@ -1,5 +1,6 @@
 //! `double-storage-offset`: a tensor's data pointer already starts at its storage offset.
 
+use crate::checks::Property;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::Question;
@@ -31,7 +32,8 @@ pub fn check(case: &mut Case<'_, '_>) {
             whole: true,
             ..Question::default()
         });
-        let Some(witnessed) = case.settle(format!("the storage offset of `{name}` is applied once"), step.span, answer)
+        let Some(witnessed) =
+            case.settle(Property::new("the storage offset of `{}` is applied once", &[&name]), step.span, answer)
         else {
             continue;
         };

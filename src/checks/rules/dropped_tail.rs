@@ -5,8 +5,9 @@ use crate::checks::kernel::bounds::{Bound, reach};
 use crate::checks::kernel::draft::{Draft, verb};
 use crate::checks::kernel::legal::{Answer, Question, Witnessed};
 use crate::checks::kernel::rounding::{Implied, divisor};
-use crate::checks::{Confidence, Verdict};
+use crate::checks::{Confidence, Property, Verdict};
 use crate::contracts::Rule;
+use crate::eval::Gap;
 use crate::eval::flow::{Access, GuardKind, Meaning, Mode, PathId, Space, Trace};
 use crate::symbolic::{Atom, Form, Function, Point, Role};
 
@@ -95,7 +96,7 @@ fn claims(case: &mut Case<'_, '_>, access: &Access, bounds: &[Bound]) -> Vec<Cla
 }
 
 fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: &[Bound], limits: &[Bound]) {
-    let law = format!("`{}` covers `{}`", case.name(claim.index), case.name(claim.extent));
+    let law = Property::new("`{}` covers `{}`", &[&case.name(claim.index), &case.name(claim.extent)]);
     let mut varied = case.inputs(claim.extent);
     // A value that also scales the index is a tile size, and not what the tiles are counted for.
     if varied.iter().any(|&it| !case.trace.algebra.mentions(claim.index, it)) && !case.trace.is_python {
@@ -167,25 +168,29 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
         return case.note(
             law,
             access.span,
-            Verdict::unknown("the index is no sum of thread indices and loop counts", access.span),
+            Verdict::unknown(Gap::Ambiguous("the index is no sum of thread indices and loop counts"), access.span),
         );
     } else if matches!(answer, Answer::Found(_))
         && case.remainder_is_handled(access, claim.extent, claim.stated.is_some())
     {
-        return case.note(law, access.span, Verdict::unknown("other code seems to take the remainder", access.span));
+        return case.note(
+            law,
+            access.span,
+            Verdict::unknown(Gap::Ambiguous("other code seems to take the remainder"), access.span),
+        );
     }
     let Some(mut witnessed) = case.settle(law, claim.stated.unwrap_or(access.span), answer) else { return };
     let points = case.round_points(access.path, &question.forms, claim.extent);
     let is_rounding = case.runs_to(access.path, claim.index, claim.extent, &points);
     let mut scales = if case.trace.is_python { case.scales(claim.index) } else { case.inputs(claim.index) };
     if case.trace.is_python && access.mode == Mode::Read && !scales.is_empty() {
-        witnessed.doubt.get_or_insert("it may be meant to read some rows only".into());
+        witnessed.doubt.get_or_insert(Gap::Ambiguous("it may be meant to read some rows only"));
     }
     scales.retain(|&it| !case.sizes_shared_loop(it, access.path));
     // An index that takes one row of each tile is not meant to take them all.
     let samples = |point: &Point| reach(case.trace, access.path, claim.index, point).is_some_and(|it| it.gap.is_some());
     if !gaps && points.iter().any(samples) && case.has_lane(claim.index) {
-        witnessed.doubt.get_or_insert("it steps over elements at any size".into());
+        witnessed.doubt.get_or_insert(Gap::Ambiguous("it steps over elements at any size"));
     }
     if claim.stated.is_none() {
         case.doubt_unknown_tile(&question.forms, &mut witnessed);
@@ -198,7 +203,7 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
             && case.trace.algebra.as_symbol(it.extent).is_some_and(is_unused)
     };
     if limits.iter().any(is_free_block) {
-        witnessed.doubt.get_or_insert("the size of the block is not known".into());
+        witnessed.doubt.get_or_insert(Gap::Ambiguous("the size of the block is not known"));
     }
     let is_loaded = case.trace.algebra.has(claim.extent, Role::Data)
         && limits.iter().filter(|it| case.is_stated(it)).count() + usize::from(!own_loop) > 1;
@@ -213,7 +218,7 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
             || scales.len() > usize::from(!case.trace.is_python)
             || is_loaded)
     {
-        witnessed.doubt.get_or_insert("its sizes may be related in ways that are not in sight".into());
+        witnessed.doubt.get_or_insert(Gap::Ambiguous("its sizes may be related in ways that are not in sight"));
     }
     let (reached, extent) =
         (covered(case.trace, &witnessed.point).unwrap_or(0), case.at(claim.extent, &witnessed.point));
@@ -324,9 +329,13 @@ fn check_vector_remainder(case: &mut Case<'_, '_>, access: &Access, bound: &Boun
     if !exact || !is_vector || case.multiple(offset, bound.index) != Some(access.width) {
         return;
     }
-    let law = format!("whole vectors cover `{}`", case.name(whole));
+    let law = Property::new("whole vectors cover `{}`", &[&case.name(whole)]);
     if case.remainder_is_handled(access, whole, false) {
-        return case.note(law, bound.span, Verdict::unknown("other code seems to take the remainder", access.span));
+        return case.note(
+            law,
+            bound.span,
+            Verdict::unknown(Gap::Ambiguous("other code seems to take the remainder"), access.span),
+        );
     }
     let left_over = case.trace.algebra.apply(Function::Rem, whole, lanes);
     let conditions =
@@ -381,7 +390,6 @@ fn check_empty_factor(case: &mut Case<'_, '_>, size: Form, start: PathId, (whole
             .accesses
             .iter()
             .filter(|it| it.mode != Mode::Read && case.trace[it.buffer].space == Space::Global)
-            .take(8)
             .copied()
             .collect();
         for access in writes {
@@ -404,8 +412,11 @@ fn check_empty_factor(case: &mut Case<'_, '_>, size: Form, start: PathId, (whole
                 ..Question::default()
             });
             if matches!(answer, Answer::Found(_)) && !has_other_writer(case, &access) {
-                let witnessed =
-                    case.settle("the grid is not empty while there is work".into(), launch.spans[0], answer);
+                let witnessed = case.settle(
+                    Property::new("the grid is not empty while there is work", &[]),
+                    launch.spans[0],
+                    answer,
+                );
                 return witnessed.iter().for_each(|it| report_empty_grid(case, &access, size, &varied, it));
             }
         }

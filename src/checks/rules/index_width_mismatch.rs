@@ -40,6 +40,6 @@ pub fn compare(own: &[&Widths], sibling: &[&Widths], sibling_name: &str) -> Opti
     let mut finding = own.iter().find_map(|it| it.narrow.clone()).filter(|_| !own.iter().any(|it| is_wide(&it)))?;
     finding.message += &format!(", where `{sibling_name}` indexes in 64 bits");
     (finding.rules, finding.pedantic) = (vec![Rule::IndexWidthMismatch], false);
-    finding.related.insert(0, Related { message: format!("`{sibling_name}` has 64 bits here"), span: wide });
+    finding.related.insert(0, Related::new(format!("`{sibling_name}` has 64 bits here"), wide));
     Some(finding)
 }

@@ -3,12 +3,13 @@
 use rustc_hash::FxHashSet;
 
 use super::byte_count::size_site;
-use crate::checks::Verdict;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::bounds::Ranges;
 use crate::checks::kernel::draft::{Draft, verb};
 use crate::checks::kernel::legal::{Answer, Question, Witnessed};
+use crate::checks::{Property, Verdict};
 use crate::contracts::Rule;
+use crate::eval::Gap;
 use crate::eval::flow::{Access, BufferId, GuardKind, Meaning, Mode, PathId, Space, View};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point, Role, Symbol};
@@ -27,7 +28,7 @@ pub fn check(case: &mut Case<'_, '_>) {
             // A kernel lays out all the parts of its shared memory, and its launch asks for those that this variant uses.
             let is_used = || case.trace.positions.values().flatten().any(|it| it.view == view.span);
             if case.trace[view.buffer].space == Space::DynamicShared && view.offset != Form::ZERO && !is_used() {
-                witnessed.doubt.get_or_insert("no access through it is seen".into());
+                witnessed.doubt.get_or_insert(Gap::Ambiguous("no access through it is seen"));
             }
             report(case, view.buffer, end, (format!("the layout {}", view.spelling), view.span), None, &witnessed);
         }
@@ -50,7 +51,7 @@ pub fn check(case: &mut Case<'_, '_>) {
         if let Some(mut witnessed) = overrun(case, access.buffer, end, access.path, access.span) {
             // A member of a type that is not followed counts as all of it, even if only its address is taken.
             if case.trace.hidden_sizes.iter().any(|it| case.trace.algebra.form_of(it.0) == end) {
-                witnessed.doubt.get_or_insert("the type of what is accessed is not followed".into());
+                witnessed.doubt.get_or_insert(Gap::Ambiguous("the type of what is accessed is not followed"));
             }
             report(
                 case,
@@ -79,7 +80,8 @@ fn is_reported(case: &Case<'_, '_>, access: &Access) -> bool {
 
 fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, span: Span) -> Option<Witnessed> {
     let size = case.trace[case.trace[buffer].extent?].form;
-    let (law, past) = (format!("`{}` is large enough", case.buffer_name(buffer)), case.trace.algebra.less(size, end));
+    let (law, past) =
+        (Property::new("`{}` is large enough", &[&case.buffer_name(buffer)]), case.trace.algebra.less(size, end));
     let (nowhere, excess) = (Point::default(), case.trace.algebra.sub(end, size));
     let launched = case.launch().is_some();
     let counts = |case: &Case<'_, '_>, kind| {
@@ -92,12 +94,12 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
     {
         case.note(law, span, Verdict::Held);
         return None;
-    } else if case.checks.iter().any(|it| it.law == law && it.verdict == Verdict::Violated) {
+    } else if case.checks.iter().any(|it| it.law == law.text && it.verdict == Verdict::Violated) {
         return None;
     }
     // No array has no elements, so its length was misread. A launch may well forget to ask for shared memory.
     if size == Form::ZERO && case.trace[buffer].space != Space::DynamicShared {
-        case.note(law, span, Verdict::unknown("its size is not followed", span));
+        case.note(law, span, Verdict::unknown(Gap::Ambiguous("its size is not followed"), span));
         return None;
     }
     let varied = case.equals(&case.inputs(size), path);
@@ -143,13 +145,13 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
             case.equals(&[input], path).iter().any(|&it| limiting.iter().any(|&form| algebra.mentions(form, it)))
         };
         if !case.inputs(size).iter().all(bears) {
-            answer = Answer::Unknown("its size is for the caller to choose".into());
+            answer = Answer::Unknown(Gap::Ambiguous("its size is for the caller to choose"));
         } else if !ranges.of(case.trace, end).is_bounded() || is_free(end) || (loosely_guarded && wraps) {
-            answer = Answer::Unknown("its index is limited by values that its size does not depend on".into());
+            answer = Answer::Unknown(Gap::Ambiguous("its index is limited by values that its size does not depend on"));
         } else if has_foreign_constant(case, size, end, &witnessed.conditions) {
-            witnessed.doubt.get_or_insert("its sizes may be related in ways that are not in sight".into());
+            witnessed.doubt.get_or_insert(Gap::Ambiguous("its sizes may be related in ways that are not in sight"));
         } else if algebra.is_static(end) && algebra.is_static(size) && is_in_helper(case, span) {
-            witnessed.doubt.get_or_insert("this part of the helper may be meant for a larger buffer".into());
+            witnessed.doubt.get_or_insert(Gap::Ambiguous("this part of the helper may be meant for a larger buffer"));
         }
     }
     case.settle(law, span, answer)

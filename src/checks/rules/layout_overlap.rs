@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::checks::Verdict;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::{Answer, Question};
+use crate::checks::{Property, Verdict};
 use crate::contracts::Rule;
 use crate::eval::flow::{Access, Mode, Trace, View};
+use crate::eval::{Gap, Limit};
 use crate::symbolic::{Form, Point};
 
 /// The most coordinates that are compared.
@@ -26,7 +27,7 @@ pub fn check(case: &mut Case<'_, '_>) {
             continue;
         }
         let forms: Vec<Form> = view.modes.iter().flat_map(|it| [it.0, it.1]).collect();
-        let law = format!("the layout {} has no overlap", view.spelling);
+        let law = Property::new("the layout {} has no overlap", &[&view.spelling]);
         // A stride that is no extent is for the caller to get right.
         let varied: Vec<_> = view.modes.iter().flat_map(|it| case.inputs(it.0)).collect();
         let mixed = !varied.is_empty()
@@ -38,7 +39,11 @@ pub fn check(case: &mut Case<'_, '_>) {
             || view.modes.iter().any(|it| case.inputs(it.1).iter().any(|it| !varied.contains(it)))
             || case.free_constants(&forms) > 1
         {
-            case.note(law, view.span, Verdict::unknown("its strides are for the caller to choose", view.span));
+            case.note(
+                law,
+                view.span,
+                Verdict::unknown(Gap::Ambiguous("its strides are for the caller to choose"), view.span),
+            );
             continue;
         }
         let question = Question {
@@ -50,7 +55,16 @@ pub fn check(case: &mut Case<'_, '_>) {
             ..Question::default()
         };
         let answer = case.ask_for(&question, &mut |trace, point| collision(trace, &view, point).is_some());
-        if matches!(answer, Answer::Absent) && forms.iter().all(|&it| case.trace.algebra.as_constant(it).is_some()) {
+        let constants = view.modes.iter().filter_map(|mode| case.trace.algebra.as_constant(mode.0));
+        if matches!(answer, Answer::Absent)
+            && constants.fold(1, i128::saturating_mul) > MAX_SIZE
+            && !is_nested(case, &view)
+        {
+            case.note_limit(Limit::Positions, MAX_SIZE as usize, view.span);
+            continue;
+        } else if matches!(answer, Answer::Absent)
+            && forms.iter().all(|&it| case.trace.algebra.as_constant(it).is_some())
+        {
             case.note(law.clone(), view.span, Verdict::Held);
             continue;
         }
@@ -74,18 +88,28 @@ pub fn check(case: &mut Case<'_, '_>) {
     }
 }
 
+/// Whether each mode, as an extent and a stride, steps over all that the modes with smaller strides reach.
+fn are_nested(modes: &[(i128, i128)]) -> bool {
+    let mut sorted: Vec<(i128, i128)> = modes.iter().copied().filter(|mode| mode.0 > 1).collect();
+    sorted.sort_by_key(|mode| mode.1);
+    let step_over = |reach: i128, &(extent, stride): &(i128, i128)| {
+        (stride >= reach).then(|| reach.saturating_add(stride.saturating_mul(extent - 1)))
+    };
+    sorted.iter().try_fold(1, step_over).is_some()
+}
+
+fn is_nested(case: &Case<'_, '_>, view: &View) -> bool {
+    let constant = |form| case.trace.algebra.as_constant(form);
+    let modes: Option<Vec<_>> = view.modes.iter().map(|mode| constant(mode.0).zip(constant(mode.1))).collect();
+    modes.is_some_and(|modes| are_nested(&modes))
+}
+
 /// Two coordinates, spelled out, and the offset that they share.
 fn collision(trace: &Trace<'_>, view: &View, point: &Point) -> Option<(String, String, i128)> {
     let value = |form| trace.algebra.value(form, point);
     let modes: Vec<(i128, i128)> =
         view.modes.iter().map(|it| value(it.0).filter(|&it| it > 0).zip(value(it.1))).collect::<Option<_>>()?;
-    let mut sorted: Vec<(i128, i128)> = modes.iter().copied().filter(|it| it.0 > 1).collect();
-    sorted.sort_by_key(|it| it.1);
-    if sorted
-        .iter()
-        .try_fold(1, |reach: i128, it| (it.1 >= reach).then(|| reach.saturating_add(it.1.saturating_mul(it.0 - 1))))
-        .is_some()
-    {
+    if are_nested(&modes) {
         return None;
     }
     let digits = |index: i128| {

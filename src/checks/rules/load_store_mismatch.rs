@@ -3,18 +3,20 @@
 //! The writes are taken to reach all that they might, so a transpose, a reversal or a write under an unknown condition
 //! is never a finding.
 
-use crate::checks::Verdict;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::bounds::Ranges;
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::{Answer, Question};
+use crate::checks::{Property, Verdict};
 use crate::contracts::Rule;
 use crate::eval::flow::{Access, BufferId, GuardKind, Mode, Space};
+use crate::eval::{Gap, Limit};
 use crate::symbolic::{Form, Point, Role};
 
 /// The most positions that are listed for one buffer, and the most bytes that it may have.
 const MAX_POINTS: i128 = 1 << 15;
 const MAX_BYTES: i128 = 1 << 18;
+const MAX_ACCESSES: usize = 40;
 
 pub fn check(case: &mut Case<'_, '_>) {
     let mut buffers: Vec<BufferId> = case.accesses.iter().map(|it| it.buffer).collect();
@@ -36,14 +38,18 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
     forms.extend(launch.block.map(|it| case.trace[it].form));
     if writes.is_empty()
         || reads.is_empty()
-        || writes.len() + reads.len() > 40
         || forms.iter().any(|&it| !case.inputs(it).is_empty())
         || case.free_constants(&forms) > 1
         || case.trace.hidden_sizes.iter().any(|size| forms.iter().any(|&it| case.trace.algebra.mentions(it, size.0)))
     {
         return None;
     }
-    let (law, span) = (format!("what is read of `{}` is written", case.buffer_name(buffer)), case.trace[buffer].span);
+    let (law, span) =
+        (Property::new("what is read of `{}` is written", &[&case.buffer_name(buffer)]), case.trace[buffer].span);
+    if writes.len() + reads.len() > MAX_ACCESSES {
+        case.note_limit(Limit::Accesses, MAX_ACCESSES, span);
+        return None;
+    }
     let answer = case.ask(&Question { path: case.current()?.path, forms, whole: true, ..Question::default() });
     let Answer::Found(legal) = answer else { return None };
     let fixed =
@@ -51,7 +57,11 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
     let mut written = vec![false; MAX_BYTES as usize];
     for write in &writes {
         for (_, bytes) in positions(case, write, &fixed)? {
-            written.get_mut(bytes)?.fill(true);
+            let Some(part) = written.get_mut(bytes) else {
+                case.note_limit(Limit::Bytes, MAX_BYTES as usize, span);
+                return None;
+            };
+            part.fill(true);
         }
     }
     let size = case.trace[buffer]
@@ -80,7 +90,7 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
                 && case.axes(it.1.condition).iter().all(|it| axes.contains(it))
         });
         let answer = if loose {
-            Answer::Unknown("a run-time value limits the read".into())
+            Answer::Unknown(Gap::Ambiguous("a run-time value limits the read"))
         } else {
             case.ask(&Question { path: read.path, conditions, ..Question::default() })
         };
@@ -109,12 +119,16 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
 }
 
 /// Every position of an access that the guards on its own axes admit, with its bytes.
-fn positions(case: &Case<'_, '_>, access: &Access, fixed: &Point) -> Option<Vec<(Point, std::ops::Range<usize>)>> {
+fn positions(case: &mut Case<'_, '_>, access: &Access, fixed: &Point) -> Option<Vec<(Point, std::ops::Range<usize>)>> {
     let (algebra, offset) = (&case.trace.algebra, case.trace[access.offset].form);
     let ranges = Ranges::new(case.trace, access.path, fixed, |it| matches!(it, GuardKind::Range(_)));
     let axes: Vec<_> =
         case.axes(offset).into_iter().map(|it| (it, ranges.of(case.trace, algebra.form_of(it)).most + 1)).collect();
-    let count = axes.iter().try_fold(1, |count: i128, it| count.checked_mul(it.1)).filter(|&it| it <= MAX_POINTS)?;
+    let count = axes.iter().try_fold(1, |count: i128, it| count.checked_mul(it.1));
+    let Some(count) = count.filter(|&count| count <= MAX_POINTS) else {
+        case.note_limit(Limit::Positions, MAX_POINTS as usize, access.span);
+        return None;
+    };
     let settled =
         |form: &Form| algebra.symbols(*form).iter().all(|&it| fixed.get(it).is_some() || algebra.mentions(offset, it));
     let guards: Vec<Form> = case.trace.path(access.path).map(|it| it.1.condition).filter(settled).collect();

@@ -1,10 +1,11 @@
 //! `misaligned-access`: a vector is accessed at an offset that is no multiple of its alignment.
 
-use crate::checks::Verdict;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::{Draft, verb};
 use crate::checks::kernel::legal::{Answer, Question};
+use crate::checks::{Property, Verdict};
 use crate::contracts::Rule;
+use crate::eval::Gap;
 use crate::eval::flow::{Access, Mode, Space};
 use crate::symbolic::{Atom, Form, Function, Role, Symbol};
 
@@ -28,8 +29,10 @@ pub fn check(case: &mut Case<'_, '_>) {
 }
 
 fn check_access(case: &mut Case<'_, '_>, access: &Access) {
-    let (law, offset) =
-        (format!("vectors in `{}` are aligned", case.buffer_name(access.buffer)), case.trace[access.offset].form);
+    let (law, offset) = (
+        Property::new("vectors in `{}` are aligned", &[&case.buffer_name(access.buffer)]),
+        case.trace[access.offset].form,
+    );
     let algebra = &mut case.trace.algebra;
     let mut odd = algebra.summands(offset);
     odd.retain(|it| it.factor % access.alignment != 0);
@@ -56,7 +59,7 @@ fn check_access(case: &mut Case<'_, '_>, access: &Access) {
     // With no launch, a pointer that comes in may be offset to make up for it.
     if case.trace.algebra.has(odd, Role::Data) || (case.launch().is_none() && !by_itself) {
         answer = if let Answer::Found(_) = answer {
-            Answer::Unknown("its offset is for the caller to align".into())
+            Answer::Unknown(Gap::Ambiguous("its offset is for the caller to align"))
         } else {
             answer
         };

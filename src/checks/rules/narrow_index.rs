@@ -5,9 +5,10 @@ use rustc_hash::FxHashSet;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::{Question, Witnessed};
-use crate::checks::{Finding, Verdict};
+use crate::checks::{Finding, Property, Verdict};
 use crate::contracts::Rule;
 use crate::eval::flow::{Meaning, Move, NodeId, NodeKind, Space};
+use crate::eval::{Gap, Limit};
 use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Role};
@@ -46,7 +47,7 @@ pub fn check(case: &mut Case<'_, '_>) -> Widths {
         if products.is_empty() && wide.is_none() {
             continue;
         }
-        let law = format!("offsets into `{}` fit their types", case.buffer_name(step.buffer));
+        let law = Property::new("offsets into `{}` fit their types", &[&case.buffer_name(step.buffer)]);
         widths.wide = widths.wide.or(wide);
         if products.is_empty() && wide.is_some_and(|_| case.trace[step.index].ty.is_some()) {
             case.note(law.clone(), step.span, Verdict::Held);
@@ -68,7 +69,7 @@ pub fn check(case: &mut Case<'_, '_>) -> Widths {
             if !judged.insert((span, by_default)) {
                 continue;
             } else if judged.len() > MAX_PRODUCTS {
-                case.note_limit("32-bit products", MAX_PRODUCTS, span);
+                case.note_limit(Limit::Products, MAX_PRODUCTS, span);
                 continue;
             }
             let plausible = product.both_run_time.then(|| wrap(case, &step, &product, &PLAUSIBLE, &law)).flatten();
@@ -91,8 +92,10 @@ fn products(case: &Case<'_, '_>, index: NodeId) -> (Vec<Product>, Option<Span>) 
     let (mut found, mut wide, mut pending, mut seen) = (Vec::new(), None, vec![(index, None)], FxHashSet::default());
     while let Some((id, widened)) = pending.pop() {
         let node = case.trace[id];
-        if case.trace.algebra.is_static(node.form) || !seen.insert((id, widened)) || seen.len() > 400 {
+        if case.trace.algebra.is_static(node.form) || !seen.insert((id, widened)) {
             continue;
+        } else if case.trace.is_past_ancestors(seen.len()) {
+            break;
         }
         let is_narrow = node.ty.is_some_and(|it| it.bits <= 32);
         match node.kind {
@@ -164,7 +167,7 @@ fn limit(case: &Case<'_, '_>, product: &Product) -> i128 {
     case.trace[product.node].ty.map_or(0, |it| it.range().1)
 }
 
-fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128], law: &str) -> Option<Witnessed> {
+fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128], law: &Property) -> Option<Witnessed> {
     let (node, most) = (case.trace[product.node], limit(case, product));
     // Code that compares a size with the limit of 32 bits has thought about this.
     let tests_limit = |atom: &Atom| {
@@ -181,9 +184,13 @@ fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128]
     });
     if minded || case.trace.algebra.own_range(node.form).most <= most {
         case.note(
-            law.into(),
+            law.clone(),
             node.span,
-            if minded { Verdict::unknown("the code checks a size against 32 bits", node.span) } else { Verdict::Held },
+            if minded {
+                Verdict::unknown(Gap::Ambiguous("the code checks a size against 32 bits"), node.span)
+            } else {
+                Verdict::Held
+            },
         );
         return None;
     }
@@ -196,7 +203,11 @@ fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128]
     if case.trace.algebra.atoms_in(node.form).iter().any(is_magic)
         || case.trace.ancestry(product.node, |_, _| true).iter().any(by_object)
     {
-        case.note(law.into(), node.span, Verdict::unknown("it divides by a multiplication", node.span));
+        case.note(
+            law.clone(),
+            node.span,
+            Verdict::unknown(Gap::Ambiguous("it divides by a multiplication"), node.span),
+        );
         return None;
     }
     let top = case.trace.algebra.constant(most);
@@ -244,7 +255,7 @@ fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128]
     varied.retain(|&it| !sizes_block(case, it) && case.trace.meaning(it) != Meaning::Flag);
     let question = Question { path: step.path, conditions, varied, values: values.to_vec(), ..Question::default() };
     let answer = case.ask(&question);
-    let mut witnessed = case.settle(law.into(), node.span, answer)?;
+    let mut witnessed = case.settle(law.clone(), node.span, answer)?;
     shrink(case, &mut witnessed, node.form);
     Some(witnessed)
 }

@@ -1,5 +1,6 @@
 //! `offset-unit` outside iterators: bytes that are added to a typed pointer, and a tensor's strides to a byte pointer.
 
+use crate::checks::Property;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::{Fault, Question};
@@ -73,7 +74,8 @@ fn report(case: &mut Case<'_, '_>, step: &Move, value: NodeId, unit: (Form, &str
         ..Question::default()
     });
     let buffer = case.buffer_name(step.buffer);
-    let Some(witnessed) = case.settle(format!("offsets into `{buffer}` have its unit"), step.span, answer) else {
+    let Some(witnessed) = case.settle(Property::new("offsets into `{}` have its unit", &[&buffer]), step.span, answer)
+    else {
         return;
     };
     let [expected, actual] = [meant, moved].map(|it| case.at(it, &witnessed.point));

@@ -6,7 +6,6 @@
 use crate::checks::blame::Cause;
 use crate::checks::compare::Run;
 use crate::checks::describe::method_name;
-use crate::checks::finding::Reason;
 use crate::checks::recipe::Instances;
 use crate::checks::subject::Subject;
 use crate::checks::{Check, Checker, ClassReport, Confidence, Finding, Verdict, Witness};
@@ -55,10 +54,17 @@ pub fn check_coefficients<'a>(checker: &mut Checker<'_, 'a>, instances: &Instanc
     }
     let verdict = verdict.unwrap_or_else(|| match &subject.observer {
         Err(stop) => Verdict::from_stop(stop),
-        Ok(_) => Verdict::NotApplicable(Reason::new(crate::checks::trial::EMPTY, None)),
+        Ok(_) => Verdict::NotApplicable(crate::checks::trial::EMPTY.into(), None),
     });
     let law = "no coefficient truncates to zero for sub-byte elements".into();
-    report.checks.push(Check { law, span: subject.decl.name_span, verdict, formulas: Vec::new(), experiment: None });
+    report.checks.push(Check {
+        pattern: None,
+        law,
+        span: subject.decl.name_span,
+        verdict,
+        formulas: Vec::new(),
+        experiment: None,
+    });
 }
 
 /// Each product of `bits / 8` and something that is not zero, on the way to an address, with the bytes that it loses.

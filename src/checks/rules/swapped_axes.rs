@@ -42,9 +42,7 @@ pub fn refine<'a>(evaluator: &mut Evaluator<'a>, cause: &mut Cause<'a>, run: &Ru
         && matches!(trial.probe(evaluator, point, Mode { transposed: true, ..Mode::default() }), Some(None))
     {
         cause.rules.push(Rule::SwappedAxes);
-        cause
-            .related
-            .push(Related { message: format!("{} relies on it", method_name(cause.method)), span: cause.site });
+        cause.related.push(Related::new(format!("{} relies on it", method_name(cause.method)), cause.site));
         (cause.site, cause.absent) = (declaration, true);
     }
 }

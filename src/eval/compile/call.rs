@@ -5,7 +5,7 @@ use super::{Argument, Category, Frame, FunctionId, Operand};
 use crate::eval::code::Code;
 use crate::eval::names::Want;
 use crate::eval::types::Kind;
-use crate::eval::{Entity, Evaluator, Found, Outcome, Stop, StopKind, Type};
+use crate::eval::{Entity, Evaluator, Found, Outcome, Stop, Type};
 use crate::ir::{DeclKind, Expr, ExprKind, Name, Path};
 use crate::source::Span;
 
@@ -13,7 +13,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn call(&mut self, frame: &mut Frame, callee: &Expr, args: &[Expr], span: Span) -> Outcome<Operand> {
         let (object, entity, path) = match &callee.kind {
             ExprKind::Name(path) => match self.resolve_path(frame.scope, path, Want::Any) {
-                Err(stop) if stop.kind() == StopKind::Unresolved => {
+                Err(stop) if stop.is_unresolved() => {
                     return self.call_undeclared(frame, path, args, stop, span);
                 }
                 entity => (None, entity?, path),
@@ -71,8 +71,10 @@ impl<'a> Evaluator<'a> {
         };
         let Some(function) = self.choose_overload(candidates, &request)? else {
             let partial = candidates.iter().any(|it| self.program.is_stand_in(it.decl));
-            let kind = if partial { StopKind::Unresolved } else { StopKind::IllFormed };
-            return Err(Stop::new(kind, format!("no overload of `{}` takes these arguments", path.spelling())));
+            return Err(Stop::mismatch(
+                !partial,
+                format!("no overload of `{}` takes these arguments", path.spelling()),
+            ));
         };
         self.invoke(frame, function, object, args, span)
     }
@@ -150,8 +152,7 @@ impl<'a> Evaluator<'a> {
         }
         let class = if let Some(Argument::One(first)) = operands.first() { self.class_of(first.ty) } else { None };
         let whole = class.map_or(Ok(true), |class| self.definition(class).map(|it| it.whole))?;
-        let kind = if whole { StopKind::IllFormed } else { StopKind::Unresolved };
-        Err(Stop::new(kind, format!("no `operator{symbol}` takes these operands")))
+        Err(Stop::mismatch(whole, format!("no `operator{symbol}` takes these operands")))
     }
 
     /// Calls the member operator if one is viable, else a free one.

@@ -4,7 +4,7 @@ use super::{Argument, Category, Frame, Operand};
 use crate::eval::code::Code;
 use crate::eval::names::Want;
 use crate::eval::types::{ClassId, Kind};
-use crate::eval::{Entity, Evaluator, Found, Outcome, Stop, Type};
+use crate::eval::{Entity, Evaluator, Found, Gap, Outcome, Stop, Type};
 use crate::ir::{Builtin, Expr, ExprKind, Initializer, Path, TemplateArg, TypeExpr, UnaryOp};
 use crate::source::Span;
 use crate::symbolic::IntType;
@@ -92,7 +92,7 @@ impl<'a> Evaluator<'a> {
             ExprKind::Launch { .. } => Err(Stop::unsupported("a launch")),
             ExprKind::Expand(_) => Err(Stop::unsupported("a parameter pack")),
             ExprKind::Designated(..) => Err(Stop::unsupported("a designated initializer")),
-            ExprKind::Unsupported(what) => Err(Stop::unsupported(what)),
+            ExprKind::Unsupported(what) => Err(Gap::Code(*what).into()),
             _ => Err(Stop::unsupported("a Python expression")),
         }
     }
@@ -169,7 +169,7 @@ impl<'a> Evaluator<'a> {
                 self.field(object, owner, field, span)
             }
             Entity::Global(found) => self.global(frame, found, span),
-            _ => Err(Stop::unsupported(&format!("`{}` as a value", path.spelling()))),
+            _ => Err(Gap::Misused { name: path.spelling(), needed: "a value" }.into()),
         }
     }
 

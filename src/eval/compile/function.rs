@@ -9,7 +9,7 @@ use super::streamline::{Callee, streamline};
 use crate::eval::code::Code;
 use crate::eval::names::Deduction;
 use crate::eval::types::Kind;
-use crate::eval::{Entity, Evaluator, Found, Outcome, Scope, Stop, StopKind, Type};
+use crate::eval::{Entity, Evaluator, Found, Outcome, Scope, Stop, Type};
 use crate::ir::{CONSTRUCTOR, Decl, DeclKind, Detail};
 use crate::symbolic::IntType;
 
@@ -239,7 +239,7 @@ impl<'a> Evaluator<'a> {
         if decl.traits.defined || (decl.traits.defaulted && decl.params().is_empty()) {
             return Ok(Found { decl, scope });
         }
-        let missing = || Stop::new(StopKind::Unresolved, format!("cannot find the body of `{}`", decl.name));
+        let missing = || Stop::mismatch(false, format!("cannot find the body of `{}`", decl.name));
         let class = self.scope_class(scope).ok_or_else(missing)?;
         let owner = self.definition(class)?.decl;
         let outside = self.declared_in(self.enclosing_namespace(scope), owner.name.join(decl.name));

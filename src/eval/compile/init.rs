@@ -5,7 +5,7 @@ use super::{Argument, Category, Frame, FunctionId, Operand};
 use crate::eval::code::Code;
 use crate::eval::names::{Deduction, Want};
 use crate::eval::types::Kind;
-use crate::eval::{Entity, Evaluator, Found, Outcome, Stop, StopKind, Type};
+use crate::eval::{Entity, Evaluator, Found, Outcome, Stop, Type};
 use crate::ir::{CONSTRUCTOR, DeclKind, Expr, Initializer, Name, Path};
 use crate::source::Span;
 
@@ -281,8 +281,7 @@ impl<'a> Evaluator<'a> {
 
     fn no_constructor(&mut self, ty: Type) -> Stop {
         let whole = self.class_of(ty).is_none_or(|class| self.definition(class).is_ok_and(|it| it.whole));
-        let kind = if whole { StopKind::IllFormed } else { StopKind::Unresolved };
-        Stop::new(kind, format!("no constructor of `{}` takes these arguments", self.short_name(ty)))
+        Stop::mismatch(whole, format!("no constructor of `{}` takes these arguments", self.short_name(ty)))
     }
 
     /// What a constructor does before its body: bases, then fields, in the order of their declaration.

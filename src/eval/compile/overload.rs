@@ -5,7 +5,7 @@ use super::{Argument, Category, FunctionId, Operand};
 use crate::eval::names::{Deduction, specificity};
 use crate::eval::types::Kind;
 use crate::eval::{Entity, Evaluator, Found, Outcome, Stop, Type};
-use crate::ir::{CONVERSION, Detail, Name, SYNTAX_ERROR, TypeExpr};
+use crate::ir::{CONVERSION, Detail, Name, TypeExpr};
 
 /// Ranks of conversions. They are far apart, so that a sum over the arguments orders calls as their worst does.
 const ADDS_CONST: u32 = 1;
@@ -53,7 +53,7 @@ impl<'a> Evaluator<'a> {
     fn viable(&mut self, candidate: Found<'a>, request: &Request<'_, 'a>) -> Outcome<Option<(u32, i32, FunctionId)>> {
         let traits = candidate.decl.traits;
         let Detail::Function { params, variadic, .. } = &candidate.decl.head().detail else {
-            return Err(Stop::unsupported(SYNTAX_ERROR).at(candidate.decl.name_span));
+            return Err(Stop::syntax_error().at(candidate.decl.name_span));
         };
         if *variadic {
             return Err(Stop::unsupported("a variadic function"));

@@ -7,7 +7,7 @@ use super::{Argument, Frame};
 use crate::eval::code::Code;
 use crate::eval::names::Want;
 use crate::eval::types::Kind;
-use crate::eval::{Entity, Evaluator, Outcome, Stop, StopKind, Type};
+use crate::eval::{Entity, Evaluator, Gap, Outcome, Stop, Type};
 use crate::ir::{Expr, ExprKind, Initializer, Stmt, StmtKind, TypeExpr, Variable};
 use crate::symbolic::IntType;
 
@@ -95,11 +95,11 @@ impl Evaluator<'_> {
             }
             StmtKind::Break => Code::Break,
             StmtKind::Continue => Code::Continue,
-            StmtKind::Throw => return Err(Stop::new(StopKind::Rejected, "it throws")),
+            StmtKind::Throw => return Err(Stop::rejected("it throws")),
             StmtKind::Each(..) => return Err(Stop::unsupported("a range-based for loop")),
             StmtKind::Asm { .. } => return Err(Stop::unsupported("inline assembly")),
             StmtKind::LocalType => return Err(Stop::unsupported("a local type")),
-            StmtKind::Unsupported(what) => return Err(Stop::unsupported(what)),
+            StmtKind::Unsupported(what) => return Err(Gap::Code(*what).into()),
             StmtKind::For { .. } | StmtKind::Assert(_) => return Err(Stop::unsupported("a Python statement")),
         })
     }

@@ -9,14 +9,18 @@ use super::scope::{Entity, Scope};
 use super::templates::{Deduced, given};
 use super::things::Origin;
 use super::value::{Argument, Function, Key, Overloads, Place, Ty, Value};
-use super::{Flow, HELPER_STEPS, Mode};
-use crate::ir::{Detail, Expr, ExprKind, Lambda, Name, Param, Path, TemplateParam, TypeExpr};
+use super::{Flow, HELPER_STEPS, KERNEL_STEPS, Mode};
+use crate::eval::{Gap, Limit};
+use crate::ir::{
+    Decl, Detail, Expr, ExprKind, Lambda, Name, OMITTED_COPY, Obstacle, Param, Path, TemplateParam, TypeExpr,
+};
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
 
 const MAX_CALL_DEPTH: usize = 40;
 /// How often one call that leads to a launch is followed. Dispatch macros multiply them.
-const MAX_VISITS: usize = 4;
+const MAX_VISITS: usize = 16;
+const MAX_OVERLOADS: usize = 128;
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn call(&mut self, callee: &'a Expr, args: &'a [Expr], span: Span) -> Place<'a> {
@@ -36,6 +40,10 @@ impl<'a> Flow<'a, '_> {
             && let Some(result) = self.builtin(last, args, span)
         {
             return result;
+        }
+        if last.name == OMITTED_COPY {
+            self.skip(Gap::OmittedCopy, span);
+            return Place::default();
         }
         let args = self.arguments(args);
         self.site = self.here(span);
@@ -120,8 +128,17 @@ impl<'a> Flow<'a, '_> {
             takes_all
                 && matches!(head.detail, Detail::Function { variadic, .. } if needed <= Some(args.len()) && (variadic || args.len() <= params.len()))
         };
-        let mut fitting: Vec<Function<'a>> =
-            found.candidates.iter().filter(|it| it.decl.traits.defined && fits(it)).take(24).cloned().collect();
+        let mut fitting: Vec<Function<'a>> = found
+            .candidates
+            .iter()
+            .filter(|it| it.decl.traits.defined && fits(it))
+            .take(MAX_OVERLOADS + 1)
+            .cloned()
+            .collect();
+        if fitting.len() > MAX_OVERLOADS {
+            self.skip_past(Limit::Overloads, MAX_OVERLOADS);
+            return None;
+        }
         if fitting.is_empty()
             && found.this.is_none()
             && found.candidates.iter().any(|it| !it.decl.traits.defined && fits(it))
@@ -176,7 +193,11 @@ impl<'a> Flow<'a, '_> {
     ) -> Option<Place<'a>> {
         let function = self.choose(found, args)?;
         let decl = function.decl;
-        if self.stack.len() >= MAX_CALL_DEPTH || self.stack.iter().filter(|it| it.0.id() == decl.id()).count() > 1 {
+        if self.stack.len() >= MAX_CALL_DEPTH {
+            self.skip_past(Limit::CallDepth, MAX_CALL_DEPTH);
+            return None;
+        } else if self.stack.iter().filter(|it| it.0.id() == decl.id()).count() > 1 {
+            self.skip(Gap::Recursion(decl.name), span);
             return None;
         }
         let mut args = self.with_defaults(found, decl.params(), args);
@@ -208,13 +229,16 @@ impl<'a> Flow<'a, '_> {
             self.device.is_none() && found.this.is_some() && decl.traits.is_const && decl.params().is_empty();
         let lost = is_getter
             && matches!(result, Place::Temporary(Value::Int(node)) if self.trace.algebra.has(self.trace[node].form, Role::Opaque));
+        if self.is_spent() && self.device.is_none() {
+            self.skip(Gap::Limit(Limit::HelperSteps, HELPER_STEPS), span);
+        }
         let spent = self.is_spent() || lost;
         if let (Some(call), Place::Temporary(value), false) = (watched, &result, spent) {
             self.note_call(&call, &mark, Some(value));
         }
         self.limit = limit;
         if spent && self.device.is_some() {
-            self.lose_track("a kernel past the step budget", span);
+            self.lose_track(Gap::Limit(Limit::KernelSteps, KERNEL_STEPS), span);
             (self.control.path, self.control.live) = (mark.path, true);
         } else if spent {
             self.rewind(&mark);
@@ -258,7 +282,17 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn visit(&mut self, span: Span) -> bool {
         let count = self.visits.entry((self.here(span), self.chain())).or_default();
         *count += 1;
-        *count <= MAX_VISITS
+        let has_room = *count <= MAX_VISITS;
+        if !has_room {
+            self.skip(Gap::Limit(Limit::Cases, MAX_VISITS), span);
+        }
+        has_room
+    }
+
+    /// The calls in the user's code that lead here, innermost first, each with its callee.
+    pub(super) fn calls(&self) -> Vec<(Name, Span)> {
+        let is_call = |(callee, site): &&(&Decl, Span)| !callee.span.is_in_pack() && !callee.span.contains(*site);
+        self.stack.iter().rev().filter(is_call).map(|(callee, site)| (callee.name, *site)).collect()
     }
 
     /// A hash of the calls that lead here.
@@ -351,7 +385,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn run_body(&mut self, function: &Function<'a>, scope: Rc<Scope<'a>>, span: Span) -> Place<'a> {
         let (decl, site) = (function.decl, self.here(span));
         let Detail::Function { returns, .. } = &decl.head().detail else {
-            self.lose_track(crate::ir::SYNTAX_ERROR, decl.span);
+            self.lose_track(Gap::Code(Obstacle::SyntaxError), decl.span);
             return Place::default();
         };
         if !self.quiet && !decl.span.is_in_pack() && self.trace.entered.iter().all(|it| it.id() != decl.id()) {
@@ -359,6 +393,9 @@ impl<'a> Flow<'a, '_> {
         }
         if !self.quiet && self.device.as_ref().is_none_or(|it| !it.vague) && !self.trace.covered.contains(&decl.span) {
             self.trace.covered.push(decl.span);
+        }
+        if !self.quiet && self.device.is_none() {
+            self.trace.reached.extend(self.stack.iter().map(|(caller, _)| (decl.name, caller.span)));
         }
         let assumptions = std::mem::replace(&mut self.assumptions, self.library.assumptions(decl));
         self.stack.push((decl, site));

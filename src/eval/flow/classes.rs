@@ -10,9 +10,13 @@ use super::names::functions;
 use super::scope::{Entity, Scope};
 use super::value::{Argument, Class, Function, Key, Overloads, Place, Record, Ty, Value};
 use super::{Flow, NodeId};
+use crate::eval::Limit;
 use crate::ir::{CONSTRUCTOR, CONVERSION, Decl, DeclKind, Detail, Expr, ExprKind, Initializer, Name};
 use crate::source::Span;
 use crate::symbolic::{Form, IntType, Role};
+
+/// How many elements of an array keep their initial values.
+const MAX_ELEMENTS: usize = 64;
 
 #[derive(Default)]
 pub struct Classes<'a> {
@@ -148,7 +152,7 @@ impl<'a> Flow<'a, '_> {
             args.iter().any(|arg| it.type_at(&arg.0).instance().is_some_and(|(class, _)| words.contains(&class)))
         };
         let declared = self.library.declared(name);
-        let free = declared.iter().filter(|it| takes_operand(self, it.1)).take(8);
+        let free = declared.iter().filter(|it| takes_operand(self, it.1));
         let candidates = free.map(|it| Function { decl: it.1, scope: Scope::of_namespace(it.0) }).collect();
         self.call_overloads(&Overloads { name, candidates, arguments: Vec::new(), this: None }, args, span)
     }
@@ -171,7 +175,10 @@ impl<'a> Flow<'a, '_> {
                     let value = self.load(place);
                     (Key::At(self.trace.algebra.constant(index as i128)), self.convert(value, element, *span))
                 };
-                let fields = args.iter().take(64).enumerate().map(field).collect();
+                let fields = args.iter().take(MAX_ELEMENTS).enumerate().map(field).collect();
+                if args.len() > MAX_ELEMENTS {
+                    self.skip_past(Limit::Items, MAX_ELEMENTS);
+                }
                 self.record(ty, fields)
             }
             (Ty::Named(named), _) => {

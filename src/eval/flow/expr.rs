@@ -6,6 +6,7 @@ use super::Flow;
 use super::meanings::Usage;
 use super::scope::{Entity, Scope};
 use super::value::{Argument, Key, Place, Ty, Value};
+use crate::eval::Gap;
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Path, TemplateArg, TypeExpr, UnaryOp};
 use crate::source::Span;
 use crate::symbolic::{Form, IntType};
@@ -168,8 +169,8 @@ impl<'a> Flow<'a, '_> {
                 Value::Void
             }
             ExprKind::Unsupported(what) => {
-                if what.starts_with(crate::ir::SYNTAX_ERROR) {
-                    self.lose_track(what, span);
+                if what.is_unparsed() {
+                    self.lose_track(Gap::Code(*what), span);
                 }
                 Value::Void
             }

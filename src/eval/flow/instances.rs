@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::scope::Entity;
 use super::value::{Argument, Place, Value};
 use super::{BufferId, Flow, Launch, NodeId};
+use crate::eval::{Gap, Limit};
 use crate::ir::Decl;
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
@@ -38,10 +39,11 @@ struct Seen {
     runs: Vec<usize>,
     steps: usize,
     traits: FxHashSet<Trait>,
+    combinations: FxHashSet<Vec<Trait>>,
 }
 
 /// What may tell one instance from another. Arguments are listed with their places.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Trait {
     TemplateArgument(usize, String),
     Number(usize, Form),
@@ -51,7 +53,7 @@ enum Trait {
 }
 
 impl<'a> Flow<'a, '_> {
-    /// Counts an instance, and says whether it has a trait that none before it had.
+    /// Counts an instance, and says whether to run it: it must have a trait that none before it had.
     pub(super) fn is_new_instance(
         &mut self,
         launch: &Launch,
@@ -70,12 +72,23 @@ impl<'a> Flow<'a, '_> {
         if !seen.runs.iter().all(|&it| runs.get(it).and_then(|it| it.launch).is_some_and(|it| it.span == launch.span)) {
             *seen = Seen::default();
         }
+        if !seen.combinations.insert(traits.clone()) {
+            return false;
+        }
         let known = seen.traits.len();
         seen.traits.extend(traits);
-        let has_room = seen.runs.len() < most && (seen.runs.len() < SURE_INSTANCES || seen.steps < LAUNCH_STEPS);
-        let is_new = seen.runs.is_empty() || has_room && seen.traits.len() > known;
-        seen.runs.extend(is_new.then_some(runs.len()));
-        is_new
+        let gap = if seen.runs.len() >= most {
+            Gap::Limit(Limit::Instances, most)
+        } else if seen.runs.len() >= SURE_INSTANCES && seen.steps >= LAUNCH_STEPS {
+            Gap::Limit(Limit::InstanceSteps, LAUNCH_STEPS)
+        } else if !seen.runs.is_empty() && seen.traits.len() == known {
+            Gap::Combination
+        } else {
+            seen.runs.push(runs.len());
+            return true;
+        };
+        self.skip_for(Some(launch.span), gap, launch.span);
+        false
     }
 
     pub(super) fn note_instance(&mut self, launch: Span, kernel: &Decl, steps: usize) {

@@ -8,6 +8,7 @@ use super::{
     BufferId, Flow, GuardKind, KERNEL_STEPS, Launch, Meaning, NodeId, NodeKind, Parameter, Passed, Run, Space,
     TemplateValue,
 };
+use crate::eval::{Gap, Limit};
 use crate::ir::{Name, Param};
 use crate::source::Span;
 use crate::symbolic::{Form, IntType, Interval, Role};
@@ -74,7 +75,7 @@ impl<'a> Flow<'a, '_> {
         };
         let (path, title) = (self.control.path, self.spell_value(kernel));
         let Some((function, found)) = chosen else {
-            let gap = Some((format!("cannot find the kernel `{title}`"), launch.span));
+            let gap = Some((Gap::NoKernel(title.clone()), launch.span));
             for (place, _) in args {
                 let value = self.quietly(|it| it.load(place));
                 self.escape(&value);
@@ -153,6 +154,7 @@ impl<'a> Flow<'a, '_> {
             parameters,
             path,
             after_gap: self.trace.gap.is_some(),
+            calls: self.calls(),
             ..Run::default()
         });
         (self.device, self.loops) = (Some(Device { vague, ..Device::new(run, variables) }), Default::default());
@@ -161,7 +163,7 @@ impl<'a> Flow<'a, '_> {
         self.isolated(|it| it.run_body(function, scope, span));
         self.note_instance(span, decl, self.steps - start);
         if self.is_spent() {
-            self.lose_track("a kernel past the step budget", span);
+            self.lose_track(Gap::Limit(Limit::KernelSteps, KERNEL_STEPS), span);
         }
         (self.device, self.limit) = (None, limit);
         (self.control.path, self.control.live) = (mark.path, true);

@@ -10,6 +10,7 @@ use super::memory::UNSET;
 use super::scope::Entity;
 use super::value::{Key, Place, Pointer, Ty, Value};
 use super::{Flow, GuardKind, Meaning, NodeId, NodeKind};
+use crate::eval::{Gap, Limit};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind, UnaryOp};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, IntType, Interval, Role, Symbol};
@@ -98,6 +99,9 @@ impl<'a> Flow<'a, '_> {
             self.iterate(it, counter);
             let is_stale = self.add_assigned(start, mark.slots, &mut unknown, &mut members);
             is_surprising |= is_stale;
+            if is_stale && round == MAX_ROUNDS {
+                self.skip(Gap::Limit(Limit::LoopRounds, MAX_ROUNDS), it.span);
+            }
             if !is_stale || round == MAX_ROUNDS || self.is_spent() {
                 (self.control.path, self.control.live) = (mark.path, true);
                 break;

@@ -11,6 +11,7 @@ mod classes;
 mod control;
 mod cute;
 mod expr;
+mod gaps;
 mod idle;
 mod instances;
 mod launch;
@@ -37,6 +38,7 @@ pub use instances::Choice;
 pub use meanings::Told;
 pub use trace::*;
 
+use crate::eval::{Gap, Limit};
 use crate::ir::{Decl, Expr, Name};
 use crate::source::Span;
 use scope::{Entity, Scope};
@@ -45,7 +47,7 @@ use value::{Function, Ty, Value};
 /// The steps that one entry point may take, one kernel within it, and one helper that leads to no launch.
 const ROOT_STEPS: usize = 600_000;
 const KERNEL_STEPS: usize = 60_000;
-const HELPER_STEPS: usize = 3_000;
+const HELPER_STEPS: usize = 20_000;
 const MAX_DEPTH: usize = 600;
 
 /// A declaration with the namespace that holds it.
@@ -116,7 +118,7 @@ pub fn trace<'a>(library: &dyn Library<'a>, entry: &Entry<'a>, choice: Choice) -
     }
     flow.enter(entry);
     if flow.is_spent() && !entry.on_device {
-        flow.lose_track("host code past the step budget", entry.function.name_span);
+        flow.lose_track(Gap::Limit(Limit::HostSteps, ROOT_STEPS), entry.function.name_span);
     }
     flow.trace
 }
@@ -192,9 +194,7 @@ impl<'a, 'l> Flow<'a, 'l> {
     #[inline]
     fn nested<T>(&mut self, otherwise: T, work: impl FnOnce(&mut Self) -> T) -> T {
         if !self.step() {
-            if self.depth >= MAX_DEPTH {
-                self.lose_track("code that is nested this deeply", self.site);
-            }
+            self.note_nesting();
             return otherwise;
         }
         self.depth += 1;

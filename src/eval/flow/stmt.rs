@@ -8,7 +8,8 @@ use super::memory::UNSET;
 use super::scope::{Entity, Scope};
 use super::value::{Key, Place, Ty, Value};
 use super::{Flow, Mode, Space};
-use crate::ir::{BinaryOp, Expr, ExprKind, Initializer, SYNTAX_ERROR, Stmt, StmtKind, Storage, TypeExpr, Variable};
+use crate::eval::{Gap, Limit};
+use crate::ir::{BinaryOp, Expr, ExprKind, Initializer, Stmt, StmtKind, Storage, TypeExpr, Variable};
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
 
@@ -104,21 +105,7 @@ impl<'a> Flow<'a, '_> {
             StmtKind::Continue => self.leave(Exit::Continue, Value::Void),
             StmtKind::Throw => self.assume(Form::ZERO, span),
             StmtKind::UsingNamespace(_) | StmtKind::LocalType | StmtKind::For { .. } | StmtKind::Assert(_) => {}
-            StmtKind::Unsupported(what) => self.lose_track(what, span),
-        }
-    }
-
-    /// Code that was not understood may have checked or assigned anything, so no witness can rest on what follows it.
-    pub(super) fn lose_track(&mut self, what: &str, span: Span) {
-        let unparsed = what.starts_with(SYNTAX_ERROR);
-        let reason = if unparsed { what.into() } else { format!("cannot follow {what}") };
-        let span = self.here(span);
-        let gap = match self.run() {
-            Some(run) => &mut self.trace.runs[run].gap,
-            None => &mut self.trace.gap,
-        };
-        if !self.quiet && gap.as_ref().is_none_or(|known| unparsed && !known.0.starts_with(SYNTAX_ERROR)) {
-            *gap = Some((reason, span));
+            StmtKind::Unsupported(what) => self.lose_track(Gap::Code(*what), span),
         }
     }
 
@@ -149,7 +136,12 @@ impl<'a> Flow<'a, '_> {
         let ty = self.resolve(&variable.ty);
         let items = match &range {
             Value::List(items) if items.len() <= MAX_LISTED => items.to_vec(),
-            _ => vec![self.opaque(variable.name.as_str(), &ty, Vec::new())],
+            _ => {
+                if matches!(range, Value::List(_)) {
+                    self.skip_past(Limit::Items, MAX_LISTED);
+                }
+                vec![self.opaque(variable.name.as_str(), &ty, Vec::new())]
+            }
         };
         for item in items {
             self.within(Scope::inside(&self.scope), |it| {

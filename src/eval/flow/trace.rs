@@ -1,12 +1,17 @@
 //! What running one entry point gives.
 
+use std::cell::Cell;
 use std::collections::BinaryHeap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::eval::Gap;
 use crate::ir::{BinaryOp, Decl, Name};
 use crate::source::Span;
 use crate::symbolic::{Algebra, Form, IntType, Role, Symbol};
+
+/// How many parts of one formula a walk visits.
+pub const MAX_ANCESTORS: usize = 2000;
 
 macro_rules! index {
     ($id:ident, $item:ty, $field:ident) => {
@@ -55,7 +60,12 @@ pub struct Trace<'a> {
     pub positions: FxHashMap<NodeId, Vec<Position>>,
     pub runs: Vec<Run<'a>>,
     /// Why some of the host code was not followed.
-    pub gap: Option<(String, Span)>,
+    pub gap: Option<(Gap, Span)>,
+    pub skipped: Vec<Skipped>,
+    /// Whether a walk over the parts of a formula has been cut short.
+    pub has_long_formula: Cell<bool>,
+    /// Each host function that was run, by its name, with each function that was waiting for it.
+    pub reached: FxHashSet<(Name, Span)>,
     /// The functions that were run.
     pub entered: Vec<&'a Decl>,
     /// Those of them that were not only run in launches of which little is known.
@@ -334,7 +344,19 @@ pub struct Run<'a> {
     /// Whether host code before it did not parse, and may have checked anything.
     pub after_gap: bool,
     /// Why some of it was not followed.
-    pub gap: Option<(String, Span)>,
+    pub gap: Option<(Gap, Span)>,
+    pub skipped: Vec<Skipped>,
+    /// The calls on the host that led to it, innermost first, each with its callee.
+    pub calls: Vec<(Name, Span)>,
+}
+
+/// Work that was left undone.
+#[derive(Clone, Debug)]
+pub struct Skipped {
+    pub gap: Gap,
+    pub span: Span,
+    /// The one launch that it bears on, if that is known.
+    pub launch: Option<Span>,
 }
 
 #[derive(Clone, Debug)]
@@ -403,6 +425,9 @@ impl<'a> Trace<'a> {
             positions: FxHashMap::default(),
             runs: Vec::new(),
             gap: None,
+            skipped: Vec::new(),
+            has_long_formula: Cell::new(false),
+            reached: FxHashSet::default(),
             entered: Vec::new(),
             covered: Vec::new(),
         }
@@ -439,13 +464,19 @@ impl<'a> Trace<'a> {
         let (mut found, mut pending) = (Vec::with_capacity(32), BinaryHeap::with_capacity(16));
         pending.push(root);
         // A node is newer than its operands, so the times that one comes up follow each other.
-        while let Some(id) = pending.pop().filter(|_| found.len() < 2000) {
+        while let Some(id) = pending.pop().filter(|_| !self.is_past_ancestors(found.len())) {
             if found.last() != Some(&id) {
                 found.push(id);
                 self[id].kind.operands().filter(|&it| follows(&self[id], it)).for_each(|it| pending.push(it));
             }
         }
         found
+    }
+
+    /// Whether a walk over a formula must stop after this many parts. If so, that is noted.
+    pub fn is_past_ancestors(&self, count: usize) -> bool {
+        self.has_long_formula.update(|before| before || count >= MAX_ANCESTORS);
+        count >= MAX_ANCESTORS
     }
 
     pub fn node_ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {

@@ -47,7 +47,7 @@ impl<'a> Flow<'a, '_> {
                 }
                 place => it.type_at(&place),
             }),
-            TypeExpr::Auto | TypeExpr::Unsupported(_) => Ty::Unknown,
+            TypeExpr::Auto | TypeExpr::Keywords | TypeExpr::Unsupported(_) => Ty::Unknown,
         }
     }
 

@@ -5,7 +5,7 @@
 
 use super::value::{Content, Tag};
 use super::{Access, Passed, State, Value};
-use crate::eval::{Outcome, Stop, StopKind};
+use crate::eval::{Cause, Limit, Outcome, Stop};
 use crate::source::Span;
 use crate::symbolic::{IntType, TermId, TermKind};
 
@@ -80,7 +80,7 @@ impl State {
             self.pin(address);
             Ok(Region::Fragment((at - FRAGMENT_BASE + FRAGMENT_MARGIN) as u32))
         } else if (0..FRAGMENT_BASE * 2).contains(&at) {
-            Err(Stop::new(StopKind::Undefined, "a null or stray pointer is followed"))
+            Err(Stop::new(Cause::Undefined("a null or stray pointer is followed")))
         } else {
             Ok(Region::Buffer(at.wrapping_sub(BUFFER_BASE)))
         }
@@ -269,8 +269,10 @@ impl State {
     }
 
     fn record(&mut self, access: Access) -> Outcome<()> {
-        if self.accesses.len() >= Tag::MAX_ACCESSES || access.width > Tag::MAX_WIDTH {
-            return Err(Stop::new(StopKind::Budget, "too many or too wide accesses"));
+        if self.accesses.len() >= Tag::MAX_ACCESSES {
+            return Err(Stop::past(Limit::Accesses, Tag::MAX_ACCESSES));
+        } else if access.width > Tag::MAX_WIDTH {
+            return Err(Stop::past(Limit::Bytes, Tag::MAX_WIDTH as usize));
         }
         self.accesses.push(access);
         Ok(())

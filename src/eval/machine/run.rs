@@ -5,7 +5,7 @@ use super::value::Tag;
 use super::{Call, State, Value, Vanished};
 use crate::eval::code::Code;
 use crate::eval::compile::SLOT_BYTES;
-use crate::eval::{Evaluator, FunctionId, Outcome, Stop, StopKind};
+use crate::eval::{Cause, Evaluator, FunctionId, Gap, Limit, Outcome, Stop};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op, TermId, TermKind};
 
@@ -61,8 +61,8 @@ impl Machine<'_, '_> {
     }
 
     #[cold]
-    fn fail<T>(&mut self, kind: StopKind, reason: &str, span: Span) -> Flow<T> {
-        self.leave(Exit::Stop(Stop::new(kind, reason).at(span)))
+    fn fail<T>(&mut self, cause: Cause, span: Span) -> Flow<T> {
+        self.leave(Exit::Stop(Stop::new(cause).at(span)))
     }
 
     fn require<T>(&mut self, outcome: Outcome<T>, span: Span) -> Flow<T> {
@@ -181,7 +181,7 @@ impl Machine<'_, '_> {
                 let (base, index) = (self.run(array)?, self.run(index)?);
                 if index.known().is_some_and(|at| !(0..i64::from(*length)).contains(&at)) && self.state.is_private(base)
                 {
-                    return self.fail(StopKind::Undefined, "an index is outside its array", *span);
+                    return self.fail(Cause::Undefined("an index is outside its array"), *span);
                 }
                 let bytes = self.binary(Op::Mul, IntType::I64, index, Value::plain(i64::from(*size)), *span)?;
                 self.binary(Op::Add, IntType::I64, base, bytes, *span)
@@ -231,7 +231,7 @@ impl Machine<'_, '_> {
             // An assertion narrows the legal values and does not pin them: the routes need only agree where it holds.
             Code::Assert(condition, span) if self.run(condition)?.known() == Some(0) => {
                 let reason = if condition.constant().is_some() { "it is assert(0)" } else { "an assert fails" };
-                return self.fail(StopKind::Rejected, reason, *span);
+                return self.fail(Cause::Rejected(reason.into()), *span);
             }
             Code::Switch(value, arms, span) => {
                 let value = Some(self.decide(value, *span)?);
@@ -259,7 +259,7 @@ impl Machine<'_, '_> {
     fn spend(&mut self, steps: u32, span: Span) -> Flow<()> {
         self.steps += steps;
         if self.steps > MAX_STEPS || self.state.terms.count() > MAX_TERMS {
-            return self.fail(StopKind::Budget, "the step budget is spent", span);
+            return self.fail(Cause::Gap(Gap::Limit(Limit::RouteSteps, MAX_STEPS as usize)), span);
         }
         Some(())
     }
@@ -291,7 +291,7 @@ impl Machine<'_, '_> {
     fn binary_term(&mut self, op: Op, ty: IntType, left: Value, right: Value, span: Span) -> Flow<Value> {
         let Some((a, b)) = left.known().zip(right.known()) else { return Some(Value::OPAQUE) };
         let Some(bits) = op.apply(ty, a, b) else {
-            return self.fail(StopKind::Undefined, "a division by zero or a shift out of range", span);
+            return self.fail(Cause::Undefined("a division by zero or a shift out of range"), span);
         };
         let kind = TermKind::Binary(op, self.term(left, ty, span), self.term(right, ty, span));
         Some(self.state.add_term(kind, ty, bits, span))
@@ -325,7 +325,7 @@ impl Machine<'_, '_> {
         let (caller_base, base, caller) = (self.base, self.top, self.state.current_call);
         let top = base + body.frame_size.next_multiple_of(16) as usize;
         if self.depth >= MAX_CALL_DEPTH || top > MAX_PRIVATE_BYTES as usize {
-            return self.fail(StopKind::Budget, "calls nest past the limit", span);
+            return self.fail(Cause::Gap(Gap::Limit(Limit::CallDepth, MAX_CALL_DEPTH as usize)), span);
         }
         self.state.open_frame(base..base + body.own_size.next_multiple_of(16) as usize, top);
         for (index, (&value, &ty)) in self.arguments[first..].iter().zip(&body.slots).enumerate() {

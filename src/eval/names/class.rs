@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::resolve::primary;
 use super::{Entity, Found, Scope, ScopeKind};
 use crate::eval::types::{Arg, ClassId, Kind};
-use crate::eval::{Evaluator, Outcome, Stop, StopKind, Type};
-use crate::ir::{Decl, DeclKind, Detail, Name, SYNTAX_ERROR, Variable};
+use crate::eval::{Evaluator, Outcome, Stop, Type};
+use crate::ir::{Decl, DeclKind, Detail, Name, Variable};
 
 pub struct Class<'a> {
     template: Rc<[Found<'a>]>,
@@ -93,7 +93,7 @@ impl<'a> Evaluator<'a> {
     pub(in crate::eval) fn static_assert(&mut self, scope: Scope, condition: &crate::ir::Expr) -> Outcome<bool> {
         match self.constant(scope, condition) {
             Ok((code, _)) if code.constant() == Some(0) => {
-                Err(Stop::new(StopKind::Rejected, "a static_assert fails").at(condition.span))
+                Err(Stop::rejected("a static_assert fails").at(condition.span))
             }
             Err(stop) if !stop.is_unknown() => Err(stop),
             outcome => Ok(outcome.is_ok()),
@@ -104,7 +104,7 @@ impl<'a> Evaluator<'a> {
         let Class { template, args, .. } = &self.types.classes[class.0];
         let Found { decl, scope: params } = self.select(&Rc::clone(template), &args.clone())?;
         let Detail::Class { bases: written, .. } = &decl.head().detail else {
-            return Err(Stop::unsupported(SYNTAX_ERROR).at(decl.name_span));
+            return Err(Stop::syntax_error().at(decl.name_span));
         };
         let mut whole = !self.program.is_stand_in(decl) && decl.members.iter().all(|it| it.kind != DeclKind::Broken);
         let mut bases = Vec::new();
@@ -160,8 +160,7 @@ impl<'a> Evaluator<'a> {
                 _ => None,
             };
             let legal = alignment.filter(|&it| it == 0 || (it.is_power_of_two() && it <= 4096));
-            layout.alignment =
-                layout.alignment.max(legal.ok_or_else(|| Stop::new(StopKind::Rejected, "an illegal alignment"))?);
+            layout.alignment = layout.alignment.max(legal.ok_or_else(|| Stop::rejected("an illegal alignment"))?);
         }
         layout.size = layout.size.max(1).next_multiple_of(layout.alignment);
         Ok(layout)
@@ -169,7 +168,7 @@ impl<'a> Evaluator<'a> {
 
     pub(in crate::eval) fn variable_type(&mut self, found: Found<'a>) -> Outcome<(&'a Variable, Type)> {
         let Detail::Variable(variable) = &found.decl.head().detail else {
-            return Err(Stop::unsupported(SYNTAX_ERROR).at(found.decl.span));
+            return Err(Stop::syntax_error().at(found.decl.span));
         };
         Ok((variable, self.resolve_type(found.scope, &variable.ty)?))
     }

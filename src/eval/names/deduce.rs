@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::resolve::primary;
 use super::{Entity, Found, Scope, Want};
 use crate::eval::types::{Arg, ClassId, Kind};
-use crate::eval::{Evaluator, Outcome, Stop, StopKind, Type};
-use crate::ir::{Detail, ExprKind, Name, Path, SYNTAX_ERROR, TemplateArg, TypeExpr};
+use crate::eval::{Evaluator, Outcome, Stop, Type};
+use crate::ir::{Detail, ExprKind, Name, Path, TemplateArg, TypeExpr};
 
 /// The arguments found so far for one template. Deduction only proposes them; substituting them back is the test.
 pub struct Deduction<'a> {
@@ -124,7 +124,7 @@ impl<'a> Evaluator<'a> {
                     best = Some((score, Found { scope, ..found }))
                 }
                 // A type that no file in reach declares cannot be among the arguments.
-                Err(stop) if stop.is_unknown() && stop.kind() != StopKind::Unresolved => doubt = Some(stop),
+                Err(stop) if stop.is_unknown() && !stop.is_unresolved() => doubt = Some(stop),
                 _ => {}
             }
         }
@@ -144,7 +144,7 @@ impl<'a> Evaluator<'a> {
         args: &[Arg],
     ) -> Outcome<Option<(i32, Scope)>> {
         let Detail::Class { pattern, .. } = &found.decl.head().detail else {
-            return Err(Stop::unsupported(SYNTAX_ERROR).at(found.decl.name_span));
+            return Err(Stop::syntax_error().at(found.decl.name_span));
         };
         let mut deduction = Deduction::new(found);
         if !pattern.iter().zip(args).all(|(pattern, &arg)| self.deduce_arg(&mut deduction, pattern, arg)) {

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::{Binding, Choice, Entity, Found, Scope, ScopeKind};
 use crate::eval::code::Code;
 use crate::eval::types::{ClassId, Kind};
-use crate::eval::{Evaluator, Outcome, Stop, StopKind, Type};
-use crate::ir::{Decl, DeclKind, Detail, Expr, Initializer, Name, SYNTAX_ERROR, USING_NAMESPACE};
+use crate::eval::{Evaluator, Outcome, Stop, Type};
+use crate::ir::{Decl, DeclKind, Detail, Expr, Initializer, Name, USING_NAMESPACE};
 use crate::symbolic::IntType;
 
 /// What the context lets a name be.
@@ -149,8 +149,7 @@ impl<'a> Evaluator<'a> {
             return Ok(entity);
         }
         let definition = self.definition(class)?;
-        let kind = if definition.whole { StopKind::IllFormed } else { StopKind::Unresolved };
-        Err(Stop::new(kind, format!("`{}` has no member `{name}`", definition.decl.name)))
+        Err(Stop::mismatch(definition.whole, format!("`{}` has no member `{name}`", definition.decl.name)))
     }
 
     /// What a group of declarations with one name stands for.
@@ -175,7 +174,7 @@ impl<'a> Evaluator<'a> {
                 // An overload set that is declared here takes in the ones that are brought in.
                 DeclKind::Using if want != Want::Type && of_kind(DeclKind::Function).next().is_some() => continue,
                 DeclKind::Using => match self.entity_of(found) {
-                    Some(Err(stop)) if stop.kind() == StopKind::Unresolved => continue,
+                    Some(Err(stop)) if stop.is_unresolved() => continue,
                     Some(entity) => entity?,
                     None => continue,
                 },
@@ -227,7 +226,7 @@ impl<'a> Evaluator<'a> {
                 None => Ok(Entity::Global(found)),
             },
             Detail::Variable(_) => Ok(Entity::Global(found)),
-            _ => Err(Stop::unsupported(SYNTAX_ERROR)),
+            _ => Err(Stop::syntax_error()),
         }
     }
 
@@ -242,7 +241,7 @@ impl<'a> Evaluator<'a> {
             let value = match &item.head().detail {
                 Detail::Enumerator(Some(value)) => self.constant(earlier, value)?.0.constant().unwrap_or(0),
                 Detail::Enumerator(None) => next,
-                _ => return Err(Stop::unsupported(SYNTAX_ERROR)),
+                _ => return Err(Stop::syntax_error()),
             };
             if item.name == name {
                 return Ok(Entity::Constant(Rc::new(Code::Constant(value)), ty));

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::{Entity, Found, Scope, Want};
 use crate::eval::types::{Arg, Kind};
-use crate::eval::{Evaluator, Outcome, Stop, StopKind, Type};
-use crate::ir::{DeclKind, Detail, Name, Path, SYNTAX_ERROR, Segment, TemplateArg, TemplateParam, TypeExpr};
+use crate::eval::{Evaluator, Gap, Outcome, Stop, Type};
+use crate::ir::{DeclKind, Detail, Name, Path, Segment, TemplateArg, TemplateParam, TypeExpr};
 
 impl<'a> Evaluator<'a> {
     /// Function templates come back uninstantiated, since their arguments depend on the call.
@@ -34,7 +34,7 @@ impl<'a> Evaluator<'a> {
             });
             outer = Some(entity.map_err(|stop| stop.at(path.span))?);
         }
-        outer.ok_or_else(|| Stop::unsupported(SYNTAX_ERROR))
+        outer.ok_or_else(|| Stop::syntax_error())
     }
 
     pub(super) fn find_segment(
@@ -62,7 +62,7 @@ impl<'a> Evaluator<'a> {
             TypeExpr::Builtin(builtin) => self.types.builtin(*builtin),
             TypeExpr::Named(path) => match self.resolve_path(scope, path, Want::Type)? {
                 Entity::Type(ty) => ty,
-                _ => return Err(Stop::unsupported(&format!("`{}` as a type", path.spelling())).at(path.span)),
+                _ => return Err(Stop::from(Gap::Misused { name: path.spelling(), needed: "a type" }).at(path.span)),
             },
             TypeExpr::Const(inner) => self.resolve_type(scope, inner).map(|ty| self.qualify(ty, Type::CONST))?,
             TypeExpr::Volatile(inner) => self.resolve_type(scope, inner).map(|ty| self.qualify(ty, Type::VOLATILE))?,
@@ -75,13 +75,14 @@ impl<'a> Evaluator<'a> {
             TypeExpr::Array(element, Some(length)) => {
                 let element = self.resolve_type(scope, element)?;
                 let count = self.constant(scope, length)?.0.constant().and_then(|count| u32::try_from(count).ok());
-                let empty = || Stop::new(StopKind::Rejected, "an array would have no elements").at(length.span);
+                let empty = || Stop::rejected("an array would have no elements").at(length.span);
                 self.array_of(element, count.filter(|&count| count > 0).ok_or_else(empty)?)
             }
             TypeExpr::Array(element, None) => self.resolve_type(scope, element).map(|ty| self.pointer_to(ty))?,
             TypeExpr::Decltype(expr) => self.type_of(scope, expr)?,
+            TypeExpr::Keywords => return Err(Stop::unsupported("a Python type")),
             TypeExpr::Auto => return Err(Stop::unsupported("`auto` here")),
-            TypeExpr::Unsupported(what) => return Err(Stop::unsupported(what)),
+            TypeExpr::Unsupported(what) => return Err(Gap::Code(*what).into()),
         })
     }
 
@@ -183,14 +184,14 @@ impl<'a> Evaluator<'a> {
         let primary = primary(template)?;
         let head = primary.decl.head();
         if matches!(head.detail, Detail::Broken) {
-            return Err(Stop::unsupported(SYNTAX_ERROR).at(primary.decl.name_span));
+            return Err(Stop::syntax_error().at(primary.decl.name_span));
         }
         if head.template.iter().any(|param| param.variadic) {
             return Err(Stop::unsupported("a parameter pack"));
         }
-        let kind = if self.program.is_stand_in(primary.decl) { StopKind::Unresolved } else { StopKind::IllFormed };
+        let is_real = !self.program.is_stand_in(primary.decl);
         let miscount =
-            || Stop::new(kind, format!("the wrong number of template arguments for `{}`", primary.decl.name));
+            || Stop::mismatch(is_real, format!("the wrong number of template arguments for `{}`", primary.decl.name));
         let (mut args, scope) = (Vec::new(), self.block(primary.scope));
         let mut given = given.into_iter();
         for (index, param) in head.template.iter().enumerate() {
@@ -227,7 +228,7 @@ impl<'a> Evaluator<'a> {
 pub(super) fn primary<'a>(template: &[Found<'a>]) -> Outcome<Found<'a>> {
     template.iter().copied().find(|it| !it.decl.traits.specialization).ok_or_else(|| {
         let name = template.first().map_or("", |it| it.decl.name.as_str());
-        Stop::new(StopKind::Unresolved, format!("cannot find the primary template of `{name}`"))
+        Stop::mismatch(false, format!("cannot find the primary template of `{name}`"))
     })
 }
 

@@ -14,8 +14,8 @@ use super::trees::Fields;
 use crate::frontend::Tokens;
 use crate::frontend::parser::{MAX_TOKENS, TOO_LONG};
 use crate::ir::{
-    Body, Builtin, DeclKind, Deferred, Detail, Head, Name, Param, SYNTAX_ERROR, Stmt, StmtKind, TemplateArg,
-    TemplateParam, TypeExpr,
+    Body, Builtin, DeclKind, Deferred, Detail, Head, Name, Obstacle, Param, Stmt, StmtKind, TemplateArg, TemplateParam,
+    TypeExpr,
 };
 
 /// The token ranges of one declaration.
@@ -72,7 +72,7 @@ impl Pieces {
             Some(body)
         });
         body.unwrap_or_else(|| {
-            let reason = if self.body.len() > MAX_TOKENS { TOO_LONG } else { SYNTAX_ERROR };
+            let reason = if self.body.len() > MAX_TOKENS { TOO_LONG } else { Obstacle::SyntaxError };
             let broken = Stmt { kind: StmtKind::Unsupported(reason), span: self.tokens.span(self.body.clone()) };
             Body { statements: vec![broken], ..Body::default() }
         })

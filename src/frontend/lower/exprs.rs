@@ -8,7 +8,7 @@ use super::fragment::{Fragment, children};
 use super::respell::NAMELESS;
 use super::trees::Fields;
 use crate::frontend::lexer::integer;
-use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, TemplateArg, TypeExpr, UnaryOp};
+use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, Obstacle, TemplateArg, TypeExpr, UnaryOp};
 
 impl Fragment<'_> {
     pub fn expr(&self, node: Node<'_>) -> Expr {
@@ -44,7 +44,7 @@ impl Fragment<'_> {
             "this" => ExprKind::This,
             "identifier" | "qualified_identifier" | "template_function" => match self.path(node) {
                 Some(path) => ExprKind::Name(path),
-                None => ExprKind::Unsupported("this kind of name"),
+                None => ExprKind::Unsupported(Obstacle::Construct("this kind of name")),
             },
             "parenthesized_expression" => self.expr(node.named_child(0)?).kind,
             "field_expression" => {
@@ -92,9 +92,9 @@ impl Fragment<'_> {
                 ExprKind::Designated(self.name(field("designator")?.named_child(0)?), operand("value")?)
             }
             "parameter_pack_expansion" => ExprKind::Expand(operand("pattern")?),
-            "gnu_asm_expression" => ExprKind::Unsupported("inline assembly"),
-            "fold_expression" => ExprKind::Unsupported("a parameter pack"),
-            _ => ExprKind::Unsupported("this kind of expression"),
+            "gnu_asm_expression" => ExprKind::Unsupported(Obstacle::Construct("inline assembly")),
+            "fold_expression" => ExprKind::Unsupported(Obstacle::Construct("a parameter pack")),
+            _ => ExprKind::Unsupported(Obstacle::Construct("this kind of expression")),
         })
     }
 
@@ -113,14 +113,14 @@ impl Fragment<'_> {
 
     fn size_of(&self, node: Node<'_>) -> Option<ExprKind> {
         if self.operator(node) == "typeid" {
-            return Some(ExprKind::Unsupported("`typeid`"));
+            return Some(ExprKind::Unsupported(Obstacle::Construct("`typeid`")));
         }
         if self.text(node).starts_with("sizeof ...") {
-            return Some(ExprKind::Unsupported("a parameter pack"));
+            return Some(ExprKind::Unsupported(Obstacle::Construct("a parameter pack")));
         }
         let operand = node.field("type").or_else(|| node.field("value"))?;
         if operand.kind() == "cast_expression" {
-            return Some(ExprKind::Unsupported("an ambiguous sizeof"));
+            return Some(ExprKind::Unsupported(Obstacle::Construct("an ambiguous sizeof")));
         }
         Some(ExprKind::SizeOf(Box::new(self.template_arg(operand))))
     }

@@ -8,7 +8,7 @@ use tree_sitter::Node;
 use super::respell;
 use crate::frontend::Tokens;
 use crate::frontend::parser::{MAX_DEPTH, MAX_TOKENS, TOO_DEEP};
-use crate::ir::{Name, SYNTAX_ERROR};
+use crate::ir::{Name, Obstacle};
 use crate::source::Span;
 use crate::timing::Phase;
 
@@ -119,9 +119,9 @@ impl Fragment<'_> {
     }
 
     /// Records that a node could not be lowered, and gives the reason to leave in its place.
-    pub fn lose(&self, node: Node<'_>) -> &'static str {
+    pub fn lose(&self, node: Node<'_>) -> Obstacle {
         self.tokens.mark_damaged(self.token_range(node).start);
-        if DEPTH.get() >= MAX_DEPTH { TOO_DEEP } else { SYNTAX_ERROR }
+        if DEPTH.get() >= MAX_DEPTH { TOO_DEEP } else { Obstacle::SyntaxError }
     }
 
     /// Runs `lower` one level deeper, unless that is past the limit.

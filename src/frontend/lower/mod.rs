@@ -17,12 +17,13 @@ use fragment::{Part, parse};
 use trees::Fields;
 
 use super::Tokens;
-use crate::ir::{Expr, SYNTAX_ERROR, Stmt, StmtKind, TemplateArg};
+use crate::ir::{Expr, Obstacle, Stmt, StmtKind, TemplateArg};
 
 pub(super) fn statements(tokens: &Tokens, range: Range<usize>) -> Vec<Stmt> {
     let parts = [Part::Text("void f() {"), Part::Tokens(range.clone()), Part::Text("}")];
     let lowered = parse(tokens, &parts, |fragment, root| Some(fragment.block(root.field("body")?)));
-    lowered.unwrap_or_else(|| vec![Stmt { kind: StmtKind::Unsupported(SYNTAX_ERROR), span: tokens.span(range) }])
+    lowered
+        .unwrap_or_else(|| vec![Stmt { kind: StmtKind::Unsupported(Obstacle::SyntaxError), span: tokens.span(range) }])
 }
 
 /// Parses a range that holds a type or an expression.

@@ -8,7 +8,7 @@ use super::exprs::is_broken;
 use super::fragment::{Fragment, children};
 use super::trees::Fields;
 use crate::frontend::Tokens;
-use crate::ir::{Expr, ExprKind, Initializer, Name, Stmt, StmtKind, Storage, Variable};
+use crate::ir::{Expr, ExprKind, Initializer, Name, Obstacle, Stmt, StmtKind, Storage, Variable};
 
 impl Fragment<'_> {
     pub fn block(&self, node: Node<'_>) -> Vec<Stmt> {
@@ -100,7 +100,7 @@ impl Fragment<'_> {
                 let init = Initializer::Copy(self.expr(field("right")?));
                 StmtKind::Each(Box::new(Variable { init, ..self.variables(node)?.pop()? }), inner("body")?)
             }
-            _ => StmtKind::Unsupported("this kind of statement"),
+            _ => StmtKind::Unsupported(Obstacle::Construct("this kind of statement")),
         })
     }
 

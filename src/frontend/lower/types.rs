@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::fragment::{Fragment, children};
 use super::respell::DECLTYPE;
 use super::trees::Fields;
-use crate::ir::{Builtin, Name, Path, SYNTAX_ERROR, Segment, Segments, TemplateArg, TypeExpr};
+use crate::ir::{Builtin, Name, Obstacle, Path, Segment, Segments, TemplateArg, TypeExpr};
 
 /// What a declarator adds to the type before it.
 pub(super) struct Declared<'t> {
@@ -89,13 +89,17 @@ impl Fragment<'_> {
 
     pub fn type_descriptor(&self, node: Node<'_>) -> TypeExpr {
         let declared = self.declarator(self.specified_type(node), node.field("declarator"));
-        if declared.params.is_some() { TypeExpr::Unsupported("a function type") } else { declared.ty }
+        if declared.params.is_some() {
+            TypeExpr::Unsupported(Obstacle::Construct("a function type"))
+        } else {
+            declared.ty
+        }
     }
 
     /// The `type` field of a declaration, with the qualifiers beside it.
     pub fn specified_type(&self, declaration: Node<'_>) -> TypeExpr {
         let ty = declaration.field("type").map(|node| self.type_specifier(node));
-        self.qualified(declaration, ty.unwrap_or(TypeExpr::Unsupported(SYNTAX_ERROR)))
+        self.qualified(declaration, ty.unwrap_or(TypeExpr::Unsupported(Obstacle::SyntaxError)))
     }
 
     fn qualified(&self, node: Node<'_>, mut ty: TypeExpr) -> TypeExpr {
@@ -124,7 +128,7 @@ impl Fragment<'_> {
             }
             _ => self.path(node).map(TypeExpr::Named),
         });
-        lowered.unwrap_or(TypeExpr::Unsupported("this kind of type"))
+        lowered.unwrap_or(TypeExpr::Unsupported(Obstacle::Construct("this kind of type")))
     }
 
     pub fn declarator<'t>(&self, mut ty: TypeExpr, mut next: Option<Node<'t>>) -> Declared<'t> {
@@ -134,7 +138,7 @@ impl Fragment<'_> {
             next = node.field("declarator");
             match node.kind().trim_start_matches("abstract_") {
                 "pointer_declarator" | "reference_declarator" if params.take().is_some() => {
-                    ty = TypeExpr::Unsupported("a function pointer");
+                    ty = TypeExpr::Unsupported(Obstacle::Construct("a function pointer"));
                 }
                 "pointer_declarator" => ty = self.qualified(node, TypeExpr::Pointer(Box::new(ty))),
                 "reference_declarator" => {
@@ -153,7 +157,7 @@ impl Fragment<'_> {
                 _ => return Declared { name: Some(node), ty, params },
             }
         }
-        Declared { name: None, ty: TypeExpr::Unsupported("a declarator nested this deep"), params }
+        Declared { name: None, ty: TypeExpr::Unsupported(Obstacle::Construct("a declarator nested this deep")), params }
     }
 
     pub fn declared_name(&self, declared: &Declared<'_>) -> Name {

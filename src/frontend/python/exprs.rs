@@ -163,7 +163,7 @@ impl Fragment<'_> {
             let declared = if is_wrapped { *children(node).first()? } else { node };
             let name = if declared.kind() == "identifier" { declared } else { children(declared).pop()? };
             let ty = match declared.kind() {
-                "dictionary_splat_pattern" => TypeExpr::Unsupported(KEYWORDS),
+                "dictionary_splat_pattern" => TypeExpr::Keywords,
                 _ => self.boxed(node.child_by_field_name("type")).map_or(TypeExpr::Auto, TypeExpr::Decltype),
             };
             let default = node.child_by_field_name("value").map(|it| self.expr(it));

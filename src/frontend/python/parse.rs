@@ -8,7 +8,7 @@ use tree_sitter::{Node, Tree};
 use super::lines::has_more_tokens;
 use super::{Source, direct};
 use crate::frontend::parser::{self, Grammar, MAX_DEPTH, MAX_TOKENS, TOO_DEEP, TOO_LONG};
-use crate::ir::{Detail, Expr, ExprKind, SYNTAX_ERROR, Stmt, StmtKind, TypeExpr};
+use crate::ir::{Detail, Expr, ExprKind, Obstacle, Stmt, StmtKind, TypeExpr};
 use crate::source::Span;
 
 /// A piece of a module, with its syntax tree in reach.
@@ -38,9 +38,9 @@ impl Fragment<'_> {
     }
 
     /// Why a node could not be lowered: its depth, or else its `kind`.
-    pub fn obstacle(&self, kind: &'static str) -> &'static str {
+    pub fn obstacle(&self, kind: &'static str) -> Obstacle {
         if self.depth.get() + 1 < MAX_DEPTH {
-            return kind;
+            return Obstacle::Construct(kind);
         }
         self.source.mark_damaged();
         TOO_DEEP
@@ -48,7 +48,7 @@ impl Fragment<'_> {
 
     pub fn broken(&self, node: Node<'_>) -> Stmt {
         self.source.mark_damaged();
-        Stmt { kind: StmtKind::Unsupported(SYNTAX_ERROR), span: self.span(node) }
+        Stmt { kind: StmtKind::Unsupported(Obstacle::SyntaxError), span: self.span(node) }
     }
 }
 
@@ -141,7 +141,8 @@ pub(super) fn body_by_grammar(source: &Source, range: Range<usize>, is_statement
         let stray = children(node).into_iter().filter(Node::is_error).map(|it| fragment.broken(it));
         Some(stray.chain(fragment.statements(node.child_by_field_name("body")?)).collect())
     });
-    let reason = if has_more_tokens(source.text.slice(range.clone()), MAX_TOKENS) { TOO_LONG } else { SYNTAX_ERROR };
+    let reason =
+        if has_more_tokens(source.text.slice(range.clone()), MAX_TOKENS) { TOO_LONG } else { Obstacle::SyntaxError };
     lowered.unwrap_or_else(|| vec![Stmt { kind: StmtKind::Unsupported(reason), span: source.span(range) }])
 }
 

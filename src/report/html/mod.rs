@@ -5,7 +5,7 @@ mod source;
 
 use std::collections::BTreeMap;
 
-use super::{broken_laws, confidence, confirmation, count, outcome, place, printable};
+use super::{IN_PART, broken_laws, confidence, confirmation, count, outcome, place, printable};
 use crate::analysis::{Finding, Results, Witness};
 use crate::confirm::{Confirmations, Difference, Evidence, Outcome, Row};
 
@@ -27,7 +27,9 @@ pub fn html(results: &Results, confirmations: Option<&Confirmations>) -> String 
     let skipped =
         results.errors.iter().chain(&results.summary.skipped).map(|it| format!("{}: skipped: {}", it.path, it.reason));
     let laws = broken_laws(results, confirmations).into_iter().map(|(at, text)| format!("{}: {text}", place(at)));
-    let problems: String = skipped.chain(laws).map(|it| format!("<p class=\"problem\">{}</p>", escape(&it))).collect();
+    let in_part = results.summary.partly_parsed.iter().map(|path| format!("{path}: {IN_PART}"));
+    let problems: String =
+        skipped.chain(in_part).chain(laws).map(|it| format!("<p class=\"problem\">{}</p>", escape(&it))).collect();
     let title = count(results.findings.len(), "finding");
     format!(
         r#"<!DOCTYPE html>

@@ -100,6 +100,11 @@ impl<'s> Search<'s> {
         None
     }
 
+    /// Whether the last search ended for lack of work, with points left to try.
+    pub fn is_spent(&self) -> bool {
+        self.limit > 0 && self.algebra.work() >= self.limit
+    }
+
     fn descend(
         &mut self,
         level: usize,

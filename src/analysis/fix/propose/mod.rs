@@ -1,11 +1,10 @@
 //! Guesses at how to mend a finding, best first. A wrong guess costs only time, since each is checked.
 //!
 //! To add a proposer, write a function from a [`Site`] to candidates, and list it with the rules that it is for.
-//! Those for kernels are in `kernels`.
+//! There are none for kernels: a kernel's checks cannot show that an edit leaves what worked as it was.
 
 mod code;
 mod graft;
-mod kernels;
 mod order;
 mod scale;
 
@@ -72,13 +71,13 @@ struct Site<'s> {
 }
 
 pub fn knows(rule: Rule) -> bool {
-    kernels::RULES.contains(&rule) || PROPOSERS.iter().any(|it| it.rules.contains(&rule))
+    PROPOSERS.iter().any(|it| it.rules.contains(&rule))
 }
 
 pub fn candidates(workspace: &Workspace, sighting: &Sighting) -> Vec<Candidate> {
     let finding = &sighting.finding;
     if sighting.kind != Kind::Class {
-        return kernels::candidates(workspace, finding);
+        return Vec::new();
     }
     let Some(blamed) = Place::new(workspace, finding.span) else { return Vec::new() };
     let related = finding.related.iter().filter_map(|it| Place::new(workspace, it.span)).collect();

@@ -1,6 +1,7 @@
 //! Dynamic shared memory that is cut into parts: the launch asks for `n * sizeof(T)` bytes for one, and the kernel starts
 //! the next after `n` bytes.
 
+use crate::checks::Property;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::{Fault, Question, Witnessed};
@@ -87,7 +88,8 @@ fn check_start(case: &mut Case<'_, '_>, start: NodeId, reserved: &[Reserved], ac
         };
         let Some(earlier) = accesses.iter().find(|it| reaches_over(case, it, forms[0], &point)) else { continue };
         let (name, span) = (case.buffer_name(earlier.buffer), case.trace[count].span);
-        let Some(witnessed) = case.settle(format!("the parts of `{name}` are as large as requested"), span, answer)
+        let Some(witnessed) =
+            case.settle(Property::new("the parts of `{}` are as large as requested", &[&name]), span, answer)
         else {
             continue;
         };

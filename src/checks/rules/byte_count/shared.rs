@@ -1,11 +1,11 @@
 //! The size of a launch's dynamic shared memory.
 
 use super::{size_site, sizes_in};
-use crate::checks::Confidence;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::bounds::Bound;
 use crate::checks::kernel::draft::{Draft, verb};
 use crate::checks::kernel::legal::{Question, Witnessed};
+use crate::checks::{Confidence, Property};
 use crate::contracts::Rule;
 use crate::eval::flow::{Access, GuardKind, Meaning, Move, NodeKind, PathId, Space};
 use crate::ir::BinaryOp;
@@ -56,7 +56,7 @@ pub fn check_type(case: &mut Case<'_, '_>) {
         });
         let name = case.buffer_name(first.buffer);
         let Some(witnessed) =
-            case.settle(format!("`{name}` is sized with the type that it holds"), product.span, answer)
+            case.settle(Property::new("`{}` is sized with the type that it holds", &[&name]), product.span, answer)
         else {
             continue;
         };
@@ -171,7 +171,8 @@ fn chosen(case: &mut Case<'_, '_>, form: Form, path: PathId) -> Form {
 
 fn falls_short(case: &mut Case<'_, '_>, access: &Access, [count, size, end]: [Form; 3]) -> Option<Witnessed> {
     let short = case.trace.algebra.less(size, end);
-    let (law, varied) = (format!("`{}` is large enough", case.buffer_name(access.buffer)), case.inputs(count));
+    let (law, varied) =
+        (Property::new("`{}` is large enough", &[&case.buffer_name(access.buffer)]), case.inputs(count));
     let input = *varied.first()?;
     let question = |value| Question {
         conditions: vec![short],

@@ -1,23 +1,26 @@
 //! The size of a copy, a fill or an allocation.
 
 use super::{size_site, sizes_in};
-use crate::checks::Verdict;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::{Fault, Question};
 use crate::checks::rules::offset_unit::factors;
+use crate::checks::{Property, Verdict};
 use crate::contracts::Rule;
 use crate::eval::flow::{Access, Meaning, Move, NodeKind, Space, Transfer, Verb};
+use crate::eval::{Gap, Limit};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form};
 
 const MAX_TRANSFERS: usize = 400;
+/// How many accesses are asked what a size counts. If none of them tells, the check is unknown.
+const MAX_EVIDENCE: usize = 100;
 
 pub fn check(case: &mut Case<'_, '_>) {
     let transfers: Vec<Transfer> = case.trace.transfers.iter().filter(|it| it.run == case.run).copied().collect();
     transfers.iter().take(MAX_TRANSFERS).for_each(|it| check_transfer(case, it));
     if let Some(first) = transfers.get(MAX_TRANSFERS) {
-        case.note_limit("copies, fills and allocations", MAX_TRANSFERS, first.span);
+        case.note_limit(Limit::Transfers, MAX_TRANSFERS, first.span);
     }
 }
 
@@ -26,7 +29,7 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
     let Some(element) = transfer.element.or(buffer.element).filter(|&it| it != Form::ONE) else { return };
     let (bytes, name) = (case.trace[transfer.bytes].form, case.buffer_name(transfer.buffer));
     let noun = ["copy", "fill", "allocation"][transfer.verb as usize];
-    let law = format!("the {noun} of `{name}` is whole elements");
+    let law = Property::new("the {} of `{}` is whole elements", &[&noun, &name]);
     let sizes = sizes_in(case, transfer.bytes);
     let of_pointer = sizes.iter().any(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { pointer: true, .. }));
     // A tensor tells the size of its element without a `sizeof`.
@@ -61,7 +64,11 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
         && !case.trace.algebra.is_static(count);
     let evidence = counts_elements(case, transfer, count, element, unit == Form::ONE);
     if !(evidence.is_some() || splits_element || other_scalar || of_pointer && transfer.scalar) {
-        return case.note(law, transfer.span, Verdict::unknown("nothing shows what its size counts", transfer.span));
+        return case.note(
+            law,
+            transfer.span,
+            Verdict::unknown(Gap::Ambiguous("nothing shows what its size counts"), transfer.span),
+        );
     }
     // Too much memory is only a waste, and one wide element may be the point of a wide pointer.
     let short = case.trace.algebra.less(bytes, needed);
@@ -128,14 +135,8 @@ fn counts_elements(
     if inputs.iter().all(of_tensor) && case.trace.algebra.summands(count).iter().all(|it| it.factor == 1) {
         return case.trace.origin(inputs[0]).map(|it| it.1);
     }
-    let moves: Vec<Move> = case
-        .trace
-        .moves
-        .iter()
-        .filter(|it| it.buffer == transfer.buffer && it.scale == element)
-        .take(50)
-        .copied()
-        .collect();
+    let moves: Vec<Move> =
+        case.trace.moves.iter().filter(|it| it.buffer == transfer.buffer && it.scale == element).copied().collect();
     if let Some(step) = moves.iter().find(|it| case.trace.algebra.quotient(case.trace[it.index].form, count).is_some())
     {
         return Some(step.span);
@@ -145,7 +146,7 @@ fn counts_elements(
         .accesses
         .iter()
         .filter(|it| it.run.is_some() && (it.buffer == transfer.buffer || loosely))
-        .take(100)
+        .take(MAX_EVIDENCE)
         .copied()
         .collect();
     let runs_over = |it: &&Access| {

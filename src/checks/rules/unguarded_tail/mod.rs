@@ -9,8 +9,9 @@ use crate::checks::kernel::bounds::Bound;
 use crate::checks::kernel::draft::{Draft, verb};
 use crate::checks::kernel::legal::{Fault, Question};
 use crate::checks::kernel::rounding::divisor;
-use crate::checks::{Confidence, Finding, Related, Verdict};
+use crate::checks::{Confidence, Finding, Property, Related, Verdict};
 use crate::contracts::Rule;
+use crate::eval::Gap;
 use crate::eval::flow::{Access, GuardKind, Meaning, Mode, Space};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Role, Symbol};
@@ -60,10 +61,8 @@ fn check_once(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, reported:
             if !repeat.pedantic && case.findings[first].pedantic {
                 case.findings[first] = repeat;
             } else {
-                case.findings[first].extend(
-                    &[],
-                    vec![Related { message: format!("`{}` too", case.trace[access.buffer].name), span: repeat.span }],
-                );
+                case.findings[first]
+                    .extend(&[], vec![Related::new(format!("`{}` too", case.trace[access.buffer].name), repeat.span)]);
             }
         }
         None if case.findings.len() > count => reported.push((claim.extent, count)),
@@ -72,7 +71,10 @@ fn check_once(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, reported:
 }
 
 fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &Claim) {
-    let law = format!("`{}` is accessed below `{}` only", case.buffer_name(access.buffer), case.name(claim.extent));
+    let law = Property::new(
+        "`{}` is accessed below `{}` only",
+        &[&case.buffer_name(access.buffer), &case.name(claim.extent)],
+    );
     let bounding = |it: &&Bound| it.index == claim.index && case.is_stated(it) && !case.inputs(it.extent).is_empty();
     if own.iter().filter(bounding).any(|it| it.extent == claim.extent && it.shift >= 0) {
         return case.note(law, access.span, Verdict::Held);
@@ -90,7 +92,11 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
             && (case.axes(it.index).len() > 1 || it.kind == GuardKind::Branch)
     };
     if own.iter().any(is_foreign) {
-        return case.note(law, access.span, Verdict::unknown("it is guarded by another extent", access.span));
+        return case.note(
+            law,
+            access.span,
+            Verdict::unknown(Gap::Ambiguous("it is guarded by another extent"), access.span),
+        );
     }
     // A guarded index that is then shuffled into another layout has that layout's extent.
     let shuffles = |it: &Atom| matches!(it, Atom::Select(..) | Atom::Apply(Function::Rem, ..));
@@ -104,7 +110,11 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
         && own.iter().any(guards_source)
         && case.trace.algebra.atoms_in(claim.index).iter().any(shuffles)
     {
-        return case.note(law, access.span, Verdict::unknown("its index is shuffled after its guard", access.span));
+        return case.note(
+            law,
+            access.span,
+            Verdict::unknown(Gap::Ambiguous("its index is shuffled after its guard"), access.span),
+        );
     }
     // A lane that was masked when a value was loaded has a stand-in, which a test of that value may be meant to catch.
     let algebra = &case.trace.algebra;
@@ -113,7 +123,11 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
             && algebra.inputs(it).iter().any(|it| axes.contains(it) && case.trace.meaning(*it) == Meaning::Lane)
     };
     if case.trace.path(access.path).any(|it| algebra.symbols(it.1.condition).iter().any(is_by_lane)) {
-        return case.note(law, access.span, Verdict::unknown("it is masked by loaded values", access.span));
+        return case.note(
+            law,
+            access.span,
+            Verdict::unknown(Gap::Ambiguous("it is masked by loaded values"), access.span),
+        );
     }
     let algebra = &mut case.trace.algebra;
     let last = algebra.shift(claim.extent, -1);
@@ -149,9 +163,9 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
         case.doubt_unknown_tile(&[claim.index], &mut witnessed);
     }
     if case.trace.is_python && outside.is_none() && case.is_padded(access.path, claim.index) {
-        witnessed.doubt.get_or_insert("the buffer may be padded".into());
+        witnessed.doubt.get_or_insert(Gap::Ambiguous("the buffer may be padded"));
     } else if has_padded_rows(case, access, claim) {
-        witnessed.doubt.get_or_insert("its rows are rounded up to whole tiles".into());
+        witnessed.doubt.get_or_insert(Gap::Ambiguous("its rows are rounded up to whole tiles"));
     }
     let (extent, index, name) =
         (case.at(claim.extent, &witnessed.point), case.at(claim.index, &witnessed.point), case.name(claim.extent));

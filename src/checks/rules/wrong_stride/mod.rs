@@ -12,12 +12,13 @@ mod peers;
 mod tensors;
 mod tiles;
 
-use crate::checks::Confidence;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::digits::Digit;
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::{Fault, Question, Witnessed};
+use crate::checks::{Confidence, Property};
 use crate::contracts::Rule;
+use crate::eval::Limit;
 use crate::eval::flow::{Access, Mode, NodeKind, PathId, Space};
 use crate::ir::BinaryOp;
 use crate::source::Span;
@@ -72,7 +73,7 @@ pub fn check(case: &mut Case<'_, '_>) {
             all.iter().all(|it| it.access.buffer != access.buffer || case.trace[it.access.offset].form != offset);
         if buffer.space == Space::Global && is_new && !case.inputs(offset).is_empty() {
             if all.len() == MAX_ADDRESSES {
-                case.note_limit("strided addresses", MAX_ADDRESSES, access.span);
+                case.note_limit(Limit::StridedAddresses, MAX_ADDRESSES, access.span);
                 break;
             }
             let units: Vec<Form> = buffer.element.into_iter().chain([access.width]).collect();
@@ -127,7 +128,8 @@ pub fn check_arguments(case: &mut Case<'_, '_>) {
         let (forms, Some(span)) = ([suspect.used, suspect.wanted], suspect.site) else { continue };
         let question = Question { fault: Fault::Unit, ..differing(case, &suspect, PathId::default()) };
         let answer = case.ask(&question);
-        let Some(witnessed) = case.settle("strides are passed in their own places".into(), span, answer) else {
+        let Some(witnessed) = case.settle(Property::new("strides are passed in their own places", &[]), span, answer)
+        else {
             continue;
         };
         let ([actual, expected], [used, wanted]) =
@@ -138,8 +140,8 @@ pub fn check_arguments(case: &mut Case<'_, '_>) {
     }
 }
 
-fn law(case: &Case<'_, '_>, access: &Access) -> String {
-    format!("`{}` is indexed with its own strides", case.buffer_name(access.buffer))
+fn law(case: &Case<'_, '_>, access: &Access) -> Property {
+    Property::new("`{}` is indexed with its own strides", &[&case.buffer_name(access.buffer)])
 }
 
 /// Asks for values at which a suspect's two strides give different addresses.

@@ -1,5 +1,6 @@
 //! A view's axis must be cut into tiles by the block index that was counted for it.
 
+use crate::checks::Property;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::draft::Draft;
 use crate::checks::kernel::legal::Question;
@@ -52,7 +53,8 @@ fn report(case: &mut Case<'_, '_>, own: &Tiled, rightful: &Tiled, counted: crate
     let (varied, values) = ([case.inputs(extent), case.inputs(counted)].concat(), vec![128, 256, 512, 1024]);
     let answer =
         case.ask(&Question { path: own.access.path, conditions, varied, values, whole: true, ..Question::default() });
-    let Some(witnessed) = case.settle(format!("`{buffer}` is tiled along its own axes"), own.position.cut, answer)
+    let Some(witnessed) =
+        case.settle(Property::new("`{}` is tiled along its own axes", &[&buffer]), own.position.cut, answer)
     else {
         return;
     };

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::ModuleId;
 use super::object::{Args, Binding, Callable, Class, Dialect, Object};
+use crate::eval::Limit;
 use crate::eval::flow::Flow;
 use crate::eval::flow::scope::Scope;
 use crate::eval::flow::value::{Key, Place, Record, Ty, Value};
@@ -117,7 +118,11 @@ impl<'a> Flow<'a, '_> {
             return Rc::clone(known);
         }
         let (mut found, mut pending) = (Vec::new(), vec![class.clone()]);
-        while let Some(class) = pending.pop().filter(|_| found.len() < MAX_CLASSES) {
+        while let Some(class) = pending.pop() {
+            if found.len() == MAX_CLASSES {
+                self.skip_past(Limit::Bases, MAX_CLASSES);
+                break;
+            }
             let bases =
                 if let Detail::Class { bases, .. } = &class.decl.head().detail { bases.as_slice() } else { &[] };
             for base in bases.iter().rev() {

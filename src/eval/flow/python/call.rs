@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use super::object::{Args, Callable, Dialect, Given, Object, is_constexpr};
 use super::stmt::assigned_names;
-use crate::eval::flow::Flow;
 use crate::eval::flow::control::Exit;
 use crate::eval::flow::scope::{Frame, Scope};
 use crate::eval::flow::value::{Key, Ty, Value};
-use crate::ir::{Detail, Expr, ExprKind, KEYWORDS, Name, Param, SYNTAX_ERROR, Stmt, StmtKind, TypeExpr, YIELD};
+use crate::eval::flow::{Flow, ROOT_STEPS};
+use crate::eval::{Gap, Limit};
+use crate::ir::{Decl, Detail, Expr, ExprKind, KEYWORDS, Name, Obstacle, Param, Stmt, StmtKind, TypeExpr, YIELD};
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
 
@@ -110,13 +111,16 @@ impl<'a> Flow<'a, '_> {
         let Some(decl) = decl else { return self.nested(Value::Void, |it| it.call_code(function, bound, span)) };
         let values: Vec<Value<'a>> = bound.iter().flatten().map(|it| it.0.clone()).collect();
         let name = || [decl.name.as_str(), "(..)"].concat();
-        let is_late = self.device.is_none() && self.steps > self.python.deadline && !self.is_sought(decl);
-        if is_late || self.stack.len() >= MAX_CALL_DEPTH || self.stack.iter().any(|it| it.0.id() == decl.id()) {
+        if let Some(gap) = self.bar_to_call(decl) {
+            self.skip(gap, span);
             return self.unknown(name(), &values);
         }
         // A function within another may use its variables.
         let watched = self.watch(decl, &values).filter(|_| self.device.is_none() || function.scope.is_outermost());
         if let Some(blank) = watched.as_ref().and_then(|it| self.idle_result(it)) {
+            if self.device.is_none() {
+                self.skip(Gap::IdleCall(decl.name), span);
+            }
             let blank = self.fill(&blank, &mut |it| it.unknown(name(), &values));
             return self.summarized(blank, &name, &values);
         }
@@ -136,11 +140,19 @@ impl<'a> Flow<'a, '_> {
         if let Some(call) = watched.filter(|_| was_live && (is_undone || !lost)) {
             self.note_call(&call, &mark, Some(&result).filter(|_| !lost));
         }
+        if self.is_spent() && self.device.is_none() {
+            let gap = if is_aside {
+                Gap::Limit(Limit::HelperSteps, HELPER_STEPS)
+            } else {
+                Gap::Limit(Limit::HostSteps, ROOT_STEPS)
+            };
+            self.skip(gap, span);
+        }
         self.limit = limit;
         if !lost {
             return self.summarized(result, &name, &values);
         } else if self.device.is_some() {
-            self.lose_track("a call to its end", span);
+            self.lose_track(Gap::NoReturn, span);
         }
         if self.device.is_some() || runs > mark.runs() {
             (self.control.path, self.control.live) = (mark.path, was_live);
@@ -148,6 +160,17 @@ impl<'a> Flow<'a, '_> {
             self.rewind(&mark);
         }
         self.unknown(name(), &values)
+    }
+
+    /// Why a call of one of the user's functions is not made.
+    fn bar_to_call(&self, callee: &Decl) -> Option<Gap> {
+        if self.device.is_none() && self.steps > self.python.deadline && !self.is_sought(callee) {
+            Some(Gap::Limit(Limit::HostSteps, super::launch::PATIENCE))
+        } else if self.stack.len() >= MAX_CALL_DEPTH {
+            Some(Gap::Limit(Limit::CallDepth, MAX_CALL_DEPTH))
+        } else {
+            self.stack.iter().any(|(running, _)| running.id() == callee.id()).then_some(Gap::Recursion(callee.name))
+        }
     }
 
     /// Runs a function of a pack that only gives back a parameter, or hands some to a word, with no scope of its own.
@@ -280,7 +303,7 @@ impl<'a> Flow<'a, '_> {
         let (dialect, mut assumptions) = (self.python.dialect, None);
         if let Some(decl) = decl {
             if !matches!(decl.head().detail, Detail::Function { .. }) {
-                self.lose_track(SYNTAX_ERROR, decl.span);
+                self.lose_track(Gap::Code(Obstacle::SyntaxError), decl.span);
             } else if !self.quiet && self.trace.entered.iter().all(|it| it.id() != decl.id()) {
                 self.trace.entered.push(decl);
                 self.trace.covered.push(decl.span);
@@ -348,5 +371,5 @@ impl<'a> Flow<'a, '_> {
 }
 
 pub fn gathers_keywords(param: &Param) -> bool {
-    matches!(param.ty, TypeExpr::Unsupported(KEYWORDS))
+    matches!(param.ty, TypeExpr::Keywords)
 }

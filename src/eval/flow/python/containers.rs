@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::object::{Dialect, Object};
+use crate::eval::Limit;
 use crate::eval::flow::Flow;
 use crate::eval::flow::scope::Scope;
 use crate::eval::flow::value::{Key, Place, Record, Ty, Value};
@@ -28,8 +29,15 @@ fn weight(value: &Value<'_>) -> usize {
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn new_list(&mut self, items: Vec<Value<'a>>) -> Value<'a> {
-        let list = Value::List(items.into());
-        if weight(&list) <= MAX_WEIGHT { list } else { Value::Void }
+        self.within_weight(Value::List(items.into())).unwrap_or_default()
+    }
+
+    fn within_weight(&mut self, value: Value<'a>) -> Option<Value<'a>> {
+        if weight(&value) > MAX_WEIGHT {
+            self.skip_past(Limit::Items, MAX_WEIGHT);
+            return None;
+        }
+        Some(value)
     }
 
     /// The values of some expressions, with the starred ones spread out.
@@ -42,6 +50,7 @@ impl<'a> Flow<'a, '_> {
             if starred { values.extend(self.spread(&value)) } else { values.push(value) }
         }
         if values.iter().map(weight).sum::<usize>() > MAX_WEIGHT {
+            self.skip_past(Limit::Items, MAX_WEIGHT);
             vec![Object::Spread(Value::Void).value()]
         } else {
             values
@@ -50,9 +59,8 @@ impl<'a> Flow<'a, '_> {
 
     /// What [`Self::listed`] gives for one expression with no star.
     pub(super) fn listed_one(&mut self, expr: &'a Expr) -> Value<'a> {
-        Some(self.py_value(expr))
-            .filter(|it| weight(it) <= MAX_WEIGHT)
-            .unwrap_or_else(|| Object::Spread(Value::Void).value())
+        let value = self.py_value(expr);
+        self.within_weight(value).unwrap_or_else(|| Object::Spread(Value::Void).value())
     }
 
     pub(super) fn spread(&mut self, sequence: &Value<'a>) -> Vec<Value<'a>> {
@@ -238,7 +246,7 @@ impl<'a> Flow<'a, '_> {
                 let changed = Value::Record(
                     Record { fields: kept.chain([(Key::Member(name), value)]).collect(), ..(**record).clone() }.into(),
                 );
-                Some(changed).filter(|it| weight(it) <= MAX_WEIGHT)
+                self.within_weight(changed)
             }
             _ => {
                 self.store_in_view(whole, key, span);
@@ -378,6 +386,10 @@ impl<'a> Flow<'a, '_> {
                 }
             }
         }
-        (found.len() <= MAX_ITEMS).then_some(())
+        if found.len() > MAX_ITEMS {
+            self.skip_past(Limit::Items, MAX_ITEMS);
+            return None;
+        }
+        Some(())
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::object::{Args, Callable, Code, Dialect, Object};
+use crate::eval::Gap;
 use crate::eval::flow::value::{BOOL, Ty, Value};
 use crate::eval::flow::{Flow, NodeId, NodeKind};
 use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Name};
@@ -43,8 +44,8 @@ impl<'a> Flow<'a, '_> {
             }
             ExprKind::Str(text) => Object::Text(*text).value(),
             ExprKind::Null => Value::Null,
-            ExprKind::Unsupported(what) if what.starts_with(crate::ir::SYNTAX_ERROR) => {
-                self.lose_track(what, span);
+            ExprKind::Unsupported(what) if what.is_unparsed() => {
+                self.lose_track(Gap::Code(*what), span);
                 Value::Void
             }
             ExprKind::Name(path) => path.plain().map(|it| self.read_name(it, span)).unwrap_or_default(),

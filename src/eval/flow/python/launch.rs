@@ -8,7 +8,8 @@ use super::probe::Habits;
 use super::{ModuleId, Start};
 use crate::eval::flow::launch::Device;
 use crate::eval::flow::value::{BOOL, Ty, Value};
-use crate::eval::flow::{Flow, KERNEL_STEPS, Launch, NodeId, Parameter, Run};
+use crate::eval::flow::{Flow, KERNEL_STEPS, Launch, NodeId, Parameter, ROOT_STEPS, Run};
+use crate::eval::{Gap, Limit};
 use crate::ir::{Decl, DeclKind, Name, Param};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, IntType, Interval, Role};
@@ -18,7 +19,7 @@ const MAX_SPLITS: usize = 2;
 /// A kernel that takes more steps is run for each outcome of each condition, but not for each pair of outcomes.
 const LONG_RUN: usize = 8_000;
 /// The steps that host code may take on its way to the next launch. After them it calls no other function.
-const PATIENCE: usize = 40_000;
+pub(super) const PATIENCE: usize = 40_000;
 
 /// Which outcomes of its conditions a kernel is run for.
 #[derive(Clone, Copy)]
@@ -118,16 +119,20 @@ impl<'a> Flow<'a, '_> {
         }
         let (mark, first, steps, bound) = (self.mark(), self.trace.accesses.len(), self.steps, bound.as_slice());
         self.run_python_kernel(kernel, Some(launch), bound);
-        let conditions = self.deciding_conditions(first, &launch);
-        if !conditions.is_empty() && self.limit.saturating_sub(self.steps) > 2 * KERNEL_STEPS {
+        let mut conditions = self.deciding_conditions(first, &launch);
+        let has_room = self.limit.saturating_sub(self.steps) > 2 * KERNEL_STEPS;
+        let is_long = self.steps - steps > LONG_RUN;
+        if !conditions.is_empty() && !has_room {
+            self.skip_for(Some(launch.span), Gap::Limit(Limit::HostSteps, ROOT_STEPS), launch.span);
+        } else if !conditions.is_empty() {
+            if conditions.len() > MAX_SPLITS {
+                self.skip_for(Some(launch.span), Gap::Limit(Limit::Flags, MAX_SPLITS), launch.span);
+            } else if is_long && conditions.len() > 1 {
+                self.skip_for(Some(launch.span), Gap::Combination, launch.span);
+            }
+            conditions.truncate(MAX_SPLITS);
             self.rewind(&mark);
-            self.run_cases(
-                kernel,
-                launch,
-                bound,
-                &conditions,
-                if self.steps - steps > LONG_RUN { Cases::Alike(None) } else { Cases::All },
-            );
+            self.run_cases(kernel, launch, bound, &conditions, if is_long { Cases::Alike(None) } else { Cases::All });
         }
         self.extend_deadline();
     }
@@ -200,11 +205,11 @@ impl<'a> Flow<'a, '_> {
         });
     }
 
-    /// The tests that most often choose between two indices in the accesses from `first` on, and are the same for all threads.
+    /// The tests that choose between two indices in the accesses from `first` on, and are the same for all threads. The
+    /// one that does so most often is first.
     fn deciding_conditions(&mut self, first: usize, launch: &Launch) -> Vec<Form> {
         let (trace, algebra) = (&self.trace, &self.trace.algebra);
-        let forms =
-            trace.accesses[first..].iter().take(200).flat_map(|it| [trace[it.offset].form, trace[it.path].condition]);
+        let forms = trace.accesses[first..].iter().flat_map(|it| [trace[it.offset].form, trace[it.path].condition]);
         let mut counts: Vec<(Form, usize)> = Vec::new();
         for atom in forms.chain(launch.grid.map(|it| trace[it].form)).flat_map(|it| algebra.atoms_in(it)) {
             let Atom::Select(mut test, a, b) = atom else { continue };
@@ -228,7 +233,7 @@ impl<'a> Flow<'a, '_> {
             }
         }
         counts.sort_by_key(|it| std::cmp::Reverse(it.1));
-        counts.into_iter().take(MAX_SPLITS).map(|it| it.0).collect()
+        counts.into_iter().map(|it| it.0).collect()
     }
 
     pub(super) fn run_unlaunched_kernel(&mut self, kernel: &Callable<'a>) {
@@ -293,6 +298,7 @@ impl<'a> Flow<'a, '_> {
             parameters,
             path,
             after_gap,
+            calls: self.calls(),
             is_specialized: kernel.dialect == Dialect::DslKernel,
             ..Run::default()
         });
@@ -306,7 +312,7 @@ impl<'a> Flow<'a, '_> {
             self.python.loops.values_mut().for_each(Habits::forget);
         }
         if self.is_spent() {
-            self.lose_track("a kernel past the step budget", span);
+            self.lose_track(Gap::Limit(Limit::KernelSteps, KERNEL_STEPS), span);
         }
         (self.device, self.limit, self.python.dialect) = (None, limit, outer);
         (self.control.path, self.control.live) = (mark.path, true);

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::object::Object;
 use super::probe::{Habit, Habits};
+use crate::eval::Limit;
 use crate::eval::flow::control::Exit;
 use crate::eval::flow::value::{Key, Place, Record, Value};
 use crate::eval::flow::{Flow, GuardKind, Meaning, NodeId, NodeKind};
@@ -41,9 +42,12 @@ impl<'a> Flow<'a, '_> {
         }
         let sequence = self.py_value(range);
         let bounds = if let Some(Object::Range(bounds)) = sequence.object() { Some(*bounds) } else { None };
-        let listed =
-            self.items(&sequence).filter(|it| it.len() <= MAX_UNROLLED && (bounds.is_none() || self.device.is_none()));
-        let Some(items) = listed else {
+        let listed = self.items(&sequence).filter(|_| bounds.is_none() || self.device.is_none());
+        // A count stands for every turn over a range, but an item of a list has no formula.
+        if bounds.is_none() && listed.as_ref().is_some_and(|items| items.len() > MAX_UNROLLED) {
+            self.skip_past(Limit::Items, MAX_UNROLLED);
+        }
+        let Some(items) = listed.filter(|items| items.len() <= MAX_UNROLLED) else {
             return self.symbolic_loop(
                 &bounds.map_or(Header::Each(target, sequence), |it| Header::Range(target, it, range.span)),
                 body,

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::object::Object;
+use crate::eval::Limit;
 use crate::eval::flow::value::{Record, Ty, Value};
 use crate::eval::flow::{Flow, NodeKind};
 use crate::source::Span;
@@ -54,7 +55,10 @@ impl<'a> Flow<'a, '_> {
                 *first,
                 Rc::new([0, 1].map(|side| self.nested(Value::Void, |it| it.merge(condition, &x[side], &y[side])))),
             ),
-            _ if choices(a) + choices(b) >= MAX_CHOICES => self.unknown("one of many values", &[Value::Void]),
+            _ if choices(a) + choices(b) >= MAX_CHOICES => {
+                self.skip_past(Limit::Choices, MAX_CHOICES);
+                self.unknown("one of many values", &[Value::Void])
+            }
             _ => Value::Either(condition, Rc::new([a.clone(), b.clone()])),
         })
     }

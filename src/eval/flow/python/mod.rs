@@ -35,6 +35,7 @@ use super::scope::{Frame, Scope};
 use super::things::ThingId;
 use super::value::Value;
 use super::{Declared, Flow, Library, NodeId, TensorId, Told, Trace};
+use crate::eval::Limit;
 use crate::ir::{Decl, Expr, Name, Stmt};
 use crate::source::{FileId, Span};
 use crate::symbolic::Form;
@@ -56,6 +57,7 @@ pub trait Modules<'a> {
 }
 
 /// A function to start from, with the classes and functions around it, outermost first.
+#[derive(Clone)]
 pub struct Entry<'a> {
     pub around: Vec<&'a Decl>,
     pub function: &'a Decl,
@@ -156,5 +158,8 @@ pub fn trace<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>)
     flow.trace.is_python = true;
     flow.extend_deadline();
     flow.start_at(entry);
+    if flow.is_spent() {
+        flow.skip_past(Limit::HostSteps, super::ROOT_STEPS);
+    }
     flow.trace
 }

@@ -1,6 +1,7 @@
 //! Statements and assignments.
 
 use super::object::Object;
+use crate::eval::Gap;
 use crate::eval::flow::Flow;
 use crate::eval::flow::control::Exit;
 use crate::eval::flow::value::Value;
@@ -40,7 +41,7 @@ impl<'a> Flow<'a, '_> {
             StmtKind::Break => self.leave(Exit::Break, Value::Void),
             StmtKind::Continue => self.leave(Exit::Continue, Value::Void),
             StmtKind::Throw => self.assume(Form::ZERO, span),
-            StmtKind::Unsupported(what) => self.lose_track(what, span),
+            StmtKind::Unsupported(what) => self.lose_track(Gap::Code(*what), span),
             _ => {}
         }
     }

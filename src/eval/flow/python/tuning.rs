@@ -4,6 +4,7 @@
 use super::object::{Args, Callable, Given, Object, Tuning};
 use crate::eval::flow::value::Value;
 use crate::eval::flow::{Flow, GuardKind, Meaning, NodeId, NodeKind};
+use crate::eval::{Gap, Limit};
 use crate::ir::Name;
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Interval, Role};
@@ -68,7 +69,7 @@ impl<'a> Flow<'a, '_> {
         let mut rows: Vec<Vec<Option<i128>>> = Vec::new();
         maps.iter().map(row).for_each(|row| rows.extend((!rows.contains(&row)).then_some(row)));
         if rows.len() > MAX_CONFIGURATIONS {
-            self.lose_track("so many configurations", span);
+            self.lose_track(Gap::Limit(Limit::Configurations, MAX_CONFIGURATIONS), span);
             rows.truncate(MAX_CONFIGURATIONS);
         }
         let numbers: Vec<i128> = (0..rows.len() as i128).collect();

@@ -329,7 +329,7 @@ impl Reader<'_> {
         let (span, is_typed) = (self.span(start), may_have_type && self.eat(":"));
         let ty = if is_typed { TypeExpr::Decltype(Box::new(self.annotation()?)) } else { TypeExpr::Auto };
         let default = if self.eat("=") { Some(self.expression()?) } else { None };
-        let ty = if stars == Some(KEYWORDS) { TypeExpr::Unsupported(KEYWORDS) } else { ty };
+        let ty = if stars == Some(KEYWORDS) { TypeExpr::Keywords } else { ty };
         Some(Param { name, ty, default, span, variadic: stars.is_some() })
     }
 

@@ -1,0 +1,62 @@
+//! What is checked again for one candidate: some files, and in them only the declarations that the edit can reach. So a
+//! fix costs no more in a header of a hundred classes than in one of its own.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::workspace::Workspace;
+use crate::ir::{Decl, DeclKind, Name};
+
+/// The names of some outermost declarations. `None` stands for all.
+pub type Focus = Option<Arc<BTreeSet<&'static str>>>;
+
+#[derive(Clone)]
+pub struct Scope {
+    pub files: Vec<PathBuf>,
+    pub focus: Focus,
+}
+
+impl Scope {
+    pub fn whole(files: &[PathBuf]) -> Scope {
+        Scope { files: files.to_vec(), focus: None }
+    }
+}
+
+/// Sorts places in `path`, by their numbers, into groups that share the declarations which use them in `files`.
+pub fn group(workspace: &Workspace, files: &[PathBuf], path: &Path, places: &[usize]) -> BTreeMap<Focus, Vec<usize>> {
+    let declarations = |path: &Path| {
+        let all = workspace.parsed(workspace.id(path)).map_or(&[][..], |parsed| &parsed.outline.decls);
+        all.iter().map(|(_, decl)| decl).filter(|decl| decl.kind != DeclKind::Namespace).collect::<Vec<&Decl>>()
+    };
+    let mut users: FxHashMap<Name, BTreeSet<&'static str>> = FxHashMap::default();
+    for decl in files.iter().flat_map(|file| declarations(file)) {
+        for word in decl.words() {
+            users.entry(word).or_default().insert(outermost(decl));
+        }
+    }
+    let own = declarations(path);
+    let mut groups: BTreeMap<Focus, Vec<usize>> = BTreeMap::new();
+    for (index, place) in places.iter().enumerate() {
+        let holder = own.iter().find(|decl| decl.span.range().contains(place));
+        groups.entry(holder.map(|decl| Arc::new(reach(outermost(decl), &users)))).or_default().push(index);
+    }
+    groups
+}
+
+/// A member that is defined outside its class counts as a part of it.
+fn outermost(decl: &Decl) -> &'static str {
+    decl.name.as_str().split("::").next().unwrap_or_default()
+}
+
+fn reach(start: &'static str, users: &FxHashMap<Name, BTreeSet<&'static str>>) -> BTreeSet<&'static str> {
+    let (mut found, mut pending) = (BTreeSet::new(), vec![start]);
+    while let Some(name) = pending.pop() {
+        if found.insert(name) {
+            pending.extend(users.get(&Name::new(name)).into_iter().flatten());
+        }
+    }
+    found
+}

@@ -1,0 +1,89 @@
+//! Which functions mention a name, in one module and in those that import it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::functions::{functions, own_text};
+use crate::analysis::launches::{Mentions, is_sample};
+use crate::analysis::workspace::Workspace;
+use crate::checks::{Gap, Limit};
+use crate::eval::flow::python::Entry;
+use crate::frontend::python::spellings;
+use crate::ir::{Decl, DeclKind, Name};
+use crate::source::FileId;
+
+/// In how many of the other files that mention a name its users are looked for.
+const MAX_FILES: usize = 48;
+
+pub struct Names<'a> {
+    workspace: &'a Workspace,
+    indices: RefCell<FxHashMap<FileId, Rc<Index<'a>>>>,
+}
+
+/// The functions of one module.
+#[derive(Default)]
+struct Index<'a> {
+    functions: Vec<Entry<'a>>,
+    /// For each word, the numbers of the functions whose own code holds it.
+    holders: FxHashMap<&'a str, Vec<usize>>,
+    /// For each word, those that follow it after `as`.
+    aliases: FxHashMap<&'a str, Vec<&'a str>>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(workspace: &'a Workspace) -> Names<'a> {
+        Names { workspace, indices: RefCell::default() }
+    }
+
+    /// The functions that mention the name by which `function` is reached, and the reason why there may be more.
+    pub fn naming(&self, function: &Decl, name: Name, is_importable: bool) -> (Vec<Entry<'a>>, Option<Gap>) {
+        let (workspace, file) = (self.workspace, function.span.file);
+        let mut found = self.within(file, name);
+        let Some(path) = workspace.path(file).filter(|_| is_importable) else { return (found, None) };
+        let among_samples = is_sample(workspace, path);
+        let paths = Mentions::of_python(workspace).files(name.as_str(), path).map(|(path, _)| path);
+        let mut users =
+            paths.filter(|user| among_samples || !is_sample(workspace, user)).map(|user| workspace.id(user));
+        for user in users.by_ref().take(MAX_FILES).filter(|&user| user != file) {
+            let Ok(module) = workspace.module(user) else { continue };
+            if module.outline.anywhere(name).all(|(_, decl)| decl.kind == DeclKind::Variable) {
+                found.extend(self.within(user, name));
+            }
+        }
+        (found, users.next().map(|_| Gap::Limit(Limit::CallingFiles, MAX_FILES)))
+    }
+
+    /// The functions of a file whose own code holds a name, or one that it is imported as.
+    fn within(&self, file: FileId, name: Name) -> Vec<Entry<'a>> {
+        let index = Rc::clone(self.indices.borrow_mut().entry(file).or_insert_with(|| Rc::new(self.index(file))));
+        let words = index.aliases.get(name.as_str()).into_iter().flatten().copied().chain([name.as_str()]);
+        let mut numbers: Vec<usize> = words.filter_map(|word| index.holders.get(word)).flatten().copied().collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        let found = numbers.into_iter().map(|number| &index.functions[number]);
+        found.filter(|entry| entry.function.name != name).cloned().collect()
+    }
+
+    fn index(&self, file: FileId) -> Index<'a> {
+        let (Ok(module), Some(text)) = (self.workspace.module(file), self.workspace.text(file)) else {
+            return Index::default();
+        };
+        let mut index = Index { functions: functions(&module.outline), ..Index::default() };
+        for (number, entry) in index.functions.iter().enumerate() {
+            for word in own_text(text.as_str(), entry.function).flat_map(spellings) {
+                let holders = index.holders.entry(word).or_default();
+                if holders.last() != Some(&number) {
+                    holders.push(number);
+                }
+            }
+        }
+        for (at, keyword) in text.as_str().match_indices(" as ") {
+            let (before, after) = (&text.as_str()[..at], &text.as_str()[at + keyword.len()..]);
+            let original = before.rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_').next();
+            index.aliases.entry(original.unwrap_or("")).or_default().extend(spellings(after).next());
+        }
+        index
+    }
+}
