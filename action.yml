@@ -40,7 +40,7 @@ runs:
         ACTION_REPOSITORY: ${{ github.action_repository }}
       run: |
         if [ "$INSTALL" != true ]; then exit 0; fi
-        cd "$GITHUB_ACTION_PATH"
+        cd "$GITHUB_ACTION_PATH" || exit
         root=$RUNNER_TEMP/addrlint
         echo "$root/bin" >> "$GITHUB_PATH"
 

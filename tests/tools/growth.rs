@@ -1,6 +1,6 @@
 //! Work and memory grow in proportion to the input. Work is counted in instructions, which do not vary as time does.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use wait4::Wait4;
 
@@ -78,7 +78,7 @@ fn fixes_in_a_header() {
 fn memory_for_the_classes_of_a_header() {
     let peak = |count: usize| {
         let scratch = Scratch::with("a.h", iterators(count));
-        let check = scratch.command(&["check", "--output=report"]).spawn().unwrap();
+        let check = scratch.command(&["check", "--output=report"]).stderr(Stdio::null()).spawn().unwrap();
         check.wait4().unwrap().rusage.maxrss
     };
     assert!(peak(200) < 2 * peak(25));

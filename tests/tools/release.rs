@@ -48,7 +48,7 @@ impl FakeRust {
     }
 
     pub fn alone<'c>(&self, command: &'c mut Command) -> &'c mut Command {
-        command.env("BUILT", &*PROGRAM).env("REAL_CARGO", env!("CARGO")).env("RUST_LOG", self.0.path().join("log"));
+        command.env("BUILT", &*PROGRAM).env("REAL_CARGO", env!("CARGO")).env("BUILD_LOG", self.0.path().join("log"));
         command.env_remove("CARGO").env("MATURIN_NO_INSTALL_RUST", "1").env("PATH", path_without_rust(self.0.path()))
     }
 

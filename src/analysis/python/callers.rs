@@ -200,7 +200,9 @@ fn rules_out(runs: &[&Judged], own: &Judged, finding: &Finding) -> bool {
         .iter()
         .flat_map(|it| &it.findings)
         .any(|it| it.rules == finding.rules && (!it.pedantic || it.confidence == Confidence::Low));
-    !shows && (is_dead || again.iter().any(|it| it.verdict.is_decided()))
+    // A search that ran out of work without meeting the fault leaves an unknown check in the finding's place.
+    let gave_up = |check: &Check| matches!(check.verdict, Verdict::Unknown(Gap::Limit(Limit::SearchSteps, _), _));
+    !shows && (is_dead || again.iter().any(|check| check.verdict.is_decided() || gave_up(check)))
 }
 
 /// Adds the calls of each caller that does not rule a finding out, since a change there decides it too.
