@@ -16,13 +16,15 @@ use crate::analysis::workspace::Workspace;
 use crate::analysis::{Settings, Snapshot};
 use crate::source::{Readable, Rewrite, splice};
 
+type Checked = FxHashMap<(PathBuf, Focus), Arc<FileEvidence>>;
+
 #[derive(Clone)]
 pub struct Draft {
     snapshot: Arc<Snapshot>,
     /// Each edit so far, in terms of the text that the ones before it left.
     history: Vec<(PathBuf, Edit)>,
     originals: Vec<(PathBuf, Arc<[u8]>)>,
-    checked: Arc<Mutex<FxHashMap<(PathBuf, Focus), Arc<FileEvidence>>>>,
+    checked: Arc<Mutex<Checked>>,
 }
 
 impl Draft {

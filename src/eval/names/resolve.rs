@@ -34,7 +34,7 @@ impl<'a> Evaluator<'a> {
             });
             outer = Some(entity.map_err(|stop| stop.at(path.span))?);
         }
-        outer.ok_or_else(|| Stop::syntax_error())
+        outer.ok_or_else(Stop::syntax_error)
     }
 
     pub(super) fn find_segment(

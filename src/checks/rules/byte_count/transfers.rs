@@ -29,7 +29,7 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
     let Some(element) = transfer.element.or(buffer.element).filter(|&it| it != Form::ONE) else { return };
     let (bytes, name) = (case.trace[transfer.bytes].form, case.buffer_name(transfer.buffer));
     let noun = ["copy", "fill", "allocation"][transfer.verb as usize];
-    let law = Property::new("the {} of `{}` is whole elements", &[&noun, &name]);
+    let law = Property::new("the {} of `{}` is whole elements", &[noun, &name]);
     let sizes = sizes_in(case, transfer.bytes);
     let of_pointer = sizes.iter().any(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { pointer: true, .. }));
     // A tensor tells the size of its element without a `sizeof`.
