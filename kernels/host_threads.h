@@ -4,30 +4,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#if __has_include(<cuda_runtime.h>)
-#include <cuda_runtime.h>
-#else
-#define __host__
-#define __device__
-#define __constant__
-#define __forceinline__ inline
-#define __align__(bytes) __attribute__((aligned(bytes)))
-struct uint3 { unsigned x, y, z; };
-struct dim3 { unsigned x = 1, y = 1, z = 1; };
-#define ADDRLINT_VECTORS(name, T)                                   \
-  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                \
-  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; }; \
-  inline name##2 make_##name##2(T x, T y) { return {x, y}; }        \
-  inline name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
-ADDRLINT_VECTORS(float, float)
-ADDRLINT_VECTORS(double, double)
-ADDRLINT_VECTORS(int, int)
-ADDRLINT_VECTORS(uint, unsigned)
-ADDRLINT_VECTORS(short, short)
-ADDRLINT_VECTORS(uchar, unsigned char)
-#endif
-#undef __shared__
-#define __shared__ thread_local
+// ADDRLINT_HOST_DEVICE
 #define ADDRLINT_ENTRY(threads) extern "C"
 #define ADDRLINT_DYNAMIC_SHARED(name, ...) __VA_ARGS__ *name = (decltype(name))addrlint::dynamic_shared
 
@@ -127,8 +104,6 @@ extern "C" void addrlint_run(void (*entry)(char *), char *memory, unsigned const
 
 inline void __syncthreads() { addrlint::wait(addrlint::kAtBlock); }
 inline void __syncwarp(unsigned = 0) { addrlint::wait(addrlint::kAtWarp); }
-inline void __threadfence() {}
-inline void __threadfence_block() {}
 template <typename T> T __shfl_sync(unsigned, T value, int lane, int width = 32) {
   return addrlint::shuffle(value, lane % width, width);
 }
@@ -142,15 +117,6 @@ template <typename T> T __shfl_up_sync(unsigned, T value, int by, int width = 32
   return addrlint::shuffle(value, addrlint::current % width - by, width);
 }
 
-#define ADDRLINT_ATOMIC(name, result) \
-  template <typename T, typename U> T name(T *address, U value) { T old = *address; *address = result; return old; }
-ADDRLINT_ATOMIC(atomicAdd, old + T(value))
-ADDRLINT_ATOMIC(atomicSub, old - T(value))
-ADDRLINT_ATOMIC(atomicMax, std::max(old, T(value)))
-ADDRLINT_ATOMIC(atomicMin, std::min(old, T(value)))
-ADDRLINT_ATOMIC(atomicOr, old | value)
-ADDRLINT_ATOMIC(atomicExch, value)
-template <typename T> T __ldg(T const *address) { return *address; }
 template <typename A, typename B> auto min(A a, B b) { return b < a ? b : a; }
 template <typename A, typename B> auto max(A a, B b) { return a < b ? b : a; }
 inline float rsqrtf(float value) { return 1 / sqrtf(value); }

@@ -75,6 +75,7 @@ ADDRLINT_FN void observe_route(unsigned char *memory, unsigned *codes, Observati
   constexpr int kRedZone = 1024;
   alignas(128) unsigned char room[2 * kRedZone + Case::kFragmentBytes];
   unsigned char *fragment = room + kRedZone, *base = memory - Case::kStart;
+  for (int at = kBytes; at < Case::kFragmentBytes; ++at) fragment[at] = 0;
   int(*address)[kSlots] = out->address[Side];
 
   ADDRLINT_EACH(at, kLanes * kSlots) address[at / kSlots][at % kSlots] = kUntouched;
@@ -90,7 +91,7 @@ ADDRLINT_FN void observe_route(unsigned char *memory, unsigned *codes, Observati
     ADDRLINT_SYNC();
     ADDRLINT_EACH(at, Case::kSize) memory[at] = loading ? encode(at) >> shift : 0;
     ADDRLINT_SYNC();
-    ADDRLINT_EACH(lane, kLanes) {
+    ADDRLINT_EACH(lane, Case::kProbeThreads) {
       for (int at = 0; at < kBytes; ++at) fragment[at] = loading ? 0 : encode(lane * kSlots + at) >> shift;
       ADDRLINT_BECOME(lane);
       touch_logs[ADDRLINT_FIRST_LANE] = TouchLog{base, address[lane], 0};
@@ -120,6 +121,46 @@ ADDRLINT_FN void observe_route(unsigned char *memory, unsigned *codes, Observati
   ADDRLINT_SYNC();
 }
 
+// Observes only which bytes one thread's route touches, in order of address. That works for data that is converted too.
+// It has written what changes in memory, and it has read what changes the fragment when it is changed.
+template <typename Case, int Side>
+ADDRLINT_FN void observe_footprint(unsigned char *memory, unsigned *touched, Observation *out) {
+  constexpr unsigned char kLarge = 0x47;
+  alignas(128) unsigned char fragment[Case::kFragmentBytes + 1024];
+  auto fill = [](unsigned char *bytes, int count, unsigned char byte) { for (int at = 0; at < count; ++at) bytes[at] = byte; };
+  auto run = [&](unsigned char byte) {
+    fill(fragment, Case::kFragmentBytes, byte);
+    asm volatile("" ::: "memory");
+    Side == 0 ? Case::left(memory - Case::kStart, fragment, 0) : Case::right(memory - Case::kStart, fragment, 0);
+    asm volatile("" ::: "memory");
+    unsigned long long hash = 0;
+    for (int at = 0; at < Case::kFragmentBytes; ++at) hash = hash * 1099511628211ull + fragment[at];
+    return hash;
+  };
+  for (int at = 0; at < Case::kSize; ++at) touched[at] = 0;
+  bool writes = false;
+  for (int background = 0x00; background <= 0xff; background += 0xff) {
+    fill(memory, Case::kSize, background);
+    run(kLarge);
+    for (int at = 0; at < Case::kSize; ++at) if (memory[at] != background) writes = touched[at / Case::kProbeGrain] = true;
+  }
+  fill(memory, Case::kSize, 0);
+  unsigned long long quiet = run(0);
+  // A stretch that changes nothing is skipped, and the next is twice as long.
+  for (int at = 0, length = Case::kProbeGrain; !writes && at < Case::kSize;) {
+    while (at + length > Case::kSize) length /= 2;
+    fill(memory + at, length, kLarge);
+    bool matters = run(0) != quiet;
+    fill(memory + at, length, 0);
+    if (matters && length > Case::kProbeGrain) length /= 2;
+    else touched[at / Case::kProbeGrain] = matters, at += length, length *= matters ? 1 : 2;
+  }
+  int *address = out->address[Side][0], count = 0;
+  for (int at = 0; at < Case::kSize && count < kSlots; ++at) if (touched[at / Case::kProbeGrain]) address[count++] = at + Case::kStart;
+  while (count < kLanes * kSlots) address[count++] = kUntouched;
+  out->moves = out->stored[Side] = out->computed[Side] = 0;
+}
+
 // How much `scratch` must hold. Swizzles XOR low address bits, so the window is aligned to 1024 bytes.
 constexpr unsigned long long scratch_bytes(int window) { return 1024 + 5ull * window + 4 * kLanes * kSlots; }
 
@@ -133,8 +174,13 @@ ADDRLINT_FN void observe(unsigned char *scratch, unsigned char *shared, Observat
   scratch = aligned(scratch);
   unsigned char *memory = shared ? aligned(shared) : scratch;
   unsigned *codes = reinterpret_cast<unsigned *>(scratch + Case::kSize);
-  observe_route<Case, 0>(memory, codes, out);
-  observe_route<Case, 1>(memory, codes, out);
+  if constexpr (Case::kProbeGrain == 0) {
+    observe_route<Case, 0>(memory, codes, out);
+    observe_route<Case, 1>(memory, codes, out);
+  } else if (ADDRLINT_FIRST_LANE == 0) {
+    observe_footprint<Case, 0>(memory, codes, out);
+    observe_footprint<Case, 1>(memory, codes, out);
+  }
 }
 
 }  // namespace addrlint

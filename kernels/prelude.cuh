@@ -25,15 +25,10 @@ using cuda::std::uint16_t, cuda::std::uint32_t, cuda::std::uint64_t, cuda::std::
 #define private public
 #define protected public
 #else
-#if __has_include(<cuda_runtime.h>)
-#include <cuda_runtime.h>
-#else
-#define __host__
-#define __device__
-#define __forceinline__ inline
-#endif
+// ADDRLINT_HOST_DEVICE
 using std::max, std::min;
 static struct { unsigned x, y, z; } threadIdx, blockIdx, blockDim = {32, 1, 1}, gridDim = {1, 1, 1};
+constexpr int warpSize = 32;
 inline void __syncthreads() {}
 inline void __syncwarp(unsigned = 0) {}
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {

@@ -1,16 +1,18 @@
-//! Runs every family on the classes of one file, under each setting of its open `#if`s.
+//! Checks the classes and the pairs of functions in one file, under each setting of its open `#if`s.
 
 use std::sync::Arc;
 
 use super::file_check::Checked;
+use super::subjects::{Shape, Subject, subjects};
 use super::unit::Unit;
+use super::uses::{Finder, Reach, Uses};
 use super::workspace::{Parsed, Workspace};
-use super::{Build, Settings};
-use crate::checks::{Checker, ClassReport, belongs_to};
-use crate::contracts::Packs;
+use super::{Build, Settings, definitions};
+use crate::checks::{Checker, ClassReport, Generated, Kind, Plain, Use};
+use crate::contracts::{Family, Packs};
 use crate::eval::Evaluator;
 use crate::frontend::Branch;
-use crate::ir::Decl;
+use crate::ir::{Decl, Name, Outline};
 use crate::source::FileId;
 use crate::timing::Phase;
 
@@ -30,14 +32,14 @@ pub fn add_classes(
 ) -> Result<(), String> {
     let (_phase, parsed) = (Phase::Classes.enter(), workspace.parsed(file)?);
     let check = |parsed: &Parsed, wanted: &dyn Fn(&Decl) -> bool| {
-        check_classes(workspace, settings, packs, file, parsed, wanted)
+        check_subjects(workspace, settings, packs, (file, &parsed.outline), wanted)
     };
     checked.classes = check(parsed, &|_| true).into_iter().map(|(report, build)| (report, Arc::new(build))).collect();
 
     let defaults = checked.classes.len();
     let in_class = |branch: &Branch| checked.classes.iter().any(|(class, _)| class.span.contains(branch.span));
     let matters = |branch: &&Branch| {
-        defaults > 0 || workspace.triggers().may_hold_subjects(text.get(branch.span.range()).unwrap_or(""))
+        defaults > 0 || workspace.may_hold_subjects(packs, file, text.get(branch.span.range()).unwrap_or(""))
     };
     let mut open: Vec<(&Branch, bool)> =
         parsed.left_out.iter().filter(matters).map(|branch| (branch, in_class(branch))).collect();
@@ -65,55 +67,98 @@ pub fn add_classes(
     Ok(())
 }
 
-fn check_classes(
+fn check_subjects(
     workspace: &Workspace,
     settings: &Settings,
     packs: &Packs,
-    file: FileId,
-    parsed: &Parsed,
+    (file, outline): (FileId, &Outline),
     wanted: &dyn Fn(&Decl) -> bool,
 ) -> Vec<(ClassReport, Build)> {
+    let in_focus = |decl: &Decl| settings.focus.as_ref().is_none_or(|names| names.contains(decl.name.as_str()));
+    let mut finder = Finder::new(workspace, packs, (file, outline));
+    // Subjects that need the same files in reach share an evaluator.
+    let mut groups: Vec<(Vec<FileId>, Vec<(Subject<'_>, Vec<Use>)>)> = Vec::new();
+    for subject in subjects(workspace, packs, (file, outline), &|decl| wanted(decl) && in_focus(decl)) {
+        let (reach, mut extra) = match subject.shape {
+            Shape::Member(family, _) => {
+                let includes: Vec<FileId> = family.includes.iter().filter_map(|written| workspace.resolve(file, written, false)).collect();
+                (if includes.is_empty() { Reach::Far } else { Reach::Near }, includes)
+            }
+            Shape::Plain => (Reach::Far, Vec::new()),
+            Shape::Functions(topic) => (Reach::Far, topic.functions().iter().map(|it| it.span.file).filter(|&it| it != file).collect()),
+        };
+        let Uses { list, homes } = finder.uses(subject.decl, reach);
+        extra.extend(homes);
+        match groups.iter_mut().rfind(|(known, members)| *known == extra && members.len() < CLASSES_AT_ONCE) {
+            Some((_, members)) => members.push((subject, list)),
+            None => groups.push((extra, vec![(subject, list)])),
+        }
+    }
     let mut reports = Vec::new();
-    let in_focus = |class: &Decl| settings.focus.as_ref().is_none_or(|names| names.contains(class.name.as_str()));
-    let groups = packs.families.iter().flat_map(|family| {
-        let all = parsed.outline.decls.iter();
-        let classes: Vec<_> =
-            all.filter(|(_, decl)| in_focus(decl) && belongs_to(decl, family) && wanted(decl)).collect();
-        classes.chunks(CLASSES_AT_ONCE).map(|group| (family, group.to_vec())).collect::<Vec<_>>()
-    });
-    for (family, mut classes) in groups {
-        let mut extra: Vec<FileId> =
-            family.includes.iter().filter_map(|written| workspace.resolve(file, written, false)).collect();
-        // A header may rely on what its users include before it. Such a class is tried again with the neighbour added.
+    for (mut extra, mut members) in groups {
+        // A header may rely on what its users include before it. Such a subject is tried again with that definition added.
         for round in 1..=MAX_ROUNDS {
-            let unit = Unit::new(workspace, packs, file, &parsed.outline, &extra);
+            let (generated, unit) = (Generated::default(), Unit::new(workspace, packs, file, outline, &extra));
             let mut evaluator = Evaluator::new(&unit);
-            let mut checker = Checker::new(&mut evaluator, family, workspace, settings.wanted);
             let known = extra.len();
-            classes.retain(|(namespace, class)| {
-                let report = checker.check_class(*namespace, class);
-                let name = report.missing.as_deref().filter(|_| round < MAX_ROUNDS);
-                let neighbour = name
-                    .and_then(|name| workspace.neighbour_declaring(file, name))
-                    .filter(|it| !extra[..known].contains(it));
-                extra.extend(neighbour);
-                let build = || {
-                    if settings.wanted.plans {
-                        Build::new(workspace, settings, packs, file, &extra[..known])
-                    } else {
-                        Build::default()
-                    }
-                };
-                reports.extend(neighbour.is_none().then(|| (report, build())));
-                neighbour.is_some()
+            members.retain(|(subject, uses)| {
+                let own = check_subject(&mut evaluator, (workspace, settings, packs), &generated, subject, uses);
+                let names = own.iter().filter_map(|report| report.missing.as_deref()).filter(|_| round < MAX_ROUNDS);
+                let homes = names.filter_map(|name| definitions::file_defining(workspace, file, name));
+                let home = homes.into_iter().find(|home| !unit.has(*home));
+                extra.extend(home.filter(|home| !extra.contains(home)));
+                let build = || if settings.wanted.plans { Build::new(workspace, settings, packs, file, &extra[..known]) } else { Build::default() };
+                if home.is_none() {
+                    reports.extend(own.into_iter().map(|report| (report, build())));
+                }
+                home.is_some()
             });
-            if classes.is_empty() {
+            if members.is_empty() {
                 break;
             }
         }
     }
     reports.sort_by_key(|(report, _)| report.span.start);
     reports
+}
+
+/// A class's family goes first. What that leaves open, and all of any other subject, gets the laws that need no pack.
+fn check_subject<'a>(
+    evaluator: &mut Evaluator<'a>,
+    (workspace, settings, packs): (&Workspace, &Settings, &'a Packs),
+    generated: &'a Generated,
+    &Subject { namespace, decl, shape }: &Subject<'a>,
+    uses: &[Use],
+) -> Vec<ClassReport> {
+    let mut plain = Plain::new(evaluator, &packs.words, generated, workspace, settings.wanted);
+    let (mut report, bound) = match shape {
+        Shape::Functions(topic) => return vec![plain.check_functions(namespace, topic, uses)],
+        Shape::Plain => (ClassReport::blank(Kind::Class, decl.name, decl.name_span, decl.span), Vec::new()),
+        Shape::Member(family, _) => {
+            let real = plain.real_instances(namespace, decl, uses);
+            Checker::new(evaluator, family, workspace, settings.wanted).check_class(namespace, decl, &real)
+        }
+    };
+    let mut nested = Vec::new();
+    if !matches!(shape, Shape::Member(_, false)) {
+        // A class that only shares a method's name with a library is no member of its family.
+        let is_stranger = matches!(shape, Shape::Member(family, _) if !uses_library(decl, family));
+        let bound = if is_stranger && !report.checks.iter().any(|check| check.verdict.is_decided()) { &[][..] } else { &bound };
+        let mut plain = Plain::new(evaluator, &packs.words, generated, workspace, settings.wanted);
+        nested = plain.check_class(namespace, decl, uses, bound, &mut report);
+        if is_stranger && report.checks.iter().any(|check| check.pattern.is_some() && check.verdict.is_decided()) {
+            report.checks.retain(|check| check.pattern.is_some() || check.verdict.is_decided());
+        }
+    }
+    std::iter::once(report).chain(nested).collect()
+}
+
+/// Whether a class names anything that the family's own text builds its objects from.
+fn uses_library(class: &Decl, family: &Family) -> bool {
+    let is_type = |name: &Name| name.as_str().starts_with(char::is_uppercase);
+    let mut known: Vec<Name> = family.construct.iter().flat_map(|way| way.value.names()).filter(is_type).collect();
+    known.extend(family.namespaces.iter().copied().chain(family.roles.iter().filter(|(_, members)| !members.is_empty()).map(|(role, _)| *role)));
+    class.words().iter().any(|word| known.contains(word))
 }
 
 fn spell(conditions: &[(String, bool)]) -> String {

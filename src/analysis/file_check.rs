@@ -63,7 +63,7 @@ fn try_check(
         return Ok(FileResult::Checked(Checked { warning: decoded.warning, ..checked }));
     }
     let file = workspace.id(&selected.path);
-    let has_subjects = workspace.triggers().may_hold_subjects(&decoded.text);
+    let has_subjects = workspace.may_hold_subjects(packs, file, &decoded.text);
     let compiled = selected.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
     let has_kernels = settings.focus.is_none() && (compiled || workspace.triggers().kernel_code.are_in(&decoded.text));
     let mut checked = Checked { warning: decoded.warning, ..Checked::default() };

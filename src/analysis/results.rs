@@ -150,6 +150,15 @@ impl Summary {
 }
 
 impl Results {
+    /// How many subjects of a kind have a check that is unknown, and none that is decided.
+    pub fn undecided(&self, kind: Kind) -> usize {
+        let is_undecided = |class: &&Class| {
+            let tally = Tally::of(&class.checks);
+            tally.get(Verdict::Unknown) > 0 && tally.get(Verdict::Unknown) + tally.get(Verdict::NotApplicable) == class.checks.len()
+        };
+        self.classes.iter().filter(|class| class.kind == kind).filter(is_undecided).count()
+    }
+
     /// The path from the workspace's root, if it lies there.
     pub fn path_from_root(&self, path: &Path) -> Option<String> {
         let inside = path.strip_prefix(&self.root).or_else(|_| path.strip_prefix(real_path(&self.root))).ok()?;

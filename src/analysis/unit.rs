@@ -13,7 +13,9 @@ use crate::ir::{Decl, DeclKind, Name, Outline};
 use crate::source::{FileId, Span};
 
 pub struct Unit<'a> {
+    workspace: &'a Workspace,
     packs: &'a Packs,
+    files: Vec<FileId>,
     outlines: Vec<&'a Outline>,
     /// A name is looked for in one namespace after another.
     by_name: RefCell<FxHashMap<Name, Vec<(Name, &'a Decl)>>>,
@@ -29,7 +31,11 @@ impl<'a> Unit<'a> {
         extra: &[FileId],
     ) -> Unit<'a> {
         let files = workspace.closure(std::iter::once(file).chain(extra.iter().copied()));
-        Unit { packs, outlines: workspace.outlines(&files, (file, own)), by_name: RefCell::default() }
+        Unit { workspace, packs, outlines: workspace.outlines(&files, (file, own)), files, by_name: RefCell::default() }
+    }
+
+    pub fn has(&self, file: FileId) -> bool {
+        self.files.contains(&file)
     }
 }
 
@@ -51,7 +57,8 @@ impl<'a> Program<'a> for Unit<'a> {
             all.iter().filter(|it| it.0 == namespace).map(|it| it.1).chain(intrinsic).collect();
         // These may lead to a header that is not there.
         if found.iter().all(|decl| decl.traits.specialization || decl.kind == DeclKind::Using) {
-            found.extend(of_packs(&self.packs.fallbacks));
+            let builtins = of_packs(&self.packs.builtins);
+            found.extend(if builtins.is_empty() { of_packs(&self.packs.fallbacks) } else { builtins });
         }
         found
     }
@@ -59,12 +66,23 @@ impl<'a> Program<'a> for Unit<'a> {
     fn is_stand_in(&self, decl: &Decl) -> bool {
         matches!(decl.span.file, FALLBACK_FILE | INTRINSIC_FILE)
     }
+
+    fn classes_with(&self, member: Name) -> Vec<(Name, &'a Decl)> {
+        let all = self.outlines.iter().rev().flat_map(|outline| &outline.decls);
+        let has_it = |decl: &Decl| decl.kind == DeclKind::Class && decl.members_named(member).next().is_some();
+        all.filter(|(_, decl)| has_it(decl)).map(|(namespace, decl)| (*namespace, decl)).collect()
+    }
+
+    fn text(&self, span: Span) -> Option<&'a str> {
+        self.workspace.text(span.file).map(|text| text.slice(span.range()))
+    }
 }
 
 impl Comments for Workspace {
     fn comments(&self, span: Span) -> String {
-        self.text(span.file)
-            .map(|text| frontend::comment_text(text.slice(span.range())).to_lowercase())
-            .unwrap_or_default()
+        let Some(text) = self.text(span.file).map(|text| text.slice(span.range())) else { return String::new() };
+        // A comment at the end of the line before belongs to what stands there.
+        let own = text.split_once('\n').filter(|(first, _)| span.start > 0 && first.trim_start().starts_with('/'));
+        frontend::comment_text(own.map_or(text, |(_, rest)| rest)).to_lowercase()
     }
 }

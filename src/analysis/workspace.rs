@@ -19,8 +19,6 @@ use crate::ir::Outline;
 use crate::source::{self, Attributes, Decoded, FileId, Overlay, Span, Stamp, Text, normalize};
 use crate::timing::Phase;
 
-const MAX_NEIGHBOURS: usize = 500;
-
 #[derive(Clone)]
 pub struct Workspace {
     setup: Arc<Setup>,
@@ -155,6 +153,15 @@ impl Workspace {
 
     pub fn triggers(&self) -> &Triggers {
         &self.setup.triggers
+    }
+
+    /// Whether a file's text, or a part of it, may have a class or a pair of functions to check.
+    pub fn may_hold_subjects(&self, packs: &Packs, file: FileId, text: &str) -> bool {
+        let is_defined = |name: &str| {
+            let key = Mentions::definition_of(name);
+            self.path(file).is_some_and(|path| Mentions::of(self).files(&key, path).next().is_some())
+        };
+        self.triggers().may_hold_subjects(text, &packs.words, is_defined)
     }
 
     pub fn overlay(&self) -> &Overlay {
@@ -396,15 +403,6 @@ impl Workspace {
         let named = self.index().get(ending.file_name()?)?.iter().filter(has_ending);
         let shared = |path: &Path| path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
         named.min_by_key(|path| (std::cmp::Reverse(shared(path)), path.components().count())).cloned()
-    }
-
-    /// The nearest header, in the file's folder or one above it within the workspace, that defines a type of this name.
-    pub fn neighbour_declaring(&self, from: FileId, name: &str) -> Option<FileId> {
-        let within = |folder: &&Path| self.setup.roots.iter().any(|root| folder.starts_with(root));
-        let mut headers =
-            self.path(from)?.ancestors().skip(1).take_while(within).flat_map(source::headers_in).take(MAX_NEIGHBOURS);
-        let defines = |path: &PathBuf| self.read(path).is_ok_and(|it| frontend::defines_type(&it.text, name));
-        headers.find(defines).map(|path| self.id(&path))
     }
 
     /// Every source file of the workspace, in no order.

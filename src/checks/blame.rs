@@ -206,16 +206,25 @@ impl<'a> Checker<'_, 'a> {
                 contribution.divergence(opposite.run, opposite.access)
             }
             (_, 0, _) => None,
+            (_, _, Some((opposite, _))) if trial.law.sides.is_some() => {
+                let ratio = (side.access.offset, opposite.access.offset);
+                contribution.departure(culprits, ratio, opposite.run, opposite.access)
+            }
             _ => contribution.scaling(culprits, sound, (difference.actual, difference.expected)),
         };
         let method = self.method(side, call);
+        let mut related = other.map(|(side, call)| self.relate(side, call, culprits, false));
+        if let (Some(related), Some((opposite, call)), Some(_)) = (&mut related, other, trial.law.sides) {
+            let (theirs, ratio) = (self.contribution(opposite, call), (opposite.access.offset, side.access.offset));
+            related.span = theirs.departure(culprits, ratio, side.run, side.access).unwrap_or(related.span);
+        }
         let mut cause = Cause {
             site: site.or_else(|| contribution.last()).unwrap_or(method.name_span),
             absent,
             method,
             rules: Vec::from_iter(trial.law.rule),
             confidence: if trial.subject.verified { confidence } else { Confidence::Low },
-            related: other.map(|(side, call)| self.relate(side, call, culprits, false)).into_iter().collect(),
+            related: Vec::from_iter(related),
             root: Rc::new(root),
             seen_at: point,
         };
@@ -285,7 +294,8 @@ impl<'a> Checker<'_, 'a> {
 
     fn is_judged_somewhere(&self, run: &Run, call: usize) -> bool {
         let decl = self.evaluator.function(run.state.calls[call].function).decl;
-        decl.name != CONSTRUCTOR && self.family.laws.iter().any(|law| law.method == decl.name)
+        let judges = |law: &Law| law.method == decl.name || self.family.is_generated() && law.calls.contains(&decl.name);
+        decl.name != CONSTRUCTOR && self.family.laws.iter().any(judges)
     }
 
     fn contribution<'r>(&self, side: Side<'r>, call: usize) -> Contribution<'r, 'a> {
@@ -295,6 +305,10 @@ impl<'a> Checker<'_, 'a> {
             let beside = function.definition.span.file == outer.definition.span.file;
             // The innermost of a class's own methods holds the arithmetic; a wrapped object has laws of its own.
             let own = function.this.is_none() || function.owner == outer.owner;
+            // Without a pack, no other law would place a finding in one of the class's own methods.
+            if self.family.is_generated() {
+                return beside && own && function.decl.name != CONSTRUCTOR;
+            }
             beside
                 && own
                 && function.decl.name != CONSTRUCTOR

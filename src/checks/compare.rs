@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::contracts::Compare;
+use crate::contracts::{Compare, Law, Sides};
 use crate::eval::{Access, Outcome, State, Stop, Value};
 use crate::symbolic::{Normalizer, Polynomial, TermId, Variable};
 
@@ -24,8 +24,10 @@ pub struct Comparison {
     pub right: Rc<Run>,
     /// How much further the left side should reach, as computed in its state.
     pub moves: Value,
-    compare: Compare,
+    pub compare: Compare,
     pairs: Vec<Pair>,
+    /// Whether the pairs would be the same at any other point on the same path.
+    is_provable: bool,
 }
 
 /// Two accesses that serve the same bytes of the fragment. The left one starts `skew` bytes into the right one.
@@ -47,10 +49,14 @@ pub struct Difference {
 }
 
 impl Comparison {
-    pub fn new(left: Rc<Run>, right: Rc<Run>, moves: Value, compare: Compare) -> Outcome<Comparison> {
+    pub fn new(left: Rc<Run>, right: Rc<Run>, moves: Value, law: &Law) -> Outcome<Comparison> {
         let (ours, theirs) = (&left.state.accesses, &right.state.accesses);
-        if ours.is_empty() || theirs.is_empty() {
-            return Err(Stop::rejected(super::trial::EMPTY));
+        let compare = if law.sides.is_some() && !serves_all(&[&left.state, &right.state]) { Compare::Addresses } else { law.compare };
+        if law.sides == Some(Sides::Footprints) {
+            let [ours, theirs] = [ours, theirs].map(|accesses| footprint(accesses));
+            if ours != theirs && is_nested(&ours, &theirs) {
+                return Ok(Comparison { left, right, moves, compare, pairs: Vec::new(), is_provable: false });
+            }
         }
         if compare == Compare::Fragment && ours.iter().any(|access| access.slot.is_none()) {
             return Err(Stop::rejected("data is reshaped on its way to the fragment"));
@@ -61,7 +67,7 @@ impl Comparison {
             pair(ours, theirs).filter(|it| !it.is_empty() || compare == Compare::Slots)
         };
         let pairs = pairs.ok_or_else(|| Stop::unsupported("which fragment slots the accesses serve"))?;
-        Ok(Comparison { left, right, moves, compare, pairs })
+        Ok(Comparison { left, right, moves, compare, pairs, is_provable: compare != Compare::Bytes })
     }
 
     /// With `relative`, the figures are distances from the right side; otherwise from the start of the buffer.
@@ -85,7 +91,7 @@ impl Comparison {
     /// Whether the routes agree for all values of the variables: every branch goes the same way throughout their
     /// ranges, and every pair of addresses has the same normal form.
     pub fn is_proved(&self, variables: &[Variable]) -> bool {
-        if self.compare == Compare::Bytes {
+        if !self.is_provable {
             return false;
         }
         let mut normalizer = Normalizer::new(variables);
@@ -99,8 +105,45 @@ impl Comparison {
     }
 }
 
+impl Sides {
+    /// Keeps the reads or the writes of a run, each with the slot that it is to be paired by.
+    pub(super) fn project(self, accesses: &mut Vec<Access>, writes: bool) {
+        accesses.retain(|access| access.writes == writes && (self == Sides::Footprints || access.slot.is_some()));
+        if self == Sides::Values {
+            return;
+        }
+        // A byte's slot is the number of bytes that are touched below it.
+        accesses.sort_by_key(|access| (access.offset, std::cmp::Reverse(access.width)));
+        let (mut end, mut below) = (i64::MIN, 0);
+        accesses.retain_mut(|access| {
+            let own_end = access.offset.saturating_add(access.width.into());
+            access.slot = Some(below - end.saturating_sub(access.offset).max(0));
+            let added = own_end.saturating_sub(end.max(access.offset)).max(0);
+            (end, below, access.served) = (end.max(own_end), below + added, access.width);
+            added > 0
+        });
+    }
+}
+
+/// Whether no branch kept an access from these runs, and each access serves its slots whole.
+fn serves_all(states: &[&State]) -> bool {
+    let is_whole = |access: &Access| access.served == access.width && access.slot >= Some(0);
+    states.iter().all(|state| state.pinned.is_empty() && state.accesses.iter().all(is_whole))
+}
+
+/// The bytes that some accesses touch, as ranges in order.
+pub fn footprint<'x>(accesses: impl IntoIterator<Item = &'x Access>) -> Vec<(i64, i64)> {
+    joined(accesses.into_iter().map(|access| (access.offset, access.offset.saturating_add(access.width.into()))).collect())
+}
+
+/// Whether one of two footprints lies within the other.
+pub fn is_nested(first: &[(i64, i64)], second: &[(i64, i64)]) -> bool {
+    let union = joined([first, second].concat());
+    union == first || union == second
+}
+
 /// Ranges, sorted and joined where they meet or overlap.
-fn joined(mut ranges: Vec<(i64, i64)>) -> Vec<(i64, i64)> {
+pub fn joined(mut ranges: Vec<(i64, i64)>) -> Vec<(i64, i64)> {
     ranges.sort_unstable();
     ranges.dedup_by(|next, kept| {
         let meets = next.0 <= kept.1;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::blame::{Cause, Symptom};
 use super::compare::FRAGMENT_BYTES;
-use super::recipe::Instances;
+use super::recipe::{Instances, other_integers};
 use super::subject::Subject;
 use super::trial::{Mode, Trial};
 use super::{Checker, ClassReport, Confidence, Finding, Witness, rules};
@@ -14,7 +14,7 @@ use crate::ir::{CONSTRUCTOR, Decl};
 /// The instance and the law of the checked class that led to a cause.
 pub struct Exposure<'e, 'a> {
     pub instances: &'e Instances<'a>,
-    pub case: usize,
+    pub case: Option<usize>,
     pub subject: &'e Rc<Subject<'a>>,
     pub law: usize,
     /// Whether the element is under 8 bits, and the law was also decided for a wider one.
@@ -60,6 +60,7 @@ impl<'a> Checker<'_, 'a> {
             plan: None,
         };
         finding.extend(&cause.rules, cause.related.clone());
+        finding.pedantic |= self.is_precondition(cause, exposure);
         let mut hiding = None;
         if exposure.only_sub_byte {
             rules::sub_byte_size::refine(self.family, subject, &mut finding);
@@ -93,13 +94,13 @@ impl<'a> Checker<'_, 'a> {
 
     /// Changes one setting of the recipe's case at a time, and keeps the changes under which the law holds.
     fn hiding_constants(&mut self, cause: &Cause<'a>, exposure: &Exposure<'_, 'a>) -> Vec<(String, Rc<Trial<'a>>)> {
-        let Some(recipe) = exposure.instances.recipe else { return Vec::new() };
+        let (Some((template, recipe)), Some(own_case)) = (&exposure.instances.recipe, exposure.case) else { return Vec::new() };
         let before = self.witness_values(exposure.subject, &[], &[]);
         let (mut hiding, mut tried) = (Vec::new(), vec![exposure.subject.ty]);
         for change in recipe.cases.iter().flatten() {
-            let case: Vec<_> = std::iter::once(change).chain(&recipe.cases[exposure.case]).collect();
+            let case: Vec<_> = std::iter::once(change).chain(&recipe.cases[own_case]).collect();
             let ty = self
-                .instantiate(&exposure.instances.template, Some(recipe), &case)
+                .instantiate(template, Some(recipe), &case)
                 .ok()
                 .filter(|ty| !tried.contains(ty));
             tried.extend(ty);
@@ -123,6 +124,24 @@ impl<'a> Checker<'_, 'a> {
             hiding.extend(holding.map(|it| (condition, Rc::new(it))));
         }
         hiding
+    }
+
+    /// Whether the law holds at another power of two than the one that a recipe made up for a parameter it does not know.
+    fn is_precondition(&mut self, cause: &Cause<'a>, exposure: &Exposure<'_, 'a>) -> bool {
+        let (Some((template, recipe)), Some(own_case)) = (&exposure.instances.recipe, exposure.case) else { return false };
+        for other in other_integers() {
+            let case: Vec<_> = std::iter::once(other).chain(&recipe.cases[own_case]).collect();
+            let Ok(ty) = self.instantiate(template, Some(recipe), &case) else { continue };
+            if ty == exposure.subject.ty {
+                continue;
+            }
+            let trial = self.subject(ty, 0).ok().and_then(|subject| self.trial(&subject, exposure.law)?.ok());
+            let trial = trial.filter(|trial| trial.inputs.places.len() == cause.seen_at.len());
+            if trial.is_some_and(|trial| matches!(trial.probe(self.evaluator, &cause.seen_at, Mode::default()), Some(None))) {
+                return true;
+            }
+        }
+        false
     }
 
     /// The culprits, if the law holds once they are all zero.

@@ -13,7 +13,7 @@ use super::Checker;
 use super::compare::{Comparison, Difference};
 use super::subject::{Inputs, Subject, resolve_type};
 use super::trial::{Mode, Trial};
-use crate::contracts::{Compare, Law, Snippet};
+use crate::contracts::{Compare, Law, Sides, Snippet};
 use crate::eval::{Access, Entity};
 use crate::ir::Name;
 
@@ -21,6 +21,9 @@ use crate::ir::Name;
 const RED_ZONE: i64 = 4096;
 const BLIND_WINDOW: i64 = 128 << 10;
 const LANES: i64 = 32;
+/// A probe tells this many bytes of a fragment apart, and has room for this many.
+const SLOTS: i64 = 2048;
+const MAX_REACH: i64 = 256 << 10;
 /// What fits into an H100's shared memory with room to spare.
 const MAX_SHARED_WINDOW: i64 = 208 << 10;
 
@@ -44,6 +47,12 @@ pub struct Experiment {
     /// The bytes to observe, relative to the buffer's start.
     pub window: std::ops::Range<i64>,
     pub shared: bool,
+    /// Whether one thread runs it, at the coordinates that its inputs give. Otherwise each lane of a warp does.
+    pub alone: bool,
+    /// How many bytes the routes use of the fragment, if its type does not say.
+    pub reach: i64,
+    /// If only the sets of bytes are compared, the size of the pieces that they are made of.
+    pub grain: Option<i64>,
     /// The expected and the actual figure, and whether they count bytes of the fragment.
     pub predicted: Option<(i64, i64, bool)>,
 }
@@ -54,6 +63,13 @@ pub struct Setting {
     pub ty: String,
     /// `None` for the thread index, which takes each lane's number.
     pub parts: Option<Vec<i64>>,
+}
+
+impl Experiment {
+    /// Makes the window hold this many bytes from the buffer's start.
+    pub(super) fn widen(&mut self, bytes: i64) {
+        self.window.end = self.window.end.max((bytes / 1024 + 1) * 1024);
+    }
 }
 
 /// How to run a finding.
@@ -121,6 +137,7 @@ impl<'a> Checker<'_, 'a> {
                 self.experiment(&trial, &point).filter(|it| it.shared || !self.needs_shared(&trial, &point))
             });
         }
+        (!self.family.is_generated()).then_some(())?;
         let mut compiles =
             |it: &&Snippet| script.fork(self.evaluator).statements(self.evaluator, &it.statements).is_ok();
         let observer =
@@ -153,7 +170,16 @@ impl<'a> Checker<'_, 'a> {
         let shared =
             window.end - window.start <= MAX_SHARED_WINDOW && !self.calls_any(trial, point, &self.family.global_only);
         let figures = |it: Difference| (it.expected, it.actual, it.unit != "bytes");
-        let described = self.describe(&trial.subject, trial.law, &trial.inputs, point, observer)?;
+        let mut described = self.describe(&trial.subject, trial.law, &trial.inputs, point, observer)?;
+        if described.alone {
+            described.same_slots = comparison.compare == Compare::Slots;
+            described.reach = comparison.left.state.fragment.end.max(comparison.right.state.fragment.end);
+            let low_bits = accesses().fold(16, |bits, access| bits | access.offset | i64::from(access.width));
+            described.grain = (trial.law.sides == Some(Sides::Footprints)).then_some(1 << low_bits.trailing_zeros());
+            let is_seen = trial.difference(&comparison).is_none_or(|difference| difference.left.slot < Some(SLOTS));
+            (is_seen && described.reach <= MAX_REACH).then_some(())?;
+        }
+        let shared = shared && !described.alone;
         Some(Experiment { window, shared, predicted: trial.difference(&comparison).map(figures), ..described })
     }
 
@@ -164,7 +190,8 @@ impl<'a> Checker<'_, 'a> {
         let at = |lane: i64| {
             point.iter().zip(&threads).map(|(&value, &thread)| if thread { lane } else { value }).collect::<Vec<_>>()
         };
-        (0..LANES).filter_map(|lane| trial.compare(self.evaluator, &at(lane), Mode::default()).ok()).collect()
+        let lanes = if threads.contains(&true) { LANES } else { 0 };
+        (0..lanes).filter_map(|lane| trial.compare(self.evaluator, &at(lane), Mode::default()).ok()).collect()
     }
 
     fn needs_shared(&mut self, trial: &Trial<'a>, point: &[i64]) -> bool {
@@ -230,6 +257,7 @@ impl<'a> Checker<'_, 'a> {
                 constant => Some((name, false, self.evaluator.spell_constant(&constant)?)),
             });
         let names = names.collect();
+        let fragment = family.fragment.as_ref().zip(subject.fragment).map(|((name, _), ty)| (*name, self.evaluator.spell(ty)));
         let mut spell =
             |written| resolve_type(self.evaluator, subject.scope, written).ok().map(|ty| self.evaluator.spell(ty));
         let mut settings = Vec::new();
@@ -244,7 +272,7 @@ impl<'a> Checker<'_, 'a> {
             helpers: family.helpers.clone(),
             names,
             buffer: (family.buffer.0, spell(&family.buffer.1)?),
-            fragment: family.fragment.as_ref().and_then(|(name, written)| Some((*name, spell(written)?))),
+            fragment,
             inputs: settings,
             prepare: join(&[prepare]),
             routes: [join(&[before, construct, left, observer]), join(&[construct, right, observer])],
@@ -253,6 +281,9 @@ impl<'a> Checker<'_, 'a> {
             same_addresses: law.compare != Compare::Fragment,
             window: 0..0,
             shared: false,
+            alone: family.is_generated(),
+            reach: 0,
+            grain: None,
             predicted: None,
         })
     }

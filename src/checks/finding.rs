@@ -12,6 +12,8 @@ use crate::source::Span;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Class,
+    /// Two free functions that mirror each other, or one that moves a pointer.
+    Pair,
     Launch,
     /// Device code for which no launch was found.
     Kernel,
@@ -58,7 +60,7 @@ impl ClassReport {
     }
 }
 
-/// What a check of a kernel is about, such as "`out` is large enough".
+/// What a check is about if no pack words it, such as "`out` is large enough".
 #[derive(Clone)]
 pub struct Property {
     pattern: &'static str,
@@ -66,6 +68,10 @@ pub struct Property {
 }
 
 impl Property {
+    pub fn pattern(&self) -> &'static str {
+        self.pattern
+    }
+
     /// Each of the names takes the place of one `{}`.
     pub fn new(pattern: &'static str, names: &[&str]) -> Property {
         let names = names.iter().copied().chain([""]);
@@ -77,7 +83,7 @@ impl Property {
 #[derive(Clone, Debug)]
 pub struct Check {
     pub law: String,
-    /// For a kernel's check, its wording with `{}` in place of the user's names, which tells its kind.
+    /// For a check that no pack words, its wording with `{}` in place of the user's names, which tells its kind.
     pub pattern: Option<&'static str>,
     /// The judged method.
     pub span: Span,
@@ -114,6 +120,7 @@ impl Verdict {
         match stop.cause() {
             Cause::IllFormed(reason) => Verdict::NotApplicable(format!("ill-formed: {reason}"), stop.span()),
             Cause::Rejected(_) | Cause::Outsider => Verdict::NotApplicable(stop.to_string(), stop.span()),
+            Cause::NoAccess => Verdict::Unknown(Gap::NothingSeen, stop.span()),
             Cause::Undefined(what) => Verdict::Unknown(Gap::Undefined(what), stop.span()),
             Cause::Gap(gap) => Verdict::Unknown(gap.clone(), stop.span()),
         }

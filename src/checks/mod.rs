@@ -3,7 +3,7 @@
 //! A recipe instantiates a class (`recipe`), the family constructs it (`subject`), and each law runs both its routes
 //! (`trial`) and compares their accesses (`compare`). A violation is traced to the method that is at fault (`blame`),
 //! then to an expression in it (`site`). Most rules are named by the law itself; those under `rules` recognise a more
-//! exact cause. Kernels and their launches are judged in `kernel`, by rules that are code.
+//! exact cause. Where no pack describes a class, `plain` writes its family and its laws. Kernels and their launches are judged in `kernel`, by rules that are code.
 
 mod blame;
 mod compare;
@@ -11,7 +11,9 @@ mod describe;
 mod experiment;
 mod finding;
 mod kernel;
+mod plain;
 mod recipe;
+mod roles;
 mod rules;
 mod site;
 mod subject;
@@ -25,6 +27,7 @@ pub use crate::eval::{Gap, Limit};
 pub use experiment::{Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Plan, Script, Setting, Setup};
 pub use finding::{Check, ClassReport, Confidence, Finding, Kind, Property, Related, Unbound, Verdict, Witness};
 pub use kernel::{Judged, judge};
+pub use plain::{Generated, Plain, Topic, Use, has_topics};
 pub use rules::index_width_mismatch::{compare as compare_widths, sibling_names};
 
 use crate::contracts::{Family, Law};
@@ -66,6 +69,8 @@ pub struct Checker<'c, 'a> {
     family: &'a Family,
     comments: &'c dyn Comments,
     wanted: Wanted,
+    /// The types that a generated family's text names.
+    types: Vec<(Name, Type)>,
     subjects: FxHashMap<Type, Outcome<Rc<Subject<'a>>>>,
     /// For each class, which way of constructing it worked last.
     constructions: FxHashMap<usize, usize>,
@@ -80,20 +85,20 @@ impl<'c, 'a> Checker<'c, 'a> {
         comments: &'c dyn Comments,
         wanted: Wanted,
     ) -> Self {
-        let (subjects, constructions, judgements, causes) = Default::default();
-        Checker { evaluator, family, comments, wanted, subjects, constructions, judgements, causes }
+        let (types, subjects, constructions, judgements, causes) = Default::default();
+        Checker { evaluator, family, comments, wanted, types, subjects, constructions, judgements, causes }
     }
 
-    pub fn check_class(&mut self, namespace: Name, class: &'a Decl) -> ClassReport {
+    /// `real` are instances that the project has. The instances that were checked come back with the report.
+    pub fn check_class(&mut self, namespace: Name, class: &'a Decl, real: &[Type]) -> (ClassReport, Vec<Type>) {
         self.evaluator.refuel();
         let mut report = ClassReport::blank(Kind::Class, class.name, class.name_span, class.span);
-        let laws = self.family.laws.iter().enumerate().filter(|(_, law)| law.rule.is_some());
-        match self.instances(namespace, class) {
+        let mut types = Vec::new();
+        match self.instances(namespace, class, real) {
             Ok(instances) => {
-                report.instances = instances.subjects.iter().map(|(_, it)| self.evaluator.spell(it.ty)).collect();
-                for (index, law) in laws {
-                    self.check_law(&instances, index, law, &mut report);
-                }
+                types.extend(instances.subjects.iter().map(|(_, subject)| subject.ty));
+                report.instances = types.iter().map(|&ty| self.evaluator.spell(ty)).collect();
+                self.check_laws(&instances, &mut report);
                 rules::sub_byte_size::check_coefficients(self, &instances, &mut report);
             }
             Err(stop) if matches!(stop.cause(), Cause::Outsider) => {}
@@ -102,7 +107,13 @@ impl<'c, 'a> Checker<'c, 'a> {
                 report.checks = self.unknown_checks(class, &stop);
             }
         }
-        report
+        (report, types)
+    }
+
+    fn check_laws(&mut self, instances: &Instances<'a>, report: &mut ClassReport) {
+        for (index, law) in self.family.laws.iter().enumerate().filter(|(_, law)| law.rule.is_some()) {
+            self.check_law(instances, index, law, report);
+        }
     }
 
     /// The checks of a class that has no instance. There is no telling which conditional laws would apply, so one of

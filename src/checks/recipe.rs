@@ -4,18 +4,23 @@
 //! matches one of its roles, and whatever a partial specialization fixes overrides the recipe.
 
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use super::Checker;
+use super::roles::{Roles, role};
 use super::subject::Subject;
 use crate::contracts::{Alternative, Define, Recipe};
 use crate::eval::{Cause, Choice, Entity, Found, Gap, Outcome, Scope, Stop, Type};
-use crate::ir::{Builtin, Decl, DeclKind, Detail, Name, TemplateArg, TemplateParam, TypeExpr};
+use crate::ir::{Builtin, Decl, DeclKind, Detail, Expr, ExprKind, Name, TemplateArg, TemplateParam, TypeExpr};
+use crate::source::Span;
+
+/// What a recipe gives to an integer parameter that it does not know by name.
+const ANY_INTEGER: &str = "any_int";
 
 pub struct Instances<'a> {
-    pub template: Template<'a>,
-    pub recipe: Option<&'a Recipe>,
-    /// Each legal instance, with the number of the recipe's case that gave it.
-    pub subjects: Vec<(usize, Rc<Subject<'a>>)>,
+    pub recipe: Option<(Template<'a>, &'a Recipe)>,
+    /// Each legal instance, with the number of the recipe's case that gave it, unless it is the project's own.
+    pub subjects: Vec<(Option<usize>, Rc<Subject<'a>>)>,
 }
 
 /// A class definition that is to be instantiated.
@@ -27,31 +32,31 @@ pub struct Template<'a> {
     /// The primary template's parameters, and the specialization's argument for each.
     primary: &'a [TemplateParam],
     pattern: &'a [TemplateArg],
-    /// For each of the class's own parameters, the names that it goes by.
-    roles: Vec<Vec<Name>>,
-    /// The members that the class asks of each of its parameters, as in `Shape::kRow` or `Map::Delta::kRow`.
-    asked: Vec<Vec<(Name, Option<Name>)>>,
-}
-
-pub(super) fn role(name: Name) -> Name {
-    Name::new(name.as_str().trim_matches('_'))
-}
-
-/// A parameter goes by its own name without underscores, and by that of any alias or constant that copies it.
-pub(super) fn roles(class: &Decl, words: &[Name], param: Name) -> Vec<Name> {
-    let copies = words.windows(4).filter(|it| it[1] == "=" && it[2] == param && it[3] == ";").map(|it| it[0]);
-    let members = copies.filter(|&name| class.members_named(name).next().is_some());
-    std::iter::once(role(param)).chain(members).collect()
+    roles: Roles,
 }
 
 impl<'a> Checker<'_, 'a> {
-    /// The legal instances from the first recipe that gives any.
-    pub(super) fn instances(&mut self, namespace: Name, class: &'a Decl) -> Outcome<Instances<'a>> {
+    /// The project's own instances that can be constructed, and the legal ones from the first recipe that gives any.
+    pub(super) fn instances(&mut self, namespace: Name, class: &'a Decl, real: &[Type]) -> Outcome<Instances<'a>> {
+        let own = real.iter().enumerate().filter_map(|(turn, &ty)| Some((None, self.subject(ty, turn).ok()?)));
+        let mut own: Vec<_> = own.collect();
+        let mut instances = match self.by_recipe(namespace, class) {
+            Err(_) if !own.is_empty() => Instances { recipe: None, subjects: Vec::new() },
+            found => found?,
+        };
+        own.retain(|(_, subject)| instances.subjects.iter().all(|(_, known)| known.ty != subject.ty));
+        instances.subjects.extend(own);
+        // Sub-byte instances come last, so that a cause that also shows at whole bytes is seen there first.
+        instances.subjects.sort_by_key(|(_, subject)| subject.is_sub_byte());
+        Ok(instances)
+    }
+
+    fn by_recipe(&mut self, namespace: Name, class: &'a Decl) -> Outcome<Instances<'a>> {
         let mut template = self.template(namespace, class)?;
         self.first_recipe(template.clone()).or_else(|stop| {
             // A member that is asked for just once may be asked for by a method that never compiled.
             let lone = template
-                .asked
+                .roles.asked
                 .iter_mut()
                 .filter(|asked| asked.len() == 1)
                 .fold(false, |_, asked| asked.pop().is_some());
@@ -63,18 +68,18 @@ impl<'a> Checker<'_, 'a> {
         let class = template.class;
         if class.head().template.is_empty() {
             let ty = self.instantiate(&template, None, &[])?;
-            return Ok(Instances { subjects: vec![(0, self.subject(ty, 0)?)], template, recipe: None });
+            return Ok(Instances { subjects: vec![(None, self.subject(ty, 0)?)], recipe: None });
         }
         let mut failures: Vec<Stop> = Vec::new();
         for recipe in
             self.family.recipes.iter().filter(|recipe| recipe.needs.iter().all(|&name| template.has_role(name)))
         {
-            let mut subjects: Vec<(usize, Rc<Subject<'a>>)> = Vec::new();
+            let mut subjects: Vec<(Option<usize>, Rc<Subject<'a>>)> = Vec::new();
             for (index, case) in recipe.cases.iter().enumerate() {
                 let case: Vec<_> = case.iter().collect();
                 match self.instantiate(&template, Some(recipe), &case).and_then(|ty| self.subject(ty, index)) {
                     Ok(subject) if subjects.iter().all(|(_, known)| known.ty != subject.ty) => {
-                        subjects.push((index, subject))
+                        subjects.push((Some(index), subject))
                     }
                     Ok(_) => {}
                     Err(stop) if matches!(stop.cause(), Cause::Outsider) => return Err(stop),
@@ -82,9 +87,7 @@ impl<'a> Checker<'_, 'a> {
                 }
             }
             if !subjects.is_empty() {
-                // Sub-byte instances come last, so that a cause that also shows at whole bytes is seen there first.
-                subjects.sort_by_key(|(_, subject)| subject.is_sub_byte());
-                return Ok(Instances { template, recipe: Some(recipe), subjects });
+                return Ok(Instances { recipe: Some((template, recipe)), subjects });
             }
         }
         // What a fitting recipe ran into says more than that another recipe did not fit.
@@ -108,26 +111,13 @@ impl<'a> Checker<'_, 'a> {
         let primary =
             declarations.iter().find(|it| !it.decl.traits.specialization).filter(|_| class.traits.specialization);
         let primary = &primary.map_or(class, |it| it.decl).head().template;
-        let words = class.words();
-        let (mut all_roles, mut asked) = (Vec::new(), Vec::new());
-        for param in &class.head().template {
-            let mut names = roles(class, &words, param.name);
-            let position = pattern.iter().position(|arg| arg.path().and_then(|path| path.plain()) == Some(param.name));
-            names.extend(position.and_then(|at| primary.get(at)).map(|it| role(it.name)));
-            let uses = words
-                .windows(6)
-                .filter(|it| it[0] != "::" && it[2] == "::" && (it[1] == param.name || names.contains(&it[1])));
-            asked.push(uses.map(|it| (it[3], (it[4] == "::").then_some(it[5]))).collect());
-            all_roles.push(names);
-        }
         Ok(Template {
             class,
             scope: self.evaluator.namespace_scope(namespace),
             declarations,
             primary,
             pattern,
-            roles: all_roles,
-            asked,
+            roles: Roles::of(class, primary, self.family, |_, _| false),
         })
     }
 
@@ -161,7 +151,7 @@ impl<'a> Checker<'_, 'a> {
             self.evaluator.bind_lazily(primary, param.name, fixed);
         }
         let find = |name: Name| defined.iter().find(|it| it.0 == name).map(|it| choices(&it.1, values));
-        for (param, roles) in params.iter().zip(&template.roles) {
+        for (param, roles) in params.iter().zip(&template.roles.names) {
             let default = || {
                 let value = template.default_for(param)?;
                 Some(Rc::from([Choice {
@@ -172,7 +162,7 @@ impl<'a> Checker<'_, 'a> {
             };
             let spare = || match param.ty.as_ref()? {
                 TypeExpr::Builtin(Builtin::Bool) => find(Name::new("any_bool")),
-                _ => find(Name::new("any_int")),
+                _ => find(Name::new(ANY_INTEGER)),
             };
             let chosen = roles.iter().find_map(|&name| find(name)).or_else(default).or_else(spare);
             let chosen = chosen.ok_or_else(|| Gap::NoArgument(role(param.name)))?;
@@ -180,7 +170,7 @@ impl<'a> Checker<'_, 'a> {
         }
 
         let mut args = Vec::new();
-        for (param, asked) in params.iter().zip(&template.asked) {
+        for (param, asked) in params.iter().zip(&template.roles.asked) {
             let arg = self.evaluator.resolve_name(own, param.name)?;
             if let Entity::Type(ty) = arg
                 && asked.iter().filter(|&&(member, inner)| self.provides(ty, member, inner)).count() * 2 < asked.len()
@@ -217,8 +207,8 @@ impl<'a> Checker<'_, 'a> {
 impl<'a> Template<'a> {
     /// Whether a parameter goes by this name, or is asked for a member of this name.
     fn has_role(&self, name: Name) -> bool {
-        self.roles.iter().flatten().any(|&it| it == name)
-            || self.asked.iter().flatten().any(|it| it.0 == name)
+        self.roles.names.iter().flatten().any(|&it| it == name)
+            || self.roles.asked.iter().flatten().any(|it| it.0 == name)
             || self.primary.iter().any(|param| role(param.name) == name)
     }
 
@@ -236,4 +226,15 @@ impl<'a> Template<'a> {
 
 pub(super) fn choices<'a>(alternatives: &'a [Alternative<TemplateArg>], scope: Scope) -> Rc<[Choice<'a>]> {
     alternatives.iter().map(|it| Choice { when: it.when.as_ref(), value: &it.value, scope }).collect()
+}
+
+/// Cases that each give another power of two to the parameters that a recipe does not know.
+pub(super) fn other_integers() -> &'static [Define] {
+    static CASES: LazyLock<[Define; 5]> = LazyLock::new(|| {
+        [2, 4, 8, 16, 32].map(|value| {
+            let literal = Expr { kind: ExprKind::Int(value, Builtin::Int { bits: 32, signed: true }), span: Span::default() };
+            (Name::new(ANY_INTEGER), vec![Alternative { when: None, value: TemplateArg::Expr(literal) }])
+        })
+    });
+    &*CASES
 }

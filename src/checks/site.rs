@@ -118,6 +118,15 @@ impl<'r, 'a> Contribution<'r, 'a> {
         Some(new.fold(first.1, |site, it| if it.1.contains(site) { it.1 } else { site }))
     }
 
+    /// Where one side of a pair leaves the other: at a spare factor, else at the first value that the other never has.
+    pub fn departure(&self, variables: VariableSet, ratio: (i64, i64), other: &Run, access: Access) -> Option<Span> {
+        let terms = &self.run.state.terms;
+        let mut own = self.terms.iter().filter(|it| it.2 && terms[it.0].variables & variables != 0);
+        let has_spare = own.any(|it| self.is_spare_factor(it.0, ratio));
+        let divergence = self.divergence(other, access).filter(|_| !has_spare);
+        divergence.or_else(|| self.scaling(variables, 0, ratio))
+    }
+
     /// The access itself, unless a pack's intrinsic or another file makes it.
     pub fn access(&self) -> Option<Span> {
         Some(self.access).filter(|span| span.file == self.method.span.file)

@@ -7,14 +7,19 @@ use rustc_hash::FxHashMap;
 
 use super::Checker;
 use super::compare::Run;
-use super::recipe::{choices, role, roles};
+use super::recipe::choices;
+use super::roles::{Roles, role};
+use super::trial::idleness;
 use crate::contracts::{Alternative, Given, Snippet};
-use crate::eval::{Cause, Entity, Evaluator, Gap, Input, Limit, Outcome, Scope, Script, State, Step, Stop, Type};
+use crate::eval::{Buffer, Cause, Entity, Evaluator, Gap, Input, Limit, Outcome, Scope, Script, State, Step, Stop, Type};
 use crate::ir::{Decl, Name, TemplateArg};
 use crate::symbolic::{Variable, grid};
 
 /// Variables are kept in a 32-bit set.
 const MAX_VARIABLES: usize = 24;
+
+/// The name under which laws find how many bytes the widest access of the observer has.
+const WIDTH: &str = "kAccessBytes";
 
 /// The code of a route, whether the observer follows it, and the family's inputs.
 type SharedRun<'a> = (&'a str, bool, Vec<i64>);
@@ -27,6 +32,7 @@ pub struct Subject<'a> {
     /// Whether all of the class's static assertions could be evaluated.
     pub verified: bool,
     pub bits: Option<i64>,
+    pub fragment: Option<Type>,
     pub inputs: Inputs,
     /// The script before and after the object is constructed.
     pub prepared: Script,
@@ -80,7 +86,12 @@ impl Inputs {
     pub fn set(&self, state: &mut State, point: &[i64], from: usize) {
         for (index, ((input, _, samples), variable)) in self.places.iter().zip(&self.variables).enumerate().skip(from) {
             let value = point[index] * variable.step;
-            if samples.is_empty() { input.set_variable(state, index, value) } else { input.set(state, value) }
+            if samples.is_empty() {
+                input.set_variable(state, index, value);
+            } else {
+                // A sampled input is the thread's number, as it is in a probe.
+                [Some(*input), Input::coordinate("threadIdx.x")].into_iter().flatten().for_each(|it| it.set(state, value));
+            }
         }
     }
 
@@ -124,6 +135,7 @@ impl Subject<'_> {
         let mut state = self.construct(evaluator, point, traced)?;
         state.start_route();
         step.run(evaluator, &mut state)?;
+        state.keep(Buffer::Main);
         Ok(state)
     }
 
@@ -147,7 +159,7 @@ fn prepare(
     point: &[i64],
     traced: bool,
 ) -> Outcome<State> {
-    let mut state = State::new(traced);
+    let mut state = Script::start(traced);
     inputs.set(&mut state, point, 0);
     steps.iter().try_for_each(|step| step.run(evaluator, &mut state).map(drop))?;
     Ok(state)
@@ -196,9 +208,11 @@ impl<'a> Checker<'_, 'a> {
         let element = resolve_type(self.evaluator, scope, &family.buffer.1)
             .map_err(|stop| Gap::NoElementType(stop.to_string()))?;
         let mut preparation = vec![script.buffer(self.evaluator, family.buffer.0, element)?];
+        let mut fragment = None;
         if let Some((name, written)) = &family.fragment {
-            match resolve_type(self.evaluator, scope, written).and_then(|ty| script.fragment(self.evaluator, *name, ty))
-            {
+            let found = resolve_type(self.evaluator, scope, written).or_else(|stop| self.fragment_taken_by(ty).ok_or(stop));
+            fragment = found.clone().ok();
+            match found.and_then(|ty| script.fragment(self.evaluator, *name, ty)) {
                 Ok(step) => preparation.push(step),
                 Err(stop) if matches!(stop.cause(), Cause::Rejected(_)) => return Err(stop),
                 Err(stop) => script.withhold(self.evaluator, *name, stop),
@@ -218,13 +232,16 @@ impl<'a> Checker<'_, 'a> {
         if family.construct[..built.index].iter().all(|it| it.when.is_none()) {
             self.constructions.insert(decl.id(), built.index);
         }
-        let observer =
-            self.attempt(&family.observe, 0, scope, &built.script, &built.state, true).map(|it| (it.snippet, it.step));
+        let observed = self.attempt(&family.observe, 0, scope, &built.script, &built.state, true);
+        let widest = observed.iter().flat_map(|it| &it.state.accesses).map(|access| access.width).max();
+        self.evaluator.bind(scope, Name::new(WIDTH), Ok(Entity::integer(widest.unwrap_or(1).into(), Type::INT)));
+        let observer = observed.map(|it| (it.snippet, it.step));
         Ok(Subject {
             ty,
             decl,
             scope,
             verified,
+            fragment,
             bits: family.sub_byte.as_ref().and_then(|it| self.evaluator.integer(scope, &it.bits).ok()),
             states: RefCell::new([([point, vec![0]].concat(), built.state)].into_iter().collect()),
             shared_runs: RefCell::default(),
@@ -239,23 +256,36 @@ impl<'a> Checker<'_, 'a> {
         })
     }
 
+    /// The class that a method such as `load` takes first, by reference.
+    fn fragment_taken_by(&mut self, class: Type) -> Option<Type> {
+        let methods = self.evaluator.methods(class).ok()?;
+        methods.into_iter().filter(|method| self.family.fragment_of.contains(&method.decl.name)).find_map(|method| {
+            let function = self.evaluator.instantiate_function(method, &[]).ok()?;
+            let first = *self.evaluator.function(function).params.first()?;
+            let target = self.evaluator.referent(first);
+            (target != first).then(|| target.bare())
+        })
+    }
+
     /// Binds the class's template parameters by their roles, then `It` and the family's definitions.
     fn family_scope(&mut self, ty: Type) -> Outcome<(&'a Decl, Scope, Vec<Name>)> {
         let class = self.evaluator.class_definition(ty)?;
         let outer = self.pack_scope();
         let params = self.evaluator.block(outer);
-        let words = class.decl.words();
         for (name, entity) in self.evaluator.primary_arguments(ty) {
             self.evaluator.bind(params, role(name), Ok(entity));
         }
-        for param in &class.decl.head().template {
-            let entity = self.evaluator.resolve_name(class.scope, param.name);
-            roles(class.decl, &words, param.name)
-                .into_iter()
-                .for_each(|role| self.evaluator.bind(params, role, entity.clone()));
+        let own = class.decl.head().template.iter().map(|param| self.evaluator.resolve_name(class.scope, param.name));
+        let own: Vec<_> = own.collect();
+        let has = |index: usize, member: Name| matches!(own[index], Ok(Entity::Type(ty)) if self.evaluator.has_member(ty, member));
+        for (names, entity) in Roles::of(class.decl, &[], self.family, has).names.into_iter().zip(&own) {
+            names.into_iter().for_each(|role| self.evaluator.bind(params, role, entity.clone()));
         }
         let scope = self.evaluator.block(params);
         self.evaluator.bind(scope, Name::new("It"), Ok(Entity::Type(ty)));
+        for &(name, ty) in &self.types {
+            self.evaluator.bind(scope, name, Ok(Entity::Type(ty)));
+        }
         for (name, alternatives) in &self.family.defines {
             self.evaluator.bind_lazily(scope, *name, choices(alternatives, scope));
         }
@@ -288,10 +318,10 @@ impl<'a> Checker<'_, 'a> {
                 }
             };
             let mut state = state.clone();
-            state.start_route();
+            let calls = state.start_route();
             match step.run(self.evaluator, &mut state) {
-                Ok(_) if observes && state.accesses.is_empty() => {
-                    ran = ran.or(Some(Stop::rejected(super::trial::EMPTY)))
+                Ok(_) if observes && state.accesses.iter().all(|access| access.buffer != Buffer::Main) => {
+                    ran = ran.or(Some(idleness(self.evaluator, &state, calls)))
                 }
                 Ok(_) => return Ok(Attempt { index, snippet, step, script, state }),
                 Err(stop) => ran = ran.or(Some(stop)),

@@ -1,6 +1,7 @@
 //! Runs one law on one instance, and gives the verdict.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -8,9 +9,13 @@ use rustc_hash::FxHashMap;
 use super::compare::{Comparison, Difference, Run, formula};
 use super::subject::{Inputs, Subject};
 use super::{Checker, Verdict};
-use crate::contracts::{Compare, LAW_FILE, Law, Snippet};
-use crate::eval::{Cause, Evaluator, Outcome, Script, Step, Stop, Value};
+use crate::contracts::{Compare, LAW_FILE, Law, Sides, Snippet};
+use crate::eval::{Buffer, Cause, Evaluator, Outcome, Script, State, Step, Stop, Value};
 use crate::ir::{CONSTRUCTOR, Decl, Expr, ExprKind, Name, StmtKind, UnaryOp};
+use crate::symbolic::sweep;
+
+/// About how many accesses one sweep makes.
+const SWEPT_ACCESSES: usize = 50_000;
 
 pub const EMPTY: &str = "the route is empty";
 
@@ -46,6 +51,8 @@ struct Route {
     observer: Option<Step>,
     /// The law's `moves` and `transposed`.
     distances: [Option<Step>; 2],
+    /// For one side of a reader and a writer, whether it is the writer.
+    side: Option<(Sides, bool)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -59,7 +66,7 @@ pub struct Mode<'p> {
 
 impl<'a> Trial<'a> {
     fn new(evaluator: &mut Evaluator<'a>, subject: &Rc<Subject<'a>>, law: &'a Law) -> Outcome<Trial<'a>> {
-        let left = Route::new(
+        let mut left = Route::new(
             evaluator,
             subject,
             law,
@@ -67,9 +74,10 @@ impl<'a> Trial<'a> {
             &law.left,
             [law.moves.as_ref(), law.transposed.as_ref()],
         )?;
-        let right = Route::new(evaluator, subject, law, None, &law.right, [None, None])?;
+        let mut right = Route::new(evaluator, subject, law, None, &law.right, [None, None])?;
+        [left.side, right.side] = [false, true].map(|writes| law.sides.map(|sides| (sides, writes)));
         let named = law.right.names();
-        let is_shared = law.givens.iter().all(|it| !named.contains(&it.name));
+        let is_shared = law.sides.is_none() && law.givens.iter().all(|it| !named.contains(&it.name));
         let (subject, inputs) = (Rc::clone(subject), left.inputs.clone());
         Ok(Trial { subject, law, inputs, left, right, is_shared, probes: RefCell::default() })
     }
@@ -84,7 +92,11 @@ impl<'a> Trial<'a> {
         if mode.left_point.is_some() {
             moves = Value::plain(self.left.run(evaluator, &self.subject, point, mode)?.1.known().unwrap_or(0));
         }
-        Comparison::new(left, self.right_run(evaluator, point, mode)?, moves, self.law.compare)
+        let right = self.right_run(evaluator, point, mode)?;
+        if let Some(idle) = [&left, &right].into_iter().find(|run| run.state.accesses.is_empty()) {
+            return Err(idleness(evaluator, &idle.state, idle.calls.start));
+        }
+        Comparison::new(left, right, moves, self.law)
     }
 
     fn right_run(&self, evaluator: &mut Evaluator<'a>, point: &[i64], mode: Mode<'_>) -> Outcome<Rc<Run>> {
@@ -111,6 +123,19 @@ impl<'a> Trial<'a> {
         *self.probes.borrow_mut().entry(point.to_vec()).or_insert_with(run)
     }
 
+    /// Further points, as far out as the routes divide and mask each variable. Long routes get fewer.
+    fn sweep(&self, comparison: &Comparison, base: &[i64]) -> impl Iterator<Item = Vec<i64>> + use<> {
+        let states = [&comparison.left.state, &comparison.right.state];
+        let period = |index: usize| {
+            let cuts = states.iter().flat_map(|state| state.terms.cuts()).filter(|cut| cut.variables >> index & 1 == 1);
+            cuts.map(|cut| cut.period).max().unwrap_or(0)
+        };
+        let points = sweep(&self.inputs.variables, base, period);
+        let cost = points.len() * states.iter().map(|state| state.accesses.len()).sum::<usize>();
+        // The stride is odd, so that both kinds of point stay.
+        points.into_iter().step_by((cost / SWEPT_ACCESSES) | 1)
+    }
+
     /// The outermost call of the left route that the law judges.
     pub fn judged_call(&self, evaluator: &Evaluator<'a>, run: &Run) -> Option<usize> {
         let mut calls = run.calls.clone().rev().filter(|&call| run.state.calls[call].caller.is_none());
@@ -119,6 +144,16 @@ impl<'a> Trial<'a> {
             function.decl.name == self.law.method
                 && (self.law.method != CONSTRUCTOR || function.this == Some(self.subject.ty))
         })
+    }
+}
+
+/// Why a route made no access, given its outermost calls from number `first` on. One that ends in an empty method is not
+/// implemented. Any other may have reached memory in a way that was not seen.
+pub fn idleness(evaluator: &Evaluator<'_>, state: &State, first: usize) -> Stop {
+    let last = state.calls[first..].iter().rfind(|call| call.caller.is_none());
+    match last.filter(|call| evaluator.does_nothing(call.function)) {
+        Some(call) => Stop::rejected(EMPTY).at(evaluator.function(call.function).definition.name_span),
+        None => Stop::new(Cause::NoAccess),
     }
 }
 
@@ -156,7 +191,7 @@ impl Route {
             Ok((_, step)) => Some(step.clone()),
             Err(stop) => return Err(stop.clone().at(subject.decl.name_span)),
         };
-        Ok(Route { inputs, constructs: before.is_some(), steps, observer, distances })
+        Ok(Route { inputs, constructs: before.is_some(), steps, observer, distances, side: None })
     }
 
     fn run(
@@ -176,7 +211,10 @@ impl Route {
         self.steps.iter().try_for_each(|step| step.run(evaluator, &mut state).map(drop))?;
         let calls = first..state.calls.len();
         self.observer.iter().try_for_each(|step| step.run(evaluator, &mut state).map(drop))?;
-        state.finish();
+        state.keep(Buffer::Main);
+        if let Some((sides, writes)) = self.side {
+            sides.project(&mut state.accesses, writes);
+        }
         Ok((Rc::new(Run { state, calls }), moves))
     }
 }
@@ -238,12 +276,13 @@ impl<'a> Checker<'_, 'a> {
 
     fn sample(&mut self, trial: Rc<Trial<'a>>, judgement: &mut Judgement<'a>) {
         let mut failure: Option<Stop> = None;
-        for point in trial.inputs.grid() {
+        let mut points = VecDeque::from(trial.inputs.grid());
+        while let Some(point) = points.pop_front() {
             let comparison = match trial.compare(self.evaluator, &point, Mode::default()) {
                 Ok(comparison) => comparison,
                 Err(stop) => {
-                    // Only these two may depend on the point.
-                    let final_word = !matches!(stop.cause(), Cause::Rejected(_) | Cause::Undefined(_));
+                    // Only these may depend on the point.
+                    let final_word = !matches!(stop.cause(), Cause::Rejected(_) | Cause::Undefined(_) | Cause::NoAccess);
                     failure.get_or_insert(stop);
                     if final_word { break } else { continue }
                 }
@@ -261,6 +300,9 @@ impl<'a> Checker<'_, 'a> {
             if first && comparison.is_proved(&trial.inputs.variables) {
                 judgement.verdict = Some(Verdict::Held);
                 return;
+            }
+            if first && trial.law.sides.is_some() {
+                points.extend(trial.sweep(&comparison, &point));
             }
             if trial.law.compare == Compare::Bytes && trial.own_variables().is_empty() {
                 return;

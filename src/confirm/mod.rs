@@ -165,8 +165,15 @@ impl<'s> Session<'s> {
     }
 
     fn class(&self, index: usize, class: &Class) -> Vec<(usize, usize, Outcome)> {
-        let (checks, experiments): (Vec<_>, Vec<_>) =
-            class.checks.iter().enumerate().filter_map(|(at, it)| Some((at, it.experiment.as_ref()?))).unzip();
+        [false, true].into_iter().flat_map(|alone| self.laws(index, class, alone)).collect()
+    }
+
+    fn laws(&self, index: usize, class: &Class, alone: bool) -> Vec<(usize, usize, Outcome)> {
+        let all = class.checks.iter().enumerate().filter_map(|(at, it)| Some((at, it.experiment.as_ref()?)));
+        let (checks, experiments): (Vec<_>, Vec<_>) = all.filter(|(_, experiment)| experiment.alone == alone).unzip();
+        if experiments.is_empty() {
+            return Vec::new();
+        }
         // One probe serves the whole class, unless some route keeps it from compiling.
         let outcomes = self.run(&class.build, &experiments).unwrap_or_else(|_| {
             let alone = |it: &&Experiment| {

@@ -2,17 +2,26 @@
 
 use std::path::Path;
 
+use super::observation::LANES;
 use crate::analysis::{Build, Experiment, Setting};
 use crate::contracts::Packs;
 
 const PRELUDE: &str = include_str!("../../kernels/prelude.cuh");
 const OBSERVE: &str = include_str!("../../kernels/observe.cuh");
+const ALONE: &str = include_str!("../../kernels/alone.cuh");
+const HOST_DEVICE: &str = include_str!("../../kernels/host_device.h");
 pub const HOST_WORKER: &str = include_str!("../../kernels/host_worker.h");
 pub const REPRODUCER: &str = include_str!("../../kernels/reproducer.cuh");
 
-/// Source that any backend can compile. Experiment `i` becomes the function `addrlint_case_i`.
+/// Fills in what a harness needs to run device code on the host.
+pub fn with_host_device(harness: &str) -> String {
+    harness.replace("// ADDRLINT_HOST_DEVICE\n", HOST_DEVICE)
+}
+
+/// Source that any backend can compile. Experiment `i` becomes the function `addrlint_case_i`. Either all of them are for
+/// one thread alone, or none is.
 pub fn probe(packs: &Packs, build: &Build, experiments: &[&Experiment]) -> Result<String, String> {
-    let mut text = format!("{PRELUDE}\n");
+    let mut text = with_host_device(PRELUDE) + "\n";
     for (shims, _) in packs.shims.iter().zip(&build.shims).filter(|(_, in_reach)| **in_reach) {
         let includes: String = shims.includes.iter().map(|path| format!("#include \"{path}\"\n")).collect();
         text += "// On the host, inline PTX is compiled under other names, and plain C++ takes its place.\n";
@@ -22,10 +31,14 @@ pub fn probe(packs: &Packs, build: &Build, experiments: &[&Experiment]) -> Resul
         text.extend(shims.replaces.iter().map(|name| format!("#undef {name}\n")));
         text += &format!("{}#else\n{includes}#endif\n\n", shims.code);
     }
+    text += OBSERVE;
+    if experiments.iter().any(|experiment| experiment.alone) {
+        text += &format!("\n{ALONE}\n");
+    }
     for header in &build.headers {
         text += &format!("#include \"{}\"\n", spelling(header, build)?);
     }
-    text += &format!("\n{OBSERVE}\n{}\n", experiments.first().map_or("", |it| &it.helpers));
+    text += &format!("\n{}\n", experiments.first().map_or("", |it| &it.helpers));
     text.extend(experiments.iter().enumerate().map(|(index, experiment)| case(index, experiment)));
     text += "#if !defined(__CUDACC_RTC__)\nstatic struct {\n  void (*run)(unsigned char *, addrlint::Observation *);\n  int window;\n";
     text += "  bool shared, same_slots;\n} const addrlint_cases[] = {\n";
@@ -59,12 +72,17 @@ fn case(index: usize, experiment: &Experiment) -> String {
         true => format!("  using {name} = {value};"),
         false => format!("  static constexpr auto {name} = {value};"),
     }));
-    let fragment_bytes = experiment.fragment.as_ref().map_or("1".into(), |(_, ty)| format!("sizeof({ty})"));
+    let fragment_bytes = match &experiment.fragment {
+        Some((_, ty)) if !experiment.alone => format!("sizeof({ty})"),
+        _ => experiment.reach.max(1).to_string(),
+    };
     let std::ops::Range { start, end } = experiment.window;
     lines.push(format!(
         "  static constexpr int kStart = {start}, kSize = {}, kFragmentBytes = {fragment_bytes};",
         end - start
     ));
+    let (threads, grain) = (if experiment.alone { 1 } else { LANES }, experiment.grain.unwrap_or(0));
+    lines.push(format!("  static constexpr int kProbeThreads = {threads}, kProbeGrain = {grain};"));
     lines.push(format!("  static constexpr bool kShared = {};", experiment.shared));
     for (side, route) in ["left", "right"].into_iter().zip(&experiment.routes) {
         lines.push(format!("\n  ADDRLINT_FN static long long {side}(void *addrlint_base, void *addrlint_fragment, int addrlint_lane) {{"));
@@ -91,6 +109,7 @@ fn case(index: usize, experiment: &Experiment) -> String {
 fn setting(Setting { name, ty, parts }: &Setting) -> String {
     match parts.as_deref() {
         None => format!("{ty} {name} = addrlint_lane;"),
+        Some([only]) if name.as_str().contains('.') => format!("{name} = {only};"),
         Some([only]) if ty.contains("int") && !ty.contains("::") => format!("{ty} {name} = {only};"),
         Some(parts) => {
             let parts: Vec<String> = parts.iter().map(i64::to_string).collect();

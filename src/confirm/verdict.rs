@@ -36,7 +36,7 @@ pub enum Evidence {
 /// The outcome of one experiment by itself.
 pub fn of_run(experiment: &Experiment, diff: Result<Diff, String>) -> Outcome {
     let diff = match diff {
-        Ok(diff) if diff.compared == 0 => {
+        Ok(diff) if diff.compared == 0 && (diff.served.0 == 0 || diff.served.1 == 0 || !experiment.alone) => {
             return Outcome::Inconclusive("the probe saw no access that both routes make".into());
         }
         Ok(diff) if diff.blurred && !diff.rows.is_empty() && experiment.predicted.is_none() => {
@@ -55,6 +55,7 @@ pub fn of_run(experiment: &Experiment, diff: Result<Diff, String>) -> Outcome {
         _ if diff.rows.is_empty() => return Outcome::Agrees,
         Some((expected, actual)) if experiment.moves.is_some() => (diff.moves, actual - expected + diff.moves),
         Some(addresses) => addresses,
+        None if experiment.alone && diff.served.0 == diff.served.1 => (diff.served.0, diff.compared as i64),
         None => diff.served,
     };
     let mut values = Vec::new();

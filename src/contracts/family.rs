@@ -19,6 +19,10 @@ pub struct Family {
     pub witness: Vec<(String, TemplateArg)>,
     pub buffer: (Name, TemplateArg),
     pub fragment: Option<(Name, TemplateArg)>,
+    /// Failing that type, the fragment is what the first of these methods takes first.
+    pub fragment_of: Vec<Name>,
+    /// The role of a type parameter whose name no recipe knows: the first that has a member which is asked of it.
+    pub roles: Vec<(Name, Vec<Name>)>,
     pub givens: Vec<Given>,
     pub prepare: Vec<Alternative<Snippet>>,
     pub construct: Vec<Alternative<Snippet>>,
@@ -82,6 +86,13 @@ pub struct Recipe {
     pub unless: Vec<TemplateArg>,
 }
 
+impl Recipe {
+    /// Whether it gives a value for this name, or asks for a parameter that has it.
+    pub fn defines(&self, name: Name) -> bool {
+        self.needs.contains(&name) || self.cases.iter().flatten().chain(&self.defines).any(|(own, _)| *own == name)
+    }
+}
+
 pub struct Law {
     pub name: String,
     /// `None` for a premise, which is never reported.
@@ -107,11 +118,23 @@ pub struct Law {
     /// What `moves` would be with the axes exchanged.
     pub transposed: Option<Expr>,
     pub compare: Compare,
+    /// For a law whose left side reads what its right side writes.
+    pub sides: Option<Sides>,
     pub limits: Limits,
     pub message: Option<String>,
 }
 
+/// How the reads of one route are matched with the writes of the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sides {
+    /// By the byte of the value that each serves.
+    Values,
+    /// In order of address. One side may touch only a part of what the other does.
+    Footprints,
+}
+
 /// When a law applies.
+#[derive(Default)]
 pub struct Limits {
     /// The names of laws that must not be violated.
     pub assumes: Vec<String>,

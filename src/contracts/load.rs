@@ -27,6 +27,7 @@ pub(super) fn add(packs: &mut Packs, name: &str, text: &str) -> Loaded<()> {
         );
     }
     packs.decoration.extend(pack.decoration);
+    packs.words.extend(pack.words);
     loader.kernels(packs, pack.kernels)?;
     loader.python(packs, pack.python)?;
     for text in pack.intrinsics.iter().chain(&pack.helpers).chain(pack.shims.as_ref().map(|it| &it.code)) {
@@ -38,6 +39,7 @@ pub(super) fn add(packs: &mut Packs, name: &str, text: &str) -> Loaded<()> {
         code: it.code.into_inner(),
     }));
     packs.fallbacks.extend(pack.fallback.map(|text| loader.declarations(FALLBACK_FILE, &text)).transpose()?);
+    packs.builtins.extend(pack.builtins.map(|text| loader.declarations(FALLBACK_FILE, &text)).transpose()?);
 
     // Recipes and laws belong to the pack's own first family unless they name one, or else to the first of all.
     let home = if pack.family.is_empty() { 0 } else { packs.families.len() };
@@ -173,12 +175,8 @@ impl Loader<'_> {
     }
 
     fn snippet(&self, text: &str, at: Range<usize>) -> Loaded<Snippet> {
-        let statements = frontend::parse_statements(LAW_FILE, text);
-        let code = text.to_string();
-        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let statements =
-            statements.ok_or_else(|| self.error(at, &format!("`{text}` is not a sequence of C++ statements")))?;
-        Ok(Snippet { code, text, statements })
+        let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        Snippet::parse(text, &line).ok_or_else(|| self.error(at, &format!("`{line}` is not a sequence of C++ statements")))
     }
 
     fn alternative<T>(
@@ -257,6 +255,8 @@ impl Loader<'_> {
             witness: witness.collect::<Loaded<_>>()?,
             buffer: declared(&family.buffer)?,
             fragment: family.fragment.as_ref().map(declared).transpose()?,
+            fragment_of: names(&family.fragment_of),
+            roles: family.roles.iter().map(|role| (Name::new(&role.name), names(&role.members))).collect(),
             givens: self.givens(&family.given)?,
             prepare: self.snippets(&family.prepare)?,
             construct: self.snippets(&family.construct)?,
@@ -321,6 +321,7 @@ impl Loader<'_> {
             moves_names: law.moves.iter().flat_map(|it| names_in(it.get_ref())).collect(),
             transposed: self.expression(law.transposed.as_ref())?,
             compare: law.compare,
+            sides: None,
             limits: Limits {
                 assumes: law.assumes.iter().map(|name| name.get_ref().clone()).collect(),
                 requires: self.arguments(&law.requires)?,

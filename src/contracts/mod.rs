@@ -1,17 +1,20 @@
 //! Packs: the laws, recipes and vocabulary of a library, loaded and validated. Knows nothing of how laws are checked.
 
 mod family;
+mod generated;
 mod load;
 mod python;
 mod rule;
 mod schema;
 mod vocabulary;
+mod words;
 
 use std::fmt;
 
 pub use family::*;
 pub use rule::Rule;
 pub use vocabulary::Vocabulary;
+pub use words::{Motion, Unit, Words};
 
 use crate::ir::Outline;
 use crate::source::FileId;
@@ -21,8 +24,9 @@ pub const LAW_FILE: FileId = FileId(u32::MAX);
 pub const INTRINSIC_FILE: FileId = FileId(u32::MAX - 1);
 pub const FALLBACK_FILE: FileId = FileId::FIRST_OF_PACKS;
 
-const BUILT_IN: [(&str, &str); 9] = [
+const BUILT_IN: [(&str, &str); 10] = [
     ("rules/cpp.toml", include_str!("../../rules/cpp.toml")),
+    ("rules/words.toml", include_str!("../../rules/words.toml")),
     ("rules/cutlass.toml", include_str!("../../rules/cutlass.toml")),
     ("rules/cuda.toml", include_str!("../../rules/cuda.toml")),
     ("rules/tensors.toml", include_str!("../../rules/tensors.toml")),
@@ -42,9 +46,12 @@ pub struct Packs {
     pub intrinsics: Vec<Outline>,
     /// Declarations that yield to the real ones.
     pub fallbacks: Vec<Outline>,
+    /// Fallbacks for classes alone. What a kernel calls has its meaning in the vocabulary.
+    pub builtins: Vec<Outline>,
     pub families: Vec<Family>,
     pub shims: Vec<Shims>,
     pub vocabulary: Vocabulary,
+    pub words: Words,
     pub python: python::Python,
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Authority, Compare};
+use super::{Authority, Compare, Words};
 
 pub type Text = Spanned<String>;
 pub type Table<T> = BTreeMap<String, Spanned<T>>;
@@ -18,6 +18,7 @@ pub struct Pack {
     pub decoration: Vec<String>,
     pub intrinsics: Option<Text>,
     pub fallback: Option<Text>,
+    pub builtins: Option<Text>,
     pub helpers: Option<Text>,
     pub shims: Option<Shims>,
     #[serde(default)]
@@ -30,6 +31,8 @@ pub struct Pack {
     pub kernels: Kernels,
     #[serde(default)]
     pub python: Python,
+    #[serde(default)]
+    pub words: Words,
 }
 
 #[derive(Default, Deserialize)]
@@ -76,6 +79,10 @@ pub struct Family {
     pub construct: Vec<Spanned<Choice>>,
     #[serde(default)]
     pub observe: Vec<Spanned<Choice>>,
+    #[serde(default)]
+    pub fragment_of: Vec<String>,
+    #[serde(default)]
+    pub roles: Vec<Role>,
     pub sub_byte: Option<SubByte>,
     #[serde(default)]
     pub shared_only: Vec<String>,
@@ -96,6 +103,14 @@ pub struct Shims {
 pub struct Declared {
     pub name: String,
     pub r#type: Text,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Role {
+    pub name: String,
+    #[serde(default)]
+    pub members: Vec<String>,
 }
 
 #[derive(Deserialize)]

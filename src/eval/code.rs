@@ -59,6 +59,7 @@ pub enum Code {
     Call(FunctionId, Vec<Code>, Span),
     /// Counts as a read of `size` bytes at an address, into the next free fragment slot.
     Touch(Box<Code>, u32, Span),
+    Builtin(Builtin, Vec<Code>, Span),
     Assert(Box<Code>, Span),
     /// Yields the last value.
     Sequence(Vec<Code>),
@@ -72,6 +73,8 @@ pub enum Code {
     },
     /// Enters the arms at the first whose label matches, else at the one without a label.
     Switch(Box<Code>, Vec<(Option<i64>, Code)>, Span),
+    /// A lambda's body, in the frame of its caller. It yields what a `Return` in it is given.
+    Body(Box<Code>),
     Return(Box<Code>),
     Break,
     Continue,
@@ -81,6 +84,15 @@ pub enum Code {
     Spend(u32, Span),
     /// Makes a part of the frame uninitialized, for a call that was written out.
     Forget(std::ops::Range<u32>),
+}
+
+/// An operation of the machine with three operands: two addresses, or an address and a byte, and then a size.
+#[derive(Clone, Copy, Debug)]
+pub enum Builtin {
+    Copy,
+    Fill,
+    /// From now on, the bytes at the first address stand for those at the second.
+    Alias,
 }
 
 impl Code {
@@ -96,13 +108,14 @@ impl Code {
 
     pub fn for_each_part(&self, mut visit: impl FnMut(&Code)) {
         match self {
-            Code::Opaque(parts) | Code::Call(_, parts, _) | Code::Sequence(parts) => parts.iter().for_each(visit),
+            Code::Opaque(parts) | Code::Call(_, parts, _) | Code::Builtin(_, parts, _) | Code::Sequence(parts) => parts.iter().for_each(visit),
             Code::Offset(part, _)
             | Code::Load(part, ..)
             | Code::Zero(part, ..)
             | Code::Convert(part, ..)
             | Code::Touch(part, ..)
             | Code::Assert(part, _)
+            | Code::Body(part)
             | Code::Return(part) => visit(part),
             Code::Element { array: a, index: b, .. }
             | Code::Store { place: a, value: b, .. }
@@ -129,6 +142,8 @@ impl Code {
             Code::Convert(ref value, ty, span) => Code::Convert(boxed(value), ty, span),
             Code::Touch(ref pointer, size, span) => Code::Touch(boxed(pointer), size, span),
             Code::Assert(ref condition, span) => Code::Assert(boxed(condition), span),
+            Code::Builtin(builtin, ref parts, span) => Code::Builtin(builtin, parts.iter().map(change).collect(), span),
+            Code::Body(ref body) => Code::Body(boxed(body)),
             Code::Return(ref value) => Code::Return(boxed(value)),
             Code::Element { ref array, ref index, length, size, span } => {
                 Code::Element { array: boxed(array), index: boxed(index), length, size, span }

@@ -18,6 +18,10 @@ pub enum Gap {
         name: String,
         needed: &'static str,
     },
+    /// An address, a size or a branch that comes from memory whose contents are not known.
+    Data(&'static str),
+    /// A route that has code, and touches no memory that is watched.
+    NothingSeen,
     Limit(Limit, usize),
     /// Undefined behaviour at every value that was tried.
     Undefined(&'static str),
@@ -30,6 +34,13 @@ pub enum Gap {
     /// The family has no way to do this with the class.
     NoWayTo(&'static str),
     NoElementType(String),
+    /// A template parameter is asked for a member that no type in reach has.
+    NoProvider {
+        parameter: Name,
+        member: Name,
+    },
+    /// No argument, or no instance, of this description was found that the code takes.
+    CannotBuild(String),
 
     NoKernel(String),
     LaunchNotReached,
@@ -76,6 +87,8 @@ pub enum Limit {
     Choices,
     Items,
     Bases,
+    Pairs,
+    Movers,
     Inputs,
     Bytes,
     Callers,
@@ -111,6 +124,12 @@ impl fmt::Display for Gap {
             Gap::NotFound(name) => write!(out, "cannot find `{name}`"),
             Gap::Incomplete(what) => out.write_str(what),
             Gap::Misused { name, needed } => write!(out, "cannot follow `{name}` as {needed}"),
+            Gap::Data(what) => write!(out, "cannot follow {what} that depends on data or on an uninitialized value"),
+            Gap::NothingSeen => out.write_str("it touches no memory that addrlint can see"),
+            Gap::NoProvider { parameter, member } => {
+                write!(out, "no instance is written, and no type in reach has the `{member}` that is asked of `{parameter}`")
+            }
+            Gap::CannotBuild(what) => write!(out, "cannot make up {what}"),
             Gap::Limit(limit, most) => write!(out, "past the limit of {most} {}", limit.counts()),
             Gap::NoArgument(parameter) => write!(out, "no recipe gives the template parameter `{parameter}`"),
             Gap::NoRecipe => out.write_str("no recipe fits the template's parameters"),
@@ -157,6 +176,8 @@ impl Limit {
             Limit::Flags => "flags that choose an index",
             Limit::Choices => "values that one variable may hold",
             Limit::Items => "items in a list",
+            Limit::Pairs => "overloads of one pair",
+            Limit::Movers => "methods that may move an object",
             Limit::Bases => "base classes",
             Limit::Inputs => "integers among a law's inputs",
             Limit::Bytes => "bytes in one access or buffer",

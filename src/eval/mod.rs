@@ -10,23 +10,27 @@ mod code;
 mod compile;
 pub mod flow;
 mod gap;
+mod inspect;
 mod machine;
 mod names;
 mod script;
 mod stop;
 mod types;
+mod uses;
 
 use rustc_hash::FxHashMap;
 
 pub use compile::{Function, FunctionId};
 pub use gap::{Gap, Limit};
-pub use machine::{Access, State, Value};
+pub use machine::{Access, Buffer, State, Value};
 pub use names::{Choice, Entity, Found, Scope};
 pub use script::{Input, Script, Step};
 pub use stop::{Cause, Outcome, Stop};
-pub use types::Type;
+pub use types::{Kind, Type};
+pub use uses::Arguments;
 
 use crate::ir::{Decl, Name};
+use crate::source::Span;
 
 /// How deep instantiation and translation may nest, and how much of them one subject may cause.
 const MAX_DEPTH: usize = 1024;
@@ -37,6 +41,9 @@ pub trait Program<'a> {
     fn declarations(&self, namespace: Name, name: Name) -> Vec<&'a Decl>;
     /// Whether `decl` only stands in for a real declaration, so that a member that it lacks may well exist.
     fn is_stand_in(&self, decl: &Decl) -> bool;
+    /// The outermost classes that have a member of this name, each with its namespace.
+    fn classes_with(&self, member: Name) -> Vec<(Name, &'a Decl)>;
+    fn text(&self, span: Span) -> Option<&'a str>;
 }
 
 pub struct Evaluator<'a> {
@@ -45,6 +52,8 @@ pub struct Evaluator<'a> {
     names: names::Names<'a>,
     functions: Vec<compile::Function<'a>>,
     function_ids: FxHashMap<(usize, Scope, Vec<types::Arg>), Outcome<FunctionId>>,
+    closures: Vec<compile::Closure>,
+    statics: Vec<compile::Static<'a>>,
     frames: u32,
     depth: usize,
     fuel: usize,
@@ -58,6 +67,8 @@ impl<'a> Evaluator<'a> {
             names: names::Names::default(),
             functions: Vec::new(),
             function_ids: FxHashMap::default(),
+            closures: Vec::new(),
+            statics: Vec::new(),
             frames: 0,
             depth: 0,
             fuel: FUEL,

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::code::Code;
 use super::compile::{Frame, first_failure};
-use super::machine::{BUFFER_BASE, FRAGMENT_BASE};
+use super::machine::{BUFFER_BASE, COORDINATE_BYTES, COORDINATES, FRAGMENT_BASE};
 use super::types::Kind;
 use super::{Entity, Evaluator, Outcome, Scope, State, Stop, Type, Value};
 use crate::ir::{Expr, Name, Stmt};
@@ -30,7 +30,17 @@ pub struct Input {
     ty: IntType,
 }
 
+const COORDINATE: IntType = IntType { bits: 32, signed: false };
+
 impl Input {
+    /// A part of one of CUDA's built-in variables, by its name, such as `threadIdx.x`.
+    pub fn coordinate(name: &str) -> Option<Input> {
+        let (variable, axis) = name.split_once('.')?;
+        let variable = COORDINATES.iter().position(|&known| known == variable)?;
+        let axis = ["x", "y", "z"].iter().position(|&known| known == axis)?;
+        Some(Input { offset: variable as u32 * COORDINATE_BYTES + 4 * axis as u32, ty: COORDINATE })
+    }
+
     pub fn set(self, state: &mut State, value: i64) {
         state.set_input(self.offset, self.ty, Value::plain(self.ty.wrap(value)));
     }
@@ -51,7 +61,16 @@ impl Step {
 impl Script {
     pub fn new(evaluator: &mut Evaluator<'_>, scope: Scope) -> Script {
         let scope = evaluator.block(scope);
-        Script { frame: evaluator.frame(scope) }
+        Script { frame: evaluator.outermost_frame(scope) }
+    }
+
+    /// A state in which to run a script's steps: as the first thread of a grid of one warp.
+    pub fn start(traced: bool) -> State {
+        let mut state = State::new(traced);
+        for (part, value) in [0, 0, 0, 0, 0, 0, 32, 1, 1, 1, 1, 1].into_iter().enumerate() {
+            Input { offset: 4 * part as u32, ty: COORDINATE }.set(&mut state, value);
+        }
+        state
     }
 
     /// A script that goes on from this one, and whose declarations this one does not see.
@@ -69,6 +88,9 @@ impl Script {
 
     /// Declares an integer, or a class made of integers such as a coordinate, and returns those integers in order.
     pub fn input(&mut self, evaluator: &mut Evaluator<'_>, name: Name, ty: Type) -> Outcome<Vec<Input>> {
+        if let Some(coordinate) = Input::coordinate(name.as_str()) {
+            return Ok(vec![coordinate]);
+        }
         let mut pending = vec![(ty, self.declare(evaluator, name, ty.bare())?)];
         let mut inputs = Vec::new();
         while let Some((ty, offset)) = pending.pop() {

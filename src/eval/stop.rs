@@ -16,6 +16,8 @@ pub enum Cause {
     IllFormed(String),
     /// The code's own checks reject these values.
     Rejected(Cow<'static, str>),
+    /// A route ran to its end, and made no access.
+    NoAccess,
     /// The class is not one that the laws in question are about.
     Outsider,
     /// Undefined behaviour, such as a division by zero.
@@ -105,6 +107,7 @@ impl fmt::Display for Stop {
         match self.cause() {
             Cause::IllFormed(reason) => out.write_str(reason),
             Cause::Rejected(reason) => out.write_str(reason),
+            Cause::NoAccess => write!(out, "{}", Gap::NothingSeen),
             Cause::Outsider => out.write_str("it is not of this family"),
             Cause::Undefined(what) => out.write_str(what),
             Cause::Gap(gap) => write!(out, "{gap}"),

@@ -60,6 +60,8 @@ pub enum Kind {
     Reference { target: Type, rvalue: bool },
     Array(Type, u32),
     Class(ClassId),
+    /// A lambda, by its number. Its value is the address of its captures.
+    Closure(usize),
 }
 
 /// A template argument.
@@ -105,7 +107,7 @@ impl Types<'_> {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn kind(&self, ty: Type) -> Kind {
+    pub fn kind(&self, ty: Type) -> Kind {
         self.types.kinds[(ty.0 >> 2) as usize]
     }
 
@@ -113,12 +115,12 @@ impl Evaluator<'_> {
         if let Kind::Class(class) = self.kind(ty) { Some(class) } else { None }
     }
 
-    pub(super) fn pointer_to(&mut self, ty: Type) -> Type {
+    pub fn pointer_to(&mut self, ty: Type) -> Type {
         self.types.intern(Kind::Pointer(ty))
     }
 
     /// The type that a reference refers to; any other type is itself.
-    pub(super) fn referent(&self, ty: Type) -> Type {
+    pub fn referent(&self, ty: Type) -> Type {
         if let Kind::Reference { target, .. } = self.kind(ty) { target } else { ty }
     }
 
@@ -136,7 +138,7 @@ impl Evaluator<'_> {
             Kind::Bool => Some(IntType::U8),
             Kind::Int(int) | Kind::Enum(_, int) => Some(int),
             Kind::Float(bits) => Some(IntType { bits, signed: false }),
-            Kind::Null | Kind::Pointer(_) | Kind::Reference { .. } => Some(IntType::I64),
+            Kind::Null | Kind::Pointer(_) | Kind::Reference { .. } | Kind::Closure(_) => Some(IntType::I64),
             Kind::Void | Kind::Array(..) | Kind::Class(_) => None,
         }
     }
@@ -169,7 +171,14 @@ impl Evaluator<'_> {
             Kind::Enum(index, _) => self.qualified_name(self.types.enums[index]),
             Kind::Pointer(target) => format!("{} *", self.spell(target)),
             Kind::Reference { target, rvalue } => format!("{} {}", self.spell(target), if rvalue { "&&" } else { "&" }),
-            Kind::Array(element, count) => format!("{}[{count}]", self.spell(element)),
+            Kind::Array(mut element, count) => {
+                let mut bounds = format!("[{count}]");
+                while let Kind::Array(inner, count) = self.kind(element) {
+                    (element, bounds) = (inner, format!("{bounds}[{count}]"));
+                }
+                return self.spell(element.with(ty.qualifiers())) + &bounds;
+            }
+            Kind::Closure(_) => "(a lambda)".into(),
             Kind::Class(class) => self.spell_class(class),
         };
         if ty.is_const() { bare + " const" } else { bare }
@@ -183,7 +192,11 @@ impl Evaluator<'_> {
             // A type that holds itself twice at each level has a name of exponential length.
             text += &if text.len() > 2000 { "...".into() } else { self.spell_arg(arg) };
         }
-        if args.is_empty() { text } else { text + ">" }
+        match (args.is_empty(), primary.decl.traits.template) {
+            (false, _) => text + ">",
+            (true, true) => text + "<>",
+            (true, false) => text,
+        }
     }
 
     pub fn spell_constant(&self, entity: &super::Entity<'_>) -> Option<String> {
@@ -191,7 +204,7 @@ impl Evaluator<'_> {
         Some(self.spell_arg(Arg::Value(code.constant()?, ty.bare())))
     }
 
-    fn spell_arg(&self, arg: Arg) -> String {
+    pub(super) fn spell_arg(&self, arg: Arg) -> String {
         match arg {
             Arg::Type(ty) => self.spell(ty),
             Arg::Value(value, Type::BOOL) => (value != 0).to_string(),

@@ -26,7 +26,7 @@ pub use lexer::{comment_text, spellings};
 pub use macros::{Macros, YIELDS};
 pub use preprocess::{Branch, Includes, preprocess};
 pub use scan::outline;
-pub use survey::{Survey, assumption, defines_type, instruction, statement_end, survey};
+pub use survey::{Survey, assumption, definitions, instruction, statement_end, survey};
 
 use crate::ir::{Decl, DeclKind, Detail, Expr, Outline, Stmt, TemplateArg};
 use crate::source::{FileId, Span};
@@ -86,8 +86,9 @@ impl Tokens {
 
 /// Parses free-standing statements, such as one side of a law. `None` on a syntax error.
 pub fn parse_statements(file: FileId, text: &str) -> Option<Vec<Stmt>> {
-    let tokens = Tokens::new(file, lexer::lex(text, 0..text.len()));
-    let statements = lower::statements(&tokens, 0..tokens.list.len());
+    let block = format!("{{{text}\n}}");
+    let tokens = Tokens::new(file, lexer::lex(&block, 0..block.len()));
+    let statements = lower::block(&tokens);
     (!tokens.is_damaged()).then_some(statements)
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::lexer::MAX_SPELLING;
 use super::lower::Pieces;
 use super::{Tokens, brackets};
-use crate::ir::{CONSTRUCTOR, CONVERSION, Decl, DeclKind, Name, Outline, Parts, Traits, USING_NAMESPACE};
+use crate::ir::{CONSTRUCTOR, CONVERSION, Decl, DeclKind, Name, Outline, Parts, Placement, Traits, USING_NAMESPACE};
 use crate::source::Span;
 
 const MAX_DEPTH: usize = 256;
@@ -293,6 +293,10 @@ impl Scanner<'_> {
         }
         if at == stop && self.text(close) == ";" {
             // The members of an anonymous union or struct belong to the enclosing class.
+            let fields = class.members.iter_mut().filter(|member| member.kind == DeclKind::Variable).skip(1);
+            for field in fields.filter(|field| field.traits.placement == Placement::Own) {
+                field.traits.placement = if draft.traits.union { Placement::Overlaps } else { Placement::Follows };
+            }
             out.append(&mut class.members);
         } else if at != stop {
             out.push(class);
@@ -354,6 +358,7 @@ impl Scanner<'_> {
             let name: String = (at..open).map(|part| self.text(part)).collect();
             let (name, type_end) = self.qualify(name, start, at);
             draft.pieces.extra = start..type_end;
+            draft.pieces.template_id = self.owner_id(type_end, at);
             return self.function(draft, name, at, open, out);
         }
         if at == start || at >= draft.limit {
@@ -383,6 +388,8 @@ impl Scanner<'_> {
             name = if class.is_some() { CONSTRUCTOR.into() } else { format!("{}::{CONSTRUCTOR}", self.text(name_at)) };
         }
         draft.pieces.extra = start..type_end;
+        draft.pieces.template_id =
+            if draft.traits.specialization { name_at..at } else { self.owner_id(type_end, name_at - tilde) };
         self.function(draft, name, name_at, at, out)
     }
 
@@ -422,6 +429,11 @@ impl Scanner<'_> {
             Some(owner) => (format!("{}::{name}", self.text(owner)), owner),
             None => (name, name_at),
         }
+    }
+
+    /// The class between a function's return type and its name, if that is written with template arguments.
+    fn owner_id(&self, type_end: usize, name_at: usize) -> Range<usize> {
+        if type_end + 2 < name_at { type_end..name_at - 1 } else { 0..0 }
     }
 
     fn function(&self, mut draft: Draft, name: String, name_at: usize, open: usize, out: &mut Vec<Decl>) -> usize {
@@ -467,6 +479,7 @@ impl Scanner<'_> {
             if name_at > start && self.text(name_at - 1) == "::" {
                 // A static member, which its class has declared.
             } else if self.is_word(name_at) && (name_at > start || follows_class) {
+                draft.traits.bit_field = self.text(name_at + 1) == ":";
                 out.push(self.decl(&draft, DeclKind::Variable, self.text(name_at), name_at, end + 1));
             } else if at == start && !draft.traits.template {
                 return self.broken(draft, at, out);

@@ -82,6 +82,19 @@ pub struct Traits {
     pub scoped: bool,
     /// A `__global__` function, or a Python one with a decorator, which may make it a kernel.
     pub kernel: bool,
+    pub bit_field: bool,
+    pub placement: Placement,
+}
+
+/// Where a field lies. The members of an anonymous union or struct are listed among those of the class around it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Placement {
+    #[default]
+    Own,
+    /// After the field before it, also in a union.
+    Follows,
+    /// Where the last field with a place of its own does.
+    Overlaps,
 }
 
 pub struct Decl {
@@ -103,6 +116,11 @@ pub trait Deferred: Send + Sync {
     fn body(&self) -> Body;
     /// The declaration's tokens, after macro expansion.
     fn words(&self) -> Vec<Name>;
+
+    /// The template-id in a function's name: `f<int>`, or the `Owner<T, 4>` before a member's name.
+    fn template_id(&self) -> Option<Path> {
+        None
+    }
 
     /// Outermost first.
     fn decorators(&self) -> &[Expr] {
@@ -133,6 +151,10 @@ impl Decl {
 
     pub fn words(&self) -> Vec<Name> {
         self.parts.deferred.words()
+    }
+
+    pub fn template_id(&self) -> Option<Path> {
+        self.parts.deferred.template_id()
     }
 
     pub fn decorators(&self) -> &[Expr] {

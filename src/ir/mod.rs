@@ -3,6 +3,7 @@
 mod decl;
 mod name;
 mod obstacle;
+mod paths;
 mod syntax;
 mod walk;
 

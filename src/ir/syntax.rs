@@ -216,6 +216,10 @@ pub enum ExprKind {
     },
     /// `pattern...`, or `*items`
     Expand(Box<Expr>),
+    /// `(left op ... op right)`, where either side may be absent. The comma has no operator.
+    Fold(Option<BinaryOp>, Box<[Option<Expr>; 2]>),
+    /// `sizeof...(pack)`
+    PackSize(Name),
     /// `.member = value` in a list, or `name=value` in a call. `**map` has the name [`KEYWORDS`].
     Designated(Name, Box<Expr>),
     /// A string that is short enough to be a key.
@@ -250,13 +254,23 @@ pub const YIELD: &str = "yield";
 /// Marks `**map` in a call.
 pub const KEYWORDS: &str = "**";
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Lambda {
     pub template: Vec<TemplateParam>,
     pub params: Vec<Param>,
     /// The captures that have initializers.
     pub captures: Vec<(Name, Expr)>,
+    /// The names in the capture list, each with whether it is copied. The empty name stands for all others.
+    pub copies: Vec<(Name, bool)>,
+    pub returns: Option<TypeExpr>,
     pub body: Vec<Stmt>,
+}
+
+impl Lambda {
+    pub fn takes_copy_of(&self, name: Name) -> bool {
+        let mode = |name: &str| self.copies.iter().find(|(listed, _)| *listed == name);
+        mode(name.as_str()).or_else(|| mode("")).is_some_and(|(_, is_copied)| *is_copied)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -393,6 +407,8 @@ pub enum StmtKind {
     },
     Assert(Expr),
     Asm {
+        /// The pieces of its text, which are string literals unless a macro is missing.
+        text: Vec<Span>,
         outputs: Vec<Expr>,
         inputs: Vec<Expr>,
     },

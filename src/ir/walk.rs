@@ -36,6 +36,7 @@ impl Expr {
             ExprKind::Launch { config, args, .. } => config.iter().chain(args).for_each(|it| it.walk(visit)),
             ExprKind::Construct(_, init) => init.exprs().iter().for_each(|it| it.walk(visit)),
             ExprKind::List(list) | ExprKind::Map(list) => list.iter().for_each(|it| it.walk(visit)),
+            ExprKind::Fold(_, sides) => sides.iter().flatten().for_each(|it| it.walk(visit)),
             ExprKind::Slice(parts) => parts.iter().flatten().for_each(|it| it.walk(visit)),
             ExprKind::Comprehension(item, clauses) => {
                 clauses.iter().map(|it| &it.1).chain([&**item]).for_each(|it| it.walk(visit))
@@ -64,12 +65,15 @@ impl Stmt {
                 value.walk(visit);
                 cases.iter().flat_map(|case| &case.1).for_each(|it| it.walk(visit));
             }
-            StmtKind::Each(_, body) => body.walk(visit),
+            StmtKind::Each(item, body) => {
+                item.init.exprs().iter().for_each(|it| it.walk(visit));
+                body.walk(visit);
+            }
             StmtKind::For { target, range, body } => {
                 [range, target].into_iter().for_each(|it| it.walk(visit));
                 body.walk(visit);
             }
-            StmtKind::Asm { outputs, inputs } => outputs.iter().chain(inputs).for_each(|it| it.walk(visit)),
+            StmtKind::Asm { outputs, inputs, .. } => outputs.iter().chain(inputs).for_each(|it| it.walk(visit)),
             _ => {}
         }
     }

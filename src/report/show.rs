@@ -20,7 +20,7 @@ pub fn show_classes(results: &Results, line: Option<usize>) -> String {
         text += "\n";
     }
     if text.is_empty() {
-        text += "There is no kernel or launch here, and no class has the methods that a pack's laws are about.\n\n";
+        text += "There is no kernel or launch here, and no function whose name mirrors another's or states a unit.\n\n";
     }
     text + &includes(results) + &summary(results)
 }

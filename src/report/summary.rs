@@ -23,6 +23,8 @@ pub fn summary(results: &Results) -> String {
         (summary.left_out_as(Omission::Generated), "generated file", " (--include-generated)"),
     ];
     let unchecked = [
+        (results.undecided(Kind::Class), "class", ""),
+        (results.undecided(Kind::Pair), "pair", ""),
         (summary.skipped.len(), "skipped file", ""),
         (summary.partly_parsed.len(), "file", " in part, for syntax errors"),
         (summary.unchecked_branches, "#if branch", ""),
@@ -68,7 +70,7 @@ fn tally(tally: &Tally) -> String {
 /// What was checked: `3 classes, 1 launch`.
 fn subjects(results: &Results) -> String {
     let kinds =
-        [(Kind::Class, "class"), (Kind::Launch, "launch"), (Kind::Kernel, "kernel"), (Kind::Host, "host function")];
+        [(Kind::Class, "class"), (Kind::Pair, "pair"), (Kind::Launch, "launch"), (Kind::Kernel, "kernel"), (Kind::Host, "host function")];
     let counted = kinds.map(|(kind, one)| (results.classes.iter().filter(|it| it.kind == kind).count(), one));
     let present: Vec<String> = counted.iter().filter(|it| it.0 > 0).map(|&(number, one)| count(number, one)).collect();
     if present.is_empty() { count(0, "class") } else { present.join(", ") }

@@ -46,18 +46,6 @@ pub fn is_header(path: &Path) -> bool {
         .is_some_and(|it| ["h", "hh", "hpp", "hxx", "cuh"].iter().any(|known| it.eq_ignore_ascii_case(known)))
 }
 
-/// The headers directly in a folder, in a fixed order.
-pub fn headers_in(folder: &Path) -> Vec<PathBuf> {
-    WalkDir::new(folder)
-        .max_depth(1)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten()
-        .map(|it| it.into_path())
-        .filter(|path| is_header(path))
-        .collect()
-}
-
 /// Where definitions for `input` are looked for: its repository, else the working directory, else the input itself.
 pub fn workspace_root(input: &Path, working_directory: &Path) -> PathBuf {
     let folder = if input.is_dir() { input } else { input.parent().unwrap_or(input) };

@@ -14,4 +14,4 @@ pub use integer::{IntType, Op};
 pub use normal::Normalizer;
 pub use polynomial::Polynomial;
 pub use term::{TermId, TermKind, Terms, Variable, VariableSet};
-pub use witness::{grid, shrink};
+pub use witness::{grid, shrink, sweep};

@@ -45,6 +45,15 @@ impl Term {
     }
 }
 
+/// An operation that keeps only the high or only the low part of a number.
+pub struct Cut {
+    /// Those of the number, and those of its divisor or mask.
+    pub variables: VariableSet,
+    pub by: VariableSet,
+    pub period: i64,
+    pub is_quotient: bool,
+}
+
 /// An arena in which operands come before the terms that use them.
 #[derive(Clone, Debug, Default)]
 pub struct Terms(Vec<Term>);
@@ -64,6 +73,23 @@ impl Terms {
 
     pub fn count(&self) -> usize {
         self.0.len()
+    }
+
+    /// Each division, remainder, shift to the right and mask.
+    pub fn cuts(&self) -> impl Iterator<Item = Cut> {
+        self.0.iter().filter_map(|term| {
+            let TermKind::Binary(op, left, right) = term.kind else { return None };
+            let is_mirrored = op == Op::And && self[left].variables == 0;
+            let (whole, by) = if is_mirrored { (self[right], self[left]) } else { (self[left], self[right]) };
+            let period = match op {
+                Op::Div | Op::Rem => by.value,
+                Op::Shr => 1 << by.value.clamp(0, 62),
+                Op::And => by.value.saturating_abs().saturating_add(1),
+                _ => return None,
+            };
+            let is_quotient = matches!(op, Op::Div | Op::Shr) || by.value < 0;
+            Some(Cut { variables: whole.variables, by: by.variables, period, is_quotient })
+        })
     }
 
     /// `root` and every term that it is computed from, operands first.

@@ -2,6 +2,9 @@
 
 use super::Variable;
 
+/// A sweep takes every value below this, and above it those around each power of two.
+const DENSE_SWEEP: i64 = 34;
+
 /// A point with distinct values, each variable at 1 by itself, a larger point, and all at 1, where remainders carry.
 pub fn grid(variables: &[Variable]) -> Vec<Vec<i64>> {
     let spread = |values: [i64; 6]| -> Vec<i64> {
@@ -29,4 +32,25 @@ pub fn shrink(variables: &[Variable], mut point: Vec<i64>, mut fails: impl FnMut
         point[index] = smaller.unwrap_or(start);
     }
     point
+}
+
+/// Each variable by itself, up to twice its period: once with the others at their least, and once from `base`.
+pub fn sweep(variables: &[Variable], base: &[i64], period: impl Fn(usize) -> i64) -> Vec<Vec<i64>> {
+    let least: Vec<i64> = variables.iter().map(|variable| variable.least).collect();
+    let mut points = Vec::new();
+    for (index, variable) in variables.iter().enumerate().filter(|(_, variable)| variable.least < variable.most) {
+        let period = period(index).clamp(2, 1 << 24);
+        let edges = (5..=period.ilog2() + 1).map(|power| 1 << power).chain([period, 2 * period - 2]);
+        let mut values: Vec<i64> = (0..DENSE_SWEEP).chain(edges.flat_map(|edge| edge - 1..=edge + 1)).collect();
+        values.retain(|value| (variable.least..=variable.most.min(2 * period - 1)).contains(value));
+        values.sort_unstable();
+        values.dedup();
+        for (value, start) in values.into_iter().flat_map(|value| [(value, &least[..]), (value, base)]) {
+            let mut point = start.to_vec();
+            point[index] = value;
+            points.push(point);
+        }
+    }
+    points.dedup();
+    points
 }

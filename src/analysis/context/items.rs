@@ -41,7 +41,7 @@ pub enum Role {
 
 #[derive(Clone, Copy)]
 enum Language<'a> {
-    Cpp(&'a Workspace),
+    Cpp(&'a Workspace, &'a Packs),
     Python(&'a Packs),
 }
 
@@ -49,7 +49,7 @@ impl<'a> Items<'a> {
     /// A file that cannot be read has none. Unless `keeps`, what is parsed for this is dropped again.
     pub fn of(workspace: &'a Workspace, packs: &'a Packs, file: FileId, keeps: bool) -> Items<'a> {
         let (Some(path), Some(text)) = (workspace.path(file), workspace.text(file)) else { return Items::default() };
-        let language = if is_python(path) { Language::Python(packs) } else { Language::Cpp(workspace) };
+        let language = if is_python(path) { Language::Python(packs) } else { Language::Cpp(workspace, packs) };
         let item = |decl: &Decl| {
             let role = match decl.kind {
                 DeclKind::Function if decl.traits.defined || is_python(path) => Role::Code,
@@ -58,7 +58,7 @@ impl<'a> Items<'a> {
                 _ => Role::Other,
             };
             let is_linked = match language {
-                Language::Cpp(_) => role == Role::Code && !decl.traits.is_static && !source::is_header(path),
+                Language::Cpp(..) => role == Role::Code && !decl.traits.is_static && !source::is_header(path),
                 Language::Python(_) => true,
             };
             // A member that is defined outside its class is reached through that class.
@@ -110,20 +110,20 @@ impl<'a> Item<'a> {
     /// Whether the check of its file runs it.
     pub fn is_checked(&self) -> bool {
         match self.language {
-            Language::Cpp(workspace) => self.is_subject() || workspace.triggers().kernel_code.are_in(self.text),
+            Language::Cpp(workspace, _) => self.is_subject() || workspace.triggers().kernel_code.are_in(self.text),
             Language::Python(packs) => python::has_kernel_code(packs, self.text),
         }
     }
 
     pub fn is_subject(&self) -> bool {
-        matches!(self.language, Language::Cpp(workspace)
-            if self.role == Role::Class && workspace.triggers().may_hold_subjects(self.text))
+        matches!(self.language, Language::Cpp(workspace, packs)
+            if self.role == Role::Class && workspace.triggers().may_hold_subjects(self.text, &packs.words, |_| false))
     }
 
     /// Whether it is a kernel, or launches, allocates or copies, so that what its callers pass is judged.
     pub fn is_host_of_device(&self) -> bool {
         match self.language {
-            Language::Cpp(workspace) => workspace.triggers().host_code.are_in(self.text),
+            Language::Cpp(workspace, _) => workspace.triggers().host_code.are_in(self.text),
             Language::Python(packs) => python::has_kernel_code(packs, self.text),
         }
     }

@@ -61,6 +61,7 @@ pub fn files(
     search.follow_cpp_callees(&cpp);
     search.follow_python_callees(&python);
     search.follow_users(&starts);
+    search.follow_mirrors(&cpp);
     if search.found.is_empty() {
         return Vec::new();
     }
@@ -95,6 +96,18 @@ impl<'a> Search<'a> {
                     } else if item.role != Role::Prototype && seen.insert((user, item.name, item.is_linked)) {
                         pending.push_back((user, item.name, item.is_linked));
                     }
+                }
+            }
+        }
+    }
+
+    /// A pair of functions in two files is checked with the one that has the second of their mirrored words.
+    fn follow_mirrors(&mut self, starts: &[FileId]) {
+        for &file in starts {
+            for item in self.items(file).list.iter().filter(|item| item.role == Role::Code) {
+                for mirror in self.packs.words.mirrors(item.name).iter().filter(|mirror| !mirror.is_first) {
+                    let others = self.mentioning(file, &Mentions::definition_of(&mirror.name));
+                    self.found.extend(others.into_iter().filter(|other| !self.chosen.contains(other)));
                 }
             }
         }

@@ -52,7 +52,7 @@ impl FileEvidence {
                 let known = evidence.strength.entry((report.name.to_string(), law.into())).or_default();
                 *known = [known[0] + amounts[0], known[1] + amounts[1]];
             };
-            let is_class = report.kind == Kind::Class;
+            let is_class = matches!(report.kind, Kind::Class | Kind::Pair);
             add("", [if is_class { report.instances.len() } else { 1 }, 0]);
             for check in &report.checks {
                 let passed = matches!(check.verdict, Verdict::Held | Verdict::Sampled);

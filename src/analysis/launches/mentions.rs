@@ -97,7 +97,7 @@ impl Mentions {
         from.iter().take_while(|&&it| it >> 32 == u64::from(hash)).map(|&it| it as u32 as usize).collect()
     }
 
-    /// The word under which a Python file is listed if it defines a function or a class of this name at its top level.
+    /// The word under which a file is listed if it defines this name at its top level.
     pub fn definition_of(name: &str) -> String {
         format!("def {name}")
     }
@@ -167,6 +167,8 @@ impl Words {
             let defined = text.lines().filter_map(|line| line.strip_prefix("def ").or(line.strip_prefix("class ")));
             let names = defined.filter_map(|rest| rest.split(['(', ':', '[']).next());
             hashes.extend(names.map(|name| hash(Mentions::definition_of(name.trim()).as_bytes())));
+        } else {
+            hashes.extend(crate::frontend::definitions(&text).map(|name| hash(Mentions::definition_of(name).as_bytes())));
         }
         hashes.sort_unstable();
         hashes.dedup();

@@ -31,7 +31,7 @@ pub fn probe(plan: &LaunchPlan) -> String {
         })
         .collect();
     let harness =
-        LAUNCH.replace("// ADDRLINT_HOST_THREADS\n", HOST_THREADS).replace("// ADDRLINT_TOOLKIT_HEADERS\n", &includes);
+        LAUNCH.replace("// ADDRLINT_HOST_THREADS\n", &crate::confirm::source::with_host_device(HOST_THREADS)).replace("// ADDRLINT_TOOLKIT_HEADERS\n", &includes);
     let [waits, uses_std] =
         [mentions(&["__sync", "__shfl", "#include"]), mentions(&["std::", "namespace std"])].map(u8::from);
     format!(

@@ -1,12 +1,13 @@
-//! Calls of functions, methods, operators and the few functions that are built in.
+//! Calls of functions, methods and operators.
 
+use super::function::spread;
 use super::overload::Request;
 use super::{Argument, Category, Frame, FunctionId, Operand};
 use crate::eval::code::Code;
 use crate::eval::names::Want;
 use crate::eval::types::Kind;
-use crate::eval::{Entity, Evaluator, Found, Outcome, Stop, Type};
-use crate::ir::{DeclKind, Expr, ExprKind, Name, Path};
+use crate::eval::{Entity, Evaluator, Found, Outcome, Scope, Stop, Type};
+use crate::ir::{DeclKind, Expr, ExprKind, Name, Param, Path};
 use crate::source::Span;
 
 impl<'a> Evaluator<'a> {
@@ -47,6 +48,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call_functor(&mut self, frame: &mut Frame, functor: Operand, args: &[Expr], span: Span) -> Outcome<Operand> {
+        if let Kind::Closure(number) = self.kind(functor.ty) {
+            let arguments = self.arguments(frame, args)?;
+            return self.call_closure(frame, number, functor, arguments, span);
+        }
         let operands = [vec![Argument::One(functor)], self.arguments(frame, args)?].concat();
         self.call_operator(frame, "()", operands, span)
     }
@@ -61,8 +66,7 @@ impl<'a> Evaluator<'a> {
         span: Span,
     ) -> Outcome<Operand> {
         let written = path.segments.last().and_then(|last| last.args.as_deref()).unwrap_or(&[]);
-        let template_args =
-            written.iter().map(|arg| self.resolve_entity(frame.scope, arg)).collect::<Outcome<Vec<_>>>()?;
+        let template_args = self.resolve_arguments(frame.scope, written)?;
         let request = Request {
             object: object.as_ref().map(|it| it.ty),
             template_args: &template_args,
@@ -106,22 +110,8 @@ impl<'a> Evaluator<'a> {
             let Argument::One(operand) = argument else { return Err(missing) };
             values.push(self.scalar_operand(frame, operand).map_err(|_| missing.clone())?);
         }
-        let code = match (name, values.as_slice()) {
-            ("addrlint_touch", [pointer]) => {
-                let Kind::Pointer(target) = self.kind(pointer.ty) else {
-                    return Err(self.no_conversion(pointer.ty, Type::NULL));
-                };
-                Code::Touch(Box::new(pointer.code.clone()), self.size_of(target)?, span)
-            }
-            ("memcpy" | "__builtin_memcpy", [to, from, size]) => {
-                let size = size.code.constant().and_then(|size| u32::try_from(size).ok()).ok_or(missing)?;
-                Code::Copy { to: Box::new(to.code.clone()), from: Box::new(from.code.clone()), size, span }
-            }
-            ("printf" | "__syncthreads" | "__syncwarp", _) => Code::NOTHING,
-            // It may touch any memory, or change an argument through a reference.
-            _ => return Err(missing),
-        };
-        Ok(Operand::value(code, Type::VOID, span))
+        // Any other function may touch any memory, or change an argument through a reference.
+        self.call_builtin(name, values, span)?.ok_or(missing)
     }
 
     /// Argument-dependent lookup: the namespaces and friends of the arguments' classes.
@@ -213,33 +203,31 @@ impl<'a> Evaluator<'a> {
             slots.push(self.upcast(object, class)?);
         }
         let mut args = args.into_iter();
-        for (param, ty) in decl.params().iter().zip(params) {
-            let argument = match (args.next(), &param.default) {
-                (None, Some(default)) => {
-                    let caller = std::mem::replace(&mut frame.scope, scope);
-                    let argument = self.argument(frame, default);
-                    frame.scope = caller;
-                    argument?
-                }
-                (given, _) => given.ok_or_else(|| Stop::ill_formed("too few arguments"))?,
-            };
+        for (param, ty) in spread(decl, params.len()).zip(params) {
+            let argument = self.given_or_default(frame, args.next(), param, scope)?;
             slots.push(self.convert(frame, argument, ty)?);
         }
-        let category = match self.kind(returns) {
-            Kind::Class(_) => Category::Temporary,
-            Kind::Reference { rvalue, .. } => {
-                if rvalue {
-                    Category::Temporary
-                } else {
-                    Category::Place
-                }
-            }
-            _ => Category::Value,
-        };
         if self.class_of(returns).is_some() {
             slots.push(Code::Local(self.reserve(frame, returns)?));
         }
-        let code = Code::Call(id, slots, span);
-        Ok(Operand { code, ty: self.referent(returns), category, span })
+        Ok(self.result_operand(Code::Call(id, slots, span), returns, span))
+    }
+
+    /// `scope` is the callee's, in which a default argument is read.
+    pub(super) fn given_or_default(&mut self, frame: &mut Frame, given: Option<Argument>, param: &Param, scope: Scope) -> Outcome<Argument> {
+        match (given, &param.default) {
+            (None, Some(default)) => self.within(frame, scope, |this, frame| this.argument(frame, default)),
+            (given, _) => given.ok_or_else(|| Stop::ill_formed("too few arguments")),
+        }
+    }
+
+    /// What a call is as an operand.
+    pub(super) fn result_operand(&self, code: Code, returns: Type, span: Span) -> Operand {
+        let category = match self.kind(returns) {
+            Kind::Class(_) | Kind::Reference { rvalue: true, .. } => Category::Temporary,
+            Kind::Reference { .. } => Category::Place,
+            _ => Category::Value,
+        };
+        Operand { code, ty: self.referent(returns), category, span }
     }
 }

@@ -2,9 +2,9 @@
 
 use super::{Argument, Category, Frame, Operand};
 use crate::eval::code::Code;
-use crate::eval::names::Want;
+use crate::eval::names::{Want, leading_names};
 use crate::eval::types::{ClassId, Kind};
-use crate::eval::{Entity, Evaluator, Found, Gap, Outcome, Stop, Type};
+use crate::eval::{Entity, Evaluator, Found, Gap, Outcome, Scope, Stop, Type};
 use crate::ir::{Builtin, Expr, ExprKind, Initializer, Path, TemplateArg, TypeExpr, UnaryOp};
 use crate::source::Span;
 use crate::symbolic::IntType;
@@ -22,7 +22,25 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn arguments(&mut self, frame: &mut Frame, exprs: &[Expr]) -> Outcome<Vec<Argument>> {
-        exprs.iter().map(|expr| self.argument(frame, expr)).collect()
+        let mut arguments = Vec::with_capacity(exprs.len());
+        for expr in exprs {
+            let ExprKind::Expand(pattern) = &expr.kind else {
+                arguments.push(self.argument(frame, expr)?);
+                continue;
+            };
+            for scope in self.expand(frame.scope, &leading_names(|visit| pattern.paths(visit)))? {
+                arguments.push(self.within(frame, scope, |this, frame| this.argument(frame, pattern))?);
+            }
+        }
+        Ok(arguments)
+    }
+
+    /// Translates something with the names of another scope.
+    pub(super) fn within<T>(&mut self, frame: &mut Frame, scope: Scope, translate: impl FnOnce(&mut Self, &mut Frame) -> T) -> T {
+        let outer = std::mem::replace(&mut frame.scope, scope);
+        let translated = translate(self, frame);
+        frame.scope = outer;
+        translated
     }
 
     /// Translates an expression and converts it, as a cast would, to a scalar type.
@@ -88,9 +106,14 @@ impl<'a> Evaluator<'a> {
                 Ok(Operand::value(Code::Constant(bytes.into()), Type::SIZE, span))
             }
             ExprKind::List(_) => Err(Stop::ill_formed("a braced list where a value is needed")),
-            ExprKind::Lambda(_) => Err(Stop::unsupported("a lambda")),
+            ExprKind::Lambda(lambda) => self.lambda(frame, lambda, span),
+            ExprKind::Fold(op, sides) => self.fold(frame, *op, sides, span),
+            ExprKind::PackSize(name) => match self.resolve_name(frame.scope, *name)? {
+                Entity::Pack(items) => Ok(Operand::value(Code::Constant(items.len() as i64), Type::SIZE, span)),
+                _ => Err(Gap::Misused { name: name.to_string(), needed: "a pack" }.into()),
+            },
             ExprKind::Launch { .. } => Err(Stop::unsupported("a launch")),
-            ExprKind::Expand(_) => Err(Stop::unsupported("a parameter pack")),
+            ExprKind::Expand(_) => Err(Stop::unsupported("this expansion of a pack")),
             ExprKind::Designated(..) => Err(Stop::unsupported("a designated initializer")),
             ExprKind::Unsupported(what) => Err(Gap::Code(*what).into()),
             _ => Err(Stop::unsupported("a Python expression")),
@@ -121,7 +144,7 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn this(&mut self, frame: &Frame, span: Span) -> Outcome<Operand> {
         let ty = frame.this.ok_or_else(|| Stop::ill_formed("a member is used without an object"))?;
-        Ok(Operand::place(Code::Local(0).load(IntType::I64, span), ty, span))
+        Ok(Operand::place(Code::Local(frame.this_slot).load(IntType::I64, span), ty, span))
     }
 
     /// The object and the member that `object.member` or `object->member` names.
@@ -169,12 +192,13 @@ impl<'a> Evaluator<'a> {
                 self.field(object, owner, field, span)
             }
             Entity::Global(found) => self.global(frame, found, span),
+            Entity::Static(address, ty) => Ok(self.static_operand(address, ty, span)),
             _ => Err(Gap::Misused { name: path.spelling(), needed: "a value" }.into()),
         }
     }
 
     /// The lvalue that a variable at `address` names. A reference holds the address of its object.
-    fn variable_operand(&self, address: Code, ty: Type, span: Span) -> Operand {
+    pub(super) fn variable_operand(&self, address: Code, ty: Type, span: Span) -> Operand {
         let code = if self.is_reference(ty) { address.load(IntType::I64, span) } else { address };
         Operand::place(code, self.referent(ty), span)
     }
@@ -187,26 +211,6 @@ impl<'a> Evaluator<'a> {
         let found = found.ok_or_else(|| Stop::unsupported("this member"))?;
         let ty = if self.is_reference(found.ty) { found.ty } else { found.ty.with(qualifiers) };
         Ok(self.variable_operand(base.offset(found.offset), ty, span))
-    }
-
-    /// A constant object is built anew at each use. Nothing is known of a mutable one.
-    fn global(&mut self, frame: &mut Frame, found: Found<'a>, span: Span) -> Outcome<Operand> {
-        let crate::ir::Detail::Variable(variable) = &found.decl.head().detail else {
-            return Err(Stop::unsupported("this variable"));
-        };
-        let outer = frame.scope;
-        frame.scope = self.block(found.scope);
-        let known = found.decl.traits.is_const && !matches!(variable.init, Initializer::Default);
-        let declared = if known { self.declare(frame, variable) } else { self.declare_unknown(frame, variable) };
-        let entity = declared.and_then(|code| Ok((code, self.lookup(frame.scope, variable.name, Want::Any)?)));
-        frame.scope = outer;
-        match entity? {
-            (code, Some(Entity::Local { offset, ty, .. })) => {
-                Ok(self.variable_operand(code.then(Code::Local(offset)), ty, span))
-            }
-            (_, Some(Entity::Constant(code, ty))) => Ok(Operand::value(Code::clone(&code), ty, span)),
-            _ => Err(Stop::unsupported("this variable")),
-        }
     }
 
     fn conditional(&mut self, frame: &mut Frame, condition: &Expr, arms: [&Expr; 2], span: Span) -> Outcome<Operand> {

@@ -7,10 +7,10 @@ use super::Frame;
 use super::stmt::mentions_auto;
 use super::streamline::{Callee, streamline};
 use crate::eval::code::Code;
-use crate::eval::names::Deduction;
-use crate::eval::types::Kind;
+use crate::eval::names::{Deduction, Want, leading_names};
+use crate::eval::types::{Arg, ClassId, Kind};
 use crate::eval::{Entity, Evaluator, Found, Outcome, Scope, Stop, Type};
-use crate::ir::{CONSTRUCTOR, Decl, DeclKind, Detail};
+use crate::ir::{CONSTRUCTOR, Decl, DeclKind, Detail, Param};
 use crate::symbolic::IntType;
 
 /// Each argument of a call takes this many bytes at the start of the callee's frame.
@@ -31,7 +31,9 @@ pub struct Function<'a> {
     pub owner: Option<Type>,
     /// The type of `*this`.
     pub this: Option<Type>,
+    /// With a pack written out.
     pub params: Vec<Type>,
+    pub(super) args: Vec<Arg>,
     returns: Option<Type>,
     body: Option<Rc<Body>>,
     argument_sizes: Option<Rc<[Option<u32>]>>,
@@ -77,14 +79,14 @@ impl<'a> Evaluator<'a> {
         Rc::clone(self.functions[id.0].argument_sizes.insert(sizes))
     }
 
-    pub(super) fn function_instance(&mut self, found: Found<'a>, deduction: Deduction<'a>) -> Outcome<FunctionId> {
+    pub(in crate::eval) fn function_instance(&mut self, found: Found<'a>, deduction: Deduction<'a>) -> Outcome<FunctionId> {
         let (args, scope) =
             if deduction.args.is_empty() { (Vec::new(), found.scope) } else { self.conclude(deduction)? };
         let key = (found.decl.id(), found.scope, args);
         if let Some(known) = self.function_ids.get(&key) {
             return known.clone();
         }
-        let instance = self.add_function(found, scope);
+        let instance = self.add_function(found, scope, key.2.clone());
         self.function_ids.insert(key, instance.clone());
         instance
     }
@@ -92,18 +94,14 @@ impl<'a> Evaluator<'a> {
     /// The default constructor that a class gets when it writes none.
     pub(super) fn implicit_constructor(&mut self, class: Found<'a>) -> Outcome<FunctionId> {
         let key = (class.decl.id(), class.scope, Vec::new());
-        let instance = self.function_ids.get(&key).cloned().unwrap_or_else(|| self.add_function(class, class.scope));
+        let instance = self.function_ids.get(&key).cloned().unwrap_or_else(|| self.add_function(class, class.scope, Vec::new()));
         self.function_ids.insert(key, instance.clone());
         instance
     }
 
-    fn add_function(&mut self, found: Found<'a>, scope: Scope) -> Outcome<FunctionId> {
+    fn add_function(&mut self, found: Found<'a>, scope: Scope, args: Vec<Arg>) -> Outcome<FunctionId> {
         let (decl, traits) = (found.decl, found.decl.traits);
-        let mut params = Vec::new();
-        for param in decl.params() {
-            let ty = self.resolve_type(scope, &param.ty)?;
-            params.push(self.decay(ty));
-        }
+        let params = self.parameter_types(Found { decl, scope })?;
         let owner =
             self.scope_class(found.scope).filter(|_| !traits.friend).map(|class| self.types.intern(Kind::Class(class)));
         let this = owner.filter(|_| !traits.is_static).map(|ty| ty.with(if traits.is_const { Type::CONST } else { 0 }));
@@ -126,6 +124,7 @@ impl<'a> Evaluator<'a> {
             owner,
             this,
             params,
+            args,
             returns,
             body,
             argument_sizes,
@@ -135,7 +134,19 @@ impl<'a> Evaluator<'a> {
         Ok(FunctionId(self.functions.len() - 1))
     }
 
-    pub(super) fn return_type(&mut self, id: FunctionId) -> Outcome<Type> {
+    fn parameter_types(&mut self, Found { decl, scope }: Found<'a>) -> Outcome<Vec<Type>> {
+        let mut types = Vec::new();
+        for param in decl.params() {
+            let scopes = if param.variadic { self.expand(scope, &leading_names(|visit| param.ty.paths(visit)))? } else { vec![scope] };
+            for scope in scopes {
+                let ty = self.resolve_type(scope, &param.ty)?;
+                types.push(self.decay(ty));
+            }
+        }
+        Ok(types)
+    }
+
+    pub fn return_type(&mut self, id: FunctionId) -> Outcome<Type> {
         let &Function { decl, scope, returns, .. } = self.function(id);
         let ty = match (returns, &decl.head().detail) {
             (Some(ty), _) => ty,
@@ -185,6 +196,27 @@ impl<'a> Evaluator<'a> {
         self.functions[id.0].steps = self.functions[id.0].steps.saturating_add(steps);
     }
 
+    /// Whether a function that has been run has no effect at all, and nor has what it calls.
+    pub fn does_nothing(&self, id: FunctionId) -> bool {
+        let (mut pending, mut seen, mut is_idle) = (vec![id], vec![id], true);
+        fn visit(code: &Code, calls: &mut Vec<FunctionId>, is_idle: &mut bool) {
+            match code {
+                Code::Call(callee, ..) => calls.push(*callee),
+                Code::Store { .. } | Code::Update { .. } | Code::Copy { .. } | Code::Builtin(..) | Code::Fail(_) => *is_idle = false,
+                _ => {}
+            }
+            code.for_each_part(|part| visit(part, calls, is_idle));
+        }
+        while let Some(function) = pending.pop().filter(|_| is_idle) {
+            let mut calls = Vec::new();
+            self.translated(function).into_iter().for_each(|body| visit(&body.code, &mut calls, &mut is_idle));
+            calls.retain(|callee| !seen.contains(callee));
+            seen.extend(&calls);
+            pending.extend(calls);
+        }
+        is_idle
+    }
+
     /// The body, if something has needed it already.
     pub(super) fn translated(&self, id: FunctionId) -> Option<&Body> {
         self.functions[id.0].body.as_deref()
@@ -201,19 +233,16 @@ impl<'a> Evaluator<'a> {
             frame.declared_return = Some(Rc::new(returns.clone()));
         }
         let mut slots = Vec::from_iter(this.map(|_| IntType::I64));
-        for (param, ty) in definition.params().iter().zip(params) {
+        let mut pack = Vec::new();
+        for (param, ty) in spread(definition, params.len()).zip(params) {
             // A class is passed as the address of the caller's copy.
-            let ty = if self.class_of(ty).is_some() {
-                self.types.intern(Kind::Reference { target: ty, rvalue: false })
-            } else {
-                ty
-            };
-            self.bind(
-                scope,
-                param.name,
-                Ok(Entity::Local { frame: frame.id, offset: slots.len() as u32 * SLOT_BYTES, ty }),
-            );
+            let ty = if self.class_of(ty).is_some() { self.reference_to(ty) } else { ty };
+            let local = Entity::Local { frame: frame.id, offset: slots.len() as u32 * SLOT_BYTES, ty };
+            if param.variadic { pack.push(local) } else { self.bind(scope, param.name, Ok(local)) }
             slots.push(self.scalar(ty).unwrap_or(IntType::I64));
+        }
+        if let Some(param) = definition.params().iter().find(|param| param.variadic) {
+            self.bind(scope, param.name, Ok(Entity::Pack(pack.into())));
         }
         frame.result = slots.len() as u32 * SLOT_BYTES;
         slots.push(IntType::I64);
@@ -240,7 +269,7 @@ impl<'a> Evaluator<'a> {
             return Ok(Found { decl, scope });
         }
         let missing = || Stop::mismatch(false, format!("cannot find the body of `{}`", decl.name));
-        let class = self.scope_class(scope).ok_or_else(missing)?;
+        let class = self.function(id).owner.and_then(|owner| self.class_of(owner)).ok_or_else(missing)?;
         let owner = self.definition(class)?.decl;
         let outside = self.declared_in(self.enclosing_namespace(scope), owner.name.join(decl.name));
         for found in
@@ -249,17 +278,30 @@ impl<'a> Evaluator<'a> {
             // The definition may give the class's template parameters other names.
             let renamed = self.block(scope);
             for (new, old) in found.decl.head().template.iter().zip(&owner.head().template) {
-                let entity = self.lookup(scope, old.name, crate::eval::names::Want::Any)?.ok_or_else(missing);
+                let entity = self.lookup(scope, old.name, Want::Any)?.ok_or_else(missing);
                 self.bind(renamed, new.name, entity);
             }
-            let params =
-                found.decl.params().iter().map(|it| self.resolve_type(renamed, &it.ty).map(|ty| self.decay(ty)));
-            if params.collect::<Outcome<Vec<_>>>().is_ok_and(|params| params == self.function(id).params) {
-                return Ok(Found { decl: found.decl, scope: renamed });
+            let renamed = Found { decl: found.decl, scope: renamed };
+            if self.is_of_class(renamed, class) && self.parameter_types(renamed).is_ok_and(|params| params == self.function(id).params) {
+                return Ok(renamed);
             }
         }
         Err(missing())
     }
+
+    /// Whether a member that is defined outside its class is that of this instance, and not of another specialization.
+    fn is_of_class(&mut self, member: Found<'a>, class: ClassId) -> bool {
+        let Some(owner) = member.decl.template_id().filter(|_| !member.decl.traits.specialization) else { return true };
+        let named = self.resolve_path(member.scope, &owner, Want::Type);
+        matches!(named, Ok(Entity::Type(ty)) if self.class_of(ty) == Some(class))
+    }
+}
+
+/// The parameter that each of `count` arguments goes to. A pack takes those that the others leave.
+pub fn spread(function: &Decl, count: usize) -> impl Iterator<Item = &Param> {
+    let params = function.params();
+    let times = move |param: &Param| if param.variadic { (count + 1).saturating_sub(params.len()) } else { 1 };
+    params.iter().flat_map(move |param| std::iter::repeat_n(param, times(param)))
 }
 
 pub(in crate::eval) fn first_failure(code: &Code) -> Option<&Stop> {

@@ -1,12 +1,18 @@
 //! Translates instantiated functions to the typed tree.
 
+mod assembly;
+mod builtin;
 mod call;
 mod convert;
 mod expr;
+mod fold;
 mod function;
 mod init;
+mod lambda;
 mod operator;
 mod overload;
+mod ranges;
+mod statics;
 mod stmt;
 mod streamline;
 
@@ -14,9 +20,11 @@ use std::rc::Rc;
 
 pub use function::{Function, FunctionId};
 pub(super) use function::{SLOT_BYTES, first_failure};
+pub(super) use lambda::Closure;
+pub(super) use statics::Static;
 
 use super::code::Code;
-use super::machine::{MAX_PRIVATE_BYTES, State};
+use super::machine::{COORDINATE_BYTES, COORDINATES, MAX_PRIVATE_BYTES, State};
 use super::{Entity, Evaluator, Outcome, Scope, Stop, Type};
 use crate::ir::{Expr, ExprKind, TypeExpr};
 use crate::source::Span;
@@ -27,8 +35,9 @@ pub struct Frame {
     pub id: u32,
     pub scope: Scope,
     pub size: u32,
-    /// The type of `*this`, whose address is in the first slot.
+    /// The type of `*this`, and where its address lies: in the first slot, but for a lambda's body.
     this: Option<Type>,
+    this_slot: u32,
     /// `None` until an `auto` function's first `return`.
     returns: Option<Type>,
     /// A return type that is written with `auto`.
@@ -93,12 +102,18 @@ impl<'a> Evaluator<'a> {
             scope,
             size: 0,
             this: None,
+            this_slot: 0,
             returns: None,
             declared_return: None,
             result: 0,
             unevaluated: false,
             scalars: Vec::new(),
         }
+    }
+
+    /// The frame that a run starts in, which opens with CUDA's built-in variables.
+    pub(super) fn outermost_frame(&mut self, scope: Scope) -> Frame {
+        Frame { size: COORDINATES.len() as u32 * COORDINATE_BYTES, ..self.frame(scope) }
     }
 
     /// Reserves room in the frame and returns its offset.
@@ -114,7 +129,7 @@ impl<'a> Evaluator<'a> {
 
     /// Evaluates an integer constant. Any function may be called, `constexpr` or not.
     pub(super) fn constant(&mut self, scope: Scope, expr: &Expr) -> Outcome<(Code, Type)> {
-        let mut frame = self.frame(scope);
+        let mut frame = self.outermost_frame(scope);
         let operand = self.expr(&mut frame, expr)?;
         let operand = self.scalar_operand(&mut frame, operand)?;
         if !self.is_integral(operand.ty) {

@@ -59,15 +59,26 @@ impl Evaluator<'_> {
         right: &Expr,
         span: Span,
     ) -> Outcome<Operand> {
+        let mut left = self.expr(frame, left)?;
         if matches!(op, BinaryOp::And | BinaryOp::Or) {
-            let (left, settled) = (self.expr_as(frame, left, Type::BOOL)?, i64::from(op == BinaryOp::Or));
-            let right =
-                if left.constant() == Some(settled) { Code::NOTHING } else { self.expr_as(frame, right, Type::BOOL)? };
+            left = self.cast(frame, left, Type::BOOL, false)?;
+            // The right side may be ill-formed where the left one settles the matter.
+            if left.code.constant() == Some((op == BinaryOp::Or).into()) {
+                return Ok(Operand { span, ..left });
+            }
+        }
+        let right = self.expr(frame, right)?;
+        self.combine(frame, op, left, right, span)
+    }
+
+    pub(super) fn combine(&mut self, frame: &mut Frame, op: BinaryOp, left: Operand, right: Operand, span: Span) -> Outcome<Operand> {
+        if matches!(op, BinaryOp::And | BinaryOp::Or) {
+            let left = self.cast(frame, left, Type::BOOL, false)?.code;
+            let right = self.cast(frame, right, Type::BOOL, false)?.code;
             let (then, otherwise) =
                 if op == BinaryOp::Or { (Code::Constant(1), right) } else { (right, Code::Constant(0)) };
             return Ok(Operand::value(Code::branch(left, then, otherwise, span), Type::BOOL, span));
         }
-        let (left, right) = (self.expr(frame, left)?, self.expr(frame, right)?);
         if self.class_of(left.ty).or(self.class_of(right.ty)).is_some() {
             let operands = [Argument::One(left.clone()), Argument::One(right.clone())];
             if let Some(result) = self.try_operator(frame, op.symbol(), &operands, span)? {

@@ -1,11 +1,11 @@
 //! Overload resolution. Where C++ would call a choice ambiguous, the first of the best is taken.
 
 use super::init::Style;
-use super::{Argument, Category, FunctionId, Operand};
-use crate::eval::names::{Deduction, specificity};
+use super::{Argument, Category, FunctionId};
+use crate::eval::names::{Deduction, leading_names, specificity};
 use crate::eval::types::Kind;
 use crate::eval::{Entity, Evaluator, Found, Outcome, Stop, Type};
-use crate::ir::{CONVERSION, Detail, Name, TypeExpr};
+use crate::ir::{CONVERSION, Decl, Detail, Name, TypeExpr};
 
 /// Ranks of conversions. They are far apart, so that a sum over the arguments orders calls as their worst does.
 const ADDS_CONST: u32 = 1;
@@ -31,7 +31,9 @@ impl<'a> Evaluator<'a> {
     ) -> Outcome<Option<FunctionId>> {
         let mut best: Option<((u32, bool, i32, bool), FunctionId)> = None;
         let mut doubt = None;
-        for &candidate in candidates {
+        // An explicit specialization takes no part, and stands in for the instance of its template that is chosen.
+        let has_template = candidates.iter().any(|it| it.decl.traits.template && !is_specialization(it.decl));
+        for &candidate in candidates.iter().filter(|it| !(has_template && is_specialization(it.decl))) {
             match self.nested(|this| this.viable(candidate, request)) {
                 Ok(Some((rank, specific, function))) => {
                     let traits = candidate.decl.traits;
@@ -46,8 +48,23 @@ impl<'a> Evaluator<'a> {
         }
         match (best, doubt) {
             (None, Some(stop)) => Err(stop),
-            _ => Ok(best.map(|(_, function)| function)),
+            _ => Ok(best.map(|(_, function)| self.specialized(function, candidates))),
         }
+    }
+
+    fn specialized(&mut self, general: FunctionId, candidates: &[Found<'a>]) -> FunctionId {
+        let specializations = candidates.iter().filter(|it| is_specialization(it.decl) && it.decl.traits.defined);
+        for &found in specializations {
+            let written = found.decl.template_id().and_then(|path| path.segments.last()?.args.clone());
+            let Ok(given) = self.resolve_arguments(found.scope, written.as_deref().unwrap_or(&[])) else { continue };
+            let Ok(special) = self.function_instance(found, Deduction::new(found)) else { continue };
+            let chosen = self.function(general);
+            let has_arguments = given.len() <= chosen.args.len() && given.iter().zip(&chosen.args).all(|(given, &arg)| given.is(arg));
+            if chosen.decl.traits.template && has_arguments && chosen.params == self.function(special).params {
+                return special;
+            }
+        }
+        general
     }
 
     fn viable(&mut self, candidate: Found<'a>, request: &Request<'_, 'a>) -> Outcome<Option<(u32, i32, FunctionId)>> {
@@ -55,32 +72,40 @@ impl<'a> Evaluator<'a> {
         let Detail::Function { params, variadic, .. } = &candidate.decl.head().detail else {
             return Err(Stop::syntax_error().at(candidate.decl.name_span));
         };
-        if *variadic {
+        let fixed = params.iter().take_while(|param| !param.variadic).count();
+        let required = params[..fixed].iter().take_while(|param| param.default.is_none()).count();
+        let has_pack = fixed < params.len();
+        if *variadic && !has_pack && request.args.len() > fixed {
             return Err(Stop::unsupported("a variadic function"));
         }
-        let required = params.iter().take_while(|param| param.default.is_none()).count();
         let object = request.object.filter(|_| !traits.is_static);
         let loses_const = object.is_some_and(|ty| ty.is_const() && !traits.is_const);
         let mut deduction = Deduction::new(candidate);
-        if !(required..=params.len()).contains(&request.args.len())
+        if request.args.len() < required
+            || (request.args.len() > fixed && !has_pack)
             || loses_const
-            || request.template_args.len() > deduction.args.len()
+            || !deduction.give(request.template_args)
         {
             return Ok(None);
         }
-        for (slot, given) in deduction.args.iter_mut().zip(request.template_args) {
-            *slot = Some(given.clone());
-        }
-        let mut specific = 0;
-        for (param, argument) in params.iter().zip(request.args).filter(|_| traits.template) {
+        let mut specific = -i32::from(has_pack);
+        for (param, argument) in params[..fixed].iter().zip(request.args).filter(|_| traits.template) {
             specific += specificity(&deduction, &param.ty);
-            if let Argument::One(operand) = argument
-                && !self.deduce_from_call(&mut deduction, &param.ty, operand)
-            {
+            if !self.deduce_from_call(&mut deduction, &param.ty, argument) {
+                return Ok(None);
+            }
+        }
+        if let (Some(pack), Some(rest)) = (params.get(fixed), request.args.get(fixed..)) {
+            let names = leading_names(|visit| pack.ty.paths(visit));
+            let deduce = |this: &mut Self, deduction: &mut _, item: usize| this.deduce_from_call(deduction, &pack.ty, &rest[item]);
+            if !self.deduce_packs(&mut deduction, &names, rest.len(), deduce) {
                 return Ok(None);
             }
         }
         let function = self.function_instance(candidate, deduction)?;
+        if has_pack && self.function(function).params.len() != request.args.len().max(fixed) {
+            return Ok(None);
+        }
         let mut total = u32::from(object.is_some_and(|ty| traits.is_const && !ty.is_const()));
         for (index, argument) in request.args.iter().enumerate() {
             let Some(rank) = self.rank(argument, self.function(function).params[index], request.user_conversions)?
@@ -92,7 +117,8 @@ impl<'a> Evaluator<'a> {
         Ok(Some((total, specific, function)))
     }
 
-    fn deduce_from_call(&mut self, deduction: &mut Deduction<'a>, pattern: &TypeExpr, operand: &Operand) -> bool {
+    fn deduce_from_call(&mut self, deduction: &mut Deduction<'a>, pattern: &TypeExpr, argument: &Argument) -> bool {
+        let Argument::One(operand) = argument else { return true };
         let (pattern, actual) = match pattern {
             // `T &&` takes an lvalue by making `T` a reference.
             TypeExpr::Reference { target, rvalue: true }
@@ -205,6 +231,11 @@ impl<'a> Evaluator<'a> {
         }
         ranked.into_iter().min_by_key(|it| it.0).map(|it| it.1)
     }
+}
+
+/// Whether a function starts with `template <>`.
+fn is_specialization(function: &Decl) -> bool {
+    function.traits.template && function.head().template.is_empty()
 }
 
 fn upward(steps: u32) -> u32 {

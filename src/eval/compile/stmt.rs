@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::init::Style;
-use super::{Argument, Frame};
+use super::{Argument, Category, Frame};
 use crate::eval::code::Code;
 use crate::eval::names::Want;
 use crate::eval::types::Kind;
 use crate::eval::{Entity, Evaluator, Gap, Outcome, Stop, Type};
-use crate::ir::{Expr, ExprKind, Initializer, Stmt, StmtKind, TypeExpr, Variable};
+use crate::ir::{Expr, ExprKind, Initializer, Stmt, StmtKind, Storage, TypeExpr, Variable};
 use crate::symbolic::IntType;
 
 impl Evaluator<'_> {
@@ -96,8 +96,11 @@ impl Evaluator<'_> {
             StmtKind::Break => Code::Break,
             StmtKind::Continue => Code::Continue,
             StmtKind::Throw => return Err(Stop::rejected("it throws")),
-            StmtKind::Each(..) => return Err(Stop::unsupported("a range-based for loop")),
-            StmtKind::Asm { .. } => return Err(Stop::unsupported("inline assembly")),
+            StmtKind::Each(item, body) => {
+                let scope = self.block(frame.scope);
+                self.within(frame, scope, |this, frame| this.range_for(frame, item, body, span))?
+            }
+            StmtKind::Asm { text, outputs, inputs } => self.assembly(frame, text, [outputs, inputs], span)?,
             StmtKind::LocalType => return Err(Stop::unsupported("a local type")),
             StmtKind::Unsupported(what) => return Err(Gap::Code(*what).into()),
             StmtKind::For { .. } | StmtKind::Assert(_) => return Err(Stop::unsupported("a Python statement")),
@@ -109,13 +112,15 @@ impl Evaluator<'_> {
         let ty = match (frame.returns, &argument) {
             (Some(ty), _) => ty,
             (None, Argument::One(operand)) => {
-                self.deduce_auto(frame.declared_return.as_deref().unwrap_or(&TypeExpr::Auto), operand.ty)
+                self.deduce_auto(frame.declared_return.as_deref().unwrap_or(&TypeExpr::Auto), operand)
             }
             (None, Argument::List(..)) => return Err(Stop::ill_formed("a braced list for an `auto` result")),
         };
         frame.returns = Some(ty);
         match (self.kind(ty), argument) {
             (Kind::Void, Argument::One(operand)) => Ok(operand.code),
+            // Its captures lie in the frame that ends here.
+            (Kind::Closure(_), _) => Err(Stop::unsupported("a lambda that is returned")),
             (Kind::Class(_), argument) => {
                 let room = Code::Local(frame.result).load(IntType::I64, value.span);
                 Ok(self.initialize_from(frame, room.clone(), ty, argument, Style::Copy)?.then(room))
@@ -125,6 +130,14 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn declare(&mut self, frame: &mut Frame, variable: &Variable) -> Outcome<Code> {
+        if variable.storage != Storage::Plain {
+            return self.declare_shared(frame, variable);
+        }
+        let code = self.declare_private(frame, variable)?;
+        if variable.parts.is_empty() { Ok(code) } else { Ok(code.then(self.bind_parts(frame, variable)?)) }
+    }
+
+    fn declare_private(&mut self, frame: &mut Frame, variable: &Variable) -> Outcome<Code> {
         let Variable { name, ty: written, init, span, .. } = variable;
         let single = match init {
             Initializer::Copy(value) if !matches!(value.kind, ExprKind::List(_)) => Some(value),
@@ -133,9 +146,13 @@ impl Evaluator<'_> {
         };
         let Some(value) = single else {
             let ty = match (written, init) {
-                (TypeExpr::Array(element, None), Initializer::Braces(items)) => {
+                (
+                    TypeExpr::Array(element, None),
+                    Initializer::Braces(items) | Initializer::Copy(Expr { kind: ExprKind::List(items), .. }),
+                ) => {
                     let element = self.resolve_type(frame.scope, element)?;
-                    self.array_of(element, items.len() as u32)
+                    let count = self.arguments(&mut frame.clone(), items)?.len();
+                    self.array_of(element, count as u32)
                 }
                 _ => self.resolve_type(frame.scope, written)?,
             };
@@ -146,14 +163,14 @@ impl Evaluator<'_> {
         };
         let operand = self.expr(frame, value)?;
         let ty = if mentions_auto(written) {
-            self.deduce_auto(written, operand.ty)
+            self.deduce_auto(written, &operand)
         } else {
             self.resolve_type(frame.scope, written)?
         };
         if ty.is_const() && self.is_integral(ty) {
             // A call may be constant too, and then the name can stand in a template argument.
             let folded = match &operand.code {
-                code if code.constant().is_some() => {
+                code if code.constant().is_some() && operand.category == Category::Value => {
                     Some(Entity::Constant(Rc::new(self.convert(frame, Argument::One(operand.clone()), ty)?), ty.bare()))
                 }
                 Code::Call(_, args, _) if args.iter().all(|it| it.constant().is_some()) => {
@@ -170,26 +187,6 @@ impl Evaluator<'_> {
         frame.scalars.extend(matches!(self.kind(ty), Kind::Int(_)).then_some(offset));
         self.bind(frame.scope, *name, Ok(Entity::Local { frame: frame.id, offset, ty }));
         self.initialize_from(frame, Code::Local(offset), ty, Argument::One(operand), Style::Copy)
-    }
-
-    /// Declares a variable whose value is not known.
-    pub(super) fn declare_unknown(&mut self, frame: &mut Frame, variable: &Variable) -> Outcome<Code> {
-        let ty = self.resolve_type(frame.scope, &variable.ty)?;
-        let offset = self.reserve(frame, ty)?;
-        self.bind(frame.scope, variable.name, Ok(Entity::Local { frame: frame.id, offset, ty }));
-        Ok(Code::NOTHING)
-    }
-
-    fn deduce_auto(&mut self, written: &TypeExpr, actual: Type) -> Type {
-        let is_const = |ty: &TypeExpr| if matches!(ty, TypeExpr::Const(_)) { Type::CONST } else { 0 };
-        match written {
-            TypeExpr::Reference { target, rvalue } => {
-                let qualifiers =
-                    is_const(target) | if *rvalue && self.class_of(actual).is_none() { Type::CONST } else { 0 };
-                self.types.intern(Kind::Reference { target: actual.with(qualifiers), rvalue: false })
-            }
-            _ => self.decay(actual).with(is_const(written)),
-        }
     }
 }
 

@@ -96,7 +96,7 @@ impl<'a> Flow<'a, '_> {
                 let value = self.value(tested);
                 self.within(Scope::inside(&self.scope), |it| it.cases(&value, cases, 0, tested.span));
             }
-            StmtKind::Asm { outputs, inputs } => self.asm(outputs, inputs, span),
+            StmtKind::Asm { outputs, inputs, .. } => self.asm(outputs, inputs, span),
             StmtKind::Return(value) => {
                 let result = value.as_ref().map(|it| self.returned(it)).unwrap_or_default();
                 self.leave(Exit::Return, result);

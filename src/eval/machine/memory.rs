@@ -1,27 +1,23 @@
-//! One flat address space with three regions.
+//! Reads and writes of the flat address space.
 //!
-//! Private memory holds frames, and really stores what is written. The fragment and the buffer store nothing: reading
+//! Private memory holds frames, and really stores what is written. The fragment and the buffers store nothing: reading
 //! them gives tagged bytes, and following those tags tells which fragment slot an access fills or drains.
 
+use super::layout::{Buffer, FRAGMENT_BASE, FRAGMENT_MARGIN, Far, MAX_PRIVATE_BYTES, PRIVATE_BASE};
 use super::value::{Content, Tag};
 use super::{Access, Passed, State, Value};
-use crate::eval::{Cause, Limit, Outcome, Stop};
+use crate::eval::code::Builtin;
+use crate::eval::{Cause, Gap, Limit, Outcome, Stop};
 use crate::source::Span;
 use crate::symbolic::{IntType, TermId, TermKind};
-
-pub const MAX_PRIVATE_BYTES: u32 = 1 << 22;
-pub(super) const PRIVATE_BASE: i64 = 1 << 16;
-pub const FRAGMENT_BASE: i64 = 1 << 24;
-/// Slots this far to either side of the fragment are still told apart, so that an overrun shows as a wrong slot.
-const FRAGMENT_MARGIN: i64 = 1 << 20;
-/// Low enough to survive a cast to a 32-bit shared-memory address.
-pub const BUFFER_BASE: i64 = 1 << 30;
 
 enum Region {
     Private(usize),
     /// Counted from the start of the margin.
     Fragment(u32),
-    Buffer(i64),
+    Buffer(Buffer, i64),
+    /// Entry `n` holds `n * factor + 1`, in whatever width it is read.
+    Table { factor: i64, offset: i64 },
 }
 
 impl State {
@@ -36,16 +32,12 @@ impl State {
         self.tags[fresh].fill(Tag::OPAQUE);
     }
 
-    /// Frees private memory, once nothing more is to be run.
-    pub fn finish(&mut self) {
-        (self.bytes, self.tags) = Default::default();
-    }
-
     /// Where a scalar lies in private memory, if it does and its address depends on no input.
     #[inline(always)]
     pub(super) fn plain_private(&self, address: Value) -> Option<usize> {
         let at = address.bits.wrapping_sub(PRIVATE_BASE) as u64;
-        (address.tag == Tag::PLAIN && at < self.bytes.len().saturating_sub(15) as u64).then_some(at as usize)
+        let is_plain = (self.unaliased as u64..self.bytes.len().saturating_sub(15) as u64).contains(&at);
+        (address.tag == Tag::PLAIN && is_plain).then_some(at as usize)
     }
 
     /// The outermost frame grows over what earlier calls left behind.
@@ -70,19 +62,29 @@ impl State {
 
     #[inline]
     fn region(&mut self, address: Value, size: u32) -> Outcome<Region> {
-        let at =
-            address.known().ok_or_else(|| Stop::unsupported("an address that is uninitialized or comes from data"))?;
+        let mut at = address.known().ok_or(Gap::Data("an address"))?;
+        // The last of several aliases wins.
+        let holds = |range: &std::ops::Range<i64>| range.start <= at && at.saturating_add(size.into()) <= range.end;
+        at += self.aliases.iter().rfind(|(range, _)| holds(range)).map_or(0, |(_, distance)| *distance);
         let within = |base: i64, length: usize| at >= base && at - base <= length as i64 - i64::from(size);
         if within(PRIVATE_BASE, self.bytes.len().saturating_sub(8)) {
             self.pin(address);
             Ok(Region::Private((at - PRIVATE_BASE) as usize))
         } else if within(FRAGMENT_BASE - FRAGMENT_MARGIN, 2 * FRAGMENT_MARGIN as usize) {
             self.pin(address);
+            self.fragment.variables |= address.term().map_or(0, |term| self.terms[term].variables);
+            self.fragment.end = self.fragment.end.max(at - FRAGMENT_BASE + i64::from(size));
             Ok(Region::Fragment((at - FRAGMENT_BASE + FRAGMENT_MARGIN) as u32))
         } else if (0..FRAGMENT_BASE * 2).contains(&at) {
             Err(Stop::new(Cause::Undefined("a null or stray pointer is followed")))
         } else {
-            Ok(Region::Buffer(at.wrapping_sub(BUFFER_BASE)))
+            Ok(match Far::at(at) {
+                Far::Buffer(buffer, offset) => Region::Buffer(buffer, offset),
+                Far::Table { factor, offset } => {
+                    self.pin(address);
+                    Region::Table { factor, offset }
+                }
+            })
         }
     }
 
@@ -142,6 +144,7 @@ impl State {
         let size = u32::from(ty.bits / 8);
         match self.region(address, size)? {
             Region::Private(at) => Ok(self.read_private(at, ty, span)),
+            Region::Table { factor, offset } => Ok(Value::plain(ty.wrap(offset / i64::from(size) * factor + 1))),
             outside => Ok(Value { bits: 0, tag: self.read_outside(outside, address, size, span)? }),
         }
     }
@@ -173,15 +176,41 @@ impl State {
         }
     }
 
-    pub(super) fn zero(&mut self, address: Value, size: u32, span: Span) -> Outcome<()> {
+    pub(super) fn fill(&mut self, address: Value, byte: Value, size: u32, span: Span) -> Outcome<()> {
+        self.pin(byte);
         match self.region(address, size)? {
             Region::Private(at) => {
-                self.bytes[at..at + size as usize].fill(0);
-                self.tags[at..at + size as usize].fill(Tag::PLAIN);
+                self.bytes[at..at + size as usize].fill(byte.bits as u8);
+                self.tags[at..at + size as usize].fill(if byte.known().is_some() { Tag::PLAIN } else { Tag::OPAQUE });
                 Ok(())
             }
             outside => self.write_outside(outside, address, size, Tag::PLAIN, span),
         }
+    }
+
+    pub(super) fn builtin(&mut self, builtin: Builtin, first: Value, second: Value, size: Value, span: Span) -> Outcome<()> {
+        self.pin(size);
+        let size = size.known().ok_or(Gap::Data("a size"))?;
+        let size = u32::try_from(size).ok().filter(|&size| size <= MAX_PRIVATE_BYTES);
+        let size = size.ok_or_else(|| Stop::past(Limit::Bytes, MAX_PRIVATE_BYTES as usize))?;
+        if let Builtin::Alias = builtin {
+            let (from, to) = first.known().zip(second.known()).ok_or(Gap::Data("an address"))?;
+            self.aliases.push((from..from + i64::from(size), to - from));
+            if self.is_private(first) {
+                self.unaliased = self.unaliased.max((from - PRIVATE_BASE).max(0) as usize + size as usize);
+            }
+            return Ok(());
+        }
+        // A tag tells only so many bytes of one access apart.
+        for start in (0..size).step_by(Tag::MAX_WIDTH as usize) {
+            let [to, from] = [first, second].map(|address| Value { bits: address.bits.wrapping_add(start.into()), ..address });
+            let part = (size - start).min(Tag::MAX_WIDTH);
+            match builtin {
+                Builtin::Copy => self.copy(to, from, part, span)?,
+                _ => self.fill(to, second, part, span)?,
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn copy(&mut self, to: Value, from: Value, size: u32, span: Span) -> Outcome<()> {
@@ -215,10 +244,12 @@ impl State {
         let slot = self.touched;
         self.touched += i64::from(size);
         if address.known() != Some(0)
-            && let Region::Buffer(offset) = self.region(address, size)?
+            && let Region::Buffer(buffer, offset) = self.region(address, size)?
         {
             self.record(Access {
                 touch: true,
+                writes: false,
+                buffer,
                 offset,
                 term: address.term(),
                 width: size,
@@ -233,32 +264,37 @@ impl State {
     /// Gives the tag of the first byte read.
     fn read_outside(&mut self, region: Region, address: Value, width: u32, span: Span) -> Outcome<Tag> {
         match region {
-            Region::Buffer(offset) => {
-                self.record(Access { touch: false, offset, term: address.term(), width, slot: None, served: 0, span })?;
+            Region::Buffer(buffer, offset) => {
+                self.record(Access { touch: false, writes: false, buffer, offset, term: address.term(), width, slot: None, served: 0, span })?;
                 Ok(Tag::loaded(self.accesses.len() - 1))
             }
-            Region::Fragment(offset) => Ok(Tag::slot(offset)),
-            Region::Private(_) => Ok(Tag::OPAQUE),
+            Region::Fragment(offset) => {
+                self.fragment.read = true;
+                Ok(Tag::slot(offset))
+            }
+            Region::Private(_) | Region::Table { .. } => Ok(Tag::OPAQUE),
         }
     }
 
     fn write_outside(&mut self, region: Region, address: Value, width: u32, first: Tag, span: Span) -> Outcome<()> {
         match region {
-            Region::Buffer(offset) => {
+            Region::Buffer(buffer, offset) => {
                 let slot = if let Content::Slot(slot) = first.content() {
                     Some(i64::from(slot) - FRAGMENT_MARGIN)
                 } else {
                     None
                 };
-                self.record(Access { touch: false, offset, term: address.term(), width, slot, served: width, span })?;
+                self.record(Access { touch: false, writes: true, buffer, offset, term: address.term(), width, slot, served: width, span })?;
             }
             Region::Fragment(offset) => self.fill_slot(offset, width, first),
+            Region::Table { .. } => return Err(Stop::unsupported("a write to a table of indices")),
             Region::Private(_) => {}
         }
         Ok(())
     }
 
     fn fill_slot(&mut self, offset: u32, size: u32, tag: Tag) {
+        self.fragment.written = true;
         if let Content::Loaded { access, byte } = tag.content()
             && let Some(access) = self.accesses.get_mut(access)
         {

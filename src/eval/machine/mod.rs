@@ -1,21 +1,25 @@
-//! Runs the typed tree, and records every access to the buffer.
+//! Runs the typed tree, and records every access to a buffer.
 
+mod layout;
 mod memory;
 mod run;
 mod value;
 
-pub(super) use memory::{BUFFER_BASE, FRAGMENT_BASE, MAX_PRIVATE_BYTES};
+pub use layout::Buffer;
+pub(super) use layout::{BUFFER_BASE, COORDINATES, COORDINATE_BYTES, FRAGMENT_BASE, MAX_PRIVATE_BYTES, PRIVATE_BASE, table_address};
 pub use value::Value;
 
 use super::FunctionId;
 use crate::source::Span;
 use crate::symbolic::{IntType, TermId, TermKind, Terms, VariableSet};
 
-/// A read or write of the buffer.
+/// A read or write of a buffer.
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
     /// Whether a pointer was only looked at, and no memory was read or written.
     pub touch: bool,
+    pub writes: bool,
+    pub buffer: Buffer,
     /// The distance in bytes from the buffer's start.
     pub offset: i64,
     /// The expression for the address, if it depends on an input or the run was traced.
@@ -60,6 +64,17 @@ pub struct Vanished {
     pub denominator: i64,
 }
 
+/// What a route has done to the fragment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FragmentUse {
+    pub read: bool,
+    pub written: bool,
+    /// The inputs that its addresses depend on.
+    pub variables: VariableSet,
+    /// The byte after the last that was touched.
+    pub end: i64,
+}
+
 /// Everything that a run has done so far. Cloning it forks the run.
 #[derive(Clone, Default)]
 pub struct State {
@@ -67,6 +82,7 @@ pub struct State {
     pub traced: bool,
     pub terms: Terms,
     pub accesses: Vec<Access>,
+    pub fragment: FragmentUse,
     /// The terms whose present value chose the path or was used as a private address.
     pub pinned: Vec<TermId>,
     pub calls: Vec<Call>,
@@ -78,10 +94,14 @@ pub struct State {
     tags: Vec<value::Tag>,
     outer_size: usize,
     touched: i64,
+    /// Ranges of addresses that stand for others, each with the distance to those.
+    aliases: Vec<(std::ops::Range<i64>, i64)>,
+    /// No private byte from here on is in such a range.
+    unaliased: usize,
 }
 
 impl State {
-    pub fn new(traced: bool) -> State {
+    pub(super) fn new(traced: bool) -> State {
         State { traced, ..State::default() }
     }
 
@@ -95,10 +115,16 @@ impl State {
         std::iter::successors(call, |&call| self.calls[call].caller)
     }
 
+    /// Forgets the accesses to all buffers but one, once nothing more is to be run.
+    pub fn keep(&mut self, buffer: Buffer) {
+        self.accesses.retain(|access| access.buffer == buffer);
+        (self.bytes, self.tags) = Default::default();
+    }
+
     /// Forgets the accesses and outer calls so far, so that a route starts clean after its set-up.
     pub fn start_route(&mut self) -> usize {
         self.accesses.clear();
-        self.touched = 0;
+        (self.touched, self.fragment) = Default::default();
         self.calls.len()
     }
 

@@ -1,6 +1,6 @@
 //! The interpreter.
 
-use super::memory::{MAX_PRIVATE_BYTES, PRIVATE_BASE};
+use super::layout::{MAX_PRIVATE_BYTES, PRIVATE_BASE};
 use super::value::Tag;
 use super::{Call, State, Value, Vanished};
 use crate::eval::code::Code;
@@ -221,7 +221,7 @@ impl Machine<'_, '_> {
             }
             Code::Opaque(operands) => operands.iter().try_for_each(|operand| self.run(operand).map(drop))?,
             Code::Zero(place, size, span) => {
-                let zeroed = self.run(place).map(|address| self.state.zero(address, *size, *span))?;
+                let zeroed = self.run(place).map(|address| self.state.fill(address, Value::plain(0), *size, *span))?;
                 self.require(zeroed, *span)?;
             }
             Code::Touch(pointer, size, span) => {
@@ -239,6 +239,12 @@ impl Machine<'_, '_> {
                 let ran = arms[entry.unwrap_or(arms.len())..].iter().try_for_each(|arm| self.run(&arm.1).map(drop));
                 ran.or_else(|| self.exit.take_if(|it| matches!(it, Exit::Break)).map(drop))?;
             }
+            Code::Builtin(builtin, operands, span) if let [first, second, size] = operands.as_slice() => {
+                let (first, second, size) = (self.run(first)?, self.run(second)?, self.run(size)?);
+                let done = self.state.builtin(*builtin, first, second, size, *span);
+                return self.require(done, *span).map(|()| first);
+            }
+            Code::Body(body) if self.run(body).is_none() => return self.returned(),
             Code::Break => return self.leave(Exit::Break),
             Code::Continue => return self.leave(Exit::Continue),
             Code::Fail(stop) => return self.leave(Exit::Stop(stop.clone())),
@@ -251,7 +257,7 @@ impl Machine<'_, '_> {
     fn decide(&mut self, condition: &Code, span: Span) -> Flow<i64> {
         let value = self.run(condition)?;
         self.state.pin(value);
-        let unknown = || Err(Stop::unsupported("a branch on data or on an uninitialized value"));
+        let unknown = || Err(Gap::Data("a branch").into());
         value.known().or_else(|| self.require(unknown(), span))
     }
 
@@ -347,9 +353,11 @@ impl Machine<'_, '_> {
         let (start, outcome) = (self.steps, self.run(&body.code));
         self.evaluator.note_steps(function, self.steps - start + 1);
         (self.base, self.top, self.depth, self.state.current_call) = (caller_base, base, self.depth - 1, caller);
-        if outcome.is_some() {
-            return Some(Value::OPAQUE);
-        }
+        if outcome.is_some() { Some(Value::OPAQUE) } else { self.returned() }
+    }
+
+    /// The result of a function that was left early, unless the whole run was.
+    fn returned(&mut self) -> Flow<Value> {
         match self.exit.take_if(|it| !matches!(it, Exit::Stop(_)))? {
             Exit::Return(value) => Some(value),
             _ => Some(Value::OPAQUE),

@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::packs::taken_by;
 use super::resolve::primary;
 use super::{Entity, Found, Scope, ScopeKind};
 use crate::eval::types::{Arg, ClassId, Kind};
 use crate::eval::{Evaluator, Outcome, Stop, Type};
-use crate::ir::{Decl, DeclKind, Detail, Name, Variable};
+use crate::ir::{Decl, DeclKind, Detail, Name, Placement, Variable};
 
 pub struct Class<'a> {
     template: Rc<[Found<'a>]>,
@@ -41,6 +42,7 @@ pub struct Layout<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
+    pub decl: &'a Decl,
     pub variable: &'a Variable,
     pub ty: Type,
     pub offset: u32,
@@ -132,8 +134,8 @@ impl<'a> Evaluator<'a> {
     fn lay_out(&mut self, definition: &Definition<'a>) -> Outcome<Layout<'a>> {
         let mut layout = Layout { size: 0, alignment: 1, bases: Vec::new(), fields: Vec::new() };
         let union = definition.decl.traits.union;
-        let place = |layout: &mut Layout<'a>, (size, alignment): (u32, u32)| {
-            let offset = if union { 0 } else { layout.size.next_multiple_of(alignment) };
+        let place = |layout: &mut Layout<'a>, after: u32, (size, alignment): (u32, u32)| {
+            let offset = after.next_multiple_of(alignment);
             layout.size = layout.size.max(offset + size);
             layout.alignment = layout.alignment.max(alignment);
             if layout.size > crate::eval::machine::MAX_PRIVATE_BYTES {
@@ -145,13 +147,29 @@ impl<'a> Evaluator<'a> {
         for &base in &definition.bases {
             let inner = self.layout(base)?;
             let empty = inner.fields.is_empty() && inner.bases.is_empty();
-            let offset = place(&mut layout, (if empty { 0 } else { inner.size }, inner.alignment))?;
+            let after = layout.size;
+            let offset = place(&mut layout, after, (if empty { 0 } else { inner.size }, inner.alignment))?;
             layout.bases.push((base, offset));
         }
+        let mut fields = Vec::new();
         for decl in definition.decl.members.iter().filter(|it| it.kind == DeclKind::Variable && !it.traits.is_static) {
+            if decl.traits.bit_field {
+                return Err(Stop::unsupported("a bit-field").at(decl.name_span));
+            }
             let (variable, ty) = self.variable_type(Found { decl, scope: definition.scope })?;
-            let offset = place(&mut layout, self.size_and_alignment(ty)?)?;
-            layout.fields.push(Field { variable, ty, offset });
+            fields.push((decl, variable, ty, self.size_and_alignment(ty)?));
+        }
+        // Each group is one field, or the fields of one anonymous union or struct.
+        for group in fields.chunk_by(|_, next| next.0.traits.placement != Placement::Own) {
+            let alignment = group.iter().map(|(.., (_, alignment))| *alignment).max().unwrap_or(1);
+            let start = if union { 0 } else { layout.size.next_multiple_of(alignment) };
+            let mut end = start;
+            for &(decl, variable, ty, extent) in group {
+                let after = if decl.traits.placement == Placement::Follows { end } else { start };
+                let offset = place(&mut layout, after, extent)?;
+                end = offset + extent.0;
+                layout.fields.push(Field { decl, variable, ty, offset });
+            }
         }
         if let Detail::Class { align: Some(align), .. } = &definition.decl.head().detail {
             let alignment = match self.resolve_entity(definition.scope, align)? {
@@ -211,7 +229,8 @@ impl<'a> Evaluator<'a> {
         let Some(Class { primary, args, .. }) = self.class_of(ty).map(|class| &self.types.classes[class.0]) else {
             return Vec::new();
         };
-        primary.decl.head().template.iter().zip(args).map(|(param, &arg)| (param.name, Entity::from_arg(arg))).collect()
+        let params = primary.decl.head().template.iter().enumerate();
+        params.filter_map(|(index, param)| Some((param.name, taken_by(param, args.get(index..)?)))).collect()
     }
 
     /// Works out all that a compiler would on instantiating the class, and the assertions of its nested classes too.

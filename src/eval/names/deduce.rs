@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::packs::{leading_names, pattern_of};
 use super::resolve::primary;
 use super::{Entity, Found, Scope, Want};
 use crate::eval::types::{Arg, ClassId, Kind};
@@ -21,6 +22,18 @@ impl<'a> Deduction<'a> {
 
     pub fn index_of(&self, name: Name) -> Option<usize> {
         self.template.decl.head().template.iter().position(|param| param.name == name)
+    }
+
+    /// Sets the arguments that are written out. Says whether the template has room for them.
+    pub fn give(&mut self, given: &[Entity<'a>]) -> bool {
+        for (index, param) in self.template.decl.head().template.iter().enumerate().take(given.len()) {
+            if param.variadic && !matches!(given[index], Entity::Pack(_)) {
+                self.args[index] = Some(Entity::Pack(given[index..].into()));
+                return true;
+            }
+            self.args[index] = Some(given[index].clone());
+        }
+        given.len() <= self.args.len()
     }
 
     fn propose(&mut self, name: Option<Name>, arg: Arg) {
@@ -51,6 +64,42 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Deduces the packs among `names` from `count` items. `deduce` matches the pattern against one of those.
+    pub(in crate::eval) fn deduce_packs(
+        &mut self,
+        deduction: &mut Deduction<'a>,
+        names: &[Name],
+        count: usize,
+        mut deduce: impl FnMut(&mut Self, &mut Deduction<'a>, usize) -> bool,
+    ) -> bool {
+        let params = &deduction.template.decl.head().template;
+        let indices = names.iter().filter_map(|&name| deduction.index_of(name));
+        let open = indices.filter(|&index| params[index].variadic && deduction.args[index].is_none());
+        let mut packs: Vec<(usize, Vec<Entity<'a>>)> = open.map(|index| (index, Vec::new())).collect();
+        for item in 0..count {
+            if !deduce(self, deduction, item) {
+                return false;
+            }
+            packs.iter_mut().for_each(|(index, items)| items.extend(deduction.args[*index].take()));
+        }
+        packs.into_iter().for_each(|(index, items)| deduction.args[index] = Some(Entity::Pack(items.into())));
+        true
+    }
+
+    fn deduce_args(&mut self, deduction: &mut Deduction<'a>, patterns: &[TemplateArg], actual: &[Arg]) -> bool {
+        patterns.iter().enumerate().all(|(index, written)| match (pattern_of(written), actual.get(index..)) {
+            (Some(pattern), Some(rest)) => {
+                let names = leading_names(|visit| pattern.paths(visit));
+                self.deduce_packs(deduction, &names, rest.len(), |this, deduction, item| match &pattern.kind {
+                    ExprKind::Name(path) => this.deduce_named(deduction, path, rest[item]),
+                    _ => true,
+                })
+            }
+            (None, Some([first, ..])) => self.deduce_arg(deduction, written, *first),
+            _ => false,
+        })
+    }
+
     fn deduce_arg(&mut self, deduction: &mut Deduction<'a>, pattern: &TemplateArg, actual: Arg) -> bool {
         match (pattern.path(), pattern, actual) {
             (Some(path), ..) => self.deduce_named(deduction, path, actual),
@@ -67,7 +116,7 @@ impl<'a> Evaluator<'a> {
             return false;
         };
         let args = self.types.classes[class.0].args.clone();
-        patterns.iter().zip(args).all(|(pattern, arg)| self.deduce_arg(deduction, pattern, arg))
+        self.deduce_args(deduction, patterns, &args)
     }
 
     /// If `path` is `namespaces::Class<patterns>`, the patterns and the class template.
@@ -102,14 +151,15 @@ impl<'a> Evaluator<'a> {
         let (mut args, scope) = (Vec::new(), self.block(deduction.template.scope));
         for (param, deduced) in deduction.template.decl.head().template.iter().zip(deduction.args) {
             let entity = match (deduced, &param.default) {
-                _ if param.variadic => return Err(Stop::unsupported("a parameter pack")),
                 (Some(entity), _) => entity,
+                (None, _) if param.variadic => Entity::Pack(Rc::new([])),
                 (None, Some(default)) => self.resolve_entity(scope, default)?,
                 (None, None) => return Err(Stop::ill_formed(format!("cannot deduce `{}`", param.name))),
             };
-            let arg = self.fit_arg(scope, param, entity)?;
-            self.bind(scope, param.name, Ok(Entity::from_arg(arg)));
-            args.push(arg);
+            let start = args.len();
+            self.bind_argument(scope, param, entity, &mut args)?;
+            // Two packs must not run together in an instance's key.
+            args.extend(param.variadic.then_some(Arg::Value((args.len() - start) as i64, Type::VOID)));
         }
         Ok((args, scope))
     }
@@ -147,21 +197,15 @@ impl<'a> Evaluator<'a> {
             return Err(Stop::syntax_error().at(found.decl.name_span));
         };
         let mut deduction = Deduction::new(found);
-        if !pattern.iter().zip(args).all(|(pattern, &arg)| self.deduce_arg(&mut deduction, pattern, arg)) {
+        if !self.deduce_args(&mut deduction, pattern, args) {
             return Ok(None);
         }
         let score =
             pattern.iter().map(|arg| arg_specificity(&deduction, arg)).sum::<i32>() * 64 - deduction.args.len() as i32;
         let (_, scope) = self.conclude(deduction)?;
-        let mut given = Vec::new();
-        for (pattern, arg) in pattern.iter().zip(args) {
-            let entity = self.resolve_entity(scope, pattern)?;
-            match (&entity, *arg) {
-                (Entity::Type(ty), Arg::Type(actual)) if *ty == actual => {}
-                (Entity::Constant(code, _), Arg::Value(actual, _)) if code.constant() == Some(actual) => {}
-                _ => return Ok(None),
-            }
-            given.push(entity);
+        let given = self.resolve_arguments(scope, pattern)?;
+        if given.len() > args.len() || !given.iter().zip(args).all(|(entity, &arg)| entity.is(arg)) {
+            return Ok(None);
         }
         Ok((given.len() == args.len() || self.complete_args(template, given)?.0 == args).then_some((score, scope)))
     }
@@ -182,6 +226,7 @@ pub fn specificity(deduction: &Deduction<'_>, pattern: &TypeExpr) -> i32 {
 
 fn arg_specificity(deduction: &Deduction<'_>, pattern: &TemplateArg) -> i32 {
     match (pattern.path(), pattern) {
+        _ if pattern_of(pattern).is_some() => -1,
         (Some(path), _) => path_specificity(deduction, path),
         (_, TemplateArg::Type(ty)) => specificity(deduction, ty),
         _ => 2,

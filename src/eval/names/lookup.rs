@@ -38,7 +38,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn lookup_in_block(&mut self, block: Scope, name: Name, want: Want) -> Lookup<'a> {
-        let ScopeKind::Block { names, using } = &self.names.scopes[block.0].1 else { return Ok(None) };
+        let ScopeKind::Block { names, using, .. } = &self.names.scopes[block.0].1 else { return Ok(None) };
         let bound = names.iter().find(|entry| entry.0 == name);
         if bound.is_none() && using.is_empty() {
             return Ok(None);
@@ -57,6 +57,7 @@ impl<'a> Evaluator<'a> {
         let fits = |entity: &Entity<'a>| match entity {
             Entity::Template(_) => true,
             Entity::Functions(_) => want != Want::Type,
+            Entity::Pack(_) => want != Want::Template,
             Entity::Type(_) | Entity::Namespace(_) => want != Want::Template,
             _ => want == Want::Any,
         };
@@ -152,6 +153,11 @@ impl<'a> Evaluator<'a> {
         Err(Stop::mismatch(definition.whole, format!("`{}` has no member `{name}`", definition.decl.name)))
     }
 
+    /// What a member's declaration makes of a name, in a scope that stands in for its class.
+    pub(in crate::eval) fn member_entity(&mut self, member: Found<'a>, name: Name) -> Option<Entity<'a>> {
+        self.entity_among(&[member], name, Want::Any).ok()?
+    }
+
     /// What a group of declarations with one name stands for.
     fn entity_among(&mut self, all: &[Found<'a>], name: Name, want: Want) -> Lookup<'a> {
         let of_kind = |kind: DeclKind| all.iter().copied().filter(move |it| it.decl.kind == kind);
@@ -230,7 +236,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub(super) fn enumerator(&mut self, enumeration: Found<'a>, name: Name) -> Outcome<Entity<'a>> {
+    pub(in crate::eval) fn enumerator(&mut self, enumeration: Found<'a>, name: Name) -> Outcome<Entity<'a>> {
         let ty = match self.entity_of(enumeration).transpose()? {
             Some(Entity::Type(ty)) => ty,
             _ => Type::INT,

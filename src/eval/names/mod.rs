@@ -3,6 +3,7 @@
 mod class;
 mod deduce;
 mod lookup;
+mod packs;
 mod resolve;
 
 use std::rc::Rc;
@@ -12,6 +13,7 @@ use rustc_hash::FxHashMap;
 pub(super) use class::Class;
 pub(super) use deduce::{Deduction, specificity};
 pub(super) use lookup::Want;
+pub(super) use packs::leading_names;
 
 use super::code::Code;
 use super::types::{Arg, ClassId};
@@ -39,6 +41,10 @@ pub enum Entity<'a> {
     Field(ClassId, Found<'a>),
     /// A variable with static storage that is not an integer constant.
     Global(Found<'a>),
+    /// A variable at a fixed address.
+    Static(i64, Type),
+    /// A parameter pack.
+    Pack(Rc<[Entity<'a>]>),
     Local {
         frame: u32,
         offset: u32,
@@ -47,6 +53,22 @@ pub enum Entity<'a> {
 }
 
 impl Entity<'_> {
+    pub(super) fn is(&self, arg: Arg) -> bool {
+        match (self, arg) {
+            (Entity::Type(ty), Arg::Type(actual)) => *ty == actual,
+            (Entity::Constant(code, _), Arg::Value(actual, _)) => code.constant() == Some(actual),
+            _ => false,
+        }
+    }
+
+    pub fn integer(value: i64, ty: Type) -> Self {
+        Entity::from_arg(Arg::Value(value, ty))
+    }
+
+    pub fn as_integer(&self) -> Option<i64> {
+        if let Entity::Constant(code, _) = self { code.constant() } else { None }
+    }
+
     pub(super) fn from_arg(arg: Arg) -> Self {
         match arg {
             Arg::Type(ty) => Entity::Type(ty),
@@ -74,7 +96,7 @@ enum Binding<'a> {
 enum ScopeKind<'a> {
     Namespace(Name),
     Class(ClassId),
-    Block { names: Vec<(Name, Binding<'a>)>, using: Vec<Name> },
+    Block { names: Vec<(Name, Binding<'a>)>, using: Vec<Name>, is_kept: bool },
 }
 
 /// A declaration, the scope that holds it, and template arguments.
@@ -109,7 +131,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn block(&mut self, parent: Scope) -> Scope {
-        self.add_scope(Some(parent), ScopeKind::Block { names: Vec::new(), using: Vec::new() })
+        self.add_scope(Some(parent), ScopeKind::Block { names: Vec::new(), using: Vec::new(), is_kept: false })
     }
 
     pub fn bind(&mut self, block: Scope, name: Name, entity: Outcome<Entity<'a>>) {
@@ -132,8 +154,15 @@ impl<'a> Evaluator<'a> {
 
     /// Frees the names of a block in which nothing will be looked up again.
     pub(super) fn close_block(&mut self, block: Scope) {
-        if let ScopeKind::Block { names, .. } = &mut self.names.scopes[block.0].1 {
+        if let ScopeKind::Block { names, is_kept: false, .. } = &mut self.names.scopes[block.0].1 {
             *names = Vec::new();
+        }
+    }
+
+    /// Keeps a block and those around it open, for a lambda that is called after they end.
+    pub(super) fn keep_open(&mut self, mut block: Scope) {
+        while let (Some(parent), ScopeKind::Block { is_kept, .. }) = &mut self.names.scopes[block.0] {
+            (*is_kept, block) = (true, *parent);
         }
     }
 
@@ -164,7 +193,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub(super) fn qualified_name(&self, found: Found<'_>) -> String {
+    pub fn qualified_name(&self, found: Found<'_>) -> String {
         match self.scope_class(found.scope) {
             Some(outer) => format!("{}::{}", self.spell_class(outer), found.decl.name),
             None => self.enclosing_namespace(found.scope).join(found.decl.name).to_string(),

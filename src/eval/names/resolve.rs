@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
+use super::packs::taken_by;
 use super::{Entity, Found, Scope, Want};
 use crate::eval::types::{Arg, Kind};
 use crate::eval::{Evaluator, Gap, Outcome, Stop, Type};
-use crate::ir::{DeclKind, Detail, Name, Path, Segment, TemplateArg, TemplateParam, TypeExpr};
+use crate::ir::{DeclKind, Detail, Expr, ExprKind, Name, Path, Segment, TemplateArg, TemplateParam, TypeExpr};
 
 impl<'a> Evaluator<'a> {
     /// Function templates come back uninstantiated, since their arguments depend on the call.
@@ -57,7 +58,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub(in crate::eval) fn resolve_type(&mut self, scope: Scope, written: &TypeExpr) -> Outcome<Type> {
+    pub fn resolve_type(&mut self, scope: Scope, written: &TypeExpr) -> Outcome<Type> {
         Ok(match written {
             TypeExpr::Builtin(builtin) => self.types.builtin(*builtin),
             TypeExpr::Named(path) => match self.resolve_path(scope, path, Want::Type)? {
@@ -87,7 +88,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// An array carries its elements' qualifiers itself.
-    pub(in crate::eval) fn array_of(&mut self, element: Type, count: u32) -> Type {
+    pub fn array_of(&mut self, element: Type, count: u32) -> Type {
         self.types.intern(Kind::Array(element.bare(), count)).with(element.qualifiers())
     }
 
@@ -100,9 +101,14 @@ impl<'a> Evaluator<'a> {
         match (arg.path(), arg) {
             (Some(path), _) => self.resolve_path(scope, path, Want::Any),
             (_, TemplateArg::Type(ty)) => self.resolve_type(scope, ty).map(Entity::Type),
-            (_, TemplateArg::Expr(expr)) => {
-                self.constant(scope, expr).map(|(code, ty)| Entity::Constant(Rc::new(code), ty))
-            }
+            (_, TemplateArg::Expr(expr)) => self.resolve_value(scope, expr),
+        }
+    }
+
+    pub(super) fn resolve_value(&mut self, scope: Scope, expr: &Expr) -> Outcome<Entity<'a>> {
+        match &expr.kind {
+            ExprKind::Name(path) => self.resolve_path(scope, path, Want::Any),
+            _ => self.constant(scope, expr).map(|(code, ty)| Entity::Constant(Rc::new(code), ty)),
         }
     }
 
@@ -150,7 +156,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn instantiate(&mut self, template: Rc<[Found<'a>]>, scope: Scope, written: &[TemplateArg]) -> Outcome<Entity<'a>> {
-        let given = written.iter().map(|arg| self.resolve_entity(scope, arg)).collect::<Outcome<Vec<_>>>()?;
+        let given = self.resolve_arguments(scope, written)?;
         self.instantiate_with(template, given)
     }
 
@@ -186,22 +192,18 @@ impl<'a> Evaluator<'a> {
         if matches!(head.detail, Detail::Broken) {
             return Err(Stop::syntax_error().at(primary.decl.name_span));
         }
-        if head.template.iter().any(|param| param.variadic) {
-            return Err(Stop::unsupported("a parameter pack"));
-        }
         let is_real = !self.program.is_stand_in(primary.decl);
         let miscount =
             || Stop::mismatch(is_real, format!("the wrong number of template arguments for `{}`", primary.decl.name));
         let (mut args, scope) = (Vec::new(), self.block(primary.scope));
         let mut given = given.into_iter();
         for (index, param) in head.template.iter().enumerate() {
-            let entity = match given.next() {
-                Some(entity) => entity,
-                None => self.default_arg(template, index, &args).ok_or_else(miscount)??,
+            let entity = if param.variadic {
+                Entity::Pack(given.by_ref().collect())
+            } else {
+                given.next().map_or_else(|| self.default_arg(template, index, &args).ok_or_else(miscount)?, Ok)?
             };
-            let arg = self.fit_arg(scope, param, entity)?;
-            self.bind(scope, param.name, Ok(Entity::from_arg(arg)));
-            args.push(arg);
+            self.bind_argument(scope, param, entity, &mut args)?;
         }
         if given.next().is_some() { Err(miscount()) } else { Ok((args, scope)) }
     }
@@ -217,8 +219,10 @@ impl<'a> Evaluator<'a> {
 
     pub(in crate::eval) fn bind_params(&mut self, template: Found<'a>, args: &[Arg]) -> Scope {
         let scope = self.block(template.scope);
-        for (param, &arg) in template.decl.head().template.iter().zip(args) {
-            self.bind(scope, param.name, Ok(Entity::from_arg(arg)));
+        for (index, param) in template.decl.head().template.iter().enumerate().take(args.len() + 1) {
+            if index < args.len() || param.variadic {
+                self.bind(scope, param.name, Ok(taken_by(param, &args[index..])));
+            }
         }
         scope
     }

@@ -14,7 +14,7 @@ use super::trees::Fields;
 use crate::frontend::Tokens;
 use crate::frontend::parser::{MAX_TOKENS, TOO_LONG};
 use crate::ir::{
-    Body, Builtin, DeclKind, Deferred, Detail, Head, Name, Obstacle, Param, Stmt, StmtKind, TemplateArg, TemplateParam,
+    Body, Builtin, DeclKind, Deferred, Detail, Head, Name, Obstacle, Param, Path, Stmt, StmtKind, TemplateArg, TemplateParam,
     TypeExpr,
 };
 
@@ -33,6 +33,7 @@ pub struct Pieces {
     /// The type of a variable that follows the definition of its class.
     pub class: Option<Name>,
     pub align: Range<usize>,
+    pub template_id: Range<usize>,
     /// A function's initializers and body.
     pub body: Range<usize>,
 }
@@ -49,6 +50,11 @@ impl Deferred for Pieces {
 
     fn body(&self) -> Body {
         direct::read(&self.tokens, self.body.clone(), |it| it.body()).unwrap_or_else(|| self.body_by_grammar())
+    }
+
+    fn template_id(&self) -> Option<Path> {
+        let range = Some(self.template_id.clone()).filter(|range| !range.is_empty())?;
+        super::argument(&self.tokens, range)?.path().cloned()
     }
 
     fn words(&self) -> Vec<Name> {
@@ -89,6 +95,7 @@ impl Pieces {
             extra: 0..0,
             class: None,
             align: 0..0,
+            template_id: 0..0,
             body: 0..0,
         }
     }

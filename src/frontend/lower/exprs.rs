@@ -1,5 +1,6 @@
 //! Expressions.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tree_sitter::Node;
@@ -7,8 +8,9 @@ use tree_sitter::Node;
 use super::fragment::{Fragment, children};
 use super::respell::NAMELESS;
 use super::trees::Fields;
-use crate::frontend::lexer::integer;
-use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, Obstacle, TemplateArg, TypeExpr, UnaryOp};
+use crate::frontend::Tokens;
+use crate::frontend::lexer::{Token, integer};
+use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, Name, Obstacle, TemplateArg, TypeExpr, UnaryOp};
 
 impl Fragment<'_> {
     pub fn expr(&self, node: Node<'_>) -> Expr {
@@ -84,16 +86,21 @@ impl Fragment<'_> {
             "sizeof_expression" => return self.size_of(node),
             "alignof_expression" => ExprKind::AlignOf(Box::new(self.template_arg(field("type")?))),
             "lambda_expression" => ExprKind::Lambda(Arc::new(self.lambda(node)?)),
-            "compound_statement" => {
-                let (template, params, captures) = Default::default();
-                ExprKind::Lambda(Arc::new(Lambda { template, params, captures, body: self.block(node) }))
-            }
+            "compound_statement" => ExprKind::Lambda(Arc::new(Lambda { body: self.block(node), ..Lambda::default() })),
             "initializer_pair" => {
                 ExprKind::Designated(self.name(field("designator")?.named_child(0)?), operand("value")?)
             }
             "parameter_pack_expansion" => ExprKind::Expand(operand("pattern")?),
+            // The pattern of a pack of types.
+            "type_descriptor" if let TypeExpr::Named(path) = self.type_descriptor(node) => ExprKind::Name(path),
             "gnu_asm_expression" => ExprKind::Unsupported(Obstacle::Construct("inline assembly")),
-            "fold_expression" => ExprKind::Unsupported(Obstacle::Construct("a parameter pack")),
+            "fold_expression" => match operator()? {
+                symbol if symbol == "," || binary(symbol).is_some() => {
+                    let side = |name: &str| field(name).filter(|&side| self.text(side) != "...").map(|side| self.expr(side));
+                    ExprKind::Fold(binary(symbol), Box::new(["left", "right"].map(side)))
+                }
+                _ => ExprKind::Unsupported(Obstacle::Construct("a fold over this operator")),
+            },
             _ => ExprKind::Unsupported(Obstacle::Construct("this kind of expression")),
         })
     }
@@ -103,10 +110,13 @@ impl Fragment<'_> {
         let capture = |it: Node<'_>| Some((self.name(it.field("left")?), self.expr(it.field("right")?)));
         let template = field("template_parameters").map(children).unwrap_or_default();
         let params = field("declarator").and_then(|it| it.field("parameters"));
+        let returns = field("declarator").into_iter().flat_map(children).find(|it| it.kind() == "trailing_return_type");
         Some(Lambda {
             template: template.into_iter().filter_map(|it| self.template_param(it)).collect(),
             params: params.map(|list| self.params(list)).unwrap_or_default(),
             captures: children(field("captures")?).into_iter().filter_map(capture).collect(),
+            copies: capture_modes(self.tokens, self.token_range(field("captures")?)),
+            returns: returns.and_then(|arrow| arrow.named_child(0)).map(|ty| self.type_descriptor(ty)),
             body: self.block(field("body")?),
         })
     }
@@ -116,7 +126,7 @@ impl Fragment<'_> {
             return Some(ExprKind::Unsupported(Obstacle::Construct("`typeid`")));
         }
         if self.text(node).starts_with("sizeof ...") {
-            return Some(ExprKind::Unsupported(Obstacle::Construct("a parameter pack")));
+            return Some(ExprKind::PackSize(self.name(node.field("value")?)));
         }
         let operand = node.field("type").or_else(|| node.field("value"))?;
         if operand.kind() == "cast_expression" {
@@ -136,6 +146,18 @@ impl Fragment<'_> {
         }
         call(self.expr(function), args)
     }
+}
+
+/// Which entries of a lambda's capture list are copies. The range includes the brackets.
+pub(super) fn capture_modes(tokens: &Tokens, list: Range<usize>) -> Vec<(Name, bool)> {
+    let inside = tokens.list.get(list.start + 1..list.end.saturating_sub(1)).unwrap_or(&[]);
+    let mode = |entry: &[Token]| match entry {
+        [only] if only.text == "=" => Some((Name::new(""), true)),
+        [first, name, ..] if first.text == "&" => Some((name.text, false)),
+        [name, ..] if name.is_word() => Some((name.text, true)),
+        _ => None,
+    };
+    inside.split(|token| token.text == ",").filter_map(mode).collect()
 }
 
 /// A call, unless the callee makes it a conversion.

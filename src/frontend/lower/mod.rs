@@ -26,8 +26,17 @@ pub(super) fn statements(tokens: &Tokens, range: Range<usize>) -> Vec<Stmt> {
         .unwrap_or_else(|| vec![Stmt { kind: StmtKind::Unsupported(Obstacle::SyntaxError), span: tokens.span(range) }])
 }
 
+/// Parses a block with its braces.
+pub(super) fn block(tokens: &Tokens) -> Vec<Stmt> {
+    let whole = 0..tokens.list.len();
+    direct::read(tokens, whole.clone(), |it| it.block()).unwrap_or_else(|| statements(tokens, 1..whole.end - 1))
+}
+
 /// Parses a range that holds a type or an expression.
 pub(super) fn argument(tokens: &Tokens, range: Range<usize>) -> Option<TemplateArg> {
+    if let Some(ty) = direct::read(tokens, range.clone(), |it| it.type_descriptor()) {
+        return Some(TemplateArg::Type(ty));
+    }
     let starts_type = |token: &super::lexer::Token| token.is_word();
     let ends_type =
         |token: &super::lexer::Token| token.is_word() || matches!(token.text.as_str(), ">" | ">>" | "*" | "&");

@@ -9,6 +9,7 @@ use super::fragment::{Fragment, children};
 use super::trees::Fields;
 use crate::frontend::Tokens;
 use crate::ir::{Expr, ExprKind, Initializer, Name, Obstacle, Stmt, StmtKind, Storage, Variable};
+use crate::source::Span;
 
 impl Fragment<'_> {
     pub fn block(&self, node: Node<'_>) -> Vec<Stmt> {
@@ -173,6 +174,7 @@ impl Fragment<'_> {
 /// The operands of inline assembly, from its tokens: the grammar knows too few of its forms.
 pub(super) fn assembly(tokens: &Tokens, range: Range<usize>) -> StmtKind {
     let (mut lists, mut section, mut depth, mut start) = ([Vec::new(), Vec::new()], 0, 0, 0);
+    let text = assembly_text(tokens, range.clone());
     for at in range {
         match (tokens.list.get(at).map_or("", |it| it.text.as_str()), depth) {
             (":", 1) => section += 1,
@@ -187,7 +189,14 @@ pub(super) fn assembly(tokens: &Tokens, range: Range<usize>) -> StmtKind {
         }
     }
     let [outputs, inputs] = lists;
-    StmtKind::Asm { outputs, inputs }
+    StmtKind::Asm { text, outputs, inputs }
+}
+
+/// The tokens between the opening parenthesis of inline assembly and its operands.
+pub(super) fn assembly_text(tokens: &Tokens, statement: Range<usize>) -> Vec<Span> {
+    let word = |at: &usize| tokens.list.get(*at).map_or("", |token| token.text.as_str());
+    let inside = statement.skip_while(|at| word(at) != "(").skip(1);
+    inside.take_while(|at| !matches!(word(at), ":" | "::" | ")")).map(|at| tokens.span(at..at + 1)).collect()
 }
 
 /// What the first tokens of a declaration say of where its variables live.

@@ -126,7 +126,7 @@ impl Fragment<'_> {
             "lambda" => {
                 let body = vec![Stmt { kind: StmtKind::Return(Some(*field("body")?)), span }];
                 let params = child("parameters").map(|it| self.params(it)).unwrap_or_default();
-                ExprKind::Lambda(Arc::new(Lambda { template: Vec::new(), params, captures: Vec::new(), body }))
+                ExprKind::Lambda(Arc::new(Lambda { params, body, ..Lambda::default() }))
             }
             // An annotation, whose names are all that matters.
             "generic_type" | "union_type" | "member_type" | "type_parameter" => ExprKind::List(self.exprs(node)),

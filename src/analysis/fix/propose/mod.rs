@@ -76,7 +76,7 @@ pub fn knows(rule: Rule) -> bool {
 
 pub fn candidates(workspace: &Workspace, sighting: &Sighting) -> Vec<Candidate> {
     let finding = &sighting.finding;
-    if sighting.kind != Kind::Class {
+    if !matches!(sighting.kind, Kind::Class | Kind::Pair) {
         return Vec::new();
     }
     let Some(blamed) = Place::new(workspace, finding.span) else { return Vec::new() };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::super::exprs::{binary, call, character, number, unary};
+use super::super::exprs::{binary, call, capture_modes, character, number, unary};
 use super::super::respell::NAMELESS;
 use super::super::types::builtin;
 use super::types::{is_primitive, is_size};
@@ -224,20 +224,20 @@ impl Reader<'_> {
     }
 
     fn lambda(&mut self) -> Option<Lambda> {
+        let start = self.at;
         self.at += 1;
-        // Only a capture with an initializer is kept, and those are left to the grammar.
+        // A capture with an initializer is left to the grammar.
         while !self.eat("]") {
             let (word, next) = (self.peek(), self.ahead(1));
             (matches!(word, "&" | "=" | "," | "this" | "*") || is_name(word) && matches!(next, "," | "]"))
                 .then_some(())?;
             self.at += 1;
         }
+        let copies = capture_modes(self.tokens, self.token_range(start));
         let params = if self.peek() == "(" { self.params()? } else { Vec::new() };
         self.eat("mutable");
-        if self.eat("->") {
-            self.type_descriptor()?;
-        }
-        Some(Lambda { template: Vec::new(), params, captures: Vec::new(), body: self.block()? })
+        let returns = if self.eat("->") { Some(self.type_descriptor()?) } else { None };
+        Some(Lambda { params, copies, returns, body: self.block()?, ..Lambda::default() })
     }
 
     /// What follows the `=` of a parameter.

@@ -1,7 +1,7 @@
 //! Statements. One that cannot be read here goes to tree-sitter by itself.
 
 use super::super::fragment::{Part, children, try_parse};
-use super::super::stmts::{assembly, storage};
+use super::super::stmts::{assembly, assembly_text, storage};
 use super::super::trees::Fields;
 use super::{Reader, is_name, is_word};
 use crate::ir::{Expr, Initializer, Stmt, StmtKind, TypeExpr, Variable};
@@ -122,6 +122,7 @@ impl Reader<'_> {
 
     /// What follows `asm`, if each of its operands can be read here.
     fn operands(&mut self) -> Option<StmtKind> {
+        let start = self.at;
         self.expect("(")?;
         let (mut lists, mut section, height) = ([Vec::new(), Vec::new()], 0, self.height);
         while !self.eat(")") {
@@ -137,7 +138,7 @@ impl Reader<'_> {
             }
         }
         let [outputs, inputs] = lists;
-        self.eat(";").then_some(StmtKind::Asm { outputs, inputs })
+        self.eat(";").then(|| StmtKind::Asm { text: assembly_text(self.tokens, self.token_range(start)), outputs, inputs })
     }
 
     /// A statement that ends in a semicolon, without that.

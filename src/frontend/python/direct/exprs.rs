@@ -103,7 +103,7 @@ impl Reader<'_> {
             self.descend()?;
             let (params, value) = (self.params(":")?, self.expression()?);
             let body = vec![Stmt { kind: StmtKind::Return(Some(value)), span: self.span(start) }];
-            let lambda = Lambda { template: Vec::new(), params, captures: Vec::new(), body };
+            let lambda = Lambda { params, body, ..Lambda::default() };
             return Some(self.made(start, ExprKind::Lambda(Arc::new(lambda))));
         }
         let then = self.operation(0)?;

@@ -1,0 +1,75 @@
+//! Variables outside any frame: constants, CUDA's built-in variables, and arrays in shared or global memory.
+
+use super::{Frame, Operand};
+use crate::eval::code::Code;
+use crate::eval::machine::{COORDINATE_BYTES, COORDINATES, PRIVATE_BASE};
+use crate::eval::names::Want;
+use crate::eval::{Buffer, Entity, Evaluator, Found, Outcome, Scope, Stop, Type};
+use crate::ir::{Detail, Initializer, Storage, TypeExpr, Variable};
+use crate::source::Span;
+
+/// A variable that is a buffer of its own.
+pub struct Static<'a> {
+    /// Its declarator. All of dynamic shared memory is one buffer, which has none.
+    key: Span,
+    /// Its declaration, unless that is inside a function.
+    found: Option<Found<'a>>,
+    ty: Type,
+}
+
+impl<'a> Evaluator<'a> {
+    /// The name by which a static buffer is known everywhere, if it has one, and its type.
+    pub fn describe_static(&self, number: u32) -> (Option<String>, Type) {
+        let Static { found, ty, .. } = self.statics[number as usize];
+        (found.map(|found| self.qualified_name(found)), ty)
+    }
+
+    /// A constant object is built anew at each use.
+    pub(super) fn global(&mut self, frame: &mut Frame, found: Found<'a>, span: Span) -> Outcome<Operand> {
+        let Detail::Variable(variable) = &found.decl.head().detail else {
+            return Err(Stop::unsupported("this variable"));
+        };
+        let coordinate = COORDINATES.iter().position(|&name| variable.name == name);
+        let is_constant = found.decl.traits.is_const && !matches!(variable.init, Initializer::Default);
+        if let Some(index) = coordinate.filter(|_| self.scope_class(found.scope).is_none()) {
+            let address = PRIVATE_BASE + i64::from(index as u32 * COORDINATE_BYTES);
+            return Ok(Operand::place(Code::Constant(address), self.resolve_type(found.scope, &variable.ty)?, span));
+        } else if !is_constant {
+            let (address, ty) = self.place_static(found.scope, variable, Some(found))?;
+            return Ok(self.static_operand(address, ty, span));
+        }
+        let scope = self.block(found.scope);
+        let code = self.within(frame, scope, |this, frame| this.declare(frame, variable))?;
+        match self.lookup(scope, variable.name, Want::Any)? {
+            Some(Entity::Local { offset, ty, .. }) => Ok(self.variable_operand(code.then(Code::Local(offset)), ty, span)),
+            Some(Entity::Constant(code, ty)) => Ok(Operand::value(Code::clone(&code), ty, span)),
+            _ => Err(Stop::unsupported("this variable")),
+        }
+    }
+
+    /// Declares a `__shared__` variable inside a function.
+    pub(super) fn declare_shared(&mut self, frame: &Frame, variable: &Variable) -> Outcome<Code> {
+        let (address, ty) = self.place_static(frame.scope, variable, None)?;
+        self.bind(frame.scope, variable.name, Ok(Entity::Static(address, ty)));
+        Ok(Code::NOTHING)
+    }
+
+    pub(super) fn static_operand(&self, address: i64, ty: Type, span: Span) -> Operand {
+        self.variable_operand(Code::Constant(address), ty, span)
+    }
+
+    fn place_static(&mut self, scope: Scope, variable: &Variable, found: Option<Found<'a>>) -> Outcome<(i64, Type)> {
+        let (ty, is_unbounded) = match &variable.ty {
+            // Its length does not matter, since only a private array's is checked.
+            TypeExpr::Array(element, None) => (self.resolve_type(scope, element).map(|element| self.array_of(element, 1))?, true),
+            written => (self.resolve_type(scope, written)?, false),
+        };
+        let is_dynamic = variable.storage == Storage::DynamicShared || is_unbounded;
+        let key = if is_dynamic { Span::default() } else { variable.span };
+        let number = self.statics.iter().position(|known| known.key == key).unwrap_or_else(|| {
+            self.statics.push(Static { key, found: found.filter(|_| !is_dynamic), ty });
+            self.statics.len() - 1
+        });
+        Ok((Buffer::Static(number as u32).address(), ty))
+    }
+}
