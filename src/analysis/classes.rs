@@ -8,11 +8,11 @@ use super::unit::Unit;
 use super::uses::{Finder, Reach, Uses};
 use super::workspace::{Parsed, Workspace};
 use super::{Build, Settings, definitions};
-use crate::checks::{Checker, ClassReport, Generated, Kind, Plain, Use};
-use crate::contracts::{Family, Packs};
+use crate::checks::{Checker, ClassReport, Generated, Kind, Plain, Use, uses_library};
+use crate::contracts::Packs;
 use crate::eval::Evaluator;
 use crate::frontend::Branch;
-use crate::ir::{Decl, Name, Outline};
+use crate::ir::{Decl, Outline};
 use crate::source::FileId;
 use crate::timing::Phase;
 
@@ -81,11 +81,21 @@ fn check_subjects(
     for subject in subjects(workspace, packs, (file, outline), &|decl| wanted(decl) && in_focus(decl)) {
         let (reach, mut extra) = match subject.shape {
             Shape::Member(family, _) => {
-                let includes: Vec<FileId> = family.includes.iter().filter_map(|written| workspace.resolve(file, written, false)).collect();
-                (if includes.is_empty() { Reach::Far } else { Reach::Near }, includes)
+                let includes: Vec<FileId> =
+                    family.includes.iter().filter_map(|written| workspace.resolve(file, written, false)).collect();
+                (
+                    if includes.is_empty() || !uses_library(&subject.decl.words(), family) {
+                        Reach::Far
+                    } else {
+                        Reach::Near
+                    },
+                    includes,
+                )
             }
             Shape::Plain => (Reach::Far, Vec::new()),
-            Shape::Functions(topic) => (Reach::Far, topic.functions().iter().map(|it| it.span.file).filter(|&it| it != file).collect()),
+            Shape::Functions(topic) => {
+                (Reach::Far, topic.functions().iter().map(|it| it.span.file).filter(|&it| it != file).collect())
+            }
         };
         let Uses { list, homes } = finder.uses(subject.decl, reach);
         extra.extend(homes);
@@ -107,7 +117,13 @@ fn check_subjects(
                 let homes = names.filter_map(|name| definitions::file_defining(workspace, file, name));
                 let home = homes.into_iter().find(|home| !unit.has(*home));
                 extra.extend(home.filter(|home| !extra.contains(home)));
-                let build = || if settings.wanted.plans { Build::new(workspace, settings, packs, file, &extra[..known]) } else { Build::default() };
+                let build = || {
+                    if settings.wanted.plans {
+                        Build::new(workspace, settings, packs, file, &extra[..known])
+                    } else {
+                        Build::default()
+                    }
+                };
                 if home.is_none() {
                     reports.extend(own.into_iter().map(|report| (report, build())));
                 }
@@ -130,35 +146,29 @@ fn check_subject<'a>(
     &Subject { namespace, decl, shape }: &Subject<'a>,
     uses: &[Use],
 ) -> Vec<ClassReport> {
+    let is_stranger = matches!(shape, Shape::Member(family, _) if !uses_library(&decl.words(), family));
     let mut plain = Plain::new(evaluator, &packs.words, generated, workspace, settings.wanted);
-    let (mut report, bound) = match shape {
+    let (mut report, mut bound) = match shape {
         Shape::Functions(topic) => return vec![plain.check_functions(namespace, topic, uses)],
         Shape::Plain => (ClassReport::blank(Kind::Class, decl.name, decl.name_span, decl.span), Vec::new()),
         Shape::Member(family, _) => {
-            let real = plain.real_instances(namespace, decl, uses);
+            let real = if is_stranger { Vec::new() } else { plain.real_instances(namespace, decl, uses) };
             Checker::new(evaluator, family, workspace, settings.wanted).check_class(namespace, decl, &real)
         }
     };
-    let mut nested = Vec::new();
-    if !matches!(shape, Shape::Member(_, false)) {
-        // A class that only shares a method's name with a library is no member of its family.
-        let is_stranger = matches!(shape, Shape::Member(family, _) if !uses_library(decl, family));
-        let bound = if is_stranger && !report.checks.iter().any(|check| check.verdict.is_decided()) { &[][..] } else { &bound };
-        let mut plain = Plain::new(evaluator, &packs.words, generated, workspace, settings.wanted);
-        nested = plain.check_class(namespace, decl, uses, bound, &mut report);
-        if is_stranger && report.checks.iter().any(|check| check.pattern.is_some() && check.verdict.is_decided()) {
-            report.checks.retain(|check| check.pattern.is_some() || check.verdict.is_decided());
-        }
+    if matches!(shape, Shape::Member(_, false)) {
+        return vec![report];
+    }
+    if is_stranger && !report.checks.iter().any(|check| check.verdict.is_decided()) {
+        (bound, report.instances) = Default::default();
+    }
+    let mut plain = Plain::new(evaluator, &packs.words, generated, workspace, settings.wanted);
+    let nested = plain.check_class(namespace, decl, uses, &bound, &mut report);
+    // The family's laws were not about a stranger that is checked without them.
+    if is_stranger && report.checks.iter().any(|check| check.pattern.is_some() && check.verdict.is_decided()) {
+        report.checks.retain(|check| check.pattern.is_some() || check.verdict.is_decided());
     }
     std::iter::once(report).chain(nested).collect()
-}
-
-/// Whether a class names anything that the family's own text builds its objects from.
-fn uses_library(class: &Decl, family: &Family) -> bool {
-    let is_type = |name: &Name| name.as_str().starts_with(char::is_uppercase);
-    let mut known: Vec<Name> = family.construct.iter().flat_map(|way| way.value.names()).filter(is_type).collect();
-    known.extend(family.namespaces.iter().copied().chain(family.roles.iter().filter(|(_, members)| !members.is_empty()).map(|(role, _)| *role)));
-    class.words().iter().any(|word| known.contains(word))
 }
 
 fn spell(conditions: &[(String, bool)]) -> String {

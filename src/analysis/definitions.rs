@@ -9,6 +9,8 @@ use crate::source::{self, FileId};
 pub fn file_defining(workspace: &Workspace, from: FileId, name: &str) -> Option<FileId> {
     let files = Mentions::of(workspace).files(&Mentions::definition_of(name), workspace.path(from)?);
     let mut headers = files.map(|(path, _)| path).filter(|path| source::is_header(path));
-    let defines = |path: &&std::path::Path| workspace.peek(path).is_some_and(|text| frontend::definitions(&text).any(|own| own == name));
+    let defines = |path: &&std::path::Path| {
+        workspace.peek(path).is_some_and(|text| frontend::definitions(&text).any(|own| own == name))
+    };
     headers.find(defines).map(|path| workspace.id(path))
 }

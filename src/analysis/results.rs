@@ -90,6 +90,15 @@ pub struct Class {
     pub build: Arc<Build>,
 }
 
+impl Class {
+    /// Whether it has a check that is unknown, and none that is decided.
+    pub fn is_undecided(&self) -> bool {
+        let tally = Tally::of(&self.checks);
+        tally.get(Verdict::Unknown) > 0
+            && tally.get(Verdict::Unknown) + tally.get(Verdict::NotApplicable) == self.checks.len()
+    }
+}
+
 pub struct Check {
     pub law: String,
     /// For a kernel's check, its wording with `{}` in place of the user's names.
@@ -150,13 +159,8 @@ impl Summary {
 }
 
 impl Results {
-    /// How many subjects of a kind have a check that is unknown, and none that is decided.
     pub fn undecided(&self, kind: Kind) -> usize {
-        let is_undecided = |class: &&Class| {
-            let tally = Tally::of(&class.checks);
-            tally.get(Verdict::Unknown) > 0 && tally.get(Verdict::Unknown) + tally.get(Verdict::NotApplicable) == class.checks.len()
-        };
-        self.classes.iter().filter(|class| class.kind == kind).filter(is_undecided).count()
+        self.classes.iter().filter(|class| class.kind == kind && class.is_undecided()).count()
     }
 
     /// The path from the workspace's root, if it lies there.

@@ -79,21 +79,29 @@ impl Triggers {
                 let (symbol, after) = rest.split_at_checked(2).unwrap_or_default();
                 rest = after.trim_start();
                 match symbol {
-                    "++" | "--" if rest.strip_prefix('(').is_some_and(|inside| inside.trim_start().starts_with("int")) => return true,
+                    "++" | "--"
+                        if rest.strip_prefix('(').is_some_and(|inside| inside.trim_start().starts_with("int")) =>
+                    {
+                        return true;
+                    }
                     "+=" => name = "operator+=",
                     "-=" => name = "operator-=",
                     _ => continue,
                 }
             }
             // A declaration has a type before it, and a call has not.
-            let has_type = before.ends_with(|last: char| last.is_alphanumeric() || "_>*&".contains(last)) && !before.ends_with("->") && !before.ends_with("return");
+            let has_type = before.ends_with(|last: char| last.is_alphanumeric() || "_>*&".contains(last))
+                && !before.ends_with("->")
+                && !before.ends_with("return");
             if !rest.starts_with('(') || !has_type {
                 continue;
             }
             // Its comment lies after the end of the declaration before it, and may go on among its parameters.
-            let opening = memchr::memmem::rfind(&bytes[start.saturating_sub(COMMENT_BYTES)..start], b"}\n").map_or(0, |at| at + 1);
+            let opening = memchr::memmem::rfind(&bytes[start.saturating_sub(COMMENT_BYTES)..start], b"}\n")
+                .map_or(0, |at| at + 1);
             let end = (from + COMMENT_BYTES).min(bytes.len());
-            let lead = &bytes[start.saturating_sub(COMMENT_BYTES) + opening..memchr::memchr2(b'{', b';', &bytes[from..end]).map_or(end, |at| from + at)];
+            let lead = &bytes[start.saturating_sub(COMMENT_BYTES) + opening
+                ..memchr::memchr2(b'{', b';', &bytes[from..end]).map_or(end, |at| from + at)];
             if words.may_move(name) && words.may_have_unit(name, &String::from_utf8_lossy(lead)) {
                 return true;
             }

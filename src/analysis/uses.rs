@@ -71,7 +71,9 @@ impl<'w> Finder<'w> {
         found.sort_by_key(|one| (!is_whole(one), !one.homes.is_empty()));
         let homes = found.first().map(|best| best.homes.clone()).unwrap_or_default();
         found.retain(|one| one.homes.iter().all(|home| homes.contains(home)));
-        let parse = |one: &Spelled| Use(one.arguments.iter().map(|text| frontend::parse_argument(LAW_FILE, text.as_ref()?)).collect());
+        let parse = |one: &Spelled| {
+            Use(one.arguments.iter().map(|text| frontend::parse_argument(LAW_FILE, text.as_ref()?)).collect())
+        };
         Uses { list: found.iter().map(parse).collect(), homes }
     }
 
@@ -100,14 +102,23 @@ impl<'w> Finder<'w> {
 
     fn search_file(&mut self, template: &'w Decl, file: FileId, depth: usize, found: &mut Vec<Spelled>) {
         let (workspace, name) = (self.workspace, template.name);
-        let outline = if file == self.own.0 { Some(self.own.1) } else { workspace.parsed(file).ok().map(|parsed| &parsed.outline) };
+        let outline = if file == self.own.0 {
+            Some(self.own.1)
+        } else {
+            workspace.parsed(file).ok().map(|parsed| &parsed.outline)
+        };
         let (Some(outline), Some(text)) = (outline, workspace.text(file)) else { return };
         let mut users = Vec::new();
         for (namespace, user) in &outline.decls {
             // A macro may write the name, in a declaration that is then short.
-            let may_use = user.span.range().len() < 400 || memchr::memmem::find(text.slice(user.span.range()).as_bytes(), name.as_str().as_bytes()).is_some();
+            let may_use = user.span.range().len() < 400
+                || memchr::memmem::find(text.slice(user.span.range()).as_bytes(), name.as_str().as_bytes()).is_some();
             let is_own = user.name == name || user.name.as_str().split("::").next() == Some(name.as_str());
-            if !may_use || is_own || user.kind == DeclKind::Namespace || !user.words().windows(2).any(|it| it[0] == name && it[1] == "<") {
+            if !may_use
+                || is_own
+                || user.kind == DeclKind::Namespace
+                || !user.words().windows(2).any(|it| it[0] == name && it[1] == "<")
+            {
                 continue;
             }
             let is_template = !user.head().template.is_empty();
@@ -125,8 +136,10 @@ impl<'w> Finder<'w> {
         let mut evaluator = Evaluator::new(&unit);
         let global = evaluator.namespace_scope(Name::new(""));
         for (namespace, user, instance) in users {
-            let written: Vec<_> = instance.arguments.iter().map(|text| frontend::parse_argument(LAW_FILE, text.as_ref()?)).collect();
-            let given: Arguments<'_> = written.iter().map(|argument| evaluator.resolve_entity(global, argument.as_ref()?).ok()).collect();
+            let written: Vec<_> =
+                instance.arguments.iter().map(|text| frontend::parse_argument(LAW_FILE, text.as_ref()?)).collect();
+            let given: Arguments<'_> =
+                written.iter().map(|argument| evaluator.resolve_entity(global, argument.as_ref()?).ok()).collect();
             let scope = evaluator.namespace_scope(namespace);
             for arguments in evaluator.uses_in(Found { decl: user, scope }, &given, name) {
                 let mut one = Spelled::default();

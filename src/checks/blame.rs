@@ -195,6 +195,8 @@ impl<'a> Checker<'_, 'a> {
             difference: shrunk,
             other: other.map(|it| self.method(it.0, it.1)),
         };
+        let start = trial.law.sides.and_then(|_| self.start_of(trial, &point, culprits, difference.left)).unwrap_or(0);
+        let distance = |side: Side<'_>| side.access.offset - start;
         let (side, call) = blamed;
         let contribution = self.contribution(side, call);
         let absent = culprits != 0 && !contribution.carries(culprits);
@@ -207,15 +209,14 @@ impl<'a> Checker<'_, 'a> {
             }
             (_, 0, _) => None,
             (_, _, Some((opposite, _))) if trial.law.sides.is_some() => {
-                let ratio = (side.access.offset, opposite.access.offset);
-                contribution.departure(culprits, ratio, opposite.run, opposite.access)
+                contribution.departure(culprits, (distance(side), distance(opposite)), opposite.run, opposite.access)
             }
             _ => contribution.scaling(culprits, sound, (difference.actual, difference.expected)),
         };
         let method = self.method(side, call);
         let mut related = other.map(|(side, call)| self.relate(side, call, culprits, false));
         if let (Some(related), Some((opposite, call)), Some(_)) = (&mut related, other, trial.law.sides) {
-            let (theirs, ratio) = (self.contribution(opposite, call), (opposite.access.offset, side.access.offset));
+            let (theirs, ratio) = (self.contribution(opposite, call), (distance(opposite), distance(side)));
             related.span = theirs.departure(culprits, ratio, side.run, side.access).unwrap_or(related.span);
         }
         let mut cause = Cause {
@@ -232,6 +233,13 @@ impl<'a> Checker<'_, 'a> {
         rules::sub_byte_size::locate(&mut cause, side.run, side.access);
         rules::swapped_axes::refine(self.evaluator, &mut cause, side.run, call);
         Some(vec![cause])
+    }
+
+    /// Where an access of the left route lies when the culprits are zero.
+    fn start_of(&mut self, trial: &Trial<'a>, point: &[i64], culprits: VariableSet, access: Access) -> Option<i64> {
+        let rest = point.iter().enumerate().map(|(index, &value)| if culprits >> index & 1 == 1 { 0 } else { value });
+        let comparison = trial.compare(self.evaluator, &Vec::from_iter(rest), Mode::default()).ok()?;
+        comparison.left.state.accesses.iter().find(|other| other.slot == access.slot).map(|other| other.offset)
     }
 
     /// Whether the call is to an empty method that an outer call of the law was meant to be served by.
@@ -294,7 +302,8 @@ impl<'a> Checker<'_, 'a> {
 
     fn is_judged_somewhere(&self, run: &Run, call: usize) -> bool {
         let decl = self.evaluator.function(run.state.calls[call].function).decl;
-        let judges = |law: &Law| law.method == decl.name || self.family.is_generated() && law.calls.contains(&decl.name);
+        let judges =
+            |law: &Law| law.method == decl.name || self.family.is_generated() && law.calls.contains(&decl.name);
         decl.name != CONSTRUCTOR && self.family.laws.iter().any(judges)
     }
 

@@ -51,7 +51,11 @@ pub struct Difference {
 impl Comparison {
     pub fn new(left: Rc<Run>, right: Rc<Run>, moves: Value, law: &Law) -> Outcome<Comparison> {
         let (ours, theirs) = (&left.state.accesses, &right.state.accesses);
-        let compare = if law.sides.is_some() && !serves_all(&[&left.state, &right.state]) { Compare::Addresses } else { law.compare };
+        let compare = if law.sides.is_some() && !serves_all(&[&left.state, &right.state]) {
+            Compare::Addresses
+        } else {
+            law.compare
+        };
         if law.sides == Some(Sides::Footprints) {
             let [ours, theirs] = [ours, theirs].map(|accesses| footprint(accesses));
             if ours != theirs && is_nested(&ours, &theirs) {
@@ -133,7 +137,9 @@ fn serves_all(states: &[&State]) -> bool {
 
 /// The bytes that some accesses touch, as ranges in order.
 pub fn footprint<'x>(accesses: impl IntoIterator<Item = &'x Access>) -> Vec<(i64, i64)> {
-    joined(accesses.into_iter().map(|access| (access.offset, access.offset.saturating_add(access.width.into()))).collect())
+    joined(
+        accesses.into_iter().map(|access| (access.offset, access.offset.saturating_add(access.width.into()))).collect(),
+    )
 }
 
 /// Whether one of two footprints lies within the other.

@@ -94,15 +94,14 @@ impl<'a> Checker<'_, 'a> {
 
     /// Changes one setting of the recipe's case at a time, and keeps the changes under which the law holds.
     fn hiding_constants(&mut self, cause: &Cause<'a>, exposure: &Exposure<'_, 'a>) -> Vec<(String, Rc<Trial<'a>>)> {
-        let (Some((template, recipe)), Some(own_case)) = (&exposure.instances.recipe, exposure.case) else { return Vec::new() };
+        let (Some((template, recipe)), Some(own_case)) = (&exposure.instances.recipe, exposure.case) else {
+            return Vec::new();
+        };
         let before = self.witness_values(exposure.subject, &[], &[]);
         let (mut hiding, mut tried) = (Vec::new(), vec![exposure.subject.ty]);
         for change in recipe.cases.iter().flatten() {
             let case: Vec<_> = std::iter::once(change).chain(&recipe.cases[own_case]).collect();
-            let ty = self
-                .instantiate(template, Some(recipe), &case)
-                .ok()
-                .filter(|ty| !tried.contains(ty));
+            let ty = self.instantiate(template, Some(recipe), &case).ok().filter(|ty| !tried.contains(ty));
             tried.extend(ty);
             let Some(subject) = ty.and_then(|ty| self.subject(ty, 0).ok()) else { continue };
             let after = self.witness_values(&subject, &[], &[]);
@@ -128,7 +127,9 @@ impl<'a> Checker<'_, 'a> {
 
     /// Whether the law holds at another power of two than the one that a recipe made up for a parameter it does not know.
     fn is_precondition(&mut self, cause: &Cause<'a>, exposure: &Exposure<'_, 'a>) -> bool {
-        let (Some((template, recipe)), Some(own_case)) = (&exposure.instances.recipe, exposure.case) else { return false };
+        let (Some((template, recipe)), Some(own_case)) = (&exposure.instances.recipe, exposure.case) else {
+            return false;
+        };
         for other in other_integers() {
             let case: Vec<_> = std::iter::once(other).chain(&recipe.cases[own_case]).collect();
             let Ok(ty) = self.instantiate(template, Some(recipe), &case) else { continue };
@@ -137,7 +138,9 @@ impl<'a> Checker<'_, 'a> {
             }
             let trial = self.subject(ty, 0).ok().and_then(|subject| self.trial(&subject, exposure.law)?.ok());
             let trial = trial.filter(|trial| trial.inputs.places.len() == cause.seen_at.len());
-            if trial.is_some_and(|trial| matches!(trial.probe(self.evaluator, &cause.seen_at, Mode::default()), Some(None))) {
+            if trial
+                .is_some_and(|trial| matches!(trial.probe(self.evaluator, &cause.seen_at, Mode::default()), Some(None)))
+            {
                 return true;
             }
         }
@@ -177,7 +180,7 @@ fn message(cause: &Cause<'_>, witness: &Witness) -> String {
         let value = if parts.len() == 1 { parts.concat() } else { format!("{{{}}}", parts.join(", ")) };
         text = text.replace(&format!("{{{given}}}"), &value);
     }
-    let text = text.replace(" 1 bytes", " 1 byte");
+    let text = text.replace(" 1 bytes", " 1 byte").replace(" 1 elements, which take", " 1 element, which takes");
     match cause.rules.iter().min() {
         Some(Rule::IgnoredOffset) => text + ": the offset reaches no address",
         Some(Rule::SwappedAxes) if root.trial.law.rule != Some(Rule::SwappedAxes) => {

@@ -257,7 +257,8 @@ impl<'a> Checker<'_, 'a> {
                 constant => Some((name, false, self.evaluator.spell_constant(&constant)?)),
             });
         let names = names.collect();
-        let fragment = family.fragment.as_ref().zip(subject.fragment).map(|((name, _), ty)| (*name, self.evaluator.spell(ty)));
+        let fragment =
+            family.fragment.as_ref().zip(subject.fragment).map(|((name, _), ty)| (*name, self.evaluator.spell(ty)));
         let mut spell =
             |written| resolve_type(self.evaluator, subject.scope, written).ok().map(|ty| self.evaluator.spell(ty));
         let mut settings = Vec::new();

@@ -28,6 +28,7 @@ pub use experiment::{Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, P
 pub use finding::{Check, ClassReport, Confidence, Finding, Kind, Property, Related, Unbound, Verdict, Witness};
 pub use kernel::{Judged, judge};
 pub use plain::{Generated, Plain, Topic, Use, has_topics};
+pub use roles::uses_library;
 pub use rules::index_width_mismatch::{compare as compare_widths, sibling_names};
 
 use crate::contracts::{Family, Law};

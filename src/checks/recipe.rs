@@ -56,7 +56,8 @@ impl<'a> Checker<'_, 'a> {
         self.first_recipe(template.clone()).or_else(|stop| {
             // A member that is asked for just once may be asked for by a method that never compiled.
             let lone = template
-                .roles.asked
+                .roles
+                .asked
                 .iter_mut()
                 .filter(|asked| asked.len() == 1)
                 .fold(false, |_, asked| asked.pop().is_some());
@@ -70,25 +71,32 @@ impl<'a> Checker<'_, 'a> {
             let ty = self.instantiate(&template, None, &[])?;
             return Ok(Instances { subjects: vec![(None, self.subject(ty, 0)?)], recipe: None });
         }
-        let mut failures: Vec<Stop> = Vec::new();
+        let (mut failures, mut broken) = (Vec::<Stop>::new(), None);
         for recipe in
             self.family.recipes.iter().filter(|recipe| recipe.needs.iter().all(|&name| template.has_role(name)))
         {
             let mut subjects: Vec<(Option<usize>, Rc<Subject<'a>>)> = Vec::new();
             for (index, case) in recipe.cases.iter().enumerate() {
                 let case: Vec<_> = case.iter().collect();
-                match self.instantiate(&template, Some(recipe), &case).and_then(|ty| self.subject(ty, index)) {
+                let legal = self
+                    .instantiate(&template, Some(recipe), &case)
+                    .and_then(|ty| self.evaluator.verify_class(ty).map(|_| ty));
+                match legal.clone().and_then(|ty| self.subject(ty, index)) {
                     Ok(subject) if subjects.iter().all(|(_, known)| known.ty != subject.ty) => {
                         subjects.push((Some(index), subject))
                     }
                     Ok(_) => {}
                     Err(stop) if matches!(stop.cause(), Cause::Outsider) => return Err(stop),
+                    Err(stop) if legal.is_ok() && is_own_fault(&stop, class) => broken = broken.or(Some(stop)),
                     Err(stop) => failures.push(stop),
                 }
             }
             if !subjects.is_empty() {
                 return Ok(Instances { recipe: Some((template, recipe)), subjects });
             }
+        }
+        if let Some(stop) = broken {
+            return Err(stop);
         }
         // What a fitting recipe ran into says more than that another recipe did not fit.
         let telling = |stop: &Stop| match stop.gap() {
@@ -224,6 +232,11 @@ impl<'a> Template<'a> {
     }
 }
 
+/// Whether a legal instance cannot be constructed because the code in its own file would not compile.
+fn is_own_fault(stop: &Stop, class: &Decl) -> bool {
+    matches!(stop.cause(), Cause::IllFormed(_)) && stop.span().is_some_and(|span| span.file == class.span.file)
+}
+
 pub(super) fn choices<'a>(alternatives: &'a [Alternative<TemplateArg>], scope: Scope) -> Rc<[Choice<'a>]> {
     alternatives.iter().map(|it| Choice { when: it.when.as_ref(), value: &it.value, scope }).collect()
 }
@@ -232,7 +245,8 @@ pub(super) fn choices<'a>(alternatives: &'a [Alternative<TemplateArg>], scope: S
 pub(super) fn other_integers() -> &'static [Define] {
     static CASES: LazyLock<[Define; 5]> = LazyLock::new(|| {
         [2, 4, 8, 16, 32].map(|value| {
-            let literal = Expr { kind: ExprKind::Int(value, Builtin::Int { bits: 32, signed: true }), span: Span::default() };
+            let literal =
+                Expr { kind: ExprKind::Int(value, Builtin::Int { bits: 32, signed: true }), span: Span::default() };
             (Name::new(ANY_INTEGER), vec![Alternative { when: None, value: TemplateArg::Expr(literal) }])
         })
     });

@@ -28,7 +28,12 @@ pub fn asked_of(words: &[Name], spellings: &[Name]) -> Vec<(Name, Option<Name>)>
 
 impl Roles {
     /// `primary` are the primary template's parameters. `has` says whether a parameter's argument has a member.
-    pub fn of(class: &Decl, primary: &[TemplateParam], family: &Family, mut has: impl FnMut(usize, Name) -> bool) -> Roles {
+    pub fn of(
+        class: &Decl,
+        primary: &[TemplateParam],
+        family: &Family,
+        mut has: impl FnMut(usize, Name) -> bool,
+    ) -> Roles {
         let (params, mut roles) = (&class.head().template, Roles { names: Vec::new(), asked: Vec::new() });
         if family.is_generated() {
             return roles;
@@ -42,6 +47,9 @@ impl Roles {
             roles.names.push(spellings.iter().copied().chain(inherited).map(role).collect());
             roles.asked.push(asked_of(&words, &spellings));
         }
+        if !uses_library(&words, family) {
+            return roles;
+        }
         // A type that no recipe knows by name has the role that its use shows.
         let is_known = |name: &Name| family.recipes.iter().any(|recipe| recipe.defines(*name));
         for (index, _) in params.iter().enumerate().filter(|(_, param)| param.ty.is_none() && param.default.is_none()) {
@@ -49,15 +57,23 @@ impl Roles {
                 continue;
             }
             let is_free = |name: &Name| {
-                roles.names.iter().flatten().all(|taken| taken != name) && primary.iter().all(|it| role(it.name) != *name)
+                roles.names.iter().flatten().all(|taken| taken != name)
+                    && primary.iter().all(|it| role(it.name) != *name)
             };
             let free = || family.roles.iter().filter(|(name, _)| is_free(name));
             let asked = &roles.asked[index];
-            let by_member = free().find(|(_, members)| members.iter().any(|&it| asked.iter().any(|one| one.0 == it) || has(index, it)));
+            let by_member = free()
+                .find(|(_, members)| members.iter().any(|&it| asked.iter().any(|one| one.0 == it) || has(index, it)));
             let by_order = || free().find(|(_, members)| members.is_empty() && asked.is_empty());
             let found = by_member.or_else(by_order).map(|(name, _)| *name);
             roles.names[index].extend(found);
         }
         roles
     }
+}
+
+/// Whether a class, given by its words, is written in the terms of the family's library, and does not just share the name
+/// of a method with it. A family that lists no terms takes every class.
+pub fn uses_library(words: &[Name], family: &Family) -> bool {
+    family.terms.is_empty() || words.iter().any(|word| family.terms.contains(word))
 }

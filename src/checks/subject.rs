@@ -11,7 +11,9 @@ use super::recipe::choices;
 use super::roles::{Roles, role};
 use super::trial::idleness;
 use crate::contracts::{Alternative, Given, Snippet};
-use crate::eval::{Buffer, Cause, Entity, Evaluator, Gap, Input, Limit, Outcome, Scope, Script, State, Step, Stop, Type};
+use crate::eval::{
+    Buffer, Cause, Entity, Evaluator, Gap, Input, Limit, Outcome, Scope, Script, State, Step, Stop, Type,
+};
 use crate::ir::{Decl, Name, TemplateArg};
 use crate::symbolic::{Variable, grid};
 
@@ -90,7 +92,10 @@ impl Inputs {
                 input.set_variable(state, index, value);
             } else {
                 // A sampled input is the thread's number, as it is in a probe.
-                [Some(*input), Input::coordinate("threadIdx.x")].into_iter().flatten().for_each(|it| it.set(state, value));
+                [Some(*input), Input::coordinate("threadIdx.x")]
+                    .into_iter()
+                    .flatten()
+                    .for_each(|it| it.set(state, value));
             }
         }
     }
@@ -210,7 +215,8 @@ impl<'a> Checker<'_, 'a> {
         let mut preparation = vec![script.buffer(self.evaluator, family.buffer.0, element)?];
         let mut fragment = None;
         if let Some((name, written)) = &family.fragment {
-            let found = resolve_type(self.evaluator, scope, written).or_else(|stop| self.fragment_taken_by(ty).ok_or(stop));
+            let found =
+                resolve_type(self.evaluator, scope, written).or_else(|stop| self.fragment_taken_by(ty).ok_or(stop));
             fragment = found.clone().ok();
             match found.and_then(|ty| script.fragment(self.evaluator, *name, ty)) {
                 Ok(step) => preparation.push(step),

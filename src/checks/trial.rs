@@ -247,7 +247,7 @@ impl<'a> Checker<'_, 'a> {
         let law = &self.family.laws[law];
         let limits = &law.limits;
         let mentions = |name: &String| subject.construction.0.names().contains(&Name::new(name));
-        let applies = self.evaluator.has_member(subject.ty, law.method)
+        let applies = (self.family.is_generated() || self.evaluator.has_member(subject.ty, law.method))
             && (limits.has.is_empty() || limits.has.iter().any(|&name| self.evaluator.has_member(subject.ty, name)))
             && !limits.lacks.iter().any(|&name| self.evaluator.has_member(subject.ty, name))
             && limits.constructed_with.iter().all(mentions)
@@ -282,7 +282,8 @@ impl<'a> Checker<'_, 'a> {
                 Ok(comparison) => comparison,
                 Err(stop) => {
                     // Only these may depend on the point.
-                    let final_word = !matches!(stop.cause(), Cause::Rejected(_) | Cause::Undefined(_) | Cause::NoAccess);
+                    let final_word =
+                        !matches!(stop.cause(), Cause::Rejected(_) | Cause::Undefined(_) | Cause::NoAccess);
                     failure.get_or_insert(stop);
                     if final_word { break } else { continue }
                 }

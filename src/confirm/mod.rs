@@ -138,7 +138,7 @@ impl<'s> Session<'s> {
     }
 
     fn finding(&self, finding: &Finding) -> Option<Outcome> {
-        finding.witness.as_ref()?;
+        let shown = &finding.witness.as_ref()?.values;
         let Some((plan, build)) = &finding.plan else {
             return Some(Outcome::Inconclusive(
                 "no probe can observe this law at values that keep the accesses aligned".into(),
@@ -147,7 +147,11 @@ impl<'s> Session<'s> {
         let outcome = match &**plan {
             Plan::Law(both) => self.run(build, &both.each_ref()).and_then(|outcomes| {
                 let [witness, control] = outcomes.try_into().map_err(|_| "the probe gave no result")?;
-                Ok(verdict::of_finding(&both[0], witness, control))
+                let mut outcome = verdict::of_finding(&both[0], witness, control);
+                if let (Outcome::Differs(difference), true) = (&mut outcome, both[0].alone) {
+                    difference.values.retain(|(name, _)| shown.iter().any(|(known, _)| known == name));
+                }
+                Ok(outcome)
             }),
             Plan::Launch(plan) => self.folder().and_then(|folder| match &plan.python {
                 Some(script) => {

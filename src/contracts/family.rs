@@ -10,6 +10,8 @@ pub struct Family {
     pub methods: Vec<Name>,
     /// Conditions on `It` without which it is some other kind of class after all.
     pub only: Vec<TemplateArg>,
+    /// Names of which a class uses some if it is written for the library.
+    pub terms: Vec<Name>,
     pub namespaces: Vec<Name>,
     pub includes: Vec<String>,
     pub defines: Defines,

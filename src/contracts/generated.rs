@@ -19,6 +19,7 @@ impl Family {
             name: String::new(),
             methods: Vec::new(),
             only: Vec::new(),
+            terms: Vec::new(),
             namespaces: Vec::new(),
             includes: Vec::new(),
             defines: Vec::new(),

@@ -176,7 +176,8 @@ impl Loader<'_> {
 
     fn snippet(&self, text: &str, at: Range<usize>) -> Loaded<Snippet> {
         let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        Snippet::parse(text, &line).ok_or_else(|| self.error(at, &format!("`{line}` is not a sequence of C++ statements")))
+        Snippet::parse(text, &line)
+            .ok_or_else(|| self.error(at, &format!("`{line}` is not a sequence of C++ statements")))
     }
 
     fn alternative<T>(
@@ -249,6 +250,7 @@ impl Loader<'_> {
             name: family.name.get_ref().clone(),
             methods: names(&family.methods),
             only: self.arguments(&family.only)?,
+            terms: names(&family.terms),
             namespaces: names(&family.namespaces),
             includes: family.includes.clone(),
             defines: self.defines(&family.define)?,

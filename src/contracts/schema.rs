@@ -63,6 +63,8 @@ pub struct Family {
     #[serde(default)]
     pub only: Vec<Text>,
     #[serde(default)]
+    pub terms: Vec<String>,
+    #[serde(default)]
     pub namespaces: Vec<String>,
     #[serde(default)]
     pub includes: Vec<String>,

@@ -111,7 +111,10 @@ impl Words {
             return None;
         }
         let named = [has_any(&name, &self.elements), has_any(&name, &self.bytes)];
-        let unit = match ([states(&self.elements), states(&self.bytes)], named) {
+        // A comment counts only for a name that starts with the moving: `end_step` is no step.
+        let first = name.split_whitespace().next().unwrap_or_default();
+        let is_told = named.contains(&true) || self.may_move(first);
+        let unit = match ([&self.elements, &self.bytes].map(|nouns| is_told && states(nouns)), named) {
             ([true, false], _) => Unit::Elements,
             ([false, true], _) | (_, [_, true]) => Unit::Bytes,
             (_, [true, false]) => Unit::Elements,
@@ -123,7 +126,9 @@ impl Words {
             unit,
             direction: if is_backward { -1 } else { 1 },
             is_verb: is_backward || has_any(&name, &self.forward),
-            is_general: name.split_whitespace().all(|part| known.iter().any(|words| words.iter().any(|word| word == part))),
+            is_general: name
+                .split_whitespace()
+                .all(|part| known.iter().any(|words| words.iter().any(|word| word == part))),
         })
     }
 }

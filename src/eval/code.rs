@@ -108,7 +108,9 @@ impl Code {
 
     pub fn for_each_part(&self, mut visit: impl FnMut(&Code)) {
         match self {
-            Code::Opaque(parts) | Code::Call(_, parts, _) | Code::Builtin(_, parts, _) | Code::Sequence(parts) => parts.iter().for_each(visit),
+            Code::Opaque(parts) | Code::Call(_, parts, _) | Code::Builtin(_, parts, _) | Code::Sequence(parts) => {
+                parts.iter().for_each(visit)
+            }
             Code::Offset(part, _)
             | Code::Load(part, ..)
             | Code::Zero(part, ..)

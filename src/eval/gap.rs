@@ -127,7 +127,10 @@ impl fmt::Display for Gap {
             Gap::Data(what) => write!(out, "cannot follow {what} that depends on data or on an uninitialized value"),
             Gap::NothingSeen => out.write_str("it touches no memory that addrlint can see"),
             Gap::NoProvider { parameter, member } => {
-                write!(out, "no instance is written, and no type in reach has the `{member}` that is asked of `{parameter}`")
+                write!(
+                    out,
+                    "no instance is written, and no type in reach has the `{member}` that is asked of `{parameter}`"
+                )
             }
             Gap::CannotBuild(what) => write!(out, "cannot make up {what}"),
             Gap::Limit(limit, most) => write!(out, "past the limit of {most} {}", limit.counts()),

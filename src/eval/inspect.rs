@@ -159,7 +159,9 @@ impl<'a> Evaluator<'a> {
     pub fn spell_entity(&self, entity: &Entity<'a>) -> Option<String> {
         match entity {
             Entity::Type(ty) => Some(self.spell(*ty)),
-            Entity::Pack(items) => Some(items.iter().map(|item| self.spell_entity(item)).collect::<Option<Vec<_>>>()?.join(", ")),
+            Entity::Pack(items) => {
+                Some(items.iter().map(|item| self.spell_entity(item)).collect::<Option<Vec<_>>>()?.join(", "))
+            }
             _ => self.spell_constant(entity),
         }
     }

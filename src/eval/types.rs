@@ -57,7 +57,10 @@ pub enum Kind {
     Null,
     Enum(usize, IntType),
     Pointer(Type),
-    Reference { target: Type, rvalue: bool },
+    Reference {
+        target: Type,
+        rvalue: bool,
+    },
     Array(Type, u32),
     Class(ClassId),
     /// A lambda, by its number. Its value is the address of its captures.

@@ -31,7 +31,9 @@ impl<'a> Search<'_, 'a> {
         let arguments = if decl.traits.specialization { &[] } else { arguments };
         for (index, param) in decl.head().template.iter().enumerate() {
             let entity = match (arguments.get(index), &param.default) {
-                (Some(_), _) if param.variadic => arguments[index..].iter().cloned().collect::<Option<_>>().map(Entity::Pack),
+                (Some(_), _) if param.variadic => {
+                    arguments[index..].iter().cloned().collect::<Option<_>>().map(Entity::Pack)
+                }
                 (Some(given), _) => given.clone(),
                 (None, Some(default)) => self.evaluator.resolve_entity(scope, default).ok(),
                 (None, None) => None,
@@ -60,7 +62,8 @@ impl<'a> Search<'_, 'a> {
     }
 
     fn members(&mut self, class: &'a Decl, scope: Scope) {
-        let (functions, others): (Vec<_>, Vec<_>) = class.members.iter().partition(|member| member.kind == DeclKind::Function);
+        let (functions, others): (Vec<_>, Vec<_>) =
+            class.members.iter().partition(|member| member.kind == DeclKind::Function);
         for member in others.into_iter().chain(functions) {
             if member.words().contains(&self.template) {
                 self.declaration(member, scope, &[]);
@@ -105,7 +108,9 @@ impl<'a> Search<'_, 'a> {
         self.ty(&variable.ty, scope);
         variable.init.exprs().iter().for_each(|value| self.expr(value, scope));
         let constant = match (&variable.ty, &variable.init) {
-            (TypeExpr::Const(_), Initializer::Copy(value)) => self.evaluator.named_constant(scope, &variable.ty, value).ok(),
+            (TypeExpr::Const(_), Initializer::Copy(value)) => {
+                self.evaluator.named_constant(scope, &variable.ty, value).ok()
+            }
             _ => None,
         };
         self.bind(scope, variable.name, constant.flatten());
@@ -135,7 +140,8 @@ impl<'a> Search<'_, 'a> {
             for argument in written {
                 match self.evaluator.resolve_arguments(scope, std::slice::from_ref(argument)) {
                     Ok(entities) => {
-                        let is_argument = |entity: &Entity<'a>| matches!(entity, Entity::Type(_) | Entity::Constant(..));
+                        let is_argument =
+                            |entity: &Entity<'a>| matches!(entity, Entity::Type(_) | Entity::Constant(..));
                         arguments.extend(entities.into_iter().map(|entity| Some(entity).filter(is_argument)));
                     }
                     Err(_) => arguments.push(None),

@@ -86,15 +86,25 @@ fn starts_line(bytes: &[u8], at: usize) -> bool {
 pub fn definitions(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter_map(|line| {
         let code = line.trim_start();
-        (line.len() - code.len() <= 2 && !line.starts_with('\t') && code.starts_with(|first: char| first.is_alphabetic() || first == '_')).then_some(())?;
+        (line.len() - code.len() <= 2
+            && !line.starts_with('\t')
+            && code.starts_with(|first: char| first.is_alphabetic() || first == '_'))
+        .then_some(())?;
         let is_part = |letter: char| letter.is_alphanumeric() || letter == '_';
-        let keyword = ["struct ", "class ", "union ", "enum "].iter().filter_map(|word| Some(code.rfind(word)? + word.len())).max();
-        if let Some(rest) = keyword.map(|at| &code[at..]).filter(|rest| !rest.trim_end().ends_with([',', '>']) && !code.trim_end().ends_with(';') || rest.contains('{')) {
+        let keyword = ["struct ", "class ", "union ", "enum "]
+            .iter()
+            .filter_map(|word| Some(code.rfind(word)? + word.len()))
+            .max();
+        if let Some(rest) = keyword.map(|at| &code[at..]).filter(|rest| {
+            !rest.trim_end().ends_with([',', '>']) && !code.trim_end().ends_with(';') || rest.contains('{')
+        }) {
             let head = &rest[..rest.find(['{', ':', '<']).unwrap_or(rest.len())];
             return head.split(|letter| !is_part(letter)).rfind(|word| !word.is_empty() && *word != "final");
         }
         let is_outermost = line.len() == code.len();
-        let end = code.find(['(', '=']).filter(|&at| is_outermost && (code[at..].starts_with('=') || !code.trim_end().ends_with(';')))?;
+        let end = code
+            .find(['(', '='])
+            .filter(|&at| is_outermost && (code[at..].starts_with('=') || !code.trim_end().ends_with(';')))?;
         code[..end].trim_end().rsplit(|letter| !is_part(letter)).next().filter(|name| !name.is_empty())
     })
 }

@@ -65,6 +65,24 @@ pub fn show_totals(results: &Results) -> String {
         );
     }
 
+    let undecided =
+        results.classes.iter().filter(|class| matches!(class.kind, Kind::Class | Kind::Pair) && class.is_undecided());
+    for (index, class) in undecided.enumerate() {
+        let (reason, location) = class
+            .checks
+            .iter()
+            .filter(|it| it.verdict == Verdict::Unknown)
+            .find_map(|it| it.reason.clone())
+            .unwrap_or_default();
+        let location = location.map_or(String::new(), |it| format!(", at {}", place(&it)));
+        text += &format!(
+            "{}  {}: {}\n",
+            if index == 0 { "\nNot checked:\n" } else { "" },
+            title(class),
+            printable(&(reason + &location))
+        );
+    }
+
     let checks = || results.classes.iter().flat_map(|class| &class.checks);
     let mut by_law: BTreeMap<String, Vec<&Check>> = BTreeMap::new();
     checks().for_each(|check| by_law.entry(general(check)).or_default().push(check));

@@ -69,8 +69,13 @@ fn tally(tally: &Tally) -> String {
 
 /// What was checked: `3 classes, 1 launch`.
 fn subjects(results: &Results) -> String {
-    let kinds =
-        [(Kind::Class, "class"), (Kind::Pair, "pair"), (Kind::Launch, "launch"), (Kind::Kernel, "kernel"), (Kind::Host, "host function")];
+    let kinds = [
+        (Kind::Class, "class"),
+        (Kind::Pair, "pair"),
+        (Kind::Launch, "launch"),
+        (Kind::Kernel, "kernel"),
+        (Kind::Host, "host function"),
+    ];
     let counted = kinds.map(|(kind, one)| (results.classes.iter().filter(|it| it.kind == kind).count(), one));
     let present: Vec<String> = counted.iter().filter(|it| it.0 > 0).map(|&(number, one)| count(number, one)).collect();
     if present.is_empty() { count(0, "class") } else { present.join(", ") }

@@ -13,9 +13,7 @@ mod write;
 
 pub use attributes::Attributes;
 pub use decode::{Decoded, Readable, decode, describe, read, splice};
-pub use discover::{
-    EXTENSIONS, has_extension, is_header, is_vendored, normalize, repository, workspace_root,
-};
+pub use discover::{EXTENSIONS, has_extension, is_header, is_vendored, normalize, repository, workspace_root};
 pub use generated::read_handwritten;
 pub use git::{EntryKind, Git};
 pub use ignores::Ignores;

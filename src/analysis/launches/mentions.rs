@@ -168,7 +168,8 @@ impl Words {
             let names = defined.filter_map(|rest| rest.split(['(', ':', '[']).next());
             hashes.extend(names.map(|name| hash(Mentions::definition_of(name.trim()).as_bytes())));
         } else {
-            hashes.extend(crate::frontend::definitions(&text).map(|name| hash(Mentions::definition_of(name).as_bytes())));
+            hashes
+                .extend(crate::frontend::definitions(&text).map(|name| hash(Mentions::definition_of(name).as_bytes())));
         }
         hashes.sort_unstable();
         hashes.dedup();

@@ -20,13 +20,19 @@ impl Bench {
         let global = evaluator.namespace_scope(Name::new(""));
         let scope = evaluator.block(global);
         let mut stage = stage.clone();
-        let givens: Vec<Given> = stage.numbers.clone().iter().map(|number| Given { step: None, ..given(&mut stage, number) }).collect();
+        let givens: Vec<Given> =
+            stage.numbers.clone().iter().map(|number| Given { step: None, ..given(&mut stage, number) }).collect();
         stage.types.iter().for_each(|&(name, ty)| evaluator.bind(scope, name, Ok(Entity::Type(ty))));
         let (mut script, mut inputs) = (Script::new(evaluator, scope), Inputs::default());
         inputs.declare(evaluator, &mut script, scope, &givens)?;
         let byte = evaluator.builtin_type(Builtin::Int { bits: 8, signed: true });
-        let mut setup = vec![script.buffer(evaluator, Name::new(BUFFER), byte)?, script.fragment(evaluator, Name::new(VALUE), byte)?];
-        setup.push(script.statements(evaluator, &snippet(&Text::of(stage.text(evaluator, focus).concat()))?.statements)?);
+        let mut setup = vec![
+            script.buffer(evaluator, Name::new(BUFFER), byte)?,
+            script.fragment(evaluator, Name::new(VALUE), byte)?,
+        ];
+        setup.push(
+            script.statements(evaluator, &snippet(&Text::of(stage.text(evaluator, focus).concat()))?.statements)?,
+        );
         Ok(Bench { script, inputs, setup })
     }
 
@@ -47,7 +53,13 @@ impl Bench {
         self.run_as(evaluator, routes, values, false)
     }
 
-    pub fn run_as(&self, evaluator: &mut Evaluator<'_>, routes: &[&Step], values: &[i64], traced: bool) -> Outcome<State> {
+    pub fn run_as(
+        &self,
+        evaluator: &mut Evaluator<'_>,
+        routes: &[&Step],
+        values: &[i64],
+        traced: bool,
+    ) -> Outcome<State> {
         let mut state = Script::start(traced);
         self.inputs.set(&mut state, values, 0);
         for step in self.setup.iter().chain(routes.iter().copied()) {

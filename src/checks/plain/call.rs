@@ -52,7 +52,10 @@ impl Text {
     }
 
     pub fn then(&self, next: &Text) -> Text {
-        Text { code: format!("{}\n{}", self.code, next.code), shown: format!("{} {}", self.shown, next.shown).trim().into() }
+        Text {
+            code: format!("{}\n{}", self.code, next.code),
+            shown: format!("{} {}", self.shown, next.shown).trim().into(),
+        }
     }
 
     /// Puts an expression between two pieces of text.
@@ -74,7 +77,14 @@ impl<'a> Callee<'a> {
                 _ => matches!(evaluator.kind(ty), Kind::Reference { rvalue: false, .. }) && !target.is_const(),
             };
             let name = if written.variadic { Name::new(&format!("{}{index}", written.name)) } else { written.name };
-            params.push(Parameter { name, ty, bare: target.bare(), is_optional: written.default.is_some(), is_output, sort });
+            params.push(Parameter {
+                name,
+                ty,
+                bare: target.bare(),
+                is_optional: written.default.is_some(),
+                is_output,
+                sort,
+            });
         }
         let returns = evaluator.return_type(function)?;
         Ok(Callee { decl, function, params, returns, has_object, arguments: arguments.to_vec() })
@@ -91,10 +101,20 @@ impl<'a> Callee<'a> {
         let [code, shown] = match instance.owner {
             Some(_) if self.has_object => [(); 2].map(|()| format!("{object}.{name}")),
             Some(class) => [format!("{}::{name}", stage.type_name(class)), name.to_string()],
-            None => [format!("::{}", evaluator.qualified_name(crate::eval::Found { decl: self.decl, scope: instance.scope })), name.to_string()],
+            None => [
+                format!(
+                    "::{}",
+                    evaluator.qualified_name(crate::eval::Found { decl: self.decl, scope: instance.scope })
+                ),
+                name.to_string(),
+            ],
         };
         // Whatever follows a pack can only be deduced.
-        let count = self.arguments.iter().position(|argument| matches!(argument, Entity::Pack(_))).map_or(self.arguments.len(), |at| at + 1);
+        let count = self
+            .arguments
+            .iter()
+            .position(|argument| matches!(argument, Entity::Pack(_)))
+            .map_or(self.arguments.len(), |at| at + 1);
         let flat = self.arguments[..count].iter().flat_map(|argument| match argument {
             Entity::Pack(items) => items.to_vec(),
             one => vec![one.clone()],
@@ -110,9 +130,13 @@ impl<'a> Callee<'a> {
                 _ => spellings.last().cloned().unwrap_or_default(),
             });
         }
-        let list = |items: Vec<String>| if items.is_empty() { String::new() } else { format!("<{}>", items.join(", ")) };
+        let list =
+            |items: Vec<String>| if items.is_empty() { String::new() } else { format!("<{}>", items.join(", ")) };
         let arguments = arguments.join(", ");
-        Text { code: format!("{code}{}({arguments})", list(codes)), shown: format!("{shown}{}({arguments})", list(spellings)) }
+        Text {
+            code: format!("{code}{}({arguments})", list(codes)),
+            shown: format!("{shown}{}({arguments})", list(spellings)),
+        }
     }
 
     /// The numbers of the parameters that must be given, but for `left_out`.
@@ -129,7 +153,9 @@ impl Parameter {
     fn fits(&self, other: &Parameter) -> bool {
         match (self.sort, other.sort) {
             (Sort::Integer, Sort::Integer) => self.bare == other.bare || !self.is_output && !other.is_output,
-            (Sort::Pointer(ours), Sort::Pointer(theirs)) => ours.bare() == theirs.bare() || [ours, theirs].iter().any(|it| it.bare() == Type::VOID),
+            (Sort::Pointer(ours), Sort::Pointer(theirs)) => {
+                ours.bare() == theirs.bare() || [ours, theirs].iter().any(|it| it.bare() == Type::VOID)
+            }
             // Two flags may mean anything, unless they are called the same.
             (Sort::Flag, Sort::Flag) => self.name == other.name,
             _ => self.bare == other.bare,
@@ -141,13 +167,19 @@ fn sort(evaluator: &mut Evaluator<'_>, ty: Type) -> Outcome<Sort> {
     Ok(match evaluator.kind(ty) {
         Kind::Int(_) => Sort::Integer,
         Kind::Bool => Sort::Flag,
-        Kind::Pointer(element) if evaluator.is_class(element) && holds_pointer(evaluator, element).unwrap_or(false) => Sort::Handle,
+        Kind::Pointer(element) if evaluator.is_class(element) && holds_pointer(evaluator, element).unwrap_or(false) => {
+            Sort::Handle
+        }
         Kind::Pointer(element) => Sort::Pointer(element),
         _ if holds_pointer(evaluator, ty)? => Sort::Handle,
         Kind::Class(_) => {
             let parts = leaves(evaluator, ty)?;
             let is_wide = |kind: Kind| matches!(kind, Kind::Int(int) if int.bits >= 32);
-            if (1..=6).contains(&parts.len()) && parts.iter().all(|leaf| is_wide(evaluator.kind(leaf.ty))) { Sort::Coordinate } else { Sort::Data }
+            if (1..=6).contains(&parts.len()) && parts.iter().all(|leaf| is_wide(evaluator.kind(leaf.ty))) {
+                Sort::Coordinate
+            } else {
+                Sort::Data
+            }
         }
         _ => Sort::Data,
     })
@@ -155,12 +187,23 @@ fn sort(evaluator: &mut Evaluator<'_>, ty: Type) -> Outcome<Sort> {
 
 /// Which of `ours` takes the same argument as which of `theirs`: namesakes, and then the others of a type in their order.
 /// What is left of each comes back too.
-pub fn match_parameters(first: &Callee<'_>, second: &Callee<'_>, [mut ours, mut theirs]: [Vec<usize>; 2]) -> (Vec<[usize; 2]>, [Vec<usize>; 2]) {
+pub fn match_parameters(
+    first: &Callee<'_>,
+    second: &Callee<'_>,
+    [mut ours, mut theirs]: [Vec<usize>; 2],
+) -> (Vec<[usize; 2]>, [Vec<usize>; 2]) {
     let mut matched = Vec::new();
     for by_name in [true, false] {
         ours.retain(|&index| {
             let own = &first.params[index];
-            let is_match = |other: &Parameter| own.fits(other) && if by_name { own.name == other.name && own.name != "" } else { !own.is_optional && !other.is_optional };
+            let is_match = |other: &Parameter| {
+                own.fits(other)
+                    && if by_name {
+                        own.name == other.name && own.name != ""
+                    } else {
+                        !own.is_optional && !other.is_optional
+                    }
+            };
             let found = theirs.iter().position(|&other| is_match(&second.params[other]));
             matched.extend(found.map(|at| [index, theirs.remove(at)]));
             found.is_none()
@@ -173,6 +216,7 @@ pub fn match_parameters(first: &Callee<'_>, second: &Callee<'_>, [mut ours, mut 
 /// The arguments of a call, up to the first that is left to its default. `None` if a later one is given.
 pub fn in_order(callee: &Callee<'_>, given: Vec<Option<String>>) -> Option<Vec<String>> {
     let count = given.iter().take_while(|argument| argument.is_some()).count();
-    let rest_is_optional = given.iter().zip(&callee.params).skip(count).all(|(argument, param)| argument.is_none() && param.is_optional);
+    let rest_is_optional =
+        given.iter().zip(&callee.params).skip(count).all(|(argument, param)| argument.is_none() && param.is_optional);
     rest_is_optional.then(|| given.into_iter().flatten().collect())
 }

@@ -37,7 +37,9 @@ pub fn climb<V: Clone, T>(
     while let Some((_, base)) = open.pop().filter(|_| left > 0) {
         // Each value's likeliest choice goes before any value's second.
         let ranks = 0..choices.iter().map(Vec::len).max().unwrap_or(0);
-        let changes = ranks.flat_map(|rank| choices.iter().enumerate().rev().filter_map(move |(index, all)| Some((index, all.get(rank)?))));
+        let changes = ranks.flat_map(|rank| {
+            choices.iter().enumerate().rev().filter_map(move |(index, all)| Some((index, all.get(rank)?)))
+        });
         for (index, choice) in changes.take(left) {
             let mut values = base.clone();
             (values[index], left) = (choice.clone(), left - 1);

@@ -14,7 +14,14 @@ const POWERS: [i64; 8] = [2, 4, 8, 16, 32, 64, 128, 256];
 
 impl<'a> Plain<'_, 'a> {
     /// Completes the findings of an instance. `errors` are the places that are known to be wrong, and need no second look.
-    pub(super) fn conclude(&mut self, topic: &Topic<'a>, origin: &Origin<'a>, instance: &Instance<'a>, mut results: Results, errors: &mut Vec<Span>) -> (String, Results) {
+    pub(super) fn conclude(
+        &mut self,
+        topic: &Topic<'a>,
+        origin: &Origin<'a>,
+        instance: &Instance<'a>,
+        mut results: Results,
+        errors: &mut Vec<Span>,
+    ) -> (String, Results) {
         let spelled = self.spell_instance(instance);
         results.findings.retain(|finding| !errors.iter().any(|known| known.overlaps(finding.span)));
         if results.findings.is_empty() {
@@ -22,20 +29,36 @@ impl<'a> Plain<'_, 'a> {
         }
         let (mut constants, mut hiding, mut is_cured) = (Vec::new(), Vec::new(), false);
         for (index, (slot, value)) in origin.slots.iter().zip(&instance.values).enumerate().rev() {
-            let (name, number, narrowest, others): (_, _, _, Vec<Entity<'a>>) = match (value, self.element_size(value)) {
+            let (name, number, narrowest, others): (_, _, _, Vec<Entity<'a>>) = match (value, self.element_size(value))
+            {
                 (&Entity::Constant(_, ty), _) if matches!(self.evaluator.kind(ty), Kind::Int(_)) => {
-                    let powers = POWERS.into_iter().chain(instance.values.iter().filter_map(Entity::as_integer).filter(|&it| it > 1));
-                    (slot.param.name.to_string(), value.as_integer(), Some(Entity::integer(1, ty)), powers.map(|it| Entity::integer(it, ty)).collect())
+                    let powers = POWERS
+                        .into_iter()
+                        .chain(instance.values.iter().filter_map(Entity::as_integer).filter(|&it| it > 1));
+                    (
+                        slot.param.name.to_string(),
+                        value.as_integer(),
+                        Some(Entity::integer(1, ty)),
+                        powers.map(|it| Entity::integer(it, ty)).collect(),
+                    )
                 }
                 (Entity::Constant(..), _) => (slot.param.name.to_string(), value.as_integer(), None, Vec::new()),
                 (_, Some(size)) => {
                     let others = [2, 4, 8].map(|bytes| self.element_type(bytes));
-                    (format!("sizeof({})", slot.param.name), Some(size.into()), Some(self.element_type(1)), others.into())
+                    (
+                        format!("sizeof({})", slot.param.name),
+                        Some(size.into()),
+                        Some(self.element_type(1)),
+                        others.into(),
+                    )
                 }
                 _ => (String::new(), None, None, self.candidates(origin, slot.owner, slot.param).unwrap_or_default()),
             };
-            let cures = |other: Entity<'a>, this: &mut Self| this.is_cured(topic, &origin.with(index, other), instance, &results);
-            is_cured = is_cured || !slot.is_real && results.has_error() && others.into_iter().any(|other| cures(other, self));
+            let cures = |other: Entity<'a>, this: &mut Self| {
+                this.is_cured(topic, &origin.with(index, other), instance, &results)
+            };
+            is_cured =
+                is_cured || !slot.is_real && results.has_error() && others.into_iter().any(|other| cures(other, self));
             if !self.wanted.brief && narrowest.is_some_and(|narrowest| cures(narrowest, self)) {
                 hiding.push(format!("{name} == 1"));
             }
@@ -58,7 +81,9 @@ impl<'a> Plain<'_, 'a> {
         let is_narrowest = other.slots.iter().zip(&instance.values).any(|(slot, old)| {
             slot.value.as_ref().is_some_and(|new| new.as_integer() == Some(1) && old.as_integer() != Some(1))
         });
-        if self.spell_instance(&changed) == self.spell_instance(instance) || !is_narrowest && self.degenerates(instance, &changed) {
+        if self.spell_instance(&changed) == self.spell_instance(instance)
+            || !is_narrowest && self.degenerates(instance, &changed)
+        {
             return false;
         }
         let wanted = std::mem::replace(&mut self.wanted, Wanted { brief: true, ..Wanted::default() });
@@ -66,8 +91,10 @@ impl<'a> Plain<'_, 'a> {
         self.wanted = wanted;
         outcome.is_ok_and(|again| {
             let violated = results.checks.iter().filter(|check| check.verdict == crate::checks::Verdict::Violated);
-            let is_decided = |law: &String| again.checks.iter().any(|check| check.law == *law && check.verdict.is_decided());
-            violated.into_iter().all(|check| is_decided(&check.law)) && if results.has_error() { !again.has_error() } else { again.findings.is_empty() }
+            let is_decided =
+                |law: &String| again.checks.iter().any(|check| check.law == *law && check.verdict.is_decided());
+            violated.into_iter().all(|check| is_decided(&check.law))
+                && if results.has_error() { !again.has_error() } else { again.findings.is_empty() }
         })
     }
 
@@ -79,8 +106,15 @@ impl<'a> Plain<'_, 'a> {
 
     /// The integer constants of the instance's class.
     pub(super) fn constants(&mut self, instance: &Instance<'a>) -> Vec<i64> {
-        let Some(class) = instance.class.and_then(|ty| self.evaluator.class_definition(ty).ok()) else { return Vec::new() };
-        let members = class.decl.members.iter().filter(|member| member.kind == DeclKind::Enum || member.kind == DeclKind::Variable && member.traits.is_static);
-        members.flat_map(|member| member.visible_names()).filter_map(|name| self.evaluator.resolve_name(class.scope, name).ok()?.as_integer()).collect()
+        let Some(class) = instance.class.and_then(|ty| self.evaluator.class_definition(ty).ok()) else {
+            return Vec::new();
+        };
+        let members = class.decl.members.iter().filter(|member| {
+            member.kind == DeclKind::Enum || member.kind == DeclKind::Variable && member.traits.is_static
+        });
+        members
+            .flat_map(|member| member.visible_names())
+            .filter_map(|name| self.evaluator.resolve_name(class.scope, name).ok()?.as_integer())
+            .collect()
     }
 }

@@ -44,7 +44,13 @@ pub struct Instance<'a> {
 
 impl<'a> Plain<'_, 'a> {
     /// The origins of a class's instances, without their variations.
-    pub(super) fn origins(&mut self, namespace: Name, chain: &[&'a Decl], uses: &[Use], bound: &[Type]) -> Outcome<Vec<Origin<'a>>> {
+    pub(super) fn origins(
+        &mut self,
+        namespace: Name,
+        chain: &[&'a Decl],
+        uses: &[Use],
+        bound: &[Type],
+    ) -> Outcome<Vec<Origin<'a>>> {
         let scope = self.evaluator.namespace_scope(namespace);
         let Some((&class, inner)) = chain.split_first() else {
             return Ok(vec![Origin { scope, around: None, chain: Vec::new(), slots: Vec::new() }]);
@@ -92,14 +98,25 @@ impl<'a> Plain<'_, 'a> {
             match given.iter().cloned().collect::<Option<Vec<_>>>() {
                 Some(arguments) if owner.kind == crate::ir::DeclKind::Class => {
                     let Ok(ty) = self.evaluator.instantiate_as(template, arguments) else { continue };
-                    let Some(class) = self.evaluator.class_definition(ty).ok().filter(|_| !seen.contains(&ty)) else { continue };
+                    let Some(class) = self.evaluator.class_definition(ty).ok().filter(|_| !seen.contains(&ty)) else {
+                        continue;
+                    };
                     seen.push(ty);
-                    let own = owner.head().template.iter().map(|param| slot(param, self.evaluator.resolve_name(class.scope, param.name).ok()));
+                    let own = owner
+                        .head()
+                        .template
+                        .iter()
+                        .map(|param| slot(param, self.evaluator.resolve_name(class.scope, param.name).ok()));
                     whole.push(own.collect());
                 }
                 _ if owner.traits.specialization => {}
                 _ => {
-                    let known = owner.head().template.iter().zip(given).filter(|(param, value)| value.is_some() && !param.variadic);
+                    let known = owner
+                        .head()
+                        .template
+                        .iter()
+                        .zip(given)
+                        .filter(|(param, value)| value.is_some() && !param.variadic);
                     partial.push(known.map(|(param, value)| slot(param, value)).collect::<Vec<_>>());
                 }
             }
@@ -125,7 +142,8 @@ impl<'a> Plain<'_, 'a> {
         })
         .map_err(|stop| match stop.gap() {
             Some(_) => stop,
-            None => Stop::from(Gap::CannotBuild(format!("template arguments that it takes: {stop}"))).at(stop.span().unwrap_or_default()),
+            None => Stop::from(Gap::CannotBuild(format!("template arguments that it takes: {stop}")))
+                .at(stop.span().unwrap_or_default()),
         })?;
         Ok(Origin { slots, ..origin })
     }
@@ -164,7 +182,13 @@ impl<'a> Plain<'_, 'a> {
     }
 
     /// Examines a topic on one origin and on its variations. Each result comes with its instance, as C++.
-    pub(super) fn examine_all(&mut self, topic: &Topic<'a>, origin: &Origin<'a>, uses: &[Use], known: &Results) -> Vec<Outcome<(String, Results)>> {
+    pub(super) fn examine_all(
+        &mut self,
+        topic: &Topic<'a>,
+        origin: &Origin<'a>,
+        uses: &[Use],
+        known: &Results,
+    ) -> Vec<Outcome<(String, Results)>> {
         let (functions, mut origin) = (topic.functions(), origin.clone());
         let written = self.real_slots(Found { decl: topic.last(), scope: origin.scope }, uses);
         origin.slots.extend(written.into_iter().next().unwrap_or_default());
@@ -181,7 +205,8 @@ impl<'a> Plain<'_, 'a> {
         };
         origin.slots = slots;
         let variations = self.variations(&origin, &instance, false);
-        let mut errors: Vec<_> = known.findings.iter().filter(|finding| !finding.pedantic).map(|finding| finding.span).collect();
+        let mut errors: Vec<_> =
+            known.findings.iter().filter(|finding| !finding.pedantic).map(|finding| finding.span).collect();
         let mut all = vec![Ok(self.conclude(topic, &origin, &instance, results, &mut errors))];
         for other in variations {
             let Ok(instance) = self.instantiate(&other, &functions) else { continue };
@@ -223,9 +248,11 @@ impl<'a> Plain<'_, 'a> {
     }
 
     pub(super) fn spell_instance(&self, instance: &Instance<'a>) -> String {
-        let function = instance.functions.last().filter(|(_, arguments)| instance.class.is_none() || !arguments.is_empty());
+        let function =
+            instance.functions.last().filter(|(_, arguments)| instance.class.is_none() || !arguments.is_empty());
         let function = function.map(|(id, arguments)| {
-            let arguments = Vec::from_iter(arguments.iter().filter_map(|argument| self.evaluator.spell_entity(argument)));
+            let arguments =
+                Vec::from_iter(arguments.iter().filter_map(|argument| self.evaluator.spell_entity(argument)));
             let name = self.evaluator.function(*id).decl.name;
             if arguments.is_empty() { name.to_string() } else { format!("{name}<{}>", arguments.join(", ")) }
         });
@@ -252,7 +279,8 @@ fn slot_of(origin: &Origin<'_>, functions: &[&Decl], owner: &Decl, param: &Templ
 pub fn twin<'d>(param: &TemplateParam, owner: &Decl, other: &'d Decl) -> Option<&'d TemplateParam> {
     let (ours, theirs) = (&owner.head().template, &other.head().template);
     let is_alike = |it: &&TemplateParam| it.ty.is_some() == param.ty.is_some() && it.variadic == param.variadic;
-    let has_namesake = |one: &TemplateParam, among: &[TemplateParam]| one.name != "" && among.iter().any(|it| it.name == one.name);
+    let has_namesake =
+        |one: &TemplateParam, among: &[TemplateParam]| one.name != "" && among.iter().any(|it| it.name == one.name);
     if has_namesake(param, theirs) {
         return theirs.iter().filter(is_alike).find(|it| it.name == param.name);
     }

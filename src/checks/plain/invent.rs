@@ -16,17 +16,29 @@ impl<'a> Plain<'_, 'a> {
         let leader = owners.iter().find(|owner| owner.kind == DeclKind::Function);
         for &owner in owners {
             for param in owner.head().template.iter().rev() {
-                let follows = leader.is_some_and(|leader| owner.kind == DeclKind::Function && leader.id() != owner.id() && twin(param, owner, leader).is_some());
+                let follows = leader.is_some_and(|leader| {
+                    owner.kind == DeclKind::Function
+                        && leader.id() != owner.id()
+                        && twin(param, owner, leader).is_some()
+                });
                 if follows || origin.slots.iter().any(|slot| std::ptr::eq(slot.param, param)) {
                     continue;
                 }
-                let value = if param.default.is_some() { None } else { self.candidates(origin, owner, param)?.into_iter().next() };
+                let value = if param.default.is_some() {
+                    None
+                } else {
+                    self.candidates(origin, owner, param)?.into_iter().next()
+                };
                 origin.slots.push(Slot { owner, param, value, is_real: false });
             }
         }
         let mut choices = Vec::new();
         for slot in &origin.slots {
-            let others = if slot.is_real { Vec::new() } else { self.candidates(origin, slot.owner, slot.param).unwrap_or_default() };
+            let others = if slot.is_real {
+                Vec::new()
+            } else {
+                self.candidates(origin, slot.owner, slot.param).unwrap_or_default()
+            };
             let own = slot.value.as_ref().and_then(|value| self.evaluator.spell_entity(value));
             let others = others.into_iter().filter(|other| self.evaluator.spell_entity(other) != own);
             choices.push(others.map(|value| Slot { value: Some(value), ..slot.clone() }).collect());
@@ -35,7 +47,12 @@ impl<'a> Plain<'_, 'a> {
     }
 
     /// The values to try for a parameter, best first. Integers that other slots have come last.
-    pub(super) fn candidates(&mut self, origin: &Origin<'a>, owner: &'a Decl, param: &'a TemplateParam) -> Outcome<Vec<Entity<'a>>> {
+    pub(super) fn candidates(
+        &mut self,
+        origin: &Origin<'a>,
+        owner: &'a Decl,
+        param: &'a TemplateParam,
+    ) -> Outcome<Vec<Entity<'a>>> {
         let singles = match &param.ty {
             None => self.types_for(owner, param)?,
             Some(written) => {
@@ -44,11 +61,20 @@ impl<'a> Plain<'_, 'a> {
                     Kind::Bool => vec![Entity::integer(0, ty), Entity::integer(1, ty)],
                     Kind::Enum(..) => self.evaluator.enumerators(ty),
                     Kind::Int(_) => {
-                        let is_taken = |value: &i64| origin.slots.iter().any(|slot| slot.value.as_ref().and_then(Entity::as_integer) == Some(*value));
+                        let is_taken = |value: &i64| {
+                            origin
+                                .slots
+                                .iter()
+                                .any(|slot| slot.value.as_ref().and_then(Entity::as_integer) == Some(*value))
+                        };
                         let (taken, free): (Vec<i64>, Vec<i64>) = INTEGERS.iter().partition(|value| is_taken(value));
                         free.into_iter().chain(taken).chain([0]).map(|value| Entity::integer(value, ty)).collect()
                     }
-                    _ => return Err(Stop::from(Gap::CannotBuild(format!("a value for `{}`", param.name))).at(owner.name_span)),
+                    _ => {
+                        return Err(
+                            Stop::from(Gap::CannotBuild(format!("a value for `{}`", param.name))).at(owner.name_span)
+                        );
+                    }
                 }
             }
         };
@@ -67,9 +93,13 @@ impl<'a> Plain<'_, 'a> {
         let words = owner.words();
         let names = spellings(owner, &words, param.name);
         // The variables that have exactly this type.
-        let declared = words.windows(3).filter(|it| names.contains(&it[0])).map(|it| if it[1] == "&" { it[2] } else { it[1] });
-        let variables: Vec<Name> = declared.filter(|name| name.as_str().starts_with(|first: char| first.is_alphabetic() || first == '_')).collect();
-        let called = words.windows(4).filter(|it| variables.contains(&it[0]) && it[1] == "." && it[3] == "(").map(|it| it[2]);
+        let declared =
+            words.windows(3).filter(|it| names.contains(&it[0])).map(|it| if it[1] == "&" { it[2] } else { it[1] });
+        let variables: Vec<Name> = declared
+            .filter(|name| name.as_str().starts_with(|first: char| first.is_alphabetic() || first == '_'))
+            .collect();
+        let called =
+            words.windows(4).filter(|it| variables.contains(&it[0]) && it[1] == "." && it[3] == "(").map(|it| it[2]);
         let asked: Vec<Name> = asked_of(&words, &names).into_iter().map(|(member, _)| member).chain(called).collect();
         if let Some(&member) = asked.first() {
             let providers = self.providers(&asked);
@@ -78,7 +108,9 @@ impl<'a> Plain<'_, 'a> {
         }
         let pointer = Entity::Type(self.evaluator.pointer_to(Type::FLOAT));
         let mut types = vec![self.element_type(4), Entity::Type(Type::INT), self.element_type(2)];
-        let is_subscripted = words.windows(2).any(|it| variables.contains(&it[0]) && it[1] == "[" && !is_declarator(&words, it[0], &names));
+        let is_subscripted = words
+            .windows(2)
+            .any(|it| variables.contains(&it[0]) && it[1] == "[" && !is_declarator(&words, it[0], &names));
         types.insert(if is_subscripted { 0 } else { 1 }, pointer);
         Ok(types)
     }
@@ -88,22 +120,38 @@ impl<'a> Plain<'_, 'a> {
         let mut types = Vec::new();
         for Found { decl, scope } in self.evaluator.classes_with(members[0]) {
             let words = decl.words();
-            let is_plain = |param: &TemplateParam| param.ty.is_some() || asked_of(&words, &spellings(decl, &words, param.name)).is_empty();
+            let is_plain = |param: &TemplateParam| {
+                param.ty.is_some() || asked_of(&words, &spellings(decl, &words, param.name)).is_empty()
+            };
             let has_all = members.iter().all(|&member| decl.members_named(member).next().is_some());
-            if types.len() == MAX_PROVIDERS || !has_all || !decl.head().template.iter().all(is_plain) || self.providing > 1 {
+            if types.len() == MAX_PROVIDERS
+                || !has_all
+                || !decl.head().template.iter().all(is_plain)
+                || self.providing > 1
+            {
                 continue;
             }
             self.providing += 1;
             let origin = self.complete(Origin { scope, around: None, chain: vec![decl], slots: Vec::new() });
             self.providing -= 1;
-            types.extend(origin.and_then(|origin| self.instantiate(&origin, &[])).ok().and_then(|instance| instance.class).map(Entity::Type));
+            types.extend(
+                origin
+                    .and_then(|origin| self.instantiate(&origin, &[]))
+                    .ok()
+                    .and_then(|instance| instance.class)
+                    .map(Entity::Type),
+            );
         }
         types
     }
 
     /// `float`, or an unsigned integer of this size.
     pub(super) fn element_type(&mut self, bytes: u8) -> Entity<'a> {
-        Entity::Type(if bytes == 4 { Type::FLOAT } else { self.evaluator.builtin_type(Builtin::Int { bits: 8 * bytes, signed: false }) })
+        Entity::Type(if bytes == 4 {
+            Type::FLOAT
+        } else {
+            self.evaluator.builtin_type(Builtin::Int { bits: 8 * bytes, signed: false })
+        })
     }
 
     /// The size of a number, or of a class that only wraps one, as `half` does.

@@ -32,6 +32,7 @@ use super::{Check, ClassReport, Comments, Finding, Kind, Verdict, Wanted};
 use crate::contracts::{Family, Words};
 use crate::eval::{Cause, Evaluator, Gap, Outcome, Stop, Type};
 use crate::ir::{Decl, DeclKind, Name};
+use crate::source::Span;
 use instance::{Instance, Origin};
 
 /// The families that were written so far. They must live as long as the evaluator's declarations do.
@@ -70,7 +71,14 @@ impl<'p, 'a> Plain<'p, 'a> {
 
     /// Adds to the report of an outermost class what its family has left open, and gives those of its nested classes.
     /// `bound` are the instances that the family has checked.
-    pub fn check_class(&mut self, namespace: Name, class: &'a Decl, uses: &[Use], bound: &[Type], report: &mut ClassReport) -> Vec<ClassReport> {
+    pub fn check_class(
+        &mut self,
+        namespace: Name,
+        class: &'a Decl,
+        uses: &[Use],
+        bound: &[Type],
+        report: &mut ClassReport,
+    ) -> Vec<ClassReport> {
         let (mut nested, mut pending) = (Vec::new(), vec![vec![class]]);
         while let Some(chain) = pending.pop() {
             let Some(&innermost) = chain.last() else { continue };
@@ -78,7 +86,7 @@ impl<'p, 'a> Plain<'p, 'a> {
             pending.extend(classes.map(|inner| [chain.as_slice(), &[inner]].concat()));
             let mut topics = Topic::of_class(innermost, self.words, self.comments);
             if chain.len() == 1 {
-                topics.retain(|topic| !topic.is_settled_by(&report.checks));
+                topics.retain(|topic| !topic.is_settled_by(&report.checks, !bound.is_empty()));
             }
             if topics.is_empty() {
                 continue;
@@ -106,7 +114,13 @@ impl<'p, 'a> Plain<'p, 'a> {
         report
     }
 
-    fn check_topics(&mut self, topics: &[Topic<'a>], origins: &Outcome<Vec<Origin<'a>>>, uses: &[Use], report: &mut ClassReport) {
+    fn check_topics(
+        &mut self,
+        topics: &[Topic<'a>],
+        origins: &Outcome<Vec<Origin<'a>>>,
+        uses: &[Use],
+        report: &mut ClassReport,
+    ) {
         for topic in topics {
             let (mut results, mut failure) = (Results::default(), origins.as_ref().err().cloned());
             for origin in origins.iter().flatten() {
@@ -136,7 +150,12 @@ impl<'p, 'a> Plain<'p, 'a> {
             } else if report.checks.iter().any(|check| check.pattern.is_none() && is_open(check)) {
                 continue;
             }
-            results.checks.retain(|new| report.checks.iter().all(|old| old.law != new.law || old.verdict != new.verdict || new.verdict.is_decided()));
+            results.checks.retain(|new| {
+                report
+                    .checks
+                    .iter()
+                    .all(|old| old.law != new.law || old.verdict != new.verdict || new.verdict.is_decided())
+            });
             report.checks.extend(results.checks);
             results.findings.into_iter().for_each(|finding| add_finding(&mut report.findings, finding));
         }
@@ -177,10 +196,15 @@ fn add_finding(findings: &mut Vec<Finding>, finding: Finding) {
     }
 }
 
-/// The check of a topic that no instance could be run for. What is made up may be at fault, so it is never inapplicable.
+/// The check of a topic that no instance could be run for. What is made up may be at fault, so only a step, which
+/// takes no arguments, can be called ill-formed.
 fn unchecked(topic: &Topic<'_>, stop: &Stop) -> Option<Check> {
+    let is_own = |span: Span| {
+        matches!(topic, Topic::Step { .. }) && topic.functions().iter().any(|function| function.span.contains(span))
+    };
     let verdict = match stop.cause() {
         Cause::Outsider => return None,
+        Cause::IllFormed(_) if stop.span().is_some_and(is_own) => Verdict::from_stop(stop),
         Cause::IllFormed(_) | Cause::Rejected(_) => {
             Verdict::Unknown(Gap::CannotBuild(format!("arguments that it takes: {stop}")), stop.span())
         }

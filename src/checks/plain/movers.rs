@@ -23,7 +23,8 @@ impl<'a> Plain<'_, 'a> {
     pub(super) fn plain_methods(&mut self, class: Option<crate::eval::Type>) -> Vec<Callee<'a>> {
         let methods = class.and_then(|class| self.evaluator.methods(class).ok()).unwrap_or_default();
         let is_plain = |Found { decl, .. }: &Found<'a>| {
-            let is_special = matches!(decl.name.as_str(), CONSTRUCTOR | CONVERSION | "operator=") || decl.name.as_str().starts_with('~');
+            let is_special = matches!(decl.name.as_str(), CONSTRUCTOR | CONVERSION | "operator=")
+                || decl.name.as_str().starts_with('~');
             !is_special && !decl.traits.private && !decl.traits.deleted && !decl.traits.is_static
         };
         let callee = |method: Found<'a>| {
@@ -37,7 +38,12 @@ impl<'a> Plain<'_, 'a> {
     pub(super) fn possible_movers(&mut self, instance: &Instance<'a>, pair: &Pair<'a>) -> Vec<Callee<'a>> {
         let mut methods = self.plain_methods(instance.class.filter(|_| pair.stage.has_object()));
         let is_own = |method: &Callee<'a>| pair.callees.iter().any(|own| own.decl.name == method.decl.name);
-        methods.retain(|method| !method.decl.traits.is_const && !is_own(method) && method.params.len() <= 3 && method.params.iter().all(|param| param.is_index()));
+        methods.retain(|method| {
+            !method.decl.traits.is_const
+                && !is_own(method)
+                && method.params.len() <= 3
+                && method.params.iter().all(|param| param.is_index())
+        });
         methods
     }
 
@@ -46,27 +52,51 @@ impl<'a> Plain<'_, 'a> {
         let movers = self.possible_movers(instance, pair);
         if movers.len() > MAX_MOVERS {
             let verdict = Verdict::unknown(Gap::Limit(Limit::Movers, MAX_MOVERS), movers[MAX_MOVERS].decl.name_span);
-            results.checks.push(Check::of_property(Property::new(AFTER, &[&names[0], &names[1], "other methods"]), pair.callees[0].decl.span, verdict));
+            results.checks.push(Check::of_property(
+                Property::new(AFTER, &[&names[0], &names[1], "other methods"]),
+                pair.callees[0].decl.span,
+                verdict,
+            ));
         }
         for mover in movers.iter().take(MAX_MOVERS) {
             let mut moved = pair.clone();
-            let arguments = mover.params.iter().map(|param| moved.stage.argument(self.evaluator, param.ty, param.name, Role::Index));
+            let arguments = mover
+                .params
+                .iter()
+                .map(|param| moved.stage.argument(self.evaluator, param.ty, param.name, Role::Index));
             let Ok(arguments) = arguments.collect::<Outcome<Vec<_>>>() else { continue };
             let call = mover.call(self.evaluator, &mut moved.stage, &arguments).between("", ";");
             let property = Property::new(AFTER, &[&names[0], &names[1], &signature(mover.decl)]);
             let when = format!("after {}, ", method_name(mover.decl));
-            results.merge(self.judge_after(instance, pair, moved, [&call, &call], (property, &when)).unwrap_or_default());
+            results
+                .merge(self.judge_after(instance, pair, moved, [&call, &call], (property, &when)).unwrap_or_default());
         }
         // A cursor's reader and writer are movers themselves.
         if pair.callees.iter().all(|callee| !callee.decl.traits.is_const || !callee.has_object) {
             let property = Property::new(AFTER, &[&names[0], &names[1], "a first call"]);
-            results.merge(self.judge_after(instance, pair, pair.clone(), pair.calls.each_ref(), (property, "at its second call, ")).unwrap_or_default());
+            results.merge(
+                self.judge_after(
+                    instance,
+                    pair,
+                    pair.clone(),
+                    pair.calls.each_ref(),
+                    (property, "at its second call, "),
+                )
+                .unwrap_or_default(),
+            );
         }
         results
     }
 
     /// Nothing is claimed unless the moves shift both sides. One that shifts only one is a queue's.
-    fn judge_after(&mut self, instance: &Instance<'a>, pair: &Pair<'a>, mut moved: Pair<'a>, moves: [&Text; 2], (property, when): (Property, &str)) -> Outcome<Results> {
+    fn judge_after(
+        &mut self,
+        instance: &Instance<'a>,
+        pair: &Pair<'a>,
+        mut moved: Pair<'a>,
+        moves: [&Text; 2],
+        (property, when): (Property, &str),
+    ) -> Outcome<Results> {
         let mut bench = Bench::new(self.evaluator, &moved.stage, pair.unfocused())?;
         let texts = [moves[0], moves[1], &pair.calls[0], &pair.calls[1]];
         let steps = texts.iter().map(|text| bench.route(self.evaluator, text)).collect::<Outcome<Vec<_>>>()?;
@@ -89,10 +119,18 @@ impl<'a> Plain<'_, 'a> {
 
     /// Premises that can tell which side is wrong: an access at some indices equals a move by them and an access there.
     pub(super) fn authorities(&mut self, instance: &Instance<'a>, pair: &mut Pair<'a>) -> Vec<Claim<'a>> {
-        let indices = pair.stage.numbers.iter().filter(|number| !number.is_early && number.role == Role::Index && number.most > 1);
+        let indices = pair
+            .stage
+            .numbers
+            .iter()
+            .filter(|number| !number.is_early && number.role == Role::Index && number.most > 1);
         let indices: Vec<String> = indices.map(|number| number.name.to_string()).collect();
         let mut claims = Vec::new();
-        for mover in self.possible_movers(instance, pair).iter().filter(|mover| mover.params.len() == indices.len() && !indices.is_empty()) {
+        for mover in self
+            .possible_movers(instance, pair)
+            .iter()
+            .filter(|mover| mover.params.len() == indices.len() && !indices.is_empty())
+        {
             let own: Vec<String> = mover.params.iter().map(|param| param.name.to_string()).collect();
             let has_same_names = own.iter().all(|name| indices.contains(name));
             // With one index, a mover that counts something else may agree with the wrong side by chance.

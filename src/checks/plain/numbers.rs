@@ -58,7 +58,9 @@ impl<'a> Plain<'_, 'a> {
                 is_final: !matches!(stop.cause(), Cause::Rejected(_) | Cause::Undefined(_)),
                 ..stop.into()
             })?;
-            let Some(idle) = states.iter().position(|state| touches && state.accesses.is_empty()) else { return Ok(states) };
+            let Some(idle) = states.iter().position(|state| touches && state.accesses.is_empty()) else {
+                return Ok(states);
+            };
             let (stop, branches) = (idleness(self.evaluator, &states[idle], 0), states[idle].pinned.len());
             Err(Setback { stop, progress: (idle << 20) + branches, is_final: branches == 0 })
         })?;
@@ -72,11 +74,18 @@ impl<'a> Plain<'_, 'a> {
     }
 
     /// Gives the numbers from `first` on their roles and their steps, from how the routes use them.
-    pub(super) fn classify(&mut self, stage: &mut Stage, routes: &Routes<'_>, buffer: Buffer, first: usize) -> Outcome<()> {
+    pub(super) fn classify(
+        &mut self,
+        stage: &mut Stage,
+        routes: &Routes<'_>,
+        buffer: Buffer,
+        first: usize,
+    ) -> Outcome<()> {
         let states = self.run_routes(routes, &stage.values())?;
         let all = |of: &dyn Fn(&State) -> VariableSet| states.iter().fold(0, |all, state| all | of(state));
         let (addressing, branching) = (all(&in_addresses), all(&in_branches));
-        let divisors = all(&|state| state.terms.cuts().filter(|cut| cut.variables != 0).fold(0, |all, cut| all | cut.by));
+        let divisors =
+            all(&|state| state.terms.cuts().filter(|cut| cut.variables != 0).fold(0, |all, cut| all | cut.by));
         let wrapped = all(&wrapped_in_addresses);
         for index in first..stage.numbers.len() {
             let (has, before) = (|set: VariableSet| set >> index & 1 == 1, stage.numbers[index].clone());
@@ -93,7 +102,8 @@ impl<'a> Plain<'_, 'a> {
                 }
                 _ => {}
             }
-            if stage.numbers[index].value != before.value && self.footprints(routes, buffer, &stage.values()).is_none() {
+            if stage.numbers[index].value != before.value && self.footprints(routes, buffer, &stage.values()).is_none()
+            {
                 stage.numbers[index] = before;
             }
         }
@@ -120,7 +130,8 @@ impl<'a> Plain<'_, 'a> {
                 let moves = |run: &[Touched], route: usize| run[route].bytes != start[route].bytes;
                 let is_whole = |run: &[Touched]| {
                     (0..run.len()).all(|route| {
-                        (run[route].is_aligned || !start[route].is_aligned) && (moves(run, route) || !runs.iter().any(|(_, other)| moves(other, route)))
+                        (run[route].is_aligned || !start[route].is_aligned)
+                            && (moves(run, route) || !runs.iter().any(|(_, other)| moves(other, route)))
                     })
                 };
                 stage.numbers[index].step = runs.iter().find(|(_, run)| is_whole(run)).map_or(1, |(power, _)| *power);
@@ -130,11 +141,15 @@ impl<'a> Plain<'_, 'a> {
         // A product of two indices, such as a row and a stride, may be misaligned although each alone is not.
         let mut values = stage.values();
         offsets.iter().for_each(|&index| values[index] = stage.numbers[index].step);
-        let is_aligned = |values: &[i64], this: &mut Self| this.footprints(routes, buffer, values).map(|run| run.iter().all(|it| it.is_aligned));
+        let is_aligned = |values: &[i64], this: &mut Self| {
+            this.footprints(routes, buffer, values).map(|run| run.iter().all(|it| it.is_aligned))
+        };
         if is_aligned(&values, self) == Some(false) {
             let changes = offsets.iter().rev().flat_map(|&index| [2, 4, 8, 16].map(|factor| (index, factor)));
             let mut changes = changes.map(|(index, factor)| (index, values[index] * factor));
-            let found = changes.find(|&(index, step)| is_aligned(&[&values[..index], &[step], &values[index + 1..]].concat(), self) == Some(true));
+            let found = changes.find(|&(index, step)| {
+                is_aligned(&[&values[..index], &[step], &values[index + 1..]].concat(), self) == Some(true)
+            });
             found.into_iter().for_each(|(index, step)| stage.numbers[index].step = step);
         }
         for index in offsets {
@@ -146,7 +161,9 @@ impl<'a> Plain<'_, 'a> {
     /// Ends each index's range where it runs into the next index's first step, as a column does at the end of its row, or
     /// where a route stops following it. Says whether any range has changed.
     pub(super) fn find_ends(&mut self, stage: &mut Stage, routes: &Routes<'_>, buffer: Buffer) -> bool {
-        let indices: Vec<usize> = (0..stage.numbers.len()).filter(|&index| stage.numbers[index].role == Role::Index && !stage.numbers[index].is_early).collect();
+        let indices: Vec<usize> = (0..stage.numbers.len())
+            .filter(|&index| stage.numbers[index].role == Role::Index && !stage.numbers[index].is_early)
+            .collect();
         let mut origin = stage.values();
         indices.iter().for_each(|&index| origin[index] = 0);
         let steps: Vec<i64> = stage.numbers.iter().map(|number| number.step).collect();
@@ -164,9 +181,15 @@ impl<'a> Plain<'_, 'a> {
             for count in 2..FURTHEST.min(stage.numbers[index].most) {
                 let Some(now) = at(index, count) else { break };
                 let ends = |route: usize| {
-                    let others = firsts.iter().enumerate().filter(|(other, _)| *other != position).filter_map(|(_, first)| first.as_ref());
-                    let is_stuck = now[route] == previous[route] && far.as_ref().is_some_and(|far| far[route] == now[route]);
-                    now[route] != start[route] && (is_stuck || others.into_iter().any(|first| first[route] == now[route]))
+                    let others = firsts
+                        .iter()
+                        .enumerate()
+                        .filter(|(other, _)| *other != position)
+                        .filter_map(|(_, first)| first.as_ref());
+                    let is_stuck =
+                        now[route] == previous[route] && far.as_ref().is_some_and(|far| far[route] == now[route]);
+                    now[route] != start[route]
+                        && (is_stuck || others.into_iter().any(|first| first[route] == now[route]))
                 };
                 if (0..now.len()).any(ends) {
                     (stage.numbers[index].most, has_changed) = (count - 1, true);
@@ -198,16 +221,26 @@ pub struct Touched {
 fn wrapped_in_addresses(state: &State) -> VariableSet {
     let roots = [state.accesses.first(), state.accesses.last()].into_iter().flatten().filter_map(|access| access.term);
     let remainder = |id| match state.terms[id].kind {
-        TermKind::Binary(Op::Rem | Op::And, whole, by) if state.terms[by].variables == 0 && state.terms[by].value > 0 => state.terms[whole].variables,
+        TermKind::Binary(Op::Rem | Op::And, whole, by)
+            if state.terms[by].variables == 0 && state.terms[by].value > 0 =>
+        {
+            state.terms[whole].variables
+        }
         _ => 0,
     };
-    roots.flat_map(|root| state.terms.ancestry(root)).map(remainder).filter(|set| set.is_power_of_two()).fold(0, |all, set| all | set)
+    roots
+        .flat_map(|root| state.terms.ancestry(root))
+        .map(remainder)
+        .filter(|set| set.is_power_of_two())
+        .fold(0, |all, set| all | set)
 }
 
 impl Stage {
     /// The values at a finding's witness.
     pub fn values_at(&self, witness: &[(String, i64)]) -> Vec<i64> {
-        let value = |number: &super::stage::Number| witness.iter().find(|(name, _)| number.name == name.as_str()).map_or(number.value, |(_, value)| *value);
+        let value = |number: &super::stage::Number| {
+            witness.iter().find(|(name, _)| number.name == name.as_str()).map_or(number.value, |(_, value)| *value)
+        };
         self.numbers.iter().map(value).collect()
     }
 }

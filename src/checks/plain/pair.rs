@@ -47,8 +47,14 @@ pub struct Pair<'a> {
 }
 
 impl<'a> Plain<'_, 'a> {
-    pub(super) fn examine_pair(&mut self, topic: &Topic<'a>, instance: &Instance<'a>, is_copy: bool) -> Outcome<Results> {
-        let [first, second] = [0, 1].map(|index| Callee::new(self.evaluator, instance.functions[index].0, &instance.functions[index].1));
+    pub(super) fn examine_pair(
+        &mut self,
+        topic: &Topic<'a>,
+        instance: &Instance<'a>,
+        is_copy: bool,
+    ) -> Outcome<Results> {
+        let [first, second] =
+            [0, 1].map(|index| Callee::new(self.evaluator, instance.functions[index].0, &instance.functions[index].1));
         let callees = [first?, second?];
         let (mut pairs, mut failure) = (Vec::new(), None);
         for guess in self.guesses(&callees)? {
@@ -84,15 +90,22 @@ impl<'a> Plain<'_, 'a> {
             if result != Type::VOID && !holds_pointer(self.evaluator, result)? {
                 options.push((Carrier::Result, Some(self.evaluator.size_of(result)?), true));
             }
-            for (index, param) in callee.params.iter().enumerate().rev().filter(|(_, param)| param.sort != Sort::Handle) {
-                let size = if matches!(param.sort, Sort::Pointer(_)) { None } else { Some(self.evaluator.size_of(param.bare)?) };
+            for (index, param) in callee.params.iter().enumerate().rev().filter(|(_, param)| param.sort != Sort::Handle)
+            {
+                let size = if matches!(param.sort, Sort::Pointer(_)) {
+                    None
+                } else {
+                    Some(self.evaluator.size_of(param.bare)?)
+                };
                 options.push((Carrier::Parameter(index), size, param.is_output));
             }
         }
         let mut carriers = vec![[Carrier::Hidden; 2]];
         for &(ours, our_size, we_write) in &options[0] {
             let fitting = options[1].iter().filter(|(theirs, size, they_write)| {
-                (we_write || *they_write) && (our_size == *size || our_size.is_none() || size.is_none()) && [ours, *theirs] != [Carrier::Result; 2]
+                (we_write || *they_write)
+                    && (our_size == *size || our_size.is_none() || size.is_none())
+                    && [ours, *theirs] != [Carrier::Result; 2]
             });
             carriers.extend(fitting.map(|(theirs, ..)| [ours, *theirs]));
         }
@@ -100,29 +113,51 @@ impl<'a> Plain<'_, 'a> {
         let guess = |carriers: [Carrier; 2]| {
             let others = [0, 1].map(|side| callees[side].others(&Vec::from_iter(carriers[side].parameter())));
             let (matched, left) = match_parameters(&callees[0], &callees[1], others);
-            let is_whole = [0, 1].iter().all(|&side| left[side].iter().all(|&index| callees[side].params[index].is_optional));
+            let is_whole =
+                [0, 1].iter().all(|&side| left[side].iter().all(|&index| callees[side].params[index].is_optional));
             is_whole.then_some(Guess { carriers, matched })
         };
         let mut guesses: Vec<Guess> = carriers.into_iter().filter_map(guess).collect();
-        let strangers = |guess: &Guess| guess.matched.iter().filter(|[ours, theirs]| callees[0].params[*ours].name != callees[1].params[*theirs].name).count();
+        let strangers = |guess: &Guess| {
+            guess
+                .matched
+                .iter()
+                .filter(|[ours, theirs]| callees[0].params[*ours].name != callees[1].params[*theirs].name)
+                .count()
+        };
         guesses.sort_by_key(strangers);
         guesses.truncate(MAX_GUESSES);
         Ok(guesses)
     }
 
     /// The pairs that the functions make if the guess is right: one for each buffer that they share.
-    fn try_guess(&mut self, instance: &Instance<'a>, callees: &[Callee<'a>; 2], guess: &Guess, style: Style, is_copy: bool) -> Outcome<Vec<Pair<'a>>> {
+    fn try_guess(
+        &mut self,
+        instance: &Instance<'a>,
+        callees: &[Callee<'a>; 2],
+        guess: &Guess,
+        style: Style,
+        is_copy: bool,
+    ) -> Outcome<Vec<Pair<'a>>> {
         let mut stage = self.stage_for(instance, &callees.each_ref(), style)?;
         let mut arguments = callees.each_ref().map(|callee| vec![None; callee.params.len()]);
         // The buffers that come as two parameters of different names, which need not be the same memory.
         let mut strangers = Vec::new();
         for &[ours, theirs] in &guess.matched {
             let (ours_param, theirs_param) = (callees[0].params[ours], callees[1].params[theirs]);
-            let built = if matches!(ours_param.sort, Sort::Pointer(element) if element.bare() == Type::VOID) { theirs_param } else { ours_param };
+            let built = if matches!(ours_param.sort, Sort::Pointer(element) if element.bare() == Type::VOID) {
+                theirs_param
+            } else {
+                ours_param
+            };
             let first = stage.memories.len();
             let role = if built.is_index() || built.sort == Sort::Integer { Role::Index } else { Role::Setting };
             let argument = stage.argument(self.evaluator, built.ty, built.name, role)?;
-            strangers.extend((first..stage.memories.len()).filter(|_| ours_param.name != theirs_param.name).map(|index| Buffer::Other(index as u32)));
+            strangers.extend(
+                (first..stage.memories.len())
+                    .filter(|_| ours_param.name != theirs_param.name)
+                    .map(|index| Buffer::Other(index as u32)),
+            );
             (arguments[0][ours], arguments[1][theirs]) = (Some(argument.clone()), Some(argument));
         }
         let (mut calls, mut is_dense, mut is_in_memory) = (Vec::new(), true, guess.carriers[0] == Carrier::Hidden);
@@ -135,11 +170,17 @@ impl<'a> Plain<'_, 'a> {
                     is_dense &= self.is_dense(param.bare)?;
                     arguments[index] = Some(match (param.sort, self.evaluator.kind(param.ty)) {
                         (Sort::Pointer(element), _) => stage.value_pointer(param.name, element),
-                        (_, Kind::Reference { rvalue: true, .. }) => format!("static_cast<{} &&>({})", stage.type_name(param.bare), stage.value(param.name, param.bare)),
+                        (_, Kind::Reference { rvalue: true, .. }) => format!(
+                            "static_cast<{} &&>({})",
+                            stage.type_name(param.bare),
+                            stage.value(param.name, param.bare)
+                        ),
                         _ => stage.value(param.name, param.bare),
                     });
                 }
-                Carrier::Result => result = Some(stage.value(Name::new("result"), self.evaluator.referent(callee.returns))),
+                Carrier::Result => {
+                    result = Some(stage.value(Name::new("result"), self.evaluator.referent(callee.returns)))
+                }
                 Carrier::Hidden => {}
             }
             let call = callee.call(self.evaluator, &mut stage, &in_order(callee, arguments).ok_or_else(outsider)?);
@@ -164,15 +205,32 @@ impl<'a> Plain<'_, 'a> {
             let is_copy = is_in_memory && (is_copy || varies || value == Carried::AllButBuffer);
             for (buffer, reader) in shared_buffers(&states, value != Carried::AllButBuffer) {
                 // What comes in and what goes out may be two matrices. A staging buffer is the first one's to write.
-                if is_copy && reader == 0 && strangers.contains(&buffer) || pairs.iter().any(|pair| pair.buffer == buffer) {
+                if is_copy && reader == 0 && strangers.contains(&buffer)
+                    || pairs.iter().any(|pair| pair.buffer == buffer)
+                {
                     continue;
                 }
-                let follows = |state: &State, writes: bool| state.accesses.iter().all(|it| it.buffer != buffer || it.writes != writes || it.slot.is_some());
-                let sides = if !is_copy && follows(&states[reader], false) && follows(&states[1 - reader], true) { Sides::Values } else { Sides::Footprints };
+                let follows = |state: &State, writes: bool| {
+                    state.accesses.iter().all(|it| it.buffer != buffer || it.writes != writes || it.slot.is_some())
+                };
+                let sides = if !is_copy && follows(&states[reader], false) && follows(&states[1 - reader], true) {
+                    Sides::Values
+                } else {
+                    Sides::Footprints
+                };
                 let order = [reader, 1 - reader];
                 let (callees, calls) = (order.map(|side| callees[side].clone()), order.map(|side| calls[side].clone()));
                 let focus = Focus { buffer: Some(buffer), value };
-                pairs.push(Pair { stage: stage.clone(), focus, buffer, callees, calls, sides, is_copy, is_dense: is_dense && !matches!(value, Carried::Object(_)) });
+                pairs.push(Pair {
+                    stage: stage.clone(),
+                    focus,
+                    buffer,
+                    callees,
+                    calls,
+                    sides,
+                    is_copy,
+                    is_dense: is_dense && !matches!(value, Carried::Object(_)),
+                });
             }
             failure = most_telling(failure, outsider());
             if pairs.iter().any(|pair| !pair.is_copy) {
@@ -183,11 +241,18 @@ impl<'a> Plain<'_, 'a> {
     }
 
     /// A stage with the object, if any of the functions needs one.
-    pub(super) fn stage_for(&mut self, instance: &Instance<'a>, callees: &[&Callee<'a>], style: Style) -> Outcome<Stage> {
+    pub(super) fn stage_for(
+        &mut self,
+        instance: &Instance<'a>,
+        callees: &[&Callee<'a>],
+        style: Style,
+    ) -> Outcome<Stage> {
         let mut stage = Stage::new(self.evaluator, style, &Vec::from_iter(callees.iter().map(|callee| callee.decl)));
         match instance.class.filter(|_| callees.iter().any(|callee| callee.has_object)) {
             Some(class) => stage.object(self.evaluator, class)?,
-            None if style.constructor > 0 => return Err(crate::eval::Stop::ill_formed("there is no object to construct")),
+            None if style.constructor > 0 => {
+                return Err(crate::eval::Stop::ill_formed("there is no object to construct"));
+            }
             None => {}
         }
         stage.end_setup();
@@ -247,8 +312,12 @@ impl<'a> Pair<'a> {
     pub fn claim(&self, property: Property, when: &str) -> Claim<'a> {
         let (sides, is_dense) = (self.sides, self.is_dense);
         let message = match sides {
-            Sides::Values => format!("{when}{{method}} reads at byte {{actual}} what {{other}} writes at byte {{expected}}"),
-            Sides::Footprints => format!("{when}{{method}} reads byte {{actual}}, where {{other}} writes byte {{expected}}"),
+            Sides::Values => {
+                format!("{when}{{method}} reads at byte {{actual}} what {{other}} writes at byte {{expected}}")
+            }
+            Sides::Footprints => {
+                format!("{when}{{method}} reads byte {{actual}}, where {{other}} writes byte {{expected}}")
+            }
         };
         Claim {
             property: Some(property),
@@ -256,7 +325,8 @@ impl<'a> Pair<'a> {
             routes: self.calls.clone(),
             moves: None,
             adjust: Box::new(move |law| {
-                (law.rule, law.sides, law.message) = (Some(Rule::LoadStoreMismatch), Some(sides), Some(message.clone()));
+                (law.rule, law.sides, law.message) =
+                    (Some(Rule::LoadStoreMismatch), Some(sides), Some(message.clone()));
                 law.compare = if is_dense && sides == Sides::Values { Compare::Slots } else { Compare::Addresses };
             }),
             also: Some(self.callees[1].decl),
@@ -278,12 +348,14 @@ fn shared_buffers(states: &[State], has_value: bool) -> Vec<(Buffer, usize)> {
         if has_value && !(reading.fragment.written && writing.fragment.read) {
             continue;
         }
-        let mut written: Vec<Buffer> = writing.accesses.iter().filter(|access| access.writes).map(|access| access.buffer).collect();
+        let mut written: Vec<Buffer> =
+            writing.accesses.iter().filter(|access| access.writes).map(|access| access.buffer).collect();
         written.dedup();
         for buffer in written {
             let own = || reading.accesses.iter().filter(|access| access.buffer == buffer);
             // A buffer that both write is a counter or a scratch area, unless the value was seen to come out of it.
-            let is_read = own().any(|access| !access.writes && access.slot.is_some()) || own().next().is_some() && own().all(|access| !access.writes);
+            let is_read = own().any(|access| !access.writes && access.slot.is_some())
+                || own().next().is_some() && own().all(|access| !access.writes);
             if is_read && shared.iter().all(|(known, _)| *known != buffer) {
                 shared.push((buffer, reader));
             }
@@ -296,6 +368,9 @@ impl Results {
     /// Drops the findings, which were no violations after all.
     pub(super) fn acquit(&mut self) {
         self.findings.clear();
-        self.checks.iter_mut().filter(|check| check.verdict == Verdict::Violated).for_each(|check| check.verdict = Verdict::Sampled);
+        self.checks
+            .iter_mut()
+            .filter(|check| check.verdict == Verdict::Violated)
+            .for_each(|check| check.verdict = Verdict::Sampled);
     }
 }

@@ -114,8 +114,14 @@ pub struct Stage {
 impl Stage {
     pub fn new(evaluator: &mut Evaluator<'_>, style: Style, functions: &[&crate::ir::Decl]) -> Stage {
         let unsigned = evaluator.builtin_type(crate::ir::Builtin::Int { bits: 32, signed: false });
-        let coordinate = |(name, role, value, most): (&str, Role, i64, i64)| {
-            Number { name: Name::new(name), ty: unsigned, role, is_early: true, value, step: 1, most }
+        let coordinate = |(name, role, value, most): (&str, Role, i64, i64)| Number {
+            name: Name::new(name),
+            ty: unsigned,
+            role,
+            is_early: true,
+            value,
+            step: 1,
+            most,
         };
         let coordinates = [
             ("threadIdx.x", Role::Thread, 1, BLOCK - 1),
@@ -173,7 +179,15 @@ impl Stage {
     pub fn number(&mut self, hint: Name, ty: Type, role: Role) -> usize {
         let value = if role == Role::Setting { self.next_size() } else { 1 };
         let name = Name::new(&self.fresh(hint));
-        self.numbers.push(Number { name, ty: ty.bare(), role, is_early: self.is_early, value, step: 1, most: MAX_INDEX });
+        self.numbers.push(Number {
+            name,
+            ty: ty.bare(),
+            role,
+            is_early: self.is_early,
+            value,
+            step: 1,
+            most: MAX_INDEX,
+        });
         self.numbers.len() - 1
     }
 
@@ -184,14 +198,21 @@ impl Stage {
 
     /// A variable of this type that lies where the value does.
     pub fn value(&mut self, hint: Name, ty: Type) -> String {
-        let (name, ty) = (self.fresh(hint), self.type_name(ty.bare()));
-        self.line(format!("{ty} &{name} = *({ty} *)&{VALUE};"));
-        name
+        let ty = self.type_name(ty.bare());
+        self.declare_once(hint, |name| format!("{ty} &{name} = *({ty} *)&{VALUE};"))
     }
 
     pub fn value_pointer(&mut self, hint: Name, element: Type) -> String {
-        let (name, ty) = (self.fresh(hint), self.type_name(element.bare()));
-        self.line(format!("{ty} *{name} = ({ty} *)&{VALUE};"));
+        let ty = self.type_name(element.bare());
+        self.declare_once(hint, |name| format!("{ty} *{name} = ({ty} *)&{VALUE};"))
+    }
+
+    fn declare_once(&mut self, hint: Name, declaration: impl Fn(&str) -> String) -> String {
+        if self.sections[1].contains(&declaration(hint.as_str())) {
+            return hint.to_string();
+        }
+        let name = self.fresh(hint);
+        self.line(declaration(&name));
         name
     }
 
@@ -202,7 +223,8 @@ impl Stage {
     /// The statements that build the object, and those that build the arguments.
     pub fn text(&self, evaluator: &Evaluator<'_>, focus: Focus) -> [String; 2] {
         let (mut before, mut after) = <([String; 2], [String; 2])>::default();
-        let name_of = |ty: Type| self.types.iter().find(|(_, known)| *known == ty).map_or("void", |(name, _)| name.as_str());
+        let name_of =
+            |ty: Type| self.types.iter().find(|(_, known)| *known == ty).map_or("void", |(name, _)| name.as_str());
         for (index, memory) in self.memories.iter().enumerate() {
             let (section, own) = (usize::from(!memory.is_early), Buffer::Other(index as u32));
             let target = match focus.value {
@@ -213,7 +235,9 @@ impl Stage {
             };
             let ty = name_of(memory.element);
             match (&memory.place, focus.value) {
-                (Place::Table(name), _) => before[section] += &format!("{ty} *{name} = ({ty} *)addrlint_table({index}, sizeof({ty}));\n"),
+                (Place::Table(name), _) => {
+                    before[section] += &format!("{ty} *{name} = ({ty} *)addrlint_table({index}, sizeof({ty}));\n")
+                }
                 (Place::Pointer(name), value) => {
                     before[section] += &format!("{ty} *{name} = ({ty} *){target};\n");
                     if value == Carried::Stored {
@@ -221,8 +245,12 @@ impl Stage {
                         before[section] += &format!("addrlint_alias({name}, {name}_stored, {STORED_BYTES});\n");
                     }
                 }
-                (Place::Member(address, size), Carried::Stored) => after[section] += &format!("memset({address}, 0, {size});\n"),
-                (Place::Member(address, size), _) => after[section] += &format!("addrlint_alias({address}, {target}, {size});\n"),
+                (Place::Member(address, size), Carried::Stored) => {
+                    after[section] += &format!("memset({address}, 0, {size});\n")
+                }
+                (Place::Member(address, size), _) => {
+                    after[section] += &format!("addrlint_alias({address}, {target}, {size});\n")
+                }
             }
         }
         if let Carried::Object(size) = focus.value {

@@ -34,16 +34,34 @@ impl<'a> Plain<'_, 'a> {
         let (symbol, field) = (symbol(&postfix), leaf.path.trim_start_matches('.'));
         let route = |object: &str, statement: String, stage: &mut Stage| {
             let (before, after) = (read(stage, OBJECT, &leaf), read(stage, object, &leaf));
-            Text { code: format!("int64_t addrlint_start = {before};\n{statement}\naddrlint_touch({BUFFER} + ({after} - addrlint_start));"), shown: statement }
+            Text {
+                code: format!(
+                    "int64_t addrlint_start = {before};\n{statement}\naddrlint_touch({BUFFER} + ({after} - addrlint_start));"
+                ),
+                shown: statement,
+            }
         };
-        let repeated = |step: String| if steps == 1 { step } else { format!("for (int addrlint_k = 0; addrlint_k < {steps}; ++addrlint_k) {step}") };
+        let repeated = |step: String| {
+            if steps == 1 {
+                step
+            } else {
+                format!("for (int addrlint_k = 0; addrlint_k < {steps}; ++addrlint_k) {step}")
+            }
+        };
         let (routes, message) = if is_result {
-            let routes = [route("old", format!("auto old = {OBJECT}{symbol};"), &mut stage), route(OBJECT, String::new(), &mut stage)];
+            let routes = [
+                route("old", format!("auto old = {OBJECT}{symbol};"), &mut stage),
+                route(OBJECT, String::new(), &mut stage),
+            ];
             (routes, format!("it{symbol} hands back an object whose `{field}` has already moved by {{actual}}"))
         } else {
-            let routes = [format!("{OBJECT}{symbol};"), format!("{symbol}{OBJECT};")].map(|step| route(OBJECT, repeated(step), &mut stage));
+            let routes = [format!("{OBJECT}{symbol};"), format!("{symbol}{OBJECT};")]
+                .map(|step| route(OBJECT, repeated(step), &mut stage));
             let times = if steps == 1 { String::new() } else { format!("in {steps} steps, ") };
-            (routes, format!("{times}it{symbol} moves `{field}` by {{actual}}, where {symbol}it moves it by {{expected}}"))
+            (
+                routes,
+                format!("{times}it{symbol} moves `{field}` by {{actual}}, where {symbol}it moves it by {{expected}}"),
+            )
         };
         let claim = Claim {
             property: Some(topic.property()),
@@ -51,7 +69,10 @@ impl<'a> Plain<'_, 'a> {
             also: None,
             routes,
             moves: None,
-            adjust: Box::new(move |law| (law.rule, law.authority, law.message) = (Some(Rule::StepNotInverse), Authority::Step, Some(message.clone()))),
+            adjust: Box::new(move |law| {
+                (law.rule, law.authority, law.message) =
+                    (Some(Rule::StepNotInverse), Authority::Step, Some(message.clone()))
+            }),
         };
         let mut results = self.judge(instance, &stage, Focus::default(), &[claim])?;
         let definition = self.evaluator.function(postfix.function).definition;
@@ -65,17 +86,26 @@ impl<'a> Plain<'_, 'a> {
         Ok(results)
     }
 
-    fn find_slip(&mut self, instance: &Instance<'a>, postfix: &Callee<'a>, style: Style) -> Outcome<(Stage, Option<Slip>)> {
-        let (mut stage, class) = (self.stage_for(instance, &[postfix], style)?, instance.class.ok_or_else(super::outsider)?);
+    fn find_slip(
+        &mut self,
+        instance: &Instance<'a>,
+        postfix: &Callee<'a>,
+        style: Style,
+    ) -> Outcome<(Stage, Option<Slip>)> {
+        let (mut stage, class) =
+            (self.stage_for(instance, &[postfix], style)?, instance.class.ok_or_else(super::outsider)?);
         let mut parts = leaves(self.evaluator, class)?;
         parts.retain(|leaf| matches!(self.evaluator.kind(leaf.ty), Kind::Int(_) | Kind::Pointer(_) | Kind::Bool));
         let (symbol, gives_copy) = (symbol(postfix), postfix.returns.bare() == class);
-        let texts = [OBJECT, "old"].map(|object| Vec::from_iter(parts.iter().map(|leaf| read(&mut stage, object, leaf))));
+        let texts =
+            [OBJECT, "old"].map(|object| Vec::from_iter(parts.iter().map(|leaf| read(&mut stage, object, leaf))));
         let mut bench = Bench::new(self.evaluator, &stage, Focus::default())?;
         let keep = if gives_copy { "auto old = " } else { "" };
         let after = bench.route(self.evaluator, &Text::of(format!("{keep}{OBJECT}{symbol};")))?;
         let before = bench.route(self.evaluator, &Text::of(format!("{symbol}{OBJECT};")))?;
-        let mut readers = |texts: &[String]| texts.iter().map(|text| bench.expression(self.evaluator, text)).collect::<Outcome<Vec<Step>>>();
+        let mut readers = |texts: &[String]| {
+            texts.iter().map(|text| bench.expression(self.evaluator, text)).collect::<Outcome<Vec<Step>>>()
+        };
         let (own, handed) = (readers(&texts[0])?, readers(if gives_copy { &texts[1] } else { &[] })?);
         self.settle(&mut stage, &Routes { bench: &bench, all: vec![vec![&before], vec![&after]] }, false)?;
 
@@ -88,7 +118,9 @@ impl<'a> Plain<'_, 'a> {
                 break;
             }
             let (actual, expected) = (self.read_all(&own, ours), self.read_all(&own, theirs));
-            let differs = |first: &[Option<i64>], second: &[Option<i64>]| first.iter().zip(second).position(|(a, b)| a.is_some() && b.is_some() && a != b);
+            let differs = |first: &[Option<i64>], second: &[Option<i64>]| {
+                first.iter().zip(second).position(|(a, b)| a.is_some() && b.is_some() && a != b)
+            };
             is_seen |= expected.iter().any(Option::is_some);
             let slip = differs(&actual, &expected).map(|at| (at, false));
             // A copy that is as far on as the object is wrong. One that differs otherwise may have been rebuilt.

@@ -3,7 +3,7 @@
 use crate::checks::describe::method_name;
 use crate::checks::{Check, ClassReport, Comments, Kind, Property, Verdict};
 use crate::contracts::{Motion, Unit, Words};
-use crate::ir::{BinaryOp, Builtin, Decl, DeclKind, Detail, Expr, ExprKind, Name, StmtKind, TypeExpr, UnaryOp};
+use crate::ir::{BinaryOp, Builtin, Decl, DeclKind, Detail, Expr, ExprKind, Name, Param, StmtKind, TypeExpr, UnaryOp};
 use crate::source::Span;
 
 pub const MAX_OVERLOADS: usize = 64;
@@ -11,9 +11,16 @@ pub const MAX_OVERLOADS: usize = 64;
 #[derive(Clone, Copy)]
 pub enum Topic<'a> {
     /// `first` has the first of two mirrored words.
-    Pair { first: &'a Decl, second: &'a Decl, is_copy: bool },
+    Pair {
+        first: &'a Decl,
+        second: &'a Decl,
+        is_copy: bool,
+    },
     Unit(&'a Decl, Motion),
-    Step { prefix: &'a Decl, postfix: &'a Decl },
+    Step {
+        prefix: &'a Decl,
+        postfix: &'a Decl,
+    },
     /// A function with too many mirrors to try.
     Overloaded(&'a Decl),
 }
@@ -27,7 +34,8 @@ pub fn has_topics(class: &Decl, words: &Words, comments: &dyn Comments) -> bool 
 
 impl<'a> Topic<'a> {
     pub fn of_class(class: &'a Decl, words: &Words, comments: &dyn Comments) -> Vec<Topic<'a>> {
-        let is_public = |member: &&Decl| member.kind == DeclKind::Function && !member.traits.private && !member.traits.friend;
+        let is_public =
+            |member: &&Decl| member.kind == DeclKind::Function && !member.traits.private && !member.traits.friend;
         let methods = || class.members.iter().filter(is_public).filter(|method| !method.traits.deleted);
         let named = |name: Name| methods().filter(|method| method.name == name).collect();
         methods().flat_map(|method| Topic::of_function(method, words, comments, named)).collect()
@@ -81,9 +89,13 @@ impl<'a> Topic<'a> {
 
     pub(super) fn property(&self) -> Property {
         match *self {
-            Topic::Pair { first, second, .. } => Property::new("{} and {} agree", &[&signature(first), &signature(second)]),
+            Topic::Pair { first, second, .. } => {
+                Property::new("{} and {} agree", &[&signature(first), &signature(second)])
+            }
             Topic::Overloaded(function) => Property::new("{} and {} agree", &["its mirror", &signature(function)]),
-            Topic::Unit(function, Motion { unit: Unit::Bytes, .. }) => Property::new("{} moves by bytes", &[&signature(function)]),
+            Topic::Unit(function, Motion { unit: Unit::Bytes, .. }) => {
+                Property::new("{} moves by bytes", &[&signature(function)])
+            }
             Topic::Unit(function, _) => Property::new("{} moves by elements", &[&signature(function)]),
             Topic::Step { prefix, .. } => {
                 let symbol = prefix.name.as_str().trim_start_matches("operator");
@@ -100,20 +112,24 @@ impl<'a> Topic<'a> {
         self.functions().iter().any(|function| function.span == check.span)
     }
 
-    /// Whether a family's laws have given a verdict on it, or have found that they do not apply.
-    pub(super) fn is_settled_by(&self, checks: &[Check]) -> bool {
-        let is_judged = |check: &&Check| match self {
-            Topic::Step { postfix, .. } => check.span == postfix.span,
-            _ => self.is_about(check),
-        };
-        checks.iter().filter(is_judged).any(|check| !check.verdict.is_unknown())
+    /// Whether a family's laws have given a verdict on it, or have found that they do not apply. Where they could not
+    /// follow an access of an object that they had built, no made-up object would do better.
+    pub(super) fn is_settled_by(&self, checks: &[Check], is_bound: bool) -> bool {
+        checks.iter().any(|check| match self {
+            Topic::Step { postfix, .. } => check.span == postfix.span && !check.verdict.is_unknown(),
+            _ => self.is_about(check) && (is_bound || !check.verdict.is_unknown()),
+        })
     }
 
     pub(super) fn blank_report(&self) -> ClassReport {
         let (functions, last) = (self.functions(), self.last());
         let name = Vec::from_iter(functions.iter().map(|function| function.name.as_str())).join("/");
         let beside = functions.iter().map(|function| function.span).filter(|span| span.file == last.span.file);
-        let span = beside.fold(last.span, |all, one| Span { start: all.start.min(one.start), end: all.end.max(one.end), ..all });
+        let span = beside.fold(last.span, |all, one| Span {
+            start: all.start.min(one.start),
+            end: all.end.max(one.end),
+            ..all
+        });
         ClassReport::blank(Kind::Pair, Name::new(&name), last.name_span, span)
     }
 }
@@ -138,22 +154,50 @@ fn may_be_pair(first: &Decl, second: &Decl) -> bool {
     let required = |function: &Decl| function.params().iter().filter(|param| param.default.is_none()).count();
     let fits = |fewer: &Decl, more: &Decl| required(more) <= fewer.params().len() + 1;
     // Several numbers may go into one word, and come out as one struct.
-    let gathers = result(first).is_some() && result(second).is_some() && !second.params().is_empty();
-    (gathers || fits(first, second) && fits(second, first)) && (computes(first) || computes(second))
+    let gathers =
+        result(first).is_some() && result(second).is_some() && first.params().len() <= 1 && !second.params().is_empty();
+    // A parameter of a named type needs its like, unless it is the value.
+    let strangers = |function: &Decl, other: &Decl| {
+        let is_known = |param: &&Param| {
+            other
+                .params()
+                .iter()
+                .any(|like| like.name == param.name || type_name(like, other) == type_name(param, function))
+        };
+        function
+            .params()
+            .iter()
+            .filter(|param| param.default.is_none() && type_name(param, function).is_some() && !is_known(param))
+            .count()
+    };
+    let is_alike =
+        [(first, second), (second, first)].iter().all(|(one, other)| fits(one, other) && strangers(one, other) <= 1);
+    let are_queries = [first, second].iter().all(|function| function.params().is_empty() && result(function).is_some());
+    (gathers || is_alike) && !are_queries && (computes(first) || computes(second))
+}
+
+/// The last name of a parameter's type, unless that is built in or a parameter of the function's template.
+fn type_name(param: &Param, function: &Decl) -> Option<Name> {
+    let mut name = None;
+    param.ty.paths(&mut |path| name = name.or(path.segments.last().map(|last| last.name)));
+    name.filter(|&name| function.head().template.iter().all(|own| own.name != name))
 }
 
 /// Whether a function does more than hand a member over.
 fn computes(function: &Decl) -> bool {
     let is_work = |expr: &Expr| match &expr.kind {
         ExprKind::Unary(UnaryOp::Deref, operand) => !matches!(operand.kind, ExprKind::This),
-        ExprKind::Binary(op, ..) | ExprKind::Assign(Some(op), ..) => matches!(op, BinaryOp::Shl | BinaryOp::Shr | BinaryOp::BitAnd | BinaryOp::Rem),
+        ExprKind::Binary(op, ..) | ExprKind::Assign(Some(op), ..) => {
+            matches!(op, BinaryOp::Shl | BinaryOp::Shr | BinaryOp::BitAnd | BinaryOp::Rem)
+        }
         ExprKind::Call { args, .. } => !args.is_empty(),
         ExprKind::Index(..) | ExprKind::Unsupported(_) => true,
         _ => false,
     };
     !function.traits.defined
         || function.body().statements.iter().any(|statement| {
-            let mut works = matches!(statement.kind, StmtKind::Asm { .. } | StmtKind::Unsupported(_) | StmtKind::Each(..));
+            let mut works =
+                matches!(statement.kind, StmtKind::Asm { .. } | StmtKind::Unsupported(_) | StmtKind::Each(..));
             statement.walk(&mut |expr| works |= is_work(expr));
             works
         })

@@ -30,8 +30,9 @@ pub fn probe(plan: &LaunchPlan) -> String {
             format!("#if defined(__CUDACC_RTC__) || __has_include(<{header}>)\n#include <{header}>\n#endif\n")
         })
         .collect();
-    let harness =
-        LAUNCH.replace("// ADDRLINT_HOST_THREADS\n", &crate::confirm::source::with_host_device(HOST_THREADS)).replace("// ADDRLINT_TOOLKIT_HEADERS\n", &includes);
+    let harness = LAUNCH
+        .replace("// ADDRLINT_HOST_THREADS\n", &crate::confirm::source::with_host_device(HOST_THREADS))
+        .replace("// ADDRLINT_TOOLKIT_HEADERS\n", &includes);
     let [waits, uses_std] =
         [mentions(&["__sync", "__shfl", "#include"]), mentions(&["std::", "namespace std"])].map(u8::from);
     format!(

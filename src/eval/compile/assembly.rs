@@ -14,7 +14,13 @@ const IDLE: [&str; 5] = ["fence", "membar", "bar", "prefetch", "prefetchu"];
 type Registers = Vec<(String, Operand)>;
 
 impl Evaluator<'_> {
-    pub(super) fn assembly(&mut self, frame: &mut Frame, text: &[Span], operands: [&[Expr]; 2], span: Span) -> Outcome<Code> {
+    pub(super) fn assembly(
+        &mut self,
+        frame: &mut Frame,
+        text: &[Span],
+        operands: [&[Expr]; 2],
+        span: Span,
+    ) -> Outcome<Code> {
         let unknown = || Stop::unsupported("inline assembly");
         let literal = |&piece: &Span| self.program.text(piece)?.strip_prefix('"')?.strip_suffix('"');
         let text = text.iter().map(literal).collect::<Option<String>>().ok_or_else(unknown)?;
@@ -31,7 +37,8 @@ impl Evaluator<'_> {
             steps.push(place.clone().store(operand.code, self.scalar(ty).ok_or_else(unknown)?, span));
             registers.push((format!("%{number}"), self.variable_operand(place, ty, span)));
         }
-        for instruction in text.split(';').map(|it| it.trim_start_matches([' ', '{', '}'])).filter(|it| !it.is_empty()) {
+        for instruction in text.split(';').map(|it| it.trim_start_matches([' ', '{', '}'])).filter(|it| !it.is_empty())
+        {
             steps.push(self.instruction(frame, instruction, &mut registers, span).ok_or_else(unknown)?);
         }
         Ok(Code::Sequence(steps))
@@ -71,7 +78,14 @@ impl Evaluator<'_> {
     }
 
     /// One access, through a temporary that holds the values side by side.
-    fn transfer(&mut self, frame: &mut Frame, loads: bool, address: Code, (values, size): (&[&Operand], u32), span: Span) -> Option<Code> {
+    fn transfer(
+        &mut self,
+        frame: &mut Frame,
+        loads: bool,
+        address: Code,
+        (values, size): (&[&Operand], u32),
+        span: Span,
+    ) -> Option<Code> {
         let room = self.array_of(Type::LONG, values.len() as u32);
         let room = Code::Local(self.reserve(frame, room).ok()?);
         let copy = |outer: Code, inner: Code, size: u32| {

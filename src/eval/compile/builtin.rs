@@ -12,7 +12,8 @@ impl Evaluator<'_> {
     pub(super) fn call_builtin(&mut self, name: &str, arguments: Vec<Operand>, span: Span) -> Outcome<Option<Operand>> {
         let pointer = self.pointer_to(Type::VOID);
         let number = arguments.first().and_then(|first| u32::try_from(first.code.constant()?).ok());
-        let operation = |builtin: Builtin| Code::Builtin(builtin, arguments.iter().map(|it| it.code.clone()).collect(), span);
+        let operation =
+            |builtin: Builtin| Code::Builtin(builtin, arguments.iter().map(|it| it.code.clone()).collect(), span);
         let (code, ty) = match (name, arguments.as_slice(), number) {
             ("memcpy" | "memmove" | "__builtin_memcpy", [_, _, _], _) => (operation(Builtin::Copy), pointer),
             ("memset" | "__builtin_memset", [_, _, _], _) => (operation(Builtin::Fill), pointer),

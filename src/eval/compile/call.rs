@@ -214,7 +214,13 @@ impl<'a> Evaluator<'a> {
     }
 
     /// `scope` is the callee's, in which a default argument is read.
-    pub(super) fn given_or_default(&mut self, frame: &mut Frame, given: Option<Argument>, param: &Param, scope: Scope) -> Outcome<Argument> {
+    pub(super) fn given_or_default(
+        &mut self,
+        frame: &mut Frame,
+        given: Option<Argument>,
+        param: &Param,
+        scope: Scope,
+    ) -> Outcome<Argument> {
         match (given, &param.default) {
             (None, Some(default)) => self.within(frame, scope, |this, frame| this.argument(frame, default)),
             (given, _) => given.ok_or_else(|| Stop::ill_formed("too few arguments")),

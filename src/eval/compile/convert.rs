@@ -60,6 +60,12 @@ impl Evaluator<'_> {
         };
         Ok(match (self.kind(ty), self.kind(to)) {
             (from, to) if from == to => code,
+            (Kind::Int(_), Kind::Float(bits))
+                if let Some(known) = code.constant().and_then(|whole| float_bits(whole, bits)) =>
+            {
+                known
+            }
+            (Kind::Float(_), Kind::Float(_)) if code.constant() == Some(0) => code,
             (Kind::Float(_), _) | (_, Kind::Float(_)) => Code::Opaque(vec![code]),
             (_, Kind::Bool) => Code::binary(Op::Ne, source, code, Code::Constant(0), span),
             (Kind::Pointer(from), Kind::Pointer(to)) => self.move_within(code, from, to, span),
@@ -172,4 +178,10 @@ impl Evaluator<'_> {
             _ => self.spell(self.referent(ty).bare()),
         }
     }
+}
+
+/// A small whole number as a floating-point one. Only those are known, and only for telling whether two are equal.
+pub(super) fn float_bits(whole: i64, bits: u8) -> Option<Code> {
+    let small = i16::try_from(whole).ok()?;
+    Some(Code::Constant(if bits == 32 { f32::from(small).to_bits().into() } else { f64::from(small).to_bits() as i64 }))
 }

@@ -1,5 +1,6 @@
 //! Expressions other than calls and operators.
 
+use super::convert::float_bits;
 use super::{Argument, Category, Frame, Operand};
 use crate::eval::code::Code;
 use crate::eval::names::{Want, leading_names};
@@ -36,7 +37,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Translates something with the names of another scope.
-    pub(super) fn within<T>(&mut self, frame: &mut Frame, scope: Scope, translate: impl FnOnce(&mut Self, &mut Frame) -> T) -> T {
+    pub(super) fn within<T>(
+        &mut self,
+        frame: &mut Frame,
+        scope: Scope,
+        translate: impl FnOnce(&mut Self, &mut Frame) -> T,
+    ) -> T {
         let outer = std::mem::replace(&mut frame.scope, scope);
         let translated = translate(self, frame);
         frame.scope = outer;
@@ -52,7 +58,11 @@ impl<'a> Evaluator<'a> {
     fn expr_kind(&mut self, frame: &mut Frame, kind: &ExprKind, span: Span) -> Outcome<Operand> {
         match kind {
             ExprKind::Int(value, ty) => Ok(Operand::value(Code::Constant(*value), self.types.builtin(*ty), span)),
-            ExprKind::Float(_) => Ok(Operand::value(Code::Opaque(Vec::new()), Type::FLOAT, span)),
+            ExprKind::Float(whole) => Ok(Operand::value(
+                whole.and_then(|whole| float_bits(whole, 32)).unwrap_or(Code::Opaque(Vec::new())),
+                Type::FLOAT,
+                span,
+            )),
             ExprKind::Text => {
                 let letter = self.types.builtin(Builtin::Int { bits: 8, signed: true }).with(Type::CONST);
                 Ok(Operand::value(Code::Constant(1), self.pointer_to(letter), span))

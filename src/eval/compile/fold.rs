@@ -8,7 +8,13 @@ use crate::ir::{BinaryOp, Expr};
 use crate::source::Span;
 
 impl Evaluator<'_> {
-    pub(super) fn fold(&mut self, frame: &mut Frame, op: Option<BinaryOp>, sides: &[Option<Expr>; 2], span: Span) -> Outcome<Operand> {
+    pub(super) fn fold(
+        &mut self,
+        frame: &mut Frame,
+        op: Option<BinaryOp>,
+        sides: &[Option<Expr>; 2],
+        span: Span,
+    ) -> Outcome<Operand> {
         let (mut operands, mut from_the_right) = (Vec::new(), false);
         for (side, is_left) in sides.iter().zip([true, false]) {
             let Some(side) = side else { continue };

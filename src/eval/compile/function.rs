@@ -79,7 +79,11 @@ impl<'a> Evaluator<'a> {
         Rc::clone(self.functions[id.0].argument_sizes.insert(sizes))
     }
 
-    pub(in crate::eval) fn function_instance(&mut self, found: Found<'a>, deduction: Deduction<'a>) -> Outcome<FunctionId> {
+    pub(in crate::eval) fn function_instance(
+        &mut self,
+        found: Found<'a>,
+        deduction: Deduction<'a>,
+    ) -> Outcome<FunctionId> {
         let (args, scope) =
             if deduction.args.is_empty() { (Vec::new(), found.scope) } else { self.conclude(deduction)? };
         let key = (found.decl.id(), found.scope, args);
@@ -94,7 +98,8 @@ impl<'a> Evaluator<'a> {
     /// The default constructor that a class gets when it writes none.
     pub(super) fn implicit_constructor(&mut self, class: Found<'a>) -> Outcome<FunctionId> {
         let key = (class.decl.id(), class.scope, Vec::new());
-        let instance = self.function_ids.get(&key).cloned().unwrap_or_else(|| self.add_function(class, class.scope, Vec::new()));
+        let instance =
+            self.function_ids.get(&key).cloned().unwrap_or_else(|| self.add_function(class, class.scope, Vec::new()));
         self.function_ids.insert(key, instance.clone());
         instance
     }
@@ -137,7 +142,11 @@ impl<'a> Evaluator<'a> {
     fn parameter_types(&mut self, Found { decl, scope }: Found<'a>) -> Outcome<Vec<Type>> {
         let mut types = Vec::new();
         for param in decl.params() {
-            let scopes = if param.variadic { self.expand(scope, &leading_names(|visit| param.ty.paths(visit)))? } else { vec![scope] };
+            let scopes = if param.variadic {
+                self.expand(scope, &leading_names(|visit| param.ty.paths(visit)))?
+            } else {
+                vec![scope]
+            };
             for scope in scopes {
                 let ty = self.resolve_type(scope, &param.ty)?;
                 types.push(self.decay(ty));
@@ -202,7 +211,9 @@ impl<'a> Evaluator<'a> {
         fn visit(code: &Code, calls: &mut Vec<FunctionId>, is_idle: &mut bool) {
             match code {
                 Code::Call(callee, ..) => calls.push(*callee),
-                Code::Store { .. } | Code::Update { .. } | Code::Copy { .. } | Code::Builtin(..) | Code::Fail(_) => *is_idle = false,
+                Code::Store { .. } | Code::Update { .. } | Code::Copy { .. } | Code::Builtin(..) | Code::Fail(_) => {
+                    *is_idle = false
+                }
                 _ => {}
             }
             code.for_each_part(|part| visit(part, calls, is_idle));
@@ -238,7 +249,11 @@ impl<'a> Evaluator<'a> {
             // A class is passed as the address of the caller's copy.
             let ty = if self.class_of(ty).is_some() { self.reference_to(ty) } else { ty };
             let local = Entity::Local { frame: frame.id, offset: slots.len() as u32 * SLOT_BYTES, ty };
-            if param.variadic { pack.push(local) } else { self.bind(scope, param.name, Ok(local)) }
+            if param.variadic {
+                pack.push(local)
+            } else {
+                self.bind(scope, param.name, Ok(local))
+            }
             slots.push(self.scalar(ty).unwrap_or(IntType::I64));
         }
         if let Some(param) = definition.params().iter().find(|param| param.variadic) {
@@ -282,7 +297,9 @@ impl<'a> Evaluator<'a> {
                 self.bind(renamed, new.name, entity);
             }
             let renamed = Found { decl: found.decl, scope: renamed };
-            if self.is_of_class(renamed, class) && self.parameter_types(renamed).is_ok_and(|params| params == self.function(id).params) {
+            if self.is_of_class(renamed, class)
+                && self.parameter_types(renamed).is_ok_and(|params| params == self.function(id).params)
+            {
                 return Ok(renamed);
             }
         }

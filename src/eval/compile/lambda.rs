@@ -61,13 +61,24 @@ impl<'a> Evaluator<'a> {
             for operand in operands {
                 let ty = if lambda.takes_copy_of(name) { operand.ty.bare() } else { self.reference_to(operand.ty) };
                 let offset = self.reserve(frame, ty)?;
-                steps.push(self.initialize_from(frame, Code::Local(offset), ty, Argument::One(operand), Style::Copy)?);
+                steps.push(self.initialize_from(
+                    frame,
+                    Code::Local(offset),
+                    ty,
+                    Argument::One(operand),
+                    Style::Copy,
+                )?);
                 items.push((offset - start, ty));
             }
             captures.push(Capture { name, is_pack, items });
         }
         self.keep_open(frame.scope);
-        self.closures.push(Closure { lambda: Arc::clone(lambda), scope: frame.scope, this: frame.this, captures: captures.into() });
+        self.closures.push(Closure {
+            lambda: Arc::clone(lambda),
+            scope: frame.scope,
+            this: frame.this,
+            captures: captures.into(),
+        });
         let ty = self.types.intern(Kind::Closure(self.closures.len() - 1));
         steps.push(Code::Local(start));
         Ok(Operand::value(Code::Sequence(steps), ty, span))
@@ -107,7 +118,8 @@ impl<'a> Evaluator<'a> {
         let written = closure.lambda.returns.as_ref();
         let returns = written.filter(|ty| !mentions_auto(ty)).map(|ty| self.resolve_type(scope, ty)).transpose()?;
         let declared_return = written.cloned().map(Rc::new);
-        let mut inner = Frame { scope, this: closure.this, this_slot, returns, declared_return, result, ..frame.clone() };
+        let mut inner =
+            Frame { scope, this: closure.this, this_slot, returns, declared_return, result, ..frame.clone() };
         let body = self.statements(&mut inner, &closure.lambda.body);
         (frame.size, frame.scalars) = (inner.size, inner.scalars);
         if let (None, Some(stop)) = (inner.returns, first_failure(&body)) {
@@ -122,7 +134,13 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Declares a lambda's parameters in `scope`.
-    fn pass_to_lambda(&mut self, frame: &mut Frame, scope: Scope, lambda: &Lambda, arguments: Vec<Argument>) -> Outcome<Vec<Code>> {
+    fn pass_to_lambda(
+        &mut self,
+        frame: &mut Frame,
+        scope: Scope,
+        lambda: &Lambda,
+        arguments: Vec<Argument>,
+    ) -> Outcome<Vec<Code>> {
         if arguments.len() > lambda.params.len() {
             return Err(Stop::ill_formed("too many arguments"));
         }

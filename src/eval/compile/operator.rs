@@ -71,7 +71,14 @@ impl Evaluator<'_> {
         self.combine(frame, op, left, right, span)
     }
 
-    pub(super) fn combine(&mut self, frame: &mut Frame, op: BinaryOp, left: Operand, right: Operand, span: Span) -> Outcome<Operand> {
+    pub(super) fn combine(
+        &mut self,
+        frame: &mut Frame,
+        op: BinaryOp,
+        left: Operand,
+        right: Operand,
+        span: Span,
+    ) -> Outcome<Operand> {
         if matches!(op, BinaryOp::And | BinaryOp::Or) {
             let left = self.cast(frame, left, Type::BOOL, false)?.code;
             let right = self.cast(frame, right, Type::BOOL, false)?.code;
@@ -114,8 +121,10 @@ impl Evaluator<'_> {
         let shifts = matches!(op, BinaryOp::Shl | BinaryOp::Shr);
         let common = self.common_type(left.ty, if shifts { Type::INT } else { right.ty });
         let ty = if machine_op.is_comparison() { Type::BOOL } else { common };
-        let Kind::Int(int) = self.kind(common) else {
-            return Ok(Operand::value(Code::Opaque(vec![left.code, right.code]), ty, span));
+        let int = match self.kind(common) {
+            Kind::Int(int) => int,
+            Kind::Float(bits) if matches!(op, BinaryOp::Eq | BinaryOp::Ne) => IntType { bits, signed: false },
+            _ => return Ok(Operand::value(Code::Opaque(vec![left.code, right.code]), ty, span)),
         };
         let (left, right) = (self.convert_scalar(left, common)?, self.convert_scalar(right, common)?);
         let (left, right) = if swapped { (right, left) } else { (left, right) };

@@ -59,7 +59,8 @@ impl<'a> Evaluator<'a> {
             let Ok(given) = self.resolve_arguments(found.scope, written.as_deref().unwrap_or(&[])) else { continue };
             let Ok(special) = self.function_instance(found, Deduction::new(found)) else { continue };
             let chosen = self.function(general);
-            let has_arguments = given.len() <= chosen.args.len() && given.iter().zip(&chosen.args).all(|(given, &arg)| given.is(arg));
+            let has_arguments =
+                given.len() <= chosen.args.len() && given.iter().zip(&chosen.args).all(|(given, &arg)| given.is(arg));
             if chosen.decl.traits.template && has_arguments && chosen.params == self.function(special).params {
                 return special;
             }
@@ -97,7 +98,9 @@ impl<'a> Evaluator<'a> {
         }
         if let (Some(pack), Some(rest)) = (params.get(fixed), request.args.get(fixed..)) {
             let names = leading_names(|visit| pack.ty.paths(visit));
-            let deduce = |this: &mut Self, deduction: &mut _, item: usize| this.deduce_from_call(deduction, &pack.ty, &rest[item]);
+            let deduce = |this: &mut Self, deduction: &mut _, item: usize| {
+                this.deduce_from_call(deduction, &pack.ty, &rest[item])
+            };
             if !self.deduce_packs(&mut deduction, &names, rest.len(), deduce) {
                 return Ok(None);
             }

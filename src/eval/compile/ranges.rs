@@ -5,7 +5,9 @@ use crate::eval::code::Code;
 use crate::eval::names::Want;
 use crate::eval::types::Kind;
 use crate::eval::{Entity, Evaluator, Outcome, Stop};
-use crate::ir::{BinaryOp, Expr, ExprKind, Initializer, Name, Path, Stmt, StmtKind, Storage, TypeExpr, UnaryOp, Variable};
+use crate::ir::{
+    BinaryOp, Expr, ExprKind, Initializer, Name, Path, Stmt, StmtKind, Storage, TypeExpr, UnaryOp, Variable,
+};
 use crate::source::Span;
 use crate::symbolic::IntType;
 
@@ -28,7 +30,11 @@ impl Evaluator<'_> {
                 let element = TypeExpr::Decltype(Box::new(first.clone()));
                 variable("(range)", TypeExpr::Array(Box::new(element), None), Initializer::Braces(items.clone()))
             }
-            _ => variable("(range)", TypeExpr::Reference { target: Box::new(TypeExpr::Auto), rvalue: true }, item.init.clone()),
+            _ => variable(
+                "(range)",
+                TypeExpr::Reference { target: Box::new(TypeExpr::Auto), rvalue: true },
+                item.init.clone(),
+            ),
         };
         let start = self.declare(frame, &whole)?;
         let ty = self.expr(frame, &named("(range)"))?.ty;
@@ -45,7 +51,8 @@ impl Evaluator<'_> {
         };
         let cursors = ["(at)", "(end)"].into_iter().zip(ends);
         let cursors = cursors.map(|(name, value)| variable(name, TypeExpr::Auto, Initializer::Copy(value)));
-        let item = Variable { init: Initializer::Copy(made(ExprKind::Unary(UnaryOp::Deref, named("(at)")))), ..item.clone() };
+        let item =
+            Variable { init: Initializer::Copy(made(ExprKind::Unary(UnaryOp::Deref, named("(at)")))), ..item.clone() };
         let turn = vec![Stmt { kind: StmtKind::Declare(vec![item]), span }, body.clone()];
         let repeat = StmtKind::Loop {
             condition: Some(Box::new(made(ExprKind::Binary(BinaryOp::Ne, named("(at)"), named("(end)"))))),

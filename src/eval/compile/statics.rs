@@ -41,7 +41,9 @@ impl<'a> Evaluator<'a> {
         let scope = self.block(found.scope);
         let code = self.within(frame, scope, |this, frame| this.declare(frame, variable))?;
         match self.lookup(scope, variable.name, Want::Any)? {
-            Some(Entity::Local { offset, ty, .. }) => Ok(self.variable_operand(code.then(Code::Local(offset)), ty, span)),
+            Some(Entity::Local { offset, ty, .. }) => {
+                Ok(self.variable_operand(code.then(Code::Local(offset)), ty, span))
+            }
             Some(Entity::Constant(code, ty)) => Ok(Operand::value(Code::clone(&code), ty, span)),
             _ => Err(Stop::unsupported("this variable")),
         }
@@ -61,7 +63,9 @@ impl<'a> Evaluator<'a> {
     fn place_static(&mut self, scope: Scope, variable: &Variable, found: Option<Found<'a>>) -> Outcome<(i64, Type)> {
         let (ty, is_unbounded) = match &variable.ty {
             // Its length does not matter, since only a private array's is checked.
-            TypeExpr::Array(element, None) => (self.resolve_type(scope, element).map(|element| self.array_of(element, 1))?, true),
+            TypeExpr::Array(element, None) => {
+                (self.resolve_type(scope, element).map(|element| self.array_of(element, 1))?, true)
+            }
             written => (self.resolve_type(scope, written)?, false),
         };
         let is_dynamic = variable.storage == Storage::DynamicShared || is_unbounded;

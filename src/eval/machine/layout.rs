@@ -32,7 +32,10 @@ pub enum Buffer {
 pub enum Far {
     Buffer(Buffer, i64),
     /// A table of indices, whose entries grow by this factor.
-    Table { factor: i64, offset: i64 },
+    Table {
+        factor: i64,
+        offset: i64,
+    },
 }
 
 impl Buffer {

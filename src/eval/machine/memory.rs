@@ -17,7 +17,10 @@ enum Region {
     Fragment(u32),
     Buffer(Buffer, i64),
     /// Entry `n` holds `n * factor + 1`, in whatever width it is read.
-    Table { factor: i64, offset: i64 },
+    Table {
+        factor: i64,
+        offset: i64,
+    },
 }
 
 impl State {
@@ -188,7 +191,14 @@ impl State {
         }
     }
 
-    pub(super) fn builtin(&mut self, builtin: Builtin, first: Value, second: Value, size: Value, span: Span) -> Outcome<()> {
+    pub(super) fn builtin(
+        &mut self,
+        builtin: Builtin,
+        first: Value,
+        second: Value,
+        size: Value,
+        span: Span,
+    ) -> Outcome<()> {
         self.pin(size);
         let size = size.known().ok_or(Gap::Data("a size"))?;
         let size = u32::try_from(size).ok().filter(|&size| size <= MAX_PRIVATE_BYTES);
@@ -203,7 +213,8 @@ impl State {
         }
         // A tag tells only so many bytes of one access apart.
         for start in (0..size).step_by(Tag::MAX_WIDTH as usize) {
-            let [to, from] = [first, second].map(|address| Value { bits: address.bits.wrapping_add(start.into()), ..address });
+            let [to, from] =
+                [first, second].map(|address| Value { bits: address.bits.wrapping_add(start.into()), ..address });
             let part = (size - start).min(Tag::MAX_WIDTH);
             match builtin {
                 Builtin::Copy => self.copy(to, from, part, span)?,
@@ -265,7 +276,17 @@ impl State {
     fn read_outside(&mut self, region: Region, address: Value, width: u32, span: Span) -> Outcome<Tag> {
         match region {
             Region::Buffer(buffer, offset) => {
-                self.record(Access { touch: false, writes: false, buffer, offset, term: address.term(), width, slot: None, served: 0, span })?;
+                self.record(Access {
+                    touch: false,
+                    writes: false,
+                    buffer,
+                    offset,
+                    term: address.term(),
+                    width,
+                    slot: None,
+                    served: 0,
+                    span,
+                })?;
                 Ok(Tag::loaded(self.accesses.len() - 1))
             }
             Region::Fragment(offset) => {
@@ -284,7 +305,17 @@ impl State {
                 } else {
                     None
                 };
-                self.record(Access { touch: false, writes: true, buffer, offset, term: address.term(), width, slot, served: width, span })?;
+                self.record(Access {
+                    touch: false,
+                    writes: true,
+                    buffer,
+                    offset,
+                    term: address.term(),
+                    width,
+                    slot,
+                    served: width,
+                    span,
+                })?;
             }
             Region::Fragment(offset) => self.fill_slot(offset, width, first),
             Region::Table { .. } => return Err(Stop::unsupported("a write to a table of indices")),

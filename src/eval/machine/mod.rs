@@ -6,7 +6,9 @@ mod run;
 mod value;
 
 pub use layout::Buffer;
-pub(super) use layout::{BUFFER_BASE, COORDINATES, COORDINATE_BYTES, FRAGMENT_BASE, MAX_PRIVATE_BYTES, PRIVATE_BASE, table_address};
+pub(super) use layout::{
+    BUFFER_BASE, COORDINATE_BYTES, COORDINATES, FRAGMENT_BASE, MAX_PRIVATE_BYTES, PRIVATE_BASE, table_address,
+};
 pub use value::Value;
 
 use super::FunctionId;

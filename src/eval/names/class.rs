@@ -108,7 +108,10 @@ impl<'a> Evaluator<'a> {
         let Detail::Class { bases: written, .. } = &decl.head().detail else {
             return Err(Stop::syntax_error().at(decl.name_span));
         };
-        let mut whole = !self.program.is_stand_in(decl) && decl.members.iter().all(|it| it.kind != DeclKind::Broken);
+        // A stand-in that is empty is so on purpose, as `enable_if<false>` is.
+        let is_empty = decl.members.is_empty() && written.is_empty();
+        let mut whole =
+            (is_empty || !self.program.is_stand_in(decl)) && decl.members.iter().all(|it| it.kind != DeclKind::Broken);
         let mut bases = Vec::new();
         for base in written {
             let base = self.resolve_type(params, base)?;

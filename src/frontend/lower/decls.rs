@@ -14,8 +14,8 @@ use super::trees::Fields;
 use crate::frontend::Tokens;
 use crate::frontend::parser::{MAX_TOKENS, TOO_LONG};
 use crate::ir::{
-    Body, Builtin, DeclKind, Deferred, Detail, Head, Name, Obstacle, Param, Path, Stmt, StmtKind, TemplateArg, TemplateParam,
-    TypeExpr,
+    Body, Builtin, DeclKind, Deferred, Detail, Head, Name, Obstacle, Param, Path, Stmt, StmtKind, TemplateArg,
+    TemplateParam, TypeExpr,
 };
 
 /// The token ranges of one declaration.

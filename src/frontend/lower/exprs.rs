@@ -10,7 +10,9 @@ use super::respell::NAMELESS;
 use super::trees::Fields;
 use crate::frontend::Tokens;
 use crate::frontend::lexer::{Token, integer};
-use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, Name, Obstacle, TemplateArg, TypeExpr, UnaryOp};
+use crate::ir::{
+    BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, Name, Obstacle, TemplateArg, TypeExpr, UnaryOp,
+};
 
 impl Fragment<'_> {
     pub fn expr(&self, node: Node<'_>) -> Expr {
@@ -96,7 +98,8 @@ impl Fragment<'_> {
             "gnu_asm_expression" => ExprKind::Unsupported(Obstacle::Construct("inline assembly")),
             "fold_expression" => match operator()? {
                 symbol if symbol == "," || binary(symbol).is_some() => {
-                    let side = |name: &str| field(name).filter(|&side| self.text(side) != "...").map(|side| self.expr(side));
+                    let side =
+                        |name: &str| field(name).filter(|&side| self.text(side) != "...").map(|side| self.expr(side));
                     ExprKind::Fold(binary(symbol), Box::new(["left", "right"].map(side)))
                 }
                 _ => ExprKind::Unsupported(Obstacle::Construct("a fold over this operator")),

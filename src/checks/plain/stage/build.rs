@@ -23,13 +23,19 @@ pub fn leaves(evaluator: &mut Evaluator<'_>, ty: Type) -> Outcome<Vec<Leaf>> {
     let (mut found, mut pending) = (Vec::new(), vec![Leaf { path: String::new(), ty, offset: 0 }]);
     while let Some(Leaf { path, ty, offset }) = pending.pop().filter(|_| found.len() < MAX_LEAVES) {
         match evaluator.kind(ty) {
-            Kind::Class(_) => pending.extend(evaluator.fields(ty)?.iter().rev().map(|field| {
-                Leaf { path: format!("{path}.{}", field.decl.name), ty: field.ty, offset: offset + field.offset }
+            Kind::Class(_) => pending.extend(evaluator.fields(ty)?.iter().rev().map(|field| Leaf {
+                path: format!("{path}.{}", field.decl.name),
+                ty: field.ty,
+                offset: offset + field.offset,
             })),
             Kind::Array(ty, length) => {
                 let size = evaluator.size_of(ty)?;
                 let elements = (0..length.min(MAX_LEAVES as u32 / 4)).rev();
-                pending.extend(elements.map(|at| Leaf { path: format!("{path}[{at}]"), ty, offset: offset + at * size }));
+                pending.extend(elements.map(|at| Leaf {
+                    path: format!("{path}[{at}]"),
+                    ty,
+                    offset: offset + at * size,
+                }));
             }
             _ => found.push(Leaf { path, ty: ty.bare(), offset }),
         }
@@ -65,7 +71,14 @@ impl Stage {
         Ok(name)
     }
 
-    fn make(&mut self, evaluator: &mut Evaluator<'_>, ty: Type, hint: Name, role: Role, depth: usize) -> Outcome<String> {
+    fn make(
+        &mut self,
+        evaluator: &mut Evaluator<'_>,
+        ty: Type,
+        hint: Name,
+        role: Role,
+        depth: usize,
+    ) -> Outcome<String> {
         let cannot = |evaluator: &Evaluator<'_>| Stop::from(Gap::CannotBuild(format!("a `{}`", evaluator.spell(ty))));
         if depth > MAX_DEPTH {
             return Err(cannot(evaluator));
@@ -82,15 +95,23 @@ impl Stage {
                 let first = evaluator.enumerators(ty).first().and_then(Entity::as_integer);
                 Ok(format!("{}({})", self.type_name(ty.bare()), first.unwrap_or(0)))
             }
-            Kind::Pointer(target) if self.is_handle(evaluator, target)? => Ok(format!("&{}", self.make(evaluator, target, hint, role, depth + 1)?)),
+            Kind::Pointer(target) if self.is_handle(evaluator, target)? => {
+                Ok(format!("&{}", self.make(evaluator, target, hint, role, depth + 1)?))
+            }
             Kind::Pointer(target) => Ok(self.pointer(evaluator, target, hint)),
             Kind::Reference { target, rvalue } => {
                 let is_memory = is_storage(evaluator, target)? && !self.style.steers && role == Role::Setting;
                 let made = match evaluator.kind(target) {
                     _ if is_memory => format!("*{}", self.pointer(evaluator, target, hint)),
-                    Kind::Class(_) | Kind::Int(_) | Kind::Array(..) | Kind::Pointer(_) => self.make(evaluator, target, hint, role, depth)?,
+                    Kind::Class(_) | Kind::Int(_) | Kind::Array(..) | Kind::Pointer(_) => {
+                        self.make(evaluator, target, hint, role, depth)?
+                    }
                     _ => {
-                        let (value, name, ty) = (self.make(evaluator, target, hint, role, depth)?, self.fresh(hint), self.type_name(target.bare()));
+                        let (value, name, ty) = (
+                            self.make(evaluator, target, hint, role, depth)?,
+                            self.fresh(hint),
+                            self.type_name(target.bare()),
+                        );
                         self.line(format!("{ty} {name} = {value};"));
                         name
                     }
@@ -115,7 +136,9 @@ impl Stage {
     /// Whether a pointer to this type leads to one object that says where memory is, and not to data.
     fn is_handle(&self, evaluator: &mut Evaluator<'_>, target: Type) -> Outcome<bool> {
         let is_known = evaluator.is_class(target) && evaluator.size_of(target).is_ok();
-        Ok(is_known && (holds_pointer(evaluator, target)? || self.steers_by_next() && evaluator.fields(target)?.len() > 1 && !is_storage(evaluator, target)?))
+        Ok(is_known
+            && (holds_pointer(evaluator, target)?
+                || self.steers_by_next() && evaluator.fields(target)?.len() > 1 && !is_storage(evaluator, target)?))
     }
 
     fn steers_by_next(&self) -> bool {
@@ -132,7 +155,14 @@ impl Stage {
     }
 
     /// Declares a variable: by a constructor if it has one that takes anything, else by a method or by its fields.
-    fn construct(&mut self, evaluator: &mut Evaluator<'_>, ty: Type, name: &str, role: Role, depth: usize) -> Outcome<()> {
+    fn construct(
+        &mut self,
+        evaluator: &mut Evaluator<'_>,
+        ty: Type,
+        name: &str,
+        role: Role,
+        depth: usize,
+    ) -> Outcome<()> {
         let (written, wanted) = (self.type_name(ty), if depth == 0 { self.style.constructor } else { 0 });
         let ways = initializers(evaluator, ty)?;
         let Some(&way) = ways.get(wanted) else {
@@ -159,7 +189,8 @@ impl Stage {
     fn fill(&mut self, evaluator: &mut Evaluator<'_>, ty: Type, path: &str, role: Role, depth: usize) -> Outcome<()> {
         let stem = Name::new(path.rsplit('.').next().unwrap_or(path).split('[').next().unwrap_or(path));
         if let Kind::Array(element, length) = evaluator.kind(ty) {
-            let steers = holds_pointer(evaluator, element)? || (self.style.steers || role == Role::Index) && matches!(evaluator.kind(element), Kind::Int(_));
+            let steers = holds_pointer(evaluator, element)?
+                || (self.style.steers || role == Role::Index) && matches!(evaluator.kind(element), Kind::Int(_));
             for at in (0..length).filter(|_| steers && length <= MAX_LISTED) {
                 let value = self.make(evaluator, element, stem, role, depth + 1)?;
                 self.line(format!("{path}[{at}] = {value};"));
@@ -172,18 +203,26 @@ impl Stage {
             let (name, traits) = (field.decl.name, field.decl.traits);
             let (part, kind) = (format!("{path}.{name}"), evaluator.kind(field.ty));
             let keeps_default = field.has_default && !matches!(kind, Kind::Pointer(_)) && !starts_at_zero(field.decl);
-            if traits.private || field.ty.is_const() || keeps_default || !(has_methods || depth == 0 || self.mentioned.contains(&name)) {
+            if traits.private
+                || field.ty.is_const()
+                || keeps_default
+                || !(has_methods || depth == 0 || self.mentioned.contains(&name))
+            {
                 continue;
             }
             match kind {
                 Kind::Array(..) => self.fill(evaluator, field.ty, &part, role, depth + 1)?,
-                Kind::Class(_) if initializers(evaluator, field.ty)?.is_empty() => self.fill(evaluator, field.ty, &part, role, depth + 1)?,
+                Kind::Class(_) if initializers(evaluator, field.ty)?.is_empty() => {
+                    self.fill(evaluator, field.ty, &part, role, depth + 1)?
+                }
                 Kind::Class(_) if is_storage(evaluator, field.ty)? && !self.style.steers => {}
                 _ => {
                     let first = self.numbers.len();
                     let value = self.make(evaluator, field.ty, name, role, depth + 1)?;
                     // A cursor or a stage starts at zero.
-                    if let Some(number) = self.numbers.get_mut(first).filter(|_| matches!(kind, Kind::Int(_)) && is_stepped(class, name)) {
+                    if let Some(number) =
+                        self.numbers.get_mut(first).filter(|_| matches!(kind, Kind::Int(_)) && is_stepped(class, name))
+                    {
                         number.value = 0;
                     }
                     self.line(format!("{part} = {value};"));
@@ -205,8 +244,11 @@ impl Stage {
                     element = inner;
                 }
                 let is_small = matches!(evaluator.kind(field.ty), Kind::Array(_, ..=MAX_LISTED));
-                let steers = self.style.steers && (is_small || self.steers_by_next()) && !matches!(evaluator.kind(element), Kind::Float(_));
-                let is_listed = is_small && self.sections.iter().flatten().any(|line| line.contains(&format!(".{}[0] =", field.decl.name)));
+                let steers = self.style.steers
+                    && (is_small || self.steers_by_next())
+                    && !matches!(evaluator.kind(element), Kind::Float(_));
+                let is_listed = is_small
+                    && self.sections.iter().flatten().any(|line| line.contains(&format!(".{}[0] =", field.decl.name)));
                 if !steers && !is_listed {
                     let place = Place::Member(format!("(char *)&{name} + {at}"), evaluator.size_of(field.ty)?);
                     self.memories.push(Memory { element: element.bare(), place, is_early: self.is_early });
@@ -231,26 +273,46 @@ fn initializers<'a>(evaluator: &mut Evaluator<'a>, ty: Type) -> Outcome<Vec<Func
     let (needs_memory, mut ranked) = (holds_pointer(evaluator, ty)?, Vec::new());
     for method @ Found { decl, .. } in evaluator.methods(ty)? {
         let (traits, is_constructor) = (decl.traits, decl.name == CONSTRUCTOR);
-        let returns_nothing = || matches!(&decl.head().detail, Detail::Function { returns: TypeExpr::Builtin(Builtin::Void), .. });
-        let may_start = is_constructor || needs_memory && !traits.is_const && !traits.is_static && returns_nothing() && sets_pointer(evaluator, ty, decl)?;
+        let returns_nothing =
+            || matches!(&decl.head().detail, Detail::Function { returns: TypeExpr::Builtin(Builtin::Void), .. });
+        let may_start = is_constructor
+            || needs_memory
+                && !traits.is_const
+                && !traits.is_static
+                && returns_nothing()
+                && sets_pointer(evaluator, ty, decl)?;
         if traits.private || traits.deleted || !may_start || decl.params().iter().all(|param| param.default.is_some()) {
             continue;
         }
-        let element = evaluator.primary_arguments(ty).into_iter().map(|(_, argument)| argument).find(|it| matches!(it, Entity::Type(_)));
-        let invented = decl.head().template.iter().take_while(|param| param.default.is_none()).map(|_| element.clone().unwrap_or(Entity::Type(Type::FLOAT)));
+        let element = evaluator
+            .primary_arguments(ty)
+            .into_iter()
+            .map(|(_, argument)| argument)
+            .find(|it| matches!(it, Entity::Type(_)));
+        let invented = decl
+            .head()
+            .template
+            .iter()
+            .take_while(|param| param.default.is_none())
+            .map(|_| element.clone().unwrap_or(Entity::Type(Type::FLOAT)));
         let Ok(function) = evaluator.instantiate_function(method, &Vec::from_iter(invented)) else { continue };
-        let types: Vec<Type> = evaluator.function(function).params.iter().map(|&param| evaluator.referent(param).bare()).collect();
+        let types: Vec<Type> =
+            evaluator.function(function).params.iter().map(|&param| evaluator.referent(param).bare()).collect();
         let class = evaluator.class_definition(ty)?.decl.name;
         if types.iter().any(|&param| evaluator.class_definition(param).is_ok_and(|other| other.decl.name == class)) {
             continue;
         }
         let mut takes_memory = false;
         for &param in &types {
-            takes_memory |= holds_pointer(evaluator, param).unwrap_or(false) || is_storage(evaluator, param).unwrap_or(false);
+            takes_memory |=
+                holds_pointer(evaluator, param).unwrap_or(false) || is_storage(evaluator, param).unwrap_or(false);
         }
         if is_constructor && (takes_memory || !needs_memory || is_closed) || takes_memory {
             let is_direct = types.iter().all(|&param| !evaluator.is_class(param));
-            ranked.push(((needs_memory && !takes_memory, !is_constructor, !is_direct, std::cmp::Reverse(types.len())), function));
+            ranked.push((
+                (needs_memory && !takes_memory, !is_constructor, !is_direct, std::cmp::Reverse(types.len())),
+                function,
+            ));
         }
     }
     ranked.sort_by_key(|(rank, _)| *rank);
@@ -274,10 +336,13 @@ fn is_stepped(class: &Decl, field: Name) -> bool {
 /// Whether a function writes to a name in a way that passes `test`, which gets the value of a plain assignment.
 fn writes(function: &Decl, name: Name, test: impl Fn(Option<&Expr>) -> bool) -> bool {
     let mut found = false;
-    let statements = (function.kind == DeclKind::Function && function.traits.defined).then(|| &function.body().statements);
+    let statements =
+        (function.kind == DeclKind::Function && function.traits.defined).then(|| &function.body().statements);
     for statement in statements.into_iter().flatten() {
         statement.walk(&mut |expr| match &expr.kind {
-            ExprKind::Assign(op, target, value) if target.last_name() == Some(name) => found |= test(op.is_none().then_some(value)),
+            ExprKind::Assign(op, target, value) if target.last_name() == Some(name) => {
+                found |= test(op.is_none().then_some(value))
+            }
             ExprKind::Step { target, .. } if target.last_name() == Some(name) => found |= test(None),
             _ => {}
         });

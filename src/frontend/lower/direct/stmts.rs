@@ -138,7 +138,11 @@ impl Reader<'_> {
             }
         }
         let [outputs, inputs] = lists;
-        self.eat(";").then(|| StmtKind::Asm { text: assembly_text(self.tokens, self.token_range(start)), outputs, inputs })
+        self.eat(";").then(|| StmtKind::Asm {
+            text: assembly_text(self.tokens, self.token_range(start)),
+            outputs,
+            inputs,
+        })
     }
 
     /// A statement that ends in a semicolon, without that.
