@@ -17,10 +17,12 @@ pub enum Phase {
     Classes,
     Trace,
     Judge,
+    Simulate,
     Assemble,
 }
 
-const NAMES: [&str; 9] = ["find", "read", "index", "preprocess", "parse", "classes", "trace", "judge", "assemble"];
+const NAMES: [&str; 10] =
+    ["find", "read", "index", "preprocess", "parse", "classes", "trace", "judge", "simulate", "assemble"];
 
 static IS_WANTED: LazyLock<bool> = LazyLock::new(|| std::env::var_os("ADDRLINT_TIMINGS").is_some());
 static NANOSECONDS: [AtomicU64; NAMES.len()] = [const { AtomicU64::new(0) }; NAMES.len()];

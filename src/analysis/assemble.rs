@@ -13,7 +13,9 @@ use super::select::Selection;
 use super::settings::Policy;
 use super::suppress::Suppression;
 use super::workspace::Workspace;
-use super::{Build, Check, Class, Finding, Location, Omission, Problem, Results, Settings, Severity, Tally, Verdict};
+use super::{
+    Build, Check, Class, Finding, Location, Omission, Problem, Results, Settings, Severity, Simulation, Tally, Verdict,
+};
 use crate::checks::{self, ClassReport};
 use crate::contracts::Rule;
 use crate::source::{FileId, Span};
@@ -263,6 +265,17 @@ impl Assembler<'_> {
             build: Arc::clone(build),
             instances: report.instances.clone(),
             unbound: report.unbound.clone(),
+            simulation: report.simulation.as_ref().map(|simulation| Simulation {
+                status: simulation.status,
+                gaps: simulation.gaps.iter().map(|(gap, span)| (gap.to_string(), self.locate(*span))).collect(),
+                kernel: simulation.kernel.and_then(|kernel| self.locate(kernel)),
+                reached: simulation
+                    .reached
+                    .iter()
+                    .filter(|_| self.settings.wanted.formulas)
+                    .filter_map(|&access| self.locate(access))
+                    .collect(),
+            }),
             checks: report.checks.iter().map(check).collect(),
         })
     }

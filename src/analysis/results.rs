@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 pub use super::build::Build;
-pub use crate::checks::{Confidence, Kind, Unbound, Witness};
+pub use crate::checks::{Confidence, Kind, Status, Unbound, Witness};
 use crate::checks::{Experiment, Plan};
 use crate::contracts::Rule;
 use crate::source::{Position, Text, real_path};
@@ -86,8 +86,19 @@ pub struct Class {
     pub lines: (usize, usize),
     pub instances: Vec<String>,
     pub unbound: Option<Unbound>,
+    pub simulation: Option<Simulation>,
     pub checks: Vec<Check>,
     pub build: Arc<Build>,
+}
+
+/// How far a launch, or a kernel that has none, was simulated.
+pub struct Simulation {
+    pub status: Status,
+    /// The reason and the place of each gap.
+    pub gaps: Vec<(String, Option<Location>)>,
+    pub kernel: Option<Location>,
+    /// The accesses that were made.
+    pub reached: Vec<Location>,
 }
 
 impl Class {
@@ -228,5 +239,15 @@ impl Verdict {
 impl Severity {
     pub fn name(self) -> &'static str {
         ["error", "warning"][self as usize]
+    }
+}
+
+impl Results {
+    pub fn launches(&self) -> impl Iterator<Item = (&Class, &Simulation)> {
+        self.classes.iter().filter_map(|class| Some((class, class.simulation.as_ref()?)))
+    }
+
+    pub fn launches_that(&self, status: Status) -> usize {
+        self.launches().filter(|(_, simulation)| simulation.status == status).count()
     }
 }

@@ -8,6 +8,7 @@ use super::workspace::Workspace;
 use crate::checks::Comments;
 use crate::contracts::{FALLBACK_FILE, INTRINSIC_FILE, Packs};
 use crate::eval::Program;
+use crate::eval::flow::Trace;
 use crate::frontend;
 use crate::ir::{Decl, DeclKind, Name, Outline};
 use crate::source::{FileId, Span};
@@ -32,6 +33,21 @@ impl<'a> Unit<'a> {
     ) -> Unit<'a> {
         let files = workspace.closure(std::iter::once(file).chain(extra.iter().copied()));
         Unit { workspace, packs, outlines: workspace.outlines(&files, (file, own)), files, by_name: RefCell::default() }
+    }
+
+    /// What the kernels of a trace can see: the files of the entry point, and of all that it has called.
+    pub fn of_kernels(
+        workspace: &'a Workspace,
+        packs: &'a Packs,
+        (file, own): (FileId, &'a Outline),
+        trace: &Trace<'_>,
+    ) -> Unit<'a> {
+        if trace.is_python || trace.runs.is_empty() {
+            return Unit { workspace, packs, outlines: Vec::new(), files: Vec::new(), by_name: RefCell::default() };
+        }
+        let mut others: Vec<FileId> = trace.entered.iter().map(|function| function.span.file).collect();
+        others.dedup();
+        Unit::new(workspace, packs, file, own, &others)
     }
 
     pub fn has(&self, file: FileId) -> bool {

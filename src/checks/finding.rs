@@ -34,6 +34,8 @@ pub struct ClassReport {
     /// A name without which the class could not be instantiated, and which no file in reach declares.
     pub missing: Option<String>,
     pub unbound: Option<Unbound>,
+    /// For a launch, and for a kernel that has none.
+    pub simulation: Option<super::Simulation>,
 }
 
 /// Why a launch counts as not bound.
@@ -56,7 +58,18 @@ impl fmt::Display for Unbound {
 impl ClassReport {
     pub fn blank(kind: Kind, name: Name, name_span: Span, span: Span) -> ClassReport {
         let (instances, checks, findings) = Default::default();
-        ClassReport { kind, name, span, name_span, instances, checks, findings, missing: None, unbound: None }
+        ClassReport {
+            kind,
+            name,
+            span,
+            name_span,
+            instances,
+            checks,
+            findings,
+            missing: None,
+            unbound: None,
+            simulation: None,
+        }
     }
 }
 

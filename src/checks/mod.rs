@@ -3,7 +3,8 @@
 //! A recipe instantiates a class (`recipe`), the family constructs it (`subject`), and each law runs both its routes
 //! (`trial`) and compares their accesses (`compare`). A violation is traced to the method that is at fault (`blame`),
 //! then to an expression in it (`site`). Most rules are named by the law itself; those under `rules` recognise a more
-//! exact cause. Where no pack describes a class, `plain` writes its family and its laws. Kernels and their launches are judged in `kernel`, by rules that are code.
+//! exact cause. Where no pack describes a class, `plain` writes its family and its laws. Launches are run in `simulation`, and
+//! searched for faults in `kernel`, by rules that are code.
 
 mod blame;
 mod compare;
@@ -15,6 +16,7 @@ mod plain;
 mod recipe;
 mod roles;
 mod rules;
+mod simulation;
 mod site;
 mod subject;
 mod trial;
@@ -30,6 +32,7 @@ pub use kernel::{Judged, judge};
 pub use plain::{Generated, Plain, Topic, Use, has_topics};
 pub use roles::uses_library;
 pub use rules::index_width_mismatch::{compare as compare_widths, sibling_names};
+pub use simulation::{Played, PlayedLaunch, Refusal, Simulation, Status, Touched, play};
 
 use crate::contracts::{Family, Law};
 use crate::eval::{Cause, Evaluator, Outcome, Stop, Type};

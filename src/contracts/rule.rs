@@ -24,6 +24,7 @@ pub enum Rule {
     MisalignedAccess,
     LayoutExceedsBuffer,
     LayoutOverlap,
+    OutOfBounds,
     UnusedSuppression,
 }
 
@@ -33,7 +34,7 @@ macro_rules! entry {
     };
 }
 
-const TABLE: [(Rule, &str, &str); 19] = [
+const TABLE: [(Rule, &str, &str); 20] = [
     entry!(IgnoredOffset, "ignored-offset"),
     entry!(SubByteSize, "sub-byte-size"),
     entry!(LoadStoreMismatch, "load-store-mismatch"),
@@ -52,6 +53,7 @@ const TABLE: [(Rule, &str, &str); 19] = [
     entry!(MisalignedAccess, "misaligned-access"),
     entry!(LayoutExceedsBuffer, "layout-exceeds-buffer"),
     entry!(LayoutOverlap, "layout-overlap"),
+    entry!(OutOfBounds, "out-of-bounds"),
     entry!(UnusedSuppression, "unused-suppression"),
 ];
 

@@ -1,10 +1,14 @@
 //! The typed tree that the machine runs. Overloads, conversions and layouts are all settled here.
 
-use super::{FunctionId, Stop};
+use std::rc::Rc;
+
+use super::machine::block::{Shadow, Shape};
+use super::{FunctionId, Gap, Stop};
+use crate::ir::Name;
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};
 
-/// Every node yields one scalar. A class or array is handled through its address.
+/// Every node yields one scalar for each lane. A class or array is handled through its address.
 #[derive(Clone, Debug)]
 pub enum Code {
     Constant(i64),
@@ -51,6 +55,7 @@ pub enum Code {
         to: Box<Code>,
         from: Box<Code>,
         size: u32,
+        alignment: u32,
         span: Span,
     },
     Zero(Box<Code>, u32, Span),
@@ -60,6 +65,10 @@ pub enum Code {
     /// Counts as a read of `size` bytes at an address, into the next free fragment slot.
     Touch(Box<Code>, u32, Span),
     Builtin(Builtin, Vec<Code>, Span),
+    /// Runs its operands, and stands for code that is not understood.
+    Havoc(Rc<Havoc>, Vec<Code>),
+    /// The address of a variable in shared or global memory, by its number in the evaluator.
+    Static(u32, Span),
     Assert(Box<Code>, Span),
     /// Yields the last value.
     Sequence(Vec<Code>),
@@ -86,13 +95,117 @@ pub enum Code {
     Forget(std::ops::Range<u32>),
 }
 
-/// An operation of the machine with three operands: two addresses, or an address and a byte, and then a size.
+/// An operation of the machine that has no node of its own.
 #[derive(Clone, Copy, Debug)]
 pub enum Builtin {
+    /// These three take two addresses, or an address and a byte, and then a size.
     Copy,
     Fill,
     /// From now on, the bytes at the first address stand for those at the second.
     Alias,
+    /// Its operand, as the address of a local array of this many bytes, with elements of this size.
+    Array(Name, u32, u32),
+    /// Its operand, as an address in a packed class.
+    Unaligned,
+    /// Takes an address, a value and perhaps the one that is due. Yields the old value.
+    Atomic(Atomic, IntType),
+    Barrier,
+    /// The first operand, as the lane of the same warp has it whose number is the second.
+    Shuffle,
+    /// One bit for each lane of the warp whose operand is not zero.
+    Ballot,
+    /// Floating-point arithmetic of this width.
+    Real(Real, u8),
+    Cast(Number, Number),
+
+    /// A constant that comes from the inputs of a launch.
+    Input(i64, Shadow),
+    /// The numbers from zero up to this one.
+    Count(u32),
+    /// Takes a condition and two values, and works out both.
+    Select,
+    /// Gives the operand's elements, in order, another shape.
+    Reshape(Shape, Shape),
+    /// For each axis of the result, the operand's axis that it is.
+    Permute([u8; 5]),
+    /// Folds along an axis, which stays, with one element unless every step is kept.
+    Reduce {
+        fold: Fold,
+        ty: IntType,
+        shape: Shape,
+        axis: u8,
+        keeps_steps: bool,
+    },
+    /// Takes addresses, a mask and the value for the lanes that are masked off.
+    Gather(IntType),
+    /// Takes addresses, a mask and values.
+    Scatter(IntType),
+    /// The start and the end of a call that is written out.
+    Enter(Name),
+    Leave,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Atomic {
+    Exchange,
+    CompareAndSwap,
+    Apply(Op),
+    Fold(Fold),
+    /// Its result is not worked out.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fold {
+    Sum,
+    Min,
+    Max,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Real {
+    Apply(Op),
+    Floor,
+    Ceil,
+    Sqrt,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Number {
+    Int(IntType),
+    Float(u8),
+}
+
+/// What code that is not understood may do.
+#[derive(Debug)]
+pub struct Havoc {
+    pub gap: Gap,
+    pub span: Span,
+    /// One for each operand.
+    pub exposures: Vec<Exposure>,
+    /// Whether it is an access itself.
+    pub accesses: bool,
+    /// Whether it is a call, which may follow a pointer inside a value of unknown type.
+    pub calls: bool,
+}
+
+/// How far code that is not understood can reach through an operand.
+#[derive(Clone, Copy, Debug)]
+pub enum Exposure {
+    /// It gets the value. If that is an address, it may write this many bytes there, or the whole of an array.
+    Value(u32),
+    /// The operand is the address of an object of this size.
+    Object { size: u32, is_mutable: bool },
+}
+
+impl Fold {
+    pub fn apply(self, ty: IntType, a: i64, b: i64) -> i64 {
+        match self {
+            Fold::Sum => ty.wrap(a.wrapping_add(b)),
+            Fold::Min => std::cmp::min_by_key(a, b, |&value| ty.number(value)),
+            Fold::Max => std::cmp::max_by_key(a, b, |&value| ty.number(value)),
+        }
+    }
 }
 
 impl Code {
@@ -111,6 +224,7 @@ impl Code {
             Code::Opaque(parts) | Code::Call(_, parts, _) | Code::Builtin(_, parts, _) | Code::Sequence(parts) => {
                 parts.iter().for_each(visit)
             }
+            Code::Havoc(_, parts) => parts.iter().for_each(visit),
             Code::Offset(part, _)
             | Code::Load(part, ..)
             | Code::Zero(part, ..)
@@ -127,7 +241,7 @@ impl Code {
             Code::Branch(parts, _) | Code::Loop { parts, .. } => parts.iter().for_each(visit),
             Code::Switch(value, arms, _) => arms.iter().map(|it| &it.1).chain([&**value]).for_each(visit),
             Code::Constant(_) | Code::Vanished { .. } | Code::Local(_) | Code::Break | Code::Continue => {}
-            Code::Fail(_) | Code::Spend(..) | Code::Forget(_) => {}
+            Code::Fail(_) | Code::Spend(..) | Code::Forget(_) | Code::Static(..) => {}
         }
     }
 
@@ -145,6 +259,7 @@ impl Code {
             Code::Touch(ref pointer, size, span) => Code::Touch(boxed(pointer), size, span),
             Code::Assert(ref condition, span) => Code::Assert(boxed(condition), span),
             Code::Builtin(builtin, ref parts, span) => Code::Builtin(builtin, parts.iter().map(change).collect(), span),
+            Code::Havoc(ref havoc, ref parts) => Code::Havoc(Rc::clone(havoc), parts.iter().map(change).collect()),
             Code::Body(ref body) => Code::Body(boxed(body)),
             Code::Return(ref value) => Code::Return(boxed(value)),
             Code::Element { ref array, ref index, length, size, span } => {
@@ -156,7 +271,9 @@ impl Code {
             Code::Update { ref place, ref value, op, ty, wide, postfix, span } => {
                 Code::Update { place: boxed(place), value: boxed(value), op, ty, wide, postfix, span }
             }
-            Code::Copy { ref to, ref from, size, span } => Code::Copy { to: boxed(to), from: boxed(from), size, span },
+            Code::Copy { ref to, ref from, size, alignment, span } => {
+                Code::Copy { to: boxed(to), from: boxed(from), size, alignment, span }
+            }
             Code::Binary(op, ty, ref parts, span) => Code::Binary(op, ty, Box::new(parts.each_ref().map(change)), span),
             Code::Branch(ref parts, span) => Code::Branch(Box::new(parts.each_ref().map(change)), span),
             Code::Loop { ref parts, test_first, span } => {
@@ -166,7 +283,7 @@ impl Code {
                 Code::Switch(boxed(value), arms.iter().map(|(label, arm)| (*label, change(arm))).collect(), span)
             }
             Code::Constant(_) | Code::Vanished { .. } | Code::Local(_) | Code::Break | Code::Continue => self.clone(),
-            Code::Fail(_) | Code::Spend(..) | Code::Forget(_) => self.clone(),
+            Code::Fail(_) | Code::Spend(..) | Code::Forget(_) | Code::Static(..) => self.clone(),
         }
     }
 
@@ -185,6 +302,10 @@ impl Code {
 
     pub fn store(self, value: Code, ty: IntType, span: Span) -> Code {
         Code::Store { place: Box::new(self), value: Box::new(value), ty, span }
+    }
+
+    pub fn real(operation: Real, bits: u8, operands: Vec<Code>, span: Span) -> Code {
+        Code::Builtin(Builtin::Real(operation, bits), operands, span)
     }
 
     pub fn then(self, next: Code) -> Code {

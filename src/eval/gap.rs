@@ -42,6 +42,21 @@ pub enum Gap {
     /// No argument, or no instance, of this description was found that the code takes.
     CannotBuild(String),
 
+    /// An operation on a value whose type is not known. The gap that the value comes from says more.
+    UnknownType,
+    /// A variable or a parameter whose type is not in reach.
+    UnknownTypeOf(Name),
+    /// Several overloads fit an argument whose type is not known.
+    TiedOverloads(Name),
+    /// A kernel in a language that has no lowering.
+    Language(&'static str),
+    /// An argument of a launch of which the host code says nothing, by its parameter.
+    UnknownArgument(Name),
+    /// The kernel refuses every input that was tried, for this reason.
+    Refused(String),
+    /// A run shows a fault, and it cannot be told whether its inputs are legal.
+    UnsureFault,
+
     NoKernel(String),
     LaunchNotReached,
     /// A call that did not come back, so that what follows it ran without its effects.
@@ -76,6 +91,9 @@ pub enum Limit {
     HostSteps,
     HelperSteps,
     KernelSteps,
+    LaunchSteps,
+    Allocations,
+    Lanes,
     SearchSteps,
     LoopRounds,
     Overloads,
@@ -139,6 +157,13 @@ impl fmt::Display for Gap {
             Gap::NoLegalInstance(why) => write!(out, "no recipe gives a legal instance: {why}"),
             Gap::NoWayTo(what) => write!(out, "the family has no way to {what} this class"),
             Gap::NoElementType(why) => write!(out, "cannot tell its element type: {why}"),
+            Gap::UnknownType => out.write_str("cannot follow a value of unknown type"),
+            Gap::UnknownTypeOf(name) => write!(out, "cannot find the type of `{name}`"),
+            Gap::TiedOverloads(name) => write!(out, "cannot tell which overload of `{name}` is called"),
+            Gap::Language(name) => write!(out, "cannot run a kernel in {name}"),
+            Gap::UnknownArgument(name) => write!(out, "cannot tell what the launch passes as `{name}`"),
+            Gap::Refused(why) => write!(out, "the kernel refuses the inputs that were tried: {why}"),
+            Gap::UnsureFault => out.write_str("this access goes wrong at made-up inputs, which may not be legal"),
             Gap::NoKernel(name) => write!(out, "cannot find the kernel `{name}`"),
             Gap::LaunchNotReached => out.write_str("no way through its function leads to it"),
             Gap::NoReturn => out.write_str("cannot follow a call to its end"),
@@ -169,6 +194,9 @@ impl Limit {
             Limit::HostSteps => "steps of host code",
             Limit::HelperSteps => "steps in a helper",
             Limit::KernelSteps => "steps in a kernel",
+            Limit::LaunchSteps => "steps in a simulated launch",
+            Limit::Allocations => "buffers in one launch",
+            Limit::Lanes => "elements in one block of values",
             Limit::SearchSteps => "steps in the search for values",
             Limit::LoopRounds => "runs of a loop's body",
             Limit::Overloads => "overloads",

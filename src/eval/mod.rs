@@ -4,17 +4,20 @@
 //! to a small typed tree, on its first call (`compile`). The `machine` runs that tree on concrete values, and builds a
 //! symbolic term beside each value that depends on an input.
 //!
-//! Kernels and their launches have no concrete arguments to instantiate them with, and are run by `flow`.
+//! Host code has no concrete arguments, and is run by `flow`. What it hands to a launch (`handed`) is made concrete, and
+//! the kernel is then translated to the same tree, from C++ or from `triton`, and run by the same machine.
 
 mod code;
 mod compile;
 pub mod flow;
 mod gap;
+pub mod handed;
 mod inspect;
 mod machine;
 mod names;
 mod script;
 mod stop;
+pub mod triton;
 mod types;
 mod uses;
 
@@ -22,7 +25,7 @@ use rustc_hash::FxHashMap;
 
 pub use compile::{Function, FunctionId};
 pub use gap::{Gap, Limit};
-pub use machine::{Access, Buffer, State, Value};
+pub use machine::{Access, Buffer, State, Value, block};
 pub use names::{Choice, Entity, Found, Scope};
 pub use script::{Input, Script, Step};
 pub use stop::{Cause, Outcome, Stop};
@@ -54,6 +57,10 @@ pub struct Evaluator<'a> {
     function_ids: FxHashMap<(usize, Scope, Vec<types::Arg>), Outcome<FunctionId>>,
     closures: Vec<compile::Closure>,
     statics: Vec<compile::Static<'a>>,
+    /// Whether it translates kernels, which go on after a gap.
+    is_tolerant: bool,
+    /// What the expressions that were not understood came to, by their address, scope and frame.
+    unknowns: FxHashMap<(usize, Scope, u32), compile::Operand>,
     frames: u32,
     depth: usize,
     fuel: usize,
@@ -69,10 +76,16 @@ impl<'a> Evaluator<'a> {
             function_ids: FxHashMap::default(),
             closures: Vec::new(),
             statics: Vec::new(),
+            is_tolerant: false,
+            unknowns: FxHashMap::default(),
             frames: 0,
             depth: 0,
             fuel: FUEL,
         }
+    }
+
+    pub fn for_kernels(program: &'a dyn Program<'a>) -> Evaluator<'a> {
+        Evaluator { is_tolerant: true, ..Evaluator::new(program) }
     }
 
     /// Renews the budget for instantiation, so that one runaway class does not starve the next.

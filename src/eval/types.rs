@@ -21,6 +21,7 @@ impl Type {
     pub const SIZE: Type = Type(4 << 2);
     pub const FLOAT: Type = Type(5 << 2);
     pub const NULL: Type = Type(6 << 2);
+    pub const UNKNOWN: Type = Type(7 << 2);
     pub(super) const CONST: u32 = 1;
     pub(super) const VOLATILE: u32 = 2;
 
@@ -65,6 +66,8 @@ pub enum Kind {
     Class(ClassId),
     /// A lambda, by its number. Its value is the address of its captures.
     Closure(usize),
+    /// In a kernel, the type of what is not understood. A placeholder of eight bytes holds its shadow.
+    Unknown,
 }
 
 /// A template argument.
@@ -86,7 +89,9 @@ impl Types<'_> {
         let mut types =
             Types { kinds: Vec::new(), handles: FxHashMap::default(), classes: Vec::new(), enums: Vec::new() };
         let integers = [IntType::I32, IntType::I64, IntType::U64].map(Kind::Int);
-        for kind in [Kind::Void, Kind::Bool].into_iter().chain(integers).chain([Kind::Float(32), Kind::Null]) {
+        for kind in
+            [Kind::Void, Kind::Bool].into_iter().chain(integers).chain([Kind::Float(32), Kind::Null, Kind::Unknown])
+        {
             types.intern(kind);
         }
         types
@@ -127,6 +132,11 @@ impl Evaluator<'_> {
         if let Kind::Reference { target, .. } = self.kind(ty) { target } else { ty }
     }
 
+    /// The elements of an array of any rank. Any other type is itself.
+    pub(super) fn innermost(&self, ty: Type) -> Type {
+        if let Kind::Array(element, _) = self.kind(ty) { self.innermost(element) } else { ty }
+    }
+
     pub(super) fn is_reference(&self, ty: Type) -> bool {
         matches!(self.kind(ty), Kind::Reference { .. })
     }
@@ -141,7 +151,9 @@ impl Evaluator<'_> {
             Kind::Bool => Some(IntType::U8),
             Kind::Int(int) | Kind::Enum(_, int) => Some(int),
             Kind::Float(bits) => Some(IntType { bits, signed: false }),
-            Kind::Null | Kind::Pointer(_) | Kind::Reference { .. } | Kind::Closure(_) => Some(IntType::I64),
+            Kind::Null | Kind::Pointer(_) | Kind::Reference { .. } | Kind::Closure(_) | Kind::Unknown => {
+                Some(IntType::I64)
+            }
             Kind::Void | Kind::Array(..) | Kind::Class(_) => None,
         }
     }
@@ -182,6 +194,7 @@ impl Evaluator<'_> {
                 return self.spell(element.with(ty.qualifiers())) + &bounds;
             }
             Kind::Closure(_) => "(a lambda)".into(),
+            Kind::Unknown => "?".into(),
             Kind::Class(class) => self.spell_class(class),
         };
         if ty.is_const() { bare + " const" } else { bare }

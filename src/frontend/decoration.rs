@@ -2,7 +2,8 @@
 
 use super::lexer::Token;
 
-pub(super) fn without_decoration(text: &str, mut tokens: Vec<Token>) -> Vec<Token> {
+pub(super) fn without_decoration(text: &str, tokens: Vec<Token>) -> Vec<Token> {
+    let mut tokens = super::attributes::without_attributes(tokens);
     let (mut count, mut attribute) = (0, 0);
     for index in 0..tokens.len() {
         let (kept, token, after) = (&tokens[..count], tokens[index], &tokens[index + 1..]);

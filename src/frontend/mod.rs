@@ -3,6 +3,7 @@
 //! Each stage runs only when the next one is wanted: [`survey`] finds directives and comments, [`preprocess`] gives
 //! tokens, [`outline`] splits them into declarations, and a declaration is parsed when the evaluator first needs it.
 
+mod attributes;
 mod brackets;
 mod census;
 mod condition;

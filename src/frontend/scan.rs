@@ -253,9 +253,13 @@ impl Scanner<'_> {
 
     fn class(&mut self, mut draft: Draft, keyword: usize, outer: Option<&str>, out: &mut Vec<Decl>) -> usize {
         let mut at = keyword + 1;
-        while self.text(at) == "alignas" {
-            draft.pieces.align = at + 2..self.after(at + 1) - 1;
-            at = self.after(at + 1);
+        while matches!(self.text(at), "alignas" | super::attributes::PACKED) {
+            if self.text(at) == "alignas" {
+                draft.pieces.align = at + 2..self.after(at + 1) - 1;
+                at = self.after(at + 1);
+            } else {
+                (draft.traits.packed, at) = (true, at + 1);
+            }
         }
         // A macro that no header in reach defines may give the alignment.
         if self.is_word(at) && self.text(at + 1) == "(" && self.is_word(self.after(at + 1)) {

@@ -83,6 +83,8 @@ pub struct Traits {
     /// A `__global__` function, or a Python one with a decorator, which may make it a kernel.
     pub kernel: bool,
     pub bit_field: bool,
+    /// A class with no padding.
+    pub packed: bool,
     pub placement: Placement,
 }
 

@@ -171,8 +171,8 @@ impl Expr {
 pub enum ExprKind {
     /// A Python integer has no width, and its type is `Void`.
     Int(i64, Builtin),
-    /// With its value, if that is a whole number.
-    Float(Option<i64>),
+    /// With its value, if that is known, and its width.
+    Float(Option<f64>, u8),
     Text,
     Null,
     This,
@@ -267,6 +267,16 @@ pub struct Lambda {
 }
 
 impl Lambda {
+    /// The first name of each path in its body.
+    pub fn used_names(&self) -> Vec<Name> {
+        let mut names = Vec::new();
+        let mut visit = |path: &Path| {
+            names.extend(path.segments.first().map(|first| first.name).filter(|name| !names.contains(name)))
+        };
+        self.body.iter().for_each(|statement| statement.walk(&mut |expr| expr.own_paths(&mut visit)));
+        names
+    }
+
     pub fn takes_copy_of(&self, name: Name) -> bool {
         let mode = |name: &str| self.copies.iter().find(|(listed, _)| *listed == name);
         mode(name.as_str()).or_else(|| mode("")).is_some_and(|(_, is_copied)| *is_copied)

@@ -11,6 +11,7 @@ const VERSION: u32 = 1;
 struct Document<'r> {
     version: u32,
     findings: Vec<Finding<'r>>,
+    launches: Vec<Launch<'r>>,
     summary: Summary<'r>,
     #[serde(skip_serializing_if = "Option::is_none")]
     backend: Option<Backend<'r>>,
@@ -104,6 +105,33 @@ struct Witness<'r> {
 }
 
 #[derive(Serialize)]
+struct Launch<'r> {
+    kernel: &'r str,
+    location: Location<'r>,
+    status: &'static str,
+    gaps: Vec<Gap<'r>>,
+}
+
+#[derive(Serialize)]
+struct Gap<'r> {
+    reason: &'r str,
+    location: Location<'r>,
+}
+
+fn launch<'r>((subject, simulation): (&'r analysis::Class, &'r analysis::Simulation)) -> Launch<'r> {
+    let status = match simulation.status {
+        analysis::Status::Ran => "ran",
+        analysis::Status::Partly => "partly",
+        analysis::Status::NotRun => "not-run",
+    };
+    let gaps = simulation
+        .gaps
+        .iter()
+        .map(|(reason, place)| Gap { reason, location: location(place.as_ref().unwrap_or(&subject.location)) });
+    Launch { kernel: &subject.name, location: location(&subject.location), status, gaps: gaps.collect() }
+}
+
+#[derive(Serialize)]
 struct Summary<'r> {
     files: usize,
     partly_parsed: &'r [String],
@@ -167,6 +195,7 @@ pub fn json(results: &Results, confirmations: Option<&Confirmations>) -> String 
             .collect(),
         backend: confirmations.map(|it| Backend { name: it.backend, description: &it.description }),
         laws: confirmations.map(|it| laws(results, it)).unwrap_or_default(),
+        launches: results.launches().map(launch).collect(),
         summary: Summary {
             files: summary.files,
             partly_parsed: &summary.partly_parsed,

@@ -1,7 +1,7 @@
 //! The lines that close a run.
 
 use super::{count, printable};
-use crate::analysis::{Kind, Mended, Omission, Results, Tally, Verdict};
+use crate::analysis::{Kind, Mended, Omission, Results, Status, Tally, Verdict};
 
 pub fn summary(results: &Results) -> String {
     let summary = &results.summary;
@@ -13,6 +13,11 @@ pub fn summary(results: &Results) -> String {
         subjects(results),
         tally(&summary.checks)
     );
+    if let launches @ 1.. = results.launches().count() {
+        let [ran, partly, not_run] =
+            [Status::Ran, Status::Partly, Status::NotRun].map(|status| results.launches_that(status));
+        text += &format!("{}: {ran} ran, {partly} ran in part, {not_run} not run.\n", count(launches, "launch"));
+    }
     let hidden = [
         (summary.pedantic, "pedantic finding", " (--pedantic)"),
         (summary.suppressed, "suppressed finding", ""),

@@ -10,9 +10,11 @@ use super::functions::handle;
 use super::library::Library;
 use super::{Launches, Outcome, reports};
 use crate::analysis::Settings;
+use crate::analysis::unit::Unit;
 use crate::analysis::workspace::{Parsed, Workspace};
 use crate::checks::{self, ClassReport, Confidence, Finding, Gap, Judged, Limit};
 use crate::contracts::{Packs, Rule};
+use crate::eval::Evaluator;
 use crate::eval::flow::{self, Choice, Entry};
 use crate::frontend::Branch;
 use crate::ir::{Decl, Expr, ExprKind, Name, Outline};
@@ -293,7 +295,12 @@ impl<'a> Cover<'a> {
         self.library.set(Some(library));
         let (entered, reached) = (std::mem::take(&mut trace.covered), trace.reached.drain().collect());
         let _phase = Phase::Judge.enter();
-        Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered, reached }
+        let unit = Unit::of_kernels(self.workspace, self.packs, (file, outline), &trace);
+        Outcome {
+            judged: checks::judge(&mut trace, &mut Evaluator::for_kernels(&unit), self.settings.wanted),
+            entered,
+            reached,
+        }
     }
 
     /// Compares the index width of each kernel that wraps with that of its forward or backward twin.

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::checks::{Check, ClassReport, Finding, Gap, Judged, Kind, Unbound, Verdict};
+use crate::checks::{Check, ClassReport, Finding, Gap, Judged, Kind, Simulation, Unbound, Verdict};
 use crate::frontend;
 use crate::ir::Name;
 use crate::source::{FileId, Span};
@@ -44,12 +44,18 @@ pub fn reports(file: FileId, mut judged: Vec<Judged>, sites: &[Span]) -> Vec<Cla
         }
         run.checks.into_iter().for_each(|check| add_check(&mut report.checks, check));
         report.findings.extend(run.findings);
+        // A launch in another file is that file's to count.
+        match (&mut report.simulation, run.simulation.filter(|_| run.kind == kind)) {
+            (Some(known), Some(new)) => known.absorb(new),
+            (known, new) => *known = known.take().or(new),
+        }
     }
     let mut seen: FxHashSet<Span> = reports.iter().map(|report| report.span).collect();
     for &site in sites.iter().filter(|&&site| seen.insert(site)) {
         reports.push(ClassReport {
             checks: vec![Check::of_gap("the launch is reached", Gap::LaunchNotReached, site)],
             unbound: Some(Unbound::NothingDecided),
+            simulation: Some(Simulation::not_run(Gap::LaunchNotReached, site)),
             ..ClassReport::blank(Kind::Launch, Name::new("a kernel"), site, site)
         });
     }

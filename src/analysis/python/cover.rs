@@ -10,11 +10,14 @@ use super::names::Names;
 use super::{Module, holds_any};
 use crate::analysis::Settings;
 use crate::analysis::launches::{Outcome, reports};
+use crate::analysis::unit::Unit;
 use crate::analysis::workspace::Workspace;
 use crate::checks::{self, ClassReport, Judged};
 use crate::contracts::Packs;
+use crate::eval::Evaluator;
 use crate::eval::flow::python::{self, Entry, Start};
 use crate::frontend;
+use crate::ir::Outline;
 use crate::source::{FileId, Span};
 use crate::timing::Phase;
 
@@ -106,7 +109,10 @@ impl Cover<'_> {
         let mut trace = python::trace(&Modules::new(self.workspace, self.packs, &promises), entry, start);
         let entered = std::mem::take(&mut trace.covered);
         let _phase = Phase::Judge.enter();
-        Outcome { judged: checks::judge(&mut trace, self.settings.wanted), entered, reached: Vec::new() }
+        let nothing = Outline::default();
+        let unit = Unit::of_kernels(self.workspace, self.packs, (entry.function.span.file, &nothing), &trace);
+        let judged = checks::judge(&mut trace, &mut Evaluator::for_kernels(&unit), self.settings.wanted);
+        Outcome { judged, entered, reached: Vec::new() }
     }
 }
 

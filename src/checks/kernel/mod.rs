@@ -16,7 +16,8 @@ pub(super) mod rounding;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rules::{self, narrow_index::Widths};
-use super::{Check, Finding, Gap, Kind, Limit, Unbound, Wanted};
+use super::{Check, Finding, Gap, Kind, Limit, Simulation, Unbound, Wanted};
+use crate::eval::Evaluator;
 use crate::eval::flow::{Access, Launch, Move, Run, Trace};
 use crate::ir::{Decl, Name};
 use crate::source::Span;
@@ -47,6 +48,8 @@ pub struct Judged {
     /// Where it reads and writes.
     pub accessed: Vec<Span>,
     pub widths: Widths,
+    /// `None` for host code, and for device code that is no kernel.
+    pub simulation: Option<Simulation>,
 }
 
 impl Judged {
@@ -65,6 +68,7 @@ impl Judged {
             is_specialized: false,
             accessed: Vec::new(),
             widths: Widths::default(),
+            simulation: None,
         }
     }
 }
@@ -87,11 +91,20 @@ pub(super) struct Case<'t, 'a> {
     pub findings: Vec<Finding>,
 }
 
-pub fn judge(trace: &mut Trace<'_>, wanted: Wanted) -> Vec<Judged> {
+/// `evaluator` sees the kernels that are written in C++.
+pub fn judge<'a>(trace: &mut Trace<'a>, evaluator: &mut Evaluator<'a>, wanted: Wanted) -> Vec<Judged> {
     let (runs, mut guards) = ((0..trace.runs.len()).map(Some).chain([None]), bounds::Known::default());
-    runs.map(|run| Case::new(trace, run, wanted, &mut guards).judge())
-        .filter(|it| it.kind != Kind::Host || !it.checks.is_empty())
-        .collect()
+    let mut all: Vec<Judged> = runs.map(|run| Case::new(trace, run, wanted, &mut guards).judge()).collect();
+    let _phase = crate::timing::Phase::Simulate.enter();
+    for (index, judged) in all.iter_mut().enumerate().take(trace.runs.len()) {
+        let run = &trace.runs[index];
+        if run.launch.is_some() || run.kernel.is_some_and(|kernel| kernel.traits.kernel) {
+            judged.simulation =
+                Some(super::simulation::simulate(trace, evaluator, index, &mut judged.findings, &mut judged.checks));
+        }
+    }
+    all.retain(|judged| judged.kind != Kind::Host || !judged.checks.is_empty());
+    all
 }
 
 impl<'t, 'a> Case<'t, 'a> {
@@ -173,6 +186,7 @@ impl<'t, 'a> Case<'t, 'a> {
             checks: self.checks,
             findings: self.findings,
             widths,
+            simulation: None,
         }
     }
 }

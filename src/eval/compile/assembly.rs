@@ -1,9 +1,9 @@
-//! Inline PTX that only loads, stores and adds up addresses. Any other instruction ends the route as unknown.
+//! Inline PTX that only loads, stores and adds up addresses. Any other instruction is a gap.
 
 use super::{Category, Frame, Operand};
 use crate::eval::code::Code;
-use crate::eval::{Evaluator, Outcome, Stop, Type};
-use crate::ir::Expr;
+use crate::eval::{Entity, Evaluator, Gap, Outcome, Stop, Type};
+use crate::ir::{Expr, Name};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};
 
@@ -21,9 +21,27 @@ impl Evaluator<'_> {
         operands: [&[Expr]; 2],
         span: Span,
     ) -> Outcome<Code> {
-        let unknown = || Stop::unsupported("inline assembly");
         let literal = |&piece: &Span| self.program.text(piece)?.strip_prefix('"')?.strip_suffix('"');
-        let text = text.iter().map(literal).collect::<Option<String>>().ok_or_else(unknown)?;
+        let text = text.iter().map(literal).collect::<Option<String>>();
+        match self.instructions(frame, text.as_deref(), operands, span) {
+            Err(_) if frame.is_tolerant => {
+                let all = operands.into_iter().flatten().map(|expr| self.expr(frame, expr)).collect::<Outcome<_>>()?;
+                let accesses = text.is_none_or(|text| text.contains('['));
+                Ok(self.havoc(Gap::construct("inline assembly"), all, operands[0].len(), (accesses, false), span))
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn instructions(
+        &mut self,
+        frame: &mut Frame,
+        text: Option<&str>,
+        operands: [&[Expr]; 2],
+        span: Span,
+    ) -> Outcome<Code> {
+        let unknown = || Stop::unsupported("inline assembly");
+        let text = text.ok_or_else(unknown)?;
         let text = text.replace("\\n", " ").replace("\\t", " ");
         let (mut registers, mut steps) = (Registers::new(), Vec::new());
         for (number, expr) in operands.into_iter().flatten().enumerate() {
@@ -66,6 +84,13 @@ impl Evaluator<'_> {
                 let bits: u8 = opcode.rsplit('.').next()?.get(1..)?.parse().ok()?;
                 self.transfer(frame, name == "ld", address, (&values, u32::from(bits / 8)), span)
             }
+            "mov" if rest.trim_end().ends_with("%laneid") => {
+                let target = register(registers, rest.split_once(',')?.0.trim())?;
+                let lane = self.resolve_name(frame.scope, Name::new("addrlint_lane")).ok()?;
+                let Entity::Functions(found) = lane else { return None };
+                let function = self.instantiate_function(*found.first()?, &[]).ok()?;
+                Some(target.code.clone().store(Code::Call(function, Vec::new(), span), self.scalar(target.ty)?, span))
+            }
             // An address is the same number in every state space.
             "add" | "mov" | "cvta" | "cvt" if opcode.split('.').skip(1).all(is_address_qualifier) => {
                 let (target, sources) = rest.split_once(',')?;
@@ -90,7 +115,7 @@ impl Evaluator<'_> {
         let room = Code::Local(self.reserve(frame, room).ok()?);
         let copy = |outer: Code, inner: Code, size: u32| {
             let (to, from) = if loads { (inner, outer) } else { (outer, inner) };
-            Code::Copy { to: Box::new(to), from: Box::new(from), size, span }
+            Code::Copy { to: Box::new(to), from: Box::new(from), size, alignment: size, span }
         };
         let mut steps = vec![copy(address, room.clone(), size * values.len() as u32)];
         for (index, value) in values.iter().enumerate() {

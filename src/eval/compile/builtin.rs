@@ -1,11 +1,12 @@
 //! The functions that the machine has built in, and that no declaration is needed for.
 
 use super::Operand;
-use crate::eval::code::{Builtin, Code};
+use crate::eval::code::{Atomic, Builtin, Code, Fold, Real};
 use crate::eval::machine::table_address;
 use crate::eval::types::Kind;
 use crate::eval::{Buffer, Evaluator, Outcome, Type};
 use crate::source::Span;
+use crate::symbolic::{IntType, Op};
 
 impl Evaluator<'_> {
     /// `None` if there is no such function. The arguments are scalars.
@@ -17,6 +18,43 @@ impl Evaluator<'_> {
         let (code, ty) = match (name, arguments.as_slice(), number) {
             ("memcpy" | "memmove" | "__builtin_memcpy", [_, _, _], _) => (operation(Builtin::Copy), pointer),
             ("memset" | "__builtin_memset", [_, _, _], _) => (operation(Builtin::Fill), pointer),
+            ("__syncthreads", ..) if self.is_tolerant => (operation(Builtin::Barrier), Type::VOID),
+            ("__trap" | "__builtin_trap" | "__builtin_unreachable", ..) => {
+                (Code::Assert(Box::new(Code::Constant(0)), span), Type::VOID)
+            }
+            ("addrlint_shuffle", [value, _], _) => (operation(Builtin::Shuffle), value.ty),
+            ("addrlint_ballot", [_], _) => {
+                (operation(Builtin::Ballot), self.types.intern(Kind::Int(IntType { bits: 32, signed: false })))
+            }
+            ("addrlint_data", ..) => {
+                (Code::Opaque(arguments.iter().map(|argument| argument.code.clone()).collect()), Type::FLOAT)
+            }
+            ("addrlint_floor" | "addrlint_ceil" | "addrlint_sqrt", [value], _) => {
+                let Kind::Float(bits) = self.kind(value.ty) else { return Ok(None) };
+                let real = match name {
+                    "addrlint_floor" => Real::Floor,
+                    "addrlint_ceil" => Real::Ceil,
+                    _ => Real::Sqrt,
+                };
+                (operation(Builtin::Real(real, bits)), value.ty)
+            }
+            (_, [_, value, ..], _) if let Some(atomic) = name.strip_prefix("addrlint_atomic_") => {
+                let atomic = match atomic {
+                    "exchange" => Atomic::Exchange,
+                    "swap" => Atomic::CompareAndSwap,
+                    _ if !self.is_integral(value.ty) => Atomic::Other,
+                    "add" => Atomic::Apply(Op::Add),
+                    "sub" => Atomic::Apply(Op::Sub),
+                    "and" => Atomic::Apply(Op::And),
+                    "or" => Atomic::Apply(Op::Or),
+                    "xor" => Atomic::Apply(Op::Xor),
+                    "min" => Atomic::Fold(Fold::Min),
+                    "max" => Atomic::Fold(Fold::Max),
+                    _ => Atomic::Other,
+                };
+                let Some(ty) = self.scalar(value.ty) else { return Ok(None) };
+                (operation(Builtin::Atomic(atomic, ty)), value.ty)
+            }
             ("printf" | "__syncthreads" | "__syncwarp" | "__builtin_assume" | "__nanosleep", ..)
             | ("__threadfence" | "__threadfence_block" | "__threadfence_system", ..) => (Code::NOTHING, Type::VOID),
             // What laws and the code that sets them up may call.

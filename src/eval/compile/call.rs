@@ -197,6 +197,9 @@ impl<'a> Evaluator<'a> {
             return Err(Stop::ill_formed(format!("`{}` is deleted", decl.name)));
         }
         let returns = self.return_type(id)?;
+        if frame.is_tolerant && decl.kind == DeclKind::Function {
+            self.find_definition(id)?;
+        }
         let mut slots = Vec::new();
         if let Some(class) = this.and_then(|ty| self.class_of(ty)) {
             let object = object.ok_or_else(|| Stop::ill_formed("a method is called without an object"))?;

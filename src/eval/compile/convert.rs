@@ -3,9 +3,9 @@
 use super::init::Style;
 use super::overload::USER;
 use super::{Argument, Category, Frame, Operand};
-use crate::eval::code::Code;
+use crate::eval::code::{Builtin, Code, Number, Real};
 use crate::eval::types::{ClassId, Kind};
-use crate::eval::{Evaluator, Outcome, Stop, Type};
+use crate::eval::{Evaluator, Gap, Outcome, Stop, Type};
 use crate::symbolic::{IntType, Op};
 
 impl Evaluator<'_> {
@@ -60,8 +60,19 @@ impl Evaluator<'_> {
         };
         Ok(match (self.kind(ty), self.kind(to)) {
             (from, to) if from == to => code,
+            (Kind::Unknown, _) => Code::Opaque(vec![code]),
+            (_, Kind::Unknown) => self.absorb(Argument::One(Operand::value(code, ty, span)), Gap::UnknownType),
+            (Kind::Float(bits), Kind::Bool) if self.is_tolerant => {
+                Code::real(Real::Apply(Op::Ne), bits, vec![code, Code::Constant(0)], span)
+            }
+            (from @ Kind::Float(_), to) | (from, to @ Kind::Float(_)) if self.is_tolerant => {
+                let number = |kind: Kind, int: IntType| {
+                    if let Kind::Float(bits) = kind { Number::Float(bits) } else { Number::Int(int) }
+                };
+                Code::Builtin(Builtin::Cast(number(from, source), number(to, target)), vec![code], span)
+            }
             (Kind::Int(_), Kind::Float(bits))
-                if let Some(known) = code.constant().and_then(|whole| float_bits(whole, bits)) =>
+                if let Some(known) = code.constant().and_then(|whole| self.real(whole as f64, bits)) =>
             {
                 known
             }
@@ -98,6 +109,7 @@ impl Evaluator<'_> {
             .at(span));
         };
         match (self.kind(to), argument) {
+            (Kind::Unknown, argument) => Ok(self.absorb(argument, Gap::UnknownType)),
             (Kind::Reference { target, .. }, Argument::One(operand)) if self.relation(operand.ty, target).is_some() => {
                 let offset = self.relation(operand.ty, target).map_or(0, |it| it.0);
                 Ok(self.address(frame, operand)?.offset(offset))
@@ -132,6 +144,7 @@ impl Evaluator<'_> {
         let span = operand.span;
         match self.kind(to) {
             Kind::Void => Ok(Operand::value(operand.code, to, span)),
+            Kind::Unknown => Ok(Operand::value(self.absorb(Argument::One(operand), Gap::UnknownType), to, span)),
             Kind::Reference { target, rvalue } => {
                 let from = operand.ty;
                 let related = self.relation(from, target).or_else(|| self.relation(target, from)).is_some();
@@ -178,10 +191,11 @@ impl Evaluator<'_> {
             _ => self.spell(self.referent(ty).bare()),
         }
     }
-}
 
-/// A small whole number as a floating-point one. Only those are known, and only for telling whether two are equal.
-pub(super) fn float_bits(whole: i64, bits: u8) -> Option<Code> {
-    let small = i16::try_from(whole).ok()?;
-    Some(Code::Constant(if bits == 32 { f32::from(small).to_bits().into() } else { f64::from(small).to_bits() as i64 }))
+    /// A floating-point constant. A class's route knows only small whole ones, and only for telling whether two are equal.
+    pub(super) fn real(&self, value: f64, bits: u8) -> Option<Code> {
+        let is_known = self.is_tolerant || f64::from(value as i16) == value;
+        is_known
+            .then(|| Code::Constant(if bits == 32 { (value as f32).to_bits().into() } else { value.to_bits() as i64 }))
+    }
 }

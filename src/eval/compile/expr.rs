@@ -1,6 +1,5 @@
 //! Expressions other than calls and operators.
 
-use super::convert::float_bits;
 use super::{Argument, Category, Frame, Operand};
 use crate::eval::code::Code;
 use crate::eval::names::{Want, leading_names};
@@ -12,7 +11,15 @@ use crate::symbolic::IntType;
 
 impl<'a> Evaluator<'a> {
     pub(super) fn expr(&mut self, frame: &mut Frame, expr: &Expr) -> Outcome<Operand> {
-        self.nested(|this| this.expr_kind(frame, &expr.kind, expr.span)).map_err(|stop| stop.at(expr.span))
+        let tolerates = frame.is_tolerant && !frame.unevaluated;
+        if let Some(known) = self.tolerated(frame, expr).filter(|_| tolerates) {
+            return Ok(known);
+        }
+        let operand = self.nested(|this| match this.expr_kind(frame, &expr.kind, expr.span) {
+            Err(stop) if tolerates => this.tolerate(frame, expr, stop),
+            outcome => outcome,
+        });
+        operand.map_err(|stop| stop.at(expr.span))
     }
 
     pub(super) fn argument(&mut self, frame: &mut Frame, expr: &Expr) -> Outcome<Argument> {
@@ -58,11 +65,13 @@ impl<'a> Evaluator<'a> {
     fn expr_kind(&mut self, frame: &mut Frame, kind: &ExprKind, span: Span) -> Outcome<Operand> {
         match kind {
             ExprKind::Int(value, ty) => Ok(Operand::value(Code::Constant(*value), self.types.builtin(*ty), span)),
-            ExprKind::Float(whole) => Ok(Operand::value(
-                whole.and_then(|whole| float_bits(whole, 32)).unwrap_or(Code::Opaque(Vec::new())),
-                Type::FLOAT,
-                span,
-            )),
+            ExprKind::Float(value, bits) => {
+                let code = value
+                    .and_then(|value| self.real(value, if self.is_tolerant { *bits } else { 32 }))
+                    .unwrap_or(Code::Opaque(Vec::new()));
+                let bits = if self.is_tolerant { *bits } else { 32 };
+                Ok(Operand::value(code, self.types.intern(Kind::Float(bits)), span))
+            }
             ExprKind::Text => {
                 let letter = self.types.builtin(Builtin::Int { bits: 8, signed: true }).with(Type::CONST);
                 Ok(Operand::value(Code::Constant(1), self.pointer_to(letter), span))
@@ -111,7 +120,8 @@ impl<'a> Evaluator<'a> {
             }
             ExprKind::SizeOf(operand) | ExprKind::AlignOf(operand) => {
                 let ty = self.operand_type(frame, operand)?;
-                let (size, alignment) = self.size_and_alignment(self.referent(ty))?;
+                let (size, (_, alignment)) =
+                    (self.exact_size(self.referent(ty))?, self.size_and_alignment(self.referent(ty))?);
                 let bytes = if matches!(kind, ExprKind::SizeOf(_)) { size } else { alignment };
                 Ok(Operand::value(Code::Constant(bytes.into()), Type::SIZE, span))
             }
@@ -191,7 +201,7 @@ impl<'a> Evaluator<'a> {
         match entity {
             Entity::Constant(code, ty) => Ok(Operand::value(Code::clone(&code), ty, span)),
             Entity::Local { frame: owner, offset, ty } if owner == frame.id || frame.unevaluated => {
-                Ok(self.variable_operand(Code::Local(offset), ty, span))
+                Ok(self.variable_operand(self.local_address(frame, offset, ty), ty, span))
             }
             Entity::Field(_, field) if frame.unevaluated => {
                 let ty = self.variable_type(field)?.1;
@@ -202,9 +212,15 @@ impl<'a> Evaluator<'a> {
                 self.field(object, owner, field, span)
             }
             Entity::Global(found) => self.global(frame, found, span),
-            Entity::Static(address, ty) => Ok(self.static_operand(address, ty, span)),
+            Entity::Static(number, ty) => Ok(self.static_operand(number, ty, span)),
             _ => Err(Gap::Misused { name: path.spelling(), needed: "a value" }.into()),
         }
+    }
+
+    /// In a kernel, the address of an array says which array it is.
+    fn local_address(&self, frame: &Frame, offset: u32, ty: Type) -> Code {
+        let declared = frame.arrays.iter().rfind(|(at, ..)| *at == offset && matches!(self.kind(ty), Kind::Array(..)));
+        declared.map_or(Code::Local(offset), |&(_, array, span)| Code::Builtin(array, vec![Code::Local(offset)], span))
     }
 
     /// The lvalue that a variable at `address` names. A reference holds the address of its object.
@@ -220,7 +236,11 @@ impl<'a> Evaluator<'a> {
         let found = layout.fields.iter().find(|it| it.variable.name == field.decl.name);
         let found = found.ok_or_else(|| Stop::unsupported("this member"))?;
         let ty = if self.is_reference(found.ty) { found.ty } else { found.ty.with(qualifiers) };
-        Ok(self.variable_operand(base.offset(found.offset), ty, span))
+        let mut address = base.offset(found.offset);
+        if self.is_tolerant && self.definition(owner)?.decl.traits.packed {
+            address = Code::Builtin(crate::eval::code::Builtin::Unaligned, vec![address], span);
+        }
+        Ok(self.variable_operand(address, ty, span))
     }
 
     fn conditional(&mut self, frame: &mut Frame, condition: &Expr, arms: [&Expr; 2], span: Span) -> Outcome<Operand> {
@@ -239,6 +259,7 @@ impl<'a> Evaluator<'a> {
         let (left, right) = (self.decay(then.ty), self.decay(otherwise.ty));
         let ty = match (self.kind(left), self.kind(right)) {
             _ if left == right => left,
+            (Kind::Unknown, _) | (_, Kind::Unknown) => Type::UNKNOWN,
             (Kind::Class(_) | Kind::Pointer(_) | Kind::Void, _) => left,
             (_, Kind::Class(_) | Kind::Pointer(_) | Kind::Void) => right,
             _ => self.common_type(left, right),

@@ -148,7 +148,7 @@ impl<'a> Evaluator<'a> {
                 vec![scope]
             };
             for scope in scopes {
-                let ty = self.resolve_type(scope, &param.ty)?;
+                let ty = self.declared_type(scope, &param.ty)?;
                 types.push(self.decay(ty));
             }
         }
@@ -160,7 +160,7 @@ impl<'a> Evaluator<'a> {
         let ty = match (returns, &decl.head().detail) {
             (Some(ty), _) => ty,
             (_, Detail::Function { returns, .. }) if !mentions_auto(returns) => {
-                self.resolve_type(scope, returns)?.bare()
+                self.declared_type(scope, returns)?.bare()
             }
             _ => {
                 let body = self.body(id);
@@ -239,7 +239,7 @@ impl<'a> Evaluator<'a> {
         let Found { decl: definition, scope } = self.find_definition(id)?;
         self.functions[id.0].definition = definition;
         let scope = self.block(scope);
-        let mut frame = Frame { this, returns, ..self.frame(scope) };
+        let mut frame = Frame { this, returns, is_tolerant: self.is_tolerant, ..self.frame(scope) };
         if let (None, Detail::Function { returns, .. }) = (returns, &decl.head().detail) {
             frame.declared_return = Some(Rc::new(returns.clone()));
         }
@@ -278,7 +278,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The declaration that has the body, in a scope that binds its template parameters.
-    fn find_definition(&mut self, id: FunctionId) -> Outcome<Found<'a>> {
+    pub(super) fn find_definition(&mut self, id: FunctionId) -> Outcome<Found<'a>> {
         let &Function { decl, scope, .. } = self.function(id);
         if decl.traits.defined || (decl.traits.defaulted && decl.params().is_empty()) {
             return Ok(Found { decl, scope });

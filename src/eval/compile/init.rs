@@ -78,7 +78,9 @@ impl<'a> Evaluator<'a> {
         mut args: Vec<Argument>,
         span: Span,
     ) -> Outcome<Code> {
-        if args.is_empty() {
+        if self.is_unknown(ty) {
+            return self.initialize_from(frame, place, ty, Argument::List(args, span), Style::Direct);
+        } else if args.is_empty() {
             let zero = Code::Zero(Box::new(place.clone()), self.size_of(ty)?, span);
             return Ok(zero.then(self.default_initialize(frame, place, ty, span)?));
         }
@@ -115,6 +117,9 @@ impl<'a> Evaluator<'a> {
             return Ok(place.store(value, int, span));
         }
         let operand = match argument {
+            Argument::One(operand) if self.is_unknown(operand.ty) => {
+                return Ok(self.initialize_from_unknown(place, ty, operand));
+            }
             Argument::One(operand) => operand,
             Argument::List(items, _) => {
                 let copies = matches!(items.as_slice(), [Argument::One(only)] if self.relation(only.ty, ty).is_some());
@@ -140,7 +145,8 @@ impl<'a> Evaluator<'a> {
             }
             None => return Err(self.no_constructor(ty)),
         };
-        Ok(Code::Copy { to: Box::new(place), from: Box::new(from), size: self.size_of(ty)?, span })
+        let (size, alignment) = self.size_and_alignment(ty)?;
+        Ok(Code::Copy { to: Box::new(place), from: Box::new(from), size, alignment, span })
     }
 
     fn initialize_aggregate(

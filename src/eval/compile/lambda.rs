@@ -7,7 +7,7 @@ use super::init::Style;
 use super::stmt::mentions_auto;
 use super::{Argument, Category, Frame, Operand, first_failure};
 use crate::eval::code::Code;
-use crate::eval::names::{Want, leading_names};
+use crate::eval::names::Want;
 use crate::eval::types::Kind;
 use crate::eval::{Entity, Evaluator, Outcome, Scope, Stop, Type};
 use crate::ir::{Lambda, Name, TypeExpr};
@@ -41,7 +41,7 @@ impl<'a> Evaluator<'a> {
         for (name, value) in &lambda.captures {
             sources.push((*name, false, vec![self.expr(frame, value)?]));
         }
-        for name in used_names(lambda).into_iter().filter(|name| lambda.captures.iter().all(|(own, _)| own != name)) {
+        for name in lambda.used_names().into_iter().filter(|name| lambda.captures.iter().all(|(own, _)| own != name)) {
             let (is_pack, entities) = match self.lookup(frame.scope, name, Want::Any) {
                 Ok(Some(Entity::Pack(items))) => (true, items.to_vec()),
                 Ok(Some(entity)) => (false, vec![entity]),
@@ -121,7 +121,7 @@ impl<'a> Evaluator<'a> {
         let mut inner =
             Frame { scope, this: closure.this, this_slot, returns, declared_return, result, ..frame.clone() };
         let body = self.statements(&mut inner, &closure.lambda.body);
-        (frame.size, frame.scalars) = (inner.size, inner.scalars);
+        (frame.size, frame.scalars, frame.arrays) = (inner.size, inner.scalars, inner.arrays);
         if let (None, Some(stop)) = (inner.returns, first_failure(&body)) {
             return Err(stop.clone());
         }
@@ -173,8 +173,4 @@ impl<'a> Evaluator<'a> {
             _ => self.decay(value.ty).with(is_const(written)),
         }
     }
-}
-
-fn used_names(lambda: &Lambda) -> Vec<Name> {
-    leading_names(|visit| lambda.body.iter().for_each(|statement| statement.walk(&mut |expr| expr.own_paths(visit))))
 }

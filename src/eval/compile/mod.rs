@@ -7,8 +7,10 @@ mod convert;
 mod expr;
 mod fold;
 mod function;
+mod havoc;
 mod init;
 mod lambda;
+mod launch;
 mod operator;
 mod overload;
 mod ranges;
@@ -21,6 +23,7 @@ use std::rc::Rc;
 pub use function::{Function, FunctionId};
 pub(super) use function::{SLOT_BYTES, first_failure};
 pub(super) use lambda::Closure;
+pub(super) use operator::machine_op;
 pub(super) use statics::Static;
 
 use super::code::Code;
@@ -46,8 +49,12 @@ pub struct Frame {
     result: u32,
     /// Inside `sizeof` or `decltype`, where only types matter.
     unevaluated: bool,
+    /// Whether what is not understood has the unknown type, and is no failure.
+    is_tolerant: bool,
     /// Where its integer variables lie.
     scalars: Vec<u32>,
+    /// In a kernel, where each of its arrays lies, what marks an address as that array's, and its declaration.
+    arrays: Vec<(u32, super::code::Builtin, Span)>,
 }
 
 /// A translated expression.
@@ -107,7 +114,9 @@ impl<'a> Evaluator<'a> {
             declared_return: None,
             result: 0,
             unevaluated: false,
+            is_tolerant: false,
             scalars: Vec::new(),
+            arrays: Vec::new(),
         }
     }
 

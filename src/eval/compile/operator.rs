@@ -1,7 +1,7 @@
 //! Built-in operators, with C++'s promotions. Those on classes become calls.
 
 use super::{Argument, Category, Frame, Operand};
-use crate::eval::code::Code;
+use crate::eval::code::{Code, Real};
 use crate::eval::types::Kind;
 use crate::eval::{Evaluator, Outcome, Stop, Type};
 use crate::ir::{BinaryOp, Expr, UnaryOp};
@@ -123,6 +123,11 @@ impl Evaluator<'_> {
         let ty = if machine_op.is_comparison() { Type::BOOL } else { common };
         let int = match self.kind(common) {
             Kind::Int(int) => int,
+            Kind::Float(bits) if self.is_tolerant => {
+                let (left, right) = (self.convert_scalar(left, common)?, self.convert_scalar(right, common)?);
+                let operands = if swapped { vec![right, left] } else { vec![left, right] };
+                return Ok(Operand::value(Code::real(Real::Apply(machine_op), bits, operands, span), ty, span));
+            }
             Kind::Float(bits) if matches!(op, BinaryOp::Eq | BinaryOp::Ne) => IntType { bits, signed: false },
             _ => return Ok(Operand::value(Code::Opaque(vec![left.code, right.code]), ty, span)),
         };
@@ -133,11 +138,11 @@ impl Evaluator<'_> {
 
     /// The bytes that `count` objects of type `target` take.
     fn scaled(&mut self, count: Operand, target: Type, span: Span) -> Outcome<Code> {
-        if !self.is_integral(count.ty) {
+        if !self.is_integral(count.ty) && !self.is_unknown(count.ty) {
             return Err(Stop::ill_formed("a pointer is moved by something that is not an integer"));
         }
         let count = self.convert_scalar(count, Type::LONG)?;
-        Ok(match self.size_of(target)? {
+        Ok(match self.exact_size(target)? {
             1 => count,
             size => Code::binary(Op::Mul, IntType::I64, count, Code::Constant(size.into()), span),
         })
@@ -147,6 +152,8 @@ impl Evaluator<'_> {
     pub(super) fn common_type(&mut self, left: Type, right: Type) -> Type {
         let promote = |ty: Type| self.scalar(ty).filter(|int| int.bits >= 32).unwrap_or(IntType::I32);
         match (self.kind(left), self.kind(right), promote(left), promote(right)) {
+            (Kind::Unknown, ..) | (_, Kind::Unknown, ..) => Type::UNKNOWN,
+            (Kind::Float(32), Kind::Float(64), ..) if self.is_tolerant => right.bare(),
             (Kind::Float(_), ..) => left.bare(),
             (_, Kind::Float(_), ..) => right.bare(),
             (.., a, b) if a.bits == b.bits => {
@@ -215,7 +222,8 @@ impl Evaluator<'_> {
         let [_, value] = operands;
         let source = self.types.intern(Kind::Reference { target: target.ty.with(Type::CONST), rvalue: false });
         let from = Box::new(self.convert(frame, value, source)?);
-        let code = Code::Copy { to: Box::new(target.code), from, size: self.size_of(target.ty)?, span };
+        let (size, alignment) = self.size_and_alignment(target.ty)?;
+        let code = Code::Copy { to: Box::new(target.code), from, size, alignment, span };
         Ok(Operand::place(code, target.ty, span))
     }
 
@@ -247,7 +255,7 @@ impl Evaluator<'_> {
 }
 
 /// The machine's operation, and whether it takes the operands the other way round.
-fn machine_op(op: BinaryOp) -> (Op, bool) {
+pub fn machine_op(op: BinaryOp) -> (Op, bool) {
     let plain = match op {
         BinaryOp::Add => Op::Add,
         BinaryOp::Sub => Op::Sub,

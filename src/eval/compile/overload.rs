@@ -4,7 +4,7 @@ use super::init::Style;
 use super::{Argument, Category, FunctionId};
 use crate::eval::names::{Deduction, leading_names, specificity};
 use crate::eval::types::Kind;
-use crate::eval::{Entity, Evaluator, Found, Outcome, Stop, Type};
+use crate::eval::{Entity, Evaluator, Found, Gap, Outcome, Stop, Type};
 use crate::ir::{CONVERSION, Decl, Detail, Name, TypeExpr};
 
 /// Ranks of conversions. They are far apart, so that a sum over the arguments orders calls as their worst does.
@@ -30,13 +30,14 @@ impl<'a> Evaluator<'a> {
         request: &Request<'_, 'a>,
     ) -> Outcome<Option<FunctionId>> {
         let mut best: Option<((u32, bool, i32, bool), FunctionId)> = None;
-        let mut doubt = None;
+        let (mut doubt, mut viable) = (None, 0);
         // An explicit specialization takes no part, and stands in for the instance of its template that is chosen.
         let has_template = candidates.iter().any(|it| it.decl.traits.template && !is_specialization(it.decl));
         for &candidate in candidates.iter().filter(|it| !(has_template && is_specialization(it.decl))) {
             match self.nested(|this| this.viable(candidate, request)) {
                 Ok(Some((rank, specific, function))) => {
                     let traits = candidate.decl.traits;
+                    viable += usize::from(traits.defined);
                     let key = (rank, !candidate.decl.head().template.is_empty(), -specific, !traits.defined);
                     if best.is_none_or(|(least, _)| key < least) {
                         best = Some((key, function));
@@ -45,6 +46,16 @@ impl<'a> Evaluator<'a> {
                 Err(stop) if stop.is_unknown() => doubt = Some(stop),
                 _ => {}
             }
+        }
+        let is_unknown =
+            |argument: &Argument| matches!(argument, Argument::One(operand) if self.is_unknown(operand.ty));
+        if viable > 1 && request.args.iter().any(is_unknown) {
+            return Err(if candidates[0].decl.span.is_in_pack() {
+                Gap::UnknownType
+            } else {
+                Gap::TiedOverloads(candidates[0].decl.name)
+            }
+            .into());
         }
         match (best, doubt) {
             (None, Some(stop)) => Err(stop),
@@ -140,6 +151,8 @@ impl<'a> Evaluator<'a> {
     /// How costly the implicit conversion is, if there is one.
     pub(super) fn rank(&mut self, argument: &Argument, to: Type, user: bool) -> Outcome<Option<u32>> {
         match (self.kind(to), argument) {
+            (Kind::Unknown, _) => Ok(Some(USER)),
+            (_, Argument::One(operand)) if self.is_unknown(operand.ty) => Ok(Some(STANDARD)),
             (Kind::Reference { target, rvalue }, _) => {
                 let binds_temporary = rvalue || target.is_const();
                 if let Argument::One(operand) = argument

@@ -2,10 +2,11 @@
 
 use super::{Frame, Operand};
 use crate::eval::code::Code;
+use crate::eval::machine::block::{Allocation, Space};
 use crate::eval::machine::{COORDINATE_BYTES, COORDINATES, PRIVATE_BASE};
 use crate::eval::names::Want;
 use crate::eval::{Buffer, Entity, Evaluator, Found, Outcome, Scope, Stop, Type};
-use crate::ir::{Detail, Initializer, Storage, TypeExpr, Variable};
+use crate::ir::{Detail, Initializer, Name, Storage, TypeExpr, Variable};
 use crate::source::Span;
 
 /// A variable that is a buffer of its own.
@@ -15,6 +16,9 @@ pub struct Static<'a> {
     /// Its declaration, unless that is inside a function.
     found: Option<Found<'a>>,
     ty: Type,
+    variable: (Name, Span),
+    /// Its size is known unless this is `None`.
+    space: Option<Space>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -35,8 +39,8 @@ impl<'a> Evaluator<'a> {
             let address = PRIVATE_BASE + i64::from(index as u32 * COORDINATE_BYTES);
             return Ok(Operand::place(Code::Constant(address), self.resolve_type(found.scope, &variable.ty)?, span));
         } else if !is_constant {
-            let (address, ty) = self.place_static(found.scope, variable, Some(found))?;
-            return Ok(self.static_operand(address, ty, span));
+            let (number, ty) = self.place_static(found.scope, variable, Some(found))?;
+            return Ok(self.static_operand(number, ty, span));
         }
         let scope = self.block(found.scope);
         let code = self.within(frame, scope, |this, frame| this.declare(frame, variable))?;
@@ -51,16 +55,27 @@ impl<'a> Evaluator<'a> {
 
     /// Declares a `__shared__` variable inside a function.
     pub(super) fn declare_shared(&mut self, frame: &Frame, variable: &Variable) -> Outcome<Code> {
-        let (address, ty) = self.place_static(frame.scope, variable, None)?;
-        self.bind(frame.scope, variable.name, Ok(Entity::Static(address, ty)));
+        let (number, ty) = self.place_static(frame.scope, variable, None)?;
+        self.bind(frame.scope, variable.name, Ok(Entity::Static(number, ty)));
         Ok(Code::NOTHING)
     }
 
-    pub(super) fn static_operand(&self, address: i64, ty: Type, span: Span) -> Operand {
-        self.variable_operand(Code::Constant(address), ty, span)
+    pub(super) fn static_operand(&self, number: u32, ty: Type, span: Span) -> Operand {
+        let address = if self.is_tolerant {
+            Code::Static(number, span)
+        } else {
+            Code::Constant(Buffer::Static(number).address())
+        };
+        self.variable_operand(address, ty, span)
     }
 
-    fn place_static(&mut self, scope: Scope, variable: &Variable, found: Option<Found<'a>>) -> Outcome<(i64, Type)> {
+    pub(in crate::eval) fn static_allocation(&mut self, number: u32) -> Outcome<Allocation> {
+        let Static { ty, variable: (name, span), space, .. } = self.statics[number as usize];
+        let size = self.exact_size(ty).ok().filter(|_| space.is_some()).map(i64::from);
+        Ok(Allocation::new(name, span, space.unwrap_or(Space::Global), size, self.size_of(self.innermost(ty))?.into()))
+    }
+
+    fn place_static(&mut self, scope: Scope, variable: &Variable, found: Option<Found<'a>>) -> Outcome<(u32, Type)> {
         let (ty, is_unbounded) = match &variable.ty {
             // Its length does not matter, since only a private array's is checked.
             TypeExpr::Array(element, None) => {
@@ -69,11 +84,17 @@ impl<'a> Evaluator<'a> {
             written => (self.resolve_type(scope, written)?, false),
         };
         let is_dynamic = variable.storage == Storage::DynamicShared || is_unbounded;
-        let key = if is_dynamic { Span::default() } else { variable.span };
-        let number = self.statics.iter().position(|known| known.key == key).unwrap_or_else(|| {
-            self.statics.push(Static { key, found: found.filter(|_| !is_dynamic), ty });
+        let key = if is_dynamic && !self.is_tolerant { Span::default() } else { variable.span };
+        let space = match variable.storage {
+            Storage::Plain => Some(Space::Global).filter(|_| !is_unbounded),
+            _ => Some(if is_dynamic { Space::DynamicShared } else { Space::Shared }),
+        };
+        let is_same = |known: &Static<'a>| known.key == key && (known.ty == ty || key == Span::default());
+        let number = self.statics.iter().position(is_same).unwrap_or_else(|| {
+            let variable = (variable.name, variable.span);
+            self.statics.push(Static { key, found: found.filter(|_| !is_dynamic), ty, variable, space });
             self.statics.len() - 1
         });
-        Ok((Buffer::Static(number as u32).address(), ty))
+        Ok((number as u32, ty))
     }
 }

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use super::havoc::gap_of;
 use super::init::Style;
 use super::{Argument, Category, Frame};
-use crate::eval::code::Code;
+use crate::eval::code::{Builtin, Code};
 use crate::eval::names::Want;
 use crate::eval::types::Kind;
 use crate::eval::{Entity, Evaluator, Gap, Outcome, Stop, Type};
@@ -60,10 +61,10 @@ impl Evaluator<'_> {
             StmtKind::StaticAssert(condition) => self.static_assert(frame.scope, condition).map(|_| Code::NOTHING)?,
             StmtKind::Block(inner) => self.scoped(frame, inner),
             StmtKind::If { constexpr, condition, then, otherwise } => {
-                let test = if *constexpr {
-                    self.constant(frame.scope, condition)?.0
-                } else {
-                    self.expr_as(frame, condition, Type::BOOL)?
+                let test = match constexpr.then(|| self.constant(frame.scope, condition)) {
+                    Some(Err(stop)) if !frame.is_tolerant || gap_of(&stop).is_none() => return Err(stop),
+                    Some(Ok((test, _))) => test,
+                    _ => self.expr_as(frame, condition, Type::BOOL)?,
                 };
                 let [then, otherwise] =
                     [(Some(then), true), (otherwise.as_ref(), false)].map(|(arm, when)| match arm {
@@ -101,6 +102,7 @@ impl Evaluator<'_> {
                 self.within(frame, scope, |this, frame| this.range_for(frame, item, body, span))?
             }
             StmtKind::Asm { text, outputs, inputs } => self.assembly(frame, text, [outputs, inputs], span)?,
+            StmtKind::LocalType if frame.is_tolerant => Code::NOTHING,
             StmtKind::LocalType => return Err(Stop::unsupported("a local type")),
             StmtKind::Unsupported(what) => return Err(Gap::Code(*what).into()),
             StmtKind::For { .. } | StmtKind::Assert(_) => return Err(Stop::unsupported("a Python statement")),
@@ -130,11 +132,40 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn declare(&mut self, frame: &mut Frame, variable: &Variable) -> Outcome<Code> {
-        if variable.storage != Storage::Plain {
-            return self.declare_shared(frame, variable);
+        let declared = if variable.storage == Storage::Plain {
+            self.declare_private(frame, variable).and_then(|code| {
+                if variable.parts.is_empty() { Ok(code) } else { Ok(code.then(self.bind_parts(frame, variable)?)) }
+            })
+        } else {
+            self.declare_shared(frame, variable)
+        };
+        match declared {
+            Err(stop) if frame.is_tolerant => self.declare_unknown(frame, variable, stop),
+            declared => declared,
         }
-        let code = self.declare_private(frame, variable)?;
-        if variable.parts.is_empty() { Ok(code) } else { Ok(code.then(self.bind_parts(frame, variable)?)) }
+    }
+
+    /// A variable whose type or initialization is not understood.
+    fn declare_unknown(&mut self, frame: &mut Frame, variable: &Variable, stop: Stop) -> Outcome<Code> {
+        let gap = gap_of(&stop).ok_or_else(|| stop.clone())?;
+        let operands = Argument::List(self.arguments(frame, variable.init.exprs())?, variable.span);
+        let offset = self.reserve(frame, Type::UNKNOWN)?;
+        for &name in variable.parts.iter().chain([&variable.name]) {
+            self.bind(frame.scope, name, Ok(Entity::Local { frame: frame.id, offset, ty: Type::UNKNOWN }));
+        }
+        Ok(Code::Local(offset).store(self.absorb(operands, gap), IntType::I64, variable.span))
+    }
+
+    /// Reserves room for a variable. In a kernel it starts afresh, since no lane can see what it held in an earlier turn.
+    fn reserve_variable(&mut self, frame: &mut Frame, variable: &Variable, ty: Type) -> Outcome<(u32, Code)> {
+        let (offset, size) = (self.reserve(frame, ty)?, self.size_of(ty)?);
+        if !frame.is_tolerant {
+            return Ok((offset, Code::NOTHING));
+        } else if matches!(self.kind(ty), Kind::Array(..)) {
+            let element = self.size_of(self.innermost(ty))?;
+            frame.arrays.push((offset, Builtin::Array(variable.name, size, element), variable.span));
+        }
+        Ok((offset, Code::Forget(offset..offset + size)))
     }
 
     fn declare_private(&mut self, frame: &mut Frame, variable: &Variable) -> Outcome<Code> {
@@ -156,8 +187,8 @@ impl Evaluator<'_> {
                 }
                 _ => self.resolve_type(frame.scope, written)?,
             };
-            let offset = self.reserve(frame, ty)?;
-            let code = self.initialize(frame, Code::Local(offset), ty, init, *span)?;
+            let (offset, fresh) = self.reserve_variable(frame, variable, ty)?;
+            let code = fresh.then(self.initialize(frame, Code::Local(offset), ty, init, *span)?);
             self.bind(frame.scope, *name, Ok(Entity::Local { frame: frame.id, offset, ty }));
             return Ok(code);
         };
@@ -176,6 +207,9 @@ impl Evaluator<'_> {
                 Code::Call(_, args, _) if args.iter().all(|it| it.constant().is_some()) => {
                     self.named_constant(frame.scope, written, value).ok().flatten()
                 }
+                code if frame.is_tolerant && is_closed(code) => {
+                    self.named_constant(frame.scope, written, value).ok().flatten()
+                }
                 _ => None,
             };
             if let Some(constant) = folded {
@@ -183,11 +217,18 @@ impl Evaluator<'_> {
                 return Ok(Code::NOTHING);
             }
         }
-        let offset = self.reserve(frame, ty)?;
+        let (offset, fresh) = self.reserve_variable(frame, variable, ty)?;
         frame.scalars.extend(matches!(self.kind(ty), Kind::Int(_)).then_some(offset));
         self.bind(frame.scope, *name, Ok(Entity::Local { frame: frame.id, offset, ty }));
-        self.initialize_from(frame, Code::Local(offset), ty, Argument::One(operand), Style::Copy)
+        Ok(fresh.then(self.initialize_from(frame, Code::Local(offset), ty, Argument::One(operand), Style::Copy)?))
     }
+}
+
+/// Whether code reads no variable, but for what it has just stored in a temporary.
+fn is_closed(code: &Code) -> bool {
+    let mut is_open = matches!(code, Code::Load(place, ..) if matches!(**place, Code::Local(_) | Code::Constant(_) | Code::Offset(..)));
+    code.for_each_part(|part| is_open = is_open || !is_closed(part));
+    !is_open && !matches!(code, Code::Havoc(..) | Code::Static(..))
 }
 
 pub(super) fn mentions_auto(ty: &TypeExpr) -> bool {

@@ -143,8 +143,13 @@ impl<'a> Flow<'a, '_> {
                 self.transfer(Verb::Copy, to, bytes, Mode::Write, span);
                 to.clone()
             }
-            ("fill", [to, bytes]) => {
+            ("fill", [to, bytes, value @ ..]) => {
+                let before = self.trace.transfers.len();
                 self.transfer(Verb::Fill, to, bytes, Mode::Write, span);
+                let is_from_start =
+                    matches!(to, Value::Pointer(pointer) if self.trace[pointer.offset].form == Form::ZERO);
+                let byte = value.first().and_then(|value| self.known(value)).filter(|_| is_from_start);
+                self.trace.transfers[before..].iter_mut().for_each(|fill| fill.byte = byte.map(|byte| byte as u8));
                 to.clone()
             }
             ("update", [target]) => {
@@ -159,6 +164,16 @@ impl<'a> Flow<'a, '_> {
                 let pointer = self.start_of(buffer, Ty::Void);
                 self.note_transfer(Verb::Allocate, &pointer, bytes, span);
                 Value::Pointer(pointer)
+            }
+            // The rows of a pitched copy or fill, of which the last ends at its width.
+            ("rows", [start, pitch, width, height]) => {
+                let (pointer, one) = (self.pointer(start, span)?, self.constant(1, IntType::I32, span));
+                let [pitch, width, height] = [pitch, width, height].map(|value| self.number(value, span));
+                let before = self.operate(BinaryOp::Sub, height, one, span);
+                let before = self.operate(BinaryOp::Mul, before, pitch, span);
+                let offset = self.operate(BinaryOp::Add, pointer.offset, before, span);
+                self.touch_bytes(&Pointer { offset, ..pointer }, self.trace[width].form, 1, Mode::Write, span);
+                start.clone()
             }
             ("pitch", []) => {
                 let thing = self.remembered(Origin::Spelled(format!("pitch {}", self.steps)), |it| {
@@ -214,6 +229,7 @@ impl<'a> Flow<'a, '_> {
                 element,
                 scalar: scalar.is_scalar(),
                 bytes,
+                byte: None,
                 path,
                 span,
                 run,

@@ -12,6 +12,20 @@ use crate::source::Span;
 use crate::symbolic::{Form, IntType};
 
 impl<'a> Flow<'a, '_> {
+    /// Gives a lambda its own copies of the variables that it captures by value.
+    fn copy_captures(&mut self, lambda: &'a crate::ir::Lambda, scope: &Scope<'a>) {
+        for name in
+            lambda.used_names().into_iter().filter(|&name| lambda.takes_copy_of(name) && scope.own(name).is_none())
+        {
+            if let Some(Entity::Place(Place::Slot(slot, keys))) = self.local(name)
+                && keys.is_empty()
+            {
+                let (value, ty) = self.slots[slot].clone();
+                scope.bind(name, Entity::Place(self.new_slot(value, ty)));
+            }
+        }
+    }
+
     pub(super) fn value(&mut self, expr: &'a Expr) -> Value<'a> {
         let place = self.place(expr);
         self.load(&place)
@@ -76,7 +90,8 @@ impl<'a> Flow<'a, '_> {
                 Ty::Int(ty) => Value::Int(self.constant(ty.number(*value), ty, span)),
                 _ => Value::Void,
             },
-            ExprKind::Float(whole) => {
+            ExprKind::Float(value, _) => {
+                let whole = value.filter(|value| value.fract() == 0.0 && value.abs() < 1e15).map(|value| value as i64);
                 Value::Real(whole.map(|it| [it, 1].map(|it| self.constant(it.into(), IntType::I64, span)).into()))
             }
             ExprKind::Text => self.boolean(Form::ONE, span),
@@ -159,6 +174,9 @@ impl<'a> Flow<'a, '_> {
                 for (name, value) in &lambda.captures {
                     let value = self.value(value);
                     scope.bind(*name, Entity::Place(self.new_slot(value, Ty::Unknown)));
+                }
+                if lambda.copies.iter().any(|(_, is_copied)| *is_copied) {
+                    self.copy_captures(lambda, &scope);
                 }
                 Value::Closure(lambda, scope)
             }

@@ -143,6 +143,7 @@ impl<'a> Flow<'a, '_> {
         let vague = launch.is_some() && args.iter().any(is_lost);
         let shares_work = words.contains(&Name::new("gridDim"));
         let seen = launch.map(|it| if shares_work { self.with_any_grid(it) } else { it });
+        let handover = decl.traits.kernel.then(|| self.hand_over_to_cpp(decl, &scope, &arguments));
         let variables = self.enter_grid(seen, span);
         let path = self.control.path;
         self.trace.runs.push(Run {
@@ -152,6 +153,7 @@ impl<'a> Flow<'a, '_> {
             template_arguments,
             launch,
             parameters,
+            handover,
             path,
             after_gap: self.trace.gap.is_some(),
             calls: self.calls(),

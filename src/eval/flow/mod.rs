@@ -12,6 +12,7 @@ mod control;
 mod cute;
 mod expr;
 mod gaps;
+mod handover;
 mod idle;
 mod instances;
 mod launch;
@@ -34,6 +35,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+pub use handover::{Formula, HandedBuffer, Handover, Language, Symbolic};
 pub use instances::Choice;
 pub use meanings::Told;
 pub use trace::*;

@@ -233,7 +233,7 @@ impl<'a> Flow<'a, '_> {
         match &decl.head().detail {
             Detail::Alias(ty) => Entity::Type(self.resolve(ty)),
             Detail::Using(path) => self.lookup(path),
-            Detail::Enum(_) => {
+            Detail::Enum(base) => {
                 let scope = Scope::inside(&self.scope);
                 let mut next = self.constant(0, IntType::I32, decl.span);
                 for item in &decl.members {
@@ -246,7 +246,11 @@ impl<'a> Flow<'a, '_> {
                     let one = self.constant(1, IntType::I32, item.span);
                     next = self.operate(crate::ir::BinaryOp::Add, next, one, item.span);
                 }
-                scope.own(name).filter(|_| decl.name != name).unwrap_or(Entity::Type(Ty::Int(IntType::I32)))
+                let base = base.as_ref().map(|base| self.resolve(base)).filter(|base| matches!(base, Ty::Int(_)));
+                scope
+                    .own(name)
+                    .filter(|_| decl.name != name)
+                    .unwrap_or(Entity::Type(base.unwrap_or(Ty::Int(IntType::I32))))
             }
             Detail::Variable(variable) => {
                 let ty = self.resolve(&variable.ty);

@@ -7,6 +7,8 @@ use crate::ir::{BinaryOp, Name};
 use crate::source::Span;
 use crate::symbolic::{IntType, Interval, Role};
 
+const OPTIONS: &str = "the options of a tensor";
+
 impl<'a> Flow<'a, '_> {
     pub(super) fn tensor_mut(&mut self, tensor: TensorId) -> &mut Tensor {
         &mut self.trace.tensors[tensor.0 as usize]
@@ -57,7 +59,7 @@ impl<'a> Flow<'a, '_> {
 
     /// The tensor whose sizes this one has.
     pub(super) fn shaped(&self, tensor: TensorId) -> TensorId {
-        self.trace[tensor].shaped_like.unwrap_or(tensor)
+        self.trace.shaped(tensor)
     }
 
     pub(super) fn size(&mut self, tensor: TensorId, axis: i64) -> NodeId {
@@ -137,7 +139,16 @@ impl<'a> Flow<'a, '_> {
                 self.things[list].list_of = Some((tensor, name == "strides"));
                 self.typed(list, &Ty::Unknown, span)
             }
+            "options" => {
+                let options = self.thing(OPTIONS, Role::Opaque, Vec::new(), span);
+                self.things[options].parts = [first.clone()].into();
+                self.typed(options, &Ty::Unknown, span)
+            }
             "strided" => {
+                self.note_element(tensor, values.get(2));
+                axis.into_iter()
+                    .filter(|rank| (1..=8).contains(rank))
+                    .for_each(|rank| self.set_rank(self.shaped(tensor), rank));
                 self.tensor_mut(tensor).strided = true;
                 let name = self.trace[tensor].name.clone();
                 let thing = self.remembered(Origin::Spelled(format!("tensor {} accessor", tensor.0)), |it| {
@@ -160,7 +171,11 @@ impl<'a> Flow<'a, '_> {
                 Interval::NATURAL,
                 IntType::I64,
             )),
-            "element_size" => Value::Int(self.unknown_size(format!("an element of {}", self.trace[tensor].name))),
+            "element_size" => {
+                let size = self.unknown_size(format!("an element of {}", self.trace[tensor].name));
+                self.tensor_mut(tensor).asked_element = Some(self.trace[size].form);
+                Value::Int(size)
+            }
             "storage_offset" => Value::Int(self.property(
                 tensor,
                 "storage_offset()",
@@ -170,16 +185,31 @@ impl<'a> Flow<'a, '_> {
             )),
             "is_contiguous" => {
                 self.tensor_mut(tensor).checked.get_or_insert(span);
-                Value::Int(self.property(tensor, "is_contiguous()", Meaning::Flag, Interval::CONDITION, BOOL))
+                let answer = self.property(tensor, "is_contiguous()", Meaning::Flag, Interval::CONDITION, BOOL);
+                self.tensor_mut(tensor).is_contiguous = Some(self.trace[answer].form);
+                Value::Int(answer)
             }
             "contiguous" => {
                 self.tensor_mut(tensor).copied.get_or_insert(span);
-                self.new_tensor(Tensor { dense: true, shaped_like, ..Tensor::default() }, span)
+                self.new_tensor(
+                    Tensor { dense: true, shaped_like, typed_like: Some(tensor), ..Tensor::default() },
+                    span,
+                )
             }
             "like" => self.new_tensor(Tensor { shaped_like, ..Tensor::default() }, span),
-            "data" => Value::Pointer(self.data(tensor, span)),
+            "data" => {
+                self.note_element(tensor, values.get(1));
+                Value::Pointer(self.data(tensor, span))
+            }
             _ => return None,
         })
+    }
+
+    /// `size` is that of the type which the code takes a tensor's elements for. That of `void` is 1.
+    fn note_element(&mut self, tensor: TensorId, size: Option<&Value<'a>>) {
+        if let Some(Value::Int(size)) = size.filter(|size| self.known(size).is_none_or(|bytes| bytes > 1)) {
+            self.tensor_mut(tensor).element = Some(self.trace[*size].form);
+        }
     }
 
     fn part_of(&mut self, value: &Value<'a>, name: &str) -> Option<ThingId> {
@@ -199,6 +229,12 @@ impl<'a> Flow<'a, '_> {
 
     fn allocate_tensor(&mut self, values: &[Value<'a>], span: Span) -> Value<'a> {
         let mut tensor = Tensor { dense: true, ..Tensor::default() };
+        if let Some(Value::Record(options)) = values.get(1)
+            && let [source] = &self.things[options.thing].parts.clone()[..]
+            && self.things[options.thing].name == OPTIONS
+        {
+            tensor.typed_like = Some(self.tensor(source));
+        }
         match &values[0] {
             Value::List(items) => {
                 tensor.sizes = (0..).zip(items.iter()).map(|(axis, it)| (axis, self.number(it, span))).collect();

@@ -5,8 +5,9 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::{Handover, Symbolic};
 use crate::eval::Gap;
-use crate::ir::{BinaryOp, Decl, Name};
+use crate::ir::{BinaryOp, Builtin, Decl, Name};
 use crate::source::Span;
 use crate::symbolic::{Algebra, Form, IntType, Role, Symbol};
 
@@ -59,6 +60,8 @@ pub struct Trace<'a> {
     /// Where in a view each address lies, for the addresses that came from one.
     pub positions: FxHashMap<NodeId, Vec<Position>>,
     pub runs: Vec<Run<'a>>,
+    /// What the names from outside Python's kernels stand for, by where they are written.
+    pub globals: FxHashMap<Span, Symbolic<'a>>,
     /// Why some of the host code was not followed.
     pub gap: Option<(Gap, Span)>,
     pub skipped: Vec<Skipped>,
@@ -229,6 +232,8 @@ pub struct Tensor {
     pub strides_in_bytes: bool,
     /// Where the code asks whether it is contiguous.
     pub checked: Option<Span>,
+    /// The answer.
+    pub is_contiguous: Option<Form>,
     /// Where the code means to ask that, but does not call the method.
     pub uncalled: Option<Span>,
     /// Where the code makes a contiguous copy of it.
@@ -239,6 +244,13 @@ pub struct Tensor {
     pub sizes: Vec<(i64, NodeId)>,
     /// The tensor whose sizes it has.
     pub shaped_like: Option<TensorId>,
+    /// The type of its elements, where Python names it.
+    pub builtin: Option<Builtin>,
+    /// The size of the type that C++ last took its elements for, and the size that it has asked for.
+    pub element: Option<Form>,
+    pub asked_element: Option<Form>,
+    /// The tensor whose type it was made with.
+    pub typed_like: Option<TensorId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -298,6 +310,8 @@ pub struct Transfer {
     /// Whether the element is a number of more than one byte.
     pub scalar: bool,
     pub bytes: NodeId,
+    /// What a fill writes, if it starts where the buffer does.
+    pub byte: Option<u8>,
     pub path: PathId,
     pub span: Span,
     pub run: Option<usize>,
@@ -337,6 +351,8 @@ pub struct Run<'a> {
     pub template_arguments: Vec<TemplateValue>,
     pub launch: Option<Launch>,
     pub parameters: Vec<Parameter>,
+    /// `None` where there is no kernel, or none that can be simulated.
+    pub handover: Option<Handover<'a>>,
     /// The conditions under which it starts.
     pub path: PathId,
     /// Whether it is compiled anew for the sizes of its tensors.
@@ -424,6 +440,7 @@ impl<'a> Trace<'a> {
             views: Vec::new(),
             positions: FxHashMap::default(),
             runs: Vec::new(),
+            globals: FxHashMap::default(),
             gap: None,
             skipped: Vec::new(),
             has_long_formula: Cell::new(false),
@@ -438,6 +455,10 @@ impl<'a> Trace<'a> {
         std::iter::successors(Some(path), |&it| Some(self[it].parent))
             .take_while(|it| it.0 != 0)
             .map(|it| (it, &self[it]))
+    }
+
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol> + use<> {
+        self.algebra.all_symbols()
     }
 
     pub fn meaning(&self, symbol: Symbol) -> Meaning {
@@ -477,6 +498,15 @@ impl<'a> Trace<'a> {
     pub fn is_past_ancestors(&self, count: usize) -> bool {
         self.has_long_formula.update(|before| before || count >= MAX_ANCESTORS);
         count >= MAX_ANCESTORS
+    }
+
+    pub fn tensor_ids(&self) -> impl Iterator<Item = TensorId> + use<> {
+        (0..self.tensors.len() as u32).map(TensorId)
+    }
+
+    /// The tensor whose sizes this one has.
+    pub fn shaped(&self, tensor: TensorId) -> TensorId {
+        self[tensor].shaped_like.unwrap_or(tensor)
     }
 
     pub fn node_ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {

@@ -6,7 +6,7 @@ use super::classes::data_members;
 use super::scope::{Entity, Scope};
 use super::value::{BOOL, Class, Key, Place, Ty, Value};
 use super::{Flow, Meaning, NodeId, NodeKind};
-use crate::ir::{Builtin, Detail, TypeExpr};
+use crate::ir::{Builtin, Detail, Placement, TypeExpr};
 use crate::source::Span;
 use crate::symbolic::{Form, IntType, Interval, Role};
 
@@ -222,8 +222,12 @@ impl<'a> Flow<'a, '_> {
         self.classes.measures.insert(class.id, None);
         let mut parts: Vec<Ty<'a>> = self.bases(class).iter().cloned().collect();
         parts.extend(data_members(class.decl).map(|it| self.member_type(class, it.name).unwrap_or_default()));
-        let measures: Vec<(Form, i128)> =
+        let mut measures: Vec<(Form, i128)> =
             parts.iter().map(|it| self.nested((Form::ONE, 1), |flow| flow.measure(it))).collect();
+        measures.iter_mut().filter(|_| class.decl.traits.packed).for_each(|measure| measure.1 = 1);
+        let own = data_members(class.decl).map(|member| member.traits.placement);
+        let placements: Vec<Placement> =
+            std::iter::repeat_n(Placement::Own, self.bases(class).len()).chain(own).collect();
         let asked = match &class.decl.head().detail {
             Detail::Class { align: Some(asked), .. } => {
                 match self.within(Scope::of_class(class, None), |it| it.template_argument(asked)) {
@@ -239,12 +243,20 @@ impl<'a> Flow<'a, '_> {
         let round = |size: i128, to: i128| (size + to - 1) / to * to;
         let size = match (constants, measures.as_slice()) {
             (_, []) => None,
-            (Some(list), _) if class.decl.traits.union => {
-                list.iter().map(|it| it.0).max().map(|it| self.trace.algebra.constant(round(it, alignment)))
-            }
             (Some(list), _) => {
-                let end = list.iter().fold(0, |end, &(size, to)| round(end, to.max(1)) + size);
-                Some(self.trace.algebra.constant(round(end, alignment)))
+                let (fields, mut size) = (Vec::from_iter(list.into_iter().zip(placements)), 0);
+                // Each group is one field, or the fields of one anonymous union or struct.
+                for group in fields.chunk_by(|_, next| next.1 != Placement::Own) {
+                    let widest = group.iter().map(|((_, alignment), _)| *alignment).max().unwrap_or(1).max(1);
+                    let start = if class.decl.traits.union { 0 } else { round(size, widest) };
+                    group.iter().fold(start, |end, &((length, alignment), placement)| {
+                        let end =
+                            round(if placement == Placement::Follows { end } else { start }, alignment.max(1)) + length;
+                        size = size.max(end);
+                        end
+                    });
+                }
+                Some(self.trace.algebra.constant(round(size, alignment)))
             }
             (None, [only]) => Some(only.0),
             (None, _) => None,

@@ -26,7 +26,7 @@ enum Region {
 impl State {
     /// Makes the private bytes before `end` exist, and those in `fresh` be uninitialized.
     #[inline]
-    pub(super) fn open_frame(&mut self, fresh: std::ops::Range<usize>, end: usize) {
+    pub(super) fn forget(&mut self, fresh: std::ops::Range<usize>, end: usize) {
         // Scalars are read and written eight bytes at a time.
         if self.bytes.len() < end + 8 {
             self.bytes.resize(end + 256, 0);
@@ -45,7 +45,7 @@ impl State {
 
     /// The outermost frame grows over what earlier calls left behind.
     pub(super) fn grow_outer_frame(&mut self, size: usize) {
-        self.open_frame(self.outer_size.min(size)..size, size);
+        self.forget(self.outer_size.min(size)..size, size);
         self.outer_size = self.outer_size.max(size);
     }
 
@@ -143,7 +143,8 @@ impl State {
         }
     }
 
-    pub(super) fn load(&mut self, address: Value, ty: IntType, span: Span) -> Outcome<Value> {
+    #[inline(never)]
+    pub(super) fn load_anywhere(&mut self, address: Value, ty: IntType, span: Span) -> Outcome<Value> {
         let size = u32::from(ty.bits / 8);
         match self.region(address, size)? {
             Region::Private(at) => Ok(self.read_private(at, ty, span)),
@@ -152,7 +153,8 @@ impl State {
         }
     }
 
-    pub(super) fn store(&mut self, address: Value, ty: IntType, value: Value, span: Span) -> Outcome<()> {
+    #[inline(never)]
+    pub(super) fn store_anywhere(&mut self, address: Value, ty: IntType, value: Value, span: Span) -> Outcome<()> {
         let size = u32::from(ty.bits / 8);
         match self.region(address, size)? {
             Region::Private(at) => self.write_private(at, ty, value),
@@ -191,7 +193,7 @@ impl State {
         }
     }
 
-    pub(super) fn builtin(
+    pub(super) fn transfer(
         &mut self,
         builtin: Builtin,
         first: Value,
@@ -217,14 +219,14 @@ impl State {
                 [first, second].map(|address| Value { bits: address.bits.wrapping_add(start.into()), ..address });
             let part = (size - start).min(Tag::MAX_WIDTH);
             match builtin {
-                Builtin::Copy => self.copy(to, from, part, span)?,
+                Builtin::Copy => self.copy_bytes(to, from, part, span)?,
                 _ => self.fill(to, second, part, span)?,
             }
         }
         Ok(())
     }
 
-    pub(super) fn copy(&mut self, to: Value, from: Value, size: u32, span: Span) -> Outcome<()> {
+    pub(super) fn copy_bytes(&mut self, to: Value, from: Value, size: u32, span: Span) -> Outcome<()> {
         let length = size as usize;
         match (self.region(from, size)?, self.region(to, size)?) {
             (Region::Private(source), Region::Private(target)) => {
@@ -251,7 +253,7 @@ impl State {
         Ok(())
     }
 
-    pub(super) fn touch(&mut self, address: Value, size: u32, span: Span) -> Outcome<()> {
+    pub(super) fn touch_bytes(&mut self, address: Value, size: u32, span: Span) -> Outcome<()> {
         let slot = self.touched;
         self.touched += i64::from(size);
         if address.known() != Some(0)

@@ -1,9 +1,16 @@
-//! Runs the typed tree, and records every access to a buffer.
+//! Runs the typed tree.
+//!
+//! There is one interpreter (`run`), and it is generic over what values and memory are (`world`). A class's route is one
+//! lane whose accesses are recorded with their terms (`route`, whose state is here). A kernel's block is many lanes over
+//! shadow memory (`block`).
 
+pub mod block;
 mod layout;
 mod memory;
+mod route;
 mod run;
 mod value;
+mod world;
 
 pub use layout::Buffer;
 pub(super) use layout::{

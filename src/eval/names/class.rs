@@ -160,7 +160,8 @@ impl<'a> Evaluator<'a> {
                 return Err(Stop::unsupported("a bit-field").at(decl.name_span));
             }
             let (variable, ty) = self.variable_type(Found { decl, scope: definition.scope })?;
-            fields.push((decl, variable, ty, self.size_and_alignment(ty)?));
+            let (size, alignment) = self.size_and_alignment(ty)?;
+            fields.push((decl, variable, ty, (size, if definition.decl.traits.packed { 1 } else { alignment })));
         }
         // Each group is one field, or the fields of one anonymous union or struct.
         for group in fields.chunk_by(|_, next| next.0.traits.placement != Placement::Own) {
@@ -191,7 +192,7 @@ impl<'a> Evaluator<'a> {
         let Detail::Variable(variable) = &found.decl.head().detail else {
             return Err(Stop::syntax_error().at(found.decl.span));
         };
-        Ok((variable, self.resolve_type(found.scope, &variable.ty)?))
+        Ok((variable, self.declared_type(found.scope, &variable.ty)?))
     }
 
     /// Where `base` lies in `class`, and how many steps up it is.

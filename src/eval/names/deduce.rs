@@ -110,7 +110,10 @@ impl<'a> Evaluator<'a> {
 
     fn deduce_named(&mut self, deduction: &mut Deduction<'a>, path: &Path, actual: Arg) -> bool {
         deduction.propose(path.plain(), actual);
-        let Some((patterns, template)) = self.class_template(deduction, path) else { return true };
+        let Some((patterns, template)) = self.template_of(deduction, path) else { return true };
+        if template.decl.kind == crate::ir::DeclKind::Alias {
+            return self.deduce_through_alias(deduction, patterns, template, actual);
+        }
         let Arg::Type(actual) = actual else { return false };
         let Some(class) = self.class_of(actual).and_then(|class| self.instance_of(class, template)) else {
             return false;
@@ -119,12 +122,33 @@ impl<'a> Evaluator<'a> {
         self.deduce_args(deduction, patterns, &args)
     }
 
-    /// If `path` is `namespaces::Class<patterns>`, the patterns and the class template.
-    fn class_template<'p>(
+    /// Deduces the alias's own arguments first, and matches the patterns against those.
+    fn deduce_through_alias(
         &mut self,
-        deduction: &Deduction<'a>,
-        path: &'p Path,
-    ) -> Option<(&'p [TemplateArg], Found<'a>)> {
+        deduction: &mut Deduction<'a>,
+        patterns: &[TemplateArg],
+        alias: Found<'a>,
+        actual: Arg,
+    ) -> bool {
+        let (Detail::Alias(target), Arg::Type(actual)) = (&alias.decl.head().detail, actual) else { return true };
+        let mut inner = Deduction::new(alias);
+        if !self.nested(|this| Ok(this.deduce(&mut inner, target, actual))).unwrap_or(true) {
+            return false;
+        }
+        let Some(found) = inner.args.into_iter().collect::<Option<Vec<_>>>() else { return true };
+        let flat = found
+            .into_iter()
+            .flat_map(|entity| if let Entity::Pack(items) = entity { items.to_vec() } else { vec![entity] });
+        let as_arg = |entity: Entity<'a>| match entity {
+            Entity::Type(ty) => Some(Arg::Type(ty)),
+            Entity::Constant(code, ty) => Some(Arg::Value(code.constant()?, ty)),
+            _ => None,
+        };
+        flat.map(as_arg).collect::<Option<Vec<_>>>().is_none_or(|args| self.deduce_args(deduction, patterns, &args))
+    }
+
+    /// If `path` is `namespaces::Template<patterns>`, the patterns and the class or alias template.
+    fn template_of<'p>(&mut self, deduction: &Deduction<'a>, path: &'p Path) -> Option<(&'p [TemplateArg], Found<'a>)> {
         let (last, before) = path.segments.split_last()?;
         let patterns = last.args.as_deref()?;
         if before.iter().any(|segment| segment.args.is_some() || deduction.index_of(segment.name).is_some()) {
@@ -135,7 +159,7 @@ impl<'a> Evaluator<'a> {
             outer = Some(self.find_segment(outer, deduction.template.scope, segment, Want::Type).ok()??);
         }
         let Some(Entity::Template(template)) = outer else { return None };
-        Some((patterns, primary(&template).ok().filter(|it| it.decl.kind == crate::ir::DeclKind::Class)?))
+        Some((patterns, primary(&template).ok().filter(|it| it.decl.kind != crate::ir::DeclKind::Variable)?))
     }
 
     /// `class` or the base of it that is an instance of `template`.

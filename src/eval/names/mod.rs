@@ -41,8 +41,8 @@ pub enum Entity<'a> {
     Field(ClassId, Found<'a>),
     /// A variable with static storage that is not an integer constant.
     Global(Found<'a>),
-    /// A variable at a fixed address.
-    Static(i64, Type),
+    /// A variable outside any frame, by its number.
+    Static(u32, Type),
     /// A parameter pack.
     Pack(Rc<[Entity<'a>]>),
     Local {

@@ -43,7 +43,7 @@ impl Fragment<'_> {
             "char_literal" => character(self.text(node))?,
             "true" | "false" => ExprKind::Int(i64::from(node.kind() == "true"), Builtin::Bool),
             "string_literal" | "concatenated_string" | "raw_string_literal" => ExprKind::Text,
-            "user_defined_literal" => ExprKind::Float(None),
+            "user_defined_literal" => ExprKind::Float(None, 32),
             "null" | "nullptr" => ExprKind::Null,
             "this" => ExprKind::This,
             "identifier" | "qualified_identifier" | "template_function" => match self.path(node) {
@@ -226,7 +226,7 @@ pub(super) fn binary(symbol: &str) -> Option<BinaryOp> {
 pub(super) fn number(text: &str) -> ExprKind {
     let Some((value, unsigned, long)) = integer(text) else {
         let value = text.trim_end_matches(['f', 'F', 'l', 'L']).parse::<f64>().ok();
-        return ExprKind::Float(value.filter(|it| it.fract() == 0.0 && *it < 1e15).map(|it| it as i64));
+        return ExprKind::Float(value, if text.ends_with(['f', 'F']) { 32 } else { 64 });
     };
     let may_be_unsigned = unsigned || text.starts_with('0');
     let (bits, signed) = match value {
@@ -238,5 +238,15 @@ pub(super) fn number(text: &str) -> ExprKind {
 }
 
 pub(super) fn character(text: &str) -> Option<ExprKind> {
-    Some(ExprKind::Int(i64::from(*text.as_bytes().get(1)?), Builtin::Int { bits: 8, signed: true }))
+    let inner = text.strip_prefix('\'')?.strip_suffix('\'')?;
+    let code = match inner.strip_prefix('\\').map(|escape| (escape, escape.as_bytes())) {
+        None => u32::from(*inner.as_bytes().first()?),
+        Some((escape, [b'x', ..])) => u32::from_str_radix(&escape[1..], 16).ok()?,
+        Some((escape, [b'0'..=b'7', ..])) => u32::from_str_radix(escape, 8).ok()?,
+        Some((_, [letter, ..])) => {
+            b"abtnvfr".iter().position(|known| known == letter).map_or(u32::from(*letter), |at| 7 + at as u32)
+        }
+        Some(_) => return None,
+    };
+    Some(ExprKind::Int(i64::from(code as i8), Builtin::Int { bits: 8, signed: true }))
 }

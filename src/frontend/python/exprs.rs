@@ -209,11 +209,11 @@ pub(super) fn chain(symbols: &[&str], operands: &[Expr], span: Span) -> Option<E
 }
 
 pub(super) fn whole_number(text: &str) -> ExprKind {
-    integer(text).map_or(ExprKind::Float(None), |it| ExprKind::Int(it, Builtin::Void))
+    integer(text).map_or(ExprKind::Float(None, 64), |it| ExprKind::Int(it, Builtin::Void))
 }
 
 pub(super) fn float(text: &str) -> ExprKind {
-    ExprKind::Float(text.parse::<f64>().ok().filter(|it| it.fract() == 0.0 && it.abs() < 1e15).map(|it| it as i64))
+    ExprKind::Float(text.parse().ok(), 64)
 }
 
 fn integer(text: &str) -> Option<i64> {

@@ -178,6 +178,10 @@ impl Algebra {
         self.symbols.len()
     }
 
+    pub fn all_symbols(&self) -> impl Iterator<Item = Symbol> + use<> {
+        (0..self.symbols.len() as u32).map(Symbol)
+    }
+
     pub fn name(&self, symbol: Symbol) -> &str {
         &self.symbols[symbol.index()].name
     }

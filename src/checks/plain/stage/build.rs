@@ -124,7 +124,7 @@ impl Stage {
                 self.construct(evaluator, ty.bare(), &name, role, depth)?;
                 Ok(name)
             }
-            Kind::Void | Kind::Null | Kind::Closure(_) => Err(cannot(evaluator)),
+            Kind::Void | Kind::Null | Kind::Closure(_) | Kind::Unknown => Err(cannot(evaluator)),
         }
     }
 

@@ -125,7 +125,7 @@ impl<'a> Flow<'a, '_> {
                 let sizes = [*size, size / 2, size.saturating_mul(2)].map(i128::from);
                 return Value::Int(self.setting(param.name, &sizes, param.span));
             }
-            Some(ExprKind::List(_) | ExprKind::Float(_) | ExprKind::Lambda(_)) => {
+            Some(ExprKind::List(_) | ExprKind::Float(..) | ExprKind::Lambda(_)) => {
                 return self.default_of(function, param);
             }
             Some(ExprKind::Int(_, Builtin::Void)) if role == Role::Constant => return self.default_of(function, param),

@@ -39,7 +39,8 @@ impl<'a> Flow<'a, '_> {
         match &expr.kind {
             ExprKind::Int(value, Builtin::Bool) => Value::Int(self.constant((*value).into(), BOOL, span)),
             ExprKind::Int(value, _) => Value::Int(self.literal((*value).into(), span)),
-            ExprKind::Float(whole) => {
+            ExprKind::Float(value, _) => {
+                let whole = value.filter(|value| value.fract() == 0.0 && value.abs() < 1e15).map(|value| value as i64);
                 Value::Real(whole.map(|it| [it, 1].map(|it| self.literal(it.into(), span)).into()))
             }
             ExprKind::Str(text) => Object::Text(*text).value(),

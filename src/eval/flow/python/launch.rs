@@ -38,6 +38,7 @@ impl<'a> Flow<'a, '_> {
                     && !function.members.iter().any(|it| it.span.contains(span))
             }
             Start::LaunchesOf(wanted) => kernel.code.decl().is_some_and(|it| it.id() == wanted.id()),
+            Start::Everything => true,
             Start::Kernel => false,
         };
         wanted && !self.quiet && self.control.live && self.device.is_none() && self.visit(span)
@@ -289,6 +290,7 @@ impl<'a> Flow<'a, '_> {
             // A kernel's own parameters say nothing of the tensors behind them.
             self.trace.tensors.iter_mut().for_each(|it| it.given = false);
         }
+        let handover = (kernel.dialect == Dialect::Triton).then(|| self.hand_over_to_triton(kernel, &passed));
         let (variables, run) = (self.enter_grid(launch, span), self.trace.runs.len());
         let (title, path, after_gap) = (decl.name.to_string(), self.control.path, self.trace.gap.is_some());
         self.trace.runs.push(Run {
@@ -296,6 +298,7 @@ impl<'a> Flow<'a, '_> {
             title,
             launch,
             parameters,
+            handover,
             path,
             after_gap,
             calls: self.calls(),

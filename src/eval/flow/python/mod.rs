@@ -9,6 +9,7 @@ mod containers;
 mod dsl;
 mod entry;
 mod expr;
+mod handover;
 mod lanes;
 mod launch;
 mod loops;
@@ -30,6 +31,8 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use object::Object;
+pub use object::{is_annotated, is_constexpr};
+pub use stmt::assigned_names;
 
 use super::scope::{Frame, Scope};
 use super::things::ThingId;
@@ -70,6 +73,8 @@ pub enum Start<'a> {
     Launches(&'a Decl, Option<&'a [Span]>),
     /// Only the launches of this kernel are run.
     LaunchesOf(&'a Decl),
+    /// Every launch that it leads to is run.
+    Everything,
     /// The entry is a kernel that has no launch.
     #[default]
     Kernel,
@@ -114,6 +119,8 @@ pub(super) struct State<'a, 'l> {
     /// The tensors that are one of two, by a condition.
     merged: FxHashMap<TensorId, (Form, [TensorId; 2])>,
     lanes: lanes::Lanes,
+    /// The functions whose global names are in the trace.
+    resolved: FxHashSet<usize>,
     /// The bytes of shared memory that the running kernel has allocated.
     shared: Option<Form>,
 }

@@ -64,6 +64,8 @@ pub enum Code<'a> {
 pub enum Tuning<'a> {
     Configurations(Value<'a>),
     Heuristics(Value<'a>),
+    /// A function picks the configurations that may be launched.
+    Pruned,
 }
 
 #[derive(Clone)]

@@ -127,14 +127,31 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
+    /// Whether a number falls as every size in it grows, as `256 - n` does.
+    fn leads_with_minus(&self, node: NodeId) -> bool {
+        let mut varying =
+            self.trace.algebra.each_summand(self.trace[node].form).filter(|term| !term.atoms.is_empty()).peekable();
+        varying.peek().is_some() && varying.all(|term| term.factor < 0) && !self.is_falling(node)
+    }
+
     pub(super) fn py_operate(&mut self, op: BinaryOp, a: NodeId, b: NodeId, span: Span) -> NodeId {
-        if op == BinaryOp::Div && self.is_falling(a) != self.is_falling(b) {
+        let floors = self.python.dialect != super::object::Dialect::Triton;
+        if op == BinaryOp::Rem && floors && (self.is_falling(a) || self.leads_with_minus(a)) && !self.is_falling(b) {
+            // The result of `%` has the sign of the divisor.
+            let rest = self.operate(op, a, b, span);
+            let lifted = self.operate(BinaryOp::Add, rest, b, span);
+            return self.operate(op, lifted, b, span);
+        } else if op == BinaryOp::Div && floors && self.is_falling(a) != self.is_falling(b) {
             // `//` rounds down, which `-(-n // tile)` relies on.
             let zero = self.literal(0, span);
             let [a, b] =
                 [a, b].map(|it| if self.is_falling(it) { self.py_operate(BinaryOp::Sub, zero, it, span) } else { it });
             let up = self.py_ceiling(a, b, span);
             return self.py_operate(BinaryOp::Sub, zero, up, span);
+        } else if op == BinaryOp::Div && floors && !self.is_falling(b) && self.leads_with_minus(a) {
+            let rest = self.py_operate(BinaryOp::Rem, a, b, span);
+            let whole = self.operate(BinaryOp::Sub, a, rest, span);
+            return self.operate(op, whole, b, span);
         }
         if let Some(rows) = (op == BinaryOp::Div).then(|| self.rows_of(a, b, span)).flatten() {
             return rows;

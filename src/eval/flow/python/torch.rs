@@ -32,7 +32,7 @@ impl<'a> Flow<'a, '_> {
         self.trace[self.shaped(tensor)].rank
     }
 
-    pub(super) fn py_size(&mut self, tensor: TensorId, axis: i64) -> NodeId {
+    pub(in crate::eval::flow) fn py_size(&mut self, tensor: TensorId, axis: i64) -> NodeId {
         let size = match self.python.merged.get(&self.shaped(tensor)).copied() {
             Some((condition, both)) => {
                 let [a, b] = both.map(|it| Value::Int(self.py_size(it, axis)));
@@ -119,7 +119,10 @@ impl<'a> Flow<'a, '_> {
         }
         let pointer = Pointer { target: Ty::Unknown, ..self.data(tensor, span) };
         if self.trace[pointer.buffer].element.is_none() {
-            let element = self.unknown_size(format!("an element of {}", self.trace[tensor].name));
+            let element = match self.trace[tensor].builtin {
+                Some(builtin) => self.size_of(&crate::eval::flow::types::builtin(builtin), span),
+                None => self.unknown_size(format!("an element of {}", self.trace[tensor].name)),
+            };
             let count = self
                 .rank_of(tensor)
                 .filter(|_| self.trace[tensor].allocated)
@@ -153,6 +156,22 @@ impl<'a> Flow<'a, '_> {
             .filter(|it| it.abs() <= 64);
         let (shaped_like, name) = (Some(self.shaped(tensor)), self.trace[tensor].name.clone());
         Some(match word {
+            // With no type that is in reach, it has one of which nothing is known.
+            "typed" => {
+                let ty = rest
+                    .first()
+                    .and_then(Value::object)
+                    .and_then(|object| if let Object::Type(_, ty) = object { Some(ty) } else { None });
+                self.tensor_mut(tensor).builtin = ty.and_then(crate::eval::flow::handover::builtin_of);
+                first.clone()
+            }
+            "resize" => {
+                let resized = Tensor { name, dense: true, allocated: true, ..self.shaped_by(rest.first()?, span) };
+                let (_, new) = self.make_tensor(resized, span);
+                let Value::Record(record) = first else { return None };
+                self.things[record.thing].tensor = Some(new);
+                first.clone()
+            }
             "size" if let Some(axis) = axis => Value::Int(self.py_size(tensor, axis)),
             "stride" if let Some(axis) = axis => Value::Int(self.py_stride(tensor, axis, span)),
             "count" => Value::Int(self.py_count(first, span)?),

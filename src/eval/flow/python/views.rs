@@ -43,6 +43,8 @@ impl<'a> Flow<'a, '_> {
             ("permute", _) => axes = places.iter().map(|&it| axes[it]).collect(),
             ("transpose", &[a, b]) => axes.swap(a, b),
             ("unsqueeze", &[at]) => axes.insert(at, self.unit_axis(axes.get(at).copied(), span)),
+            // A longer axis stays. One of unknown length is taken to be the 1 that the code expects.
+            ("squeeze", &[at]) if self.known(&Value::Int(axes[at].0)).is_some_and(|size| size != 1) => {}
             ("squeeze", &[at]) => drop(axes.remove(at)),
             _ => return None,
         }
@@ -132,6 +134,8 @@ impl<'a> Flow<'a, '_> {
                     let [start, stop] = [(start, zero), (stop, size)]
                         .map(|(it, absent)| self.position(it, size, span).unwrap_or(absent));
                     let stop = self.extreme(Function::Min, stop, size, span);
+                    let is_before = self.known(&Value::Int(start)).is_some_and(|start| start < 0);
+                    let start = if is_before { zero } else { start };
                     axes.push((self.py_operate(BinaryOp::Sub, stop, start, span), stride));
                     (start, stride)
                 }

@@ -170,8 +170,11 @@ impl<'a> Flow<'a, '_> {
                 }
                 .value()
             }
-            ("autotune" | "heuristics", [_, given]) => {
+            ("autotune" | "heuristics", [_, given, pruning @ ..]) => {
                 let mut function = function?;
+                function
+                    .tunings
+                    .extend(pruning.iter().filter(|pruning| !matches!(pruning, Value::Null)).map(|_| Tuning::Pruned));
                 function.tunings.push(if word == "autotune" {
                     Tuning::Configurations(given.clone())
                 } else {

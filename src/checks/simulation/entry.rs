@@ -1,0 +1,218 @@
+//! Plays one entry point at inputs that the user has chosen: every launch in order, over one memory.
+
+use super::inputs::{Inputs, Kind};
+use super::points::{Pin, USUAL};
+use super::stage::{Choices, Stage, Staged};
+use super::wording::{describe, describe_tail, name_of};
+use super::{Status, tail};
+use crate::eval::block::{Shadow, Space};
+use crate::eval::flow::Trace;
+use crate::eval::{Cause, Evaluator, Gap, Stop};
+use crate::ir::Name;
+use crate::source::Span;
+use crate::symbolic::{Form, Point, Symbol};
+
+/// The work that the corners of a grid may take, and that the other blocks of all launches may.
+const CORNER_WORK: usize = 20_000_000;
+const WHOLE_WORK: usize = 30_000_000;
+
+#[derive(Default)]
+pub struct Played {
+    /// Each input with its value.
+    pub inputs: Vec<(String, i128)>,
+    pub launches: Vec<PlayedLaunch>,
+}
+
+pub struct PlayedLaunch {
+    pub title: String,
+    pub span: Span,
+    pub status: Status,
+    /// The grid and the block.
+    pub sizes: Option<[[u32; 3]; 2]>,
+    /// Whether every block ran, and not only the first and the last.
+    pub is_whole: bool,
+    pub buffers: Vec<Touched>,
+    /// Each with its place and its calls, innermost first.
+    pub faults: Vec<(String, Span, Vec<(Name, Span)>)>,
+    pub gaps: Vec<(Gap, Span)>,
+}
+
+/// In elements. A range is its first and its last.
+pub struct Touched {
+    pub name: Name,
+    pub is_shared: bool,
+    pub length: Option<i64>,
+    pub read: Option<(i64, i64)>,
+    pub written: Option<(i64, i64)>,
+    /// Whether made-up contents of memory had a say in where.
+    pub depends_on_data: bool,
+}
+
+pub enum Refusal {
+    /// With the names that there are.
+    NoSuchInput(String, Vec<String>),
+    /// With the check, if one can be named.
+    Illegal(Option<(String, Span)>),
+}
+
+pub fn play<'a>(
+    trace: &mut Trace<'a>,
+    evaluator: &mut Evaluator<'a>,
+    given: &[(String, i128)],
+) -> Result<Played, Refusal> {
+    let runs: Vec<usize> = (0..trace.runs.len()).collect();
+    let wishes = wishes(trace, &runs, given)?;
+    // The inputs lead to as many launches as they can, the first ones first.
+    let (mut required, mut found) = (Vec::new(), None);
+    for &run in runs.iter().filter(|&&run| trace.runs[run].handover.is_some()).collect::<Vec<_>>() {
+        required.push(run);
+        match solve(trace, &runs, &required, &wishes) {
+            Some(solved) => found = Some(solved),
+            None => drop(required.pop()),
+        }
+    }
+    let (inputs, point) = match found {
+        Some(found) => found,
+        None if trace.runs.iter().all(|run| run.handover.is_none()) => {
+            (Inputs::new(trace, &[], &[], true), Point::default())
+        }
+        None => return Err(Refusal::Illegal(broken_check(trace, &runs, &wishes))),
+    };
+    let choices = Choices { threads: [32, 1], ..Choices::default() };
+    let mut stage = Stage::new(trace, &inputs, &choices, &point);
+    let shown = inputs.list.iter().filter(|input| {
+        !matches!(input.kind, Kind::Idle | Kind::Turn)
+            && (input.kind != Kind::Flag || inputs.switches.contains(&input.symbol))
+    });
+    let values =
+        shown.filter_map(|input| Some((trace.algebra.name(input.symbol).to_string(), point.get(input.symbol)?)));
+    let (mut played, mut work) = (Played { inputs: values.collect(), launches: Vec::new() }, WHOLE_WORK);
+    for run in runs {
+        // Instances that dispatch on what no input settles are alternatives, of which the first is taken.
+        let is_repeat = |earlier: usize| {
+            trace.runs[earlier].launch.map(|launch| launch.span) == trace.runs[run].launch.map(|launch| launch.span)
+                && trace.runs[earlier].calls == trace.runs[run].calls
+        };
+        if stage.leads_to(run) && !(0..run).any(|earlier| is_repeat(earlier) && stage.leads_to(earlier)) {
+            played.launches.push(play_launch(&mut stage, evaluator, run, &mut work)?);
+        }
+    }
+    Ok(played)
+}
+
+/// The symbols that the user has named, with their values.
+fn wishes(trace: &mut Trace<'_>, runs: &[usize], given: &[(String, i128)]) -> Result<Vec<Pin>, Refusal> {
+    let inputs = Inputs::new(trace, runs, &[], false);
+    let symbols: Vec<Symbol> = inputs
+        .list
+        .iter()
+        .map(|input| input.symbol)
+        .filter(|&symbol| !trace.algebra.name(symbol).contains(' '))
+        .collect();
+    let names = |symbol: Symbol| [trace.algebra.name(symbol).to_string(), name_of(trace, symbol)];
+    let pin = |(name, value): &(String, i128)| {
+        let symbol = symbols.iter().find(|&&symbol| names(symbol).contains(name));
+        symbol.map(|&symbol| (symbol, *value)).ok_or_else(|| {
+            Refusal::NoSuchInput(
+                name.clone(),
+                symbols.iter().map(|&symbol| trace.algebra.name(symbol).to_string()).collect(),
+            )
+        })
+    };
+    given.iter().map(pin).collect()
+}
+
+fn solve(trace: &mut Trace<'_>, runs: &[usize], required: &[usize], wishes: &[Pin]) -> Option<(Inputs, Point)> {
+    let inputs = Inputs::with_values(trace, runs, required, true, wishes);
+    let point = inputs.round(trace, &[], USUAL)?;
+    Some((inputs, point))
+}
+
+/// The first condition on the way to the first launch that the given values alone break.
+fn broken_check(trace: &Trace<'_>, runs: &[usize], wishes: &[Pin]) -> Option<(String, Span)> {
+    let path = runs.iter().find_map(|&run| trace.runs[run].handover.as_ref())?.path;
+    let is_broken = |condition: Form| trace.algebra.value(condition, &Point(wishes.to_vec())) == Some(0);
+    trace
+        .path(path)
+        .map(|(_, guard)| guard)
+        .filter(|guard| is_broken(guard.condition))
+        .last()
+        .map(|guard| (trace.algebra.spell(guard.condition), guard.span))
+}
+
+fn play_launch<'a>(
+    stage: &mut Stage<'_, 'a>,
+    evaluator: &mut Evaluator<'a>,
+    run: usize,
+    work: &mut usize,
+) -> Result<PlayedLaunch, Refusal> {
+    let (trace, own) = (stage.trace, &stage.trace.runs[run]);
+    let span = own.launch.map_or(trace.entry.name_span, |launch| launch.span);
+    let (buffers, faults, gaps) = Default::default();
+    let mut played = PlayedLaunch {
+        title: own.title.clone(),
+        span,
+        status: Status::NotRun,
+        sizes: None,
+        is_whole: false,
+        buffers,
+        faults,
+        gaps,
+    };
+    let gap_of = |stop: Stop| {
+        let place = stop.span().filter(|place| !place.is_in_pack() && *place != Span::default()).unwrap_or(span);
+        match stop.cause() {
+            Cause::Rejected(_) => Err(Refusal::Illegal(Some((stop.to_string(), place)))),
+            _ => Ok((stop.gap().cloned().unwrap_or_else(|| Gap::Incomplete(stop.to_string())), place)),
+        }
+    };
+    let mut staged = match stage.set_up(evaluator, run) {
+        Ok(staged) => staged,
+        Err(_) if own.is_specialized => {
+            return Ok(PlayedLaunch { gaps: vec![(Gap::Language("the CuTe DSL"), span)], ..played });
+        }
+        Err(stop) => return Ok(PlayedLaunch { gaps: vec![gap_of(stop)?], ..played }),
+    };
+    (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK.min(*work + CORNER_WORK / 20), true);
+    let outcome = staged.run(evaluator, *work);
+    let (record, geometry) = (std::mem::take(&mut staged.device.record), staged.geometry);
+    *work = work.saturating_sub(record.work);
+    (played.is_whole, played.gaps, played.buffers) = (matches!(outcome, Ok(true)), record.gaps, touched(&staged));
+    played.gaps.extend(outcome.err().map(gap_of).transpose()?);
+    played.sizes = Some([geometry.grid, geometry.block].map(|sizes| sizes.map(|size| size.0)));
+    played.status = if played.gaps.is_empty() { Status::Ran } else { Status::Partly };
+    let faults = record.faults.iter().filter(|fault| !fault.shadow.has(Shadow::DATA | Shadow::GAP));
+    played.faults =
+        faults.map(|fault| (describe(fault, geometry, trace.is_python), fault.span, fault.calls.clone())).collect();
+    if !played.is_whole || played.status != Status::Ran {
+        staged.device.allocations.iter_mut().for_each(|allocation| allocation.forget(Shadow::CLEAN));
+    } else if played.faults.is_empty() && !geometry.is_made_up {
+        let kept = staged.device.allocations.clone();
+        let tails = tail::past_the_grid(stage, &mut staged, evaluator, run);
+        let first = tails.iter().min_by_key(|tail| !tail.writes);
+        played
+            .faults
+            .extend(first.map(|tail| (describe_tail(tail, geometry, trace.is_python, ""), tail.place.0, Vec::new())));
+        staged.device.allocations = kept;
+    }
+    stage.take_back(&mut staged.device);
+    Ok(played)
+}
+
+fn touched(staged: &Staged) -> Vec<Touched> {
+    let describe = |allocation: &crate::eval::block::Allocation| {
+        let (usage, element) = (&allocation.usage, allocation.element);
+        let [read, written] = [usage.read, usage.written]
+            .map(|range| range.map(|(start, end)| (start.div_euclid(element), (end - 1).div_euclid(element))));
+        let (is_shared, length) = (allocation.space != Space::Global, allocation.size.map(|size| size / element));
+        Touched {
+            name: allocation.name,
+            is_shared,
+            length,
+            read,
+            written,
+            depends_on_data: usage.guards.has(Shadow::DATA),
+        }
+    };
+    staged.device.allocations.iter().map(describe).collect()
+}

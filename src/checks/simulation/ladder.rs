@@ -1,0 +1,496 @@
+//! Runs one launch on a ladder of inputs: round, ragged, small and large sizes, for each of a few settings and flags.
+
+use rustc_hash::FxHashMap;
+
+use super::inputs::{Input, Inputs, Kind, lcm};
+use super::points::{LARGEST, Pin, USUAL};
+use super::stage::{Choices, Stage};
+use super::tail::{self, Coverage, Tail};
+use super::{Simulation, Status};
+use crate::eval::block::{Fault, Geometry, Intent, Record, Shadow};
+use crate::eval::flow::{BufferId, Formula, Trace};
+use crate::eval::{Cause, Evaluator, Gap, Stop};
+use crate::source::Span;
+use crate::symbolic::{Atom, Form, Function, Point};
+
+/// The work that the corners of one grid may take, that its other blocks may, and that all runs of one launch may.
+const CORNER_WORK: usize = 1_500_000;
+const WHOLE_WORK: usize = 150_000;
+pub const LADDER_WORK: usize = 6_000_000;
+/// How many inputs are tried on a kernel that refuses the first.
+const MAX_REFUSALS: usize = 32;
+/// How many flags are turned over one at a time. All of them are turned over together too.
+const MAX_SINGLE_FLAGS: usize = 4;
+
+#[derive(Clone)]
+pub enum Symptom {
+    /// With the buffer of its allocation, if that is the host's.
+    Fault(Fault, Option<BufferId>),
+    Tail(Tail),
+}
+
+/// One run.
+#[derive(Default)]
+pub struct Observation {
+    pub record: Record,
+    pub symptoms: Vec<Symptom>,
+    /// Empty unless every block ran.
+    pub coverage: Vec<Coverage>,
+    pub geometry: Option<Geometry>,
+    pub stop: Option<Stop>,
+}
+
+/// A symptom at inputs that the code means to take.
+pub struct Error {
+    pub symptom: Symptom,
+    pub point: Point,
+    pub geometry: Geometry,
+    pub is_ragged: bool,
+}
+
+pub struct Ladder<'l, 'a> {
+    pub trace: &'l Trace<'a>,
+    evaluator: &'l mut Evaluator<'a>,
+    pub inputs: &'l Inputs,
+    /// The last is the one that is judged.
+    runs: Vec<usize>,
+    span: Span,
+    choices: Choices,
+    pub work: usize,
+    /// The first round point, and how it uses each buffer.
+    pub base: Option<Point>,
+    pub covered: Vec<Coverage>,
+    pub errors: Vec<Error>,
+    /// The symptoms that have had their verdict.
+    pub judged: Vec<Symptom>,
+    pub gaps: Vec<(Gap, Span)>,
+    reached: FxHashMap<Span, bool>,
+}
+
+impl Symptom {
+    pub fn access(&self) -> Span {
+        match self {
+            Symptom::Fault(fault, _) => fault.span,
+            Symptom::Tail(tail) => tail.place.0,
+        }
+    }
+
+    pub fn buffer(&self) -> Option<BufferId> {
+        match self {
+            Symptom::Fault(_, buffer) => *buffer,
+            Symptom::Tail(tail) => Some(tail.buffer),
+        }
+    }
+
+    pub fn is_like(&self, other: &Symptom) -> bool {
+        match (self, other) {
+            (Symptom::Fault(own, _), Symptom::Fault(other, _)) => own.span == other.span,
+            (Symptom::Tail(own), Symptom::Tail(other)) => own.buffer == other.buffer,
+            _ => false,
+        }
+    }
+}
+
+impl Observation {
+    /// Whether the kernel does not take these inputs.
+    pub fn is_refused(&self) -> bool {
+        self.stop.as_ref().is_some_and(|stop| matches!(stop.cause(), Cause::Rejected(_) | Cause::Undefined(_)))
+    }
+
+    fn is_spent(&self) -> bool {
+        self.stop.as_ref().and_then(Stop::gap).is_some_and(Gap::is_limit)
+    }
+
+    pub fn shows(&self, symptom: &Symptom) -> Option<&Symptom> {
+        self.symptoms.iter().find(|own| own.is_like(symptom))
+    }
+
+    fn gap_count(&self) -> usize {
+        self.record.gaps.len() + 100 * usize::from(self.stop.is_some())
+    }
+}
+
+impl<'l, 'a> Ladder<'l, 'a> {
+    pub fn new(
+        trace: &'l Trace<'a>,
+        evaluator: &'l mut Evaluator<'a>,
+        inputs: &'l Inputs,
+        runs: Vec<usize>,
+        span: Span,
+    ) -> Self {
+        let (covered, errors, judged, gaps, reached) = Default::default();
+        let choices = Choices { threads: [32, 1], ..Choices::default() };
+        Ladder {
+            trace,
+            evaluator,
+            inputs,
+            runs,
+            span,
+            choices,
+            work: 0,
+            base: None,
+            covered,
+            errors,
+            judged,
+            gaps,
+            reached,
+        }
+    }
+
+    pub fn run(&self) -> usize {
+        self.runs.last().copied().unwrap_or(0)
+    }
+
+    /// With `wants_tails`, the whole grid is run if that is cheap.
+    pub fn observe(&mut self, point: &Point, wants_tails: bool) -> Observation {
+        let (mut stage, run) = (Stage::new(self.trace, self.inputs, &self.choices, point), self.run());
+        for &producer in self.runs.iter().filter(|&&other| other != run && stage.leads_to(other)).collect::<Vec<_>>() {
+            let Ok(mut staged) = stage.set_up(self.evaluator, producer) else { continue };
+            staged.device.budget = CORNER_WORK;
+            if !matches!(staged.run(self.evaluator, WHOLE_WORK), Ok(true)) || !staged.device.record.gaps.is_empty() {
+                staged.device.allocations.iter_mut().for_each(|allocation| allocation.forget(Shadow::CLEAN));
+            }
+            self.work += staged.device.record.work;
+            stage.take_back(&mut staged.device);
+        }
+        let mut staged = match stage.set_up(self.evaluator, run) {
+            Ok(staged) => staged,
+            Err(stop) => return Observation { stop: Some(stop), ..Observation::default() },
+        };
+        let wants_tails =
+            wants_tails && !staged.geometry.is_made_up && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
+        (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK, wants_tails);
+        let outcome = staged.run(self.evaluator, if wants_tails { WHOLE_WORK } else { 0 });
+        let record = std::mem::take(&mut staged.device.record);
+        self.work += record.work + 2_000;
+        let symptom = |fault: &Fault| {
+            let handed = fault.object.and_then(|object| stage.buffers.get(object.allocation?));
+            let shared = self.trace.runs[run]
+                .launch
+                .filter(|_| fault.is_dynamic_shared)
+                .map(|launch| self.trace[launch.shared].form);
+            let size = handed
+                .and_then(|handed| handed.bytes)
+                .or(shared)
+                .map_or(Shadow::CLEAN, |bytes| stage.shadow(bytes).only(Shadow::MADE_UP));
+            Symptom::Fault(Fault { shadow: fault.shadow | size, ..fault.clone() }, handed.map(|handed| handed.buffer))
+        };
+        let is_sure = |fault: &&Fault| !fault.shadow.has(Shadow::DATA | Shadow::GAP);
+        let (mut symptoms, mut coverage): (Vec<Symptom>, _) =
+            (record.faults.iter().filter(is_sure).map(symptom).collect(), Vec::new());
+        if wants_tails && matches!(outcome, Ok(true)) && record.gaps.is_empty() && symptoms.is_empty() {
+            coverage = tail::coverage(&stage, &mut staged.device.allocations);
+            let cut = tail::cut_short(&stage, &mut staged.device.allocations, run, &self.covered);
+            let mut tails = tail::past_the_grid(&stage, &mut staged, self.evaluator, run);
+            tails.extend(Vec::from_iter(
+                cut.into_iter().filter(|cut| tails.iter().all(|known| known.buffer != cut.buffer)),
+            ));
+            symptoms.extend(tails.into_iter().map(Symptom::Tail));
+        }
+        Observation { record, symptoms, coverage, geometry: Some(staged.geometry), stop: outcome.err() }
+    }
+
+    /// A run that counts toward what was checked.
+    fn rung(&mut self, point: &Point, wants_tails: bool) -> Option<Observation> {
+        let observation =
+            (self.work < LADDER_WORK).then(|| self.observe(point, wants_tails)).filter(|run| !run.is_refused())?;
+        self.account(&observation);
+        Some(observation)
+    }
+
+    fn account(&mut self, observation: &Observation) {
+        observation
+            .record
+            .reached
+            .iter()
+            .for_each(|(&span, &is_bounded)| *self.reached.entry(span).or_default() |= is_bounded);
+        observation.record.gaps.iter().for_each(|(gap, span)| self.add_gap(gap.clone(), *span));
+        // Once a round rung has run, one that takes too long only ends early.
+        if let Some(stop) = observation.stop.as_ref().filter(|_| self.base.is_none() || !observation.is_spent()) {
+            let gap = stop.gap().cloned().unwrap_or_else(|| Gap::Incomplete(stop.to_string()));
+            self.add_gap(
+                gap,
+                stop.span().filter(|span| !span.is_in_pack() && *span != Span::default()).unwrap_or(self.span),
+            );
+        }
+    }
+
+    pub fn add_gap(&mut self, gap: Gap, span: Span) {
+        if self.gaps.iter().all(|known| known.0 != gap) {
+            self.gaps.push((gap, span));
+        }
+    }
+
+    /// An instance that is not among the first of its launch gets the round and the ragged rung alone.
+    pub fn climb(&mut self, is_thorough: bool) {
+        let Some((usual, point, observation)) = self.first_rung() else { return };
+        self.account(&observation);
+        self.base = Some(point.clone());
+        let steering = observation.record.steering;
+        let (base, intent) = self.climb_from(point, observation, is_thorough);
+        if steering.has(Shadow::DATA) {
+            self.choices.ramps = steering;
+            self.rung(&base, false);
+            self.choices.ramps = Shadow::CLEAN;
+        }
+        self.large_rungs(&base, &intent, is_thorough);
+        for pins in self.variants(&base).into_iter().filter(|_| is_thorough) {
+            let Some(point) = self.inputs.round(self.trace, &pins, usual) else { continue };
+            if let Some(observation) = self.rung(&point, true) {
+                self.climb_from(point, observation, false);
+            }
+        }
+        if self.work >= LADDER_WORK {
+            self.add_gap(Gap::Limit(crate::eval::Limit::LaunchSteps, LADDER_WORK), self.span);
+        }
+    }
+
+    /// Looks for round inputs that the kernel takes, and that run within the budget.
+    fn first_rung(&mut self) -> Option<(i128, Point, Observation)> {
+        let Some(mut point) = self.inputs.round(self.trace, &[], USUAL) else {
+            self.add_gap(Gap::NoLegalValues, self.span);
+            return None;
+        };
+        let (mut usual, mut observation) = (USUAL, self.observe(&point, true));
+        for size in self.open_types().into_iter().take(4) {
+            if observation.gap_count() > 0 && !observation.is_spent() {
+                self.choices.integral.push(size);
+                let other = self.observe(&point, true);
+                if other.gap_count() < observation.gap_count() {
+                    observation = other
+                } else {
+                    drop(self.choices.integral.pop())
+                }
+            }
+        }
+        let (mut tried, mut changes) = (0, self.changes(&point));
+        while let Some(pins) = changes.pop().filter(|_| observation.is_refused() && tried < MAX_REFUSALS) {
+            let Some(other) = self.inputs.nearest(self.trace, &point, &pins).filter(|other| *other != point) else {
+                continue;
+            };
+            let (new, place) = (self.observe(&other, true), |run: &Observation| {
+                run.stop.as_ref().and_then(Stop::span).map(|span| span.start)
+            });
+            tried += 1;
+            if !new.is_refused() || place(&new) > place(&observation) {
+                (changes, point, observation) = (self.changes(&other), other, new);
+            }
+        }
+        for smaller in [16, 4] {
+            let Some(other) =
+                self.inputs.round(self.trace, &[], smaller).filter(|other| observation.is_spent() && *other != point)
+            else {
+                continue;
+            };
+            let new = self.observe(&other, true);
+            if !new.is_refused() {
+                (usual, point, observation, self.work) = (smaller, other, new, 0);
+            }
+        }
+        if let Some(stop) = observation.stop.as_ref().filter(|_| observation.is_refused()) {
+            self.add_gap(
+                Gap::Refused(stop.to_string()),
+                stop.span().filter(|span| !span.is_in_pack()).unwrap_or(self.span),
+            );
+            return None;
+        }
+        Some((usual, point, observation))
+    }
+
+    fn open_types(&self) -> Vec<Form> {
+        let mut sizes = Vec::new();
+        for argument in self.trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.template) {
+            argument.for_each_leaf(&mut |leaf| {
+                sizes.extend(if let Formula::Type(size) = leaf {
+                    size.filter(|size| !sizes.contains(size))
+                } else {
+                    None
+                })
+            });
+        }
+        sizes.reverse();
+        sizes
+    }
+
+    /// What to try on a kernel that refuses a point. The likeliest is last.
+    fn changes(&self, point: &Point) -> Vec<Vec<Pin>> {
+        let of_kind = |kind: Kind| self.inputs.list.iter().filter(move |input| input.kind == kind);
+        let all = |kind: Kind, value: i128| Vec::from_iter(of_kind(kind).map(|input| (input.symbol, value)));
+        let mut changes = vec![all(Kind::ElementSize, 2)];
+        changes.extend(self.inputs.switches.iter().map(|&flag| vec![(flag, 1 - point.get(flag).unwrap_or(0))]));
+        changes.extend([128, 4, 1].map(|value| all(Kind::Constant, value)));
+        changes.push(Vec::from_iter(self.inputs.sizes().map(|input| (input.symbol, lcm(64, input.multiple)))));
+        for value in [128, 1, 4, 64, 8, 256, 2, 16, 0] {
+            let inputs = of_kind(Kind::Constant).chain(self.inputs.sizes().filter(|input| input.reaches_launch));
+            changes.extend(inputs.map(|input| vec![(input.symbol, value)]));
+        }
+        changes.reverse();
+        changes
+    }
+
+    /// Each value of a setting that gives some tuned value its least or its greatest, each flag, and narrower elements.
+    fn variants(&self, base: &Point) -> Vec<Vec<Pin>> {
+        let (algebra, mut variants) = (&self.trace.algebra, Vec::<Vec<Pin>>::new());
+        for setting in self.inputs.list.iter().filter(|input| input.kind == Kind::Setting) {
+            let (own, values) = (algebra.form_of(setting.symbol), &self.trace.settings[&setting.symbol]);
+            let mut tuned: Vec<_> = self.trace.settings.keys().copied().collect();
+            tuned.sort_unstable();
+            let keys = tuned
+                .into_iter()
+                .filter_map(|key| self.inputs.formula_of(key))
+                .filter(|&key| algebra.mentions(key, setting.symbol));
+            let keys = Some(Vec::from_iter(keys)).filter(|keys| !keys.is_empty()).unwrap_or(vec![own]);
+            for key in keys {
+                let at = |value: &&i128| algebra.value(key, &base.with(setting.symbol, **value));
+                for end in [values.iter().min_by_key(at), values.iter().max_by_key(at)].into_iter().flatten() {
+                    let seen = variants
+                        .iter()
+                        .flatten()
+                        .filter(|pin| pin.0 == setting.symbol)
+                        .map(|pin| pin.1)
+                        .chain(base.get(setting.symbol));
+                    let is_new = Vec::from_iter(seen).iter().all(|known| at(&known) != at(&end));
+                    variants.extend(is_new.then(|| vec![(setting.symbol, *end)]));
+                }
+            }
+        }
+        let turned: Vec<Pin> =
+            self.inputs.switches.iter().map(|&flag| (flag, 1 - base.get(flag).unwrap_or(0))).collect();
+        variants.extend(turned.iter().take(MAX_SINGLE_FLAGS).map(|&pin| vec![pin]));
+        let legal = turned.iter().fold(Vec::new(), |kept, &pin| {
+            let more = [&kept[..], &[pin]].concat();
+            if self.inputs.nearest(self.trace, base, &more).is_some() { more } else { kept }
+        });
+        variants.extend((legal.len() > 1).then_some(legal));
+        let narrow = self.inputs.list.iter().filter(|input| {
+            input.kind == Kind::ElementSize && input.reaches_launch
+                || input.kind == Kind::ElementSize && !self.trace.is_python
+        });
+        let is_open = |input: &&Input| !self.choices.integral.contains(&algebra.form_of(input.symbol));
+        variants.extend(
+            Some(Vec::from_iter(narrow.filter(is_open).map(|input| (input.symbol, 2)))).filter(|pins| !pins.is_empty()),
+        );
+        variants
+    }
+
+    /// Judges a round point, and runs the ragged rungs around it. Gives the clean point that those started from.
+    fn climb_from(&mut self, point: Point, observation: Observation, with_small: bool) -> (Point, Intent) {
+        let mut intent = observation.record.intent.clone();
+        self.add_host_intent(&point, &mut intent);
+        let cured = self.judge_round(&point, &observation, &intent);
+        let (base, observation) = match cured.and_then(|cured| Some((self.rung(&cured, true)?, cured))) {
+            Some((observation, cured)) if observation.symptoms.is_empty() => (cured, observation),
+            _ if observation.symptoms.is_empty() => (point, observation),
+            _ => return (point, intent),
+        };
+        self.covered = observation.coverage;
+        let steps: Vec<(&Input, i128)> =
+            self.inputs.sizes().filter_map(|input| Some((input, step_of(input, &intent)?))).collect();
+        let moves: [fn(i128, i128) -> i128; 3] = [|size, step| size + step, |size, step| size - step, |_, step| step];
+        for change in moves.into_iter().take(if with_small { 3 } else { 1 }) {
+            let pins =
+                steps.iter().filter_map(|&(input, step)| Some((input.symbol, change(base.get(input.symbol)?, step))));
+            self.ragged_rung(&base, &Vec::from_iter(pins.filter(|pin| pin.1 > 0)), &intent);
+        }
+        (base, intent)
+    }
+
+    /// All sizes are ragged at once. Only if that shows something is each tried alone.
+    fn ragged_rung(&mut self, base: &Point, pins: &[Pin], intent: &Intent) {
+        let wants_tails = !self.covered.is_empty();
+        if pins.len() > 1 {
+            let together = self.inputs.nearest(self.trace, base, pins).and_then(|point| self.rung(&point, wants_tails));
+            if together.is_some_and(|run| run.symptoms.iter().all(|symptom| self.is_judged(symptom))) {
+                return;
+            }
+        }
+        for &pin in pins {
+            let Some(point) = self.inputs.nearest(self.trace, base, &[pin]) else { continue };
+            if let Some(observation) = self.rung(&point, wants_tails) {
+                self.judge_ragged(base, (&point, &observation), pin, intent);
+            }
+        }
+    }
+
+    /// Each extent in turn is made as large as its checks admit, or else larger than all others.
+    fn large_rungs(&mut self, base: &Point, intent: &Intent, is_thorough: bool) {
+        let (inputs, algebra) = (self.inputs, &self.trace.algebra);
+        let greatest = inputs
+            .sizes()
+            .filter(|input| input.reaches_launch)
+            .filter_map(|input| base.get(input.symbol))
+            .max()
+            .unwrap_or(0);
+        let extents =
+            inputs.sizes().filter(|input| input.reaches_launch && matches!(input.kind, Kind::Extent(_))).count();
+        for input in inputs.sizes().filter(|input| input.reaches_launch && !input.shadow.has(Shadow::MADE_UP)) {
+            let limit = inputs.limit_of(algebra, input, base);
+            let rival = (is_thorough && extents > 1 && matches!(input.kind, Kind::Extent(_)))
+                .then(|| lcm(2 * greatest, input.multiple));
+            let Some(value) =
+                limit.or(rival).filter(|&value| Some(value) > base.get(input.symbol) && value <= 4 * LARGEST)
+            else {
+                continue;
+            };
+            let Some(point) = inputs.nearest(self.trace, base, &[(input.symbol, value)]) else { continue };
+            if let Some(observation) = self.rung(&point, limit.is_some() && !self.covered.is_empty()) {
+                self.judge_round(&point, &observation, intent);
+            }
+        }
+    }
+
+    /// Adds what the host does with the sizes: at a round point, a quotient with something left over is rounded up.
+    fn add_host_intent(&self, point: &Point, intent: &mut Intent) {
+        let (trace, run) = (self.trace, &self.trace.runs[self.run()]);
+        let stage = Stage::new(trace, self.inputs, &self.choices, point);
+        let mut forms: Vec<Form> = run
+            .launch
+            .iter()
+            .flat_map(|launch| launch.grid.into_iter().chain(launch.block))
+            .map(|size| trace[size].form)
+            .collect();
+        for argument in run.handover.iter().flat_map(|handover| &handover.arguments) {
+            argument.for_each_leaf(&mut |leaf| {
+                forms.extend(if let Formula::Number(node) = leaf { Some(trace[*node].form) } else { None })
+            });
+        }
+        for atom in forms.into_iter().flat_map(|form| trace.algebra.atoms_in(form)) {
+            let Atom::Apply(Function::Div, size, by) = atom else { continue };
+            let (Some(value), Some(by @ 2..)) = (stage.value(size), stage.value(by)) else { continue };
+            let inputs = stage.shadow(size).only(Shadow::INPUTS);
+            if value % by == by - 1 {
+                intent.rounded |= inputs;
+            } else {
+                inputs.inputs().for_each(|input| intent.divided[input] = intent.divided[input].max(by as i64));
+            }
+        }
+    }
+
+    pub fn is_judged(&self, symptom: &Symptom) -> bool {
+        self.judged.iter().any(|known| known.is_like(symptom))
+    }
+
+    pub fn into_simulation(self) -> Simulation {
+        let mut reached: Vec<Span> = self.reached.into_keys().collect();
+        reached.sort_unstable_by_key(|span| (span.file.0, span.start, span.end));
+        let status = match (self.base, self.gaps.is_empty()) {
+            (Some(_), true) => Status::Ran,
+            (Some(_), false) if !reached.is_empty() => Status::Partly,
+            _ => Status::NotRun,
+        };
+        Simulation { status, gaps: self.gaps, reached, kernel: None }
+    }
+}
+
+/// The least change of a size that the code means to take. `None` if it shows no intent to take ragged ones.
+pub fn step_of(input: &Input, intent: &Intent) -> Option<i128> {
+    let compared = intent.compared[input.shadow.inputs().next()?];
+    let step = match compared.trailing_zeros() {
+        _ if input.shadow.has(Shadow::MADE_UP) => return None,
+        // With no guard to go by, it is one that keeps any vector whole.
+        64 => intent.rounded.has(input.shadow).then_some(16)?,
+        zeros @ ..=6 => 1 << zeros,
+        _ => intent.rounded.has(input.shadow).then_some(64)?,
+    };
+    Some(lcm(step, input.multiple))
+}

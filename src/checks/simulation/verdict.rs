@@ -1,0 +1,278 @@
+//! Tells an error from a precondition that nobody checks.
+//!
+//! A symptom at round inputs is looked at again with each input changed alone. One that goes that way is a precondition,
+//! unless the code shows that it means to take the value at which it comes. A symptom at ragged inputs is an error if
+//! the code has a guard or a rounded-up count for them.
+
+use super::inputs::{Input, Kind, lcm};
+use super::ladder::{Error, LADDER_WORK, Ladder, Observation, Symptom, step_of};
+use super::points::{LARGEST, Pin};
+use crate::eval::Gap;
+use crate::eval::block::{FaultKind, Intent, Shadow};
+use crate::symbolic::{Point, Role};
+
+/// With more free numbers than this, a symptom that no single change cures may yet go when several are changed.
+const MAX_LOOSE: usize = 2;
+/// A division by more than this makes tiles, and not vectors.
+const WIDEST_VECTOR: i64 = 32;
+
+struct Cure<'i> {
+    input: &'i Input,
+    grows: bool,
+    point: Point,
+    is_clean: bool,
+}
+
+/// What changing the inputs does to one symptom.
+#[derive(Default)]
+struct Trials<'i> {
+    cures: Vec<Cure<'i>>,
+    /// The inputs that change where it shows.
+    bearing: Vec<&'i Input>,
+}
+
+fn offset_of(symptom: &Symptom) -> (i64, Option<FaultKind>) {
+    match symptom {
+        Symptom::Fault(fault, _) => (fault.offset, Some(fault.kind)),
+        Symptom::Tail(tail) => (tail.index, None),
+    }
+}
+
+impl<'l> Ladder<'l, '_> {
+    /// Gives a point that is free of the symptoms which are no errors, if one was met.
+    pub fn judge_round(&mut self, point: &Point, observation: &Observation, intent: &Intent) -> Option<Point> {
+        let symptoms: Vec<&Symptom> = observation.symptoms.iter().filter(|symptom| !self.is_judged(symptom)).collect();
+        let mut clean = None;
+        for (symptom, trials) in symptoms.iter().zip(self.try_changes(point, &symptoms)) {
+            let is_error = if trials.cures.is_empty() {
+                self.is_beyond_cure(symptom, &trials)
+            } else {
+                self.is_meant(symptom, point, &trials.cures, intent)
+            };
+            if is_error && self.is_sure(symptom) && self.work < LADDER_WORK {
+                self.add_error(symptom, point, observation, false);
+            } else if trials.cures.is_empty() && matches!(symptom, Symptom::Fault(..)) {
+                self.add_gap(Gap::UnsureFault, symptom.access());
+                self.judged.push((*symptom).clone());
+            }
+            clean = clean.or(trials.cures.into_iter().find(|cure| cure.is_clean).map(|cure| cure.point));
+        }
+        clean
+    }
+
+    /// `base` is clean, and `point` differs from it by the pin.
+    pub fn judge_ragged(
+        &mut self,
+        base: &Point,
+        (point, observation): (&Point, &Observation),
+        (symbol, value): Pin,
+        intent: &Intent,
+    ) {
+        let Some((input, number)) =
+            self.inputs.get(symbol).and_then(|input| Some((input, input.shadow.inputs().next()?)))
+        else {
+            return;
+        };
+        for symptom in observation
+            .symptoms
+            .iter()
+            .filter(|symptom| self.is_sure(symptom) && !self.may_be_checked(input))
+            .collect::<Vec<_>>()
+        {
+            let is_error = match symptom {
+                _ if self.is_judged(symptom) => false,
+                Symptom::Tail(tail) => {
+                    tail.axis.is_some() || self.covered.iter().any(|own| own.buffer == tail.buffer && own.is_full)
+                }
+                Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Misaligned(_) | FaultKind::Null) => false,
+                // A size that is divided into vectors with nothing left over is meant to be whole vectors.
+                Symptom::Fault(..) => match intent.divided[number] {
+                    vector @ 2..=WIDEST_VECTOR if value % i128::from(vector) != 0 => {
+                        let whole = lcm(vector.into(), step_of(input, intent).unwrap_or(1));
+                        let other =
+                            self.inputs.nearest(self.trace, base, &[(symbol, (value + whole - 1) / whole * whole)]);
+                        other.is_some_and(|other| self.observe(&other, false).shows(symptom).is_some())
+                    }
+                    _ => true,
+                },
+            };
+            if is_error && !self.needs_a_match(symptom, point, (symbol, value), base) {
+                self.add_error(symptom, point, observation, true);
+            }
+        }
+    }
+
+    /// Whether a symptom goes once another size follows the one that was changed, so that the two are meant to agree.
+    fn needs_a_match(&mut self, symptom: &Symptom, point: &Point, (symbol, value): Pin, base: &Point) -> bool {
+        let (inputs, before) = (self.inputs, base.get(symbol).unwrap_or(value));
+        let Some(changed) = inputs.get(symbol) else { return false };
+        inputs.sizes().filter(|other| other.symbol != symbol).any(|other| {
+            let own = point.get(other.symbol).unwrap_or(1);
+            let scaled = Some(own * value / before.max(1)).filter(|_| own * value % before.max(1) == 0);
+            let values = [
+                Some(value),
+                scaled,
+                Some(if value > before { 2 * own } else { 1 }).filter(|_| {
+                    matches!(symptom, Symptom::Fault(..)) && !other.reaches_launch
+                        || other.kind == Kind::Scalar && value < before
+                }),
+            ];
+            !self.are_meant_to_differ(symptom, changed, other)
+                && values.into_iter().flatten().filter(|&new| new > 0 && new != own).any(|new| {
+                    let cured = inputs.nearest(self.trace, point, &[(symbol, value), (other.symbol, new)]);
+                    cured
+                        .is_some_and(|cured| cures(&self.observe(&cured, matches!(symptom, Symptom::Tail(_))), symptom))
+                })
+        })
+    }
+
+    fn add_error(&mut self, symptom: &Symptom, point: &Point, observation: &Observation, is_ragged: bool) {
+        self.judged.push(symptom.clone());
+        self.errors.extend(observation.geometry.map(|geometry| Error {
+            symptom: symptom.clone(),
+            point: point.clone(),
+            geometry,
+            is_ragged,
+        }));
+    }
+
+    /// Whether it rests on nothing that was made up, and on no host code that was not followed.
+    fn is_sure(&self, symptom: &Symptom) -> bool {
+        !self.trace.runs[self.run()].after_gap
+            && !matches!(symptom, Symptom::Fault(fault, _) if fault.shadow.has(Shadow::DOUBT))
+    }
+
+    /// Whether a condition that was not followed is made from an input.
+    fn may_be_checked(&self, input: &Input) -> bool {
+        let (algebra, run) = (&self.trace.algebra, &self.trace.runs[self.run()]);
+        let guards = run.handover.iter().flat_map(|handover| self.trace.path(handover.path));
+        let mut unknown = guards
+            .flat_map(|(_, guard)| algebra.symbols(guard.condition))
+            .filter(|&&symbol| algebra.role(symbol) == Role::Opaque);
+        unknown.any(|&symbol| algebra.inputs(symbol).contains(&input.symbol))
+    }
+
+    fn try_changes(&mut self, point: &Point, symptoms: &[&Symptom]) -> Vec<Trials<'l>> {
+        let mut all: Vec<Trials<'l>> = symptoms.iter().map(|_| Trials::default()).collect();
+        let wants_tails = symptoms.iter().any(|symptom| matches!(symptom, Symptom::Tail(_)));
+        let has_null =
+            symptoms.iter().any(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Null));
+        for input in self.inputs.list.iter().filter(|_| !symptoms.is_empty()) {
+            let now = point.get(input.symbol).unwrap_or(0);
+            let up: Vec<i128> = [2, 4, 8, 16, 32, 128, 512]
+                .map(|factor| now.max(1) * factor)
+                .into_iter()
+                .filter(|&value| value <= LARGEST)
+                .collect();
+            let least = i128::from(matches!(input.kind, Kind::Extent(_)));
+            let down = (1..16)
+                .map(|shift| now >> shift)
+                .take_while(|&value| value > 0)
+                .chain([0])
+                .filter(|&value| value >= least && value != now);
+            let ways = match input.kind {
+                Kind::Extent(_) | Kind::Scalar | Kind::Constant => [up, down.collect()],
+                Kind::Flag if has_null => [vec![1 - now], Vec::new()],
+                Kind::ElementSize => [vec![8], vec![2, 1]],
+                _ => continue,
+            };
+            for (values, grows) in ways.into_iter().zip([true, false]) {
+                let mut open: Vec<usize> = (0..symptoms.len()).collect();
+                for value in values {
+                    let other = self.inputs.nearest(self.trace, point, &[(input.symbol, value)]);
+                    let Some(other) = other.filter(|_| !open.is_empty() && self.work < LADDER_WORK) else { continue };
+                    let run = self.observe(&other, wants_tails);
+                    open.retain(|&index| {
+                        let (symptom, trials) = (symptoms[index], &mut all[index]);
+                        if run.shows(symptom).is_some_and(|again| offset_of(again) != offset_of(symptom))
+                            && trials.bearing.iter().all(|known| known.symbol != input.symbol)
+                        {
+                            trials.bearing.push(input);
+                        }
+                        let is_cure = cures(&run, symptom)
+                            || input.kind == Kind::Flag && !run.is_refused() && run.shows(symptom).is_none();
+                        trials.cures.extend(is_cure.then(|| Cure {
+                            input,
+                            grows,
+                            point: other.clone(),
+                            is_clean: run.symptoms.is_empty(),
+                        }));
+                        !is_cure
+                    });
+                }
+            }
+        }
+        // One element, or elements of one byte, hide most faults and excuse none.
+        for trials in &mut all {
+            let is_degenerate = |cure: &Cure<'_>| {
+                matches!(cure.input.kind, Kind::Extent(_) | Kind::ElementSize)
+                    && cure.point.get(cure.input.symbol) == Some(1)
+            };
+            trials.cures.retain(|cure| !is_degenerate(cure));
+        }
+        all
+    }
+
+    fn is_beyond_cure(&self, symptom: &Symptom, trials: &Trials<'_>) -> bool {
+        let loose =
+            trials.bearing.iter().filter(|input| !matches!(input.kind, Kind::Extent(_) | Kind::ElementSize)).count();
+        // That part of a tensor is never touched is no fault by itself.
+        loose <= MAX_LOOSE && !matches!(symptom, Symptom::Tail(tail) if tail.axis.is_none())
+    }
+
+    fn is_meant(&self, symptom: &Symptom, point: &Point, cures: &[Cure<'_>], intent: &Intent) -> bool {
+        // A type's size is the caller's to choose only if the host code asks for it too.
+        let is_chosen = |cure: &&Cure<'_>| {
+            cure.input.kind == Kind::ElementSize
+                && self.inputs.list.iter().filter(|input| input.kind == Kind::ElementSize).count() > 1
+        };
+        let cures: Vec<&Cure<'_>> =
+            cures.iter().filter(|cure| !is_chosen(cure) || self.base.as_ref() == Some(point)).collect();
+        let rivals = |cure: &Cure<'_>| {
+            Vec::from_iter(
+                cures.iter().filter(|other| other.grows != cure.grows && other.input.symbol != cure.input.symbol),
+            )
+        };
+        cures.iter().all(|cure| match (rivals(cure).as_slice(), cure.grows) {
+            _ if !cure.input.is_size() || self.may_be_checked(cure.input) => false,
+            ([], true) => {
+                let is_whole = |step: i128| point.get(cure.input.symbol).is_some_and(|value| value % step == 0);
+                step_of(cure.input, intent).is_some_and(is_whole)
+                    && !matches!(symptom, Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Misaligned(_)))
+            }
+            ([], false) => {
+                let is_counted =
+                    self.inputs.grid.iter().any(|&size| self.trace.algebra.mentions(size, cure.input.symbol));
+                self.inputs.limit_of(&self.trace.algebra, cure.input, point).is_some()
+                    || is_counted && matches!(symptom, Symptom::Tail(_))
+            }
+            (rivals, _) => rivals.iter().all(|rival| self.are_meant_to_differ(symptom, cure.input, rival.input)),
+        })
+    }
+
+    /// Two extents are if a check relates them, or if both reach the launch, and they are of one tensor or size an
+    /// allocation here. A caller's tensor that is merely too small for another is the caller's fault.
+    fn are_meant_to_differ(&self, symptom: &Symptom, first: &Input, second: &Input) -> bool {
+        let (Kind::Extent(one), Kind::Extent(other)) = (first.kind, second.kind) else { return false };
+        let is_own =
+            symptom.buffer().is_some_and(|buffer| match self.trace[buffer].tensor.map(|tensor| &self.trace[tensor]) {
+                Some(tensor) => !tensor.given && tensor.shaped_like.is_none() && tensor.dense,
+                None => self.trace[buffer].extent.is_some(),
+            });
+        self.inputs.are_linked(&self.trace.algebra, first.symbol, second.symbol)
+            || first.reaches_launch && second.reaches_launch && (one == other || is_own)
+    }
+}
+
+/// Whether a run makes the access without the symptom. A tensor that was cut short must be touched whole.
+fn cures(run: &Observation, symptom: &Symptom) -> bool {
+    run.stop.is_none()
+        && run.shows(symptom).is_none()
+        && match symptom {
+            Symptom::Fault(fault, _) => run.record.reached.contains_key(&fault.span),
+            Symptom::Tail(tail) => run
+                .coverage
+                .iter()
+                .any(|own| own.buffer == tail.buffer && (own.is_full || tail.axis.is_some() && own.place.is_some())),
+        }
+}

@@ -1,0 +1,322 @@
+//! Loads, stores, copies and fills: finds what an address leads to, shows the access to the monitor, and moves the values.
+
+use super::footprint::first_lane;
+use super::monitor::Access;
+use super::private::unsigned;
+use super::{Allocation, Device, Lanes, MAX_ALLOCATIONS, Object, Provenance, Shadow, Space, Value};
+use crate::eval::machine::world::Element;
+use crate::eval::{Evaluator, Limit, Outcome, Stop};
+use crate::source::Span;
+use crate::symbolic::{IntType, Op};
+
+/// A longer copy is checked, and its contents are not followed.
+const MAX_FOLLOWED_BYTES: u32 = 1 << 14;
+
+#[derive(Clone, Copy)]
+pub struct Array {
+    pub object: Object,
+    pub address: i64,
+    pub size: u32,
+}
+
+pub struct Stray {
+    pub array: Provenance,
+    pub index: Lanes,
+    pub length: u32,
+}
+
+/// Where some lanes of an access go.
+pub(super) enum Target {
+    Private(usize),
+    /// With the offsets in it.
+    Allocation(usize, Lanes),
+    Nothing,
+}
+
+/// The scalars of an object, each with its offset. What is not set has no value.
+type Pieces = Vec<(usize, IntType, Option<Value>)>;
+
+fn moved(offsets: &Lanes, bytes: i64) -> Lanes {
+    Lanes::apply(Op::Add, IntType::I64, offsets, &Lanes::uniform(bytes))
+}
+
+impl Device {
+    /// Where a scalar of this many bits lies in private memory, if nothing else is to be said of its address.
+    #[inline(always)]
+    pub(super) fn plain_private(&self, address: &Value, bits: u32) -> Option<usize> {
+        let is_plain = address.provenance == Provenance::None && !address.shadow.has(Shadow::DOUBT);
+        self.private_at(address.lanes.as_uniform().filter(|_| is_plain)?, bits / 8)
+    }
+
+    #[inline(always)]
+    pub(super) fn write_active(&mut self, at: usize, ty: IntType, value: Value) {
+        self.guards.note_write(at);
+        if self.owns(at) {
+            self.private.write(at, ty, value);
+        } else {
+            let cost = self.private.write_some(at, ty, value, &self.active);
+            self.count(cost);
+        }
+    }
+
+    /// Whether only the active lanes can ever read a private byte.
+    #[inline(always)]
+    fn owns(&self, at: usize) -> bool {
+        let (base, entered) = &self.guards.frame;
+        self.active.as_uniform().is_some() || at >= *base && self.active.is_same(entered)
+    }
+
+    pub(super) fn home_of(&self, provenance: Provenance) -> Provenance {
+        if let Provenance::Stray(number) = provenance { self.strays[usize::from(number)].array } else { provenance }
+    }
+
+    /// An array of one element may stand for a longer one, and the first row for all rows.
+    pub(super) fn provenance_of(
+        &mut self,
+        Element { array, index, length, .. }: &Element<'_, Value>,
+        size: u32,
+    ) -> Provenance {
+        let (least, most) = index.lanes.range();
+        let is_inside = least >= 0 && most < i64::from(*length) || *length <= 1 || index.shadow.has(Shadow::ARBITRARY);
+        let start = match array.provenance {
+            Provenance::Allocation(number) => {
+                let allocation = &self.allocations[usize::from(number)];
+                (allocation.element == i64::from(size)).then(|| allocation.address(number.into()))
+            }
+            Provenance::Array(number) => Some(self.arrays[usize::from(number)])
+                .filter(|own| own.object.element == i64::from(size))
+                .map(|own| own.address),
+            _ => return array.provenance,
+        };
+        if is_inside || start.is_some() && array.lanes.as_uniform() == start || self.strays.len() >= u16::MAX.into() {
+            return array.provenance;
+        }
+        self.strays.push(Stray { array: array.provenance, index: index.lanes.clone(), length: *length });
+        Provenance::Stray(self.strays.len() as u16 - 1)
+    }
+
+    pub(super) fn place_static(&mut self, evaluator: &mut Evaluator<'_>, number: u32) -> Outcome<Value> {
+        if !self.statics.contains_key(&number) {
+            let mut new = evaluator.static_allocation(number)?;
+            if new.space == Space::DynamicShared {
+                new.size = Some(self.geometry.shared).filter(|_| !self.geometry.is_made_up);
+            }
+            let is_same = |known: &Allocation| known.space == Space::DynamicShared && new.space == known.space;
+            let place = self.allocations.iter().position(is_same).unwrap_or(self.allocations.len());
+            if place >= MAX_ALLOCATIONS {
+                return Err(Stop::past(Limit::Allocations, MAX_ALLOCATIONS));
+            }
+            self.allocations.extend((place == self.allocations.len()).then_some(new));
+            self.statics.insert(number, place as u16);
+        }
+        Ok(Device::pointer(&self.allocations, self.statics[&number].into(), 0, Shadow::CLEAN))
+    }
+
+    /// Shows an access to the monitor, and gives what its lanes reach.
+    pub(super) fn resolve(&mut self, access: Access<'_>) -> Vec<(Target, Lanes)> {
+        let (addresses, home) = (&access.address.lanes, self.home_of(access.address.provenance));
+        if access.mask.as_uniform() == Some(0) {
+            return Vec::new();
+        } else if let Provenance::Allocation(number) = home {
+            return vec![(self.in_allocation(access, number.into()), access.mask.clone())];
+        }
+        self.watch_private(access);
+        let (mut targets, mut left) = (Vec::new(), access.mask.clone());
+        while let Some((_, first)) = first_lane(addresses, &left, |_| true) {
+            let at = self.private_at(first, access.width);
+            let number = Allocation::number_at(first)
+                .filter(|&number| at.is_none() && home == Provenance::None && number < self.allocations.len());
+            let is_alike = |own: i64| match (at, number) {
+                (Some(_), _) => own == first,
+                (_, Some(_)) => Allocation::number_at(own) == number,
+                _ => {
+                    self.private_at(own, access.width).is_none()
+                        && Allocation::number_at(own)
+                            .is_none_or(|own| own >= self.allocations.len() || home != Provenance::None)
+                }
+            };
+            let mask = left.both(&addresses.map(|own| is_alike(own).into()));
+            self.count(4 * addresses.shape().count());
+            let access = Access { mask: &mask, ..access };
+            let is_inside = match home {
+                Provenance::Array(number) => {
+                    let array = &self.arrays[usize::from(number)];
+                    (array.address..=array.address + i64::from(array.size) - i64::from(access.width)).contains(&first)
+                }
+                _ => true,
+            };
+            let target = match (at, number) {
+                (Some(at), _) if is_inside => Target::Private(at),
+                (_, Some(number)) => self.in_allocation(access, number),
+                (Some(_), _) => Target::Nothing,
+                _ => {
+                    self.watch_wild(access);
+                    Target::Nothing
+                }
+            };
+            left = if addresses.as_uniform().is_some() {
+                Lanes::uniform(0)
+            } else {
+                left.zip(&mask, |left, taken| left & !taken)
+            };
+            targets.push((target, mask));
+        }
+        targets
+    }
+
+    fn in_allocation(&mut self, access: Access<'_>, number: usize) -> Target {
+        let offsets = moved(&access.address.lanes, -self.allocations[number].address(number));
+        self.watch_allocation(access, number, &offsets);
+        if self.allocations[number].has_contents() {
+            self.count(16 * offsets.shape().count());
+        }
+        Target::Allocation(number, offsets)
+    }
+
+    pub(super) fn read(&self, targets: &[(Target, Lanes)], address: &Value, offset: usize, ty: IntType) -> Value {
+        let mut whole: Option<Value> = None;
+        for (target, mask) in targets {
+            let part = match target {
+                Target::Private(at) => self.private.read(at + offset, ty),
+                Target::Allocation(number, _)
+                    if self.is_unordered && self.allocations[*number].space != Space::Global =>
+                {
+                    Value::unknown(Shadow::CLEAN)
+                }
+                Target::Allocation(number, offsets) => {
+                    self.allocations[*number].read(*number, &moved(offsets, offset as i64), mask, ty)
+                }
+                Target::Nothing => Value::unknown(Shadow::CLEAN),
+            };
+            whole = Some(whole.map_or_else(|| part.clone(), |others| Value::select(mask, &part, &others)));
+        }
+        let mut whole = whole.unwrap_or_else(|| Value::unknown(Shadow::CLEAN));
+        whole.shadow |= address.shadow.without(Shadow::INPUTS | Shadow::UNALIGNED | Shadow::AS_LOADED | Shadow::HANDLE);
+        whole
+    }
+
+    pub(super) fn write(
+        &mut self,
+        targets: &[(Target, Lanes)],
+        address: &Value,
+        offset: usize,
+        ty: IntType,
+        value: &Value,
+    ) {
+        let doubt = address.shadow.without(Shadow::INPUTS | Shadow::UNALIGNED | Shadow::INDEX | Shadow::ARBITRARY);
+        for (target, mask) in targets {
+            match target {
+                Target::Private(at) => {
+                    let value = Value { shadow: value.shadow | doubt, ..value.clone() };
+                    if targets.len() == 1 && mask.is_same(&self.active) {
+                        self.write_active(at + offset, ty, value);
+                    } else {
+                        self.guards.note_write(at + offset);
+                        let cost = self.private.write_some(at + offset, ty, value, mask);
+                        self.count(cost);
+                    }
+                }
+                // It may have gone anywhere.
+                Target::Allocation(number, _) if doubt.has(Shadow::DATA | Shadow::GAP) => {
+                    self.allocations[*number].forget(doubt | value.shadow.only(Shadow::DOUBT));
+                }
+                Target::Allocation(number, offsets) => {
+                    let open = self.guards.shadow.has(Shadow::DATA | Shadow::GAP | Shadow::EITHER_WAY);
+                    let value = if open { &Value::unknown(value.shadow | self.guards.shadow) } else { value };
+                    self.allocations[*number].write(&moved(offsets, offset as i64), mask, ty, value);
+                }
+                Target::Nothing => {}
+            }
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn gather(&mut self, address: &Value, mask: &Lanes, ty: IntType, span: Span) -> Outcome<Value> {
+        let width = u32::from(ty.bits.div_ceil(8));
+        let targets = self.resolve(Access { address, mask, width, alignment: width, writes: false, span });
+        Ok(self.read(&targets, address, 0, ty))
+    }
+
+    #[inline(never)]
+    pub(super) fn scatter(
+        &mut self,
+        address: &Value,
+        mask: &Lanes,
+        ty: IntType,
+        value: &Value,
+        span: Span,
+    ) -> Outcome<()> {
+        let width = u32::from(ty.bits.div_ceil(8));
+        let targets = self.resolve(Access { address, mask, width, alignment: width, writes: true, span });
+        self.write(&targets, address, 0, ty, value);
+        Ok(())
+    }
+
+    /// What an object holds, cut as it was stored if it is private.
+    pub(super) fn pieces(&mut self, address: &Value, (width, alignment): (u32, u32), span: Span) -> Pieces {
+        if let Some(at) = self.plain_private(address, 8 * width) {
+            return self.private.pieces(at..at + width as usize);
+        }
+        let targets =
+            self.resolve(Access { address, mask: &self.active.clone(), width, alignment, writes: false, span });
+        let piece = match targets.first() {
+            Some((Target::Private(at), _)) if targets.len() == 1 && !address.shadow.has(Shadow::DOUBT) => {
+                return self.private.pieces(*at..at + width as usize);
+            }
+            Some((Target::Allocation(number, _), _)) => self.allocations[*number].element,
+            _ => 4,
+        };
+        let size = 1 << (piece | i64::from(width)).trailing_zeros().min(2);
+        let offsets = (0..width.min(MAX_FOLLOWED_BYTES) as usize).step_by(size);
+        offsets
+            .map(|offset| (offset, unsigned(size), Some(self.read(&targets, address, offset, unsigned(size)))))
+            .collect()
+    }
+
+    pub(super) fn put_pieces(&mut self, address: &Value, (width, alignment): (u32, u32), pieces: Pieces, span: Span) {
+        let mask = self.active.clone();
+        let targets = match self.plain_private(address, 8 * width) {
+            Some(at) => vec![(Target::Private(at), mask)],
+            None => self.resolve(Access { address, mask: &mask, width, alignment, writes: true, span }),
+        };
+        self.record.work += 2 * pieces.len();
+        match targets.as_slice() {
+            [(Target::Allocation(number, _), _)] if width > MAX_FOLLOWED_BYTES => {
+                self.allocations[*number].forget(Shadow::CLEAN)
+            }
+            [(Target::Private(at), _)] if self.owns(*at) => self.private.open(*at..at + width as usize, 0),
+            _ => {}
+        }
+        let is_private = matches!(targets.as_slice(), [(Target::Private(_), _)]);
+        for (offset, ty, value) in pieces.into_iter().filter(|piece| piece.2.is_some() || !is_private) {
+            self.write(&targets, address, offset, ty, &value.unwrap_or_else(|| Value::unknown(Shadow::CLEAN)));
+        }
+    }
+
+    pub(super) fn copy_bytes(&mut self, to: &Value, from: &Value, extent: (u32, u32), span: Span) -> Outcome<()> {
+        let pieces = self.pieces(from, extent, span);
+        self.put_pieces(to, extent, pieces, span);
+        Ok(())
+    }
+
+    pub(super) fn fill(&mut self, address: &Value, byte: &Value, width: u32, span: Span) -> Outcome<()> {
+        let is_zero = byte.lanes.as_uniform() == Some(0) && !(byte.shadow | self.guards.shadow).has(Shadow::DOUBT);
+        if let Some(at) = self.plain_private(address, 8 * width).filter(|_| is_zero)
+            && (self.owns(at) || self.private.is_unset(at..at + width as usize))
+        {
+            self.private.zero(at..at + width as usize);
+            return Ok(());
+        }
+        let size = 1 << width.trailing_zeros().min(2);
+        let word =
+            Value::new(byte.lanes.map(|byte| unsigned(size).wrap(i64::from_le_bytes([byte as u8; 8]))), byte.shadow);
+        let offsets = (0..width.min(MAX_FOLLOWED_BYTES) as usize).step_by(size);
+        self.put_pieces(
+            address,
+            (width, 1),
+            offsets.map(|offset| (offset, unsigned(size), Some(word.clone()))).collect(),
+            span,
+        );
+        Ok(())
+    }
+}

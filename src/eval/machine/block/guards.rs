@@ -1,0 +1,151 @@
+//! Dependence by control. The shadow of each test stays in force for the code that it guards, and what that code assigns,
+//! or might have assigned, takes it on afterwards.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::private::Private;
+use super::{Lanes, Shadow, Value};
+use crate::eval::code::Code;
+use crate::source::Span;
+
+/// What makes the outcome of a test one of several that are possible.
+const OPEN: [Shadow; 2] = [Shadow::DOUBT, Shadow::EITHER_WAY];
+
+#[derive(Default)]
+pub struct Guards {
+    /// That of the tests which lead here.
+    pub shadow: Shadow,
+    /// That of the tests since the innermost branch, loop or call began.
+    own: Shadow,
+    pub innermost_loop: Option<Span>,
+    /// The frame that is running, and the lanes that entered it.
+    pub frame: (usize, Lanes),
+    /// The private scalars that were written under an open test.
+    trail: Vec<u32>,
+    /// By the address of a node.
+    effects: FxHashMap<usize, Rc<Effects>>,
+}
+
+pub struct Context {
+    shadow: Shadow,
+    own: Shadow,
+    innermost_loop: Option<Span>,
+    trail: usize,
+    pub frame: Option<(usize, Lanes)>,
+}
+
+/// What the text of a node may do.
+#[derive(Default)]
+struct Effects {
+    assigned: Vec<u32>,
+    returns: bool,
+    /// Whether it may leave or repeat a loop around it.
+    breaks: bool,
+}
+
+fn is_open(shadow: Shadow) -> bool {
+    OPEN.iter().any(|&open| shadow.has(open))
+}
+
+impl Guards {
+    pub fn restart(&mut self) {
+        *self =
+            Guards { frame: (0, Lanes::uniform(1)), effects: std::mem::take(&mut self.effects), ..Guards::default() };
+    }
+
+    #[inline]
+    pub fn add(&mut self, test: Shadow) {
+        let test = test.without(Shadow::ARBITRARY | Shadow::AS_LOADED | Shadow::HANDLE);
+        self.shadow |= test;
+        self.own |= test;
+    }
+
+    /// Whether data has had a say in the innermost loop.
+    pub fn is_steered_by_data(&self) -> bool {
+        self.own.has(Shadow::DATA | Shadow::GAP | Shadow::EITHER_WAY)
+    }
+
+    #[inline(always)]
+    pub fn note_write(&mut self, at: usize) {
+        if is_open(self.shadow) && self.trail.last() != Some(&(at as u32)) {
+            self.trail.push(at as u32);
+        }
+    }
+
+    #[inline]
+    pub fn enter(&mut self, repeats: Option<Span>) -> Context {
+        let Guards { shadow, own, innermost_loop, .. } = *self;
+        (self.own, self.innermost_loop) = (Shadow::CLEAN, repeats.or(innermost_loop));
+        Context { shadow, own, innermost_loop, trail: self.trail.len(), frame: None }
+    }
+
+    /// `code` is absent for a call, whose own variables end with it.
+    #[inline]
+    pub fn leave(
+        &mut self,
+        context: Context,
+        code: Option<(&Code, usize)>,
+        private: &mut Private,
+        result: Option<&mut Value>,
+    ) {
+        let own = std::mem::replace(&mut self.own, context.own);
+        self.innermost_loop = context.innermost_loop;
+        if let Some(frame) = context.frame {
+            self.frame = frame;
+        }
+        if own == Shadow::CLEAN {
+            return;
+        }
+        let effects = code.map(|(code, _)| self.effects_of(code));
+        if is_open(own) {
+            // One test of an input may go either way. What several of them have done together need not be possible.
+            let data = if own.has(Shadow::EITHER_WAY) { Shadow::DATA } else { Shadow::CLEAN };
+            let taint = own.without(Shadow::INPUTS | Shadow::EITHER_WAY | Shadow::INDEX) | data;
+            let assigned = effects.iter().flat_map(|effects| &effects.assigned);
+            let base = code.map_or(0, |(_, base)| base as u32);
+            let written = self.trail.drain(context.trail.min(self.trail.len())..);
+            let mut places: Vec<u32> = assigned.map(|offset| base + offset).chain(written).collect();
+            places.sort_unstable();
+            places.dedup();
+            places.iter().for_each(|&at| private.taint(at as usize, taint));
+            self.trail.extend(places.into_iter().filter(|_| is_open(context.shadow)));
+        }
+        if let Some(result) = result {
+            result.shadow |= own;
+        }
+        if effects.is_some_and(|effects| effects.returns || effects.breaks) {
+            self.own |= own;
+        } else {
+            self.shadow = context.shadow;
+        }
+    }
+
+    fn effects_of(&mut self, code: &Code) -> Rc<Effects> {
+        let find = || {
+            let mut effects = Effects::default();
+            effects.add(code, (false, false));
+            effects.assigned.sort_unstable();
+            effects.assigned.dedup();
+            Rc::new(effects)
+        };
+        Rc::clone(self.effects.entry(std::ptr::from_ref(code).addr()).or_insert_with(find))
+    }
+}
+
+impl Effects {
+    /// `caught` says whether a `break` and a `return` end inside the node in question.
+    fn add(&mut self, code: &Code, caught: (bool, bool)) {
+        let caught = match code {
+            Code::Load(place, ..) if matches!(**place, Code::Local(_)) => return,
+            Code::Local(offset) => return self.assigned.push(*offset),
+            Code::Loop { .. } => (true, caught.1),
+            Code::Body(_) => (true, true),
+            _ => caught,
+        };
+        self.returns |= matches!(code, Code::Return(_)) && !caught.1;
+        self.breaks |= matches!(code, Code::Break | Code::Continue) && !caught.0;
+        code.for_each_part(|part| self.add(part, caught));
+    }
+}

@@ -1,0 +1,174 @@
+//! The world of a kernel: the threads of one block, or one Triton program, over shadow memory.
+//!
+//! Values are `lanes` with a `shadow`. Frames are `private`, and allocations are in `memory`. Every `access` passes the
+//! `monitor`, which adds to the launch's `record`. Integers in the caller's memory are made up, and floating-point data is
+//! not computed at all: a test of it goes one way in some lanes and the other way in the rest.
+
+mod access;
+mod builtin;
+mod footprint;
+mod guards;
+mod lanes;
+mod memory;
+mod monitor;
+mod private;
+mod record;
+mod shadow;
+mod warp;
+mod world;
+
+use rustc_hash::FxHashMap;
+
+pub use lanes::{Lanes, RANK, Shape};
+pub use memory::{Allocation, Contents, MAX_ALLOCATIONS, Space, Usage};
+pub use record::{Fault, FaultKind, Intent, Object, Record};
+pub use shadow::{Provenance, Shadow, Value};
+
+use super::layout::{COORDINATE_BYTES, PRIVATE_BASE};
+use crate::eval::code::Code;
+use crate::eval::{Evaluator, Gap, Outcome};
+use crate::ir::Name;
+use crate::source::Span;
+use crate::symbolic::IntType;
+
+pub const COORDINATE: IntType = IntType { bits: 32, signed: false };
+
+/// A kernel for one set of compile-time values.
+pub struct Program {
+    pub(in crate::eval) code: Code,
+    pub(in crate::eval) frame_size: u32,
+}
+
+/// The sizes of a launch, each with its shadow.
+#[derive(Clone, Copy)]
+pub struct Geometry {
+    pub grid: [(u32, Shadow); 3],
+    pub block: [(u32, Shadow); 3],
+    pub shared: i64,
+    /// Whether nothing in the code says so.
+    pub is_made_up: bool,
+}
+
+/// A launch that is under way.
+pub struct Device {
+    pub allocations: Vec<Allocation>,
+    pub record: Record,
+    /// Whether to keep the bytes that are touched, and not only their range.
+    pub keeps_footprints: bool,
+    /// The work at which a block is given up.
+    pub budget: usize,
+    geometry: Geometry,
+    /// What the outermost frame starts with.
+    arguments: Vec<(u32, IntType, Value)>,
+    threads: [Lanes; 3],
+    block: [u32; 3],
+    active: Lanes,
+    private: private::Private,
+    /// The allocation of each static variable, by its number in the evaluator.
+    statics: FxHashMap<u32, u16>,
+    arrays: Vec<access::Array>,
+    strays: Vec<access::Stray>,
+    /// The gaps that values come from. They matter only if such a value steers an access.
+    causes: Vec<(Gap, Span)>,
+    calls: Vec<(Name, Span)>,
+    guards: guards::Guards,
+    /// How many branches have lanes that wait for their arm.
+    waiting: u32,
+    /// Whether a barrier was passed while lanes were waiting, so that the order of accesses is not the device's.
+    is_unordered: bool,
+}
+
+impl Device {
+    pub fn new(allocations: Vec<Allocation>, geometry: Geometry) -> Device {
+        let sizes = geometry.block.map(|size| i64::from(size.0));
+        let count: i64 = sizes.iter().product();
+        let coordinate = |below: i64, size: i64| {
+            Lanes::new(Shape::line(count as u32), (0..count).map(|thread| thread / below % size).collect())
+        };
+        Device {
+            allocations,
+            record: Record::default(),
+            keeps_footprints: false,
+            budget: usize::MAX,
+            geometry,
+            arguments: Vec::new(),
+            threads: [
+                coordinate(1, sizes[0]),
+                coordinate(sizes[0], sizes[1]),
+                coordinate(sizes[0] * sizes[1], sizes[2]),
+            ],
+            block: [0; 3],
+            active: Lanes::uniform(1),
+            private: private::Private::default(),
+            statics: FxHashMap::default(),
+            arrays: Vec::new(),
+            strays: Vec::new(),
+            causes: Vec::new(),
+            calls: Vec::new(),
+            guards: guards::Guards::default(),
+            waiting: 0,
+            is_unordered: false,
+        }
+    }
+
+    pub fn pointer(allocations: &[Allocation], number: usize, offset: i64, shadow: Shadow) -> Value {
+        let address = allocations[number].address(number).wrapping_add(offset);
+        Value { provenance: Provenance::Allocation(number as u16), ..Value::uniform(address, shadow) }
+    }
+
+    /// A value that comes from a gap.
+    pub fn unknown(&mut self, gap: &Gap, span: Span) -> Shadow {
+        let number = self.causes.iter().position(|known| known.1 == span).unwrap_or_else(|| {
+            self.causes.push((gap.clone(), span));
+            self.causes.len() - 1
+        });
+        Shadow::GAP | Shadow::ARBITRARY | Shadow::of_gap(number)
+    }
+
+    pub fn add_argument(&mut self, offset: u32, ty: IntType, value: Value) {
+        self.arguments.push((offset, ty, value));
+    }
+
+    pub fn run_block(&mut self, evaluator: &mut Evaluator<'_>, program: &Program, block: [u32; 3]) -> Outcome<()> {
+        let size = program.frame_size as usize;
+        self.private.open(0..size, size);
+        for axis in 0..3 {
+            let index = |(_, shadow): (u32, Shadow)| Shadow::INDEX | shadow.only(Shadow::MADE_UP);
+            let given = |(size, shadow): (u32, Shadow)| Value::uniform(size.into(), shadow);
+            let variables = [
+                Value::new(self.threads[axis].clone(), index(self.geometry.block[axis])),
+                Value::uniform(block[axis].into(), index(self.geometry.grid[axis])),
+                given(self.geometry.block[axis]),
+                given(self.geometry.grid[axis]),
+            ];
+            for (number, value) in variables.into_iter().enumerate() {
+                self.private.write(number * COORDINATE_BYTES as usize + 4 * axis, COORDINATE, value);
+            }
+        }
+        self.arguments.iter().for_each(|(at, ty, value)| self.private.write(*at as usize, *ty, value.clone()));
+        self.allocations.iter_mut().filter(|own| own.space != Space::Global).for_each(|own| own.forget(Shadow::CLEAN));
+        (self.block, self.active, self.waiting, self.is_unordered) = (block, Lanes::uniform(1), 0, false);
+        self.guards.restart();
+        self.calls.clear();
+        self.strays.clear();
+        self.record.work += 16 + size / 16;
+        super::run::execute(self, evaluator, &program.code, size).map(drop)
+    }
+
+    fn thread_count(&self) -> usize {
+        self.geometry.block.iter().map(|size| size.0 as usize).product()
+    }
+
+    /// Where some bytes lie in private memory, if they do.
+    #[inline(always)]
+    fn private_at(&self, address: i64, size: u32) -> Option<usize> {
+        let at = address.wrapping_sub(PRIVATE_BASE) as u64;
+        (at < self.private.len() as u64 && at + u64::from(size) + 8 <= self.private.len() as u64).then_some(at as usize)
+    }
+
+    /// Counts work on this many lanes.
+    #[inline]
+    fn count(&mut self, lanes: usize) {
+        self.record.work += 1 + lanes / 16;
+    }
+}

@@ -1,0 +1,179 @@
+//! Watches each access: it must lie inside what its address was made from, and be aligned.
+//!
+//! It misses an access that strays from one row of an allocation into the next, and one through a pointer into a local
+//! object that is no array.
+
+use super::footprint::{Footprint, first_lane};
+use super::{Device, Fault, FaultKind, Lanes, Object, Provenance, Shadow, Space, Value};
+use crate::source::Span;
+
+const MAX_FAULTS: usize = 16;
+
+/// One access of all the lanes in a mask.
+#[derive(Clone, Copy)]
+pub struct Access<'v> {
+    pub address: &'v Value,
+    pub mask: &'v Lanes,
+    pub width: u32,
+    pub alignment: u32,
+    pub writes: bool,
+    pub span: Span,
+}
+
+impl Device {
+    /// The access itself, or the call in the user's code that leads to it.
+    pub(super) fn users_span(&self, span: Span) -> Span {
+        let sites = self.calls.iter().rev().map(|call| call.1);
+        std::iter::once(span).chain(sites).find(|span| !span.is_in_pack() && *span != Span::default()).unwrap_or(span)
+    }
+
+    /// Notes that an access is made, and whether a gap has a say in it.
+    fn reach(&mut self, access: Access<'_>, is_bounded: bool) -> Shadow {
+        let (shadow, span) = (access.address.shadow | self.guards.shadow, self.users_span(access.span));
+        *self.record.reached.entry(span).or_default() |= is_bounded && !shadow.has(Shadow::DOUBT);
+        self.record.steering |= shadow;
+        if shadow.has(Shadow::GAP) {
+            self.hide(shadow);
+        }
+        shadow
+    }
+
+    /// Records the gap that a value comes from.
+    pub(super) fn hide(&mut self, shadow: Shadow) {
+        let cause = self.causes.iter().enumerate().find(|(number, _)| shadow.has(Shadow::of_gap(*number)));
+        if let Some((_, (gap, span))) = cause {
+            self.record.add_gap(gap, *span);
+        }
+    }
+
+    /// `offsets` count from the start of the allocation.
+    pub(super) fn watch_allocation(&mut self, access: Access<'_>, number: usize, offsets: &Lanes) {
+        let shadow = self.reach(access, self.allocations[number].size.is_some());
+        let allocation = &self.allocations[number];
+        let object = Object {
+            name: allocation.name,
+            span: allocation.span,
+            allocation: Some(number),
+            element: allocation.element,
+        };
+        let (size, starts_here, width) = (allocation.size, allocation.starts_here, i64::from(access.width));
+        let keeps =
+            self.keeps_footprints && allocation.space == Space::Global && !shadow.has(Shadow::DATA | Shadow::GAP);
+        let footprint = (keeps || access.mask.as_uniform().is_none()).then(|| Footprint::of(offsets, access.mask));
+        let (least, most) = footprint.as_ref().map_or_else(|| offsets.range(), Footprint::range);
+        self.count(96 + footprint.as_ref().map_or(0, Footprint::cost));
+
+        let place = (self.users_span(access.span), self.guards.innermost_loop);
+        let usage = &mut self.allocations[number].usage;
+        if usage.place.is_none() || access.writes && usage.written.is_none() {
+            usage.place = Some(place);
+        }
+        let range = if access.writes { &mut usage.written } else { &mut usage.read };
+        let end = most.saturating_add(width);
+        *range = Some(range.map_or((least, end), |known| (known.0.min(least), known.1.max(end))));
+        usage.guards |= self.guards.shadow | access.address.shadow.only(Shadow::DOUBT);
+        if let Some(footprint) = footprint.filter(|_| keeps) {
+            let ranges = footprint.ranges(width);
+            self.record.work += ranges.len() / 4;
+            ranges.into_iter().for_each(|(start, end)| usage.touch(start, end));
+        }
+
+        if let Some(size) = size.filter(|&size| least < 0 || end > size) {
+            self.fault(access, FaultKind::Outside(size), Some(object), offsets, |at| at < 0 || at > size - width);
+        } else if starts_here && least < 0 {
+            self.fault(access, FaultKind::Before, Some(object), offsets, |at| at < 0);
+        }
+        self.watch_index(access, object, offsets);
+        let spare = i64::from(access.alignment) - 1;
+        if offsets.low_bits() & spare != 0 && !shadow.has(Shadow::UNALIGNED) {
+            self.fault(access, FaultKind::Misaligned(access.alignment), Some(object), offsets, |at| at & spare != 0);
+        }
+    }
+
+    pub(super) fn watch_private(&mut self, access: Access<'_>) {
+        let Provenance::Array(number) = self.home_of(access.address.provenance) else { return };
+        self.reach(access, true);
+        let array = self.arrays[usize::from(number)];
+        let (least, most) = access.address.lanes.range();
+        let (size, width) = (i64::from(array.size), i64::from(access.width));
+        let is_inside = least >= array.address && most <= array.address + size - width;
+        if is_inside && access.address.provenance == Provenance::Array(number) {
+            return;
+        }
+        let offsets = access.address.lanes.map(|address| address.wrapping_sub(array.address));
+        self.fault(access, FaultKind::Outside(size), Some(array.object), &offsets, |at| at < 0 || at > size - width);
+        self.watch_index(access, array.object, &offsets);
+    }
+
+    /// An address that leads to nothing.
+    pub(super) fn watch_wild(&mut self, access: Access<'_>) {
+        let shadow = self.reach(access, false);
+        let is_null = |address: i64| (0..1 << 16).contains(&address);
+        if access.address.provenance == Provenance::None && !shadow.has(Shadow::DATA | Shadow::GAP) {
+            if first_lane(&access.address.lanes, access.mask, is_null).is_none() {
+                self.record
+                    .add_gap(&crate::eval::Gap::construct("a pointer of unknown origin"), self.users_span(access.span));
+            }
+            self.fault(access, FaultKind::Null, None, &access.address.lanes, is_null);
+        }
+    }
+
+    /// An element that is inside its object, and outside its own row or member.
+    fn watch_index(&mut self, access: Access<'_>, object: Object, offsets: &Lanes) {
+        let Provenance::Stray(number) = access.address.provenance else { return };
+        let stray = &self.strays[usize::from(number)];
+        let (length, index) = (stray.length, stray.index.clone());
+        let outside = access.mask.both(&index.map(|at| (!(0..i64::from(length)).contains(&at)).into()));
+        if let Some((_, at)) = first_lane(&index, &outside, |_| true) {
+            self.fault(
+                Access { mask: &outside, ..access },
+                FaultKind::Index(at, length),
+                Some(object),
+                offsets,
+                |_| true,
+            );
+        }
+    }
+
+    fn fault(
+        &mut self,
+        access: Access<'_>,
+        kind: FaultKind,
+        object: Option<Object>,
+        offsets: &Lanes,
+        is_bad: impl Fn(i64) -> bool,
+    ) {
+        let (span, shadow) = (self.users_span(access.span), access.address.shadow | self.guards.shadow);
+        let is_as_sure = |known: &Fault| !known.shadow.has(Shadow::DOUBT) || shadow.has(Shadow::DOUBT);
+        let faults = &self.record.faults;
+        let is_full = faults.iter().filter(|known| is_as_sure(known)).count() >= MAX_FAULTS;
+        if is_full
+            || shadow.has(Shadow::ARBITRARY)
+            || faults.iter().any(|known| known.span == span && is_as_sure(known))
+        {
+            return;
+        }
+        self.count(offsets.shape().join(access.mask.shape()).count());
+        let Some((lane, offset)) = first_lane(offsets, access.mask, is_bad) else { return };
+        let is_users = |call: &&(_, Span)| !call.1.is_in_pack() && call.1 != Span::default() && call.1 != span;
+        let calls = self.calls.iter().rev().filter(is_users).copied().collect();
+        let Access { writes, width, .. } = access;
+        let is_dynamic_shared = object
+            .and_then(|object| object.allocation)
+            .is_some_and(|number| self.allocations[number].space == Space::DynamicShared);
+        self.record.faults.retain(|known| known.span != span);
+        self.record.faults.push(Fault {
+            kind,
+            object,
+            span,
+            writes,
+            is_dynamic_shared,
+            offset,
+            width,
+            block: self.block,
+            lane,
+            calls,
+            shadow,
+        });
+    }
+}

@@ -1,0 +1,87 @@
+//! What a launch leaves behind: its faults, its gaps, and what it shows of the code's intent.
+
+use rustc_hash::FxHashMap;
+
+use super::Shadow;
+use crate::eval::Gap;
+use crate::ir::Name;
+use crate::source::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// Before or past an object of this many bytes.
+    Outside(i64),
+    /// Before an object of unknown size.
+    Before,
+    /// An index along one axis of an array, and that axis's length.
+    Index(i64, u32),
+    Null,
+    /// No multiple of this.
+    Misaligned(u32),
+}
+
+/// What an access was meant to stay in.
+#[derive(Clone, Copy, Debug)]
+pub struct Object {
+    pub name: Name,
+    pub span: Span,
+    /// `None` for a local array.
+    pub allocation: Option<usize>,
+    pub element: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub object: Option<Object>,
+    /// The access, or the user's call that leads to it.
+    pub span: Span,
+    pub writes: bool,
+    /// Whether the launch gives its object a size.
+    pub is_dynamic_shared: bool,
+    /// In bytes, from the start of the object.
+    pub offset: i64,
+    pub width: u32,
+    pub block: [u32; 3],
+    /// The lane's position. A thread's is its number in the block, on the last axis.
+    pub lane: [u32; 5],
+    /// Innermost first, each with its callee.
+    pub calls: Vec<(Name, Span)>,
+    /// That of its address and of its guards.
+    pub shadow: Shadow,
+}
+
+/// How a kernel treats the inputs that have a bit in a shadow.
+#[derive(Clone, Default)]
+pub struct Intent {
+    /// For each input, the bits of the indices that it is compared with. It is zero if there is none.
+    pub compared: [i64; Shadow::MAX_INPUTS],
+    /// For each input, the greatest number that it is divided by with nothing left over.
+    pub divided: [i64; Shadow::MAX_INPUTS],
+    /// The inputs from which a count is rounded up.
+    pub rounded: Shadow,
+}
+
+#[derive(Clone, Default)]
+pub struct Record {
+    /// One for each access that has any.
+    pub faults: Vec<Fault>,
+    /// The gaps that hide an access.
+    pub gaps: Vec<(Gap, Span)>,
+    /// The accesses that were made, to memory and to local arrays, each with whether it was held against a size.
+    pub reached: FxHashMap<Span, bool>,
+    pub intent: Intent,
+    /// That of all addresses and their guards.
+    pub steering: Shadow,
+    pub turns: u64,
+    /// Roughly, the operations on uniform values that the run is worth.
+    pub work: usize,
+}
+
+impl Record {
+    pub fn add_gap(&mut self, gap: &Gap, span: Span) {
+        if self.gaps.len() < 16 && self.gaps.iter().all(|known| known.0 != *gap) {
+            self.gaps.push((gap.clone(), span));
+        }
+    }
+}
