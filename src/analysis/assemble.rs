@@ -112,7 +112,19 @@ fn merge(reports: &[(ClassReport, Arc<Build>)]) -> Vec<Found> {
     found
 }
 
-fn display(settings: &Settings, path: &Path) -> String {
+pub fn locate(workspace: &Workspace, settings: &Settings, path: &Path, span: Span) -> Option<Location> {
+    let text = Arc::clone(workspace.text(span.file)?);
+    Some(Location {
+        path: display(settings, path),
+        absolute: path.to_path_buf(),
+        range: span.range(),
+        start: text.position(span.start as usize),
+        end: text.position(span.end as usize),
+        text,
+    })
+}
+
+pub fn display(settings: &Settings, path: &Path) -> String {
     let shown = path.strip_prefix(&settings.working_directory).unwrap_or(path).to_string_lossy();
     if shown.is_empty() { ".".into() } else { shown.replace(std::path::MAIN_SEPARATOR, "/") }
 }
@@ -127,16 +139,7 @@ impl Assembler<'_> {
     }
 
     fn locate(&self, span: Span) -> Option<Location> {
-        let path = self.path(span.file)?;
-        let text = Arc::clone(self.workspace.text(span.file)?);
-        Some(Location {
-            path: display(self.settings, path),
-            absolute: path.to_path_buf(),
-            range: span.range(),
-            start: text.position(span.start as usize),
-            end: text.position(span.end as usize),
-            text,
-        })
+        locate(self.workspace, self.settings, self.path(span.file)?, span)
     }
 
     fn note_includes(&mut self, reports: &[(ClassReport, Arc<Build>)]) {

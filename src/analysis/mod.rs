@@ -13,6 +13,7 @@ mod headers;
 mod launches;
 mod preprocessing;
 mod python;
+mod replay;
 mod results;
 mod select;
 mod settings;
@@ -31,11 +32,12 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 
 pub use crate::checks::{
-    Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Plan, Script, Setting, Setup, Wanted,
+    Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Plan, Played, PlayedLaunch, Refusal, Touched, Script, Setting, Setup, Wanted,
 };
 pub use coverage::Coverage;
 pub use fix::Mended;
 pub use python::is_python;
+pub use replay::Replay;
 pub use results::*;
 pub use select::absolute;
 pub use settings::{Database, Flags, Override, Patterns, Search, Settings, macro_name};

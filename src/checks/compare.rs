@@ -62,7 +62,8 @@ impl Comparison {
                 return Ok(Comparison { left, right, moves, compare, pairs: Vec::new(), is_provable: false });
             }
         }
-        if compare == Compare::Fragment && ours.iter().any(|access| access.slot.is_none()) {
+        let is_reworked = left.state.fragment.read && left.state.fragment.written;
+        if compare == Compare::Fragment && (is_reworked || ours.iter().any(|access| access.slot.is_none())) {
             return Err(Stop::rejected("data is reshaped on its way to the fragment"));
         }
         let pairs = if matches!(compare, Compare::Bytes | Compare::Fragment) {

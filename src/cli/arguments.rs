@@ -40,6 +40,8 @@ pub enum Command {
         #[command(flatten)]
         context: Context,
     },
+    /// Run one function in the simulator, and print its launches and their faults. Never compiles it
+    Simulate(Simulate),
     /// Run a language server on standard input and output
     Lsp {
         /// Some editors pass this to every server
@@ -109,6 +111,37 @@ pub struct Adoption {
     /// Print those fixes as a patch, and change nothing
     #[arg(long, conflicts_with_all = ["fix", "format"])]
     pub diff: bool,
+    /// Exit with 1 if a smaller share of the launches ran in full
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    pub min_coverage: Option<f64>,
+}
+
+#[derive(Args)]
+pub struct Simulate {
+    /// The file that defines the function, or a folder above it
+    pub path: PathBuf,
+    /// The function to start from. Of several with one name, NAME:LINE chooses one
+    #[arg(long, value_name = "NAME")]
+    pub entry: String,
+    /// Give an input a value, as in 'x.size(0)=257'. The others get round values
+    #[arg(long = "set", value_name = "INPUT=VALUE", num_args = 1.., value_parser = assignment)]
+    pub values: Vec<(String, i128)>,
+    #[command(flatten)]
+    pub context: Context,
+}
+
+fn percentage(text: &str) -> Result<f64, String> {
+    text.parse().ok().filter(|share| (0.0..=100.0).contains(share)).ok_or("it must be a number from 0 to 100".into())
+}
+
+fn assignment(text: &str) -> Result<(String, i128), String> {
+    let (name, value) = text.rsplit_once('=').ok_or("it must have the form INPUT=VALUE")?;
+    let value: i64 = match value.trim() {
+        "true" | "True" => 1,
+        "false" | "False" => 0,
+        digits => digits.parse().map_err(|_| "the value must be an integer of 64 bits, or true or false")?,
+    };
+    Ok((name.trim().into(), value.into()))
 }
 
 #[derive(Args)]

@@ -7,7 +7,7 @@ use super::guard::Guard;
 use super::outcome::{Outcome, deliver};
 use super::since::Past;
 use super::terminal::{self, Bar};
-use super::{CLEAN, FAILED, INTERRUPTED};
+use super::{CLEAN, FAILED, FINDINGS, INTERRUPTED};
 use crate::analysis::{Mended, Results, Snapshot};
 use crate::config::{Choice, Options, Project, baseline};
 use crate::{report, source};
@@ -64,7 +64,9 @@ pub fn check(adoption: &Adoption) -> Result<u8, String> {
     if adoption.fix || adoption.diff {
         terminal::print_to_stderr(&report::fix_summary(&mended, &outcome.results, adoption.fix));
     }
-    Ok(code)
+    let shortfall = adoption.min_coverage.and_then(|least| report::shortfall(&outcome.results, least));
+    shortfall.iter().for_each(|message| terminal::note("error", message));
+    Ok(if shortfall.is_some() { code.max(FINDINGS) } else { code })
 }
 
 /// Makes Ctrl-C wait for the files that are being replaced, so that it leaves no temporary file and no half of a fix.

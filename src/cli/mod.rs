@@ -6,6 +6,7 @@ mod confirm;
 mod guard;
 mod outcome;
 mod show;
+mod simulate;
 mod since;
 mod terminal;
 
@@ -31,6 +32,7 @@ pub fn run() -> ExitCode {
         Command::Explain { rule } => explain(rule),
         Command::Show { target, unparsed: true, context } => show::show_unparsed(target, &context),
         Command::Show { target, context, .. } => show::show(&target, &context),
+        Command::Simulate(arguments) => simulate::simulate(&arguments),
         Command::Lsp { context, .. } => context.options().and_then(crate::lsp::serve).map(|orderly| u8::from(!orderly)),
         Command::Completions { shell } => completions(shell),
     };

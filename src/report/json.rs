@@ -119,11 +119,7 @@ struct Gap<'r> {
 }
 
 fn launch<'r>((subject, simulation): (&'r analysis::Class, &'r analysis::Simulation)) -> Launch<'r> {
-    let status = match simulation.status {
-        analysis::Status::Ran => "ran",
-        analysis::Status::Partly => "partly",
-        analysis::Status::NotRun => "not-run",
-    };
+    let status = simulation.status.name();
     let gaps = simulation
         .gaps
         .iter()

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::{place, printable, summary};
-use crate::analysis::{Check, Class, Kind, Results, Tally, Verdict};
+use crate::analysis::{Check, Class, Kind, Location, Results, Simulation, Status, Tally, Verdict};
 
 /// Each class with its instances, verdicts and formulas. With a line, only the class or method that holds it.
 pub fn show_classes(results: &Results, line: Option<usize>) -> String {
     let holds = |(first, last): (usize, usize)| line.is_none_or(|line| (first..=last).contains(&line));
     let mut text = String::new();
-    for class in results.classes.iter().filter(|class| holds(class.lines)) {
+    for class in results.classes.iter().filter(|class| holds(class.lines) || runs(results, class, line)) {
         text += &format!("{}\n", title(class));
         // A line that is indented already says more of the instance above it.
         let lead = |line: &str| if line.starts_with(' ') { "  " } else { "  as " };
         text.extend(class.instances.iter().map(|it| format!("{}{}\n", lead(it), printable(it))));
+        text.extend(class.simulation.iter().map(|simulation| simulated(results, simulation, line)));
         let own: Vec<&Check> =
             class.checks.iter().filter(|check| line.is_some() && check.lines.is_some_and(holds)).collect();
         text.extend(if own.is_empty() { class.checks.iter().collect() } else { own }.into_iter().map(check));
@@ -23,6 +24,36 @@ pub fn show_classes(results: &Results, line: Option<usize>) -> String {
         text += "There is no kernel or launch here, and no function whose name mirrors another's or states a unit.\n\n";
     }
     text + &includes(results) + &summary(results)
+}
+
+/// Whether a place in the file that is shown holds a line.
+fn spans(results: &Results, location: &Location, line: usize) -> bool {
+    results.selected.contains_key(&location.absolute) && (location.start.line..=location.end.line).contains(&line)
+}
+
+/// Whether a launch leads to a line, which is in its kernel or in a function that made an access for it.
+fn runs(results: &Results, class: &Class, line: Option<usize>) -> bool {
+    let mut places = class.simulation.iter().flat_map(|it| it.kernel.iter().chain(&it.reached));
+    places.any(|location| line.is_some_and(|line| spans(results, location, line)))
+}
+
+fn simulated(results: &Results, simulation: &Simulation, line: Option<usize>) -> String {
+    let mut lines = vec![format!("  {:<14}  in the simulator", simulation.status.name())];
+    let is_in_kernel = |line: &usize| simulation.kernel.as_ref().is_some_and(|it| spans(results, it, *line));
+    let is_reached = |line: &usize| simulation.reached.iter().any(|access| spans(results, access, *line));
+    if let Some(line) = line.filter(|line| is_in_kernel(line) || is_reached(line)) {
+        let said = match (is_reached(&line), simulation.status) {
+            (true, _) => "its accesses ran",
+            (false, Status::Ran) => "no access ran there: it has none, or none of the inputs that were tried leads to it",
+            (false, _) => "no access ran there",
+        };
+        lines.push(format!("{:20}line {line}: {said}", ""));
+    }
+    for (reason, location) in &simulation.gaps {
+        let location = location.as_ref().map_or(String::new(), |it| format!(", at {}", place(it)));
+        lines.push(format!("{:20}{reason}{location}", ""));
+    }
+    lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
 fn title(class: &Class) -> String {
@@ -63,6 +94,12 @@ pub fn show_totals(results: &Results) -> String {
             launches.len(),
             unbound.concat()
         );
+    }
+
+    let unfinished = results.launches().filter(|(_, simulation)| simulation.status != Status::Ran);
+    for (index, (class, simulation)) in unfinished.enumerate() {
+        text += if index == 0 { "\nNot simulated in full:\n" } else { "" };
+        text += &format!("{}\n{}", title(class), simulated(results, simulation, None));
     }
 
     let undecided =

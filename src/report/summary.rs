@@ -85,3 +85,11 @@ fn subjects(results: &Results) -> String {
     let present: Vec<String> = counted.iter().filter(|it| it.0 > 0).map(|&(number, one)| count(number, one)).collect();
     if present.is_empty() { count(0, "class") } else { present.join(", ") }
 }
+
+/// Says so if fewer than `least` percent of the launches ran in full.
+pub fn shortfall(results: &Results, least: f64) -> Option<String> {
+    let (ran, all) = (results.launches_that(Status::Ran), results.launches().count());
+    (100.0 * (ran as f64) < least * all as f64).then(|| {
+        format!("{ran} of {} ran, which is under {least}%. `addrlint show` gives the reasons", count(all, "launch"))
+    })
+}

@@ -8,6 +8,7 @@ mod cover;
 mod functions;
 mod library;
 mod mentions;
+mod play;
 pub mod reports;
 
 use std::sync::{Arc, Mutex, OnceLock};
@@ -17,6 +18,7 @@ use rustc_hash::FxHashMap;
 pub use callers::is_sample;
 pub use cover::{Covered, check};
 pub use mentions::{Mentions, for_each_word};
+pub(super) use play::{candidates, play};
 
 use crate::checks::Judged;
 use crate::ir::Name;

@@ -9,11 +9,15 @@ mod cut;
 mod functions;
 mod modules;
 mod names;
+mod play;
+mod unread;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
+
+pub(super) use play::{candidates, play};
 
 use super::Settings;
 use super::file_check::Checked;
@@ -54,7 +58,9 @@ pub fn check_file(
     if !has_kernel_code(packs, text) && !text.contains("addrlint:") {
         return Ok(Checked::default());
     }
-    let mut reports = cover::check(workspace, settings, packs, file, workspace.module(file)?);
+    let module = workspace.module(file)?;
+    let mut reports = cover::check(workspace, settings, packs, file, module);
+    reports.extend(unread::reports(packs, text, &module.outline));
     reports.iter_mut().flat_map(|it| &mut it.findings).for_each(|it| cut::fill(workspace, packs, it));
     let classes = reports.into_iter().map(|it| (it, Arc::default())).collect();
     Ok(Checked { classes, annotations: workspace.annotations(file), ..Checked::default() })
@@ -62,7 +68,7 @@ pub fn check_file(
 
 pub fn has_kernel_code(packs: &Packs, text: &str) -> bool {
     let words = &packs.python;
-    holds_launch(text, &words.launches) || holds_any(text, &words.starts) || holds_any(text, &words.indices)
+    holds_launch(text, &words.launches) || holds_any(text, &words.starts) || holds_any(text, &words.indices) || words.unread.iter().any(|(_, own)| holds_any(text, own))
 }
 
 fn holds_any(text: &str, words: &[String]) -> bool {

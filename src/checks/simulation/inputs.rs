@@ -109,7 +109,7 @@ impl Inputs {
             equal.extend(&handover.equal);
             let guards = trace.path(handover.path).map(|(_, guard)| guard.condition);
             if required.contains(&index) { &mut conditions } else { &mut formulas.all }.extend(guards);
-            for launch in run.launch {
+            if let Some(launch) = run.launch {
                 launch
                     .grid
                     .iter()

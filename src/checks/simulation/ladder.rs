@@ -259,7 +259,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 if other.gap_count() < observation.gap_count() {
                     observation = other
                 } else {
-                    drop(self.choices.integral.pop())
+                    self.choices.integral.pop();
                 }
             }
         }

@@ -32,6 +32,12 @@ pub enum Status {
     Ran,
 }
 
+impl Status {
+    pub fn name(self) -> &'static str {
+        ["not-run", "partly", "ran"][self as usize]
+    }
+}
+
 /// How far a launch was simulated.
 #[derive(Clone, Debug)]
 pub struct Simulation {

@@ -20,7 +20,7 @@ mod world;
 use rustc_hash::FxHashMap;
 
 pub use lanes::{Lanes, RANK, Shape};
-pub use memory::{Allocation, Contents, MAX_ALLOCATIONS, Space, Usage};
+pub use memory::{Allocation, Contents, MAX_ALLOCATIONS, Space};
 pub use record::{Fault, FaultKind, Intent, Object, Record};
 pub use shadow::{Provenance, Shadow, Value};
 
