@@ -72,7 +72,8 @@ impl<'a> Program<'a> for Unit<'a> {
         let mut found: Vec<&'a Decl> =
             all.iter().filter(|it| it.0 == namespace).map(|it| it.1).chain(intrinsic).collect();
         // These may lead to a header that is not there.
-        if found.iter().all(|decl| decl.traits.specialization || decl.kind == DeclKind::Using) {
+        let is_announced = |decl: &Decl| decl.kind == DeclKind::Class && !decl.traits.defined;
+        if found.iter().all(|decl| decl.traits.specialization || decl.kind == DeclKind::Using || is_announced(decl)) {
             let builtins = of_packs(&self.packs.builtins);
             found.extend(if builtins.is_empty() { of_packs(&self.packs.fallbacks) } else { builtins });
         }

@@ -136,6 +136,8 @@ pub enum Builtin {
         axis: u8,
         keeps_steps: bool,
     },
+    /// Along the last axis, with whether the greatest comes first.
+    Sort(Shape, bool),
     /// Takes addresses, a mask and the value for the lanes that are masked off.
     Gather(IntType),
     /// Takes addresses, a mask and values.

@@ -41,7 +41,8 @@ pub struct Preprocessed {
     pub left_out: Vec<Branch>,
 }
 
-/// An `#if` that the source cannot decide takes its value from `assumed`, else as if unknown macros were absent.
+/// An `#if` that the source cannot decide takes its value from `assumed`, else as if unknown macros were absent
+/// and CUDA were switched on.
 /// The error is the cause, worded to follow the file's name.
 pub fn preprocess<'a>(
     file: FileId,
@@ -120,6 +121,18 @@ fn branch(file: FileId, text: &str, range: Range<usize>, groups: &[Group<'_>]) -
     }
     let Range { start, end } = extent(text, range)?;
     Some(Branch { span: Span { file, start: start as u32, end: end as u32 }, conditions })
+}
+
+/// The value in a build with CUDA, of a condition that only asks whether this is one, as `#ifdef WITH_CUDA` does.
+fn with_cuda(tokens: &[Token]) -> Option<bool> {
+    let mut words = tokens.iter().map(|token| token.text.as_str()).filter(|word| !matches!(*word, "defined" | "(" | ")"));
+    let (name, holds) = match (words.next()?, words.next(), words.next()) {
+        ("!", Some(name), None) => (name, false),
+        (name, None, _) => (name, true),
+        _ => return None,
+    };
+    let verb = name.strip_suffix("_CUDA")?.rsplit('_').next()?;
+    matches!(verb, "WITH" | "USE" | "HAVE" | "HAS" | "ENABLE").then_some(holds)
 }
 
 fn spelling(tokens: &[Token]) -> String {
@@ -205,7 +218,10 @@ impl<'a> Walker<'a, '_> {
     }
 
     fn test(&mut self, condition: &Condition) -> Outcome {
-        let outcome = condition.outcome(&mut self.environment);
+        let mut outcome = condition.outcome(&mut self.environment);
+        if let Some(value) = with_cuda(&condition.tokens).filter(|_| !outcome.certain) {
+            outcome.value = value.into();
+        }
         if outcome.certain || self.assumed.is_empty() {
             return outcome;
         }

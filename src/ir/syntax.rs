@@ -377,6 +377,14 @@ pub enum Storage {
     Shared,
     /// `extern __shared__`, which the launch sizes.
     DynamicShared,
+    /// `static` and not `const`, so that it holds whatever earlier calls have left.
+    Static,
+}
+
+impl Storage {
+    pub fn is_shared(self) -> bool {
+        matches!(self, Storage::Shared | Storage::DynamicShared)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -130,7 +130,7 @@ impl Inputs {
         let (list, derived, limits, wishes, switches) = Default::default();
         let mut inputs = Inputs { list, derived, conditions, limits, wishes, switches, grid, is_dense };
         let is_stride = |symbol: &Symbol| matches!(trace.meaning(*symbol), Meaning::Stride(..));
-        let mut reaching = symbols_in(&trace.algebra, &formulas.direct);
+        let mut reaching = passed_symbols(&trace.algebra, &formulas.direct);
         reaching.retain(|symbol| !is_stride(symbol));
         for &(symbol, value) in given {
             let value = trace.algebra.constant(value);
@@ -256,6 +256,7 @@ impl Inputs {
             let bit = has_bit.then(|| bits.next()).flatten().map_or(Shadow::CLEAN, Shadow::of_input);
             let is_made_up =
                 matches!(role, Role::Opaque | Role::Data) || role == Role::Unresolved && kind != Kind::Idle;
+            let is_made_up = is_made_up || trace.hidden_sizes.iter().any(|hidden| hidden.0 == symbol);
             let shadow =
                 if is_made_up || trace.meaning(symbol) == Meaning::Hardware { bit | Shadow::MADE_UP } else { bit };
             let multiple = multiples.get(&symbol).copied().unwrap_or(1);
@@ -316,9 +317,20 @@ impl Inputs {
 
     /// Whether a check ties the two together.
     pub fn are_linked(&self, algebra: &Algebra, first: Symbol, second: Symbol) -> bool {
-        self.conditions
-            .iter()
-            .any(|&condition| algebra.mentions(condition, first) && algebra.mentions(condition, second))
+        let relates = |atom: &Atom| match *atom {
+            Atom::Zero(difference) | Atom::Negative(difference) => {
+                algebra.mentions(difference, first) && algebra.mentions(difference, second)
+            }
+            _ => false,
+        };
+        let both = self.conditions.iter().filter(|&&own| algebra.mentions(own, first) && algebra.mentions(own, second));
+        both.flat_map(|&condition| algebra.atoms_in(condition)).any(|atom| relates(&atom))
+    }
+
+    /// The axis of the grid that is made from this input and from no other size.
+    pub fn axis_of(&self, algebra: &Algebra, input: &Input) -> Option<usize> {
+        let is_its = |size: &Form| self.sizes().all(|own| algebra.mentions(*size, own.symbol) == (own.symbol == input.symbol));
+        self.grid.iter().position(is_its).filter(|_| input.is_size())
     }
 
     /// Whether the code says how large an input is. If not, it is given what the kernel needs.
@@ -387,6 +399,24 @@ fn symbols_in(algebra: &Algebra, forms: &[Form]) -> Vec<Symbol> {
     let mut symbols: Vec<Symbol> = forms.iter().flat_map(|&form| algebra.symbols(form)).copied().collect();
     symbols.sort_unstable();
     symbols.dedup();
+    symbols
+}
+
+/// The symbols that some numbers are computed from, without the sizes that only choose among values.
+fn passed_symbols(algebra: &Algebra, forms: &[Form]) -> Vec<Symbol> {
+    let (mut pending, mut seen, mut symbols) = (forms.to_vec(), FxHashSet::default(), Vec::new());
+    while let Some(form) = pending.pop() {
+        let atoms = algebra.each_summand(form).flat_map(|term| term.atoms).filter(|&atom| seen.insert(atom));
+        for atom in Vec::from_iter(atoms).into_iter().filter_map(|atom| algebra.as_atom(atom)) {
+            match atom {
+                Atom::Symbol(symbol) => symbols.push(symbol),
+                Atom::Select(_, then, otherwise) => pending.extend([then, otherwise]),
+                Atom::Apply(_, left, right) => pending.extend([left, right]),
+                Atom::Negative(_) | Atom::Zero(_) => {}
+            }
+        }
+    }
+    symbols.sort_unstable();
     symbols
 }
 

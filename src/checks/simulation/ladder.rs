@@ -187,6 +187,12 @@ impl<'l, 'a> Ladder<'l, 'a> {
             ));
             symptoms.extend(tails.into_iter().map(Symptom::Tail));
         }
+        self.work += staged.probed;
+        if std::env::var_os("DBG").is_some() { // DBG
+            let at: Vec<String> = point.0.iter().map(|p| format!("{}={}", self.trace.algebra.name(p.0), p.1)).collect(); // DBG
+            let sy: Vec<String> = symptoms.iter().map(|s| match s { Symptom::Fault(f, _) => format!("{} {:?}", super::wording::describe(f, staged.geometry, false), f.shadow), Symptom::Tail(t) => super::wording::describe_tail(t, staged.geometry, false, "") }).collect(); // DBG
+            eprintln!("{} [{}] grid {:?} work {} {:?} {:?} gaps {}", self.trace.runs[run].title, at.join(" "), staged.geometry.grid.map(|g| g.0), record.work, outcome.as_ref().map_err(|s| s.to_string()), sy, record.gaps.len()); // DBG
+        } // DBG
         Observation { record, symptoms, coverage, geometry: Some(staged.geometry), stop: outcome.err() }
     }
 
@@ -421,11 +427,11 @@ impl<'l, 'a> Ladder<'l, 'a> {
             .filter_map(|input| base.get(input.symbol))
             .max()
             .unwrap_or(0);
-        let extents =
-            inputs.sizes().filter(|input| input.reaches_launch && matches!(input.kind, Kind::Extent(_))).count();
+        let is_extent = |input: &Input| matches!(input.kind, Kind::Extent(_)) || inputs.axis_of(algebra, input).is_some();
+        let extents = inputs.sizes().filter(|input| input.reaches_launch && is_extent(input)).count();
         for input in inputs.sizes().filter(|input| input.reaches_launch && !input.shadow.has(Shadow::MADE_UP)) {
             let limit = inputs.limit_of(algebra, input, base);
-            let rival = (is_thorough && extents > 1 && matches!(input.kind, Kind::Extent(_)))
+            let rival = (is_thorough && extents > 1 && is_extent(input))
                 .then(|| lcm(2 * greatest, input.multiple));
             let Some(value) =
                 limit.or(rival).filter(|&value| Some(value) > base.get(input.symbol) && value <= 4 * LARGEST)
@@ -433,13 +439,13 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 continue;
             };
             let Some(point) = inputs.nearest(self.trace, base, &[(input.symbol, value)]) else { continue };
-            if let Some(observation) = self.rung(&point, limit.is_some() && !self.covered.is_empty()) {
+            if let Some(observation) = self.rung(&point, !self.covered.is_empty()) {
                 self.judge_round(&point, &observation, intent);
             }
         }
     }
 
-    /// Adds what the host does with the sizes: at a round point, a quotient with something left over is rounded up.
+    /// Adds what the host does with the sizes: a quotient that leaves the most over at a size of zero is rounded up.
     fn add_host_intent(&self, point: &Point, intent: &mut Intent) {
         let (trace, run) = (self.trace, &self.trace.runs[self.run()]);
         let stage = Stage::new(trace, self.inputs, &self.choices, point);
@@ -456,9 +462,12 @@ impl<'l, 'a> Ladder<'l, 'a> {
         }
         for atom in forms.into_iter().flat_map(|form| trace.algebra.atoms_in(form)) {
             let Atom::Apply(Function::Div, size, by) = atom else { continue };
-            let (Some(value), Some(by @ 2..)) = (stage.value(size), stage.value(by)) else { continue };
-            let inputs = stage.shadow(size).only(Shadow::INPUTS);
-            if value % by == by - 1 {
+            let mut whole = stage.point.clone();
+            let own = trace.algebra.symbols(size).iter().filter(|&&symbol| !trace.algebra.mentions(by, symbol));
+            own.for_each(|&symbol| whole.set(symbol, 0));
+            let inputs = stage.shadow(size).only(Shadow::INPUTS).without(stage.shadow(by));
+            let (Some(value), Some(by @ 2..)) = (trace.algebra.value(size, &whole), stage.value(by)) else { continue };
+            if value.rem_euclid(by) == by - 1 {
                 intent.rounded |= inputs;
             } else {
                 inputs.inputs().for_each(|input| intent.divided[input] = intent.divided[input].max(by as i64));

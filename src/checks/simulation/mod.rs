@@ -10,6 +10,7 @@ mod inputs;
 mod ladder;
 mod points;
 mod refute;
+mod repair;
 mod stage;
 mod tail;
 mod verdict;
@@ -111,6 +112,9 @@ pub(super) fn simulate<'a>(
     let simulation = Simulation { kernel, ..ladder.into_simulation() };
     if simulation.status == Status::Ran || verdict == Verdict::Violated {
         checks.push(Check::of_property(Property::new("its simulated runs show no fault", &[]), place, verdict));
+    }
+    if simulation.status == Status::Ran {
+        refute::demote_unseen(findings, &errors);
     }
     errors.into_iter().for_each(|(finding, accesses)| wording::explain(findings, finding, &accesses));
     simulation

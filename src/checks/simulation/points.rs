@@ -10,7 +10,7 @@ pub const USUAL: i128 = 128;
 /// No size is made larger than this, unless a check asks for it.
 pub const LARGEST: i128 = 16_384;
 const SEARCH_WORK: usize = 30_000;
-const OTHERS: [i128; 16] = [128, 64, 256, 32, 16, 8, 4, 2, 1, 512, 1024, 2048, 4096, 3, 0, 8192];
+pub const OTHERS: [i128; 16] = [128, 64, 256, 32, 16, 8, 4, 2, 1, 512, 1024, 2048, 4096, 3, 0, 8192];
 
 pub type Pin = (Symbol, i128);
 
@@ -75,38 +75,49 @@ impl Inputs {
 
     /// A legal point with these pins, which otherwise keeps to `wanted` as far as it can, and just passes the checks.
     pub fn nearest(&self, trace: &Trace<'_>, wanted: &Point, pins: &[Pin]) -> Option<Point> {
+        let (algebra, mut point) = (&trace.algebra, self.legal_near(trace, wanted, pins)?);
+        // An extent that only a check relates to the launch is as small as that allows.
+        for input in self.sizes().filter(|input| !input.reaches_launch && matches!(input.kind, Kind::Extent(_))) {
+            if pins.iter().all(|pin| pin.0 != input.symbol) && self.is_stated(algebra, input.symbol) {
+                let mut least = point.get(input.symbol)?;
+                for step in (0..15).rev().map(|power| input.multiple << power) {
+                    let fits = least > step && self.is_legal(algebra, &point.with(input.symbol, least - step));
+                    least -= if fits { step } else { 0 };
+                }
+                point.set(input.symbol, least);
+            }
+        }
+        Some(point)
+    }
+
+    fn legal_near(&self, trace: &Trace<'_>, wanted: &Point, pins: &[Pin]) -> Option<Point> {
         let mut wanted = wanted.clone();
         pins.iter().for_each(|&(symbol, value)| wanted.set(symbol, value));
         if self.is_legal(&trace.algebra, &wanted) {
             return Some(wanted);
         }
+        // A search through all values is worth its time only for the first point.
+        self.repaired(trace, wanted.clone(), pins).or_else(|| pins.is_empty().then(|| self.search(trace, &wanted))?)
+    }
+
+    fn search(&self, trace: &Trace<'_>, wanted: &Point) -> Option<Point> {
         let conditions: Vec<Form> = self.conditions.iter().chain(&self.limits).copied().collect();
-        let is_pinned = |input: &&Input| pins.iter().any(|pin| pin.0 == input.symbol);
-        [false, true].into_iter().find_map(|is_wide| {
-            let variable = |input: &Input| {
-                let mut values = Vec::from_iter(wanted.get(input.symbol));
-                match input.kind {
-                    Kind::Setting => values.extend(&trace.settings[&input.symbol]),
-                    Kind::Flag => values.extend([0, 1]),
-                    Kind::ElementSize => values.extend([4, 2, 1, 8]),
-                    Kind::Idle => values.extend([1, 0, 2, 3, 4, 128]),
-                    _ if is_wide => values.extend(
-                        OTHERS
-                            .map(|value| lcm(value, input.multiple))
-                            .into_iter()
-                            .filter(|&value| value > 0 || input.kind == Kind::Scalar),
-                    ),
-                    _ => {}
+        let variable = |input: &Input| {
+            let mut values = Vec::from_iter(wanted.get(input.symbol));
+            match input.kind {
+                Kind::Setting => values.extend(&trace.settings[&input.symbol]),
+                Kind::Flag => values.extend([0, 1]),
+                Kind::ElementSize => values.extend([4, 2, 1, 8]),
+                Kind::Idle => values.extend([1, 0, 2, 3, 4, 128]),
+                _ => {
+                    let others = OTHERS.into_iter().filter(|&value| value > 0 || input.kind == Kind::Scalar);
+                    values.extend(others.map(|value| lcm(value, input.multiple)));
                 }
-                (input.symbol, values, false)
-            };
-            let ordered = self.list.iter().filter(is_pinned).chain(self.list.iter().filter(|input| !is_pinned(input)));
-            let mut search = Search::new(&trace.algebra, ordered.map(variable).collect(), &conditions);
-            search.fix(|symbol| pins.iter().find(|pin| pin.0 == symbol).map(|pin| pin.1));
-            let keeps_pins =
-                |point: &Point| pins.iter().all(|&(symbol, value)| point.get(symbol).is_none_or(|own| own == value));
-            search.find(&Point::default(), 0, SEARCH_WORK, &mut |_| true).filter(keeps_pins)
-        })
+            }
+            (input.symbol, values, false)
+        };
+        let mut search = Search::new(&trace.algebra, self.list.iter().map(variable).collect(), &conditions);
+        search.find(&Point::default(), 0, SEARCH_WORK, &mut |_| true)
     }
 
     /// The greatest value that the checks on a size alone admit, if they name one that a run can reach.

@@ -2,7 +2,8 @@
 
 use super::ladder::Ladder;
 use super::points::Pin;
-use crate::checks::{Check, Finding, Verdict};
+use super::wording::explains;
+use crate::checks::{Check, Confidence, Finding, Verdict};
 use crate::contracts::Rule;
 use crate::source::Span;
 use crate::symbolic::Role;
@@ -55,4 +56,13 @@ impl Ladder<'_, '_> {
 
 pub fn places(finding: &Finding) -> impl Iterator<Item = Span> {
     finding.related.iter().map(|related| related.span).chain([finding.span])
+}
+
+/// In a launch that ran in full, a tail that no run shows to be an error is a precondition that nobody checks.
+pub fn demote_unseen(findings: &mut [Finding], errors: &[(Finding, Vec<Span>)]) {
+    for finding in findings.iter_mut().filter(|it| matches!(it.rules[..], [Rule::DroppedTail | Rule::UnguardedTail])) {
+        if !finding.pedantic && !errors.iter().any(|(error, accesses)| explains(finding, error, accesses)) {
+            (finding.pedantic, finding.confidence) = (true, Confidence::Low);
+        }
+    }
 }

@@ -40,6 +40,10 @@ pub struct Staged {
     pub device: Device,
     pub program: Program,
     pub geometry: Geometry,
+    /// The most that one of its corners took.
+    pub work_of_a_block: usize,
+    /// The work of the blocks that were run outside its grid.
+    pub probed: usize,
 }
 
 /// A run, after the earlier ones that may have written indices for it.
@@ -122,7 +126,7 @@ impl<'s, 'a> Stage<'s, 'a> {
             }
         };
         match program {
-            Ok(program) => Ok(Staged { device, program, geometry }),
+            Ok(program) => Ok(Staged { device, program, geometry, work_of_a_block: 0, probed: 0 }),
             Err(stop) => {
                 self.take_back(&mut device);
                 self.allocations.iter_mut().for_each(|allocation| allocation.forget(Shadow::CLEAN));
@@ -177,9 +181,11 @@ impl<'s, 'a> Stage<'s, 'a> {
             (self.inputs.is_dense || tensor.is_none())
                 && free.into_iter().all(|symbol| self.inputs.is_stated(&trace.algebra, symbol))
         };
+        let is_taken = |path| trace.path(path).all(|(_, guard)| self.value(guard.condition) != Some(0));
+        // On another way, the pointer is null, or the checks of its size may be skipped.
         let size = handed
             .bytes
-            .filter(is_stated)
+            .filter(|bytes| is_stated(bytes) && (trace.is_python || is_taken(buffer.path)))
             .and_then(|bytes| self.value(bytes))
             .filter(|bytes| (0..MAX_BYTES).contains(bytes));
         let element = handed.element.and_then(|element| self.value(element)).unwrap_or(1).clamp(1, 1 << 20) as i64;
@@ -202,7 +208,6 @@ impl<'s, 'a> Stage<'s, 'a> {
             tensor.is_some_and(|tensor| tensor.given || tensor.allocated) || buffer.extent.is_some();
 
         // A fill counts if nothing comes between it and the launch.
-        let is_taken = |path| trace.path(path).all(|(_, guard)| self.value(guard.condition) != Some(0));
         let is_own = |transfer: &&flow::Transfer| {
             transfer.buffer == handed.buffer && transfer.run.is_none() && is_taken(transfer.path)
         };
@@ -297,7 +302,11 @@ impl Staged {
         }
         corners.sort_unstable();
         corners.dedup();
-        corners.iter().try_for_each(|&block| self.device.run_block(evaluator, &self.program, block))?;
+        for &block in &corners {
+            let before = self.device.record.work;
+            self.device.run_block(evaluator, &self.program, block)?;
+            self.work_of_a_block = self.work_of_a_block.max(self.device.record.work - before);
+        }
         let (spent, left) = (self.device.record.work, self.blocks() - corners.len() as u64);
         if (spent / corners.len()) as u128 * u128::from(left) > work as u128 {
             return Ok(left == 0);

@@ -9,6 +9,7 @@ use crate::eval::block::{Allocation, Shadow};
 use crate::eval::flow::BufferId;
 use crate::ir::Name;
 use crate::source::Span;
+use crate::symbolic::{Atom, Function};
 
 const FAR: u32 = 1 << 15;
 
@@ -104,7 +105,10 @@ pub fn cut_short(stage: &Stage<'_, '_>, allocations: &mut [Allocation], run: usi
                 && (end == 0 || touched.len() as i64 == size / period)
                 && touched.iter().enumerate().all(is_alike)
         });
-        if is_cut && guards.without(stage.shadow(bytes)) == Shadow::CLEAN {
+        // A tensor with a part for each tile is made for the smallest tile.
+        let is_quotient = |atom: Atom| matches!(atom, Atom::Apply(Function::Div, ..));
+        let is_scratch = || stage.trace.algebra.atoms_in(bytes).into_iter().any(is_quotient);
+        if is_cut && !is_scratch() && guards.without(stage.shadow(bytes)) == Shadow::CLEAN {
             tails.push(Tail {
                 buffer: handed.buffer,
                 name: allocation.name,
@@ -128,6 +132,8 @@ pub fn past_the_grid(
     let own = own_buffers(stage, &staged.device.allocations, run);
     let known: Vec<Vec<(i64, i64)>> =
         own.iter().map(|&number| staged.device.allocations[number].usage.touched().to_vec()).collect();
+    // Outside its grid, a block may well run away.
+    staged.device.budget = 4 * staged.work_of_a_block + 2_000;
     let mut probe = |staged: &mut Staged, axis: usize, distance: u32| {
         own.iter().for_each(|&number| staged.device.allocations[number].usage = Default::default());
         staged.device.record = Default::default();
@@ -136,6 +142,7 @@ pub fn past_the_grid(
                 |own| if own == axis { staged.geometry.grid[axis].0.saturating_add(distance) } else { 0 },
             );
         let ran = staged.device.run_block(evaluator, &staged.program, block);
+        staged.probed += staged.device.record.work;
         let new = own.iter().zip(&known).map(|(&number, known)| {
             let usage = &mut staged.device.allocations[number].usage;
             let is_sure = ran.is_ok() && !usage.guards.has(Shadow::DOUBT | Shadow::EITHER_WAY);
@@ -143,17 +150,17 @@ pub fn past_the_grid(
                 .filter(|_| is_sure)
                 .map(|first| (first, usage.written.is_some(), usage.place))
         });
-        new.collect::<Vec<_>>()
+        (new.collect::<Vec<_>>(), ran.is_ok())
     };
     let mut tails = Vec::new();
     for axis in
         (0..3).filter(|&axis| !own.is_empty() && !staged.geometry.grid[axis].1.has(Shadow::MADE_UP)).collect::<Vec<_>>()
     {
-        let near = probe(staged, axis, 0);
+        let (near, _) = probe(staged, axis, 0);
         if near.iter().all(Option::is_none) || !staged.device.record.faults.is_empty() {
             continue;
         }
-        let far = probe(staged, axis, FAR);
+        let (far, true) = probe(staged, axis, FAR) else { continue };
         for ((&number, near), far) in own.iter().zip(near).zip(far) {
             let (Some((first, writes, Some(place))), None) = (near, far) else { continue };
             let (allocation, buffer) = (&staged.device.allocations[number], stage.buffers[number].buffer);

@@ -109,16 +109,13 @@ impl<'l> Ladder<'l, '_> {
         inputs.sizes().filter(|other| other.symbol != symbol).any(|other| {
             let own = point.get(other.symbol).unwrap_or(1);
             let scaled = Some(own * value / before.max(1)).filter(|_| own * value % before.max(1) == 0);
-            let values = [
-                Some(value),
-                scaled,
-                Some(if value > before { 2 * own } else { 1 }).filter(|_| {
-                    matches!(symptom, Symptom::Fault(..)) && !other.reaches_launch
-                        || other.kind == Kind::Scalar && value < before
-                }),
-            ];
+            let larger = [2, 4, 16, 64].map(|factor| own * factor).into_iter().filter(|&new| new <= LARGEST);
+            let values = [value].into_iter().chain(scaled).chain(larger).chain([own / 2, own / 8]);
             !self.are_meant_to_differ(symptom, changed, other)
-                && values.into_iter().flatten().filter(|&new| new > 0 && new != own).any(|new| {
+                && values.filter(|&new| new > 1 && new != own).any(|new| {
+                    if self.work >= 2 * LADDER_WORK {
+                        return true;
+                    }
                     let cured = inputs.nearest(self.trace, point, &[(symbol, value), (other.symbol, new)]);
                     cured
                         .is_some_and(|cured| cures(&self.observe(&cured, matches!(symptom, Symptom::Tail(_))), symptom))
@@ -138,8 +135,13 @@ impl<'l> Ladder<'l, '_> {
 
     /// Whether it rests on nothing that was made up, and on no host code that was not followed.
     fn is_sure(&self, symptom: &Symptom) -> bool {
-        !self.trace.runs[self.run()].after_gap
-            && !matches!(symptom, Symptom::Fault(fault, _) if fault.shadow.has(Shadow::DOUBT))
+        let Symptom::Fault(fault, buffer) = symptom else { return !self.trace.runs[self.run()].after_gap };
+        // Without a rank, the innermost stride that is read need not be one.
+        let has_free_strides = buffer.and_then(|buffer| self.trace[buffer].tensor).is_some_and(|tensor| {
+            !self.trace[tensor].strides.is_empty() && self.trace[self.trace.shaped(tensor)].rank.is_none()
+        });
+        let is_guess = has_free_strides && matches!(fault.kind, FaultKind::Misaligned(_));
+        !(self.trace.runs[self.run()].after_gap || fault.shadow.has(Shadow::DOUBT) || is_guess)
     }
 
     /// Whether a condition that was not followed is made from an input.
@@ -221,13 +223,13 @@ impl<'l> Ladder<'l, '_> {
     }
 
     fn is_meant(&self, symptom: &Symptom, point: &Point, cures: &[Cure<'_>], intent: &Intent) -> bool {
-        // A type's size is the caller's to choose only if the host code asks for it too.
-        let is_chosen = |cure: &&Cure<'_>| {
-            cure.input.kind == Kind::ElementSize
-                && self.inputs.list.iter().filter(|input| input.kind == Kind::ElementSize).count() > 1
+        // Every type is meant whose size the host code asks a tensor for.
+        let is_asked = |input: &Input| {
+            let size = Some(self.trace.algebra.form_of(input.symbol));
+            input.reaches_launch && self.trace.tensors.iter().any(|tensor| tensor.asked_element == size)
         };
         let cures: Vec<&Cure<'_>> =
-            cures.iter().filter(|cure| !is_chosen(cure) || self.base.as_ref() == Some(point)).collect();
+            cures.iter().filter(|cure| cure.input.kind != Kind::ElementSize || !is_asked(cure.input)).collect();
         let rivals = |cure: &Cure<'_>| {
             Vec::from_iter(
                 cures.iter().filter(|other| other.grows != cure.grows && other.input.symbol != cure.input.symbol),
@@ -253,9 +255,13 @@ impl<'l> Ladder<'l, '_> {
     /// Two extents are if a check relates them, or if both reach the launch, and they are of one tensor or size an
     /// allocation here. A caller's tensor that is merely too small for another is the caller's fault.
     fn are_meant_to_differ(&self, symptom: &Symptom, first: &Input, second: &Input) -> bool {
-        let (Kind::Extent(one), Kind::Extent(other)) = (first.kind, second.kind) else { return false };
-        let is_own =
-            symptom.buffer().is_some_and(|buffer| match self.trace[buffer].tensor.map(|tensor| &self.trace[tensor]) {
+        let (Kind::Extent(one), Kind::Extent(other)) = (first.kind, second.kind) else {
+            // A grid that leaves elements out has taken one for the other.
+            let has_axis = |input: &Input| self.inputs.axis_of(&self.trace.algebra, input).is_some();
+            return matches!(symptom, Symptom::Tail(tail) if tail.axis.is_some()) && has_axis(first) && has_axis(second);
+        };
+        let is_own = matches!(symptom, Symptom::Fault(..))
+            && symptom.buffer().is_some_and(|buffer| match self.trace[buffer].tensor.map(|tensor| &self.trace[tensor]) {
                 Some(tensor) => !tensor.given && tensor.shaped_like.is_none() && tensor.dense,
                 None => self.trace[buffer].extent.is_some(),
             });

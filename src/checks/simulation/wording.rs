@@ -54,16 +54,20 @@ fn has_one_cause(first: &Error, second: &Error) -> bool {
     }
 }
 
-/// Where a search has named the cause of the same fault, its finding stands for both.
-pub fn explain(findings: &mut Vec<Finding>, finding: Finding, accesses: &[Span]) {
-    let is_tail = finding.rules == [Rule::DroppedTail];
-    let explains = |known: &Finding| match known.rules.first() {
-        Some(Rule::DroppedTail) => is_tail,
+/// Whether the finding of a search names the cause of what a run has shown.
+pub fn explains(known: &Finding, finding: &Finding, accesses: &[Span]) -> bool {
+    match known.rules.first() {
+        Some(Rule::DroppedTail) => finding.rules == [Rule::DroppedTail],
         Some(Rule::NarrowIndex | Rule::IndexWidthMismatch | Rule::AssumedContiguous) | None => false,
         Some(_) => {
             places(known).any(|place| accesses.iter().any(|access| access.overlaps(place)) || place == finding.span)
         }
-    };
+    }
+}
+
+/// Where a search has named the cause of the same fault, its finding stands for both.
+pub fn explain(findings: &mut Vec<Finding>, finding: Finding, accesses: &[Span]) {
+    let explains = |known: &Finding| explains(known, &finding, accesses);
     if !findings.iter().any(|known| explains(known) && !known.pedantic) {
         findings.retain(|known| !(explains(known) && known.rules == finding.rules));
         findings.push(finding);

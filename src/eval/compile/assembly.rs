@@ -84,6 +84,21 @@ impl Evaluator<'_> {
                 let bits: u8 = opcode.rsplit('.').next()?.get(1..)?.parse().ok()?;
                 self.transfer(frame, name == "ld", address, (&values, u32::from(bits / 8)), span)
             }
+            // What they yield and leave behind is data.
+            "atom" | "red" | "ldmatrix" | "stmatrix" if frame.is_tolerant => {
+                let (before, rest) = rest.split_once('[')?;
+                let address = self.sum(registers, rest.split_once(']')?.0.split('+'), span)?;
+                let bits: u32 = opcode.rsplit('.').next()?.get(1..)?.parse().ok()?;
+                let (room, size) = (self.room(frame, 2)?, if name.ends_with("matrix") { 16 } else { bits / 8 });
+                // Of the 32 addresses of a matrix instruction, those past its rows are not used.
+                (!name.ends_with("matrix") || opcode.contains(".x4")).then_some(())?;
+                let (to, from) = if name == "ldmatrix" { (room, address) } else { (address, room) };
+                let mut steps = vec![Code::Copy { to: Box::new(to), from: Box::new(from), size, alignment: size, span }];
+                for target in before.split([',', '{', '}']).filter_map(|value| register(registers, value.trim())) {
+                    steps.push(target.code.clone().store(Code::Opaque(Vec::new()), self.scalar(target.ty)?, span));
+                }
+                Some(Code::Sequence(steps))
+            }
             "mov" if rest.trim_end().ends_with("%laneid") => {
                 let target = register(registers, rest.split_once(',')?.0.trim())?;
                 let lane = self.resolve_name(frame.scope, Name::new("addrlint_lane")).ok()?;
@@ -111,8 +126,7 @@ impl Evaluator<'_> {
         (values, size): (&[&Operand], u32),
         span: Span,
     ) -> Option<Code> {
-        let room = self.array_of(Type::LONG, values.len() as u32);
-        let room = Code::Local(self.reserve(frame, room).ok()?);
+        let room = self.room(frame, values.len() as u32)?;
         let copy = |outer: Code, inner: Code, size: u32| {
             let (to, from) = if loads { (inner, outer) } else { (outer, inner) };
             Code::Copy { to: Box::new(to), from: Box::new(from), size, alignment: size, span }
@@ -126,6 +140,11 @@ impl Evaluator<'_> {
             steps.rotate_left(1);
         }
         Some(Code::Sequence(steps))
+    }
+
+    fn room(&mut self, frame: &mut Frame, words: u32) -> Option<Code> {
+        let ty = self.array_of(Type::LONG, words);
+        self.reserve(frame, ty).ok().map(Code::Local)
     }
 
     fn sum<'t>(&self, registers: &Registers, terms: impl Iterator<Item = &'t str>, span: Span) -> Option<Code> {

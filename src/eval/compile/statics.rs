@@ -86,7 +86,7 @@ impl<'a> Evaluator<'a> {
         let is_dynamic = variable.storage == Storage::DynamicShared || is_unbounded;
         let key = if is_dynamic && !self.is_tolerant { Span::default() } else { variable.span };
         let space = match variable.storage {
-            Storage::Plain => Some(Space::Global).filter(|_| !is_unbounded),
+            Storage::Plain | Storage::Static => Some(Space::Global).filter(|_| !is_unbounded),
             _ => Some(if is_dynamic { Space::DynamicShared } else { Space::Shared }),
         };
         let is_same = |known: &Static<'a>| known.key == key && (known.ty == ty || key == Span::default());

@@ -9,7 +9,7 @@ use crate::eval::code::{Builtin, Code};
 use crate::eval::names::Want;
 use crate::eval::types::Kind;
 use crate::eval::{Entity, Evaluator, Gap, Outcome, Stop, Type};
-use crate::ir::{Expr, ExprKind, Initializer, Stmt, StmtKind, Storage, TypeExpr, Variable};
+use crate::ir::{Expr, ExprKind, Initializer, Stmt, StmtKind, TypeExpr, Variable};
 use crate::symbolic::IntType;
 
 impl Evaluator<'_> {
@@ -132,7 +132,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn declare(&mut self, frame: &mut Frame, variable: &Variable) -> Outcome<Code> {
-        let declared = if variable.storage == Storage::Plain {
+        let declared = if !variable.storage.is_shared() {
             self.declare_private(frame, variable).and_then(|code| {
                 if variable.parts.is_empty() { Ok(code) } else { Ok(code.then(self.bind_parts(frame, variable)?)) }
             })

@@ -42,6 +42,7 @@ impl<'a> Flow<'a, '_> {
             extent: None,
             element: None,
             tensor: None,
+            path: self.control.path,
             escaped: false,
         });
         BufferId(self.trace.buffers.len() as u32 - 1)

@@ -9,7 +9,7 @@ use super::scope::{Entity, Scope};
 use super::things::Origin;
 use super::value::{Function, Named, Overloads, Place, Ty, Value};
 use super::{Declared, Flow};
-use crate::ir::{Decl, DeclKind, Detail, Initializer, Name, Path, Segment, Storage, TemplateArg};
+use crate::ir::{Decl, DeclKind, Detail, Initializer, Name, Path, Segment, TemplateArg};
 use crate::source::Span;
 use crate::symbolic::{IntType, Role};
 
@@ -220,7 +220,7 @@ impl<'a> Flow<'a, '_> {
         self.classes.entities.insert(key.clone(), Entity::Type(Ty::Unknown));
         let scope = self.with_arguments(scope, &decl.head().template, arguments.unwrap_or(&[]));
         let entity = self.within(scope, |it| it.quietly(|it| it.define(name, decl)));
-        let is_shared = matches!(&decl.head().detail, Detail::Variable(it) if it.storage != Storage::Plain);
+        let is_shared = matches!(&decl.head().detail, Detail::Variable(it) if it.storage.is_shared());
         if self.is_spent() || is_shared {
             self.classes.entities.remove(&key);
         } else {
@@ -254,7 +254,7 @@ impl<'a> Flow<'a, '_> {
             }
             Detail::Variable(variable) => {
                 let ty = self.resolve(&variable.ty);
-                if variable.storage != Storage::Plain {
+                if variable.storage.is_shared() {
                     return Entity::Place(self.shared_variable(variable, ty));
                 }
                 let value = if decl.traits.is_const && !matches!(variable.init, Initializer::Default) {

@@ -6,6 +6,7 @@ use super::control::Exit;
 use super::loops::Loop;
 use super::memory::UNSET;
 use super::scope::{Entity, Scope};
+use super::things::Origin;
 use super::value::{Key, Place, Ty, Value};
 use super::{Flow, Mode, Space};
 use crate::eval::{Gap, Limit};
@@ -183,9 +184,14 @@ impl<'a> Flow<'a, '_> {
     fn declare(&mut self, variable: &'a Variable) {
         let Variable { name, init, span, .. } = variable;
         let mut ty = self.resolve(&variable.ty);
-        if variable.storage != Storage::Plain {
+        if variable.storage.is_shared() {
             let place = self.shared_variable(variable, ty);
             return self.scope.bind(*name, Entity::Place(place));
+        } else if variable.storage == Storage::Static && !matches!(variable.ty, TypeExpr::Auto | TypeExpr::Array(..)) {
+            let origin = Origin::Spelled(format!("static {} {}", span.file.0, span.start));
+            let thing = self.remembered(origin, |it| it.thing(name.as_str(), Role::Opaque, Vec::new(), *span));
+            let value = self.typed(thing, &ty, *span);
+            return self.bind(variable, value, ty);
         }
         if let (TypeExpr::Reference { .. }, [target], true) = (&variable.ty, init.exprs(), variable.parts.is_empty()) {
             let place = match self.place(target) {

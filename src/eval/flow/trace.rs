@@ -192,6 +192,8 @@ pub struct Buffer {
     /// The size of an element of the first type that it was seen to have.
     pub element: Option<Form>,
     pub tensor: Option<TensorId>,
+    /// The conditions under which its address was first taken.
+    pub path: PathId,
     /// Whether code that could not be followed may use it.
     pub escaped: bool,
 }

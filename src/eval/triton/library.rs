@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use super::access::count;
-use super::blocks::{expand, permute, reduce, reshape, transpose};
+use super::blocks::{expand, permute, reduce, reshape, sort, transpose};
 use super::call::Arguments;
 use super::operators::cast;
 use super::term::{Block, Scalar, Term, Window, broadcast};
@@ -253,6 +253,7 @@ fn shape_function(name: &str, arguments: &Arguments<'_>, span: Span) -> Outcome<
         "sum" => reduce(input()?, fold(Fold::Sum), axis, (keeps_axis, false))?,
         "max" => reduce(input()?, fold(Fold::Max), axis, (keeps_axis, false))?,
         "min" => reduce(input()?, fold(Fold::Min), axis, (keeps_axis, false))?,
+        "sort" => sort(input()?, arguments.get(2, "descending").truth() == Some(true))?,
         "cumsum" => reduce(input()?, fold(Fold::Sum), axis.or(Some(0)), (true, true))?,
         "argmax" | "argmin" | "xor_sum" | "reduce" | "reduce_or" if let Ok(input) = input() => {
             Block::data(Scalar::Data(32), reduce(input, None, axis, (keeps_axis, false))?.shape)

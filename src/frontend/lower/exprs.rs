@@ -72,11 +72,18 @@ impl Fragment<'_> {
                 ExprKind::Conditional(operand("condition")?, operand("consequence")?, operand("alternative")?)
             }
             "comma_expression" => ExprKind::Comma(operand("left")?, operand("right")?),
-            "cast_expression" => ExprKind::Cast {
-                ty: self.type_descriptor(field("type")?),
-                value: operand("value")?,
-                reinterpret: false,
-            },
+            "cast_expression" => {
+                let (ty, value) = (self.type_descriptor(field("type")?), operand("value")?);
+                match value.kind {
+                    // The grammar takes `(T &)a = b` for a cast of the assignment.
+                    ExprKind::Assign(op, target, source) if field("value")?.kind() == "assignment_expression" => {
+                        let span = crate::source::Span { end: target.span.end, ..self.span(node) };
+                        let kind = ExprKind::Cast { ty, value: target, reinterpret: false };
+                        ExprKind::Assign(op, Box::new(Expr { kind, span }), source)
+                    }
+                    _ => ExprKind::Cast { ty, value, reinterpret: false },
+                }
+            }
             "compound_literal_expression" if self.text(field("type")?) == NAMELESS => self.expr(field("value")?).kind,
             "compound_literal_expression" => {
                 let ty = field("type")?;

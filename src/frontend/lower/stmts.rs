@@ -204,6 +204,7 @@ pub(super) fn storage(tokens: &Tokens, declaration: Range<usize>) -> Storage {
     let leading = tokens.list.get(declaration).unwrap_or(&[]).iter().take(8);
     let says = |word: &str| leading.clone().take_while(|it| it.text != "=").any(|it| it.text == word);
     match says("__shared__") {
+        false if says("static") && !says("const") && !says("constexpr") => Storage::Static,
         false => Storage::Plain,
         true if says("extern") => Storage::DynamicShared,
         true => Storage::Shared,

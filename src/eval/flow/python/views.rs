@@ -113,7 +113,7 @@ impl<'a> Flow<'a, '_> {
         let keys = if let Value::List(keys) = key { keys.to_vec() } else { vec![key.clone()] };
         let is_basic = |it: &Value<'a>| {
             matches!(it, Value::Int(_) | Value::Null)
-                || matches!(it.object(), Some(Object::Slice([_, _, Value::Null]) | Object::Text(_)))
+                || matches!(it.object(), Some(Object::Slice(_) | Object::Text(_)))
         };
         let mut old = self.axes_of(tensor, span).filter(|_| keys.iter().all(is_basic))?.into_iter();
         let (mut axes, mut data) = (Vec::new(), self.py_data(tensor, span));
@@ -129,14 +129,22 @@ impl<'a> Flow<'a, '_> {
                     axes.extend(old.by_ref().take(skipped));
                     continue;
                 }
-                (_, Some(Object::Slice([start, stop, _]))) => {
+                (_, Some(Object::Slice([start, stop, step]))) => {
                     let ((size, stride), zero) = (old.next()?, self.literal(0, span));
                     let [start, stop] = [(start, zero), (stop, size)]
                         .map(|(it, absent)| self.position(it, size, span).unwrap_or(absent));
                     let stop = self.extreme(Function::Min, stop, size, span);
                     let is_before = self.known(&Value::Int(start)).is_some_and(|start| start < 0);
                     let start = if is_before { zero } else { start };
-                    axes.push((self.py_operate(BinaryOp::Sub, stop, start, span), stride));
+                    let mut axis = (self.py_operate(BinaryOp::Sub, stop, start, span), stride);
+                    if !matches!(step, Value::Null) {
+                        let (step, one) = (self.py_number(step, span), self.literal(1, span));
+                        let spare = self.py_operate(BinaryOp::Sub, step, one, span);
+                        let length = self.py_operate(BinaryOp::Add, axis.0, spare, span);
+                        axis.0 = self.py_operate(BinaryOp::Div, length, step, span);
+                        axis.1 = self.py_operate(BinaryOp::Mul, stride, step, span);
+                    }
+                    axes.push(axis);
                     (start, stride)
                 }
                 _ => {

@@ -45,6 +45,14 @@ impl Device {
                 self.count(shape.count());
                 Value::new(reduce(&value.lanes, (fold, ty), shape, axis.into(), keeps_steps), shadow)
             }
+            (Builtin::Sort(shape, falls), [value]) => {
+                let mut values = value.lanes.expand(shape).into_owned();
+                for row in values.chunks_mut(shape.0[super::RANK - 1] as usize) {
+                    row.sort_unstable_by_key(|&value| if falls { !value } else { value });
+                }
+                self.count(8 * shape.count());
+                with_lanes(value, Lanes::new(shape, values))
+            }
             (Builtin::Gather(ty), [address, mask, other]) => {
                 let loaded = self.masked(mask, |this, mask| this.gather(address, mask, ty, span))?;
                 let is_data = loaded.shadow.has(Shadow::DATA) && mask.lanes.as_uniform().is_none();
