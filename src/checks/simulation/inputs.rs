@@ -62,6 +62,8 @@ struct Formulas {
     /// Those of the numbers that are no strides.
     direct: Vec<Form>,
     wishes: Vec<Form>,
+    /// The sizes of the types that the kernel is made for, and of the elements of its buffers.
+    types: Vec<Form>,
 }
 
 impl Formulas {
@@ -77,7 +79,7 @@ impl Formulas {
             Formula::Number(node) => self.add_number(trace, *node),
             Formula::Real(ratio) => self.all.extend(ratio.iter().flat_map(|&(top, bottom)| [top, bottom])),
             Formula::Pointer(_, offset) => self.all.push(*offset),
-            Formula::Type(size) => self.all.extend(size),
+            Formula::Type(size) => self.types.extend(size),
             Formula::Either(condition, both) => {
                 if matches!(both[1], Handed::Null) { &mut self.wishes } else { &mut self.numbers }.push(*condition);
                 both.iter().for_each(|side| self.add(trace, side));
@@ -105,7 +107,8 @@ impl Inputs {
         for (index, run) in runs.iter().map(|&index| (index, &trace.runs[index])) {
             let Some(handover) = &run.handover else { continue };
             handover.template.iter().chain(&handover.arguments).for_each(|handed| formulas.add(trace, handed));
-            formulas.all.extend(handover.buffers.iter().flat_map(|buffer| [buffer.bytes, buffer.element]).flatten());
+            formulas.all.extend(handover.buffers.iter().filter_map(|buffer| buffer.bytes));
+            formulas.types.extend(handover.buffers.iter().filter_map(|buffer| buffer.element));
             equal.extend(&handover.equal);
             let guards = trace.path(handover.path).map(|(_, guard)| guard.condition);
             if required.contains(&index) { &mut conditions } else { &mut formulas.all }.extend(guards);
@@ -123,7 +126,7 @@ impl Inputs {
             }
         }
         trace.globals.values().for_each(|global| formulas.add(trace, global));
-        formulas.all.extend(formulas.numbers.iter().chain(&formulas.wishes));
+        formulas.all.extend(formulas.numbers.iter().chain(&formulas.wishes).chain(&formulas.types));
         conditions.reverse();
         conditions.splice(..0, equal.into_iter().map(|(a, b)| trace.algebra.equal(a, b)));
 
@@ -148,6 +151,13 @@ impl Inputs {
             &inputs.free_in(&trace.algebra, &formulas.all),
             &inputs.free_in(&trace.algebra, &reaching),
         );
+        // The kernel has its own idea of any other type that the host cannot measure.
+        let shared = inputs.free_in(&trace.algebra, &formulas.types);
+        for input in inputs.list.iter_mut().filter(|input| !shared.contains(&input.symbol)) {
+            if trace.hidden_sizes.iter().any(|hidden| hidden.0 == input.symbol) {
+                input.shadow |= Shadow::MADE_UP;
+            }
+        }
         let steering = inputs.free_in(&trace.algebra, &formulas.numbers);
         let flags = inputs.list.iter().filter(|input| input.kind == Kind::Flag && steering.contains(&input.symbol));
         inputs.switches = flags.map(|input| input.symbol).collect();
@@ -256,7 +266,6 @@ impl Inputs {
             let bit = has_bit.then(|| bits.next()).flatten().map_or(Shadow::CLEAN, Shadow::of_input);
             let is_made_up =
                 matches!(role, Role::Opaque | Role::Data) || role == Role::Unresolved && kind != Kind::Idle;
-            let is_made_up = is_made_up || trace.hidden_sizes.iter().any(|hidden| hidden.0 == symbol);
             let shadow =
                 if is_made_up || trace.meaning(symbol) == Meaning::Hardware { bit | Shadow::MADE_UP } else { bit };
             let multiple = multiples.get(&symbol).copied().unwrap_or(1);
@@ -325,6 +334,13 @@ impl Inputs {
         };
         let both = self.conditions.iter().filter(|&&own| algebra.mentions(own, first) && algebra.mentions(own, second));
         both.flat_map(|&condition| algebra.atoms_in(condition)).any(|atom| relates(&atom))
+    }
+
+    /// Whether the grid counts how often one goes into the other.
+    pub fn is_tiled_by(&self, algebra: &Algebra, whole: Symbol, tile: Symbol) -> bool {
+        self.grid.iter().flat_map(|&size| algebra.atoms_in(size)).any(|atom| {
+            matches!(atom, Atom::Apply(Function::Div, top, by) if algebra.mentions(top, whole) && algebra.mentions(by, tile))
+        })
     }
 
     /// The axis of the grid that is made from this input and from no other size.

@@ -64,7 +64,9 @@ pub struct Ladder<'l, 'a> {
     /// The symptoms that have had their verdict.
     pub judged: Vec<Symptom>,
     pub gaps: Vec<(Gap, Span)>,
-    reached: FxHashMap<Span, bool>,
+    pub reached: FxHashMap<Span, bool>,
+    /// That of all round points.
+    pub intent: Intent,
 }
 
 impl Symptom {
@@ -134,6 +136,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             judged,
             gaps,
             reached,
+            intent: Intent::default(),
         }
     }
 
@@ -240,7 +243,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
             self.choices.ramps = Shadow::CLEAN;
         }
         self.large_rungs(&base, &intent, is_thorough);
-        for pins in self.variants(&base).into_iter().filter(|_| is_thorough) {
+        let variants = self.several_tiles(&base, &intent).into_iter().chain(self.variants(&base));
+        for pins in variants.filter(|_| is_thorough) {
             let Some(point) = self.inputs.round(self.trace, &pins, usual) else { continue };
             if let Some(observation) = self.rung(&point, true) {
                 self.climb_from(point, observation, false);
@@ -334,6 +338,16 @@ impl<'l, 'a> Ladder<'l, 'a> {
         changes
     }
 
+    /// Two tiles, for each size that does not yet have more than one.
+    fn several_tiles(&self, base: &Point, intent: &Intent) -> Vec<Vec<Pin>> {
+        let pin = |input: &Input| {
+            let tile = i128::from(intent.tiles[input.shadow.inputs().next()?]);
+            let is_short = tile >= base.get(input.symbol)? && tile <= LARGEST / 2;
+            is_short.then(|| vec![(input.symbol, lcm(2 * tile, input.multiple))])
+        };
+        self.inputs.sizes().filter(|input| !input.shadow.has(Shadow::MADE_UP)).filter_map(pin).collect()
+    }
+
     /// Each value of a setting that gives some tuned value its least or its greatest, each flag, and narrower elements.
     fn variants(&self, base: &Point) -> Vec<Vec<Pin>> {
         let (algebra, mut variants) = (&self.trace.algebra, Vec::<Vec<Pin>>::new());
@@ -383,6 +397,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
     fn climb_from(&mut self, point: Point, observation: Observation, with_small: bool) -> (Point, Intent) {
         let mut intent = observation.record.intent.clone();
         self.add_host_intent(&point, &mut intent);
+        self.intent.rounded |= intent.rounded;
+        self.intent.compared.iter_mut().zip(intent.compared).for_each(|(all, own)| *all |= own);
         let cured = self.judge_round(&point, &observation, &intent);
         let (base, observation) = match cured.and_then(|cured| Some((self.rung(&cured, true)?, cured))) {
             Some((observation, cured)) if observation.symptoms.is_empty() => (cured, observation),
@@ -461,6 +477,14 @@ impl<'l, 'a> Ladder<'l, 'a> {
             });
         }
         for atom in forms.into_iter().flat_map(|form| trace.algebra.atoms_in(form)) {
+            if let Atom::Apply(Function::Div | Function::Min, left, right) = atom {
+                let is_least = matches!(atom, Atom::Apply(Function::Min, ..));
+                for (size, tile) in [(left, right), (right, left)].into_iter().take(1 + usize::from(is_least)) {
+                    let own = self.inputs.free_in(&trace.algebra, &[size]).into_iter().filter_map(|it| self.inputs.get(it));
+                    let tile = trace.algebra.as_constant(tile).unwrap_or(0).min(i64::MAX.into()) as i64;
+                    own.for_each(|input| intent.note_tile(input.shadow, tile));
+                }
+            }
             let Atom::Apply(Function::Div, size, by) = atom else { continue };
             let mut whole = stage.point.clone();
             let own = trace.algebra.symbols(size).iter().filter(|&&symbol| !trace.algebra.mentions(by, symbol));

@@ -107,14 +107,14 @@ pub(super) fn simulate<'a>(
     ladder.climb(is_first);
     ladder.drop_refuted(findings, checks);
     let errors = wording::findings(&ladder);
+    if ladder.base.is_some() && ladder.gaps.is_empty() {
+        ladder.demote_unseen(findings, &errors);
+    }
     let (place, verdict) =
         errors.first().map_or((span, Verdict::Sampled), |(_, accesses)| (accesses[0], Verdict::Violated));
     let simulation = Simulation { kernel, ..ladder.into_simulation() };
     if simulation.status == Status::Ran || verdict == Verdict::Violated {
         checks.push(Check::of_property(Property::new("its simulated runs show no fault", &[]), place, verdict));
-    }
-    if simulation.status == Status::Ran {
-        refute::demote_unseen(findings, &errors);
     }
     errors.into_iter().for_each(|(finding, accesses)| wording::explain(findings, finding, &accesses));
     simulation

@@ -1,8 +1,11 @@
-//! Drops a finding of a search if a run makes its access at its witness, with no gap and no fault.
+//! Holds the findings of the searches against runs. One goes if a run makes its access at its witness, with no gap and no
+//! fault.
 
 use super::ladder::Ladder;
 use super::points::Pin;
-use super::wording::explains;
+use super::wording::{explains, name_of};
+use super::inputs::Input;
+use crate::eval::block::Shadow;
 use crate::checks::{Check, Confidence, Finding, Verdict};
 use crate::contracts::Rule;
 use crate::source::Span;
@@ -16,6 +19,38 @@ impl Ladder<'_, '_> {
             };
             checks.iter_mut().filter(is_its).for_each(|check| check.verdict = Verdict::Sampled);
         }
+    }
+
+    /// After a launch has run in full, a tail that no run shows is an error only where a run could not have, since nothing
+    /// gives the buffer a size, and only if the code means to take ragged sizes.
+    pub fn demote_unseen(&self, findings: &mut [Finding], errors: &[(Finding, Vec<Span>)]) {
+        for finding in findings.iter_mut().filter(|it| matches!(it.rules[..], [Rule::DroppedTail | Rule::UnguardedTail])) {
+            let is_shown = errors.iter().any(|(error, accesses)| explains(finding, error, accesses));
+            if !finding.pedantic && !is_shown && (self.has_watched(finding) || !self.means_to_take(finding)) {
+                (finding.pedantic, finding.confidence) = (true, Confidence::Low);
+            }
+        }
+    }
+
+    fn has_watched(&self, finding: &Finding) -> bool {
+        let own = self.reached.iter().filter(|(access, _)| places(finding).any(|place| place.overlaps(**access)));
+        let bounded: Vec<bool> = own.map(|(_, &is_bounded)| is_bounded).collect();
+        !bounded.is_empty() && bounded.iter().all(|&is_bounded| is_bounded)
+    }
+
+    /// Whether some size of the witness is rounded up, or compared with indices that are fine enough for its value.
+    fn means_to_take(&self, finding: &Finding) -> bool {
+        let values = finding.witness.as_ref().map_or(&[][..], |witness| &witness.values);
+        let value = |input: &Input| {
+            let names = [self.trace.algebra.name(input.symbol).to_string(), name_of(self.trace, input.symbol)];
+            values.iter().find(|(name, _)| names.contains(name)).map(|&(_, value)| value)
+        };
+        let is_named = self.inputs.sizes().any(|input| value(input).is_some());
+        self.inputs.sizes().filter(|input| !is_named || value(input).is_some()).any(|input| {
+            let compared = input.shadow.inputs().next().map_or(0, |number| self.intent.compared[number]);
+            let is_fine = value(input).is_none_or(|value| value.trailing_zeros() >= compared.trailing_zeros());
+            if compared == 0 { self.intent.rounded.has(input.shadow.only(Shadow::INPUTS)) } else { is_fine }
+        })
     }
 
     fn refutes(&mut self, finding: &Finding) -> bool {
@@ -58,11 +93,3 @@ pub fn places(finding: &Finding) -> impl Iterator<Item = Span> {
     finding.related.iter().map(|related| related.span).chain([finding.span])
 }
 
-/// In a launch that ran in full, a tail that no run shows to be an error is a precondition that nobody checks.
-pub fn demote_unseen(findings: &mut [Finding], errors: &[(Finding, Vec<Span>)]) {
-    for finding in findings.iter_mut().filter(|it| matches!(it.rules[..], [Rule::DroppedTail | Rule::UnguardedTail])) {
-        if !finding.pedantic && !errors.iter().any(|(error, accesses)| explains(finding, error, accesses)) {
-            (finding.pedantic, finding.confidence) = (true, Confidence::Low);
-        }
-    }
-}

@@ -112,6 +112,7 @@ impl<'l> Ladder<'l, '_> {
             let larger = [2, 4, 16, 64].map(|factor| own * factor).into_iter().filter(|&new| new <= LARGEST);
             let values = [value].into_iter().chain(scaled).chain(larger).chain([own / 2, own / 8]);
             !self.are_meant_to_differ(symptom, changed, other)
+                && !inputs.is_tiled_by(&self.trace.algebra, symbol, other.symbol)
                 && values.filter(|&new| new > 1 && new != own).any(|new| {
                     if self.work >= 2 * LADDER_WORK {
                         return true;

@@ -112,6 +112,10 @@ impl<'a> Flow<'a, '_> {
                 Value::Pointer(self.advance(pointer, index, span))
             }
             (Add | Sub, Value::Null, _) => Value::Null,
+            (Eq | Ne, ..) if let Some(same) = self.same_sizes(&a, &b, span) => {
+                let result = if op == Eq { same } else { self.trace.algebra.not(same) };
+                self.boolean(result, span)
+            }
             (_, Value::Real(_), _) | (_, _, Value::Real(_)) => self.real_binary(op, &a, &b, span),
             _ => {
                 let (a, b) = (self.number(&a, span), self.number(&b, span));

@@ -5,7 +5,7 @@ use super::value::{BOOL, Key, Pointer, Ty, Value};
 use super::{Flow, Meaning, NodeId, Tensor, TensorId, Trace};
 use crate::ir::{BinaryOp, Name};
 use crate::source::Span;
-use crate::symbolic::{IntType, Interval, Role};
+use crate::symbolic::{Form, IntType, Interval, Role};
 
 const OPTIONS: &str = "the options of a tensor";
 
@@ -116,6 +116,32 @@ impl<'a> Flow<'a, '_> {
         Some(Value::Int(if are_strides { self.stride(tensor, axis, self.site) } else { self.size(tensor, axis) }))
     }
 
+    /// `a.sizes() == b.sizes()`. Where neither rank is known, the counts stand for the sizes.
+    pub(super) fn same_sizes(&mut self, a: &Value<'a>, b: &Value<'a>, span: Span) -> Option<Form> {
+        let owner = |list: &Value<'a>| match list {
+            Value::Record(record) => self.things[record.thing].list_of.filter(|(_, are_strides)| !are_strides),
+            _ => None,
+        };
+        let both = [owner(a)?, owner(b)?].map(|(tensor, _)| self.shaped(tensor));
+        let pairs = match both.iter().find_map(|&tensor| self.trace[tensor].rank) {
+            Some(rank) => {
+                both.iter().for_each(|&tensor| self.set_rank(tensor, rank));
+                (0..rank).map(|axis| both.map(|tensor| self.size(tensor, axis))).collect()
+            }
+            None => vec![both.map(|tensor| self.count(tensor, span))],
+        };
+        Some(pairs.into_iter().fold(Form::ONE, |all, [first, second]| {
+            let equal = self.trace.algebra.equal(self.trace[first].form, self.trace[second].form);
+            self.trace.algebra.both(all, equal)
+        }))
+    }
+
+    fn count(&mut self, tensor: TensorId, span: Span) -> NodeId {
+        let shaped = self.shaped(tensor);
+        self.size_from(tensor, 0, span)
+            .unwrap_or_else(|| self.property(shaped, "numel()", Meaning::Count(shaped), Interval::NATURAL, IntType::I64))
+    }
+
     pub(super) fn tensor_word(&mut self, name: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {
         let (name, first) = (name.strip_prefix("tensor_")?, values.first()?);
         if name == "new" {
@@ -157,13 +183,7 @@ impl<'a> Flow<'a, '_> {
                 self.things[thing].tensor = Some(tensor);
                 self.typed(thing, &Ty::Unknown, span)
             }
-            "count" => {
-                let shaped = self.shaped(tensor);
-                let product = self.size_from(tensor, 0, span);
-                Value::Int(product.unwrap_or_else(|| {
-                    self.property(shaped, "numel()", Meaning::Count(shaped), Interval::NATURAL, IntType::I64)
-                }))
-            }
+            "count" => Value::Int(self.count(tensor, span)),
             "rank" => Value::Int(self.property(
                 self.shaped(tensor),
                 "dim()",

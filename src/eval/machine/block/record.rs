@@ -58,6 +58,8 @@ pub struct Intent {
     pub compared: [i64; Shadow::MAX_INPUTS],
     /// For each input, the greatest number that it is divided by with nothing left over.
     pub divided: [i64; Shadow::MAX_INPUTS],
+    /// For each input, the greatest constant that it is divided by or cut to.
+    pub tiles: [i64; Shadow::MAX_INPUTS],
     /// The inputs from which a count is rounded up.
     pub rounded: Shadow,
 }
@@ -76,6 +78,12 @@ pub struct Record {
     pub turns: u64,
     /// Roughly, the operations on uniform values that the run is worth.
     pub work: usize,
+}
+
+impl Intent {
+    pub fn note_tile(&mut self, inputs: Shadow, tile: i64) {
+        inputs.inputs().for_each(|input| self.tiles[input] = self.tiles[input].max(tile));
+    }
 }
 
 impl Record {

@@ -92,6 +92,9 @@ impl Device {
         if op == Op::Rem || divisor <= 1 || left.shadow.has(Shadow::INDEX | Shadow::DATA) {
             return;
         }
+        if !right.shadow.has(Shadow::INPUTS) {
+            self.record.intent.note_tile(left.shadow, divisor);
+        }
         if size % divisor == divisor - 1 {
             self.record.intent.rounded |= left.shadow.only(Shadow::INPUTS);
         } else {
