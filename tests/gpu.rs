@@ -122,3 +122,9 @@ fn findings_in_the_dsl_are_confirmed() {
     let dropped = r"confirmed .*: \w+\[.*\] is not written\n.*\n.* is sound";
     assert_said(&PYTHON.confirm(&dsl_faults(), &[]), &[misplaced, dropped, dropped]);
 }
+
+#[test]
+fn triton_kernels_touch_what_the_simulator_says() {
+    let count = support::exact::count(500);
+    assert_eq!(support::exact::triton::assert_exact(count, None), count);
+}

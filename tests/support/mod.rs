@@ -2,6 +2,7 @@
 #![allow(dead_code, clippy::unwrap_used, clippy::expect_used)]
 
 pub mod confirm;
+pub mod exact;
 pub mod git;
 pub mod hostile;
 pub mod lsp;

@@ -137,7 +137,7 @@ fn broken_check(trace: &Trace<'_>, runs: &[usize], wishes: &[Pin]) -> Option<(St
         .map(|(_, guard)| guard)
         .filter(|guard| is_broken(guard.condition))
         .last()
-        .map(|guard| (trace.algebra.spell(guard.condition), guard.span))
+        .map(|guard| ("a check fails".into(), guard.span))
 }
 
 fn play_launch<'a>(
@@ -176,8 +176,10 @@ fn play_launch<'a>(
     (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK.min(*work + CORNER_WORK / 20), true);
     let outcome = staged.run(evaluator, *work);
     let (record, geometry) = (std::mem::take(&mut staged.device.record), staged.geometry);
+    let buffers = own.handover.iter().flat_map(|handover| &handover.buffers);
+    let handed = Vec::from_iter(buffers.filter_map(|own| stage.buffers.iter().position(|known| known.buffer == own.buffer)));
     *work = work.saturating_sub(record.work);
-    (played.is_whole, played.gaps, played.buffers) = (matches!(outcome, Ok(true)), record.gaps, touched(&staged));
+    (played.is_whole, played.gaps, played.buffers) = (matches!(outcome, Ok(true)), record.gaps, touched(&staged, &handed));
     played.gaps.extend(outcome.err().map(gap_of).transpose()?);
     played.sizes = Some([geometry.grid, geometry.block].map(|sizes| sizes.map(|size| size.0)));
     played.status = if played.gaps.is_empty() { Status::Ran } else { Status::Partly };
@@ -199,7 +201,8 @@ fn play_launch<'a>(
     Ok(played)
 }
 
-fn touched(staged: &Staged) -> Vec<Touched> {
+/// `handed` are the numbers of the allocations that the launch is given.
+fn touched(staged: &Staged, handed: &[usize]) -> Vec<Touched> {
     let describe = |allocation: &crate::eval::block::Allocation| {
         let (usage, element) = (&allocation.usage, allocation.element);
         let [read, written] = [usage.read, usage.written]
@@ -214,5 +217,6 @@ fn touched(staged: &Staged) -> Vec<Touched> {
             depends_on_data: usage.guards.has(Shadow::DATA),
         }
     };
-    staged.device.allocations.iter().map(describe).collect()
+    let is_its = |(number, own): &(usize, &crate::eval::block::Allocation)| handed.contains(number) || own.usage.place.is_some();
+    staged.device.allocations.iter().enumerate().filter(is_its).map(|(_, own)| describe(own)).collect()
 }

@@ -65,6 +65,10 @@ pub struct Ladder<'l, 'a> {
     pub judged: Vec<Symptom>,
     pub gaps: Vec<(Gap, Span)>,
     pub reached: FxHashMap<Span, bool>,
+    /// That of all addresses and their guards.
+    pub steering: Shadow,
+    /// The findings of the searches whose fault a run shows at their witness.
+    pub reproduced: Vec<Span>,
     /// That of all round points.
     pub intent: Intent,
 }
@@ -136,6 +140,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
             judged,
             gaps,
             reached,
+            steering: Shadow::CLEAN,
+            reproduced: Vec::new(),
             intent: Intent::default(),
         }
     }
@@ -236,6 +242,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
         self.account(&observation);
         self.base = Some(point.clone());
         let steering = observation.record.steering;
+        self.steering = steering;
         let (base, intent) = self.climb_from(point, observation, is_thorough);
         if steering.has(Shadow::DATA) {
             self.choices.ramps = steering;
@@ -484,6 +491,11 @@ impl<'l, 'a> Ladder<'l, 'a> {
                     let tile = trace.algebra.as_constant(tile).unwrap_or(0).min(i64::MAX.into()) as i64;
                     own.for_each(|input| intent.note_tile(input.shadow, tile));
                 }
+            }
+            if let Atom::Apply(Function::Rem, size, by) = atom
+                && trace.algebra.as_constant(by).is_some()
+            {
+                stage.shadow(size).inputs().for_each(|input| intent.compared[input] |= 1);
             }
             let Atom::Apply(Function::Div, size, by) = atom else { continue };
             let mut whole = stage.point.clone();

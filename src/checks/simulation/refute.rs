@@ -1,7 +1,7 @@
 //! Holds the findings of the searches against runs. One goes if a run makes its access at its witness, with no gap and no
 //! fault.
 
-use super::ladder::Ladder;
+use super::ladder::{Ladder, Symptom};
 use super::points::Pin;
 use super::wording::{explains, name_of};
 use super::inputs::Input;
@@ -26,7 +26,8 @@ impl Ladder<'_, '_> {
     pub fn demote_unseen(&self, findings: &mut [Finding], errors: &[(Finding, Vec<Span>)]) {
         for finding in findings.iter_mut().filter(|it| matches!(it.rules[..], [Rule::DroppedTail | Rule::UnguardedTail])) {
             let is_shown = errors.iter().any(|(error, accesses)| explains(finding, error, accesses));
-            if !finding.pedantic && !is_shown && (self.has_watched(finding) || !self.means_to_take(finding)) {
+            let may_be_real = self.reproduced.contains(&finding.span) || !self.has_watched(finding);
+            if !(finding.pedantic || is_shown || may_be_real && self.means_to_take(finding)) {
                 (finding.pedantic, finding.confidence) = (true, Confidence::Low);
             }
         }
@@ -45,8 +46,10 @@ impl Ladder<'_, '_> {
             let names = [self.trace.algebra.name(input.symbol).to_string(), name_of(self.trace, input.symbol)];
             values.iter().find(|(name, _)| names.contains(name)).map(|&(_, value)| value)
         };
-        let is_named = self.inputs.sizes().any(|input| value(input).is_some());
-        self.inputs.sizes().filter(|input| !is_named || value(input).is_some()).any(|input| {
+        // A length that is loaded from memory is no input of the ladder.
+        let named = self.inputs.sizes().filter(|input| value(input).is_some()).count();
+        let is_loaded = named < values.len() && self.steering.has(Shadow::DATA);
+        is_loaded || self.inputs.sizes().filter(|input| named == 0 || value(input).is_some()).any(|input| {
             let compared = input.shadow.inputs().next().map_or(0, |number| self.intent.compared[number]);
             let is_fine = value(input).is_none_or(|value| value.trailing_zeros() >= compared.trailing_zeros());
             if compared == 0 { self.intent.rounded.has(input.shadow.only(Shadow::INPUTS)) } else { is_fine }
@@ -59,7 +62,7 @@ impl Ladder<'_, '_> {
             [Rule::MisalignedAccess] => false,
             _ => return false,
         };
-        let (Some(base), Some(witness), algebra) = (&self.base, &finding.witness, &self.trace.algebra) else {
+        let (Some(base), Some(witness), algebra) = (&self.base.clone(), &finding.witness, &self.trace.algebra) else {
             return false;
         };
         let named = |name: &str| self.trace.symbols().filter(|&symbol| algebra.name(symbol) == name).last();
@@ -74,6 +77,13 @@ impl Ladder<'_, '_> {
             return false;
         }
         let run = self.observe(&point, true);
+        let is_its = |symptom: &&Symptom| places(finding).any(|place| place == symptom.access()) && self.is_sure(symptom);
+        let pin = pins.iter().find(|pin| base.get(pin.0) != Some(pin.1));
+        if let Some((symptom, &pin)) = run.symptoms.iter().find(is_its).zip(pin)
+            && !self.needs_a_match(symptom, &point, pin, base)
+        {
+            self.reproduced.push(finding.span);
+        }
         let is_made = |(access, &is_bounded): (&Span, &bool)| {
             (is_bounded || !needs_size) && places(finding).any(|place| place == *access)
         };

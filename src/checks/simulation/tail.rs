@@ -82,6 +82,9 @@ pub fn coverage(stage: &Stage<'_, '_>, allocations: &mut [Allocation]) -> Vec<Co
 
 /// `earlier` is the coverage of the round rung.
 pub fn cut_short(stage: &Stage<'_, '_>, allocations: &mut [Allocation], run: usize, earlier: &[Coverage]) -> Vec<Tail> {
+    // A loop may step by the size of the grid.
+    let sizes = stage.trace.runs[run].launch.iter().flat_map(|launch| launch.grid);
+    let strides = sizes.fold(Shadow::CLEAN, |all, size| all | stage.shadow(stage.trace[size].form));
     let mut tails = Vec::new();
     for number in own_buffers(stage, allocations, run) {
         let (handed, allocation) = (stage.buffers[number], &mut allocations[number]);
@@ -108,7 +111,7 @@ pub fn cut_short(stage: &Stage<'_, '_>, allocations: &mut [Allocation], run: usi
         // A tensor with a part for each tile is made for the smallest tile.
         let is_quotient = |atom: Atom| matches!(atom, Atom::Apply(Function::Div, ..));
         let is_scratch = || stage.trace.algebra.atoms_in(bytes).into_iter().any(is_quotient);
-        if is_cut && !is_scratch() && guards.without(stage.shadow(bytes)) == Shadow::CLEAN {
+        if is_cut && !is_scratch() && guards.without(stage.shadow(bytes) | strides) == Shadow::CLEAN {
             tails.push(Tail {
                 buffer: handed.buffer,
                 name: allocation.name,

@@ -103,7 +103,7 @@ impl<'l> Ladder<'l, '_> {
     }
 
     /// Whether a symptom goes once another size follows the one that was changed, so that the two are meant to agree.
-    fn needs_a_match(&mut self, symptom: &Symptom, point: &Point, (symbol, value): Pin, base: &Point) -> bool {
+    pub fn needs_a_match(&mut self, symptom: &Symptom, point: &Point, (symbol, value): Pin, base: &Point) -> bool {
         let (inputs, before) = (self.inputs, base.get(symbol).unwrap_or(value));
         let Some(changed) = inputs.get(symbol) else { return false };
         inputs.sizes().filter(|other| other.symbol != symbol).any(|other| {
@@ -135,7 +135,7 @@ impl<'l> Ladder<'l, '_> {
     }
 
     /// Whether it rests on nothing that was made up, and on no host code that was not followed.
-    fn is_sure(&self, symptom: &Symptom) -> bool {
+    pub fn is_sure(&self, symptom: &Symptom) -> bool {
         let Symptom::Fault(fault, buffer) = symptom else { return !self.trace.runs[self.run()].after_gap };
         // Without a rank, the innermost stride that is read need not be one.
         let has_free_strides = buffer.and_then(|buffer| self.trace[buffer].tensor).is_some_and(|tensor| {
@@ -239,8 +239,10 @@ impl<'l> Ladder<'l, '_> {
         cures.iter().all(|cure| match (rivals(cure).as_slice(), cure.grows) {
             _ if !cure.input.is_size() || self.may_be_checked(cure.input) => false,
             ([], true) => {
+                // The checks say how large it has to be.
+                let is_stated = !cure.input.reaches_launch && self.inputs.is_stated(&self.trace.algebra, cure.input.symbol);
                 let is_whole = |step: i128| point.get(cure.input.symbol).is_some_and(|value| value % step == 0);
-                step_of(cure.input, intent).is_some_and(is_whole)
+                (is_stated || step_of(cure.input, intent).is_some_and(is_whole))
                     && !matches!(symptom, Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Misaligned(_)))
             }
             ([], false) => {

@@ -5,7 +5,7 @@ use crate::eval::code::Code;
 use crate::eval::handed::{Argument, Chosen, Concrete, Handed};
 use crate::eval::names::Want;
 use crate::eval::types::Kind;
-use crate::eval::{Entity, Evaluator, Found, Gap, Outcome, Scope, Stop, Type};
+use crate::eval::{Entity, Evaluator, Found, FunctionId, Gap, Outcome, Scope, Stop, Type};
 use crate::ir::{Builtin, Decl, Name};
 use crate::source::Span;
 use crate::symbolic::IntType;
@@ -46,6 +46,12 @@ impl<'a> Evaluator<'a> {
             slots.push(scalar.map_or(Code::Local(offset), |int| Code::Local(offset).load(int, param.span)));
         }
         Ok(Program { code: Code::Call(function, slots, Span::default()), frame_size: frame.size })
+    }
+
+    /// Whether a function has other text for a device than for the host, so that what was read may be a stub.
+    pub(in crate::eval) fn forks_by_target(&self, function: FunctionId) -> bool {
+        let text = self.program.text(self.function(function).decl.span).unwrap_or("");
+        text.contains("__CUDA_ARCH__") && text.contains("#else")
     }
 
     /// `None` if the host code does not say what it is.

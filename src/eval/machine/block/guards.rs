@@ -34,6 +34,8 @@ pub struct Context {
     innermost_loop: Option<Span>,
     trail: usize,
     pub frame: Option<(usize, Lanes)>,
+    /// Whether the device may run other text for this call.
+    pub is_uncertain: bool,
 }
 
 /// What the text of a node may do.
@@ -78,7 +80,7 @@ impl Guards {
     pub fn enter(&mut self, repeats: Option<Span>) -> Context {
         let Guards { shadow, own, innermost_loop, .. } = *self;
         (self.own, self.innermost_loop) = (Shadow::CLEAN, repeats.or(innermost_loop));
-        Context { shadow, own, innermost_loop, trail: self.trail.len(), frame: None }
+        Context { shadow, own, innermost_loop, trail: self.trail.len(), frame: None, is_uncertain: false }
     }
 
     /// `code` is absent for a call, whose own variables end with it.

@@ -26,7 +26,7 @@ pub use shadow::{Provenance, Shadow, Value};
 
 use super::layout::{COORDINATE_BYTES, PRIVATE_BASE};
 use crate::eval::code::Code;
-use crate::eval::{Evaluator, Gap, Outcome};
+use crate::eval::{Evaluator, FunctionId, Gap, Outcome};
 use crate::ir::Name;
 use crate::source::Span;
 use crate::symbolic::IntType;
@@ -66,6 +66,8 @@ pub struct Device {
     private: private::Private,
     /// The allocation of each static variable, by its number in the evaluator.
     statics: FxHashMap<u32, u16>,
+    /// Whether each function has other text for the device than for the host.
+    forked: FxHashMap<FunctionId, bool>,
     arrays: Vec<access::Array>,
     strays: Vec<access::Stray>,
     /// The gaps that values come from. They matter only if such a value steers an access.
@@ -101,6 +103,7 @@ impl Device {
             active: Lanes::uniform(1),
             private: private::Private::default(),
             statics: FxHashMap::default(),
+            forked: FxHashMap::default(),
             arrays: Vec::new(),
             strays: Vec::new(),
             causes: Vec::new(),

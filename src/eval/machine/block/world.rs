@@ -89,8 +89,12 @@ impl Device {
     fn note_division(&mut self, op: Op, left: &Value, right: &Value) {
         let (Some(size), Some(by)) = (left.lanes.as_uniform(), right.lanes.as_uniform()) else { return };
         let divisor = if op == Op::Shr { 1 << by.clamp(0, 62) } else { by };
-        if op == Op::Rem || divisor <= 1 || left.shadow.has(Shadow::INDEX | Shadow::DATA) {
+        if divisor <= 1 || left.shadow.has(Shadow::INDEX | Shadow::DATA) {
             return;
+        } else if op == Op::Rem {
+            // Code that asks for a remainder expects one.
+            let expecting = left.shadow.inputs().filter(|_| !right.shadow.has(Shadow::INPUTS));
+            return expecting.for_each(|input| self.record.intent.compared[input] |= 1);
         }
         if !right.shadow.has(Shadow::INPUTS) {
             self.record.intent.note_tile(left.shadow, divisor);
@@ -228,11 +232,15 @@ impl World for Device {
         self.record.work += 4;
         self.calls.push((evaluator.function(call.function).decl.name, call.span));
         let mut context = self.guards.enter(None);
+        context.is_uncertain = *self.forked.entry(call.function).or_insert_with(|| evaluator.forks_by_target(call.function));
         context.frame = Some(std::mem::replace(&mut self.guards.frame, (call.base, self.active.clone())));
         context
     }
 
-    fn leave_call(&mut self, context: Context, result: Option<&mut Value>) {
+    fn leave_call(&mut self, context: Context, mut result: Option<&mut Value>) {
+        if let Some(result) = result.as_mut().filter(|_| context.is_uncertain) {
+            result.shadow |= Shadow::MADE_UP;
+        }
         self.calls.pop();
         self.guards.leave(context, None, &mut self.private, result);
     }
