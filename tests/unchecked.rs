@@ -166,14 +166,15 @@ fn deep_helpers() {
         let kernel = KERNEL.replace("blockIdx.x * blockDim.x + threadIdx.x", &format!("place{depth}()"));
         project(&[("k.cu", format!("{first}{rest}{kernel}{LAUNCHER}"))])
     };
-    assert_limited(cuda, [10, 60], "40 nested calls");
+    assert_found(&cuda(60));
+    assert_limited(cuda, [10, 120], "nested calls");
     let triton = |depth: usize| {
         let first = "@triton.jit\ndef place0():\n    return tl.program_id(0)\n";
         let rest = times(depth, |at| format!("@triton.jit\ndef place{}():\n    return place{at}()\n", at + 1));
         let kernel = TRITON_KERNEL.replace("tl.program_id(0)", &format!("place{depth}()"));
         project(&[("k.py", format!("{TRITON_IMPORTS}{first}{rest}{kernel}{TRITON_LAUNCHER}"))])
     };
-    assert_limited(triton, [10, 60], "40 nested calls");
+    assert_limited(triton, [10, 300], "nested calls");
 }
 
 #[test]
@@ -185,7 +186,7 @@ fn many_autotune_configurations() {
         let host = "def start(v, count):\n    negate[(triton.cdiv(count, 128),)](v, count)\n";
         project(&[("k.py", format!("{TRITON_IMPORTS}@triton.autotune([{configurations}], [])\n{kernel}{host}"))])
     };
-    assert_limited(make, [3, 60], "steps in the search");
+    assert_limited(make, [60, 70], "configurations");
 }
 
 #[test]

@@ -32,7 +32,8 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 
 pub use crate::checks::{
-    Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Plan, Played, PlayedLaunch, Refusal, Touched, Script, Setting, Setup, Wanted,
+    Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Plan, Played, PlayedLaunch, Refusal, Script, Setting,
+    Setup, Touched, Wanted,
 };
 pub use coverage::Coverage;
 pub use fix::Mended;

@@ -4,7 +4,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use libloading::Library;
 
@@ -19,6 +19,22 @@ type Compile = unsafe extern "C" fn(Program, c_int, Strings) -> Status;
 type OutputSize = unsafe extern "C" fn(Program, *mut usize) -> Status;
 type Output = unsafe extern "C" fn(Program, *mut u8) -> Status;
 type ErrorString = unsafe extern "C" fn(Status) -> *const c_char;
+
+/// NVRTC has no standard library. Each of these headers is served by its counterpart in `cuda/std`.
+const STANDARD_HEADERS: [(&str, &str); 12] = [
+    ("array", "array"),
+    ("assert.h", "cassert"),
+    ("cassert", "cassert"),
+    ("climits", "climits"),
+    ("cstddef", "cstddef"),
+    ("cstdint", "cstdint"),
+    ("cstring", "cstddef"),
+    ("limits", "limits"),
+    ("stddef.h", "cstddef"),
+    ("stdint.h", "cstdint"),
+    ("type_traits", "type_traits"),
+    ("utility", "utility"),
+];
 
 pub struct Nvrtc {
     library: &'static Library,
@@ -48,11 +64,24 @@ impl Nvrtc {
         let (name, source) = (c_string(name.as_bytes())?, c_string(source)?);
         let options = options.iter().map(|option| c_string(option.as_bytes())).collect::<Result<Vec<_>, _>>()?;
         let pointers: Vec<*const c_char> = options.iter().map(|option| option.as_ptr()).collect();
+        let names =
+            STANDARD_HEADERS.iter().map(|(name, _)| c_string(name.as_bytes())).collect::<Result<Vec<_>, _>>()?;
+        let text = |own: &str| format!("#include <cuda/std/{own}>\nnamespace std {{ using namespace ::cuda::std; }}\n");
+        let texts =
+            STANDARD_HEADERS.iter().map(|(_, own)| c_string(text(own).as_bytes())).collect::<Result<Vec<_>, _>>()?;
+        let [names, texts] = [&names, &texts].map(|list| Vec::from_iter(list.iter().map(|text| text.as_ptr())));
         let mut program = null_mut();
         // SAFETY: the types are those of `nvrtc.h`. The strings outlive the calls, and the program is never destroyed.
         unsafe {
             let create = self.function::<Create>("nvrtcCreateProgram")?;
-            self.check(create(&raw mut program, source.as_ptr(), name.as_ptr(), 0, null(), null()))?;
+            self.check(create(
+                &raw mut program,
+                source.as_ptr(),
+                name.as_ptr(),
+                names.len() as c_int,
+                texts.as_ptr(),
+                names.as_ptr(),
+            ))?;
             let compile = self.function::<Compile>("nvrtcCompileProgram")?;
             if let Err(status) = self.check(compile(program, pointers.len() as c_int, pointers.as_ptr())) {
                 let log = self.output(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog")?;

@@ -149,7 +149,10 @@ impl Loader<'_> {
         packs.python.launches.extend(python.launches);
         packs.python.starts.extend(python.starts);
         packs.python.indices.extend(python.indices);
-        packs.python.unread.extend(python.unread.into_iter().map(|(name, words)| (Name::new(&name), words.into_inner())));
+        packs
+            .python
+            .unread
+            .extend(python.unread.into_iter().map(|(name, words)| (Name::new(&name), words.into_inner())));
         Ok(())
     }
 

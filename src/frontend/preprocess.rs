@@ -125,7 +125,8 @@ fn branch(file: FileId, text: &str, range: Range<usize>, groups: &[Group<'_>]) -
 
 /// The value in a build with CUDA, of a condition that only asks whether this is one, as `#ifdef WITH_CUDA` does.
 fn with_cuda(tokens: &[Token]) -> Option<bool> {
-    let mut words = tokens.iter().map(|token| token.text.as_str()).filter(|word| !matches!(*word, "defined" | "(" | ")"));
+    let mut words =
+        tokens.iter().map(|token| token.text.as_str()).filter(|word| !matches!(*word, "defined" | "(" | ")"));
     let (name, holds) = match (words.next()?, words.next(), words.next()) {
         ("!", Some(name), None) => (name, false),
         (name, None, _) => (name, true),

@@ -23,10 +23,16 @@ pub fn played(replay: &Replay, played: &Played) -> String {
 pub fn refusal(replay: &Replay, refusal: &Refusal) -> String {
     let entry = &replay.entry;
     match refusal {
-        Refusal::NoSuchInput(name, names) if names.is_empty() => format!("`{entry}` has no input `{name}`, nor any other"),
+        Refusal::NoSuchInput(name, names) if names.is_empty() => {
+            format!("`{entry}` has no input `{name}`, nor any other")
+        }
         Refusal::NoSuchInput(name, names) => format!("`{entry}` has no input `{name}`. It has: {}", names.join(", ")),
-        Refusal::Illegal(Some((check, span))) => format!("`{entry}` refuses these inputs: {check}{}", at(replay, *span)),
-        Refusal::Illegal(None) => format!("with these inputs, nothing passes the checks of `{entry}` and leads to a launch"),
+        Refusal::Illegal(Some((check, span))) => {
+            format!("`{entry}` refuses these inputs: {check}{}", at(replay, *span))
+        }
+        Refusal::Illegal(None) => {
+            format!("with these inputs, nothing passes the checks of `{entry}` and leads to a launch")
+        }
     }
 }
 
@@ -44,7 +50,11 @@ fn launch_lines(replay: &Replay, launch: &PlayedLaunch) -> Vec<String> {
     lines.extend(launch.buffers.iter().map(|buffer| format!("  {:width$}  {}", buffer.name.as_str(), usage(buffer))));
     for (message, access, calls) in &launch.faults {
         lines.push(format!("  fault: {message}{}", at(replay, *access)));
-        lines.extend(calls.iter().map(|(callee, call)| format!("    in `{callee}`, called{}", at(replay, *call).trim_start_matches(','))));
+        lines.extend(
+            calls.iter().map(|(callee, call)| {
+                format!("    in `{callee}`, called{}", at(replay, *call).trim_start_matches(','))
+            }),
+        );
     }
     lines.extend(launch.gaps.iter().map(|(gap, span)| format!("  gap: {gap}{}", at(replay, *span))));
     lines

@@ -44,7 +44,9 @@ fn simulated(results: &Results, simulation: &Simulation, line: Option<usize>) ->
     if let Some(line) = line.filter(|line| is_in_kernel(line) || is_reached(line)) {
         let said = match (is_reached(&line), simulation.status) {
             (true, _) => "its accesses ran",
-            (false, Status::Ran) => "no access ran there: it has none, or none of the inputs that were tried leads to it",
+            (false, Status::Ran) => {
+                "no access ran there: it has none, or none of the inputs that were tried leads to it"
+            }
             (false, _) => "no access ran there",
         };
         lines.push(format!("{:20}line {line}: {said}", ""));

@@ -297,7 +297,7 @@ impl<'a> Cover<'a> {
         let _phase = Phase::Judge.enter();
         let unit = Unit::of_kernels(self.workspace, self.packs, (file, outline), &trace);
         Outcome {
-            judged: checks::judge(&mut trace, &mut Evaluator::for_kernels(&unit), self.settings.wanted),
+            judged: checks::judge(&mut trace, Some(&mut Evaluator::for_kernels(&unit)), self.settings.wanted),
             entered,
             reached,
         }

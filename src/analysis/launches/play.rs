@@ -14,7 +14,8 @@ use crate::source::{FileId, Span};
 pub(in crate::analysis) fn candidates(workspace: &Workspace, file: FileId) -> Result<Vec<Candidate>, String> {
     let candidate = |entry: Entry<'_>| {
         let names = entry.classes.iter().chain([&entry.function]).map(|decl| decl.name.as_str());
-        let names: Vec<&str> = [entry.namespace.as_str()].into_iter().filter(|it| !it.is_empty()).chain(names).collect();
+        let names: Vec<&str> =
+            [entry.namespace.as_str()].into_iter().filter(|it| !it.is_empty()).chain(names).collect();
         Candidate { name: names.join("::"), span: entry.function.name_span }
     };
     workspace.load(file)?;

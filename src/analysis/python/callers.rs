@@ -45,7 +45,8 @@ impl<'a> Cover<'a> {
         let ((roots, gap), mut through) = (self.roots(entry), Vec::new());
         for root in &roots {
             let sites: Vec<Span> = open.iter().map(|it| it.span).collect();
-            through.push(self.run(root, Start::Launches(entry.function, Some(&sites))));
+            let simulates = open.iter().any(|it| is_unbound(it) || it.findings.iter().any(is_for_a_run));
+            through.push(self.trace(root, Start::Launches(entry.function, Some(&sites)), simulates));
             open.retain(|it| !is_settled(it, &through));
             if open.is_empty() {
                 break;
@@ -161,6 +162,14 @@ fn is_settled(own: &Judged, through: &[Outcome]) -> bool {
             && (finding.pedantic || callers.iter().any(|it| !rules_out(it, own, finding)))
     };
     own.findings.iter().filter(|it| !it.pedantic || is_hunch(it)).all(stands)
+}
+
+/// Whether the simulator has a say in an error.
+fn is_for_a_run(finding: &Finding) -> bool {
+    let is_other = |rule: &Rule| {
+        matches!(rule, Rule::NarrowIndex | Rule::IndexWidthMismatch | Rule::AssumedContiguous | Rule::WrongStride)
+    };
+    !finding.pedantic && !finding.rules.iter().all(is_other)
 }
 
 fn is_tail(finding: &Finding) -> bool {

@@ -104,14 +104,19 @@ impl Cover<'_> {
         }))
     }
 
-    pub fn run(&self, entry: &Entry<'_>, start: Start<'_>) -> Outcome {
+    fn run(&self, entry: &Entry<'_>, start: Start<'_>) -> Outcome {
+        self.trace(entry, start, true)
+    }
+
+    pub fn trace(&self, entry: &Entry<'_>, start: Start<'_>, simulates: bool) -> Outcome {
         let promises = boxcar::Vec::new();
         let mut trace = python::trace(&Modules::new(self.workspace, self.packs, &promises), entry, start);
         let entered = std::mem::take(&mut trace.covered);
         let _phase = Phase::Judge.enter();
         let nothing = Outline::default();
         let unit = Unit::of_kernels(self.workspace, self.packs, (entry.function.span.file, &nothing), &trace);
-        let judged = checks::judge(&mut trace, &mut Evaluator::for_kernels(&unit), self.settings.wanted);
+        let judged =
+            checks::judge(&mut trace, simulates.then(|| Evaluator::for_kernels(&unit)).as_mut(), self.settings.wanted);
         Outcome { judged, entered, reached: Vec::new() }
     }
 }

@@ -68,7 +68,10 @@ pub fn check_file(
 
 pub fn has_kernel_code(packs: &Packs, text: &str) -> bool {
     let words = &packs.python;
-    holds_launch(text, &words.launches) || holds_any(text, &words.starts) || holds_any(text, &words.indices) || words.unread.iter().any(|(_, own)| holds_any(text, own))
+    holds_launch(text, &words.launches)
+        || holds_any(text, &words.starts)
+        || holds_any(text, &words.indices)
+        || words.unread.iter().any(|(_, own)| holds_any(text, own))
 }
 
 fn holds_any(text: &str, words: &[String]) -> bool {

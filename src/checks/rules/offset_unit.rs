@@ -88,10 +88,13 @@ fn report(case: &mut Case<'_, '_>, step: &Move, value: NodeId, unit: (Form, &str
         "{name} counts {}, but this pointer into `{buffer}` moves by {}: {actual} bytes for {expected}",
         unit.1, unit.2
     );
-    let (algebra, mut related) = (&case.trace.algebra, vec![(format!("this counts {}", unit.1), case.trace[value].span)]);
+    let (algebra, mut related) =
+        (&case.trace.algebra, vec![(format!("this counts {}", unit.1), case.trace[value].span)]);
     let moves_it = |offset: Form| algebra.symbols(form).iter().all(|&symbol| algebra.mentions(offset, symbol));
     let access = case.accesses.iter().find(|it| it.buffer == step.buffer && moves_it(case.trace[it.offset].form));
-    related.extend(access.filter(|it| !it.span.overlaps(step.span)).map(|it| ("the pointer is used here".into(), it.span)));
+    related.extend(
+        access.filter(|it| !it.span.overlaps(step.span)).map(|it| ("the pointer is used here".into(), it.span)),
+    );
     let draft = Draft {
         related,
         forms: vec![moved],

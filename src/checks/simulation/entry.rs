@@ -177,9 +177,11 @@ fn play_launch<'a>(
     let outcome = staged.run(evaluator, *work);
     let (record, geometry) = (std::mem::take(&mut staged.device.record), staged.geometry);
     let buffers = own.handover.iter().flat_map(|handover| &handover.buffers);
-    let handed = Vec::from_iter(buffers.filter_map(|own| stage.buffers.iter().position(|known| known.buffer == own.buffer)));
+    let handed =
+        Vec::from_iter(buffers.filter_map(|own| stage.buffers.iter().position(|known| known.buffer == own.buffer)));
     *work = work.saturating_sub(record.work);
-    (played.is_whole, played.gaps, played.buffers) = (matches!(outcome, Ok(true)), record.gaps, touched(&staged, &handed));
+    (played.is_whole, played.gaps, played.buffers) =
+        (matches!(outcome, Ok(true)), record.gaps, touched(&staged, &handed));
     played.gaps.extend(outcome.err().map(gap_of).transpose()?);
     played.sizes = Some([geometry.grid, geometry.block].map(|sizes| sizes.map(|size| size.0)));
     played.status = if played.gaps.is_empty() { Status::Ran } else { Status::Partly };
@@ -217,6 +219,7 @@ fn touched(staged: &Staged, handed: &[usize]) -> Vec<Touched> {
             depends_on_data: usage.guards.has(Shadow::DATA),
         }
     };
-    let is_its = |(number, own): &(usize, &crate::eval::block::Allocation)| handed.contains(number) || own.usage.place.is_some();
+    let is_its =
+        |(number, own): &(usize, &crate::eval::block::Allocation)| handed.contains(number) || own.usage.place.is_some();
     staged.device.allocations.iter().enumerate().filter(is_its).map(|(_, own)| describe(own)).collect()
 }

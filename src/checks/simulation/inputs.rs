@@ -345,7 +345,8 @@ impl Inputs {
 
     /// The axis of the grid that is made from this input and from no other size.
     pub fn axis_of(&self, algebra: &Algebra, input: &Input) -> Option<usize> {
-        let is_its = |size: &Form| self.sizes().all(|own| algebra.mentions(*size, own.symbol) == (own.symbol == input.symbol));
+        let is_its =
+            |size: &Form| self.sizes().all(|own| algebra.mentions(*size, own.symbol) == (own.symbol == input.symbol));
         self.grid.iter().position(is_its).filter(|_| input.is_size())
     }
 

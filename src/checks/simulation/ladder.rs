@@ -65,7 +65,7 @@ pub struct Ladder<'l, 'a> {
     pub judged: Vec<Symptom>,
     pub gaps: Vec<(Gap, Span)>,
     pub reached: FxHashMap<Span, bool>,
-    /// That of all addresses and their guards.
+    /// That of all addresses and tests at the first round point.
     pub steering: Shadow,
     /// The findings of the searches whose fault a run shows at their witness.
     pub reproduced: Vec<Span>,
@@ -197,11 +197,6 @@ impl<'l, 'a> Ladder<'l, 'a> {
             symptoms.extend(tails.into_iter().map(Symptom::Tail));
         }
         self.work += staged.probed;
-        if std::env::var_os("DBG").is_some() { // DBG
-            let at: Vec<String> = point.0.iter().map(|p| format!("{}={}", self.trace.algebra.name(p.0), p.1)).collect(); // DBG
-            let sy: Vec<String> = symptoms.iter().map(|s| match s { Symptom::Fault(f, _) => format!("{} {:?}", super::wording::describe(f, staged.geometry, false), f.shadow), Symptom::Tail(t) => super::wording::describe_tail(t, staged.geometry, false, "") }).collect(); // DBG
-            eprintln!("{} [{}] grid {:?} work {} {:?} {:?} gaps {}", self.trace.runs[run].title, at.join(" "), staged.geometry.grid.map(|g| g.0), record.work, outcome.as_ref().map_err(|s| s.to_string()), sy, record.gaps.len()); // DBG
-        } // DBG
         Observation { record, symptoms, coverage, geometry: Some(staged.geometry), stop: outcome.err() }
     }
 
@@ -450,12 +445,12 @@ impl<'l, 'a> Ladder<'l, 'a> {
             .filter_map(|input| base.get(input.symbol))
             .max()
             .unwrap_or(0);
-        let is_extent = |input: &Input| matches!(input.kind, Kind::Extent(_)) || inputs.axis_of(algebra, input).is_some();
+        let is_extent =
+            |input: &Input| matches!(input.kind, Kind::Extent(_)) || inputs.axis_of(algebra, input).is_some();
         let extents = inputs.sizes().filter(|input| input.reaches_launch && is_extent(input)).count();
         for input in inputs.sizes().filter(|input| input.reaches_launch && !input.shadow.has(Shadow::MADE_UP)) {
             let limit = inputs.limit_of(algebra, input, base);
-            let rival = (is_thorough && extents > 1 && is_extent(input))
-                .then(|| lcm(2 * greatest, input.multiple));
+            let rival = (is_thorough && extents > 1 && is_extent(input)).then(|| lcm(2 * greatest, input.multiple));
             let Some(value) =
                 limit.or(rival).filter(|&value| Some(value) > base.get(input.symbol) && value <= 4 * LARGEST)
             else {
@@ -487,7 +482,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
             if let Atom::Apply(Function::Div | Function::Min, left, right) = atom {
                 let is_least = matches!(atom, Atom::Apply(Function::Min, ..));
                 for (size, tile) in [(left, right), (right, left)].into_iter().take(1 + usize::from(is_least)) {
-                    let own = self.inputs.free_in(&trace.algebra, &[size]).into_iter().filter_map(|it| self.inputs.get(it));
+                    let own =
+                        self.inputs.free_in(&trace.algebra, &[size]).into_iter().filter_map(|it| self.inputs.get(it));
                     let tile = trace.algebra.as_constant(tile).unwrap_or(0).min(i64::MAX.into()) as i64;
                     own.for_each(|input| intent.note_tile(input.shadow, tile));
                 }

@@ -1,13 +1,13 @@
 //! Holds the findings of the searches against runs. One goes if a run makes its access at its witness, with no gap and no
 //! fault.
 
+use super::inputs::Input;
 use super::ladder::{Ladder, Symptom};
 use super::points::Pin;
 use super::wording::{explains, name_of};
-use super::inputs::Input;
-use crate::eval::block::Shadow;
-use crate::checks::{Check, Confidence, Finding, Verdict};
+use crate::checks::{Check, Finding, Verdict};
 use crate::contracts::Rule;
+use crate::eval::block::Shadow;
 use crate::source::Span;
 use crate::symbolic::Role;
 
@@ -24,11 +24,13 @@ impl Ladder<'_, '_> {
     /// After a launch has run in full, a tail that no run shows is an error only where a run could not have, since nothing
     /// gives the buffer a size, and only if the code means to take ragged sizes.
     pub fn demote_unseen(&self, findings: &mut [Finding], errors: &[(Finding, Vec<Span>)]) {
-        for finding in findings.iter_mut().filter(|it| matches!(it.rules[..], [Rule::DroppedTail | Rule::UnguardedTail])) {
+        for finding in
+            findings.iter_mut().filter(|it| matches!(it.rules[..], [Rule::DroppedTail | Rule::UnguardedTail]))
+        {
             let is_shown = errors.iter().any(|(error, accesses)| explains(finding, error, accesses));
             let may_be_real = self.reproduced.contains(&finding.span) || !self.has_watched(finding);
             if !(finding.pedantic || is_shown || may_be_real && self.means_to_take(finding)) {
-                (finding.pedantic, finding.confidence) = (true, Confidence::Low);
+                finding.pedantic = true;
             }
         }
     }
@@ -49,11 +51,12 @@ impl Ladder<'_, '_> {
         // A length that is loaded from memory is no input of the ladder.
         let named = self.inputs.sizes().filter(|input| value(input).is_some()).count();
         let is_loaded = named < values.len() && self.steering.has(Shadow::DATA);
-        is_loaded || self.inputs.sizes().filter(|input| named == 0 || value(input).is_some()).any(|input| {
-            let compared = input.shadow.inputs().next().map_or(0, |number| self.intent.compared[number]);
-            let is_fine = value(input).is_none_or(|value| value.trailing_zeros() >= compared.trailing_zeros());
-            if compared == 0 { self.intent.rounded.has(input.shadow.only(Shadow::INPUTS)) } else { is_fine }
-        })
+        is_loaded
+            || self.inputs.sizes().filter(|input| named == 0 || value(input).is_some()).any(|input| {
+                let compared = input.shadow.inputs().next().map_or(0, |number| self.intent.compared[number]);
+                let is_fine = value(input).is_none_or(|value| value.trailing_zeros() >= compared.trailing_zeros());
+                if compared == 0 { self.intent.rounded.has(input.shadow.only(Shadow::INPUTS)) } else { is_fine }
+            })
     }
 
     fn refutes(&mut self, finding: &Finding) -> bool {
@@ -77,7 +80,8 @@ impl Ladder<'_, '_> {
             return false;
         }
         let run = self.observe(&point, true);
-        let is_its = |symptom: &&Symptom| places(finding).any(|place| place == symptom.access()) && self.is_sure(symptom);
+        let is_its =
+            |symptom: &&Symptom| places(finding).any(|place| place == symptom.access()) && self.is_sure(symptom);
         let pin = pins.iter().find(|pin| base.get(pin.0) != Some(pin.1));
         if let Some((symptom, &pin)) = run.symptoms.iter().find(is_its).zip(pin)
             && !self.needs_a_match(symptom, &point, pin, base)
@@ -102,4 +106,3 @@ impl Ladder<'_, '_> {
 pub fn places(finding: &Finding) -> impl Iterator<Item = Span> {
     finding.related.iter().map(|related| related.span).chain([finding.span])
 }
-

@@ -28,7 +28,11 @@ impl Goal {
     /// Zero if it holds.
     fn distance(&self, algebra: &Algebra, point: &Point) -> i64 {
         let is_open = |&&(form, is_zero): &&(Form, bool)| is_zero && algebra.value(form, point) != Some(0);
-        if algebra.holds(self.condition, point) { 0 } else { 4 + self.differences.iter().filter(is_open).count() as i64 }
+        if algebra.holds(self.condition, point) {
+            0
+        } else {
+            4 + self.differences.iter().filter(is_open).count() as i64
+        }
     }
 }
 
@@ -51,7 +55,9 @@ impl Inputs {
                 let now = point.get(input.symbol)?;
                 for value in values(trace, input, &goals[first], &point) {
                     let moved = point.with(input.symbol, value);
-                    if visited.contains(&(input.symbol, value)) || goals[first].distance(algebra, &moved) >= distances[first] {
+                    if visited.contains(&(input.symbol, value))
+                        || goals[first].distance(algebra, &moved) >= distances[first]
+                    {
                         continue;
                     }
                     let own = goals.iter().zip(&distances).filter(|it| algebra.mentions(it.0.condition, input.symbol));
@@ -85,7 +91,9 @@ fn values(trace: &Trace<'_>, input: &Input, goal: &Goal, point: &Point) -> Vec<i
         let at = |value: i128| algebra.value(difference, &point.with(input.symbol, value));
         // A long step sees through a quotient.
         for step in [1, 1 << 12] {
-            let Some((here, there)) = at(now).zip(at(now + step)).filter(|(here, there)| here != there) else { continue };
+            let Some((here, there)) = at(now).zip(at(now + step)).filter(|(here, there)| here != there) else {
+                continue;
+            };
             let root = now - here.saturating_mul(step) / (there - here);
             values.extend(if is_zero { vec![root] } else { vec![root - 1, root, root + 1] });
         }

@@ -240,7 +240,8 @@ impl<'l> Ladder<'l, '_> {
             _ if !cure.input.is_size() || self.may_be_checked(cure.input) => false,
             ([], true) => {
                 // The checks say how large it has to be.
-                let is_stated = !cure.input.reaches_launch && self.inputs.is_stated(&self.trace.algebra, cure.input.symbol);
+                let is_stated =
+                    !cure.input.reaches_launch && self.inputs.is_stated(&self.trace.algebra, cure.input.symbol);
                 let is_whole = |step: i128| point.get(cure.input.symbol).is_some_and(|value| value % step == 0);
                 (is_stated || step_of(cure.input, intent).is_some_and(is_whole))
                     && !matches!(symptom, Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Misaligned(_)))
@@ -249,7 +250,7 @@ impl<'l> Ladder<'l, '_> {
                 let is_counted =
                     self.inputs.grid.iter().any(|&size| self.trace.algebra.mentions(size, cure.input.symbol));
                 self.inputs.limit_of(&self.trace.algebra, cure.input, point).is_some()
-                    || is_counted && matches!(symptom, Symptom::Tail(_))
+                    || is_counted && matches!(symptom, Symptom::Tail(tail) if tail.writes || tail.axis.is_some())
             }
             (rivals, _) => rivals.iter().all(|rival| self.are_meant_to_differ(symptom, cure.input, rival.input)),
         })
@@ -261,12 +262,16 @@ impl<'l> Ladder<'l, '_> {
         let (Kind::Extent(one), Kind::Extent(other)) = (first.kind, second.kind) else {
             // A grid that leaves elements out has taken one for the other.
             let has_axis = |input: &Input| self.inputs.axis_of(&self.trace.algebra, input).is_some();
-            return matches!(symptom, Symptom::Tail(tail) if tail.axis.is_some()) && has_axis(first) && has_axis(second);
+            return matches!(symptom, Symptom::Tail(tail) if tail.axis.is_some())
+                && has_axis(first)
+                && has_axis(second);
         };
         let is_own = matches!(symptom, Symptom::Fault(..))
-            && symptom.buffer().is_some_and(|buffer| match self.trace[buffer].tensor.map(|tensor| &self.trace[tensor]) {
-                Some(tensor) => !tensor.given && tensor.shaped_like.is_none() && tensor.dense,
-                None => self.trace[buffer].extent.is_some(),
+            && symptom.buffer().is_some_and(|buffer| {
+                match self.trace[buffer].tensor.map(|tensor| &self.trace[tensor]) {
+                    Some(tensor) => !tensor.given && tensor.shaped_like.is_none() && tensor.dense,
+                    None => self.trace[buffer].extent.is_some(),
+                }
             });
         self.inputs.are_linked(&self.trace.algebra, first.symbol, second.symbol)
             || first.reaches_launch && second.reaches_launch && (one == other || is_own)

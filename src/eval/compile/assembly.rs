@@ -93,7 +93,8 @@ impl Evaluator<'_> {
                 // Of the 32 addresses of a matrix instruction, those past its rows are not used.
                 (!name.ends_with("matrix") || opcode.contains(".x4")).then_some(())?;
                 let (to, from) = if name == "ldmatrix" { (room, address) } else { (address, room) };
-                let mut steps = vec![Code::Copy { to: Box::new(to), from: Box::new(from), size, alignment: size, span }];
+                let mut steps =
+                    vec![Code::Copy { to: Box::new(to), from: Box::new(from), size, alignment: size, span }];
                 for target in before.split([',', '{', '}']).filter_map(|value| register(registers, value.trim())) {
                     steps.push(target.code.clone().store(Code::Opaque(Vec::new()), self.scalar(target.ty)?, span));
                 }

@@ -132,13 +132,12 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn handed_type(&mut self, ty: &Ty<'a>) -> Symbolic<'a> {
-        let class =
-            |this: &mut Self, namespace, outer, name, arguments: &[Entity<'a>], params: &[TemplateParam]| {
-                let params = params.iter().map(Some).chain(std::iter::repeat(None));
-                let arguments =
-                    arguments.iter().zip(params).map(|(entity, param)| this.handed_entity(entity, param)).collect();
-                Handed::Class { namespace, outer, name, arguments }
-            };
+        let class = |this: &mut Self, namespace, outer, name, arguments: &[Entity<'a>], params: &[TemplateParam]| {
+            let params = params.iter().map(Some).chain(std::iter::repeat(None));
+            let arguments =
+                arguments.iter().zip(params).map(|(entity, param)| this.handed_entity(entity, param)).collect();
+            Handed::Class { namespace, outer, name, arguments }
+        };
         match ty {
             _ if let Some(builtin) = builtin_of(ty) => Handed::Builtin(builtin),
             Ty::Pointer(target) => Handed::PointerTo(Box::new(self.handed_type(target))),

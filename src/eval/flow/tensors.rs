@@ -138,8 +138,9 @@ impl<'a> Flow<'a, '_> {
 
     fn count(&mut self, tensor: TensorId, span: Span) -> NodeId {
         let shaped = self.shaped(tensor);
-        self.size_from(tensor, 0, span)
-            .unwrap_or_else(|| self.property(shaped, "numel()", Meaning::Count(shaped), Interval::NATURAL, IntType::I64))
+        self.size_from(tensor, 0, span).unwrap_or_else(|| {
+            self.property(shaped, "numel()", Meaning::Count(shaped), Interval::NATURAL, IntType::I64)
+        })
     }
 
     pub(super) fn tensor_word(&mut self, name: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {

@@ -126,5 +126,9 @@ pub fn reduce(
 /// Triton sorts along the last axis only.
 pub fn sort(block: Block, falls: bool) -> Outcome<Block> {
     let (lanes, shape) = (lanes_of(&block.shape)?, block.shape.clone());
-    Ok(if matches!(block.ty, Scalar::Int(_)) { apply(Builtin::Sort(lanes, falls), block, shape) } else { Block::data(block.ty, shape) })
+    Ok(if matches!(block.ty, Scalar::Int(_)) {
+        apply(Builtin::Sort(lanes, falls), block, shape)
+    } else {
+        Block::data(block.ty, shape)
+    })
 }

@@ -5,9 +5,22 @@ use std::process::Command;
 use super::{Random, Scratch, batches, compare, pick, simulated, succeed};
 
 const TYPES: [&str; 9] = ["int8_t", "uint8_t", "short", "uint16_t", "int", "unsigned", "long", "size_t", "int"];
-const LITERALS: [&str; 12] = ["1", "2", "3", "7", "-5", "100", "255u", "-129", "65537", "2654435761u", "0x123456789l", "'\\n'"];
-const PLACES: [&str; 12] =
-    ["a", "b", "c", "d", "a", "b", "rec.small", "rec.wide", "rec.halves[1]", "pun.whole", "pun.parts[2]", "pun.pair.high"];
+const LITERALS: [&str; 12] =
+    ["1", "2", "3", "7", "-5", "100", "255u", "-129", "65537", "2654435761u", "0x123456789l", "'\\n'"];
+const PLACES: [&str; 12] = [
+    "a",
+    "b",
+    "c",
+    "d",
+    "a",
+    "b",
+    "rec.small",
+    "rec.wide",
+    "rec.halves[1]",
+    "pun.whole",
+    "pun.parts[2]",
+    "pun.pair.high",
+];
 
 const HELPERS: &str = "#include <cstddef>
 #include <cstdint>
@@ -100,7 +113,9 @@ impl Writer {
             5 => self.pick(&["bump(a);", "bump(rec.small, n);", "rec = mirrored(rec);", "b++;", "--c;"]).into(),
             6 => format!("if (({value} & 7) == 3) {}", self.pick(jumps)),
             7 => format!("reinterpret_cast<unsigned char *>(table)[{} & 3] = {value};", self.expr(1)),
-            8 | 9 => format!("if ({}) {} else {}", self.test(1), self.block(depth - 1, jumps), self.block(depth - 1, jumps)),
+            8 | 9 => {
+                format!("if ({}) {} else {}", self.test(1), self.block(depth - 1, jumps), self.block(depth - 1, jumps))
+            }
             10 => {
                 let (step, body) = (1 + self.0.below(4), self.block(depth - 1, &in_loop));
                 format!("for (int i = {value} & 7; i > -3; i -= {step}) {{ d += i; {body} }}")
@@ -111,7 +126,10 @@ impl Writer {
                 format!("switch ({value} & 3) {{ case 0: {first} case 2: {second} break; default: {third} }}")
             }
             13 => format!("[&](auto x) {{ {} {place} += x; }}({value});", self.block(depth - 1, &["return;"])),
-            _ => format!("{{ auto copy = [=](int x) {{ return x + {}; }}; bump(a); {place} = copy({value}); }}", self.expr(1)),
+            _ => format!(
+                "{{ auto copy = [=](int x) {{ return x + {}; }}; bump(a); {place} = copy({value}); }}",
+                self.expr(1)
+            ),
         }
     }
 
@@ -146,7 +164,8 @@ pub fn assert_exact(count: u64) -> u64 {
         let kernels: Vec<String> = seeds.clone().map(|seed| Writer(Random(seed)).kernel(seed)).collect();
         let scratch = Scratch::with("kernels.cuh", HELPERS.to_string() + &kernels.concat());
         let launches: String = seeds.clone().map(|seed| format!("k{seed}<<<2, 40>>>(data, marks, -77);\n")).collect();
-        scratch.write("run.cu", format!("#include \"kernels.cuh\"\nvoid run(char *data, char *marks) {{\n{launches}}}\n"));
+        scratch
+            .write("run.cu", format!("#include \"kernels.cuh\"\nvoid run(char *data, char *marks) {{\n{launches}}}\n"));
         let calls: String = seeds.map(|seed| format!("launch(k{seed});\n")).collect();
         scratch.write("real.txt", format!("{HARNESS}int main() {{\n{calls}}}\n"));
         let options = ["-std=c++20", "-w", "-fwrapv", "-fno-strict-aliasing", "-x", "c++", "real.txt", "-o", "real"];

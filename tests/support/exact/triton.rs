@@ -67,7 +67,10 @@ impl Writer {
             3 => format!("({x} {} {})", self.pick(&["+", "-", "*"]), self.pick(&["3", "100", "n", "pid"])),
             4 | 5 => {
                 let sign = if ty.starts_with('u') { "" } else { self.pick(&["", "-"]) };
-                format!("({x}.to(tl.{ty}) {} ({sign}(({y}.to(tl.int32) & 7) + 2)).to(tl.{ty}))", self.pick(&["//", "%"]))
+                format!(
+                    "({x}.to(tl.{ty}) {} ({sign}(({y}.to(tl.int32) & 7) + 2)).to(tl.{ty}))",
+                    self.pick(&["//", "%"])
+                )
             }
             6 => format!("({x}.to(tl.{ty}) {} ({y} & 7).to(tl.{ty}))", self.pick(&["<<", ">>"])),
             7 => format!("{x}.to(tl.{ty})"),
@@ -75,7 +78,10 @@ impl Writer {
             9 => format!("tl.{}({x}, {y})", self.pick(&["minimum", "maximum"])),
             10 => format!("({x} + tl.{}({y}.to(tl.int32) >> 5, axis=0))", self.pick(&["sum", "max", "min", "cumsum"])),
             11 => format!("blend({x}, {y}, {})[0]", self.pick(&["1", "3"])),
-            _ => format!("tl.sum(({x}.to(tl.int32)[:, None] * {y}.to(tl.int16)[None, :]) >> 5, axis={})", self.pick(&["0", "1"])),
+            _ => format!(
+                "tl.sum(({x}.to(tl.int32)[:, None] * {y}.to(tl.int16)[None, :]) >> 5, axis={})",
+                self.pick(&["0", "1"])
+            ),
         }
     }
 
@@ -108,7 +114,9 @@ impl Writer {
             3 | 4 => return self.touch(),
             5 => {
                 let window = format!("data + 4096, (20, 50), (64, 1), ({} & 31, 40), (8, 16), (1, 0)", self.scalar());
-                return vec![format!("tl.store(tl.make_block_ptr({window}), tl.full((8, 16), 1, tl.int8), boundary_check=(0, 1))")];
+                return vec![format!(
+                    "tl.store(tl.make_block_ptr({window}), tl.full((8, 16), 1, tl.int8), boundary_check=(0, 1))"
+                )];
             }
             6 | 7 => {
                 let test = format!("if {} % 3 > 0:", self.scalar());
@@ -126,7 +134,9 @@ impl Writer {
         let (mut writer, [a, b, c]) = (Writer { random, types }, types);
         let mut lines = vec![
             "pid, lanes = tl.program_id(0), tl.arange(0, 16)".into(),
-            format!("a, b, c = (lanes * 37 - 300).to(tl.{a}), (n * pid - lanes).to(tl.{b}), (lanes * lanes * n).to(tl.{c})"),
+            format!(
+                "a, b, c = (lanes * 37 - 300).to(tl.{a}), (n * pid - lanes).to(tl.{b}), (lanes * lanes * n).to(tl.{c})"
+            ),
             "h = lanes".into(),
         ];
         lines.extend(writer.touch());
@@ -143,8 +153,10 @@ pub fn assert_exact(count: u64, packages: Option<&Path>) -> u64 {
     let batch = |seeds: std::ops::Range<u64>| {
         let kernels: Vec<String> = seeds.clone().map(Writer::kernel).collect();
         let scratch = Scratch::with("kernels.py", HELPERS.to_string() + &kernels.concat());
-        let launches: String = seeds.clone().map(|seed| format!("    kernels.k{seed}[(2,)](data, marks, -77)\n")).collect();
-        let buffers = "    data = torch.empty(8192, dtype=torch.int8)\n    marks = torch.empty(65536, dtype=torch.int8)\n";
+        let launches: String =
+            seeds.clone().map(|seed| format!("    kernels.k{seed}[(2,)](data, marks, -77)\n")).collect();
+        let buffers =
+            "    data = torch.empty(8192, dtype=torch.int8)\n    marks = torch.empty(65536, dtype=torch.int8)\n";
         scratch.write("run.py", format!("import torch\nimport kernels\ndef run():\n{buffers}{launches}"));
         let calls: String = seeds.map(|seed| format!("launch(kernels.k{seed})\n")).collect();
         scratch.write("real.py", ORACLE.to_string() + &calls);

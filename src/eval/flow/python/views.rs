@@ -112,8 +112,7 @@ impl<'a> Flow<'a, '_> {
         let tensor = self.py_tensor(whole);
         let keys = if let Value::List(keys) = key { keys.to_vec() } else { vec![key.clone()] };
         let is_basic = |it: &Value<'a>| {
-            matches!(it, Value::Int(_) | Value::Null)
-                || matches!(it.object(), Some(Object::Slice(_) | Object::Text(_)))
+            matches!(it, Value::Int(_) | Value::Null) || matches!(it.object(), Some(Object::Slice(_) | Object::Text(_)))
         };
         let mut old = self.axes_of(tensor, span).filter(|_| keys.iter().all(is_basic))?.into_iter();
         let (mut axes, mut data) = (Vec::new(), self.py_data(tensor, span));

@@ -62,13 +62,13 @@ impl<'a> Flow<'a, '_> {
                 self.assume(holds, span);
                 Value::Null
             }
-            ("input" | "constant", [name]) => {
-                let thing = self.thing(
-                    name.text()?.to_string(),
-                    if word == "input" { Role::Input } else { Role::Unresolved },
-                    Vec::new(),
-                    span,
-                );
+            ("input" | "constant" | "loaded", [name]) => {
+                let role = match word {
+                    "input" => Role::Input,
+                    "loaded" => Role::Data,
+                    _ => Role::Unresolved,
+                };
+                let thing = self.thing(name.text()?.to_string(), role, Vec::new(), span);
                 self.typed(thing, &Ty::Unknown, span)
             }
             ("integer" | "unsigned" | "float", [name, bits]) => {

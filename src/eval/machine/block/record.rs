@@ -73,7 +73,7 @@ pub struct Record {
     /// The accesses that were made, to memory and to local arrays, each with whether it was held against a size.
     pub reached: FxHashMap<Span, bool>,
     pub intent: Intent,
-    /// That of all addresses and their guards.
+    /// That of all addresses and tests.
     pub steering: Shadow,
     pub turns: u64,
     /// Roughly, the operations on uniform values that the run is worth.

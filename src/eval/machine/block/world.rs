@@ -232,7 +232,8 @@ impl World for Device {
         self.record.work += 4;
         self.calls.push((evaluator.function(call.function).decl.name, call.span));
         let mut context = self.guards.enter(None);
-        context.is_uncertain = *self.forked.entry(call.function).or_insert_with(|| evaluator.forks_by_target(call.function));
+        context.is_uncertain =
+            *self.forked.entry(call.function).or_insert_with(|| evaluator.forks_by_target(call.function));
         context.frame = Some(std::mem::replace(&mut self.guards.frame, (call.base, self.active.clone())));
         context
     }
@@ -262,6 +263,9 @@ impl World for Device {
         self.record.work += 1;
         self.guards.add(value.shadow);
         let is_arbitrary = value.shadow.has(Shadow::ARBITRARY);
+        if !is_arbitrary {
+            self.record.steering |= value.shadow;
+        }
         if let Test::Loop(turns) = test {
             self.record.turns += 1;
             if is_arbitrary || turns >= STEERED_TURNS && self.guards.is_steered_by_data() {
