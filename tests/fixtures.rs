@@ -15,7 +15,11 @@ fn fixtures(extension: &str) -> Vec<String> {
 }
 
 fn marked(text: &str) -> Vec<(u64, String)> {
-    let rule = |line: &str| Some(line.split_once("BUG ")?.1.split([' ', ':']).next()?.to_string());
+    marked_as("BUG ", text)
+}
+
+fn marked_as(mark: &str, text: &str) -> Vec<(u64, String)> {
+    let rule = |line: &str| Some(line.split_once(mark)?.1.split([' ', ':']).next()?.to_string());
     text.lines().zip(1..).filter_map(|(line, number)| Some((number, rule(line)?))).collect()
 }
 
@@ -50,6 +54,20 @@ fn fixtures_give_their_marked_findings_through_the_fallback_declarations() {
 #[test]
 fn kernel_fixtures_give_their_marked_findings() {
     check_all(&Scratch::new(), "cu");
+}
+
+#[test]
+fn latent_faults_are_found_under_pedantic() {
+    let mut count = 0;
+    for name in fixtures("cu") {
+        let text = fixture(&name);
+        for (line, rule) in marked_as("LATENT ", &text) {
+            let found = Scratch::with("a.cu", &text).findings(&["--pedantic"]);
+            assert!(found.contains(&format!("a.cu:{line} {rule}")), "{name}: {found:?}");
+            count += 1;
+        }
+    }
+    assert!(count > 0);
 }
 
 #[test]

@@ -189,7 +189,7 @@ fn a_python_file_past_a_limit_is_skipped() {
 #[test]
 fn a_triton_kernel_past_a_limit_is_unknown() {
     let cases = [
-        ("at = at * at + (at ^ count); ".repeat(200), "a long formula"),
+        ("at = at * at + (at ^ count); ".repeat(200) + "at = tl.maximum(at, 0)", "a long formula"),
         (format!("at = at{}", " + 1".repeat(1_000)), "deeper than the limit of 400"),
         (format!("at = {}at", "-".repeat(1_000)), "deeper than the limit of 400"),
         ("0;".repeat(1 << 19), "more tokens than the limit of 1000000"),

@@ -22,6 +22,9 @@ const MAX_ROUNDS: usize = 4;
 /// This many classes share an evaluator, which forgets nothing.
 const CLASSES_AT_ONCE: usize = 24;
 
+/// A subject, with the workspace's uses of it.
+type Member<'a> = (Subject<'a>, Vec<Use>);
+
 pub fn add_classes(
     workspace: &Workspace,
     settings: &Settings,
@@ -77,7 +80,7 @@ fn check_subjects(
     let in_focus = |decl: &Decl| settings.focus.as_ref().is_none_or(|names| names.contains(decl.name.as_str()));
     let mut finder = Finder::new(workspace, packs, (file, outline));
     // Subjects that need the same files in reach share an evaluator.
-    let mut groups: Vec<(Vec<FileId>, Vec<(Subject<'_>, Vec<Use>)>)> = Vec::new();
+    let mut groups: Vec<(Vec<FileId>, Vec<Member<'_>>)> = Vec::new();
     for subject in subjects(workspace, packs, (file, outline), &|decl| wanted(decl) && in_focus(decl)) {
         let (reach, mut extra) = match subject.shape {
             Shape::Member(family, _) => {

@@ -57,7 +57,7 @@ impl Comparison {
             law.compare
         };
         if law.sides == Some(Sides::Footprints) {
-            let [ours, theirs] = [ours, theirs].map(|accesses| footprint(accesses));
+            let [ours, theirs] = [ours, theirs].map(footprint);
             if ours != theirs && is_nested(&ours, &theirs) {
                 return Ok(Comparison { left, right, moves, compare, pairs: Vec::new(), is_provable: false });
             }

@@ -79,8 +79,8 @@ impl<'a> Plain<'_, 'a> {
         let is_ignored =
             mover.decl.traits.defined && mover.decl.words().iter().filter(|&&word| Some(word) == offset).count() < 2;
         let moves = |sighting: &Sighting| sighting.distance != Some(0);
-        if !sightings.iter().any(moves) && !(motion.is_verb && motion.is_general && is_ignored && !sightings.is_empty())
-        {
+        let fails_to_move = motion.is_verb && motion.is_general && is_ignored && !sightings.is_empty();
+        if !(sightings.iter().any(moves) || fails_to_move) {
             // A name such as `byte_offset` may as well be that of a getter.
             return Err(failure.unwrap_or_else(|| {
                 if motion.is_verb && motion.is_general { Stop::new(Cause::NoAccess) } else { outsider() }

@@ -2,12 +2,12 @@
 
 use super::inputs::{Inputs, Kind};
 use super::points::{Pin, USUAL};
-use super::stage::{Choices, Stage, Staged};
+use super::stage::{Choices, MAX_BYTES, Stage, Staged};
 use super::wording::{describe, describe_tail, name_of};
 use super::{Status, tail};
 use crate::eval::block::{Shadow, Space};
 use crate::eval::flow::Trace;
-use crate::eval::{Cause, Evaluator, Gap, Stop};
+use crate::eval::{Cause, Evaluator, Gap, Limit, Stop};
 use crate::ir::Name;
 use crate::source::Span;
 use crate::symbolic::{Form, Point, Symbol};
@@ -32,10 +32,12 @@ pub struct PlayedLaunch {
     /// Whether every block ran, and not only the first and the last.
     pub is_whole: bool,
     pub buffers: Vec<Touched>,
-    /// Each with its place and its calls, innermost first.
-    pub faults: Vec<(String, Span, Vec<(Name, Span)>)>,
+    pub faults: Vec<PlayedFault>,
     pub gaps: Vec<(Gap, Span)>,
 }
+
+/// A message, the place of the access, and the calls that led there, innermost first.
+pub type PlayedFault = (String, Span, Vec<(Name, Span)>);
 
 /// In elements. A range is its first and its last.
 pub struct Touched {
@@ -180,9 +182,17 @@ fn play_launch<'a>(
     let handed =
         Vec::from_iter(buffers.filter_map(|own| stage.buffers.iter().position(|known| known.buffer == own.buffer)));
     *work = work.saturating_sub(record.work);
+    let is_cut = matches!(outcome, Ok(false));
     (played.is_whole, played.gaps, played.buffers) =
         (matches!(outcome, Ok(true)), record.gaps, touched(&staged, &handed));
     played.gaps.extend(outcome.err().map(gap_of).transpose()?);
+    let mut sizes = own.handover.iter().flat_map(|handover| &handover.buffers).filter_map(|buffer| buffer.bytes);
+    if sizes.any(|bytes| stage.value(bytes).is_some_and(|bytes| bytes >= MAX_BYTES)) {
+        played.gaps.push((Gap::Limit(Limit::Bytes, MAX_BYTES as usize), span));
+    }
+    if is_cut {
+        played.gaps.push((Gap::Limit(Limit::LaunchSteps, WHOLE_WORK), span));
+    }
     played.sizes = Some([geometry.grid, geometry.block].map(|sizes| sizes.map(|size| size.0)));
     played.status = if played.gaps.is_empty() { Status::Ran } else { Status::Partly };
     let faults = record.faults.iter().filter(|fault| !fault.shadow.has(Shadow::DATA | Shadow::GAP));

@@ -384,10 +384,11 @@ impl<'l, 'a> Ladder<'l, 'a> {
             if self.inputs.nearest(self.trace, base, &more).is_some() { more } else { kept }
         });
         variants.extend((legal.len() > 1).then_some(legal));
-        let narrow = self.inputs.list.iter().filter(|input| {
-            input.kind == Kind::ElementSize && input.reaches_launch
-                || input.kind == Kind::ElementSize && !self.trace.is_python
-        });
+        let narrow = self
+            .inputs
+            .list
+            .iter()
+            .filter(|input| input.kind == Kind::ElementSize && (input.reaches_launch || !self.trace.is_python));
         let is_open = |input: &&Input| !self.choices.integral.contains(&algebra.form_of(input.symbol));
         variants.extend(
             Some(Vec::from_iter(narrow.filter(is_open).map(|input| (input.symbol, 2)))).filter(|pins| !pins.is_empty()),

@@ -11,7 +11,7 @@ use crate::symbolic::{Form, Point};
 
 const MAX_GRID: [i128; 3] = [(1 << 31) - 1, 65_535, 65_535];
 /// Larger allocations would run into each other's addresses.
-const MAX_BYTES: i128 = 1 << 38;
+pub const MAX_BYTES: i128 = 1 << 38;
 
 /// What the inputs leave to be made up.
 #[derive(Clone, Default)]

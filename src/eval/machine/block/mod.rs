@@ -135,12 +135,12 @@ impl Device {
     pub fn run_block(&mut self, evaluator: &mut Evaluator<'_>, program: &Program, block: [u32; 3]) -> Outcome<()> {
         let size = program.frame_size as usize;
         self.private.open(0..size, size);
-        for axis in 0..3 {
+        for (axis, position) in block.into_iter().enumerate() {
             let index = |(_, shadow): (u32, Shadow)| Shadow::INDEX | shadow.only(Shadow::MADE_UP);
             let given = |(size, shadow): (u32, Shadow)| Value::uniform(size.into(), shadow);
             let variables = [
                 Value::new(self.threads[axis].clone(), index(self.geometry.block[axis])),
-                Value::uniform(block[axis].into(), index(self.geometry.grid[axis])),
+                Value::uniform(position.into(), index(self.geometry.grid[axis])),
                 given(self.geometry.block[axis]),
                 given(self.geometry.grid[axis]),
             ];
