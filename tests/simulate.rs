@@ -66,6 +66,12 @@ fn inputs_that_fail_a_check_are_refused_with_its_place() {
 }
 
 #[test]
+fn a_function_with_no_launch_is_not_called_clean() {
+    let output = simulate(&Scratch::with("a.cu", "void idle() {}"), &["idle"]);
+    assert!(output.stdout.contains("No launch was reached, so nothing was checked."), "{}", output.stdout);
+}
+
+#[test]
 fn endless_and_vast_launches_end_within_2_gib() {
     let scratch = Scratch::with("a.cu", HARD);
     for (args, said) in [

@@ -111,6 +111,7 @@ fn spans(outcome: &Result<Played, Refusal>) -> Vec<Span> {
     if let Err(Refusal::Illegal(Some((_, check)))) = outcome {
         spans.push(*check);
     }
+    spans.extend(outcome.iter().flat_map(|played| &played.gaps).map(|gap| gap.1));
     for launch in outcome.iter().flat_map(|played| &played.launches) {
         spans.extend(launch.gaps.iter().map(|gap| gap.1).chain([launch.span]));
         for (_, access, calls) in &launch.faults {

@@ -8,13 +8,19 @@ pub fn played(replay: &Replay, played: &Played) -> String {
     let inputs = Vec::from_iter(played.inputs.iter().map(|(name, value)| format!("{name} = {value}")));
     let with = if inputs.is_empty() { String::new() } else { format!(" with {}", inputs.join(", ")) };
     let mut lines = vec![format!("{}{with}", replay.entry)];
+    lines.extend(played.gaps.iter().map(|(gap, span)| format!("  gap on the host: {gap}{}", at(replay, *span))));
     for launch in &played.launches {
         lines.push(String::new());
         lines.extend(launch_lines(replay, launch));
     }
     let faults = played.launches.iter().map(|launch| launch.faults.len()).sum();
     let unfinished = played.launches.iter().filter(|launch| launch.status != Status::Ran).count();
-    let rest = if unfinished == 0 { String::new() } else { format!(" {unfinished} did not run in full.") };
+    let mut rest = if unfinished == 0 { String::new() } else { format!(" {unfinished} did not run in full.") };
+    if played.launches.is_empty() {
+        rest += " No launch was reached, so nothing was checked.";
+    } else if !played.gaps.is_empty() {
+        rest += " Some host code was left out.";
+    }
     lines.push(String::new());
     lines.push(format!("{} in {}.{rest}", count(faults, "fault"), count(played.launches.len(), "launch")));
     lines.iter().map(|line| printable(line) + "\n").collect()

@@ -21,6 +21,8 @@ pub struct Played {
     /// Each input with its value.
     pub inputs: Vec<(String, i128)>,
     pub launches: Vec<PlayedLaunch>,
+    /// Host code that was left out, and may have held further launches.
+    pub gaps: Vec<(Gap, Span)>,
 }
 
 pub struct PlayedLaunch {
@@ -84,11 +86,16 @@ pub fn play<'a>(
     let mut stage = Stage::new(trace, &inputs, &choices, &point);
     let shown = inputs.list.iter().filter(|input| {
         !matches!(input.kind, Kind::Idle | Kind::Turn)
+            && !trace.algebra.name(input.symbol).contains(' ')
             && (input.kind != Kind::Flag || inputs.switches.contains(&input.symbol))
     });
     let values =
         shown.filter_map(|input| Some((trace.algebra.name(input.symbol).to_string(), point.get(input.symbol)?)));
-    let (mut played, mut work) = (Played { inputs: values.collect(), launches: Vec::new() }, WHOLE_WORK);
+    let skipped = trace.skipped.iter().map(|skipped| (skipped.gap.clone(), skipped.span));
+    let mut gaps: Vec<(Gap, Span)> =
+        trace.gap.iter().filter(|(gap, _)| gap.is_limit()).cloned().chain(skipped).collect();
+    gaps.dedup_by(|later, earlier| later.0 == earlier.0);
+    let (mut played, mut work) = (Played { inputs: values.collect(), launches: Vec::new(), gaps }, WHOLE_WORK);
     for run in runs {
         // Instances that dispatch on what no input settles are alternatives, of which the first is taken.
         let is_repeat = |earlier: usize| {

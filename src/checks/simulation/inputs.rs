@@ -328,7 +328,12 @@ impl Inputs {
     pub fn are_linked(&self, algebra: &Algebra, first: Symbol, second: Symbol) -> bool {
         let relates = |atom: &Atom| match *atom {
             Atom::Zero(difference) | Atom::Negative(difference) => {
-                algebra.mentions(difference, first) && algebra.mentions(difference, second)
+                // A bound on their product, as in `numel() > 0`, says nothing of how they compare.
+                let is_product = algebra.each_summand(difference).all(|term| {
+                    term.atoms.is_empty()
+                        || [first, second].iter().all(|&own| term.atoms.contains(&algebra.form_of(own)))
+                });
+                algebra.mentions(difference, first) && algebra.mentions(difference, second) && !is_product
             }
             _ => false,
         };
@@ -352,8 +357,22 @@ impl Inputs {
 
     /// Whether the code says how large an input is. If not, it is given what the kernel needs.
     pub fn is_stated(&self, algebra: &Algebra, symbol: Symbol) -> bool {
-        let is_linked = |other: &Input| other.reaches_launch && self.are_linked(algebra, symbol, other.symbol);
-        self.get(symbol).is_some_and(|input| !input.is_size() || input.reaches_launch || self.sizes().any(is_linked))
+        let is_linked = |other: &Input| self.are_linked(algebra, symbol, other.symbol);
+        // What is made up for code that is not understood need not agree with the kernel's constants.
+        let is_guess = |other: &Input| other.shadow.has(Shadow::MADE_UP) && !other.reaches_launch;
+        self.get(symbol).is_some_and(|input| {
+            let is_tied = || {
+                self.sizes().any(|other| other.reaches_launch && is_linked(other))
+                    && !self.list.iter().any(|other| is_guess(other) && is_linked(other))
+            };
+            input.reaches_launch || !is_guess(input) && (!input.is_size() || is_tied())
+        })
+    }
+
+    /// Whether the launch is given every size that a number is made of.
+    pub fn is_passed(&self, algebra: &Algebra, form: Form) -> bool {
+        let is_passed = |symbol: Symbol| self.get(symbol).is_none_or(|input| !input.is_size() || input.reaches_launch);
+        self.free_in(algebra, &[form]).into_iter().all(is_passed)
     }
 
     /// The bits of the inputs that a number is a sum or a product of. A quotient is no longer an extent.

@@ -8,7 +8,7 @@ use super::stage::{Choices, Stage};
 use super::tail::{self, Coverage, Tail};
 use super::{Simulation, Status};
 use crate::eval::block::{Fault, Geometry, Intent, Record, Shadow};
-use crate::eval::flow::{BufferId, Formula, Trace};
+use crate::eval::flow::{BufferId, Formula, HandedBuffer, Trace};
 use crate::eval::{Cause, Evaluator, Gap, Stop};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point};
@@ -458,10 +458,24 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 continue;
             };
             let Some(point) = inputs.nearest(self.trace, base, &[(input.symbol, value)]) else { continue };
-            if let Some(observation) = self.rung(&point, !self.covered.is_empty()) {
+            if !self.may_wrap(&point)
+                && let Some(observation) = self.rung(&point, !self.covered.is_empty())
+            {
                 self.judge_round(&point, &observation, intent);
             }
         }
+    }
+
+    /// Whether some buffer has more elements than a 32-bit index reaches. A fault may then be a wrap, which `narrow-index`
+    /// judges by its own evidence.
+    fn may_wrap(&self, point: &Point) -> bool {
+        let stage = Stage::new(self.trace, self.inputs, &self.choices, point);
+        let buffers = self.trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.buffers);
+        let elements = |buffer: &HandedBuffer| {
+            let element = buffer.element.and_then(|element| stage.value(element)).unwrap_or(1);
+            Some(stage.value(buffer.bytes?)? / element.max(1))
+        };
+        buffers.filter_map(elements).any(|count| count > i32::MAX.into())
     }
 
     /// Adds what the host does with the sizes: a quotient that leaves the most over at a size of zero is rounded up.

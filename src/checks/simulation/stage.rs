@@ -26,7 +26,7 @@ pub struct Choices {
 
 pub struct Stage<'s, 'a> {
     pub trace: &'s Trace<'a>,
-    inputs: &'s Inputs,
+    pub inputs: &'s Inputs,
     choices: &'s Choices,
     /// With the symbols that were taken out.
     pub point: Point,

@@ -98,13 +98,14 @@ pub fn cut_short(stage: &Stage<'_, '_>, allocations: &mut [Allocation], run: usi
         let end = touched.first().map_or(0, |first| first.1);
         let periods = handed.sizes.iter().rev().scan(element, |period, &extent| {
             *period = period.saturating_mul(stage.value(extent)? as i64);
-            Some((*period, stage.shadow(extent)))
+            Some((*period, extent))
         });
-        let is_cut = periods.chain([(size, stage.shadow(bytes))]).any(|(period, extent)| {
+        let is_cut = periods.chain([(size, bytes)]).any(|(period, extent)| {
             let is_alike =
                 |(turn, range): (usize, &(i64, i64))| *range == (turn as i64 * period, turn as i64 * period + end);
             end < period
-                && guards.has(extent)
+                && guards.has(stage.shadow(extent))
+                && stage.inputs.is_passed(&stage.trace.algebra, extent)
                 && (end == 0 || touched.len() as i64 == size / period)
                 && touched.iter().enumerate().all(is_alike)
         });
