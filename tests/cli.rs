@@ -17,7 +17,7 @@ fn lines(document: &Value) -> Vec<u64> {
 /// Wording is kept apart from meaning: this is the only test that fixes it.
 #[test]
 fn the_text_report_is_the_one_in_the_readme() {
-    let scratch = Scratch::with("fixtures/sample/strip_iterator.h", fixture("sample/strip_iterator.h"));
+    let scratch = Scratch::with("fixtures/sample/row_cursor.h", fixture("sample/row_cursor.h"));
     let output = scratch.run(&["check", "fixtures/sample"]);
     let readme = std::fs::read_to_string(support::repository().join("README.md")).unwrap();
     let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
