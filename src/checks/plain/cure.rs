@@ -6,7 +6,7 @@
 use super::instance::{Instance, Origin};
 use super::{Plain, Results, Topic};
 use crate::checks::Wanted;
-use crate::eval::{Entity, Kind};
+use crate::eval::{Entity, Kind, Type};
 use crate::ir::DeclKind;
 use crate::source::Span;
 
@@ -44,7 +44,11 @@ impl<'a> Plain<'_, 'a> {
                 }
                 (Entity::Constant(..), _) => (slot.param.name.to_string(), value.as_integer(), None, Vec::new()),
                 (_, Some(size)) => {
-                    let others = [2, 4, 8].map(|bytes| self.element_type(bytes));
+                    let mut others = [2, 4, 8].map(|bytes| self.element_type(bytes));
+                    // An integer may be an offset. Nothing is known of a float, so it would seem to cure any fault.
+                    if matches!(value, &Entity::Type(ty) if matches!(self.evaluator.kind(ty), Kind::Int(_))) {
+                        others[1] = Entity::Type(Type::INT);
+                    }
                     (
                         format!("sizeof({})", slot.param.name),
                         Some(size.into()),
@@ -98,10 +102,19 @@ impl<'a> Plain<'_, 'a> {
         })
     }
 
-    /// Whether a change brings a constant of the class down to 1 or 0, as a loop of one turn hides its step.
+    /// Whether a change brings a constant or an array of the class down to 1 or 0, as a loop of one turn hides its step.
     fn degenerates(&mut self, before: &Instance<'a>, after: &Instance<'a>) -> bool {
-        let (before, after) = (self.constants(before), self.constants(after));
+        let [before, after] =
+            [before, after].map(|instance| [self.constants(instance), self.lengths(instance)].concat());
         before.len() == after.len() && before.iter().zip(&after).any(|(old, new)| *old > 1 && *new <= 1)
+    }
+
+    /// The lengths of the arrays among the data members of the instance's class.
+    fn lengths(&mut self, instance: &Instance<'a>) -> Vec<i64> {
+        let Some(fields) = instance.class.and_then(|ty| self.evaluator.fields(ty).ok()) else { return Vec::new() };
+        let length =
+            |ty: Type| if let Kind::Array(_, length) = self.evaluator.kind(ty) { Some(length.into()) } else { None };
+        fields.iter().filter_map(|field| length(field.ty)).collect()
     }
 
     /// The integer constants of the instance's class.
