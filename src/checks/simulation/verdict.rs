@@ -9,7 +9,7 @@ use super::ladder::{Error, LADDER_WORK, Ladder, Observation, Symptom, step_of};
 use super::points::{LARGEST, Pin};
 use crate::eval::Gap;
 use crate::eval::block::{FaultKind, Intent, Shadow};
-use crate::symbolic::{Point, Role};
+use crate::symbolic::{Point, Role, Symbol};
 
 /// With more free numbers than this, a symptom that no single change cures may yet go when several are changed.
 const MAX_LOOSE: usize = 2;
@@ -141,18 +141,25 @@ impl<'l> Ladder<'l, '_> {
         let has_free_strides = buffer.and_then(|buffer| self.trace[buffer].tensor).is_some_and(|tensor| {
             !self.trace[tensor].strides.is_empty() && self.trace[self.trace.shaped(tensor)].rank.is_none()
         });
-        let is_guess = has_free_strides && matches!(fault.kind, FaultKind::Misaligned(_));
+        // A null pointer goes with some condition that skips the launch, and that may be one which was not followed.
+        let is_guess = has_free_strides && matches!(fault.kind, FaultKind::Misaligned(_))
+            || fault.kind == FaultKind::Null && self.unfollowed_conditions().next().is_some();
         !(self.trace.runs[self.run()].after_gap || fault.shadow.has(Shadow::DOUBT) || is_guess)
+    }
+
+    /// The symbols that stand for what was not followed in the conditions on the way to the launch.
+    fn unfollowed_conditions(&self) -> impl Iterator<Item = Symbol> {
+        let (algebra, run) = (&self.trace.algebra, &self.trace.runs[self.run()]);
+        let guards = run.handover.iter().flat_map(|handover| self.trace.path(handover.path));
+        guards
+            .flat_map(|(_, guard)| algebra.symbols(guard.condition))
+            .copied()
+            .filter(|&symbol| algebra.role(symbol) == Role::Opaque)
     }
 
     /// Whether a condition that was not followed is made from an input.
     fn may_be_checked(&self, input: &Input) -> bool {
-        let (algebra, run) = (&self.trace.algebra, &self.trace.runs[self.run()]);
-        let guards = run.handover.iter().flat_map(|handover| self.trace.path(handover.path));
-        let mut unknown = guards
-            .flat_map(|(_, guard)| algebra.symbols(guard.condition))
-            .filter(|&&symbol| algebra.role(symbol) == Role::Opaque);
-        unknown.any(|&symbol| algebra.inputs(symbol).contains(&input.symbol))
+        self.unfollowed_conditions().any(|symbol| self.trace.algebra.inputs(symbol).contains(&input.symbol))
     }
 
     fn try_changes(&mut self, point: &Point, symptoms: &[&Symptom]) -> Vec<Trials<'l>> {

@@ -400,6 +400,12 @@ impl<'a> Flow<'a, '_> {
                     None => {
                         self.forget_home(pointer.buffer);
                         self.escape(&value);
+                        if self.device.is_none() && keys.is_empty() && matches!(pointer.target, Ty::Int(_)) {
+                            // The caller no longer chooses what a later load gives.
+                            let stored = self.thing("a value that the host has stored", Role::Opaque, Vec::new(), span);
+                            self.things
+                                .replace(Origin::Loaded(pointer.buffer, self.trace[pointer.offset].form), stored);
+                        }
                     }
                 }
             }

@@ -58,6 +58,10 @@ impl Things<'_> {
         self.list.len() as u32
     }
 
+    pub fn replace(&mut self, origin: Origin, thing: ThingId) {
+        self.known.insert(origin, thing);
+    }
+
     fn inputs(&self, thing: ThingId) -> &[Form] {
         &self.inputs[self[thing].inputs.start as usize..self[thing].inputs.end as usize]
     }
