@@ -374,16 +374,15 @@ pub struct Variable {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {
     Plain,
+    /// The launch sizes an array that has no bound. With one it is static even if `extern`, as nvcc has it.
     Shared,
-    /// `extern __shared__`, which the launch sizes.
-    DynamicShared,
     /// `static` and not `const`, so that it holds whatever earlier calls have left.
     Static,
 }
 
 impl Storage {
     pub fn is_shared(self) -> bool {
-        matches!(self, Storage::Shared | Storage::DynamicShared)
+        self == Storage::Shared
     }
 }
 

@@ -83,16 +83,15 @@ impl<'a> Evaluator<'a> {
             }
             written => (self.resolve_type(scope, written)?, false),
         };
-        let is_dynamic = variable.storage == Storage::DynamicShared || is_unbounded;
-        let key = if is_dynamic && !self.is_tolerant { Span::default() } else { variable.span };
+        let key = if is_unbounded && !self.is_tolerant { Span::default() } else { variable.span };
         let space = match variable.storage {
             Storage::Plain | Storage::Static => Some(Space::Global).filter(|_| !is_unbounded),
-            _ => Some(if is_dynamic { Space::DynamicShared } else { Space::Shared }),
+            Storage::Shared => Some(if is_unbounded { Space::DynamicShared } else { Space::Shared }),
         };
         let is_same = |known: &Static<'a>| known.key == key && (known.ty == ty || key == Span::default());
         let number = self.statics.iter().position(is_same).unwrap_or_else(|| {
             let variable = (variable.name, variable.span);
-            self.statics.push(Static { key, found: found.filter(|_| !is_dynamic), ty, variable, space });
+            self.statics.push(Static { key, found: found.filter(|_| !is_unbounded), ty, variable, space });
             self.statics.len() - 1
         });
         Ok((number as u32, ty))

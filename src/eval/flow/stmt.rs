@@ -279,8 +279,8 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn shared_variable(&mut self, variable: &'a Variable, ty: Ty<'a>) -> Place<'a> {
-        let Variable { name, span, storage, .. } = *variable;
-        let buffer = if storage == Storage::DynamicShared || matches!(ty, Ty::Array(_, None)) {
+        let Variable { name, span, .. } = *variable;
+        let buffer = if matches!(ty, Ty::Array(_, None)) {
             self.dynamic_shared(name, span)
         } else {
             let buffer = self.new_buffer(name.to_string(), span, Space::Shared);

@@ -206,7 +206,6 @@ pub(super) fn storage(tokens: &Tokens, declaration: Range<usize>) -> Storage {
     match says("__shared__") {
         false if says("static") && !says("const") && !says("constexpr") => Storage::Static,
         false => Storage::Plain,
-        true if says("extern") => Storage::DynamicShared,
         true => Storage::Shared,
     }
 }

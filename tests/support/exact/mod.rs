@@ -48,8 +48,11 @@ fn succeed(command: &mut Command) -> String {
 /// Gives how many of the kernels wrote both buffers.
 fn compare(kernels: &[String], simulated: &[String], real: &str) -> u64 {
     assert_eq!((simulated.len(), real.lines().count()), (kernels.len(), kernels.len()));
-    for ((kernel, simulated), real) in kernels.iter().zip(simulated).zip(real.lines()) {
-        assert_eq!(simulated, real, "{kernel}");
-    }
+    let all = kernels.iter().zip(simulated).zip(real.lines());
+    let differing = all.filter(|((_, simulated), real)| simulated != real);
+    let report: String = differing
+        .map(|((kernel, simulated), real)| format!("{kernel}\nsimulated {simulated}, real {real}\n"))
+        .collect();
+    assert!(report.is_empty(), "{report}");
     real.lines().filter(|line| !line.contains("none")).count() as u64
 }

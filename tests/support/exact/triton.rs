@@ -123,9 +123,11 @@ impl Writer {
                 return [vec![test], self.block(depth - 1), vec!["else:".into()], self.block(depth - 1)].concat();
             }
             8 => format!("for i{depth} in range({} & 7, -2, -3):", self.scalar()),
-            _ => format!("for i{depth} in tl.static_range(1, 3):"),
+            // Triton refuses a name that is a constant in one loop and a variable in another.
+            _ => format!("for s{depth} in tl.static_range(1, 3):"),
         };
-        [vec![lead, format!("    h += i{depth}")], self.block(depth - 1)].concat()
+        let add = format!("    h += {}", lead.split(' ').nth(1).unwrap());
+        [vec![lead, add], self.block(depth - 1)].concat()
     }
 
     fn kernel(seed: u64) -> String {
