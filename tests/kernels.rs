@@ -17,7 +17,9 @@ fn workspace(name: &str, root: &str, folders: &[&str]) -> Scratch {
 
 fn assert_labelled(scratch: &Scratch, corpus: &str, paths: &[&str]) {
     let document = scratch.check(paths);
-    println!("{corpus}: {}", document["summary"]["checks"]);
+    let launches = document["launches"].as_array().unwrap();
+    let counts = ["ran", "partly", "not-run"].map(|status| launches.iter().filter(|it| it["status"] == status).count());
+    println!("{corpus}: {}; ran, ran in part and not run: {counts:?}", document["summary"]["checks"]);
     assert!(document["summary"]["skipped"].as_array().unwrap().is_empty());
     let found: BTreeSet<String> =
         places(&document).iter().map(|(path, line, rule)| format!("{path}:{line}\t{rule}")).collect();
