@@ -21,18 +21,26 @@ impl Ladder<'_, '_> {
         }
     }
 
-    /// After a launch has run in full, a tail that no run shows is an error only where a run could not have, since nothing
-    /// gives the buffer a size, and only if the code means to take ragged sizes.
+    /// After a launch has run in full, a tail that no run shows is an error only where a run might not have,
+    /// and only if the code means to take ragged sizes.
     pub fn demote_unseen(&self, findings: &mut [Finding], errors: &[(Finding, Vec<Span>)]) {
         for finding in
             findings.iter_mut().filter(|it| matches!(it.rules[..], [Rule::DroppedTail | Rule::UnguardedTail]))
         {
             let is_shown = errors.iter().any(|(error, accesses)| explains(finding, error, accesses));
-            let may_be_real = self.reproduced.contains(&finding.span) || !self.has_watched(finding);
+            // A run shows every overrun of a buffer that has a size, but not every element that is left out.
+            let may_be_real = finding.rules == [Rule::DroppedTail] && !self.fills_its_outputs()
+                || self.reproduced.contains(&finding.span)
+                || !self.has_watched(finding);
             if !(finding.pedantic || is_shown || may_be_real && self.means_to_take(finding)) {
                 finding.pedantic = true;
             }
         }
+    }
+
+    /// Whether a whole run at round inputs has written all of each buffer that it writes.
+    fn fills_its_outputs(&self) -> bool {
+        !self.covered.is_empty() && self.covered.iter().all(|own| own.is_full || !own.writes)
     }
 
     fn has_watched(&self, finding: &Finding) -> bool {
