@@ -32,8 +32,8 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 
 pub use crate::checks::{
-    Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Plan, Played, PlayedLaunch, Refusal, Script, Setting,
-    Setup, Touched, Wanted,
+    Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Mark, Picture, Plan, Played, PlayedFault, PlayedLaunch,
+    Refusal, Script, Setting, Setup, Sizes, Touched, Wanted,
 };
 pub use coverage::Coverage;
 pub use fix::Mended;

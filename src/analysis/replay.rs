@@ -114,8 +114,8 @@ fn spans(outcome: &Result<Played, Refusal>) -> Vec<Span> {
     spans.extend(outcome.iter().flat_map(|played| &played.gaps).map(|gap| gap.1));
     for launch in outcome.iter().flat_map(|played| &played.launches) {
         spans.extend(launch.gaps.iter().map(|gap| gap.1).chain([launch.span]));
-        for (_, access, calls) in &launch.faults {
-            spans.extend(calls.iter().map(|call| call.1).chain([*access]));
+        for fault in &launch.faults {
+            spans.extend(fault.calls.iter().map(|call| call.1).chain([fault.span]).chain(fault.other));
         }
     }
     spans

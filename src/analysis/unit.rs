@@ -93,6 +93,10 @@ impl<'a> Program<'a> for Unit<'a> {
     fn text(&self, span: Span) -> Option<&'a str> {
         self.workspace.text(span.file).map(|text| text.slice(span.range()))
     }
+
+    fn text_around(&self, span: Span) -> Option<&'a str> {
+        self.workspace.text(span.file).map(|text| text.as_str())
+    }
 }
 
 impl Comments for Workspace {

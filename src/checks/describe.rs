@@ -38,6 +38,7 @@ impl<'a> Checker<'_, 'a> {
         let root = &cause.root;
         let subject = &root.trial.subject;
         let witness = Witness {
+            picture: None,
             instance: self.evaluator.spell(subject.ty),
             values: self.witness_values(subject, &root.trial.inputs.variables, &root.witness),
             routes: self.routes(&root.trial),

@@ -132,7 +132,9 @@ impl Verdict {
     pub(super) fn from_stop(stop: &Stop) -> Verdict {
         match stop.cause() {
             Cause::IllFormed(reason) => Verdict::NotApplicable(format!("ill-formed: {reason}"), stop.span()),
-            Cause::Rejected(_) | Cause::Outsider => Verdict::NotApplicable(stop.to_string(), stop.span()),
+            Cause::Rejected(_) | Cause::BlockSize(_) | Cause::Outsider => {
+                Verdict::NotApplicable(stop.to_string(), stop.span())
+            }
             Cause::NoAccess => Verdict::Unknown(Gap::NothingSeen, stop.span()),
             Cause::Undefined(what) => Verdict::Unknown(Gap::Undefined(what), stop.span()),
             Cause::Gap(gap) => Verdict::Unknown(gap.clone(), stop.span()),
@@ -230,6 +232,8 @@ pub struct Witness {
     pub expected: i64,
     pub actual: i64,
     pub unit: &'static str,
+    /// The buffer, for a fault that a run has shown.
+    pub picture: Option<std::sync::Arc<super::Picture>>,
 }
 
 impl Finding {

@@ -32,7 +32,9 @@ pub use kernel::{Judged, judge};
 pub use plain::{Generated, Plain, Topic, Use, has_topics};
 pub use roles::uses_library;
 pub use rules::index_width_mismatch::{compare as compare_widths, sibling_names};
-pub use simulation::{Played, PlayedLaunch, Refusal, Simulation, Status, Touched, play};
+pub use simulation::{
+    Mark, Picture, Played, PlayedFault, PlayedLaunch, Refusal, Simulation, Sizes, Status, Touched, play,
+};
 
 use crate::contracts::{Family, Law};
 use crate::eval::{Cause, Evaluator, Outcome, Stop, Type};
@@ -60,6 +62,8 @@ pub struct Wanted {
     pub brief: bool,
     /// Whether pedantic findings may be shown, so that they need plans too.
     pub pedantic: bool,
+    /// The sizes that the project says must work.
+    pub sizes: Option<Sizes>,
 }
 
 pub fn belongs_to(class: &Decl, family: &Family) -> bool {

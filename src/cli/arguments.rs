@@ -126,8 +126,17 @@ pub struct Simulate {
     /// Give an input a value, as in 'x.size(0)=257'. The others get round values
     #[arg(long = "set", value_name = "INPUT=VALUE", num_args = 1.., value_parser = assignment)]
     pub values: Vec<(String, i128)>,
+    /// html draws each faulty buffer
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: PlayFormat,
     #[command(flatten)]
     pub context: Context,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum PlayFormat {
+    Text,
+    Html,
 }
 
 fn percentage(text: &str) -> Result<f64, String> {

@@ -1,6 +1,6 @@
 //! `addrlint simulate`.
 
-use super::arguments::Simulate;
+use super::arguments::{PlayFormat, Simulate};
 use super::guard::Guard;
 use super::outcome::Outcome;
 use super::{CLEAN, FAILED, FINDINGS, terminal};
@@ -17,6 +17,9 @@ pub fn simulate(arguments: &Simulate) -> Result<u8, String> {
     })?;
     let Some(replay) = found.filter(|_| results.errors.is_empty()).transpose()? else { return Ok(FAILED) };
     let played = replay.outcome.as_ref().map_err(|refusal| report::refusal(&replay, refusal))?;
-    terminal::print(report::played(&replay, played))?;
+    terminal::print(match arguments.format {
+        PlayFormat::Text => report::played(&replay, played),
+        PlayFormat::Html => report::played_html(&replay, played),
+    })?;
     Ok(if played.launches.iter().all(|launch| launch.faults.is_empty()) { CLEAN } else { FINDINGS })
 }

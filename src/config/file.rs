@@ -1,12 +1,13 @@
 //! `addrlint.toml`. No setting in it can name a program to run or a file to write.
 
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use crate::analysis::Patterns;
+use crate::analysis::{self, Patterns};
 use crate::contracts::Rule;
 use crate::source;
 
@@ -38,6 +39,43 @@ pub struct File {
     pub color: Option<Color>,
     pub strict: bool,
     pub exit_zero: bool,
+    pub sizes: Option<Sizes>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sizes {
+    pub outermost: Option<NonZeroU64>,
+    pub inner: Option<NonZeroU64>,
+    pub memory: Option<Bytes>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Bytes(pub i128);
+
+impl TryFrom<String> for Bytes {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Bytes, String> {
+        let units = [("MiB", 1 << 20), ("GiB", 1 << 30), ("TiB", 1 << 40), ("MB", 1e6 as i128), ("GB", 1e9 as i128)];
+        let bytes = units.iter().find_map(|(unit, size)| {
+            let count: std::num::NonZeroU32 = text.strip_suffix(unit)?.trim().parse().ok()?;
+            Some(Bytes(i128::from(count.get()) * size))
+        });
+        bytes.ok_or_else(|| "memory must be a whole number of MiB, GiB, TiB, MB or GB, such as \"80GiB\"".into())
+    }
+}
+
+impl From<Sizes> for analysis::Sizes {
+    fn from(Sizes { outermost, inner, memory }: Sizes) -> analysis::Sizes {
+        let usual = analysis::Sizes::default();
+        analysis::Sizes {
+            outermost: outermost.map_or(usual.outermost, |size| size.get().into()),
+            inner: inner.map_or(usual.inner, |size| size.get().into()),
+            memory: memory.map_or(usual.memory, |bytes| bytes.0),
+        }
+    }
 }
 
 #[derive(Deserialize)]

@@ -208,7 +208,7 @@ impl Loader<'_> {
             rules: self.allowed(selected),
             pedantic,
             overrides,
-            wanted: Wanted { pedantic: shows_pedantic, ..options.wanted },
+            wanted: Wanted { pedantic: shows_pedantic, sizes: file.sizes.map(Into::into), ..options.wanted },
             jobs: options.jobs.or(file.jobs).map_or(0, usize::from),
         })
     }

@@ -25,6 +25,11 @@ pub enum Rule {
     LayoutExceedsBuffer,
     LayoutOverlap,
     OutOfBounds,
+    UninitializedRead,
+    UnwrittenOutput,
+    DataRace,
+    BarrierDivergence,
+    LaunchLimit,
     UnusedSuppression,
 }
 
@@ -34,7 +39,7 @@ macro_rules! entry {
     };
 }
 
-const TABLE: [(Rule, &str, &str); 20] = [
+const TABLE: [(Rule, &str, &str); 25] = [
     entry!(IgnoredOffset, "ignored-offset"),
     entry!(SubByteSize, "sub-byte-size"),
     entry!(LoadStoreMismatch, "load-store-mismatch"),
@@ -54,6 +59,11 @@ const TABLE: [(Rule, &str, &str); 20] = [
     entry!(LayoutExceedsBuffer, "layout-exceeds-buffer"),
     entry!(LayoutOverlap, "layout-overlap"),
     entry!(OutOfBounds, "out-of-bounds"),
+    entry!(UninitializedRead, "uninitialized-read"),
+    entry!(UnwrittenOutput, "unwritten-output"),
+    entry!(DataRace, "data-race"),
+    entry!(BarrierDivergence, "barrier-divergence"),
+    entry!(LaunchLimit, "launch-limit"),
     entry!(UnusedSuppression, "unused-suppression"),
 ];
 

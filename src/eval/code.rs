@@ -109,7 +109,10 @@ pub enum Builtin {
     Unaligned,
     /// Takes an address, a value and perhaps the one that is due. Yields the old value.
     Atomic(Atomic, IntType),
-    Barrier,
+    /// That of a warp takes the lanes that it names.
+    Barrier(Barrier),
+    /// Its operand, as a value that another thread may have just changed.
+    Signal,
     /// The first operand, as the lane of the same warp has it whose number is the second.
     Shuffle,
     /// One bit for each lane of the warp whose operand is not zero.
@@ -142,9 +145,22 @@ pub enum Builtin {
     Gather(IntType),
     /// Takes addresses, a mask and values.
     Scatter(IntType),
+    /// An atomic whose result is not worked out. Takes addresses, a mask, and whether the old values matter.
+    Accumulate(IntType),
     /// The start and the end of a call that is written out.
     Enter(Name),
     Leave,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Barrier {
+    Warp,
+    Block,
+    Grid,
+    /// It orders the block's threads, and nothing says which of them must come.
+    Unwatched,
+    /// It orders nothing by itself, and shows that threads wait for each other by flags.
+    Signal,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -198,6 +214,14 @@ pub enum Exposure {
     Value(u32),
     /// The operand is the address of an object of this size.
     Object { size: u32, is_mutable: bool },
+}
+
+impl Builtin {
+    /// Whether it may write memory or order threads.
+    pub fn acts(self) -> bool {
+        matches!(self, Builtin::Copy | Builtin::Fill | Builtin::Barrier(_))
+            || matches!(self, Builtin::Atomic(..) | Builtin::Scatter(_) | Builtin::Accumulate(_))
+    }
 }
 
 impl Fold {

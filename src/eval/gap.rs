@@ -56,6 +56,8 @@ pub enum Gap {
     Refused(String),
     /// A run shows a fault, and it cannot be told whether its inputs are legal.
     UnsureFault,
+    /// Only a protocol of flags or atomics can order two accesses.
+    Protocol,
 
     NoKernel(String),
     LaunchNotReached,
@@ -94,6 +96,7 @@ pub enum Limit {
     LaunchSteps,
     Allocations,
     Lanes,
+    OrderedLanes,
     SearchSteps,
     LoopRounds,
     Overloads,
@@ -164,6 +167,7 @@ impl fmt::Display for Gap {
             Gap::UnknownArgument(name) => write!(out, "cannot tell what the launch passes as `{name}`"),
             Gap::Refused(why) => write!(out, "the kernel refuses the inputs that were tried: {why}"),
             Gap::UnsureFault => out.write_str("this access goes wrong at made-up inputs, which may not be legal"),
+            Gap::Protocol => out.write_str("cannot tell whether its flags or atomics order this access"),
             Gap::NoKernel(name) => write!(out, "cannot find the kernel `{name}`"),
             Gap::LaunchNotReached => out.write_str("no way through its function leads to it"),
             Gap::NoReturn => out.write_str("cannot follow a call to its end"),
@@ -197,6 +201,7 @@ impl Limit {
             Limit::LaunchSteps => "steps in a simulated launch",
             Limit::Allocations => "buffers in one launch",
             Limit::Lanes => "elements in one block of values",
+            Limit::OrderedLanes => "accessed elements that are compared for races",
             Limit::SearchSteps => "steps in the search for values",
             Limit::LoopRounds => "runs of a loop's body",
             Limit::Overloads => "overloads",

@@ -47,6 +47,8 @@ pub trait Program<'a> {
     /// The outermost classes that have a member of this name, each with its namespace.
     fn classes_with(&self, member: Name) -> Vec<(Name, &'a Decl)>;
     fn text(&self, span: Span) -> Option<&'a str>;
+    /// The whole of the file that holds a place.
+    fn text_around(&self, span: Span) -> Option<&'a str>;
 }
 
 pub struct Evaluator<'a> {

@@ -16,6 +16,8 @@ pub enum Cause {
     IllFormed(String),
     /// The code's own checks reject these values.
     Rejected(Cow<'static, str>),
+    /// Triton takes no block of this size.
+    BlockSize(i64),
     /// A route ran to its end, and made no access.
     NoAccess,
     /// The class is not one that the laws in question are about.
@@ -107,6 +109,7 @@ impl fmt::Display for Stop {
         match self.cause() {
             Cause::IllFormed(reason) => out.write_str(reason),
             Cause::Rejected(reason) => out.write_str(reason),
+            Cause::BlockSize(size) => write!(out, "Triton takes no block of {size} elements"),
             Cause::NoAccess => write!(out, "{}", Gap::NothingSeen),
             Cause::Outsider => out.write_str("it is not of this family"),
             Cause::Undefined(what) => out.write_str(what),

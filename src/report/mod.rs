@@ -17,7 +17,7 @@ pub use confirmation::summary as confirmation_summary;
 pub use coverage::show_coverage;
 pub use diff::{diff, show_diff};
 pub use hosts::{github, gitlab};
-pub use html::html;
+pub use html::{html, played_html};
 pub use json::json;
 pub use replay::{played, refusal};
 pub use sarif::sarif;

@@ -1,7 +1,7 @@
 //! What `simulate` prints.
 
 use super::{count, place, printable};
-use crate::analysis::{Played, PlayedLaunch, Refusal, Replay, Status, Touched};
+use crate::analysis::{Played, PlayedFault, PlayedLaunch, Refusal, Replay, Status, Touched};
 use crate::source::Span;
 
 pub fn played(replay: &Replay, played: &Played) -> String {
@@ -54,8 +54,9 @@ fn launch_lines(replay: &Replay, launch: &PlayedLaunch) -> Vec<String> {
     }
     let width = launch.buffers.iter().map(|buffer| buffer.name.as_str().chars().count()).max().unwrap_or(0);
     lines.extend(launch.buffers.iter().map(|buffer| format!("  {:width$}  {}", buffer.name.as_str(), usage(buffer))));
-    for (message, access, calls) in &launch.faults {
-        lines.push(format!("  fault: {message}{}", at(replay, *access)));
+    for PlayedFault { message, span, other, calls, .. } in &launch.faults {
+        lines.push(format!("  fault: {message}{}", at(replay, *span)));
+        lines.extend(other.map(|other| format!("    see also{}", at(replay, other).trim_start_matches(','))));
         lines.extend(
             calls.iter().map(|(callee, call)| {
                 format!("    in `{callee}`, called{}", at(replay, *call).trim_start_matches(','))

@@ -73,6 +73,7 @@ fn witness(witness: &Witness) -> Vec<(&'static str, String)> {
     let Witness { expected, actual, unit, routes: [route, reference], .. } = witness;
     rows.push(("route", route.clone()));
     rows.extend((!reference.is_empty()).then(|| ("against", reference.clone())));
-    rows.extend([("expected", format!("{expected} {unit}")), ("actual", format!("{actual} {unit}"))]);
+    let figures = [("expected", format!("{expected} {unit}")), ("actual", format!("{actual} {unit}"))];
+    rows.extend(figures.into_iter().filter(|_| expected != actual));
     rows
 }

@@ -166,10 +166,7 @@ fn is_settled(own: &Judged, through: &[Outcome]) -> bool {
 
 /// Whether the simulator has a say in an error.
 fn is_for_a_run(finding: &Finding) -> bool {
-    let is_other = |rule: &Rule| {
-        matches!(rule, Rule::NarrowIndex | Rule::IndexWidthMismatch | Rule::AssumedContiguous | Rule::WrongStride)
-    };
-    !finding.pedantic && !finding.rules.iter().all(is_other)
+    !finding.pedantic && !finding.rules.iter().all(|rule| matches!(rule, Rule::NarrowIndex | Rule::IndexWidthMismatch))
 }
 
 fn is_tail(finding: &Finding) -> bool {

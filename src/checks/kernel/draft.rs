@@ -111,6 +111,7 @@ impl Case<'_, '_> {
             .rfind(|it| it.span.contains(draft.span))
             .map_or(self.trace.entry.name, |it| it.name);
         let witness = Witness {
+            picture: None,
             instance: run.map_or(self.trace.entry.name.to_string(), |it| it.title.clone()),
             values: values.take(MAX_VALUES).collect(),
             routes: [

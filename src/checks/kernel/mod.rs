@@ -95,13 +95,13 @@ pub(super) struct Case<'t, 'a> {
 pub fn judge<'a>(trace: &mut Trace<'a>, mut evaluator: Option<&mut Evaluator<'a>>, wanted: Wanted) -> Vec<Judged> {
     let (runs, mut guards) = ((0..trace.runs.len()).map(Some).chain([None]), bounds::Known::default());
     let mut all: Vec<Judged> = runs.map(|run| Case::new(trace, run, wanted, &mut guards).judge()).collect();
-    let _phase = crate::timing::Phase::Simulate.enter();
+    let (_phase, mut unfilled) = (crate::timing::Phase::Simulate.enter(), Vec::new());
     for (index, judged) in all.iter_mut().enumerate().take(trace.runs.len()) {
         let run = &trace.runs[index];
         let is_kernel = run.launch.is_some() || run.kernel.is_some_and(|kernel| kernel.traits.kernel);
         if let Some(evaluator) = evaluator.as_mut().filter(|_| is_kernel) {
             judged.simulation =
-                Some(super::simulation::simulate(trace, evaluator, index, &mut judged.findings, &mut judged.checks));
+                Some(super::simulation::simulate(trace, evaluator, (index, judged), &mut unfilled, wanted.sizes));
         }
     }
     all.retain(|judged| judged.kind != Kind::Host || !judged.checks.is_empty());

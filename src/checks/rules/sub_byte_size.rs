@@ -116,6 +116,7 @@ fn describe<'a>(
         related: Vec::new(),
         plan: None,
         witness: Some(Witness {
+            picture: None,
             instance: checker.evaluator.spell(subject.ty),
             values: checker.witness_values(subject, &subject.inputs.variables, point),
             routes: [observer.text.clone(), String::new()],

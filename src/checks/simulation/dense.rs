@@ -6,7 +6,7 @@ use crate::eval::flow::{Meaning, TensorId, Trace};
 use crate::symbolic::{Form, Interval, Role, Symbol};
 
 /// Where every pointer is taken to lie, for code that tests its alignment.
-const ADDRESS: i128 = 1 << 40;
+pub const ADDRESS: i128 = 1 << 40;
 
 #[derive(Default)]
 pub struct Dense {
@@ -48,6 +48,12 @@ impl Dense {
             _ => return None,
         };
         Some(trace.algebra.constant(constant))
+    }
+
+    /// Those that its strides are products of.
+    pub fn sizes(&mut self, trace: &mut Trace<'_>, tensor: TensorId) -> Vec<Form> {
+        let rank = rank_of(trace, tensor);
+        (0..rank).map(|axis| self.size(trace, tensor, axis, rank)).collect()
     }
 
     fn size(&mut self, trace: &mut Trace<'_>, tensor: TensorId, axis: i64, rank: i64) -> Form {

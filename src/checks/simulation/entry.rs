@@ -1,6 +1,8 @@
 //! Plays one entry point at inputs that the user has chosen: every launch in order, over one memory.
 
 use super::inputs::{Inputs, Kind};
+use super::ladder::Symptom;
+use super::picture::{self, Picture};
 use super::points::{Pin, USUAL};
 use super::stage::{Choices, MAX_BYTES, Stage, Staged};
 use super::wording::{describe, describe_tail, name_of};
@@ -38,8 +40,15 @@ pub struct PlayedLaunch {
     pub gaps: Vec<(Gap, Span)>,
 }
 
-/// A message, the place of the access, and the calls that led there, innermost first.
-pub type PlayedFault = (String, Span, Vec<(Name, Span)>);
+pub struct PlayedFault {
+    pub message: String,
+    pub span: Span,
+    /// The other access of a race, or the place that a value or a thread gets to.
+    pub other: Option<Span>,
+    /// The calls that led there, innermost first.
+    pub calls: Vec<(Name, Span)>,
+    pub picture: Option<Picture>,
+}
 
 /// In elements. A range is its first and its last.
 pub struct Touched {
@@ -171,10 +180,11 @@ fn play_launch<'a>(
     let gap_of = |stop: Stop| {
         let place = stop.span().filter(|place| !place.is_in_pack() && *place != Span::default()).unwrap_or(span);
         match stop.cause() {
-            Cause::Rejected(_) => Err(Refusal::Illegal(Some((stop.to_string(), place)))),
+            Cause::Rejected(_) | Cause::BlockSize(_) => Err(Refusal::Illegal(Some((stop.to_string(), place)))),
             _ => Ok((stop.gap().cloned().unwrap_or_else(|| Gap::Incomplete(stop.to_string())), place)),
         }
     };
+    let mut again = stage.clone();
     let mut staged = match stage.set_up(evaluator, run) {
         Ok(staged) => staged,
         Err(_) if own.is_specialized => {
@@ -183,8 +193,19 @@ fn play_launch<'a>(
         Err(stop) => return Ok(PlayedLaunch { gaps: vec![gap_of(stop)?], ..played }),
     };
     (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK.min(*work + CORNER_WORK / 20), true);
+    staged.device.keeps_visits = true;
     let outcome = staged.run(evaluator, *work);
-    let (record, geometry) = (std::mem::take(&mut staged.device.record), staged.geometry);
+    let (mut record, geometry) = (std::mem::take(&mut staged.device.record), staged.geometry);
+    let mut symptoms = stage.symptoms(run, &record.faults);
+    again.keeps_prints = true;
+    if let Some(mut second) = record.wants_prints.then(|| again.set_up(evaluator, run).ok()).flatten() {
+        second.device.budget = staged.device.budget;
+        let stop = second.run(evaluator, *work).err();
+        record.gaps.extend(stop.and_then(|stop| stop.gap().cloned()).map(|gap| (gap, span)));
+        let is_new = |own: &Symptom| !own.is_of_address() && !symptoms.iter().any(|known| known.is_like(own));
+        let new = Vec::from_iter(again.symptoms(run, &second.device.record.faults).into_iter().filter(is_new));
+        symptoms.extend(new);
+    }
     let buffers = own.handover.iter().flat_map(|handover| &handover.buffers);
     let handed =
         Vec::from_iter(buffers.filter_map(|own| stage.buffers.iter().position(|known| known.buffer == own.buffer)));
@@ -202,21 +223,33 @@ fn play_launch<'a>(
     }
     played.sizes = Some([geometry.grid, geometry.block].map(|sizes| sizes.map(|size| size.0)));
     played.status = if played.gaps.is_empty() { Status::Ran } else { Status::Partly };
-    let faults = record.faults.iter().filter(|fault| !fault.shadow.has(Shadow::DATA | Shadow::GAP));
-    played.faults =
-        faults.map(|fault| (describe(fault, geometry, trace.is_python), fault.span, fault.calls.clone())).collect();
-    if !played.is_whole || played.status != Status::Ran {
-        staged.device.allocations.iter_mut().for_each(|allocation| allocation.forget(Shadow::CLEAN));
-    } else if played.faults.is_empty() && !geometry.is_made_up {
+    let is_whole = played.is_whole && played.status == Status::Ran;
+    if is_whole && symptoms.is_empty() && !geometry.is_made_up {
         let kept = staged.device.allocations.clone();
+        let holes = if record.may_skip_writes { Vec::new() } else { stage.holes(run, &kept) };
         let tails = tail::past_the_grid(stage, &mut staged, evaluator, run);
-        let first = tails.iter().min_by_key(|tail| !tail.writes);
-        played
-            .faults
-            .extend(first.map(|tail| (describe_tail(tail, geometry, trace.is_python, ""), tail.place.0, Vec::new())));
+        symptoms.extend(tails.into_iter().chain(holes).min_by_key(|tail| !tail.writes).map(Symptom::Tail));
         staged.device.allocations = kept;
     }
-    stage.take_back(&mut staged.device);
+    let word = |symptom: &Symptom| {
+        let picture = picture::draw(stage, &staged.device.allocations, &record.visits, symptom);
+        let (message, calls, other) = match symptom {
+            Symptom::Fault(fault, _) => {
+                (describe(fault, geometry, trace.is_python), fault.calls.clone(), fault.other.map(|other| other.span))
+            }
+            Symptom::Tail(tail) => (describe_tail(tail, geometry, trace.is_python, ""), Vec::new(), tail.delivery),
+        };
+        PlayedFault {
+            message,
+            span: symptom.access(),
+            other: other.filter(|&it| it != symptom.access()),
+            calls,
+            picture,
+        }
+    };
+    played.faults = symptoms.iter().map(word).collect();
+    staged.device.record.may_skip_writes = record.may_skip_writes;
+    stage.take_back(&mut staged.device, is_whole);
     Ok(played)
 }
 

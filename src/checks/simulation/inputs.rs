@@ -52,6 +52,8 @@ pub struct Inputs {
     pub grid: Vec<Form>,
     /// If not, strides are free, and nothing is known of the extent of any tensor.
     pub is_dense: bool,
+    /// The sizes of the tensors that are not known to be dense, by the tensor that they take them from.
+    pub shapes: FxHashMap<TensorId, Vec<Form>>,
 }
 
 /// The formulas of some launches.
@@ -130,8 +132,8 @@ impl Inputs {
         conditions.reverse();
         conditions.splice(..0, equal.into_iter().map(|(a, b)| trace.algebra.equal(a, b)));
 
-        let (list, derived, limits, wishes, switches) = Default::default();
-        let mut inputs = Inputs { list, derived, conditions, limits, wishes, switches, grid, is_dense };
+        let (list, derived, limits, wishes, switches, shapes) = Default::default();
+        let mut inputs = Inputs { list, derived, conditions, limits, wishes, switches, grid, is_dense, shapes };
         let is_stride = |symbol: &Symbol| matches!(trace.meaning(*symbol), Meaning::Stride(..));
         let mut reaching = passed_symbols(&trace.algebra, &formulas.direct);
         reaching.retain(|symbol| !is_stride(symbol));
@@ -172,6 +174,12 @@ impl Inputs {
                 pending.extend(trace.algebra.symbols(formula));
                 self.define(&mut trace.algebra, symbol, formula);
             }
+        }
+        let is_shaped = |&tensor: &TensorId| {
+            !trace[tensor].dense && (!trace[tensor].strides.is_empty() || trace[trace.shaped(tensor)].rank.is_some())
+        };
+        for tensor in Vec::from_iter(trace.tensor_ids().filter(is_shaped).map(|tensor| trace.shaped(tensor))) {
+            self.shapes.entry(tensor).or_insert_with(|| dense.sizes(trace, tensor));
         }
     }
 

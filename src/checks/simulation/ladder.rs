@@ -2,20 +2,21 @@
 
 use rustc_hash::FxHashMap;
 
+use super::far::Sizes;
 use super::inputs::{Input, Inputs, Kind, lcm};
+use super::limits::Excess;
 use super::points::{LARGEST, Pin, USUAL};
 use super::stage::{Choices, Stage};
-use super::tail::{self, Coverage, Tail};
+use super::strides::Slip;
+use super::tail::{Coverage, Tail};
 use super::{Simulation, Status};
 use crate::eval::block::{Fault, Geometry, Intent, Record, Shadow};
-use crate::eval::flow::{BufferId, Formula, HandedBuffer, Trace};
+use crate::eval::flow::{BufferId, Formula, Trace};
 use crate::eval::{Cause, Evaluator, Gap, Stop};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point};
 
-/// The work that the corners of one grid may take, that its other blocks may, and that all runs of one launch may.
-const CORNER_WORK: usize = 1_500_000;
-const WHOLE_WORK: usize = 150_000;
+/// The work that all runs of one launch may take.
 pub const LADDER_WORK: usize = 6_000_000;
 /// How many inputs are tried on a kernel that refuses the first.
 const MAX_REFUSALS: usize = 32;
@@ -36,6 +37,8 @@ pub struct Observation {
     pub symptoms: Vec<Symptom>,
     /// Empty unless every block ran.
     pub coverage: Vec<Coverage>,
+    /// The host's buffers by their allocations, each with the size of its elements.
+    pub buffers: Vec<(BufferId, i64)>,
     pub geometry: Option<Geometry>,
     pub stop: Option<Stop>,
 }
@@ -46,16 +49,29 @@ pub struct Error {
     pub point: Point,
     pub geometry: Geometry,
     pub is_ragged: bool,
+    /// The layout that it takes, and the test which shows that the code means to take that.
+    pub view: Option<(String, Option<Span>)>,
 }
 
 pub struct Ladder<'l, 'a> {
     pub trace: &'l Trace<'a>,
-    evaluator: &'l mut Evaluator<'a>,
+    pub evaluator: &'l mut Evaluator<'a>,
     pub inputs: &'l Inputs,
     /// The last is the one that is judged.
-    runs: Vec<usize>,
-    span: Span,
-    choices: Choices,
+    pub runs: Vec<usize>,
+    pub span: Span,
+    pub choices: Choices,
+    pub sizes: Option<Sizes>,
+    /// How many second looks have shown nothing. `None` once one has shown something.
+    pub idle_looks: Option<usize>,
+    /// The least static shared memory that a run has used, in bytes.
+    pub static_shared: i128,
+    /// The fresh buffers that some run has left partly unwritten.
+    pub unfilled: Vec<BufferId>,
+    pub slips: Vec<Slip>,
+    pub excesses: Vec<Excess>,
+    /// Whether the views have been run.
+    pub has_views: bool,
     pub work: usize,
     /// The first round point, and how it uses each buffer.
     pub base: Option<Point>,
@@ -88,9 +104,21 @@ impl Symptom {
         }
     }
 
+    /// Whether it puts the rest of its run in doubt.
+    pub fn is_of_address(&self) -> bool {
+        match self {
+            Symptom::Fault(fault, _) => fault.kind.is_of_address(),
+            Symptom::Tail(tail) => tail.delivery.is_none(),
+        }
+    }
+
     pub fn is_like(&self, other: &Symptom) -> bool {
         match (self, other) {
-            (Symptom::Fault(own, _), Symptom::Fault(other, _)) => own.span == other.span,
+            (Symptom::Fault(own, _), Symptom::Fault(other, _)) => {
+                let class = |fault: &Fault| (fault.kind.is_of_address(), fault.kind.is_of_order());
+                let is_reversed = own.other.is_some_and(|it| it.span == other.span) && own.kind == other.kind;
+                class(own) == class(other) && (own.span == other.span || is_reversed)
+            }
             (Symptom::Tail(own), Symptom::Tail(other)) => own.buffer == other.buffer,
             _ => false,
         }
@@ -100,7 +128,9 @@ impl Symptom {
 impl Observation {
     /// Whether the kernel does not take these inputs.
     pub fn is_refused(&self) -> bool {
-        self.stop.as_ref().is_some_and(|stop| matches!(stop.cause(), Cause::Rejected(_) | Cause::Undefined(_)))
+        self.stop
+            .as_ref()
+            .is_some_and(|stop| matches!(stop.cause(), Cause::Rejected(_) | Cause::BlockSize(_) | Cause::Undefined(_)))
     }
 
     fn is_spent(&self) -> bool {
@@ -123,7 +153,9 @@ impl<'l, 'a> Ladder<'l, 'a> {
         inputs: &'l Inputs,
         runs: Vec<usize>,
         span: Span,
+        sizes: Option<Sizes>,
     ) -> Self {
+        let (unfilled, slips, excesses) = Default::default();
         let (covered, errors, judged, gaps, reached) = Default::default();
         let choices = Choices { threads: [32, 1], ..Choices::default() };
         Ladder {
@@ -133,6 +165,13 @@ impl<'l, 'a> Ladder<'l, 'a> {
             runs,
             span,
             choices,
+            sizes,
+            idle_looks: Some(0),
+            static_shared: i128::MAX,
+            unfilled,
+            slips,
+            excesses,
+            has_views: false,
             work: 0,
             base: None,
             covered,
@@ -150,60 +189,11 @@ impl<'l, 'a> Ladder<'l, 'a> {
         self.runs.last().copied().unwrap_or(0)
     }
 
-    /// With `wants_tails`, the whole grid is run if that is cheap.
-    pub fn observe(&mut self, point: &Point, wants_tails: bool) -> Observation {
-        let (mut stage, run) = (Stage::new(self.trace, self.inputs, &self.choices, point), self.run());
-        for &producer in self.runs.iter().filter(|&&other| other != run && stage.leads_to(other)).collect::<Vec<_>>() {
-            let Ok(mut staged) = stage.set_up(self.evaluator, producer) else { continue };
-            staged.device.budget = CORNER_WORK;
-            if !matches!(staged.run(self.evaluator, WHOLE_WORK), Ok(true)) || !staged.device.record.gaps.is_empty() {
-                staged.device.allocations.iter_mut().for_each(|allocation| allocation.forget(Shadow::CLEAN));
-            }
-            self.work += staged.device.record.work;
-            stage.take_back(&mut staged.device);
-        }
-        let mut staged = match stage.set_up(self.evaluator, run) {
-            Ok(staged) => staged,
-            Err(stop) => return Observation { stop: Some(stop), ..Observation::default() },
-        };
-        let wants_tails =
-            wants_tails && !staged.geometry.is_made_up && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
-        (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK, wants_tails);
-        let outcome = staged.run(self.evaluator, if wants_tails { WHOLE_WORK } else { 0 });
-        let record = std::mem::take(&mut staged.device.record);
-        self.work += record.work + 2_000;
-        let symptom = |fault: &Fault| {
-            let handed = fault.object.and_then(|object| stage.buffers.get(object.allocation?));
-            let shared = self.trace.runs[run]
-                .launch
-                .filter(|_| fault.is_dynamic_shared)
-                .map(|launch| self.trace[launch.shared].form);
-            let size = handed
-                .and_then(|handed| handed.bytes)
-                .or(shared)
-                .map_or(Shadow::CLEAN, |bytes| stage.shadow(bytes).only(Shadow::MADE_UP));
-            Symptom::Fault(Fault { shadow: fault.shadow | size, ..fault.clone() }, handed.map(|handed| handed.buffer))
-        };
-        let is_sure = |fault: &&Fault| !fault.shadow.has(Shadow::DATA | Shadow::GAP);
-        let (mut symptoms, mut coverage): (Vec<Symptom>, _) =
-            (record.faults.iter().filter(is_sure).map(symptom).collect(), Vec::new());
-        if wants_tails && matches!(outcome, Ok(true)) && record.gaps.is_empty() && symptoms.is_empty() {
-            coverage = tail::coverage(&stage, &mut staged.device.allocations);
-            let cut = tail::cut_short(&stage, &mut staged.device.allocations, run, &self.covered);
-            let mut tails = tail::past_the_grid(&stage, &mut staged, self.evaluator, run);
-            tails.extend(Vec::from_iter(
-                cut.into_iter().filter(|cut| tails.iter().all(|known| known.buffer != cut.buffer)),
-            ));
-            symptoms.extend(tails.into_iter().map(Symptom::Tail));
-        }
-        self.work += staged.probed;
-        Observation { record, symptoms, coverage, geometry: Some(staged.geometry), stop: outcome.err() }
-    }
-
     /// A run that counts toward what was checked.
     fn rung(&mut self, point: &Point, wants_tails: bool) -> Option<Observation> {
-        let observation =
-            (self.work < LADDER_WORK).then(|| self.observe(point, wants_tails)).filter(|run| !run.is_refused())?;
+        let observation = (self.work < LADDER_WORK).then(|| self.observe(point, wants_tails))?;
+        self.note_refusal(observation.stop.as_ref(), point, false);
+        let observation = Some(observation).filter(|run| !run.is_refused())?;
         self.account(&observation);
         Some(observation)
     }
@@ -236,7 +226,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
         let Some((usual, point, observation)) = self.first_rung() else { return };
         self.account(&observation);
         self.base = Some(point.clone());
-        let steering = observation.record.steering;
+        let Record { steering, has_barriers, .. } = observation.record;
         self.steering = steering;
         let (base, intent) = self.climb_from(point, observation, is_thorough);
         if steering.has(Shadow::DATA) {
@@ -244,8 +234,13 @@ impl<'l, 'a> Ladder<'l, 'a> {
             self.rung(&base, false);
             self.choices.ramps = Shadow::CLEAN;
         }
+        if self.errors.is_empty() && !self.trace.tensors.is_empty() {
+            let work = self.work;
+            self.view_rungs(&base);
+            self.work = work;
+        }
         self.large_rungs(&base, &intent, is_thorough);
-        let variants = self.several_tiles(&base, &intent).into_iter().chain(self.variants(&base));
+        let variants = self.several_tiles(&base, &intent, has_barriers).into_iter().chain(self.variants(&base));
         for pins in variants.filter(|_| is_thorough) {
             let Some(point) = self.inputs.round(self.trace, &pins, usual) else { continue };
             if let Some(observation) = self.rung(&point, true) {
@@ -300,6 +295,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             }
         }
         if let Some(stop) = observation.stop.as_ref().filter(|_| observation.is_refused()) {
+            self.note_refusal(Some(stop), &point, true);
             self.add_gap(
                 Gap::Refused(stop.to_string()),
                 stop.span().filter(|span| !span.is_in_pack()).unwrap_or(self.span),
@@ -340,10 +336,11 @@ impl<'l, 'a> Ladder<'l, 'a> {
         changes
     }
 
-    /// Two tiles, for each size that does not yet have more than one.
-    fn several_tiles(&self, base: &Point, intent: &Intent) -> Vec<Vec<Pin>> {
+    /// Two tiles, for each size that does not yet have more than one. Where barriers may be missing, so are two turns.
+    fn several_tiles(&self, base: &Point, intent: &Intent, has_barriers: bool) -> Vec<Vec<Pin>> {
         let pin = |input: &Input| {
-            let tile = i128::from(intent.tiles[input.shadow.inputs().next()?]);
+            let number = input.shadow.inputs().next()?;
+            let tile = i128::from(intent.tiles[number].max(if has_barriers { intent.widths[number] } else { 0 }));
             let is_short = tile >= base.get(input.symbol)? && tile <= LARGEST / 2;
             is_short.then(|| vec![(input.symbol, lcm(2 * tile, input.multiple))])
         };
@@ -405,7 +402,10 @@ impl<'l, 'a> Ladder<'l, 'a> {
         let cured = self.judge_round(&point, &observation, &intent);
         let (base, observation) = match cured.and_then(|cured| Some((self.rung(&cured, true)?, cured))) {
             Some((observation, cured)) if observation.symptoms.is_empty() => (cured, observation),
-            _ if observation.symptoms.is_empty() => (point, observation),
+            _ if !observation.symptoms.iter().any(Symptom::is_of_address) => {
+                self.judged.extend(observation.symptoms.iter().cloned());
+                (point, observation)
+            }
             _ => return (point, intent),
         };
         self.covered = observation.coverage;
@@ -458,24 +458,13 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 continue;
             };
             let Some(point) = inputs.nearest(self.trace, base, &[(input.symbol, value)]) else { continue };
-            if !self.may_wrap(&point)
+            // A fault in a longer buffer may be a wrap, which is for the far corner to judge.
+            if self.volume(&point).1 <= i32::MAX.into()
                 && let Some(observation) = self.rung(&point, !self.covered.is_empty())
             {
                 self.judge_round(&point, &observation, intent);
             }
         }
-    }
-
-    /// Whether some buffer has more elements than a 32-bit index reaches. A fault may then be a wrap, which `narrow-index`
-    /// judges by its own evidence.
-    fn may_wrap(&self, point: &Point) -> bool {
-        let stage = Stage::new(self.trace, self.inputs, &self.choices, point);
-        let buffers = self.trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.buffers);
-        let elements = |buffer: &HandedBuffer| {
-            let element = buffer.element.and_then(|element| stage.value(element)).unwrap_or(1);
-            Some(stage.value(buffer.bytes?)? / element.max(1))
-        };
-        buffers.filter_map(elements).any(|count| count > i32::MAX.into())
     }
 
     /// Adds what the host does with the sizes: a quotient that leaves the most over at a size of zero is rounded up.

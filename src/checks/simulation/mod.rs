@@ -3,23 +3,34 @@
 //! The numbers that host code leaves free are its `inputs`, with tensors laid out `dense`. The `ladder` picks `points`
 //! for them, each of which is put on the `stage` and run. A symptom is a fault that the machine has seen, or a `tail`
 //! that it has not touched. The `verdict` says whether the code means to take those inputs, and `wording` makes a finding.
+//! `fresh` knows what the host has written, `strides` compares `views` with the dense run, and `far` and `limits` try
+//! large sizes.
 
 mod dense;
 mod entry;
+mod far;
+mod fresh;
 mod inputs;
 mod ladder;
+mod limits;
+mod observe;
+mod picture;
 mod points;
 mod refute;
 mod repair;
 mod stage;
+mod strides;
 mod tail;
 mod verdict;
+mod views;
 mod wording;
 
-pub use entry::{Played, PlayedLaunch, Refusal, Touched, play};
+pub use entry::{Played, PlayedFault, PlayedLaunch, Refusal, Touched, play};
+pub use far::Sizes;
+pub use picture::{Mark, Picture};
 
-use super::{Check, Finding, Property, Verdict};
-use crate::eval::flow::Trace;
+use super::{Check, Judged, Property, Verdict};
+use crate::eval::flow::{BufferId, Trace};
 use crate::eval::{Evaluator, Gap};
 use crate::source::Span;
 use inputs::Inputs;
@@ -78,13 +89,14 @@ impl Simulation {
     }
 }
 
-/// Simulates one run. `findings` are those of the searches, which explain a fault, or go if a run refutes them.
+/// Simulates one run. The findings that it has are those of the searches, which explain a fault, or go if a run refutes
+/// them. `unfilled` are the fresh buffers that each run so far has left partly unwritten.
 pub(super) fn simulate<'a>(
     trace: &mut Trace<'a>,
     evaluator: &mut Evaluator<'a>,
-    run: usize,
-    findings: &mut Vec<Finding>,
-    checks: &mut Vec<Check>,
+    (run, judged): (usize, &mut Judged),
+    unfilled: &mut Vec<(usize, BufferId)>,
+    sizes: Option<Sizes>,
 ) -> Simulation {
     let own = &trace.runs[run];
     let span = own.launch.map(|launch| launch.span).or(own.kernel.map(|kernel| kernel.name_span)).unwrap_or_default();
@@ -98,24 +110,38 @@ pub(super) fn simulate<'a>(
         .filter(|other| other.launch.is_some_and(|launch| launch.span == span))
         .nth(1)
         .is_none();
-    let runs = stage::with_producers(trace, run);
+    let runs = stage::with_producers(trace, run, unfilled);
     let mut inputs = Inputs::new(trace, &runs, &[run], true);
+    let mut refused = None;
     if inputs.round(trace, &[], points::USUAL).is_none() {
+        inputs.limits.clear();
+        refused = inputs.round(trace, &[], points::USUAL).map(|point| (point, inputs));
         inputs = Inputs::new(trace, &runs, &[run], false);
     }
-    let mut ladder = Ladder::new(trace, evaluator, &inputs, runs, span);
+    let mut ladder = Ladder::new(trace, evaluator, &inputs, runs, span, sizes);
     ladder.climb(is_first);
+    unfilled.extend(ladder.unfilled.iter().map(|&buffer| (run, buffer)));
+    if let (None, Some((_, inputs))) = (&ladder.base, &refused) {
+        ladder.inputs = inputs;
+    }
+    let start = ladder.base.clone().or(refused.as_ref().map(|refused| refused.0.clone()));
+    start.or_else(|| inputs.round(trace, &[], points::USUAL)).into_iter().for_each(|point| ladder.judge_limits(&point));
+    let Judged { findings, checks, widths, .. } = judged;
     ladder.drop_refuted(findings, checks);
-    let errors = wording::findings(&ladder);
+    ladder.weigh_wraps(findings, &mut widths.narrow, checks);
+    let mut errors = wording::findings(&mut ladder);
+    errors.extend(ladder.narrowing().map(|narrowing| (wording::of_narrowing(&ladder, &narrowing), Vec::new())));
     if ladder.base.is_some() && ladder.gaps.is_empty() {
         ladder.demote_unseen(findings, &errors);
     }
-    let (place, verdict) =
-        errors.first().map_or((span, Verdict::Sampled), |(_, accesses)| (accesses[0], Verdict::Violated));
+    ladder.weigh_strides(findings, &errors, checks);
     let simulation = Simulation { kernel, ..ladder.into_simulation() };
-    if simulation.status == Status::Ran || verdict == Verdict::Violated {
-        checks.push(Check::of_property(Property::new("its simulated runs show no fault", &[]), place, verdict));
-    }
+    let check =
+        |place, verdict| Check::of_property(Property::new("its simulated runs show no fault", &[]), place, verdict);
+    let mut faults = errors.iter().filter(|(finding, _)| !finding.pedantic).peekable();
+    checks.extend((faults.peek().is_none() && simulation.status == Status::Ran).then(|| check(span, Verdict::Sampled)));
+    checks
+        .extend(faults.map(|(finding, accesses)| check(*accesses.first().unwrap_or(&finding.span), Verdict::Violated)));
     errors.into_iter().for_each(|(finding, accesses)| wording::explain(findings, finding, &accesses));
     simulation
 }

@@ -5,20 +5,60 @@ use super::inputs::Input;
 use super::ladder::{Ladder, Symptom};
 use super::points::Pin;
 use super::wording::{explains, name_of};
-use crate::checks::{Check, Finding, Verdict};
+use crate::checks::{Check, Confidence, Finding, Verdict};
 use crate::contracts::Rule;
 use crate::eval::block::Shadow;
+use crate::eval::flow::Access;
 use crate::source::Span;
 use crate::symbolic::Role;
 
 impl Ladder<'_, '_> {
     pub fn drop_refuted(&mut self, findings: &mut Vec<Finding>, checks: &mut [Check]) {
-        for finding in findings.extract_if(.., |finding| self.refutes(finding)) {
-            let is_its = |check: &&mut Check| {
-                check.verdict == Verdict::Violated && places(&finding).any(|place| place == check.span)
-            };
-            checks.iter_mut().filter(is_its).for_each(|check| check.verdict = Verdict::Sampled);
+        findings.extract_if(.., |finding| self.refutes(finding)).for_each(|finding| pass(&finding, checks));
+    }
+
+    /// A product that wraps at no size which fits is no finding. One that wraps at the project's own sizes is an error.
+    /// `first` is the one that the kernel's twin is compared with.
+    pub fn weigh_wraps(&mut self, findings: &mut Vec<Finding>, first: &mut Option<Finding>, checks: &mut [Check]) {
+        let own = Vec::from_iter(findings.extract_if(.., |finding| finding.rules == [Rule::NarrowIndex]));
+        let mut verdicts = self.judge_wraps(&Vec::from_iter(own.iter().chain(&*first)));
+        first.take_if(|_| verdicts.pop() == Some(Some(false)));
+        for (finding, wraps) in own.into_iter().zip(verdicts) {
+            match wraps {
+                Some(false) => pass(&finding, checks),
+                Some(true) if self.sizes.is_some() => {
+                    findings.push(Finding { pedantic: false, confidence: Confidence::High, ..finding })
+                }
+                _ => findings.push(finding),
+            }
         }
+    }
+
+    /// Where the views have run, they alone say whether a tensor's strides are followed.
+    pub fn weigh_strides(&self, findings: &mut Vec<Finding>, errors: &[(Finding, Vec<Span>)], checks: &mut [Check]) {
+        let trace = self.trace;
+        let tensor_of = |finding: &Finding| {
+            let is_its = |access: &&Access| {
+                trace[access.buffer].span == finding.span || places(finding).any(|place| place.overlaps(access.span))
+            };
+            let mut accesses = trace.accesses.iter().filter(|access| access.run == Some(self.run())).filter(is_its);
+            accesses
+                .find_map(|it| trace[it.buffer].tensor.filter(|_| self.reached.keys().any(|own| own.overlaps(it.span))))
+        };
+        let is_refuted = |finding: &mut Finding| {
+            let shown = errors.iter().find(|(error, accesses)| explains(finding, error, accesses));
+            match (finding.rules.first(), shown) {
+                (Some(Rule::AssumedContiguous), Some((error, _))) if error.pedantic != finding.pedantic => true,
+                (Some(Rule::AssumedContiguous), None) => self.has_views && tensor_of(finding).is_some(),
+                (Some(Rule::WrongStride), None) if self.has_views && self.gaps.is_empty() && self.judged.is_empty() => {
+                    tensor_of(finding).is_some_and(|tensor| {
+                        !trace[tensor].strides.is_empty() || trace.strides.values().any(|read| read.0 == tensor)
+                    })
+                }
+                _ => false,
+            }
+        };
+        findings.extract_if(.., is_refuted).for_each(|finding| pass(&finding, checks));
     }
 
     /// After a launch has run in full, a tail that no run shows is an error only where a run might not have,
@@ -113,4 +153,10 @@ impl Ladder<'_, '_> {
 
 pub fn places(finding: &Finding) -> impl Iterator<Item = Span> {
     finding.related.iter().map(|related| related.span).chain([finding.span])
+}
+
+/// Marks the checks that a refuted finding has broken.
+fn pass(finding: &Finding, checks: &mut [Check]) {
+    let is_its = |check: &&mut Check| check.verdict == Verdict::Violated && places(finding).any(|it| it == check.span);
+    checks.iter_mut().filter(is_its).for_each(|check| check.verdict = Verdict::Sampled);
 }

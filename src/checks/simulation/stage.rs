@@ -1,15 +1,16 @@
 //! Makes a launch concrete at a point, and runs its blocks.
 
 use super::inputs::Inputs;
-use crate::eval::block::{Allocation, Contents, Device, Geometry, MAX_ALLOCATIONS, Program, Shadow, Space};
+use super::views::View;
+use crate::eval::block::{Allocation, Contents, Device, Geometry, MAX_ALLOCATIONS, Program, Shadow, Space, Written};
 use crate::eval::flow::python::is_constexpr;
-use crate::eval::flow::{self, BufferId, Formula, HandedBuffer, Handover, Language, Symbolic, Trace, Verb};
+use crate::eval::flow::{self, BufferId, Formula, HandedBuffer, Handover, Language, PathId, Symbolic, Trace, Verb};
 use crate::eval::handed::{Argument, Chosen, Concrete, Handed};
 use crate::eval::{Evaluator, Gap, Limit, Outcome, Stop, triton};
 use crate::ir::{Builtin, Name};
 use crate::symbolic::{Form, Point};
 
-const MAX_GRID: [i128; 3] = [(1 << 31) - 1, 65_535, 65_535];
+pub const MAX_GRID: [i128; 3] = [(1 << 31) - 1, 65_535, 65_535];
 /// Larger allocations would run into each other's addresses.
 pub const MAX_BYTES: i128 = 1 << 38;
 
@@ -22,8 +23,10 @@ pub struct Choices {
     pub ramps: Shadow,
     /// Those of a block, for a kernel that has no launch.
     pub threads: [u32; 2],
+    pub view: View,
 }
 
+#[derive(Clone)]
 pub struct Stage<'s, 'a> {
     pub trace: &'s Trace<'a>,
     pub inputs: &'s Inputs,
@@ -33,6 +36,10 @@ pub struct Stage<'s, 'a> {
     /// One for each of the first allocations.
     pub buffers: Vec<&'s HandedBuffer>,
     pub allocations: Vec<Allocation>,
+    /// The runs that have been set up.
+    pub played: Vec<usize>,
+    /// Whether the next launch is for a second look.
+    pub keeps_prints: bool,
 }
 
 /// A launch that is ready to run.
@@ -46,8 +53,8 @@ pub struct Staged {
     pub probed: usize,
 }
 
-/// A run, after the earlier ones that may have written indices for it.
-pub fn with_producers(trace: &Trace<'_>, run: usize) -> Vec<usize> {
+/// A run, after the earlier ones that may have written indices for it, or have left part of a buffer `unfilled`.
+pub fn with_producers(trace: &Trace<'_>, run: usize, unfilled: &[(usize, BufferId)]) -> Vec<usize> {
     let tables = |run: usize| {
         let buffers = trace.runs[run].handover.iter().flat_map(|handover| &handover.buffers);
         let is_own = |buffer: BufferId| {
@@ -59,7 +66,10 @@ pub fn with_producers(trace: &Trace<'_>, run: usize) -> Vec<usize> {
     };
     let site = |run: usize| trace.runs[run].launch.map(|launch| launch.span);
     let feeds = |earlier: &usize| {
-        site(*earlier) != site(run) && tables(*earlier).any(|table| tables(run).any(|own| own == table))
+        let mut handed = trace.runs[run].handover.iter().flat_map(|handover| &handover.buffers);
+        site(*earlier) != site(run)
+            && (tables(*earlier).any(|table| tables(run).any(|own| own == table))
+                || handed.any(|handed| unfilled.contains(&(*earlier, handed.buffer))))
     };
     let mut runs: Vec<usize> = (0..run).rev().filter(feeds).take(4).collect();
     runs.reverse();
@@ -69,14 +79,10 @@ pub fn with_producers(trace: &Trace<'_>, run: usize) -> Vec<usize> {
 
 impl<'s, 'a> Stage<'s, 'a> {
     pub fn new(trace: &'s Trace<'a>, inputs: &'s Inputs, choices: &'s Choices, point: &Point) -> Stage<'s, 'a> {
-        Stage {
-            trace,
-            inputs,
-            choices,
-            point: inputs.complete(&trace.algebra, point),
-            buffers: Vec::new(),
-            allocations: Vec::new(),
-        }
+        let mut point = inputs.complete(&trace.algebra, point);
+        choices.view.told.iter().for_each(|&(symbol, value)| point.set(symbol, value));
+        let (buffers, allocations, played) = Default::default();
+        Stage { trace, inputs, choices, point, buffers, allocations, played, keeps_prints: false }
     }
 
     pub fn value(&self, form: Form) -> Option<i128> {
@@ -87,10 +93,18 @@ impl<'s, 'a> Stage<'s, 'a> {
         self.inputs.shadow_of(&self.trace.algebra, form)
     }
 
-    /// Whether the host code gets to a launch at this point. A condition on other inputs is taken to hold.
+    pub fn is_made_up(&self, form: Form) -> bool {
+        self.shadow(form).has(Shadow::MADE_UP)
+    }
+
+    /// Whether the host code takes a path at this point. A condition on other inputs is taken to hold.
+    pub fn is_taken(&self, path: PathId) -> bool {
+        self.trace.path(path).all(|(_, guard)| self.value(guard.condition) != Some(0))
+    }
+
     pub fn leads_to(&self, run: usize) -> bool {
         let path = self.trace.runs[run].handover.as_ref().map_or(self.trace.runs[run].path, |handover| handover.path);
-        self.trace.path(path).all(|(_, guard)| self.value(guard.condition) != Some(0))
+        self.is_taken(path)
     }
 
     /// The allocations go to the device, and come back with [`Self::take_back`].
@@ -109,10 +123,12 @@ impl<'s, 'a> Stage<'s, 'a> {
         if self.allocations.len() > MAX_ALLOCATIONS / 2 {
             return Err(Stop::past(Limit::Allocations, MAX_ALLOCATIONS / 2));
         }
+        self.catch_up(index);
         let geometry = self.geometry(run.launch, handover.language)?;
         let [template, arguments] = [&handover.template, &handover.arguments]
             .map(|all| Vec::from_iter(all.iter().map(|one| self.concrete(one))));
         let mut device = Device::new(std::mem::take(&mut self.allocations), geometry);
+        device.keeps_prints = self.keeps_prints;
         let program = match handover.language {
             Language::Cpp => evaluator.prepare_kernel(
                 (run.namespace.unwrap_or(Name::new("")), kernel),
@@ -128,17 +144,23 @@ impl<'s, 'a> Stage<'s, 'a> {
         match program {
             Ok(program) => Ok(Staged { device, program, geometry, work_of_a_block: 0, probed: 0 }),
             Err(stop) => {
-                self.take_back(&mut device);
-                self.allocations.iter_mut().for_each(|allocation| allocation.forget(Shadow::CLEAN));
+                self.take_back(&mut device, false);
                 Err(stop)
             }
         }
     }
 
-    pub fn take_back(&mut self, device: &mut Device) {
+    /// Unless all of the launch has run, nothing is known of what they hold.
+    pub fn take_back(&mut self, device: &mut Device, is_whole: bool) {
         self.allocations = std::mem::take(&mut device.allocations);
         self.allocations.truncate(self.buffers.len());
-        self.allocations.iter_mut().for_each(|allocation| allocation.usage = Default::default());
+        for allocation in &mut self.allocations {
+            allocation.usage = Default::default();
+            allocation.written.take_if(|_| device.record.may_skip_writes);
+            if !is_whole {
+                allocation.forget(Shadow::CLEAN);
+            }
+        }
     }
 
     fn geometry(&self, launch: Option<flow::Launch>, language: Language) -> Outcome<Geometry> {
@@ -181,7 +203,7 @@ impl<'s, 'a> Stage<'s, 'a> {
             (self.inputs.is_dense || tensor.is_none())
                 && free.into_iter().all(|symbol| self.inputs.is_stated(&trace.algebra, symbol))
         };
-        let is_taken = |path| trace.path(path).all(|(_, guard)| self.value(guard.condition) != Some(0));
+        let is_taken = |path| self.is_taken(path);
         // On another way, the pointer is null, or the checks of its size may be skipped.
         let size = handed
             .bytes
@@ -189,6 +211,8 @@ impl<'s, 'a> Stage<'s, 'a> {
             .and_then(|bytes| self.value(bytes))
             .filter(|bytes| (0..MAX_BYTES).contains(bytes));
         let element = handed.element.and_then(|element| self.value(element)).unwrap_or(1).clamp(1, 1 << 20) as i64;
+        let layout = buffer.tensor.and_then(|tensor| self.choices.view.layout(tensor));
+        let size = size.map(|size| layout.map_or(size, |layout| (layout.reach() * i128::from(element)).min(MAX_BYTES)));
         let name = [tensor.map_or("", |tensor| &tensor.name), &buffer.name]
             .into_iter()
             .find(|name| !name.is_empty() && !name.contains(' '));
@@ -206,6 +230,9 @@ impl<'s, 'a> Stage<'s, 'a> {
         let mut allocation = Allocation::new(name, span, Space::Global, size.map(|size| size as i64), element);
         allocation.starts_here =
             tensor.is_some_and(|tensor| tensor.given || tensor.allocated) || buffer.extent.is_some();
+
+        let is_sure = self.is_fresh(handed.buffer) && handed.bytes.is_some_and(|bytes| !self.is_made_up(bytes));
+        allocation.written = allocation.size.filter(|_| is_sure).and_then(Written::none_of);
 
         // A fill counts if nothing comes between it and the launch.
         let is_own = |transfer: &&flow::Transfer| {
@@ -242,7 +269,7 @@ impl<'s, 'a> Stage<'s, 'a> {
         Chosen { bytes: bytes.next_power_of_two(), builtin: builtin.or(integer) }
     }
 
-    fn concrete(&self, handed: &Symbolic<'a>) -> Argument<'a> {
+    pub fn concrete(&self, handed: &Symbolic<'a>) -> Argument<'a> {
         handed.map(&mut |leaf| {
             let leaf = match leaf {
                 Formula::Number(node) => {
@@ -267,9 +294,11 @@ impl<'s, 'a> Stage<'s, 'a> {
                         |(allocation, bytes)| {
                             let element =
                                 self.chosen(self.buffers[allocation].element, self.buffers[allocation].builtin);
+                            let layout = self.trace[*buffer].tensor.and_then(|it| self.choices.view.layout(it));
+                            let start = layout.map_or(0, |layout| layout.start * i128::from(element.bytes));
                             Concrete::Pointer {
                                 allocation,
-                                offset: bytes as i64,
+                                offset: (start + bytes) as i64,
                                 shadow: self.shadow(*offset).without(Shadow::INPUTS),
                                 element,
                             }
@@ -295,6 +324,12 @@ impl Staged {
 
     /// Runs the first and the last blocks, and then all others if `work` pays for them. Says whether all ran.
     pub fn run(&mut self, evaluator: &mut Evaluator<'_>, work: usize) -> Outcome<bool> {
+        let outcome = self.run_blocks(evaluator, work);
+        self.device.finish();
+        outcome
+    }
+
+    fn run_blocks(&mut self, evaluator: &mut Evaluator<'_>, work: usize) -> Outcome<bool> {
         let sizes = self.geometry.grid.map(|size| size.0);
         let mut corners = vec![[0; 3], sizes.map(|size| size - 1)];
         for axis in (0..3).filter(|&axis| sizes[axis] > 1) {
@@ -309,7 +344,12 @@ impl Staged {
         }
         let (spent, left) = (self.device.record.work, self.blocks() - corners.len() as u64);
         if (spent / corners.len()) as u128 * u128::from(left) > work as u128 {
-            return Ok(left == 0);
+            // Two blocks that race are most often neighbours.
+            let beside = (0..3).find(|&axis| work > 0 && sizes[axis] > 2);
+            self.device.budget = self.device.budget.saturating_add(2 * self.work_of_a_block);
+            let block = beside.map(|axis| std::array::from_fn(|own| (own == axis).into()));
+            block.into_iter().try_for_each(|block| self.device.run_block(evaluator, &self.program, block))?;
+            return Ok(left == u64::from(block.is_some()));
         }
         self.device.budget = self.device.budget.saturating_add(2 * work);
         let all = (0..sizes[2]).flat_map(|z| (0..sizes[1]).flat_map(move |y| (0..sizes[0]).map(move |x| [x, y, z])));

@@ -24,6 +24,10 @@ pub struct Tail {
     pub place: (Span, Option<Span>),
     /// The axis along which the grid is too short, if that is the cause.
     pub axis: Option<usize>,
+    /// Where the host uses it, if all that is known is that nothing has written it by then.
+    pub delivery: Option<Span>,
+    /// Whether the host goes on to use an element that is not written.
+    pub is_used: bool,
 }
 
 /// How a whole run has used one of the host's buffers.
@@ -120,6 +124,8 @@ pub fn cut_short(stage: &Stage<'_, '_>, allocations: &mut [Allocation], run: usi
                 writes,
                 place,
                 axis: None,
+                delivery: None,
+                is_used: false,
             });
         }
     }
@@ -175,6 +181,8 @@ pub fn past_the_grid(
                 writes,
                 place,
                 axis: Some(axis),
+                delivery: None,
+                is_used: false,
             });
         }
     }

@@ -38,6 +38,11 @@ fn offset_of(symptom: &Symptom) -> (i64, Option<FaultKind>) {
     }
 }
 
+/// Whether the corners of the grid may not show it.
+fn needs_the_grid(symptom: &Symptom) -> bool {
+    !matches!(symptom, Symptom::Fault(fault, _) if fault.kind.is_of_address())
+}
+
 impl<'l> Ladder<'l, '_> {
     /// Gives a point that is free of the symptoms which are no errors, if one was met.
     pub fn judge_round(&mut self, point: &Point, observation: &Observation, intent: &Intent) -> Option<Point> {
@@ -81,17 +86,18 @@ impl<'l> Ladder<'l, '_> {
         {
             let is_error = match symptom {
                 _ if self.is_judged(symptom) => false,
-                Symptom::Tail(tail) => {
+                Symptom::Tail(tail) if tail.delivery.is_none() => {
                     tail.axis.is_some() || self.covered.iter().any(|own| own.buffer == tail.buffer && own.is_full)
                 }
                 Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Misaligned(_) | FaultKind::Null) => false,
                 // A size that is divided into vectors with nothing left over is meant to be whole vectors.
-                Symptom::Fault(..) => match intent.divided[number] {
+                _ => match intent.divided[number] {
                     vector @ 2..=WIDEST_VECTOR if value % i128::from(vector) != 0 => {
                         let whole = lcm(vector.into(), step_of(input, intent).unwrap_or(1));
                         let other =
                             self.inputs.nearest(self.trace, base, &[(symbol, (value + whole - 1) / whole * whole)]);
-                        other.is_some_and(|other| self.observe(&other, false).shows(symptom).is_some())
+                        other
+                            .is_some_and(|other| self.observe(&other, needs_the_grid(symptom)).shows(symptom).is_some())
                     }
                     _ => true,
                 },
@@ -118,19 +124,19 @@ impl<'l> Ladder<'l, '_> {
                         return true;
                     }
                     let cured = inputs.nearest(self.trace, point, &[(symbol, value), (other.symbol, new)]);
-                    cured
-                        .is_some_and(|cured| cures(&self.observe(&cured, matches!(symptom, Symptom::Tail(_))), symptom))
+                    cured.is_some_and(|cured| cures(&self.observe(&cured, needs_the_grid(symptom)), symptom))
                 })
         })
     }
 
-    fn add_error(&mut self, symptom: &Symptom, point: &Point, observation: &Observation, is_ragged: bool) {
+    pub fn add_error(&mut self, symptom: &Symptom, point: &Point, observation: &Observation, is_ragged: bool) {
         self.judged.push(symptom.clone());
         self.errors.extend(observation.geometry.map(|geometry| Error {
             symptom: symptom.clone(),
             point: point.clone(),
             geometry,
             is_ragged,
+            view: None,
         }));
     }
 
@@ -142,13 +148,13 @@ impl<'l> Ladder<'l, '_> {
             !self.trace[tensor].strides.is_empty() && self.trace[self.trace.shaped(tensor)].rank.is_none()
         });
         // A null pointer goes with some condition that skips the launch, and that may be one which was not followed.
-        let is_guess = has_free_strides && matches!(fault.kind, FaultKind::Misaligned(_))
+        let is_guess = has_free_strides && matches!(fault.kind, FaultKind::Misaligned(_) | FaultKind::Race)
             || fault.kind == FaultKind::Null && self.unfollowed_conditions().next().is_some();
         !(self.trace.runs[self.run()].after_gap || fault.shadow.has(Shadow::DOUBT) || is_guess)
     }
 
     /// The symbols that stand for what was not followed in the conditions on the way to the launch.
-    fn unfollowed_conditions(&self) -> impl Iterator<Item = Symbol> {
+    pub fn unfollowed_conditions(&self) -> impl Iterator<Item = Symbol> {
         let (algebra, run) = (&self.trace.algebra, &self.trace.runs[self.run()]);
         let guards = run.handover.iter().flat_map(|handover| self.trace.path(handover.path));
         guards
@@ -158,13 +164,13 @@ impl<'l> Ladder<'l, '_> {
     }
 
     /// Whether a condition that was not followed is made from an input.
-    fn may_be_checked(&self, input: &Input) -> bool {
+    pub fn may_be_checked(&self, input: &Input) -> bool {
         self.unfollowed_conditions().any(|symbol| self.trace.algebra.inputs(symbol).contains(&input.symbol))
     }
 
     fn try_changes(&mut self, point: &Point, symptoms: &[&Symptom]) -> Vec<Trials<'l>> {
         let mut all: Vec<Trials<'l>> = symptoms.iter().map(|_| Trials::default()).collect();
-        let wants_tails = symptoms.iter().any(|symptom| matches!(symptom, Symptom::Tail(_)));
+        let wants_tails = symptoms.iter().any(|symptom| needs_the_grid(symptom));
         let has_null =
             symptoms.iter().any(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Null));
         for input in self.inputs.list.iter().filter(|_| !symptoms.is_empty()) {
@@ -227,7 +233,7 @@ impl<'l> Ladder<'l, '_> {
         let loose =
             trials.bearing.iter().filter(|input| !matches!(input.kind, Kind::Extent(_) | Kind::ElementSize)).count();
         // That part of a tensor is never touched is no fault by itself.
-        loose <= MAX_LOOSE && !matches!(symptom, Symptom::Tail(tail) if tail.axis.is_none())
+        loose <= MAX_LOOSE && !matches!(symptom, Symptom::Tail(tail) if tail.axis.is_none() && !tail.is_used)
     }
 
     fn is_meant(&self, symptom: &Symptom, point: &Point, cures: &[Cure<'_>], intent: &Intent) -> bool {
@@ -257,7 +263,12 @@ impl<'l> Ladder<'l, '_> {
                 let is_counted =
                     self.inputs.grid.iter().any(|&size| self.trace.algebra.mentions(size, cure.input.symbol));
                 self.inputs.limit_of(&self.trace.algebra, cure.input, point).is_some()
-                    || is_counted && matches!(symptom, Symptom::Tail(tail) if tail.writes || tail.axis.is_some())
+                    || match symptom {
+                        Symptom::Tail(tail) => is_counted && (tail.writes || tail.axis.is_some()),
+                        // Fewer turns of a loop only hide a barrier that is missing.
+                        Symptom::Fault(fault, None) if fault.kind.is_of_order() => true,
+                        Symptom::Fault(fault, _) => is_counted && !fault.kind.is_of_address(),
+                    }
             }
             (rivals, _) => rivals.iter().all(|rival| self.are_meant_to_differ(symptom, cure.input, rival.input)),
         })
@@ -290,7 +301,8 @@ fn cures(run: &Observation, symptom: &Symptom) -> bool {
     run.stop.is_none()
         && run.shows(symptom).is_none()
         && match symptom {
-            Symptom::Fault(fault, _) => run.record.reached.contains_key(&fault.span),
+            Symptom::Fault(fault, _) => fault.width == 0 || run.record.reached.contains_key(&fault.span),
+            Symptom::Tail(tail) if tail.delivery.is_some() => !run.coverage.is_empty(),
             Symptom::Tail(tail) => run
                 .coverage
                 .iter()

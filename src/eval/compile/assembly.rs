@@ -1,7 +1,7 @@
 //! Inline PTX that only loads, stores and adds up addresses. Any other instruction is a gap.
 
 use super::{Category, Frame, Operand};
-use crate::eval::code::Code;
+use crate::eval::code::{Barrier, Builtin, Code};
 use crate::eval::{Entity, Evaluator, Gap, Outcome, Stop, Type};
 use crate::ir::{Expr, Name};
 use crate::source::Span;
@@ -9,6 +9,8 @@ use crate::symbolic::{IntType, Op};
 
 /// Instructions that change no register and no memory.
 const IDLE: [&str; 5] = ["fence", "membar", "bar", "prefetch", "prefetchu"];
+/// The instructions and qualifiers with which threads may wait for each other.
+const SIGNALS: [&str; 6] = ["atom", "red", "acquire", "release", "relaxed", "volatile"];
 
 /// The operands by their names, `%0` and so on, and then the registers that the text declares.
 type Registers = Vec<(String, Operand)>;
@@ -65,7 +67,11 @@ impl Evaluator<'_> {
     fn instruction(&mut self, frame: &mut Frame, text: &str, registers: &mut Registers, span: Span) -> Option<Code> {
         let (opcode, rest) = text.split_once([' ', '\t']).unwrap_or((text, ""));
         let name = opcode.split('.').next()?;
+        let barrier = |barrier: Barrier| Code::Builtin(Builtin::Barrier(barrier), Vec::new(), span);
+        let is_signal = frame.is_tolerant && opcode.split('.').any(|part| SIGNALS.contains(&part));
+        let signal = if is_signal { barrier(Barrier::Signal) } else { Code::NOTHING };
         match name {
+            "bar" | "barrier" if frame.is_tolerant && !opcode.contains(".red") => Some(barrier(Barrier::Unwatched)),
             _ if IDLE.contains(&name) && !opcode.contains(".red") => Some(Code::NOTHING),
             _ if opcode == ".reg" => {
                 for name in rest.trim().split_once(' ')?.1.split(',') {
@@ -82,7 +88,7 @@ impl Evaluator<'_> {
                 let values = list.split([',', '{', '}']).map(str::trim).filter(|value| !value.is_empty());
                 let values = values.map(|value| register(registers, value)).collect::<Option<Vec<_>>>()?;
                 let bits: u8 = opcode.rsplit('.').next()?.get(1..)?.parse().ok()?;
-                self.transfer(frame, name == "ld", address, (&values, u32::from(bits / 8)), span)
+                Some(signal.then(self.transfer(frame, name == "ld", address, (&values, u32::from(bits / 8)), span)?))
             }
             // What they yield and leave behind is data.
             "atom" | "red" | "ldmatrix" | "stmatrix" if frame.is_tolerant => {
@@ -94,7 +100,7 @@ impl Evaluator<'_> {
                 (!name.ends_with("matrix") || opcode.contains(".x4")).then_some(())?;
                 let (to, from) = if name == "ldmatrix" { (room, address) } else { (address, room) };
                 let mut steps =
-                    vec![Code::Copy { to: Box::new(to), from: Box::new(from), size, alignment: size, span }];
+                    vec![signal, Code::Copy { to: Box::new(to), from: Box::new(from), size, alignment: size, span }];
                 for target in before.split([',', '{', '}']).filter_map(|value| register(registers, value.trim())) {
                     steps.push(target.code.clone().store(Code::Opaque(Vec::new()), self.scalar(target.ty)?, span));
                 }

@@ -1,12 +1,22 @@
 //! The functions that the machine has built in, and that no declaration is needed for.
 
 use super::Operand;
-use crate::eval::code::{Atomic, Builtin, Code, Fold, Real};
+use crate::eval::code::{Atomic, Barrier, Builtin, Code, Fold, Real};
 use crate::eval::machine::table_address;
 use crate::eval::types::Kind;
 use crate::eval::{Buffer, Evaluator, Outcome, Type};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};
+
+fn barrier_of(function: &str) -> Option<Barrier> {
+    Some(match function {
+        "__syncthreads" => Barrier::Block,
+        "addrlint_sync_warp" => Barrier::Warp,
+        "addrlint_sync_grid" => Barrier::Grid,
+        "addrlint_sync_unwatched" => Barrier::Unwatched,
+        _ => return None,
+    })
+}
 
 impl Evaluator<'_> {
     /// `None` if there is no such function. The arguments are scalars.
@@ -18,7 +28,9 @@ impl Evaluator<'_> {
         let (code, ty) = match (name, arguments.as_slice(), number) {
             ("memcpy" | "memmove" | "__builtin_memcpy", [_, _, _], _) => (operation(Builtin::Copy), pointer),
             ("memset" | "__builtin_memset", [_, _, _], _) => (operation(Builtin::Fill), pointer),
-            ("__syncthreads", ..) if self.is_tolerant => (operation(Builtin::Barrier), Type::VOID),
+            _ if let Some(barrier) = barrier_of(name) => {
+                (if self.is_tolerant { operation(Builtin::Barrier(barrier)) } else { Code::NOTHING }, Type::VOID)
+            }
             ("__trap" | "__builtin_trap" | "__builtin_unreachable", ..) => {
                 (Code::Assert(Box::new(Code::Constant(0)), span), Type::VOID)
             }
@@ -55,7 +67,7 @@ impl Evaluator<'_> {
                 let Some(ty) = self.scalar(value.ty) else { return Ok(None) };
                 (operation(Builtin::Atomic(atomic, ty)), value.ty)
             }
-            ("printf" | "__syncthreads" | "__syncwarp" | "__builtin_assume" | "__nanosleep", ..)
+            ("printf" | "__syncwarp" | "__builtin_assume" | "__nanosleep", ..)
             | ("__threadfence" | "__threadfence_block" | "__threadfence_system", ..) => (Code::NOTHING, Type::VOID),
             // What laws and the code that sets them up may call.
             ("addrlint_touch", [address], _) => {

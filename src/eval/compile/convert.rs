@@ -27,7 +27,10 @@ impl Evaluator<'_> {
             }
             (Kind::Array(..), _) => Ok(Operand::value(operand.code, self.decay(ty), span)),
             (_, Some(int)) if operand.category != Category::Value => {
-                Ok(Operand::value(operand.code.load(int, span), ty, span))
+                let is_volatile = self.is_tolerant && ty.qualifiers() & Type::VOLATILE != 0;
+                let value = operand.code.load(int, span);
+                let signal = |value: Code| Code::Builtin(crate::eval::code::Builtin::Signal, vec![value], span);
+                Ok(Operand::value(if is_volatile { signal(value) } else { value }, ty, span))
             }
             _ => Ok(operand),
         }

@@ -151,7 +151,10 @@ impl<'a> Evaluator<'a> {
                 Device::pointer(&device.allocations, device.allocations.len() - 1, 0, Shadow::MADE_UP)
             }
             (Kind::Bool, _, Some((value, shadow))) => Value::uniform((value != 0).into(), shadow),
-            (Kind::Int(int) | Kind::Enum(_, int), _, Some((value, shadow))) => Value::uniform(int.wrap(value), shadow),
+            (Kind::Int(int) | Kind::Enum(_, int), _, Some((value, shadow))) => Value::uniform(
+                int.wrap(value),
+                shadow | device.watch_narrowing(&Value::uniform(value, shadow), int, span),
+            ),
             (Kind::Float(bits), Some(Concrete::Real(Some(real))), _) => {
                 Value::uniform(self.real(real, bits).and_then(|code| code.constant()).unwrap_or(0), Shadow::MADE_UP)
             }

@@ -1,6 +1,7 @@
 //! Translates instantiated functions to the typed tree.
 
 mod assembly;
+mod bounds;
 mod builtin;
 mod call;
 mod convert;

@@ -340,7 +340,16 @@ impl<'a> Flow<'a, '_> {
                 self.opaque("one of two pointers", &Ty::Pointer(Rc::new(x.target.clone())), inputs)
             }
             (Value::Record(x), Value::Record(y)) if Rc::ptr_eq(x, y) => a.clone(),
-            (Value::Record(x), Value::Record(y)) => self.merge_records(condition, x, y),
+            (Value::Record(x), Value::Record(y)) => match [x, y].map(|side| self.things[side.thing].tensor) {
+                [Some(x), Some(y)] if x != y && self.shaped(x) == self.shaped(y) => {
+                    self.either_tensor(condition, [x, y])
+                }
+                tensors => {
+                    let lost = tensors.into_iter().flatten().filter(|_| x.thing != y.thing);
+                    lost.for_each(|tensor| self.expose_tensor(tensor, false));
+                    self.merge_records(condition, x, y)
+                }
+            },
             (Value::Record(_), Value::Int(_)) | (Value::Int(_), Value::Record(_)) => {
                 let [x, y] = [a, b].map(|it| Value::Int(self.number(it, span)));
                 self.merge(condition, &x, &y)

@@ -158,17 +158,28 @@ impl<'a> Flow<'a, '_> {
                 self.forget_home(pointer.buffer);
                 self.opaque("the result of an atomic operation", &pointer.target, vec![self.trace[pointer.offset].form])
             }
+            ("unwritten", [start @ Value::Pointer(pointer)]) => {
+                self.buffer_mut(pointer.buffer).is_unwritten = true;
+                start.clone()
+            }
+            ("opt_in", []) => {
+                self.trace.opts_in = true;
+                self.boolean(Form::ONE, span)
+            }
             ("allocate", [bytes]) => {
                 let (buffer, bytes) = (self.new_buffer(String::new(), span, Space::Global), self.number(bytes, span));
                 self.buffer_mut(buffer).extent = Some(bytes);
                 let pointer = self.start_of(buffer, Ty::Void);
-                self.note_transfer(Verb::Allocate, &pointer, bytes, span);
+                self.note_transfer(Verb::Allocate, &pointer, bytes, false, span);
                 Value::Pointer(pointer)
             }
             // The rows of a pitched copy or fill, of which the last ends at its width.
             ("rows", [start, pitch, width, height]) => {
                 let (pointer, one) = (self.pointer(start, span)?, self.constant(1, IntType::I32, span));
                 let [pitch, width, height] = [pitch, width, height].map(|value| self.number(value, span));
+                let rows = Some((self.trace[pitch].form, self.trace[height].form));
+                let own = self.trace.transfers.iter_mut().rev().take_while(|transfer| transfer.span == span);
+                own.filter(|transfer| transfer.buffer == pointer.buffer).for_each(|transfer| transfer.rows = rows);
                 let before = self.operate(BinaryOp::Sub, height, one, span);
                 let before = self.operate(BinaryOp::Mul, before, pitch, span);
                 let offset = self.operate(BinaryOp::Add, pointer.offset, before, span);
@@ -204,7 +215,7 @@ impl<'a> Flow<'a, '_> {
     fn transfer(&mut self, verb: Verb, target: &Value<'a>, bytes: &Value<'a>, mode: Mode, span: Span) {
         let Some(pointer) = self.pointer(target, span) else { return };
         let bytes = self.number(bytes, span);
-        self.note_transfer(verb, &pointer, bytes, span);
+        self.note_transfer(verb, &pointer, bytes, mode == Mode::Write, span);
         self.touch_bytes(&pointer, self.trace[bytes].form, 1, mode, span);
         // An object that is cleared is about to be filled in, member by member.
         let is_object = self.homes.get(&pointer.buffer).is_some_and(|it| matches!(it.ty, Ty::Class(_) | Ty::Named(_)));
@@ -213,7 +224,7 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
-    fn note_transfer(&mut self, verb: Verb, pointer: &Pointer<'a>, bytes: NodeId, span: Span) {
+    fn note_transfer(&mut self, verb: Verb, pointer: &Pointer<'a>, bytes: NodeId, writes: bool, span: Span) {
         let mut scalar = pointer.target.clone();
         while let Ty::Array(inner, _) = scalar {
             scalar = Rc::unwrap_or_clone(inner);
@@ -228,7 +239,10 @@ impl<'a> Flow<'a, '_> {
                 buffer,
                 element,
                 scalar: scalar.is_scalar(),
+                offset: self.trace[pointer.offset].form,
                 bytes,
+                rows: None,
+                writes,
                 byte: None,
                 path,
                 span,

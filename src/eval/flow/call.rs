@@ -492,6 +492,10 @@ impl<'a> Flow<'a, '_> {
             }
             self.escape(value);
         }
+        // A method without arguments is a getter, unless its name says that it works in place.
+        if let Some(whole) = whole.as_ref().filter(|_| !values.is_empty() || name.ends_with('_')) {
+            self.expose(whole, true);
+        }
         if let (Some(Value::List(_)), Some(place)) = (&whole, object) {
             self.store(place, Value::Void, span);
         }
@@ -502,7 +506,11 @@ impl<'a> Flow<'a, '_> {
         let thing = match &whole {
             // A getter is as good as a member.
             Some(Value::Record(record)) if fixed && call.len() < 64 => {
-                self.part(record.thing, Key::Member(Name::new(&call)))
+                let part = self.part(record.thing, Key::Member(Name::new(&call)));
+                if self.things[record.thing].tensor.is_some() {
+                    self.things[part].parts = whole.iter().cloned().collect();
+                }
+                part
             }
             _ => {
                 let role = if fixed && whole.is_none() && values.is_empty() && self.device.is_none() {

@@ -62,7 +62,10 @@ impl<'a> Flow<'a, '_> {
         args: &[Argument<'a>],
     ) -> bool {
         let most = match &self.instances.choice {
-            Choice::Only(sites) if !sites.contains(&launch.span) => return false,
+            Choice::Only(sites) if !sites.contains(&launch.span) => {
+                self.expose_temporaries(args);
+                return false;
+            }
             Choice::Briefly => 1,
             _ => usize::MAX,
         };
@@ -76,6 +79,7 @@ impl<'a> Flow<'a, '_> {
             return false;
         }
         let known = seen.traits.len();
+        let has_new_pointer = traits.iter().any(|it| matches!(it, Trait::Pointer(..)) && !seen.traits.contains(it));
         seen.traits.extend(traits);
         let gap = if seen.runs.len() >= most {
             Gap::Limit(Limit::Instances, most)
@@ -88,7 +92,19 @@ impl<'a> Flow<'a, '_> {
             return true;
         };
         self.skip_for(Some(launch.span), gap, launch.span);
+        if has_new_pointer {
+            self.expose_temporaries(args);
+        }
         false
+    }
+
+    /// A launch that is not run may write whatever it is handed.
+    fn expose_temporaries(&mut self, args: &[Argument<'a>]) {
+        for (place, _) in args {
+            if let Place::Temporary(value) = place {
+                self.expose(value, false);
+            }
+        }
     }
 
     pub(super) fn note_instance(&mut self, launch: Span, kernel: &Decl, steps: usize) {

@@ -286,6 +286,7 @@ impl<'a> Flow<'a, '_> {
     /// Makes a variable unknown. A pointer stays in its buffer.
     pub(super) fn blur(&mut self, place: Place<'a>, count: Form) {
         let old = self.fetch(&place);
+        self.expose(&old, false);
         let inputs = [self.forms_in(&old), vec![count]].concat();
         let new = match &old {
             Value::Real(_) => Value::Real(None),

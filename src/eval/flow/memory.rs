@@ -44,6 +44,8 @@ impl<'a> Flow<'a, '_> {
             tensor: None,
             path: self.control.path,
             escaped: false,
+            is_unwritten: false,
+            exposed: None,
         });
         BufferId(self.trace.buffers.len() as u32 - 1)
     }
@@ -186,14 +188,22 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn escape(&mut self, value: &Value<'a>) {
         match value {
             Value::Pointer(pointer) => {
+                self.expose(value, true);
                 self.buffer_mut(pointer.buffer).escaped = true;
                 self.forget_home(pointer.buffer);
             }
             Value::Int(node) => {
                 let pointer = self.pointer_in(*node, self.site);
-                pointer.into_iter().for_each(|it| self.buffer_mut(it.buffer).escaped = true);
+                if let Some(pointer) = pointer {
+                    self.buffer_mut(pointer.buffer).escaped = true;
+                    self.expose(&Value::Pointer(pointer), true);
+                }
             }
-            Value::Record(record) => record.fields.iter().for_each(|it| self.escape(&it.1)),
+            Value::Record(record) => {
+                self.things[record.thing].tensor.into_iter().for_each(|tensor| self.expose_tensor(tensor, true));
+                record.fields.iter().for_each(|it| self.escape(&it.1))
+            }
+            Value::Functions(_) | Value::Either(..) => self.trace.opts_in = true,
             Value::List(items) => items.iter().for_each(|it| self.escape(it)),
             Value::Cute(object) => {
                 object.pointer().into_iter().for_each(|it| self.buffer_mut(it.buffer).escaped = true)
@@ -206,6 +216,7 @@ impl<'a> Flow<'a, '_> {
     /// multiprocessors, is as free as a parameter.
     pub(super) fn forget_home(&mut self, buffer: BufferId) {
         if let Some(Home { slot, keys, ty }) = self.homes.get(&buffer).cloned() {
+            self.expose(&self.slots[slot].0.clone(), true);
             let role = if self.device.is_some() { Role::Opaque } else { Role::Input };
             let thing = self.thing(self.trace[buffer].name.clone(), role, Vec::new(), self.site);
             let value = self.typed(thing, &ty, self.site);

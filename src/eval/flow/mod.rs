@@ -8,6 +8,7 @@ mod arithmetic;
 mod builtins;
 mod call;
 mod classes;
+mod contents;
 mod control;
 mod cute;
 mod expr;

@@ -100,6 +100,7 @@ impl<'a> Flow<'a, '_> {
             StmtKind::Asm { outputs, inputs, .. } => self.asm(outputs, inputs, span),
             StmtKind::Return(value) => {
                 let result = value.as_ref().map(|it| self.returned(it)).unwrap_or_default();
+                self.note_returned(&result, span);
                 self.leave(Exit::Return, result);
             }
             StmtKind::Break => self.leave(Exit::Break, Value::Void),

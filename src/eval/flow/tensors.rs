@@ -2,7 +2,7 @@
 
 use super::things::{Origin, ThingId};
 use super::value::{BOOL, Key, Pointer, Ty, Value};
-use super::{Flow, Meaning, NodeId, Tensor, TensorId, Trace};
+use super::{Flow, Meaning, NodeId, Source, Tensor, TensorId, Trace};
 use crate::ir::{BinaryOp, Name};
 use crate::source::Span;
 use crate::symbolic::{Form, IntType, Interval, Role};
@@ -35,6 +35,8 @@ impl<'a> Flow<'a, '_> {
                 given: it.role == Role::Input && !it.name.contains('('),
                 ..Tensor::default()
             };
+            // What an unknown call has made from a tensor may be a view of it.
+            self.things[thing].parts.clone().iter().for_each(|part| self.expose(part, true));
             self.add_tensor(thing, tensor)
         })
     }
@@ -212,18 +214,35 @@ impl<'a> Flow<'a, '_> {
             }
             "contiguous" => {
                 self.tensor_mut(tensor).copied.get_or_insert(span);
-                self.new_tensor(
-                    Tensor { dense: true, shaped_like, typed_like: Some(tensor), ..Tensor::default() },
-                    span,
-                )
+                let (typed_like, source) = (Some(tensor), Some(Source::Contiguous(tensor)));
+                self.new_tensor(Tensor { dense: true, shaped_like, typed_like, source, ..Tensor::default() }, span)
             }
-            "like" => self.new_tensor(Tensor { shaped_like, ..Tensor::default() }, span),
+            "like" => {
+                // Further options may ask for another order.
+                let source = values[1..].iter().all(|it| matches!(it, Value::Void)).then_some(Source::Like(tensor));
+                self.new_tensor(Tensor { shaped_like, source, ..Tensor::default() }, span)
+            }
+            "converted" => {
+                self.expose_tensor(tensor, false);
+                self.new_tensor(Tensor { shaped_like, source: Some(Source::Like(tensor)), ..Tensor::default() }, span)
+            }
+            "unwritten" => {
+                self.tensor_mut(tensor).is_unwritten = true;
+                first.clone()
+            }
             "data" => {
                 self.note_element(tensor, values.get(1));
                 Value::Pointer(self.data(tensor, span))
             }
             _ => return None,
         })
+    }
+
+    /// `a` if a condition holds, or else `b`.
+    pub(super) fn either_tensor(&mut self, condition: Form, both: [TensorId; 2]) -> Value<'a> {
+        let shaped_like = Some(self.shaped(both[0])).filter(|&shaped| shaped == self.shaped(both[1]));
+        let source = Some(Source::Either(condition, both));
+        self.new_tensor(Tensor { shaped_like, source, ..Tensor::default() }, self.site)
     }
 
     /// `size` is that of the type which the code takes a tensor's elements for. That of `void` is 1.

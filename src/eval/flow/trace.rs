@@ -56,6 +56,9 @@ pub struct Trace<'a> {
     pub accesses: Vec<Access>,
     pub moves: Vec<Move>,
     pub transfers: Vec<Transfer>,
+    pub deliveries: Vec<Delivery>,
+    /// Whether some kernel may have been granted more than the usual shared memory.
+    pub opts_in: bool,
     pub views: Vec<View>,
     /// Where in a view each address lies, for the addresses that came from one.
     pub positions: FxHashMap<NodeId, Vec<Position>>,
@@ -196,6 +199,10 @@ pub struct Buffer {
     pub path: PathId,
     /// Whether code that could not be followed may use it.
     pub escaped: bool,
+    /// Whether it is allocated on the device, and holds nothing at first.
+    pub is_unwritten: bool,
+    /// How many runs came before host code could write it out of sight.
+    pub exposed: Option<usize>,
 }
 
 /// A condition on the way to some code. A path is its last guard, and the first guard always holds.
@@ -253,6 +260,39 @@ pub struct Tensor {
     pub asked_element: Option<Form>,
     /// The tensor whose type it was made with.
     pub typed_like: Option<TensorId>,
+    pub source: Option<Source>,
+    /// Whether it holds nothing at first.
+    pub is_unwritten: bool,
+    /// How many runs came before host code could write it out of sight.
+    pub exposed: Option<usize>,
+    /// Whether code that is not followed was handed it.
+    pub may_be_checked: bool,
+}
+
+/// How a tensor was made from others.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// It has the same elements, under other sizes.
+    Reshaped(TensorId),
+    /// It has some of the same elements, with these strides if they are known.
+    Viewed(TensorId, Vec<Form>),
+    /// It is new, and has its axes in the same order in memory.
+    Like(TensorId),
+    /// It is contiguous, and may be the same tensor.
+    Contiguous(TensorId),
+    Either(Form, [TensorId; 2]),
+}
+
+/// The host returns a tensor, or computes with all of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Delivery {
+    pub tensor: TensorId,
+    pub path: PathId,
+    /// How many runs come before it.
+    pub runs: usize,
+    /// Whether nothing before it could write the tensor out of sight.
+    pub is_first_exposure: bool,
+    pub span: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -311,7 +351,11 @@ pub struct Transfer {
     pub element: Option<Form>,
     /// Whether the element is a number of more than one byte.
     pub scalar: bool,
+    pub offset: Form,
     pub bytes: NodeId,
+    /// The pitch and the number of its rows, if it has more than one.
+    pub rows: Option<(Form, Form)>,
+    pub writes: bool,
     /// What a fill writes, if it starts where the buffer does.
     pub byte: Option<u8>,
     pub path: PathId,
@@ -439,6 +483,8 @@ impl<'a> Trace<'a> {
             accesses: Vec::new(),
             moves: Vec::new(),
             transfers: Vec::new(),
+            deliveries: Vec::new(),
+            opts_in: false,
             views: Vec::new(),
             positions: FxHashMap::default(),
             runs: Vec::new(),
@@ -509,6 +555,23 @@ impl<'a> Trace<'a> {
     /// The tensor whose sizes this one has.
     pub fn shaped(&self, tensor: TensorId) -> TensorId {
         self[tensor].shaped_like.unwrap_or(tensor)
+    }
+
+    /// A tensor, and those whose memory it may lie in.
+    pub fn holders(&self, tensor: TensorId) -> Vec<TensorId> {
+        let (mut found, mut next) = (vec![tensor], 0);
+        while let Some(&own) = found.get(next) {
+            let sources = match &self[own].source {
+                Some(Source::Reshaped(base) | Source::Viewed(base, _) | Source::Contiguous(base)) => {
+                    std::slice::from_ref(base)
+                }
+                Some(Source::Either(_, both)) => both,
+                Some(Source::Like(_)) | None => &[],
+            };
+            found.extend(Vec::from_iter(sources.iter().filter(|source| !found.contains(source))));
+            next += 1;
+        }
+        found
     }
 
     pub fn node_ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {

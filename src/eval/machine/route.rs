@@ -214,7 +214,7 @@ impl World for State {
     }
 
     #[inline]
-    fn decide(&mut self, value: &Value, _: Test) -> Outcome<Decision<()>> {
+    fn decide(&mut self, value: &Value, _: Test, _: &Span) -> Outcome<Decision<()>> {
         self.pinned_bits(*value).map(|bits| Decision::All(bits != 0))
     }
 

@@ -76,7 +76,7 @@ pub trait World {
     fn afford(&mut self, steps: u32) -> Outcome<()>;
 
     fn fails(&mut self, assertion: &Self::Value) -> bool;
-    fn decide(&mut self, value: &Self::Value, test: Test) -> Outcome<Decision<Self::Mask>>;
+    fn decide(&mut self, value: &Self::Value, test: Test, span: &Span) -> Outcome<Decision<Self::Mask>>;
     /// The values that the active lanes hold, each with its lanes. `labels` are those that matter.
     fn cases(&mut self, value: &Self::Value, labels: &[i64]) -> Outcome<Vec<(i64, Self::Mask)>>;
 

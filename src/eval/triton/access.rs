@@ -97,16 +97,17 @@ impl<'a> Lowering<'_, 'a> {
             .into_block()
             .ok()
             .filter(|other| broadcast(&shape, &other.shape).is_ok_and(|both| both == shape));
-        let other = other.map_or_else(|| Block::data(ty, Vec::new()), |other| cast(other, ty, span));
+        let blank = || Block::made_from(vec![Code::NOTHING], ty, Vec::new());
+        let other = other.map_or_else(blank, |other| cast(other, ty, span));
         let code = Code::Builtin(Builtin::Gather(element.stored()), vec![addresses.code, mask, other.code], span);
-        if let Scalar::Float(..) = ty {
+        if matches!(ty, Scalar::Float(..)) && !self.keeps_prints {
             self.out.push(code);
             return Ok(Term::Block(Block::data(ty, shape)));
         }
         Ok(Term::Block(self.keep(Block { code, ty, shape })))
     }
 
-    /// Only integers are worth keeping.
+    /// Only integers and prints are worth keeping.
     pub(super) fn store(
         &mut self,
         Place { addresses, mask, element }: Place,
@@ -114,15 +115,21 @@ impl<'a> Lowering<'_, 'a> {
         span: Span,
     ) -> Outcome<Term<'a>> {
         let fits = |value: &Block| broadcast(&addresses.shape, &value.shape).is_ok_and(|both| both == addresses.shape);
-        let known = value.clone().into_block().ok().filter(|value| matches!(element, Element::Int(_)) && fits(value));
-        let value = known.map_or_else(|| Block::float(32, Vec::new()), |value| cast(value, element.scalar(), span));
+        let is_int = matches!(element, Element::Int(_));
+        let value = match value.clone().into_block().ok().filter(fits) {
+            Some(value) if is_int => cast(value, element.scalar(), span),
+            Some(value) if self.keeps_prints => Block::made_from(vec![value.code], value.ty, value.shape),
+            _ => Block::float(32, Vec::new()),
+        };
         self.out.push(Code::Builtin(Builtin::Scatter(element.stored()), vec![addresses.code, mask, value.code], span));
         Ok(Term::None)
     }
 
-    /// What it gives depends on the order of the programs.
-    pub(super) fn atomic(&mut self, place: Place, span: Span) -> Outcome<Term<'a>> {
-        let old = Block::data(place.element.scalar(), place.addresses.shape.clone());
-        self.store(place, &Term::None, span).map(|_| Term::Block(old))
+    /// What it gives depends on the order of the programs. With `keeps`, the old value goes into the new one.
+    pub(super) fn atomic(&mut self, Place { addresses, mask, element }: Place, keeps: bool, span: Span) -> Term<'a> {
+        let operands = vec![addresses.code, mask, Code::Constant(keeps.into())];
+        let code = Code::Builtin(Builtin::Accumulate(element.stored()), operands, span);
+        let old = self.keep(Block { code, ty: Scalar::Int(IntType::I64), shape: addresses.shape });
+        Term::Block(Block { ty: element.scalar(), ..old })
     }
 }

@@ -1,6 +1,6 @@
 //! What changes the shape of a block: new axes, transposes, reshapes and reductions.
 
-use super::term::{BOOL, Block, Scalar, Term, lanes_of};
+use super::term::{BOOL, Block, Scalar, Term, broadcast, lanes_of};
 use crate::eval::block::RANK;
 use crate::eval::code::{Builtin, Code, Fold};
 use crate::eval::{Outcome, Stop};
@@ -8,8 +8,7 @@ use crate::source::Span;
 use crate::symbolic::IntType;
 
 fn apply(builtin: Builtin, block: Block, shape: Vec<u32>) -> Block {
-    let code = if block.is_float() { block.code } else { Code::Builtin(builtin, vec![block.code], Span::default()) };
-    Block { code, ty: block.ty, shape }
+    Block { code: Code::Builtin(builtin, vec![block.code], Span::default()), ty: block.ty, shape }
 }
 
 /// The shape of a value that is not followed is not followed either. It is the same in every lane.
@@ -20,8 +19,9 @@ fn is_shapeless(block: &Block) -> bool {
 pub fn reshape(block: Block, shape: Vec<u32>) -> Outcome<Block> {
     let (from, to) = (lanes_of(&block.shape)?, lanes_of(&shape)?);
     match from.count() {
-        _ if from == to || from.count() == 1 || block.is_float() => Ok(Block { shape, ..block }),
+        _ if from == to || from.count() == 1 => Ok(Block { shape, ..block }),
         count if count == to.count() => Ok(apply(Builtin::Reshape(from, to), block, shape)),
+        _ if block.is_float() => Ok(Block::data(block.ty, shape)),
         _ => Err(Stop::ill_formed("a reshape changes the number of elements")),
     }
 }
@@ -90,7 +90,7 @@ pub fn transpose(block: Block) -> Outcome<Block> {
     permute(block, &axes)
 }
 
-/// With no `fold`, only the shape of the result is worked out. With no axis, all are folded.
+/// With no `fold`, the result is data. With no axis, all are folded.
 pub fn reduce(
     block: Block,
     fold: Option<Fold>,
@@ -113,8 +113,12 @@ pub fn reduce(
             let builtin = Builtin::Reduce { fold, ty, shape: lanes, axis: (RANK - rank + axis) as u8, keeps_steps };
             Block { ty: Scalar::Int(ty), ..apply(builtin, block, shape.clone()) }
         }
-        (_, Scalar::Unknown) => Block { code: Code::Opaque(vec![block.code]), ty: block.ty, shape: shape.clone() },
-        _ => Block::data(block.ty, shape.clone()),
+        // Only its prints are folded.
+        _ => {
+            let (fold, ty, axis) = (Fold::Sum, IntType::I64, (RANK - rank + axis) as u8);
+            let data = Block::made_from(vec![block.code], block.ty, block.shape);
+            apply(Builtin::Reduce { fold, ty, shape: lanes, axis, keeps_steps }, data, shape.clone())
+        }
     };
     if !keeps_axis && !keeps_steps {
         shape.remove(axis);
@@ -131,4 +135,20 @@ pub fn sort(block: Block, falls: bool) -> Outcome<Block> {
     } else {
         Block::data(block.ty, shape)
     })
+}
+
+/// Each element of a matrix product is made from a row and a column.
+pub fn dot(left: Block, right: Block, sum: Option<Block>) -> Outcome<Block> {
+    let ty = Scalar::Float(32, false);
+    let (Some((_, rows)), Some(&columns), true) =
+        (left.shape.split_last(), right.shape.last(), left.shape.len() == right.shape.len())
+    else {
+        return Ok(Block::data(ty, Vec::new()));
+    };
+    let shape = [rows, &[columns]].concat();
+    let folded = [(left, -1), (right, -2)].map(|(block, axis)| reduce(block, None, Some(axis), (true, false)).ok());
+    let fits = |block: &Block| broadcast(&shape, &block.shape).is_ok_and(|both| both == shape);
+    let code = |block: Option<Block>| block.filter(fits).unwrap_or_else(|| Block::data(ty, Vec::new())).code;
+    let sources = folded.into_iter().chain(sum.map(Some)).map(code).collect();
+    Ok(Block::made_from(sources, ty, shape))
 }

@@ -128,7 +128,9 @@ impl<'a> Lowering<'_, 'a> {
                 Term::int(value.wrapping_pow(power as u32))
             }
             (_, Term::Block(_), _) | (_, _, Term::Block(_)) => {
-                Term::Block(Block::float(32, super::term::broadcast(left.shape(), right.shape())?))
+                let shape = super::term::broadcast(left.shape(), right.shape())?;
+                let sources = [left, right].into_iter().filter_map(|side| side.clone().into_block().ok());
+                Term::Block(Block::made_from(sources.map(|side| side.code).collect(), Scalar::Float(32, false), shape))
             }
             (Operator::Divide, ..) => Term::Real(real(left).zip(real(right)).map(|(a, b)| a / b)),
             _ => Term::Real(real(left).zip(real(right)).map(|(a, b)| a.powf(b))),

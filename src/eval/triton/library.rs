@@ -2,12 +2,12 @@
 
 use super::Lowering;
 use super::access::count;
-use super::blocks::{expand, permute, reduce, reshape, sort, transpose};
+use super::blocks::{dot, expand, permute, reduce, reshape, sort, transpose};
 use super::call::Arguments;
 use super::operators::cast;
 use super::term::{Block, Scalar, Term, Window, broadcast};
 use crate::eval::block::COORDINATE;
-use crate::eval::code::{Code, Fold};
+use crate::eval::code::{Barrier, Builtin, Code, Fold};
 use crate::eval::machine::{COORDINATE_BYTES, PRIVATE_BASE};
 use crate::eval::{Outcome, Stop};
 use crate::ir::BinaryOp;
@@ -111,9 +111,10 @@ impl<'a> Lowering<'_, 'a> {
             }
             // The rest of the library is arithmetic on data.
             _ => {
-                let (mut shape, mut has_pointer) = (Ok(Vec::new()), false);
+                let (mut shape, mut has_pointer, mut sources) = (Ok(Vec::new()), false, Vec::new());
                 for argument in arguments.all() {
                     argument.for_each_block(&mut |block| {
+                        sources.push(block.code.clone());
                         has_pointer |= matches!(block.ty, Scalar::Pointer(_));
                         shape = shape.clone().and_then(|shape: Vec<u32>| broadcast(&shape, &block.shape));
                     });
@@ -121,7 +122,11 @@ impl<'a> Lowering<'_, 'a> {
                 if has_pointer {
                     return Err(Stop::not_found(name));
                 }
-                Term::Block(Block::float(32, shape.unwrap_or_default()))
+                // What takes more than one block need not work lane by lane.
+                if shape.is_err() || sources.len() > 1 || !self.keeps_prints {
+                    sources.clear();
+                }
+                Term::Block(Block::made_from(sources, Scalar::Float(32, false), shape.unwrap_or_default()))
             }
         })
     }
@@ -134,11 +139,17 @@ impl<'a> Lowering<'_, 'a> {
             "load" | "load_tensor_descriptor" if is_descriptor => self
                 .described(pointer, arguments.get(1, "offsets"), span)
                 .and_then(|place| self.load(place, &Term::int(0), span))?,
-            _ if is_descriptor && (name.starts_with("store") || name.starts_with("atomic_")) => self
+            _ if is_descriptor && name.starts_with("store") => self
                 .described(pointer, arguments.get(1, "offsets"), span)
-                .and_then(|place| self.store(place, &Term::None, span))?,
+                .and_then(|place| self.store(place, arguments.get(2, "value"), span))?,
+            _ if is_descriptor && name.starts_with("atomic_") => self
+                .described(pointer, arguments.get(1, "offsets"), span)
+                .map(|place| self.atomic(place, true, span))?,
             "load" => {
                 let place = self.place(pointer, arguments.get(1, "mask"), arguments.get(3, "boundary_check"), span)?;
+                if arguments.get(usize::MAX, "volatile").truth() == Some(true) {
+                    self.out.push(Code::Builtin(Builtin::Barrier(Barrier::Signal), Vec::new(), span));
+                }
                 self.load(place, arguments.get(2, "other"), span)?
             }
             "store" => {
@@ -147,7 +158,8 @@ impl<'a> Lowering<'_, 'a> {
             }
             _ if name.starts_with("atomic_") => {
                 let mask = if name == "atomic_cas" { &Term::None } else { arguments.get(2, "mask") };
-                self.place(pointer, mask, &Term::None, span).and_then(|place| self.atomic(place, span))?
+                self.place(pointer, mask, &Term::None, span)
+                    .map(|place| self.atomic(place, name != "atomic_xchg", span))?
             }
             "make_block_ptr" => {
                 let offsets = Some(part(3, "offsets"));
@@ -258,14 +270,12 @@ fn shape_function(name: &str, arguments: &Arguments<'_>, span: Span) -> Outcome<
         "argmax" | "argmin" | "xor_sum" | "reduce" | "reduce_or" if let Ok(input) = input() => {
             Block::data(Scalar::Data(32), reduce(input, None, axis, (keeps_axis, false))?.shape)
         }
-        "dot" | "dot_scaled" => {
-            let (left, right) = (input()?.shape, arguments.get(if name == "dot" { 1 } else { 3 }, "other").shape());
-            let rows = left.split_last().filter(|_| left.len() == right.len()).map(|(_, rows)| rows);
-            Block::float(
-                32,
-                rows.zip(right.last()).map(|(rows, &columns)| [rows, &[columns]].concat()).unwrap_or_default(),
-            )
+        "dot" => {
+            let sum = block(arguments.get(2, "acc")).ok();
+            dot(input()?, block(arguments.get(1, "other"))?, sum)?
         }
+        "dot_scaled" => Block::float(32, dot(input()?, block(arguments.get(3, "other"))?, None)?.shape),
+        "flip" => Block::data(input()?.ty, input()?.shape),
         // Their shapes are not followed.
         "join" | "split" | "interleave" | "cat" | "histogram" | "gather" | "topk" | "reduce" => {
             Block::data(Scalar::Data(32), Vec::new())

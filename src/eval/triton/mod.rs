@@ -2,7 +2,7 @@
 //!
 //! Triton's rules end here: the widths and promotions of its integers, its division that rounds toward zero, and the
 //! shapes of its blocks. Helpers are written out. Every access is a statement of its own, so that expressions have no
-//! effects, and floating-point ones need no code at all.
+//! effects, and floating-point ones need code only in a run that keeps prints.
 
 mod access;
 mod blocks;
@@ -40,6 +40,8 @@ struct Lowering<'g, 'a> {
     out: Vec<Code>,
     frame_size: u32,
     function: stmt::Returns<'a>,
+    /// Whether floating-point values need code, for their prints.
+    keeps_prints: bool,
     steps: usize,
     depth: usize,
 }
@@ -54,7 +56,16 @@ pub fn prepare_kernel<'a>(
 ) -> Outcome<Program> {
     let (variables, out, function) = Default::default();
     let frame_size = COORDINATES.len() as u32 * COORDINATE_BYTES;
-    let mut lowering = Lowering { globals, variables, out, frame_size, function, steps: 0, depth: 0 };
+    let mut lowering = Lowering {
+        globals,
+        variables,
+        out,
+        frame_size,
+        function,
+        keeps_prints: device.keeps_prints,
+        steps: 0,
+        depth: 0,
+    };
     for (param, argument) in kernel.params().iter().zip(arguments) {
         let term = lowering.argument(param, argument, is_constant(param), device);
         lowering.variables.insert(param.name, term);
@@ -76,7 +87,9 @@ impl<'a> Lowering<'_, 'a> {
                     || i32::try_from(value).is_err();
                 (Value::uniform(value, shadow), Scalar::Int(if is_wide { IntType::I64 } else { IntType::I32 }))
             }
-            Handed::Leaf(Concrete::Real(_)) if !is_constant => return Term::Block(Block::float(32, Vec::new())),
+            Handed::Leaf(Concrete::Real(_)) if !is_constant => {
+                return Term::Real(None).into_block().map_or(Term::None, Term::Block);
+            }
             Handed::List(items) => {
                 return Term::Tuple(items.iter().map(|item| self.argument(param, item, is_constant, device)).collect());
             }

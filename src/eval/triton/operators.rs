@@ -55,7 +55,8 @@ pub fn unify(left: Term<'_>, right: Term<'_>, is_weak: bool, span: Span) -> Outc
 pub fn cast(block: Block, ty: Scalar, span: Span) -> Block {
     let code = match (block.ty, ty) {
         (from, to) if from == to => block.code,
-        (_, Scalar::Float(..)) | (Scalar::Float(..), _) => return Block::data(ty, block.shape),
+        (Scalar::Float(..), Scalar::Float(..)) => block.code,
+        (_, Scalar::Float(..)) | (Scalar::Float(..), _) => return Block::made_from(vec![block.code], ty, block.shape),
         // Whether the data are integers, and how wide, is not known.
         (Scalar::Int(_), Scalar::Data(_)) | (_, Scalar::Unknown) => block.code,
         (from, Scalar::Int(BOOL)) => Code::binary(Op::Ne, int_of(from), block.code, Code::Constant(0), span),
@@ -110,7 +111,7 @@ impl<'a> Lowering<'_, 'a> {
         let (left, right) = unify(left, right, !machine.is_comparison(), span)?;
         let (ty, int) = (if machine.is_comparison() { Scalar::Int(BOOL) } else { left.ty }, int_of(left.ty));
         if left.is_float() {
-            return Ok(Term::Block(Block::data(ty, left.shape)));
+            return Ok(Term::Block(Block::made_from(vec![left.code, right.code], ty, left.shape)));
         }
         let (first, second) = if swapped { (right.code, left.code) } else { (left.code, right.code) };
         Ok(Term::Block(Block { code: Code::binary(machine, int, first, second, span), ty, shape: left.shape }))
@@ -122,9 +123,6 @@ impl<'a> Lowering<'_, 'a> {
         let test = cast(test.clone().into_block()?, Scalar::Int(BOOL), span);
         let (then, otherwise) = unify(then.clone(), otherwise.clone(), true, span)?;
         let shape = broadcast(&test.shape, &then.shape)?;
-        if then.is_float() {
-            return Ok(Term::Block(Block::data(then.ty, shape)));
-        }
         let code = Code::Builtin(Builtin::Select, vec![test.code, then.code, otherwise.code], span);
         Ok(Term::Block(Block { code, ty: then.ty, shape }))
     }

@@ -4,7 +4,7 @@ use super::{Lowering, builtin_element};
 use crate::eval::block::{Shadow, Shape};
 use crate::eval::code::{Builtin, Code};
 use crate::eval::handed::{Argument, Chosen, Concrete, Handed};
-use crate::eval::{Limit, Outcome, Stop};
+use crate::eval::{Cause, Limit, Outcome, Stop};
 use crate::ir::{Decl, Name};
 use crate::source::Span;
 use crate::symbolic::IntType;
@@ -116,6 +116,11 @@ impl Block {
         Block { code: Code::Builtin(Builtin::Input(0, Shadow::UNKNOWN), Vec::new(), Span::default()), ty, shape }
     }
 
+    /// One whose values are not worked out, and are made from others, lane by lane.
+    pub fn made_from(sources: Vec<Code>, ty: Scalar, shape: Vec<u32>) -> Block {
+        Block { code: Code::Opaque(sources), ty, shape }
+    }
+
     pub fn in_slot(slot: u32, ty: Scalar, shape: Vec<u32>) -> Block {
         Block { code: Code::Local(slot).load(IntType::I64, Span::default()), ty, shape }
     }
@@ -222,13 +227,11 @@ impl<'a> Term<'a> {
         let items = if let Term::Tuple(items) = self { items.as_slice() } else { std::slice::from_ref(self) };
         let sizes: Option<Vec<i64>> = items.iter().map(Term::constant).collect();
         let sizes = sizes.ok_or_else(|| Stop::ill_formed("the size of a block is not a constant"))?;
-        let size = |&size: &i64| u32::try_from(size).ok().filter(|size| size.is_power_of_two());
-        let sizes: Vec<u32> = sizes
-            .iter()
-            .map(size)
-            .collect::<Option<_>>()
-            .ok_or_else(|| Stop::rejected("the size of a block is no power of two"))?;
-        lanes_of(&sizes).map(|_| sizes).map_err(|_| Stop::rejected("a block is too large"))
+        let refuse = |size: i64| Stop::new(Cause::BlockSize(size));
+        let size = |&size: &i64| u32::try_from(size).ok().filter(|own| own.is_power_of_two()).ok_or(refuse(size));
+        let count = sizes.iter().fold(1, |count: i64, &size| count.saturating_mul(size));
+        let sizes: Vec<u32> = sizes.iter().map(size).collect::<Outcome<_>>()?;
+        if count > MAX_LANES as i64 { Err(refuse(count)) } else { lanes_of(&sizes).map(|_| sizes) }
     }
 
     pub fn shape(&self) -> &[u32] {
@@ -256,7 +259,10 @@ impl<'a> Term<'a> {
                 (if shadow == Shadow::CLEAN { Code::Constant(value) } else { input() }, ty.unwrap_or(IntType::I64))
             }
             Term::Bool(value) => (Code::Constant(value.into()), BOOL),
-            Term::Real(_) => return Ok(Block::float(32, Vec::new())),
+            Term::Real(value) => {
+                let bits = Code::Constant(value.map_or(1, |value| value.to_bits() as i64));
+                return Ok(Block::made_from(vec![bits], Scalar::Float(32, false), Vec::new()));
+            }
             Term::None => return Err(Stop::rejected("it computes with `None`")),
             Term::Library(name, _) => return Err(Stop::not_found(name.as_str())),
             _ => return Err(Stop::unsupported("this kind of operand")),
@@ -268,8 +274,8 @@ impl<'a> Term<'a> {
 impl<'a> Lowering<'_, 'a> {
     /// Works a block out now, into a slot of its own.
     pub(super) fn keep(&mut self, block: Block) -> Block {
-        if block.is_float() {
-            return block;
+        if block.is_float() && !self.keeps_prints {
+            return Block::data(block.ty, block.shape);
         }
         let slot = self.slot();
         self.out.push(Code::Local(slot).store(block.code, IntType::I64, Span::default()));

@@ -1,12 +1,13 @@
 //! The HTML report: one file that loads nothing. Users' text reaches it only through [`escape`].
 
+mod buffer;
 mod picture;
 mod source;
 
 use std::collections::BTreeMap;
 
 use super::{IN_PART, broken_laws, confidence, confirmation, count, outcome, place, printable};
-use crate::analysis::{Finding, Results, Witness};
+use crate::analysis::{Finding, Played, PlayedFault, Replay, Results, Witness};
 use crate::confirm::{Confirmations, Difference, Evidence, Outcome, Row};
 
 const STYLE: &str = include_str!("page.css");
@@ -31,6 +32,39 @@ pub fn html(results: &Results, confirmations: Option<&Confirmations>) -> String 
     let problems: String =
         skipped.chain(in_part).chain(laws).map(|it| format!("<p class=\"problem\">{}</p>", escape(&it))).collect();
     let title = count(results.findings.len(), "finding");
+    let body = format!(
+        r#"<header><h1>addrlint <span>{title}</span></h1>{summary}{problems}</header>
+<form id="filters" role="search" hidden>
+<label>Rule <select id="rule"><option value="">all rules</option>{options}</select></label>
+<label>Path <input id="path" type="search" placeholder="any part of a path"></label>
+<output id="shown" aria-live="polite"></output>
+</form>
+<main>
+{findings}</main>
+<script>
+{SCRIPT}</script>"#
+    );
+    page(&title, &body)
+}
+
+/// What `simulate` prints, with a picture of each fault.
+pub fn played_html(replay: &Replay, played: &Played) -> String {
+    let faults = Vec::from_iter(played.launches.iter().flat_map(|launch| &launch.faults));
+    let article = |fault: &&PlayedFault| {
+        let excerpt = |class, label, span| replay.locate(span).map(|at| source::excerpt(class, label, at));
+        let other = fault.other.and_then(|other| excerpt("other", "see also", other));
+        let excerpts: String = excerpt("blamed", "the fault is here", fault.span).into_iter().chain(other).collect();
+        let picture = fault.picture.as_ref().map(buffer::figure).unwrap_or_default();
+        format!("<article><h2>{}</h2>{excerpts}{picture}</article>\n", escape(&fault.message))
+    };
+    let log: String = super::played(replay, played).lines().map(|line| escape(line) + "\n").collect();
+    let title = format!("{} in {}", count(faults.len(), "fault"), escape(&replay.entry));
+    let articles: String = faults.iter().map(article).collect();
+    let header = format!("<header><h1>addrlint <span>{title}</span></h1></header>");
+    page(&title, &format!("{header}\n<main>\n{articles}<article><pre>{log}</pre></article></main>"))
+}
+
+fn page(title: &str, body: &str) -> String {
     format!(
         r#"<!DOCTYPE html>
 <html lang="en">
@@ -44,16 +78,7 @@ pub fn html(results: &Results, confirmations: Option<&Confirmations>) -> String 
 {STYLE}</style>
 </head>
 <body>
-<header><h1>addrlint <span>{title}</span></h1>{summary}{problems}</header>
-<form id="filters" role="search" hidden>
-<label>Rule <select id="rule"><option value="">all rules</option>{options}</select></label>
-<label>Path <input id="path" type="search" placeholder="any part of a path"></label>
-<output id="shown" aria-live="polite"></output>
-</form>
-<main>
-{findings}</main>
-<script>
-{SCRIPT}</script>
+{body}
 </body>
 </html>
 "#
@@ -88,11 +113,19 @@ fn finding(finding: &Finding, ran: Option<(&Outcome, &str)>) -> String {
         place = escape(&place(location)),
         message = escape(&finding.message),
         blamed = source::excerpt("blamed", &finding.label, location),
-        picture = finding.witness.as_ref().map(picture::strip).unwrap_or_default(),
+        picture = finding.witness.as_ref().map(draw).unwrap_or_default(),
         witness = finding.witness.as_ref().map(|it| witness(it, &finding.hidden_when)).unwrap_or_default(),
         confirmed = ran.map(|(outcome, backend)| confirmed(outcome, backend)).unwrap_or_default(),
         help = prose(&rule.advice()),
     )
+}
+
+fn draw(witness: &Witness) -> String {
+    match &witness.picture {
+        Some(picture) => buffer::figure(picture),
+        None if witness.expected == witness.actual => String::new(),
+        None => picture::strip(witness),
+    }
 }
 
 fn witness(witness: &Witness, hidden_when: &[String]) -> String {

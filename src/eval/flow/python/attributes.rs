@@ -105,7 +105,13 @@ impl<'a> Flow<'a, '_> {
 
     fn missing_attribute(&mut self, whole: &Value<'a>, name: Name) -> Value<'a> {
         match (whole, whole.object()) {
-            (Value::Record(_), _) => self.field(whole, Key::Member(name)),
+            (Value::Record(record), _) => {
+                let part = self.field(whole, Key::Member(name));
+                if let (Value::Record(part), Some(_)) = (&part, self.things[record.thing].tensor) {
+                    self.things[part.thing].parts = [whole.clone()].into();
+                }
+                part
+            }
             (_, Some(Object::Instance(slot, _))) => self.fetch(&Place::Slot(*slot, vec![Key::Member(name)])),
             _ => self.unknown(name.as_str(), std::slice::from_ref(whole)),
         }

@@ -96,6 +96,10 @@ impl<'a> Flow<'a, '_> {
             _ => {
                 let name = [self.spell_value(callee).rsplit('.').next().unwrap_or(""), "(..)"].concat();
                 let mut values = values();
+                // A method that is not known is handed its object.
+                if let Value::Record(method) = callee {
+                    self.things[method.thing].parts.clone().iter().for_each(|object| self.expose(object, true));
+                }
                 values.extend(matches!(callee, Value::Record(_)).then(|| callee.clone()));
                 self.unknown(name, &values)
             }

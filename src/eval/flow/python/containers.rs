@@ -249,6 +249,8 @@ impl<'a> Flow<'a, '_> {
                 self.within_weight(changed)
             }
             _ => {
+                self.expose(whole, false);
+                self.expose(&value, false);
                 self.store_in_view(whole, key, span);
                 None
             }

@@ -28,6 +28,7 @@ impl<'a> Flow<'a, '_> {
             }
             ("launch", [pending, grid, block, shared]) => {
                 let Object::Pending(kernel, args) = pending.object()? else { return None };
+                self.expose_arguments(args);
                 if self.is_wanted(kernel, span) {
                     let shared = Some(shared).filter(|it| !matches!(it, Value::Null));
                     let launch = self.py_launch([&(grid.clone(), span), &(block.clone(), span)], shared, span);

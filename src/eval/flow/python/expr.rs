@@ -148,6 +148,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn unknown(&mut self, name: impl Into<Cow<'static, str>>, values: &[Value<'a>]) -> Value<'a> {
         let mut inputs = Vec::with_capacity(32);
         values.iter().for_each(|it| self.add_forms(it, &mut inputs));
+        values.iter().for_each(|it| self.expose(it, true));
         let is_fixed = values.iter().all(|it| self.is_fixed(it));
         for indices in self.device.iter().flat_map(|it| &it.variables[..2]) {
             let fields = if let Value::Record(record) = indices { &record.fields[..] } else { &[] };

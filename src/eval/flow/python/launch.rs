@@ -68,9 +68,17 @@ impl<'a> Flow<'a, '_> {
                 let launch = it.py_launch([&(sizes, grid.1), &(one, grid.1)], None, span);
                 it.run_split(&kernel, launch, &bound);
                 (it.control.path, it.control.live) = (path, true);
+            } else {
+                it.expose_arguments(&args);
             }
             Value::Void
         });
+    }
+
+    /// A launch that is not run may write whatever it is handed.
+    pub(super) fn expose_arguments(&mut self, args: &Args<'a>) {
+        let named = args.keywords.iter().map(|keyword| &keyword.1);
+        args.positional.iter().chain(named).chain(&args.rest).for_each(|given| self.expose(&given.0, false));
     }
 
     /// `sizes` are the grid and the block.
@@ -114,6 +122,7 @@ impl<'a> Flow<'a, '_> {
             launch.grid.iter().chain(&launch.block).any(|&it| self.trace.is_lost(it)) || bound.iter().any(is_void);
         if is_unbound && matches!(self.python.start, Start::Launches(_, Some(_))) {
             // That it was reached is all that is asked.
+            bound.iter().flatten().for_each(|given| self.expose(&given.0, false));
             let title = kernel.code.decl().map(|it| it.name.to_string()).unwrap_or_default();
             self.trace.runs.push(Run { title, launch: Some(launch), path: self.control.path, ..Run::default() });
             return self.extend_deadline();

@@ -302,6 +302,7 @@ impl<'a> Flow<'a, '_> {
 
     fn forget(&mut self, slot: usize, count: Form) {
         if matches!(self.slots[slot].0, Value::Either(..) | Value::Python(_) | Value::Null) {
+            self.expose(&self.slots[slot].0.clone(), false);
             let value = self.unknown("a variable that a loop changes", &[Value::Void]);
             self.set_slot(slot, value);
         } else {

@@ -57,6 +57,7 @@ impl<'a> Flow<'a, '_> {
             ),
             _ if choices(a) + choices(b) >= MAX_CHOICES => {
                 self.skip_past(Limit::Choices, MAX_CHOICES);
+                [a, b].into_iter().for_each(|side| self.expose(side, true));
                 self.unknown("one of many values", &[Value::Void])
             }
             _ => Value::Either(condition, Rc::new([a.clone(), b.clone()])),

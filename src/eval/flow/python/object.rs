@@ -66,6 +66,8 @@ pub enum Tuning<'a> {
     Heuristics(Value<'a>),
     /// A function picks the configurations that may be launched.
     Pruned,
+    /// Code runs before the launch, and may write its tensors.
+    Hooked,
 }
 
 #[derive(Clone)]

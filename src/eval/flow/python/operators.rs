@@ -108,7 +108,11 @@ impl<'a> Flow<'a, '_> {
             {
                 self.new_list(items.iter().cycle().take(count as usize * items.len()).cloned().collect())
             }
-            _ if is_tensor(a) || is_tensor(b) => self.computed_tensor(span),
+            _ if is_tensor(a) || is_tensor(b) => {
+                // It may be done in place.
+                self.expose(a, false);
+                self.computed_tensor(span)
+            }
             (_, Value::List(_) | Value::Null, _) | (_, _, Value::List(_) | Value::Null) => {
                 self.unknown("a value that is not followed", &[a.clone(), b.clone()])
             }

@@ -36,6 +36,7 @@ impl<'a> Flow<'a, '_> {
             }
             StmtKind::Return(value) => {
                 let result = value.as_ref().map_or(Value::Null, |it| self.py_value(it));
+                self.note_returned(&result, span);
                 self.leave(Exit::Return, result);
             }
             StmtKind::Break => self.leave(Exit::Break, Value::Void),

@@ -3,7 +3,7 @@
 use super::object::{Callable, Object};
 use crate::eval::flow::things::ThingId;
 use crate::eval::flow::value::{Pointer, Ty, Value};
-use crate::eval::flow::{Flow, Meaning, NodeId, NodeKind, Tensor, TensorId};
+use crate::eval::flow::{Flow, Meaning, NodeId, NodeKind, Source, Tensor, TensorId};
 use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::{Form, IntType, Interval, Role};
@@ -182,14 +182,20 @@ impl<'a> Flow<'a, '_> {
             "contiguous" if self.trace[tensor].dense => first.clone(),
             "contiguous" => {
                 self.tensor_mut(tensor).copied.get_or_insert(span);
-                self.make_tensor(Tensor { name, dense: true, shaped_like, ..Tensor::default() }, span).0
+                let source = Some(Source::Contiguous(tensor));
+                self.make_tensor(Tensor { name, dense: true, shaped_like, source, ..Tensor::default() }, span).0
             }
             "like" => {
-                self.make_tensor(
-                    Tensor { dense: self.trace[tensor].dense, allocated: true, shaped_like, ..Tensor::default() },
-                    span,
-                )
-                .0
+                let (dense, source) = (self.trace[tensor].dense, rest.is_empty().then_some(Source::Like(tensor)));
+                self.make_tensor(Tensor { dense, allocated: true, shaped_like, source, ..Tensor::default() }, span).0
+            }
+            "written" => {
+                self.expose(first, false);
+                first.clone()
+            }
+            "reduced" => {
+                self.deliver(first, span);
+                self.unknown("a reduction", std::slice::from_ref(first))
             }
             "data" => Value::Pointer(self.py_data(tensor, span)),
             // `data_ptr()` is a number of bytes.
@@ -255,6 +261,7 @@ impl<'a> Flow<'a, '_> {
         let (value, merged) =
             self.make_tensor(Tensor { name, dense, shaped_like, rank, ..Tensor::default() }, self.site);
         self.tensor_mut(merged).made = made;
+        self.tensor_mut(merged).source = Some(Source::Either(condition, both));
         let [a, b] = [a, b].map(|it| self.is_none(it));
         let absent = self.trace.algebra.select(condition, a, b);
         self.note_absence(&value, absent);
@@ -290,6 +297,7 @@ impl<'a> Flow<'a, '_> {
                     self.trace[tensor].span,
                 );
                 self.tensor_mut(id).made = made;
+                self.tensor_mut(id).source = Some(Source::Contiguous(tensor));
                 let absent = self.is_none(&value);
                 self.note_absence(&copy, absent);
                 copy
@@ -376,6 +384,10 @@ impl<'a> Flow<'a, '_> {
             }
         };
         let (Some(x), Some(y)) = (owner(a), owner(b)) else {
+            for list in [a, b] {
+                let Value::Record(list) = list else { continue };
+                self.things[list.thing].list_of.into_iter().for_each(|it| self.tensor_mut(it.0).may_be_checked = true);
+            }
             return self.flag(format!("strides {}", self.steps), "the strides are equal".into());
         };
         let (known, other) = if self.trace[x].sizes.len() >= self.trace[y].sizes.len() { (x, y) } else { (y, x) };

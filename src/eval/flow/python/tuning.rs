@@ -30,6 +30,10 @@ impl<'a> Flow<'a, '_> {
                     let open = params.iter().zip(&*bound).filter(|it| it.1.is_none()).map(|it| it.0);
                     self.configurations(list, &open.map(|it| (it.name, it.default.is_some())).collect::<Vec<_>>(), span)
                 }
+                Tuning::Hooked => {
+                    bound.iter().flatten().for_each(|given| self.expose(&given.0, false));
+                    Vec::new()
+                }
                 Tuning::Pruned => {
                     self.lose_track(Gap::construct("the pruning of configurations"), span);
                     Vec::new()

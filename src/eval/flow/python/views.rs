@@ -2,7 +2,7 @@
 
 use super::object::Object;
 use crate::eval::flow::value::{Pointer, Value};
-use crate::eval::flow::{Flow, NodeId, Tensor, TensorId};
+use crate::eval::flow::{Flow, NodeId, Source, Tensor, TensorId};
 use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::{Form, Function};
@@ -72,8 +72,9 @@ impl<'a> Flow<'a, '_> {
         };
         let dense = axes.iter().rev().try_fold(Form::ONE, packs).is_some();
         let (name, sizes) = (self.trace[base].name.clone(), (0..).zip(axes.iter().map(|it| it.0)).collect());
-        let (value, view) =
-            self.make_tensor(Tensor { name, dense, sizes, rank: Some(axes.len() as i64), ..Tensor::default() }, span);
+        let source = Some(Source::Viewed(base, axes.iter().map(|axis| self.trace[axis.1].form).collect()));
+        let rank = Some(axes.len() as i64);
+        let (value, view) = self.make_tensor(Tensor { name, dense, sizes, rank, source, ..Tensor::default() }, span);
         self.python.views.insert(view, View { strides: axes.iter().map(|it| it.1).collect(), data });
         value
     }
@@ -83,6 +84,7 @@ impl<'a> Flow<'a, '_> {
         let view = Tensor {
             name: self.trace[base].name.clone(),
             dense: keeps_order && self.trace[base].dense,
+            source: Some(Source::Viewed(base, Vec::new())),
             ..Tensor::default()
         };
         self.make_tensor(view, span).0
@@ -102,7 +104,8 @@ impl<'a> Flow<'a, '_> {
             view.sizes.extend(size.map(|it| (axis, self.number(&it, span))));
         }
         let Tensor { name, given, dense, checked, gradient, span: origin, .. } = self.trace[base].clone();
-        let (value, id) = self.make_tensor(Tensor { name, given, dense, checked, gradient, ..view }, span);
+        let source = Some(Source::Reshaped(base));
+        let (value, id) = self.make_tensor(Tensor { name, given, dense, checked, gradient, source, ..view }, span);
         self.tensor_mut(id).span = origin;
         Some(value)
     }

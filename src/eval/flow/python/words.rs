@@ -182,6 +182,11 @@ impl<'a> Flow<'a, '_> {
                 });
                 function.value()
             }
+            ("hooked", [_]) => {
+                let mut function = function?;
+                function.tunings.push(Tuning::Hooked);
+                function.value()
+            }
             ("backward", [_, context, outputs]) => self.run_backward(&function?, context, outputs, span),
             _ => return None,
         })

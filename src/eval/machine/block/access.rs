@@ -3,7 +3,7 @@
 use super::footprint::first_lane;
 use super::monitor::Access;
 use super::private::unsigned;
-use super::{Allocation, Device, Lanes, MAX_ALLOCATIONS, Object, Provenance, Shadow, Space, Value};
+use super::{Allocation, Device, Lanes, MAX_ALLOCATIONS, Object, Provenance, Reach, Shadow, Space, Value};
 use crate::eval::machine::world::Element;
 use crate::eval::{Evaluator, Limit, Outcome, Stop};
 use crate::source::Span;
@@ -67,7 +67,11 @@ impl Device {
     }
 
     pub(super) fn home_of(&self, provenance: Provenance) -> Provenance {
-        if let Provenance::Stray(number) = provenance { self.strays[usize::from(number)].array } else { provenance }
+        match provenance {
+            Provenance::Stray(number) => self.strays[usize::from(number)].array,
+            Provenance::Print(Some(number)) => Provenance::Allocation(number.into()),
+            _ => provenance,
+        }
     }
 
     /// An array of one element may stand for a longer one, and the first row for all rows.
@@ -101,6 +105,7 @@ impl Device {
             if new.space == Space::DynamicShared {
                 new.size = Some(self.geometry.shared).filter(|_| !self.geometry.is_made_up);
             }
+            new.renew();
             let is_same = |known: &Allocation| known.space == Space::DynamicShared && new.space == known.space;
             let place = self.allocations.iter().position(is_same).unwrap_or(self.allocations.len());
             if place >= MAX_ALLOCATIONS {
@@ -114,6 +119,13 @@ impl Device {
 
     /// Shows an access to the monitor, and gives what its lanes reach.
     pub(super) fn resolve(&mut self, access: Access<'_>) -> Vec<(Target, Lanes)> {
+        if self.guards.unwritten != 0 && access.address.provenance != Provenance::None {
+            self.note_reach(self.guards.unwritten, Reach::Branch, access.span);
+        }
+        if access.address.is_print() {
+            self.note_reach(self.origin_of(access.address, access.mask), Reach::Address, access.span);
+            return self.resolve(Access { address: &self.without_print(access.address), ..access });
+        }
         let (addresses, home) = (&access.address.lanes, self.home_of(access.address.provenance));
         if access.mask.as_uniform() == Some(0) {
             return Vec::new();
@@ -173,7 +185,14 @@ impl Device {
         Target::Allocation(number, offsets)
     }
 
-    pub(super) fn read(&self, targets: &[(Target, Lanes)], address: &Value, offset: usize, ty: IntType) -> Value {
+    /// Reads a scalar of an access, or one of its pieces.
+    pub(super) fn read(
+        &mut self,
+        targets: &[(Target, Lanes)],
+        access: Access<'_>,
+        offset: usize,
+        ty: IntType,
+    ) -> Value {
         let mut whole: Option<Value> = None;
         for (target, mask) in targets {
             let part = match target {
@@ -184,26 +203,41 @@ impl Device {
                     Value::unknown(Shadow::CLEAN)
                 }
                 Target::Allocation(number, offsets) => {
-                    self.allocations[*number].read(*number, &moved(offsets, offset as i64), mask, ty)
+                    let offsets = moved(offsets, offset as i64);
+                    let value = self.allocations[*number].read(*number, &offsets, mask, ty);
+                    if self.keeps_prints && value.shadow.has(Shadow::DATA) {
+                        let own = Access::of(access.address, mask, ty, access.span);
+                        Value::of_prints(
+                            self.read_prints(*number, &offsets, own, own.width < access.width),
+                            value.shadow,
+                        )
+                    } else {
+                        value
+                    }
                 }
                 Target::Nothing => Value::unknown(Shadow::CLEAN),
             };
             whole = Some(whole.map_or_else(|| part.clone(), |others| Value::select(mask, &part, &others)));
         }
         let mut whole = whole.unwrap_or_else(|| Value::unknown(Shadow::CLEAN));
-        whole.shadow |= address.shadow.without(Shadow::INPUTS | Shadow::UNALIGNED | Shadow::AS_LOADED | Shadow::HANDLE);
+        let of_address = Shadow::INPUTS | Shadow::UNALIGNED | Shadow::AS_LOADED | Shadow::HANDLE | Shadow::WRAPPED;
+        whole.shadow |= access.address.shadow.without(of_address);
+        if access.address.shadow.has(Shadow::OPEN) {
+            whole.blur();
+        }
         whole
     }
 
     pub(super) fn write(
         &mut self,
         targets: &[(Target, Lanes)],
-        address: &Value,
+        access: Access<'_>,
         offset: usize,
         ty: IntType,
         value: &Value,
     ) {
-        let doubt = address.shadow.without(Shadow::INPUTS | Shadow::UNALIGNED | Shadow::INDEX | Shadow::ARBITRARY);
+        let of_address = Shadow::INPUTS | Shadow::UNALIGNED | Shadow::INDEX | Shadow::ARBITRARY | Shadow::WRAPPED;
+        let doubt = access.address.shadow.without(of_address);
         for (target, mask) in targets {
             match target {
                 Target::Private(at) => {
@@ -223,7 +257,17 @@ impl Device {
                 Target::Allocation(number, offsets) => {
                     let open = self.guards.shadow.has(Shadow::DATA | Shadow::GAP | Shadow::EITHER_WAY);
                     let value = if open { &Value::unknown(value.shadow | self.guards.shadow) } else { value };
-                    self.allocations[*number].write(&moved(offsets, offset as i64), mask, ty, value);
+                    let (size, shifted) = (u32::from(ty.bits.div_ceil(8)), moved(offsets, offset as i64));
+                    self.allocations[*number].write(&shifted, mask, ty, value);
+                    if self.keeps_prints {
+                        self.allocations[*number].write_prints(&shifted, mask, size.into(), &value.prints());
+                        self.count(8 * shifted.shape().count());
+                    }
+                    if offset == 0 {
+                        self.note_written(*number, Access { mask, ..access }, offsets);
+                    }
+                    let listed = self.order.recent.last_mut().filter(|_| self.is_listed && targets.len() == 1);
+                    listed.into_iter().for_each(|visit| visit.stored.push((offset as u32, size, value.clone())));
                 }
                 Target::Nothing => {}
             }
@@ -232,9 +276,9 @@ impl Device {
 
     #[inline(never)]
     pub(super) fn gather(&mut self, address: &Value, mask: &Lanes, ty: IntType, span: Span) -> Outcome<Value> {
-        let width = u32::from(ty.bits.div_ceil(8));
-        let targets = self.resolve(Access { address, mask, width, alignment: width, writes: false, span });
-        Ok(self.read(&targets, address, 0, ty))
+        let access = Access::of(address, mask, ty, span);
+        let targets = self.resolve(access);
+        Ok(self.read(&targets, access, 0, ty))
     }
 
     #[inline(never)]
@@ -246,9 +290,9 @@ impl Device {
         value: &Value,
         span: Span,
     ) -> Outcome<()> {
-        let width = u32::from(ty.bits.div_ceil(8));
-        let targets = self.resolve(Access { address, mask, width, alignment: width, writes: true, span });
-        self.write(&targets, address, 0, ty, value);
+        let access = Access { writes: true, ..Access::of(address, mask, ty, span) };
+        let targets = self.resolve(access);
+        self.write(&targets, access, 0, ty, value);
         Ok(())
     }
 
@@ -257,8 +301,9 @@ impl Device {
         if let Some(at) = self.plain_private(address, 8 * width) {
             return self.private.pieces(at..at + width as usize);
         }
-        let targets =
-            self.resolve(Access { address, mask: &self.active.clone(), width, alignment, writes: false, span });
+        let mask = &self.active.clone();
+        let access = Access { address, mask, width, alignment, writes: false, is_atomic: false, span };
+        let targets = self.resolve(access);
         let piece = match targets.first() {
             Some((Target::Private(at), _)) if targets.len() == 1 && !address.shadow.has(Shadow::DOUBT) => {
                 return self.private.pieces(*at..at + width as usize);
@@ -269,15 +314,16 @@ impl Device {
         let size = 1 << (piece | i64::from(width)).trailing_zeros().min(2);
         let offsets = (0..width.min(MAX_FOLLOWED_BYTES) as usize).step_by(size);
         offsets
-            .map(|offset| (offset, unsigned(size), Some(self.read(&targets, address, offset, unsigned(size)))))
+            .map(|offset| (offset, unsigned(size), Some(self.read(&targets, access, offset, unsigned(size)))))
             .collect()
     }
 
     pub(super) fn put_pieces(&mut self, address: &Value, (width, alignment): (u32, u32), pieces: Pieces, span: Span) {
-        let mask = self.active.clone();
+        let mask = &self.active.clone();
+        let access = Access { address, mask, width, alignment, writes: true, is_atomic: false, span };
         let targets = match self.plain_private(address, 8 * width) {
-            Some(at) => vec![(Target::Private(at), mask)],
-            None => self.resolve(Access { address, mask: &mask, width, alignment, writes: true, span }),
+            Some(at) => vec![(Target::Private(at), mask.clone())],
+            None => self.resolve(access),
         };
         self.record.work += 2 * pieces.len();
         match targets.as_slice() {
@@ -289,7 +335,7 @@ impl Device {
         }
         let is_private = matches!(targets.as_slice(), [(Target::Private(_), _)]);
         for (offset, ty, value) in pieces.into_iter().filter(|piece| piece.2.is_some() || !is_private) {
-            self.write(&targets, address, offset, ty, &value.unwrap_or_else(|| Value::unknown(Shadow::CLEAN)));
+            self.write(&targets, access, offset, ty, &value.unwrap_or_else(|| Value::unknown(Shadow::CLEAN)));
         }
     }
 

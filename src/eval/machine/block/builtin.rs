@@ -3,11 +3,12 @@
 use super::access::Array;
 use super::footprint::first_lane;
 use super::private::unsigned;
-use super::{Device, Lanes, Object, Provenance, Shadow, Shape, Value};
-use crate::eval::code::{Builtin, Exposure, Fold, Havoc, Number, Real};
+use super::races::Meeting;
+use super::{Device, Lanes, Object, Provenance, Reach, Shadow, Shape, Value};
+use crate::eval::code::{Builtin, Exposure, Havoc, Number, Real};
 use crate::eval::{Gap, Outcome, Stop};
 use crate::source::Span;
-use crate::symbolic::{IntType, Op};
+use crate::symbolic::Op;
 
 impl Device {
     pub(super) fn apply(&mut self, builtin: Builtin, operands: &[Value], span: Span) -> Outcome<Value> {
@@ -20,30 +21,39 @@ impl Device {
                 Value { provenance: self.array(address, object, size), ..address.clone() }
             }
             (Builtin::Unaligned, [address]) => Value { shadow: shadow | Shadow::UNALIGNED, ..address.clone() },
-            (Builtin::Real(real, bits), _) => compute(real, bits, operands, shadow),
-            (Builtin::Cast(from, to), [value]) => cast(from, to, value),
+            (Builtin::Signal, [value]) => Value { shadow: shadow | Shadow::SIGNAL, ..value.clone() },
+            (Builtin::Real(real, bits), _) => self.with_prints(compute(real, bits, operands, shadow), operands),
+            (Builtin::Cast(from, to), [value]) => self.with_prints(cast(from, to, value), operands),
             (Builtin::Copy | Builtin::Fill, [to, from, size]) => self.transfer(builtin, [to, from, size], span)?,
             (Builtin::Atomic(atomic, ty), [address, rest @ ..]) => self.atomic(atomic, ty, address, rest, span),
             (Builtin::Shuffle, [value, source]) => self.shuffle(value, source),
             (Builtin::Ballot, [vote]) => self.ballot(vote),
-            (Builtin::Barrier, _) => {
-                self.is_unordered |= self.waiting > 0;
+            (Builtin::Barrier(barrier), _) => {
+                self.barrier(barrier, operands, span);
                 Value::default()
             }
 
             (Builtin::Count(length), _) => {
                 Value::new(Lanes::new(Shape::line(length), (0..length.into()).collect()), Shadow::INDEX)
             }
-            (Builtin::Select, [test, ..]) if test.shadow.has(Shadow::ARBITRARY) => Value::unknown(shadow),
+            (Builtin::Select, [test, ..]) if test.shadow.has(Shadow::ARBITRARY) => {
+                let mut chosen = self.with_prints(Value::unknown(shadow), &operands[..1]);
+                chosen.blur();
+                chosen
+            }
             (Builtin::Select, [test, then, otherwise]) => {
                 Value { shadow, ..Value::select(&test.lanes, then, otherwise) }
             }
             (Builtin::Reshape(from, to), [value]) => with_lanes(value, value.lanes.reshape(from, to)),
             (Builtin::Permute(order), [value]) => with_lanes(value, value.lanes.permute(order)),
+            (Builtin::Reduce { shape, axis, keeps_steps, .. }, [value]) if value.is_print() => {
+                self.count(shape.count());
+                with_lanes(value, reduce(&value.lanes, super::prints::combine, shape, axis.into(), keeps_steps))
+            }
             (Builtin::Reduce { .. }, _) if shadow.has(Shadow::ARBITRARY) => Value::unknown(shadow),
             (Builtin::Reduce { fold, ty, shape, axis, keeps_steps }, [value]) => {
                 self.count(shape.count());
-                Value::new(reduce(&value.lanes, (fold, ty), shape, axis.into(), keeps_steps), shadow)
+                Value::new(reduce(&value.lanes, |a, b| fold.apply(ty, a, b), shape, axis.into(), keeps_steps), shadow)
             }
             (Builtin::Sort(shape, falls), [value]) => {
                 let mut values = value.lanes.expand(shape).into_owned();
@@ -54,14 +64,21 @@ impl Device {
                 with_lanes(value, Lanes::new(shape, values))
             }
             (Builtin::Gather(ty), [address, mask, other]) => {
-                let loaded = self.masked(mask, |this, mask| this.gather(address, mask, ty, span))?;
+                let loaded = self.masked(mask, span, |this, mask| this.gather(address, mask, ty, span))?;
                 let is_data = loaded.shadow.has(Shadow::DATA) && mask.lanes.as_uniform().is_none();
-                let value = if is_data { loaded } else { Value::select(&mask.lanes, &loaded, other) };
+                let stands = mask.is_print() || is_data && !loaded.is_print();
+                let value = if stands { loaded } else { Value::select(&mask.lanes, &loaded, other) };
                 Value { shadow: value.shadow | mask.shadow.without(Shadow::INPUTS), ..value }
             }
             (Builtin::Scatter(ty), [address, mask, value]) => {
-                self.masked(mask, |this, mask| this.scatter(address, mask, ty, value, span))?;
+                self.doubt_written(address, mask);
+                self.masked(mask, span, |this, mask| this.scatter(address, mask, ty, value, span))?;
                 Value::default()
+            }
+            (Builtin::Accumulate(ty), [address, mask, keeps]) => {
+                self.doubt_written(address, mask);
+                let keeps = keeps.lanes.as_uniform() != Some(0);
+                self.masked(mask, span, |this, mask| this.accumulate(address, mask, ty, keeps, span))
             }
             (Builtin::Enter(name), _) => {
                 self.calls.push((name, span));
@@ -75,13 +92,23 @@ impl Device {
     }
 
     /// Makes an access under a mask, which guards it as a branch would.
-    fn masked<T>(&mut self, mask: &Value, access: impl FnOnce(&mut Self, &Lanes) -> T) -> T {
+    fn masked<T>(&mut self, mask: &Value, span: Span, access: impl FnOnce(&mut Self, &Lanes) -> T) -> T {
+        self.note_reach(self.origin_of(mask, &Lanes::uniform(1)), Reach::Branch, span);
         let outer = self.guards.shadow;
         self.guards.shadow |= mask.shadow.without(Shadow::ARBITRARY | Shadow::AS_LOADED);
         let result =
             access(self, &if mask.shadow.has(Shadow::ARBITRARY) { Lanes::uniform(1) } else { mask.lanes.clone() });
         self.guards.shadow = outer;
         result
+    }
+
+    /// Under a mask that was made up, a store may have written anything.
+    fn doubt_written(&mut self, address: &Value, mask: &Value) {
+        match self.home_of(address.provenance) {
+            _ if !mask.shadow.has(Shadow::OPEN) => {}
+            Provenance::Allocation(number) => self.allocations[usize::from(number)].written = None,
+            _ => self.record.may_skip_writes = true,
+        }
     }
 
     fn array(&mut self, address: &Value, object: Object, size: u32) -> Provenance {
@@ -98,9 +125,10 @@ impl Device {
     fn transfer(&mut self, builtin: Builtin, [to, from, size]: [&Value; 3], span: Span) -> Outcome<Value> {
         let (outer, active) = (self.guards.shadow, self.active.clone());
         self.guards.shadow |= size.shadow.without(Shadow::ARBITRARY | Shadow::AS_LOADED);
-        let mut left = active.clone();
-        while let Some((_, bytes)) = first_lane(&size.lanes, &left, |_| true) {
-            self.active = left.both(&size.lanes.map(|own| (own == bytes).into()));
+        self.record.may_skip_writes |= size.shadow.has(Shadow::OPEN);
+        let (mut left, sizes) = (active.clone(), size.numbers());
+        while let Some((_, bytes)) = first_lane(&sizes, &left, |_| true) {
+            self.active = left.both(&sizes.map(|own| (own == bytes).into()));
             left = left.zip(&self.active, |left, taken| left & !taken);
             let bytes = u32::try_from(bytes).unwrap_or(u32::MAX).min(1 << 28);
             match builtin {
@@ -134,6 +162,10 @@ impl Device {
         reached.iter().for_each(|(value, _)| shadow |= value.shadow.without(Shadow::INPUTS | Shadow::AS_LOADED));
         if havoc.gap != Gap::UnknownType || !shadow.has(Shadow::GAP) {
             shadow |= self.unknown(&havoc.gap, span);
+        }
+        if havoc.calls || matches!(havoc.gap, Gap::Code(_)) {
+            self.order.meet(Meeting::Perhaps(Some((havoc.gap.clone(), span))));
+            self.barriers.is_blind = true;
         }
         let mut hides = havoc.accesses;
         for (value, size) in &reached {
@@ -234,14 +266,14 @@ fn cast(from: Number, to: Number, value: &Value) -> Value {
     Value::new(lanes, value.shadow.without(Shadow::INPUTS))
 }
 
-fn reduce(lanes: &Lanes, (fold, ty): (Fold, IntType), shape: Shape, axis: usize, keeps_steps: bool) -> Lanes {
+fn reduce(lanes: &Lanes, fold: impl Fn(i64, i64) -> i64, shape: Shape, axis: usize, keeps_steps: bool) -> Lanes {
     if lanes.as_uniform() == Some(0) {
         return lanes.clone();
     }
     let (length, inner) = (shape.0[axis] as usize, shape.0[axis + 1..].iter().product::<u32>() as usize);
     let mut values = lanes.expand(shape).into_owned();
     for slab in values.chunks_mut(length * inner) {
-        (inner..slab.len()).for_each(|at| slab[at] = fold.apply(ty, slab[at - inner], slab[at]));
+        (inner..slab.len()).for_each(|at| slab[at] = fold(slab[at - inner], slab[at]));
     }
     if keeps_steps {
         return Lanes::new(shape, values);

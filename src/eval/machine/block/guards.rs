@@ -7,11 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::private::Private;
 use super::{Lanes, Shadow, Value};
-use crate::eval::code::Code;
+use crate::eval::code::{Builtin, Code};
 use crate::source::Span;
-
-/// What makes the outcome of a test one of several that are possible.
-const OPEN: [Shadow; 2] = [Shadow::DOUBT, Shadow::EITHER_WAY];
 
 #[derive(Default)]
 pub struct Guards {
@@ -20,6 +17,10 @@ pub struct Guards {
     /// That of the tests since the innermost branch, loop or call began.
     own: Shadow,
     pub innermost_loop: Option<Span>,
+    /// The unwritten read that one of those tests comes from, or else 0.
+    pub unwritten: i64,
+    /// Whether code that an open test guards has ended, which might have written memory or passed a barrier.
+    pub may_have_skipped: bool,
     /// The frame that is running, and the lanes that entered it.
     pub frame: (usize, Lanes),
     /// The private scalars that were written under an open test.
@@ -32,6 +33,7 @@ pub struct Context {
     shadow: Shadow,
     own: Shadow,
     innermost_loop: Option<Span>,
+    unwritten: i64,
     trail: usize,
     pub frame: Option<(usize, Lanes)>,
     /// Whether the device may run other text for this call.
@@ -45,10 +47,8 @@ struct Effects {
     returns: bool,
     /// Whether it may leave or repeat a loop around it.
     breaks: bool,
-}
-
-fn is_open(shadow: Shadow) -> bool {
-    OPEN.iter().any(|&open| shadow.has(open))
+    /// Whether it may do more than assign variables.
+    acts: bool,
 }
 
 impl Guards {
@@ -59,7 +59,7 @@ impl Guards {
 
     #[inline]
     pub fn add(&mut self, test: Shadow) {
-        let test = test.without(Shadow::ARBITRARY | Shadow::AS_LOADED | Shadow::HANDLE);
+        let test = test.without(Shadow::ARBITRARY | Shadow::AS_LOADED | Shadow::HANDLE | Shadow::WRAPPED);
         self.shadow |= test;
         self.own |= test;
     }
@@ -71,16 +71,16 @@ impl Guards {
 
     #[inline(always)]
     pub fn note_write(&mut self, at: usize) {
-        if is_open(self.shadow) && self.trail.last() != Some(&(at as u32)) {
+        if self.shadow.has(Shadow::OPEN) && self.trail.last() != Some(&(at as u32)) {
             self.trail.push(at as u32);
         }
     }
 
     #[inline]
     pub fn enter(&mut self, repeats: Option<Span>) -> Context {
-        let Guards { shadow, own, innermost_loop, .. } = *self;
+        let Guards { shadow, own, innermost_loop, unwritten, .. } = *self;
         (self.own, self.innermost_loop) = (Shadow::CLEAN, repeats.or(innermost_loop));
-        Context { shadow, own, innermost_loop, trail: self.trail.len(), frame: None, is_uncertain: false }
+        Context { shadow, own, innermost_loop, unwritten, trail: self.trail.len(), frame: None, is_uncertain: false }
     }
 
     /// `code` is absent for a call, whose own variables end with it.
@@ -93,7 +93,7 @@ impl Guards {
         result: Option<&mut Value>,
     ) {
         let own = std::mem::replace(&mut self.own, context.own);
-        self.innermost_loop = context.innermost_loop;
+        (self.innermost_loop, self.unwritten) = (context.innermost_loop, context.unwritten);
         if let Some(frame) = context.frame {
             self.frame = frame;
         }
@@ -101,7 +101,8 @@ impl Guards {
             return;
         }
         let effects = code.map(|(code, _)| self.effects_of(code));
-        if is_open(own) {
+        if own.has(Shadow::OPEN) {
+            self.may_have_skipped |= effects.as_ref().is_some_and(|it| it.acts || it.returns || it.breaks);
             // One test of an input may go either way. What several of them have done together need not be possible.
             let data = if own.has(Shadow::EITHER_WAY) { Shadow::DATA } else { Shadow::CLEAN };
             let taint = own.without(Shadow::INPUTS | Shadow::EITHER_WAY | Shadow::INDEX) | data;
@@ -112,10 +113,13 @@ impl Guards {
             places.sort_unstable();
             places.dedup();
             places.iter().for_each(|&at| private.taint(at as usize, taint));
-            self.trail.extend(places.into_iter().filter(|_| is_open(context.shadow)));
+            self.trail.extend(places.into_iter().filter(|_| context.shadow.has(Shadow::OPEN)));
         }
         if let Some(result) = result {
             result.shadow |= own;
+            if own.has(Shadow::OPEN) {
+                result.blur();
+            }
         }
         if effects.is_some_and(|effects| effects.returns || effects.breaks) {
             self.own |= own;
@@ -146,8 +150,21 @@ impl Effects {
             Code::Body(_) => (true, true),
             _ => caught,
         };
+        self.acts |= match code {
+            Code::Store { place, .. } | Code::Update { place, .. } | Code::Zero(place, ..) => !is_variable(place),
+            Code::Copy { to, .. } => !is_variable(to),
+            Code::Builtin(builtin, ..) => builtin.acts(),
+            _ => matches!(code, Code::Call(..) | Code::Havoc(..)),
+        };
         self.returns |= matches!(code, Code::Return(_)) && !caught.1;
         self.breaks |= matches!(code, Code::Break | Code::Continue) && !caught.0;
         code.for_each_part(|part| self.add(part, caught));
+    }
+}
+
+fn is_variable(place: &Code) -> bool {
+    match place {
+        Code::Offset(whole, _) | Code::Element { array: whole, .. } => is_variable(whole),
+        _ => matches!(place, Code::Local(_) | Code::Builtin(Builtin::Array(..), ..)),
     }
 }

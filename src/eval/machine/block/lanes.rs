@@ -214,6 +214,16 @@ impl Lanes {
         Cow::Owned(out)
     }
 
+    /// The value of one lane. A position past the last lane gives zero.
+    pub fn at(&self, position: [u32; RANK]) -> i64 {
+        let of = |part: &Part| {
+            let index: usize = part.shape.strides().iter().zip(position).map(|(stride, at)| stride * at as usize).sum();
+            part.vector.values.get(index).map_or(0, |value| value.wrapping_mul(part.scale))
+        };
+        let values = self.parts().iter().map(of);
+        if self.is_product() { values.fold(1, |all, one| all & one) } else { values.fold(self.base, i64::wrapping_add) }
+    }
+
     pub fn map(&self, change: impl Fn(i64) -> i64) -> Lanes {
         let shape = self.shape();
         self.as_uniform().map_or_else(

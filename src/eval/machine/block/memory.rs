@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Lanes, Shadow, Value};
+use super::{Lanes, Shadow, Value, Written};
 use crate::ir::Name;
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};
@@ -47,12 +47,17 @@ pub struct Allocation {
     pub element: i64,
     pub contents: Contents,
     pub usage: Usage,
+    /// `None` if all of it counts as written.
+    pub written: Option<Written>,
+    /// The print of each byte that was stored, in a run that keeps them.
+    prints: FxHashMap<i64, Box<[i64; PAGE as usize]>>,
     /// Each byte that was stored, with [`KNOWN`] set if it is known.
     pages: FxHashMap<i64, Box<[u16; PAGE as usize]>>,
     /// That of all the values that were stored.
     stored: Shadow,
 }
 
+const NO_PRINT: i64 = -1;
 const STORED: u16 = 1 << 8;
 const KNOWN: u16 = 1 << 9;
 
@@ -96,7 +101,7 @@ impl Usage {
 
 impl Allocation {
     pub fn new(name: Name, span: Span, space: Space, size: Option<i64>, element: i64) -> Allocation {
-        let (usage, pages, stored) = Default::default();
+        let (usage, written, prints, pages, stored) = Default::default();
         Allocation {
             name,
             span,
@@ -106,6 +111,8 @@ impl Allocation {
             element: element.max(1),
             contents: Contents::Unknown,
             usage,
+            written,
+            prints,
             pages,
             stored,
         }
@@ -124,8 +131,39 @@ impl Allocation {
     /// From now on, nothing is known of what it holds.
     pub fn forget(&mut self, shadow: Shadow) {
         self.pages.clear();
-        self.contents = Contents::Unknown;
+        self.prints.clear();
+        (self.contents, self.written) = (Contents::Unknown, None);
         self.stored |= shadow;
+    }
+
+    /// Shared memory is unwritten when a block starts.
+    pub fn renew(&mut self) {
+        if self.space != Space::Global {
+            self.forget(Shadow::CLEAN);
+            self.written = self.size.and_then(Written::none_of);
+        }
+    }
+
+    pub fn print_at(&self, at: i64) -> Option<i64> {
+        Some(self.prints.get(&at.div_euclid(PAGE))?[at.rem_euclid(PAGE) as usize]).filter(|&print| print != NO_PRINT)
+    }
+
+    pub fn prints(&self) -> impl Iterator<Item = i64> {
+        self.prints.values().flat_map(|page| page.iter().copied()).filter(|&print| print != NO_PRINT)
+    }
+
+    pub fn write_prints(&mut self, offsets: &Lanes, mask: &Lanes, size: i64, prints: &Lanes) {
+        let shape = offsets.shape().join(mask.shape()).join(prints.shape());
+        let (mask, prints) = (mask.expand(shape), prints.expand(shape));
+        for ((&offset, &is_active), &print) in offsets.expand(shape).iter().zip(&*mask).zip(&*prints) {
+            for at in (0..size).map(|byte| offset.wrapping_add(byte)).filter(|_| is_active != 0) {
+                let page = self.prints.entry(at.div_euclid(PAGE)).or_insert_with(|| Box::new([NO_PRINT; _]));
+                page[at.rem_euclid(PAGE) as usize] = print;
+            }
+        }
+        if self.prints.len() > MAX_PAGES {
+            self.forget(Shadow::CLEAN);
+        }
     }
 
     /// Whether a read has to look at each lane.
@@ -165,12 +203,15 @@ impl Allocation {
                 *value = *value << 8 | i64::from(byte & 0xff);
             }
         }
-        Value::new(Lanes::new(shape, values).wrap(ty), self.stored.only(Shadow::INDEX | Shadow::MADE_UP))
+        Value::new(
+            Lanes::new(shape, values).wrap(ty),
+            self.stored.only(Shadow::INDEX | Shadow::MADE_UP | Shadow::SIGNAL),
+        )
     }
 
     pub fn write(&mut self, offsets: &Lanes, mask: &Lanes, ty: IntType, value: &Value) {
         let is_known = !value.shadow.has(Shadow::DATA | Shadow::GAP | Shadow::ARBITRARY);
-        self.stored |= value.shadow.without(Shadow::AS_LOADED | Shadow::INPUTS | Shadow::EITHER_WAY);
+        self.stored |= value.shadow.without(Shadow::AS_LOADED | Shadow::INPUTS | Shadow::EITHER_WAY | Shadow::WRAPPED);
         let is_filled = matches!(self.contents, Contents::Filled(_));
         if !is_known && !is_filled && self.pages.is_empty() {
             return;

@@ -1,28 +1,37 @@
 //! The world of a kernel: the threads of one block, or one Triton program, over shadow memory.
 //!
 //! Values are `lanes` with a `shadow`. Frames are `private`, and allocations are in `memory`. Every `access` passes the
-//! `monitor`, which adds to the launch's `record`. Integers in the caller's memory are made up, and floating-point data is
+//! `monitor`, which adds to the launch's `record`. `races`, `barriers`, `unwritten` and `wraps` each watch for one
+//! further kind of fault. Integers in the caller's memory are made up, and floating-point data is
 //! not computed at all: a test of it goes one way in some lanes and the other way in the rest.
 
 mod access;
+mod barriers;
 mod builtin;
 mod footprint;
 mod guards;
 mod lanes;
 mod memory;
 mod monitor;
+mod prints;
 mod private;
+mod races;
 mod record;
 mod shadow;
+mod unwritten;
 mod warp;
 mod world;
+mod wraps;
 
 use rustc_hash::FxHashMap;
 
+pub use footprint::Footprint;
 pub use lanes::{Lanes, RANK, Shape};
 pub use memory::{Allocation, Contents, MAX_ALLOCATIONS, Space};
-pub use record::{Fault, FaultKind, Intent, Object, Record};
+pub use races::Visit;
+pub use record::{Fault, FaultKind, Intent, Object, Party, Reach, Record};
 pub use shadow::{Provenance, Shadow, Value};
+pub use unwritten::Written;
 
 use super::layout::{COORDINATE_BYTES, PRIVATE_BASE};
 use crate::eval::code::Code;
@@ -55,6 +64,10 @@ pub struct Device {
     pub record: Record,
     /// Whether to keep the bytes that are touched, and not only their range.
     pub keeps_footprints: bool,
+    /// Whether to keep each access to memory.
+    pub keeps_visits: bool,
+    /// Whether data carries `prints`. It is set before the kernel is prepared.
+    pub keeps_prints: bool,
     /// The work at which a block is given up.
     pub budget: usize,
     geometry: Geometry,
@@ -78,6 +91,17 @@ pub struct Device {
     waiting: u32,
     /// Whether a barrier was passed while lanes were waiting, so that the order of accesses is not the device's.
     is_unordered: bool,
+    /// That of all tests.
+    tested: Shadow,
+    order: races::Order,
+    /// Whether the last access is the last one in `order`.
+    is_listed: bool,
+    barriers: barriers::Barriers,
+    wraps: Vec<wraps::Wrap>,
+    /// The reads of unwritten memory, by their numbers in prints.
+    origins: Vec<Fault>,
+    /// The faults that only the end of the launch can confirm.
+    suspects: Vec<Fault>,
 }
 
 impl Device {
@@ -91,6 +115,8 @@ impl Device {
             allocations,
             record: Record::default(),
             keeps_footprints: false,
+            keeps_visits: false,
+            keeps_prints: false,
             budget: usize::MAX,
             geometry,
             arguments: Vec::new(),
@@ -111,6 +137,13 @@ impl Device {
             guards: guards::Guards::default(),
             waiting: 0,
             is_unordered: false,
+            tested: Shadow::CLEAN,
+            order: races::Order::default(),
+            is_listed: false,
+            barriers: barriers::Barriers::default(),
+            wraps: Vec::new(),
+            origins: Vec::new(),
+            suspects: Vec::new(),
         }
     }
 
@@ -129,7 +162,10 @@ impl Device {
     }
 
     pub fn add_argument(&mut self, offset: u32, ty: IntType, value: Value) {
-        self.arguments.push((offset, ty, value));
+        // A number that the caller gives is the same in every thread.
+        let is_data = self.keeps_prints && value.shadow == Shadow::UNKNOWN;
+        let print = || Value::of_prints(Lanes::uniform(prints::hash(offset.into())), Shadow::UNKNOWN);
+        self.arguments.push((offset, ty, if is_data { print() } else { value }));
     }
 
     pub fn run_block(&mut self, evaluator: &mut Evaluator<'_>, program: &Program, block: [u32; 3]) -> Outcome<()> {
@@ -149,13 +185,40 @@ impl Device {
             }
         }
         self.arguments.iter().for_each(|(at, ty, value)| self.private.write(*at as usize, *ty, value.clone()));
-        self.allocations.iter_mut().filter(|own| own.space != Space::Global).for_each(|own| own.forget(Shadow::CLEAN));
+        self.allocations.iter_mut().for_each(Allocation::renew);
         (self.block, self.active, self.waiting, self.is_unordered) = (block, Lanes::uniform(1), 0, false);
         self.guards.restart();
         self.calls.clear();
         self.strays.clear();
         self.record.work += 16 + size / 16;
-        super::run::execute(self, evaluator, &program.code, size).map(drop)
+        let outcome = super::run::execute(self, evaluator, &program.code, size).map(drop);
+        self.barriers.is_blind |= outcome.is_err();
+        self.record.may_skip_writes |= outcome.is_err();
+        self.find_races_in_block();
+        self.end_barriers();
+        outcome
+    }
+
+    /// Ends the launch, and adds the faults that took all its blocks to see. A faulty address may cause any of them.
+    pub fn finish(&mut self) {
+        self.find_races_in_grid();
+        self.note_stored_origins();
+        let (mut suspects, record) = (std::mem::take(&mut self.suspects), &mut self.record);
+        if self.order.has_signals || self.tested.has(Shadow::SIGNAL) {
+            let races = suspects.extract_if(.., |fault| fault.kind == FaultKind::Race);
+            races.for_each(|race| record.add_gap(&Gap::Protocol, race.span));
+            record.may_skip_writes = true;
+        }
+        record.may_skip_writes |= !record.gaps.is_empty();
+        // A value may be unwritten only because it is read too early.
+        if record.may_skip_writes || suspects.iter().any(|fault| fault.kind.is_of_order()) {
+            suspects.retain(|fault| fault.kind.is_of_order());
+        }
+        let doubt = self.geometry.block.iter().fold(Shadow::CLEAN, |all, size| all | size.1.only(Shadow::DOUBT));
+        if doubt != Shadow::CLEAN || record.faults.iter().any(|fault| !fault.shadow.has(Shadow::DOUBT)) {
+            (record.wants_prints, suspects) = (false, Vec::new());
+        }
+        record.faults.extend(suspects.into_iter().take(monitor::MAX_FAULTS));
     }
 
     fn thread_count(&self) -> usize {

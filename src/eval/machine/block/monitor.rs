@@ -4,10 +4,13 @@
 //! object that is no array.
 
 use super::footprint::{Footprint, first_lane};
-use super::{Device, Fault, FaultKind, Lanes, Object, Provenance, Shadow, Space, Value};
+use super::{Allocation, Device, Fault, FaultKind, Lanes, Object, Provenance, Shadow, Space, Value, Visit};
+use crate::ir::Name;
 use crate::source::Span;
+use crate::symbolic::IntType;
 
-const MAX_FAULTS: usize = 16;
+pub const MAX_FAULTS: usize = 16;
+const MAX_VISITS: usize = 1 << 16;
 
 /// One access of all the lanes in a mask.
 #[derive(Clone, Copy)]
@@ -17,10 +20,34 @@ pub struct Access<'v> {
     pub width: u32,
     pub alignment: u32,
     pub writes: bool,
+    pub is_atomic: bool,
     pub span: Span,
 }
 
+impl<'v> Access<'v> {
+    /// A read of one aligned scalar.
+    pub fn of(address: &'v Value, mask: &'v Lanes, ty: IntType, span: Span) -> Access<'v> {
+        let width = u32::from(ty.bits.div_ceil(8));
+        Access { address, mask, width, alignment: width, writes: false, is_atomic: false, span }
+    }
+
+    pub fn reads(self) -> bool {
+        !self.writes || self.is_atomic
+    }
+}
+
 impl Device {
+    pub(super) fn object(&self, number: usize) -> Object {
+        let Allocation { name, span, element, .. } = self.allocations[number];
+        Object { name, span, allocation: Some(number), element }
+    }
+
+    /// The calls in the user's code that lead to a place, innermost first.
+    fn users_calls(&self, span: Span) -> impl Iterator<Item = (Name, Span)> {
+        let calls = self.calls.iter().rev().copied();
+        calls.filter(move |call| !call.1.is_in_pack() && call.1 != Span::default() && call.1 != span)
+    }
+
     /// The access itself, or the call in the user's code that leads to it.
     pub(super) fn users_span(&self, span: Span) -> Span {
         let sites = self.calls.iter().rev().map(|call| call.1);
@@ -50,12 +77,7 @@ impl Device {
     pub(super) fn watch_allocation(&mut self, access: Access<'_>, number: usize, offsets: &Lanes) {
         let shadow = self.reach(access, self.allocations[number].size.is_some());
         let allocation = &self.allocations[number];
-        let object = Object {
-            name: allocation.name,
-            span: allocation.span,
-            allocation: Some(number),
-            element: allocation.element,
-        };
+        let object = self.object(number);
         let (size, starts_here, width) = (allocation.size, allocation.starts_here, i64::from(access.width));
         let keeps =
             self.keeps_footprints && allocation.space == Space::Global && !shadow.has(Shadow::DATA | Shadow::GAP);
@@ -78,6 +100,12 @@ impl Device {
             ranges.into_iter().for_each(|(start, end)| usage.touch(start, end));
         }
 
+        self.note_step(false, access.span);
+        self.watch_written(access, number, offsets, (least, end));
+        self.list(access, number, offsets, shadow);
+        if access.address.shadow.has(Shadow::WRAPPED) {
+            self.watch_wrapped_address(access, object, offsets);
+        }
         if let Some(size) = size.filter(|&size| least < 0 || end > size) {
             self.fault(access, FaultKind::Outside(size), Some(object), offsets, |at| at < 0 || at > size - width);
         } else if starts_here && least < 0 {
@@ -87,6 +115,37 @@ impl Device {
         let spare = i64::from(access.alignment) - 1;
         if offsets.low_bits() & spare != 0 && !shadow.has(Shadow::UNALIGNED) {
             self.fault(access, FaultKind::Misaligned(access.alignment), Some(object), offsets, |at| at & spare != 0);
+        }
+    }
+
+    /// Keeps an access for those who compare it with others.
+    fn list(&mut self, access: Access<'_>, allocation: usize, offsets: &Lanes, shadow: Shadow) {
+        let is_wanted = self.keeps_visits;
+        let is_sure = !shadow.has(Shadow::OPEN | Shadow::ARBITRARY);
+        self.is_listed = is_sure;
+        if !is_sure && !is_wanted {
+            return;
+        }
+        let Access { width, writes, is_atomic, .. } = access;
+        let span = self.users_span(access.span);
+        let visit = Visit {
+            allocation,
+            offsets: offsets.clone(),
+            mask: access.mask.clone(),
+            width,
+            writes,
+            is_atomic,
+            span,
+            call: self.users_calls(span).next(),
+            block: self.block,
+            shadow,
+            phase: self.barriers.phase,
+            meetings: self.order.meetings.len(),
+            stored: Vec::new(),
+        };
+        self.record.visits.extend((is_wanted && self.record.visits.len() < MAX_VISITS).then(|| visit.clone()));
+        if is_sure {
+            self.list_visit(visit);
         }
     }
 
@@ -108,6 +167,7 @@ impl Device {
     /// An address that leads to nothing.
     pub(super) fn watch_wild(&mut self, access: Access<'_>) {
         let shadow = self.reach(access, false);
+        self.record.may_skip_writes |= access.writes;
         let is_null = |address: i64| (0..1 << 16).contains(&address);
         if access.address.provenance == Provenance::None && !shadow.has(Shadow::DATA | Shadow::GAP) {
             if first_lane(&access.address.lanes, access.mask, is_null).is_none() {
@@ -135,7 +195,7 @@ impl Device {
         }
     }
 
-    fn fault(
+    pub(super) fn fault(
         &mut self,
         access: Access<'_>,
         kind: FaultKind,
@@ -154,26 +214,43 @@ impl Device {
             return;
         }
         self.count(offsets.shape().join(access.mask.shape()).count());
-        let Some((lane, offset)) = first_lane(offsets, access.mask, is_bad) else { return };
-        let is_users = |call: &&(_, Span)| !call.1.is_in_pack() && call.1 != Span::default() && call.1 != span;
-        let calls = self.calls.iter().rev().filter(is_users).copied().collect();
-        let Access { writes, width, .. } = access;
+        let Some(first) = first_lane(offsets, access.mask, is_bad) else { return };
+        let fault = self.describe(access, kind, object, first);
+        self.record.faults.retain(|known| known.span != span);
+        self.record.faults.push(fault);
+    }
+
+    /// The fault of one lane of an access, which has this offset.
+    pub(super) fn describe(
+        &self,
+        access: Access<'_>,
+        kind: FaultKind,
+        object: Option<Object>,
+        (lane, offset): ([u32; 5], i64),
+    ) -> Fault {
         let is_dynamic_shared = object
             .and_then(|object| object.allocation)
             .is_some_and(|number| self.allocations[number].space == Space::DynamicShared);
-        self.record.faults.retain(|known| known.span != span);
-        self.record.faults.push(Fault {
+        let (Access { writes, width, .. }, bare) = (access, self.fault_at(kind, lane, access.span));
+        Fault { object, writes, is_dynamic_shared, offset, width, shadow: bare.shadow | access.address.shadow, ..bare }
+    }
+
+    /// The fault of one lane at a place that is no access.
+    pub(super) fn fault_at(&self, kind: FaultKind, lane: [u32; 5], span: Span) -> Fault {
+        let span = self.users_span(span);
+        Fault {
             kind,
-            object,
+            object: None,
+            other: None,
             span,
-            writes,
-            is_dynamic_shared,
-            offset,
-            width,
+            writes: false,
+            is_dynamic_shared: false,
+            offset: 0,
+            width: 0,
             block: self.block,
             lane,
-            calls,
-            shadow,
-        });
+            calls: self.users_calls(span).collect(),
+            shadow: self.guards.shadow,
+        }
     }
 }

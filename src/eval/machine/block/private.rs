@@ -66,7 +66,7 @@ impl Private {
             if length > 0 {
                 let piece = &self.values[start];
                 if (start, length) == (at, size(ty)) {
-                    return Value { lanes: piece.lanes.clone().wrap(ty), ..piece.clone() };
+                    return piece.clone().wrap(ty);
                 }
                 let (skipped, placed) = (8 * (next - start), 8 * (next - at));
                 let bits = piece.lanes.map(|value| unsigned(taken).wrap(value >> skipped) << placed);
@@ -150,7 +150,10 @@ impl Private {
     /// Adds to the shadow of the scalar at a byte.
     pub fn taint(&mut self, at: usize, shadow: Shadow) {
         match self.bytes.get(at) {
-            Some(Byte::Start(_)) => self.values[at].shadow |= shadow,
+            Some(Byte::Start(_)) => {
+                self.values[at].shadow |= shadow;
+                self.values[at].blur();
+            }
             Some(Byte::Zero) => self.write(at, IntType::U8, Value::uniform(0, shadow)),
             _ => {}
         }

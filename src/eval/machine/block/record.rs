@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Shadow;
+use super::{Shadow, Visit};
 use crate::eval::Gap;
 use crate::ir::Name;
 use crate::source::Span;
@@ -18,6 +18,49 @@ pub enum FaultKind {
     Null,
     /// No multiple of this.
     Misaligned(u32),
+    /// An offset that has wrapped. The other party is the arithmetic.
+    Wrapped {
+        exact: i64,
+        wrapped: i64,
+    },
+    /// The other party is the earlier access.
+    Race,
+    /// A read of what nothing wrote. The other party is where the value gets to.
+    Unwritten(Reach),
+    /// A barrier or a warp operation that the other party does not come to.
+    ThreadAbsent,
+    /// A warp operation whose mask leaves out a thread that makes it.
+    ThreadUnnamed,
+    /// A barrier of the grid that some block does not come to.
+    BlockAbsent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Address,
+    Branch,
+    /// It stays in this allocation.
+    Memory(usize),
+}
+
+/// The second thread or place of a fault.
+#[derive(Clone, Copy, Debug)]
+pub struct Party {
+    pub span: Span,
+    pub writes: bool,
+    pub block: [u32; 3],
+    pub lane: [u32; 5],
+}
+
+impl FaultKind {
+    /// Whether one access shows it by its address alone.
+    pub fn is_of_address(self) -> bool {
+        !self.is_of_order() && !matches!(self, FaultKind::Unwritten(_))
+    }
+
+    pub fn is_of_order(self) -> bool {
+        matches!(self, FaultKind::Race | FaultKind::ThreadAbsent | FaultKind::ThreadUnnamed | FaultKind::BlockAbsent)
+    }
 }
 
 /// What an access was meant to stay in.
@@ -34,6 +77,7 @@ pub struct Object {
 pub struct Fault {
     pub kind: FaultKind,
     pub object: Option<Object>,
+    pub other: Option<Party>,
     /// The access, or the user's call that leads to it.
     pub span: Span,
     pub writes: bool,
@@ -60,6 +104,8 @@ pub struct Intent {
     pub divided: [i64; Shadow::MAX_INPUTS],
     /// For each input, the greatest constant that it is divided by or cut to.
     pub tiles: [i64; Shadow::MAX_INPUTS],
+    /// For each input, how many indices are compared with it at once.
+    pub widths: [i64; Shadow::MAX_INPUTS],
     /// The inputs from which a count is rounded up.
     pub rounded: Shadow,
 }
@@ -76,6 +122,13 @@ pub struct Record {
     /// That of all addresses and tests.
     pub steering: Shadow,
     pub turns: u64,
+    pub has_barriers: bool,
+    /// Whether the device may have written memory that the run has not, or in another order.
+    pub may_skip_writes: bool,
+    /// Whether a run that keeps prints may show more: it has read unwritten memory, or stored data twice.
+    pub wants_prints: bool,
+    /// The accesses to memory, if the launch asks for them.
+    pub visits: Vec<Visit>,
     /// Roughly, the operations on uniform values that the run is worth.
     pub work: usize,
 }

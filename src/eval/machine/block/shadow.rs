@@ -3,12 +3,13 @@
 use std::ops::{BitOr, BitOrAssign};
 
 use super::Lanes;
+use crate::symbolic::IntType;
 
 /// Flags, and then one bit each for the inputs, the allocations and the gaps that it comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Shadow(u64);
 
-const FIRST_INPUT: u32 = 10;
+const FIRST_INPUT: u32 = 11;
 const FIRST_ALLOCATION: u32 = 36;
 const FIRST_GAP: u32 = 52;
 
@@ -31,10 +32,16 @@ impl Shadow {
     pub const EITHER_WAY: Shadow = Shadow(1 << 7);
     /// It is an address in a packed class.
     pub const UNALIGNED: Shadow = Shadow(1 << 8);
+    /// It has wrapped in 32 bits. The bits of the gaps then say where.
+    pub const WRAPPED: Shadow = Shadow(1 << 9);
+    /// It comes from an atomic or from a `volatile` read, so that a test of it may wait for another thread.
+    pub const SIGNAL: Shadow = Shadow(1 << 10);
 
     pub const UNKNOWN: Shadow = Shadow(Shadow::DATA.0 | Shadow::ARBITRARY.0);
     /// What keeps a fault from being an error.
     pub const DOUBT: Shadow = Shadow(Shadow::DATA.0 | Shadow::GAP.0 | Shadow::MADE_UP.0);
+    /// What makes the outcome of a test one of several that are possible.
+    pub const OPEN: Shadow = Shadow(Shadow::DOUBT.0 | Shadow::EITHER_WAY.0);
     pub const INPUTS: Shadow = Shadow((1 << FIRST_ALLOCATION) - (1 << FIRST_INPUT));
     pub const MAX_INPUTS: usize = (FIRST_ALLOCATION - FIRST_INPUT) as usize;
 
@@ -100,6 +107,8 @@ pub enum Provenance {
     Array(u16),
     /// An element that lies outside its array in some lane, by its number in the block.
     Stray(u16),
+    /// Data, whose lanes hold its prints. With the allocation that it points into, if it is such an address.
+    Print(Option<u8>),
 }
 
 #[derive(Clone, Default)]
@@ -124,12 +133,21 @@ impl Value {
         Value::uniform(0, shadow.without(Shadow::AS_LOADED | Shadow::INPUTS) | Shadow::UNKNOWN)
     }
 
+    /// As a value of another integer type.
+    #[inline]
+    pub fn wrap(self, ty: IntType) -> Value {
+        if self.is_print() { self } else { Value { lanes: self.lanes.wrap(ty), ..self } }
+    }
+
     pub fn select(mask: &Lanes, then: &Value, otherwise: &Value) -> Value {
         if let Some(holds) = mask.as_uniform() {
             return if holds != 0 { then } else { otherwise }.clone();
         }
         let shadow = then.shadow | otherwise.shadow;
-        if shadow.has(Shadow::ARBITRARY) && !shadow.has(Shadow::EITHER_WAY) {
+        if then.is_print() || otherwise.is_print() {
+            let prints = Lanes::select(mask, &then.prints(), &otherwise.prints());
+            return Value::of_prints(prints, shadow.without(Shadow::AS_LOADED | Shadow::INPUTS));
+        } else if shadow.has(Shadow::ARBITRARY) && !shadow.has(Shadow::EITHER_WAY) {
             return Value::unknown(shadow);
         }
         let provenance = if then.provenance == otherwise.provenance { then.provenance } else { Provenance::None };

@@ -7,7 +7,7 @@ use crate::eval::code::Atomic;
 use crate::source::Span;
 use crate::symbolic::IntType;
 
-const WARP: usize = 32;
+pub const WARP: usize = 32;
 
 impl Device {
     pub(super) fn shuffle(&mut self, value: &Value, source: &Value) -> Value {
@@ -17,8 +17,8 @@ impl Device {
             return Value { shadow, ..value.clone() };
         }
         self.count(3 * shape.count());
-        let (values, sources, active) =
-            (value.lanes.expand(shape), source.lanes.expand(shape), self.active.expand(shape));
+        let sources = source.numbers();
+        let (values, sources, active) = (value.lanes.expand(shape), sources.expand(shape), self.active.expand(shape));
         let from = |lane: usize| lane / WARP * WARP + sources[lane] as usize % WARP;
         // A lane that does not take part gives no value.
         let is_absent = |lane: usize| active[lane] != 0 && active.get(from(lane)).is_none_or(|&active| active == 0);
@@ -27,7 +27,11 @@ impl Device {
             shape,
             (0..shape.count()).map(|lane| *values.get(from(lane)).unwrap_or(&values[lane])).collect(),
         );
-        Value { lanes, shadow: shadow | doubt, provenance: value.provenance }
+        let mut moved = Value { lanes, shadow: shadow | doubt, provenance: value.provenance };
+        if (source.shadow | doubt).has(Shadow::DOUBT) {
+            moved.blur();
+        }
+        moved
     }
 
     pub(super) fn ballot(&mut self, vote: &Value) -> Value {
@@ -51,16 +55,23 @@ impl Device {
         operands: &[Value],
         span: Span,
     ) -> Value {
-        let (width, mask) = (u32::from(ty.bits / 8), self.active.clone());
-        let targets = self.resolve(Access { address, mask: &mask, width, alignment: width, writes: true, span });
-        let old = self.read(&targets, address, 0, ty);
+        let mask = self.active.clone();
+        let access = Access { writes: true, is_atomic: true, ..Access::of(address, &mask, ty, span) };
+        let targets = self.resolve(access);
+        let old = self.read(&targets, access, 0, ty);
         let shadow =
             operands.iter().fold(old.shadow | self.guards.shadow.only(Shadow::DOUBT), |all, one| all | one.shadow);
         let is_sure = !shadow.has(Shadow::DATA | Shadow::GAP | Shadow::ARBITRARY) && !matches!(atomic, Atomic::Other);
         let (true, [(Target::Allocation(number, offsets), _)], [value, ..]) = (is_sure, targets.as_slice(), operands)
         else {
-            self.write(&targets, address, 0, ty, &Value::unknown(shadow));
-            return Value::unknown(shadow);
+            let kept = (!matches!(atomic, Atomic::Exchange)).then(|| old.clone());
+            let mut new =
+                self.with_prints(Value::unknown(shadow), &Vec::from_iter(operands.iter().cloned().chain(kept)));
+            new.blur();
+            self.write(&targets, access, 0, ty, &new);
+            let mut result = self.with_prints(Value::unknown(shadow | Shadow::SIGNAL), &[old]);
+            result.blur();
+            return result;
         };
         let shape = Shape::line(self.thread_count() as u32);
         let (values, due) = (value.lanes.expand(shape), operands.last().unwrap_or(value).lanes.expand(shape));
@@ -79,7 +90,21 @@ impl Device {
         self.count(32 * shape.count());
         let last = Lanes::new(shape, places.iter().map(|place| latest.get(place).copied().unwrap_or(0)).collect());
         let is_shared = self.allocations[*number].space != Space::Global;
-        self.write(&targets, address, 0, ty, &Value::new(last, shadow));
-        Value::new(Lanes::new(shape, results), shadow | if is_shared { Shadow::INDEX } else { Shadow::DATA })
+        self.write(&targets, access, 0, ty, &Value::new(last, shadow));
+        Value::new(
+            Lanes::new(shape, results),
+            shadow | Shadow::SIGNAL | if is_shared { Shadow::INDEX } else { Shadow::DATA },
+        )
+    }
+
+    /// An atomic of a block of values. With `keeps`, what was there goes into what it leaves.
+    pub(super) fn accumulate(&mut self, address: &Value, mask: &Lanes, ty: IntType, keeps: bool, span: Span) -> Value {
+        let access = Access { writes: true, is_atomic: true, ..Access::of(address, mask, ty, span) };
+        let targets = self.resolve(access);
+        let old = (keeps && self.keeps_prints).then(|| self.read(&targets, access, 0, ty));
+        let mut new = self.with_prints(Value::unknown(Shadow::CLEAN), old.as_slice());
+        new.blur();
+        self.write(&targets, access, 0, ty, &new);
+        Value::unknown(Shadow::SIGNAL)
     }
 }

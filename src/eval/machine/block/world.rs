@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::footprint::first_lane;
 use super::guards::Context;
-use super::{Device, Lanes, Provenance, Shadow, Shape, Value};
+use super::races::Meeting;
+use super::{Device, Intent, Lanes, Provenance, Reach, Shadow, Shape, Value};
 use crate::eval::code::{Builtin, Code, Havoc};
 use crate::eval::machine::world::{Decision, Element, Invocation, Test, World};
 use crate::eval::{Cause, Evaluator, Limit, Outcome, Stop};
@@ -20,6 +21,11 @@ impl Device {
     pub(super) fn arithmetic(&mut self, op: Op, ty: IntType, left: &Value, right: &Value) -> Outcome<Value> {
         self.record.work += 1;
         let mut shadow = (left.shadow | right.shadow).without(Shadow::AS_LOADED);
+        if shadow.has(Shadow::ARBITRARY) && self.keeps_prints {
+            return Ok(self.mix(op, ty, [left, right], shadow));
+        } else if !matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Shl) {
+            shadow = shadow.without(Shadow::WRAPPED);
+        }
         let mut provenance = Provenance::None;
         match op {
             Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor => {
@@ -80,7 +86,11 @@ impl Device {
             let is_bound = !bound.shadow.has(Shadow::INDEX) || bound.lanes.as_uniform().is_some();
             if index.shadow.has(Shadow::INDEX) && is_bound && !index.shadow.has(Shadow::DATA) {
                 let bits = index.lanes.low_bits() | 1 << 40;
-                bound.shadow.inputs().for_each(|input| self.record.intent.compared[input] |= bits);
+                let (Intent { compared, widths, .. }, (least, most)) = (&mut self.record.intent, index.lanes.range());
+                for input in bound.shadow.inputs() {
+                    compared[input] |= bits;
+                    widths[input] = widths[input].max(most.saturating_sub(least).saturating_add(1));
+                }
             }
         }
     }
@@ -148,18 +158,26 @@ impl World for Device {
     }
 
     #[inline]
-    fn binary(&mut self, op: Op, ty: IntType, left: Value, right: Value, _: Span) -> Outcome<Value> {
-        self.arithmetic(op, ty, &left, &right)
+    fn binary(&mut self, op: Op, ty: IntType, left: Value, right: Value, span: Span) -> Outcome<Value> {
+        let mut result = self.arithmetic(op, ty, &left, &right)?;
+        if ty.bits == 32 && matches!(op, Op::Add | Op::Mul | Op::Shl) && !result.shadow.has(Shadow::ARBITRARY) {
+            result.shadow |= self.watch_wrap(op, ty, [&left, &right], span);
+        }
+        Ok(result)
     }
 
     #[inline]
-    fn convert(&mut self, value: Value, ty: IntType, _: Span) -> Value {
-        Value { lanes: value.lanes.wrap(ty), shadow: value.shadow.without(Shadow::AS_LOADED), ..value }
+    fn convert(&mut self, value: Value, ty: IntType, span: Span) -> Value {
+        let dropped = if ty.bits < 32 { Shadow::AS_LOADED | Shadow::WRAPPED } else { Shadow::AS_LOADED };
+        Value { shadow: value.shadow.without(dropped) | self.watch_narrowing(&value, ty, span), ..value.wrap(ty) }
     }
 
     fn element(&mut self, element: Element<'_, Value>, size: u32) -> Outcome<Value> {
         let bytes = self.arithmetic(Op::Mul, IntType::I64, element.index, &Self::plain(size.into()))?;
         let address = self.arithmetic(Op::Add, IntType::I64, element.array, &bytes)?;
+        if address.is_print() {
+            return Ok(address);
+        }
         Ok(Value { provenance: self.provenance_of(&element, size), ..address })
     }
 
@@ -169,7 +187,8 @@ impl World for Device {
 
     fn opaque(&mut self, operands: &[Value]) -> Value {
         self.record.work += 1;
-        Value::unknown(operands.iter().fold(Shadow::CLEAN, |all, operand| all | operand.shadow))
+        let shadow = operands.iter().fold(Shadow::CLEAN, |all, operand| all | operand.shadow);
+        self.with_prints(Value::unknown(shadow.without(Shadow::WRAPPED)), operands)
     }
 
     fn builtin(&mut self, builtin: Builtin, operands: &[Value], span: Span) -> Outcome<Value> {
@@ -259,8 +278,16 @@ impl World for Device {
     }
 
     #[inline]
-    fn decide(&mut self, value: &Value, test: Test) -> Outcome<Decision<Lanes>> {
+    fn decide(&mut self, value: &Value, test: Test, span: &Span) -> Outcome<Decision<Lanes>> {
         self.record.work += 1;
+        self.note_step(false, *span);
+        self.tested |= value.shadow;
+        if value.is_print() {
+            self.guards.unwritten = self.guards.unwritten.max(self.origin_of(value, &self.active));
+            if let Test::Loop(_) = test {
+                self.note_reach(self.guards.unwritten, Reach::Branch, *span);
+            }
+        }
         self.guards.add(value.shadow);
         let is_arbitrary = value.shadow.has(Shadow::ARBITRARY);
         if !is_arbitrary {
@@ -307,6 +334,10 @@ impl World for Device {
     #[inline]
     fn leave_guarded(&mut self, context: Context, code: &Code, base: usize, result: Option<&mut Value>) {
         self.guards.leave(context, Some((code, base)), &mut self.private, result);
+        if std::mem::take(&mut self.guards.may_have_skipped) {
+            (self.record.may_skip_writes, self.barriers.is_blind) = (true, true);
+            self.order.meet(Meeting::Perhaps(None));
+        }
     }
 
     fn active(&self) -> Lanes {

@@ -114,7 +114,7 @@ impl<W: World> Machine<'_, '_, W> {
 
     #[inline(always)]
     fn decide(&mut self, value: &W::Value, test: Test, span: &Span) -> Flow<Decision<W::Mask>> {
-        let decision = self.world.decide(value, test);
+        let decision = self.world.decide(value, test, span);
         self.require(decision, span)
     }
 

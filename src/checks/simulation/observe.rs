@@ -1,0 +1,147 @@
+//! One run of a launch at one point, after the launches that it depends on.
+
+use super::inputs::Kind;
+use super::ladder::{Ladder, Observation, Symptom};
+use super::picture::{self, Picture};
+use super::stage::{Stage, Staged};
+use super::tail;
+use crate::eval::block::{Fault, FaultKind, Reach, Shadow, Space};
+use crate::eval::{Evaluator, Outcome};
+use crate::symbolic::Point;
+
+/// The work that the corners of one grid may take, and that its other blocks may.
+const CORNER_WORK: usize = 1_500_000;
+const WHOLE_WORK: usize = 150_000;
+/// A run that keeps prints may take this many times as much.
+const PRINT_COST: usize = 8;
+/// After this many second looks that have shown nothing, a ladder takes no more.
+const MAX_IDLE_LOOKS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Depth {
+    Corners,
+    /// The same, with each access kept.
+    Visits,
+    /// The whole grid if that is cheap, and what it leaves out.
+    Tails,
+}
+
+impl Stage<'_, '_> {
+    /// The faults of a run that rest on no data and on no gap.
+    pub fn symptoms(&self, run: usize, faults: &[Fault]) -> Vec<Symptom> {
+        let symptom = |fault: &Fault| {
+            let handed = fault.object.and_then(|object| self.buffers.get(object.allocation?));
+            let launch = self.trace.runs[run].launch.filter(|_| fault.is_dynamic_shared);
+            let bytes = handed.and_then(|handed| handed.bytes).or(launch.map(|launch| self.trace[launch.shared].form));
+            let size = bytes.filter(|_| !fault.kind.is_of_order()).map_or(Shadow::CLEAN, |bytes| self.shadow(bytes));
+            let shadow = fault.shadow | size.only(Shadow::MADE_UP);
+            Symptom::Fault(Fault { shadow, ..fault.clone() }, handed.map(|handed| handed.buffer))
+        };
+        let counts = |fault: &&Fault| match fault.kind {
+            FaultKind::Unwritten(Reach::Memory(number)) => self.is_output(run, number),
+            _ => !fault.shadow.has(Shadow::DATA | Shadow::GAP),
+        };
+        faults.iter().filter(counts).map(symptom).collect()
+    }
+}
+
+/// Sets a run up, after its producers have run. Adds their work.
+fn set_up<'a>(
+    stage: &mut Stage<'_, 'a>,
+    evaluator: &mut Evaluator<'a>,
+    (runs, keeps_prints): (&[usize], bool),
+    work: &mut usize,
+) -> Outcome<Staged> {
+    let (&run, producers) = runs.split_last().unwrap_or((&0, &[]));
+    for &producer in Vec::from_iter(producers.iter().filter(|&&producer| stage.leads_to(producer))) {
+        let Ok(mut staged) = stage.set_up(evaluator, producer) else {
+            stage.played.pop();
+            continue;
+        };
+        staged.device.budget = CORNER_WORK;
+        let is_whole = matches!(staged.run(evaluator, WHOLE_WORK), Ok(true)) && staged.device.record.gaps.is_empty();
+        *work += staged.device.record.work;
+        stage.take_back(&mut staged.device, is_whole);
+    }
+    stage.keeps_prints = keeps_prints;
+    stage.set_up(evaluator, run)
+}
+
+impl Ladder<'_, '_> {
+    /// With `wants_tails`, the whole grid is run if that is cheap. A suspect gets a second look, with prints.
+    pub fn observe(&mut self, point: &Point, wants_tails: bool) -> Observation {
+        let depth = if wants_tails { Depth::Tails } else { Depth::Corners };
+        let mut observation = self.look(point, depth, false);
+        if observation.record.wants_prints && observation.stop.is_none() && self.idle_looks < Some(MAX_IDLE_LOOKS) {
+            let second = self.look(point, depth, true);
+            let is_new = |own: &Symptom| !own.is_of_address() && observation.shows(own).is_none();
+            let new = Vec::from_iter(second.symptoms.into_iter().filter(is_new));
+            self.idle_looks = self.idle_looks.filter(|_| new.is_empty()).map(|count| count + 1);
+            observation.symptoms.extend(new);
+            let limit = second.stop.and_then(|stop| stop.gap().filter(|gap| gap.is_limit()).cloned());
+            observation.record.gaps.extend(limit.map(|gap| (gap, self.span)));
+        }
+        observation
+    }
+
+    pub fn corners(&mut self, point: &Point) -> Observation {
+        self.look(point, Depth::Corners, false)
+    }
+
+    pub fn visits(&mut self, point: &Point) -> Observation {
+        self.look(point, Depth::Visits, false)
+    }
+
+    fn look(&mut self, point: &Point, depth: Depth, keeps_prints: bool) -> Observation {
+        let (mut stage, run) = (Stage::new(self.trace, self.inputs, &self.choices, point), self.run());
+        let mut staged = match set_up(&mut stage, self.evaluator, (&self.runs, keeps_prints), &mut self.work) {
+            Ok(staged) => staged,
+            Err(stop) => return Observation { stop: Some(stop), ..Observation::default() },
+        };
+        let is_free = !staged.geometry.is_made_up && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
+        let (is_whole, cost) = (depth == Depth::Tails && is_free, if keeps_prints { PRINT_COST } else { 1 });
+        let wants_tails = is_whole && !keeps_prints;
+        (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK * cost, wants_tails);
+        staged.device.keeps_visits = depth == Depth::Visits;
+        let outcome = staged.run(self.evaluator, if is_whole { WHOLE_WORK * cost } else { 0 });
+        let record = std::mem::take(&mut staged.device.record);
+        self.work += record.work / cost + 2_000;
+        let allocations = &staged.device.allocations;
+        let shared = allocations.iter().filter(|own| own.space == Space::Shared).filter_map(|own| own.size);
+        self.static_shared = self.static_shared.min(shared.sum::<i64>().into());
+        let buffers = stage.buffers.iter().zip(allocations).map(|(handed, own)| (handed.buffer, own.element)).collect();
+        let (mut symptoms, mut coverage) = (stage.symptoms(run, &record.faults), Vec::new());
+        if wants_tails
+            && matches!(outcome, Ok(true))
+            && record.gaps.is_empty()
+            && !symptoms.iter().any(Symptom::is_of_address)
+        {
+            let is_sure = !record.may_skip_writes && symptoms.is_empty();
+            let holes = if is_sure { stage.holes(run, allocations) } else { Vec::new() };
+            for (handed, own) in stage.buffers.iter().zip(allocations).filter(|_| is_sure) {
+                let has_hole = own.written.as_ref().is_some_and(|it| it.first_missing(0, i64::MAX).is_some());
+                self.unfilled.extend((has_hole && !self.unfilled.contains(&handed.buffer)).then_some(handed.buffer));
+            }
+            coverage = tail::coverage(&stage, &mut staged.device.allocations);
+            let cut = tail::cut_short(&stage, &mut staged.device.allocations, run, &self.covered);
+            let mut tails = tail::past_the_grid(&stage, &mut staged, self.evaluator, run);
+            for tail in cut.into_iter().chain(holes) {
+                match tails.iter_mut().find(|known| known.buffer == tail.buffer) {
+                    Some(known) => known.is_used |= tail.delivery.is_some(),
+                    None => tails.push(tail),
+                }
+            }
+            symptoms.extend(tails.into_iter().map(Symptom::Tail));
+        }
+        self.work += staged.probed;
+        Observation { record, symptoms, coverage, buffers, geometry: Some(staged.geometry), stop: outcome.err() }
+    }
+
+    pub fn picture(&mut self, point: &Point, symptom: &Symptom) -> Option<Picture> {
+        let mut stage = Stage::new(self.trace, self.inputs, &self.choices, point);
+        let mut staged = set_up(&mut stage, self.evaluator, (&self.runs, false), &mut 0).ok()?;
+        (staged.device.budget, staged.device.keeps_visits) = (CORNER_WORK, true);
+        staged.run(self.evaluator, 2 * WHOLE_WORK).ok()?;
+        picture::draw(&stage, &staged.device.allocations, &staged.device.record.visits, symptom)
+    }
+}

@@ -1,0 +1,324 @@
+//! Finds two threads that touch one byte, of which one writes it, with nothing to order them.
+//!
+//! Accesses are only listed as they come. Those since the last barrier are compared at the next one, and those of
+//! different blocks at the end of the launch, so that memory which is only read costs nothing. An access that rests on data
+//! or on a gap is left out. Two stores of one value are no race, and neither is a read of what the reader has stored too.
+
+use rustc_hash::FxHashMap;
+
+use super::footprint::{Footprint, first_lane};
+use super::prints::{LOST, ORIGIN};
+use super::warp::WARP;
+use super::{Device, Fault, FaultKind, Lanes, Party, RANK, Shadow, Shape, Space, Value};
+use crate::eval::{Gap, Limit};
+use crate::ir::Name;
+use crate::source::Span;
+
+/// How many lanes the listed accesses may have in all.
+const MAX_LISTED: usize = 1 << 24;
+/// How often two places in the code are looked into for one stretch between barriers.
+const MAX_LOOKS: usize = 2048;
+/// An access of more cells than this is compared by its first ones.
+const MAX_CELLS: i64 = 64;
+
+/// One access of all its lanes.
+#[derive(Clone)]
+pub struct Visit {
+    pub allocation: usize,
+    pub offsets: Lanes,
+    pub mask: Lanes,
+    pub width: u32,
+    pub writes: bool,
+    pub is_atomic: bool,
+    pub span: Span,
+    pub call: Option<(Name, Span)>,
+    pub block: [u32; 3],
+    pub shadow: Shadow,
+    /// How many barriers of the grid, and how many meetings since the block's last barrier, came before it.
+    pub(super) phase: u32,
+    pub(super) meetings: usize,
+    /// The scalars that it stores, each with its distance from the start and its size.
+    pub(super) stored: Vec<(u32, u32, Value)>,
+}
+
+/// What orders threads, short of a barrier.
+pub enum Meeting {
+    /// For each thread, the lanes of its warp that it meets.
+    Warp(Lanes),
+    /// Code that may hold a barrier. It is a gap if it is not understood.
+    Perhaps(Option<(Gap, Span)>),
+}
+
+#[derive(Default)]
+pub struct Order {
+    /// The accesses since the block's last barrier, and the earlier ones of all blocks to global memory.
+    pub(super) recent: Vec<Visit>,
+    earlier: Vec<Visit>,
+    pub(super) meetings: Vec<Meeting>,
+    listed: usize,
+    /// Whether a test has read a flag: the result of an atomic, or a `volatile` value.
+    pub has_signals: bool,
+}
+
+/// An access, by its number in a list, and one of its lanes.
+type Touch = (usize, [u32; RANK]);
+
+#[derive(Default)]
+struct Cell {
+    write: Option<(u32, u32)>,
+    /// The last, and an earlier one of another thread.
+    reads: [Option<(u32, u32)>; 2],
+}
+
+impl Order {
+    pub fn meet(&mut self, meeting: Meeting) {
+        if !self.recent.is_empty() {
+            self.meetings.push(meeting);
+        }
+    }
+
+    /// Whether the meetings between two accesses order two threads, with the gap that this rests on.
+    fn orders(&self, between: std::ops::Range<usize>, from: usize, to: usize) -> Option<Option<&(Gap, Span)>> {
+        let (mut knowing, mut perhaps) = (1i64 << (from % WARP), None);
+        for meeting in &self.meetings[between] {
+            match meeting {
+                Meeting::Perhaps(None) => return Some(None),
+                Meeting::Perhaps(gap) => perhaps = perhaps.or(Some(gap.as_ref())),
+                Meeting::Warp(partners) if from / WARP == to / WARP => {
+                    let lanes = (0..WARP).filter(|lane| knowing >> lane & 1 != 0).map(|lane| from / WARP * WARP + lane);
+                    knowing = lanes.fold(knowing, |all, thread| all | partners.at(thread_at(thread as u32)));
+                    if knowing >> (to % WARP) & 1 != 0 {
+                        return Some(None);
+                    }
+                }
+                Meeting::Warp(_) => {}
+            }
+        }
+        perhaps
+    }
+}
+
+fn thread_at(number: u32) -> [u32; RANK] {
+    [0, 0, 0, 0, number]
+}
+
+impl Visit {
+    fn covers(&self, start: i64, byte: i64) -> bool {
+        (0..i64::from(self.width)).contains(&byte.wrapping_sub(start))
+    }
+
+    /// The scalar that one lane stores over a byte, and which of its bytes that is.
+    fn stored_at(&self, lane: [u32; RANK], byte: i64) -> Option<(&Value, u32)> {
+        let distance = u32::try_from(byte.wrapping_sub(self.offsets.at(lane))).ok()?;
+        let (start, _, value) =
+            self.stored.iter().find(|(start, size, _)| (*start..start + size).contains(&distance))?;
+        Some((value, distance - start))
+    }
+}
+
+/// The numbers of the accesses to each allocation that some of them write, in order.
+fn by_written_allocation(visits: &[Visit]) -> Vec<Vec<usize>> {
+    let key = |visit: &Visit| (visit.allocation, visit.phase);
+    let mut keys: Vec<_> = visits.iter().filter(|visit| visit.writes).map(key).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    let mut groups = vec![Vec::new(); keys.len()];
+    for (index, visit) in visits.iter().enumerate() {
+        keys.binary_search(&key(visit)).into_iter().for_each(|group| groups[group].push(index));
+    }
+    groups.retain(|group| group.iter().any(|&index| !visits[index].is_atomic));
+    groups
+}
+
+impl Device {
+    pub(super) fn list_visit(&mut self, visit: Visit) {
+        self.order.listed += visit.offsets.shape().0.iter().sum::<u32>() as usize + 64;
+        if self.order.listed > MAX_LISTED {
+            return self.record.add_gap(&Gap::Limit(Limit::OrderedLanes, MAX_LISTED), visit.span);
+        }
+        self.order.recent.push(visit);
+    }
+
+    /// Compares the accesses since the last barrier.
+    pub(super) fn find_races_in_block(&mut self) {
+        let visits = std::mem::take(&mut self.order.recent);
+        let is_sure = self.geometry.block.iter().all(|size| !size.1.has(Shadow::DOUBT));
+        if self.thread_count() > 1 && is_sure && !self.is_unordered {
+            by_written_allocation(&visits).iter().for_each(|group| self.compare_threads(&visits, group));
+        }
+        self.order.meetings.clear();
+        let has_others = self.geometry.grid.iter().any(|size| size.0 > 1);
+        let is_global = |visit: &Visit| has_others && self.allocations[visit.allocation].space == Space::Global;
+        self.order.earlier.extend(visits.into_iter().filter(is_global));
+    }
+
+    fn compare_threads(&mut self, visits: &[Visit], group: &[usize]) {
+        let bits = group.iter().fold(16, |all, &at| all | visits[at].offsets.low_bits() | i64::from(visits[at].width));
+        let (grain, threads) = (bits.trailing_zeros(), Shape::line(self.thread_count() as u32));
+        let (mut cells, mut looks) = (FxHashMap::<i64, Cell>::default(), FxHashMap::default());
+        for &index in group {
+            let visit = &visits[index];
+            let (offsets, mask) = (visit.offsets.expand(threads), visit.mask.expand(threads));
+            self.count(2 * threads.count());
+            for thread in (0..threads.count()).filter(|&thread| mask[thread] != 0) {
+                let own = (index as u32, thread as u32);
+                for step in 0..(i64::from(visit.width) >> grain).min(MAX_CELLS) {
+                    let number = (offsets[thread] >> grain).wrapping_add(step);
+                    let cell = cells.entry(number).or_default();
+                    let rivals = [cell.write, cell.reads[0], cell.reads[1]];
+                    for rival in rivals.into_iter().take(if visit.writes { 3 } else { 1 }).flatten() {
+                        let before = &visits[rival.0 as usize];
+                        if rival.1 == own.1 || before.is_atomic && visit.is_atomic {
+                            continue;
+                        }
+                        match self.order.orders(before.meetings..visit.meetings, rival.1 as usize, thread) {
+                            Some(gap) => gap.into_iter().for_each(|(gap, span)| self.record.add_gap(gap, *span)),
+                            None => {
+                                let both = [rival, own].map(|(index, thread)| (index as usize, thread_at(thread)));
+                                self.look_into(visits, group, both, number << grain, &mut looks);
+                            }
+                        }
+                    }
+                    match cell.reads {
+                        _ if visit.writes => cell.write = Some(own),
+                        [Some(last), other] if last.1 != own.1 && other.is_none_or(|other| other.0 != own.0) => {
+                            cell.reads = [Some(own), Some(last)];
+                        }
+                        _ => cell.reads[0] = Some(own),
+                    }
+                }
+            }
+        }
+    }
+
+    /// Compares the accesses of different blocks.
+    pub(super) fn find_races_in_grid(&mut self) {
+        let visits = std::mem::take(&mut self.order.earlier);
+        // Whoever polls what others change with atomics waits for a flag.
+        let is_polled = |visit: &Visit| visit.is_atomic && self.tested.has(Shadow::of_allocation(visit.allocation));
+        self.order.has_signals |= visits.iter().any(is_polled);
+        if self.geometry.grid.iter().all(|size| !size.1.has(Shadow::DOUBT)) {
+            by_written_allocation(&visits).iter().for_each(|group| self.compare_blocks(&visits, group));
+        }
+    }
+
+    fn compare_blocks(&mut self, visits: &[Visit], group: &[usize]) {
+        let mut ranges = Vec::new();
+        for &index in group {
+            let own = Footprint::of(&visits[index].offsets, &visits[index].mask).ranges(visits[index].width.into());
+            ranges.extend(own.into_iter().map(|(start, end)| (start, end, index)));
+        }
+        ranges.sort_unstable();
+        // For reads, stores and atomics, the two ranges of different blocks that reach furthest.
+        let (mut furthest, mut looks) = ([[None::<(i64, usize)>; 2]; 3], FxHashMap::default());
+        for (start, end, index) in ranges {
+            let visit = &visits[index];
+            let kind = usize::from(visit.writes) + usize::from(visit.is_atomic);
+            let rivals = (0..3).filter(|&other| other != kind || kind == 1).flat_map(|other| furthest[other]).flatten();
+            for (_, rival) in rivals.filter(|&(reach, rival)| reach > start && visits[rival].block != visit.block) {
+                let count = looks.entry((visits[rival].span, visit.span)).or_default();
+                // Finding the lanes takes long.
+                *count += MAX_LOOKS / 16;
+                let touch = |index: usize| {
+                    let own = &visits[index];
+                    Some((index, first_lane(&own.offsets, &own.mask, |at| own.covers(at, start))?.0))
+                };
+                if *count < MAX_LOOKS
+                    && let (Some(first), Some(second)) = (touch(rival.min(index)), touch(rival.max(index)))
+                {
+                    self.look_into(visits, group, [first, second], start, &mut looks);
+                }
+            }
+            let [best, second] = furthest[kind];
+            let is_beside = best.is_some_and(|best| visits[best.1].block != visit.block);
+            if best.is_none_or(|best| best.0 < end) {
+                furthest[kind] = [Some((end, index)), if is_beside { best } else { second }];
+            } else if is_beside && second.is_none_or(|second| second.0 < end) {
+                furthest[kind][1] = Some((end, index));
+            }
+        }
+    }
+
+    /// Reports two accesses of a byte that nothing orders, unless their order changes nothing.
+    fn look_into(
+        &mut self,
+        visits: &[Visit],
+        group: &[usize],
+        touches: [Touch; 2],
+        byte: i64,
+        looks: &mut FxHashMap<(Span, Span), usize>,
+    ) {
+        let [first, second] = touches.map(|(index, _)| &visits[index]);
+        let count = looks.entry((first.span, second.span)).or_default();
+        if *count >= MAX_LOOKS {
+            return;
+        }
+        let is_race = match touches.into_iter().find(|&(index, _)| !visits[index].writes) {
+            Some(read) => {
+                *count += group.len();
+                !has_stored(visits, group, read, byte, first.block == second.block)
+            }
+            None => {
+                *count += 1;
+                first.is_atomic || second.is_atomic || self.differ(touches.map(|(at, lane)| (&visits[at], lane)), byte)
+            }
+        };
+        let is_same = |known: &Fault| {
+            let spans = [known.span, known.other.map_or(known.span, |other| other.span)];
+            known.kind == FaultKind::Race && spans.contains(&first.span) && spans.contains(&second.span)
+        };
+        if is_race && !self.suspects.iter().any(is_same) {
+            let other = Party { span: first.span, writes: first.writes, block: first.block, lane: touches[0].1 };
+            self.suspects.push(Fault {
+                kind: FaultKind::Race,
+                object: Some(self.object(second.allocation)),
+                other: Some(other),
+                span: second.span,
+                writes: second.writes,
+                is_dynamic_shared: false,
+                offset: second.offsets.at(touches[1].1),
+                width: second.width,
+                block: second.block,
+                lane: touches[1].1,
+                calls: second.call.into_iter().chain(first.call.filter(|_| first.call != second.call)).collect(),
+                shadow: first.shadow | second.shadow,
+            });
+        }
+        *count = if is_race { MAX_LOOKS } else { *count };
+    }
+
+    /// Whether two stores are sure to leave different values in a byte.
+    fn differ(&mut self, stores: [(&Visit, [u32; RANK]); 2], byte: i64) -> bool {
+        let [Some(first), Some(second)] = stores.map(|(visit, lane)| visit.stored_at(lane, byte)) else { return false };
+        let is_data = |value: &Value| value.shadow.has(Shadow::DOUBT | Shadow::ARBITRARY);
+        let bits = [first.0.lanes.at(stores[0].1), second.0.lanes.at(stores[1].1)];
+        if !is_data(first.0) && !is_data(second.0) {
+            return if first.1 == second.1 {
+                bits[0] != bits[1]
+            } else {
+                bits[0] >> (8 * first.1) & 0xff != bits[1] >> (8 * second.1) & 0xff
+            };
+        }
+        self.record.wants_prints = true;
+        let print = |value: &Value, bits: i64| match value.is_print() {
+            true => bits & !ORIGIN,
+            false => Value::uniform(bits, value.shadow).prints().at([0; RANK]),
+        };
+        let prints = [print(first.0, bits[0]), print(second.0, bits[1])];
+        first.1 == second.1 && prints[0] != prints[1] && (prints[0] | prints[1]) & LOST == 0
+    }
+}
+
+/// Whether the thread or the block that reads a byte has stored it before.
+fn has_stored(visits: &[Visit], group: &[usize], (index, lane): Touch, byte: i64, is_thread: bool) -> bool {
+    let mut before = group.iter().take_while(|&&at| at < index).map(|&at| &visits[at]);
+    before.any(|visit| match visit {
+        _ if !visit.writes || visit.is_atomic || visit.block != visits[index].block => false,
+        _ if is_thread => visit.mask.at(lane) != 0 && visit.covers(visit.offsets.at(lane), byte),
+        _ => {
+            let (least, most) = visit.offsets.range();
+            (least..most.saturating_add(visit.width.into())).contains(&byte)
+                && first_lane(&visit.offsets, &visit.mask, |at| visit.covers(at, byte)).is_some()
+        }
+    })
+}
