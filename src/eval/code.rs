@@ -217,10 +217,11 @@ pub enum Exposure {
 }
 
 impl Builtin {
-    /// Whether it may write memory or order threads.
-    pub fn acts(self) -> bool {
-        matches!(self, Builtin::Copy | Builtin::Fill | Builtin::Barrier(_))
-            || matches!(self, Builtin::Atomic(..) | Builtin::Scatter(_) | Builtin::Accumulate(_))
+    pub fn writes(self) -> bool {
+        matches!(
+            self,
+            Builtin::Copy | Builtin::Fill | Builtin::Atomic(..) | Builtin::Scatter(_) | Builtin::Accumulate(_)
+        )
     }
 }
 

@@ -17,6 +17,8 @@ const MAX_HOPS: usize = 4;
 const MAX_CALLERS: usize = 100;
 const MAX_ROOTS: usize = 16;
 
+const MAX_EXAMPLES: usize = 2;
+
 /// Some functions, and the reason why there may be more.
 type Found<'a> = (Vec<Entry<'a>>, Option<Gap>);
 
@@ -65,12 +67,28 @@ impl<'a> Cover<'a> {
                 outcome.entered.extend(through.iter().flat_map(|it| &it.entered));
                 outcome.judged[first].checks.extend(unheard);
             } else {
-                let (errors, has_hunch) = (count_errors(&own), own.findings.iter().any(is_hunch));
+                let errors = count_errors(&own);
                 let mut narrowed = narrowed(own, &callers, entry.function.name == "backward");
-                if has_hunch || count_errors(&narrowed) < errors {
+                if count_errors(&narrowed) < errors {
                     narrowed.checks.extend(unheard);
                 }
                 outcome.judged.push(narrowed);
+            }
+        }
+    }
+
+    /// A script or a test in the same file adds its own sizes, at which a limit that is passed is an error.
+    pub fn consult_examples(&self, entry: &Entry<'_>, outcome: &mut Outcome) {
+        let is_limit = |finding: &Finding| matches!(finding.rules[..], [Rule::NarrowIndex | Rule::LaunchLimit]);
+        if !outcome.judged.iter().flat_map(|it| &it.findings).any(|it| it.pedantic && is_limit(it)) {
+            return;
+        }
+        let (named, _) = self.names.naming(entry.function, handle(entry), false);
+        for example in named.iter().filter(|it| is_example(it)).take(MAX_EXAMPLES) {
+            for run in self.trace(example, Start::Launches(entry.function, None), true).judged {
+                let shown = run.findings.into_iter().filter(|it| !it.pedantic && is_limit(it));
+                let own = outcome.judged.iter_mut().find(|own| own.span == run.span);
+                own.into_iter().zip([shown]).for_each(|(own, shown)| own.findings.extend(shown));
             }
         }
     }
@@ -99,16 +117,19 @@ impl<'a> Cover<'a> {
         let name = handle(entry);
         let is_importable = entry.around.is_empty() || name != entry.function.name;
         let (mut found, gap) = self.names.naming(entry.function, name, is_importable);
-        // A script, a test and a benchmark show one use, and promise nothing of the others.
-        let is_example =
-            |name: &str| name == SCRIPT || name == "main" || name.starts_with("test") || name.starts_with("bench");
-        found.retain(|it| handle(it) != name && !is_example(it.function.name.as_str()));
+        found.retain(|it| handle(it) != name && !is_example(it));
         (found, gap)
     }
 
     fn own_text(&self, entry: &Entry<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
         own_text(self.workspace.text(entry.function.span.file).map_or("", |it| it.as_str()), entry.function)
     }
+}
+
+/// A script, a test and a benchmark show one use, and promise nothing of the others.
+fn is_example(entry: &Entry<'_>) -> bool {
+    let name = entry.function.name.as_str();
+    name == SCRIPT || name == "main" || name.starts_with("test") || name.starts_with("bench")
 }
 
 fn first_roots((mut roots, gap): Found<'_>) -> Found<'_> {
@@ -140,7 +161,7 @@ fn is_unbound(launch: &Judged) -> bool {
 }
 
 fn needs_callers(launch: &Judged) -> bool {
-    is_unbound(launch) || launch.findings.iter().any(|it| !it.pedantic || is_hunch(it))
+    is_unbound(launch) || launch.findings.iter().any(|it| !it.pedantic)
 }
 
 /// The bound runs of a launch, by each caller that has any.
@@ -158,10 +179,9 @@ fn is_settled(own: &Judged, through: &[Outcome]) -> bool {
     let callers = &runs_through(own, through);
     let stands = |finding: &Finding| {
         let needs_showing = finding.rules.contains(&Rule::AssumedContiguous) || is_tail(finding) && own.is_specialized;
-        (!needs_showing || shown(finding, callers).is_some())
-            && (finding.pedantic || callers.iter().any(|it| !rules_out(it, own, finding)))
+        (!needs_showing || shown(finding, callers).is_some()) && callers.iter().any(|it| !rules_out(it, own, finding))
     };
-    own.findings.iter().filter(|it| !it.pedantic || is_hunch(it)).all(stands)
+    own.findings.iter().filter(|it| !it.pedantic).all(stands)
 }
 
 /// Whether the simulator has a say in an error.
@@ -176,11 +196,6 @@ fn is_tail(finding: &Finding) -> bool {
 /// The first default finding of the callers that has the same cause.
 fn shown<'o>(finding: &Finding, callers: &[Vec<&'o Judged>]) -> Option<&'o Finding> {
     callers.iter().flatten().flat_map(|it| &it.findings).find(|it| it.same_cause(finding) && !it.pedantic)
-}
-
-/// Whether a finding takes a tensor for a gradient by its name alone.
-fn is_hunch(finding: &Finding) -> bool {
-    finding.rules == [Rule::AssumedContiguous] && finding.confidence == Confidence::Low
 }
 
 fn places(finding: &Finding) -> Vec<Span> {
@@ -229,7 +244,7 @@ fn narrowed(mut own: Judged, callers: &[Vec<&Judged>], is_autograd: bool) -> Jud
             // The DSL compiles a kernel for its sizes, and the code that chooses those is apt to check them.
             let message = finding.message + " (but none of its callers is seen to pass that)";
             kept.push(Finding { pedantic: true, confidence: Confidence::Low, message, ..finding });
-        } else if finding.rules.contains(&Rule::AssumedContiguous) && (!finding.pedantic || is_hunch(&finding)) {
+        } else if finding.rules.contains(&Rule::AssumedContiguous) && !finding.pedantic {
             // Whether a tensor may have gaps is up to the callers alone.
             match shown {
                 Some(shown) => kept.push(shown.clone()),

@@ -100,6 +100,7 @@ impl Cover<'_> {
         Arc::clone(cell.get_or_init(|| {
             let mut outcome = self.run(entry, Start::Launches(entry.function, None));
             self.consult_callers(entry, &mut outcome);
+            self.consult_examples(entry, &mut outcome);
             Arc::new(outcome)
         }))
     }
@@ -110,14 +111,16 @@ impl Cover<'_> {
 
     pub fn trace(&self, entry: &Entry<'_>, start: Start<'_>, simulates: bool) -> Outcome {
         let promises = boxcar::Vec::new();
-        let mut trace = python::trace(&Modules::new(self.workspace, self.packs, &promises), entry, start);
-        let entered = std::mem::take(&mut trace.covered);
-        let _phase = Phase::Judge.enter();
-        let nothing = Outline::default();
-        let unit = Unit::of_kernels(self.workspace, self.packs, (entry.function.span.file, &nothing), &trace);
-        let judged =
-            checks::judge(&mut trace, simulates.then(|| Evaluator::for_kernels(&unit)).as_mut(), self.settings.wanted);
-        Outcome { judged, entered, reached: Vec::new() }
+        let mut outcome = Outcome::default();
+        for mut trace in python::traces(&Modules::new(self.workspace, self.packs, &promises), entry, start) {
+            outcome.entered.append(&mut trace.covered);
+            let _phase = Phase::Judge.enter();
+            let nothing = Outline::default();
+            let unit = Unit::of_kernels(self.workspace, self.packs, (entry.function.span.file, &nothing), &trace);
+            let mut evaluator = simulates.then(|| Evaluator::for_kernels(&unit));
+            outcome.judged.extend(checks::judge(&mut trace, evaluator.as_mut(), self.settings.wanted));
+        }
+        outcome
     }
 }
 

@@ -32,7 +32,7 @@ pub fn play(
     let entries = functions(&workspace.module(name.file).ok()?.outline);
     let entry = entries.into_iter().find(|entry| entry.function.name_span == name && entry.function.name != SCRIPT)?;
     let start = if entry.function.traits.kernel { Start::Kernel } else { Start::Everything };
-    let mut trace = python::trace(&Modules::new(workspace, packs, &promises), &entry, start);
+    let mut trace = python::traces(&Modules::new(workspace, packs, &promises), &entry, start).pop()?;
     let unit = Unit::of_kernels(workspace, packs, (name.file, &nothing), &trace);
     Some(checks::play(&mut trace, &mut Evaluator::for_kernels(&unit), given))
 }

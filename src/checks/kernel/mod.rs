@@ -145,12 +145,7 @@ impl<'t, 'a> Case<'t, 'a> {
             self.note_limit(Limit::Accesses, MAX_ACCESSES, span);
         }
         let widths = rules::narrow_index::check(&mut self);
-        let anywhere = [
-            rules::byte_count::check,
-            rules::offset_unit::check,
-            rules::double_storage_offset::check,
-            rules::wrong_stride::check_arguments,
-        ];
+        let anywhere = [rules::byte_count::check, rules::offset_unit::check, rules::double_storage_offset::check];
         let in_kernels = [
             rules::dropped_tail::check,
             rules::unguarded_tail::check,

@@ -46,21 +46,21 @@ fn check_tensor(case: &mut Case<'_, '_>, id: TensorId, access: &Access) {
         actual: 1,
         unit: "elements",
         hidden_when: vec![format!("{} is contiguous", tensor.name)],
-        confidence: evidence.as_ref().map_or(Confidence::Medium, |it| it.2),
-        pedantic: evidence.as_ref().is_none_or(|it| it.2 == Confidence::Low),
-        related: evidence.map(|it| (it.0, it.1)).into_iter().collect(),
+        confidence: if evidence.is_some() { Confidence::High } else { Confidence::Medium },
+        pedantic: evidence.is_none(),
+        related: evidence.into_iter().collect(),
         ..Draft::new(Rule::AssumedContiguous, span, message, "its strides are lost here")
     };
     case.report(draft, &witnessed);
 }
 
 /// What shows that the code expects tensors with gaps.
-fn contradiction(case: &Case<'_, '_>, id: TensorId, access: &Access) -> Option<(String, Span, Confidence)> {
+fn contradiction(case: &Case<'_, '_>, id: TensorId, access: &Access) -> Option<(String, Span)> {
     let (trace, tensor) = (&*case.trace, &case.trace[id]);
     if let Some(test) = tensor.uncalled {
-        return Some(("`is_contiguous` is tested without being called".into(), test, Confidence::High));
+        return Some(("`is_contiguous` is tested without being called".into(), test));
     } else if let Some(copy) = tensor.copied {
-        return Some(("its contiguous copy is not what is passed".into(), copy, Confidence::High));
+        return Some(("its contiguous copy is not what is passed".into(), copy));
     }
     let passed = case.current()?.parameters.iter().flat_map(|it| &it.values).filter_map(|it| match it.1 {
         Passed::Pointer(buffer, _) => trace[buffer].tensor,
@@ -83,24 +83,7 @@ fn contradiction(case: &Case<'_, '_>, id: TensorId, access: &Access) -> Option<(
         .filter(|&&it| it != id && is_alike(it))
         .find_map(|&it| Some((&trace[it].name, trace[it].checked.or(trace[it].copied)?)));
     if let Some((peer, span)) = handled {
-        return Some((format!("only `{peer}` is made sure to be"), span, Confidence::High));
+        return Some((format!("only `{peer}` is made sure to be"), span));
     }
-    let says = "a gradient may come with any strides";
-    if tensor.gradient {
-        return Some((says.into(), tensor.span, Confidence::High));
-    }
-    let in_backward = |name: &str| ["backward", "bwd", "Backward"].iter().any(|it| name.contains(it));
-    let function = trace.entered.iter().find(|it| it.span.contains(tensor.span) && in_backward(it.name.as_str()))?;
-    // Autograd hands in the gradient of the output, which comes first unless it is named.
-    let named = |name: &str| {
-        name.starts_with("grad") && !["in", "weight", "bias"].iter().any(|it| name.contains(it))
-            || ["dout", "dy", "d_out", "do", "dY", "dO"].contains(&name)
-    };
-    let is_first = function.params().first().is_some_and(|it| it.span == tensor.span)
-        && !function.params().iter().any(|it| named(it.name.as_str()) || it.name.as_str().contains("grad"));
-    let read_only =
-        case.accesses.iter().all(|it| trace[it.buffer].tensor != Some(id) || it.mode != crate::eval::flow::Mode::Write);
-    // In Python the way from autograd can be followed, so a name is only a reason to look at the callers.
-    let confidence = if trace.is_python { Confidence::Low } else { Confidence::Medium };
-    ((named(&tensor.name) || is_first && !trace.is_python) && read_only).then(|| (says.into(), tensor.span, confidence))
+    tensor.gradient.then(|| ("a gradient may come with any strides".into(), tensor.span))
 }

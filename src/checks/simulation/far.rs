@@ -10,8 +10,8 @@ use crate::eval::block::{FaultKind, Shadow};
 use crate::eval::flow::{Formula, HandedBuffer, Meaning, NodeId, NodeKind};
 use crate::symbolic::Point;
 
-/// Past this many elements, even an unsigned index has wrapped.
-const ENOUGH: i128 = (1 << 32) + (1 << 28);
+/// With this many elements in the longest buffer, even an unsigned index into a shorter one has wrapped.
+const ENOUGH: i128 = 1 << 35;
 /// How many sizes are tried as the one that grows.
 const MAX_CORNERS: usize = 3;
 
@@ -60,29 +60,28 @@ impl<'l> Ladder<'l, '_> {
         }
     }
 
-    /// Makes a size as large as it may be, or until `is_enough`.
+    /// Makes a size as large as it may be, or until `is_enough`. `admit` gives the legal point that has a value for it.
     pub fn raise(
         &self,
-        point: &Point,
+        start: &Point,
         (input, most): (&Input, i128),
-        is_legal: impl Fn(&Point) -> bool,
+        admit: impl Fn(Point) -> Option<Point>,
         is_enough: impl Fn(&Point) -> bool,
     ) -> Point {
         let memory = self.sizes.unwrap_or_default().memory;
-        let fits = |value: i128| {
-            let other = point.with(input.symbol, value);
-            value <= most && is_legal(&other) && self.volume(&other).0 <= memory
+        let at = |point: &Point, value: i128| {
+            let other = (value <= most).then(|| admit(point.with(input.symbol, value)))?;
+            other.filter(|other| self.volume(other).0 <= memory)
         };
-        let least = point.get(input.symbol).unwrap_or(1).max(1);
-        let (mut value, mut step) = (least, least);
-        while step >= least.max(value / 64) && !is_enough(&point.with(input.symbol, value)) {
-            (value, step) = match fits(value + step) {
-                true => (value + step, if step == value { 2 * step } else { step / 2 }),
-                false => (value, step / 2),
+        let least = start.get(input.symbol).unwrap_or(1).max(1);
+        let (mut point, mut value, mut step) = (start.clone(), least, least);
+        while step >= least.max(value / 64) && !is_enough(&point) {
+            (point, value, step) = match at(&point, value + step) {
+                Some(next) => (next, value + step, if step == value { 2 * step } else { step / 2 }),
+                None => (point, value, step / 2),
             };
         }
-        let is_short = !is_enough(&point.with(input.symbol, value)) && fits(most);
-        point.with(input.symbol, if is_short { most } else { value })
+        (most > value && !is_enough(&point)).then(|| at(&point, most)).flatten().unwrap_or(point)
     }
 
     /// The sizes that the caller chooses, with those first that make the grid larger and no loop longer.
@@ -94,24 +93,31 @@ impl<'l> Ladder<'l, '_> {
         sizes
     }
 
-    /// One point for each of a few sizes that grows first, and without the bound of the others if it is outermost.
-    fn far_points(&self, base: &Point) -> Vec<Point> {
+    /// One point for each of a few sizes that grows first, and without the bound of the others if it is outermost. With
+    /// each comes whether nothing larger need be tried.
+    fn far_points(&self, base: &Point) -> Vec<(Point, bool)> {
         let (algebra, bounds, growing) = (&self.trace.algebra, self.sizes.unwrap_or_default(), self.growing());
-        let is_legal = |point: &Point| {
-            let mut grid = self.inputs.grid.iter().zip(MAX_GRID);
-            grid.all(|(&size, most)| algebra.value(size, point) <= Some(most)) && self.inputs.is_legal(algebra, point)
+        let fits_grid = |point: &Point| {
+            self.inputs.grid.iter().zip(MAX_GRID).all(|(&size, most)| algebra.value(size, point) <= Some(most))
         };
         let halves = self.inputs.list.iter().filter(|input| input.kind == Kind::ElementSize);
         let narrow = halves.fold(base.clone(), |point, input| point.with(input.symbol, 2));
-        let start = if is_legal(&narrow) && self.choices.integral.is_empty() { &narrow } else { base };
+        let is_narrow = self.inputs.is_legal(algebra, &narrow) && self.choices.integral.is_empty();
         let grow = |first: &&Input| {
-            let order = [first].into_iter().chain(growing.iter().filter(|input| input.symbol != first.symbol));
-            order.fold(start.clone(), |point, input| {
+            let (mut point, mut is_bounded) = (if is_narrow { &narrow } else { base }.clone(), true);
+            for input in [first].into_iter().chain(growing.iter().filter(|input| input.symbol != first.symbol)) {
                 let is_free = input.symbol == first.symbol && self.is_outermost(input);
-                let stated = self.inputs.limit_of(algebra, input, &point).unwrap_or(0);
-                let most = if is_free { bounds.outermost } else { bounds.inner.max(stated) };
-                self.raise(&point, (input, most), is_legal, |point| self.volume(point).1 > ENOUGH)
-            })
+                let stated = self.inputs.limit_of(algebra, input, &point);
+                let most = stated.unwrap_or(if is_free { bounds.outermost } else { bounds.inner });
+                let admit = |other: Point| {
+                    let pin = (input.symbol, other.get(input.symbol)?);
+                    self.inputs.legal_near(self.trace, &other, &[pin]).filter(fits_grid)
+                };
+                point = self.raise(&point, (input, most), admit, |point| self.volume(point).1 > ENOUGH);
+                is_bounded &= point.get(input.symbol) >= Some(most);
+            }
+            let (bytes, elements) = self.volume(&point);
+            (point, is_bounded || elements > ENOUGH || bytes > bounds.memory / 10 * 9)
         };
         let mut points = Vec::from_iter(growing.iter().take(MAX_CORNERS).map(grow));
         points.dedup();
@@ -123,9 +129,11 @@ impl<'l> Ladder<'l, '_> {
     pub fn judge_wraps(&mut self, suspects: &[&Finding]) -> Vec<Option<bool>> {
         let Some(base) = self.base.clone().filter(|_| !suspects.is_empty()) else { return vec![None; suspects.len()] };
         let points = self.far_points(&base);
-        let mut is_whole = !points.is_empty() && self.inputs.list.iter().all(|it| !it.shadow.has(Shadow::MADE_UP));
+        let mut is_whole = !points.is_empty()
+            && points.iter().all(|point| point.1)
+            && self.inputs.list.iter().all(|it| !it.shadow.has(Shadow::MADE_UP));
         let mut shown = Vec::new();
-        for point in points.iter().filter(|point| self.volume(point).1 > i32::MAX.into()).collect::<Vec<_>>() {
+        for (point, _) in points.iter().filter(|point| self.volume(&point.0).1 > i32::MAX.into()).collect::<Vec<_>>() {
             let run = self.corners(point);
             is_whole &= run.stop.is_none() && run.record.gaps.is_empty();
             for symptom in &run.symptoms {
@@ -172,7 +180,7 @@ impl<'l> Ladder<'l, '_> {
         };
         let cuts = Vec::from_iter(nodes.into_iter().flat_map(|node| trace.ancestry(node, |_, _| true)).filter(is_cut));
         let points = if cuts.is_empty() { Vec::new() } else { self.far_points(self.base.as_ref()?) };
-        points.into_iter().find_map(|point| {
+        points.into_iter().find_map(|(point, _)| {
             let whole = self.inputs.complete(&trace.algebra, &point);
             let (node, value) = cuts.iter().find_map(|&node| {
                 let value = trace.algebra.value(trace[node].form, &whole)?;

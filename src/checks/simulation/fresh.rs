@@ -8,9 +8,10 @@ use super::stage::Stage;
 use super::tail::Tail;
 use crate::eval::Gap;
 use crate::eval::block::{Allocation, Written};
-use crate::eval::flow::{BufferId, Formula, Symbolic, Trace, Transfer, Verb};
+use crate::eval::flow::{BufferId, Formula, GuardKind, PathId, Symbolic, Trace, Transfer, Verb};
 use crate::eval::handed::Handed;
 use crate::source::Span;
+use crate::symbolic::Symbol;
 
 /// Of a pitched copy, no more rows than this are told apart.
 const MAX_ROWS: i128 = 1 << 16;
@@ -44,6 +45,13 @@ fn may_touch(trace: &Trace<'_>, run: usize, buffer: BufferId) -> bool {
     })
 }
 
+/// The counters of the host's loops around a path.
+fn loops_of(trace: &Trace<'_>, path: PathId) -> impl Iterator<Item = Symbol> {
+    trace
+        .path(path)
+        .filter_map(|(_, guard)| if let GuardKind::Range(counter) = guard.kind { Some(counter) } else { None })
+}
+
 /// How many runs came before host code could write a buffer out of sight.
 fn exposed(trace: &Trace<'_>, buffer: BufferId) -> usize {
     let of_tensor = trace[buffer].tensor.and_then(|tensor| trace[tensor].exposed);
@@ -55,7 +63,7 @@ impl Stage<'_, '_> {
         let trace = self.trace;
         let is_whole = trace.gap.is_none()
             && trace.skipped.iter().all(|skipped| skipped.launch.is_some() || skipped.gap == Gap::OmittedCopy)
-            && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
+            && self.inputs.list.iter().all(|input| input.kind != Kind::Turn || self.point.get(input.symbol) == Some(0));
         is_whole && trace[buffer].tensor.map_or(trace[buffer].is_unwritten, |tensor| trace[tensor].is_unwritten)
     }
 
@@ -103,6 +111,11 @@ impl Stage<'_, '_> {
     /// Brings the written bytes of each buffer up to the start of a run.
     pub fn catch_up(&mut self, run: usize) {
         let Some(handover) = &self.trace.runs[run].handover else { return };
+        // Only the first turn of a loop on the host is run, so one that has ended has done more.
+        let trace = self.trace;
+        let is_in_step =
+            |path: PathId| loops_of(trace, path).all(|own| loops_of(trace, handover.path).any(|it| it == own));
+        let is_once = |other: usize| trace.runs[other].handover.as_ref().is_some_and(|own| is_in_step(own.path));
         for number in 0..self.buffers.len() {
             let buffer = self.buffers[number].buffer;
             let Some(written) = self.allocations[number].written.take() else { continue };
@@ -112,7 +125,8 @@ impl Stage<'_, '_> {
             };
             let is_seen = exposed(self.trace, buffer) > run
                 && !handover.buffers.iter().any(|handed| is_alias(handed.buffer))
-                && self.rivals(run, buffer).all(|other| other > run || self.played.contains(&other));
+                && self.rivals(run, buffer).all(|other| other > run || self.played.contains(&other) && is_once(other))
+                && self.own_transfers(buffer).all(|(at, own)| at >= handover.transfers || is_in_step(own.path));
             self.allocations[number].written =
                 is_seen.then(|| self.after_transfers(buffer, handover.transfers, written)).flatten();
         }
@@ -149,16 +163,24 @@ impl Stage<'_, '_> {
         let is_callers = own.tensor.map_or(own.extent.is_none() && !own.escaped, |tensor| self.trace[tensor].given);
         let is_last = own.is_unwritten && self.trace.entry.name == "main" && exposed(self.trace, buffer) == usize::MAX;
         let is_final = self.rivals(run, buffer).all(|other| other < run);
-        (is_callers || is_last) && is_final || self.use_after(run, buffer, 0).is_some()
+        let is_returned = self.trace.deliveries.iter().any(|it| Some(it.tensor) == own.tensor && it.runs > run);
+        (is_callers || is_last || is_returned) && is_final || self.use_after(run, buffer, 0).is_some()
     }
 
     /// The bytes that the host uses after a whole run, and that nothing has written. A buffer of which nothing at all is
     /// written is a placeholder.
     pub fn holes(&self, run: usize, allocations: &[Allocation]) -> Vec<Tail> {
+        let paths = self.trace.runs[run].handover.iter().map(|handover| handover.path);
+        if paths.flat_map(|path| loops_of(self.trace, path)).next().is_some() {
+            return Vec::new();
+        }
         let hole = |(handed, allocation): (&&crate::eval::flow::HandedBuffer, &Allocation)| {
             let (buffer, size) = (handed.buffer, allocation.size?);
             let written = allocation.written.as_ref().filter(|own| own.first_missing(0, size).is_some())?;
             let used = self.use_after(run, buffer, size).filter(|_| written.has_any(0, size))?;
+            let is_repeated =
+                |(_, own): (usize, &Transfer)| own.writes && loops_of(self.trace, own.path).next().is_some();
+            (!self.own_transfers(buffer).any(is_repeated)).then_some(())?;
             let written = self.after_transfers(buffer, used.transfers, written.clone())?;
             let first = used.ranges.iter().find_map(|&(start, end)| written.first_missing(start, end))?;
             // A member that is left out may be padding.

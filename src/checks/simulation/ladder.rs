@@ -10,8 +10,8 @@ use super::stage::{Choices, Stage};
 use super::strides::Slip;
 use super::tail::{Coverage, Tail};
 use super::{Simulation, Status};
-use crate::eval::block::{Fault, Geometry, Intent, Record, Shadow};
-use crate::eval::flow::{BufferId, Formula, Trace};
+use crate::eval::block::{Fault, FaultKind, Geometry, Intent, Record, Shadow};
+use crate::eval::flow::{BufferId, Formula, TensorId, Trace};
 use crate::eval::{Cause, Evaluator, Gap, Stop};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point};
@@ -69,9 +69,12 @@ pub struct Ladder<'l, 'a> {
     /// The fresh buffers that some run has left partly unwritten.
     pub unfilled: Vec<BufferId>,
     pub slips: Vec<Slip>,
+    /// The first update that races if the caller's indices repeat.
+    pub update: Option<(Fault, Geometry)>,
     pub excesses: Vec<Excess>,
-    /// Whether the views have been run.
+    /// Whether the views have been run, and the caller's tensors that have had all the legal ones.
     pub has_views: bool,
+    pub viewed: Vec<TensorId>,
     pub work: usize,
     /// The first round point, and how it uses each buffer.
     pub base: Option<Point>,
@@ -170,8 +173,10 @@ impl<'l, 'a> Ladder<'l, 'a> {
             static_shared: i128::MAX,
             unfilled,
             slips,
+            update: None,
             excesses,
             has_views: false,
+            viewed: Vec::new(),
             work: 0,
             base: None,
             covered,
@@ -204,6 +209,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
             .reached
             .iter()
             .for_each(|(&span, &is_bounded)| *self.reached.entry(span).or_default() |= is_bounded);
+        let update = observation.record.faults.iter().find(|fault| fault.kind == FaultKind::Update);
+        self.update = self.update.take().or(update.cloned().zip(observation.geometry));
         observation.record.gaps.iter().for_each(|(gap, span)| self.add_gap(gap.clone(), *span));
         // Once a round rung has run, one that takes too long only ends early.
         if let Some(stop) = observation.stop.as_ref().filter(|_| self.base.is_none() || !observation.is_spent()) {
@@ -231,7 +238,9 @@ impl<'l, 'a> Ladder<'l, 'a> {
         let (base, intent) = self.climb_from(point, observation, is_thorough);
         if steering.has(Shadow::DATA) {
             self.choices.ramps = steering;
-            self.rung(&base, false);
+            let mut run = self.rung(&base, false).unwrap_or_default();
+            run.symptoms.retain(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Race));
+            self.judge_round(&base, &run, &intent);
             self.choices.ramps = Shadow::CLEAN;
         }
         if self.errors.is_empty() && !self.trace.tensors.is_empty() {

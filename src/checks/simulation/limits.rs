@@ -72,8 +72,10 @@ impl<'l> Ladder<'l, '_> {
         let bound = self.evaluator.launch_bound(run.namespace.unwrap_or(Name::new("")), kernel, &template);
         let bound = bound.filter(|&bound| bound > 0 && !is_open);
         limits.extend(bound.map(|bound| limit(Resource::BoundedThreads, &block, bound.into(), block_span)));
-        let opts_in = trace.opts_in || [launch.span, kernel.span].iter().any(|&place| self.evaluator.may_opt_in(place));
-        let fixed = if is_open || self.base.is_none() { 0 } else { self.static_shared };
+        let opts_in = trace.opts_in
+            || [launch.span, kernel.span].iter().any(|&place| self.evaluator.may_opt_in(place, &trace.entered));
+        // More than the usual does not compile, so such a size is not the device's.
+        let fixed = if is_open || self.static_shared > USUAL_SHARED { 0 } else { self.static_shared };
         let most = if opts_in { MOST_SHARED } else { USUAL_SHARED };
         limits.push(limit(Resource::Shared(fixed, opts_in), &[trace[launch.shared].form], most - fixed, shared_span));
         limits
@@ -139,7 +141,8 @@ impl<'l> Ladder<'l, '_> {
                 inputs.is_empty() && self.unfollowed_conditions().next().is_none(),
             );
         }
-        let is_admitted = |point: &Point| self.inputs.conditions.iter().all(|&it| algebra.holds(it, point));
+        let is_admitted =
+            |point: Point| self.inputs.conditions.iter().all(|&it| algebra.holds(it, &point)).then_some(point);
         let raise = |most: &dyn Fn(&Input) -> i128| {
             sizes
                 .iter()

@@ -6,6 +6,7 @@ use super::picture::{self, Picture};
 use super::stage::{Stage, Staged};
 use super::tail;
 use crate::eval::block::{Fault, FaultKind, Reach, Shadow, Space};
+use crate::eval::flow::Passed;
 use crate::eval::{Evaluator, Outcome};
 use crate::symbolic::Point;
 
@@ -37,7 +38,18 @@ impl Stage<'_, '_> {
             let shadow = fault.shadow | size.only(Shadow::MADE_UP);
             Symptom::Fault(Fault { shadow, ..fault.clone() }, handed.map(|handed| handed.buffer))
         };
+        // Whether two parts of a workspace overlap is up to sizes that nothing states.
+        let is_parted = |fault: &Fault| {
+            let handed =
+                fault.object.and_then(|object| self.buffers.get(object.allocation?)).filter(|it| it.bytes.is_none());
+            let passed = self.trace.runs[run].parameters.iter().flat_map(|parameter| &parameter.values);
+            let is_its = |value: &&(String, Passed)| matches!(value.1, Passed::Pointer(own, _) if Some(own) == handed.map(|it| it.buffer));
+            passed.filter(is_its).count() > 1
+        };
         let counts = |fault: &&Fault| match fault.kind {
+            // Strides that are left free lay rows over each other.
+            FaultKind::Race | FaultKind::Unwritten(_) if !self.inputs.is_dense => false,
+            FaultKind::Race if is_parted(fault) => false,
             FaultKind::Unwritten(Reach::Memory(number)) => self.is_output(run, number),
             _ => !fault.shadow.has(Shadow::DATA | Shadow::GAP),
         };
@@ -84,6 +96,15 @@ impl Ladder<'_, '_> {
         observation
     }
 
+    /// A run that can show a symptom, and takes no more work than that needs.
+    pub fn look_for(&mut self, point: &Point, symptoms: &[&Symptom]) -> Observation {
+        let is_fault = |own: &&Symptom| matches!(own, Symptom::Fault(..));
+        match symptoms.iter().filter(|own| !own.is_of_address()).any(is_fault) {
+            true => self.observe(point, true),
+            false => self.look(point, if symptoms.iter().all(is_fault) { Depth::Corners } else { Depth::Tails }, false),
+        }
+    }
+
     pub fn corners(&mut self, point: &Point) -> Observation {
         self.look(point, Depth::Corners, false)
     }
@@ -98,30 +119,27 @@ impl Ladder<'_, '_> {
             Ok(staged) => staged,
             Err(stop) => return Observation { stop: Some(stop), ..Observation::default() },
         };
-        let is_free = !staged.geometry.is_made_up && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
-        let (is_whole, cost) = (depth == Depth::Tails && is_free, if keeps_prints { PRINT_COST } else { 1 });
-        let wants_tails = is_whole && !keeps_prints;
+        let is_whole = depth == Depth::Tails && !staged.geometry.is_made_up;
+        let cost = if keeps_prints { PRINT_COST } else { 1 };
+        let wants_tails = is_whole && !keeps_prints && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
         (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK * cost, wants_tails);
         staged.device.keeps_visits = depth == Depth::Visits;
         let outcome = staged.run(self.evaluator, if is_whole { WHOLE_WORK * cost } else { 0 });
         let record = std::mem::take(&mut staged.device.record);
-        self.work += record.work / cost + 2_000;
+        self.work += record.work / cost.min(2) + 2_000;
         let allocations = &staged.device.allocations;
         let shared = allocations.iter().filter(|own| own.space == Space::Shared).filter_map(|own| own.size);
         self.static_shared = self.static_shared.min(shared.sum::<i64>().into());
         let buffers = stage.buffers.iter().zip(allocations).map(|(handed, own)| (handed.buffer, own.element)).collect();
         let (mut symptoms, mut coverage) = (stage.symptoms(run, &record.faults), Vec::new());
-        if wants_tails
-            && matches!(outcome, Ok(true))
-            && record.gaps.is_empty()
-            && !symptoms.iter().any(Symptom::is_of_address)
-        {
-            let is_sure = !record.may_skip_writes && symptoms.is_empty();
+        let is_sure = is_whole && matches!(outcome, Ok(true)) && !record.may_skip_writes && symptoms.is_empty();
+        for (handed, own) in stage.buffers.iter().zip(allocations).filter(|_| is_sure) {
+            let has_hole = own.written.as_ref().is_some_and(|it| it.first_missing(0, i64::MAX).is_some());
+            self.unfilled.extend((has_hole && !self.unfilled.contains(&handed.buffer)).then_some(handed.buffer));
+        }
+        let is_clean = record.gaps.is_empty() && !symptoms.iter().any(Symptom::is_of_address);
+        if wants_tails && matches!(outcome, Ok(true)) && is_clean {
             let holes = if is_sure { stage.holes(run, allocations) } else { Vec::new() };
-            for (handed, own) in stage.buffers.iter().zip(allocations).filter(|_| is_sure) {
-                let has_hole = own.written.as_ref().is_some_and(|it| it.first_missing(0, i64::MAX).is_some());
-                self.unfilled.extend((has_hole && !self.unfilled.contains(&handed.buffer)).then_some(handed.buffer));
-            }
             coverage = tail::coverage(&stage, &mut staged.device.allocations);
             let cut = tail::cut_short(&stage, &mut staged.device.allocations, run, &self.covered);
             let mut tails = tail::past_the_grid(&stage, &mut staged, self.evaluator, run);

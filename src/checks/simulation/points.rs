@@ -90,7 +90,7 @@ impl Inputs {
         Some(point)
     }
 
-    fn legal_near(&self, trace: &Trace<'_>, wanted: &Point, pins: &[Pin]) -> Option<Point> {
+    pub fn legal_near(&self, trace: &Trace<'_>, wanted: &Point, pins: &[Pin]) -> Option<Point> {
         let mut wanted = wanted.clone();
         pins.iter().for_each(|&(symbol, value)| wanted.set(symbol, value));
         if self.is_legal(&trace.algebra, &wanted) {

@@ -8,7 +8,7 @@ use super::wording::{explains, name_of};
 use crate::checks::{Check, Confidence, Finding, Verdict};
 use crate::contracts::Rule;
 use crate::eval::block::Shadow;
-use crate::eval::flow::Access;
+use crate::eval::flow::{Access, TensorId};
 use crate::source::Span;
 use crate::symbolic::Role;
 
@@ -45,13 +45,20 @@ impl Ladder<'_, '_> {
             accesses
                 .find_map(|it| trace[it.buffer].tensor.filter(|_| self.reached.keys().any(|own| own.overlaps(it.span))))
         };
+        let is_viewed =
+            |own: TensorId| trace[own].dense || trace.holders(own).iter().any(|it| self.viewed.contains(it));
         let is_refuted = |finding: &mut Finding| {
             let shown = errors.iter().find(|(error, accesses)| explains(finding, error, accesses));
             match (finding.rules.first(), shown) {
                 (Some(Rule::AssumedContiguous), Some((error, _))) if error.pedantic != finding.pedantic => true,
-                (Some(Rule::AssumedContiguous), None) => self.has_views && tensor_of(finding).is_some(),
+                (Some(Rule::AssumedContiguous), None) => {
+                    let tensor = tensor_of(finding).filter(|_| self.has_views);
+                    // Code that is not followed may check it.
+                    finding.pedantic |= tensor.is_some();
+                    tensor.is_some_and(is_viewed)
+                }
                 (Some(Rule::WrongStride), None) if self.has_views && self.gaps.is_empty() && self.judged.is_empty() => {
-                    tensor_of(finding).is_some_and(|tensor| {
+                    tensor_of(finding).filter(|&tensor| is_viewed(tensor)).is_some_and(|tensor| {
                         !trace[tensor].strides.is_empty() || trace.strides.values().any(|read| read.0 == tensor)
                     })
                 }
@@ -110,7 +117,7 @@ impl Ladder<'_, '_> {
     fn refutes(&mut self, finding: &Finding) -> bool {
         let needs_size = match finding.rules[..] {
             [Rule::LayoutExceedsBuffer | Rule::ByteCount | Rule::UnguardedTail] => true,
-            [Rule::MisalignedAccess] => false,
+            [Rule::MisalignedAccess | Rule::LoadStoreMismatch] => false,
             _ => return false,
         };
         let (Some(base), Some(witness), algebra) = (&self.base.clone(), &finding.witness, &self.trace.algebra) else {
@@ -127,7 +134,11 @@ impl Ladder<'_, '_> {
         if values.iter().any(|&(symbol, value)| whole.get(symbol) != Some(value)) {
             return false;
         }
+        self.idle_looks = self.idle_looks.map(|_| 0);
         let run = self.observe(&point, true);
+        if finding.rules == [Rule::LoadStoreMismatch] && (run.record.may_skip_writes || !run.symptoms.is_empty()) {
+            return false;
+        }
         let is_its =
             |symptom: &&Symptom| places(finding).any(|place| place == symptom.access()) && self.is_sure(symptom);
         let pin = pins.iter().find(|pin| base.get(pin.0) != Some(pin.1));

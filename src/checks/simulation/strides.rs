@@ -54,7 +54,7 @@ impl Ladder<'_, '_> {
             self.has_views = true;
             return;
         }
-        let (dense, point) = (&self.visits(base), self.inputs.complete(&trace.algebra, base));
+        let (dense, point) = (&self.visits(base), self.inputs.with_strides(trace, base));
         if dense.stop.is_some() || dense.symptoms.iter().any(Symptom::is_of_address) {
             return;
         }
@@ -67,14 +67,18 @@ impl Ladder<'_, '_> {
             // Rows stay aligned, and no two tensors are padded alike.
             let pad =
                 |axis: usize| Change::Pad(axis, if axis + 1 == sizes.len() { 1 } else { 64 * (number as i128 + 1) });
-            let mut unread = None;
+            let is_told = |axis: usize| View::new(trace, self.inputs, &point, &[(tensor, pad(axis))]).is_some();
+            let (is_viewed, mut unread) = ((0..sizes.len()).all(is_told), Vec::new());
             for axis in (0..sizes.len()).filter(|&axis| sizes[axis] > 1 && is_legal(&pad(axis))) {
                 match self.where_read(tensor, axis, sizes.len(), &read) {
+                    Some(_) if !self.inputs.has_stated_rows(trace, tensor, axis) => {}
                     Some(span) => meant.push(((tensor, pad(axis)), Some((Meant::StrideIsRead, span)))),
-                    None => unread = Some((tensor, pad(axis))),
+                    None => unread.push((tensor, pad(axis))),
                 }
             }
-            others.extend(unread.map(|change| (change, self.expects_gaps(tensor, dense))));
+            self.viewed.extend(is_viewed.then_some(tensor));
+            let expected = self.expects_gaps(tensor, dense);
+            others.extend(unread.pop().map(|change| (change, expected)));
             if sizes.len() > 1 && self.has_like(tensor, dense) {
                 let copied = trace[tensor].copied.map(|span| (Meant::CopyIsUnused, span));
                 self.try_view(base, dense, &[(tensor, Change::Permute)], copied);
@@ -82,7 +86,13 @@ impl Ladder<'_, '_> {
         }
         for group in [meant, others] {
             let together = Vec::from_iter(group.iter().map(|(change, _)| *change));
-            if group.len() > 1 && self.is_followed(base, dense, &together) {
+            // Where the host chooses between a tensor and its copy, one change may hide the others.
+            let chooses = dense
+                .buffers
+                .iter()
+                .filter_map(|own| trace[own.0].tensor)
+                .any(|own| matches!(trace[own].source, Some(Source::Either(..))));
+            if group.len() > 1 && !chooses && self.is_followed(base, dense, &together) {
                 continue;
             }
             group.into_iter().for_each(|(change, intent)| self.try_view(base, dense, &[change], intent));
@@ -207,14 +217,14 @@ impl Ladder<'_, '_> {
 
     /// `point` has the symbols that were taken out.
     fn legal_view(&self, point: &Point, changes: &[(TensorId, Change)]) -> Option<View> {
-        let (view, mut point) = (View::new(self.trace, self.inputs, point, changes), point.clone());
+        let (view, mut point) = (View::new(self.trace, self.inputs, point, changes)?, point.clone());
         view.told.iter().for_each(|&(symbol, value)| point.set(symbol, value));
         (!view.layouts.is_empty() && view.is_legal(self.trace, self.run(), &point)).then_some(view)
     }
 
     /// The run of a legal view, unless the launch cannot tell it from the dense one.
     fn run_view(&mut self, base: &Point, changes: &[(TensorId, Change)]) -> Option<(View, Option<Observation>)> {
-        let view = self.legal_view(&self.inputs.complete(&self.trace.algebra, base), changes)?;
+        let view = self.legal_view(&self.inputs.with_strides(self.trace, base), changes)?;
         let passed = self.passed_symbols(self.run());
         let is_shifted = changes.iter().any(|change| change.1 == Change::Shift);
         if !is_shifted && view.told.iter().all(|told| !passed.contains(&told.0)) {
@@ -228,7 +238,7 @@ impl Ladder<'_, '_> {
 
     fn is_followed(&mut self, base: &Point, dense: &Observation, changes: &[(TensorId, Change)]) -> bool {
         self.run_view(base, changes)
-            .is_some_and(|(view, run)| self.compare(&view, dense, run.as_ref().unwrap_or(dense), false).is_empty())
+            .is_some_and(|(view, run)| self.compare(&view, dense, run.as_ref().unwrap_or(dense), None).is_empty())
     }
 
     fn try_view(
@@ -244,8 +254,12 @@ impl Ladder<'_, '_> {
             return;
         }
         let Some((view, run)) = self.run_view(base, changes) else { return };
-        for (visit, tensor, places) in self.compare(&view, dense, run.as_ref().unwrap_or(dense), true) {
+        let change = changed.map_or(Change::Permute, |changed| changed.1);
+        for (visit, tensor, places) in self.compare(&view, dense, run.as_ref().unwrap_or(dense), Some(change)) {
             let mut intent = intent;
+            // Two of the caller's tensors may have to be laid out alike, unless the code asks each for its strides.
+            let (own, is_other) = (&self.trace[tensor], view.layout(tensor).is_none());
+            intent.take_if(|_| is_other && own.given && own.strides.is_empty());
             if !matches!(changed, Some((_, Change::Pad(..)))) {
                 // A flat kernel is right if all that it indexes alike is permuted alike.
                 if self.peers(tensor, dense).iter().all(|&peer| view.layout(peer).is_some()) {
@@ -269,19 +283,19 @@ impl Ladder<'_, '_> {
         view.layout(tensor).is_some() || own.dense || is_made || is_callers
     }
 
-    /// The accesses that reach other elements in `run` than in `dense`. If `is_strict`, all their lanes that move must.
+    /// The accesses that reach other elements in `run` than in `dense`. With one `change`, all the lanes that it
+    /// bears on must.
     fn compare(
         &self,
         view: &View,
         dense: &Observation,
         run: &Observation,
-        is_strict: bool,
+        change: Option<Change>,
     ) -> Vec<(Visit, TensorId, [i128; 3])> {
         let mut places: Vec<((Span, usize), [Vec<&Visit>; 2])> = Vec::new();
         let mut numbers = FxHashMap::default();
         for (side, visits) in [&dense.record.visits, &run.record.visits].into_iter().enumerate() {
-            for visit in visits.iter().filter(|it| !it.shadow.has(Shadow::GAP | Shadow::ARBITRARY | Shadow::EITHER_WAY))
-            {
+            for visit in visits.iter().filter(|visit| is_sure(visit)) {
                 let number = *numbers.entry((visit.span, visit.allocation)).or_insert(places.len());
                 places.extend((number == places.len()).then(|| ((visit.span, visit.allocation), Default::default())));
                 places[number].1[side].push(visit);
@@ -291,6 +305,12 @@ impl Ladder<'_, '_> {
             let &(buffer, element) = dense.buffers.get(*allocation).filter(|_| before.len() == after.len())?;
             let tensor = self.trace[buffer].tensor.filter(|&tensor| self.knows_layout(view, tensor))?;
             let (layout, mut first) = (view.layout(tensor), None);
+            let bears_on = |number: i128| match change {
+                Some(Change::Pad(axis, _)) => {
+                    layout.and_then(|it| it.indices(number)).is_some_and(|it| it.get(axis) != Some(&0))
+                }
+                other => other.is_some(),
+            };
             let ends = (0..before.len()).filter(|&at| at < MAX_VISITS || at + MAX_VISITS >= before.len());
             for (before, after) in ends.map(|at| (before[at], after[at])).filter(|it| it.0.block == it.1.block) {
                 let shape = before.offsets.shape().join(before.mask.shape());
@@ -299,7 +319,7 @@ impl Ladder<'_, '_> {
                     let due = layout.map_or(Some(old), |layout| layout.place(old));
                     match due.filter(|_| before.mask.at(lane) != 0 && after.mask.at(lane) != 0 && old >= 0) {
                         Some(due) if due != new => first = first.or(Some((before, [old, due, new]))),
-                        Some(due) if due != old && is_strict => return None,
+                        Some(due) if due != old && bears_on(old) => return None,
                         _ => {}
                     }
                 }
@@ -339,6 +359,12 @@ impl Ladder<'_, '_> {
             }
         }
     }
+}
+
+/// One index from memory may well be out of range, since it is made up.
+fn is_sure(visit: &Visit) -> bool {
+    let is_index = visit.shadow.has(Shadow::DATA) && visit.offsets.as_uniform().is_some();
+    !visit.shadow.has(Shadow::GAP | Shadow::ARBITRARY | Shadow::EITHER_WAY) && !is_index
 }
 
 /// The first lane, the last one, and some that are spread between them.

@@ -38,15 +38,12 @@ fn offset_of(symptom: &Symptom) -> (i64, Option<FaultKind>) {
     }
 }
 
-/// Whether the corners of the grid may not show it.
-fn needs_the_grid(symptom: &Symptom) -> bool {
-    !matches!(symptom, Symptom::Fault(fault, _) if fault.kind.is_of_address())
-}
-
 impl<'l> Ladder<'l, '_> {
     /// Gives a point that is free of the symptoms which are no errors, if one was met.
     pub fn judge_round(&mut self, point: &Point, observation: &Observation, intent: &Intent) -> Option<Point> {
-        let symptoms: Vec<&Symptom> = observation.symptoms.iter().filter(|symptom| !self.is_judged(symptom)).collect();
+        // What is no error in any case is tried only if it may hide others.
+        let is_open = |own: &&Symptom| !self.is_judged(own) && (own.is_of_address() || self.is_sure(own));
+        let symptoms: Vec<&Symptom> = observation.symptoms.iter().filter(is_open).collect();
         let mut clean = None;
         for (symptom, trials) in symptoms.iter().zip(self.try_changes(point, &symptoms)) {
             let is_error = if trials.cures.is_empty() {
@@ -96,8 +93,7 @@ impl<'l> Ladder<'l, '_> {
                         let whole = lcm(vector.into(), step_of(input, intent).unwrap_or(1));
                         let other =
                             self.inputs.nearest(self.trace, base, &[(symbol, (value + whole - 1) / whole * whole)]);
-                        other
-                            .is_some_and(|other| self.observe(&other, needs_the_grid(symptom)).shows(symptom).is_some())
+                        other.is_some_and(|other| self.look_for(&other, &[symptom]).shows(symptom).is_some())
                     }
                     _ => true,
                 },
@@ -124,7 +120,7 @@ impl<'l> Ladder<'l, '_> {
                         return true;
                     }
                     let cured = inputs.nearest(self.trace, point, &[(symbol, value), (other.symbol, new)]);
-                    cured.is_some_and(|cured| cures(&self.observe(&cured, needs_the_grid(symptom)), symptom))
+                    cured.is_some_and(|cured| cures(&self.look_for(&cured, &[symptom]), symptom))
                 })
         })
     }
@@ -147,6 +143,11 @@ impl<'l> Ladder<'l, '_> {
         let has_free_strides = buffer.and_then(|buffer| self.trace[buffer].tensor).is_some_and(|tensor| {
             !self.trace[tensor].strides.is_empty() && self.trace[self.trace.shaped(tensor)].rank.is_none()
         });
+        // Sizes that are made up need not agree with each other, and blocks then overlap.
+        let is_made_up = |input: &Input| input.shadow.has(Shadow::MADE_UP) && input.is_size() && input.reaches_launch;
+        if buffer.is_some() && !fault.kind.is_of_address() && self.inputs.list.iter().any(is_made_up) {
+            return false;
+        }
         // A null pointer goes with some condition that skips the launch, and that may be one which was not followed.
         let is_guess = has_free_strides && matches!(fault.kind, FaultKind::Misaligned(_) | FaultKind::Race)
             || fault.kind == FaultKind::Null && self.unfollowed_conditions().next().is_some();
@@ -170,7 +171,6 @@ impl<'l> Ladder<'l, '_> {
 
     fn try_changes(&mut self, point: &Point, symptoms: &[&Symptom]) -> Vec<Trials<'l>> {
         let mut all: Vec<Trials<'l>> = symptoms.iter().map(|_| Trials::default()).collect();
-        let wants_tails = symptoms.iter().any(|symptom| needs_the_grid(symptom));
         let has_null =
             symptoms.iter().any(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Null));
         for input in self.inputs.list.iter().filter(|_| !symptoms.is_empty()) {
@@ -197,7 +197,7 @@ impl<'l> Ladder<'l, '_> {
                 for value in values {
                     let other = self.inputs.nearest(self.trace, point, &[(input.symbol, value)]);
                     let Some(other) = other.filter(|_| !open.is_empty() && self.work < LADDER_WORK) else { continue };
-                    let run = self.observe(&other, wants_tails);
+                    let run = self.look_for(&other, &Vec::from_iter(open.iter().map(|&index| symptoms[index])));
                     open.retain(|&index| {
                         let (symptom, trials) = (symptoms[index], &mut all[index]);
                         if run.shows(symptom).is_some_and(|again| offset_of(again) != offset_of(symptom))
@@ -291,8 +291,15 @@ impl<'l> Ladder<'l, '_> {
                     None => self.trace[buffer].extent.is_some(),
                 }
             });
+        let mut handed = self.trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.buffers);
+        let is_shape = handed.find(|own| Some(own.buffer) == symptom.buffer()).is_some_and(|own| {
+            let has = |input: &Input| {
+                own.sizes.iter().any(|&it| self.inputs.free_in(&self.trace.algebra, &[it]) == [input.symbol])
+            };
+            has(first) && has(second)
+        });
         self.inputs.are_linked(&self.trace.algebra, first.symbol, second.symbol)
-            || first.reaches_launch && second.reaches_launch && (one == other || is_own)
+            || first.reaches_launch && second.reaches_launch && (one == other || is_own || is_shape)
     }
 }
 

@@ -108,27 +108,37 @@ impl View {
         self.layouts.iter().find(|(own, _)| *own == tensor).map(|(_, layout)| layout)
     }
 
-    /// `point` has the symbols that were taken out.
-    pub fn new(trace: &Trace<'_>, inputs: &Inputs, point: &Point, changes: &[(TensorId, Change)]) -> View {
-        let (mut view, mut point) = (View::default(), point.clone());
+    /// `dense` has the symbols that were taken out. `None` if it cannot be told what becomes of some tensor.
+    pub fn new(trace: &Trace<'_>, inputs: &Inputs, dense: &Point, changes: &[(TensorId, Change)]) -> Option<View> {
+        let (mut view, mut point) = (View::default(), dense.clone());
         // A tensor comes after those that it is made from.
         for tensor in trace.tensor_ids().filter(|&tensor| !trace[tensor].dense) {
             let own = Vec::from_iter(changes.iter().filter(|change| change.0 == tensor).map(|change| change.1));
             let layout = match &trace[tensor].source {
                 _ if !own.is_empty() => inputs.sizes_of(trace, tensor, &point).map(|all| Layout::changed(all, &own)),
                 Some(Source::Like(source)) => view.seen(trace, inputs, *source, &point).map(Layout::packed),
-                Some(Source::Either(condition, both)) => (trace.algebra.value(*condition, &point))
-                    .and_then(|holds| view.seen(trace, inputs, both[usize::from(holds == 0)], &point)),
+                Some(Source::Either(condition, both)) => match trace.algebra.value(*condition, &point) {
+                    Some(holds) => view.seen(trace, inputs, both[usize::from(holds == 0)], &point),
+                    None if trace.holders(tensor).into_iter().any(|holder| view.layout(holder).is_some()) => {
+                        return None;
+                    }
+                    None => None,
+                },
                 _ => None,
             };
             let Some(layout) = layout.filter(|layout| layout.start != 0 || !layout.is_contiguous()) else { continue };
+            let is_its = own
+                .is_empty()
+                .then(|| inputs.sizes_of(trace, tensor, dense))
+                .is_none_or(|it| it.as_ref() == Some(&layout.sizes));
+            (is_its && explains_strides(trace, tensor, &layout.sizes, dense)).then_some(())?;
             for (symbol, value) in told(trace, tensor, &layout, &point) {
                 point.set(symbol, value);
                 view.told.push((symbol, value));
             }
             view.layouts.push((tensor, layout));
         }
-        view
+        Some(view)
     }
 
     /// The layout of a tensor that may be a view of another. `None` if it is dense, or not known.
@@ -158,6 +168,12 @@ pub fn axis_of(trace: &Trace<'_>, tensor: TensorId, axis: i64, rank: usize) -> u
     if trace[tensor].strides_in_bytes { rank - 1 - axis } else { axis }
 }
 
+/// Whether these sizes give a dense tensor the strides that it has at a point.
+fn explains_strides(trace: &Trace<'_>, tensor: TensorId, sizes: &[i128], point: &Point) -> bool {
+    let told = told(trace, tensor, &Layout::dense(sizes.to_vec()), point);
+    told.iter().all(|&(symbol, _)| !matches!(trace.meaning(symbol), Meaning::Stride(..)))
+}
+
 /// The symbols to which a layout gives other values than a dense one.
 fn told(trace: &Trace<'_>, tensor: TensorId, layout: &Layout, point: &Point) -> Vec<(Symbol, i128)> {
     let (own, unit) = (&trace[tensor], if trace[tensor].strides_in_bytes { 4 } else { 1 });
@@ -180,18 +196,42 @@ fn told(trace: &Trace<'_>, tensor: TensorId, layout: &Layout, point: &Point) -> 
 }
 
 impl Inputs {
+    /// Whether the code says how long the axes are that lie inside one. If not, an index may well run past any of them.
+    pub fn has_stated_rows(&self, trace: &Trace<'_>, tensor: TensorId, axis: usize) -> bool {
+        let mut forms = self.shapes.get(&trace.shaped(tensor)).cloned().unwrap_or_default();
+        if trace[tensor].strides_in_bytes {
+            forms.reverse();
+        }
+        let free = self.free_in(&trace.algebra, forms.get(axis + 1..).unwrap_or(&[]));
+        free.into_iter().all(|symbol| self.is_stated(&trace.algebra, symbol))
+    }
+
+    /// A point with the symbols that were taken out, and with the dense strides that have no say in the launch.
+    pub fn with_strides(&self, trace: &Trace<'_>, point: &Point) -> Point {
+        let mut whole = self.complete(&trace.algebra, point);
+        for tensor in trace.tensor_ids().filter(|&it| trace[it].strides.iter().any(|&own| point.get(own).is_none())) {
+            let dense = self.sizes_of(trace, tensor, &whole).map(Layout::dense);
+            let told = Vec::from_iter(dense.iter().flat_map(|dense| told(trace, tensor, dense, &whole)));
+            whole.0.extend(Vec::from_iter(told.into_iter().filter(|own| whole.get(own.0).is_none())));
+        }
+        whole
+    }
+
     /// `None` if the strides that the code reads do not settle its rank. One whose rank nobody asks for has two axes.
     pub fn sizes_of(&self, trace: &Trace<'_>, tensor: TensorId, point: &Point) -> Option<Vec<i128>> {
         let shaped = trace.shaped(tensor);
         let value = |form| trace.algebra.value(form, point).filter(|&size| size > 0);
-        if trace[shaped].rank.is_none() && trace[tensor].strides.is_empty() {
+        let alike = || trace.tensor_ids().filter(|&other| trace.shaped(other) == shaped);
+        let mut strides = alike().flat_map(|other| &trace[other].strides).peekable();
+        if trace[shaped].rank.is_none() && strides.peek().is_none() {
             let count = trace.symbols().find(|&symbol| trace.meaning(symbol) == Meaning::Count(shaped));
             let count = count.and_then(|count| value(trace.algebra.form_of(count))).unwrap_or(UNCOUNTED);
             return Some(if count % 2 == 0 { vec![2, count / 2] } else { vec![count] });
         }
-        let is_last = |&symbol: &Symbol| matches!(trace.meaning(symbol), Meaning::Stride(_, ..0));
-        let has_last = trace[shaped].sizes.iter().any(|size| size.0 < 0) || trace[tensor].strides.iter().any(is_last);
-        let is_settled = trace[shaped].rank.is_some() || has_last || trace[tensor].strides_in_bytes;
+        // Axes that are all counted from the last leave only outer ones open.
+        let is_from_last = trace[shaped].sizes.iter().all(|size| size.0 < 0)
+            && strides.all(|&symbol| matches!(trace.meaning(symbol), Meaning::Stride(_, ..0)));
+        let is_settled = trace[shaped].rank.is_some() || is_from_last || trace[tensor].strides_in_bytes;
         let forms = self.shapes.get(&shaped).filter(|forms| is_settled && !forms.is_empty())?;
         let mut sizes = Vec::from_iter(forms.iter().map(|&size| value(size).unwrap_or(UNSTATED)));
         if trace[tensor].strides_in_bytes {

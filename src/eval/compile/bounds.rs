@@ -30,9 +30,13 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Whether the file that holds a place asks for more than the usual shared memory, for any kernel.
-    pub fn may_opt_in(&self, place: Span) -> bool {
+    /// Whether the file that holds a place asks for more than the usual shared memory, outside the functions that ran.
+    pub fn may_opt_in(&self, place: Span, entered: &[&Decl]) -> bool {
         let text = self.program.text_around(place).unwrap_or("");
-        text.contains("MaxDynamicSharedMemory") || text.contains("MAX_DYNAMIC_SHARED")
+        let has_run =
+            |at: usize| entered.iter().any(|own| own.span.file == place.file && own.span.range().contains(&at));
+        ["MaxDynamicSharedMemory", "MAX_DYNAMIC_SHARED"]
+            .iter()
+            .any(|word| text.match_indices(word).any(|(at, _)| !has_run(at)))
     }
 }

@@ -57,7 +57,7 @@ impl<'a> Flow<'a, '_> {
             _ => None,
         };
         let tensor = std::iter::successors(self.tensor_in(value), base).last();
-        if let Some(tensor) = tensor.filter(|&it| self.trace[it].is_unwritten && !self.quiet && self.control.live) {
+        if let Some(tensor) = tensor.filter(|_| !self.quiet && self.control.live) {
             let (path, runs, span) = (self.control.path, self.trace.runs.len(), self.here(span));
             let is_first_exposure = self.trace[tensor].exposed.is_none();
             self.trace.deliveries.push(Delivery { tensor, path, runs, is_first_exposure, span });

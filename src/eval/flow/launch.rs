@@ -122,13 +122,11 @@ impl<'a> Flow<'a, '_> {
             });
             let mut values = Vec::new();
             self.describe(param.name.to_string(), &value, &mut values);
-            let used = words.iter().filter(|it| **it == param.name).nth(1).is_some();
             Parameter {
                 name: param.name,
                 span: param.span,
                 argument: *argument,
                 values,
-                used,
                 known: !matches!(place, Place::Temporary(Value::Void)),
             }
         };

@@ -59,6 +59,8 @@ pub struct Trace<'a> {
     pub deliveries: Vec<Delivery>,
     /// Whether some kernel may have been granted more than the usual shared memory.
     pub opts_in: bool,
+    /// A parameter that two branches take for tensors of different ranks, with those.
+    pub two_ranks: Option<(String, [i64; 2])>,
     pub views: Vec<View>,
     /// Where in a view each address lies, for the addresses that came from one.
     pub positions: FxHashMap<NodeId, Vec<Position>>,
@@ -448,8 +450,6 @@ pub struct Parameter {
     pub argument: Span,
     /// It, or each of its members that was set.
     pub values: Vec<(String, Passed)>,
-    /// Whether the kernel's text names it again.
-    pub used: bool,
     /// Whether the argument has a value at all.
     pub known: bool,
 }
@@ -485,6 +485,7 @@ impl<'a> Trace<'a> {
             transfers: Vec::new(),
             deliveries: Vec::new(),
             opts_in: false,
+            two_ranks: None,
             views: Vec::new(),
             positions: FxHashMap::default(),
             runs: Vec::new(),

@@ -95,9 +95,9 @@ fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, foun
                 );
             }
         }
-        // A script launches its kernels outside any function.
-        if within == Within::Module && !nested && !first.starts_with(['"', '\'']) && text[whole.clone()].contains("](")
-        {
+        // A script launches its kernels outside any function, or calls what does.
+        let is_script = || ["](", "__main__"].iter().any(|sign| text[whole.clone()].contains(sign));
+        if within == Within::Module && !nested && !first.starts_with(['"', '\'']) && is_script() {
             let mut script = declare(Name::new(SCRIPT), DeclKind::Function, What::Script);
             scan(source, block, Within::Function, false, &mut script.members);
             found.push(script);

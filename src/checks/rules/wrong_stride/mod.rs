@@ -1,12 +1,10 @@
 //! `wrong-stride`: an index is multiplied by an extent, or by the stride of another axis or another tensor.
 //!
 //! What a stride should be is known from the extents of the other indices (`extents`), from the tensor that it was taken
-//! from (`tensors`), from the rest of the address (`parts`), or from how the kernel names and uses its strides elsewhere (`labels`, `peers`).
-//! A tile that is taken along the wrong axis is found by `tiles`, and strides that change places in a call by `arguments`.
+//! from (`tensors`), from the rest of the address (`parts`), or from how the kernel uses it elsewhere (`peers`). A tile
+//! that is taken along the wrong axis is found by `tiles`. Where the views of a tensor have run, these only name the cause.
 
-mod arguments;
 mod extents;
-mod labels;
 mod parts;
 mod peers;
 mod tensors;
@@ -15,11 +13,11 @@ mod tiles;
 use crate::checks::kernel::Case;
 use crate::checks::kernel::digits::Digit;
 use crate::checks::kernel::draft::Draft;
-use crate::checks::kernel::legal::{Fault, Question, Witnessed};
+use crate::checks::kernel::legal::{Question, Witnessed};
 use crate::checks::{Confidence, Property};
 use crate::contracts::Rule;
 use crate::eval::Limit;
-use crate::eval::flow::{Access, Mode, NodeKind, PathId, Space};
+use crate::eval::flow::{Access, NodeKind, PathId, Space};
 use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::Form;
@@ -85,58 +83,16 @@ pub fn check(case: &mut Case<'_, '_>) {
             all.push(Indexed { access, digits });
         }
     }
-    for step in case.moves.clone() {
-        // Arguments that change places do so on every path, so no condition bears on it.
-        for suspect in arguments::crossed(case, case.trace.ancestry(step.index, |_, _| true)) {
-            let (buffer, span, run, mode) = (step.buffer, step.span, step.run, Mode::Handed { predicated: false });
-            let (offset, width, path) = (step.index, step.scale, PathId::default());
-            judge(case, &Access { buffer, offset, width, alignment: 1, lanes: None, mode, path, span, run }, suspect);
-        }
-    }
-    // One cause gives one finding.
-    let crossed: Vec<Span> = case
-        .findings
-        .iter()
-        .filter(|it| it.rules == [Rule::WrongStride])
-        .flat_map(|it| &it.related)
-        .map(|it| it.span)
-        .collect();
-    let mut peers = None;
-    for indexed in all.iter().filter(|it| !crossed.iter().any(|span| span.overlaps(it.access.span))) {
+    let mut pure = None;
+    for indexed in &all {
         let suspect = tensors::suspect(case, indexed, &all)
             .or_else(|| extents::suspect(case, indexed))
             .or_else(|| parts::suspect(case, indexed, &all))
             .or_else(|| {
-                // What a tensor's own sizes bear out needs no names.
-                let is_open = !tensors::is_borne_out(case, indexed);
-                is_open.then(|| {
-                    labels::suspect(case, indexed, &all).or_else(|| {
-                        peers.get_or_insert_with(|| peers::Peers::of(case, &all)).suspect(case, indexed, &all)
-                    })
-                })?
+                let pure = pure.get_or_insert_with(|| peers::pure_parameters(case, &all));
+                (!tensors::is_borne_out(case, indexed)).then(|| peers::suspect(case, indexed, &all, pure))?
             });
         suspect.into_iter().for_each(|it| judge(case, &indexed.access, it));
-    }
-}
-
-/// Strides that change places in any call of a trace, whether or not they could be followed to one address.
-pub fn check_arguments(case: &mut Case<'_, '_>) {
-    if case.run.is_some() {
-        return;
-    }
-    for suspect in arguments::crossed(case, case.trace.node_ids()) {
-        let (forms, Some(span)) = ([suspect.used, suspect.wanted], suspect.site) else { continue };
-        let question = Question { fault: Fault::Unit, ..differing(case, &suspect, PathId::default()) };
-        let answer = case.ask(&question);
-        let Some(witnessed) = case.settle(Property::new("strides are passed in their own places", &[]), span, answer)
-        else {
-            continue;
-        };
-        let ([actual, expected], [used, wanted]) =
-            (forms.map(|it| case.at(it, &witnessed.point)), forms.map(|it| case.name(it)));
-        let message = format!("`{used}` ({actual}) and `{wanted}` ({expected}) are passed in each other's place");
-        let draft = draft(case, &suspect, &question, span, message, &witnessed);
-        case.report(draft, &witnessed);
     }
 }
 

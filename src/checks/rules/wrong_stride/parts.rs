@@ -7,11 +7,13 @@ use crate::eval::flow::Meaning;
 use crate::symbolic::{Atom, Form, Function};
 
 pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> Option<Suspect> {
-    split_index(case, indexed).or_else(|| two_row_lengths(case, indexed, all)).or_else(|| too_few_tiles(case, indexed))
+    split_index(case, indexed, all)
+        .or_else(|| two_row_lengths(case, indexed, all))
+        .or_else(|| too_few_tiles(case, indexed))
 }
 
 /// `start + lane * stride`, under a guard on `start + lane`.
-fn split_index(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
+fn split_index(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> Option<Suspect> {
     let (access, element) = (&indexed.access, case.trace[indexed.access.buffer].element?);
     let offset = case.trace[access.offset].form;
     case.bounds(access.path).into_iter().find_map(|bound| {
@@ -26,7 +28,7 @@ fn split_index(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
         let is_stride = |form: Form| {
             let symbol = case.trace.algebra.as_symbol(form);
             symbol.is_some_and(|it| matches!(case.trace.meaning(it), Meaning::Stride(..)))
-                || symbol.is_some() && case.name(form).contains("stride")
+                || symbol.is_some() && super::peers::pure_parameters(case, all).contains(&form)
         };
         let stride = scales.iter().copied().find(|&it| is_stride(it))?;
         let is_split = scales.contains(&Form::ONE) && scales.iter().all(|&it| it == stride || it == Form::ONE);

@@ -15,9 +15,8 @@ pub struct Stride {
     pub owner: TensorId,
     pub axis: i64,
     pub form: Form,
-    /// Its parameter, and the argument for that.
+    /// Its parameter.
     pub span: Span,
-    pub argument: Span,
 }
 
 pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> Option<Suspect> {
@@ -43,7 +42,7 @@ pub fn stride_at(case: &Case<'_, '_>, node: NodeId, span: Span) -> Option<Stride
         Some(Meaning::Stride(owner, axis)) => (owner, axis),
         _ => asked?,
     };
-    Some(Stride { owner, axis: from_first(case, owner, axis), form, span, argument: span })
+    Some(Stride { owner, axis: from_first(case, owner, axis), form, span })
 }
 
 fn from_first(case: &Case<'_, '_>, tensor: TensorId, axis: i64) -> i64 {
@@ -60,7 +59,7 @@ pub fn passed(case: &Case<'_, '_>) -> Vec<(String, Stride)> {
         .flat_map(|it| it.values.iter().map(move |value| (value, it)));
     let stride = |((name, value), parameter): (&(String, Passed), &Parameter)| {
         let Passed::Int(node) = value else { return None };
-        Some((name.clone(), Stride { argument: parameter.argument, ..stride_at(case, *node, parameter.span)? }))
+        Some((name.clone(), stride_at(case, *node, parameter.span)?))
     };
     values.filter_map(stride).collect()
 }
@@ -69,13 +68,9 @@ pub fn passed(case: &Case<'_, '_>) -> Vec<(String, Stride)> {
 pub fn used(case: &Case<'_, '_>, indexed: &Indexed, digit: &Digit) -> Option<Stride> {
     let span = Some(indexed.access.span).filter(|_| case.trace.algebra.summands(digit.stride).len() == 1)?;
     let by_meaning = case.inputs(digit.stride).into_iter().find_map(|it| match case.trace.meaning(it) {
-        Meaning::Stride(owner, axis) => Some(Stride {
-            owner,
-            axis: from_first(case, owner, axis),
-            form: case.trace.algebra.form_of(it),
-            span,
-            argument: span,
-        }),
+        Meaning::Stride(owner, axis) => {
+            Some(Stride { owner, axis: from_first(case, owner, axis), form: case.trace.algebra.form_of(it), span })
+        }
         _ => None,
     });
     let axes = case.axes(digit.index);

@@ -76,6 +76,9 @@ pub fn describe(fault: &Fault, geometry: Geometry, is_python: bool) -> String {
             };
             format!("{who} {verb} {access}, which {other} {also}, and nothing orders the two")
         }
+        FaultKind::Update => {
+            format!("{who} and {other} update one element of `{name}` with no atomic, if their indices are equal")
+        }
         FaultKind::Unwritten(reach) => {
             let ending = match reach {
                 Reach::Address => "goes into an address",
@@ -104,6 +107,7 @@ pub fn word_fault(trace: &Trace<'_>, fault: &Fault, error: &Error, launch: Optio
             related.push(Related::new("the access is here".into(), fault.span));
             (Rule::NarrowIndex, fault.other.map_or(fault.span, |it| it.span), "this has 32 bits", [exact, wrapped])
         }
+        (FaultKind::Update, _) => (Rule::DataRace, fault.span, "this is no atomic", [0, 0]),
         (FaultKind::Race, _) => {
             tell("the other access is here");
             let label = match fault.other {

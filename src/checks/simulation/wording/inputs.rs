@@ -63,7 +63,8 @@ pub fn word_slip(trace: &Trace<'_>, run: &Run<'_>, slip: &Slip) -> Worded {
     let reason = reason.map_or("nothing checks that".into(), |reason| reason.message);
     let message = format!("`{name}` is indexed as if it were contiguous, but {reason}: {found}");
     let data = trace.buffers.iter().find(|buffer| buffer.tensor == Some(slip.tensor));
-    let span = data.map_or(slip.visit.span, |buffer| buffer.span);
+    let made = parameter.filter(|_| trace[slip.tensor].allocated).map(|parameter| parameter.argument);
+    let span = made.or(data.map(|buffer| buffer.span)).unwrap_or(slip.visit.span);
     Worded { rule: Rule::AssumedContiguous, message, span, label: "its strides are lost here", related, figures }
 }
 

@@ -45,6 +45,12 @@ pub fn findings(ladder: &mut Ladder<'_, '_>) -> Vec<(Finding, Vec<Span>)> {
         finding.hidden_when.push(format!("{} is contiguous", trace[slip.changed.map_or(slip.tensor, |it| it.0)].name));
         findings.push((with_severity(finding, slip.intent.is_some() && !run.after_gap), vec![slip.visit.span]));
     }
+    if let Some((fault, geometry)) = ladder.update.clone() {
+        let (symptom, point) = (Symptom::Fault(fault.clone(), None), Point::default());
+        let error = Error { symptom, point, geometry, is_ragged: false, view: None };
+        let worded = faults::word_fault(trace, &fault, &error, run.launch, "");
+        findings.push((with_severity(finding(ladder, Vec::new(), worded, "bytes"), false), vec![fault.span]));
+    }
     for excess in &ladder.excesses {
         let values = values(ladder, &excess.point);
         let worded = inputs::word_excess(trace, excess, &when(&values));

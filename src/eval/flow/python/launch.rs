@@ -279,7 +279,7 @@ impl<'a> Flow<'a, '_> {
         let Some(decl) = kernel.code.decl() else { return };
         let (mark, limit, span) = (self.mark(), self.limit, launch.map_or(decl.name_span, |it| it.span));
         let pointers = if kernel.dialect == Dialect::Triton { self.pointers_of(decl) } else { Vec::new() };
-        let (words, mut parameters, mut passed) = (decl.words(), Vec::new(), Vec::new());
+        let (mut parameters, mut passed) = (Vec::new(), Vec::new());
         for (param, given) in decl.params().iter().zip(bound) {
             let known = given.as_ref().map_or(param.default.is_some(), |it| !matches!(it.0, Value::Void));
             let (value, argument) = given.clone().unwrap_or_else(|| (self.default_of(kernel, param), span));
@@ -291,8 +291,7 @@ impl<'a> Flow<'a, '_> {
             };
             let (mut values, shown) = (Vec::new(), self.distribute(&value, span, &mut |_, it| it.clone()));
             self.describe(param.name.to_string(), &shown, &mut values);
-            let used = words.iter().filter(|it| **it == param.name).nth(1).is_some();
-            parameters.push(Parameter { name: param.name, span: param.span, argument, values, used, known });
+            parameters.push(Parameter { name: param.name, span: param.span, argument, values, known });
             passed.push(Some((value, argument)));
         }
         if launch.is_none() {

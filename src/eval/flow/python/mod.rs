@@ -85,6 +85,8 @@ pub(super) struct State<'a, 'l> {
     /// `None` while C++ is run.
     modules: Option<&'l dyn Modules<'a>>,
     start: Start<'a>,
+    /// The rank that one parameter is given.
+    rank: Option<(String, i64)>,
     /// The loops that wait for a generator's items, each with its scope.
     consumers: Vec<(&'a Expr, &'a Stmt, Rc<Scope<'a>>)>,
     dialect: Dialect,
@@ -156,11 +158,18 @@ impl<'a> Library<'a> for Adapter<'a, '_> {
     }
 }
 
-/// Runs a function with every parameter free.
-pub fn trace<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>) -> Trace<'a> {
+/// Runs a function with every parameter free. If it takes one for a tensor of either of two ranks, it is run for each.
+pub fn traces<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>) -> Vec<Trace<'a>> {
+    let first = trace(modules, entry, start, None);
+    let Some((name, ranks)) = first.two_ranks.clone() else { return vec![first] };
+    let each = Vec::from(ranks.map(|rank| trace(modules, entry, start, Some((name.clone(), rank)))));
+    if each.iter().all(|own| own.runs.is_empty()) { vec![first] } else { each }
+}
+
+fn trace<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>, rank: Option<(String, i64)>) -> Trace<'a> {
     let library = Adapter(modules);
     let mut flow = Flow::new(&library, entry.function, Name::new(""));
-    flow.python.modules = Some(modules);
+    (flow.python.modules, flow.python.rank) = (Some(modules), rank);
     (flow.python.start, flow.python.unbound) = (start, Object::Unbound.value());
     flow.trace.is_python = true;
     flow.extend_deadline();

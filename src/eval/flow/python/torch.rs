@@ -18,8 +18,14 @@ impl<'a> Flow<'a, '_> {
             let it = self.tensor_mut(tensor);
             // What an object holds is not the caller's to choose.
             (it.given, it.dense) = (it.given && !dense && !it.name.contains(['.', '[']), dense);
+            self.tensor_mut(tensor).rank = self.chosen_rank(tensor);
         }
         tensor
+    }
+
+    fn chosen_rank(&self, tensor: TensorId) -> Option<i64> {
+        let own = &self.trace[self.shaped(tensor)];
+        self.python.rank.as_ref().filter(|(name, _)| *name == own.name && !own.made).map(|&(_, rank)| rank)
     }
 
     pub(super) fn make_tensor(&mut self, tensor: Tensor, span: Span) -> (Value<'a>, TensorId) {
@@ -175,7 +181,12 @@ impl<'a> Flow<'a, '_> {
             "size" if let Some(axis) = axis => Value::Int(self.py_size(tensor, axis)),
             "stride" if let Some(axis) = axis => Value::Int(self.py_stride(tensor, axis, span)),
             "count" => Value::Int(self.py_count(first, span)?),
-            "rank" if let Some(rank) = self.rank_of(tensor).filter(|_| self.trace[self.shaped(tensor)].made) => {
+            "rank"
+                if let Some(rank) = self
+                    .rank_of(tensor)
+                    .filter(|_| self.trace[self.shaped(tensor)].made)
+                    .or(self.chosen_rank(tensor)) =>
+            {
                 Value::Int(self.literal(rank.into(), span))
             }
             "is_contiguous" if self.trace[tensor].dense => self.boolean(Form::ONE, span),
@@ -340,6 +351,14 @@ impl<'a> Flow<'a, '_> {
         let ((tensor, _), count) = (self.things[list].list_of?, count as i64);
         self.settle_rank(tensor, count);
         // Another branch may have taken it for another rank.
+        let shaped = &self.trace[self.shaped(tensor)];
+        match shaped.rank.filter(|&rank| rank != count && !shaped.made && self.control.live && !self.quiet) {
+            Some(_) if self.chosen_rank(tensor).is_some() => self.assume(Form::ZERO, self.site),
+            Some(rank) if self.trace.two_ranks.is_none() => {
+                self.trace.two_ranks = Some((shaped.name.clone(), [rank, count]))
+            }
+            _ => {}
+        }
         let first = if self.rank_of(tensor) == Some(count) { 0 } else { -count };
         Some((first..first + count).filter_map(|axis| self.shape_entry(list, axis)).collect())
     }

@@ -252,11 +252,15 @@ impl Device {
                 }
                 // It may have gone anywhere.
                 Target::Allocation(number, _) if doubt.has(Shadow::DATA | Shadow::GAP) => {
-                    self.allocations[*number].forget(doubt | value.shadow.only(Shadow::DOUBT));
+                    let allocation = &mut self.allocations[*number];
+                    let written = allocation.written.take().filter(|_| access.is_atomic);
+                    allocation.forget(doubt | value.shadow.only(Shadow::DOUBT));
+                    allocation.written = written;
                 }
                 Target::Allocation(number, offsets) => {
                     let open = self.guards.shadow.has(Shadow::DATA | Shadow::GAP | Shadow::EITHER_WAY);
-                    let value = if open { &Value::unknown(value.shadow | self.guards.shadow) } else { value };
+                    let (given, unknown) = (value, Value::unknown(value.shadow | self.guards.shadow));
+                    let value = if open { &unknown } else { value };
                     let (size, shifted) = (u32::from(ty.bits.div_ceil(8)), moved(offsets, offset as i64));
                     self.allocations[*number].write(&shifted, mask, ty, value);
                     if self.keeps_prints {
@@ -267,7 +271,7 @@ impl Device {
                         self.note_written(*number, Access { mask, ..access }, offsets);
                     }
                     let listed = self.order.recent.last_mut().filter(|_| self.is_listed && targets.len() == 1);
-                    listed.into_iter().for_each(|visit| visit.stored.push((offset as u32, size, value.clone())));
+                    listed.into_iter().for_each(|visit| visit.stored.push((offset as u32, size, given.clone())));
                 }
                 Target::Nothing => {}
             }

@@ -226,7 +226,7 @@ fn compute(real: Real, width: u8, operands: &[Value], shadow: Shadow) -> Value {
         return Value::uniform(0, shadow.only(Shadow::GAP | Shadow::MADE_UP) | Shadow::EITHER_WAY | Shadow::ARBITRARY);
     }
     let (false, Some(left), Some(right)) = (operands.iter().any(is_unknown), operands.first(), operands.last()) else {
-        return Value::unknown(shadow);
+        return Value::unknown(shadow.without(Shadow::MADE_UP));
     };
     let lanes = left.lanes.zip(&right.lanes, |a, b| {
         let (a, b) = (decode(a, width), decode(b, width));

@@ -19,8 +19,11 @@ pub struct Guards {
     pub innermost_loop: Option<Span>,
     /// The unwritten read that one of those tests comes from, or else 0.
     pub unwritten: i64,
-    /// Whether code that an open test guards has ended, which might have written memory or passed a barrier.
-    pub may_have_skipped: bool,
+    /// Whether code that an open test guards has ended, which might have written memory, or passed a barrier.
+    pub may_have_written: bool,
+    pub may_have_waited: bool,
+    /// Whether both arms of the innermost branch have run, so that no barrier in them was skipped.
+    pub has_split: bool,
     /// The frame that is running, and the lanes that entered it.
     pub frame: (usize, Lanes),
     /// The private scalars that were written under an open test.
@@ -34,6 +37,7 @@ pub struct Context {
     own: Shadow,
     innermost_loop: Option<Span>,
     unwritten: i64,
+    has_split: bool,
     trail: usize,
     pub frame: Option<(usize, Lanes)>,
     /// Whether the device may run other text for this call.
@@ -47,8 +51,9 @@ struct Effects {
     returns: bool,
     /// Whether it may leave or repeat a loop around it.
     breaks: bool,
-    /// Whether it may do more than assign variables.
-    acts: bool,
+    /// Whether it may write memory, and whether it may order threads.
+    writes: bool,
+    waits: bool,
 }
 
 impl Guards {
@@ -80,7 +85,17 @@ impl Guards {
     pub fn enter(&mut self, repeats: Option<Span>) -> Context {
         let Guards { shadow, own, innermost_loop, unwritten, .. } = *self;
         (self.own, self.innermost_loop) = (Shadow::CLEAN, repeats.or(innermost_loop));
-        Context { shadow, own, innermost_loop, unwritten, trail: self.trail.len(), frame: None, is_uncertain: false }
+        let has_split = std::mem::take(&mut self.has_split);
+        Context {
+            shadow,
+            own,
+            innermost_loop,
+            unwritten,
+            has_split,
+            trail: self.trail.len(),
+            frame: None,
+            is_uncertain: false,
+        }
     }
 
     /// `code` is absent for a call, whose own variables end with it.
@@ -94,6 +109,7 @@ impl Guards {
     ) {
         let own = std::mem::replace(&mut self.own, context.own);
         (self.innermost_loop, self.unwritten) = (context.innermost_loop, context.unwritten);
+        let has_split = std::mem::replace(&mut self.has_split, context.has_split);
         if let Some(frame) = context.frame {
             self.frame = frame;
         }
@@ -102,7 +118,10 @@ impl Guards {
         }
         let effects = code.map(|(code, _)| self.effects_of(code));
         if own.has(Shadow::OPEN) {
-            self.may_have_skipped |= effects.as_ref().is_some_and(|it| it.acts || it.returns || it.breaks);
+            self.may_have_written |=
+                effects.as_ref().is_some_and(|it| it.writes || it.waits || it.returns || it.breaks);
+            self.may_have_waited |=
+                effects.as_ref().is_some_and(|it| it.waits && !has_split || it.returns || it.breaks);
             // One test of an input may go either way. What several of them have done together need not be possible.
             let data = if own.has(Shadow::EITHER_WAY) { Shadow::DATA } else { Shadow::CLEAN };
             let taint = own.without(Shadow::INPUTS | Shadow::EITHER_WAY | Shadow::INDEX) | data;
@@ -131,7 +150,14 @@ impl Guards {
     fn effects_of(&mut self, code: &Code) -> Rc<Effects> {
         let find = || {
             let mut effects = Effects::default();
-            effects.add(code, (false, false));
+            if let Code::Branch(parts, _) = code {
+                // Its test is made in any case.
+                effects.add(&parts[0], (false, false));
+                (effects.writes, effects.waits) = (false, false);
+                parts[1..].iter().for_each(|arm| effects.add(arm, (false, false)));
+            } else {
+                effects.add(code, (false, false));
+            }
             effects.assigned.sort_unstable();
             effects.assigned.dedup();
             Rc::new(effects)
@@ -150,12 +176,12 @@ impl Effects {
             Code::Body(_) => (true, true),
             _ => caught,
         };
-        self.acts |= match code {
+        self.writes |= match code {
             Code::Store { place, .. } | Code::Update { place, .. } | Code::Zero(place, ..) => !is_variable(place),
             Code::Copy { to, .. } => !is_variable(to),
-            Code::Builtin(builtin, ..) => builtin.acts(),
-            _ => matches!(code, Code::Call(..) | Code::Havoc(..)),
+            _ => matches!(code, Code::Builtin(builtin, ..) if builtin.writes()),
         };
+        self.waits |= matches!(code, Code::Call(..) | Code::Havoc(..) | Code::Builtin(Builtin::Barrier(_), ..));
         self.returns |= matches!(code, Code::Return(_)) && !caught.1;
         self.breaks |= matches!(code, Code::Break | Code::Continue) && !caught.0;
         code.for_each_part(|part| self.add(part, caught));

@@ -201,22 +201,27 @@ impl Device {
 
     /// Ends the launch, and adds the faults that took all its blocks to see. A faulty address may cause any of them.
     pub fn finish(&mut self) {
-        self.find_races_in_grid();
+        let is_astray = self.record.faults.iter().any(|fault| !fault.shadow.has(Shadow::DATA | Shadow::GAP));
+        if !is_astray {
+            self.find_races_in_grid();
+        }
         self.note_stored_origins();
         let (mut suspects, record) = (std::mem::take(&mut self.suspects), &mut self.record);
         if self.order.has_signals || self.tested.has(Shadow::SIGNAL) {
             let races = suspects.extract_if(.., |fault| fault.kind == FaultKind::Race);
             races.for_each(|race| record.add_gap(&Gap::Protocol, race.span));
+            suspects.retain(|fault| fault.kind != FaultKind::Update);
             record.may_skip_writes = true;
         }
         record.may_skip_writes |= !record.gaps.is_empty();
         // A value may be unwritten only because it is read too early.
-        if record.may_skip_writes || suspects.iter().any(|fault| fault.kind.is_of_order()) {
+        let is_disorder = |fault: &Fault| fault.kind.is_of_order() && fault.kind != FaultKind::Update;
+        if record.may_skip_writes || suspects.iter().any(is_disorder) {
             suspects.retain(|fault| fault.kind.is_of_order());
         }
         let doubt = self.geometry.block.iter().fold(Shadow::CLEAN, |all, size| all | size.1.only(Shadow::DOUBT));
-        if doubt != Shadow::CLEAN || record.faults.iter().any(|fault| !fault.shadow.has(Shadow::DOUBT)) {
-            (record.wants_prints, suspects) = (false, Vec::new());
+        if doubt != Shadow::CLEAN || is_astray {
+            (record.wants_prints, record.may_skip_writes, suspects) = (false, true, Vec::new());
         }
         record.faults.extend(suspects.into_iter().take(monitor::MAX_FAULTS));
     }

@@ -121,8 +121,14 @@ impl Device {
     /// Keeps an access for those who compare it with others.
     fn list(&mut self, access: Access<'_>, allocation: usize, offsets: &Lanes, shadow: Shadow) {
         let is_wanted = self.keeps_visits;
-        let is_sure = !shadow.has(Shadow::OPEN | Shadow::ARBITRARY);
+        let (of_address, is_shared) = (access.address.shadow, self.allocations[allocation].space != Space::Global);
+        // Data may send any thread to an access in shared memory, whose address is sure all the same.
+        let doubts = if is_shared { Shadow::GAP | Shadow::MADE_UP } else { Shadow::OPEN };
+        let is_sure = !of_address.has(Shadow::OPEN | Shadow::ARBITRARY) && !shadow.has(doubts);
         self.is_listed = is_sure;
+        if of_address.has(Shadow::DATA) && !shadow.has(Shadow::GAP | Shadow::MADE_UP) {
+            self.watch_update(access, allocation, offsets);
+        }
         if !is_sure && !is_wanted {
             return;
         }

@@ -1,12 +1,13 @@
 //! Finds two threads that touch one byte, of which one writes it, with nothing to order them.
 //!
 //! Accesses are only listed as they come. Those since the last barrier are compared at the next one, and those of
-//! different blocks at the end of the launch, so that memory which is only read costs nothing. An access that rests on data
-//! or on a gap is left out. Two stores of one value are no race, and neither is a read of what the reader has stored too.
+//! different blocks at the end of the launch, so that memory which is only read costs nothing. An access that rests on a gap,
+//! or whose address rests on data, is left out. Two stores of one value are no race, and neither is a read of what the reader has stored too.
 
 use rustc_hash::FxHashMap;
 
 use super::footprint::{Footprint, first_lane};
+use super::monitor::Access;
 use super::prints::{LOST, ORIGIN};
 use super::warp::WARP;
 use super::{Device, Fault, FaultKind, Lanes, Party, RANK, Shadow, Shape, Space, Value};
@@ -56,6 +57,8 @@ pub struct Order {
     earlier: Vec<Visit>,
     pub(super) meetings: Vec<Meeting>,
     listed: usize,
+    /// The last access at an index from memory, if it was a read.
+    indexed: Option<(usize, Span)>,
     /// Whether a test has read a flag: the result of an atomic, or a `volatile` value.
     pub has_signals: bool,
 }
@@ -139,6 +142,28 @@ impl Device {
         self.order.recent.push(visit);
     }
 
+    /// An access at an index from memory. More threads than there are elements are sure to meet in one.
+    pub(super) fn watch_update(&mut self, access: Access<'_>, allocation: usize, offsets: &Lanes) {
+        let read = std::mem::replace(&mut self.order.indexed, (!access.writes).then_some((allocation, access.span)));
+        let threads = Shape::line(self.thread_count() as u32);
+        if !access.writes || access.is_atomic || read != Some((allocation, access.span)) || threads.count() == 1 {
+            return;
+        }
+        let (places, mask, mut first) = (offsets.expand(threads), access.mask.expand(threads), FxHashMap::default());
+        let active = Vec::from_iter((0..threads.count()).filter(|&thread| mask[thread] != 0));
+        let mut pairs = active.iter().map(|&thread| (*first.entry(places[thread]).or_insert(thread), thread));
+        let Some((other, own)) = pairs.find(|(other, own)| other != own) else { return };
+        let room = self.allocations[allocation].size.map(|size| size / i64::from(access.width));
+        let is_sure = !self.guards.shadow.has(Shadow::OPEN) && room.is_some_and(|room| room < active.len() as i64);
+        let (kind, object) = (if is_sure { FaultKind::Race } else { FaultKind::Update }, Some(self.object(allocation)));
+        let fault = self.describe(access, kind, object, (thread_at(own as u32), places[own]));
+        let other = Some(Party { span: fault.span, writes: false, block: self.block, lane: thread_at(other as u32) });
+        let shadow = if is_sure { self.guards.shadow } else { fault.shadow };
+        if self.suspects.iter().all(|known| known.span != fault.span) {
+            self.suspects.push(Fault { other, shadow, ..fault });
+        }
+    }
+
     /// Compares the accesses since the last barrier.
     pub(super) fn find_races_in_block(&mut self) {
         let visits = std::mem::take(&mut self.order.recent);
@@ -168,7 +193,9 @@ impl Device {
                     let rivals = [cell.write, cell.reads[0], cell.reads[1]];
                     for rival in rivals.into_iter().take(if visit.writes { 3 } else { 1 }).flatten() {
                         let before = &visits[rival.0 as usize];
-                        if rival.1 == own.1 || before.is_atomic && visit.is_atomic {
+                        // Tests of data may keep two accesses apart, and cannot do so with one of them alone.
+                        let are_open = before.shadow.has(Shadow::OPEN) && visit.shadow.has(Shadow::OPEN);
+                        if rival.1 == own.1 || before.is_atomic && visit.is_atomic || are_open {
                             continue;
                         }
                         match self.order.orders(before.meetings..visit.meetings, rival.1 as usize, thread) {
@@ -203,12 +230,16 @@ impl Device {
     }
 
     fn compare_blocks(&mut self, visits: &[Visit], group: &[usize]) {
+        if !have_a_part_in_common(visits, group) {
+            return;
+        }
         let mut ranges = Vec::new();
         for &index in group {
             let own = Footprint::of(&visits[index].offsets, &visits[index].mask).ranges(visits[index].width.into());
             ranges.extend(own.into_iter().map(|(start, end)| (start, end, index)));
         }
-        ranges.sort_unstable();
+        ranges.sort_unstable_by_key(|range| range.0);
+        self.record.work += 2 * ranges.len();
         // For reads, stores and atomics, the two ranges of different blocks that reach furthest.
         let (mut furthest, mut looks) = ([[None::<(i64, usize)>; 2]; 3], FxHashMap::default());
         for (start, end, index) in ranges {
@@ -281,7 +312,7 @@ impl Device {
                 block: second.block,
                 lane: touches[1].1,
                 calls: second.call.into_iter().chain(first.call.filter(|_| first.call != second.call)).collect(),
-                shadow: first.shadow | second.shadow,
+                shadow: (first.shadow | second.shadow).without(Shadow::DATA),
             });
         }
         *count = if is_race { MAX_LOOKS } else { *count };
@@ -307,6 +338,19 @@ impl Device {
         let prints = [print(first.0, bits[0]), print(second.0, bits[1])];
         first.1 == second.1 && prints[0] != prints[1] && (prints[0] | prints[1]) & LOST == 0
     }
+}
+
+/// Whether the stretches of memory that the blocks keep to overlap at all.
+fn have_a_part_in_common(visits: &[Visit], group: &[usize]) -> bool {
+    let hull = |own: &[usize]| {
+        own.iter().map(|&at| &visits[at]).fold((i64::MAX, i64::MIN), |(start, end), visit| {
+            let (least, most) = visit.offsets.range();
+            (start.min(least), end.max(most.saturating_add(visit.width.into())))
+        })
+    };
+    let mut hulls = Vec::from_iter(group.chunk_by(|&a, &b| visits[a].block == visits[b].block).map(hull));
+    hulls.sort_unstable();
+    hulls.windows(2).any(|pair| pair[0].1 > pair[1].0)
 }
 
 /// Whether the thread or the block that reads a byte has stored it before.

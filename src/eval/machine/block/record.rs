@@ -25,6 +25,8 @@ pub enum FaultKind {
     },
     /// The other party is the earlier access.
     Race,
+    /// Two threads read, change and write an element with no atomic, if the indices that they are given repeat.
+    Update,
     /// A read of what nothing wrote. The other party is where the value gets to.
     Unwritten(Reach),
     /// A barrier or a warp operation that the other party does not come to.
@@ -59,7 +61,14 @@ impl FaultKind {
     }
 
     pub fn is_of_order(self) -> bool {
-        matches!(self, FaultKind::Race | FaultKind::ThreadAbsent | FaultKind::ThreadUnnamed | FaultKind::BlockAbsent)
+        matches!(
+            self,
+            FaultKind::Race
+                | FaultKind::Update
+                | FaultKind::ThreadAbsent
+                | FaultKind::ThreadUnnamed
+                | FaultKind::BlockAbsent
+        )
     }
 }
 

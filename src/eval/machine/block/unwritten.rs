@@ -70,7 +70,8 @@ impl Device {
         if access.reads() && is_sure && !self.record.wants_prints {
             self.record.wants_prints = any_range(offsets, access, |from, to| written.first_missing(from, to).is_some());
         }
-        if access.writes && !is_sure {
+        // An atomic builds on what is there.
+        if access.writes && !is_sure && !access.is_atomic {
             allocation.written = None;
         }
     }

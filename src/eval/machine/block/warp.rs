@@ -59,6 +59,7 @@ impl Device {
         let access = Access { writes: true, is_atomic: true, ..Access::of(address, &mask, ty, span) };
         let targets = self.resolve(access);
         let old = self.read(&targets, access, 0, ty);
+        self.record.may_skip_writes |= matches!(atomic, Atomic::Exchange) && address.shadow.has(Shadow::OPEN);
         let shadow =
             operands.iter().fold(old.shadow | self.guards.shadow.only(Shadow::DOUBT), |all, one| all | one.shadow);
         let is_sure = !shadow.has(Shadow::DATA | Shadow::GAP | Shadow::ARBITRARY) && !matches!(atomic, Atomic::Other);
@@ -101,6 +102,7 @@ impl Device {
     pub(super) fn accumulate(&mut self, address: &Value, mask: &Lanes, ty: IntType, keeps: bool, span: Span) -> Value {
         let access = Access { writes: true, is_atomic: true, ..Access::of(address, mask, ty, span) };
         let targets = self.resolve(access);
+        self.record.may_skip_writes |= !keeps && address.shadow.has(Shadow::OPEN);
         let old = (keeps && self.keeps_prints).then(|| self.read(&targets, access, 0, ty));
         let mut new = self.with_prints(Value::unknown(Shadow::CLEAN), old.as_slice());
         new.blur();

@@ -123,7 +123,7 @@ impl Device {
         (mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 24
     }
 
-    fn split(&mut self, holds: &Lanes) -> Decision<Lanes> {
+    fn split(&mut self, holds: &Lanes, test: Test) -> Decision<Lanes> {
         let holds = Lanes::apply(Op::Ne, IntType::I64, holds, &Lanes::uniform(0));
         let taken = self.active.both(&holds);
         if let Some(all) = taken.as_uniform() {
@@ -131,6 +131,7 @@ impl Device {
         }
         let others = self.active.zip(&taken, |active, taken| active & !taken);
         self.count(3 * self.thread_count());
+        self.guards.has_split = matches!(test, Test::Branch) && others.as_uniform() != Some(0);
         if others.as_uniform() == Some(0) { Decision::All(true) } else { Decision::Split(taken, others) }
     }
 }
@@ -302,11 +303,11 @@ impl World for Device {
         if is_arbitrary {
             let (toss, count) = (self.toss(), self.thread_count());
             let outcomes = (0..count).map(|lane| (toss >> (lane % 29) & 1) as i64).collect();
-            return Ok(self.split(&Lanes::new(Shape::line(count as u32), outcomes)));
+            return Ok(self.split(&Lanes::new(Shape::line(count as u32), outcomes), test));
         }
         Ok(match value.lanes.as_uniform() {
             Some(bits) => Decision::All(bits != 0),
-            None => self.split(&value.lanes),
+            None => self.split(&value.lanes, test),
         })
     }
 
@@ -334,8 +335,9 @@ impl World for Device {
     #[inline]
     fn leave_guarded(&mut self, context: Context, code: &Code, base: usize, result: Option<&mut Value>) {
         self.guards.leave(context, Some((code, base)), &mut self.private, result);
-        if std::mem::take(&mut self.guards.may_have_skipped) {
-            (self.record.may_skip_writes, self.barriers.is_blind) = (true, true);
+        self.record.may_skip_writes |= std::mem::take(&mut self.guards.may_have_written);
+        if std::mem::take(&mut self.guards.may_have_waited) {
+            self.barriers.is_blind = true;
             self.order.meet(Meeting::Perhaps(None));
         }
     }
