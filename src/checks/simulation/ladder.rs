@@ -64,6 +64,8 @@ pub struct Ladder<'l, 'a> {
     pub sizes: Option<Sizes>,
     /// How many second looks have shown nothing. `None` once one has shown something.
     pub idle_looks: Option<usize>,
+    /// The pairs of stores whose data a second look has shown to differ.
+    pub racing_stores: Vec<[Span; 2]>,
     /// The least static shared memory that a run has used, in bytes.
     pub static_shared: i128,
     /// The fresh buffers that some run has left partly unwritten.
@@ -170,6 +172,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             choices,
             sizes,
             idle_looks: Some(0),
+            racing_stores: Vec::new(),
             static_shared: i128::MAX,
             unfilled,
             slips,

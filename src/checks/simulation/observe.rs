@@ -89,6 +89,8 @@ impl Ladder<'_, '_> {
             let is_new = |own: &Symptom| !own.is_of_address() && observation.shows(own).is_none();
             let new = Vec::from_iter(second.symptoms.into_iter().filter(is_new));
             self.idle_looks = self.idle_looks.filter(|_| new.is_empty()).map(|count| count + 1);
+            let races = second.record.faults.iter().filter(|fault| fault.kind == FaultKind::Race);
+            self.racing_stores.extend(races.filter_map(|fault| Some([fault.other?.span, fault.span])));
             observation.symptoms.extend(new);
             let limit = second.stop.and_then(|stop| stop.gap().filter(|gap| gap.is_limit()).cloned());
             observation.record.gaps.extend(limit.map(|gap| (gap, self.span)));
@@ -98,10 +100,16 @@ impl Ladder<'_, '_> {
 
     /// A run that can show a symptom, and takes no more work than that needs.
     pub fn look_for(&mut self, point: &Point, symptoms: &[&Symptom]) -> Observation {
-        let is_fault = |own: &&Symptom| matches!(own, Symptom::Fault(..));
-        match symptoms.iter().filter(|own| !own.is_of_address()).any(is_fault) {
-            true => self.observe(point, true),
-            false => self.look(point, if symptoms.iter().all(is_fault) { Depth::Corners } else { Depth::Tails }, false),
+        let has = |test: fn(FaultKind) -> bool| {
+            symptoms.iter().any(|own| matches!(own, Symptom::Fault(fault, _) if test(fault.kind)))
+        };
+        if has(|kind| matches!(kind, FaultKind::Unwritten(_))) {
+            self.observe(point, true)
+        } else if has(FaultKind::is_of_order) {
+            self.look(point, Depth::Tails, false)
+        } else {
+            let has_tail = symptoms.iter().any(|own| matches!(own, Symptom::Tail(_)));
+            self.look(point, if has_tail { Depth::Tails } else { Depth::Corners }, false)
         }
     }
 
@@ -124,6 +132,7 @@ impl Ladder<'_, '_> {
         let wants_tails = is_whole && !keeps_prints && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
         (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK * cost, wants_tails);
         staged.device.keeps_visits = depth == Depth::Visits;
+        staged.device.racing_stores.clone_from(&self.racing_stores);
         let outcome = staged.run(self.evaluator, if is_whole { WHOLE_WORK * cost } else { 0 });
         let record = std::mem::take(&mut staged.device.record);
         self.work += record.work / cost.min(2) + 2_000;

@@ -68,6 +68,8 @@ pub struct Device {
     pub keeps_visits: bool,
     /// Whether data carries `prints`. It is set before the kernel is prepared.
     pub keeps_prints: bool,
+    /// The pairs of stores whose data counts as different without them.
+    pub racing_stores: Vec<[Span; 2]>,
     /// The work at which a block is given up.
     pub budget: usize,
     geometry: Geometry,
@@ -117,6 +119,7 @@ impl Device {
             keeps_footprints: false,
             keeps_visits: false,
             keeps_prints: false,
+            racing_stores: Vec::new(),
             budget: usize::MAX,
             geometry,
             arguments: Vec::new(),

@@ -329,6 +329,8 @@ impl Device {
             } else {
                 bits[0] >> (8 * first.1) & 0xff != bits[1] >> (8 * second.1) & 0xff
             };
+        } else if self.racing_stores.contains(&stores.map(|(visit, _)| visit.span)) {
+            return true;
         }
         self.record.wants_prints = true;
         let print = |value: &Value, bits: i64| match value.is_print() {

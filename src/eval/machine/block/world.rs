@@ -193,6 +193,10 @@ impl World for Device {
     }
 
     fn builtin(&mut self, builtin: Builtin, operands: &[Value], span: Span) -> Outcome<Value> {
+        // With prints, every lane of a tile is written out, so that even code without a loop can pass the budget.
+        if self.keeps_prints {
+            self.afford(0)?;
+        }
         self.apply(builtin, operands, span)
     }
 
