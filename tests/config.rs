@@ -39,6 +39,7 @@ fn a_mistake_is_refused_with_its_line_and_the_nearest_name() {
         ("format = \"sariff\"", "the nearest is `sarif`"),
         ("version = 2", "reads version 1"),
         ("exclude = [\"[\"]", "glob"),
+        ("sizes = { memory = \"lots\" }", "such as \"80GiB\""),
         ("jobs = 0", "between 1 and 1024"),
         ("pedantic = \"yes\"", "boolean"),
         ("compile-commands = 3", "a path, or false"),

@@ -5,13 +5,16 @@ mod support;
 
 use std::fs;
 
+use support::renaming::Renamer;
 use support::{Scratch, examples, fixture, places, repository};
 
 fn fixtures(extension: &str) -> Vec<String> {
     let root = repository().join("fixtures");
     let paths = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
     let sources = paths.filter(|path| path.extension().is_some_and(|it| it == extension));
-    sources.map(|path| path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/")).collect()
+    let names = sources.map(|path| path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/"));
+    // Each of those is two programs, and `sanitizer.rs` has their verdicts.
+    names.filter(|name| !name.starts_with("sanitizer/")).collect()
 }
 
 fn marked(text: &str) -> Vec<(u64, String)> {
@@ -73,6 +76,23 @@ fn latent_faults_are_found_under_pedantic() {
 #[test]
 fn python_fixtures_give_their_marked_findings() {
     check_all(&Scratch::new(), "py");
+}
+
+#[test]
+fn renaming_changes_no_verdict_on_a_kernel() {
+    let (scratch, renamer, mut changed, mut count) = (Scratch::new(), Renamer::of_the_packs(), Vec::new(), 0);
+    for (extension, name) in
+        ["cu", "py"].into_iter().flat_map(|it| fixtures(it).into_iter().map(move |name| (it, name)))
+    {
+        let (text, subject) = (fixture(&name), format!("subject.{extension}"));
+        let (renamed, names) = renamer.rename(&text, extension == "py");
+        scratch.write(&subject, &renamed);
+        let found = Vec::from_iter(places(&scratch.check(&[&subject])).into_iter().map(|(_, line, rule)| (line, rule)));
+        changed.extend((found != marked(&text)).then(|| format!("{name} gives {found:?}:\n{renamed}")));
+        count += names;
+    }
+    assert!(changed.is_empty(), "{}", changed.join("\n"));
+    assert!(count > 2000, "only {count} names were changed");
 }
 
 #[test]

@@ -128,3 +128,25 @@ fn triton_kernels_touch_what_the_simulator_says() {
     let count = support::exact::count(500);
     assert_eq!(support::exact::triton::assert_exact(count, None), count);
 }
+
+/// The tools of compute-sanitizer that report something for one build of a program.
+fn sanitizer_reports(name: &str, faulty: u8) -> String {
+    let scratch = Scratch::with("a.cu", support::fixture(&format!("sanitizer/{name}.cu")));
+    let flags = ["-arch=native", &format!("-DFAULTY={faulty}"), "a.cu", "-o", "a"];
+    assert_eq!(finish(Command::new("nvcc").args(flags).current_dir(scratch.path())).code, 0, "{name}");
+    let reports = |tool: &&str| {
+        let mut command = Command::new("timeout");
+        command.args(["60", "compute-sanitizer", "--tool", tool, "--error-exitcode", "9", "./a"]);
+        finish(command.current_dir(scratch.path())).code == 9
+    };
+    let tools = Vec::from_iter(["initcheck", "memcheck", "racecheck", "synccheck"].into_iter().filter(reports));
+    if tools.is_empty() { "-".into() } else { tools.join(",") }
+}
+
+#[test]
+fn compute_sanitizer_reports_what_its_table_says() {
+    use rayon::prelude::*;
+    support::table("sanitizer.tsv").par_iter().for_each(|row| {
+        assert_eq!([1, 0].map(|faulty| sanitizer_reports(&row[0], faulty)), [&row[1], "-"], "{}", row[0]);
+    });
+}

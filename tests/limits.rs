@@ -153,7 +153,7 @@ fn a_kernel_past_a_limit_is_unknown() {
         ("", "i = i * i + (i ^ n);".repeat(200), "a long formula"),
         ("", format!("i = i{};", " + 1".repeat(1_000)), "deeper than the limit of 400"),
         ("", "if (i < n) y[i] = 0;".repeat(10_000), "60000 steps in a kernel"),
-        ("", numbered(0..1_600, |n| format!("if (i < n) y[{n}] = 0;")), "1500 accesses"),
+        ("", numbered(0..1_600, |n| format!("if (i < n) y[n + {n}] = 0;")), "1500 accesses"),
         ("template <int N> struct Up { static int const v = Up<N + 1>::v; };", "i += Up<0>::v;".into(), "not followed"),
         ("template <int N> __device__ int up() { return up<N + 1>(); }", "i += up<0>();".into(), "it depends on"),
         (

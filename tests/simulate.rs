@@ -5,7 +5,7 @@ mod support;
 
 use std::process::Command;
 
-use support::{BINARY, Output, Scratch, example, finish, fixture};
+use support::{BINARY, Output, Scratch, example, examples, finish, fixture};
 
 const HARD: &str = "\
 __global__ void spin(float *y) { for (;;) y[threadIdx.x] = 0; }
@@ -112,4 +112,30 @@ fn show_says_whether_a_line_ran() {
     assert!(scratch.run(&["show", "a.cu:6"]).stdout.contains("line 6: its accesses ran"));
     let shown = scratch.run(&["show", "a.cu:7"]).stdout;
     assert!(shown.contains("line 7: no access ran there") && shown.contains("cannot find `vendor_fill`"), "{shown}");
+}
+
+const ROWS: &str = "\
+__global__ void clear(float *y, int width) { y[blockIdx.y * width + threadIdx.x] = 0.f; }
+__global__ void scale(float *y, int width) { int row = blockIdx.x; for (int i = threadIdx.x; i < width; i += 256) y[row * width + i] *= 2.f; }
+void tall(int rows) { clear<<<dim3(1, rows), 64>>>(at::zeros({rows, 64}).data_ptr<float>(), 64); }
+void long_rows(at::Tensor y) {
+  TORCH_CHECK(y.dim() == 2 && y.is_contiguous());
+  scale<<<y.size(0), 256>>>(y.data_ptr<float>(), y.size(1));
+}
+";
+
+#[test]
+fn the_sizes_that_must_work_say_which_limits_are_errors() {
+    let scratch = Scratch::with("a.cu", ROWS);
+    let both = ["a.cu:2 narrow-index", "a.cu:3 launch-limit"];
+    assert!(scratch.findings(&[]).is_empty());
+    assert_eq!(scratch.findings(&["--pedantic"]), both);
+    scratch.write("addrlint.toml", "[sizes]\noutermost = 1000000\n");
+    assert_eq!(scratch.findings(&[]), both);
+    scratch.write("addrlint.toml", &examples("docs/configuration.md", "toml")[1]);
+    assert_eq!(scratch.findings(&["--pedantic"]), both[1..]);
+    scratch.write("addrlint.toml", "[sizes]\nmemory = \"4GiB\"\n");
+    assert_eq!(scratch.findings(&["--pedantic"]), both[1..]);
+    scratch.write("addrlint.toml", "[sizes]\noutermost = 4096\n");
+    assert!(scratch.findings(&["--pedantic"]).is_empty());
 }

@@ -9,6 +9,7 @@ pub mod lsp;
 pub mod mutants;
 pub mod pitch_linear;
 pub mod python;
+pub mod renaming;
 pub mod tails;
 
 use std::fs;

@@ -7,6 +7,8 @@ use crate::symbolic::{Form, Interval, Role, Symbol};
 
 /// Where every pointer is taken to lie, for code that tests its alignment.
 pub const ADDRESS: i128 = 1 << 40;
+/// Where strides count bytes, the elements are taken for floats, whatever the type of the pointer.
+pub const STRIDE_UNIT: i128 = 4;
 
 #[derive(Default)]
 pub struct Dense {
@@ -22,8 +24,8 @@ impl Dense {
                 let (in_bytes, tensor) = (trace[tensor].strides_in_bytes, trace.shaped(tensor));
                 let rank = rank_of(trace, tensor).max(if axis < 0 { -axis } else { axis + 1 });
                 let axis = axis.rem_euclid(rank);
-                // Where strides count bytes, the first axis is the fastest, and the elements are taken for floats.
-                let (axes, element) = if in_bytes { (0..axis, 4) } else { (axis + 1..rank, 1) };
+                // Where strides count bytes, the first axis is the fastest.
+                let (axes, element) = if in_bytes { (0..axis, STRIDE_UNIT) } else { (axis + 1..rank, 1) };
                 let element = trace.algebra.constant(element);
                 return Some(axes.fold(element, |product, axis| {
                     let size = self.size(trace, tensor, axis, rank);

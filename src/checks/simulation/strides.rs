@@ -6,6 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::dense::STRIDE_UNIT;
 use super::ladder::{Ladder, Observation, Symptom};
 use super::views::{Change, View, axis_of};
 use crate::eval::block::{FaultKind, Shadow, Visit};
@@ -304,6 +305,7 @@ impl Ladder<'_, '_> {
         let slip = |((_, allocation), [before, after]): &((Span, usize), [Vec<&Visit>; 2])| {
             let &(buffer, element) = dense.buffers.get(*allocation).filter(|_| before.len() == after.len())?;
             let tensor = self.trace[buffer].tensor.filter(|&tensor| self.knows_layout(view, tensor))?;
+            let element = if self.trace[tensor].strides_in_bytes { STRIDE_UNIT as i64 } else { element };
             let (layout, mut first) = (view.layout(tensor), None);
             let bears_on = |number: i128| match change {
                 Some(Change::Pad(axis, _)) => {

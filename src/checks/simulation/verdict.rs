@@ -13,6 +13,8 @@ use crate::symbolic::{Point, Role, Symbol};
 
 /// With more free numbers than this, a symptom that no single change cures may yet go when several are changed.
 const MAX_LOOSE: usize = 2;
+/// A size stops growing once a run takes this much, for a fault that stays in bounds. More work seldom cures one.
+const TRIAL_WORK: usize = LADDER_WORK / 32;
 /// A division by more than this makes tiles, and not vectors.
 const WIDEST_VECTOR: i64 = 32;
 
@@ -197,7 +199,9 @@ impl<'l> Ladder<'l, '_> {
                 for value in values {
                     let other = self.inputs.nearest(self.trace, point, &[(input.symbol, value)]);
                     let Some(other) = other.filter(|_| !open.is_empty() && self.work < LADDER_WORK) else { continue };
+                    let before = self.work;
                     let run = self.look_for(&other, &Vec::from_iter(open.iter().map(|&index| symptoms[index])));
+                    let is_too_long = grows && self.work - before > TRIAL_WORK;
                     open.retain(|&index| {
                         let (symptom, trials) = (symptoms[index], &mut all[index]);
                         if run.shows(symptom).is_some_and(|again| offset_of(again) != offset_of(symptom))
@@ -213,7 +217,7 @@ impl<'l> Ladder<'l, '_> {
                             point: other.clone(),
                             is_clean: run.symptoms.is_empty(),
                         }));
-                        !is_cure
+                        !is_cure && (symptom.is_of_address() || !is_too_long)
                     });
                 }
             }

@@ -3,7 +3,7 @@
 //! A view leaves every size as it is, and changes what the host code is told of strides, contiguity and addresses. It is
 //! legal if all conditions on the way to the launch still hold.
 
-use super::dense::ADDRESS;
+use super::dense::{ADDRESS, STRIDE_UNIT};
 use super::inputs::Inputs;
 use crate::eval::flow::{Meaning, Source, TensorId, Trace};
 use crate::symbolic::{Point, Symbol};
@@ -176,7 +176,7 @@ fn explains_strides(trace: &Trace<'_>, tensor: TensorId, sizes: &[i128], point: 
 
 /// The symbols to which a layout gives other values than a dense one.
 fn told(trace: &Trace<'_>, tensor: TensorId, layout: &Layout, point: &Point) -> Vec<(Symbol, i128)> {
-    let (own, unit) = (&trace[tensor], if trace[tensor].strides_in_bytes { 4 } else { 1 });
+    let (own, unit) = (&trace[tensor], if trace[tensor].strides_in_bytes { STRIDE_UNIT } else { 1 });
     let element = own.element.or(own.asked_element).and_then(|size| trace.algebra.value(size, point));
     let value = |symbol: Symbol| match trace.meaning(symbol) {
         Meaning::Stride(owner, axis) if owner == tensor => {

@@ -31,7 +31,10 @@ fn batches(count: u64) -> impl Iterator<Item = std::ops::Range<u64>> {
 /// For each launch, the ranges that it writes of `data` and of `marks`, as in `3..17 none`.
 fn simulated(scratch: &Scratch, file: &str) -> Vec<String> {
     let output = scratch.run(&["simulate", file, "--entry", "run"]);
-    assert!(output.code == 0 && !output.stdout.contains("  gap: "), "{}{}", output.stdout, output.stderr);
+    // The threads store where their hashes say, and so they race.
+    let is_astray =
+        |line: &str| line.starts_with("  gap: ") || line.starts_with("  fault: ") && !line.contains("nothing orders");
+    assert!(output.code < 2 && !output.stdout.lines().any(is_astray), "{}{}", output.stdout, output.stderr);
     let patterns = ["data", "marks"].map(|name| Regex::new(&format!(r"(?m)^  {name} .*written (\S+)")).unwrap());
     let ranges = |launch: &str| {
         patterns.each_ref().map(|it| it.captures(launch).map_or("none".into(), |it| it[1].to_string())).join(" ")

@@ -20,7 +20,22 @@ const findings = await page.locator("article").evaluateAll((articles) =>
     return {
       text: article.innerText,
       marks: [...article.querySelectorAll("mark")].map((mark) => mark.innerText),
-      cells: { expected: cell("rect.expected"), actual: cell("rect.actual") },
+      cells: article.querySelector("figure.memory") && { expected: cell("rect.expected"), actual: cell("rect.actual") },
+    };
+  }),
+);
+// For each picture of a buffer: the share of its area that each mark covers, and how many colours its blocks have.
+const buffers = await page.locator("figure.buffer").evaluateAll((figures) =>
+  figures.map((figure) => {
+    const rectangles = (selector) => [...figure.querySelectorAll(selector)];
+    const area = (selector) => rectangles(selector).reduce((sum, it) => sum + it.getBoundingClientRect().width * it.getBoundingClientRect().height, 0);
+    const share = (mark) => area(`rect.${mark}`) / area("rect.cell, rect.touched");
+    return {
+      text: figure.innerText,
+      colours: new Set(rectangles("rect.touched").map((it) => getComputedStyle(it).fill)).size,
+      missed: share("missed"),
+      overrun: share("overrun"),
+      raced: share("raced"),
     };
   }),
 );
@@ -39,4 +54,4 @@ if (await page.evaluate(() => "broken" in window)) {
   trouble.push("the user's text ran as a script");
 }
 await browser.close();
-console.log(JSON.stringify({ findings, filtered, trouble }));
+console.log(JSON.stringify({ findings, buffers, filtered, trouble }));
