@@ -1,5 +1,6 @@
 //! Joins the files' results: one finding for each cause, suppressions applied, spans turned into positions.
 
+mod contracts;
 mod fingerprint;
 mod places;
 
@@ -83,7 +84,14 @@ pub fn assemble(
         }
     }
     it.note_includes(&reports);
+    let own = reports.len();
     reports.extend(context.into_iter().flat_map(FileResult::into_context));
+    let parts = reports
+        .iter()
+        .enumerate()
+        .flat_map(|(index, (report, _))| report.contracts.iter().map(move |part| (index, part)));
+    let parts = parts.filter(|(index, part)| *index < own || it.selected.contains_key(&part.entry.file));
+    it.results.contracts = contracts::join(parts.map(|(_, part)| part), |span| it.locate(span));
     it.add_findings(merge(&reports), &annotations);
     it.results.classes = reports.iter().filter_map(|(report, build)| it.class(report, build)).collect();
     it.results.summary.checks = Tally::of(it.results.classes.iter().flat_map(|class| &class.checks));
@@ -187,7 +195,7 @@ impl Assembler<'_> {
             match finding.rules.iter().find(|rule| policy.rules.contains(rule)) {
                 None => {}
                 Some(_) if suppressed => self.results.summary.suppressed += 1,
-                Some(&rule) if finding.pedantic && !policy.pedantic => pedantic.push((rule, finding)),
+                Some(&rule) if finding.pedantic && !policy.pedantic => pedantic.push((rule, (finding, build))),
                 Some(&rule) => shown.push((rule, (finding, build))),
             }
         }
@@ -195,12 +203,15 @@ impl Assembler<'_> {
             |file| self.selected.contains_key(&file) && self.policy(file).rules.contains(&Rule::UnusedSuppression);
         let unused = suppressions.iter().filter(|it| !it.used && wanted(it.comment.file));
         shown.extend(unused.map(|it| (Rule::UnusedSuppression, (unused_suppression(it), Arc::default()))));
-        shown.sort_by_cached_key(|(rule, (it, _))| (self.locate(it.span).map(|it| (it.path, it.start)), *rule));
+        let [shown, pedantic] = [shown, pedantic].map(|mut list| {
+            list.sort_by_cached_key(|(rule, (it, _))| (self.locate(it.span).map(|it| (it.path, it.start)), *rule));
+            contracts::fold_warnings(list)
+        });
         let mut prints = Fingerprints::new(self.roots);
         self.results.findings =
             shown.into_iter().filter_map(|(rule, finding)| self.finding(rule, finding, &mut prints)).collect();
         self.results.summary.pedantic = pedantic.len();
-        for (rule, finding) in pedantic {
+        for (rule, (finding, _)) in pedantic {
             let print = self.locate(finding.span).map(|location| prints.next(rule, &finding.owner, &location));
             self.results.pedantic_prints.extend(print);
         }

@@ -24,12 +24,14 @@ mod unit;
 mod uses;
 mod workspace;
 
+use std::hash::BuildHasher;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
+use rustc_hash::FxBuildHasher;
 
 pub use crate::checks::{
     Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Mark, Picture, Plan, Played, PlayedFault, PlayedLaunch,
@@ -123,6 +125,11 @@ impl Snapshot {
         let finding = Phase::Find.enter();
         let selection = select::select(settings, self.workspace.overlay());
         drop(finding);
+        let asked = (!selection.is_whole(settings)).then(|| {
+            let files = Vec::from_iter(selection.files.iter().map(|file| self.workspace.id(&file.path)));
+            Arc::new(settings::Asked { hash: FxBuildHasher.hash_one(&files), files: files.into_iter().collect() })
+        });
+        let settings = &Settings { asked, ..settings.clone() };
         progress.start(selection.files.len());
         let files = self.check_files(settings, &selection.files, progress);
         let context = self.pool.install(|| context::files(&self.workspace, settings, &self.packs, &selection, &files));

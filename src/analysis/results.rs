@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 pub use super::build::Build;
-pub use crate::checks::{Confidence, Kind, Status, Unbound, Witness};
+pub use crate::checks::{Confidence, Kind, Need, Status, Unbound, Witness};
 use crate::checks::{Experiment, Plan};
 use crate::contracts::Rule;
 use crate::source::{Position, Text, real_path};
@@ -17,6 +17,7 @@ use crate::source::{Position, Text, real_path};
 pub struct Results {
     pub findings: Vec<Finding>,
     pub classes: Vec<Class>,
+    pub contracts: Vec<Contract>,
     pub summary: Summary,
     /// Paths that were named and could not be used.
     pub errors: Vec<Problem>,
@@ -75,6 +76,24 @@ pub struct Finding {
     pub likeness: String,
     /// How to run it, if that was asked for and is possible.
     pub plan: Option<(Box<Plan>, Arc<Build>)>,
+}
+
+/// What an entry point needs of its inputs.
+pub struct Contract {
+    pub name: String,
+    pub location: Location,
+    /// Those that nothing checks come first.
+    pub clauses: Vec<Clause>,
+    /// Whether all its launches ran in full. If not, it may need more.
+    pub is_complete: bool,
+}
+
+pub struct Clause {
+    pub need: Need,
+    pub condition: String,
+    pub is_checked: bool,
+    /// The checks, or else what goes wrong without one.
+    pub locations: Vec<Location>,
 }
 
 /// A class, a launch or a function, with its checks.
@@ -189,6 +208,7 @@ impl Results {
     pub fn append(&mut self, other: Results) {
         self.findings.extend(other.findings);
         self.classes.extend(other.classes);
+        self.contracts.extend(other.contracts);
         self.errors.extend(other.errors);
         self.warnings.extend(other.warnings);
         self.selected.extend(other.selected);

@@ -137,3 +137,12 @@ fn add_folder(settings: &Settings, overlay: &Overlay, folder: &Path, selection: 
         selection.errors.push((folder.to_path_buf(), "no source file in this folder".into()));
     }
 }
+
+impl Selection {
+    /// Whether the paths name the whole of each workspace.
+    pub fn is_whole(&self, settings: &Settings) -> bool {
+        self.roots
+            .iter()
+            .all(|root| settings.paths.iter().any(|path| absolute(&settings.working_directory, path) == *root))
+    }
+}

@@ -9,7 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::Wanted;
 use crate::contracts::Rule;
+use crate::source::FileId;
 use crate::source::repository;
+use rustc_hash::FxHashSet;
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -29,6 +31,8 @@ pub struct Settings {
     pub boundary: Option<&'static str>,
     /// Whether other files are checked too, for what they find in the paths.
     pub with_context: bool,
+    /// The files that the paths lead to, once those are known and unless they are the whole workspace.
+    pub asked: Option<Arc<Asked>>,
     /// If given, only the classes of these names are checked, and no kernel.
     pub focus: Option<Arc<BTreeSet<&'static str>>>,
     pub rules: Vec<Rule>,
@@ -37,6 +41,11 @@ pub struct Settings {
     pub wanted: Wanted,
     /// Zero for one thread for each core.
     pub jobs: usize,
+}
+
+pub struct Asked {
+    pub files: FxHashSet<FileId>,
+    pub hash: u64,
 }
 
 /// What is reported in one file.

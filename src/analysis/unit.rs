@@ -47,6 +47,7 @@ impl<'a> Unit<'a> {
         }
         let mut others: Vec<FileId> = trace.entered.iter().map(|function| function.span.file).collect();
         others.dedup();
+        others.retain(|&other| !workspace.path(other).is_some_and(super::is_python));
         Unit::new(workspace, packs, file, own, &others)
     }
 

@@ -47,6 +47,7 @@ impl<'a> Checker<'_, 'a> {
             unit: root.difference.unit,
         };
         let mut finding = Finding {
+            clause: None,
             rules: Vec::new(),
             confidence: cause.confidence,
             pedantic: cause.confidence == Confidence::Low,

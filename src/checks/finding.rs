@@ -36,6 +36,7 @@ pub struct ClassReport {
     pub unbound: Option<Unbound>,
     /// For a launch, and for a kernel that has none.
     pub simulation: Option<super::Simulation>,
+    pub contracts: Vec<super::Contract>,
 }
 
 /// Why a launch counts as not bound.
@@ -69,6 +70,7 @@ impl ClassReport {
             missing: None,
             unbound: None,
             simulation: None,
+            contracts: Vec::new(),
         }
     }
 }
@@ -202,6 +204,8 @@ pub struct Finding {
     pub witness: Option<Witness>,
     pub hidden_when: Vec<String>,
     pub plan: Option<Box<Plan>>,
+    /// For a warning, the check that would rule it out.
+    pub clause: Option<Box<super::Clause>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -252,6 +256,7 @@ impl Finding {
             witness: None,
             hidden_when: Vec::new(),
             plan: None,
+            clause: None,
         }
     }
 

@@ -8,6 +8,7 @@
 
 mod blame;
 mod compare;
+mod contract;
 mod describe;
 mod experiment;
 mod finding;
@@ -26,6 +27,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 pub use crate::eval::{Gap, Limit};
+pub use contract::{Clause, Contract, Need};
 pub use experiment::{Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Plan, Script, Setting, Setup};
 pub use finding::{Check, ClassReport, Confidence, Finding, Kind, Property, Related, Unbound, Verdict, Witness};
 pub use kernel::{Judged, judge};
@@ -62,6 +64,8 @@ pub struct Wanted {
     pub brief: bool,
     /// Whether pedantic findings may be shown, so that they need plans too.
     pub pedantic: bool,
+    /// Follow every caller of a Python launcher, so that the contracts are those of the outermost functions.
+    pub contracts: bool,
     /// The sizes that the project says must work.
     pub sizes: Option<Sizes>,
 }

@@ -42,6 +42,8 @@ pub enum Command {
     },
     /// Run one function in the simulator, and print its launches and their faults. Never compiles it
     Simulate(Simulate),
+    /// List what each entry point needs of its inputs, and whether the code checks it
+    Contracts(Contracts),
     /// Run a language server on standard input and output
     Lsp {
         /// Some editors pass this to every server
@@ -137,6 +139,25 @@ pub struct Simulate {
 pub enum PlayFormat {
     Text,
     Html,
+}
+
+#[derive(Args)]
+pub struct Contracts {
+    /// Files and folders to report on
+    #[arg(value_name = "PATH", default_value = ".")]
+    pub paths: Vec<PathBuf>,
+    /// How to write the contracts
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: ContractFormat,
+    #[command(flatten)]
+    pub context: Context,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ContractFormat {
+    Text,
+    Json,
+    Markdown,
 }
 
 fn percentage(text: &str) -> Result<f64, String> {

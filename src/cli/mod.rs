@@ -3,6 +3,7 @@
 mod arguments;
 mod check;
 mod confirm;
+mod contracts;
 mod guard;
 mod outcome;
 mod show;
@@ -32,6 +33,7 @@ pub fn run() -> ExitCode {
         Command::Explain { rule } => explain(rule),
         Command::Show { target, unparsed: true, context } => show::show_unparsed(target, &context),
         Command::Show { target, context, .. } => show::show(&target, &context),
+        Command::Contracts(arguments) => contracts::contracts(&arguments),
         Command::Simulate(arguments) => simulate::simulate(&arguments),
         Command::Lsp { context, .. } => context.options().and_then(crate::lsp::serve).map(|orderly| u8::from(!orderly)),
         Command::Completions { shell } => completions(shell),

@@ -204,6 +204,7 @@ impl Loader<'_> {
             include_generated: options.include_generated || file.include_generated,
             boundary: matches!(options.config, Choice::Usual).then_some(file::NAME),
             with_context: true,
+            asked: None,
             focus: None,
             rules: self.allowed(selected),
             pedantic,

@@ -135,6 +135,7 @@ impl Loader<'_> {
         packs.vocabulary.opaque.extend(kernels.opaque);
         packs.vocabulary.launches.extend(kernels.launches);
         packs.vocabulary.starts.extend(kernels.starts);
+        packs.vocabulary.bindings.extend(kernels.bindings);
         Ok(())
     }
 

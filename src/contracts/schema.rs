@@ -51,6 +51,7 @@ pub struct Kernels {
     pub opaque: Vec<String>,
     pub launches: Vec<String>,
     pub starts: Vec<String>,
+    pub bindings: Vec<String>,
     pub macros: Vec<String>,
     pub calls: Table<String>,
     pub overrides: Table<String>,

@@ -19,6 +19,8 @@ pub struct Vocabulary {
     pub launches: Vec<String>,
     /// How the names start that make a host function worth checking.
     pub starts: Vec<String>,
+    /// The calls that give a function a name in Python.
+    pub bindings: Vec<String>,
 }
 
 /// The marks that tell the uses of a name apart. No `*` stands for one.

@@ -1,5 +1,5 @@
 //! The address formulas of the method, launch or access under the cursor, as `addrlint show` has them, and the values
-//! that hide a finding there.
+//! that hide a finding there. On the name of an entry point, its contract.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use gen_lsp_types::{Hover, MarkupContent, MarkupKind};
 
 use super::capabilities::Client;
 use crate::analysis::{Check, Class, Kind, Location, Results, Verdict};
-use crate::report::printable;
+use crate::report::{contracts, printable};
 
 const MAX_LINES: usize = 30;
 const HEADING: &str = "addresses, in bytes from the start of their buffer";
@@ -17,7 +17,11 @@ pub fn hover(results: &Results, path: &Path, line: usize, client: Client) -> Opt
     let here = results.findings.iter().filter(|it| covers(&it.location, path, line) && !it.hidden_when.is_empty());
     let hiding = here.map(|it| format!("// {} is hidden when {}", it.rule, it.hidden_when.join(", or ")));
     let formulas = results.classes.iter().flat_map(|it| subject(it, path, line));
-    let mut lines: Vec<String> = hiding.chain(formulas).map(|it| printable(&it)).collect();
+    let contracts = results.contracts.iter().filter(|contract| covers(&contract.location, path, line));
+    let needs = contracts
+        .flat_map(|contract| [format!("{} needs:", contract.name)].into_iter().chain(contracts::lines(contract)));
+    let mut lines: Vec<String> =
+        hiding.chain(needs.map(|need| format!("// {need}"))).chain(formulas).map(|it| printable(&it)).collect();
     if lines.is_empty() {
         return None;
     }

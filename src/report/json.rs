@@ -78,7 +78,7 @@ struct Finding<'r> {
 }
 
 #[derive(Serialize)]
-struct Location<'r> {
+pub(super) struct Location<'r> {
     path: &'r str,
     line: usize,
     column: usize,
@@ -299,7 +299,7 @@ fn finding<'r>(finding: &'r analysis::Finding, ran: Option<(&'r Outcome, &'stati
     }
 }
 
-fn location(it: &analysis::Location) -> Location<'_> {
+pub(super) fn location(it: &analysis::Location) -> Location<'_> {
     Location {
         path: &it.path,
         line: it.start.line,

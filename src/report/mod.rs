@@ -1,6 +1,7 @@
 //! Results to text, in each format. Knows nothing of how findings arose.
 
 mod confirmation;
+pub mod contracts;
 mod coverage;
 mod diff;
 mod excerpt;

@@ -14,9 +14,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Settings;
 use super::file_check::FileResult;
-use super::launches::Mentions;
+use super::launches::{Mentions, bindings};
 use super::python::is_python;
-use super::select::{Selected, Selection, absolute, select};
+use super::select::{Selected, Selection, select};
 use super::workspace::Workspace;
 use crate::contracts::Packs;
 use crate::source::{self, FileId};
@@ -45,8 +45,7 @@ pub fn files(
     selection: &Selection,
     results: &[FileResult],
 ) -> Vec<Selected> {
-    let is_named = |root: &Path| settings.paths.iter().any(|path| absolute(&settings.working_directory, path) == root);
-    if !settings.with_context || selection.files.is_empty() || selection.roots.iter().all(|root| is_named(root)) {
+    if !settings.with_context || selection.files.is_empty() || selection.is_whole(settings) {
         return Vec::new();
     }
     let checked = selection.files.iter().zip(results).filter(|(_, result)| matches!(result, FileResult::Checked(_)));
@@ -141,13 +140,22 @@ impl<'a> Search<'a> {
 
     fn follow_python_callees(&mut self, starts: &[FileId]) {
         let Some(&near) = starts.first() else { return };
-        let (mut pending, mut seen) = (self.own_items(starts), FxHashSet::default());
+        // The files with C++ functions that Python calls.
+        let (mut pending, mut seen, mut bound) = (self.own_items(starts), FxHashSet::default(), Vec::new());
         while let Some(item) = pending.pop().filter(|_| !self.is_full()) {
             for word in item.words().into_iter().filter(|&word| seen.insert(word)) {
                 let definitions = self.definitions(near, &Mentions::definition_of(word), word);
                 self.enter(definitions, &mut pending);
+                for (binder, target) in bindings::targets_of(self.workspace, self.packs, word, near) {
+                    let own = self.definitions(binder, target, target).into_iter();
+                    bound.extend(own.filter(|(_, item)| item.role == Role::Code).map(|(file, _)| file));
+                }
             }
         }
+        bound.sort_unstable_by_key(|file| file.0);
+        bound.dedup();
+        self.found.extend(&bound);
+        self.follow_cpp_callees(&bound);
     }
 
     /// Takes the files of the callees that launch, and goes on with what all of them call.

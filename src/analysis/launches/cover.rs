@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock, PoisonError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::callers::{CallGraph, MAX_CALLING_FILES};
+use super::concern::concerned;
 use super::functions::handle;
 use super::library::Library;
 use super::{Launches, Outcome, reports};
@@ -29,18 +30,18 @@ const MAX_VARIANTS: usize = 4;
 /// How many branches are taken each time.
 const MAX_BRANCHES: usize = 500;
 
-struct Cover<'a> {
-    workspace: &'a Workspace,
-    settings: &'a Settings,
-    packs: &'a Packs,
+pub(super) struct Cover<'a> {
+    pub workspace: &'a Workspace,
+    pub settings: &'a Settings,
+    pub packs: &'a Packs,
     file: FileId,
     /// The file as it is checked. Only what is found in its plain form is shared with other files.
     outline: &'a Outline,
     is_variant: bool,
     /// Where what was run is kept. A variant has its own.
     launches: &'a Launches,
-    graph: CallGraph<'a>,
-    promises: &'a boxcar::Vec<Expr>,
+    pub graph: CallGraph<'a>,
+    pub promises: &'a boxcar::Vec<Expr>,
     /// That of the last run.
     library: Cell<Option<Library<'a>>>,
     visited: FxHashSet<Span>,
@@ -279,28 +280,38 @@ impl<'a> Cover<'a> {
 
     fn outcome(&self, file: FileId, entry: &Entry<'a>) -> Arc<Outcome> {
         // One function may be run as host code and as device code, and a macro may define several in one place.
-        let key = (entry.function.name_span, entry.function.name, entry.on_device);
+        let key = (
+            entry.function.name_span,
+            entry.function.name,
+            entry.on_device,
+            self.settings.asked.as_ref().map_or(0, |asked| asked.hash),
+        );
         let cell: Arc<OnceLock<_>> =
             Arc::clone(self.launches.outcomes.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default());
-        let choice = if self.is_variant { Choice::Briefly } else { Choice::All };
-        Arc::clone(cell.get_or_init(|| Arc::new(self.run(file, entry, choice))))
+        let run =
+            || if self.is_variant { self.run(file, entry, Choice::Briefly) } else { self.run_wrapped(file, entry) };
+        Arc::clone(cell.get_or_init(|| Arc::new(run())))
     }
 
-    fn run(&self, file: FileId, entry: &Entry<'a>, choice: Choice) -> Outcome {
+    pub(super) fn run(&self, file: FileId, entry: &Entry<'a>, choice: Choice) -> Outcome {
         let Some(outline) = self.graph.outline(file) else { return Outcome::default() };
         let _phase = Phase::Trace.enter();
         let new = || Library::new(self.workspace, self.packs, file, outline, self.promises);
         let library = self.library.take().and_then(|it| it.reused(file)).unwrap_or_else(new);
-        let mut trace = flow::trace(&library, entry, choice);
+        let trace = flow::trace(&library, entry, choice);
         self.library.set(Some(library));
+        self.judge((file, outline), trace)
+    }
+
+    pub(super) fn judge(&self, (file, outline): (FileId, &'a Outline), trace: flow::Trace<'a>) -> Outcome {
+        let mut trace: flow::Trace<'_> = trace;
         let (entered, reached) = (std::mem::take(&mut trace.covered), trace.reached.drain().collect());
         let _phase = Phase::Judge.enter();
         let unit = Unit::of_kernels(self.workspace, self.packs, (file, outline), &trace);
-        Outcome {
-            judged: checks::judge(&mut trace, Some(&mut Evaluator::for_kernels(&unit)), self.settings.wanted),
-            entered,
-            reached,
-        }
+        let concerned = self.settings.asked.as_ref().map(|asked| concerned(self.workspace, &trace, &asked.files));
+        let mut evaluator = Evaluator::for_kernels(&unit);
+        let judged = checks::judge(&mut trace, Some(&mut evaluator), self.settings.wanted, concerned.as_deref());
+        Outcome { judged, entered, reached }
     }
 
     /// Compares the index width of each kernel that wraps with that of its forward or backward twin.

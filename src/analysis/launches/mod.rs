@@ -3,13 +3,16 @@
 //! A function is best judged from its outermost callers, whose checks narrow its arguments. So each function of the file
 //! is reached through those if it can be, in this file or another, and is run with free parameters only if it cannot.
 
+pub mod bindings;
 mod callers;
+mod concern;
 mod cover;
 mod functions;
 mod library;
 mod mentions;
 mod play;
 pub mod reports;
+mod wrappers;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -30,8 +33,8 @@ pub type Shared<T> = Arc<OnceLock<Arc<T>>>;
 /// What the checks of several files share.
 #[derive(Default)]
 pub struct Launches {
-    /// By the function that was run, and whether that was on the device.
-    outcomes: Mutex<FxHashMap<(Span, Name, bool), Shared<Outcome>>>,
+    /// By the function that was run, whether that was on the device, and the files that were asked about.
+    outcomes: Mutex<FxHashMap<(Span, Name, bool, u64), Shared<Outcome>>>,
     callers: Mutex<FxHashMap<FileId, Shared<functions::Callers>>>,
 }
 

@@ -44,6 +44,7 @@ pub fn reports(file: FileId, mut judged: Vec<Judged>, sites: &[Span]) -> Vec<Cla
         }
         run.checks.into_iter().for_each(|check| add_check(&mut report.checks, check));
         report.findings.extend(run.findings);
+        report.contracts.extend(run.contracts);
         // A launch in another file is that file's to count.
         match (&mut report.simulation, run.simulation.filter(|_| run.kind == kind)) {
             (Some(known), Some(new)) => known.absorb(new),

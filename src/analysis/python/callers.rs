@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::cover::Cover;
-use super::functions::{handle, own_text};
+use super::functions::{handle, is_private, own_text};
 use super::{holds_any, holds_launch};
 use crate::analysis::launches::Outcome;
 use crate::checks::{Check, Confidence, Finding, Gap, Judged, Limit, Related, Verdict};
@@ -93,8 +93,24 @@ impl<'a> Cover<'a> {
         }
     }
 
+    /// Adds the contracts of the outermost callers. A private function that they lead to has none of its own.
+    pub fn add_outer_contracts(&self, entry: &Entry<'_>, outcome: &mut Outcome) {
+        let through =
+            self.roots(entry).0.into_iter().map(|root| self.trace(&root, Start::Launches(entry.function, None), true));
+        let through = Vec::from_iter(through.flat_map(|outcome| outcome.judged));
+        for own in &mut outcome.judged {
+            let outer =
+                Vec::from_iter(through.iter().filter(|run| run.span == own.span).flat_map(|run| &run.contracts));
+            // One that has lost track of the inputs on the way says less.
+            if is_private(entry) && !outer.is_empty() && outer.iter().all(|contract| contract.is_complete) {
+                own.contracts.clear();
+            }
+            own.contracts.extend(outer.into_iter().cloned());
+        }
+    }
+
     /// The outermost callers within reach.
-    fn roots(&self, entry: &Entry<'_>) -> Found<'a> {
+    pub fn roots(&self, entry: &Entry<'_>) -> Found<'a> {
         let (mut roots, mut seen) = (Vec::new(), FxHashSet::from_iter([entry.function.span]));
         let (mut level, mut gap) = self.callers(entry);
         for hop in 1..=MAX_HOPS {
@@ -127,7 +143,7 @@ impl<'a> Cover<'a> {
 }
 
 /// A script, a test and a benchmark show one use, and promise nothing of the others.
-fn is_example(entry: &Entry<'_>) -> bool {
+pub fn is_example(entry: &Entry<'_>) -> bool {
     let name = entry.function.name.as_str();
     name == SCRIPT || name == "main" || name.starts_with("test") || name.starts_with("bench")
 }

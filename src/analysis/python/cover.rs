@@ -53,8 +53,7 @@ pub fn check(
     file: FileId,
     module: &Module,
 ) -> Vec<ClassReport> {
-    let (cover, entries) =
-        (Cover { workspace, settings, packs, names: Names::new(workspace) }, functions(&module.outline));
+    let (cover, entries) = (Cover::new(workspace, settings, packs), functions(&module.outline));
     let text = workspace.text(file).map_or("", |it| it.as_str());
     let holds = |entry: &Entry<'_>, words: &[String]| own_text(text, entry.function).any(|it| holds_any(it, words));
     let (mut all, mut sites) = (Gathered::default(), Vec::new());
@@ -91,7 +90,11 @@ pub fn check(
     reports
 }
 
-impl Cover<'_> {
+impl<'a> Cover<'a> {
+    pub fn new(workspace: &'a Workspace, settings: &'a Settings, packs: &'a Packs) -> Cover<'a> {
+        Cover { workspace, settings, packs, names: Names::new(workspace) }
+    }
+
     /// What the launches that are written in a function give.
     fn launched(&self, entry: &Entry<'_>) -> Arc<Outcome> {
         let outcomes = &self.workspace.python.outcomes;
@@ -101,6 +104,9 @@ impl Cover<'_> {
             let mut outcome = self.run(entry, Start::Launches(entry.function, None));
             self.consult_callers(entry, &mut outcome);
             self.consult_examples(entry, &mut outcome);
+            if self.settings.wanted.contracts {
+                self.add_outer_contracts(entry, &mut outcome);
+            }
             Arc::new(outcome)
         }))
     }
@@ -118,10 +124,17 @@ impl Cover<'_> {
             let nothing = Outline::default();
             let unit = Unit::of_kernels(self.workspace, self.packs, (entry.function.span.file, &nothing), &trace);
             let mut evaluator = simulates.then(|| Evaluator::for_kernels(&unit));
-            outcome.judged.extend(checks::judge(&mut trace, evaluator.as_mut(), self.settings.wanted));
+            outcome.judged.extend(checks::judge(&mut trace, evaluator.as_mut(), self.settings.wanted, None));
         }
+        name_contracts(entry, &mut outcome);
         outcome
     }
+}
+
+/// A method's contract is under the name of its class too.
+pub fn name_contracts(entry: &Entry<'_>, outcome: &mut Outcome) {
+    let name = Vec::from_iter(entry.around.iter().chain([&entry.function]).map(|decl| decl.name.as_str())).join(".");
+    outcome.judged.iter_mut().flat_map(|run| &mut run.contracts).for_each(|contract| contract.name.clone_from(&name));
 }
 
 /// Compares the index width of each kernel that wraps with that of its forward or backward twin.

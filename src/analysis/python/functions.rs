@@ -52,3 +52,7 @@ pub fn launch_sites(text: &str, function: &Decl) -> Vec<Span> {
     function.body().statements.iter().for_each(|it| it.walk(&mut visit));
     sites
 }
+
+pub fn is_private(entry: &Entry<'_>) -> bool {
+    entry.around.first().unwrap_or(&entry.function).name.as_str().starts_with('_')
+}

@@ -11,13 +11,18 @@ mod modules;
 mod names;
 mod play;
 mod unread;
+mod wrappers;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
+pub(super) use cover::name_contracts;
+pub(super) use functions::is_private;
+pub(super) use modules::Modules;
 pub(super) use play::{candidates, play};
+pub(super) use wrappers::{Wrapper, wrappers};
 
 use super::Settings;
 use super::file_check::Checked;

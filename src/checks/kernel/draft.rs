@@ -124,6 +124,7 @@ impl Case<'_, '_> {
         };
         let confidence = if witnessed.doubt.is_some() { Confidence::Low } else { draft.confidence };
         let mut finding = Finding {
+            clause: None,
             rules: Vec::new(),
             confidence,
             pedantic: draft.pedantic || confidence == Confidence::Low,

@@ -16,7 +16,7 @@ pub(super) mod rounding;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rules::{self, narrow_index::Widths};
-use super::{Check, Finding, Gap, Kind, Limit, Simulation, Unbound, Wanted};
+use super::{Check, Contract, Finding, Gap, Kind, Limit, Simulation, Unbound, Wanted};
 use crate::eval::Evaluator;
 use crate::eval::flow::{Access, Launch, Move, Run, Trace};
 use crate::ir::{Decl, Name};
@@ -50,6 +50,8 @@ pub struct Judged {
     pub widths: Widths,
     /// `None` for host code, and for device code that is no kernel.
     pub simulation: Option<Simulation>,
+    /// For a launch, one for each entry point that is known to lead to it.
+    pub contracts: Vec<Contract>,
 }
 
 impl Judged {
@@ -69,6 +71,7 @@ impl Judged {
             accessed: Vec::new(),
             widths: Widths::default(),
             simulation: None,
+            contracts: Vec::new(),
         }
     }
 }
@@ -91,15 +94,23 @@ pub(super) struct Case<'t, 'a> {
     pub findings: Vec<Finding>,
 }
 
-/// `evaluator` sees the kernels that are written in C++. Without one, nothing is simulated.
-pub fn judge<'a>(trace: &mut Trace<'a>, mut evaluator: Option<&mut Evaluator<'a>>, wanted: Wanted) -> Vec<Judged> {
+/// `evaluator` sees the kernels that are written in C++. Without one, nothing is simulated. Of a run that is not
+/// `concerned`, only the widths are worked out, for the sake of its twin.
+pub fn judge<'a>(
+    trace: &mut Trace<'a>,
+    mut evaluator: Option<&mut Evaluator<'a>>,
+    wanted: Wanted,
+    concerned: Option<&[bool]>,
+) -> Vec<Judged> {
+    let is_concerned = |run: Option<usize>| run.zip(concerned).is_none_or(|(run, concerned)| concerned[run]);
     let (runs, mut guards) = ((0..trace.runs.len()).map(Some).chain([None]), bounds::Known::default());
-    let mut all: Vec<Judged> = runs.map(|run| Case::new(trace, run, wanted, &mut guards).judge()).collect();
+    let mut all: Vec<Judged> =
+        runs.map(|run| Case::new(trace, run, wanted, &mut guards).judge(is_concerned(run))).collect();
     let (_phase, mut unfilled) = (crate::timing::Phase::Simulate.enter(), Vec::new());
     for (index, judged) in all.iter_mut().enumerate().take(trace.runs.len()) {
         let run = &trace.runs[index];
         let is_kernel = run.launch.is_some() || run.kernel.is_some_and(|kernel| kernel.traits.kernel);
-        if let Some(evaluator) = evaluator.as_mut().filter(|_| is_kernel) {
+        if let Some(evaluator) = evaluator.as_mut().filter(|_| is_kernel && is_concerned(Some(index))) {
             judged.simulation =
                 Some(super::simulation::simulate(trace, evaluator, (index, judged), &mut unfilled, wanted.sizes));
         }
@@ -137,7 +148,7 @@ impl<'t, 'a> Case<'t, 'a> {
         self.trace.accesses.iter().filter(|it| it.run == self.run).map(|it| it.span).collect()
     }
 
-    fn judge(mut self) -> Judged {
+    fn judge(mut self, is_concerned: bool) -> Judged {
         if let Some(&Access { span, .. }) = self.accesses.split_off(self.accesses.len().min(MAX_ACCESSES)).first() {
             self.note_limit(Limit::Accesses, MAX_ACCESSES, span);
         }
@@ -158,7 +169,7 @@ impl<'t, 'a> Case<'t, 'a> {
         let sizes =
             [rules::layout_exceeds_buffer::check, rules::byte_count::check_growth, rules::layout_overlap::check];
         let in_kernels = if self.run.is_some() { &in_kernels[..] } else { &[] };
-        for check in anywhere.iter().chain(in_kernels).chain(&sizes) {
+        for check in anywhere.iter().chain(in_kernels).chain(&sizes).filter(|_| is_concerned) {
             self.steps = SEARCH_STEPS;
             check(&mut self);
         }
@@ -169,6 +180,9 @@ impl<'t, 'a> Case<'t, 'a> {
             None => (if self.run.is_some() { Kind::Kernel } else { Kind::Host }, function.span),
         };
         self.note_gaps(span);
+        if !is_concerned {
+            (self.checks, self.findings) = Default::default();
+        }
         Judged {
             kind,
             name: self.current().filter(|_| kernel.is_none()).map_or(function.name, |it| Name::new(&it.title)),
@@ -183,6 +197,7 @@ impl<'t, 'a> Case<'t, 'a> {
             findings: self.findings,
             widths,
             simulation: None,
+            contracts: Vec::new(),
         }
     }
 }

@@ -102,6 +102,7 @@ fn describe<'a>(
     let class = owner.and_then(|ty| checker.evaluator.class_definition(ty).ok()).map_or(subject.decl, |it| it.decl);
     let bits = subject.bits?;
     Some(Finding {
+        clause: None,
         rules: vec![Rule::SubByteSize],
         confidence: if subject.verified { Confidence::High } else { Confidence::Low },
         pedantic: !subject.verified,

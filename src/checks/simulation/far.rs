@@ -133,7 +133,9 @@ impl<'l> Ladder<'l, '_> {
             && points.iter().all(|point| point.1)
             && self.inputs.list.iter().all(|it| !it.shadow.has(Shadow::MADE_UP));
         let mut shown = Vec::new();
-        for (point, _) in points.iter().filter(|point| self.volume(&point.0).1 > i32::MAX.into()).collect::<Vec<_>>() {
+        let is_sized = self.reached.values().all(|&is_bounded| is_bounded) && !self.reached.is_empty();
+        let may_wrap = |point: &&(Point, bool)| !is_sized || self.volume(&point.0).1 > i32::MAX.into();
+        for (point, _) in points.iter().filter(may_wrap).collect::<Vec<_>>() {
             let run = self.corners(point);
             is_whole &= run.stop.is_none() && run.record.gaps.is_empty();
             for symptom in &run.symptoms {
@@ -154,11 +156,24 @@ impl<'l> Ladder<'l, '_> {
         let is_sure = is_whole && self.gaps.is_empty() && !self.steering.has(Shadow::DOUBT);
         let verdict = |suspect: &&Finding| {
             let is_shown = places(suspect).any(|place| shown.iter().any(|own| own.overlaps(place)));
-            let is_sized = self.reached.values().all(|&is_bounded| is_bounded) && !self.reached.is_empty();
             // One access shows only the first of its wraps.
-            if is_shown { Some(true) } else { (is_sure && is_sized && shown.is_empty()).then_some(false) }
+            let fits = || shown.is_empty() || points.iter().all(|point| self.fits_in_last_block(suspect, &point.0));
+            if is_shown { Some(true) } else { (is_sure && is_sized && fits()).then_some(false) }
         };
         suspects.iter().map(verdict).collect()
+    }
+
+    /// Whether the product of a finding is known to have at most 31 bits in the last block.
+    fn fits_in_last_block(&self, suspect: &Finding, point: &Point) -> bool {
+        let (trace, mut whole) = (self.trace, self.inputs.complete(&self.trace.algebra, point));
+        let Some(launch) = trace.runs[self.run()].launch else { return false };
+        for symbol in trace.symbols() {
+            let Meaning::Block(axis) = trace.meaning(symbol) else { continue };
+            let size = trace.algebra.value(trace[launch.grid[axis]].form, &whole);
+            size.into_iter().for_each(|size| whole.set(symbol, size - 1));
+        }
+        let mut products = trace.nodes.iter().filter(|node| node.span == suspect.span);
+        products.all(|node| trace.algebra.value(node.form, &whole).is_some_and(|value| value <= i32::MAX.into()))
     }
 
     /// The first count that the host cuts to 32 bits on its way to the launch, and that a device can hold.

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::clauses::Reach;
 use super::far::Sizes;
 use super::inputs::{Input, Inputs, Kind, lcm};
 use super::limits::Excess;
@@ -10,6 +11,7 @@ use super::stage::{Choices, Stage};
 use super::strides::Slip;
 use super::tail::{Coverage, Tail};
 use super::{Simulation, Status};
+use crate::checks::Clause;
 use crate::eval::block::{Fault, FaultKind, Geometry, Intent, Record, Shadow};
 use crate::eval::flow::{BufferId, Formula, TensorId, Trace};
 use crate::eval::{Cause, Evaluator, Gap, Stop};
@@ -39,6 +41,7 @@ pub struct Observation {
     pub coverage: Vec<Coverage>,
     /// The host's buffers by their allocations, each with the size of its elements.
     pub buffers: Vec<(BufferId, i64)>,
+    pub reaches: Vec<Reach>,
     pub geometry: Option<Geometry>,
     pub stop: Option<Stop>,
 }
@@ -82,6 +85,12 @@ pub struct Ladder<'l, 'a> {
     pub base: Option<Point>,
     pub covered: Vec<Coverage>,
     pub errors: Vec<Error>,
+    /// The symptoms at inputs that the code shows no intent to take, each with the check that would rule it out.
+    pub preconditions: Vec<(Error, Clause)>,
+    /// Those that give no warning.
+    pub clauses: Vec<Clause>,
+    /// How far each clean run gets into the buffers of open size.
+    pub reaches: Vec<(Point, Vec<Reach>)>,
     /// The symptoms that have had their verdict.
     pub judged: Vec<Symptom>,
     pub gaps: Vec<(Gap, Span)>,
@@ -184,6 +193,9 @@ impl<'l, 'a> Ladder<'l, 'a> {
             base: None,
             covered,
             errors,
+            preconditions: Vec::new(),
+            clauses: Vec::new(),
+            reaches: Vec::new(),
             judged,
             gaps,
             reached,
@@ -203,6 +215,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
         self.note_refusal(observation.stop.as_ref(), point, false);
         let observation = Some(observation).filter(|run| !run.is_refused())?;
         self.account(&observation);
+        self.note_reach(point, &observation);
         Some(observation)
     }
 
@@ -235,6 +248,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
     pub fn climb(&mut self, is_thorough: bool) {
         let Some((usual, point, observation)) = self.first_rung() else { return };
         self.account(&observation);
+        self.note_reach(&point, &observation);
         self.base = Some(point.clone());
         let Record { steering, has_barriers, .. } = observation.record;
         self.steering = steering;
@@ -245,6 +259,14 @@ impl<'l, 'a> Ladder<'l, 'a> {
             run.symptoms.retain(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Race));
             self.judge_round(&base, &run, &intent);
             self.choices.ramps = Shadow::CLEAN;
+        }
+        if is_thorough && self.errors.is_empty() && self.trace.runs[self.run()].launch.is_some() {
+            if self.judged.is_empty() {
+                self.find_remainders(&base);
+            }
+            if steering.has(Shadow::DATA) {
+                self.find_stray_indices(&base);
+            }
         }
         if self.errors.is_empty() && !self.trace.tensors.is_empty() {
             let work = self.work;

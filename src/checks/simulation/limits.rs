@@ -45,6 +45,8 @@ struct Limit {
 pub struct Excess {
     pub resource: Resource,
     pub asked: i128,
+    /// The sizes that it is a product of, if it is too large.
+    pub factors: Vec<Form>,
     pub most: i128,
     pub span: Span,
     pub point: Point,
@@ -111,7 +113,16 @@ impl<'l> Ladder<'l, '_> {
         {
             let (resource, asked, point) = (Resource::Lanes(size), size.into(), point.clone());
             let most = (size.clamp(1, 1 << 20) as u64).next_power_of_two().into();
-            self.excesses.push(Excess { resource, asked, most, span, point, checks: Vec::new(), is_error: is_only });
+            self.excesses.push(Excess {
+                resource,
+                asked,
+                factors: Vec::new(),
+                most,
+                span,
+                point,
+                checks: Vec::new(),
+                is_error: is_only,
+            });
         }
     }
 
@@ -131,7 +142,16 @@ impl<'l> Ladder<'l, '_> {
         let exceeds = |point: &Point| self.asked(limit, point) > Some(limit.most);
         let excess = |point: Point, checks: Vec<Span>, is_error: bool| {
             let (&Limit { resource, most, span, .. }, asked) = (limit, self.asked(limit, &point)?);
-            exceeds(&point).then_some(Excess { resource, asked, most, span, point, checks, is_error })
+            exceeds(&point).then_some(Excess {
+                resource,
+                asked,
+                factors: limit.factors.clone(),
+                most,
+                span,
+                point,
+                checks,
+                is_error,
+            })
         };
         let sizes = Vec::from_iter(inputs.iter().copied().filter(|input| input.is_size()));
         if sizes.is_empty() {
@@ -170,7 +190,7 @@ impl<'l> Ladder<'l, '_> {
         let (algebra, inputs) = (&self.trace.algebra, self.inputs_of(&limit.factors)?);
         let excess = |point: Point| {
             let (resource, span) = (Resource::Blocks, launch.spans[0]);
-            Excess { resource, asked: 0, most: 1, span, point, checks: Vec::new(), is_error: true }
+            Excess { resource, asked: 0, factors: Vec::new(), most: 1, span, point, checks: Vec::new(), is_error: true }
         };
         if inputs.is_empty() {
             return (self.asked(&limit, start) == Some(0)).then(|| excess(start.clone()));

@@ -4,8 +4,9 @@
 //! for them, each of which is put on the `stage` and run. A symptom is a fault that the machine has seen, or a `tail`
 //! that it has not touched. The `verdict` says whether the code means to take those inputs, and `wording` makes a finding.
 //! `fresh` knows what the host has written, `strides` compares `views` with the dense run, and `far` and `limits` try
-//! large sizes.
+//! large sizes. What is no error becomes one of the `clauses` of the entry point's contract.
 
+mod clauses;
 mod dense;
 mod entry;
 mod far;
@@ -29,7 +30,7 @@ pub use entry::{Played, PlayedFault, PlayedLaunch, Refusal, Touched, play};
 pub use far::Sizes;
 pub use picture::{Mark, Picture};
 
-use super::{Check, Judged, Property, Verdict};
+use super::{Check, Clause, Contract, Judged, Need, Property, Verdict};
 use crate::eval::flow::{BufferId, Trace};
 use crate::eval::{Evaluator, Gap};
 use crate::source::Span;
@@ -101,7 +102,12 @@ pub(super) fn simulate<'a>(
     let own = &trace.runs[run];
     let span = own.launch.map(|launch| launch.span).or(own.kernel.map(|kernel| kernel.name_span)).unwrap_or_default();
     let kernel = own.kernel.map(|kernel| kernel.span);
+    let (entry, is_launch, mut clauses) = (trace.entry, own.launch.is_some(), clauses::checked(trace, run));
+    let contract = |clauses: Vec<Clause>, is_complete: bool| {
+        is_launch.then(|| Contract { name: entry.name.to_string(), entry: entry.name_span, clauses, is_complete })
+    };
     if own.handover.is_none() {
+        judged.contracts.extend(contract(clauses, false));
         let gap = if own.is_specialized { Gap::Language("the CuTe DSL") } else { Gap::NoKernel(own.title.clone()) };
         return Simulation { kernel, ..Simulation::not_run(gap, span) };
     }
@@ -126,7 +132,7 @@ pub(super) fn simulate<'a>(
     }
     let start = ladder.base.clone().or(refused.as_ref().map(|refused| refused.0.clone()));
     start.or_else(|| inputs.round(trace, &[], points::USUAL)).into_iter().for_each(|point| ladder.judge_limits(&point));
-    let Judged { findings, checks, widths, .. } = judged;
+    let Judged { findings, checks, widths, contracts, .. } = judged;
     ladder.drop_refuted(findings, checks);
     ladder.weigh_wraps(findings, &mut widths.narrow, checks);
     let mut errors = wording::findings(&mut ladder);
@@ -135,6 +141,19 @@ pub(super) fn simulate<'a>(
         ladder.demote_unseen(findings, &errors);
     }
     ladder.weigh_strides(findings, &errors, checks);
+    for finding in findings.iter_mut().filter(|finding| finding.pedantic && is_launch) {
+        finding.clause = ladder.clause_of_search(finding).map(Box::new);
+    }
+    // A function that checks no size leaves them all to its caller, and needs no telling.
+    let checks_sizes = clauses.iter().any(|clause| clause.need == Need::Extent);
+    for (clause, is_tensor) in ladder.extent_clauses() {
+        if is_tensor && checks_sizes {
+            errors.push((wording::of_extent(&ladder, clause), Vec::new()))
+        } else {
+            clauses.push(clause)
+        }
+    }
+    clauses.append(&mut ladder.clauses);
     let simulation = Simulation { kernel, ..ladder.into_simulation() };
     let check =
         |place, verdict| Check::of_property(Property::new("its simulated runs show no fault", &[]), place, verdict);
@@ -142,6 +161,9 @@ pub(super) fn simulate<'a>(
     checks.extend((faults.peek().is_none() && simulation.status == Status::Ran).then(|| check(span, Verdict::Sampled)));
     checks
         .extend(faults.map(|(finding, accesses)| check(*accesses.first().unwrap_or(&finding.span), Verdict::Violated)));
+    clauses.extend(errors.iter().filter_map(|(finding, _)| finding.clause.as_deref().cloned()));
     errors.into_iter().for_each(|(finding, accesses)| wording::explain(findings, finding, &accesses));
+    clauses.extend(findings.iter().filter_map(|finding| finding.clause.as_deref().cloned()));
+    contracts.extend(contract(clauses, simulation.status == Status::Ran));
     simulation
 }

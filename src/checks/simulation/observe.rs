@@ -4,9 +4,9 @@ use super::inputs::Kind;
 use super::ladder::{Ladder, Observation, Symptom};
 use super::picture::{self, Picture};
 use super::stage::{Stage, Staged};
-use super::tail;
-use crate::eval::block::{Fault, FaultKind, Reach, Shadow, Space};
-use crate::eval::flow::Passed;
+use super::{clauses, tail};
+use crate::eval::block::{Allocation, Fault, FaultKind, Reach, Shadow, Space};
+use crate::eval::flow::{HandedBuffer, Passed};
 use crate::eval::{Evaluator, Outcome};
 use crate::symbolic::Point;
 
@@ -133,13 +133,31 @@ impl Ladder<'_, '_> {
         (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK * cost, wants_tails);
         staged.device.keeps_visits = depth == Depth::Visits;
         staged.device.racing_stores.clone_from(&self.racing_stores);
-        let outcome = staged.run(self.evaluator, if is_whole { WHOLE_WORK * cost } else { 0 });
+        // Any work at all adds the second block, without which no visit might be past the first row.
+        let outcome =
+            staged.run(self.evaluator, if is_whole { WHOLE_WORK * cost } else { (depth == Depth::Visits).into() });
         let record = std::mem::take(&mut staged.device.record);
         self.work += record.work / cost.min(2) + 2_000;
         let allocations = &staged.device.allocations;
         let shared = allocations.iter().filter(|own| own.space == Space::Shared).filter_map(|own| own.size);
         self.static_shared = self.static_shared.min(shared.sum::<i64>().into());
         let buffers = stage.buffers.iter().zip(allocations).map(|(handed, own)| (handed.buffer, own.element)).collect();
+        let reach = |(handed, own): (&&HandedBuffer, &Allocation)| {
+            let end = own
+                .usage
+                .read
+                .into_iter()
+                .chain(own.usage.written)
+                .map(|range| range.1)
+                .max()
+                .filter(|_| own.size.is_none())?;
+            Some(clauses::Reach {
+                buffer: handed.buffer,
+                elements: (end / own.element).into(),
+                span: own.usage.place?.0,
+            })
+        };
+        let reaches = stage.buffers.iter().zip(allocations).filter_map(reach).filter(|own| own.elements > 0).collect();
         let (mut symptoms, mut coverage) = (stage.symptoms(run, &record.faults), Vec::new());
         let is_sure = is_whole && matches!(outcome, Ok(true)) && !record.may_skip_writes && symptoms.is_empty();
         for (handed, own) in stage.buffers.iter().zip(allocations).filter(|_| is_sure) {
@@ -161,7 +179,15 @@ impl Ladder<'_, '_> {
             symptoms.extend(tails.into_iter().map(Symptom::Tail));
         }
         self.work += staged.probed;
-        Observation { record, symptoms, coverage, buffers, geometry: Some(staged.geometry), stop: outcome.err() }
+        Observation {
+            record,
+            symptoms,
+            coverage,
+            buffers,
+            reaches,
+            geometry: Some(staged.geometry),
+            stop: outcome.err(),
+        }
     }
 
     pub fn picture(&mut self, point: &Point, symptom: &Symptom) -> Option<Picture> {

@@ -8,7 +8,7 @@ use super::wording::{explains, name_of};
 use crate::checks::{Check, Confidence, Finding, Verdict};
 use crate::contracts::Rule;
 use crate::eval::block::Shadow;
-use crate::eval::flow::{Access, TensorId};
+use crate::eval::flow::{Access, BufferId, NodeId, TensorId};
 use crate::source::Span;
 use crate::symbolic::Role;
 
@@ -17,7 +17,8 @@ impl Ladder<'_, '_> {
         findings.extract_if(.., |finding| self.refutes(finding)).for_each(|finding| pass(&finding, checks));
     }
 
-    /// A product that wraps at no size which fits is no finding. One that wraps at the project's own sizes is an error.
+    /// A product that wraps at no size which fits is no finding. One that wraps at the project's own sizes is an error,
+    /// and one that a gap keeps the runs from showing is at most a warning.
     /// `first` is the one that the kernel's twin is compared with.
     pub fn weigh_wraps(&mut self, findings: &mut Vec<Finding>, first: &mut Option<Finding>, checks: &mut [Check]) {
         let own = Vec::from_iter(findings.extract_if(.., |finding| finding.rules == [Rule::NarrowIndex]));
@@ -29,21 +30,52 @@ impl Ladder<'_, '_> {
                 Some(true) if self.sizes.is_some() => {
                     findings.push(Finding { pedantic: false, confidence: Confidence::High, ..finding })
                 }
+                None if self.trace.runs[self.run()].launch.is_some()
+                    && !self.gaps.is_empty()
+                    && !self.may_rest_on_data(&finding) =>
+                {
+                    findings.push(Finding { pedantic: true, ..finding })
+                }
                 _ => findings.push(finding),
             }
         }
+    }
+
+    /// Whether a product is of an integer from memory, which the far corner leaves small.
+    fn may_rest_on_data(&self, finding: &Finding) -> bool {
+        let mut products = self.trace.nodes.iter().filter(|node| node.span == finding.span);
+        let is_loaded = |node: NodeId| {
+            let symbol = self.trace.algebra.as_symbol(self.trace[node].form);
+            symbol.is_some_and(|symbol| self.trace.algebra.role(symbol) == Role::Data)
+        };
+        products.any(|product| product.kind.operands().any(is_loaded))
+    }
+
+    fn accesses_of(&self, finding: &Finding) -> impl Iterator<Item = &Access> {
+        let is_its = move |access: &&Access| {
+            self.trace[access.buffer].span == finding.span || places(finding).any(|place| place.overlaps(access.span))
+        };
+        self.trace.accesses.iter().filter(|access| access.run == Some(self.run())).filter(is_its)
+    }
+
+    /// The buffer that a finding is placed on, or else one that it has an access of or a step into.
+    pub fn buffer_of(&self, finding: &Finding) -> Option<BufferId> {
+        let own = self.accesses_of(finding).map(|access| access.buffer);
+        let moves = self
+            .trace
+            .moves
+            .iter()
+            .filter(|step| step.run == Some(self.run()) && places(finding).any(|place| place == step.span));
+        let all = Vec::from_iter(moves.map(|step| step.buffer).chain(own));
+        all.iter().find(|&&buffer| self.trace[buffer].span == finding.span).or(all.first()).copied()
     }
 
     /// Where the views have run, they alone say whether a tensor's strides are followed.
     pub fn weigh_strides(&self, findings: &mut Vec<Finding>, errors: &[(Finding, Vec<Span>)], checks: &mut [Check]) {
         let trace = self.trace;
         let tensor_of = |finding: &Finding| {
-            let is_its = |access: &&Access| {
-                trace[access.buffer].span == finding.span || places(finding).any(|place| place.overlaps(access.span))
-            };
-            let mut accesses = trace.accesses.iter().filter(|access| access.run == Some(self.run())).filter(is_its);
-            accesses
-                .find_map(|it| trace[it.buffer].tensor.filter(|_| self.reached.keys().any(|own| own.overlaps(it.span))))
+            let is_made = |access: &&Access| self.reached.keys().any(|own| own.overlaps(access.span));
+            self.accesses_of(finding).filter(is_made).find_map(|access| trace[access.buffer].tensor)
         };
         let is_viewed =
             |own: TensorId| trace[own].dense || trace.holders(own).iter().any(|it| self.viewed.contains(it));

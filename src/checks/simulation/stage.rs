@@ -21,6 +21,8 @@ pub struct Choices {
     pub integral: Vec<Form>,
     /// The allocations that hold a ramp, and not zeros.
     pub ramps: Shadow,
+    /// `None` for the usual one.
+    pub ramp_step: Option<i64>,
     /// Those of a block, for a kernel that has no launch.
     pub threads: [u32; 2],
     pub view: View,
@@ -255,7 +257,7 @@ impl<'s, 'a> Stage<'s, 'a> {
             && !matches!(handed.builtin, Some(Builtin::Float { .. }));
         allocation.contents = match fill {
             Some(byte) => Contents::Filled(byte),
-            None if has_ramp => Contents::Ramp(RAMP_STEP),
+            None if has_ramp => Contents::Ramp(self.choices.ramp_step.unwrap_or(RAMP_STEP)),
             None => Contents::Given,
         };
         allocation

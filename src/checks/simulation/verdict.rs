@@ -7,6 +7,7 @@
 use super::inputs::{Input, Kind, lcm};
 use super::ladder::{Error, LADDER_WORK, Ladder, Observation, Symptom, step_of};
 use super::points::{LARGEST, Pin};
+use super::tail::Tail;
 use crate::eval::Gap;
 use crate::eval::block::{FaultKind, Intent, Shadow};
 use crate::symbolic::{Point, Role, Symbol};
@@ -18,10 +19,10 @@ const TRIAL_WORK: usize = LADDER_WORK / 32;
 /// A division by more than this makes tiles, and not vectors.
 const WIDEST_VECTOR: i64 = 32;
 
-struct Cure<'i> {
-    input: &'i Input,
-    grows: bool,
-    point: Point,
+pub struct Cure<'i> {
+    pub input: &'i Input,
+    pub grows: bool,
+    pub point: Point,
     is_clean: bool,
 }
 
@@ -58,6 +59,11 @@ impl<'l> Ladder<'l, '_> {
             } else if trials.cures.is_empty() && matches!(symptom, Symptom::Fault(..)) {
                 self.add_gap(Gap::UnsureFault, symptom.access());
                 self.judged.push((*symptom).clone());
+            } else if let Some((need, condition)) = self
+                .condition_of(point, &trials.cures)
+                .filter(|_| self.is_sure(symptom) && self.is_left_out(symptom) != Some(false))
+            {
+                self.add_precondition(symptom, (point, observation), need, condition);
             }
             clean = clean.or(trials.cures.into_iter().find(|cure| cure.is_clean).map(|cure| cure.point));
         }
@@ -85,9 +91,7 @@ impl<'l> Ladder<'l, '_> {
         {
             let is_error = match symptom {
                 _ if self.is_judged(symptom) => false,
-                Symptom::Tail(tail) if tail.delivery.is_none() => {
-                    tail.axis.is_some() || self.covered.iter().any(|own| own.buffer == tail.buffer && own.is_full)
-                }
+                _ if let Some(is_left_out) = self.is_left_out(symptom) => is_left_out,
                 Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Misaligned(_) | FaultKind::Null) => false,
                 // A size that is divided into vectors with nothing left over is meant to be whole vectors.
                 _ => match intent.divided[number] {
@@ -106,10 +110,18 @@ impl<'l> Ladder<'l, '_> {
         }
     }
 
+    /// For a tail that the host does not use, whether the kernel would have taken it at other sizes.
+    pub fn is_left_out(&self, symptom: &Symptom) -> Option<bool> {
+        let Symptom::Tail(tail @ Tail { delivery: None, .. }) = symptom else { return None };
+        Some(tail.axis.is_some() || self.covered.iter().any(|own| own.buffer == tail.buffer && own.is_full))
+    }
+
     /// Whether a symptom goes once another size follows the one that was changed, so that the two are meant to agree.
     pub fn needs_a_match(&mut self, symptom: &Symptom, point: &Point, (symbol, value): Pin, base: &Point) -> bool {
         let (inputs, before) = (self.inputs, base.get(symbol).unwrap_or(value));
         let Some(changed) = inputs.get(symbol) else { return false };
+        // One element hides most faults, but it is the right count of tiles for a size that has shrunk.
+        let least = if 2 * value < before { 1 } else { 2 };
         inputs.sizes().filter(|other| other.symbol != symbol).any(|other| {
             let own = point.get(other.symbol).unwrap_or(1);
             let scaled = Some(own * value / before.max(1)).filter(|_| own * value % before.max(1) == 0);
@@ -117,7 +129,7 @@ impl<'l> Ladder<'l, '_> {
             let values = [value].into_iter().chain(scaled).chain(larger).chain([own / 2, own / 8]);
             !self.are_meant_to_differ(symptom, changed, other)
                 && !inputs.is_tiled_by(&self.trace.algebra, symbol, other.symbol)
-                && values.filter(|&new| new > 1 && new != own).any(|new| {
+                && values.filter(|&new| new >= least && new != own).any(|new| {
                     if self.work >= 2 * LADDER_WORK {
                         return true;
                     }
@@ -308,7 +320,7 @@ impl<'l> Ladder<'l, '_> {
 }
 
 /// Whether a run makes the access without the symptom. A tensor that was cut short must be touched whole.
-fn cures(run: &Observation, symptom: &Symptom) -> bool {
+pub fn cures(run: &Observation, symptom: &Symptom) -> bool {
     run.stop.is_none()
         && run.shows(symptom).is_none()
         && match symptom {

@@ -188,6 +188,8 @@ impl<'a> Flow<'a, '_> {
         }
         let (trail, slots, entry) = (self.trail.len(), self.slots.len(), self.control.path);
         let opposite = self.trace.algebra.not(condition);
+        let exits = |flow: &Self| flow.control.regions.iter().map(|region| region.left.len()).sum::<usize>();
+        let earlier_exits = exits(self);
         let [then, otherwise] = [true, false].map(|taken| {
             (self.control.path, self.control.live) = (entry, true);
             self.guard(if taken { condition } else { opposite }, GuardKind::Branch, span);
@@ -201,6 +203,10 @@ impl<'a> Flow<'a, '_> {
         if then.live != otherwise.live {
             let survivor = if then.live { then } else { otherwise };
             self.control.path = survivor.path;
+            if exits(self) == earlier_exits {
+                let own = self.trace.path(survivor.start).map(|(id, _)| id).take_while(|&id| id > entry);
+                self.trace.insisted.extend(Vec::from_iter(own));
+            }
             self.learn_rank(self.trace[survivor.path].condition);
             return survivor.value;
         }

@@ -93,6 +93,9 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn stride(&mut self, tensor: TensorId, axis: i64, span: Span) -> NodeId {
         let axis = self.trace[self.shaped(tensor)].rank.filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
+        if let Some(stride) = self.viewed_stride(tensor, axis) {
+            return stride;
+        }
         let meaning = Meaning::Stride(tensor, axis);
         let stride = match self.trace[tensor].strides.iter().find(|&&it| self.trace.meaning(it) == meaning) {
             Some(&known) => {
@@ -140,7 +143,7 @@ impl<'a> Flow<'a, '_> {
 
     fn count(&mut self, tensor: TensorId, span: Span) -> NodeId {
         let shaped = self.shaped(tensor);
-        self.size_from(tensor, 0, span).unwrap_or_else(|| {
+        self.size_from(tensor, 0, span).or(self.counted(shaped)).unwrap_or_else(|| {
             self.property(shaped, "numel()", Meaning::Count(shaped), Interval::NATURAL, IntType::I64)
         })
     }
@@ -206,6 +209,12 @@ impl<'a> Flow<'a, '_> {
                 Interval::NATURAL,
                 IntType::I64,
             )),
+            "is_contiguous"
+                if !self.python.is_running()
+                    && let Some(answer) = self.viewed_contiguity(tensor, span) =>
+            {
+                Value::Int(answer)
+            }
             "is_contiguous" => {
                 self.tensor_mut(tensor).checked.get_or_insert(span);
                 let answer = self.property(tensor, "is_contiguous()", Meaning::Flag, Interval::CONDITION, BOOL);
@@ -232,7 +241,7 @@ impl<'a> Flow<'a, '_> {
             }
             "data" => {
                 self.note_element(tensor, values.get(1));
-                Value::Pointer(self.data(tensor, span))
+                Value::Pointer(self.viewed_data(tensor).unwrap_or_else(|| self.data(tensor, span)))
             }
             _ => return None,
         })

@@ -36,7 +36,9 @@ index!(TensorId, Tensor, tensors);
 
 pub struct Trace<'a> {
     pub entry: &'a Decl,
+    /// Whether its kernels are written in Python, and whether its entry point is.
     pub is_python: bool,
+    pub starts_in_python: bool,
     pub algebra: Algebra,
     pub nodes: Vec<Node>,
     /// By symbol.
@@ -50,6 +52,8 @@ pub struct Trace<'a> {
     pub hidden_sizes: Vec<(Symbol, bool)>,
     pub buffers: Vec<Buffer>,
     pub guards: Vec<Guard>,
+    /// The guards of branches whose other side throws.
+    pub insisted: FxHashSet<PathId>,
     pub tensors: Vec<Tensor>,
     /// The values that Python asked for as strides, each with its tensor and its axis.
     pub strides: FxHashMap<NodeId, (TensorId, i64)>,
@@ -470,6 +474,7 @@ impl<'a> Trace<'a> {
         Trace {
             entry,
             is_python: false,
+            starts_in_python: false,
             strides: FxHashMap::default(),
             settings: FxHashMap::default(),
             hidden_sizes: Vec::new(),
@@ -479,6 +484,7 @@ impl<'a> Trace<'a> {
             variables: FxHashMap::default(),
             buffers: Vec::new(),
             guards: vec![always],
+            insisted: FxHashSet::default(),
             tensors: Vec::new(),
             accesses: Vec::new(),
             moves: Vec::new(),

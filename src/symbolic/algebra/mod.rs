@@ -6,6 +6,7 @@ mod build;
 mod conditions;
 mod search;
 mod spell;
+mod state;
 mod store;
 mod summand;
 mod value;

@@ -54,7 +54,13 @@ fn reserved(case: &Case<'_, '_>, shared: NodeId) -> Vec<Reserved> {
         let size = [a, b].into_iter().find(|&it| is_size(case, it))?;
         Some(Reserved { bytes, size: case.trace[size].form })
     };
-    terms(case, shared).into_iter().filter_map(product).collect()
+    let terms = terms(case, shared);
+    // The greater of two sizes is for two phases, which lay their parts over each other.
+    let is_greater = |&term: &NodeId| {
+        let NodeKind::Choice(a, b) = case.trace[term].kind else { return false };
+        [a, b].iter().all(|&side| self::terms(case, side).into_iter().any(|own| product(own).is_some()))
+    };
+    if terms.iter().any(is_greater) { Vec::new() } else { terms.into_iter().filter_map(product).collect() }
 }
 
 /// The first step from the start of the memory to an access, if it counts bytes and is the same in every thread.

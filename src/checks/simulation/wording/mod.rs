@@ -10,7 +10,7 @@ use super::inputs::Kind;
 use super::ladder::{Error, Ladder, Symptom};
 use super::limits::Resource;
 use super::refute::places;
-use crate::checks::{Confidence, Finding, Related, Witness};
+use crate::checks::{Clause, Confidence, Finding, Need, Related, Witness};
 use crate::contracts::Rule;
 use crate::eval::block::{Fault, FaultKind};
 use crate::eval::flow::{Meaning, Trace};
@@ -43,7 +43,8 @@ pub fn findings(ladder: &mut Ladder<'_, '_>) -> Vec<(Finding, Vec<Span>)> {
         let (worded, base) = (inputs::word_slip(trace, run, slip), ladder.base.clone().unwrap_or_default());
         let mut finding = finding(ladder, values(ladder, &base), worded, "elements");
         finding.hidden_when.push(format!("{} is contiguous", trace[slip.changed.map_or(slip.tensor, |it| it.0)].name));
-        findings.push((with_severity(finding, slip.intent.is_some() && !run.after_gap), vec![slip.visit.span]));
+        let finding = with_severity(finding, slip.intent.is_some() && !run.after_gap);
+        findings.push((with_clause(finding, ladder.clause_of_slip(slip)), vec![slip.visit.span]));
     }
     if let Some((fault, geometry)) = ladder.update.clone() {
         let (symptom, point) = (Symptom::Fault(fault.clone(), None), Point::default());
@@ -60,7 +61,13 @@ pub fn findings(ladder: &mut Ladder<'_, '_>) -> Vec<(Finding, Vec<Span>)> {
             Resource::Lanes(_) => "elements",
             _ => "threads",
         };
-        findings.push((with_severity(finding(ladder, values, worded, unit), excess.is_error), vec![excess.span]));
+        let finding = with_severity(finding(ladder, values, worded, unit), excess.is_error);
+        findings.push((with_clause(finding, ladder.clause_of_excess(excess)), vec![excess.span]));
+    }
+    for (error, clause) in std::mem::take(&mut ladder.preconditions) {
+        let mut finding = with_severity(of_error(ladder, &error), false);
+        finding.message += &format!("; nothing checks that `{}`", clause.condition);
+        findings.push((with_clause(finding, Some(clause)), vec![error.symptom.access()]));
     }
     findings
 }
@@ -68,6 +75,21 @@ pub fn findings(ladder: &mut Ladder<'_, '_>) -> Vec<(Finding, Vec<Span>)> {
 pub fn of_narrowing(ladder: &Ladder<'_, '_>, narrowing: &Narrowing) -> Finding {
     let worded = inputs::word_narrowing(ladder.trace, narrowing);
     with_severity(finding(ladder, values(ladder, &narrowing.point), worded, "elements"), ladder.sizes.is_some())
+}
+
+pub fn of_extent(ladder: &Ladder<'_, '_>, clause: Clause) -> Finding {
+    let message = format!("this access needs `{}`, and only other sizes are checked", clause.condition);
+    let (rule, label) = (Rule::OutOfBounds, "this may run past the end");
+    let worded = Worded { rule, message, span: clause.span, label, related: Vec::new(), figures: [0; 2] };
+    with_clause(
+        with_severity(Finding { witness: None, ..finding(ladder, Vec::new(), worded, "") }, false),
+        Some(clause),
+    )
+}
+
+/// An error is a bug, and no clause.
+fn with_clause(finding: Finding, clause: Option<Clause>) -> Finding {
+    Finding { clause: clause.filter(|_| finding.pedantic).map(Box::new), ..finding }
 }
 
 fn with_severity(finding: Finding, is_error: bool) -> Finding {
@@ -126,6 +148,7 @@ pub fn explain(findings: &mut Vec<Finding>, finding: Finding, accesses: &[Span])
         findings.retain(|known| !(explains(known) && known.rules == finding.rules));
         return findings.push(finding);
     };
+    known.clause = finding.clause.or(known.clause.take()).filter(|_| known.pedantic);
     if let Some((known, own)) = known.witness.as_mut().zip(finding.witness) {
         known.picture = known.picture.take().or(own.picture);
     }
@@ -175,7 +198,14 @@ fn of_error(ladder: &mut Ladder<'_, '_>, error: &Error) -> Finding {
     if let Some(witness) = finding.witness.as_mut().filter(|_| error.view.is_none()) {
         witness.picture = ladder.picture(&error.point, &error.symptom).map(Arc::new);
     }
-    finding
+    let clause = match error.symptom {
+        Symptom::Fault(Fault { kind: FaultKind::Misaligned(bytes), span, .. }, Some(buffer)) if test.is_some() => {
+            let name = trace[buffer].tensor.map(|tensor| &trace[tensor].name);
+            name.map(|name| ladder.clause(Need::Alignment, format!("{name}.data_ptr() % {bytes} == 0"), span))
+        }
+        _ => None,
+    };
+    with_clause(finding, clause)
 }
 
 fn finding(ladder: &Ladder<'_, '_>, values: Vec<(String, i64)>, worded: Worded, unit: &'static str) -> Finding {
@@ -189,6 +219,7 @@ fn finding(ladder: &Ladder<'_, '_>, values: Vec<(String, i64)>, worded: Worded, 
         .rfind(|function| function.span.contains(span))
         .map_or(trace.entry.name, |function| function.name);
     let mut finding = Finding {
+        clause: None,
         rules: Vec::new(),
         confidence: Confidence::High,
         pedantic: false,

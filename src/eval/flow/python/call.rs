@@ -93,6 +93,7 @@ impl<'a> Flow<'a, '_> {
             (Value::Cute(_), _) => {
                 self.index_view(callee, &values(), span).map(|it| self.load(&it)).unwrap_or_default()
             }
+            _ if let Some(result) = self.call_foreign(callee, &args, span) => result,
             _ => {
                 let name = [self.spell_value(callee).rsplit('.').next().unwrap_or(""), "(..)"].concat();
                 let mut values = values();
@@ -275,11 +276,18 @@ impl<'a> Flow<'a, '_> {
         let spreads = list.iter().filter(|it| it.0.is_spread()).count();
         let missing = (wanted + spreads).saturating_sub(list.len());
         let Some(each) = missing.checked_div(spreads) else { return };
+        if !missing.is_multiple_of(spreads) {
+            // They differ in length, so nothing says where the arguments between them go.
+            let first = list.iter().position(|it| it.0.is_spread()).unwrap_or(0);
+            let (last, span) = (list.iter().rposition(|it| it.0.is_spread()).unwrap_or(0), list[first].1);
+            let unknown = self.unpacked(&Value::Void, last + 1 - first - spreads + missing);
+            list.splice(first..=last, unknown.into_iter().map(|it| (it, span)));
+            return;
+        }
         for (value, span) in std::mem::take(list) {
             match value.object() {
                 Some(Object::Spread(source)) => {
-                    let source = if missing.is_multiple_of(spreads) { source.clone() } else { Value::Void };
-                    list.extend(self.unpacked(&source, each).into_iter().map(|it| (it, span)));
+                    list.extend(self.unpacked(source, each).into_iter().map(|it| (it, span)))
                 }
                 _ => list.push((value, span)),
             }

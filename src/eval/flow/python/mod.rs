@@ -9,6 +9,7 @@ mod containers;
 mod dsl;
 mod entry;
 mod expr;
+mod foreign;
 mod handover;
 mod lanes;
 mod launch;
@@ -30,6 +31,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use foreign::Foreign;
 pub(super) use object::Object;
 pub use object::{is_annotated, is_constexpr};
 pub use stmt::assigned_names;
@@ -85,6 +87,7 @@ pub(super) struct State<'a, 'l> {
     /// `None` while C++ is run.
     modules: Option<&'l dyn Modules<'a>>,
     start: Start<'a>,
+    foreign: Option<Foreign<'a>>,
     /// The rank that one parameter is given.
     rank: Option<(String, i64)>,
     /// The loops that wait for a generator's items, each with its scope.
@@ -166,12 +169,28 @@ pub fn traces<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>
     if each.iter().all(|own| own.runs.is_empty()) { vec![first] } else { each }
 }
 
+/// Runs a function up to and through its calls of one C++ function. The launches in the trace are all that function's.
+pub fn trace_into<'a>(
+    modules: &dyn Modules<'a>,
+    entry: &Entry<'a>,
+    library: &dyn Library<'a>,
+    foreign: Foreign<'a>,
+) -> Trace<'a> {
+    let mut flow = Flow::new(library, entry.function, Name::new(""));
+    flow.python.foreign = Some(foreign);
+    run(flow, modules, entry, Start::Launches(entry.function, Some(&[])))
+}
+
 fn trace<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>, rank: Option<(String, i64)>) -> Trace<'a> {
     let library = Adapter(modules);
     let mut flow = Flow::new(&library, entry.function, Name::new(""));
-    (flow.python.modules, flow.python.rank) = (Some(modules), rank);
+    (flow.trace.is_python, flow.python.rank) = (true, rank);
+    run(flow, modules, entry, start)
+}
+
+fn run<'a, 'l>(mut flow: Flow<'a, 'l>, modules: &'l dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>) -> Trace<'a> {
+    (flow.python.modules, flow.trace.starts_in_python) = (Some(modules), true);
     (flow.python.start, flow.python.unbound) = (start, Object::Unbound.value());
-    flow.trace.is_python = true;
     flow.extend_deadline();
     flow.start_at(entry);
     if flow.is_spent() {

@@ -161,6 +161,7 @@ impl<'a> Flow<'a, '_> {
             return rows;
         }
         let is_mask = |it: NodeId| self.trace[it].ty == Some(BOOL);
+        let op = if op == BinaryOp::Mul && is_mask(a) && is_mask(b) { BinaryOp::BitAnd } else { op };
         if matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr) && (is_mask(a) || is_mask(b)) {
             let [x, y] = [a, b].map(|it| self.trace.algebra.truth(self.trace[it].form));
             let form =

@@ -1,0 +1,71 @@
+//! The names under which Python can call a C++ function.
+
+use super::mentions::{Mentions, for_each_word};
+use crate::analysis::workspace::Workspace;
+use crate::contracts::Packs;
+use crate::ir::Name;
+use crate::source::FileId;
+
+/// In how many of the files that mention a name its bindings are looked for.
+const MAX_FILES: usize = 32;
+
+/// Each name that a text binds, with the words of what it is bound to.
+fn bindings<'t>(packs: &Packs, text: &'t str) -> Vec<(&'t str, Vec<&'t [u8]>)> {
+    let calls = packs.vocabulary.bindings.iter().flat_map(|word| text.match_indices(word.as_str()));
+    let mut starts = Vec::from_iter(calls.map(|(at, word)| at + word.len()));
+    starts.sort_unstable();
+    let binding = |(index, &start): (usize, &usize)| {
+        let call = &text[start..starts.get(index + 1).copied().unwrap_or(text.len())];
+        let arguments = call.trim_start().strip_prefix('(')?.split(';').next()?.trim_start();
+        let (first, rest) = match arguments.strip_prefix('"') {
+            Some(quoted) => quoted.split_once('"')?,
+            None => arguments.split_once(',')?,
+        };
+        // An operator's schema has a namespace, an overload and parameters around its name.
+        let name = first.split(['(', '.']).next()?.rsplit("::").next()?.trim();
+        let mut words = Vec::new();
+        rest.split('"').step_by(2).for_each(|code| for_each_word(code.as_bytes(), |word| words.push(word)));
+        Some((name, words))
+    };
+    starts.iter().enumerate().filter_map(binding).collect()
+}
+
+/// The bindings in the C++ files that mention a word, each with its file.
+fn near<'w>(
+    workspace: &'w Workspace,
+    packs: &Packs,
+    word: &str,
+    from: FileId,
+) -> Vec<(FileId, &'w str, Vec<&'w [u8]>)> {
+    let (mentions, Some(path)) = (Mentions::of(workspace), workspace.path(from)) else { return Vec::new() };
+    let may_bind = |path: &&std::path::Path| {
+        packs.vocabulary.bindings.iter().any(|call| mentions.has(path, call.trim_start_matches('.')))
+    };
+    let files = mentions
+        .files(word, path)
+        .map(|(path, _)| path)
+        .filter(may_bind)
+        .take(MAX_FILES)
+        .map(|path| workspace.id(path));
+    let texts = files.filter_map(|file| Some((file, workspace.text(file)?.as_str())));
+    texts
+        .flat_map(|(file, text)| bindings(packs, text).into_iter().map(move |(name, words)| (file, name, words)))
+        .collect()
+}
+
+pub fn names_of(workspace: &Workspace, packs: &Packs, function: Name, home: FileId) -> Vec<Name> {
+    let own = near(workspace, packs, function.as_str(), home)
+        .into_iter()
+        .filter(|binding| binding.2.contains(&function.as_str().as_bytes()));
+    let mut names = Vec::from_iter(own.map(|binding| binding.1));
+    names.sort_unstable();
+    names.dedup();
+    names.into_iter().map(Name::new).collect()
+}
+
+/// The words of what a name in Python may be bound to, each with the file that binds it.
+pub fn targets_of<'w>(workspace: &'w Workspace, packs: &Packs, name: &str, from: FileId) -> Vec<(FileId, &'w str)> {
+    let own = near(workspace, packs, name, from).into_iter().filter(|binding| binding.1 == name);
+    own.flat_map(|(file, _, words)| words.into_iter().filter_map(move |word| Some((file, str::from_utf8(word).ok()?))))
+        .collect()
+}

@@ -1,0 +1,90 @@
+//! Runs a C++ function through the Python functions that call it, whose checks, copies and allocations then count.
+
+use std::rc::Rc;
+
+use super::Outcome;
+use super::bindings::names_of;
+use super::cover::Cover;
+use super::library::Library;
+use crate::analysis::python::{self, Modules, Wrapper};
+use crate::checks::{Finding, Judged, Status};
+use crate::eval::flow::python::{Entry as PythonEntry, Foreign, trace_into};
+use crate::eval::flow::{Choice, Entry};
+use crate::source::FileId;
+
+/// The worst that any instance of a launch did in some runs. `None` if they do not reach it.
+fn status_of(outcome: &Outcome, launch: &Judged) -> Option<Status> {
+    let own = outcome.judged.iter().filter(|run| run.span == launch.span);
+    own.filter_map(|run| Some(run.simulation.as_ref()?.status)).min()
+}
+
+impl<'a> Cover<'a> {
+    /// Its parameters are left free if it has no wrapper, or if one of them loses track of what it passes.
+    pub(super) fn run_wrapped(&self, file: FileId, entry: &Entry<'a>) -> Outcome {
+        let free = self.run(file, entry, Choice::All);
+        let launches = Vec::from_iter(free.judged.iter().filter(|run| run.simulation.is_some()));
+        if entry.on_device || !entry.classes.is_empty() || launches.is_empty() {
+            return free;
+        }
+        let names = Rc::from(names_of(self.workspace, self.packs, entry.function.name, file));
+        let foreign = Foreign { entry: entry.clone(), names };
+        let Some(wrappers) = python::wrappers(self.workspace, self.settings, self.packs, file, &foreign.names) else {
+            return free;
+        };
+        let is_as_good = |outcome: &Outcome| {
+            let mut reached = launches
+                .iter()
+                .filter_map(|launch| Some((status_of(outcome, launch)?, status_of(&free, launch)?)))
+                .peekable();
+            reached.peek().is_some() && reached.all(|(through, alone)| through >= alone)
+        };
+        let mut judged = Vec::new();
+        for Wrapper { entry: wrapper, roots } in &wrappers {
+            let mut own = self.run_from(wrapper, file, &foreign);
+            if !is_as_good(&own) {
+                return free;
+            }
+            if self.settings.wanted.contracts
+                || own.judged.iter().flat_map(|run| &run.findings).any(|finding| !finding.pedantic)
+            {
+                let outer = Vec::from_iter(roots.iter().map(|root| self.run_from(root, file, &foreign)));
+                if !outer.is_empty() && outer.iter().all(is_as_good) {
+                    narrow(&mut own, &outer, python::is_private(wrapper));
+                }
+            }
+            judged.append(&mut own.judged);
+        }
+        // No wrapper has been seen to lead to these.
+        let others =
+            Vec::from_iter(free.judged.iter().filter(|run| judged.iter().all(|own| own.span != run.span)).cloned());
+        Outcome { judged: [judged, others].concat(), ..free }
+    }
+
+    fn run_from(&self, wrapper: &PythonEntry<'a>, file: FileId, foreign: &Foreign<'a>) -> Outcome {
+        let Some(outline) = self.graph.outline(file) else { return Outcome::default() };
+        let library = Library::new(self.workspace, self.packs, file, outline, self.promises);
+        let trace =
+            trace_into(&Modules::new(self.workspace, self.packs, self.promises), wrapper, &library, foreign.clone());
+        let mut outcome = self.judge((file, outline), trace);
+        python::name_contracts(wrapper, &mut outcome);
+        outcome
+    }
+}
+
+/// Drops the errors that no outermost caller has, and adds the contracts of those callers.
+fn narrow(own: &mut Outcome, outer: &[Outcome], is_private: bool) {
+    for run in &mut own.judged {
+        let through =
+            Vec::from_iter(outer.iter().flat_map(|outcome| &outcome.judged).filter(|other| other.span == run.span));
+        if through.is_empty() {
+            continue;
+        }
+        let is_shown =
+            |finding: &Finding| through.iter().flat_map(|other| &other.findings).any(|other| other.same_cause(finding));
+        if run.findings.extract_if(.., |finding| !finding.pedantic && !is_shown(finding)).count() > 0 {
+            run.checks = through.iter().flat_map(|other| other.checks.iter().cloned()).collect();
+        }
+        run.contracts.retain(|_| !is_private);
+        run.contracts.extend(through.iter().flat_map(|other| other.contracts.iter().cloned()));
+    }
+}
