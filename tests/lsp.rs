@@ -140,6 +140,16 @@ fn a_finding_shows_in_the_file_that_inherits_it() {
 }
 
 #[test]
+fn hover_on_an_entry_point_gives_its_contract() {
+    let scratch = Scratch::new();
+    scratch.copy_in(&support::repository().join("tests/data/extension"), "");
+    let mut editor = Editor::start(&scratch);
+    editor.open("ops.py", &scratch.read("ops.py"));
+    let shown = hover(&mut editor, "ops.py", 6)["result"]["contents"]["value"].take();
+    assert!(shown.as_str().unwrap().contains("UNCHECKED  alignment  x.data_ptr() % 16 == 0"), "{shown}");
+}
+
+#[test]
 fn hover_gives_the_formula_and_its_unit() {
     let scratch = Scratch::new();
     let mut editor = Editor::start(&scratch);

@@ -11,6 +11,7 @@ use super::functions::handle;
 use super::library::Library;
 use super::{Launches, Outcome, reports};
 use crate::analysis::Settings;
+use crate::analysis::settings::Asked;
 use crate::analysis::unit::Unit;
 use crate::analysis::workspace::{Parsed, Workspace};
 use crate::checks::{self, ClassReport, Confidence, Finding, Gap, Judged, Limit};
@@ -294,21 +295,31 @@ impl<'a> Cover<'a> {
     }
 
     pub(super) fn run(&self, file: FileId, entry: &Entry<'a>, choice: Choice) -> Outcome {
+        self.run_for(file, entry, choice, self.settings.asked.as_deref())
+    }
+
+    /// With `asked`, only the launches that concern those files are judged.
+    pub(super) fn run_for(&self, file: FileId, entry: &Entry<'a>, choice: Choice, asked: Option<&Asked>) -> Outcome {
         let Some(outline) = self.graph.outline(file) else { return Outcome::default() };
         let _phase = Phase::Trace.enter();
         let new = || Library::new(self.workspace, self.packs, file, outline, self.promises);
         let library = self.library.take().and_then(|it| it.reused(file)).unwrap_or_else(new);
         let trace = flow::trace(&library, entry, choice);
         self.library.set(Some(library));
-        self.judge((file, outline), trace)
+        self.judge((file, outline), trace, asked)
     }
 
-    pub(super) fn judge(&self, (file, outline): (FileId, &'a Outline), trace: flow::Trace<'a>) -> Outcome {
+    pub(super) fn judge(
+        &self,
+        (file, outline): (FileId, &'a Outline),
+        trace: flow::Trace<'a>,
+        asked: Option<&Asked>,
+    ) -> Outcome {
         let mut trace: flow::Trace<'_> = trace;
         let (entered, reached) = (std::mem::take(&mut trace.covered), trace.reached.drain().collect());
         let _phase = Phase::Judge.enter();
         let unit = Unit::of_kernels(self.workspace, self.packs, (file, outline), &trace);
-        let concerned = self.settings.asked.as_ref().map(|asked| concerned(self.workspace, &trace, &asked.files));
+        let concerned = asked.map(|asked| concerned(self.workspace, &trace, &asked.files));
         let mut evaluator = Evaluator::for_kernels(&unit);
         let judged = checks::judge(&mut trace, Some(&mut evaluator), self.settings.wanted, concerned.as_deref());
         Outcome { judged, entered, reached }

@@ -21,16 +21,24 @@ fn status_of(outcome: &Outcome, launch: &Judged) -> Option<Status> {
 impl<'a> Cover<'a> {
     /// Its parameters are left free if it has no wrapper, or if one of them loses track of what it passes.
     pub(super) fn run_wrapped(&self, file: FileId, entry: &Entry<'a>) -> Outcome {
-        let free = self.run(file, entry, Choice::All);
+        let is_free = !entry.on_device && entry.classes.is_empty();
+        let names = if is_free { names_of(self.workspace, self.packs, entry.function.name, file) } else { Vec::new() };
+        let foreign = Foreign { entry: entry.clone(), names: Rc::from(names) };
+        let Some(wrappers) = python::wrappers(self.workspace, self.settings, self.packs, file, &foreign.names) else {
+            return self.run(file, entry, Choice::All);
+        };
+        // All that a function leads to concerns the files of its callers.
+        let callers = || wrappers.iter().flat_map(|wrapper| wrapper.roots.iter().chain([&wrapper.entry]));
+        let asked = self
+            .settings
+            .asked
+            .as_deref()
+            .filter(|asked| callers().all(|it| !asked.files.contains(&it.function.span.file)));
+        let free = self.run_for(file, entry, Choice::All, asked);
         let launches = Vec::from_iter(free.judged.iter().filter(|run| run.simulation.is_some()));
-        if entry.on_device || !entry.classes.is_empty() || launches.is_empty() {
+        if launches.is_empty() {
             return free;
         }
-        let names = Rc::from(names_of(self.workspace, self.packs, entry.function.name, file));
-        let foreign = Foreign { entry: entry.clone(), names };
-        let Some(wrappers) = python::wrappers(self.workspace, self.settings, self.packs, file, &foreign.names) else {
-            return free;
-        };
         let is_as_good = |outcome: &Outcome| {
             let mut reached = launches
                 .iter()
@@ -65,7 +73,7 @@ impl<'a> Cover<'a> {
         let library = Library::new(self.workspace, self.packs, file, outline, self.promises);
         let trace =
             trace_into(&Modules::new(self.workspace, self.packs, self.promises), wrapper, &library, foreign.clone());
-        let mut outcome = self.judge((file, outline), trace);
+        let mut outcome = self.judge((file, outline), trace, self.settings.asked.as_deref());
         python::name_contracts(wrapper, &mut outcome);
         outcome
     }

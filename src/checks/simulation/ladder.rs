@@ -20,6 +20,8 @@ use crate::symbolic::{Atom, Form, Function, Point};
 
 /// The work that all runs of one launch may take.
 pub const LADDER_WORK: usize = 6_000_000;
+/// A first run that takes more than this has loops, so that longer rows cost much and seldom fail.
+const SHORT_RUN: usize = 4_000;
 /// How many inputs are tried on a kernel that refuses the first.
 const MAX_REFUSALS: usize = 32;
 /// How many flags are turned over one at a time. All of them are turned over together too.
@@ -87,8 +89,8 @@ pub struct Ladder<'l, 'a> {
     pub errors: Vec<Error>,
     /// The symptoms at inputs that the code shows no intent to take, each with the check that would rule it out.
     pub preconditions: Vec<(Error, Clause)>,
-    /// Those that give no warning.
-    pub clauses: Vec<Clause>,
+    /// Those that take no symptom, each with whether it is about a tensor.
+    pub clauses: Vec<(Clause, bool)>,
     /// How far each clean run gets into the buffers of open size.
     pub reaches: Vec<(Point, Vec<Reach>)>,
     /// The symptoms that have had their verdict.
@@ -250,7 +252,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
         self.account(&observation);
         self.note_reach(&point, &observation);
         self.base = Some(point.clone());
-        let Record { steering, has_barriers, .. } = observation.record;
+        let Record { steering, has_barriers, work, .. } = observation.record;
         self.steering = steering;
         let (base, intent) = self.climb_from(point, observation, is_thorough);
         if steering.has(Shadow::DATA) {
@@ -263,6 +265,9 @@ impl<'l, 'a> Ladder<'l, 'a> {
         if is_thorough && self.errors.is_empty() && self.trace.runs[self.run()].launch.is_some() {
             if self.judged.is_empty() {
                 self.find_remainders(&base);
+                if work < SHORT_RUN {
+                    self.find_bounds(&base);
+                }
             }
             if steering.has(Shadow::DATA) {
                 self.find_stray_indices(&base);

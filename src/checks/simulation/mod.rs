@@ -146,14 +146,18 @@ pub(super) fn simulate<'a>(
     }
     // A function that checks no size leaves them all to its caller, and needs no telling.
     let checks_sizes = clauses.iter().any(|clause| clause.need == Need::Extent);
-    for (clause, is_tensor) in ladder.extent_clauses() {
+    for (clause, is_tensor) in [ladder.extent_clauses(), std::mem::take(&mut ladder.clauses)].concat() {
         if is_tensor && checks_sizes {
-            errors.push((wording::of_extent(&ladder, clause), Vec::new()))
+            errors.push((wording::of_clause(&ladder, clause), Vec::new()))
         } else {
             clauses.push(clause)
         }
     }
-    clauses.append(&mut ladder.clauses);
+    for finding in
+        findings.iter_mut().chain(errors.iter_mut().map(|error| &mut error.0)).filter(|finding| !finding.pedantic)
+    {
+        wording::add_sources(&ladder, finding);
+    }
     let simulation = Simulation { kernel, ..ladder.into_simulation() };
     let check =
         |place, verdict| Check::of_property(Property::new("its simulated runs show no fault", &[]), place, verdict);

@@ -51,7 +51,7 @@ impl Ladder<'_, '_> {
         products.any(|product| product.kind.operands().any(is_loaded))
     }
 
-    fn accesses_of(&self, finding: &Finding) -> impl Iterator<Item = &Access> {
+    pub fn accesses_of(&self, finding: &Finding) -> impl Iterator<Item = &Access> {
         let is_its = move |access: &&Access| {
             self.trace[access.buffer].span == finding.span || places(finding).any(|place| place.overlaps(access.span))
         };

@@ -53,6 +53,12 @@ impl Ladder<'_, '_> {
             && !self.passed_symbols(self.run()).into_iter().any(is_stride)
         {
             self.has_views = true;
+            if !trace.is_python
+                && trace.tensors.iter().any(|tensor| matches!(tensor.source, Some(Source::Contiguous(_))))
+            {
+                let dense = self.visits(base);
+                self.shifted_rungs(base, &dense, &[]);
+            }
             return;
         }
         let (dense, point) = (&self.visits(base), self.inputs.with_strides(trace, base));
@@ -343,12 +349,16 @@ impl Ladder<'_, '_> {
         }));
         for (number, &(buffer, element)) in dense.buffers.iter().enumerate() {
             let is_wide = |visit: &Visit| visit.allocation == number && i64::from(visit.width) > element;
-            let tensor =
-                trace[buffer].tensor.filter(|it| roots.contains(it) && dense.record.visits.iter().any(is_wide));
+            // A tensor that is contiguous already is not copied, wherever it starts.
+            let may_shift = |own: &TensorId| {
+                roots.contains(own)
+                    || matches!(trace[*own].source, Some(Source::Contiguous(from)) if !trace[from].allocated)
+            };
+            let tensor = trace[buffer].tensor.filter(|it| may_shift(it) && dense.record.visits.iter().any(is_wide));
             let Some(tensor) = tensor.filter(|&tensor| tested.iter().all(|own| own.0 != tensor)) else { continue };
             let Some((_, Some(run))) = self.run_view(base, &[(tensor, Change::Shift)]) else { continue };
             let peers = self.peers(tensor, dense);
-            let test = tested.iter().find(|own| peers.contains(&own.0) && trace[own.0].given).map(|own| own.1);
+            let test = tested.iter().find(|own| peers.contains(&own.0) && may_shift(&own.0)).map(|own| own.1);
             let is_its = |symptom: &&Symptom| {
                 matches!(symptom, Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Misaligned(_)))
                     && symptom.buffer() == Some(buffer)

@@ -120,8 +120,9 @@ impl<'l> Ladder<'l, '_> {
     pub fn needs_a_match(&mut self, symptom: &Symptom, point: &Point, (symbol, value): Pin, base: &Point) -> bool {
         let (inputs, before) = (self.inputs, base.get(symbol).unwrap_or(value));
         let Some(changed) = inputs.get(symbol) else { return false };
-        // One element hides most faults, but it is the right count of tiles for a size that has shrunk.
-        let least = if 2 * value < before { 1 } else { 2 };
+        // One element hides most faults, but it is the right count of tiles for a caller's tensor that has shrunk.
+        let tensor = symptom.buffer().and_then(|buffer| self.trace[buffer].tensor);
+        let least = if 2 * value < before && tensor.is_some_and(|tensor| self.trace[tensor].given) { 1 } else { 2 };
         inputs.sizes().filter(|other| other.symbol != symbol).any(|other| {
             let own = point.get(other.symbol).unwrap_or(1);
             let scaled = Some(own * value / before.max(1)).filter(|_| own * value % before.max(1) == 0);

@@ -112,7 +112,9 @@ impl View {
     pub fn new(trace: &Trace<'_>, inputs: &Inputs, dense: &Point, changes: &[(TensorId, Change)]) -> Option<View> {
         let (mut view, mut point) = (View::default(), dense.clone());
         // A tensor comes after those that it is made from.
-        for tensor in trace.tensor_ids().filter(|&tensor| !trace[tensor].dense) {
+        for tensor in
+            trace.tensor_ids().filter(|&tensor| !trace[tensor].dense || changes.contains(&(tensor, Change::Shift)))
+        {
             let own = Vec::from_iter(changes.iter().filter(|change| change.0 == tensor).map(|change| change.1));
             let layout = match &trace[tensor].source {
                 _ if !own.is_empty() => inputs.sizes_of(trace, tensor, &point).map(|all| Layout::changed(all, &own)),

@@ -162,6 +162,10 @@ impl<'a> Flow<'a, '_> {
                 self.buffer_mut(pointer.buffer).is_unwritten = true;
                 start.clone()
             }
+            ("typed", [cast, original]) => match cast {
+                Value::Pointer(pointer) if !matches!(pointer.target, Ty::Void) => cast.clone(),
+                _ => original.clone(),
+            },
             ("opt_in", []) => {
                 self.trace.opts_in = true;
                 self.boolean(Form::ONE, span)

@@ -47,6 +47,9 @@ impl Algebra {
                     (false, _) => format!("{left} {at_most} {}", plus(&right, -1 - constant)),
                 }
             }
+            Some(Atom::Apply(Function::Rem, ..)) => {
+                format!("{} {} 0", self.spell(condition), if holds { "!=" } else { "==" })
+            }
             _ if holds => self.spell(condition),
             _ => format!("{not}{}", self.spell_operand(condition)),
         }

@@ -12,9 +12,14 @@ fn need_of(trace: &Trace<'_>, symbol: Symbol) -> Option<Need> {
     let (name, form) = (trace.algebra.name(symbol), Some(trace.algebra.form_of(symbol)));
     match trace.meaning(symbol) {
         _ if trace.algebra.role(symbol) != Role::Input || name.contains("(..)") => None,
-        Meaning::Size(..) | Meaning::Count(_) | Meaning::Rank(_) => Some(Need::Extent),
+        // The caller has no say in a tensor that the code has made.
+        Meaning::Size(tensor, _) | Meaning::Count(tensor) | Meaning::Rank(tensor) => {
+            (!trace[tensor].made).then_some(Need::Extent)
+        }
         Meaning::Stride(..) => Some(Need::Layout),
-        Meaning::Flag => trace.tensors.iter().any(|tensor| tensor.is_contiguous == form).then_some(Need::Layout),
+        Meaning::Flag => {
+            trace.tensors.iter().any(|tensor| tensor.is_contiguous == form && !tensor.dense).then_some(Need::Layout)
+        }
         Meaning::Address(_) | Meaning::StorageOffset(_) => Some(Need::Alignment),
         Meaning::Other => (!name.contains(['(', '.', ' '])).then_some(Need::Extent),
         _ => None,
@@ -41,7 +46,12 @@ pub fn checked(trace: &Trace<'_>, run: usize) -> Vec<Clause> {
     let mut clauses = Vec::new();
     for (_, guard) in Vec::from_iter(checks).into_iter().rev() {
         for part in trace.algebra.stated_parts(guard.condition) {
-            let condition = trace.algebra.state(part, trace.starts_in_python);
+            let mut condition = trace.algebra.state(part, trace.starts_in_python);
+            for &symbol in trace.algebra.symbols(part) {
+                let Meaning::Address(buffer) = trace.meaning(symbol) else { continue };
+                let call = if trace[buffer].tensor.is_some() { ".data_ptr()" } else { "" };
+                condition = condition.replace(trace.algebra.name(symbol), &format!("{}{call}", trace[buffer].name));
+            }
             let need =
                 need_of_condition(trace, part).filter(|_| condition.len() <= MAX_LENGTH && !condition.contains('?'));
             let (entry, span) = (trace.entry.name_span, guard.span);

@@ -1,7 +1,7 @@
 //! The indices that the caller supplies in memory, and that nothing keeps in range.
 
 use crate::checks::Need;
-use crate::checks::simulation::ladder::{Ladder, Observation, Symptom};
+use crate::checks::simulation::ladder::{Ladder, Observation};
 use crate::eval::block::{Fault, Shadow};
 use crate::eval::flow::BufferId;
 use crate::symbolic::Point;
@@ -23,38 +23,22 @@ impl Ladder<'_, '_> {
         run.record.faults.iter().filter_map(stray).collect()
     }
 
-    /// An index that is kept under the end and not above the start gives a warning, since its check is half done.
     pub fn find_stray_indices(&mut self, base: &Point) {
-        let (usual, work) = (self.choices.clone(), self.work);
-        let [high, low] = STEPS.map(|step| {
-            (self.choices.ramps, self.choices.ramp_step) = (self.steering, Some(step));
-            self.corners(base)
-        });
-        (self.choices, self.work) = (usual, work);
-        let (trace, past_the_end) = (self.trace, self.stray_indices(&high));
+        let (trace, usual, work) = (self.trace, self.choices.clone(), self.work);
         let name = |buffer: BufferId| {
             trace[buffer].tensor.map_or(&trace[buffer].name, |tensor| &trace[trace.shaped(tensor)].name)
         };
-        for &(fault, both @ [source, target]) in past_the_end.iter().chain(&self.stray_indices(&low)) {
-            let is_kept_low = high.stop.is_none()
-                && high.record.reached.get(&fault.span) == Some(&true)
-                && past_the_end.iter().all(|own| own.1 != both);
-            if name(source).is_empty() {
-                continue;
-            }
-            if is_kept_low {
-                let symptom = Symptom::Fault(fault.clone(), Some(target));
-                self.add_precondition(
-                    &symptom,
-                    (base, &low),
-                    Need::Contents,
-                    format!("no value of {} is negative", name(source)),
-                );
-            } else {
+        for step in STEPS {
+            (self.choices.ramps, self.choices.ramp_step) = (self.steering, Some(step));
+            let run = self.corners(base);
+            for (fault, [source, target]) in
+                self.stray_indices(&run).into_iter().filter(|stray| !name(stray.1[0]).is_empty())
+            {
                 let target = Some(name(target).as_str()).filter(|name| !name.is_empty()).unwrap_or("their buffer");
                 let condition = format!("the values of {} keep the accesses of {target} in range", name(source));
-                self.clauses.push(self.clause(Need::Contents, condition, fault.span));
+                self.clauses.push((self.clause(Need::Contents, condition, fault.span), trace[source].tensor.is_some()));
             }
         }
+        (self.choices, self.work) = (usual, work);
     }
 }

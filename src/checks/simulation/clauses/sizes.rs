@@ -1,14 +1,16 @@
 //! The sizes that a launch does not take, and shows no intent to.
 
 use crate::checks::Need;
-use crate::checks::simulation::inputs::Input;
+use crate::checks::simulation::inputs::{Input, lcm};
 use crate::checks::simulation::ladder::{Error, LADDER_WORK, Ladder, Observation, Symptom, step_of};
 use crate::checks::simulation::points::Pin;
 use crate::checks::simulation::verdict::{Cure, cures};
 use crate::eval::block::Shadow;
 use crate::symbolic::Point;
 
-/// The work that the search for remainders may take.
+/// It is more than a block's threads take in one turn, with vectors of four.
+const LONG_ROW: i128 = 8192;
+/// The work that each search may take.
 const WORK: usize = LADDER_WORK / 2;
 
 impl Ladder<'_, '_> {
@@ -76,6 +78,39 @@ impl Ladder<'_, '_> {
         self.work = work;
     }
 
+    /// Makes each size long that threads are compared with and that no block is counted from, as a row that must fit one.
+    pub fn find_bounds(&mut self, base: &Point) {
+        let (inputs, algebra, work) = (self.inputs, &self.trace.algebra, std::mem::take(&mut self.work));
+        for input in inputs.sizes().filter(|input| input.reaches_launch && !input.shadow.has(Shadow::MADE_UP)) {
+            let is_compared = input.shadow.inputs().any(|number| self.intent.compared[number] != 0);
+            let is_free = inputs.limit_of(algebra, input, base).is_none() && !self.may_be_checked(input);
+            if is_compared && is_free && inputs.grid.iter().all(|&size| !algebra.mentions(size, input.symbol)) {
+                self.find_bound(base, (input.symbol, lcm(LONG_ROW, input.multiple)));
+            }
+        }
+        self.work = work;
+    }
+
+    fn find_bound(&mut self, base: &Point, pin @ (symbol, long): Pin) -> Option<()> {
+        let ((point, run), round) = (self.odd_run(base, &[pin])?, base.get(symbol)?);
+        let symptom = run.symptoms.first().filter(|symptom| !self.needs_a_match(symptom, &point, pin, base))?;
+        let shorter = (1..16).map(|shift| long >> shift).take_while(|&value| value >= round);
+        let most =
+            Vec::from_iter(shorter).into_iter().find(|&value| self.is_cured_at(base, (symbol, value), symptom))?;
+        self.add_precondition(
+            symptom,
+            (&point, &run),
+            Need::Limit,
+            format!("{} <= {most}", self.trace.algebra.name(symbol)),
+        );
+        Some(())
+    }
+
+    fn is_cured_at(&mut self, base: &Point, pin: Pin, symptom: &Symptom) -> bool {
+        let other = self.inputs.nearest(self.trace, base, &[pin]).filter(|_| self.work < WORK);
+        other.is_some_and(|other| cures(&self.look_for(&other, &[symptom]), symptom))
+    }
+
     /// Only the symptoms that are sure to be faults are kept.
     fn odd_run(&mut self, base: &Point, pins: &[Pin]) -> Option<(Point, Observation)> {
         let point = self.inputs.nearest(self.trace, base, pins).filter(|_| self.work < WORK)?;
@@ -89,11 +124,7 @@ impl Ladder<'_, '_> {
         let ((point, run), round) = (self.odd_run(base, &[pin])?, base.get(symbol)?);
         let symptom = run.symptoms.first().filter(|symptom| !self.needs_a_match(symptom, &point, pin, base))?;
         let mut divisors = (1..24).map(|shift| (odd - round) << shift).take_while(|&divisor| divisor <= round);
-        let divisor = divisors.find(|&divisor| {
-            let other =
-                self.inputs.nearest(self.trace, base, &[(symbol, round + divisor)]).filter(|_| self.work < WORK);
-            other.is_some_and(|other| cures(&self.look_for(&other, &[symptom]), symptom))
-        });
+        let divisor = divisors.find(|&divisor| self.is_cured_at(base, (symbol, round + divisor), symptom));
         let name = self.trace.algebra.name(symbol);
         let (need, condition) = match divisor {
             Some(divisor) => (Need::Divisible, format!("{name} % {divisor} == 0")),

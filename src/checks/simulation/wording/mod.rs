@@ -2,6 +2,7 @@
 
 mod faults;
 mod inputs;
+mod sources;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use crate::eval::flow::{Meaning, Trace};
 use crate::source::Span;
 use crate::symbolic::{Point, Symbol};
 pub use faults::{describe, describe_tail};
+pub use sources::add_sources;
 
 const MAX_VALUES: usize = 6;
 
@@ -77,9 +79,9 @@ pub fn of_narrowing(ladder: &Ladder<'_, '_>, narrowing: &Narrowing) -> Finding {
     with_severity(finding(ladder, values(ladder, &narrowing.point), worded, "elements"), ladder.sizes.is_some())
 }
 
-pub fn of_extent(ladder: &Ladder<'_, '_>, clause: Clause) -> Finding {
-    let message = format!("this access needs `{}`, and only other sizes are checked", clause.condition);
-    let (rule, label) = (Rule::OutOfBounds, "this may run past the end");
+pub fn of_clause(ladder: &Ladder<'_, '_>, clause: Clause) -> Finding {
+    let message = format!("other inputs are checked, but not that {}", clause.condition);
+    let (rule, label) = (Rule::OutOfBounds, "this may go out of bounds");
     let worded = Worded { rule, message, span: clause.span, label, related: Vec::new(), figures: [0; 2] };
     with_clause(
         with_severity(Finding { witness: None, ..finding(ladder, Vec::new(), worded, "") }, false),
