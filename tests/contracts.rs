@@ -138,8 +138,5 @@ def look_up(weights, tokens):
 ";
     let clauses = unchecked(&Scratch::with("a.py", source));
     assert!(clauses.iter().all(|clause| clause.starts_with("look_up ")), "{clauses:?}");
-    assert!(
-        clauses.contains(&"look_up contents the values of tokens keep the accesses of weights in range".into()),
-        "{clauses:?}"
-    );
+    assert!(clauses.contains(&"look_up contents the values of tokens are indices in range".into()), "{clauses:?}");
 }

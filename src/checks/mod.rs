@@ -66,6 +66,8 @@ pub struct Wanted {
     pub pedantic: bool,
     /// Follow every caller of a Python launcher, so that the contracts are those of the outermost functions.
     pub contracts: bool,
+    /// Leave out the runs that can show only clauses, as when a caller is asked about an error.
+    pub errors_only: bool,
     /// The sizes that the project says must work.
     pub sizes: Option<Sizes>,
 }

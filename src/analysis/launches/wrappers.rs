@@ -8,6 +8,7 @@ use super::cover::Cover;
 use super::library::Library;
 use crate::analysis::python::{self, Modules, Wrapper};
 use crate::checks::{Finding, Judged, Status};
+use crate::contracts::Rule;
 use crate::eval::flow::python::{Entry as PythonEntry, Foreign, trace_into};
 use crate::eval::flow::{Choice, Entry};
 use crate::source::FileId;
@@ -60,6 +61,9 @@ impl<'a> Cover<'a> {
                     narrow(&mut own, &outer, python::is_private(wrapper));
                 }
             }
+            if wrapper.function.name != "backward" {
+                keep_warnings(&mut own, &free);
+            }
             judged.append(&mut own.judged);
         }
         // No wrapper has been seen to lead to these.
@@ -76,6 +80,16 @@ impl<'a> Cover<'a> {
         let mut outcome = self.judge((file, outline), trace, self.settings.asked.as_deref());
         python::name_contracts(wrapper, &mut outcome);
         outcome
+    }
+}
+
+/// Unless it hands on a gradient, a wrapper is no further sign that a tensor may have gaps.
+fn keep_warnings(own: &mut Outcome, free: &Outcome) {
+    let findings = own.judged.iter_mut().flat_map(|run| &mut run.findings);
+    for finding in findings.filter(|finding| finding.rules == [Rule::AssumedContiguous]) {
+        let mut alone =
+            free.judged.iter().flat_map(|run| &run.findings).filter(|other| other.same_cause(finding)).peekable();
+        finding.pedantic |= alone.peek().is_some() && alone.all(|other| other.pedantic);
     }
 }
 

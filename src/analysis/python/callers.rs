@@ -48,7 +48,7 @@ impl<'a> Cover<'a> {
         for root in &roots {
             let sites: Vec<Span> = open.iter().map(|it| it.span).collect();
             let simulates = open.iter().any(|it| is_unbound(it) || it.findings.iter().any(is_for_a_run));
-            through.push(self.trace(root, Start::Launches(entry.function, Some(&sites)), simulates));
+            through.push(self.consult(root, Start::Launches(entry.function, Some(&sites)), simulates));
             open.retain(|it| !is_settled(it, &through));
             if open.is_empty() {
                 break;
@@ -85,7 +85,7 @@ impl<'a> Cover<'a> {
         }
         let (named, _) = self.names.naming(entry.function, handle(entry), false);
         for example in named.iter().filter(|it| is_example(it)).take(MAX_EXAMPLES) {
-            for run in self.trace(example, Start::Launches(entry.function, None), true).judged {
+            for run in self.consult(example, Start::Launches(entry.function, None), true).judged {
                 let shown = run.findings.into_iter().filter(|it| !it.pedantic && is_limit(it));
                 let own = outcome.judged.iter_mut().find(|own| own.span == run.span);
                 own.into_iter().zip([shown]).for_each(|(own, shown)| own.findings.extend(shown));
@@ -96,7 +96,7 @@ impl<'a> Cover<'a> {
     /// Adds the contracts of the outermost callers. A private function that they lead to has none of its own.
     pub fn add_outer_contracts(&self, entry: &Entry<'_>, outcome: &mut Outcome) {
         let through =
-            self.roots(entry).0.into_iter().map(|root| self.trace(&root, Start::Launches(entry.function, None), true));
+            self.roots(entry).0.into_iter().map(|root| self.run(&root, Start::Launches(entry.function, None)));
         let through = Vec::from_iter(through.flat_map(|outcome| outcome.judged));
         for own in &mut outcome.judged {
             let outer =

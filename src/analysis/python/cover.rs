@@ -12,7 +12,7 @@ use crate::analysis::Settings;
 use crate::analysis::launches::{Outcome, reports};
 use crate::analysis::unit::Unit;
 use crate::analysis::workspace::Workspace;
-use crate::checks::{self, ClassReport, Judged};
+use crate::checks::{self, ClassReport, Judged, Wanted};
 use crate::contracts::Packs;
 use crate::eval::Evaluator;
 use crate::eval::flow::python::{self, Entry, Start};
@@ -111,11 +111,17 @@ impl<'a> Cover<'a> {
         }))
     }
 
-    fn run(&self, entry: &Entry<'_>, start: Start<'_>) -> Outcome {
-        self.trace(entry, start, true)
+    pub fn run(&self, entry: &Entry<'_>, start: Start<'_>) -> Outcome {
+        self.trace(entry, start, Some(self.settings.wanted))
     }
 
-    pub fn trace(&self, entry: &Entry<'_>, start: Start<'_>, simulates: bool) -> Outcome {
+    /// Runs a caller for what it says of errors.
+    pub fn consult(&self, caller: &Entry<'_>, start: Start<'_>, simulates: bool) -> Outcome {
+        self.trace(caller, start, simulates.then_some(Wanted { errors_only: true, ..self.settings.wanted }))
+    }
+
+    /// Without `simulated`, only the searches are made.
+    fn trace(&self, entry: &Entry<'_>, start: Start<'_>, simulated: Option<Wanted>) -> Outcome {
         let promises = boxcar::Vec::new();
         let mut outcome = Outcome::default();
         for mut trace in python::traces(&Modules::new(self.workspace, self.packs, &promises), entry, start) {
@@ -123,8 +129,13 @@ impl<'a> Cover<'a> {
             let _phase = Phase::Judge.enter();
             let nothing = Outline::default();
             let unit = Unit::of_kernels(self.workspace, self.packs, (entry.function.span.file, &nothing), &trace);
-            let mut evaluator = simulates.then(|| Evaluator::for_kernels(&unit));
-            outcome.judged.extend(checks::judge(&mut trace, evaluator.as_mut(), self.settings.wanted, None));
+            let mut evaluator = simulated.map(|_| Evaluator::for_kernels(&unit));
+            outcome.judged.extend(checks::judge(
+                &mut trace,
+                evaluator.as_mut(),
+                simulated.unwrap_or(self.settings.wanted),
+                None,
+            ));
         }
         name_contracts(entry, &mut outcome);
         outcome

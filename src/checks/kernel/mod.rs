@@ -112,7 +112,7 @@ pub fn judge<'a>(
         let is_kernel = run.launch.is_some() || run.kernel.is_some_and(|kernel| kernel.traits.kernel);
         if let Some(evaluator) = evaluator.as_mut().filter(|_| is_kernel && is_concerned(Some(index))) {
             judged.simulation =
-                Some(super::simulation::simulate(trace, evaluator, (index, judged), &mut unfilled, wanted.sizes));
+                Some(super::simulation::simulate(trace, evaluator, (index, judged), &mut unfilled, wanted));
         }
     }
     all.retain(|judged| judged.kind != Kind::Host || !judged.checks.is_empty());

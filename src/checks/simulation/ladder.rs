@@ -247,7 +247,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
     }
 
     /// An instance that is not among the first of its launch gets the round and the ragged rung alone.
-    pub fn climb(&mut self, is_thorough: bool) {
+    pub fn climb(&mut self, is_thorough: bool, wants_clauses: bool) {
         let Some((usual, point, observation)) = self.first_rung() else { return };
         self.account(&observation);
         self.note_reach(&point, &observation);
@@ -262,7 +262,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             self.judge_round(&base, &run, &intent);
             self.choices.ramps = Shadow::CLEAN;
         }
-        if is_thorough && self.errors.is_empty() && self.trace.runs[self.run()].launch.is_some() {
+        if is_thorough && wants_clauses && self.errors.is_empty() && self.trace.runs[self.run()].launch.is_some() {
             if self.judged.is_empty() {
                 self.find_remainders(&base);
                 if work < SHORT_RUN {

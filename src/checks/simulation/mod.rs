@@ -30,7 +30,7 @@ pub use entry::{Played, PlayedFault, PlayedLaunch, Refusal, Touched, play};
 pub use far::Sizes;
 pub use picture::{Mark, Picture};
 
-use super::{Check, Clause, Contract, Judged, Need, Property, Verdict};
+use super::{Check, Clause, Contract, Judged, Property, Verdict, Wanted};
 use crate::eval::flow::{BufferId, Trace};
 use crate::eval::{Evaluator, Gap};
 use crate::source::Span;
@@ -97,7 +97,7 @@ pub(super) fn simulate<'a>(
     evaluator: &mut Evaluator<'a>,
     (run, judged): (usize, &mut Judged),
     unfilled: &mut Vec<(usize, BufferId)>,
-    sizes: Option<Sizes>,
+    wanted: Wanted,
 ) -> Simulation {
     let own = &trace.runs[run];
     let span = own.launch.map(|launch| launch.span).or(own.kernel.map(|kernel| kernel.name_span)).unwrap_or_default();
@@ -124,8 +124,8 @@ pub(super) fn simulate<'a>(
         refused = inputs.round(trace, &[], points::USUAL).map(|point| (point, inputs));
         inputs = Inputs::new(trace, &runs, &[run], false);
     }
-    let mut ladder = Ladder::new(trace, evaluator, &inputs, runs, span, sizes);
-    ladder.climb(is_first);
+    let mut ladder = Ladder::new(trace, evaluator, &inputs, runs, span, wanted.sizes);
+    ladder.climb(is_first, !wanted.errors_only);
     unfilled.extend(ladder.unfilled.iter().map(|&buffer| (run, buffer)));
     if let (None, Some((_, inputs))) = (&ladder.base, &refused) {
         ladder.inputs = inputs;
@@ -141,13 +141,13 @@ pub(super) fn simulate<'a>(
         ladder.demote_unseen(findings, &errors);
     }
     ladder.weigh_strides(findings, &errors, checks);
-    for finding in findings.iter_mut().filter(|finding| finding.pedantic && is_launch) {
+    for finding in findings.iter_mut().filter(|finding| finding.pedantic) {
         finding.clause = ladder.clause_of_search(finding).map(Box::new);
     }
-    // A function that checks no size leaves them all to its caller, and needs no telling.
-    let checks_sizes = clauses.iter().any(|clause| clause.need == Need::Extent);
+    // A function that checks nothing leaves it all to its caller, and needs no telling.
+    let checks_inputs = !clauses.is_empty();
     for (clause, is_tensor) in [ladder.extent_clauses(), std::mem::take(&mut ladder.clauses)].concat() {
-        if is_tensor && checks_sizes {
+        if is_tensor && checks_inputs {
             errors.push((wording::of_clause(&ladder, clause), Vec::new()))
         } else {
             clauses.push(clause)

@@ -20,6 +20,8 @@ const MAX_IDLE_LOOKS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Depth {
+    /// The corners, with no search for races.
+    Addresses,
     Corners,
     /// The same, with each access kept.
     Visits,
@@ -109,12 +111,12 @@ impl Ladder<'_, '_> {
             self.look(point, Depth::Tails, false)
         } else {
             let has_tail = symptoms.iter().any(|own| matches!(own, Symptom::Tail(_)));
-            self.look(point, if has_tail { Depth::Tails } else { Depth::Corners }, false)
+            self.look(point, if has_tail { Depth::Tails } else { Depth::Addresses }, false)
         }
     }
 
     pub fn corners(&mut self, point: &Point) -> Observation {
-        self.look(point, Depth::Corners, false)
+        self.look(point, Depth::Addresses, false)
     }
 
     pub fn visits(&mut self, point: &Point) -> Observation {
@@ -132,6 +134,7 @@ impl Ladder<'_, '_> {
         let wants_tails = is_whole && !keeps_prints && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
         (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK * cost, wants_tails);
         staged.device.keeps_visits = depth == Depth::Visits;
+        staged.device.ignores_races = matches!(depth, Depth::Addresses | Depth::Visits);
         staged.device.racing_stores.clone_from(&self.racing_stores);
         // Any work at all adds the second block, without which no visit might be past the first row.
         let outcome =

@@ -230,8 +230,9 @@ impl<'s, 'a> Stage<'s, 'a> {
         let span = tensor.map_or(buffer.span, |tensor| tensor.span);
         let name = Name::new(name.or_else(parameter).unwrap_or("a buffer"));
         let mut allocation = Allocation::new(name, span, Space::Global, size.map(|size| size as i64), element);
-        allocation.starts_here =
-            tensor.is_some_and(|tensor| tensor.given || tensor.allocated) || buffer.extent.is_some();
+        allocation.starts_here = tensor.is_some_and(|tensor| {
+            tensor.given || tensor.allocated || matches!(tensor.source, Some(flow::Source::Contiguous(_)))
+        }) || buffer.extent.is_some();
 
         let is_sure = self.is_fresh(handed.buffer) && handed.bytes.is_some_and(|bytes| !self.is_made_up(bytes));
         allocation.written = allocation.size.filter(|_| is_sure).and_then(Written::none_of);

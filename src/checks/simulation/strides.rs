@@ -76,7 +76,9 @@ impl Ladder<'_, '_> {
                 |axis: usize| Change::Pad(axis, if axis + 1 == sizes.len() { 1 } else { 64 * (number as i128 + 1) });
             let is_told = |axis: usize| View::new(trace, self.inputs, &point, &[(tensor, pad(axis))]).is_some();
             let (is_viewed, mut unread) = ((0..sizes.len()).all(is_told), Vec::new());
-            for axis in (0..sizes.len()).filter(|&axis| sizes[axis] > 1 && is_legal(&pad(axis))) {
+            // Rows of one element are run over by any index that is not tied to them.
+            let has_rows = |axis: usize| axis + 1 == sizes.len() || sizes[axis + 1..].iter().any(|&size| size > 1);
+            for axis in (0..sizes.len()).filter(|&axis| sizes[axis] > 1 && has_rows(axis) && is_legal(&pad(axis))) {
                 match self.where_read(tensor, axis, sizes.len(), &read) {
                     Some(_) if !self.inputs.has_stated_rows(trace, tensor, axis) => {}
                     Some(span) => meant.push(((tensor, pad(axis)), Some((Meant::StrideIsRead, span)))),

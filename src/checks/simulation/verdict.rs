@@ -117,21 +117,39 @@ impl<'l> Ladder<'l, '_> {
     }
 
     /// Whether a symptom goes once another size follows the one that was changed, so that the two are meant to agree.
-    pub fn needs_a_match(&mut self, symptom: &Symptom, point: &Point, (symbol, value): Pin, base: &Point) -> bool {
+    pub fn needs_a_match(&mut self, symptom: &Symptom, point: &Point, pin: Pin, base: &Point) -> bool {
+        self.finds_a_match(symptom, point, pin, base, 2 * LADDER_WORK)
+    }
+
+    /// Past this much work, it is taken to.
+    pub fn finds_a_match(
+        &mut self,
+        symptom: &Symptom,
+        point: &Point,
+        (symbol, value): Pin,
+        base: &Point,
+        work: usize,
+    ) -> bool {
         let (inputs, before) = (self.inputs, base.get(symbol).unwrap_or(value));
         let Some(changed) = inputs.get(symbol) else { return false };
         // One element hides most faults, but it is the right count of tiles for a caller's tensor that has shrunk.
         let tensor = symptom.buffer().and_then(|buffer| self.trace[buffer].tensor);
-        let least = if 2 * value < before && tensor.is_some_and(|tensor| self.trace[tensor].given) { 1 } else { 2 };
+        let least = if 2 * value < before
+            && tensor.is_some_and(|tensor| self.trace[self.trace.shaped(tensor)].given && !self.trace[tensor].allocated)
+        {
+            1
+        } else {
+            2
+        };
         inputs.sizes().filter(|other| other.symbol != symbol).any(|other| {
             let own = point.get(other.symbol).unwrap_or(1);
             let scaled = Some(own * value / before.max(1)).filter(|_| own * value % before.max(1) == 0);
             let larger = [2, 4, 16, 64].map(|factor| own * factor).into_iter().filter(|&new| new <= LARGEST);
-            let values = [value].into_iter().chain(scaled).chain(larger).chain([own / 2, own / 8]);
+            let values = [value].into_iter().chain(scaled).chain(larger).chain([own + 1, own / 2, own / 8]);
             !self.are_meant_to_differ(symptom, changed, other)
                 && !inputs.is_tiled_by(&self.trace.algebra, symbol, other.symbol)
                 && values.filter(|&new| new >= least && new != own).any(|new| {
-                    if self.work >= 2 * LADDER_WORK {
+                    if self.work >= work {
                         return true;
                     }
                     let cured = inputs.nearest(self.trace, point, &[(symbol, value), (other.symbol, new)]);

@@ -235,6 +235,15 @@ impl<'a> Flow<'a, '_> {
                 let value = self.convert(value.clone(), ty, self.site);
                 self.new_slot(value, ty.clone())
             }
+            // Another instance of the same template has other members in the same bytes.
+            (place @ Place::Slot(..), Ty::Class(new))
+                if self.device.is_some()
+                    && let Value::Record(record) = &self.fetch(&place)
+                    && matches!(&record.ty, Ty::Class(old) if old.decl.id() == new.decl.id() && !std::rc::Rc::ptr_eq(old, new)) =>
+            {
+                let value = self.opaque("an object that is seen as another class", ty, Vec::new());
+                self.new_slot(value, ty.clone())
+            }
             (place, _) => place,
         }
     }

@@ -32,6 +32,7 @@ impl<'a> Flow<'a, '_> {
             let tensor = Tensor {
                 name,
                 span: it.span,
+                is_unknown: it.role == Role::Opaque,
                 given: it.role == Role::Input && !it.name.contains('('),
                 ..Tensor::default()
             };

@@ -234,6 +234,8 @@ pub struct Tensor {
     pub span: Span,
     /// Whether the caller chose its strides.
     pub given: bool,
+    /// Whether it is a value that was not followed, so that it may be any other tensor.
+    pub is_unknown: bool,
     /// Whether it was allocated here, with no gaps.
     pub dense: bool,
     /// Whether Python code made it, and whether that was by allocating exactly its elements.

@@ -22,6 +22,8 @@ pub struct Stride {
 pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> Option<Suspect> {
     let tensor = case.trace[indexed.access.buffer].tensor?;
     indexed.digits.iter().find_map(|digit| {
+        let is_foreign = |stride: Stride| stride.owner != tensor && case.trace[stride.owner].is_unknown;
+        (!used(case, indexed, digit).is_some_and(is_foreign)).then_some(())?;
         let mut suspect = of_digit(case, indexed, all, tensor, digit)?;
         suspect.conditions.extend(
             digit.extent.filter(|&it| case.obstacle(it).is_none()).map(|it| case.trace.algebra.less(Form::ONE, it)),

@@ -10,15 +10,15 @@ use crate::symbolic::Point;
 const STEPS: [i64; 2] = [1 << 20, -1];
 
 impl Ladder<'_, '_> {
-    /// The faults of a run whose address comes from one buffer of the caller, each with that and the one that is accessed.
-    fn stray_indices<'r>(&self, run: &'r Observation) -> Vec<(&'r Fault, [BufferId; 2])> {
+    /// The faults of a run whose address comes from one buffer of the caller, each with that buffer.
+    fn stray_indices<'r>(&self, run: &'r Observation) -> Vec<(&'r Fault, BufferId)> {
         let stray = |fault: &'r Fault| {
             let target =
                 fault.object?.allocation.filter(|_| fault.kind.is_of_address() && !fault.shadow.has(Shadow::GAP))?;
             let mut sources =
                 (0..run.buffers.len()).filter(|&own| own != target && fault.shadow.has(Shadow::of_allocation(own)));
             let source = sources.next().filter(|_| fault.shadow.has(Shadow::DATA) && sources.next().is_none())?;
-            Some((fault, [run.buffers[source].0, run.buffers.get(target)?.0]))
+            Some((fault, run.buffers[source].0))
         };
         run.record.faults.iter().filter_map(stray).collect()
     }
@@ -31,11 +31,8 @@ impl Ladder<'_, '_> {
         for step in STEPS {
             (self.choices.ramps, self.choices.ramp_step) = (self.steering, Some(step));
             let run = self.corners(base);
-            for (fault, [source, target]) in
-                self.stray_indices(&run).into_iter().filter(|stray| !name(stray.1[0]).is_empty())
-            {
-                let target = Some(name(target).as_str()).filter(|name| !name.is_empty()).unwrap_or("their buffer");
-                let condition = format!("the values of {} keep the accesses of {target} in range", name(source));
+            for (fault, source) in self.stray_indices(&run).into_iter().filter(|stray| !name(stray.1).is_empty()) {
+                let condition = format!("the values of {} are indices in range", name(source));
                 self.clauses.push((self.clause(Need::Contents, condition, fault.span), trace[source].tensor.is_some()));
             }
         }

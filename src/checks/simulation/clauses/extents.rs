@@ -49,7 +49,7 @@ impl Ladder<'_, '_> {
             };
             is_named.then(|| (self.clause(Need::Extent, condition, reach.span), buffer.tensor.is_some()))
         };
-        first.iter().flat_map(|first| &first.1).filter_map(clause).collect()
+        first.iter().flat_map(|first| &first.1).filter(|reach| reach.elements > 1).filter_map(clause).collect()
     }
 
     /// The product of sizes, with the least constant, that gives the reach of every run.

@@ -18,6 +18,8 @@ use crate::contracts::Rule;
 use crate::eval::flow::{BufferId, TensorId};
 use crate::source::Span;
 
+const ALL_FIT: &str = "every buffer has at most 2147483647 elements";
+
 impl Ladder<'_, '_> {
     pub fn clause(&self, need: Need, condition: String, span: Span) -> Clause {
         let condition = if self.trace.starts_in_python { condition.replace(" / ", " // ") } else { condition };
@@ -60,16 +62,17 @@ impl Ladder<'_, '_> {
 
     /// The clause of a warning that a search has found.
     pub fn clause_of_search(&self, finding: &Finding) -> Option<Clause> {
-        let buffer = self.buffer_of(finding)?;
+        let buffer = self.buffer_of(finding);
         match finding.rules[..] {
-            [Rule::AssumedContiguous] => self.contiguity(self.trace[buffer].tensor?, finding.span),
+            [Rule::AssumedContiguous] => self.contiguity(self.trace[buffer?].tensor?, finding.span),
             [Rule::NarrowIndex] => Some(self.clause(Need::Limit, self.fits_32_bits(buffer), finding.span)),
             _ => None,
         }
     }
 
     /// The buffers of a launch mostly grow together, so the caller's largest tensor stands for those that are no larger.
-    fn fits_32_bits(&self, buffer: BufferId) -> String {
+    fn fits_32_bits(&self, buffer: Option<BufferId>) -> String {
+        let Some(buffer) = buffer else { return ALL_FIT.into() };
         let (trace, point) =
             (self.trace, self.base.as_ref().map(|base| self.inputs.complete(&self.trace.algebra, base)));
         let handed = || trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.buffers);
@@ -83,7 +86,7 @@ impl Ladder<'_, '_> {
         let largest = larger.filter(|&own| callers(own).is_some()).min_by_key(|&own| std::cmp::Reverse(count(own)));
         match callers(largest.unwrap_or(buffer)) {
             Some(tensor) => format!("{}.numel() <= 2147483647", trace[tensor].name),
-            None => "every buffer has at most 2147483647 elements".into(),
+            None => ALL_FIT.into(),
         }
     }
 }

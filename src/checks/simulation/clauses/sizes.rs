@@ -11,7 +11,7 @@ use crate::symbolic::Point;
 /// It is more than a block's threads take in one turn, with vectors of four.
 const LONG_ROW: i128 = 8192;
 /// The work that each search may take.
-const WORK: usize = LADDER_WORK / 2;
+const WORK: usize = LADDER_WORK / 6;
 
 impl Ladder<'_, '_> {
     pub fn add_precondition(
@@ -93,7 +93,7 @@ impl Ladder<'_, '_> {
 
     fn find_bound(&mut self, base: &Point, pin @ (symbol, long): Pin) -> Option<()> {
         let ((point, run), round) = (self.odd_run(base, &[pin])?, base.get(symbol)?);
-        let symptom = run.symptoms.first().filter(|symptom| !self.needs_a_match(symptom, &point, pin, base))?;
+        let symptom = run.symptoms.first().filter(|symptom| !self.finds_a_match(symptom, &point, pin, base, WORK))?;
         let shorter = (1..16).map(|shift| long >> shift).take_while(|&value| value >= round);
         let most =
             Vec::from_iter(shorter).into_iter().find(|&value| self.is_cured_at(base, (symbol, value), symptom))?;
@@ -122,7 +122,7 @@ impl Ladder<'_, '_> {
 
     fn find_divisor(&mut self, base: &Point, pin @ (symbol, odd): Pin) -> Option<()> {
         let ((point, run), round) = (self.odd_run(base, &[pin])?, base.get(symbol)?);
-        let symptom = run.symptoms.first().filter(|symptom| !self.needs_a_match(symptom, &point, pin, base))?;
+        let symptom = run.symptoms.first().filter(|symptom| !self.finds_a_match(symptom, &point, pin, base, WORK))?;
         let mut divisors = (1..24).map(|shift| (odd - round) << shift).take_while(|&divisor| divisor <= round);
         let divisor = divisors.find(|&divisor| self.is_cured_at(base, (symbol, round + divisor), symptom));
         let name = self.trace.algebra.name(symbol);

@@ -72,6 +72,7 @@ pub struct Device {
     pub racing_stores: Vec<[Span; 2]>,
     /// The work at which a block is given up.
     pub budget: usize,
+    pub ignores_races: bool,
     geometry: Geometry,
     /// What the outermost frame starts with.
     arguments: Vec<(u32, IntType, Value)>,
@@ -121,6 +122,7 @@ impl Device {
             keeps_prints: false,
             racing_stores: Vec::new(),
             budget: usize::MAX,
+            ignores_races: false,
             geometry,
             arguments: Vec::new(),
             threads: [

@@ -135,6 +135,9 @@ fn by_written_allocation(visits: &[Visit]) -> Vec<Vec<usize>> {
 
 impl Device {
     pub(super) fn list_visit(&mut self, visit: Visit) {
+        if self.ignores_races {
+            return;
+        }
         self.order.listed += visit.offsets.shape().0.iter().sum::<u32>() as usize + 64;
         if self.order.listed > MAX_LISTED {
             return self.record.add_gap(&Gap::Limit(Limit::OrderedLanes, MAX_LISTED), visit.span);
