@@ -30,11 +30,13 @@ use crate::source::{FileId, Span};
 /// A result that the first thread to need it works out.
 pub type Shared<T> = Arc<OnceLock<Arc<T>>>;
 
+/// The function that was run, whether that was on the device, and the files that were asked about.
+type Start = (Span, Name, bool, u64);
+
 /// What the checks of several files share.
 #[derive(Default)]
 pub struct Launches {
-    /// By the function that was run, whether that was on the device, and the files that were asked about.
-    outcomes: Mutex<FxHashMap<(Span, Name, bool, u64), Shared<Outcome>>>,
+    outcomes: Mutex<FxHashMap<Start, Shared<Outcome>>>,
     callers: Mutex<FxHashMap<FileId, Shared<functions::Callers>>>,
 }
 

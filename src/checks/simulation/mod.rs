@@ -22,6 +22,7 @@ mod repair;
 mod stage;
 mod strides;
 mod tail;
+mod variants;
 mod verdict;
 mod views;
 mod wording;

@@ -18,6 +18,9 @@ use crate::symbolic::{Form, Point, Symbol};
 const MAX_VISITS: usize = 6;
 const MAX_LANES: usize = 97;
 
+/// An access in the code with its allocation, and its visits in each of two runs.
+type Place<'v> = ((Span, usize), [Vec<&'v Visit>; 2]);
+
 /// An access that does not follow a layout.
 pub struct Slip {
     pub visit: Visit,
@@ -301,7 +304,7 @@ impl Ladder<'_, '_> {
         run: &Observation,
         change: Option<Change>,
     ) -> Vec<(Visit, TensorId, [i128; 3])> {
-        let mut places: Vec<((Span, usize), [Vec<&Visit>; 2])> = Vec::new();
+        let mut places: Vec<Place<'_>> = Vec::new();
         let mut numbers = FxHashMap::default();
         for (side, visits) in [&dense.record.visits, &run.record.visits].into_iter().enumerate() {
             for visit in visits.iter().filter(|visit| is_sure(visit)) {
@@ -310,7 +313,7 @@ impl Ladder<'_, '_> {
                 places[number].1[side].push(visit);
             }
         }
-        let slip = |((_, allocation), [before, after]): &((Span, usize), [Vec<&Visit>; 2])| {
+        let slip = |((_, allocation), [before, after]): &Place<'_>| {
             let &(buffer, element) = dense.buffers.get(*allocation).filter(|_| before.len() == after.len())?;
             let tensor = self.trace[buffer].tensor.filter(|&tensor| self.knows_layout(view, tensor))?;
             let element = if self.trace[tensor].strides_in_bytes { STRIDE_UNIT as i64 } else { element };
