@@ -150,7 +150,11 @@ fn a_kernel_past_a_limit_is_unknown() {
             "i = f4(i);".to_string(),
             "levels of nested templates",
         ),
-        ("", "i = i * i + (i ^ n);".repeat(200), "a long formula"),
+        (
+            "",
+            format!("unsigned j = i; {} float far = y[n + j % 64];", "j = j * j + (j ^ n);".repeat(200)),
+            "a long formula",
+        ),
         ("", format!("i = i{};", " + 1".repeat(1_000)), "deeper than the limit of 400"),
         ("", "if (i < n) y[i] = 0;".repeat(10_000), "60000 steps in a kernel"),
         ("", numbered(0..1_600, |n| format!("if (i < n) y[n + {n}] = 0;")), "1500 accesses"),

@@ -153,7 +153,11 @@ impl<'l> Ladder<'l, '_> {
                         return true;
                     }
                     let cured = inputs.nearest(self.trace, point, &[(symbol, value), (other.symbol, new)]);
-                    cured.is_some_and(|cured| cures(&self.look_for(&cured, &[symptom]), symptom))
+                    // With a single tile, an access for the later ones is not made at all.
+                    let is_gone = |run: &Observation| new == 1 && run.stop.is_none() && run.symptoms.is_empty();
+                    cured
+                        .map(|cured| self.look_for(&cured, &[symptom]))
+                        .is_some_and(|run| cures(&run, symptom) || is_gone(&run))
                 })
         })
     }

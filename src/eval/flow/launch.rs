@@ -141,7 +141,9 @@ impl<'a> Flow<'a, '_> {
         let vague = launch.is_some() && args.iter().any(is_lost);
         let shares_work = words.contains(&Name::new("gridDim"));
         let seen = launch.map(|it| if shares_work { self.with_any_grid(it) } else { it });
-        let handover = decl.traits.kernel.then(|| self.hand_over_to_cpp(decl, &scope, &arguments));
+        // A macro that is out of reach may hide the `__global__` of what is launched.
+        let handover =
+            (decl.traits.kernel || launch.is_some()).then(|| self.hand_over_to_cpp(decl, &scope, &arguments));
         let variables = self.enter_grid(seen, span);
         let path = self.control.path;
         self.trace.runs.push(Run {

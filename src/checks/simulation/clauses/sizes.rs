@@ -78,13 +78,12 @@ impl Ladder<'_, '_> {
         self.work = work;
     }
 
-    /// Makes each size long that threads are compared with and that no block is counted from, as a row that must fit one.
+    /// Makes each size long that no count of blocks is made from, as a row that must fit one.
     pub fn find_bounds(&mut self, base: &Point) {
         let (inputs, algebra, work) = (self.inputs, &self.trace.algebra, std::mem::take(&mut self.work));
         for input in inputs.sizes().filter(|input| input.reaches_launch && !input.shadow.has(Shadow::MADE_UP)) {
-            let is_compared = input.shadow.inputs().any(|number| self.intent.compared[number] != 0);
             let is_free = inputs.limit_of(algebra, input, base).is_none() && !self.may_be_checked(input);
-            if is_compared && is_free && inputs.grid.iter().all(|&size| !algebra.mentions(size, input.symbol)) {
+            if is_free && inputs.grid.iter().all(|&size| !algebra.mentions(size, input.symbol)) {
                 self.find_bound(base, (input.symbol, lcm(LONG_ROW, input.multiple)));
             }
         }

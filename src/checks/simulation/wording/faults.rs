@@ -107,7 +107,7 @@ pub fn word_fault(trace: &Trace<'_>, fault: &Fault, error: &Error, launch: Optio
             related.push(Related::new("the access is here".into(), fault.span));
             (Rule::NarrowIndex, fault.other.map_or(fault.span, |it| it.span), "this has 32 bits", [exact, wrapped])
         }
-        (FaultKind::Update, _) => (Rule::DataRace, fault.span, "this is no atomic", [0, 0]),
+        (FaultKind::Update, _) => (Rule::DataRace, fault.span, "this is no atomic", [1, 2]),
         (FaultKind::Race, _) => {
             tell("the other access is here");
             let label = match fault.other {
@@ -115,15 +115,15 @@ pub fn word_fault(trace: &Trace<'_>, fault: &Fault, error: &Error, launch: Optio
                 Some(other) if other.span == fault.span => "two threads make this access at once",
                 _ => "a barrier before this, and after the other access, would order them",
             };
-            (Rule::DataRace, fault.span, label, [0, 0])
+            (Rule::DataRace, fault.span, label, [1, 2])
         }
         (FaultKind::Unwritten(reach), _) => {
             tell(if matches!(reach, Reach::Memory(_)) { "the result is written here" } else { "it is used here" });
-            (Rule::UninitializedRead, fault.span, "this reads what nothing wrote", [0, 0])
+            (Rule::UninitializedRead, fault.span, "this reads what nothing wrote", [fault.width.into(), 0])
         }
         (kind, _) if kind.is_of_order() => {
             tell("the thread that is waited for goes on here");
-            (Rule::BarrierDivergence, fault.span, "not all of its threads come here", [0, 0])
+            (Rule::BarrierDivergence, fault.span, "not all of its threads come here", [1, 2])
         }
         (FaultKind::Misaligned(alignment), _) => (
             Rule::MisalignedAccess,
@@ -191,4 +191,15 @@ pub fn word_tail(trace: &Trace<'_>, tail: &Tail, geometry: Geometry, launch: Opt
         (None, None) => (access, "this stops short of the end"),
     };
     Worded { rule: Rule::DroppedTail, message, span, label, related, figures: [tail.index + 1, tail.index] }
+}
+
+/// What the figures of a fault count.
+pub fn unit_of(kind: FaultKind) -> &'static str {
+    match kind {
+        FaultKind::Race | FaultKind::Update => "threads at once",
+        FaultKind::Unwritten(_) => "written bytes",
+        FaultKind::Wrapped { .. } => "elements",
+        _ if kind.is_of_order() => "ways that the threads take",
+        _ => "bytes",
+    }
 }

@@ -52,7 +52,10 @@ pub fn findings(ladder: &mut Ladder<'_, '_>) -> Vec<(Finding, Vec<Span>)> {
         let (symptom, point) = (Symptom::Fault(fault.clone(), None), Point::default());
         let error = Error { symptom, point, geometry, is_ragged: false, view: None };
         let worded = faults::word_fault(trace, &fault, &error, run.launch, "");
-        findings.push((with_severity(finding(ladder, Vec::new(), worded, "bytes"), false), vec![fault.span]));
+        findings.push((
+            with_severity(finding(ladder, Vec::new(), worded, faults::unit_of(fault.kind)), false),
+            vec![fault.span],
+        ));
     }
     for excess in &ladder.excesses {
         let values = values(ladder, &excess.point);
@@ -183,7 +186,9 @@ fn of_error(ladder: &mut Ladder<'_, '_>, error: &Error) -> Finding {
     let (trace, launch, values) = (ladder.trace, ladder.trace.runs[ladder.run()].launch, values(ladder, &error.point));
     let when = error.view.as_ref().map_or_else(|| when(&values), |view| view.0.clone());
     let (mut worded, unit) = match &error.symptom {
-        Symptom::Fault(fault, _) => (faults::word_fault(trace, fault, error, launch, &when), "bytes"),
+        Symptom::Fault(fault, _) => {
+            (faults::word_fault(trace, fault, error, launch, &when), faults::unit_of(fault.kind))
+        }
         Symptom::Tail(tail) => (faults::word_tail(trace, tail, error.geometry, launch, &when), "elements"),
     };
     let test = error.view.as_ref().map(|view| view.1);
