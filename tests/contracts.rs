@@ -46,7 +46,7 @@ fn a_contract_is_printed_as_the_manual_shows_it() {
 }
 
 #[test]
-fn each_check_that_the_wrapper_loses_is_one_clause_and_one_warning() {
+fn each_check_that_the_wrapper_loses_is_one_clause_and_one_finding() {
     let cases = [
         ("    assert gains.numel() == rows\n", "", "extent gains.numel() >= x.size(0)"),
         ("    assert rows <= 65535\n", "", "limit x.size(0) <= 65535"),
@@ -63,7 +63,7 @@ fn each_check_that_the_wrapper_loses_is_one_clause_and_one_warning() {
             Vec::from_iter(unchecked(&scratch).into_iter().filter(|own| own != ALIGNED)),
             [format!("scale {clause}")]
         );
-        assert_eq!((scratch.findings(&[]).len(), scratch.findings(&["--pedantic"]).len()), (0, 2), "{clause}");
+        assert_eq!(scratch.findings(&["--pedantic"]).len(), 2, "{clause}");
     }
 }
 

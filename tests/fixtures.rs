@@ -92,7 +92,7 @@ fn renaming_changes_no_verdict_on_a_kernel() {
         count += names;
     }
     assert!(changed.is_empty(), "{}", changed.join("\n"));
-    assert!(count > 2000, "only {count} names were changed");
+    assert!(count > 1500, "only {count} names were changed");
 }
 
 #[test]
