@@ -18,8 +18,6 @@ use crate::contracts::Rule;
 use crate::eval::flow::{BufferId, TensorId};
 use crate::source::Span;
 
-const ALL_FIT: &str = "every buffer has at most 2147483647 elements";
-
 impl Ladder<'_, '_> {
     pub fn clause(&self, need: Need, condition: String, span: Span) -> Clause {
         let condition = if self.trace.starts_in_python { condition.replace(" / ", " // ") } else { condition };
@@ -62,31 +60,19 @@ impl Ladder<'_, '_> {
 
     /// The clause of a warning that a search has found.
     pub fn clause_of_search(&self, finding: &Finding) -> Option<Clause> {
-        let buffer = self.buffer_of(finding);
+        let buffer = self.buffer_of(finding)?;
         match finding.rules[..] {
-            [Rule::AssumedContiguous] => self.contiguity(self.trace[buffer?].tensor?, finding.span),
-            [Rule::NarrowIndex] => Some(self.clause(Need::Limit, self.fits_32_bits(buffer), finding.span)),
+            [Rule::AssumedContiguous] => self.contiguity(self.trace[buffer].tensor?, finding.span),
+            [Rule::NarrowIndex] => Some(self.clause(Need::Limit, self.fits_32_bits(buffer)?, finding.span)),
             _ => None,
         }
     }
 
-    /// The buffers of a launch mostly grow together, so the caller's largest tensor stands for those that are no larger.
-    fn fits_32_bits(&self, buffer: Option<BufferId>) -> String {
-        let Some(buffer) = buffer else { return ALL_FIT.into() };
-        let (trace, point) =
-            (self.trace, self.base.as_ref().map(|base| self.inputs.complete(&self.trace.algebra, base)));
-        let handed = || trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.buffers);
-        let count = |own: BufferId| {
-            let (own, point) = (handed().find(|handed| handed.buffer == own)?, point.as_ref()?);
-            trace.algebra.value(own.bytes?, point)?.checked_div(trace.algebra.value(own.element?, point)?)
-        };
-        let callers = |own: BufferId| Some(trace.shaped(trace[own].tensor?)).filter(|&tensor| trace[tensor].given);
-        let larger =
-            handed().map(|own| own.buffer).filter(|&own| count(buffer).is_some() && count(own) >= count(buffer));
-        let largest = larger.filter(|&own| callers(own).is_some()).min_by_key(|&own| std::cmp::Reverse(count(own)));
-        match callers(largest.unwrap_or(buffer)) {
-            Some(tensor) => format!("{}.numel() <= 2147483647", trace[tensor].name),
-            None => ALL_FIT.into(),
+    fn fits_32_bits(&self, buffer: BufferId) -> Option<String> {
+        let (own, most) = (&self.trace[buffer], i32::MAX);
+        match own.tensor.map(|tensor| &self.trace[self.trace.shaped(tensor)]).filter(|tensor| tensor.given) {
+            Some(tensor) => Some(format!("{}.numel() <= {most}", tensor.name)),
+            None => (!own.name.is_empty()).then(|| format!("{} has at most {most} elements", own.name)),
         }
     }
 }
