@@ -135,7 +135,8 @@ impl Inputs {
         for step in (0..17).rev().map(|power| input.multiple << power) {
             limit += if holds(limit + step) { step } else { 0 };
         }
-        Some(limit)
+        // A condition on its remainder fails at the round value, and holds right up to that.
+        (limit < 7 * LARGEST).then_some(limit)
     }
 }
 
