@@ -237,6 +237,8 @@ impl Assembler<'_> {
             related,
             witness: found.witness,
             hidden_when: found.hidden_when,
+            fix: Vec::new(),
+            call: found.call.map(|call| (call, Arc::clone(&build))),
             plan: found.plan.map(|plan| (plan, build)),
             fingerprint,
             likeness,

@@ -77,11 +77,10 @@ fn check_subjects(
     (file, outline): (FileId, &Outline),
     wanted: &dyn Fn(&Decl) -> bool,
 ) -> Vec<(ClassReport, Build)> {
-    let in_focus = |decl: &Decl| settings.focus.as_ref().is_none_or(|names| names.contains(decl.name.as_str()));
     let mut finder = Finder::new(workspace, packs, (file, outline));
     // Subjects that need the same files in reach share an evaluator.
     let mut groups: Vec<(Vec<FileId>, Vec<Member<'_>>)> = Vec::new();
-    for subject in subjects(workspace, packs, (file, outline), &|decl| wanted(decl) && in_focus(decl)) {
+    for subject in subjects(workspace, packs, (file, outline), &|decl| wanted(decl) && settings.is_in_focus(decl)) {
         let (reach, mut extra) = match subject.shape {
             Shape::Member(family, _) => {
                 let includes: Vec<FileId> =

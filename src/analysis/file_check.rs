@@ -1,7 +1,9 @@
 //! Checks one file: decides from its bytes whether it is worth parsing, then runs every family on its classes, and
 //! checks its kernels and launches.
 
+mod call;
 mod cut;
+mod embedded;
 
 use std::sync::Arc;
 
@@ -59,13 +61,19 @@ fn try_check(
     let Some(decoded) = selected.read(workspace, settings)? else { return Ok(FileResult::Generated) };
     if python::is_python(&selected.path) {
         let _phase = Phase::Trace.enter();
-        let checked = python::check_file(workspace, settings, packs, workspace.id(&selected.path), &decoded.text)?;
+        let file = workspace.id(&selected.path);
+        let mut checked = python::check_file(workspace, settings, packs, file, &decoded.text)?;
+        if frontend::python::may_embed(&decoded.text) {
+            embedded::add(workspace, settings, packs, file, &mut checked)?;
+        }
+        checked.classes.iter_mut().flat_map(|class| &mut class.0.findings).for_each(|it| call::fill(workspace, it));
         return Ok(FileResult::Checked(Checked { warning: decoded.warning, ..checked }));
     }
     let file = workspace.id(&selected.path);
     let has_subjects = workspace.may_hold_subjects(packs, file, &decoded.text);
     let compiled = selected.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
-    let has_kernels = settings.focus.is_none() && (compiled || workspace.triggers().kernel_code.are_in(&decoded.text));
+    let has_kernels = (settings.focus.is_none() || settings.earlier.is_some())
+        && (compiled || workspace.triggers().kernel_code.are_in(&decoded.text));
     let mut checked = Checked { warning: decoded.warning, ..Checked::default() };
     // Only a file that has something to say stays in memory.
     if !has_subjects && !has_kernels && frontend::survey(&decoded.text)?.annotations.is_empty() {
@@ -87,7 +95,8 @@ fn try_check(
         for mut report in reports {
             let mut runs = false;
             for finding in &mut report.findings {
-                runs |= cut::fill(workspace, packs, finding);
+                call::fill(workspace, finding);
+                runs |= cut::fill(workspace, packs, finding) || finding.call.is_some();
             }
             let build = if runs { Build::new(workspace, settings, packs, file, &[]) } else { Build::default() };
             checked.classes.push((report, Arc::new(build)));

@@ -34,8 +34,8 @@ use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
 pub use crate::checks::{
-    Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Mark, Picture, Plan, Played, PlayedFault, PlayedLaunch,
-    Refusal, Script, Setting, Setup, Sizes, Touched, Wanted,
+    Argument, CallPlan, Cell, Dialect, Experiment, Given, Keyword, LaunchPlan, Mark, Picture, Plan, Played,
+    PlayedFault, PlayedLaunch, Refusal, Script, Setting, Setup, Sign, Sizes, Touched, Wanted,
 };
 pub use coverage::Coverage;
 pub use fix::Mended;

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 pub use super::build::Build;
+use crate::checks::{CallPlan, Experiment, Plan};
 pub use crate::checks::{Confidence, Kind, Need, Status, Unbound, Witness};
-use crate::checks::{Experiment, Plan};
 use crate::contracts::Rule;
 use crate::source::{Position, Text, real_path};
 
@@ -74,8 +74,12 @@ pub struct Finding {
     pub fingerprint: String,
     /// What the fingerprint is made of, besides the rule, the file's path and the number of the copy.
     pub likeness: String,
+    /// The edits of a proved fix, all in one file, if that was asked for and there is one.
+    pub fix: Vec<(Location, String)>,
     /// How to run it, if that was asked for and is possible.
     pub plan: Option<(Box<Plan>, Arc<Build>)>,
+    /// The same, from its entry point.
+    pub call: Option<(Box<CallPlan>, Arc<Build>)>,
 }
 
 /// What an entry point needs of its inputs.
@@ -84,7 +88,7 @@ pub struct Contract {
     pub location: Location,
     /// Those that nothing checks come first.
     pub clauses: Vec<Clause>,
-    /// Whether all its launches ran in full. If not, it may need more.
+    /// Whether all its launches ran in full, and were searched in full. If not, it may need more.
     pub is_complete: bool,
 }
 

@@ -33,8 +33,11 @@ pub struct Settings {
     pub with_context: bool,
     /// The files that the paths lead to, once those are known and unless they are the whole workspace.
     pub asked: Option<Arc<Asked>>,
-    /// If given, only the classes of these names are checked, and no kernel.
+    /// If given, only the outermost declarations of these names are checked.
     pub focus: Option<Arc<BTreeSet<&'static str>>>,
+    /// Given for the proof of a kernel's fix: the rungs of the code before it, which are run again. Without it, a focus
+    /// leaves out all kernels.
+    pub earlier: Option<Arc<[crate::checks::Rung]>>,
     pub rules: Vec<Rule>,
     pub pedantic: bool,
     pub overrides: Vec<Override>,
@@ -64,6 +67,12 @@ pub struct Override {
 }
 
 impl Settings {
+    /// A member that is defined outside its class counts as a part of it.
+    pub(super) fn is_in_focus(&self, outermost: &crate::ir::Decl) -> bool {
+        let name = outermost.name.as_str().split("::").next().unwrap_or_default();
+        self.focus.as_ref().is_none_or(|names| names.contains(name))
+    }
+
     pub fn policy(&self, path: &Path) -> Policy {
         let mut policy = Policy { rules: self.rules.clone(), pedantic: self.pedantic };
         for change in self.overrides.iter().filter(|it| it.paths.cover(path)) {

@@ -14,6 +14,7 @@ use super::preprocessing::Preprocessing;
 use super::python::{self, Module, is_python};
 use super::triggers::Triggers;
 use crate::contracts::Packs;
+use crate::frontend::python::Embedded;
 use crate::frontend::{self, Branch, Directive, Includes, Tokens};
 use crate::ir::Outline;
 use crate::source::{self, Attributes, Decoded, FileId, Overlay, Span, Stamp, Text, normalize};
@@ -74,6 +75,8 @@ struct Loaded {
     text: Arc<Text>,
     directives: Vec<Directive>,
     annotations: Vec<std::ops::Range<usize>>,
+    /// What is parsed as C++ in a Python file.
+    embedded: Option<Embedded>,
 }
 
 pub struct Parsed {
@@ -216,6 +219,10 @@ impl Workspace {
         self.loaded(file).ok().map(|it| &it.text)
     }
 
+    pub fn embedded(&self, file: FileId) -> Option<&Embedded> {
+        self.loaded(file).ok()?.embedded.as_ref()
+    }
+
     /// Reads a file for good. The error is why it cannot be used.
     pub fn load(&self, file: FileId) -> Result<(), String> {
         self.loaded(file).map(drop)
@@ -229,11 +236,19 @@ impl Workspace {
             if is_python(&file.path) {
                 let may_have = memchr::memmem::find(text.as_bytes(), b"addrlint:").is_some();
                 let annotations = if may_have { frontend::python::survey(&text)?.annotations } else { Vec::new() };
-                return Ok(Arc::new(Loaded { text: Arc::new(Text::new(text)), directives: Vec::new(), annotations }));
+                let embedded = frontend::python::embedded(&text);
+                let survey = |code: &str| Some(frontend::directives(code, &frontend::survey(code).ok()?));
+                let directives = embedded.as_ref().and_then(|it| survey(&it.code)).unwrap_or_default();
+                return Ok(Arc::new(Loaded { text: Arc::new(Text::new(text)), directives, annotations, embedded }));
             }
             let survey = frontend::survey(&text)?;
             let directives = frontend::directives(&text, &survey);
-            Ok(Arc::new(Loaded { text: Arc::new(Text::new(text)), directives, annotations: survey.annotations }))
+            Ok(Arc::new(Loaded {
+                text: Arc::new(Text::new(text)),
+                directives,
+                annotations: survey.annotations,
+                embedded: None,
+            }))
         });
         loaded.as_deref().map_err(Clone::clone)
     }
@@ -287,7 +302,8 @@ impl Workspace {
 
     /// Parses a file with some of its open `#if` conditions settled.
     pub fn parse(&self, file: FileId, assumed: &[(String, bool)]) -> Result<Parsed, String> {
-        let (_phase, text) = (Phase::Preprocess.enter(), self.loaded(file)?.text.as_str());
+        let (_phase, loaded) = (Phase::Preprocess.enter(), self.loaded(file)?);
+        let text = loaded.embedded.as_ref().map_or(loaded.text.as_str(), |embedded| &embedded.code);
         let macros = self.setup.preprocessing.macros(&self.files[file.0 as usize].path);
         let preprocessed = frontend::preprocess(file, text, self, macros, assumed)?;
         Ok(Parsed {

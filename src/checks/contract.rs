@@ -36,6 +36,8 @@ pub struct Contract {
     pub name: String,
     pub entry: Span,
     pub clauses: Vec<Clause>,
-    /// Whether the launch ran in full. If not, it may need more.
+    /// Whether the launch ran in full.
+    pub has_run: bool,
+    /// Whether each search for a clause came to its end too. If not, it may need more.
     pub is_complete: bool,
 }

@@ -60,6 +60,7 @@ impl<'a> Checker<'_, 'a> {
             witness: Some(witness),
             hidden_when: Vec::new(),
             plan: None,
+            call: None,
         };
         finding.extend(&cause.rules, cause.related.clone());
         finding.pedantic |= self.is_precondition(cause, exposure);

@@ -3,10 +3,12 @@
 //! Only the law's own text and resolved template arguments go in. The evaluator's addresses size the window and serve
 //! as the prediction, and take no part in what the probe computes.
 
+mod call;
 mod launch;
 
 use std::rc::Rc;
 
+pub use call::{CallPlan, Given, Sign};
 pub use launch::{Argument, Cell, Dialect, Keyword, LaunchPlan, Region, Script, Setup, Watch};
 
 use super::Checker;

@@ -204,6 +204,8 @@ pub struct Finding {
     pub witness: Option<Witness>,
     pub hidden_when: Vec<String>,
     pub plan: Option<Box<Plan>>,
+    /// How to run it from its entry point, if that was asked for and is possible.
+    pub call: Option<Box<super::CallPlan>>,
     /// For a warning, the check that would rule it out.
     pub clause: Option<Box<super::Clause>>,
 }
@@ -256,6 +258,7 @@ impl Finding {
             witness: None,
             hidden_when: Vec::new(),
             plan: None,
+            call: None,
             clause: None,
         }
     }

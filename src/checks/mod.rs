@@ -28,14 +28,16 @@ use rustc_hash::FxHashMap;
 
 pub use crate::eval::{Gap, Limit};
 pub use contract::{Clause, Contract, Need};
-pub use experiment::{Argument, Cell, Dialect, Experiment, Keyword, LaunchPlan, Plan, Script, Setting, Setup};
+pub use experiment::{
+    Argument, CallPlan, Cell, Dialect, Experiment, Given, Keyword, LaunchPlan, Plan, Script, Setting, Setup, Sign,
+};
 pub use finding::{Check, ClassReport, Confidence, Finding, Kind, Property, Related, Unbound, Verdict, Witness};
 pub use kernel::{Judged, judge};
 pub use plain::{Generated, Plain, Topic, Use, has_topics};
 pub use roles::uses_library;
 pub use rules::index_width_mismatch::{compare as compare_widths, sibling_names};
 pub use simulation::{
-    Mark, Picture, Played, PlayedFault, PlayedLaunch, Refusal, Simulation, Sizes, Status, Touched, play,
+    Mark, Picture, Played, PlayedFault, PlayedLaunch, Refusal, Rung, Simulation, Sizes, Status, Touched, play,
 };
 
 use crate::contracts::{Family, Law};

@@ -9,7 +9,7 @@ use super::since::Past;
 use super::terminal::{self, Bar};
 use super::{CLEAN, FAILED, FINDINGS, INTERRUPTED};
 use crate::analysis::{Mended, Results, Snapshot};
-use crate::config::{Choice, Options, Project, baseline};
+use crate::config::{Choice, Format, Options, Project, baseline};
 use crate::{report, source};
 
 pub fn check(adoption: &Adoption) -> Result<u8, String> {
@@ -25,7 +25,11 @@ pub fn check(adoption: &Adoption) -> Result<u8, String> {
     let guard = adoption.write_baseline.as_deref().map_or(Guard::output(arguments), Guard::Baseline);
     let mut mended = Mended::default();
     let outcome = Outcome::gather(&options, &arguments.paths, guard, |project, snapshot| {
-        let results = analyze(project, snapshot, adoption)?;
+        let mut results = analyze(project, snapshot, adoption)?;
+        let is_report = !(adoption.fix || adoption.diff) && adoption.write_baseline.is_none();
+        if is_report && matches!(arguments.format.or(project.output.format), Some(Format::Sarif)) {
+            snapshot.suggest(&project.settings, &mut results.findings, &Bar::new("proving fixes for", "findings"));
+        }
         if !(adoption.fix || adoption.diff) || !results.errors.is_empty() {
             return Ok((results, None));
         }

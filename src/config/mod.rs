@@ -206,6 +206,7 @@ impl Loader<'_> {
             with_context: true,
             asked: None,
             focus: None,
+            earlier: None,
             rules: self.allowed(selected),
             pedantic,
             overrides,

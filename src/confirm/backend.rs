@@ -12,7 +12,7 @@ use super::worker::{self, Task};
 use super::{Choice, Options, gpu, source};
 use crate::analysis::{Build, Experiment};
 
-const COMPILE_LIMIT: Duration = Duration::from_secs(180);
+pub const COMPILE_LIMIT: Duration = Duration::from_secs(180);
 
 pub struct Backend {
     kind: Kind,

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::backend::{HOST_FLAGS, TRAP_FLAGS, search_flags};
-use super::{launch, source};
-use crate::analysis::{Finding, Plan};
+use super::{entry, launch, source};
+use crate::analysis::{Finding, Plan, is_python};
 use crate::contracts::Packs;
 
 /// The file's name and text, if the finding can be run.
@@ -41,6 +41,23 @@ pub fn reproducer(packs: &Packs, finding: &Finding, cuda_includes: &[PathBuf]) -
         format!("  g++ {} {}{name} -o reproducer && ./reproducer", host_flags.join(" "), flags(cuda_includes)),
     ];
     Some((name, comment("//", &head) + &program))
+}
+
+/// The same for the program that calls the finding's entry point.
+pub fn caller(finding: &Finding) -> Option<(String, String)> {
+    let (call, build) = finding.call.as_ref()?;
+    let name = |extension| file_name(finding, extension).map(|name| name.replacen('.', "_entry.", 1));
+    if is_python(&call.path) {
+        let name = name("py")?;
+        let head = [title(finding), String::new(), format!("Run it with: python3 {name}")];
+        return Some((name, comment("#", &head) + &entry::script::text(call)));
+    }
+    let (name, flags) =
+        (name("cu")?, search_flags(build, &[]).iter().map(|flag| quoted(flag) + " ").collect::<String>());
+    let run = format!("{} ./reproducer", entry::program::command(call));
+    let build = format!("  nvcc {} {flags}{name} -o reproducer && {run}", entry::program::FLAGS.join(" "));
+    let head = [title(finding), String::new(), "Build and run on a GPU:".into(), build];
+    Some((name, comment("//", &head) + &entry::program::text(call)))
 }
 
 fn file_name(finding: &Finding, extension: &str) -> Option<String> {

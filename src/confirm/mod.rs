@@ -3,6 +3,7 @@
 mod backend;
 mod compiler;
 mod emit;
+mod entry;
 mod gpu;
 mod launch;
 mod nvrtc;
@@ -25,7 +26,7 @@ pub use observation::Row;
 pub use verdict::{Difference, Evidence, Outcome};
 pub use worker::{WORKER_COMMAND, work};
 
-use crate::analysis::{Build, Class, Experiment, Finding, Plan, Progress, Results};
+use crate::analysis::{Build, CallPlan, Class, Dialect, Experiment, Finding, Plan, Progress, Results, is_python};
 use crate::contracts::Packs;
 use backend::Probe;
 use runners::Runners;
@@ -67,7 +68,7 @@ pub struct Confirmations {
 impl Confirmations {
     /// Whether some finding was not refuted, or some other law differs when run.
     pub fn leaves_something_to_report(&self) -> bool {
-        self.findings.iter().any(|it| !matches!(it, Some((Outcome::Agrees, _))))
+        self.findings.iter().any(|it| !matches!(it, Some((Outcome::Agrees(_), _))))
             || self.laws.iter().any(|it| matches!(it.2, Outcome::Differs(_)))
     }
 }
@@ -134,10 +135,36 @@ impl<'s> Session<'s> {
     /// The name and the text of a reproducer for each finding that can be run.
     pub fn reproducers(&self, results: &Results) -> Vec<(String, String)> {
         let cuda_includes = self.runners.compiler().map_or(&[][..], |it| &it.cuda_includes);
-        results.findings.iter().filter_map(|it| emit::reproducer(self.packs, it, cuda_includes)).collect()
+        let both = |it| emit::reproducer(self.packs, it, cuda_includes).into_iter().chain(emit::caller(it));
+        results.findings.iter().flat_map(both).collect()
     }
 
+    /// The kernel is cut out and run alone only where a call of the entry point settles nothing.
     fn finding(&self, finding: &Finding) -> Option<Outcome> {
+        let unsettled = match finding.call.as_ref().map(|(call, build)| self.call(call, build)) {
+            Some(Ok(outcome)) => return Some(outcome),
+            Some(Err(reason)) => Some(reason),
+            None => None,
+        };
+        Some(match (self.cut_out(finding)?, unsettled) {
+            (Outcome::Inconclusive(_), Some(first)) if finding.plan.is_none() => Outcome::Inconclusive(first),
+            (outcome, _) => outcome,
+        })
+    }
+
+    fn call(&self, call: &CallPlan, build: &Build) -> Result<Outcome, String> {
+        let folder = self.folder()?;
+        let seen = match &self.runners.tools {
+            _ if is_python(&call.path) => {
+                entry::script::run(self.runners.python(Dialect::Triton)?, call, folder.path())
+            }
+            Some(tools) => entry::program::run(tools, call, build, folder.path()),
+            None => entry::Seen::Nothing("it takes a GPU, nvcc and compute-sanitizer".into()),
+        };
+        seen.into_outcome(call)
+    }
+
+    fn cut_out(&self, finding: &Finding) -> Option<Outcome> {
         let shown = &finding.witness.as_ref()?.values;
         let Some((plan, build)) = &finding.plan else {
             return Some(Outcome::Inconclusive(

@@ -10,6 +10,8 @@ use super::{Choice, Options};
 use crate::analysis::Dialect;
 
 const SCRIPT: &str = "addrlint_probe.py";
+/// The witness and the control, each with and without compute-sanitizer.
+const ENTRY_RUNS: u32 = 4;
 
 pub struct Python {
     program: PathBuf,
@@ -48,6 +50,15 @@ impl Python {
             // The script ended by itself, and said why.
             End::Exited(status) if status.code().is_some() => Err(last_words(&finished)),
             _ => Err(failure(&finished)),
+        }
+    }
+
+    /// Runs the script of an entry point, which starts several processes that each import PyTorch. Gives its last words.
+    pub fn run_entry(&self, script: &str, folder: &Path) -> String {
+        match self.start(script, "report", folder, ENTRY_RUNS * self.time_limit) {
+            Ok(finished) if matches!(finished.end, End::Exited(_)) => last_words(&finished),
+            Ok(finished) => failure(&finished),
+            Err(reason) => reason,
         }
     }
 

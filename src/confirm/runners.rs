@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::backend::Backend;
+use super::entry::program::Tools;
 use super::python::Python;
-use super::{Choice, Options};
+use super::{Choice, Options, toolkit};
 use crate::analysis::{Dialect, Finding, Plan, Results, is_python};
 
 const NOT_OPENED: &str = "nothing was found that could run it";
@@ -13,6 +14,8 @@ pub struct Runners {
     /// Each is there if the results call for it. The error says why it cannot be had.
     compiler: Option<Result<Backend, String>>,
     pythons: Vec<(Dialect, Result<Python, String>)>,
+    /// There if C++ is run on a GPU, and a whole toolkit is installed.
+    pub tools: Option<Tools>,
     /// The backend of the first that can be had, and a description of all.
     pub name: &'static str,
     pub description: String,
@@ -26,7 +29,10 @@ impl Runners {
         if let Some(folder) = options.cuda.as_deref().filter(|it| !it.is_dir()) {
             return Err(format!("--cuda: {} is not a folder", folder.display()));
         }
-        let compiles = results.findings.iter().any(|it| it.plan.is_some() && !is_python(&it.location.absolute))
+        let compiles = results
+            .findings
+            .iter()
+            .any(|it| (it.plan.is_some() || it.call.is_some()) && !is_python(&it.location.absolute))
             || results.classes.iter().flat_map(|it| &it.checks).any(|it| it.experiment.is_some())
             || !results.classes.iter().any(|it| is_python(&it.location.absolute));
         let compiler = compiles.then(|| Backend::open(options, scratch));
@@ -54,7 +60,13 @@ impl Runners {
             true => "nothing was run".into(),
             false => opened.iter().map(describe).collect::<Vec<_>>().join("; "),
         };
-        Ok(Runners { name, description, absent: absent.filter(|_| is_named), compiler, pythons })
+        let on_gpu =
+            options.compile_only.is_none() && matches!(&compiler, Some(Ok(backend)) if backend.name() == "gpu");
+        let [nvcc, sanitizer] =
+            ["nvcc", "compute-sanitizer"].map(|name| toolkit::program(options.cuda.as_deref(), name));
+        let tools = nvcc.zip(sanitizer).filter(|_| on_gpu);
+        let tools = tools.map(|(nvcc, sanitizer)| Tools { nvcc, sanitizer, time_limit: options.time_limit });
+        Ok(Runners { name, description, absent: absent.filter(|_| is_named), compiler, pythons, tools })
     }
 
     pub fn compiler(&self) -> Result<&Backend, String> {
@@ -75,7 +87,11 @@ fn name(python: &Python) -> &'static str {
     if python.on_gpu { "gpu" } else { "host" }
 }
 
+/// An entry point in Python is called where Triton is, which comes with PyTorch.
 fn dialect(finding: &Finding) -> Option<Dialect> {
-    let Plan::Launch(plan) = &*finding.plan.as_ref()?.0 else { return None };
-    Some(plan.python.as_ref()?.dialect)
+    let cut_out = finding.plan.as_ref().and_then(|plan| match &*plan.0 {
+        Plan::Launch(plan) => Some(plan.python.as_ref()?.dialect),
+        _ => None,
+    });
+    cut_out.or(finding.call.as_ref().filter(|call| is_python(&call.0.path)).map(|_| Dialect::Triton))
 }

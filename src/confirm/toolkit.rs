@@ -19,15 +19,11 @@ impl Toolkit {
         if let Some(folder) = named {
             return Toolkit::within(&std::path::absolute(folder).unwrap_or_default());
         }
-        let variables = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
-        let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
-        let beside_nvcc = on_path
-            .iter()
-            .filter_map(|it| Some(it.join("nvcc").canonicalize().ok()?.parent()?.parent()?.to_path_buf()));
-        let installed = variables.chain(beside_nvcc).chain([PathBuf::from("/usr/local/cuda")]);
         let mut partial = Toolkit::default();
-        for toolkit in
-            installed.chain(std::iter::once(scratch).flat_map(python_folders)).map(|root| Toolkit::within(&root))
+        for toolkit in installed()
+            .into_iter()
+            .chain(std::iter::once(scratch).flat_map(python_folders))
+            .map(|root| Toolkit::within(&root))
         {
             match (&toolkit.nvrtc, toolkit.include_folders.is_empty()) {
                 (Some(_), false) => return toolkit,
@@ -54,6 +50,21 @@ impl Toolkit {
         }
         Toolkit { nvrtc, include_folders }
     }
+}
+
+/// A program of the toolkit, such as `nvcc`. With `named`, only that folder is searched.
+pub fn program(named: Option<&Path>, name: &str) -> Option<PathBuf> {
+    let roots = named.map_or_else(installed, |folder| std::path::absolute(folder).into_iter().collect());
+    roots.into_iter().map(|root| root.join("bin").join(name)).find(|path| path.is_file())
+}
+
+/// The folders that may be a whole toolkit.
+fn installed() -> Vec<PathBuf> {
+    let variables = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+    let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
+    let beside_nvcc =
+        on_path.iter().filter_map(|it| Some(it.join("nvcc").canonicalize().ok()?.parent()?.parent()?.to_path_buf()));
+    variables.chain(beside_nvcc).chain([PathBuf::from("/usr/local/cuda")]).collect()
 }
 
 fn python_folders(scratch: &Path) -> Vec<PathBuf> {

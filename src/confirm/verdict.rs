@@ -11,7 +11,8 @@ const SHOWN_ROWS: usize = 4;
 pub enum Outcome {
     /// The real routes differ. For a finding: as predicted, and the control agrees.
     Differs(Difference),
-    Agrees,
+    /// With what was called and what that did, if it was an entry point.
+    Agrees(Option<String>),
     Inconclusive(String),
 }
 
@@ -31,6 +32,8 @@ pub enum Evidence {
     Accesses { rows: Vec<Row>, more: usize },
     /// What a launch did. The figures then count the watched elements that are due, and those that were touched.
     Elements(Box<Elements>),
+    /// What a call of the entry point did. The figures then count faults.
+    Call(String),
 }
 
 /// The outcome of one experiment by itself.
@@ -52,7 +55,7 @@ pub fn of_run(experiment: &Experiment, diff: Result<Diff, String>) -> Outcome {
         placed().find(|(expected, actual)| experiment.predicted.is_some_and(|it| actual - expected == it.1 - it.0));
     let counts_slots = experiment.predicted.is_some_and(|it| it.2);
     let (expected, actual) = match foreseen.or(placed().next()).filter(|_| !counts_slots) {
-        _ if diff.rows.is_empty() => return Outcome::Agrees,
+        _ if diff.rows.is_empty() => return Outcome::Agrees(None),
         Some((expected, actual)) if experiment.moves.is_some() => (diff.moves, actual - expected + diff.moves),
         Some(addresses) => addresses,
         None if experiment.alone && diff.served.0 == diff.served.1 => (diff.served.0, diff.compared as i64),
@@ -80,7 +83,7 @@ pub fn of_finding(experiment: &Experiment, witness: Outcome, control: Outcome) -
                 seen.actual, seen.expected
             ))
         }
-        (_, Outcome::Agrees) => witness,
+        (_, Outcome::Agrees(_)) => witness,
         (_, Outcome::Differs(_)) => Outcome::Inconclusive("the routes differ at the hiding values too".into()),
         (_, Outcome::Inconclusive(reason)) => Outcome::Inconclusive(format!("the control did not run: {reason}")),
     }

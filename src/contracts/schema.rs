@@ -52,6 +52,8 @@ pub struct Kernels {
     pub launches: Vec<String>,
     pub starts: Vec<String>,
     pub bindings: Vec<String>,
+    #[serde(default)]
+    pub operators: Vec<String>,
     pub macros: Vec<String>,
     pub calls: Table<String>,
     pub overrides: Table<String>,

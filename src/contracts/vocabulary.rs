@@ -21,6 +21,8 @@ pub struct Vocabulary {
     pub starts: Vec<String>,
     /// The calls that give a function a name in Python.
     pub bindings: Vec<String>,
+    /// The calls and decorators in Python that make an operator of a function.
+    pub operators: Vec<String>,
 }
 
 /// The marks that tell the uses of a name apart. No `*` stands for one.

@@ -12,7 +12,7 @@ const SHOWN_RUNS: usize = 4;
 pub fn verdict(outcome: &Outcome) -> &'static str {
     match outcome {
         Outcome::Differs(_) => "confirmed",
-        Outcome::Agrees => "refuted",
+        Outcome::Agrees(_) => "refuted",
         Outcome::Inconclusive(_) => "inconclusive",
     }
 }
@@ -21,10 +21,13 @@ pub fn verdict(outcome: &Outcome) -> &'static str {
 pub fn rows(outcome: &Outcome, backend: &str) -> Vec<(&'static str, String)> {
     let said = match outcome {
         Outcome::Differs(Difference { evidence: Evidence::Elements(seen), .. }) => touched(seen),
+        Outcome::Differs(Difference { evidence: Evidence::Call(seen), .. }) | Outcome::Agrees(Some(seen)) => {
+            seen.clone()
+        }
         Outcome::Differs(seen) => {
             format!("{} against {} expected, at {}", seen.actual, seen.expected, listed(&seen.values))
         }
-        Outcome::Agrees => "the real code reaches the bytes that it should".into(),
+        Outcome::Agrees(None) => "the real code reaches the bytes that it should".into(),
         Outcome::Inconclusive(reason) => reason.clone(),
     };
     let head = (verdict(outcome), format!("on the {backend}: {said}"));
@@ -66,8 +69,9 @@ fn launch_lines(seen: &Difference, elements: &Elements) -> Vec<String> {
         Some(values) => format!("the control{} is sound", at(values)),
         None => "no values were found that hide it, so there is no control".into(),
     };
+    let alone = "the kernel was cut out and run alone, without the checks of its callers".into();
     let sampled = elements.sampled.then(|| "only the first and the last elements were watched".into());
-    [format!("{}{}", elements.launch, at(&seen.values)), control].into_iter().chain(sampled).collect()
+    [format!("{}{}", elements.launch, at(&seen.values)), control, alone].into_iter().chain(sampled).collect()
 }
 
 fn address_diff(outcome: &Outcome) -> Vec<String> {
@@ -75,6 +79,7 @@ fn address_diff(outcome: &Outcome) -> Vec<String> {
     let (rows, more) = match &seen.evidence {
         Evidence::Accesses { rows, more } => (rows, *more),
         Evidence::Elements(elements) => return launch_lines(seen, elements),
+        Evidence::Call(_) => return Vec::new(),
     };
     let row =
         |it: &Row| format!("{:>6}  {:>13}  {:>13}  {:>11}", it.thread, it.slot, byte(it.expected), byte(it.actual));

@@ -9,7 +9,7 @@ use crate::confirm::{Confirmations, Outcome};
 pub fn github(results: &Results, confirmations: Option<&Confirmations>) -> String {
     let finding = |(index, it): (usize, &Finding)| {
         let ran = outcome(confirmations, index);
-        let level = if matches!(ran, Some((Outcome::Agrees, _))) { "notice" } else { it.severity.name() };
+        let level = if matches!(ran, Some((Outcome::Agrees(_), _))) { "notice" } else { it.severity.name() };
         let related = it.related.iter().map(|(text, at)| format!("{}:{}: {text}", path(results, at), at.start.line));
         let lines: Vec<String> = describe(it, ran).into_iter().chain(related).collect();
         annotation(results, level, &format!("addrlint ({})", it.rule), &it.location, &lines)
@@ -71,7 +71,7 @@ pub fn gitlab(results: &Results, confirmations: Option<&Confirmations>) -> Strin
     let findings = results.findings.iter().enumerate().map(|(index, finding)| {
         let ran = outcome(confirmations, index);
         let severity = match (ran, finding.severity) {
-            (Some((Outcome::Agrees, _)), _) => "info",
+            (Some((Outcome::Agrees(_), _)), _) => "info",
             (_, Severity::Error) => "major",
             (_, Severity::Warning) => "minor",
         };

@@ -38,6 +38,11 @@ struct LawRun<'r> {
 struct Confirmation<'r> {
     verdict: &'static str,
     backend: &'static str,
+    /// `entry-point`, `kernel` or `class`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ran: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    observed: Option<&'r str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'r str>,
     #[serde(flatten)]
@@ -235,7 +240,7 @@ fn laws<'r>(results: &'r Results, confirmations: &'r Confirmations) -> Vec<LawRu
         let (class, run) = (&results.classes[*class], confirmation(outcome, confirmations.backend));
         let verdict = match outcome {
             Outcome::Differs(_) => "differs",
-            Outcome::Agrees => "agrees",
+            Outcome::Agrees(_) => "agrees",
             Outcome::Inconclusive(_) => run.verdict,
         };
         let (law, static_verdict) = (&class.checks[*check].law, class.checks[*check].verdict.name());
@@ -251,14 +256,20 @@ fn laws<'r>(results: &'r Results, confirmations: &'r Confirmations) -> Vec<LawRu
 }
 
 fn confirmation<'r>(outcome: &'r Outcome, backend: &'static str) -> Confirmation<'r> {
-    let mut shown =
-        Confirmation { verdict: super::confirmation::verdict(outcome), backend, reason: None, measured: None };
+    let observed = match outcome {
+        Outcome::Differs(Difference { evidence: Evidence::Call(seen), .. }) | Outcome::Agrees(Some(seen)) => {
+            Some(&**seen)
+        }
+        _ => None,
+    };
+    let verdict = super::confirmation::verdict(outcome);
+    let mut shown = Confirmation { verdict, backend, ran: None, observed, reason: None, measured: None };
     match outcome {
         Outcome::Differs(Difference { expected, actual, values, evidence }) => {
             let (rows, more_rows) = match evidence {
                 Evidence::Accesses { rows, more } => (rows.as_slice(), *more),
                 // Memory does not tell which thread of a launch made an access.
-                Evidence::Elements(_) => (&[][..], 0),
+                Evidence::Elements(_) | Evidence::Call(_) => (&[][..], 0),
             };
             let diff = rows
                 .iter()
@@ -266,15 +277,23 @@ fn confirmation<'r>(outcome: &'r Outcome, backend: &'static str) -> Confirmation
                 .collect();
             shown.measured = Some(Measured { expected: *expected, actual: *actual, values, diff, more_rows });
         }
-        Outcome::Agrees => {}
+        Outcome::Agrees(_) => {}
         Outcome::Inconclusive(reason) => shown.reason = Some(reason),
     }
     shown
 }
 
 fn finding<'r>(finding: &'r analysis::Finding, ran: Option<(&'r Outcome, &'static str)>) -> Finding<'r> {
+    let with_subject = |shown: Confirmation<'r>| {
+        let ran = match finding.plan.as_ref().map(|plan| &*plan.0) {
+            _ if shown.observed.is_some() => "entry-point",
+            Some(analysis::Plan::Law(_)) => "class",
+            _ => "kernel",
+        };
+        Confirmation { ran: shown.reason.is_none().then_some(ran), ..shown }
+    };
     Finding {
-        confirmation: ran.map(|(outcome, backend)| confirmation(outcome, backend)),
+        confirmation: ran.map(|(outcome, backend)| with_subject(confirmation(outcome, backend))),
         rule: finding.rule.name(),
         severity: finding.severity.name(),
         confidence: super::confidence(finding.confidence),

@@ -91,13 +91,21 @@ fn result(results: &Results, finding: &Finding, ran: Option<(&Outcome, &str)>) -
     let mut result = json!({
         "ruleId": finding.rule.name(),
         "ruleIndex": Rule::all().position(|it| it == finding.rule),
-        "level": if matches!(ran, Some((Outcome::Agrees, _))) { "note" } else { finding.severity.name() },
+        "level": if matches!(ran, Some((Outcome::Agrees(_), _))) { "note" } else { finding.severity.name() },
         "message": linked_message(finding, ran),
         "locations": [{"message": message(&finding.label), "physicalLocation": physical(results, &finding.location)}],
         "relatedLocations": related.collect::<Vec<_>>(),
         "partialFingerprints": {"addrlint/v1": finding.fingerprint, "primaryLocationLineHash": finding.fingerprint},
         "properties": {"confidence": super::confidence(finding.confidence), "hiddenWhen": finding.hidden_when},
     });
+    if let Some((first, _)) = finding.fix.first() {
+        let replace = |(place, text): &(Location, String)| json!({"deletedRegion": region(place), "insertedContent": {"text": text}});
+        let replacements = Vec::from_iter(finding.fix.iter().map(replace));
+        result["fixes"] = json!([{
+            "description": message("Proved by running the kernel again in the simulator."),
+            "artifactChanges": [{"artifactLocation": artifact(results, &first.absolute), "replacements": replacements}],
+        }]);
+    }
     if let Some((outcome, backend)) = ran {
         result["properties"]["confirmation"] = json!({"verdict": confirmation::verdict(outcome), "backend": backend});
     }
@@ -113,14 +121,15 @@ fn confirmation_laws(results: &Results, confirmations: Option<&Confirmations>) -
 }
 
 fn physical(results: &Results, place: &Location) -> Value {
+    json!({"artifactLocation": artifact(results, &place.absolute), "region": region(place)})
+}
+
+fn region(place: &Location) -> Value {
     json!({
-        "artifactLocation": artifact(results, &place.absolute),
-        "region": {
-            "startLine": place.start.line,
-            "startColumn": place.start.column,
-            "endLine": place.end.line,
-            "endColumn": place.end.column,
-        },
+                "startLine": place.start.line,
+                "startColumn": place.start.column,
+                "endLine": place.end.line,
+                "endColumn": place.end.column,
     })
 }
 

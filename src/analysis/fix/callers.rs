@@ -43,6 +43,13 @@ impl<'w> Callers<'w> {
         found
     }
 
+    /// The files that have one of these words.
+    pub fn naming(&self, words: &[&str]) -> Vec<PathBuf> {
+        let has_one =
+            |path: &&Path| self.workspace.peek(path).is_some_and(|text| words.iter().any(|word| has_word(&text, word)));
+        self.workspace.sources().filter(has_one).map(real_path).collect()
+    }
+
     fn sources(&self) -> impl Iterator<Item = &'w Path> {
         self.workspace.sources().filter(|path| !is_python(path))
     }
@@ -62,7 +69,7 @@ impl<'w> Callers<'w> {
     }
 }
 
-fn has_word(text: &str, word: &str) -> bool {
+pub fn has_word(text: &str, word: &str) -> bool {
     let in_word = |character: char| character.is_alphanumeric() || character == '_';
     let mut starts = memchr::memmem::find_iter(text.as_bytes(), word);
     !word.is_empty() && starts.any(|at| !text[..at].ends_with(in_word) && !text[at + word.len()..].starts_with(in_word))

@@ -11,9 +11,11 @@ use super::evidence::{Evidence, FileEvidence};
 use super::propose::Edit;
 use super::scope::{Focus, Scope};
 use super::syntax;
+use crate::analysis::file_check::FileResult;
 use crate::analysis::select::Selected;
 use crate::analysis::workspace::Workspace;
 use crate::analysis::{Settings, Snapshot};
+use crate::checks::Rung;
 use crate::source::{Readable, Rewrite, splice};
 
 type Checked = FxHashMap<(PathBuf, Focus), Arc<FileEvidence>>;
@@ -100,6 +102,14 @@ impl Draft {
             known().insert(key(&file.path), Arc::new(evidence));
         }
         Evidence(scope.files.iter().filter_map(|path| known().get(&key(path)).cloned()).collect())
+    }
+
+    /// Checks the scope anew, and runs the `earlier` rungs again.
+    pub fn run(&self, mender: &Mender<'_>, scope: &Scope, earlier: Arc<[Rung]>) -> Vec<FileResult> {
+        let snapshot = self.snapshot.edited(self.workspace().overlay().clone());
+        let select = |path: &PathBuf| Selected { path: snapshot.workspace.overlay().file(path), named: true };
+        let settings = Settings { focus: scope.focus.clone(), earlier: Some(earlier), ..mender.settings.clone() };
+        snapshot.check_files(&settings, &Vec::from_iter(scope.files.iter().map(select)), mender)
     }
 
     pub fn rewrites(&self) -> Vec<Rewrite> {

@@ -92,16 +92,20 @@ impl FileEvidence {
     }
 }
 
+pub fn is_suppressed(workspace: &Workspace, finding: &Finding) -> bool {
+    let text = workspace.text(finding.span.file).map_or("", |text| text.as_str());
+    let comments = workspace.annotations(finding.span.file).into_iter();
+    comments.filter_map(|it| Suppression::parse(text, it)).any(|it| it.silences(finding.span, &finding.rules))
+}
+
 impl Sighting {
     fn new(workspace: &Workspace, finding: Finding, kind: Kind) -> Option<Sighting> {
         let (path, text) = (workspace.path(finding.span.file)?, workspace.text(finding.span.file)?);
         let tokens = spellings(text.slice(finding.span.range())).join(" ");
-        let comments = workspace.annotations(finding.span.file).into_iter();
-        let mut suppressions = comments.filter_map(|it| Suppression::parse(text.as_str(), it));
         Some(Sighting {
             path: path.to_path_buf(),
             identity: format!("{}\n{}\n{tokens}\n{}", path.display(), finding.owner, finding.pedantic),
-            suppressed: suppressions.any(|it| it.silences(finding.span, &finding.rules)),
+            suppressed: is_suppressed(workspace, &finding),
             kind,
             finding,
         })

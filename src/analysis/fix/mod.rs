@@ -1,10 +1,11 @@
 //! Proved fixes. Proposers guess edits at a finding's blamed expression (`propose`), and nothing that they say is
 //! trusted: an edit is kept only if checking the patched bytes clears the finding and loses nothing (`evidence`), in its
-//! own file and in every file that can see it (`callers`).
+//! own file and in every file that can see it (`callers`). That is for classes. The fixes of `kernels` are proved by runs.
 
 mod callers;
 mod draft;
 mod evidence;
+mod kernels;
 mod propose;
 mod scope;
 mod syntax;
@@ -17,16 +18,19 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::workspace::Workspace;
-use super::{Confidence, Finding, Progress, Settings, Snapshot, Wanted, select};
-use crate::source::{Rewrite, real_path};
+use super::{Confidence, Finding, Progress, Settings, Severity, Snapshot, Wanted, assemble, select};
+use crate::source::{Rewrite, Span, real_path};
 use callers::Callers;
 use draft::Draft;
 use evidence::{Evidence, Sighting};
+use kernels::Proof;
 use propose::Edit;
 use scope::Scope;
 
 /// One fix may also mend this many places that made up for the bug or shared it.
 const MAX_FOLLOW_UPS: usize = 4;
+/// A report has fixes for at most this many findings, since each takes many checks.
+const MAX_SUGGESTIONS: usize = 25;
 
 #[derive(Default)]
 pub struct Mended {
@@ -43,7 +47,7 @@ struct Target {
 }
 
 struct Mender<'m> {
-    settings: &'m Settings,
+    settings: Settings,
     /// The files that the user asked about, each with whether it was named itself.
     selected: FxHashMap<PathBuf, bool>,
     callers: Callers<'m>,
@@ -53,13 +57,7 @@ struct Mender<'m> {
 impl Snapshot {
     /// The fixes that can be proved for these findings. Nothing is written.
     pub fn mend(&self, settings: &Settings, findings: &[Finding], progress: &dyn Progress) -> Mended {
-        let selection = select::select(settings, self.workspace.overlay());
-        let mender = Mender {
-            settings: &Settings { wanted: Wanted::default(), with_context: false, ..settings.clone() },
-            selected: selection.files.iter().map(|it| (real_path(&it.path), it.named)).collect(),
-            callers: Callers::new(&self.workspace),
-            progress,
-        };
+        let mender = Mender::new(self, settings, progress);
         let mut open: BTreeMap<PathBuf, Vec<Target>> = BTreeMap::new();
         for finding in findings.iter().filter(|it| propose::knows(it.rule)) {
             let through = finding.related.iter().map(|(_, it)| real_path(&it.absolute)).collect();
@@ -68,9 +66,36 @@ impl Snapshot {
         }
         open.retain(|path, _| mender.may_edit(&self.workspace, path));
         let total: usize = open.values().map(Vec::len).sum();
-        progress.start(total);
+        let of_kernels = Vec::from_iter(findings.iter().filter(|finding| kernels::knows(finding)));
+        progress.start(total + of_kernels.len());
         let draft = self.pool.install(|| mender.mend_all(Draft::new(self), &mut open));
-        Mended { files: draft.rewrites(), findings: total - open.values().map(Vec::len).sum::<usize>() }
+        let (draft, cleared) = self.pool.install(|| mender.mend_kernels(draft, &of_kernels));
+        Mended { files: draft.rewrites(), findings: total - open.values().map(Vec::len).sum::<usize>() + cleared }
+    }
+
+    /// Gives the first findings in kernels their fixes, each proved apart from the others.
+    pub fn suggest(&self, settings: &Settings, findings: &mut [Finding], progress: &dyn Progress) {
+        let (mender, draft) = (Mender::new(self, settings, progress), Draft::new(self));
+        let mut open = Vec::from_iter(findings.iter_mut().filter(|finding| kernels::knows(finding)));
+        open.sort_by_key(|finding| finding.severity != Severity::Error);
+        open.truncate(MAX_SUGGESTIONS);
+        progress.start(open.len());
+        for finding in open {
+            if let Proof::Fixed(_, fix) = self.pool.install(|| mender.prove_for_kernel(&draft, finding)) {
+                let locate = |edit: Edit| {
+                    let (start, end) = (edit.range.start as u32, edit.range.end as u32);
+                    let place = assemble::locate(
+                        &self.workspace,
+                        settings,
+                        self.workspace.path(fix.file)?,
+                        Span { file: fix.file, start, end },
+                    )?;
+                    Some((place, edit.text))
+                };
+                finding.fix = fix.edits.iter().cloned().filter_map(locate).collect();
+            }
+            progress.advance();
+        }
     }
 }
 
@@ -84,7 +109,18 @@ impl Progress for Mender<'_> {
     }
 }
 
-impl Mender<'_> {
+impl<'m> Mender<'m> {
+    fn new(snapshot: &'m Snapshot, settings: &Settings, progress: &'m dyn Progress) -> Mender<'m> {
+        let selection = select::select(settings, snapshot.workspace.overlay());
+        let wanted = Wanted { sizes: settings.wanted.sizes, ..Wanted::default() };
+        Mender {
+            settings: Settings { wanted, with_context: false, ..settings.clone() },
+            selected: selection.files.iter().map(|it| (real_path(&it.path), it.named)).collect(),
+            callers: Callers::new(&snapshot.workspace),
+            progress,
+        }
+    }
+
     /// Only files that are reported on are changed.
     fn may_edit(&self, workspace: &Workspace, path: &Path) -> bool {
         let is_handwritten = || workspace.peek_handwritten(path).is_some();

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::analysis::is_python;
 use crate::analysis::workspace::Workspace;
 use crate::ir::{Decl, DeclKind, Name};
 
@@ -27,17 +28,7 @@ impl Scope {
 
 /// Sorts places in `path`, by their numbers, into groups that share the declarations which use them in `files`.
 pub fn group(workspace: &Workspace, files: &[PathBuf], path: &Path, places: &[usize]) -> BTreeMap<Focus, Vec<usize>> {
-    let declarations = |path: &Path| {
-        let all = workspace.parsed(workspace.id(path)).map_or(&[][..], |parsed| &parsed.outline.decls);
-        all.iter().map(|(_, decl)| decl).filter(|decl| decl.kind != DeclKind::Namespace).collect::<Vec<&Decl>>()
-    };
-    let mut users: FxHashMap<Name, BTreeSet<&'static str>> = FxHashMap::default();
-    for decl in files.iter().flat_map(|file| declarations(file)) {
-        for word in decl.words() {
-            users.entry(word).or_default().insert(outermost(decl));
-        }
-    }
-    let own = declarations(path);
+    let (users, own) = (users(workspace, files), declarations(workspace, path));
     let mut groups: BTreeMap<Focus, Vec<usize>> = BTreeMap::new();
     for (index, place) in places.iter().enumerate() {
         let holder = own.iter().find(|decl| decl.span.range().contains(place));
@@ -46,8 +37,35 @@ pub fn group(workspace: &Workspace, files: &[PathBuf], path: &Path, places: &[us
     groups
 }
 
+/// The declarations in `files` that are among `starts`, or that use one of those, directly or not.
+pub fn users_of(workspace: &Workspace, files: &[PathBuf], starts: &[&Decl]) -> BTreeSet<&'static str> {
+    let users = users(workspace, files);
+    starts.iter().flat_map(|start| reach(outermost(start), &users)).collect()
+}
+
+/// The outermost ones.
+pub fn declarations<'w>(workspace: &'w Workspace, path: &Path) -> Vec<&'w Decl> {
+    let file = workspace.id(path);
+    let outline = match is_python(path) {
+        true => workspace.module(file).map(|module| &module.outline),
+        false => workspace.parsed(file).map(|parsed| &parsed.outline),
+    };
+    let all = outline.into_iter().flat_map(|outline| &outline.decls);
+    all.map(|(_, decl)| decl).filter(|decl| decl.kind != DeclKind::Namespace).collect()
+}
+
+fn users(workspace: &Workspace, files: &[PathBuf]) -> FxHashMap<Name, BTreeSet<&'static str>> {
+    let mut users: FxHashMap<Name, BTreeSet<&'static str>> = FxHashMap::default();
+    for decl in files.iter().flat_map(|file| declarations(workspace, file)) {
+        for word in decl.words() {
+            users.entry(word).or_default().insert(outermost(decl));
+        }
+    }
+    users
+}
+
 /// A member that is defined outside its class counts as a part of it.
-fn outermost(decl: &Decl) -> &'static str {
+pub fn outermost(decl: &Decl) -> &'static str {
     decl.name.as_str().split("::").next().unwrap_or_default()
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
+use crate::analysis::is_python;
 use crate::analysis::workspace::{Parsed, Workspace};
 use crate::frontend::{self, Includes};
 
@@ -10,6 +11,9 @@ use crate::frontend::{self, Includes};
 /// macro's definition counts for all declarations. `None` if the file cannot be parsed at all.
 pub fn errors(workspace: &Workspace, path: &Path, places: &[Range<usize>]) -> Option<usize> {
     let file = workspace.id(path);
+    if is_python(path) {
+        return workspace.module(file).ok().map(|_| 0);
+    }
     let touches = |range: Range<usize>| places.iter().any(|place| range.start <= place.end && place.start <= range.end);
     let mut definitions = workspace.directives(file).iter().filter_map(|directive| directive.definition());
     let is_in_macro = definitions.any(|(_, range)| touches(range));

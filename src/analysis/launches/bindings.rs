@@ -54,6 +54,10 @@ fn near<'w>(
 }
 
 pub fn names_of(workspace: &Workspace, packs: &Packs, function: Name, home: FileId) -> Vec<Name> {
+    // `load_inline` binds each function that it is told of under its own name.
+    if workspace.embedded(home).is_some() {
+        return vec![function];
+    }
     let own = near(workspace, packs, function.as_str(), home)
         .into_iter()
         .filter(|binding| binding.2.contains(&function.as_str().as_bytes()));

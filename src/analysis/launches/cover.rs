@@ -146,8 +146,17 @@ impl<'a> Cover<'a> {
     fn all(&mut self, branches: Option<&[Span]>) -> Vec<Span> {
         let library = Library::new(self.workspace, self.packs, self.file, self.outline, self.promises);
         let entries = self.graph.functions(self.file);
-        let touches =
+        let is_in_branch =
             |it: &Entry<'_>| branches.is_none_or(|list| list.iter().any(|branch| branch.overlaps(it.function.span)));
+        // A `main` is nobody's caller, and its launches are still those of its kernels.
+        let launches_one = |main: &Decl| {
+            let words = main.words();
+            entries.iter().any(|it| it.on_device && is_in_branch(it) && words.contains(&it.function.name))
+        };
+        let touches = |it: &Entry<'_>| {
+            self.settings.is_in_focus(it.classes.first().unwrap_or(&it.function))
+                && (is_in_branch(it) || it.function.name == "main" && launches_one(it.function))
+        };
         let starts = |word: &Name| self.packs.vocabulary.starts.iter().any(|it| word.as_str().starts_with(it.as_str()));
         let (mut hosts, mut devices, mut sites) = (Vec::new(), Vec::new(), Vec::new());
         let kernels: FxHashSet<Name> = entries.iter().filter(|it| it.on_device).map(handle).collect();
@@ -321,7 +330,8 @@ impl<'a> Cover<'a> {
         let unit = Unit::of_kernels(self.workspace, self.packs, (file, outline), &trace);
         let concerned = asked.map(|asked| concerned(self.workspace, &trace, &asked.files));
         let mut evaluator = Evaluator::for_kernels(&unit);
-        let judged = checks::judge(&mut trace, Some(&mut evaluator), self.settings.wanted, concerned.as_deref());
+        let wanted = (self.settings.wanted, self.settings.earlier.as_deref());
+        let judged = checks::judge(&mut trace, Some(&mut evaluator), wanted, concerned.as_deref());
         Outcome { judged, entered, reached }
     }
 

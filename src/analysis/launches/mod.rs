@@ -20,6 +20,7 @@ use rustc_hash::FxHashMap;
 
 pub use callers::is_sample;
 pub use cover::{Covered, check};
+pub(super) use functions::functions;
 pub use mentions::{Mentions, for_each_word};
 pub(super) use play::{candidates, play};
 

@@ -4,12 +4,12 @@ use rustc_hash::FxHashSet;
 
 use super::cover::Cover;
 use super::functions::{handle, is_private, own_text};
-use super::{holds_any, holds_launch};
+use super::{holds_any, holds_launch, operators};
 use crate::analysis::launches::Outcome;
 use crate::checks::{Check, Confidence, Finding, Gap, Judged, Limit, Related, Verdict};
 use crate::contracts::Rule;
 use crate::eval::flow::python::{Entry, Start};
-use crate::ir::SCRIPT;
+use crate::ir::{Name, SCRIPT};
 use crate::source::Span;
 
 /// How many calls away callers are looked for, how many are looked at, and how many are run.
@@ -102,7 +102,7 @@ impl<'a> Cover<'a> {
             let outer =
                 Vec::from_iter(through.iter().filter(|run| run.span == own.span).flat_map(|run| &run.contracts));
             // One that has lost track of the inputs on the way says less.
-            if is_private(entry) && !outer.is_empty() && outer.iter().all(|contract| contract.is_complete) {
+            if is_private(entry) && !outer.is_empty() && outer.iter().all(|contract| contract.has_run) {
                 own.contracts.clear();
             }
             own.contracts.extend(outer.into_iter().cloned());
@@ -134,6 +134,13 @@ impl<'a> Cover<'a> {
         let is_importable = entry.around.is_empty() || name != entry.function.name;
         let (mut found, gap) = self.names.naming(entry.function, name, is_importable);
         found.retain(|it| handle(it) != name && !is_example(it));
+        let home = entry.function.span.file;
+        for operator in operators::names_of(self.workspace, self.packs, home, name.as_str()) {
+            let users = self.names.calling(home, Name::new(operator)).unwrap_or_default();
+            found.extend(
+                users.into_iter().filter(|user| user.function.id() != entry.function.id() && !is_example(user)),
+            );
+        }
         (found, gap)
     }
 
@@ -270,7 +277,9 @@ fn narrowed(mut own: Judged, callers: &[Vec<&Judged>], is_autograd: bool) -> Jud
         } else if !finding.pedantic && !callers.is_empty() && callers.iter().all(|it| rules_out(it, &own, &finding)) {
             dropped.push(finding);
         } else {
-            kept.push(with_calls(finding, &own, callers));
+            // The outermost caller that shows it is the one for `confirm` to call.
+            let call = shown.and_then(|shown| shown.call.clone()).or(finding.call.clone());
+            kept.push(with_calls(Finding { call, ..finding }, &own, callers));
         }
     }
     for check in own.checks.iter_mut().filter(|it| it.verdict == Verdict::Violated) {

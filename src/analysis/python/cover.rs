@@ -53,7 +53,8 @@ pub fn check(
     file: FileId,
     module: &Module,
 ) -> Vec<ClassReport> {
-    let (cover, entries) = (Cover::new(workspace, settings, packs), functions(&module.outline));
+    let (cover, mut entries) = (Cover::new(workspace, settings, packs), functions(&module.outline));
+    entries.retain(|entry| settings.is_in_focus(entry.around.first().unwrap_or(&entry.function)));
     let text = workspace.text(file).map_or("", |it| it.as_str());
     let holds = |entry: &Entry<'_>, words: &[String]| own_text(text, entry.function).any(|it| holds_any(it, words));
     let (mut all, mut sites) = (Gathered::default(), Vec::new());
@@ -133,7 +134,7 @@ impl<'a> Cover<'a> {
             outcome.judged.extend(checks::judge(
                 &mut trace,
                 evaluator.as_mut(),
-                simulated.unwrap_or(self.settings.wanted),
+                (simulated.unwrap_or(self.settings.wanted), self.settings.earlier.as_deref()),
                 None,
             ));
         }

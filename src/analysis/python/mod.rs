@@ -9,6 +9,7 @@ mod cut;
 mod functions;
 mod modules;
 mod names;
+mod operators;
 mod play;
 mod unread;
 mod wrappers;
@@ -19,9 +20,10 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashMap;
 
 pub(super) use cover::name_contracts;
-pub(super) use functions::is_private;
+pub(super) use functions::{functions, is_private};
 pub(super) use modules::Modules;
 pub(super) use play::{candidates, play};
+pub(super) use unread::unread_kernel;
 pub(super) use wrappers::{Wrapper, wrappers};
 
 use super::Settings;
@@ -30,7 +32,7 @@ use super::launches::{Outcome, Shared};
 use super::workspace::Workspace;
 use crate::contracts::Packs;
 use crate::eval::flow::python::ModuleId;
-use crate::frontend::python::Source;
+use crate::frontend::{self, python::Source};
 use crate::ir::{Name, Outline};
 use crate::source::{FileId, Span};
 
@@ -74,6 +76,7 @@ pub fn check_file(
 pub fn has_kernel_code(packs: &Packs, text: &str) -> bool {
     let words = &packs.python;
     holds_launch(text, &words.launches)
+        || frontend::python::may_embed(text)
         || holds_any(text, &words.starts)
         || holds_any(text, &words.indices)
         || words.unread.iter().any(|(_, own)| holds_any(text, own))

@@ -91,6 +91,11 @@ impl<'a> python::Modules<'a> for Modules<'a> {
         }
     }
 
+    fn operator(&self, from: FileId, name: &str) -> Option<(ModuleId, Name)> {
+        let (file, function) = super::operators::function_of(self.workspace, self.packs, from, name)?;
+        Some((ModuleId::File(file), Name::new(function)))
+    }
+
     fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)> {
         let promise = |comment: Span| {
             let text = self.workspace.text(comment.file)?.as_str();

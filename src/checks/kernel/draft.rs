@@ -137,6 +137,7 @@ impl Case<'_, '_> {
             witness: Some(witness),
             hidden_when: draft.hidden_when,
             plan,
+            call: None,
         };
         let related = draft.related.into_iter().map(|(message, span)| Related::new(message, span));
         let calls = run.into_iter().flat_map(|run| &run.calls).map(Related::of_call);

@@ -16,7 +16,7 @@ pub(super) mod rounding;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rules::{self, narrow_index::Widths};
-use super::{Check, Contract, Finding, Gap, Kind, Limit, Simulation, Unbound, Wanted};
+use super::{Check, Contract, Finding, Gap, Kind, Limit, Rung, Simulation, Unbound, Wanted};
 use crate::eval::Evaluator;
 use crate::eval::flow::{Access, Launch, Move, Run, Trace};
 use crate::ir::{Decl, Name};
@@ -95,11 +95,11 @@ pub(super) struct Case<'t, 'a> {
 }
 
 /// `evaluator` sees the kernels that are written in C++. Without one, nothing is simulated. Of a run that is not
-/// `concerned`, only the widths are worked out, for the sake of its twin.
+/// `concerned`, only the widths are worked out, for the sake of its twin. `earlier` is given for the proof of a fix.
 pub fn judge<'a>(
     trace: &mut Trace<'a>,
     mut evaluator: Option<&mut Evaluator<'a>>,
-    wanted: Wanted,
+    (wanted, earlier): (Wanted, Option<&[Rung]>),
     concerned: Option<&[bool]>,
 ) -> Vec<Judged> {
     let is_concerned = |run: Option<usize>| run.zip(concerned).is_none_or(|(run, concerned)| concerned[run]);
@@ -112,7 +112,7 @@ pub fn judge<'a>(
         let is_kernel = run.launch.is_some() || run.kernel.is_some_and(|kernel| kernel.traits.kernel);
         if let Some(evaluator) = evaluator.as_mut().filter(|_| is_kernel && is_concerned(Some(index))) {
             judged.simulation =
-                Some(super::simulation::simulate(trace, evaluator, (index, judged), &mut unfilled, wanted));
+                Some(super::simulation::simulate(trace, evaluator, (index, judged), &mut unfilled, (wanted, earlier)));
         }
     }
     all.retain(|judged| judged.kind != Kind::Host || !judged.checks.is_empty());

@@ -116,6 +116,7 @@ fn describe<'a>(
         direct: class.id() == subject.decl.id(),
         related: Vec::new(),
         plan: None,
+        call: None,
         witness: Some(Witness {
             picture: None,
             instance: checker.evaluator.spell(subject.ty),

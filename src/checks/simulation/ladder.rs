@@ -11,7 +11,7 @@ use super::stage::{Choices, Stage};
 use super::strides::Slip;
 use super::tail::{Coverage, Tail};
 use super::{Simulation, Status};
-use crate::checks::Clause;
+use crate::checks::{Clause, Wanted};
 use crate::eval::block::{Fault, FaultKind, Geometry, Intent, Record, Shadow};
 use crate::eval::flow::{BufferId, Formula, TensorId, Trace};
 use crate::eval::{Cause, Evaluator, Gap, Stop};
@@ -65,6 +65,8 @@ pub struct Ladder<'l, 'a> {
     pub span: Span,
     pub choices: Choices,
     pub sizes: Option<Sizes>,
+    /// Whether findings are to say how to call the entry point.
+    pub wants_calls: bool,
     /// How many second looks have shown nothing. `None` once one has shown something.
     pub idle_looks: Option<usize>,
     /// The pairs of stores whose data a second look has shown to differ.
@@ -89,6 +91,10 @@ pub struct Ladder<'l, 'a> {
     pub preconditions: Vec<(Error, Clause)>,
     /// Those that take no symptom, each with whether it is about a tensor.
     pub clauses: Vec<(Clause, bool)>,
+    /// Whether every search for a clause was made, and came to its end.
+    pub is_searched: bool,
+    /// The points of the rungs, each with whether its run would have shown an overrun.
+    pub climbed: Vec<(Point, bool)>,
     /// How far each clean run gets into the buffers of open size.
     pub reaches: Vec<(Point, Vec<Reach>)>,
     /// The symptoms that have had their verdict.
@@ -167,7 +173,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
         inputs: &'l Inputs,
         runs: Vec<usize>,
         span: Span,
-        sizes: Option<Sizes>,
+        wanted: Wanted,
     ) -> Self {
         let (unfilled, slips, excesses) = Default::default();
         let (covered, errors, judged, gaps, reached) = Default::default();
@@ -179,7 +185,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
             runs,
             span,
             choices,
-            sizes,
+            sizes: wanted.sizes,
+            wants_calls: wanted.plans,
             idle_looks: Some(0),
             racing_stores: Vec::new(),
             static_shared: i128::MAX,
@@ -195,6 +202,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
             errors,
             preconditions: Vec::new(),
             clauses: Vec::new(),
+            is_searched: false,
+            climbed: Vec::new(),
             reaches: Vec::new(),
             judged,
             gaps,
@@ -216,6 +225,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
         let observation = Some(observation).filter(|run| !run.is_refused())?;
         self.account(&observation);
         self.note_reach(point, &observation);
+        self.climbed.push((point.clone(), observation.record.reached.values().all(|&is_bounded| is_bounded)));
         Some(observation)
     }
 
@@ -245,11 +255,12 @@ impl<'l, 'a> Ladder<'l, 'a> {
     }
 
     /// An instance that is not among the first of its launch gets the round and the ragged rung alone.
-    pub fn climb(&mut self, is_thorough: bool, wants_clauses: bool) {
+    pub fn climb(&mut self, is_thorough: bool, wanted: Wanted) {
         let Some((usual, point, observation)) = self.first_rung() else { return };
         self.account(&observation);
         self.note_reach(&point, &observation);
         self.base = Some(point.clone());
+        self.climbed.push((point.clone(), true));
         let Record { steering, has_barriers, work, .. } = observation.record;
         self.steering = steering;
         let (base, intent) = self.climb_from(point, observation, is_thorough);
@@ -260,10 +271,13 @@ impl<'l, 'a> Ladder<'l, 'a> {
             self.judge_round(&base, &run, &intent);
             self.choices.ramps = Shadow::CLEAN;
         }
-        if is_thorough && wants_clauses && self.errors.is_empty() && self.trace.runs[self.run()].launch.is_some() {
+        let wants_clauses = wanted.contracts || is_thorough && !wanted.errors_only;
+        if wants_clauses && self.errors.is_empty() && self.trace.runs[self.run()].launch.is_some() {
             if self.judged.is_empty() {
+                let tries_long_rows = work < SHORT_RUN || wanted.contracts;
+                self.is_searched = tries_long_rows;
                 self.find_remainders(&base);
-                if work < SHORT_RUN {
+                if tries_long_rows {
                     self.find_bounds(&base);
                 }
             }
@@ -347,6 +361,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
         let mut intent = observation.record.intent.clone();
         self.add_host_intent(&point, &mut intent);
         self.intent.rounded |= intent.rounded;
+        self.intent.divided.iter_mut().zip(intent.divided).for_each(|(all, own)| *all = own.max(*all));
         self.intent.compared.iter_mut().zip(intent.compared).for_each(|(all, own)| *all |= own);
         let cured = self.judge_round(&point, &observation, &intent);
         let (base, observation) = match cured.and_then(|cured| Some((self.rung(&cured, true)?, cured))) {
@@ -431,6 +446,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 forms.extend(if let Formula::Number(node) = leaf { Some(trace[*node].form) } else { None })
             });
         }
+        let buffers = run.handover.iter().flat_map(|handover| &handover.buffers);
+        forms.extend(buffers.filter_map(|buffer| buffer.bytes));
         for atom in forms.into_iter().flat_map(|form| trace.algebra.atoms_in(form)) {
             if let Atom::Apply(Function::Div | Function::Min, left, right) = atom {
                 let is_least = matches!(atom, Atom::Apply(Function::Min, ..));
@@ -472,7 +489,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             (Some(_), false) if !reached.is_empty() => Status::Partly,
             _ => Status::NotRun,
         };
-        Simulation { status, gaps: self.gaps, reached, kernel: None }
+        Simulation { status, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
     }
 }
 

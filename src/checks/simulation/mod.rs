@@ -6,8 +6,10 @@
 //! `fresh` knows what the host has written, `strides` compares `views` with the dense run, and `far` and `limits` try
 //! large sizes. What is no error becomes one of the `clauses` of the entry point's contract.
 
+mod call;
 mod clauses;
 mod dense;
+mod digest;
 mod entry;
 mod far;
 mod fresh;
@@ -27,6 +29,7 @@ mod verdict;
 mod views;
 mod wording;
 
+pub use digest::Rung;
 pub use entry::{Played, PlayedFault, PlayedLaunch, Refusal, Touched, play};
 pub use far::Sizes;
 pub use picture::{Mark, Picture};
@@ -61,11 +64,19 @@ pub struct Simulation {
     pub reached: Vec<Span>,
     /// The whole of the kernel.
     pub kernel: Option<Span>,
+    /// What its runs compute, if a fix is being proved.
+    pub rungs: Vec<Rung>,
 }
 
 impl Simulation {
     pub fn not_run(gap: Gap, span: Span) -> Simulation {
-        Simulation { status: Status::NotRun, gaps: vec![(gap, span)], reached: Vec::new(), kernel: None }
+        Simulation {
+            status: Status::NotRun,
+            gaps: vec![(gap, span)],
+            reached: Vec::new(),
+            kernel: None,
+            rungs: Vec::new(),
+        }
     }
 
     /// Whether there may be no such instance at all, since no input leads to it or passes its own assertions.
@@ -83,6 +94,7 @@ impl Simulation {
             let new: Vec<_> =
                 other.gaps.into_iter().filter(|new| self.gaps.iter().all(|known| known.0 != new.0)).collect();
             self.gaps.extend(new);
+            self.rungs.extend(other.rungs);
             self.reached.extend(other.reached);
             self.reached.sort_unstable_by_key(|span| (span.file.0, span.start, span.end));
             self.reached.dedup();
@@ -98,17 +110,18 @@ pub(super) fn simulate<'a>(
     evaluator: &mut Evaluator<'a>,
     (run, judged): (usize, &mut Judged),
     unfilled: &mut Vec<(usize, BufferId)>,
-    wanted: Wanted,
+    (wanted, earlier): (Wanted, Option<&[Rung]>),
 ) -> Simulation {
     let own = &trace.runs[run];
     let span = own.launch.map(|launch| launch.span).or(own.kernel.map(|kernel| kernel.name_span)).unwrap_or_default();
     let kernel = own.kernel.map(|kernel| kernel.span);
     let (entry, is_launch, mut clauses) = (trace.entry, own.launch.is_some(), clauses::checked(trace, run));
-    let contract = |clauses: Vec<Clause>, is_complete: bool| {
-        is_launch.then(|| Contract { name: entry.name.to_string(), entry: entry.name_span, clauses, is_complete })
+    let contract = |clauses: Vec<Clause>, has_run: bool, is_searched: bool| {
+        let (name, is_complete) = (entry.name.to_string(), has_run && is_searched);
+        is_launch.then_some(Contract { name, entry: entry.name_span, clauses, has_run, is_complete })
     };
     if own.handover.is_none() {
-        judged.contracts.extend(contract(clauses, false));
+        judged.contracts.extend(contract(clauses, false, false));
         let gap = if own.is_specialized { Gap::Language("the CuTe DSL") } else { Gap::NoKernel(own.title.clone()) };
         return Simulation { kernel, ..Simulation::not_run(gap, span) };
     }
@@ -125,8 +138,8 @@ pub(super) fn simulate<'a>(
         refused = inputs.round(trace, &[], points::USUAL).map(|point| (point, inputs));
         inputs = Inputs::new(trace, &runs, &[run], false);
     }
-    let mut ladder = Ladder::new(trace, evaluator, &inputs, runs, span, wanted.sizes);
-    ladder.climb(is_first, !wanted.errors_only);
+    let mut ladder = Ladder::new(trace, evaluator, &inputs, runs, span, wanted);
+    ladder.climb(is_first, wanted);
     unfilled.extend(ladder.unfilled.iter().map(|&buffer| (run, buffer)));
     if let (None, Some((_, inputs))) = (&ladder.base, &refused) {
         ladder.inputs = inputs;
@@ -138,13 +151,12 @@ pub(super) fn simulate<'a>(
     ladder.weigh_wraps(findings, &mut widths.narrow, checks);
     let mut errors = wording::findings(&mut ladder);
     errors.extend(ladder.narrowing().map(|narrowing| (wording::of_narrowing(&ladder, &narrowing), Vec::new())));
-    if ladder.base.is_some() && ladder.gaps.is_empty() {
-        ladder.demote_unseen(findings, &errors);
-    }
     ladder.weigh_strides(findings, &errors, checks);
+    ladder.demote_unshown(findings, &errors);
     for finding in findings.iter_mut().filter(|finding| finding.pedantic) {
         finding.clause = ladder.clause_of_search(finding).map(Box::new);
     }
+    findings.iter_mut().for_each(|finding| finding.call = ladder.call_for(finding, None));
     // A function that checks nothing leaves it all to its caller, and needs no telling.
     let checks_inputs = !clauses.is_empty();
     for (clause, is_tensor) in [ladder.extent_clauses(), std::mem::take(&mut ladder.clauses)].concat() {
@@ -159,7 +171,9 @@ pub(super) fn simulate<'a>(
     {
         wording::add_sources(&ladder, finding);
     }
-    let simulation = Simulation { kernel, ..ladder.into_simulation() };
+    let rungs = earlier.map(|earlier| ladder.digests(earlier)).unwrap_or_default();
+    let is_searched = ladder.is_searched;
+    let simulation = Simulation { kernel, rungs, ..ladder.into_simulation() };
     let check =
         |place, verdict| Check::of_property(Property::new("its simulated runs show no fault", &[]), place, verdict);
     let mut faults = errors.iter().filter(|(finding, _)| !finding.pedantic).peekable();
@@ -169,6 +183,6 @@ pub(super) fn simulate<'a>(
     clauses.extend(errors.iter().filter_map(|(finding, _)| finding.clause.as_deref().cloned()));
     errors.into_iter().for_each(|(finding, accesses)| wording::explain(findings, finding, &accesses));
     clauses.extend(findings.iter().filter_map(|finding| finding.clause.as_deref().cloned()));
-    contracts.extend(contract(clauses, simulation.status == Status::Ran));
+    contracts.extend(contract(clauses, simulation.status == Status::Ran, is_searched));
     simulation
 }

@@ -17,6 +17,7 @@ const WHOLE_WORK: usize = 150_000;
 const PRINT_COST: usize = 8;
 /// After this many second looks that have shown nothing, a ladder takes no more.
 const MAX_IDLE_LOOKS: usize = 3;
+const FEW_BLOCKS: u64 = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Depth {
@@ -191,6 +192,16 @@ impl Ladder<'_, '_> {
             geometry: Some(staged.geometry),
             stop: outcome.err(),
         }
+    }
+
+    /// What a run that keeps its prints and its accesses leaves. `None` if it does not come to its end.
+    pub fn traced(&mut self, point: &Point) -> Option<Staged> {
+        let mut stage = Stage::new(self.trace, self.inputs, &self.choices, point);
+        let mut staged = set_up(&mut stage, self.evaluator, (&self.runs, true), &mut 0).ok()?;
+        (staged.device.budget, staged.device.keeps_visits) = (CORNER_WORK * PRINT_COST, true);
+        // The blocks that run must not depend on their cost, which an edit changes.
+        let work = if staged.blocks() <= FEW_BLOCKS { usize::MAX / 4 } else { 0 };
+        staged.run(self.evaluator, work).ok().map(|_| staged)
     }
 
     pub fn picture(&mut self, point: &Point, symptom: &Symptom) -> Option<Picture> {

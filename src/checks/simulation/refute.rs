@@ -4,11 +4,12 @@
 use super::inputs::Input;
 use super::ladder::{Ladder, Symptom};
 use super::points::Pin;
+use super::verdict::splits_a_vector;
 use super::wording::{explains, name_of};
 use crate::checks::{Check, Confidence, Finding, Verdict};
 use crate::contracts::Rule;
 use crate::eval::block::Shadow;
-use crate::eval::flow::{Access, BufferId, NodeId, TensorId};
+use crate::eval::flow::{Access, BufferId, Meaning, NodeId, TensorId};
 use crate::source::Span;
 use crate::symbolic::Role;
 
@@ -18,7 +19,7 @@ impl Ladder<'_, '_> {
     }
 
     /// A product that wraps at no size which fits is no finding. One that wraps at the project's own sizes is an error,
-    /// and one that a gap keeps the runs from showing is at most a warning.
+    /// and one that the runs of a launch do not show is at most a warning.
     /// `first` is the one that the kernel's twin is compared with.
     pub fn weigh_wraps(&mut self, findings: &mut Vec<Finding>, first: &mut Option<Finding>, checks: &mut [Check]) {
         let own = Vec::from_iter(findings.extract_if(.., |finding| finding.rules == [Rule::NarrowIndex]));
@@ -30,10 +31,7 @@ impl Ladder<'_, '_> {
                 Some(true) if self.sizes.is_some() => {
                     findings.push(Finding { pedantic: false, confidence: Confidence::High, ..finding })
                 }
-                None if self.trace.runs[self.run()].launch.is_some()
-                    && !self.gaps.is_empty()
-                    && !self.may_rest_on_data(&finding) =>
-                {
+                None if self.trace.runs[self.run()].launch.is_some() && !self.may_stay_small(&finding) => {
                     findings.push(Finding { pedantic: true, ..finding })
                 }
                 _ => findings.push(finding),
@@ -41,14 +39,18 @@ impl Ladder<'_, '_> {
         }
     }
 
-    /// Whether a product is of an integer from memory, which the far corner leaves small.
-    fn may_rest_on_data(&self, finding: &Finding) -> bool {
+    /// Whether a product is of what the far corner leaves small: an integer from memory, or the stride of a tensor
+    /// whose rank is open.
+    fn may_stay_small(&self, finding: &Finding) -> bool {
         let mut products = self.trace.nodes.iter().filter(|node| node.span == finding.span);
-        let is_loaded = |node: NodeId| {
+        let is_small = |node: NodeId| {
             let symbol = self.trace.algebra.as_symbol(self.trace[node].form);
-            symbol.is_some_and(|symbol| self.trace.algebra.role(symbol) == Role::Data)
+            symbol.is_some_and(|symbol| match self.trace.meaning(symbol) {
+                Meaning::Stride(tensor, _) => self.trace[self.trace.shaped(tensor)].rank.is_none(),
+                _ => self.trace.algebra.role(symbol) == Role::Data,
+            })
         };
-        products.any(|product| product.kind.operands().any(is_loaded))
+        products.any(|product| product.kind.operands().any(is_small))
     }
 
     pub fn accesses_of(&self, finding: &Finding) -> impl Iterator<Item = &Access> {
@@ -100,20 +102,48 @@ impl Ladder<'_, '_> {
         findings.extract_if(.., is_refuted).for_each(|finding| pass(&finding, checks));
     }
 
-    /// After a launch has run in full, a tail that no run shows is an error only where a run might not have,
-    /// and only if the code means to take ragged sizes.
-    pub fn demote_unseen(&self, findings: &mut [Finding], errors: &[(Finding, Vec<Span>)]) {
-        for finding in
-            findings.iter_mut().filter(|it| matches!(it.rules[..], [Rule::DroppedTail | Rule::UnguardedTail]))
-        {
-            let is_shown = errors.iter().any(|(error, accesses)| explains(finding, error, accesses));
-            // A run shows every overrun of a buffer that has a size, but not every element that is left out.
-            let may_be_real = finding.rules == [Rule::DroppedTail] && !self.fills_its_outputs()
-                || self.reproduced.contains(&finding.span)
-                || !self.has_watched(finding);
-            if !(finding.pedantic || is_shown || may_be_real && self.means_to_take(finding)) {
-                finding.pedantic = true;
-            }
+    /// The error of a search stands if a run shows its fault at inputs that the code means to take. Where the runs are
+    /// blind to that fault, they must still make its access.
+    pub fn demote_unshown(&self, findings: &mut [Finding], errors: &[(Finding, Vec<Span>)]) {
+        for finding in findings.iter_mut().filter(|finding| !finding.pedantic && self.needs_a_run(finding)) {
+            // That a grid may be empty is only a clause, and the search has shown that work is left undone then.
+            let shown = errors.iter().filter(|(error, accesses)| {
+                explains(finding, error, accesses) && !(error.pedantic && error.rules == [Rule::LaunchLimit])
+            });
+            finding.pedantic = match shown.map(|(error, _)| error.pedantic).min() {
+                Some(is_warning) => is_warning,
+                None => !(self.has_made(finding) && self.is_blind_to(finding)),
+            };
+        }
+    }
+
+    /// Units that disagree do so at every input, and CuTe's layouts state all that a run could show.
+    fn needs_a_run(&self, finding: &Finding) -> bool {
+        let rules = [
+            Rule::DroppedTail,
+            Rule::UnguardedTail,
+            Rule::WrongStride,
+            Rule::AssumedContiguous,
+            Rule::LayoutExceedsBuffer,
+        ];
+        self.trace.views.is_empty() && finding.rules.iter().all(|rule| rules.contains(rule))
+    }
+
+    fn has_made(&self, finding: &Finding) -> bool {
+        let is_its = |access: &Span| {
+            places(finding).chain(self.accesses_of(finding).map(|own| own.span)).any(|place| place.overlaps(*access))
+        };
+        self.reached.keys().any(is_its)
+    }
+
+    fn is_blind_to(&self, finding: &Finding) -> bool {
+        // A run shows every overrun of a buffer that has a size, but not every element that is left out.
+        let may_overrun = || self.reproduced.contains(&finding.span) || !self.has_watched(finding);
+        match finding.rules[..] {
+            [Rule::DroppedTail] => (!self.fills_its_outputs() || may_overrun()) && self.means_to_take(finding),
+            [Rule::UnguardedTail] => may_overrun() && self.means_to_take(finding),
+            [Rule::WrongStride] => self.viewed.is_empty(),
+            _ => true,
         }
     }
 
@@ -137,12 +167,22 @@ impl Ladder<'_, '_> {
         };
         // A length that is loaded from memory is no input of the ladder.
         let named = self.inputs.sizes().filter(|input| value(input).is_some()).count();
-        let is_loaded = named < values.len() && self.steering.has(Shadow::DATA);
+        let is_counter = |name: &str| {
+            let algebra = &self.trace.algebra;
+            self.trace.symbols().any(|symbol| algebra.name(symbol) == name && algebra.role(symbol) == Role::Axis)
+        };
+        let lengths = values.iter().filter(|(name, _)| !is_counter(name)).count();
+        let is_loaded = named < lengths && self.steering.has(Shadow::DATA);
         is_loaded
             || self.inputs.sizes().filter(|input| named == 0 || value(input).is_some()).any(|input| {
                 let compared = input.shadow.inputs().next().map_or(0, |number| self.intent.compared[number]);
                 let is_fine = value(input).is_none_or(|value| value.trailing_zeros() >= compared.trailing_zeros());
-                if compared == 0 { self.intent.rounded.has(input.shadow.only(Shadow::INPUTS)) } else { is_fine }
+                let is_meant =
+                    if compared == 0 { self.intent.rounded.has(input.shadow.only(Shadow::INPUTS)) } else { is_fine };
+                let is_left_out = finding.rules == [Rule::DroppedTail]
+                    && compared == 0
+                    && value(input).is_some_and(|value| splits_a_vector(input, value.into(), &self.intent));
+                is_meant && !is_left_out
             })
     }
 

@@ -93,16 +93,12 @@ impl<'l> Ladder<'l, '_> {
                 _ if self.is_judged(symptom) => false,
                 _ if let Some(is_left_out) = self.is_left_out(symptom) => is_left_out,
                 Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Misaligned(_) | FaultKind::Null) => false,
-                // A size that is divided into vectors with nothing left over is meant to be whole vectors.
-                _ => match intent.divided[number] {
-                    vector @ 2..=WIDEST_VECTOR if value % i128::from(vector) != 0 => {
-                        let whole = lcm(vector.into(), step_of(input, intent).unwrap_or(1));
-                        let other =
-                            self.inputs.nearest(self.trace, base, &[(symbol, (value + whole - 1) / whole * whole)]);
-                        other.is_some_and(|other| self.look_for(&other, &[symptom]).shows(symptom).is_some())
-                    }
-                    _ => true,
-                },
+                _ if splits_a_vector(input, value, intent) => {
+                    let whole = lcm(intent.divided[number].into(), step_of(input, intent).unwrap_or(1));
+                    let other = self.inputs.nearest(self.trace, base, &[(symbol, (value + whole - 1) / whole * whole)]);
+                    other.is_some_and(|other| self.look_for(&other, &[symptom]).shows(symptom).is_some())
+                }
+                _ => true,
             };
             if is_error && !self.needs_a_match(symptom, point, (symbol, value), base) {
                 self.add_error(symptom, point, observation, true);
@@ -294,7 +290,8 @@ impl<'l> Ladder<'l, '_> {
                 // The checks say how large it has to be.
                 let is_stated =
                     !cure.input.reaches_launch && self.inputs.is_stated(&self.trace.algebra, cure.input.symbol);
-                let is_whole = |step: i128| point.get(cure.input.symbol).is_some_and(|value| value % step == 0);
+                let value = point.get(cure.input.symbol).filter(|&value| !splits_a_vector(cure.input, value, intent));
+                let is_whole = |step: i128| value.is_some_and(|value| value % step == 0);
                 (is_stated || step_of(cure.input, intent).is_some_and(is_whole))
                     && !matches!(symptom, Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Misaligned(_)))
             }
@@ -340,6 +337,12 @@ impl<'l> Ladder<'l, '_> {
         self.inputs.are_linked(&self.trace.algebra, first.symbol, second.symbol)
             || first.reaches_launch && second.reaches_launch && (one == other || is_own || is_shape)
     }
+}
+
+/// A size that is divided into vectors with nothing left over is meant to be whole vectors.
+pub fn splits_a_vector(input: &Input, value: i128, intent: &Intent) -> bool {
+    let vector = input.shadow.inputs().next().map_or(0, |number| intent.divided[number]);
+    (2..=WIDEST_VECTOR).contains(&vector) && value % i128::from(vector) != 0
 }
 
 /// Whether a run makes the access without the symptom. A tensor that was cut short must be touched whole.

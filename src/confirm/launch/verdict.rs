@@ -63,7 +63,7 @@ pub fn judge(
         } else if !misses && sight == Sight::Memory && setup.watch.reads && !any(true, true, true) {
             return Outcome::Inconclusive(format!("no result depends on what may be read outside `{name}`"));
         } else if !misses {
-            return Outcome::Agrees;
+            return Outcome::Agrees(None);
         }
     }
     match plan.control.as_ref().map(|it| (it, control(it))) {

@@ -4,6 +4,7 @@
 //! declaration is parsed when the evaluator first needs it: directly where that is easy, and else by tree-sitter.
 
 mod direct;
+mod embedded;
 mod exprs;
 mod imports;
 mod lines;
@@ -14,6 +15,7 @@ mod stmts;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use embedded::{Embedded, embedded, may_embed};
 pub use lines::{spellings, statement_end, survey};
 pub use scan::outline;
 

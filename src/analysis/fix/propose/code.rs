@@ -112,7 +112,7 @@ impl<'t> Code<'t> {
     }
 }
 
-/// The text on one line, since an edit adds no line end. `None` if it holds a comment that would then swallow code.
+/// The text on one line. `None` if it holds a comment that would then swallow code.
 pub fn one_line(text: &str) -> Option<String> {
     (!text.contains("//")).then(|| text.split_whitespace().collect::<Vec<_>>().join(" "))
 }

@@ -1,7 +1,7 @@
 //! Guesses at how to mend a finding, best first. A wrong guess costs only time, since each is checked.
 //!
 //! To add a proposer, write a function from a [`Site`] to candidates, and list it with the rules that it is for.
-//! There are none for kernels: a kernel's checks cannot show that an edit leaves what worked as it was.
+//! Those for kernels are in `kernels::propose`.
 
 mod code;
 mod graft;
@@ -38,7 +38,7 @@ const PROPOSERS: [Proposer; 6] = [
     Proposer { rules: SCALED, propose: graft::from_other_route },
 ];
 
-/// Replaces a range of a file's text. No edit adds a line end, so a file keeps its own.
+/// Replaces a range of a file's text. A line end in it is the file's own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
     pub range: Range<usize>,
@@ -111,7 +111,7 @@ impl Candidate {
 }
 
 impl Edit {
-    fn new(range: Range<usize>, text: impl Into<String>) -> Edit {
+    pub fn new(range: Range<usize>, text: impl Into<String>) -> Edit {
         Edit { range, text: text.into() }
     }
 }

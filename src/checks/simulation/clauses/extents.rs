@@ -33,7 +33,7 @@ impl Ladder<'_, '_> {
     pub fn extent_clauses(&self) -> Vec<(Clause, bool)> {
         let first = self.reaches.first().filter(|_| self.reaches.len() > 1 && !self.steering.has(Shadow::DOUBT));
         let clause = |reach: &Reach| {
-            let (buffer, count) = (&self.trace[reach.buffer], self.product_for(reach)?);
+            let (buffer, count) = (&self.trace[reach.buffer], self.spell_product(self.product_for(reach)?));
             let name = buffer.tensor.map_or(&buffer.name, |tensor| &self.trace[self.trace.shaped(tensor)].name);
             let is_named = !name.is_empty() && !name.contains([' ', '(']);
             let condition = match buffer.tensor.map(|tensor| self.trace.shaped(tensor)) {
@@ -52,8 +52,21 @@ impl Ladder<'_, '_> {
         first.iter().flat_map(|first| &first.1).filter(|reach| reach.elements > 1).filter_map(clause).collect()
     }
 
+    /// How many elements of a buffer of open size the launch means to get to, going by the clean runs.
+    pub fn reach_at(&self, buffer: BufferId, point: &Point) -> Option<i128> {
+        let first = self.reaches.first()?.1.iter().find(|reach| reach.buffer == buffer)?;
+        let Some((constant, sizes)) = self.product_for(first) else { return Some(first.elements) };
+        sizes.into_iter().try_fold(constant, |all, size| all.checked_mul(point.get(size)?))
+    }
+
+    fn spell_product(&self, (constant, sizes): (i128, Vec<Symbol>)) -> String {
+        let constant = (constant > 1 || sizes.is_empty()).then(|| constant.to_string());
+        let factors = sizes.into_iter().map(|symbol| self.trace.algebra.name(symbol).to_string());
+        Vec::from_iter(constant.into_iter().chain(factors)).join(" * ")
+    }
+
     /// The product of sizes, with the least constant, that gives the reach of every run.
-    fn product_for(&self, first: &Reach) -> Option<String> {
+    fn product_for(&self, first: &Reach) -> Option<(i128, Vec<Symbol>)> {
         let sizes = Vec::from_iter(self.inputs.sizes().filter(|input| input.reaches_launch).take(MAX_SIZES));
         let chosen = |set: u32| {
             sizes.iter().enumerate().filter(move |(bit, _)| set >> bit & 1 != 0).map(|(_, input)| input.symbol)
@@ -68,10 +81,6 @@ impl Ladder<'_, '_> {
             quotients.all(|other| other == Some(constant)).then_some((constant, set))
         };
         let (constant, set) = (0..1 << sizes.len()).filter_map(constant).min()?;
-        let factors = chosen(set).map(|symbol| self.trace.algebra.name(symbol).to_string());
-        Some(
-            Vec::from_iter((constant > 1 || set == 0).then(|| constant.to_string()).into_iter().chain(factors))
-                .join(" * "),
-        )
+        Some((constant, chosen(set).collect()))
     }
 }

@@ -75,7 +75,7 @@ impl Ladder<'_, '_> {
                 self.find_divisor(base, pin);
             }
         }
-        self.work = work;
+        self.end_search(work);
     }
 
     /// Makes each size long that no count of blocks is made from, as a row that must fit one.
@@ -87,7 +87,12 @@ impl Ladder<'_, '_> {
                 self.find_bound(base, (input.symbol, lcm(LONG_ROW, input.multiple)));
             }
         }
-        self.work = work;
+        self.end_search(work);
+    }
+
+    /// Goes back to the ladder's own count of work.
+    fn end_search(&mut self, work: usize) {
+        self.is_searched &= std::mem::replace(&mut self.work, work) < WORK;
     }
 
     fn find_bound(&mut self, base: &Point, pin @ (symbol, long): Pin) -> Option<()> {

@@ -45,6 +45,7 @@ pub fn findings(ladder: &mut Ladder<'_, '_>) -> Vec<(Finding, Vec<Span>)> {
         let (worded, base) = (inputs::word_slip(trace, run, slip), ladder.base.clone().unwrap_or_default());
         let mut finding = finding(ladder, values(ladder, &base), worded, "elements");
         finding.hidden_when.push(format!("{} is contiguous", trace[slip.changed.map_or(slip.tensor, |it| it.0)].name));
+        finding.call = ladder.call_for(&finding, Some(&base));
         let finding = with_severity(finding, slip.intent.is_some() && !run.after_gap);
         findings.push((with_clause(finding, ladder.clause_of_slip(slip)), vec![slip.visit.span]));
     }
@@ -66,7 +67,8 @@ pub fn findings(ladder: &mut Ladder<'_, '_>) -> Vec<(Finding, Vec<Span>)> {
             Resource::Lanes(_) => "elements",
             _ => "threads",
         };
-        let finding = with_severity(finding(ladder, values, worded, unit), excess.is_error);
+        let mut finding = with_severity(finding(ladder, values, worded, unit), excess.is_error);
+        finding.call = ladder.call_for(&finding, Some(&excess.point));
         findings.push((with_clause(finding, ladder.clause_of_excess(excess)), vec![excess.span]));
     }
     for (error, clause) in std::mem::take(&mut ladder.preconditions) {
@@ -153,6 +155,7 @@ pub fn explain(findings: &mut Vec<Finding>, finding: Finding, accesses: &[Span])
         findings.retain(|known| !(explains(known) && known.rules == finding.rules));
         return findings.push(finding);
     };
+    known.call = finding.call.or(known.call.take());
     known.clause = finding.clause.or(known.clause.take()).filter(|_| known.pedantic);
     if let Some((known, own)) = known.witness.as_mut().zip(finding.witness) {
         known.picture = known.picture.take().or(own.picture);
@@ -205,6 +208,7 @@ fn of_error(ladder: &mut Ladder<'_, '_>, error: &Error) -> Finding {
     if let Some(witness) = finding.witness.as_mut().filter(|_| error.view.is_none()) {
         witness.picture = ladder.picture(&error.point, &error.symptom).map(Arc::new);
     }
+    finding.call = ladder.call_for(&finding, Some(&error.point)).filter(|_| error.view.is_none());
     let clause = match error.symptom {
         Symptom::Fault(Fault { kind: FaultKind::Misaligned(bytes), span, .. }, Some(buffer)) if test.is_some() => {
             let name = trace[buffer].tensor.map(|tensor| &trace[tensor].name);
@@ -247,6 +251,7 @@ fn finding(ladder: &Ladder<'_, '_>, values: Vec<(String, i64)>, worded: Worded, 
         }),
         hidden_when: Vec::new(),
         plan: None,
+        call: None,
     };
     related.retain(|related| !related.span.is_in_pack());
     finding.extend(&[rule], related);

@@ -93,6 +93,9 @@ impl<'a> Flow<'a, '_> {
             (Value::Cute(_), _) => {
                 self.index_view(callee, &values(), span).map(|it| self.load(&it)).unwrap_or_default()
             }
+            _ if let Some(function) = self.operator_of(callee, span) => {
+                self.nested(Value::Void, |it| it.py_call(&function, args, span))
+            }
             _ if let Some(result) = self.call_foreign(callee, &args, span) => result,
             _ => {
                 let name = [self.spell_value(callee).rsplit('.').next().unwrap_or(""), "(..)"].concat();

@@ -57,6 +57,8 @@ pub trait Modules<'a> {
     /// The module that a dotted path leads to from a file.
     fn find(&self, from: FileId, path: Name) -> Option<ModuleId>;
     fn declared(&self, module: ModuleId, name: Name) -> Vec<&'a Decl>;
+    /// The Python function that is registered as an operator of this name.
+    fn operator(&self, from: FileId, name: &str) -> Option<(ModuleId, Name)>;
     /// The conditions that comments in or before a function promise, each with the start of its line.
     fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)>;
 }

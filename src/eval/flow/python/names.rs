@@ -100,6 +100,14 @@ impl<'a> Flow<'a, '_> {
         result
     }
 
+    /// The function behind `torch.ops.space.name`, if that is written in Python.
+    pub(super) fn operator_of(&mut self, callee: &Value<'a>, span: Span) -> Option<Value<'a>> {
+        let spelled = self.spell_value(callee);
+        let (_, name) = spelled.strip_prefix("torch.ops.")?.trim_end_matches(".default").split_once('.')?;
+        let (module, function) = self.python.modules?.operator(span.file, name)?;
+        self.global(module, function).filter(|found| found.callable().is_some())
+    }
+
     fn through_stars(&mut self, module: ModuleId, name: Name) -> Option<Value<'a>> {
         self.declared_in(module, Name::new("*")).into_iter().find_map(|star| {
             let Detail::Variable(variable) = &star.head().detail else { return None };

@@ -152,6 +152,12 @@ impl Allocation {
         self.prints.values().flat_map(|page| page.iter().copied()).filter(|&print| print != NO_PRINT)
     }
 
+    /// The print of each byte that was stored, after its offset, in no order.
+    pub fn placed_prints(&self) -> impl Iterator<Item = (i64, i64)> {
+        let placed = self.prints.iter().flat_map(|(number, page)| (number * PAGE..).zip(page.iter().copied()));
+        placed.filter(|&(_, print)| print != NO_PRINT)
+    }
+
     pub fn write_prints(&mut self, offsets: &Lanes, mask: &Lanes, size: i64, prints: &Lanes) {
         let shape = offsets.shape().join(mask.shape()).join(prints.shape());
         let (mask, prints) = (mask.expand(shape), prints.expand(shape));
