@@ -79,6 +79,7 @@ class Trial:
         self.entry, self.real = load_entry(), torch.float32
         self.zones: list[tuple[Any, int, int]] = []
         self.ranks: dict[str, int] = {}
+        self.returns_tensors = False
 
     def guard(self, poison: int) -> Any:
         """A mode in which each new tensor is moved between red zones."""
@@ -128,6 +129,7 @@ class Trial:
             by_name = {own.name: value for own, value in pairs if own.kind == own.KEYWORD_ONLY}
             returned = self.entry(*[value for own, value in pairs if own.name not in by_name], **by_name)
             results = [own for own in tree_leaves(returned) if torch.is_tensor(own)]
+            self.returns_tensors = bool(results)
             tracked = [own for own in results if own.requires_grad and reals]
             seeds = [self.tensor(f"gradient {at}", list(own.shape), own.dtype, change) for at, own in enumerate(tracked)]
             gradients = torch.autograd.grad(tracked, reals, seeds, allow_unused=True) if tracked else ()
@@ -173,6 +175,8 @@ class Trial:
         return "clean", "no red zone is written, and its results do not depend on unwritten memory"
 
     def compare_layouts(self, dense: list[Any]) -> Verdict:
+        if seen := self.overrun():
+            return "fault", seen
         for name, layout in [(name, layout) for name, rank in self.ranks.items() for layout in layouts(rank)]:
             try:
                 results = self.call(0, (name, layout))
@@ -182,6 +186,8 @@ class Trial:
                 continue
             if self.differ(dense, results):
                 return "fault", f"with a {layout[0]} `{name}` its results differ from those on dense copies"
+            if seen := self.overrun():
+                return "fault", f"with a {layout[0]} `{name}`, {seen}"
         return "clean", "its results are the same in every layout that it takes"
 
 
@@ -215,8 +221,9 @@ def child(case: str, device: str, is_guarded: bool) -> Verdict:
         if any(words in str(error).lower() for words in objections):
             return "fault", f"it fails: {summary(error)}"
         return "refused" if isinstance(error, (AssertionError, ValueError)) else "open", summary(error)
-    is_missed = verdict[0] == "clean" and CASE["kernel"] not in launched
-    return ("unseen", f"`{CASE['kernel']}` was not seen to be launched") if is_missed else verdict
+    if verdict[0] == "clean" and CASE["kernel"] not in launched:
+        return "unseen", f"`{CASE['kernel']}` was not seen to be launched"
+    return ("unseen", "it returns no tensor") if verdict[0] == "clean" and not trial.returns_tensors else verdict
 
 
 def run(case: str, device: str, sanitizer: str | None = None) -> Verdict:

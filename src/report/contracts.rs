@@ -9,7 +9,7 @@ use super::{count, place, printable};
 use crate::analysis::{Clause, Contract};
 
 const VERSION: u32 = 1;
-const INCOMPLETE: &str = "It may need more, since some launch did not run in full.";
+const INCOMPLETE: &str = "It may need more, since some launch was not run or searched in full.";
 
 pub fn json(contracts: &[Contract]) -> String {
     let need = |clause: &Clause| {

@@ -9,7 +9,7 @@ use crate::checks::{CallPlan, Finding, Given, Sign};
 use crate::contracts::Rule;
 use crate::eval::block::Shadow;
 use crate::eval::flow::{BufferId, Meaning, TensorId};
-use crate::ir::{Builtin, Param, TypeExpr};
+use crate::ir::{Builtin, TypeExpr};
 use crate::symbolic::{Form, Point};
 
 /// The bytes behind a raw pointer of which no run says how far it is followed.
@@ -69,11 +69,23 @@ impl Ladder<'_, '_> {
 
     fn arguments(&self, point: &Point) -> Vec<(String, Given)> {
         let stage = Stage::new(self.trace, self.inputs, &self.choices, point);
-        self.trace.entry.params().iter().map(|param| (param.name.to_string(), self.argument(&stage, param))).collect()
+        let params = self.trace.entry.params().iter().map(|param| (param.name.as_str(), is_pointer(&param.ty)));
+        let mut names = Vec::from_iter(params);
+        // A `backward` is reached by calling its `forward`, whose parameters are then among the inputs.
+        if self.trace.starts_in_python && self.trace.entry.name == "backward" {
+            let tensors =
+                self.trace.tensors.iter().filter(|own| own.given && !own.gradient).map(|own| own.name.as_str());
+            let numbers = self.inputs.list.iter().map(|input| self.trace.algebra.name(input.symbol));
+            names = tensors.chain(numbers).map(|name| (name, false)).collect();
+        }
+        names
+            .into_iter()
+            .map(|(name, is_pointer)| (name.to_string(), self.argument(&stage, name, is_pointer)))
+            .collect()
     }
 
-    fn argument(&self, stage: &Stage<'_, '_>, param: &Param) -> Given {
-        let (trace, name) = (self.trace, param.name.as_str());
+    fn argument(&self, stage: &Stage<'_, '_>, name: &str, is_pointer: bool) -> Given {
+        let trace = self.trace;
         let named = |name: &str| {
             let mut symbols = trace.symbols().filter(|&symbol| trace.algebra.name(symbol) == name);
             symbols.find_map(|symbol| Some((symbol, stage.point.get(symbol)? as i64)))
@@ -82,7 +94,7 @@ impl Ladder<'_, '_> {
             Given::Nothing
         } else if let Some(tensor) = trace.tensor_ids().find(|&own| trace[own].given && trace[own].name == name) {
             self.tensor(stage, tensor)
-        } else if is_pointer(&param.ty) {
+        } else if is_pointer {
             let own = self.handed().find(|handed| trace[handed.buffer].name == name);
             let bytes = own.and_then(|own| Some(self.reach_at(own.buffer, &stage.point)? * stage.value(own.element?)?));
             Given::Buffer(bytes.map_or(ANY_BUFFER, |bytes| ANY_BUFFER.max(2 * bytes as i64)))

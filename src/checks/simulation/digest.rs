@@ -19,6 +19,8 @@ pub struct Rung {
     /// Of the elements of global memory that each block touches, and of the inputs that feed each one that is stored.
     /// `None` if the run has a fault, or the code refuses it.
     pub digest: Option<u64>,
+    /// How many bytes it stores inside the buffers that have an extent, with or without a fault.
+    pub stored: usize,
     /// Whether a run with no fault counts as one that worked. At ragged sizes that takes an extent for every buffer.
     pub is_sure: bool,
 }
@@ -47,8 +49,8 @@ impl Ladder<'_, '_> {
             Vec::from_iter(others.map(|rung| (rung.inputs.values.clone(), rung.is_sure)).chain(own))
         {
             if rungs.iter().all(|known| known.inputs.values != values) {
-                let digest = self.point_of(&values).and_then(|point| self.digest(&point));
-                rungs.push(Rung { inputs: Key { launch: launch.clone(), values }, digest, is_sure });
+                let (digest, stored) = self.point_of(&values).and_then(|point| self.digest(&point)).unwrap_or_default();
+                rungs.push(Rung { inputs: Key { launch: launch.clone(), values }, digest, stored, is_sure });
             }
         }
         rungs
@@ -76,12 +78,12 @@ impl Ladder<'_, '_> {
         self.inputs.is_legal(algebra, &point).then_some(point)
     }
 
-    fn digest(&mut self, point: &Point) -> Option<u64> {
+    fn digest(&mut self, point: &Point) -> Option<(Option<u64>, usize)> {
         self.idle_looks = None;
         let run = self.observe(point, true);
-        let device = (run.stop.is_none() && run.symptoms.is_empty()).then(|| self.traced(point))??.device;
+        let device = run.stop.is_none().then(|| self.traced(point))??.device;
         let is_global = |visit: &&Visit| device.allocations[visit.allocation].space == Space::Global;
-        let mut sum = 0u64;
+        let (mut sum, mut stored) = (0u64, 0);
         for visit in device.record.visits.iter().filter(is_global) {
             let shape = visit.offsets.shape().join(visit.mask.shape());
             for lane in (0..shape.count()).map(|lane| shape.position(lane)).filter(|&lane| visit.mask.at(lane) != 0) {
@@ -91,8 +93,10 @@ impl Ladder<'_, '_> {
         }
         for (number, allocation) in device.allocations.iter().enumerate().filter(|own| own.1.space == Space::Global) {
             sum = allocation.placed_prints().fold(sum, |sum, byte| sum.wrapping_add(scrambled((number, byte))));
+            stored +=
+                allocation.placed_prints().filter(|byte| (0..allocation.size.unwrap_or(0)).contains(&byte.0)).count();
         }
-        Some(sum)
+        Some((run.symptoms.is_empty().then_some(sum), stored))
     }
 }
 

@@ -260,10 +260,7 @@ impl Inputs {
         }
         let mut multiples: FxHashMap<Symbol, i128> = FxHashMap::default();
         for &condition in &self.conditions {
-            if let Some(Atom::Zero(rest)) = algebra.as_atom(condition)
-                && let Some(Atom::Apply(Function::Rem, whole, by)) = algebra.as_atom(rest)
-                && let (Some(symbol), Some(by @ 1..=1_000_000)) = (algebra.as_symbol(whole), algebra.as_constant(by))
-            {
+            if let Some((symbol, by)) = divisibility(algebra, condition) {
                 multiples.entry(symbol).and_modify(|known| *known = lcm(*known, by)).or_insert(by);
             }
         }
@@ -437,6 +434,19 @@ fn kind_of(trace: &Trace<'_>, symbol: Symbol, is_used: bool) -> Kind {
         (_, Role::Constant | Role::Unresolved) => Kind::Constant,
         _ => Kind::Scalar,
     }
+}
+
+/// The symbol of a condition that asks for a multiple, and of what.
+fn divisibility(algebra: &Algebra, condition: Form) -> Option<(Symbol, i128)> {
+    let remainder = match algebra.as_atom(condition) {
+        Some(Atom::Zero(rest)) => algebra.as_atom(rest)?,
+        // A remainder by two is a condition itself, and the algebra negates it as one.
+        _ => *algebra.atoms_in(condition).first().filter(|_| algebra.symbols(condition).len() == 1)?,
+    };
+    let Atom::Apply(Function::Rem, whole, by) = remainder else { return None };
+    let (symbol, by) = (algebra.as_symbol(whole)?, algebra.as_constant(by).filter(|by| (1..=1_000_000).contains(by))?);
+    let holds = |value: i128| algebra.holds(condition, &Point(vec![(symbol, value)]));
+    (holds(by) && (1..by.min(4)).all(|rest| !holds(by + rest))).then_some((symbol, by))
 }
 
 fn symbols_in(algebra: &Algebra, forms: &[Form]) -> Vec<Symbol> {

@@ -81,6 +81,9 @@ impl Runs {
     /// Whether the target is gone, and all that worked `before` still does.
     pub fn mends(&self, before: &Runs, target: &Target<'_>) -> bool {
         let is_kept = |old: &Rung| self.each_rung().any(|new| new.inputs == old.inputs && new.digest == old.digest);
+        // A guard can clear any fault, by leaving work undone.
+        let stores_as_much =
+            |old: &Rung| self.each_rung().all(|new| new.inputs != old.inputs || new.stored >= old.stored);
         let is_of_width =
             target.finding.rules.iter().all(|rule| matches!(rule, Rule::NarrowIndex | Rule::IndexWidthMismatch));
         // Only an overrun can hide in a buffer that has no extent.
@@ -103,6 +106,7 @@ impl Runs {
             && self.reports.iter().zip(&before.reports).all(|(new, old)| is_no_worse(new, old, target.finding))
             && target.reports.iter().copied().all(is_cleared)
             && before.each_rung().filter(counts).all(is_kept)
+            && (target.finding.pedantic || before.each_rung().all(stores_as_much))
     }
 }
 

@@ -1,8 +1,7 @@
 //! A barrier between two accesses that race.
 
 use super::{Candidate, Site};
-use crate::analysis::fix::kernels::tree::plain;
-use crate::analysis::fix::propose::Edit;
+use crate::analysis::fix::kernels::tree::{Function, plain};
 use crate::ir::{Stmt, StmtKind};
 
 const BARRIER: &str = "__syncthreads();";
@@ -19,23 +18,24 @@ pub fn add(site: &Site<'_>) -> Vec<Candidate> {
         let StmtKind::Block(list) = &body.kind else { return None };
         function.after(list.last()?, BARRIER)
     });
-    // The language leaves a barrier undefined that only some threads are led to, even if the others have exited.
-    let diverges_at = |edit: &Edit| {
-        function
-            .statements
-            .iter()
-            .filter(|(own, _)| (own.span.start as usize + 1..own.span.end as usize).contains(&edit.range.start))
-            .any(|(own, _)| {
-                let (StmtKind::If { condition, .. } | StmtKind::Loop { condition: Some(condition), .. }) = &own.kind
-                else {
-                    return false;
-                };
-                function
-                    .feeding(condition.span)
-                    .into_iter()
-                    .any(|part| plain(part).is_some_and(|name| name == "threadIdx"))
-            })
-    };
-    let edits = before.chain(ends).filter(|edit| !function.is_python && !site.is_host() && !diverges_at(edit));
+    let is_called_apart = !function.decl.traits.kernel
+        && site.functions.iter().any(|caller| {
+            let calls = site.finding.related.iter().filter(|call| caller.decl.span.contains(call.span));
+            caller.decl.id() != function.decl.id()
+                && calls.into_iter().any(|call| diverges_at(caller, call.span.start as usize))
+        });
+    let edits = before.chain(ends).filter(|edit| !diverges_at(function, edit.range.start));
+    let edits = edits.filter(|_| !function.is_python && !site.is_host() && !is_called_apart);
     edits.map(|edit| Candidate::new(function, vec![edit])).collect()
+}
+
+/// Whether only some threads get to a place. A barrier there is undefined, even if the others have exited.
+fn diverges_at(function: &Function<'_>, place: usize) -> bool {
+    let is_inside = |own: &Stmt| (own.span.start as usize + 1..own.span.end as usize).contains(&place);
+    function.statements.iter().filter(|(own, _)| is_inside(own)).any(|(own, _)| match &own.kind {
+        StmtKind::If { condition, .. } | StmtKind::Loop { condition: Some(condition), .. } => {
+            function.feeding(condition.span).into_iter().filter_map(plain).any(|name| name == "threadIdx")
+        }
+        _ => false,
+    })
 }

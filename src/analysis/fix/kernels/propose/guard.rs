@@ -3,6 +3,7 @@
 use super::{Candidate, Site};
 use crate::analysis::fix::kernels::tree::{Function, plain};
 use crate::analysis::fix::propose::Edit;
+use crate::contracts::Rule;
 use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Name, Stmt, StmtKind, TypeExpr};
 use crate::source::Span;
 
@@ -71,7 +72,13 @@ pub fn indices(site: &Site<'_>) -> Vec<Name> {
 /// The parameters that may be extents. Those that some test or the finding names come first.
 pub fn bounds(site: &Site<'_>) -> Vec<Name> {
     let function = site.function;
-    let is_named = |name: Name| is_compared(function, name) || site.finding.message.contains(&format!(" {name} = "));
+    let values = site.finding.witness.as_ref().map_or(&[][..], |witness| &witness.values);
+    // Any other overrun may as well be the fault of the allocation, unless all sizes are constants.
+    if site.finding.rules != [Rule::UnguardedTail] && !values.is_empty() {
+        return Vec::new();
+    }
+    let is_named =
+        |name: Name| is_compared(function, name) || values.first().is_some_and(|first| name == first.0.as_str());
     // In Python nothing else tells a pointer from a number.
     let may_bound = |name: Name| is_named(name) || function.exprs.iter().all(|expr| plain(expr) != Some(name));
     let params = function.decl.params().iter().filter(|param| may_be_integer(&param.ty)).map(|param| param.name);
