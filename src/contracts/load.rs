@@ -136,6 +136,7 @@ impl Loader<'_> {
         packs.vocabulary.launches.extend(kernels.launches);
         packs.vocabulary.starts.extend(kernels.starts);
         packs.vocabulary.bindings.extend(kernels.bindings);
+        packs.vocabulary.modules.extend(kernels.modules);
         packs.vocabulary.operators.extend(kernels.operators);
         Ok(())
     }

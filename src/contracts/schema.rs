@@ -54,6 +54,8 @@ pub struct Kernels {
     pub bindings: Vec<String>,
     #[serde(default)]
     pub operators: Vec<String>,
+    #[serde(default)]
+    pub modules: Vec<String>,
     pub macros: Vec<String>,
     pub calls: Table<String>,
     pub overrides: Table<String>,

@@ -23,6 +23,8 @@ pub struct Vocabulary {
     pub bindings: Vec<String>,
     /// The calls and decorators in Python that make an operator of a function.
     pub operators: Vec<String>,
+    /// The macros that show that a project is a module for Python.
+    pub modules: Vec<String>,
 }
 
 /// The marks that tell the uses of a name apart. No `*` stands for one.

@@ -3,8 +3,9 @@
 use super::mentions::{Mentions, for_each_word};
 use crate::analysis::workspace::Workspace;
 use crate::contracts::Packs;
-use crate::ir::Name;
-use crate::source::FileId;
+use crate::frontend::spellings;
+use crate::ir::{Decl, Name};
+use crate::source::{self, FileId};
 
 /// In how many of the files that mention a name its bindings are looked for.
 const MAX_FILES: usize = 32;
@@ -72,4 +73,18 @@ pub fn targets_of<'w>(workspace: &'w Workspace, packs: &Packs, name: &str, from:
     let own = near(workspace, packs, name, from).into_iter().filter(|binding| binding.1 == name);
     own.flat_map(|(file, _, words)| words.into_iter().filter_map(move |word| Some((file, str::from_utf8(word).ok()?))))
         .collect()
+}
+
+/// Whether a project has bindings, and a function that no header has is named nowhere but in its definition.
+pub fn is_out_of_reach(workspace: &Workspace, packs: &Packs, function: &Decl) -> bool {
+    let (name, file, mentions) = (function.name.as_str(), function.span.file, Mentions::of(workspace));
+    let (Some(path), Some(text)) = (workspace.path(file), workspace.text(file)) else { return false };
+    let is_own_program = workspace.embedded(file).is_some() || name == "main" || source::is_header(path);
+    let uses = spellings(text.as_str()).into_iter().filter(|token| *token == name).count();
+    !is_own_program
+        && uses == 1
+        && packs.vocabulary.modules.iter().any(|word| mentions.files(word, path).next().is_some())
+        && [mentions, Mentions::of_python(workspace)]
+            .iter()
+            .all(|all| all.files(name, path).all(|(other, _)| other == path))
 }

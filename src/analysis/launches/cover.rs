@@ -9,7 +9,7 @@ use super::callers::{CallGraph, MAX_CALLING_FILES};
 use super::concern::concerned;
 use super::functions::handle;
 use super::library::Library;
-use super::{Launches, Outcome, reports};
+use super::{Launches, Outcome, bindings, reports};
 use crate::analysis::Settings;
 use crate::analysis::settings::Asked;
 use crate::analysis::unit::Unit;
@@ -282,6 +282,13 @@ impl<'a> Cover<'a> {
                     (finding.pedantic, finding.confidence) = (true, Confidence::Low);
                     finding.message += " (but a caller that could not be followed tests a remainder)";
                 }
+            }
+        }
+        let mut errors = judged.iter_mut().flat_map(|run| &mut run.findings).filter(|it| !it.pedantic).peekable();
+        if errors.peek().is_some() && bindings::is_out_of_reach(self.workspace, self.packs, entry.function) {
+            for finding in errors {
+                finding.pedantic = true;
+                finding.message += &format!(" (but nothing calls or binds `{}`)", entry.function.name);
             }
         }
         self.judged_sites.extend(judged.iter().map(|run| run.span));

@@ -88,7 +88,9 @@ fn check_access(case: &mut Case<'_, '_>, access: &Access) {
 /// Whether the code shows that a value need not be whole vectors: it checks for less, or has a loop for the remainder.
 fn expects_odd_values(case: &mut Case<'_, '_>, access: &Access, symbol: Symbol) -> bool {
     let form = case.trace.algebra.form_of(symbol);
-    let mut tests = case.trace.path(access.path).flat_map(|it| case.trace.algebra.atoms_in(it.1.condition));
+    // A remainder in the bound of an index only rounds a count up.
+    let guards = case.trace.path(access.path).filter(|it| !case.trace.algebra.has(it.1.condition, Role::Axis));
+    let mut tests = guards.flat_map(|it| case.trace.algebra.atoms_in(it.1.condition));
     let checks_less = tests.any(|it| matches!(it, Atom::Apply(Function::Rem, top, by) if top == form && case.trace.algebra.as_constant(by).is_some()));
     let is_scalar = |it: &&Access| {
         it.buffer == access.buffer

@@ -19,8 +19,9 @@ pub struct Rung {
     /// Of the elements of global memory that each block touches, and of the inputs that feed each one that is stored.
     /// `None` if the run has a fault, or the code refuses it.
     pub digest: Option<u64>,
-    /// How many bytes it stores inside the buffers that have an extent, with or without a fault.
-    pub stored: usize,
+    /// How many bytes it stores inside the buffers that have an extent, with or without a fault. `None` unless all
+    /// blocks ran.
+    pub stored: Option<usize>,
     /// Whether a run with no fault counts as one that worked. At ragged sizes that takes an extent for every buffer.
     pub is_sure: bool,
 }
@@ -78,10 +79,10 @@ impl Ladder<'_, '_> {
         self.inputs.is_legal(algebra, &point).then_some(point)
     }
 
-    fn digest(&mut self, point: &Point) -> Option<(Option<u64>, usize)> {
+    fn digest(&mut self, point: &Point) -> Option<(Option<u64>, Option<usize>)> {
         self.idle_looks = None;
         let run = self.observe(point, true);
-        let device = run.stop.is_none().then(|| self.traced(point))??.device;
+        let (device, is_whole) = run.stop.is_none().then(|| self.traced(point))??;
         let is_global = |visit: &&Visit| device.allocations[visit.allocation].space == Space::Global;
         let (mut sum, mut stored) = (0u64, 0);
         for visit in device.record.visits.iter().filter(is_global) {
@@ -96,7 +97,7 @@ impl Ladder<'_, '_> {
             stored +=
                 allocation.placed_prints().filter(|byte| (0..allocation.size.unwrap_or(0)).contains(&byte.0)).count();
         }
-        Some((run.symptoms.is_empty().then_some(sum), stored))
+        Some((run.symptoms.is_empty().then_some(sum), is_whole.then_some(stored)))
     }
 }
 

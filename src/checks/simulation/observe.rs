@@ -5,7 +5,7 @@ use super::ladder::{Ladder, Observation, Symptom};
 use super::picture::{self, Picture};
 use super::stage::{Stage, Staged};
 use super::{clauses, tail};
-use crate::eval::block::{Allocation, Fault, FaultKind, Reach, Shadow, Space};
+use crate::eval::block::{Allocation, Device, Fault, FaultKind, Reach, Shadow, Space};
 use crate::eval::flow::{HandedBuffer, Passed};
 use crate::eval::{Evaluator, Outcome};
 use crate::symbolic::Point;
@@ -194,14 +194,14 @@ impl Ladder<'_, '_> {
         }
     }
 
-    /// What a run that keeps its prints and its accesses leaves. `None` if it does not come to its end.
-    pub fn traced(&mut self, point: &Point) -> Option<Staged> {
+    /// What a run that keeps its prints and its accesses leaves, and whether all blocks ran.
+    pub fn traced(&mut self, point: &Point) -> Option<(Device, bool)> {
         let mut stage = Stage::new(self.trace, self.inputs, &self.choices, point);
         let mut staged = set_up(&mut stage, self.evaluator, (&self.runs, true), &mut 0).ok()?;
         (staged.device.budget, staged.device.keeps_visits) = (CORNER_WORK * PRINT_COST, true);
         // The blocks that run must not depend on their cost, which an edit changes.
         let work = if staged.blocks() <= FEW_BLOCKS { usize::MAX / 4 } else { 0 };
-        staged.run(self.evaluator, work).ok().map(|_| staged)
+        staged.run(self.evaluator, work).ok().map(|is_whole| (staged.device, is_whole))
     }
 
     pub fn picture(&mut self, point: &Point, symptom: &Symptom) -> Option<Picture> {

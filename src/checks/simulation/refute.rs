@@ -173,17 +173,17 @@ impl Ladder<'_, '_> {
         };
         let lengths = values.iter().filter(|(name, _)| !is_counter(name)).count();
         let is_loaded = named < lengths && self.steering.has(Shadow::DATA);
+        let compared = |input: &Input| input.shadow.inputs().next().map_or(0, |number| self.intent.compared[number]);
+        let is_meant = |input: &Input| match compared(input) {
+            0 => self.intent.rounded.has(input.shadow.only(Shadow::INPUTS)),
+            indices => value(input).is_none_or(|value| value.trailing_zeros() >= indices.trailing_zeros()),
+        };
+        let leaves_a_part = |input: &Input| {
+            compared(input) == 0 && value(input).is_some_and(|value| splits_a_vector(input, value.into(), &self.intent))
+        };
+        let is_left_out = finding.rules == [Rule::DroppedTail] && self.inputs.sizes().any(leaves_a_part);
         is_loaded
-            || self.inputs.sizes().filter(|input| named == 0 || value(input).is_some()).any(|input| {
-                let compared = input.shadow.inputs().next().map_or(0, |number| self.intent.compared[number]);
-                let is_fine = value(input).is_none_or(|value| value.trailing_zeros() >= compared.trailing_zeros());
-                let is_meant =
-                    if compared == 0 { self.intent.rounded.has(input.shadow.only(Shadow::INPUTS)) } else { is_fine };
-                let is_left_out = finding.rules == [Rule::DroppedTail]
-                    && compared == 0
-                    && value(input).is_some_and(|value| splits_a_vector(input, value.into(), &self.intent));
-                is_meant && !is_left_out
-            })
+            || !is_left_out && self.inputs.sizes().filter(|input| named == 0 || value(input).is_some()).any(is_meant)
     }
 
     fn refutes(&mut self, finding: &Finding) -> bool {

@@ -82,8 +82,10 @@ impl Runs {
     pub fn mends(&self, before: &Runs, target: &Target<'_>) -> bool {
         let is_kept = |old: &Rung| self.each_rung().any(|new| new.inputs == old.inputs && new.digest == old.digest);
         // A guard can clear any fault, by leaving work undone.
-        let stores_as_much =
-            |old: &Rung| self.each_rung().all(|new| new.inputs != old.inputs || new.stored >= old.stored);
+        let stores_as_much = |old: &Rung| {
+            self.each_rung()
+                .all(|new| new.inputs != old.inputs || new.stored.zip(old.stored).is_none_or(|(new, old)| new >= old))
+        };
         let is_of_width =
             target.finding.rules.iter().all(|rule| matches!(rule, Rule::NarrowIndex | Rule::IndexWidthMismatch));
         // Only an overrun can hide in a buffer that has no extent.

@@ -21,6 +21,8 @@ const MAX_LISTED: usize = 1 << 24;
 const MAX_LOOKS: usize = 2048;
 /// An access of more cells than this is compared by its first ones.
 const MAX_CELLS: i64 = 64;
+/// How many cells of one allocation are compared between two barriers.
+const MAX_HELD_CELLS: usize = 1 << 20;
 
 /// One access of all its lanes.
 #[derive(Clone)]
@@ -186,8 +188,11 @@ impl Device {
         let (mut cells, mut looks) = (FxHashMap::<i64, Cell>::default(), FxHashMap::default());
         for &index in group {
             let visit = &visits[index];
+            if cells.len() > MAX_HELD_CELLS {
+                return self.record.add_gap(&Gap::Limit(Limit::OrderedLanes, MAX_HELD_CELLS), visit.span);
+            }
             let (offsets, mask) = (visit.offsets.expand(threads), visit.mask.expand(threads));
-            self.count(2 * threads.count());
+            self.count(threads.count() * (i64::from(visit.width) >> grain).clamp(2, MAX_CELLS) as usize);
             for thread in (0..threads.count()).filter(|&thread| mask[thread] != 0) {
                 let own = (index as u32, thread as u32);
                 for step in 0..(i64::from(visit.width) >> grain).min(MAX_CELLS) {

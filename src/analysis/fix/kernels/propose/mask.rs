@@ -4,7 +4,7 @@ use super::guard::{bounds, indices};
 use super::{Candidate, Site};
 use crate::analysis::fix::kernels::tree::{Function, plain};
 use crate::analysis::fix::propose::Edit;
-use crate::ir::{Expr, ExprKind};
+use crate::ir::{BinaryOp, Expr, ExprKind};
 
 struct Access<'s> {
     call: &'s Expr,
@@ -53,7 +53,7 @@ fn operand(text: &str) -> String {
     if text.contains(' ') { format!("({text})") } else { text.into() }
 }
 
-/// Gives the finding's accesses a mask that another has, or else a test of one of their indices.
+/// Gives the finding's accesses a mask or a test that the kernel has already, or else a test of one of their indices.
 pub fn add(site: &Site<'_>) -> Vec<Candidate> {
     let function = site.function;
     let all = Vec::from_iter(function.exprs.iter().filter(|_| function.is_python).filter_map(|expr| Access::of(expr)));
@@ -66,6 +66,8 @@ pub fn add(site: &Site<'_>) -> Vec<Candidate> {
     }
     let mut masks =
         Vec::from_iter(all.iter().filter_map(Access::mask).map(|mask| function.spell(mask.span).to_string()));
+    let tests = function.exprs.iter().filter(|expr| matches!(expr.kind, ExprKind::Binary(BinaryOp::Lt, ..)));
+    masks.extend(tests.map(|test| function.spell(test.span).to_string()));
     let addresses = Site { places: own.iter().map(|access| access.args[0].span).collect(), ..*site };
     for index in indices(&addresses) {
         let is_spread = |expr: &&Expr| matches!(&expr.kind, ExprKind::Index(whole, _) if plain(whole) == Some(index));
