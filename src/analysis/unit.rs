@@ -11,7 +11,7 @@ use crate::eval::Program;
 use crate::eval::flow::Trace;
 use crate::frontend;
 use crate::ir::{Decl, DeclKind, Name, Outline};
-use crate::source::{FileId, Span};
+use crate::source::{self, FileId, Span};
 
 pub struct Unit<'a> {
     workspace: &'a Workspace,
@@ -49,6 +49,30 @@ impl<'a> Unit<'a> {
         others.dedup();
         others.retain(|&other| !workspace.path(other).is_some_and(super::is_python));
         Unit::new(workspace, packs, file, own, &others)
+    }
+
+    /// One for each source file that has a kernel of the trace, since the constants of two such files are their own.
+    pub fn for_each_source(
+        workspace: &'a Workspace,
+        packs: &'a Packs,
+        own: (FileId, &'a Outline),
+        trace: &Trace<'_>,
+    ) -> Vec<(FileId, Unit<'a>)> {
+        let mut homes = vec![own.0];
+        for file in trace.runs.iter().filter_map(|run| Some(run.kernel?.span.file)) {
+            let is_source = !trace.is_python && workspace.path(file).is_some_and(|path| !source::is_header(path));
+            homes.extend((is_source && !homes.contains(&file)).then_some(file));
+        }
+        homes.into_iter().map(|home| (home, Unit::of_kernels(workspace, packs, own, trace).led_by(home, own))).collect()
+    }
+
+    /// Puts a file and its includes before all others.
+    fn led_by(self, home: FileId, own: (FileId, &'a Outline)) -> Unit<'a> {
+        if home == own.0 {
+            return self;
+        }
+        let files = self.workspace.closure([home].into_iter().chain(self.files));
+        Unit { outlines: self.workspace.outlines(&files, own), files, ..self }
     }
 
     pub fn has(&self, file: FileId) -> bool {

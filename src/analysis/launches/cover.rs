@@ -9,13 +9,14 @@ use super::callers::{CallGraph, MAX_CALLING_FILES};
 use super::concern::concerned;
 use super::functions::handle;
 use super::library::Library;
+use super::wrappers::{doubt_tails, is_tail};
 use super::{Launches, Outcome, bindings, reports};
 use crate::analysis::Settings;
 use crate::analysis::settings::Asked;
 use crate::analysis::unit::Unit;
 use crate::analysis::workspace::{Parsed, Workspace};
-use crate::checks::{self, ClassReport, Confidence, Finding, Gap, Judged, Limit};
-use crate::contracts::{Packs, Rule};
+use crate::checks::{self, ClassReport, Gap, Judged, Limit};
+use crate::contracts::Packs;
 use crate::eval::Evaluator;
 use crate::eval::flow::{self, Choice, Entry};
 use crate::frontend::Branch;
@@ -265,9 +266,6 @@ impl<'a> Cover<'a> {
     /// Adds what a function gave with its parameters free. If it has a caller that could not be followed to it, and that
     /// tests a remainder, a fault in a tail may well be ruled out there.
     fn add_free(&mut self, file: FileId, entry: &Entry<'a>, mut judged: Vec<Judged>) {
-        let is_tail = |it: &Finding| {
-            it.rules.iter().any(|it| matches!(it, Rule::DroppedTail | Rule::UnguardedTail | Rule::MisalignedAccess))
-        };
         if !entry.on_device && judged.iter().flat_map(|it| &it.findings).any(|it| is_tail(it) && !it.pedantic) {
             let tests = |user: FileId| {
                 let callers = self.graph.callers(user, entry);
@@ -278,10 +276,7 @@ impl<'a> Cover<'a> {
                 })
             };
             if [file].into_iter().chain(self.graph.users(file, entry).files).any(tests) {
-                for finding in judged.iter_mut().flat_map(|it| &mut it.findings).filter(|it| is_tail(it)) {
-                    (finding.pedantic, finding.confidence) = (true, Confidence::Low);
-                    finding.message += " (but a caller that could not be followed tests a remainder)";
-                }
+                doubt_tails(&mut judged, "a caller that could not be followed tests a remainder");
             }
         }
         let mut errors = judged.iter_mut().flat_map(|run| &mut run.findings).filter(|it| !it.pedantic).peekable();
@@ -334,11 +329,11 @@ impl<'a> Cover<'a> {
         let mut trace: flow::Trace<'_> = trace;
         let (entered, reached) = (std::mem::take(&mut trace.covered), trace.reached.drain().collect());
         let _phase = Phase::Judge.enter();
-        let unit = Unit::of_kernels(self.workspace, self.packs, (file, outline), &trace);
+        let units = Unit::for_each_source(self.workspace, self.packs, (file, outline), &trace);
         let concerned = asked.map(|asked| concerned(self.workspace, &trace, &asked.files));
-        let mut evaluator = Evaluator::for_kernels(&unit);
+        let mut evaluators = Vec::from_iter(units.iter().map(|(file, unit)| (*file, Evaluator::for_kernels(unit))));
         let wanted = (self.settings.wanted, self.settings.earlier.as_deref());
-        let judged = checks::judge(&mut trace, Some(&mut evaluator), wanted, concerned.as_deref());
+        let judged = checks::judge(&mut trace, &mut evaluators, wanted, concerned.as_deref());
         Outcome { judged, entered, reached }
     }
 

@@ -172,6 +172,10 @@ impl<'a> Library<'a> {
 }
 
 impl<'a> flow::Library<'a> for Library<'a> {
+    fn is_source(&self, file: FileId) -> bool {
+        self.workspace.path(file).is_some_and(|path| !crate::source::is_header(path))
+    }
+
     fn declared(&self, name: Name) -> Rc<[Declared<'a>]> {
         let known = self.declared.borrow().get(&name).cloned();
         known.unwrap_or_else(|| Rc::clone(self.declared.borrow_mut().entry(name).or_insert(self.find(name))))

@@ -7,10 +7,11 @@ use super::bindings::names_of;
 use super::cover::Cover;
 use super::library::Library;
 use crate::analysis::python::{self, Modules, Wrapper};
-use crate::checks::{Finding, Judged, Status};
+use crate::checks::{Confidence, Finding, Judged, Status};
 use crate::contracts::Rule;
 use crate::eval::flow::python::{Entry as PythonEntry, Foreign, trace_into};
 use crate::eval::flow::{Choice, Entry};
+use crate::ir::{BinaryOp, Decl, Expr, ExprKind, Name};
 use crate::source::FileId;
 
 /// The worst that any instance of a launch did in some runs. `None` if they do not reach it.
@@ -20,7 +21,6 @@ fn status_of(outcome: &Outcome, launch: &Judged) -> Option<Status> {
 }
 
 impl<'a> Cover<'a> {
-    /// Its parameters are left free if it has no wrapper, or if one of them loses track of what it passes.
     pub(super) fn run_wrapped(&self, file: FileId, entry: &Entry<'a>) -> Outcome {
         let is_free = !entry.on_device && entry.classes.is_empty();
         let names = if is_free { names_of(self.workspace, self.packs, entry.function.name, file) } else { Vec::new() };
@@ -28,6 +28,21 @@ impl<'a> Cover<'a> {
         let Some(wrappers) = python::wrappers(self.workspace, self.settings, self.packs, file, &foreign.names) else {
             return self.run(file, entry, Choice::All);
         };
+        let mut outcome = self.run_through(&wrappers, file, &foreign);
+        // A wrapper's object may have been set up only for the sizes that work, and no run links the two.
+        let tests_remainder = |wrapper: &Wrapper<'a>| {
+            let constructors = wrapper.entry.around.iter().flat_map(|class| class.members_named(Name::new("__init__")));
+            constructors.into_iter().any(has_remainder_test)
+        };
+        if wrappers.iter().any(tests_remainder) {
+            doubt_tails(&mut outcome.judged, "the class of its wrapper tests a remainder");
+        }
+        outcome
+    }
+
+    /// Its parameters are left free if one of the wrappers loses track of what it passes.
+    fn run_through(&self, wrappers: &[Wrapper<'a>], file: FileId, foreign: &Foreign<'a>) -> Outcome {
+        let entry = &foreign.entry;
         // All that a function leads to concerns the files of its callers.
         let callers = || wrappers.iter().flat_map(|wrapper| wrapper.roots.iter().chain([&wrapper.entry]));
         let asked = self
@@ -48,15 +63,15 @@ impl<'a> Cover<'a> {
             reached.peek().is_some() && reached.all(|(through, alone)| through >= alone)
         };
         let mut judged = Vec::new();
-        for Wrapper { entry: wrapper, roots } in &wrappers {
-            let mut own = self.run_from(wrapper, file, &foreign);
+        for Wrapper { entry: wrapper, roots } in wrappers {
+            let mut own = self.run_from(wrapper, file, foreign);
             if !is_as_good(&own) {
                 return free;
             }
             if self.settings.wanted.contracts
                 || own.judged.iter().flat_map(|run| &run.findings).any(|finding| !finding.pedantic)
             {
-                let outer = Vec::from_iter(roots.iter().map(|root| self.run_from(root, file, &foreign)));
+                let outer = Vec::from_iter(roots.iter().map(|root| self.run_from(root, file, foreign)));
                 if !outer.is_empty() && outer.iter().all(is_as_good) {
                     narrow(&mut own, &outer, python::is_private(wrapper));
                 }
@@ -80,6 +95,28 @@ impl<'a> Cover<'a> {
         let mut outcome = self.judge((file, outline), trace, self.settings.asked.as_deref());
         python::name_contracts(wrapper, &mut outcome);
         outcome
+    }
+}
+
+fn has_remainder_test(function: &Decl) -> bool {
+    let mut is_found = false;
+    let mut visit = |expr: &Expr| {
+        is_found |= matches!(&expr.kind, ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, left, _)
+            if matches!(left.kind, ExprKind::Binary(BinaryOp::Rem, ..)));
+    };
+    function.body().statements.iter().for_each(|statement| statement.walk(&mut visit));
+    is_found
+}
+
+pub(super) fn is_tail(finding: &Finding) -> bool {
+    finding.rules.iter().any(|rule| matches!(rule, Rule::DroppedTail | Rule::UnguardedTail | Rule::MisalignedAccess))
+}
+
+/// Makes warnings of the faults that a check of a remainder would rule out.
+pub(super) fn doubt_tails(judged: &mut [Judged], reason: &str) {
+    for finding in judged.iter_mut().flat_map(|run| &mut run.findings).filter(|it| is_tail(it) && !it.pedantic) {
+        (finding.pedantic, finding.confidence) = (true, Confidence::Low);
+        finding.message += &format!(" (but {reason})");
     }
 }
 

@@ -130,10 +130,10 @@ impl<'a> Cover<'a> {
             let _phase = Phase::Judge.enter();
             let nothing = Outline::default();
             let unit = Unit::of_kernels(self.workspace, self.packs, (entry.function.span.file, &nothing), &trace);
-            let mut evaluator = simulated.map(|_| Evaluator::for_kernels(&unit));
+            let mut evaluator = simulated.map(|_| (entry.function.span.file, Evaluator::for_kernels(&unit)));
             outcome.judged.extend(checks::judge(
                 &mut trace,
-                evaluator.as_mut(),
+                evaluator.as_mut_slice(),
                 (simulated.unwrap_or(self.settings.wanted), self.settings.earlier.as_deref()),
                 None,
             ));

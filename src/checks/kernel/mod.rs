@@ -20,7 +20,7 @@ use super::{Check, Contract, Finding, Gap, Kind, Limit, Rung, Simulation, Unboun
 use crate::eval::Evaluator;
 use crate::eval::flow::{Access, Launch, Move, Run, Trace};
 use crate::ir::{Decl, Name};
-use crate::source::Span;
+use crate::source::{FileId, Span};
 
 /// How many terms the searches of one rule may evaluate in one run.
 const SEARCH_STEPS: usize = 300_000;
@@ -94,11 +94,12 @@ pub(super) struct Case<'t, 'a> {
     pub findings: Vec<Finding>,
 }
 
-/// `evaluator` sees the kernels that are written in C++. Without one, nothing is simulated. Of a run that is not
+/// `evaluators` see the kernels that are written in C++: each those of its file, and the first all others. Without one,
+/// nothing is simulated. Of a run that is not
 /// `concerned`, only the widths are worked out, for the sake of its twin. `earlier` is given for the proof of a fix.
 pub fn judge<'a>(
     trace: &mut Trace<'a>,
-    mut evaluator: Option<&mut Evaluator<'a>>,
+    evaluators: &mut [(FileId, Evaluator<'a>)],
     (wanted, earlier): (Wanted, Option<&[Rung]>),
     concerned: Option<&[bool]>,
 ) -> Vec<Judged> {
@@ -110,7 +111,10 @@ pub fn judge<'a>(
     for (index, judged) in all.iter_mut().enumerate().take(trace.runs.len()) {
         let run = &trace.runs[index];
         let is_kernel = run.launch.is_some() || run.kernel.is_some_and(|kernel| kernel.traits.kernel);
-        if let Some(evaluator) = evaluator.as_mut().filter(|_| is_kernel && is_concerned(Some(index))) {
+        let own = evaluators.iter().position(|(file, _)| run.kernel.is_some_and(|kernel| kernel.span.file == *file));
+        if let Some((_, evaluator)) =
+            evaluators.get_mut(own.unwrap_or(0)).filter(|_| is_kernel && is_concerned(Some(index)))
+        {
             judged.simulation =
                 Some(super::simulation::simulate(trace, evaluator, (index, judged), &mut unfilled, (wanted, earlier)));
         }

@@ -3,7 +3,7 @@
 
 use super::inputs::Input;
 use super::ladder::{Ladder, Symptom};
-use super::points::Pin;
+use super::points::{LARGEST, Pin};
 use super::verdict::splits_a_vector;
 use super::wording::{explains, name_of};
 use crate::checks::{Check, Confidence, Finding, Verdict};
@@ -140,11 +140,33 @@ impl Ladder<'_, '_> {
         // A run shows every overrun of a buffer that has a size, but not every element that is left out.
         let may_overrun = || self.reproduced.contains(&finding.span) || !self.has_watched(finding);
         match finding.rules[..] {
-            [Rule::DroppedTail] => (!self.fills_its_outputs() || may_overrun()) && self.means_to_take(finding),
+            [Rule::DroppedTail] => {
+                let may_miss = !self.fills_its_outputs() || self.reproduced.contains(&finding.span);
+                (may_miss || self.is_past_the_rungs(finding) || self.has_loaded_length(finding))
+                    && self.means_to_take(finding)
+            }
             [Rule::UnguardedTail] => may_overrun() && self.means_to_take(finding),
             [Rule::WrongStride] => self.viewed.is_empty(),
             _ => true,
         }
+    }
+
+    /// A length that is loaded from memory is no input of the ladder.
+    fn has_loaded_length(&self, finding: &Finding) -> bool {
+        let (trace, algebra) = (self.trace, &self.trace.algebra);
+        let is_loaded = |name: &str| {
+            let is_input = |input: &Input| algebra.name(input.symbol) == name || name_of(trace, input.symbol) == name;
+            let is_counter = |symbol| algebra.name(symbol) == name && algebra.role(symbol) == Role::Axis;
+            !self.inputs.sizes().any(is_input) && !trace.symbols().any(is_counter)
+        };
+        let mut values = finding.witness.iter().flat_map(|witness| &witness.values);
+        self.steering.has(Shadow::DATA) && values.any(|(name, _)| is_loaded(name))
+    }
+
+    /// Whether a witness has no block at all, or more than a whole run takes.
+    fn is_past_the_rungs(&self, finding: &Finding) -> bool {
+        let is_large = |(_, value): &(String, i64)| i128::from(*value) > LARGEST;
+        finding.witness.as_ref().is_some_and(|witness| witness.actual == 0 || witness.values.iter().any(is_large))
     }
 
     /// Whether a whole run at round inputs has written all of each buffer that it writes.
@@ -165,14 +187,7 @@ impl Ladder<'_, '_> {
             let names = [self.trace.algebra.name(input.symbol).to_string(), name_of(self.trace, input.symbol)];
             values.iter().find(|(name, _)| names.contains(name)).map(|&(_, value)| value)
         };
-        // A length that is loaded from memory is no input of the ladder.
         let named = self.inputs.sizes().filter(|input| value(input).is_some()).count();
-        let is_counter = |name: &str| {
-            let algebra = &self.trace.algebra;
-            self.trace.symbols().any(|symbol| algebra.name(symbol) == name && algebra.role(symbol) == Role::Axis)
-        };
-        let lengths = values.iter().filter(|(name, _)| !is_counter(name)).count();
-        let is_loaded = named < lengths && self.steering.has(Shadow::DATA);
         let compared = |input: &Input| input.shadow.inputs().next().map_or(0, |number| self.intent.compared[number]);
         let is_meant = |input: &Input| match compared(input) {
             0 => self.intent.rounded.has(input.shadow.only(Shadow::INPUTS)),
@@ -182,7 +197,7 @@ impl Ladder<'_, '_> {
             compared(input) == 0 && value(input).is_some_and(|value| splits_a_vector(input, value.into(), &self.intent))
         };
         let is_left_out = finding.rules == [Rule::DroppedTail] && self.inputs.sizes().any(leaves_a_part);
-        is_loaded
+        self.has_loaded_length(finding)
             || !is_left_out && self.inputs.sizes().filter(|input| named == 0 || value(input).is_some()).any(is_meant)
     }
 

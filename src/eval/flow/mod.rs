@@ -62,6 +62,10 @@ pub trait Library<'a> {
     fn declared(&self, name: Name) -> Rc<[Declared<'a>]>;
     /// The definitions of a function that is declared here and compiled in another file.
     fn defined_elsewhere(&self, name: Name) -> Rc<[Declared<'a>]>;
+    /// Whether a file is compiled by itself, and is no header.
+    fn is_source(&self, _: crate::source::FileId) -> bool {
+        false
+    }
     /// What a pack says that a call, a member or a name means.
     fn meaning(&self, key: &str) -> Option<Told<'a>>;
     fn leads_to_launch(&self, function: &'a Decl) -> bool;

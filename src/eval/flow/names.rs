@@ -10,7 +10,7 @@ use super::things::Origin;
 use super::value::{Function, Named, Overloads, Place, Ty, Value};
 use super::{Declared, Flow};
 use crate::ir::{Decl, DeclKind, Detail, Initializer, Name, Path, Segment, TemplateArg};
-use crate::source::Span;
+use crate::source::{FileId, Span};
 use crate::symbolic::{IntType, Role};
 
 /// What names have been found to mean outside all functions and classes.
@@ -22,8 +22,8 @@ pub struct Globals<'a> {
     qualified: FxHashMap<(Name, Name), Name>,
 }
 
-/// A name, its qualifier, the namespace around it, and whether it ends its path.
-type Use = (Name, Option<Name>, Name, bool);
+/// A name, its qualifier, the namespace around it, whether it ends its path, and its file.
+type Use = (Name, Option<Name>, Name, bool, FileId);
 
 /// The declarations that were in reach, since more may come, and the choice among them.
 type Chosen<'a> = (Rc<[Declared<'a>]>, Option<Rc<Global<'a>>>);
@@ -53,7 +53,7 @@ impl<'a> Flow<'a, '_> {
             found = match found {
                 Some(Entity::Type(ty)) => Some(self.nested_name(&ty, *name, arguments)),
                 Some(_) => return Entity::Type(Ty::Unknown),
-                None => match self.in_scopes(*name, arguments, qualifier, is_last) {
+                None => match self.in_scopes((*name, path.span.file), arguments, qualifier, is_last) {
                     None if !is_last && args.is_none() => {
                         let join =
                             |it: Name| *self.globals.qualified.entry((it, *name)).or_insert_with(|| it.join(*name));
@@ -70,7 +70,7 @@ impl<'a> Flow<'a, '_> {
 
     fn in_scopes(
         &mut self,
-        name: Name,
+        (name, file): (Name, FileId),
         arguments: Option<&[Entity<'a>]>,
         qualifier: Option<Name>,
         is_last: bool,
@@ -92,11 +92,21 @@ impl<'a> Flow<'a, '_> {
                 }
             }
         }
-        let (all, key) = (self.library.declared(name), (name, qualifier, self.scope.namespace, is_last));
+        let (all, key) = (self.library.declared(name), (name, qualifier, self.scope.namespace, is_last, file));
         let global = match self.globals.found.get(&key).filter(|it| Rc::ptr_eq(&it.0, &all)) {
             Some(known) => known.1.clone(),
             None => {
-                let global = self.nearest(name, &all, qualifier.map(Name::as_str), is_last).map(Rc::new);
+                // What a source file defines itself hides what other source files do.
+                let is_defined = |it: &Declared<'a>| it.1.traits.defined || it.1.kind == DeclKind::Variable;
+                let has_own = all.iter().any(|it| it.1.span.file == file && is_defined(it));
+                let is_seen = |it: &Declared<'a>| {
+                    !has_own
+                        || it.1.span.file == file
+                        || !self.library.is_source(it.1.span.file)
+                        || !self.library.is_source(file)
+                };
+                let seen = Vec::from_iter(all.iter().copied().filter(is_seen));
+                let global = self.nearest(name, &seen, qualifier.map(Name::as_str), is_last).map(Rc::new);
                 self.globals.found.insert(key, (all, global.clone()));
                 global
             }

@@ -197,6 +197,13 @@ impl<'a> Evaluator<'a> {
                 Ok(Some((score, scope))) if best.is_none_or(|(most, _)| score > most) => {
                     best = Some((score, Found { scope, ..found }))
                 }
+                // Two types that are one here, such as `at::Half` and `half`, may each have their own.
+                Ok(Some(_))
+                    if best
+                        .is_some_and(|(_, best)| [best, found].iter().all(|it| it.decl.head().template.is_empty())) =>
+                {
+                    return Err(Stop::unsupported("two specializations for types that are taken for one"));
+                }
                 // A type that no file in reach declares cannot be among the arguments.
                 Err(stop) if stop.is_unknown() && !stop.is_unresolved() => doubt = Some(stop),
                 _ => {}
