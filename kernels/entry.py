@@ -24,7 +24,7 @@ RED_ZONE = 1 << 16
 MAX_ARGUMENT_BYTES = 4 << 30
 MAX_HOST_BYTES = 32 << 30
 ANSWER = "answer: "
-DEVICE_FAULTS = ("illegal memory access", "misaligned address", "illegal instruction")
+DEVICE_FAULTS = ("illegal memory access", "misaligned address", "illegal instruction", "shared address space")
 REFUSALS = ("invalid configuration", "invalid argument", "out of resource", "too many resources", "power of 2")
 FACTORIES = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 FILLED = {"zeros", "zeros_like", "new_zeros", "ones", "ones_like", "full", "full_like", "new_full", "clone", "_to_copy"}
@@ -182,12 +182,12 @@ class Trial:
                 results = self.call(0, (name, layout))
             except Exception as error:
                 if any(words in str(error) for words in DEVICE_FAULTS):
-                    return "fault", f"with a {layout[0]} `{name}` it fails: {summary(error)}"
+                    return "differs", f"with a {layout[0]} `{name}` it fails: {summary(error)}"
                 continue
             if self.differ(dense, results):
-                return "fault", f"with a {layout[0]} `{name}` its results differ from those on dense copies"
+                return "differs", f"with a {layout[0]} `{name}` its results differ from those on dense copies"
             if seen := self.overrun():
-                return "fault", f"with a {layout[0]} `{name}`, {seen}"
+                return "differs", f"with a {layout[0]} `{name}`, {seen}"
         return "clean", "its results are the same in every layout that it takes"
 
 
@@ -257,6 +257,10 @@ def judge(device: str) -> Verdict:
     control = run("control", device, tool) if CASE["control"] and verdict in ("fault", "refused") else None
     if control and control[0] not in ("clean", "unseen"):
         return "open", f"at round inputs too: {control[1]}"
+    if verdict == "differs":
+        return "fault", seen
+    if verdict == "fault" and not control and CASE["has_guesses"]:
+        return "open", f"the shape of some tensor is a guess, and may be the cause: {seen}"
     if verdict == "refused" and control:
         return "clean", f"its own checks refuse that: {seen}"
     if verdict == "clean" and not (is_watched and CASE["is_simulated"]):

@@ -44,11 +44,12 @@ pub enum Given {
     Number(i64),
     Flag(bool),
     Nothing,
-    /// With the bytes in an element.
+    /// With the bytes in an element. Its shape is a guess if the code does not state all of it.
     Tensor {
         shape: Vec<i64>,
         element: i64,
         is_integer: bool,
+        is_guess: bool,
     },
     /// A raw pointer to at least this many bytes.
     Buffer(i64),

@@ -1,6 +1,7 @@
 //! Turns a point into the arguments of the entry point, for `confirm`.
 
 use super::dense::rank_of;
+use super::inputs::Kind;
 use super::ladder::Ladder;
 use super::points::Pin;
 use super::stage::Stage;
@@ -43,7 +44,7 @@ impl Ladder<'_, '_> {
             None => self.inputs.nearest(self.trace, base?, &self.pins_of(&values))?,
         };
         let control = base.filter(|base| **base != point).map(|base| self.arguments(base));
-        let sizes = self.inputs.sizes().filter(|input| input.reaches_launch);
+        let sizes = self.inputs.sizes().filter(|input| input.reaches_launch && !input.shadow.has(Shadow::MADE_UP));
         let values =
             sizes.filter_map(|input| Some((name_of(self.trace, input.symbol), point.get(input.symbol)? as i64)));
         Some(Box::new(CallPlan {
@@ -101,8 +102,10 @@ impl Ladder<'_, '_> {
         } else {
             match named(name) {
                 Some((symbol, value)) if trace.meaning(symbol) == Meaning::Flag => Given::Flag(value != 0),
-                Some((_, value)) => Given::Number(value),
-                None => Given::Any,
+                Some((symbol, value)) if self.inputs.get(symbol).is_none_or(|input| input.kind != Kind::Idle) => {
+                    Given::Number(value)
+                }
+                _ => Given::Any,
             }
         }
     }
@@ -143,7 +146,7 @@ impl Ladder<'_, '_> {
             others.filter_map(|other| self.stated_sizes(stage, other).into_iter().collect::<Option<Vec<i64>>>());
         let like = others.find(|shape| {
             (is_shapeless || shape.len() == own.len())
-                && reach.is_none_or(|reach| reach == shape.iter().product::<i64>())
+                && reach.is_none_or(|reach| reach <= shape.iter().product::<i64>())
         });
         let known: i64 = own.iter().flatten().product();
         let mut rest = reach.map(|reach| (reach + known - 1) / known.max(1));
@@ -163,7 +166,12 @@ impl Ladder<'_, '_> {
                     && self.steering.has(Shadow::DATA)
                     && self.steering.has(Shadow::of_allocation(number))
         });
-        Given::Tensor { shape, element: size.and_then(|size| stage.value(size)).unwrap_or(4) as i64, is_integer }
+        Given::Tensor {
+            shape,
+            element: size.and_then(|size| stage.value(size)).unwrap_or(4) as i64,
+            is_integer,
+            is_guess: own.contains(&None),
+        }
     }
 }
 

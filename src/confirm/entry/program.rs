@@ -22,7 +22,7 @@ pub struct Tools {
 
 /// With an argument, the program runs the control.
 pub fn text(call: &CallPlan) -> String {
-    let include = format!("#include {}", serde_json::json!(call.path.to_string_lossy()));
+    let include = format!("#include <cassert>\n#include {}", serde_json::json!(call.path.to_string_lossy()));
     if call.names == ["main"] {
         return include + "\n";
     }

@@ -29,6 +29,7 @@ pub fn text(call: &CallPlan) -> String {
         "sign": sign,
         "tool": tool_for(&call.sign),
         "is_simulated": call.is_simulated,
+        "has_guesses": call.witness.iter().any(|(_, given)| matches!(given, Given::Tensor { is_guess: true, .. })),
         "witness": arguments(&call.witness),
         "control": call.control.as_deref().map(arguments),
     });
@@ -46,7 +47,7 @@ fn argument((name, given): &(String, Given)) -> Option<(String, Value)> {
         Given::Number(value) => json!(value),
         Given::Flag(value) => json!(value),
         Given::Nothing => Value::Null,
-        Given::Tensor { shape, element, is_integer } => {
+        Given::Tensor { shape, element, is_integer, .. } => {
             json!({"shape": shape, "bytes": element, "integer": is_integer})
         }
         Given::Buffer(_) | Given::Any => return None,

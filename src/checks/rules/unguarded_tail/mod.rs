@@ -98,6 +98,10 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
             Verdict::unknown(Gap::Ambiguous("it is guarded by another extent"), access.span),
         );
     }
+    if own.iter().any(|bound| guards_neighbour(case, access, bound, claim)) {
+        let gap = Gap::Ambiguous("it reaches a neighbour, under a guard of its own");
+        return case.note(law, access.span, Verdict::unknown(gap, access.span));
+    }
     // A guarded index that is then shuffled into another layout has that layout's extent.
     let shuffles = |it: &Atom| matches!(it, Atom::Select(..) | Atom::Apply(Function::Rem, ..));
     let guards_source = |it: &Bound| {
@@ -191,6 +195,15 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
         )
     };
     case.report(draft, &witnessed);
+}
+
+/// Whether a guard keeps an index beside the claimed one below the same extent, and the address is shifted too.
+fn guards_neighbour(case: &mut Case<'_, '_>, access: &Access, bound: &Bound, claim: &Claim) -> bool {
+    let (offset, algebra) = (case.trace[access.offset].form, &mut case.trace.algebra);
+    let apart = algebra.sub(bound.index, claim.index);
+    let is_fixed = |form: Form| !algebra.has(form, Role::Axis) && !algebra.has(form, Role::Data);
+    let is_shifted = algebra.each_summand(offset).any(|term| term.atoms.into_iter().all(is_fixed));
+    bound.extent == claim.extent && (apart != Form::ZERO || bound.shift < 0) && is_fixed(apart) && is_shifted
 }
 
 /// Whether an address steps from row to row by a rounded extent, which the index that is judged does not do.
