@@ -182,6 +182,9 @@ pub struct Confirm {
     /// Also run the laws that statically hold or are unknown
     #[arg(long)]
     pub all: bool,
+    /// Run each kernel cut out of its file, and call no entry point, so that none of the project's modules is imported
+    #[arg(long)]
+    pub alone: bool,
     /// Write a reproducer for each finding into this folder
     #[arg(long, value_name = "DIR")]
     pub emit: Option<PathBuf>,

@@ -29,7 +29,8 @@ pub fn confirm(arguments: &Confirm) -> Result<u8, String> {
                 time_limit: Duration::from_secs(arguments.time_limit.into()),
                 jobs: project.settings.jobs,
             };
-            let results = snapshot.analyze(&project.settings, &Bar::new("checking", "files"));
+            let mut results = snapshot.analyze(&project.settings, &Bar::new("checking", "files"));
+            results.findings.iter_mut().filter(|_| arguments.alone).for_each(|finding| finding.call = None);
             let session = Session::open(&options, &project.packs, &results)?;
             if let Some(folder) = &arguments.emit {
                 std::fs::create_dir_all(folder)

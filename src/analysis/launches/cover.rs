@@ -9,8 +9,7 @@ use super::callers::{CallGraph, MAX_CALLING_FILES};
 use super::concern::concerned;
 use super::functions::handle;
 use super::library::Library;
-use super::wrappers::{doubt_tails, is_tail};
-use super::{Launches, Outcome, bindings, reports};
+use super::{Launches, Outcome, reports};
 use crate::analysis::Settings;
 use crate::analysis::settings::Asked;
 use crate::analysis::unit::Unit;
@@ -36,7 +35,7 @@ pub(super) struct Cover<'a> {
     pub workspace: &'a Workspace,
     pub settings: &'a Settings,
     pub packs: &'a Packs,
-    file: FileId,
+    pub file: FileId,
     /// The file as it is checked. Only what is found in its plain form is shared with other files.
     outline: &'a Outline,
     is_variant: bool,
@@ -263,29 +262,9 @@ impl<'a> Cover<'a> {
         (callers, gap)
     }
 
-    /// Adds what a function gave with its parameters free. If it has a caller that could not be followed to it, and that
-    /// tests a remainder, a fault in a tail may well be ruled out there.
+    /// Adds what a function gave with its parameters free.
     fn add_free(&mut self, file: FileId, entry: &Entry<'a>, mut judged: Vec<Judged>) {
-        if !entry.on_device && judged.iter().flat_map(|it| &it.findings).any(|it| is_tail(it) && !it.pedantic) {
-            let tests = |user: FileId| {
-                let callers = self.graph.callers(user, entry);
-                // In another file, the test may be any number of calls further out.
-                let testers = self.graph.naming(user, Name::new("%"));
-                testers.iter().any(|it| {
-                    callers.iter().any(|caller| user != self.file || caller.function.id() == it.function.id())
-                })
-            };
-            if [file].into_iter().chain(self.graph.users(file, entry).files).any(tests) {
-                doubt_tails(&mut judged, "a caller that could not be followed tests a remainder");
-            }
-        }
-        let mut errors = judged.iter_mut().flat_map(|run| &mut run.findings).filter(|it| !it.pedantic).peekable();
-        if errors.peek().is_some() && bindings::is_out_of_reach(self.workspace, self.packs, entry.function) {
-            for finding in errors {
-                finding.pedantic = true;
-                finding.message += &format!(" (but nothing calls or binds `{}`)", entry.function.name);
-            }
-        }
+        self.doubt_free_run(file, entry, &mut judged);
         self.judged_sites.extend(judged.iter().map(|run| run.span));
         self.judged.extend(judged);
     }

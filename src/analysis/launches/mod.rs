@@ -7,6 +7,7 @@ pub mod bindings;
 mod callers;
 mod concern;
 mod cover;
+mod doubts;
 mod functions;
 mod library;
 mod mentions;

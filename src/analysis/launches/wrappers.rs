@@ -2,16 +2,15 @@
 
 use std::rc::Rc;
 
-use super::Outcome;
 use super::bindings::names_of;
 use super::cover::Cover;
 use super::library::Library;
+use super::{Outcome, doubts};
 use crate::analysis::python::{self, Modules, Wrapper};
-use crate::checks::{Confidence, Finding, Judged, Status};
+use crate::checks::{Finding, Judged, Status};
 use crate::contracts::Rule;
 use crate::eval::flow::python::{Entry as PythonEntry, Foreign, trace_into};
 use crate::eval::flow::{Choice, Entry};
-use crate::ir::{BinaryOp, Decl, Expr, ExprKind, Name};
 use crate::source::FileId;
 
 /// The worst that any instance of a launch did in some runs. `None` if they do not reach it.
@@ -29,14 +28,7 @@ impl<'a> Cover<'a> {
             return self.run(file, entry, Choice::All);
         };
         let mut outcome = self.run_through(&wrappers, file, &foreign);
-        // A wrapper's object may have been set up only for the sizes that work, and no run links the two.
-        let tests_remainder = |wrapper: &Wrapper<'a>| {
-            let constructors = wrapper.entry.around.iter().flat_map(|class| class.members_named(Name::new("__init__")));
-            constructors.into_iter().any(has_remainder_test)
-        };
-        if wrappers.iter().any(tests_remainder) {
-            doubt_tails(&mut outcome.judged, "the class of its wrapper tests a remainder");
-        }
+        doubts::by_wrappers(&wrappers, &mut outcome.judged);
         outcome
     }
 
@@ -95,28 +87,6 @@ impl<'a> Cover<'a> {
         let mut outcome = self.judge((file, outline), trace, self.settings.asked.as_deref());
         python::name_contracts(wrapper, &mut outcome);
         outcome
-    }
-}
-
-fn has_remainder_test(function: &Decl) -> bool {
-    let mut is_found = false;
-    let mut visit = |expr: &Expr| {
-        is_found |= matches!(&expr.kind, ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, left, _)
-            if matches!(left.kind, ExprKind::Binary(BinaryOp::Rem, ..)));
-    };
-    function.body().statements.iter().for_each(|statement| statement.walk(&mut visit));
-    is_found
-}
-
-pub(super) fn is_tail(finding: &Finding) -> bool {
-    finding.rules.iter().any(|rule| matches!(rule, Rule::DroppedTail | Rule::UnguardedTail | Rule::MisalignedAccess))
-}
-
-/// Makes warnings of the faults that a check of a remainder would rule out.
-pub(super) fn doubt_tails(judged: &mut [Judged], reason: &str) {
-    for finding in judged.iter_mut().flat_map(|run| &mut run.findings).filter(|it| is_tail(it) && !it.pedantic) {
-        (finding.pedantic, finding.confidence) = (true, Confidence::Low);
-        finding.message += &format!(" (but {reason})");
     }
 }
 

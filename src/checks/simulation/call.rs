@@ -145,8 +145,9 @@ impl Ladder<'_, '_> {
         let mut others =
             others.filter_map(|other| self.stated_sizes(stage, other).into_iter().collect::<Option<Vec<i64>>>());
         let like = others.find(|shape| {
-            (is_shapeless || shape.len() == own.len())
-                && reach.is_none_or(|reach| reach <= shape.iter().product::<i64>())
+            let agrees =
+                shape.len() == own.len() && own.iter().zip(shape).all(|(own, like)| own.is_none_or(|own| own == *like));
+            (is_shapeless || agrees) && reach.is_none_or(|reach| reach <= shape.iter().product::<i64>())
         });
         let known: i64 = own.iter().flatten().product();
         let mut rest = reach.map(|reach| (reach + known - 1) / known.max(1));

@@ -468,10 +468,11 @@ impl<'l, 'a> Ladder<'l, 'a> {
             let own = trace.algebra.symbols(size).iter().filter(|&&symbol| !trace.algebra.mentions(by, symbol));
             own.for_each(|&symbol| whole.set(symbol, 0));
             let inputs = stage.shadow(size).only(Shadow::INPUTS).without(stage.shadow(by));
+            let is_constant = trace.algebra.as_constant(by).is_some();
             let (Some(value), Some(by @ 2..)) = (trace.algebra.value(size, &whole), stage.value(by)) else { continue };
             if value.rem_euclid(by) == by - 1 {
                 intent.rounded |= inputs;
-            } else {
+            } else if is_constant {
                 inputs.inputs().for_each(|input| intent.divided[input] = intent.divided[input].max(by as i64));
             }
         }

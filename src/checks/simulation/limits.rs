@@ -121,7 +121,7 @@ impl<'l> Ladder<'l, '_> {
                 span,
                 point,
                 checks: Vec::new(),
-                is_error: is_only,
+                is_error: is_only && size > 0,
             });
         }
     }

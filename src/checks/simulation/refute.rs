@@ -34,9 +34,21 @@ impl Ladder<'_, '_> {
                 None if self.trace.runs[self.run()].launch.is_some() && !self.may_stay_small(&finding) => {
                     findings.push(Finding { pedantic: true, ..finding })
                 }
+                // Nothing says how long a raw buffer gets, so its callers have the last word.
+                _ if !self.may_stay_small(&finding) && !self.is_of_a_tensor(&finding) => {
+                    findings.push(Finding { confidence: finding.confidence.min(Confidence::Medium), ..finding })
+                }
                 _ => findings.push(finding),
             }
         }
+    }
+
+    fn is_of_a_tensor(&self, finding: &Finding) -> bool {
+        let handed = self.trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.buffers);
+        let mut buffers =
+            self.buffer_of(finding).map_or_else(|| handed.map(|own| own.buffer).collect(), |own| vec![own]);
+        buffers.retain(|&buffer| self.trace[buffer].tensor.is_some());
+        !buffers.is_empty()
     }
 
     /// Whether a product is of what the far corner leaves small: an integer from memory, or the stride of a tensor
@@ -106,9 +118,10 @@ impl Ladder<'_, '_> {
     /// blind to that fault, they must still make its access.
     pub fn demote_unshown(&self, findings: &mut [Finding], errors: &[(Finding, Vec<Span>)]) {
         for finding in findings.iter_mut().filter(|finding| !finding.pedantic && self.needs_a_run(finding)) {
-            // That a grid may be empty is only a clause, and the search has shown that work is left undone then.
+            // An empty grid and a shifted tensor are clauses of their own, and say nothing of what the search has found.
             let shown = errors.iter().filter(|(error, accesses)| {
-                explains(finding, error, accesses) && !(error.pedantic && error.rules == [Rule::LaunchLimit])
+                explains(finding, error, accesses)
+                    && !(error.pedantic && matches!(error.rules[..], [Rule::LaunchLimit | Rule::MisalignedAccess]))
             });
             finding.pedantic = match shown.map(|(error, _)| error.pedantic).min() {
                 Some(is_warning) => is_warning,
@@ -142,7 +155,7 @@ impl Ladder<'_, '_> {
         match finding.rules[..] {
             [Rule::DroppedTail] => {
                 let may_miss = !self.fills_its_outputs() || self.reproduced.contains(&finding.span);
-                (may_miss || self.is_past_the_rungs(finding) || self.has_loaded_length(finding))
+                (may_miss || self.is_past_the_rungs(finding) && may_overrun() || self.has_loaded_length(finding))
                     && self.means_to_take(finding)
             }
             [Rule::UnguardedTail] => may_overrun() && self.means_to_take(finding),

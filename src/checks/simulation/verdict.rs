@@ -171,7 +171,14 @@ impl<'l> Ladder<'l, '_> {
 
     /// Whether it rests on nothing that was made up, and on no host code that was not followed.
     pub fn is_sure(&self, symptom: &Symptom) -> bool {
-        let Symptom::Fault(fault, buffer) = symptom else { return !self.trace.runs[self.run()].after_gap };
+        let Symptom::Fault(fault, buffer) = symptom else {
+            // A block size that was not followed may well have been made to fit.
+            let is_lost = |input: &Input| {
+                input.kind == Kind::Constant && input.shadow.has(Shadow::MADE_UP) && input.reaches_launch
+            };
+            return !(self.trace.runs[self.run()].after_gap
+                || self.trace.is_python && self.inputs.list.iter().any(is_lost));
+        };
         // Without a rank, the innermost stride that is read need not be one.
         let has_free_strides = buffer.and_then(|buffer| self.trace[buffer].tensor).is_some_and(|tensor| {
             !self.trace[tensor].strides.is_empty() && self.trace[self.trace.shaped(tensor)].rank.is_none()

@@ -83,6 +83,11 @@ impl<'a> Flow<'a, '_> {
             ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
                 self.short_circuit(*op, left, right, span)
             }
+            _ if let Some(measured) = past_the_bits_of(expr) => {
+                let (value, one) = (self.py_value(measured), Value::Int(self.literal(1, span)));
+                let next = self.py_binary(BinaryOp::Add, &value, &one, span);
+                self.power_of_two(&next, span)
+            }
             ExprKind::Binary(op, left, right) => {
                 let [a, b] = [left, right].map(|it| self.py_value(it));
                 self.py_binary(*op, &a, &b, span)
@@ -179,4 +184,18 @@ impl<'a> Flow<'a, '_> {
             self.escape(value);
         }
     }
+}
+
+/// The `n` of `1 << n.bit_length()` or of `2 ** n.bit_length()`.
+fn past_the_bits_of(expr: &Expr) -> Option<&Expr> {
+    let exponent = match &expr.kind {
+        ExprKind::Binary(BinaryOp::Shl, base, exponent) if matches!(base.kind, ExprKind::Int(1, _)) => exponent,
+        ExprKind::Operator(crate::ir::Operator::Power, base, exponent) if matches!(base.kind, ExprKind::Int(2, _)) => {
+            exponent
+        }
+        _ => return None,
+    };
+    let ExprKind::Call { callee, .. } = &exponent.kind else { return None };
+    let ExprKind::Member { object, .. } = &callee.kind else { return None };
+    callee.last_name().filter(|name| *name == "bit_length").map(|_| &**object)
 }

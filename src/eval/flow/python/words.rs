@@ -8,6 +8,13 @@ use crate::source::Span;
 use crate::symbolic::{Form, Function, IntType, Role};
 
 impl<'a> Flow<'a, '_> {
+    /// The least one that is no smaller than a value.
+    pub(super) fn power_of_two(&mut self, value: &Value<'a>, span: Span) -> Value<'a> {
+        let (value, zero) = (self.py_number(value, span), self.literal(0, span));
+        let form = self.trace.algebra.apply(Function::PowerOfTwo, self.trace[value].form, Form::ZERO);
+        Value::Int(self.node(form, crate::eval::flow::NodeKind::Choice(value, zero), None, span))
+    }
+
     /// `None` if the word does not apply to its arguments.
     pub(super) fn python_word(&mut self, word: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {
         match word.split_once('_') {
@@ -45,11 +52,7 @@ impl<'a> Flow<'a, '_> {
                 Value::Int(self.py_ceiling(*top, *bottom, span))
             }
             ("ceil" | "floor", [value]) => Value::Int(self.py_number(value, span)),
-            ("power_of_two", [value]) => {
-                let (value, zero) = (self.py_number(value, span), self.literal(0, span));
-                let form = self.trace.algebra.apply(Function::PowerOfTwo, self.trace[value].form, Form::ZERO);
-                Value::Int(self.node(form, crate::eval::flow::NodeKind::Choice(value, zero), None, span))
-            }
+            ("power_of_two", [value]) => self.power_of_two(value, span),
             ("real", _) => Value::Real(None),
             // Of floating-point numbers, any result is one too.
             ("computed", _) if values.iter().any(|it| matches!(it, Value::Real(_))) => Value::Real(None),

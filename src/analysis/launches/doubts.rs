@@ -1,0 +1,88 @@
+//! Makes warnings of the errors that code which was not followed is likely to rule out, and of those in dead code.
+
+use super::bindings;
+use super::cover::Cover;
+use super::functions::handle;
+use super::mentions::Mentions;
+use crate::analysis::python::Wrapper;
+use crate::checks::{Confidence, Finding, Judged, Kind};
+use crate::contracts::Rule;
+use crate::eval::flow::Entry;
+use crate::frontend::spellings;
+use crate::ir::{BinaryOp, Decl, Expr, ExprKind, Name};
+use crate::source::FileId;
+
+impl<'a> Cover<'a> {
+    /// For a function that was run with its parameters free.
+    pub(super) fn doubt_free_run(&self, file: FileId, entry: &Entry<'a>, judged: &mut [Judged]) {
+        let is_open = |judged: &[Judged], test: &dyn Fn(Kind, &Finding) -> bool| {
+            judged.iter().any(|run| run.findings.iter().any(|finding| !finding.pedantic && test(run.kind, finding)))
+        };
+        if !entry.on_device && is_open(judged, &is_tail) && self.has_caller_with_remainder(file, entry) {
+            doubt(judged, &is_tail, "a caller that could not be followed tests a remainder");
+        }
+        if is_open(judged, &is_wrap_of_open_size) && self.has_unknown_users(entry) {
+            doubt(judged, &is_wrap_of_open_size, "its sizes come from code that was not followed");
+        }
+        if is_open(judged, &|_, _| true) && bindings::is_out_of_reach(self.workspace, self.packs, entry.function) {
+            doubt(judged, &|_, _| true, &format!("nothing calls or binds `{}`", entry.function.name));
+        }
+    }
+
+    fn has_caller_with_remainder(&self, file: FileId, entry: &Entry<'a>) -> bool {
+        [file].into_iter().chain(self.graph.users(file, entry).files).any(|user| {
+            let callers = self.graph.callers(user, entry);
+            // In another file, the test may be any number of calls further out.
+            let is_on_the_way = |tester: &Entry<'_>| {
+                callers.iter().any(|it| user != self.file || it.function.id() == tester.function.id())
+            };
+            self.graph.naming(user, Name::new("%")).iter().any(is_on_the_way)
+        })
+    }
+
+    /// Whether a function takes its sizes from an object, or is named anywhere but in its definition.
+    fn has_unknown_users(&self, entry: &Entry<'a>) -> bool {
+        let (name, file) = (handle(entry), entry.function.span.file);
+        let (Some(path), Some(text)) = (self.workspace.path(file), self.workspace.text(file)) else { return false };
+        !entry.classes.is_empty()
+            || name != entry.function.name
+            || spellings(text.as_str()).into_iter().filter(|token| name == *token).count() > 1
+            || Mentions::of(self.workspace).files(name.as_str(), path).any(|(other, _)| other != path)
+    }
+}
+
+/// A wrapper's object may have been set up only for the sizes that work, and no run links the two.
+pub fn by_wrappers(wrappers: &[Wrapper<'_>], judged: &mut [Judged]) {
+    let classes = wrappers.iter().flat_map(|wrapper| &wrapper.entry.around);
+    if classes.flat_map(|class| class.members_named(Name::new("__init__"))).any(tests_remainder) {
+        doubt(judged, &is_tail, "the class of its wrapper tests a remainder");
+    }
+}
+
+fn doubt(judged: &mut [Judged], is_doubted: &dyn Fn(Kind, &Finding) -> bool, reason: &str) {
+    for run in judged {
+        for finding in run.findings.iter_mut().filter(|finding| !finding.pedantic && is_doubted(run.kind, finding)) {
+            (finding.pedantic, finding.confidence) = (true, Confidence::Low);
+            finding.message += &format!(" (but {reason})");
+        }
+    }
+}
+
+fn is_tail(_: Kind, finding: &Finding) -> bool {
+    finding.rules.iter().any(|rule| matches!(rule, Rule::DroppedTail | Rule::UnguardedTail | Rule::MisalignedAccess))
+}
+
+/// One in a buffer that is no tensor, or in host code, where nothing bounds the sizes.
+fn is_wrap_of_open_size(kind: Kind, finding: &Finding) -> bool {
+    finding.rules == [Rule::NarrowIndex] && (kind == Kind::Host || finding.confidence < Confidence::High)
+}
+
+fn tests_remainder(function: &Decl) -> bool {
+    let mut is_found = false;
+    let mut visit = |expr: &Expr| {
+        is_found |= matches!(&expr.kind, ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, left, _)
+            if matches!(left.kind, ExprKind::Binary(BinaryOp::Rem, ..)));
+    };
+    function.body().statements.iter().for_each(|statement| statement.walk(&mut visit));
+    is_found
+}
