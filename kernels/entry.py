@@ -3,6 +3,8 @@
 # Every tensor lies between red zones, and fresh memory is poisoned. The call is faulty if it writes a red zone, if its
 # results change with the poison or with the layout of a tensor, or if CUDA or compute-sanitizer objects to it.
 # The exit code is 1 for a fault, 0 for none, and 2 if the call settles nothing.
+from __future__ import annotations
+
 import argparse
 import importlib.util
 import inspect
@@ -39,11 +41,13 @@ def load_entry() -> Callable[..., Any]:
     packages = [folder for folder in file.parents if (folder / "__init__.py").exists()]
     root = packages[-1].parent if packages else file.parent
     sys.path.insert(0, str(root))
-    found: Any = importlib.import_module(".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__"))
+    found: Any = importlib.import_module(
+        ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+    )
     for name in CASE["function"]:
         owner, found = found, getattr(found, name)
     if CASE["function"][-1] in ("forward", "backward") and hasattr(owner, "apply"):
-        apply = lambda *arguments: owner.apply(*arguments)  # noqa: E731
+        apply = lambda *arguments: owner.apply(*arguments)
         parameters = list(inspect.signature(owner.forward).parameters.values())
         apply.__signature__ = inspect.Signature(parameters[parameters[0].name.endswith("ctx") :])  # type: ignore[attr-defined]
         return apply
@@ -131,16 +135,21 @@ class Trial:
             results = [own for own in tree_leaves(returned) if torch.is_tensor(own)]
             self.returns_tensors = bool(results)
             tracked = [own for own in results if own.requires_grad and reals]
-            seeds = [self.tensor(f"gradient {at}", list(own.shape), own.dtype, change) for at, own in enumerate(tracked)]
+            seeds = [
+                self.tensor(f"gradient {at}", list(own.shape), own.dtype, change) for at, own in enumerate(tracked)
+            ]
             gradients = torch.autograd.grad(tracked, reals, seeds, allow_unused=True) if tracked else ()
         return [own.detach().double().cpu() for own in (*results, *tensors, *gradients) if own is not None]
 
     def has_backward(self) -> bool:
-        return CASE["function"][-1] in ("forward", "backward") or "backward" in CASE["kernel"] or "bwd" in CASE["kernel"]
+        return (
+            CASE["function"][-1] in ("forward", "backward") or "backward" in CASE["kernel"] or "bwd" in CASE["kernel"]
+        )
 
     def first_call(self) -> list[Any]:
         """Finds a type of element that the function takes."""
-        for self.real in (self.torch.float32, self.torch.float16):
+        for real in (self.torch.float32, self.torch.float16):
+            self.real = real
             try:
                 return self.call(0)
             except Exception as error:
@@ -232,7 +241,9 @@ def run(case: str, device: str, sanitizer: str | None = None) -> Verdict:
     command = [sanitizer, "--tool", CASE["tool"], "--print-limit", "20", *command] if sanitizer else command
     settings = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1", "PYTHONDONTWRITEBYTECODE": "1", "CUDA_LAUNCH_BLOCKING": "1"}
     settings["TRITON_INTERPRET"] = "0" if device == "cuda" else "1"
-    ended = subprocess.run(command, capture_output=True, text=True, errors="replace", env=os.environ | settings)
+    ended = subprocess.run(
+        command, check=False, capture_output=True, text=True, errors="replace", env=os.environ | settings
+    )
     lines = ended.stdout.splitlines()
     reports = [line.removeprefix("=========").strip() for line in lines if line.startswith("=========")]
     for head, place in zip(reports, reports[1:]):

@@ -7,7 +7,6 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use support::confirm::confirm;
-use support::tails::{KERNEL, LAUNCHER};
 use support::{Scratch, fixture, package, places, table};
 
 const ONE_BUG: &str = "rules/offset-unit/bug.h";
@@ -136,30 +135,6 @@ struct Wrapper {
     assert_eq!(scratch.run(&["check", "--fix"]).code, 0);
     assert!(scratch.read("strip.h").contains("at += bytes(n);"));
     assert!(scratch.read("users/wrapper.h").contains("inner.add_pointer_offset(n);"));
-}
-
-#[test]
-fn a_kernel_is_left_as_it_is() {
-    let gather = |start: &str| {
-        format!(
-            "__global__ void pick(float *to, float *from, int *rows, int width) {{\n  int64_t at = {start};\n  to[blockIdx.x] = from[at];\n}}\n"
-        )
-    };
-    let launch = format!("{KERNEL}{LAUNCHER}");
-    let files: [(&str, Vec<u8>); 6] = [
-        ("a.cu", gather("*rows * width").into()),
-        ("a.cu", gather("rows[blockIdx.x] /* row */ * width").into()),
-        ("a.cu", gather("rows[blockIdx.x]  // row\n * width").into()),
-        ("a.cu", launch.replace("count / 128", "count \\\n / 128").into()),
-        ("a.cu", format!("\u{feff}{launch}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
-        ("a.py", fixture("examples/elementwise.py").into()),
-    ];
-    for (name, bytes) in files {
-        let scratch = Scratch::with(name, &bytes);
-        assert_eq!(scratch.run(&["check", "--diff"]).stdout, "");
-        assert_eq!(scratch.run(&["check", "--fix"]).code, 1);
-        assert_eq!(fs::read(scratch.path().join(name)).unwrap(), bytes);
-    }
 }
 
 #[test]

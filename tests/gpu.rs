@@ -100,6 +100,17 @@ fn a_reproducer_of_a_launch_builds_with_nvcc() {
     support::confirm::assert_a_launch_is_reproduced(&GPU, "nvcc");
 }
 
+#[test]
+fn entry_points_in_cuda_are_confirmed_under_compute_sanitizer() {
+    for rule in
+        ["out-of-bounds", "data-race", "barrier-divergence", "launch-limit", "uninitialized-read", "unwritten-output"]
+    {
+        let document = confirm(&Scratch::with("a.cu", support::fixture(&format!("rules/{rule}/bug.cu"))), &GPU);
+        let seen = &findings(&document)[0]["confirmation"];
+        assert_eq!([&seen["verdict"], &seen["ran"]], ["confirmed", "entry-point"], "{rule}: {seen}");
+    }
+}
+
 /// The `python3` on the `PATH` must have Triton and PyTorch.
 const PYTHON: Runner = Runner { backend: "gpu", packages: None };
 

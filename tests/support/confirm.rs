@@ -58,7 +58,7 @@ pub fn assert_pitch_linear_distances(args: &[&str]) {
 
 /// What `confirm` says of each finding in a file: its verdict, and the first line that goes with it.
 pub fn verdicts(scratch: &Scratch, args: &[&str]) -> Vec<(String, String)> {
-    let output = scratch.run(&[&["confirm", "--color", "never"], args].concat());
+    let output = scratch.run(&[&["confirm", "--alone", "--color", "never"], args].concat());
     let line = regex::Regex::new(r"(?m)^  (confirmed|refuted|inconclusive) +on the \w+: (.*)$").unwrap();
     line.captures_iter(&output.stdout).map(|it| (it[1].to_string(), it[2].to_string())).collect()
 }
@@ -144,7 +144,10 @@ pub fn assert_a_kernel_is_cut_out_with_what_it_uses(args: &[&str]) {
 /// Builds and runs the reproducer of a misplaced read by the line in it that starts with `compiler`.
 pub fn assert_a_launch_is_reproduced(args: &[&str], compiler: &str) {
     let scratch = Scratch::with("k.cu", fixture("examples/views.cu"));
-    assert_eq!(scratch.run(&[&["confirm", "--select", "wrong-stride", "--emit", "out"], args].concat()).code, 1);
+    assert_eq!(
+        scratch.run(&[&["confirm", "--alone", "--select", "wrong-stride", "--emit", "out"], args].concat()).code,
+        1
+    );
     let folder = scratch.path().join("out");
     let source = std::fs::read_to_string(std::fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path()).unwrap();
     assert!(source.contains("void gather_rows(") && !source.contains("torch"));

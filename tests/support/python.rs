@@ -20,7 +20,7 @@ impl Runner {
 
     /// The limit leaves room for a busy machine.
     pub fn confirm(&self, scratch: &Scratch, args: &[&str]) -> Output {
-        let own = ["confirm", "--color", "never", "--time-limit", "120", "--backend", self.backend];
+        let own = ["confirm", "--alone", "--color", "never", "--time-limit", "120", "--backend", self.backend];
         self.finish(scratch.command(&[&own, args].concat()))
     }
 

@@ -121,12 +121,19 @@ fn an_ssh_remote_leads_to_the_same_releases() {
 }
 
 #[test]
-fn the_installing_scripts_pass_their_linters() {
+fn the_scripts_pass_their_linters() {
     let cache = Scratch::new();
-    succeed(python("ruff").args(["check", "--no-cache", "install"]).current_dir(repository()));
-    succeed(python("ruff").args(["format", "--no-cache", "--check", "install"]).current_dir(repository()));
+    succeed(python("ruff").args(["check", "--no-cache", "install", "kernels/entry.py"]).current_dir(repository()));
+    succeed(
+        python("ruff")
+            .args(["format", "--no-cache", "--check", "install", "kernels/entry.py"])
+            .current_dir(repository()),
+    );
     let mut mypy = python("mypy");
     mypy.args(["--strict", "--follow-untyped-imports", "install", "--cache-dir"]).arg(cache.path());
+    succeed(mypy.current_dir(repository()));
+    let mut mypy = python("mypy");
+    mypy.args(["--strict", "--ignore-missing-imports", "kernels/entry.py", "--cache-dir"]).arg(cache.path());
     succeed(mypy.current_dir(repository()));
     succeed(Command::new(conda("shellcheck")).args(["tests/tools/rust.sh", ".ci/run"]).current_dir(repository()));
 }

@@ -10,6 +10,7 @@ mod action;
 mod ci;
 mod compiling;
 mod editors;
+mod entry;
 mod growth;
 mod install;
 mod release;

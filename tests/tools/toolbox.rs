@@ -8,6 +8,7 @@ use std::process::Command;
 use crate::support::{BINARY, Scratch, repository};
 
 const CONDA: [&str; 4] = ["nvim=0.12.2", "helix=25.07.1", "actionlint=1.7.12", "shellcheck=0.11.0"];
+const PYTORCH: [&str; 3] = ["python=3.12", "pytorch-cpu=2.13.0", "pip"];
 /// This crate carries the schema that OASIS publishes.
 const SARIF: (&str, &str) = ("serde-sarif", "0.8.0");
 
@@ -69,16 +70,22 @@ pub fn python(program: &str) -> Command {
 }
 
 pub fn conda(program: &str) -> PathBuf {
-    let folder = once("conda", &CONDA.join(" "), |folder| {
-        let mut create = Command::new("micromamba");
-        succeed(
-            create
-                .args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge", "-p"])
-                .arg(folder)
-                .args(CONDA),
-        );
+    once("conda", &CONDA.join(" "), |folder| create(folder, &CONDA)).join("bin").join(program)
+}
+
+/// A Python that has PyTorch for the host, and Triton.
+pub fn pytorch() -> PathBuf {
+    let pins = repository().join("tests/packages/triton.txt");
+    let folder = once("pytorch", &(PYTORCH.join(" ") + &fs::read_to_string(&pins).unwrap()), |folder| {
+        create(folder, &PYTORCH);
+        succeed(Command::new(folder.join("bin/pip")).args(["install", "--quiet", "--no-deps", "-r"]).arg(&pins));
     });
-    folder.join("bin").join(program)
+    folder.join("bin/python")
+}
+
+fn create(folder: &Path, packages: &[&str]) {
+    let options = ["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge", "-p"];
+    succeed(Command::new("micromamba").args(options).arg(folder).args(packages));
 }
 
 /// A copy of one of the repository's npm projects, with its locked packages.

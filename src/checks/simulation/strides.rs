@@ -137,8 +137,10 @@ impl Ladder<'_, '_> {
         let is_open = |base: TensorId| trace[base].checked.is_none() && trace[base].strides.is_empty();
         found.retain(|&tensor| {
             let (own, holders) = (&trace[tensor], trace.holders(tensor));
+            // An accessor follows every layout, and an index may well run past a size that only it is told.
             own.given
                 && !own.dense
+                && (trace.is_python || !own.strided)
                 && holders.iter().all(|&it| !trace[it].may_be_checked && (it == tensor || is_open(it)))
         });
         found
@@ -324,7 +326,8 @@ impl Ladder<'_, '_> {
                 }
                 other => other.is_some(),
             };
-            let ends = (0..before.len()).filter(|&at| at < MAX_VISITS || at + MAX_VISITS >= before.len());
+            let ends = (0..before.len())
+                .filter(|&at| at < MAX_VISITS || at + MAX_VISITS >= before.len());
             for (before, after) in ends.map(|at| (before[at], after[at])).filter(|it| it.0.block == it.1.block) {
                 let shape = before.offsets.shape().join(before.mask.shape());
                 for lane in sample(shape.count()).map(|lane| shape.position(lane)) {

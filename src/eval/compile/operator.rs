@@ -16,7 +16,10 @@ impl Evaluator<'_> {
         {
             return Ok(result);
         }
-        if op == UnaryOp::AddressOf {
+        if op == UnaryOp::AddressOf && self.is_unknown(operand.ty) {
+            // It has only the room of a placeholder, and a cast pointer would run into its neighbours.
+            return Err(crate::eval::Gap::UnknownType.into());
+        } else if op == UnaryOp::AddressOf {
             let ty = self.pointer_to(operand.ty);
             return Ok(Operand::value(self.address(frame, operand)?, ty, span));
         }

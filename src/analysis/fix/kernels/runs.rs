@@ -88,9 +88,14 @@ impl Runs {
         };
         let is_of_width =
             target.finding.rules.iter().all(|rule| matches!(rule, Rule::NarrowIndex | Rule::IndexWidthMismatch));
-        // Only an overrun can hide in a buffer that has no extent.
-        let counts =
-            |rung: &&Rung| rung.digest.is_some() && (rung.is_sure || target.finding.rules == [Rule::WrongStride]);
+        // The target's overrun can hide in a buffer that has no extent.
+        let is_exempt = |index: usize, rung: &Rung| {
+            !rung.is_sure && target.reports.contains(&index) && target.finding.rules != [Rule::WrongStride]
+        };
+        let mut worked = before.reports.iter().enumerate().flat_map(|(index, report)| {
+            let rungs = report.simulation.iter().flat_map(|simulation| &simulation.rungs);
+            rungs.filter(move |rung| rung.digest.is_some() && !is_exempt(index, rung))
+        });
         let is_cleared = |index: usize| {
             let (new, old) = (&self.reports[index], &before.reports[index]);
             match &target.finding.clause {
@@ -107,7 +112,7 @@ impl Runs {
             && (self.suppressed, self.damaged_files) == (before.suppressed, before.damaged_files)
             && self.reports.iter().zip(&before.reports).all(|(new, old)| is_no_worse(new, old, target.finding))
             && target.reports.iter().copied().all(is_cleared)
-            && before.each_rung().filter(counts).all(is_kept)
+            && worked.all(is_kept)
             && (target.finding.pedantic || before.each_rung().all(stores_as_much))
     }
 }

@@ -174,7 +174,9 @@ impl Device {
     pub(super) fn watch_wild(&mut self, access: Access<'_>) {
         let shadow = self.reach(access, false);
         self.record.may_skip_writes |= access.writes;
-        let is_null = |address: i64| (0..1 << 16).contains(&address);
+        // An address that the caller passes as a number is made up as small as any size.
+        let near = if access.address.shadow.has(Shadow::INPUTS) { 1 } else { 1 << 16 };
+        let is_null = |address: i64| (0..near).contains(&address);
         if access.address.provenance == Provenance::None && !shadow.has(Shadow::DATA | Shadow::GAP) {
             if first_lane(&access.address.lanes, access.mask, is_null).is_none() {
                 self.record

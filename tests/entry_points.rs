@@ -1,0 +1,107 @@
+//! Which code leads to a launch, and what becomes of a fault that it may rule out.
+#![allow(clippy::unwrap_used)]
+
+mod support;
+
+use support::tails::{KERNEL, LAUNCHER, TRITON_IMPORTS, TRITON_KERNEL, TRITON_LAUNCHER};
+use support::{Scratch, fixture};
+
+const BINDING: &str = "PYBIND11_MODULE(ext, m) { m.def(\"start\", &start); }\n";
+const TORCH_LAUNCHER: &str =
+    "void start(torch::Tensor v) { negate<<<v.numel() / 128, 128>>>(v.data_ptr<float>(), v.numel()); }\n";
+
+#[test]
+fn cuda_in_a_string_is_checked_through_the_function_that_calls_it() {
+    let module = |check: &str| {
+        format!(
+            "from torch.utils.cpp_extension import load_inline\nSOURCE = \"\"\"\n{KERNEL}{TORCH_LAUNCHER}\"\"\"\n\
+             ext = load_inline(\"ext\", \"\", SOURCE, functions=[\"start\"])\ndef negated(v):\n{check}    ext.start(v)\n"
+        )
+    };
+    assert_eq!(Scratch::with("a.py", module("")).findings(&[]), ["a.py:7 dropped-tail"]);
+    assert_eq!(Scratch::with("a.py", module("    assert v.numel() % 128 == 0\n")).findings(&[]), [""; 0]);
+}
+
+#[test]
+fn a_template_for_cuda_counts_as_not_run_and_a_docstring_as_nothing() {
+    let launches = |text: String| Scratch::with("a.py", text).check(&[])["launches"].clone();
+    assert_eq!(launches(format!("SOURCE = \"\"\"{KERNEL}\"\"\" % 4\n"))[0]["status"], "not-run");
+    assert_eq!(launches(format!("def f():\n    \"\"\"{KERNEL}{LAUNCHER}\"\"\"\n")), serde_json::json!([]));
+}
+
+#[test]
+fn an_operator_that_is_written_in_python_is_reached_through_torch_ops() {
+    let launcher = TRITON_LAUNCHER.replace("def start", "def _start");
+    for registered in [
+        format!("@torch.library.custom_op(\"demo::flip\", mutates_args=[\"v\"])\n{launcher}"),
+        format!("{launcher}library.impl(\"flip\", _start, \"CUDA\")\n"),
+    ] {
+        let scratch = Scratch::with("kernels.py", format!("import torch\n{TRITON_IMPORTS}{TRITON_KERNEL}{registered}"));
+        for (multiple, findings) in [(128, 0), (2, 1)] {
+            let user = format!(
+                "import torch\ndef flip_all(v, n):\n    assert n % {multiple} == 0\n    torch.ops.demo.flip(v, n)\n"
+            );
+            scratch.write("user.py", user);
+            assert_eq!(scratch.findings(&[]).len(), findings, "{registered}, {multiple}");
+        }
+    }
+}
+
+#[test]
+fn a_launcher_that_no_binding_reaches_gives_a_warning() {
+    let scratch = Scratch::with("a.cu", format!("{KERNEL}{LAUNCHER}"));
+    scratch.write("module.cpp", BINDING.replace("start", "other"));
+    assert_eq!(scratch.findings(&[]), [""; 0]);
+    assert!(scratch.findings(&["--pedantic"]).contains(&"a.cu:5 dropped-tail".into()));
+    scratch.write("module.cpp", BINDING);
+    assert_eq!(scratch.findings(&[]), ["a.cu:5 dropped-tail"]);
+}
+
+#[test]
+fn a_tail_is_a_warning_if_the_class_of_its_wrapper_tests_a_remainder() {
+    let scratch = Scratch::with("a.cu", format!("{KERNEL}{TORCH_LAUNCHER}{BINDING}"));
+    for (test, findings) in [("width > 0", 1), ("width % 128 == 0", 0)] {
+        let class = format!(
+            "import ext\nclass Layer:\n    def __init__(self, width):\n        self.is_fast = {test}\n    \
+             def forward(self, v):\n        if self.is_fast:\n            ext.start(v)\n"
+        );
+        scratch.write("layer.py", class);
+        assert_eq!(scratch.findings(&[]).len(), findings, "{test}");
+    }
+}
+
+#[test]
+fn a_wrap_in_a_raw_buffer_is_a_warning_if_an_object_gives_the_sizes() {
+    let kernel = "__global__ void clear(float *v, int width) {\n  long first = blockIdx.x * width;\n  v[first + threadIdx.x] = 0.f;\n}\n";
+    let launch = "clear<<<rows, 32>>>(v, width);";
+    let findings = |host: String| Scratch::with("a.cu", format!("{kernel}{host}\n")).findings(&[]);
+    assert_eq!(findings(format!("void start(float *v, int rows, int width) {{ {launch} }}")), ["a.cu:2 narrow-index"]);
+    assert_eq!(findings(format!("struct Layer {{ int rows, width; void start(float *v) {{ {launch} }} }};")), [""; 0]);
+}
+
+#[test]
+fn two_source_files_keep_their_own_constants_and_kernels() {
+    let module = |threads: u32| {
+        format!(
+            "const int THREADS = {threads};\ntemplate <typename T> __global__ void turn(T *v);\n\
+             void start(float *v) {{ turn<<<1, THREADS>>>(v); }}\n\
+             template <typename T> __global__ void turn(T *v) {{\n  __shared__ T held[THREADS];\n  held[threadIdx.x] = v[threadIdx.x];\n  \
+             __syncthreads();\n  v[threadIdx.x] = held[THREADS - 1 - threadIdx.x];\n}}\n"
+        )
+    };
+    let scratch = Scratch::new();
+    for threads in [64, 256] {
+        scratch.write(format!("m{threads}/kernels.cu"), module(threads));
+        scratch.write(format!("m{threads}/module.cpp"), "void start(float *v);\nvoid call(float *v) { start(v); }\n");
+    }
+    assert_eq!(scratch.findings(&[]), [""; 0]);
+}
+
+#[test]
+fn a_kernel_with_an_open_branch_is_still_launched_by_its_main() {
+    let scratch = Scratch::with(
+        "a.cu",
+        fixture("sanitizer/barrier_inside_tail_guard.cu").replace("#if FAULTY", "#if __CUDA_ARCH__ > 800"),
+    );
+    assert!(!scratch.findings(&[]).iter().any(|finding| finding.ends_with("unguarded-tail")));
+}
