@@ -13,8 +13,8 @@ fn fixtures(extension: &str) -> Vec<String> {
     let paths = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
     let sources = paths.filter(|path| path.extension().is_some_and(|it| it == extension));
     let names = sources.map(|path| path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/"));
-    // Each of those is two programs, and `sanitizer.rs` has their verdicts.
-    names.filter(|name| !name.starts_with("sanitizer/")).collect()
+    // Each of those is two programs, and `sanitizer.rs` and `hopper.rs` have their verdicts.
+    names.filter(|name| !name.starts_with("sanitizer/") && !name.starts_with("hopper/")).collect()
 }
 
 fn marked(text: &str) -> Vec<(u64, String)> {

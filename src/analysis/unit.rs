@@ -20,6 +20,7 @@ pub struct Unit<'a> {
     outlines: Vec<&'a Outline>,
     /// A name is looked for in one namespace after another.
     by_name: RefCell<FxHashMap<Name, Vec<(Name, &'a Decl)>>>,
+    is_for_kernels: bool,
 }
 
 impl<'a> Unit<'a> {
@@ -32,7 +33,8 @@ impl<'a> Unit<'a> {
         extra: &[FileId],
     ) -> Unit<'a> {
         let files = workspace.closure(std::iter::once(file).chain(extra.iter().copied()));
-        Unit { workspace, packs, outlines: workspace.outlines(&files, (file, own)), files, by_name: RefCell::default() }
+        let outlines = workspace.outlines(&files, (file, own));
+        Unit { workspace, packs, outlines, files, by_name: RefCell::default(), is_for_kernels: false }
     }
 
     /// What the kernels of a trace can see: the files of the entry point, and of all that it has called.
@@ -43,12 +45,13 @@ impl<'a> Unit<'a> {
         trace: &Trace<'_>,
     ) -> Unit<'a> {
         if trace.is_python || trace.runs.is_empty() {
-            return Unit { workspace, packs, outlines: Vec::new(), files: Vec::new(), by_name: RefCell::default() };
+            let (outlines, files, by_name) = Default::default();
+            return Unit { workspace, packs, outlines, files, by_name, is_for_kernels: true };
         }
         let mut others: Vec<FileId> = trace.entered.iter().map(|function| function.span.file).collect();
         others.dedup();
         others.retain(|&other| !workspace.path(other).is_some_and(super::is_python));
-        Unit::new(workspace, packs, file, own, &others)
+        Unit { is_for_kernels: true, ..Unit::new(workspace, packs, file, own, &others) }
     }
 
     /// One for each source file that has a kernel of the trace, since the constants of two such files are their own.
@@ -83,13 +86,26 @@ impl<'a> Unit<'a> {
 impl<'a> Program<'a> for Unit<'a> {
     fn declarations(&self, namespace: Name, name: Name) -> Vec<&'a Decl> {
         // A later pack's declarations replace an earlier one's.
-        let of_packs = |layer: &'a [Outline]| {
+        let of_packs = |layer: &'a [Outline], namespace: Name| {
             let found = layer.iter().rev().map(|outline| outline.named(namespace, name).collect::<Vec<_>>());
             found.into_iter().find(|decls| !decls.is_empty()).unwrap_or_default()
         };
-        let intrinsic = of_packs(&self.packs.intrinsics);
+        let intrinsic = of_packs(&self.packs.intrinsics, namespace);
         if !intrinsic.is_empty() && name != crate::ir::USING_NAMESPACE {
             return intrinsic;
+        }
+        if self.is_for_kernels && self.packs.vocabulary.stands_in_for(namespace) {
+            let stand_ins = of_packs(&self.packs.builtins, namespace);
+            let of_std =
+                || [&self.packs.builtins, &self.packs.fallbacks].map(|layer| of_packs(layer, Name::new("std")));
+            let stand_ins = if namespace == "cuda::std" {
+                of_std().into_iter().find(|own| !own.is_empty())
+            } else {
+                Some(stand_ins)
+            };
+            if let Some(stand_ins) = stand_ins.filter(|own| !own.is_empty() && name != crate::ir::USING_NAMESPACE) {
+                return stand_ins;
+            }
         }
         let mut by_name = self.by_name.borrow_mut();
         let all =
@@ -99,8 +115,17 @@ impl<'a> Program<'a> for Unit<'a> {
         // These may lead to a header that is not there.
         let is_announced = |decl: &Decl| decl.kind == DeclKind::Class && !decl.traits.defined;
         if found.iter().all(|decl| decl.traits.specialization || decl.kind == DeclKind::Using || is_announced(decl)) {
-            let builtins = of_packs(&self.packs.builtins);
-            found.extend(if builtins.is_empty() { of_packs(&self.packs.fallbacks) } else { builtins });
+            let builtins = of_packs(&self.packs.builtins, namespace);
+            found.extend(if builtins.is_empty() { of_packs(&self.packs.fallbacks, namespace) } else { builtins });
+        } else if self.is_for_kernels && found.iter().all(|decl| decl.kind == DeclKind::Function) {
+            // A project adds overloads to CUDA's own.
+            let is_rival = |own: &Decl, real: &Decl| {
+                real.params().len() == own.params().len() && (real.traits.template || !own.traits.template)
+            };
+            let layers = [&self.packs.builtins, &self.packs.fallbacks].map(|layer| of_packs(layer, namespace));
+            let mut others = layers.into_iter().find(|own| !own.is_empty()).unwrap_or_default();
+            others.retain(|own| own.kind == DeclKind::Function && !found.iter().any(|real| is_rival(own, real)));
+            found.extend(others);
         }
         found
     }

@@ -133,6 +133,7 @@ impl Loader<'_> {
         packs.decoration.extend(macros.map(|name| format!("{name} {name}")));
         packs.decoration.extend(kernels.macros.iter().map(|it| format!("{}{it}", frontend::YIELDS)));
         packs.vocabulary.opaque.extend(kernels.opaque);
+        packs.vocabulary.stands_in.extend(kernels.stands_in);
         packs.vocabulary.launches.extend(kernels.launches);
         packs.vocabulary.starts.extend(kernels.starts);
         packs.vocabulary.bindings.extend(kernels.bindings);

@@ -24,12 +24,16 @@ pub const LAW_FILE: FileId = FileId(u32::MAX);
 pub const INTRINSIC_FILE: FileId = FileId(u32::MAX - 1);
 pub const FALLBACK_FILE: FileId = FileId::FIRST_OF_PACKS;
 
-const BUILT_IN: [(&str, &str); 11] = [
+const BUILT_IN: [(&str, &str); 15] = [
     ("rules/cpp.toml", include_str!("../../rules/cpp.toml")),
     ("rules/words.toml", include_str!("../../rules/words.toml")),
     ("rules/cutlass.toml", include_str!("../../rules/cutlass.toml")),
     ("rules/cuda.toml", include_str!("../../rules/cuda.toml")),
     ("rules/device.toml", include_str!("../../rules/device.toml")),
+    ("rules/ptx.toml", include_str!("../../rules/ptx.toml")),
+    ("rules/copies.toml", include_str!("../../rules/copies.toml")),
+    ("rules/collectives.toml", include_str!("../../rules/collectives.toml")),
+    ("rules/libraries.toml", include_str!("../../rules/libraries.toml")),
     ("rules/tensors.toml", include_str!("../../rules/tensors.toml")),
     ("rules/cute.toml", include_str!("../../rules/cute.toml")),
     ("rules/python.toml", include_str!("../../rules/python.toml")),

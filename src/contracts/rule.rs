@@ -24,6 +24,7 @@ pub enum Rule {
     MisalignedAccess,
     LayoutExceedsBuffer,
     LayoutOverlap,
+    TensorMap,
     OutOfBounds,
     UninitializedRead,
     UnwrittenOutput,
@@ -39,7 +40,7 @@ macro_rules! entry {
     };
 }
 
-const TABLE: [(Rule, &str, &str); 25] = [
+const TABLE: [(Rule, &str, &str); 26] = [
     entry!(IgnoredOffset, "ignored-offset"),
     entry!(SubByteSize, "sub-byte-size"),
     entry!(LoadStoreMismatch, "load-store-mismatch"),
@@ -58,6 +59,7 @@ const TABLE: [(Rule, &str, &str); 25] = [
     entry!(MisalignedAccess, "misaligned-access"),
     entry!(LayoutExceedsBuffer, "layout-exceeds-buffer"),
     entry!(LayoutOverlap, "layout-overlap"),
+    entry!(TensorMap, "tensor-map"),
     entry!(OutOfBounds, "out-of-bounds"),
     entry!(UninitializedRead, "uninitialized-read"),
     entry!(UnwrittenOutput, "unwritten-output"),

@@ -49,12 +49,11 @@ pub struct Python {
 #[serde(default, deny_unknown_fields)]
 pub struct Kernels {
     pub opaque: Vec<String>,
+    pub stands_in: Vec<String>,
     pub launches: Vec<String>,
     pub starts: Vec<String>,
     pub bindings: Vec<String>,
-    #[serde(default)]
     pub operators: Vec<String>,
-    #[serde(default)]
     pub modules: Vec<String>,
     pub macros: Vec<String>,
     pub calls: Table<String>,

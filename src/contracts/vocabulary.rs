@@ -15,6 +15,8 @@ pub struct Vocabulary {
     patterns: FxHashMap<Kind, Vec<(String, Meaning)>>,
     /// Namespaces and names whose real declarations are not read.
     pub opaque: Vec<String>,
+    /// The namespaces in which a kernel gets a pack's `builtins`, even if the real declarations are in reach.
+    pub stands_in: Vec<String>,
     /// How the names of functions that launch a kernel start.
     pub launches: Vec<String>,
     /// How the names start that make a host function worth checking.
@@ -68,6 +70,10 @@ impl Vocabulary {
         let by_pattern = || self.patterns.get(&kind(key))?.iter().find(|it| fits(&it.0)).map(|it| &it.1);
         let meaning = self.exact.get(key).or_else(by_pattern)?;
         Some((meaning.expr()?, &meaning.text, meaning.wins))
+    }
+
+    pub fn stands_in_for(&self, namespace: Name) -> bool {
+        self.stands_in.iter().any(|own| namespace.as_str().split(':').next() == Some(own))
     }
 
     /// Whether a real declaration is left unread.

@@ -98,7 +98,7 @@ pub enum Code {
 /// An operation of the machine that has no node of its own.
 #[derive(Clone, Copy, Debug)]
 pub enum Builtin {
-    /// These three take two addresses, or an address and a byte, and then a size.
+    /// These three take two addresses, or an address and a byte, and then a size. A copy may also take an alignment.
     Copy,
     Fill,
     /// From now on, the bytes at the first address stand for those at the second.
@@ -111,6 +111,7 @@ pub enum Builtin {
     Atomic(Atomic, IntType),
     /// That of a warp takes the lanes that it names.
     Barrier(Barrier),
+    Protocol(Protocol),
     /// Its operand, as a value that another thread may have just changed.
     Signal,
     /// The first operand, as the lane of the same warp has it whose number is the second.
@@ -161,6 +162,43 @@ pub enum Barrier {
     Unwatched,
     /// It orders nothing by itself, and shows that threads wait for each other by flags.
     Signal,
+}
+
+/// What threads do to hand memory to each other, or to the units that copy and multiply for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    /// These take the address of an mbarrier, and a count of threads or of bytes.
+    Init,
+    Arrive,
+    Expect,
+    /// These take the address of an mbarrier and a parity, or -1 for the phase in which the thread last arrived.
+    /// A test fails at first, and is a wait when it is repeated.
+    Test,
+    Wait,
+    /// Takes the number of a barrier, how many threads it counts, and whether to wait.
+    Named,
+    /// The active threads meet, in groups of this many.
+    Gather,
+    /// From now on, accesses are those of an operation in this queue. With no operand, they are the thread's again.
+    Start,
+    /// These take a queue. The second also takes how many of its groups may be left, and the third an mbarrier that
+    /// waits for all of it, and whether that counts as an arrival.
+    Commit,
+    Await,
+    Attach,
+    /// Takes an mbarrier, and the bytes that the last copy will report to it.
+    Deliver,
+    /// Takes an address, a size, an alignment, and what is done there: a read, a write or an update.
+    Touch,
+    /// Takes a matrix's address, the elements of one of its lines, and its leading dimension, which must hold them.
+    Leading,
+    /// A copy by a tensor map. `tensor_map.rs` lists its operands.
+    Tile,
+    /// Reads an operand of a product. Takes its descriptor's address, two strides and swizzle, its rows, the size of an
+    /// element, and whether it is transposed.
+    Operand,
+    /// Other blocks take part.
+    Remote,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -220,7 +258,12 @@ impl Builtin {
     pub fn writes(self) -> bool {
         matches!(
             self,
-            Builtin::Copy | Builtin::Fill | Builtin::Atomic(..) | Builtin::Scatter(_) | Builtin::Accumulate(_)
+            Builtin::Copy
+                | Builtin::Fill
+                | Builtin::Atomic(..)
+                | Builtin::Scatter(_)
+                | Builtin::Accumulate(_)
+                | Builtin::Protocol(_)
         )
     }
 }

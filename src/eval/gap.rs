@@ -56,6 +56,10 @@ pub enum Gap {
     Refused(String),
     /// A run shows a fault, and it cannot be told whether its inputs are legal.
     UnsureFault,
+    /// An instruction of inline PTX, by its opcode.
+    Instruction(Name),
+    /// A copy by a tensor map of which the host code does not say what it holds.
+    UnknownTensorMap,
     /// Only a protocol of flags or atomics can order two accesses.
     Protocol,
 
@@ -97,6 +101,7 @@ pub enum Limit {
     Allocations,
     Lanes,
     OrderedLanes,
+    Teams,
     SearchSteps,
     LoopRounds,
     Overloads,
@@ -167,7 +172,9 @@ impl fmt::Display for Gap {
             Gap::UnknownArgument(name) => write!(out, "cannot tell what the launch passes as `{name}`"),
             Gap::Refused(why) => write!(out, "the kernel refuses the inputs that were tried: {why}"),
             Gap::UnsureFault => out.write_str("this access goes wrong at made-up inputs, which may not be legal"),
-            Gap::Protocol => out.write_str("cannot tell whether its flags or atomics order this access"),
+            Gap::Instruction(opcode) => write!(out, "cannot follow the instruction `{opcode}`"),
+            Gap::UnknownTensorMap => out.write_str("cannot tell what this tensor map describes"),
+            Gap::Protocol => out.write_str("cannot tell whether flags, atomics or other blocks order this access"),
             Gap::NoKernel(name) => write!(out, "cannot find the kernel `{name}`"),
             Gap::LaunchNotReached => out.write_str("no way through its function leads to it"),
             Gap::NoReturn => out.write_str("cannot follow a call to its end"),
@@ -202,6 +209,7 @@ impl Limit {
             Limit::Allocations => "buffers in one launch",
             Limit::Lanes => "elements in one block of values",
             Limit::OrderedLanes => "accessed elements that are compared for races",
+            Limit::Teams => "groups of threads that wait at different places",
             Limit::SearchSteps => "steps in the search for values",
             Limit::LoopRounds => "runs of a loop's body",
             Limit::Overloads => "overloads",

@@ -3,6 +3,9 @@
 use crate::eval::block::Shadow;
 use crate::ir::{Builtin, Decl, Name};
 
+/// The class that `rules/copies.toml` keeps a tensor map in.
+pub const TENSOR_MAP: &str = "addrlint_tensor_map";
+
 #[derive(Clone)]
 pub enum Handed<'a, Leaf> {
     Unknown,
@@ -19,6 +22,7 @@ pub enum Handed<'a, Leaf> {
     Builtin(Builtin),
     /// A type of Python's libraries, by its name.
     Element(Name, Builtin),
+    /// To a type, or to a tensor map.
     PointerTo(Box<Handed<'a, Leaf>>),
     /// A class in a namespace or in the class `outer`.
     Class {

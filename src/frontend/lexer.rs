@@ -55,13 +55,21 @@ pub fn lex_into(text: &str, range: Range<usize>, tokens: &mut Vec<Token>) {
     static CHARACTERS: LazyLock<[Name; 128]> =
         LazyLock::new(|| std::array::from_fn(|it| Name::new(&char::from(it as u8).to_string())));
     let characters = &*CHARACTERS;
+    let mut is_in_assembly = false;
     for_each_token(text, range, |start, end| {
         if tokens.len() > MAX_TOKENS {
             return;
         }
-        // No rule reads a string's contents.
-        let is_string = text.as_bytes()[end - 1] == b'"';
-        let spelling = if is_string { "\"\"" } else { text.get(start..end.min(start + MAX_SPELLING)).unwrap_or("?") };
+        // Of all strings, only those of inline assembly keep their contents.
+        let spelling = match text.get(start..end.min(start + MAX_SPELLING)).unwrap_or("?") {
+            "\"\"" if is_in_assembly => "\" \"",
+            _ if text.as_bytes()[end - 1] == b'"' && (!is_in_assembly || end - start > MAX_SPELLING) => "\"\"",
+            spelling => spelling,
+        };
+        is_in_assembly = match spelling {
+            "asm" | "__asm__" | "__asm" => true,
+            _ => is_in_assembly && !matches!(spelling, ":" | "::" | ";" | ")"),
+        };
         let text =
             if let &[only @ ..128] = spelling.as_bytes() { characters[usize::from(only)] } else { Name::new(spelling) };
         tokens.push(Token { text, start: start as u32, end: end as u32 });

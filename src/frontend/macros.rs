@@ -239,7 +239,14 @@ impl<'a> Environment<'a> {
             let pasted = previous == "##" || body.get(index + 1).is_some_and(|next| next.text == "##");
             let (start, place) = (result.len(), place.unwrap_or(*token));
             match params.iter().position(|&param| param == token.text) {
-                Some(_) if previous == "#" => result.push(Token { text: Name::new("\"\""), ..place }),
+                Some(at) if previous == "#" => {
+                    let is_assembly =
+                        result.last().is_some_and(|last| last.text.as_str().ends_with('"') && last.text != "\"\"");
+                    let words =
+                        arguments.get(at).into_iter().flat_map(|own| own.iter().take(8)).filter(|_| is_assembly);
+                    let text = format!("\"{}\"", words.map(|word| word.text.as_str()).collect::<String>());
+                    result.push(Token { text: Name::new(&text), ..place });
+                }
                 Some(at) if pasted => result.extend(arguments.get(at).copied().unwrap_or(&[])),
                 Some(at)
                     if result.get(expanded[at].0.clone()).is_some_and(|it| is_spare_lambda(it, expanded[at].1)) =>

@@ -425,7 +425,7 @@ pub enum StmtKind {
     Assert(Expr),
     Asm {
         /// The pieces of its text, which are string literals unless a macro is missing.
-        text: Vec<Span>,
+        text: Vec<Name>,
         outputs: Vec<Expr>,
         inputs: Vec<Expr>,
     },

@@ -91,7 +91,7 @@ impl<'a> Library<'a> {
                 .fallbacks
                 .iter()
                 .flat_map(|it| it.anywhere(name))
-                .filter(|it| it.0 == "" || vocabulary.hides(it.0, name));
+                .filter(|it| it.0 == "" || vocabulary.hides(it.0, name) || vocabulary.stands_in_for(it.0));
             let missing: Vec<Declared<'a>> = stand_ins
                 .filter(|it| found.iter().all(|real| real.0 != it.0 || real.1.kind == DeclKind::Using))
                 .collect();
@@ -193,6 +193,10 @@ impl<'a> flow::Library<'a> for Library<'a> {
 
     fn meaning(&self, key: &str) -> Option<Told<'a>> {
         self.packs.vocabulary.meaning(key).map(|(expr, text, wins)| Told { expr, text, wins })
+    }
+
+    fn text(&self, span: crate::source::Span) -> Option<&'a str> {
+        self.workspace.text(span.file).map(|text| text.slice(span.range()))
     }
 
     fn leads_to_launch(&self, function: &'a Decl) -> bool {

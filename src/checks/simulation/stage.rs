@@ -133,7 +133,11 @@ impl<'s, 'a> Stage<'s, 'a> {
         device.keeps_prints = self.keeps_prints;
         let program = match handover.language {
             Language::Cpp => evaluator.prepare_kernel(
-                (run.namespace.unwrap_or(Name::new("")), kernel),
+                (
+                    run.namespace.unwrap_or(Name::new("")),
+                    kernel,
+                    run.launch.map(|launch| launch.span).unwrap_or_default(),
+                ),
                 &template,
                 &arguments,
                 &mut device,

@@ -326,8 +326,7 @@ impl Ladder<'_, '_> {
                 }
                 other => other.is_some(),
             };
-            let ends = (0..before.len())
-                .filter(|&at| at < MAX_VISITS || at + MAX_VISITS >= before.len());
+            let ends = (0..before.len()).filter(|&at| at < MAX_VISITS || at + MAX_VISITS >= before.len());
             for (before, after) in ends.map(|at| (before[at], after[at])).filter(|it| it.0.block == it.1.block) {
                 let shape = before.offsets.shape().join(before.mask.shape());
                 for lane in sample(shape.count()).map(|lane| shape.position(lane)) {

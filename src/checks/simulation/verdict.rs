@@ -92,7 +92,11 @@ impl<'l> Ladder<'l, '_> {
             let is_error = match symptom {
                 _ if self.is_judged(symptom) => false,
                 _ if let Some(is_left_out) = self.is_left_out(symptom) => is_left_out,
-                Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Misaligned(_) | FaultKind::Null) => false,
+                Symptom::Fault(fault, _)
+                    if matches!(fault.kind, FaultKind::Misaligned(_) | FaultKind::Null | FaultKind::Map(_)) =>
+                {
+                    false
+                }
                 _ if splits_a_vector(input, value, intent) => {
                     let whole = lcm(intent.divided[number].into(), step_of(input, intent).unwrap_or(1));
                     let other = self.inputs.nearest(self.trace, base, &[(symbol, (value + whole - 1) / whole * whole)]);

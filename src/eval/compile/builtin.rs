@@ -1,7 +1,7 @@
 //! The functions that the machine has built in, and that no declaration is needed for.
 
 use super::Operand;
-use crate::eval::code::{Atomic, Barrier, Builtin, Code, Fold, Real};
+use crate::eval::code::{Atomic, Barrier, Builtin, Code, Fold, Protocol, Real};
 use crate::eval::machine::table_address;
 use crate::eval::types::Kind;
 use crate::eval::{Buffer, Evaluator, Outcome, Type};
@@ -13,7 +13,31 @@ fn barrier_of(function: &str) -> Option<Barrier> {
         "__syncthreads" => Barrier::Block,
         "addrlint_sync_warp" => Barrier::Warp,
         "addrlint_sync_grid" => Barrier::Grid,
+        "addrlint_barrier_signal" => Barrier::Signal,
         "addrlint_sync_unwatched" => Barrier::Unwatched,
+        _ => return None,
+    })
+}
+
+fn protocol_of(function: &str) -> Option<Protocol> {
+    Some(match function.strip_prefix("addrlint_")? {
+        "barrier_init" => Protocol::Init,
+        "barrier_arrive" => Protocol::Arrive,
+        "barrier_expect" => Protocol::Expect,
+        "barrier_test" => Protocol::Test,
+        "barrier_wait" => Protocol::Wait,
+        "barrier_named" => Protocol::Named,
+        "barrier_deliver" => Protocol::Deliver,
+        "gather" => Protocol::Gather,
+        "queue_start" => Protocol::Start,
+        "queue_commit" => Protocol::Commit,
+        "queue_await" => Protocol::Await,
+        "queue_attach" => Protocol::Attach,
+        "range" => Protocol::Touch,
+        "leading" => Protocol::Leading,
+        "tile" => Protocol::Tile,
+        "read_operand" => Protocol::Operand,
+        "remote" => Protocol::Remote,
         _ => return None,
     })
 }
@@ -27,6 +51,10 @@ impl Evaluator<'_> {
             |builtin: Builtin| Code::Builtin(builtin, arguments.iter().map(|it| it.code.clone()).collect(), span);
         let (code, ty) = match (name, arguments.as_slice(), number) {
             ("memcpy" | "memmove" | "__builtin_memcpy", [_, _, _], _) => (operation(Builtin::Copy), pointer),
+            ("addrlint_copy", [_, _, _, _], _) => (operation(Builtin::Copy), pointer),
+            _ if let Some(protocol) = protocol_of(name) => {
+                (if self.is_tolerant { operation(Builtin::Protocol(protocol)) } else { Code::Constant(1) }, Type::BOOL)
+            }
             ("memset" | "__builtin_memset", [_, _, _], _) => (operation(Builtin::Fill), pointer),
             _ if let Some(barrier) = barrier_of(name) => {
                 (if self.is_tolerant { operation(Builtin::Barrier(barrier)) } else { Code::NOTHING }, Type::VOID)
@@ -35,6 +63,7 @@ impl Evaluator<'_> {
                 (Code::Assert(Box::new(Code::Constant(0)), span), Type::VOID)
             }
             ("addrlint_shuffle", [value, _], _) => (operation(Builtin::Shuffle), value.ty),
+            ("addrlint_is_kernel", [], _) => (Code::Constant(self.is_tolerant.into()), Type::BOOL),
             ("addrlint_ballot", [_], _) => {
                 (operation(Builtin::Ballot), self.types.intern(Kind::Int(IntType { bits: 32, signed: false })))
             }

@@ -118,7 +118,8 @@ impl<'a> Evaluator<'a> {
     fn add_associated(&mut self, candidates: &mut Vec<Found<'a>>, name: Name, args: &[Argument]) {
         for argument in args {
             let Argument::One(operand) = argument else { continue };
-            let Ok(class) = self.class_definition(operand.ty) else { continue };
+            let ty = if let Kind::Pointer(target) = self.kind(operand.ty) { target } else { operand.ty };
+            let Ok(class) = self.class_definition(ty) else { continue };
             let friends = class.decl.members_named(name).filter(|it| it.traits.friend && it.traits.defined);
             let around = self.declared_in(self.enclosing_namespace(class.scope), name);
             for found in friends.map(|decl| Found { decl, ..class }).chain(around.iter().copied()) {

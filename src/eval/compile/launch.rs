@@ -1,8 +1,10 @@
 //! Instantiates a kernel for what a launch hands it, and lays its arguments out in the outermost frame.
 
+use super::Frame;
 use crate::eval::block::{Allocation, Contents, Device, MAX_ALLOCATIONS, Program, Shadow, Space, Value};
 use crate::eval::code::Code;
-use crate::eval::handed::{Argument, Chosen, Concrete, Handed};
+use crate::eval::handed::{Argument, Chosen, Concrete, Handed, TENSOR_MAP};
+use crate::eval::machine::PRIVATE_BASE;
 use crate::eval::names::Want;
 use crate::eval::types::Kind;
 use crate::eval::{Entity, Evaluator, Found, FunctionId, Gap, Outcome, Scope, Stop, Type};
@@ -12,11 +14,12 @@ use crate::symbolic::IntType;
 
 /// Of a longer array in an argument, nothing is known.
 const MAX_ELEMENTS: u32 = 256;
+const MAX_WRAPPER_BYTES: usize = 1000;
 
 impl<'a> Evaluator<'a> {
     pub fn prepare_kernel(
         &mut self,
-        (namespace, kernel): (Name, &'a Decl),
+        (namespace, kernel, launch): (Name, &'a Decl, Span),
         template: &[Argument<'_>],
         arguments: &[Argument<'_>],
         device: &mut Device,
@@ -36,7 +39,7 @@ impl<'a> Evaluator<'a> {
         for (index, (param, &ty)) in super::function::spread(kernel, types.len()).zip(&types).enumerate() {
             let offset = self.reserve(&mut frame, self.referent(ty))?;
             self.lay(
-                device,
+                (device, &mut frame),
                 offset,
                 self.referent(ty),
                 arguments.get(index).unwrap_or(&Handed::Unknown),
@@ -45,13 +48,23 @@ impl<'a> Evaluator<'a> {
             let scalar = self.scalar(ty).filter(|_| !self.is_reference(ty));
             slots.push(scalar.map_or(Code::Local(offset), |int| Code::Local(offset).load(int, param.span)));
         }
-        Ok(Program { code: Code::Call(function, slots, Span::default()), frame_size: frame.size })
+        // The faults of a kernel that stands for a library's call are those of that call.
+        let site = if kernel.span.is_in_pack() { launch } else { Span::default() };
+        Ok(Program { code: Code::Call(function, slots, site), frame_size: frame.size })
     }
 
     /// Whether a function has other text for a device than for the host, so that what was read may be a stub.
     pub(in crate::eval) fn forks_by_target(&self, function: FunctionId) -> bool {
         let text = self.program.text(self.function(function).decl.span).unwrap_or("");
         text.contains("__CUDA_ARCH__") && text.contains("#else")
+    }
+
+    /// The place of a function that is little more than inline assembly.
+    pub(in crate::eval) fn span_of_wrapper(&self, function: FunctionId) -> Option<Span> {
+        let decl = self.function(function).decl;
+        let is_assembly = |word: &Name| matches!(word.as_str(), "asm" | "__asm__" | "__asm");
+        let is_short = !decl.traits.kernel && decl.span.range().len() <= MAX_WRAPPER_BYTES && !decl.span.is_in_pack();
+        (is_short && decl.words().iter().any(is_assembly)).then_some(decl.span)
     }
 
     /// `None` if the host code does not say what it is.
@@ -99,7 +112,7 @@ impl<'a> Evaluator<'a> {
 
     fn lay(
         &mut self,
-        device: &mut Device,
+        (device, frame): (&mut Device, &mut Frame),
         offset: u32,
         ty: Type,
         handed: &Argument<'_>,
@@ -119,7 +132,7 @@ impl<'a> Evaluator<'a> {
                     let part = handed
                         .field(field.decl.name.as_str())
                         .unwrap_or(if matches!(leaf, Some(Concrete::Real(_))) { &data } else { &Handed::Unknown });
-                    self.lay(device, offset + field.offset, field.ty, part, (name, span))?;
+                    self.lay((device, frame), offset + field.offset, field.ty, part, (name, span))?;
                 }
                 return Ok(());
             }
@@ -128,7 +141,7 @@ impl<'a> Evaluator<'a> {
                     (self.size_of(element)?, if let Handed::List(items) = handed { items.as_slice() } else { &[] });
                 for at in 0..length.min(MAX_ELEMENTS) {
                     self.lay(
-                        device,
+                        (device, frame),
                         offset + at * size,
                         element,
                         items.get(at as usize).unwrap_or(&Handed::Unknown),
@@ -136,6 +149,15 @@ impl<'a> Evaluator<'a> {
                     )?;
                 }
                 return Ok(());
+            }
+            // A kernel only reads a tensor map, so each thread may have its own.
+            (Kind::Pointer(_), ..)
+                if let Handed::PointerTo(map) = handed
+                    && let Entity::Type(class) = self.resolve_name(frame.scope, Name::new(TENSOR_MAP))? =>
+            {
+                let room = self.reserve(frame, class)?;
+                self.lay((device, frame), room, class, map, (name, span))?;
+                Value::uniform(PRIVATE_BASE + i64::from(room), Shadow::CLEAN)
             }
             (Kind::Pointer(_), Some(Concrete::Pointer { allocation, offset, shadow, .. }), _) => {
                 Device::pointer(&device.allocations, allocation, offset, shadow)

@@ -1,6 +1,5 @@
 //! Translates instantiated functions to the typed tree.
 
-mod assembly;
 mod bounds;
 mod builtin;
 mod call;
@@ -14,6 +13,7 @@ mod lambda;
 mod launch;
 mod operator;
 mod overload;
+mod ptx;
 mod ranges;
 mod statics;
 mod stmt;

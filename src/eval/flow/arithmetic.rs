@@ -287,7 +287,9 @@ impl<'a> Flow<'a, '_> {
             (Ty::Float(_), _) => Value::Real(self.ratio(&value, span)),
             (Ty::Pointer(target), _) => match self.pointer(&value, span) {
                 // `auto *` takes the type that it is given.
-                Some(pointer) if matches!(**target, Ty::Unknown) && !matches!(pointer.target, Ty::Void) => Value::Pointer(pointer),
+                Some(pointer) if matches!(**target, Ty::Unknown) && !matches!(pointer.target, Ty::Void) => {
+                    Value::Pointer(pointer)
+                }
                 Some(pointer) => Value::Pointer(self.retarget(pointer, (**target).clone())),
                 None => Value::Null,
             },

@@ -3,10 +3,12 @@
 use std::rc::Rc;
 
 use super::meanings::Usage;
-use super::scope::Entity;
+use super::memory::Home;
+use super::scope::{Entity, Scope};
 use super::things::Origin;
-use super::value::{Argument, BOOL, Key, Place, Pointer, Ty, Value};
+use super::value::{Argument, BOOL, Function as Callee, Key, Overloads, Place, Pointer, Ty, Value};
 use super::{Flow, Meaning, Mode, NodeId, Space, Transfer, Verb};
+use crate::eval::handed::TENSOR_MAP;
 use crate::ir::{BinaryOp, Expr, Name, Segment};
 use crate::source::Span;
 use crate::symbolic::{Form, Function, IntType, Interval, Role};
@@ -39,6 +41,13 @@ impl<'a> Flow<'a, '_> {
             ("launch", [kernel, grid, block, shared, rest @ ..]) => {
                 self.launch(kernel, &[grid.clone(), block.clone(), shared.clone()], rest, span);
                 self.boolean(Form::ONE, span)
+            }
+            ("function_named", [(_, literal)]) => {
+                let name = Name::new(self.library.text(*literal).unwrap_or("").trim_matches('"'));
+                let defined = self.library.defined_elsewhere(name);
+                let candidates = defined.iter().map(|it| Callee { decl: it.1, scope: Scope::of_namespace(it.0) });
+                let found = Overloads { name, candidates: candidates.collect(), arguments: Vec::new(), this: None };
+                if found.candidates.len() == 1 { Value::Functions(Rc::new(found)) } else { Value::Void }
             }
             ("launch_array", [kernel, config @ .., array]) => {
                 let args = self.unpack(array).or_else(|| self.unknown_arguments(kernel));
@@ -141,6 +150,7 @@ impl<'a> Flow<'a, '_> {
             ("copy", [to, from, bytes]) => {
                 self.transfer(Verb::Copy, from, bytes, Mode::Read, span);
                 self.transfer(Verb::Copy, to, bytes, Mode::Write, span);
+                self.note_upload(to, from);
                 to.clone()
             }
             ("fill", [to, bytes, value @ ..]) => {
@@ -166,6 +176,12 @@ impl<'a> Flow<'a, '_> {
                 Value::Pointer(pointer) if !matches!(pointer.target, Ty::Void) => cast.clone(),
                 _ => original.clone(),
             },
+            ("tensor_map", []) => {
+                let maps = &mut self.trace.tensor_maps;
+                let number = maps.iter().position(|known| *known == span).unwrap_or(maps.len());
+                maps.extend((number == maps.len()).then_some(span));
+                Value::Int(self.constant(number as i128, IntType::I32, span))
+            }
             ("opt_in", []) => {
                 self.trace.opts_in = true;
                 self.boolean(Form::ONE, span)
@@ -214,6 +230,19 @@ impl<'a> Flow<'a, '_> {
             }
             _ => return None,
         })
+    }
+
+    /// Keeps a tensor map that is copied to the start of a buffer.
+    fn note_upload(&mut self, to: &Value<'a>, from: &Value<'a>) {
+        let (Value::Pointer(to), Value::Pointer(from)) = (to, from) else { return };
+        self.uploads.remove(&to.buffer);
+        if let Some(Home { slot, keys, ty: Ty::Class(class) }) = self.homes.get(&from.buffer).cloned()
+            && class.decl.name == TENSOR_MAP
+            && self.trace[to.offset].form == Form::ZERO
+        {
+            let map = self.fetch(&Place::Slot(slot, keys));
+            self.uploads.insert(to.buffer, map);
+        }
     }
 
     fn transfer(&mut self, verb: Verb, target: &Value<'a>, bytes: &Value<'a>, mode: Mode, span: Span) {

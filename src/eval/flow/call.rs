@@ -462,6 +462,13 @@ impl<'a> Flow<'a, '_> {
         args: &[Argument<'a>],
         span: Span,
     ) -> Place<'a> {
+        if let Some((first, _)) = args.first()
+            && let Ty::Pointer(target) = self.type_at(first)
+            && let Ty::Class(class) = &*target
+            && let Some(result) = self.by_pack(Usage::Handed(class.decl.name), None, &[], args, span)
+        {
+            return result;
+        }
         let values: Vec<Value<'a>> = args.iter().map(|it| self.load(&it.0)).collect();
         let whole = object.map(|it| self.quietly(|flow| flow.fetch(it)));
         let inputs: Vec<Form> = values.iter().flat_map(|it| self.forms_in(it)).collect();

@@ -168,6 +168,12 @@ impl<'a> Flow<'a, '_> {
             }
             Value::Null => Handed::Null,
             Value::Pointer(pointer) if self.is_unset(pointer) => Handed::Unknown,
+            Value::Pointer(pointer)
+                if self.trace[pointer.offset].form == Form::ZERO
+                    && let Some(map) = self.uploads.get(&pointer.buffer).cloned() =>
+            {
+                Handed::PointerTo(Box::new(self.handed(&map, handover)))
+            }
             Value::Pointer(pointer) => self.handed_pointer(pointer, handover),
             Value::List(items) => Handed::List(items.iter().map(|item| self.handed(item, handover)).collect()),
             Value::Either(condition, both) => Handed::Leaf(Formula::Either(

@@ -17,6 +17,8 @@ pub enum Usage {
     Method(Name),
     Value(Name),
     Construction(Name),
+    /// A call of an unknown function whose first argument points to a type.
+    Handed(Name),
     /// Of a type, by its name.
     Member(Name, Name),
     Element(Name, Name),
@@ -29,6 +31,7 @@ impl fmt::Display for Usage {
             Usage::Method(name) => write!(formatter, ".{name}"),
             Usage::Value(name) => write!(formatter, "{name}="),
             Usage::Construction(name) => write!(formatter, "{name}{{}}"),
+            Usage::Handed(name) => write!(formatter, "({name})"),
             Usage::Member(ty, name) => write!(formatter, "{ty}.{name}"),
             Usage::Element(ty, name) => write!(formatter, "{ty}.{name}[]"),
         }
@@ -45,7 +48,7 @@ enum Placeholder {
     Digits,
 }
 
-const PLACEHOLDERS: [(&str, Placeholder); 20] = {
+const PLACEHOLDERS: [(&str, Placeholder); 22] = {
     use Placeholder::{Argument, ArgumentsFrom, Digits, TemplateArgument, This, Types};
     [
         ("_0", Argument(0)),
@@ -56,6 +59,8 @@ const PLACEHOLDERS: [(&str, Placeholder); 20] = {
         ("_5", Argument(5)),
         ("_6", Argument(6)),
         ("_7", Argument(7)),
+        ("_8", Argument(8)),
+        ("_9", Argument(9)),
         ("T0", TemplateArgument(0)),
         ("T1", TemplateArgument(1)),
         ("T2", TemplateArgument(2)),

@@ -66,6 +66,10 @@ pub trait Library<'a> {
     fn is_source(&self, _: crate::source::FileId) -> bool {
         false
     }
+    /// The source text at a place.
+    fn text(&self, _: Span) -> Option<&'a str> {
+        None
+    }
     /// What a pack says that a call, a member or a name means.
     fn meaning(&self, key: &str) -> Option<Told<'a>>;
     fn leads_to_launch(&self, function: &'a Decl) -> bool;
@@ -97,6 +101,8 @@ struct Flow<'a, 'l> {
     globals: names::Globals<'a>,
     python: python::State<'a, 'l>,
     homes: FxHashMap<BufferId, memory::Home<'a>>,
+    /// The tensor maps that buffers hold.
+    uploads: FxHashMap<BufferId, Value<'a>>,
     /// The address of each local array that was used, by its slot.
     arrays: FxHashMap<usize, value::Pointer<'a>>,
     device: Option<launch::Device<'a>>,
@@ -145,6 +151,7 @@ impl<'a, 'l> Flow<'a, 'l> {
             globals: names::Globals::default(),
             python: python::State::default(),
             homes: FxHashMap::default(),
+            uploads: FxHashMap::default(),
             arrays: FxHashMap::default(),
             device: None,
             stack: Vec::new(),

@@ -63,6 +63,8 @@ pub struct Trace<'a> {
     pub deliveries: Vec<Delivery>,
     /// Whether some kernel may have been granted more than the usual shared memory.
     pub opts_in: bool,
+    /// The calls that encode tensor maps.
+    pub tensor_maps: Vec<Span>,
     /// A parameter that two branches take for tensors of different ranks, with those.
     pub two_ranks: Option<(String, [i64; 2])>,
     pub views: Vec<View>,
@@ -493,6 +495,7 @@ impl<'a> Trace<'a> {
             transfers: Vec::new(),
             deliveries: Vec::new(),
             opts_in: false,
+            tensor_maps: Vec::new(),
             two_ranks: None,
             views: Vec::new(),
             positions: FxHashMap::default(),

@@ -113,7 +113,7 @@ impl World for State {
 
     fn builtin(&mut self, builtin: Builtin, operands: &[Value], span: Span) -> Outcome<Value> {
         match (builtin, operands) {
-            (Builtin::Copy | Builtin::Fill | Builtin::Alias, &[first, second, size]) => {
+            (Builtin::Copy | Builtin::Fill | Builtin::Alias, &[first, second, size, ..]) => {
                 self.transfer(builtin, first, second, size, span).map(|()| first)
             }
             (Builtin::Array(..) | Builtin::Unaligned, &[address]) => Ok(address),

@@ -59,7 +59,7 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
             _ if after_macro && shouts(list[at]) && text(at + 1) == "(" => show(",", at),
             _ => {}
         }
-        show(spelling(list, at), at);
+        show(if list[at].text.as_str().ends_with('"') { "\"\"" } else { spelling(list, at) }, at);
         if closed == Some(Group::Decltype) {
             show(">", at);
         }

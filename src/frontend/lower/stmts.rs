@@ -9,7 +9,6 @@ use super::fragment::{Fragment, children};
 use super::trees::Fields;
 use crate::frontend::Tokens;
 use crate::ir::{Expr, ExprKind, Initializer, Name, Obstacle, Stmt, StmtKind, Storage, Variable};
-use crate::source::Span;
 
 impl Fragment<'_> {
     pub fn block(&self, node: Node<'_>) -> Vec<Stmt> {
@@ -193,10 +192,10 @@ pub(super) fn assembly(tokens: &Tokens, range: Range<usize>) -> StmtKind {
 }
 
 /// The tokens between the opening parenthesis of inline assembly and its operands.
-pub(super) fn assembly_text(tokens: &Tokens, statement: Range<usize>) -> Vec<Span> {
+pub(super) fn assembly_text(tokens: &Tokens, statement: Range<usize>) -> Vec<Name> {
     let word = |at: &usize| tokens.list.get(*at).map_or("", |token| token.text.as_str());
     let inside = statement.skip_while(|at| word(at) != "(").skip(1);
-    inside.take_while(|at| !matches!(word(at), ":" | "::" | ")")).map(|at| tokens.span(at..at + 1)).collect()
+    inside.take_while(|at| !matches!(word(at), ":" | "::" | ")")).map(|at| Name::new(word(&at))).collect()
 }
 
 /// What the first tokens of a declaration say of where its variables live.

@@ -32,6 +32,9 @@ pub fn describe(fault: &Fault, geometry: Geometry, is_python: bool) -> String {
         (culprit((fault.block, fault.lane), geometry, is_python), if fault.writes { "writes" } else { "reads" });
     let (offset, width) = (fault.offset, i64::from(fault.width));
     let other = fault.other.map(|other| culprit((other.block, other.lane), geometry, is_python)).unwrap_or_default();
+    if let Some(text) = super::protocol::describe(fault, &who) {
+        return text;
+    }
     let Some(object) = fault.object else {
         return match fault.kind {
             FaultKind::ThreadAbsent => format!("{who} waits here for {other}, which has not exited and does not come"),
@@ -74,6 +77,7 @@ pub fn describe(fault: &Fault, geometry: Geometry, is_python: bool) -> String {
                 (_, true) => "writes",
                 _ => "reads",
             };
+            let other = if fault.is_in_flight { format!("an asynchronous operation of {other} still") } else { other };
             format!("{who} {verb} {access}, which {other} {also}, and nothing orders the two")
         }
         FaultKind::Update => {
@@ -121,7 +125,7 @@ pub fn word_fault(trace: &Trace<'_>, fault: &Fault, error: &Error, launch: Optio
             tell(if matches!(reach, Reach::Memory(_)) { "the result is written here" } else { "it is used here" });
             (Rule::UninitializedRead, fault.span, "this reads what nothing wrote", [fault.width.into(), 0])
         }
-        (kind, _) if kind.is_of_order() => {
+        (FaultKind::ThreadAbsent | FaultKind::ThreadUnnamed | FaultKind::BlockAbsent, _) => {
             tell("the thread that is waited for goes on here");
             (Rule::BarrierDivergence, fault.span, "not all of its threads come here", [1, 2])
         }
@@ -146,7 +150,7 @@ pub fn word_fault(trace: &Trace<'_>, fault: &Fault, error: &Error, launch: Optio
         ),
         _ => (Rule::OutOfBounds, fault.span, "this goes out of bounds", [0, fault.offset]),
     };
-    Worded { rule, message, span, label, related, figures }
+    super::protocol::reword(trace, fault, Worded { rule, message, span, label, related, figures })
 }
 
 pub fn describe_tail(tail: &Tail, geometry: Geometry, is_python: bool, when: &str) -> String {
@@ -199,6 +203,8 @@ pub fn unit_of(kind: FaultKind) -> &'static str {
         FaultKind::Race | FaultKind::Update => "threads at once",
         FaultKind::Unwritten(_) => "written bytes",
         FaultKind::Wrapped { .. } => "elements",
+        FaultKind::Stall { .. } => "arrivals",
+        FaultKind::Miscount { .. } => "bytes",
         _ if kind.is_of_order() => "ways that the threads take",
         _ => "bytes",
     }

@@ -2,6 +2,7 @@
 
 mod faults;
 mod inputs;
+mod protocol;
 mod sources;
 
 use std::sync::Arc;

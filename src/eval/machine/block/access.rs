@@ -1,6 +1,7 @@
 //! Loads, stores, copies and fills: finds what an address leads to, shows the access to the monitor, and moves the values.
 
 use super::footprint::first_lane;
+use super::memory::WINDOW_BYTES;
 use super::monitor::Access;
 use super::private::unsigned;
 use super::{Allocation, Device, Lanes, MAX_ALLOCATIONS, Object, Provenance, Reach, Shadow, Space, Value};
@@ -106,6 +107,10 @@ impl Device {
                 new.size = Some(self.geometry.shared).filter(|_| !self.geometry.is_made_up);
             }
             new.renew();
+            if let (Space::Shared, Some(size)) = (new.space, new.size) {
+                let others = self.allocations.iter().map(|known| known.window).filter(|&window| window > 0);
+                new.window = ((others.min().unwrap_or(WINDOW_BYTES) - size) & !1023).max(0);
+            }
             let is_same = |known: &Allocation| known.space == Space::DynamicShared && new.space == known.space;
             let place = self.allocations.iter().position(is_same).unwrap_or(self.allocations.len());
             if place >= MAX_ALLOCATIONS {
@@ -275,6 +280,20 @@ impl Device {
                 }
                 Target::Nothing => {}
             }
+        }
+    }
+
+    /// Leaves data in all the bytes of an access.
+    pub(super) fn overwrite(&mut self, targets: &[(Target, Lanes)], access: Access<'_>) {
+        for (target, mask) in targets {
+            let Target::Allocation(number, offsets) = target else { continue };
+            if access.address.shadow.has(Shadow::DATA | Shadow::GAP) {
+                self.allocations[*number].forget(Shadow::CLEAN);
+                continue;
+            }
+            let (least, most) = offsets.range();
+            self.allocations[*number].blur(least, most.saturating_add(access.width.into()));
+            self.note_written(*number, Access { mask, ..access }, offsets);
         }
     }
 

@@ -5,6 +5,7 @@
 
 use super::footprint::first_lane;
 use super::races::Meeting;
+use super::schedule::Step;
 use super::warp::WARP;
 use super::{Device, Fault, FaultKind, Lanes, Party, Shadow, Shape, Value};
 use crate::eval::code::Barrier;
@@ -22,8 +23,9 @@ pub struct Barriers {
     compared: Lanes,
     /// Whether a test of data may have had a say in which barriers this block passed.
     pub is_blind: bool,
-    /// How many barriers of the grid this block has passed.
+    /// How many barriers of the grid this block has passed, and how many in all.
     pub phase: u32,
+    pub count: u32,
     /// How many the first block passed, and one of them.
     first_phases: Option<u32>,
     of_grid: Option<Fault>,
@@ -54,7 +56,13 @@ impl Device {
                 self.record.may_skip_writes |= self.active.as_uniform().is_none() && barrier == Barrier::Unwatched;
                 self.record.may_skip_writes |= self.is_unordered || barrier == Barrier::Grid;
                 self.record.has_barriers = true;
-                self.find_races_in_block();
+                self.barriers.count += 1;
+                match barrier {
+                    _ if !self.order.is_scheduled => self.find_races_in_block(),
+                    _ if is_open => self.order.meet(Meeting::Perhaps(None)),
+                    Barrier::Unwatched => self.note_event(Step::Gather(self.thread_count()), span),
+                    _ => self.note_event(Step::Named { name: 0, count: None, waits: true }, span),
+                }
                 match barrier {
                     Barrier::Unwatched => self.barriers.is_blind = true,
                     _ => self.watch_arrivals(barrier == Barrier::Grid, span),

@@ -24,7 +24,11 @@ impl Device {
             (Builtin::Signal, [value]) => Value { shadow: shadow | Shadow::SIGNAL, ..value.clone() },
             (Builtin::Real(real, bits), _) => self.with_prints(compute(real, bits, operands, shadow), operands),
             (Builtin::Cast(from, to), [value]) => self.with_prints(cast(from, to, value), operands),
-            (Builtin::Copy | Builtin::Fill, [to, from, size]) => self.transfer(builtin, [to, from, size], span)?,
+            (Builtin::Copy | Builtin::Fill, [to, from, size, rest @ ..]) => {
+                let alignment = rest.first().and_then(|own| u32::try_from(own.lanes.as_uniform()?).ok());
+                self.transfer(builtin, [to, from, size], alignment.unwrap_or(1).max(1), span)?
+            }
+            (Builtin::Protocol(protocol), _) => self.protocol(protocol, operands, span),
             (Builtin::Atomic(atomic, ty), [address, rest @ ..]) => self.atomic(atomic, ty, address, rest, span),
             (Builtin::Shuffle, [value, source]) => self.shuffle(value, source),
             (Builtin::Ballot, [vote]) => self.ballot(vote),
@@ -122,7 +126,13 @@ impl Device {
     }
 
     /// A copy or a fill, for each size that some lane asks for.
-    fn transfer(&mut self, builtin: Builtin, [to, from, size]: [&Value; 3], span: Span) -> Outcome<Value> {
+    fn transfer(
+        &mut self,
+        builtin: Builtin,
+        [to, from, size]: [&Value; 3],
+        alignment: u32,
+        span: Span,
+    ) -> Outcome<Value> {
         let (outer, active) = (self.guards.shadow, self.active.clone());
         self.guards.shadow |= size.shadow.without(Shadow::ARBITRARY | Shadow::AS_LOADED);
         self.record.may_skip_writes |= size.shadow.has(Shadow::OPEN);
@@ -133,7 +143,7 @@ impl Device {
             let bytes = u32::try_from(bytes).unwrap_or(u32::MAX).min(1 << 28);
             match builtin {
                 _ if bytes == 0 => {}
-                Builtin::Copy => self.copy_bytes(to, from, (bytes, 1), span)?,
+                Builtin::Copy => self.copy_bytes(to, from, (bytes, alignment), span)?,
                 _ => self.fill(to, from, bytes, span)?,
             }
         }

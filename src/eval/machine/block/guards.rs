@@ -181,7 +181,10 @@ impl Effects {
             Code::Copy { to, .. } => !is_variable(to),
             _ => matches!(code, Code::Builtin(builtin, ..) if builtin.writes()),
         };
-        self.waits |= matches!(code, Code::Call(..) | Code::Havoc(..) | Code::Builtin(Builtin::Barrier(_), ..));
+        self.waits |= matches!(
+            code,
+            Code::Call(..) | Code::Havoc(..) | Code::Builtin(Builtin::Barrier(_) | Builtin::Protocol(_), ..)
+        );
         self.returns |= matches!(code, Code::Return(_)) && !caught.1;
         self.breaks |= matches!(code, Code::Break | Code::Continue) && !caught.0;
         code.for_each_part(|part| self.add(part, caught));

@@ -15,6 +15,8 @@ const MAX_PAGES: usize = 1 << 14;
 /// Shared memory lies low enough to survive a cast to 32 bits.
 const SHARED_BITS: u32 = 24;
 const GLOBAL_BITS: u32 = 40;
+/// A matrix descriptor keeps only an address's place in this many bytes.
+pub const WINDOW_BYTES: i64 = 1 << 18;
 pub const MAX_ALLOCATIONS: usize = 250;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +46,8 @@ pub struct Allocation {
     pub size: Option<i64>,
     /// Whether nothing lies before its address, whatever its size.
     pub starts_here: bool,
+    /// The low bits of its address, which tell it from the others in shared memory.
+    pub window: i64,
     pub element: i64,
     pub contents: Contents,
     pub usage: Usage,
@@ -108,6 +112,7 @@ impl Allocation {
             space,
             size,
             starts_here: false,
+            window: 0,
             element: element.max(1),
             contents: Contents::Unknown,
             usage,
@@ -119,7 +124,7 @@ impl Allocation {
     }
 
     pub fn address(&self, number: usize) -> i64 {
-        (number as i64 + 1) << if self.space == Space::Global { GLOBAL_BITS } else { SHARED_BITS }
+        ((number as i64 + 1) << if self.space == Space::Global { GLOBAL_BITS } else { SHARED_BITS }) + self.window
     }
 
     /// The number of the allocation that lies nearest to an address.
@@ -134,6 +139,17 @@ impl Allocation {
         self.prints.clear();
         (self.contents, self.written) = (Contents::Unknown, None);
         self.stored |= shadow;
+    }
+
+    /// The same for a range, which stays written.
+    pub fn blur(&mut self, start: i64, end: i64) {
+        let part = |page: i64| {
+            (start.saturating_sub(page * PAGE).clamp(0, PAGE) as usize)
+                ..(end.saturating_sub(page * PAGE).clamp(0, PAGE) as usize)
+        };
+        self.pages.iter_mut().for_each(|(&page, bytes)| bytes[part(page)].fill(STORED));
+        self.prints.iter_mut().for_each(|(&page, prints)| prints[part(page)].fill(NO_PRINT));
+        self.contents = Contents::Unknown;
     }
 
     /// Shared memory is unwritten when a block starts.

@@ -2,7 +2,7 @@
 //!
 //! Values are `lanes` with a `shadow`. Frames are `private`, and allocations are in `memory`. Every `access` passes the
 //! `monitor`, which adds to the launch's `record`. `races`, `barriers`, `unwritten` and `wraps` each watch for one
-//! further kind of fault. Integers in the caller's memory are made up, and floating-point data is
+//! further kind of fault. A `protocol` of copies and counting barriers gets a `schedule`. Integers in the caller's memory are made up, and floating-point data is
 //! not computed at all: a test of it goes one way in some lanes and the other way in the rest.
 
 mod access;
@@ -15,9 +15,12 @@ mod memory;
 mod monitor;
 mod prints;
 mod private;
+mod protocol;
 mod races;
 mod record;
+mod schedule;
 mod shadow;
+mod tensor_map;
 mod unwritten;
 mod warp;
 mod world;
@@ -31,6 +34,7 @@ pub use memory::{Allocation, Contents, MAX_ALLOCATIONS, Space};
 pub use races::Visit;
 pub use record::{Fault, FaultKind, Intent, Object, Party, Reach, Record};
 pub use shadow::{Provenance, Shadow, Value};
+pub use tensor_map::MapFault;
 pub use unwritten::Written;
 
 use super::layout::{COORDINATE_BYTES, PRIVATE_BASE};
@@ -84,6 +88,8 @@ pub struct Device {
     statics: FxHashMap<u32, u16>,
     /// Whether each function has other text for the device than for the host.
     forked: FxHashMap<FunctionId, bool>,
+    /// The functions that only wrap inline assembly. What happens in them is told of their calls.
+    wrappers: Vec<Span>,
     arrays: Vec<access::Array>,
     strays: Vec<access::Stray>,
     /// The gaps that values come from. They matter only if such a value steers an access.
@@ -99,6 +105,8 @@ pub struct Device {
     order: races::Order,
     /// Whether the last access is the last one in `order`.
     is_listed: bool,
+    /// That of the asynchronous operation whose accesses are being made.
+    queue: Option<schedule::Queue>,
     barriers: barriers::Barriers,
     wraps: Vec<wraps::Wrap>,
     /// The reads of unwritten memory, by their numbers in prints.
@@ -135,6 +143,7 @@ impl Device {
             private: private::Private::default(),
             statics: FxHashMap::default(),
             forked: FxHashMap::default(),
+            wrappers: Vec::new(),
             arrays: Vec::new(),
             strays: Vec::new(),
             causes: Vec::new(),
@@ -145,6 +154,7 @@ impl Device {
             tested: Shadow::CLEAN,
             order: races::Order::default(),
             is_listed: false,
+            queue: None,
             barriers: barriers::Barriers::default(),
             wraps: Vec::new(),
             origins: Vec::new(),
@@ -199,6 +209,10 @@ impl Device {
         let outcome = super::run::execute(self, evaluator, &program.code, size).map(drop);
         self.barriers.is_blind |= outcome.is_err();
         self.record.may_skip_writes |= outcome.is_err();
+        if outcome.is_err() {
+            self.queue = None;
+            self.order.meet(races::Meeting::Perhaps(None));
+        }
         self.find_races_in_block();
         self.end_barriers();
         outcome

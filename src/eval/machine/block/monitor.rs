@@ -45,13 +45,17 @@ impl Device {
     /// The calls in the user's code that lead to a place, innermost first.
     fn users_calls(&self, span: Span) -> impl Iterator<Item = (Name, Span)> {
         let calls = self.calls.iter().rev().copied();
-        calls.filter(move |call| !call.1.is_in_pack() && call.1 != Span::default() && call.1 != span)
+        calls.filter(move |call| self.is_users(call.1) && call.1 != span)
     }
 
     /// The access itself, or the call in the user's code that leads to it.
     pub(super) fn users_span(&self, span: Span) -> Span {
         let sites = self.calls.iter().rev().map(|call| call.1);
-        std::iter::once(span).chain(sites).find(|span| !span.is_in_pack() && *span != Span::default()).unwrap_or(span)
+        std::iter::once(span).chain(sites).find(|&span| self.is_users(span)).unwrap_or(span)
+    }
+
+    fn is_users(&self, span: Span) -> bool {
+        !span.is_in_pack() && span != Span::default() && !self.wrappers.iter().any(|wrapper| wrapper.contains(span))
     }
 
     /// Notes that an access is made, and whether a gap has a say in it.
@@ -146,7 +150,9 @@ impl Device {
             block: self.block,
             shadow,
             phase: self.barriers.phase,
+            barriers: self.barriers.count,
             meetings: self.order.meetings.len(),
+            queue: self.queue,
             stored: Vec::new(),
         };
         self.record.visits.extend((is_wanted && self.record.visits.len() < MAX_VISITS).then(|| visit.clone()));
@@ -253,6 +259,8 @@ impl Device {
             span,
             writes: false,
             is_dynamic_shared: false,
+            map: None,
+            is_in_flight: false,
             offset: 0,
             width: 0,
             block: self.block,

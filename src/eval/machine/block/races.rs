@@ -4,11 +4,12 @@
 //! different blocks at the end of the launch, so that memory which is only read costs nothing. An access that rests on a gap,
 //! or whose address rests on data, is left out. Two stores of one value are no race, and neither is a read of what the reader has stored too.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::footprint::{Footprint, first_lane};
 use super::monitor::Access;
 use super::prints::{LOST, ORIGIN};
+use super::schedule::{Event, MAX_TEAMS, Queue, Schedule};
 use super::warp::WARP;
 use super::{Device, Fault, FaultKind, Lanes, Party, RANK, Shadow, Shape, Space, Value};
 use crate::eval::{Gap, Limit};
@@ -19,8 +20,9 @@ use crate::source::Span;
 const MAX_LISTED: usize = 1 << 24;
 /// How often two places in the code are looked into for one stretch between barriers.
 const MAX_LOOKS: usize = 2048;
-/// An access of more cells than this is compared by its first ones.
+/// An access of more cells than this is compared by its first ones. An asynchronous one may have more.
 const MAX_CELLS: i64 = 64;
+const MAX_BULK_CELLS: i64 = 1 << 16;
 /// How many cells of one allocation are compared between two barriers.
 const MAX_HELD_CELLS: usize = 1 << 20;
 
@@ -37,9 +39,12 @@ pub struct Visit {
     pub call: Option<(Name, Span)>,
     pub block: [u32; 3],
     pub shadow: Shadow,
-    /// How many barriers of the grid, and how many meetings since the block's last barrier, came before it.
+    /// How many barriers of the grid and of the block, and how many of the listed meetings, came before it.
     pub(super) phase: u32,
+    pub(super) barriers: u32,
     pub(super) meetings: usize,
+    /// Where it waits to end, if it is asynchronous.
+    pub(super) queue: Option<Queue>,
     /// The scalars that it stores, each with its distance from the start and its size.
     pub(super) stored: Vec<(u32, u32, Value)>,
 }
@@ -50,6 +55,7 @@ pub enum Meeting {
     Warp(Lanes),
     /// Code that may hold a barrier. It is a gap if it is not understood.
     Perhaps(Option<(Gap, Span)>),
+    Event(Box<Event>),
 }
 
 #[derive(Default)]
@@ -63,6 +69,10 @@ pub struct Order {
     indexed: Option<(usize, Span)>,
     /// Whether a test has read a flag: the result of an atomic, or a `volatile` value.
     pub has_signals: bool,
+    /// Whether the block needs a schedule. Its accesses are then compared at its end, and not at each barrier.
+    pub is_scheduled: bool,
+    /// The tests of mbarriers that have failed once, by their first threads and their operands.
+    pub failed_tests: FxHashSet<(Option<[u32; RANK]>, Vec<i64>)>,
 }
 
 /// An access, by its number in a list, and one of its lanes.
@@ -77,9 +87,27 @@ struct Cell {
 
 impl Order {
     pub fn meet(&mut self, meeting: Meeting) {
-        if !self.recent.is_empty() {
+        let is_fresh = self.recent.last().is_some_and(|last| last.meetings == self.meetings.len());
+        let is_repeat = match (self.meetings.last(), &meeting) {
+            (Some(Meeting::Warp(last)), Meeting::Warp(new)) => last.as_uniform().is_some() && last.is_same(new),
+            (Some(Meeting::Perhaps(None)), Meeting::Perhaps(None)) => true,
+            _ => false,
+        };
+        if (self.is_scheduled || !self.recent.is_empty()) && (is_fresh || !is_repeat) {
             self.meetings.push(meeting);
         }
+    }
+
+    /// Takes the accesses from this one on out of those that are compared within the block.
+    pub fn keep_for_grid(&mut self, first: usize) {
+        self.earlier.extend(self.recent.drain(first.min(self.recent.len())..));
+    }
+
+    /// Whether code may have ordered threads in a way that was not seen, with the gap that this rests on.
+    fn doubt(&self) -> Option<Option<(Gap, Span)>> {
+        let doubts =
+            self.meetings.iter().filter_map(|own| if let Meeting::Perhaps(gap) = own { Some(gap) } else { None });
+        doubts.min_by_key(|gap| gap.is_some()).cloned()
     }
 
     /// Whether the meetings between two accesses order two threads, with the gap that this rests on.
@@ -96,7 +124,7 @@ impl Order {
                         return Some(None);
                     }
                 }
-                Meeting::Warp(_) => {}
+                Meeting::Warp(_) | Meeting::Event(_) => {}
             }
         }
         perhaps
@@ -108,6 +136,16 @@ fn thread_at(number: u32) -> [u32; RANK] {
 }
 
 impl Visit {
+    /// Those of some threads that make it, each with its offset.
+    fn places(&self, members: &[usize], threads: Shape) -> Vec<(usize, i64)> {
+        if members.len() < threads.count() {
+            let active = members.iter().filter(|&&thread| self.mask.at(thread_at(thread as u32)) != 0);
+            return active.map(|&thread| (thread, self.offsets.at(thread_at(thread as u32)))).collect();
+        }
+        let (offsets, mask) = (self.offsets.expand(threads), self.mask.expand(threads));
+        (0..threads.count()).filter(|&thread| mask[thread] != 0).map(|thread| (thread, offsets[thread])).collect()
+    }
+
     fn covers(&self, start: i64, byte: i64) -> bool {
         (0..i64::from(self.width)).contains(&byte.wrapping_sub(start))
     }
@@ -173,40 +211,81 @@ impl Device {
     pub(super) fn find_races_in_block(&mut self) {
         let visits = std::mem::take(&mut self.order.recent);
         let is_sure = self.geometry.block.iter().all(|size| !size.1.has(Shadow::DOUBT));
-        if self.thread_count() > 1 && is_sure && !self.is_unordered {
-            by_written_allocation(&visits).iter().for_each(|group| self.compare_threads(&visits, group));
+        if std::mem::take(&mut self.order.is_scheduled) {
+            if is_sure && !self.ignores_races {
+                self.find_races_by_schedule(&visits);
+            }
+        } else if self.thread_count() > 1 && is_sure && !self.is_unordered {
+            by_written_allocation(&visits).iter().for_each(|group| self.compare_threads(&visits, group, None));
         }
         self.order.meetings.clear();
+        self.order.failed_tests.clear();
         let has_others = self.geometry.grid.iter().any(|size| size.0 > 1);
         let is_global = |visit: &Visit| has_others && self.allocations[visit.allocation].space == Space::Global;
         self.order.earlier.extend(visits.into_iter().filter(is_global));
     }
 
-    fn compare_threads(&mut self, visits: &[Visit], group: &[usize]) {
+    /// A fault stands only if all that may order the threads was seen.
+    fn find_races_by_schedule(&mut self, visits: &[Visit]) {
+        let (doubt, before) = (self.order.doubt(), self.suspects.len());
+        if doubt == Some(None) {
+            return;
+        }
+        let Some(schedule) = Schedule::of(&self.order.meetings, Shape::line(self.thread_count() as u32)) else {
+            let place = visits.first().map(|visit| visit.span).unwrap_or_default();
+            return self.record.add_gap(&Gap::Limit(Limit::Teams, MAX_TEAMS), place);
+        };
+        self.record.work += schedule.work;
+        if !matches!(schedule.fault, Some(Fault { kind: FaultKind::Miscount { .. }, .. })) {
+            by_written_allocation(visits).iter().for_each(|group| self.compare_threads(visits, group, Some(&schedule)));
+        }
+        // Threads that run ahead of a race may well end in a wait for nothing.
+        let is_told =
+            |fault: &Fault| self.suspects.iter().any(|known| known.span == fault.span || known.kind == FaultKind::Race);
+        let new = schedule.fault.filter(|fault| !is_told(fault));
+        self.suspects.extend(new);
+        if let Some(Some((gap, span))) = doubt.filter(|_| self.suspects.len() > before) {
+            self.suspects.truncate(before);
+            self.record.add_gap(&gap, span);
+        }
+    }
+
+    fn compare_threads(&mut self, visits: &[Visit], group: &[usize], schedule: Option<&Schedule>) {
         let bits = group.iter().fold(16, |all, &at| all | visits[at].offsets.low_bits() | i64::from(visits[at].width));
         let (grain, threads) = (bits.trailing_zeros(), Shape::line(self.thread_count() as u32));
         let (mut cells, mut looks) = (FxHashMap::<i64, Cell>::default(), FxHashMap::default());
-        for &index in group {
+        let everyone = Vec::from_iter(0..threads.count());
+        let in_order = || group.iter().map(|&index| (index, everyone.as_slice())).collect();
+        for (index, members) in schedule.map_or_else(in_order, |schedule| schedule.turns(visits, group)) {
             let visit = &visits[index];
             if cells.len() > MAX_HELD_CELLS {
                 return self.record.add_gap(&Gap::Limit(Limit::OrderedLanes, MAX_HELD_CELLS), visit.span);
             }
-            let (offsets, mask) = (visit.offsets.expand(threads), visit.mask.expand(threads));
-            self.count(threads.count() * (i64::from(visit.width) >> grain).clamp(2, MAX_CELLS) as usize);
-            for thread in (0..threads.count()).filter(|&thread| mask[thread] != 0) {
+            let (places, most) =
+                (visit.places(members, threads), if visit.queue.is_some() { MAX_BULK_CELLS } else { MAX_CELLS });
+            let length = (i64::from(visit.width) >> grain).min(most);
+            self.count(2 * members.len().max(places.len() * length as usize / 2));
+            for (thread, offset) in places {
                 let own = (index as u32, thread as u32);
-                for step in 0..(i64::from(visit.width) >> grain).min(MAX_CELLS) {
-                    let number = (offsets[thread] >> grain).wrapping_add(step);
+                for step in 0..length {
+                    let number = (offset >> grain).wrapping_add(step);
                     let cell = cells.entry(number).or_default();
                     let rivals = [cell.write, cell.reads[0], cell.reads[1]];
                     for rival in rivals.into_iter().take(if visit.writes { 3 } else { 1 }).flatten() {
                         let before = &visits[rival.0 as usize];
                         // Tests of data may keep two accesses apart, and cannot do so with one of them alone.
                         let are_open = before.shadow.has(Shadow::OPEN) && visit.shadow.has(Shadow::OPEN);
-                        if rival.1 == own.1 || before.is_atomic && visit.is_atomic || are_open {
+                        let is_own = rival.1 == own.1 && (before.queue.is_none() || rival == own);
+                        if is_own || before.is_atomic && visit.is_atomic || are_open {
                             continue;
                         }
-                        match self.order.orders(before.meetings..visit.meetings, rival.1 as usize, thread) {
+                        let order = match schedule {
+                            Some(schedule) => {
+                                schedule.orders((before, rival.1 as usize), (visit, thread)).then_some(None)
+                            }
+                            None => self.order.orders(before.meetings..visit.meetings, rival.1 as usize, thread),
+                        };
+                        match order {
                             Some(gap) => gap.into_iter().for_each(|(gap, span)| self.record.add_gap(gap, *span)),
                             None => {
                                 let both = [rival, own].map(|(index, thread)| (index as usize, thread_at(thread)));
@@ -295,7 +374,8 @@ impl Device {
         let is_race = match touches.into_iter().find(|&(index, _)| !visits[index].writes) {
             Some(read) => {
                 *count += group.len();
-                !has_stored(visits, group, read, byte, first.block == second.block)
+                let (is_thread, is_in_flight) = (first.block == second.block, first.queue.or(second.queue).is_some());
+                is_thread && is_in_flight || !has_stored(visits, group, read, byte, is_thread)
             }
             None => {
                 *count += 1;
@@ -315,6 +395,8 @@ impl Device {
                 span: second.span,
                 writes: second.writes,
                 is_dynamic_shared: false,
+                map: None,
+                is_in_flight: first.queue.is_some() && first.block == second.block,
                 offset: second.offsets.at(touches[1].1),
                 width: second.width,
                 block: second.block,
@@ -368,6 +450,7 @@ fn has_stored(visits: &[Visit], group: &[usize], (index, lane): Touch, byte: i64
     let mut before = group.iter().take_while(|&&at| at < index).map(|&at| &visits[at]);
     before.any(|visit| match visit {
         _ if !visit.writes || visit.is_atomic || visit.block != visits[index].block => false,
+        _ if is_thread && visit.barriers != visits[index].barriers => false,
         _ if is_thread => visit.mask.at(lane) != 0 && visit.covers(visit.offsets.at(lane), byte),
         _ => {
             let (least, most) = visit.offsets.range();

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Shadow, Visit};
+use super::{MapFault, Shadow, Visit};
 use crate::eval::Gap;
 use crate::ir::Name;
 use crate::source::Span;
@@ -35,6 +35,22 @@ pub enum FaultKind {
     ThreadUnnamed,
     /// A barrier of the grid that some block does not come to.
     BlockAbsent,
+    /// A wait that never ends, at a barrier that has this many of its arrivals. The other party sets their count.
+    Stall {
+        arrived: i64,
+        count: i64,
+    },
+    /// An mbarrier expects other bytes than its copies bring. The other party is the first copy.
+    Miscount {
+        expected: i64,
+        delivered: i64,
+    },
+    Map(MapFault),
+    /// A leading dimension that is less than the length of the lines that it parts.
+    Leading {
+        length: i64,
+        leading: i64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +84,8 @@ impl FaultKind {
                 | FaultKind::ThreadAbsent
                 | FaultKind::ThreadUnnamed
                 | FaultKind::BlockAbsent
+                | FaultKind::Stall { .. }
+                | FaultKind::Miscount { .. }
         )
     }
 }
@@ -92,6 +110,10 @@ pub struct Fault {
     pub writes: bool,
     /// Whether the launch gives its object a size.
     pub is_dynamic_shared: bool,
+    /// The tensor map that it goes through, by its number in the host's trace.
+    pub map: Option<u32>,
+    /// Whether the earlier access of a race is an asynchronous one.
+    pub is_in_flight: bool,
     /// In bytes, from the start of the object.
     pub offset: i64,
     pub width: u32,

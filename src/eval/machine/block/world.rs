@@ -256,8 +256,10 @@ impl World for Device {
         self.record.work += 4;
         self.calls.push((evaluator.function(call.function).decl.name, call.span));
         let mut context = self.guards.enter(None);
-        context.is_uncertain =
-            *self.forked.entry(call.function).or_insert_with(|| evaluator.forks_by_target(call.function));
+        context.is_uncertain = *self.forked.entry(call.function).or_insert_with(|| {
+            self.wrappers.extend(evaluator.span_of_wrapper(call.function));
+            evaluator.forks_by_target(call.function)
+        });
         context.frame = Some(std::mem::replace(&mut self.guards.frame, (call.base, self.active.clone())));
         context
     }
