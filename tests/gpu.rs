@@ -161,3 +161,20 @@ fn compute_sanitizer_reports_what_its_table_says() {
         assert_eq!([1, 0].map(|faulty| sanitizer_reports(&row[0], faulty)), [&row[1], "-"], "{}", row[0]);
     });
 }
+
+/// The faulty builds could hang the device, so none is run.
+#[test]
+fn the_correct_twins_of_the_hopper_programs_compute_their_results() {
+    use rayon::prelude::*;
+    support::table("hopper.tsv").par_iter().for_each(|row| {
+        let scratch = Scratch::with("a.cu", support::fixture(&format!("hopper/{}.cu", row[0])));
+        let flags = ["-std=c++17", "-arch=sm_90a", "-DFAULTY=0", "a.cu", "-o", "a", "-lcuda"];
+        assert_eq!(finish(Command::new("nvcc").args(flags).current_dir(scratch.path())).code, 0, "{}", row[0]);
+        assert_eq!(
+            finish(Command::new("timeout").args(["20", "./a"]).current_dir(scratch.path())).code,
+            0,
+            "{}",
+            row[0]
+        );
+    });
+}

@@ -10,7 +10,7 @@ use crate::contracts::{FALLBACK_FILE, INTRINSIC_FILE, Packs};
 use crate::eval::Program;
 use crate::eval::flow::Trace;
 use crate::frontend;
-use crate::ir::{Decl, DeclKind, Name, Outline};
+use crate::ir::{Decl, DeclKind, Name, Outline, TypeExpr};
 use crate::source::{self, FileId, Span};
 
 pub struct Unit<'a> {
@@ -62,7 +62,8 @@ impl<'a> Unit<'a> {
         trace: &Trace<'_>,
     ) -> Vec<(FileId, Unit<'a>)> {
         let mut homes = vec![own.0];
-        for file in trace.runs.iter().filter_map(|run| Some(run.kernel?.span.file)) {
+        let kernels = trace.runs.iter().filter_map(|run| run.kernel).filter(|kernel| !kernel.span.is_in_pack());
+        for file in kernels.map(|kernel| kernel.span.file) {
             let is_source = !trace.is_python && workspace.path(file).is_some_and(|path| !source::is_header(path));
             homes.extend((is_source && !homes.contains(&file)).then_some(file));
         }
@@ -120,7 +121,10 @@ impl<'a> Program<'a> for Unit<'a> {
         } else if self.is_for_kernels && found.iter().all(|decl| decl.kind == DeclKind::Function) {
             // A project adds overloads to CUDA's own.
             let is_rival = |own: &Decl, real: &Decl| {
-                real.params().len() == own.params().len() && (real.traits.template || !own.traits.template)
+                let is_of_numbers =
+                    |decl: &Decl| decl.params().iter().all(|param| matches!(param.ty, TypeExpr::Builtin(_)));
+                let differs = is_of_numbers(own) && !is_of_numbers(real) || own.traits.template;
+                real.params().len() == own.params().len() && (real.traits.template || !differs)
             };
             let layers = [&self.packs.builtins, &self.packs.fallbacks].map(|layer| of_packs(layer, namespace));
             let mut others = layers.into_iter().find(|own| !own.is_empty()).unwrap_or_default();

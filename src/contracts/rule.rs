@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 /// In order of precedence: a cause that breaks several is reported under the first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Rule {
     IgnoredOffset,
     SubByteSize,

@@ -110,7 +110,10 @@ impl Words {
         if has_any(&name, &self.other_units) || states(&self.other_units) {
             return None;
         }
-        let named = [has_any(&name, &self.elements), has_any(&name, &self.bytes)];
+        // `add_byte` adds one, and moves by none.
+        let is_amount = |noun: &String| noun.ends_with('s') || has_any(&name, &self.distances);
+        let named = [&self.elements, &self.bytes]
+            .map(|nouns| nouns.iter().any(|noun| is_amount(noun) && name.contains(&format!(" {noun} "))));
         // A comment counts only for a name that starts with the moving: `end_step` is no step.
         let first = name.split_whitespace().next().unwrap_or_default();
         let is_told = named.contains(&true) || self.may_move(first);

@@ -49,20 +49,43 @@ impl Condition {
     }
 }
 
+/// The value of a macro of the toolkit that a condition compares with a version: that of CUDA 12.8, for sm_90.
+fn version_of(name: Name) -> Option<Outcome> {
+    let value = match name.as_str() {
+        "__CUDA_ARCH__" => 900,
+        "__CUDACC_VER_MAJOR__" => 12,
+        "__CUDACC_VER_MINOR__" => 8,
+        "CUDA_VERSION" | "CUDART_VERSION" => 12_080,
+        _ => return None,
+    };
+    Some(Outcome { value, certain: false })
+}
+
 fn is_defined(name: Name, environment: &mut Environment<'_>) -> Outcome {
     environment.get(name).map_or(OPEN, |it| Outcome { value: i64::from(it.definition.is_some()), certain: it.certain })
 }
 
 fn evaluate(tokens: &[Token], environment: &mut Environment<'_>) -> Outcome {
     let mut parser = Parser { tokens: Vec::new(), at: 0, depth: 0 };
+    let is_compared = |name: Name| {
+        let is_order = |token: &Token| matches!(token.text.as_str(), "<" | "<=" | ">" | ">=" | "==");
+        version_of(name).is_some() && tokens.windows(2).any(|pair| pair[0].text == name && is_order(&pair[1]))
+    };
     let mut rest = tokens;
     while let Some((token, tail)) = rest.split_first() {
         rest = tail;
         if token.text == "defined" {
             let parenthesised = tail.first().is_some_and(|open| open.text == "(");
-            let known = tail.get(usize::from(parenthesised)).map(|name| is_defined(name.text, environment));
+            let known = tail.get(usize::from(parenthesised)).map(|name| match is_defined(name.text, environment) {
+                Outcome { certain: false, .. } if is_compared(name.text) => Outcome { value: 1, certain: false },
+                outcome => outcome,
+            });
             rest = tail.get(if parenthesised { 3 } else { 1 }..).unwrap_or(&[]);
             parser.tokens.push(Item::Value(known.unwrap_or(OPEN)));
+        } else if let Some(version) =
+            version_of(token.text).filter(|_| is_compared(token.text) && environment.get(token.text).is_none())
+        {
+            parser.tokens.push(Item::Value(version));
         } else if token.is_word() {
             let length = call_length(tail);
             rest = &tail[length..];

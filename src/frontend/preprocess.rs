@@ -42,7 +42,7 @@ pub struct Preprocessed {
 }
 
 /// An `#if` that the source cannot decide takes its value from `assumed`, else as if unknown macros were absent
-/// and CUDA were switched on.
+/// and CUDA were switched on, in a recent version.
 /// The error is the cause, worded to follow the file's name.
 pub fn preprocess<'a>(
     file: FileId,

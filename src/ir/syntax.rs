@@ -429,6 +429,7 @@ pub enum StmtKind {
         outputs: Vec<Expr>,
         inputs: Vec<Expr>,
     },
+    NamespaceAlias(Name, Path),
     /// A local class or enumeration.
     LocalType,
     Return(Option<Expr>),

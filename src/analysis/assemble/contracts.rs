@@ -6,7 +6,7 @@ use super::Found;
 use crate::analysis::{Clause, Contract, Location};
 use crate::checks::{self, Related};
 use crate::contracts::Rule;
-use crate::source::Span;
+use crate::source::{FileId, Span};
 
 pub fn join<'c>(
     parts: impl Iterator<Item = &'c checks::Contract>,
@@ -40,13 +40,45 @@ pub fn join<'c>(
     contracts
 }
 
+/// What findings have in common that are told as one.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Topic {
+    Clause(Span, String),
+    /// All wraps need the same of an entry point: that its sizes stay small.
+    Wraps(Span),
+    /// A warning whose entry point is not known goes by its function.
+    Function(FileId, String, Rule),
+    /// The launches in one function that give one object too few bytes.
+    Size(String, Span),
+}
+
+fn topics(rule: Rule, finding: &checks::Finding) -> Vec<Topic> {
+    let function = Topic::Function(finding.span.file, finding.owner.clone(), rule);
+    match (rule, &finding.clause) {
+        (Rule::ByteCount, _)
+            if !finding.pedantic
+                && let Some(object) = finding.related.first() =>
+        {
+            vec![Topic::Size(finding.owner.clone(), object.span)]
+        }
+        _ if !finding.pedantic => Vec::new(),
+        (Rule::NarrowIndex, Some(clause)) => vec![Topic::Wraps(clause.entry), function],
+        (_, Some(clause)) => vec![Topic::Clause(clause.entry, clause.condition.clone())],
+        (Rule::NarrowIndex | Rule::MisalignedAccess, None) => vec![function],
+        _ => Vec::new(),
+    }
+}
+
 /// The first warning of an entry point and a condition stands for the others, which become its related places.
 pub fn fold_warnings(findings: Vec<(Rule, Found)>) -> Vec<(Rule, Found)> {
     let (mut kept, mut firsts) = (Vec::<(Rule, Found)>::new(), FxHashMap::default());
     for (rule, (finding, build)) in findings {
-        let key =
-            finding.clause.as_ref().filter(|_| finding.pedantic).map(|clause| (clause.entry, clause.condition.clone()));
-        match key.map(|key| *firsts.entry(key).or_insert(kept.len())).and_then(|index| kept.get_mut(index)) {
+        let topics = topics(rule, &finding);
+        let index = topics.iter().find_map(|topic| firsts.get(topic).copied()).unwrap_or(kept.len());
+        for topic in topics {
+            firsts.entry(topic).or_insert(index);
+        }
+        match kept.get_mut(index) {
             Some((_, (first, _))) => first.extend(&[], vec![Related::new("this needs the same".into(), finding.span)]),
             None => kept.push((rule, (finding, build))),
         }

@@ -10,7 +10,7 @@ use crate::contracts::Rule;
 use crate::eval::flow::Entry;
 use crate::frontend::spellings;
 use crate::ir::{BinaryOp, Decl, Expr, ExprKind, Name};
-use crate::source::FileId;
+use crate::source::{FileId, is_header};
 
 impl<'a> Cover<'a> {
     /// For a function that was run with its parameters free.
@@ -21,8 +21,8 @@ impl<'a> Cover<'a> {
         if !entry.on_device && is_open(judged, &is_tail) && self.has_caller_with_remainder(file, entry) {
             doubt(judged, &is_tail, "a caller that could not be followed tests a remainder");
         }
-        if is_open(judged, &is_wrap_of_open_size) && self.has_unknown_users(entry) {
-            doubt(judged, &is_wrap_of_open_size, "its sizes come from code that was not followed");
+        if is_open(judged, &rests_on_open_sizes) && self.has_unknown_users(entry) {
+            doubt(judged, &rests_on_open_sizes, "its sizes come from code that was not followed");
         }
         if is_open(judged, &|_, _| true) && bindings::is_out_of_reach(self.workspace, self.packs, entry.function) {
             doubt(judged, &|_, _| true, &format!("nothing calls or binds `{}`", entry.function.name));
@@ -40,14 +40,16 @@ impl<'a> Cover<'a> {
         })
     }
 
-    /// Whether a function takes its sizes from an object, or is named anywhere but in its definition.
+    /// Whether a function takes its sizes from an object, or is named anywhere but in its definition and in headers.
     fn has_unknown_users(&self, entry: &Entry<'a>) -> bool {
         let (name, file) = (handle(entry), entry.function.span.file);
         let (Some(path), Some(text)) = (self.workspace.path(file), self.workspace.text(file)) else { return false };
         !entry.classes.is_empty()
             || name != entry.function.name
             || spellings(text.as_str()).into_iter().filter(|token| name == *token).count() > 1
-            || Mentions::of(self.workspace).files(name.as_str(), path).any(|(other, _)| other != path)
+            || Mentions::of(self.workspace)
+                .files(name.as_str(), path)
+                .any(|(other, _)| other != path && !is_header(other))
     }
 }
 
@@ -72,9 +74,13 @@ fn is_tail(_: Kind, finding: &Finding) -> bool {
     finding.rules.iter().any(|rule| matches!(rule, Rule::DroppedTail | Rule::UnguardedTail | Rule::MisalignedAccess))
 }
 
-/// One in a buffer that is no tensor, or in host code, where nothing bounds the sizes.
-fn is_wrap_of_open_size(kind: Kind, finding: &Finding) -> bool {
-    finding.rules == [Rule::NarrowIndex] && (kind == Kind::Host || finding.confidence < Confidence::High)
+/// A fault in a buffer that is no tensor, or a wrap in host code, where nothing bounds the sizes.
+fn rests_on_open_sizes(kind: Kind, finding: &Finding) -> bool {
+    let is_unshown = finding.confidence < Confidence::High;
+    match finding.rules[..] {
+        [Rule::NarrowIndex] => kind == Kind::Host || is_unshown,
+        _ => is_unshown && is_tail(kind, finding),
+    }
 }
 
 fn tests_remainder(function: &Decl) -> bool {

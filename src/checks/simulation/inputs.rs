@@ -154,7 +154,8 @@ impl Inputs {
             &inputs.free_in(&trace.algebra, &reaching),
         );
         // The kernel has its own idea of any other type that the host cannot measure.
-        let shared = inputs.free_in(&trace.algebra, &formulas.types);
+        let mut shared = inputs.free_in(&trace.algebra, &formulas.types);
+        shared.retain(|symbol| !trace.class_sizes.contains(symbol));
         for input in inputs.list.iter_mut().filter(|input| !shared.contains(&input.symbol)) {
             if trace.hidden_sizes.iter().any(|hidden| hidden.0 == input.symbol) {
                 input.shadow |= Shadow::MADE_UP;

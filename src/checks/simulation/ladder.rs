@@ -39,6 +39,7 @@ pub struct Observation {
     pub symptoms: Vec<Symptom>,
     /// Empty unless every block ran.
     pub coverage: Vec<Coverage>,
+    pub touched: Vec<(BufferId, i64)>,
     /// The host's buffers by their allocations, each with the size of its elements.
     pub buffers: Vec<(BufferId, i64)>,
     pub reaches: Vec<Reach>,

@@ -114,7 +114,7 @@ pub(super) fn simulate<'a>(
 ) -> Simulation {
     let own = &trace.runs[run];
     let span = own.launch.map(|launch| launch.span).or(own.kernel.map(|kernel| kernel.name_span)).unwrap_or_default();
-    let kernel = own.kernel.map(|kernel| kernel.span);
+    let kernel = own.kernel.map(|kernel| kernel.span).filter(|span| !span.is_in_pack());
     let (entry, is_launch, mut clauses) = (trace.entry, own.launch.is_some(), clauses::checked(trace, run));
     let contract = |clauses: Vec<Clause>, has_run: bool, is_searched: bool| {
         let (name, is_complete) = (entry.name.to_string(), has_run && is_searched);

@@ -168,8 +168,11 @@ impl Ladder<'_, '_> {
             let has_hole = own.written.as_ref().is_some_and(|it| it.first_missing(0, i64::MAX).is_some());
             self.unfilled.extend((has_hole && !self.unfilled.contains(&handed.buffer)).then_some(handed.buffer));
         }
-        let is_clean = record.gaps.is_empty() && !symptoms.iter().any(Symptom::is_of_address);
-        if wants_tails && matches!(outcome, Ok(true)) && is_clean {
+        let is_clean = !symptoms.iter().any(Symptom::is_of_address);
+        let has_all = wants_tails && matches!(outcome, Ok(true)) && record.gaps.is_empty();
+        let touched = if has_all { tail::touched(&stage, &mut staged.device.allocations) } else { Vec::new() };
+        if has_all && is_clean {
+            let allocations = &staged.device.allocations;
             let holes = if is_sure { stage.holes(run, allocations) } else { Vec::new() };
             coverage = tail::coverage(&stage, &mut staged.device.allocations);
             let cut = tail::cut_short(&stage, &mut staged.device.allocations, run, &self.covered);
@@ -187,6 +190,7 @@ impl Ladder<'_, '_> {
             record,
             symptoms,
             coverage,
+            touched,
             buffers,
             reaches,
             geometry: Some(staged.geometry),

@@ -11,7 +11,7 @@ use crate::contracts::Rule;
 use crate::eval::block::Shadow;
 use crate::eval::flow::{Access, BufferId, Meaning, NodeId, TensorId};
 use crate::source::Span;
-use crate::symbolic::Role;
+use crate::symbolic::{Point, Role};
 
 impl Ladder<'_, '_> {
     pub fn drop_refuted(&mut self, findings: &mut Vec<Finding>, checks: &mut [Check]) {
@@ -31,7 +31,9 @@ impl Ladder<'_, '_> {
                 Some(true) if self.sizes.is_some() => {
                     findings.push(Finding { pedantic: false, confidence: Confidence::High, ..finding })
                 }
-                None if self.trace.runs[self.run()].launch.is_some() && !self.may_stay_small(&finding) => {
+                None if self.trace.runs[self.run()].launch.is_some()
+                    && !(self.may_stay_small(&finding) && self.gaps.is_empty()) =>
+                {
                     findings.push(Finding { pedantic: true, ..finding })
                 }
                 // Nothing says how long a raw buffer gets, so its callers have the last word.
@@ -125,7 +127,12 @@ impl Ladder<'_, '_> {
             });
             finding.pedantic = match shown.map(|(error, _)| error.pedantic).min() {
                 Some(is_warning) => is_warning,
-                None => !(self.has_made(finding) && self.is_blind_to(finding)),
+                None => {
+                    if !self.reproduced.contains(&finding.span) {
+                        finding.confidence = finding.confidence.min(Confidence::Medium);
+                    }
+                    !(self.has_made(finding) && self.is_blind_to(finding))
+                }
             };
         }
     }
@@ -154,8 +161,9 @@ impl Ladder<'_, '_> {
         let may_overrun = || self.reproduced.contains(&finding.span) || !self.has_watched(finding);
         match finding.rules[..] {
             [Rule::DroppedTail] => {
-                let may_miss = !self.fills_its_outputs() || self.reproduced.contains(&finding.span);
-                (may_miss || self.is_past_the_rungs(finding) && may_overrun() || self.has_loaded_length(finding))
+                (self.reproduced.contains(&finding.span)
+                    || self.is_past_the_rungs(finding) && may_overrun()
+                    || self.has_loaded_length(finding))
                     && self.means_to_take(finding)
             }
             [Rule::UnguardedTail] => may_overrun() && self.means_to_take(finding),
@@ -164,7 +172,7 @@ impl Ladder<'_, '_> {
         }
     }
 
-    /// A length that is loaded from memory is no input of the ladder.
+    /// A length that is loaded from memory is no input of the ladder. The search must have followed all of the address.
     fn has_loaded_length(&self, finding: &Finding) -> bool {
         let (trace, algebra) = (self.trace, &self.trace.algebra);
         let is_loaded = |name: &str| {
@@ -173,18 +181,15 @@ impl Ladder<'_, '_> {
             !self.inputs.sizes().any(is_input) && !trace.symbols().any(is_counter)
         };
         let mut values = finding.witness.iter().flat_map(|witness| &witness.values);
-        self.steering.has(Shadow::DATA) && values.any(|(name, _)| is_loaded(name))
+        self.steering.has(Shadow::DATA)
+            && values.any(|(name, _)| is_loaded(name))
+            && self.accesses_of(finding).all(|access| !trace.is_lost(access.offset))
     }
 
     /// Whether a witness has no block at all, or more than a whole run takes.
     fn is_past_the_rungs(&self, finding: &Finding) -> bool {
         let is_large = |(_, value): &(String, i64)| i128::from(*value) > LARGEST;
         finding.witness.as_ref().is_some_and(|witness| witness.actual == 0 || witness.values.iter().any(is_large))
-    }
-
-    /// Whether a whole run at round inputs has written all of each buffer that it writes.
-    fn fills_its_outputs(&self) -> bool {
-        !self.covered.is_empty() && self.covered.iter().all(|own| own.is_full || !own.writes)
     }
 
     fn has_watched(&self, finding: &Finding) -> bool {
@@ -210,30 +215,63 @@ impl Ladder<'_, '_> {
             compared(input) == 0 && value(input).is_some_and(|value| splits_a_vector(input, value.into(), &self.intent))
         };
         let is_left_out = finding.rules == [Rule::DroppedTail] && self.inputs.sizes().any(leaves_a_part);
+        let is_stride = |name: &str| {
+            let mut named = self.trace.symbols().filter(|&symbol| self.trace.algebra.name(symbol) == name);
+            named.any(|symbol| matches!(self.trace.meaning(symbol), Meaning::Stride(..)))
+        };
+        // A tail is a matter of sizes, and no ragged input has odd strides as well.
         self.has_loaded_length(finding)
-            || !is_left_out && self.inputs.sizes().filter(|input| named == 0 || value(input).is_some()).any(is_meant)
+            || !values.iter().any(|(name, _)| is_stride(name))
+                && !is_left_out
+                && self.inputs.sizes().filter(|input| named == 0 || value(input).is_some()).any(is_meant)
+    }
+
+    /// The legal point that has the values of a witness, with the inputs among them.
+    fn witness_point(&self, finding: &Finding) -> Option<(Point, Vec<Pin>)> {
+        let algebra = &self.trace.algebra;
+        let named = |name: &str| {
+            let all = || self.trace.symbols();
+            all()
+                .filter(|&it| algebra.name(it) == name)
+                .last()
+                .or_else(|| all().find(|&it| name_of(self.trace, it) == name))
+        };
+        let values =
+            finding.witness.as_ref()?.values.iter().map(|(name, value)| Some((named(name)?, i128::from(*value))));
+        let mut values = values.collect::<Option<Vec<Pin>>>()?;
+        values.retain(|&(symbol, _)| algebra.role(symbol) != Role::Axis);
+        let pins: Vec<Pin> = values.iter().copied().filter(|pin| self.inputs.get(pin.0).is_some()).collect();
+        let point = self.inputs.nearest(self.trace, self.base.as_ref()?, &pins)?;
+        let whole = self.inputs.complete(algebra, &point);
+        values.iter().all(|&(symbol, value)| whole.get(symbol) == Some(value)).then_some((point, pins))
+    }
+
+    /// Whether a whole run at a witness touches no more of the buffer than one at the next smaller size. That takes no
+    /// size of the buffer.
+    fn leaves_out(&mut self, finding: &Finding) -> Option<bool> {
+        let ((point, mut pins), buffer) = (self.witness_point(finding)?, self.buffer_of(finding)?);
+        let due = finding.witness.as_ref().map(|witness| i128::from(witness.expected));
+        pins.sort_by_key(|pin| (Some(pin.1) != due, std::cmp::Reverse(pin.1)));
+        let &(symbol, value) = pins.first()?;
+        let step = self.inputs.get(symbol)?.multiple.max(1);
+        let smaller = self.inputs.nearest(self.trace, &point, &[(symbol, value - step)]).filter(|_| value > step);
+        let mut touched =
+            |point: &Point| self.observe(point, true).touched.into_iter().find(|own| own.0 == buffer).map(|own| own.1);
+        let own = touched(&point)?;
+        Some(own == 0 || own <= touched(&smaller?)?)
     }
 
     fn refutes(&mut self, finding: &Finding) -> bool {
         let needs_size = match finding.rules[..] {
+            [Rule::DroppedTail] if !finding.pedantic && self.leaves_out(finding) == Some(true) => {
+                self.reproduced.push(finding.span);
+                return false;
+            }
             [Rule::LayoutExceedsBuffer | Rule::ByteCount | Rule::UnguardedTail] => true,
             [Rule::MisalignedAccess | Rule::LoadStoreMismatch] => false,
             _ => return false,
         };
-        let (Some(base), Some(witness), algebra) = (&self.base.clone(), &finding.witness, &self.trace.algebra) else {
-            return false;
-        };
-        let named = |name: &str| self.trace.symbols().filter(|&symbol| algebra.name(symbol) == name).last();
-        let values: Option<Vec<Pin>> =
-            witness.values.iter().map(|(name, value)| Some((named(name)?, i128::from(*value)))).collect();
-        let Some(mut values) = values else { return false };
-        values.retain(|&(symbol, _)| algebra.role(symbol) != Role::Axis);
-        let pins: Vec<Pin> = values.iter().copied().filter(|pin| self.inputs.get(pin.0).is_some()).collect();
-        let Some(point) = self.inputs.nearest(self.trace, base, &pins) else { return false };
-        let whole = self.inputs.complete(algebra, &point);
-        if values.iter().any(|&(symbol, value)| whole.get(symbol) != Some(value)) {
-            return false;
-        }
+        let (Some(base), Some((point, pins))) = (&self.base.clone(), self.witness_point(finding)) else { return false };
         self.idle_looks = self.idle_looks.map(|_| 0);
         let run = self.observe(&point, true);
         if finding.rules == [Rule::LoadStoreMismatch] && (run.record.may_skip_writes || !run.symptoms.is_empty()) {

@@ -69,6 +69,14 @@ fn own_buffers(stage: &Stage<'_, '_>, allocations: &[Allocation], run: usize) ->
     (0..stage.buffers.len()).filter(is_own).collect()
 }
 
+/// How many bytes of each buffer a whole run has touched.
+pub fn touched(stage: &Stage<'_, '_>, allocations: &mut [Allocation]) -> Vec<(BufferId, i64)> {
+    let bytes = |own: &mut Allocation| {
+        own.usage.touched().iter().fold(0, |all: i64, (start, end)| all.saturating_add(end.saturating_sub(*start)))
+    };
+    stage.buffers.iter().zip(allocations).map(|(handed, own)| (handed.buffer, bytes(own))).collect()
+}
+
 pub fn coverage(stage: &Stage<'_, '_>, allocations: &mut [Allocation]) -> Vec<Coverage> {
     let of = |(handed, allocation): (&&crate::eval::flow::HandedBuffer, &mut Allocation)| {
         let (size, usage) = (allocation.size, &mut allocation.usage);

@@ -1,5 +1,7 @@
 //! Initialization: constructors, aggregates, copies and members.
 
+use std::collections::VecDeque;
+
 use super::overload::Request;
 use super::{Argument, Category, Frame, FunctionId, Operand};
 use crate::eval::code::Code;
@@ -157,23 +159,38 @@ impl<'a> Evaluator<'a> {
         items: Vec<Argument>,
         span: Span,
     ) -> Outcome<Code> {
-        let parts = self.parts(ty)?;
         let mut steps = vec![self.initialize_with(frame, place.clone(), ty, Vec::new(), span)?];
-        // The braces around a sole array or base may be left out.
-        let elides = match (parts.as_slice(), items.as_slice()) {
-            ([(only, _)], [Argument::One(first), ..]) => {
-                self.is_aggregate(*only)? && self.relation(first.ty, *only).is_none()
+        let mut items = VecDeque::from(items);
+        self.initialize_parts(frame, (place, ty), &mut items, &mut steps)?;
+        if items.is_empty() { Ok(Code::Sequence(steps)) } else { Err(self.no_constructor(ty)) }
+    }
+
+    /// The braces around a part that is an aggregate may be left out, and it then takes as many items as it needs.
+    fn initialize_parts(
+        &mut self,
+        frame: &mut Frame,
+        (place, ty): (Code, Type),
+        items: &mut VecDeque<Argument>,
+        steps: &mut Vec<Code>,
+    ) -> Outcome<()> {
+        for (part, offset) in self.parts(ty)? {
+            let Some(item) = items.pop_front() else { break };
+            let place = place.clone().offset(offset);
+            let elides = match &item {
+                Argument::One(first) if self.is_aggregate(part)? && !self.is_unknown(first.ty) => {
+                    self.relation(first.ty, part).is_none()
+                        && self.conversion_function(first.ty, Some(part), true).is_none()
+                }
+                _ => false,
+            };
+            if elides {
+                items.push_front(item);
+                self.nested(|this| this.initialize_parts(frame, (place, part), items, steps))?;
+            } else {
+                steps.push(self.initialize_from(frame, place, part, item, Style::Copy)?);
             }
-            _ => false,
-        };
-        let items = if elides { vec![Argument::List(items, span)] } else { items };
-        if items.len() > parts.len() {
-            return Err(self.no_constructor(ty));
         }
-        for ((part, offset), item) in parts.into_iter().zip(items) {
-            steps.push(self.initialize_from(frame, place.clone().offset(offset), part, item, Style::Copy)?);
-        }
-        Ok(Code::Sequence(steps))
+        Ok(())
     }
 
     /// The bases and fields of a class, or the elements of an array, with their offsets.

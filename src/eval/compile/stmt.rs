@@ -50,6 +50,11 @@ impl Evaluator<'_> {
                 self.bind(frame.scope, *name, entity);
                 Code::NOTHING
             }
+            StmtKind::NamespaceAlias(name, path) => {
+                let entity = self.resolve_path(frame.scope, path, Want::Type);
+                self.bind(frame.scope, *name, entity);
+                Code::NOTHING
+            }
             StmtKind::Using(path) | StmtKind::UsingNamespace(path) => {
                 match (self.resolve_path(frame.scope, path, Want::Any), path.segments.last()) {
                     (Ok(Entity::Namespace(namespace)), _) => self.use_namespace(frame.scope, namespace),

@@ -45,9 +45,11 @@ impl<'a> Flow<'a, '_> {
             ("function_named", [(_, literal)]) => {
                 let name = Name::new(self.library.text(*literal).unwrap_or("").trim_matches('"'));
                 let defined = self.library.defined_elsewhere(name);
-                let candidates = defined.iter().map(|it| Callee { decl: it.1, scope: Scope::of_namespace(it.0) });
+                // The nearest file comes first.
+                let candidates =
+                    defined.iter().take(1).map(|it| Callee { decl: it.1, scope: Scope::of_namespace(it.0) });
                 let found = Overloads { name, candidates: candidates.collect(), arguments: Vec::new(), this: None };
-                if found.candidates.len() == 1 { Value::Functions(Rc::new(found)) } else { Value::Void }
+                if found.candidates.is_empty() { Value::Void } else { Value::Functions(Rc::new(found)) }
             }
             ("launch_array", [kernel, config @ .., array]) => {
                 let args = self.unpack(array).or_else(|| self.unknown_arguments(kernel));

@@ -106,7 +106,11 @@ impl<'a> Flow<'a, '_> {
             StmtKind::Break => self.leave(Exit::Break, Value::Void),
             StmtKind::Continue => self.leave(Exit::Continue, Value::Void),
             StmtKind::Throw => self.assume(Form::ZERO, span),
-            StmtKind::UsingNamespace(_) | StmtKind::LocalType | StmtKind::For { .. } | StmtKind::Assert(_) => {}
+            StmtKind::UsingNamespace(_)
+            | StmtKind::NamespaceAlias(..)
+            | StmtKind::LocalType
+            | StmtKind::For { .. }
+            | StmtKind::Assert(_) => {}
             StmtKind::Unsupported(what) => self.lose_track(Gap::Code(*what), span),
         }
     }

@@ -50,6 +50,8 @@ pub struct Trace<'a> {
     /// The sizes of types that are fixed somewhere out of reach, so that nobody is free to choose them. `true` marks a
     /// type that no template parameter bears on.
     pub hidden_sizes: Vec<(Symbol, bool)>,
+    /// Those among them that are of classes, which a kernel measures for itself.
+    pub class_sizes: Vec<Symbol>,
     pub buffers: Vec<Buffer>,
     pub guards: Vec<Guard>,
     /// The guards of branches whose other side throws.
@@ -482,6 +484,7 @@ impl<'a> Trace<'a> {
             strides: FxHashMap::default(),
             settings: FxHashMap::default(),
             hidden_sizes: Vec::new(),
+            class_sizes: Vec::new(),
             algebra: Algebra::new(),
             nodes: Vec::with_capacity(1 << 16),
             origins: Vec::new(),

@@ -208,6 +208,7 @@ impl<'a> Flow<'a, '_> {
                 let hidden = self.trace.algebra.as_symbol(form).filter(|_| !is_parameter).map(|it| (it, is_fixed));
                 if let Some(hidden) = hidden.filter(|it| !self.trace.hidden_sizes.contains(it)) {
                     self.trace.hidden_sizes.push(hidden);
+                    self.trace.class_sizes.extend(matches!(ty, Ty::Class(_)).then_some(hidden.0));
                 }
                 return (form, 1);
             }

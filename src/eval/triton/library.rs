@@ -94,6 +94,9 @@ impl<'a> Lowering<'_, 'a> {
             "int" => first.clone(),
             "bool" if let Some(holds) = first.truth() => Term::Bool(holds),
             "float" => Term::Real(first.constant().map(|value| value as f64)),
+            "isinstance" if matches!(second, Term::Library(class, _) if *class == "tensor_descriptor") => {
+                Term::Bool(matches!(first, Term::Window(_)))
+            }
             "len" if let Term::Tuple(items) = first => Term::int(items.len() as i64),
             "pointer_type" => Term::Type(Scalar::Pointer(
                 type_of(first).element().ok_or_else(|| Stop::unsupported("this pointer type"))?,

@@ -94,7 +94,13 @@ impl Fragment<'_> {
             "throw_statement" => StmtKind::Throw,
             "try_statement" => inner("body")?.kind,
             "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" => StmtKind::LocalType,
-            "namespace_alias_definition" => StmtKind::Block(Vec::new()),
+            "namespace_alias_definition" => {
+                let range = self.token_range(node);
+                match super::expression(self.tokens, range.start + 3..range.end.saturating_sub(1))?.kind {
+                    ExprKind::Name(path) => StmtKind::NamespaceAlias(self.name(field("name")?), path),
+                    _ => return None,
+                }
+            }
             "attributed_statement" | "labeled_statement" => self.stmt(children(node).pop()?).kind,
             "for_range_loop" => {
                 let init = Initializer::Copy(self.expr(field("right")?));

@@ -51,6 +51,8 @@ const TABLE: &[(&[&str], Behaviour)] = &[
     (&["neg"], Integer("neg")),
     (&["popc"], Integer("popc")),
     (&["clz"], Integer("clz")),
+    (&["bfind shiftamt", "bfind s32", "bfind s64"], Unknown),
+    (&["bfind"], Integer("bfind")),
     (&["bfe"], Integer("bfe")),
     (&["bfi"], Integer("bfi")),
     (&["setp eq"], Integer("eq")),

@@ -350,6 +350,11 @@ impl<'a> Flow<'a, '_> {
                 let sides = both.each_ref().map(|it| self.triton_argument(param, it, is_pointer, span));
                 Value::Either(*condition, Rc::new(sides))
             }
+            _ if value.is_instance_of_pack()
+                && let Some(method) = self.find_attribute(value, Name::new("_passed"), span) =>
+            {
+                self.py_call(&method, Args::default(), span)
+            }
             Value::Record(record) if !record.fields.is_empty() => value.clone(),
             Value::Record(record)
                 if self.things[record.thing].tensor.is_some() || (is_pointer && !is_constexpr(param)) =>

@@ -66,8 +66,8 @@ pub enum Tuning<'a> {
     Heuristics(Value<'a>),
     /// A function picks the configurations that may be launched.
     Pruned,
-    /// Code runs before the launch, and may write its tensors.
-    Hooked,
+    /// Code runs before the launch, and may write its tensors. It is the hook of these configurations, if they have one.
+    Hooked(Value<'a>),
 }
 
 #[derive(Clone)]
@@ -108,6 +108,13 @@ impl<'a> Object<'a> {
 }
 
 impl<'a> Value<'a> {
+    pub fn is_instance_of_pack(&self) -> bool {
+        match self {
+            Value::Either(_, both) => both.iter().any(Value::is_instance_of_pack),
+            _ => matches!(self.object(), Some(Object::Instance(_, Some(class))) if class.decl.span.is_in_pack()),
+        }
+    }
+
     pub(super) fn object(&self) -> Option<&Object<'a>> {
         if let Value::Python(object) = self { Some(object) } else { None }
     }

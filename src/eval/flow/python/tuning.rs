@@ -30,7 +30,15 @@ impl<'a> Flow<'a, '_> {
                     let open = params.iter().zip(&*bound).filter(|it| it.1.is_none()).map(|it| it.0);
                     self.configurations(list, &open.map(|it| (it.name, it.default.is_some())).collect::<Vec<_>>(), span)
                 }
-                Tuning::Hooked => {
+                Tuning::Hooked(list) => {
+                    // Such a hook gives tensor descriptors their blocks.
+                    let has_descriptor = bound.iter().flatten().any(|given| given.0.is_instance_of_pack());
+                    if let Some(first) =
+                        self.items(list).and_then(|all| all.into_iter().next()).filter(|_| has_descriptor)
+                    {
+                        let hook = self.attribute(&first, Name::new("pre_hook"), span);
+                        self.py_call(&hook, Args::of([meta.clone()], span), span);
+                    }
                     bound.iter().flatten().for_each(|given| self.expose(&given.0, false));
                     Vec::new()
                 }

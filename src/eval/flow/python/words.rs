@@ -185,9 +185,9 @@ impl<'a> Flow<'a, '_> {
                 });
                 function.value()
             }
-            ("hooked", [_]) => {
+            ("hooked", [_, configurations]) => {
                 let mut function = function?;
-                function.tunings.push(Tuning::Hooked);
+                function.tunings.push(Tuning::Hooked(configurations.clone()));
                 function.value()
             }
             ("backward", [_, context, outputs]) => self.run_backward(&function?, context, outputs, span),

@@ -87,7 +87,10 @@ impl Device {
             if index.shadow.has(Shadow::INDEX) && is_bound && !index.shadow.has(Shadow::DATA) {
                 let bits = index.lanes.low_bits() | 1 << 40;
                 let (Intent { compared, widths, .. }, (least, most)) = (&mut self.record.intent, index.lanes.range());
-                for input in bound.shadow.inputs() {
+                // A block's loop from one multiple of a size to another says nothing of which sizes are meant.
+                let common =
+                    if least == most && bound.shadow.has(Shadow::INDEX) { index.shadow } else { Shadow::CLEAN };
+                for input in bound.shadow.without(common).inputs() {
                     compared[input] |= bits;
                     widths[input] = widths[input].max(most.saturating_sub(least).saturating_add(1));
                 }
