@@ -105,3 +105,12 @@ fn a_kernel_with_an_open_branch_is_still_launched_by_its_main() {
     );
     assert!(!scratch.findings(&[]).iter().any(|finding| finding.ends_with("unguarded-tail")));
 }
+
+#[test]
+fn a_call_of_cublas_is_checked_when_only_its_file_is_asked_for() {
+    let scratch = Scratch::with("a.cu", fixture("kernels/libraries/gemm_of_cublas.cu"));
+    let whole = scratch.findings(&[]);
+    scratch.write("other.cu", format!("{KERNEL}{LAUNCHER}"));
+    assert_eq!(whole.len(), 2);
+    assert_eq!(scratch.findings(&["a.cu"]), whole);
+}

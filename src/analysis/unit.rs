@@ -50,7 +50,7 @@ impl<'a> Unit<'a> {
         }
         let mut others: Vec<FileId> = trace.entered.iter().map(|function| function.span.file).collect();
         others.dedup();
-        others.retain(|&other| !workspace.path(other).is_some_and(super::is_python));
+        others.retain(|&other| !other.is_pack() && !workspace.path(other).is_some_and(super::is_python));
         Unit { is_for_kernels: true, ..Unit::new(workspace, packs, file, own, &others) }
     }
 
@@ -113,9 +113,7 @@ impl<'a> Program<'a> for Unit<'a> {
             by_name.entry(name).or_insert_with(|| self.outlines.iter().flat_map(|it| it.anywhere(name)).collect());
         let mut found: Vec<&'a Decl> =
             all.iter().filter(|it| it.0 == namespace).map(|it| it.1).chain(intrinsic).collect();
-        // These may lead to a header that is not there.
-        let is_announced = |decl: &Decl| decl.kind == DeclKind::Class && !decl.traits.defined;
-        if found.iter().all(|decl| decl.traits.specialization || decl.kind == DeclKind::Using || is_announced(decl)) {
+        if found.iter().all(|decl| decl.traits.specialization || decl.only_announces()) {
             let builtins = of_packs(&self.packs.builtins, namespace);
             found.extend(if builtins.is_empty() { of_packs(&self.packs.fallbacks, namespace) } else { builtins });
         } else if self.is_for_kernels && found.iter().all(|decl| decl.kind == DeclKind::Function) {

@@ -336,7 +336,8 @@ impl Workspace {
     /// `start` and all that it includes, in any branch, with each file after its own includes.
     pub fn closure(&self, start: impl IntoIterator<Item = FileId>) -> Vec<FileId> {
         let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
-        let mut pending: Vec<(FileId, bool)> = start.into_iter().map(|file| (file, false)).collect();
+        // A pack's functions lie in no file of the workspace.
+        let mut pending = Vec::from_iter(start.into_iter().filter(|file| !file.is_pack()).map(|file| (file, false)));
         pending.reverse();
         while let Some((file, expanded)) = pending.pop() {
             if expanded {

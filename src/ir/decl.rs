@@ -163,6 +163,11 @@ impl Decl {
         self.parts.deferred.decorators()
     }
 
+    /// Whether it names something whose definition is elsewhere, perhaps in a header that is not in reach.
+    pub fn only_announces(&self) -> bool {
+        self.kind == DeclKind::Using || self.kind == DeclKind::Class && !self.traits.defined
+    }
+
     pub fn members_named(&self, name: Name) -> impl Iterator<Item = &Decl> {
         self.members.iter().filter(move |member| member.visible_names().any(|visible| visible == name))
     }

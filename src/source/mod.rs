@@ -39,9 +39,15 @@ pub struct Span {
     pub end: u32,
 }
 
+impl FileId {
+    pub fn is_pack(self) -> bool {
+        self.0 >= FileId::FIRST_OF_PACKS.0
+    }
+}
+
 impl Span {
     pub fn is_in_pack(self) -> bool {
-        self.file.0 >= FileId::FIRST_OF_PACKS.0
+        self.file.is_pack()
     }
 
     pub fn contains(self, inner: Span) -> bool {

@@ -92,9 +92,8 @@ impl<'a> Library<'a> {
                 .iter()
                 .flat_map(|it| it.anywhere(name))
                 .filter(|it| it.0 == "" || vocabulary.hides(it.0, name) || vocabulary.stands_in_for(it.0));
-            let missing: Vec<Declared<'a>> = stand_ins
-                .filter(|it| found.iter().all(|real| real.0 != it.0 || real.1.kind == DeclKind::Using))
-                .collect();
+            let missing: Vec<Declared<'a>> =
+                stand_ins.filter(|it| found.iter().all(|real| real.0 != it.0 || real.1.only_announces())).collect();
             found.extend(missing);
         }
         found.into()

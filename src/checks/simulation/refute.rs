@@ -128,7 +128,9 @@ impl Ladder<'_, '_> {
             finding.pedantic = match shown.map(|(error, _)| error.pedantic).min() {
                 Some(is_warning) => is_warning,
                 None => {
-                    if !self.reproduced.contains(&finding.span) {
+                    if has_no_blocks(finding) {
+                        finding.confidence = Confidence::High;
+                    } else if !self.reproduced.contains(&finding.span) {
                         finding.confidence = finding.confidence.min(Confidence::Medium);
                     }
                     !(self.has_made(finding) && self.is_blind_to(finding))
@@ -189,7 +191,7 @@ impl Ladder<'_, '_> {
     /// Whether a witness has no block at all, or more than a whole run takes.
     fn is_past_the_rungs(&self, finding: &Finding) -> bool {
         let is_large = |(_, value): &(String, i64)| i128::from(*value) > LARGEST;
-        finding.witness.as_ref().is_some_and(|witness| witness.actual == 0 || witness.values.iter().any(is_large))
+        has_no_blocks(finding) || finding.witness.as_ref().is_some_and(|witness| witness.values.iter().any(is_large))
     }
 
     fn has_watched(&self, finding: &Finding) -> bool {
@@ -298,6 +300,10 @@ impl Ladder<'_, '_> {
             && reached.iter().any(is_made)
             && !reached.iter().any(is_open)
     }
+}
+
+fn has_no_blocks(finding: &Finding) -> bool {
+    finding.rules == [Rule::DroppedTail] && finding.witness.as_ref().is_some_and(|witness| witness.actual == 0)
 }
 
 pub fn places(finding: &Finding) -> impl Iterator<Item = Span> {

@@ -374,11 +374,12 @@ impl<'a> Flow<'a, '_> {
                     .symbols(holds)
                     .iter()
                     .any(|&it| self.trace.meaning(it) != crate::eval::flow::Meaning::Flag);
-                return if holds == Form::ZERO {
-                    Some(())
-                } else {
-                    self.nested(None, |it| it.gather(item, rest, found)).filter(|_| !is_open)
-                };
+                if holds == Form::ZERO {
+                    return Some(());
+                }
+                let before = found.len();
+                self.nested(None, |it| it.gather(item, rest, found))?;
+                return if is_open { self.note_filter(&found[before..], holds) } else { Some(()) };
             }
             Some(((Some(target), source), rest)) => {
                 let source = self.py_value(source);

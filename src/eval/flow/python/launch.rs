@@ -261,7 +261,7 @@ impl<'a> Flow<'a, '_> {
                 let tunings = kernel
                     .tunings
                     .iter()
-                    .filter(|it| matches!(it, super::object::Tuning::Configurations(_)))
+                    .filter(|it| matches!(it, super::object::Tuning::Configurations(..)))
                     .cloned()
                     .collect();
                 self.tune(&Callable { tunings, ..kernel.clone() }, &mut open, self.site);

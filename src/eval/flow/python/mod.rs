@@ -125,6 +125,8 @@ pub(super) struct State<'a, 'l> {
     views: FxHashMap<TensorId, views::View<'a>>,
     /// The tensors that are one of two, by a condition.
     merged: FxHashMap<TensorId, (Form, [TensorId; 2])>,
+    /// While configurations are pruned: the conditions on which lists keep them, by their slots.
+    filters: Option<Vec<(usize, Form)>>,
     lanes: lanes::Lanes,
     /// The functions whose global names are in the trace.
     resolved: FxHashSet<usize>,

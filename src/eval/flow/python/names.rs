@@ -168,9 +168,10 @@ impl<'a> Flow<'a, '_> {
         let keyword = |it: &'a Expr| {
             if let ExprKind::Designated(name, value) = &it.kind { Some((*name, &**value)) } else { None }
         };
-        let configurations = args.iter().filter_map(keyword).find(|it| it.0 == "configs").map(|it| it.1);
-        if let Some(list) = configurations.or(args.first().filter(|_| spelled.contains("autotune"))) {
-            function.tunings.push(Tuning::Configurations(self.py_value(list)));
+        let named = |name: &str| args.iter().filter_map(keyword).find(|it| it.0 == name).map(|it| it.1);
+        if let Some(list) = named("configs").or(args.first().filter(|_| spelled.contains("autotune"))) {
+            let pruning = named("prune_configs_by").map_or(Value::Null, |pruning| self.py_value(pruning));
+            function.tunings.push(Tuning::Configurations(self.py_value(list), pruning));
         }
         function.contiguous |= spelled.contains("contig") || self.makes_contiguous(&found, 0);
         function

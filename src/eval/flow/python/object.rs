@@ -62,10 +62,9 @@ pub enum Code<'a> {
 /// What a decorator adds to the arguments of each launch.
 #[derive(Clone)]
 pub enum Tuning<'a> {
-    Configurations(Value<'a>),
+    /// With the `prune_configs_by` that picks those which may be launched.
+    Configurations(Value<'a>, Value<'a>),
     Heuristics(Value<'a>),
-    /// A function picks the configurations that may be launched.
-    Pruned,
     /// Code runs before the launch, and may write its tensors. It is the hook of these configurations, if they have one.
     Hooked(Value<'a>),
 }

@@ -12,6 +12,9 @@ use crate::symbolic::{Atom, Form, Interval, Role};
 /// How many configurations that differ in more than their warps and stages are followed.
 const MAX_CONFIGURATIONS: usize = 64;
 
+/// A configuration, and when it may be launched.
+type Kept<'a> = (Value<'a>, Form);
+
 impl<'a> Flow<'a, '_> {
     /// Applies a kernel's decorators, outermost first. Gives the dictionary that a grid's function is called with.
     pub(super) fn tune(&mut self, kernel: &Callable<'a>, bound: &mut [Option<Given<'a>>], span: Span) -> Value<'a> {
@@ -26,9 +29,16 @@ impl<'a> Flow<'a, '_> {
         let meta = self.new_dict(entries, None);
         for tuning in kernel.tunings.iter().rev() {
             let tuned = match tuning {
-                Tuning::Configurations(list) => {
+                Tuning::Configurations(list, pruning) => {
                     let open = params.iter().zip(&*bound).filter(|it| it.1.is_none()).map(|it| it.0);
-                    self.configurations(list, &open.map(|it| (it.name, it.default.is_some())).collect::<Vec<_>>(), span)
+                    let open = Vec::from_iter(open.map(|param| (param.name, param.default.is_some())));
+                    let kept = self.prune(list, pruning, &meta, span).or_else(|| {
+                        if !matches!(pruning, Value::Null) {
+                            self.lose_track(Gap::construct("the pruning of configurations"), span);
+                        }
+                        Some(self.items(list)?.into_iter().map(|item| (item, Form::ONE)).collect())
+                    });
+                    self.configurations(&kept.unwrap_or_default(), &open, span)
                 }
                 Tuning::Hooked(list) => {
                     // Such a hook gives tensor descriptors their blocks.
@@ -40,10 +50,6 @@ impl<'a> Flow<'a, '_> {
                         self.py_call(&hook, Args::of([meta.clone()], span), span);
                     }
                     bound.iter().flatten().for_each(|given| self.expose(&given.0, false));
-                    Vec::new()
-                }
-                Tuning::Pruned => {
-                    self.lose_track(Gap::construct("the pruning of configurations"), span);
                     Vec::new()
                 }
                 Tuning::Heuristics(map) => {
@@ -66,11 +72,40 @@ impl<'a> Flow<'a, '_> {
         meta
     }
 
+    /// The configurations that an `early_config_prune` gives back, each with a condition on which it surely does.
+    fn prune(&mut self, list: &Value<'a>, pruning: &Value<'a>, meta: &Value<'a>, span: Span) -> Option<Vec<Kept<'a>>> {
+        let (entries, None) = self.entries(pruning) else { return None };
+        let [(key, function)] = &entries[..] else { return None };
+        key.text().filter(|&key| key == "early_config_prune")?;
+        let mut args = Args::of([list.clone(), meta.clone()], span);
+        let named = self.entries(meta).0.into_iter();
+        args.keywords.extend(named.filter_map(|(name, value)| Some((name.text()?, (value, span)))));
+        self.python.filters = Some(Vec::new());
+        let result = self.py_call(function, args, span);
+        let filters = self.python.filters.take()?;
+        let items = self.items(&result).filter(|items| !items.is_empty())?;
+        let kept = |item: Value<'a>| {
+            let Object::Instance(slot, _) = *item.object()? else { return None };
+            let own = filters.iter().filter(|filter| filter.0 == slot);
+            Some((item, own.fold(Form::ONE, |all, filter| self.trace.algebra.both(all, filter.1))))
+        };
+        items.into_iter().map(kept).collect()
+    }
+
+    /// Notes that a list keeps some items on a condition. `None` unless they are configurations that are being pruned.
+    pub(super) fn note_filter(&mut self, items: &[Value<'a>], condition: Form) -> Option<()> {
+        let filters = self.python.filters.as_mut()?;
+        for item in items {
+            let Object::Instance(slot, _) = *item.object()? else { return None };
+            filters.push((slot, condition));
+        }
+        Some(())
+    }
+
     /// A value for each of the `open` parameters that the configurations set. Each says whether it has a default.
-    fn configurations(&mut self, list: &Value<'a>, open: &[(Name, bool)], span: Span) -> Vec<(Name, Value<'a>)> {
-        let listed = self.items(list).filter(|it| !it.is_empty());
-        let maps: Option<Vec<_>> = listed.and_then(|list| list.iter().map(|it| self.configuration(it, span)).collect());
-        let Some(maps) = maps else {
+    fn configurations(&mut self, kept: &[Kept<'a>], open: &[(Name, bool)], span: Span) -> Vec<(Name, Value<'a>)> {
+        let maps: Option<Vec<_>> = kept.iter().map(|(item, _)| self.configuration(item, span)).collect();
+        let Some(maps) = maps.filter(|maps| !maps.is_empty()) else {
             // The compiler is told something, but nothing says what.
             return open.iter().filter(|it| !it.1).map(|it| (it.0, self.unknown(it.0.as_str(), &[]))).collect();
         };
@@ -90,6 +125,17 @@ impl<'a> Flow<'a, '_> {
         }
         let numbers: Vec<i128> = (0..rows.len() as i128).collect();
         let chosen = self.setting(Name::new("the configuration"), &numbers, span);
+        if kept.iter().any(|(_, condition)| *condition != Form::ONE) {
+            let (chosen, algebra, mut is_kept) = (self.trace[chosen].form, &mut self.trace.algebra, Form::ZERO);
+            for (map, (_, condition)) in maps.iter().zip(kept) {
+                let Some(number) = rows.iter().position(|known| *known == row(map)) else { continue };
+                let number = algebra.constant(number as i128);
+                let is_chosen = algebra.equal(chosen, number);
+                let here = algebra.both(is_chosen, *condition);
+                is_kept = algebra.either(is_kept, here);
+            }
+            self.guard(is_kept, GuardKind::Assertion, span);
+        }
         let column = |(index, name): (usize, &Name)| {
             let values: Option<Vec<i128>> = rows.iter().map(|it| it[index]).collect();
             (

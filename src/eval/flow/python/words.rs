@@ -175,11 +175,8 @@ impl<'a> Flow<'a, '_> {
             }
             ("autotune" | "heuristics", [_, given, pruning @ ..]) => {
                 let mut function = function?;
-                function
-                    .tunings
-                    .extend(pruning.iter().filter(|pruning| !matches!(pruning, Value::Null)).map(|_| Tuning::Pruned));
                 function.tunings.push(if word == "autotune" {
-                    Tuning::Configurations(given.clone())
+                    Tuning::Configurations(given.clone(), pruning.first().cloned().unwrap_or(Value::Null))
                 } else {
                     Tuning::Heuristics(given.clone())
                 });
