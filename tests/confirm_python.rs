@@ -42,7 +42,7 @@ fn a_wrap_that_does_not_reach_the_address_is_not_refuted() {
                 tl.store(y + (tl.program_id(0) * plane + tl.program_id(1)) * 16 + tl.arange(0, 16), 1.0)\n\
                 def run(y, rows, width):\n    fill[(2, 2)](y, rows, width)\n";
     assert_said(
-        &interpreter().confirm(&Scratch::with("k.py", text), &[]),
+        &interpreter().confirm(&Scratch::with("k.py", text), &["--pedantic", "--select", "narrow-index"]),
         &["(confirmed|inconclusive .*look the same)"],
     );
 }

@@ -114,3 +114,18 @@ fn a_call_of_cublas_is_checked_when_only_its_file_is_asked_for() {
     assert_eq!(whole.len(), 2);
     assert_eq!(scratch.findings(&["a.cu"]), whole);
 }
+
+#[test]
+fn a_kernel_in_a_class_is_judged_through_its_launch_in_another_file() {
+    let kernels = "class Fill:\n    @staticmethod\n    @triton.heuristics({\"is_whole\": lambda args: args[\"n\"] % 64 == 0})\n    \
+                   @triton.jit\n    def forward(out, n, is_whole: tl.constexpr):\n        \
+                   at = tl.program_id(0) * 64 + tl.arange(0, 64)\n        if is_whole:\n            tl.store(out + at, 1.0)\n        \
+                   else:\n            tl.store(out + at, 1.0, mask=at < n)\n";
+    let scratch = Scratch::with("kernels.py", format!("{TRITON_IMPORTS}{kernels}"));
+    let launcher = "import triton\nimport kernels\ndef fill(out):\n    \
+                    kernels.Fill.forward[(triton.cdiv(out.numel(), 64),)](out, out.numel())\n";
+    scratch.write("fill.py", launcher);
+    let document = scratch.check(&[]);
+    assert_eq!(document["launches"].as_array().unwrap().len(), 1);
+    assert_eq!(document["findings"], serde_json::json!([]));
+}

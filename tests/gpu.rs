@@ -178,3 +178,16 @@ fn the_correct_twins_of_the_hopper_programs_compute_their_results() {
         );
     });
 }
+
+#[test]
+fn each_gemm_equals_its_reference() {
+    let include = support::package("cutlass").join("cutlass_library/source/include");
+    for name in ["indexed.cu", "layouts.cu"] {
+        let scratch = Scratch::with(name, support::fixture(&format!("gemm/{name}")));
+        let flags = ["-std=c++17", "--expt-relaxed-constexpr", "-arch=native", "-run", name, "-I"];
+        let output = finish(Command::new("nvcc").args(flags).arg(&include).current_dir(scratch.path()));
+        assert!(output.stdout.contains("no error, 0 of"), "{name}: {}{}", output.stdout, output.stderr);
+    }
+    let output = finish(Command::new("python3").arg(support::repository().join("fixtures/gemm/layouts.py")));
+    assert_eq!(output.stdout.trim(), "ok", "{}", output.stderr);
+}

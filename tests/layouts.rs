@@ -16,7 +16,7 @@ const SEED: u64 = 1;
 const CASES_OF_EACH_KIND: usize = 80;
 
 /// Prints each line's value, or `-` where pycute rejects it. The complement of a layout that overlaps itself is rejected
-/// too: C++ asserts there, and pycute goes on with an empty mode.
+/// too: C++ asserts there, and pycute goes on with an empty mode. As in C++, a default stride is 0 where the extent is 1.
 const DRIVER: &str = "
 import pycute.layout
 from pycute import *
@@ -26,6 +26,9 @@ def complement(*arguments):
     assert size(rest) > 0
     return rest
 pycute.layout.complement = complement
+def broadcast(shape, stride):
+    return tuple(map(broadcast, shape, stride)) if is_tuple(shape) else stride * (shape != 1)
+pycute.layout.prefix_product = lambda shape: broadcast(shape, prefix_product(shape))
 for line in open('cases.txt'):
     try:
         print(str(eval(line)).replace(' ', '').replace(',)', ')'))
@@ -254,4 +257,41 @@ fn where_cpp_and_pycute_part_the_algebra_follows_cpp() {
 fn run_time_extents_stay_symbolic() {
     let body = "zipped_divide(make_layout(make_shape(m, n), LayoutRight{}), Shape<_4, _8>{})";
     assert_eq!(shown(&[laid(body)])[&0], "((4,8),((m + 3) / 4,(n + 7) / 8)):((n,1),(4 * n,8))");
+}
+
+/// The real headers, built by `g++`, say what number each case of `partitions.cu` folds its offsets into.
+#[test]
+fn simulated_partitions_are_those_of_cute() {
+    let cases = std::fs::read_to_string(support::repository().join("tests/data/partitions.cu")).unwrap();
+    let pattern = Regex::new(r"(?m)^CASE\((\w+),").unwrap();
+    let names = Vec::from_iter(pattern.captures_iter(&cases).map(|found| found[1].to_string()));
+    let prints = String::from_iter(names.iter().map(|name| format!("std::printf(\"%u \", {name}(start));\n")));
+    let main = format!("{cases}#include <cstdio>\nalignas(1024) half_t start[8192];\nint main() {{\n{prints}}}\n");
+    let host = Scratch::with("main.cpp", main);
+    let cuda = package("cuda").join("nvidia/cu13/include");
+    let includes = [package("cutlass").join("cutlass_library/source/include"), cuda.join("cccl"), cuda];
+    let mut compiler = Command::new("g++");
+    compiler
+        .args(["-std=c++17", "-w", "main.cpp", "-o", "main"])
+        .args(includes.map(|folder| format!("-I{}", folder.display())));
+    let built = finish(compiler.current_dir(host.path()));
+    assert_eq!(built.code, 0, "{}", built.stderr);
+    let numbers = finish(&mut Command::new(host.path().join("main"))).stdout;
+
+    let differing = |change: u32| {
+        let launch = |(name, number): (&String, &str)| {
+            format!(
+                "__global__ void on_{name}(half_t *p) {{ __shared__ int one[1]; one[{name}(p) != {number}u + {change}] = 0; }}\n\
+                 void start_{name}(half_t *p) {{ on_{name}<<<1, 1>>>(p); }}\n"
+            )
+        };
+        let kernels = String::from_iter(names.iter().zip(numbers.split_whitespace()).map(launch));
+        let document = Scratch::with("a.cu", format!("{cases}{kernels}")).check(&["--select", "out-of-bounds"]);
+        let launches = document["launches"].as_array().unwrap();
+        assert!(launches.len() == names.len() && launches.iter().all(|own| own["status"] == "ran"), "{launches:#?}");
+        let name_at = |line: u64| names[(line as usize - cases.lines().count() - 1) / 2].as_str();
+        Vec::from_iter(support::places(&document).into_iter().map(|(_, line, _)| name_at(line)))
+    };
+    assert_eq!(differing(0), [""; 0]);
+    assert_eq!(differing(1), names);
 }

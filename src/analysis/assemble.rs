@@ -104,7 +104,9 @@ fn merge(reports: &[(ClassReport, Arc<Build>)]) -> Vec<Found> {
     for (report, build) in reports {
         for mut finding in report.findings.iter().cloned() {
             finding.message.extend(build.condition.iter().map(|condition| format!(" (under #if {condition})")));
-            let same = places.near(finding.span).filter(|&index| found[index].0.same_cause(&finding)).min();
+            let near = [finding.span].into_iter().chain(finding.related.iter().map(|related| related.span));
+            let is_same = |&index: &usize| found[index].0.same_cause(&finding) || found[index].0.is_twin_of(&finding);
+            let same = near.flat_map(|span| places.near(span)).filter(is_same).min();
             let Some(index) = same else {
                 places.add(finding.span, found.len());
                 found.push((finding, Arc::clone(build)));

@@ -96,15 +96,11 @@ impl<'a> Program<'a> for Unit<'a> {
             return intrinsic;
         }
         if self.is_for_kernels && self.packs.vocabulary.stands_in_for(namespace) {
-            let stand_ins = of_packs(&self.packs.builtins, namespace);
-            let of_std =
-                || [&self.packs.builtins, &self.packs.fallbacks].map(|layer| of_packs(layer, Name::new("std")));
-            let stand_ins = if namespace == "cuda::std" {
-                of_std().into_iter().find(|own| !own.is_empty())
-            } else {
-                Some(stand_ins)
-            };
-            if let Some(stand_ins) = stand_ins.filter(|own| !own.is_empty() && name != crate::ir::USING_NAMESPACE) {
+            let home = if namespace == "cuda::std" { Name::new("std") } else { namespace };
+            let layers = [&self.packs.builtins, &self.packs.fallbacks].map(|layer| of_packs(layer, home));
+            if let Some(stand_ins) =
+                layers.into_iter().find(|own| !own.is_empty() && name != crate::ir::USING_NAMESPACE)
+            {
                 return stand_ins;
             }
         }

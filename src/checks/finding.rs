@@ -273,6 +273,14 @@ impl Finding {
         self.span.overlaps(other.span) && family(self) == family(other)
     }
 
+    /// Whether both are one dropped tail, told at its grid and at its launch.
+    pub fn is_twin_of(&self, other: &Finding) -> bool {
+        let points_at = |own: &Finding, span: Span| own.related.iter().any(|related| related.span.overlaps(span));
+        [self, other].iter().all(|own| own.rules == [Rule::DroppedTail])
+            && points_at(self, other.span)
+            && points_at(other, self.span)
+    }
+
     /// Takes in another sighting of the same cause. A pedantic one adds nothing to a default one.
     /// Says whether the other one was the better, and took this one's place.
     pub fn absorb(&mut self, mut other: Finding) -> bool {

@@ -24,7 +24,7 @@ pub const LAW_FILE: FileId = FileId(u32::MAX);
 pub const INTRINSIC_FILE: FileId = FileId(u32::MAX - 1);
 pub const FALLBACK_FILE: FileId = FileId::FIRST_OF_PACKS;
 
-const BUILT_IN: [(&str, &str); 15] = [
+const BUILT_IN: [(&str, &str); 17] = [
     ("rules/cpp.toml", include_str!("../../rules/cpp.toml")),
     ("rules/words.toml", include_str!("../../rules/words.toml")),
     ("rules/cutlass.toml", include_str!("../../rules/cutlass.toml")),
@@ -36,6 +36,8 @@ const BUILT_IN: [(&str, &str); 15] = [
     ("rules/libraries.toml", include_str!("../../rules/libraries.toml")),
     ("rules/tensors.toml", include_str!("../../rules/tensors.toml")),
     ("rules/cute.toml", include_str!("../../rules/cute.toml")),
+    ("rules/cute-tensors.toml", include_str!("../../rules/cute-tensors.toml")),
+    ("rules/cute-atoms.toml", include_str!("../../rules/cute-atoms.toml")),
     ("rules/python.toml", include_str!("../../rules/python.toml")),
     ("rules/torch.toml", include_str!("../../rules/torch.toml")),
     ("rules/triton.toml", include_str!("../../rules/triton.toml")),

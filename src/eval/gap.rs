@@ -60,6 +60,8 @@ pub enum Gap {
     Instruction(Name),
     /// A copy by a tensor map of which the host code does not say what it holds.
     UnknownTensorMap,
+    /// An operation that CuTe does not define for its operands, or whose result's nesting only a run could tell.
+    Layout,
     /// Only a protocol of flags or atomics can order two accesses.
     Protocol,
 
@@ -173,6 +175,7 @@ impl fmt::Display for Gap {
             Gap::Refused(why) => write!(out, "the kernel refuses the inputs that were tried: {why}"),
             Gap::UnsureFault => out.write_str("this access goes wrong at made-up inputs, which may not be legal"),
             Gap::Instruction(opcode) => write!(out, "cannot follow the instruction `{opcode}`"),
+            Gap::Layout => out.write_str("cannot work out this layout"),
             Gap::UnknownTensorMap => out.write_str("cannot tell what this tensor map describes"),
             Gap::Protocol => out.write_str("cannot tell whether flags, atomics or other blocks order this access"),
             Gap::NoKernel(name) => write!(out, "cannot find the kernel `{name}`"),

@@ -5,6 +5,8 @@ use crate::ir::{Builtin, Decl, Name};
 
 /// The class that `rules/copies.toml` keeps a tensor map in.
 pub const TENSOR_MAP: &str = "addrlint_tensor_map";
+/// The namespace of the classes that `rules/cute.toml` keeps layouts in.
+pub const CUTE: &str = "cute";
 
 #[derive(Clone)]
 pub enum Handed<'a, Leaf> {
@@ -14,8 +16,10 @@ pub enum Handed<'a, Leaf> {
     Text(Name),
     Record(Vec<(Name, Handed<'a, Leaf>)>),
     List(Vec<Handed<'a, Leaf>>),
-    /// A function of the user's.
-    Function(&'a Decl),
+    /// A function of the user's, and whether it is bound to an object.
+    Function(&'a Decl, bool),
+    /// A number that a kernel in the CuTe DSL is not compiled for.
+    RunTime(Box<Handed<'a, Leaf>>),
     /// Something of a library, by its last name, and whether that library is the kernel language's own.
     Library(Name, bool),
 
@@ -24,7 +28,7 @@ pub enum Handed<'a, Leaf> {
     Element(Name, Builtin),
     /// To a type, or to a tensor map.
     PointerTo(Box<Handed<'a, Leaf>>),
-    /// A class in a namespace or in the class `outer`.
+    /// A class in a namespace or in the class `outer`. For the CuTe DSL, the function that makes an object.
     Class {
         namespace: Name,
         outer: Option<Box<Handed<'a, Leaf>>>,
@@ -76,7 +80,8 @@ impl<'a, Leaf> Handed<'a, Leaf> {
             Handed::Unknown => Handed::Unknown,
             Handed::Null => Handed::Null,
             Handed::Text(text) => Handed::Text(*text),
-            Handed::Function(decl) => Handed::Function(decl),
+            Handed::Function(decl, is_bound) => Handed::Function(decl, *is_bound),
+            Handed::RunTime(number) => Handed::RunTime(Box::new(number.map(change))),
             Handed::Library(name, is_own) => Handed::Library(*name, *is_own),
             Handed::Builtin(builtin) => Handed::Builtin(*builtin),
             Handed::Element(name, builtin) => Handed::Element(*name, *builtin),
@@ -88,7 +93,7 @@ impl<'a, Leaf> Handed<'a, Leaf> {
             Handed::Leaf(leaf) => visit(leaf),
             Handed::Record(fields) => fields.iter().for_each(|field| field.1.for_each_leaf(visit)),
             Handed::List(items) => items.iter().for_each(|item| item.for_each_leaf(visit)),
-            Handed::PointerTo(target) => target.for_each_leaf(visit),
+            Handed::PointerTo(inner) | Handed::RunTime(inner) => inner.for_each_leaf(visit),
             Handed::Class { outer, arguments, .. } => {
                 outer.as_deref().into_iter().chain(arguments).for_each(|part| part.for_each_leaf(visit))
             }

@@ -5,19 +5,20 @@
 //! symbolic term beside each value that depends on an input.
 //!
 //! Host code has no concrete arguments, and is run by `flow`. What it hands to a launch (`handed`) is made concrete, and
-//! the kernel is then translated to the same tree, from C++ or from `triton`, and run by the same machine.
+//! the kernel is then translated to the same tree, from C++ or from `python`, and run by the same machine.
 
 mod code;
 mod compile;
 pub mod flow;
+mod formulas;
 mod gap;
 pub mod handed;
 mod inspect;
 mod machine;
 mod names;
+pub mod python;
 mod script;
 mod stop;
-pub mod triton;
 mod types;
 mod uses;
 
@@ -59,6 +60,8 @@ pub struct Evaluator<'a> {
     function_ids: FxHashMap<(usize, Scope, Vec<types::Arg>), Outcome<FunctionId>>,
     closures: Vec<compile::Closure>,
     statics: Vec<compile::Static<'a>>,
+    /// Made for the first operation on a layout.
+    formulas: Option<formulas::Formulas>,
     /// Whether it translates kernels, which go on after a gap.
     is_tolerant: bool,
     /// What the expressions that were not understood came to, by their address, scope and frame.
@@ -78,6 +81,7 @@ impl<'a> Evaluator<'a> {
             function_ids: FxHashMap::default(),
             closures: Vec::new(),
             statics: Vec::new(),
+            formulas: None,
             is_tolerant: false,
             unknowns: FxHashMap::default(),
             frames: 0,

@@ -26,7 +26,7 @@ impl Tiler {
 
 type Operation = fn(&Layout, &mut Algebra, &Layout) -> Option<Layout>;
 
-fn ceiling(algebra: &mut Algebra, top: Form, bottom: Form) -> Form {
+pub(super) fn ceiling(algebra: &mut Algebra, top: Form, bottom: Form) -> Form {
     algebra.quotient(top, bottom).unwrap_or_else(|| {
         let sum = algebra.add(top, bottom);
         let top = algebra.shift(sum, -1);
@@ -72,22 +72,6 @@ impl Layout {
             let repeats = tile.complement(algebra, all)?.after(algebra, arrangement)?;
             Some(Layout::join(vec![tile.clone(), repeats]))
         })
-    }
-
-    /// Repeats the layout along each of its modes until it has a shape, first mode first.
-    pub fn repeated_to(&self, algebra: &mut Algebra, shape: &Tuple) -> Option<Layout> {
-        let mut modes = self.modes();
-        modes.resize(shape.modes().len().max(modes.len()), Layout::from_leaves(Vec::new()));
-        let count = |(mode, wanted): (&Layout, &Tuple)| {
-            let (wanted, own) = (wanted.size(algebra), mode.size(algebra));
-            Tuple::Leaf(ceiling(algebra, wanted, own))
-        };
-        let counts = Tuple::Modes(modes.iter().zip(shape.modes()).map(count).collect());
-        let arrangement = Tiler::Whole(Layout::compact(algebra, counts, true));
-        let repeats = self.product(algebra, &arrangement)?.modes().pop()?.modes();
-        Some(Layout::join(
-            modes.into_iter().zip(repeats).map(|it| Layout::join(vec![it.0, it.1]).coalesce(algebra)).collect(),
-        ))
     }
 
     /// Regroups the result of a division or a product into its first halves and all the rest.

@@ -1,12 +1,18 @@
 //! CuTe's layouts over symbolic terms: functions from coordinates to offsets. Knows nothing of any language.
 
 mod algebra;
+mod derived;
+mod object;
+mod partition;
 mod swizzle;
 mod tuple;
+mod words;
 
 pub use algebra::Tiler;
-pub use swizzle::Swizzle;
+pub use object::Object;
+pub use swizzle::{Swizzle, Swizzled};
 pub use tuple::Tuple;
+pub use words::apply;
 
 use crate::symbolic::{Algebra, Form, Function};
 
@@ -31,7 +37,8 @@ impl Layout {
         shape.is_congruent(&stride).then_some(Layout { shape, stride })
     }
 
-    /// The layout with no gaps in which the first mode, or else the last, moves fastest.
+    /// The layout with no gaps in which the first mode, or else the last, moves fastest. An extent of one gets no
+    /// stride, so that it broadcasts.
     pub fn compact(algebra: &mut Algebra, shape: Tuple, first_is_fastest: bool) -> Layout {
         let mut extents = shape.leaves();
         if !first_is_fastest {
@@ -40,7 +47,7 @@ impl Layout {
         let mut next = Form::ONE;
         let mut strides = Vec::new();
         for extent in extents {
-            strides.push(next);
+            strides.push(if extent == Form::ONE { Form::ZERO } else { next });
             next = algebra.mul(next, extent);
         }
         if first_is_fastest {
@@ -77,11 +84,12 @@ impl Layout {
         self.shape.size(algebra)
     }
 
-    /// One past the largest offset.
+    /// How many offsets it spans.
     pub fn cosize(&self, algebra: &mut Algebra) -> Form {
         self.leaves().into_iter().fold(Form::ONE, |sum, (extent, stride)| {
             let last = algebra.shift(extent, -1);
             let reach = algebra.mul(last, stride);
+            let reach = algebra.scale(reach, algebra.as_constant(stride).map_or(1, i128::signum));
             algebra.add(sum, reach)
         })
     }

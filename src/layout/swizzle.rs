@@ -11,7 +11,26 @@ pub struct Swizzle {
     shift: i32,
 }
 
+/// A swizzle that is applied to what a layout gives, after an offset is added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Swizzled {
+    pub swizzle: Swizzle,
+    pub offset: Form,
+}
+
+impl Swizzled {
+    pub fn apply(self, algebra: &mut Algebra, offset: Form) -> Form {
+        let offset = algebra.add(self.offset, offset);
+        self.swizzle.apply(algebra, offset)
+    }
+}
+
 impl Swizzle {
+    /// Its bits, base and shift.
+    pub fn parameters(self) -> [i128; 3] {
+        [self.bits.into(), self.base.into(), self.shift.into()]
+    }
+
     /// `None` if the two groups of bits overlap or lie too high.
     pub fn new(bits: i128, base: i128, shift: i128) -> Option<Swizzle> {
         let (bits, base, shift) = (u8::try_from(bits).ok()?, u8::try_from(base).ok()?, i8::try_from(shift).ok()?);

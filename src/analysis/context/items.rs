@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::launches::for_each_word;
 use crate::analysis::python::{self, is_python};
@@ -17,10 +17,13 @@ pub struct Items<'a> {
     pub list: Vec<Item<'a>>,
     /// For each word, the numbers of the items that hold it.
     holders: OnceCell<FxHashMap<&'a str, Vec<usize>>>,
+    /// For Python with no `import *`, the words that may stand for something in another file.
+    foreign: Option<FxHashSet<&'a str>>,
 }
 
 #[derive(Clone)]
 pub struct Item<'a> {
+    pub file: FileId,
     pub name: &'a str,
     pub text: &'a str,
     pub role: Role,
@@ -63,7 +66,7 @@ impl<'a> Items<'a> {
             };
             // A member that is defined outside its class is reached through that class.
             let name = decl.name.as_str().split("::").next().unwrap_or("");
-            Item { name, text: text.slice(decl.span.range()), role, is_linked, language }
+            Item { file, name, text: text.slice(decl.span.range()), role, is_linked, language }
         };
         let declared = |outline: &Outline| -> Vec<Item<'a>> {
             let decls = outline.decls.iter().map(|(_, decl)| decl);
@@ -75,13 +78,19 @@ impl<'a> Items<'a> {
             _ => workspace.parse(file, &[]).map(|parsed| declared(&parsed.outline)),
         };
         let macros = workspace.directives(file).iter().filter_map(Directive::definition).map(|(name, range)| Item {
+            file,
             name: name.as_str(),
             text: text.slice(range),
             role: Role::Code,
             is_linked: false,
             language,
         });
-        Items { list: list.into_iter().flatten().chain(macros).collect(), holders: OnceCell::new() }
+        let foreign = (is_python(path) && !text.as_str().contains("import *")).then(|| foreign_words(text.as_str()));
+        Items { list: list.into_iter().flatten().chain(macros).collect(), holders: OnceCell::new(), foreign }
+    }
+
+    pub fn may_take_from_elsewhere(&self, name: &str) -> bool {
+        self.foreign.as_ref().is_none_or(|words| words.contains(name))
     }
 
     /// The items that mention a word.
@@ -95,6 +104,19 @@ impl<'a> Items<'a> {
         });
         holders.get(word).into_iter().flatten().map(|&number| &self.list[number])
     }
+}
+
+/// The words that are imported, and those after a dot.
+fn foreign_words(text: &str) -> FxHashSet<&str> {
+    let is_break = |letter: char| !letter.is_alphanumeric() && letter != '_';
+    let mut words = FxHashSet::from_iter(text.split('.').skip(1).filter_map(|rest| rest.split(is_break).next()));
+    for rest in text.match_indices("import").map(|(at, word)| &text[at + word.len()..]) {
+        let is_open = rest.trim_start().starts_with('(');
+        let mut ends = rest.match_indices(if is_open { ')' } else { '\n' }).map(|(at, _)| at);
+        let end = ends.find(|&at| !rest[..at].trim_end().ends_with('\\')).unwrap_or(rest.len());
+        words.extend(rest[..end].split(is_break));
+    }
+    words
 }
 
 impl<'a> Item<'a> {

@@ -88,6 +88,8 @@ impl<'a> Search<'a> {
                 }
                 if self.chosen.contains(&user) || !(is_linked || self.includes(user, home)) {
                     continue;
+                } else if user != home && !self.items(user).may_take_from_elsewhere(name) {
+                    continue;
                 }
                 for item in self.items(user).holding(name) {
                     if item.is_checked() {
@@ -143,7 +145,15 @@ impl<'a> Search<'a> {
         // The files with C++ functions that Python calls.
         let (mut pending, mut seen, mut bound) = (self.own_items(starts), FxHashSet::default(), Vec::new());
         while let Some(item) = pending.pop().filter(|_| !self.is_full()) {
-            for word in item.words().into_iter().filter(|&word| seen.insert(word)) {
+            let items = self.items(item.file);
+            // A word that its file does not import can only name what that file defines.
+            let home = |word: &str| (!items.may_take_from_elsewhere(word)).then_some(item.file);
+            for word in item.words().into_iter().filter(|&word| seen.insert((word, home(word)))) {
+                if let Some(file) = home(word) {
+                    let own = items.list.iter().filter(|own| own.name == word).map(|own| (file, own.clone()));
+                    self.enter(own.collect(), &mut pending);
+                    continue;
+                }
                 let definitions = self.definitions(near, &Mentions::definition_of(word), word);
                 self.enter(definitions, &mut pending);
                 for (binder, target) in bindings::targets_of(self.workspace, self.packs, word, near) {

@@ -10,7 +10,7 @@ use crate::analysis::workspace::Workspace;
 use crate::contracts::Packs;
 use crate::eval::flow::{self, Declared, Told};
 use crate::frontend;
-use crate::ir::{Decl, DeclKind, Expr, Name, Outline};
+use crate::ir::{CONVERSION, Decl, DeclKind, Expr, Name, Outline};
 use crate::source::{FileId, Span};
 
 /// How many calls deep a launch is looked for, and in how many files a definition.
@@ -85,13 +85,12 @@ impl<'a> Library<'a> {
             real.filter(|it| !vocabulary.hides(it.0, name) && it.1.kind != DeclKind::Namespace).collect();
         if !vocabulary.opaque.iter().any(|it| name == it.as_str()) || vocabulary.meaning(&format!("{name}=")).is_none()
         {
-            // The stand-ins for iterators are of no use here, and their names are common.
-            let stand_ins = self
-                .packs
-                .fallbacks
-                .iter()
-                .flat_map(|it| it.anywhere(name))
-                .filter(|it| it.0 == "" || vocabulary.hides(it.0, name) || vocabulary.stands_in_for(it.0));
+            // The stand-ins for iterators are of no use here, and their names are common. Those for numbers give sizes.
+            let is_number =
+                |decl: &Decl| !decl.traits.template && decl.members_named(Name::new(CONVERSION)).next().is_some();
+            let stand_ins = self.packs.fallbacks.iter().flat_map(|it| it.anywhere(name)).filter(|it| {
+                it.0 == "" || is_number(it.1) || vocabulary.hides(it.0, name) || vocabulary.stands_in_for(it.0)
+            });
             let missing: Vec<Declared<'a>> =
                 stand_ins.filter(|it| found.iter().all(|real| real.0 != it.0 || real.1.only_announces())).collect();
             found.extend(missing);
@@ -173,6 +172,11 @@ impl<'a> Library<'a> {
 impl<'a> flow::Library<'a> for Library<'a> {
     fn is_source(&self, file: FileId) -> bool {
         self.workspace.path(file).is_some_and(|path| !crate::source::is_header(path))
+    }
+
+    fn hidden_home(&self, name: Name) -> Option<Name> {
+        let mut homes = self.packs.builtins.iter().flat_map(|outline| outline.anywhere(name)).map(|(home, _)| home);
+        homes.find(|&home| home != "" && self.packs.vocabulary.hides(home, name))
     }
 
     fn declared(&self, name: Name) -> Rc<[Declared<'a>]> {

@@ -26,6 +26,12 @@ impl<'a> Cover<'a> {
     /// The functions that name a kernel, in its file and in others.
     pub fn launchers(&self, kernel: &Entry<'_>) -> Found<'a> {
         let (mut found, gap) = self.names.naming(kernel.function, kernel.function.name, kernel.around.is_empty());
+        // Other files get at a kernel in a class through that class.
+        if let [class] = kernel.around[..] {
+            let names_it =
+                |user: &Entry<'a>| self.own_text(user).any(|text| text.contains(kernel.function.name.as_str()));
+            found.extend(self.names.naming(class, class.name, true).0.into_iter().filter(names_it));
+        }
         found.retain(|it| !it.function.traits.kernel || self.may_launch(it) || !self.has_index(it));
         first_roots((found, gap))
     }

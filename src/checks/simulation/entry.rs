@@ -187,9 +187,6 @@ fn play_launch<'a>(
     let mut again = stage.clone();
     let mut staged = match stage.set_up(evaluator, run) {
         Ok(staged) => staged,
-        Err(_) if own.is_specialized => {
-            return Ok(PlayedLaunch { gaps: vec![(Gap::Language("the CuTe DSL"), span)], ..played });
-        }
         Err(stop) => return Ok(PlayedLaunch { gaps: vec![gap_of(stop)?], ..played }),
     };
     (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK.min(*work + CORNER_WORK / 20), true);

@@ -22,6 +22,7 @@ use crate::symbolic::{Atom, Form, Function, Point};
 pub const LADDER_WORK: usize = 6_000_000;
 /// A first run that takes more than this has loops, so that longer rows cost much and seldom fail.
 const SHORT_RUN: usize = 4_000;
+const LONG_RUN: usize = LADDER_WORK / 32;
 /// How many inputs are tried on a kernel that refuses the first.
 const MAX_REFUSALS: usize = 32;
 
@@ -344,6 +345,19 @@ impl<'l, 'a> Ladder<'l, 'a> {
             let new = self.observe(&other, true);
             if !new.is_refused() {
                 (usual, point, observation, self.work) = (smaller, other, new, 0);
+            }
+        }
+        // The other rungs start from smaller sizes if they would not fit the budget, and those sizes show as much.
+        let is_clean = |run: &Observation| run.stop.is_none() && run.symptoms.is_empty();
+        if observation.record.work > LONG_RUN
+            && is_clean(&observation)
+            && let Some(other) = self.inputs.round(self.trace, &[], 16).filter(|other| usual > 16 && *other != point)
+        {
+            let new = self.observe(&other, true);
+            let is_as_good = is_clean(&new) && new.record.reached.len() >= observation.record.reached.len();
+            if is_as_good && 2 * new.record.work < observation.record.work {
+                self.account(&observation);
+                (usual, point, observation) = (16, other, new);
             }
         }
         if let Some(stop) = observation.stop.as_ref().filter(|_| observation.is_refused()) {

@@ -122,7 +122,11 @@ pub(super) fn simulate<'a>(
     };
     if own.handover.is_none() {
         judged.contracts.extend(contract(clauses, false, false));
-        let gap = if own.is_specialized { Gap::Language("the CuTe DSL") } else { Gap::NoKernel(own.title.clone()) };
+        let gap = if own.is_specialized {
+            Gap::construct("a kernel in the CuTe DSL with no launch")
+        } else {
+            Gap::NoKernel(own.title.clone())
+        };
         return Simulation { kernel, ..Simulation::not_run(gap, span) };
     }
     let is_first = trace.runs[..run]

@@ -41,6 +41,15 @@ impl Inputs {
             wanted.set(input.symbol, lcm(if half { usual / 2 } else { usual }, input.multiple));
         }
         self.fit_to_grid(algebra, &in_grid, &mut wanted);
+        // A kernel in the CuTe DSL is handed whole tensors, and nothing says which of their extents must agree. So all do.
+        if trace.runs.iter().any(|run| run.is_specialized) {
+            let extents = || {
+                in_grid.iter().chain(&others).filter(|input| matches!(trace.meaning(input.symbol), Meaning::Size(..)))
+            };
+            let common = extents().filter(|input| in_grid.iter().any(|own| own.symbol == input.symbol));
+            let common = common.filter_map(|input| wanted.get(input.symbol)).max().unwrap_or(usual);
+            extents().for_each(|input| wanted.set(input.symbol, lcm(common, input.multiple)));
+        }
         self.nearest(trace, &wanted, pins)
     }
 

@@ -170,8 +170,16 @@ impl Ladder<'_, '_> {
             }
             [Rule::UnguardedTail] => may_overrun() && self.means_to_take(finding),
             [Rule::WrongStride] => self.viewed.is_empty(),
+            [Rule::LayoutExceedsBuffer] => !self.rests_on_a_free_type(finding),
             _ => true,
         }
+    }
+
+    /// Whether a witness chooses the size of a type, so that the code may be meant for other types only.
+    fn rests_on_a_free_type(&self, finding: &Finding) -> bool {
+        let mut values = finding.witness.iter().flat_map(|witness| &witness.values);
+        let sizes = || self.trace.symbols().filter(|&symbol| self.trace.meaning(symbol) == Meaning::SizeOf);
+        values.any(|(name, value)| *value > 1 && sizes().any(|symbol| self.trace.algebra.name(symbol) == name))
     }
 
     /// A length that is loaded from memory is no input of the ladder. The search must have followed all of the address.

@@ -6,7 +6,7 @@ use crate::eval::block::{Allocation, Contents, Device, Geometry, MAX_ALLOCATIONS
 use crate::eval::flow::python::is_constexpr;
 use crate::eval::flow::{self, BufferId, Formula, HandedBuffer, Handover, Language, PathId, Symbolic, Trace, Verb};
 use crate::eval::handed::{Argument, Chosen, Concrete, Handed};
-use crate::eval::{Evaluator, Gap, Limit, Outcome, Stop, triton};
+use crate::eval::{Evaluator, Gap, Limit, Outcome, Stop, python};
 use crate::ir::{Builtin, Name};
 use crate::symbolic::{Form, Point};
 
@@ -142,9 +142,16 @@ impl<'s, 'a> Stage<'s, 'a> {
                 &arguments,
                 &mut device,
             ),
-            Language::Triton => {
+            Language::Triton | Language::CuteDsl => {
                 let globals = |span| self.trace.globals.get(&span).map(|global| self.concrete(global));
-                triton::prepare_kernel(kernel, &arguments, is_constexpr, &globals, &mut device)
+                python::prepare_kernel(
+                    evaluator,
+                    (kernel, handover.language == Language::CuteDsl),
+                    &arguments,
+                    is_constexpr,
+                    &globals,
+                    &mut device,
+                )
             }
         };
         match program {

@@ -67,20 +67,25 @@ impl<'a> Evaluator<'a> {
     ) -> Outcome<Operand> {
         let written = path.segments.last().and_then(|last| last.args.as_deref()).unwrap_or(&[]);
         let template_args = self.resolve_arguments(frame.scope, written)?;
-        let request = Request {
-            object: object.as_ref().map(|it| it.ty),
-            template_args: &template_args,
-            args: &args,
-            user_conversions: true,
-        };
-        let Some(function) = self.choose_overload(candidates, &request)? else {
+        self.call_best(frame, candidates, (object, &template_args), args, span)?.ok_or_else(|| {
             let partial = candidates.iter().any(|it| self.program.is_stand_in(it.decl));
-            return Err(Stop::mismatch(
-                !partial,
-                format!("no overload of `{}` takes these arguments", path.spelling()),
-            ));
-        };
-        self.invoke(frame, function, object, args, span)
+            Stop::mismatch(!partial, format!("no overload of `{}` takes these arguments", path.spelling()))
+        })
+    }
+
+    /// `None` if no candidate is viable.
+    pub(super) fn call_best(
+        &mut self,
+        frame: &mut Frame,
+        candidates: &[Found<'a>],
+        (object, template_args): (Option<Operand>, &[Entity<'a>]),
+        args: Vec<Argument>,
+        span: Span,
+    ) -> Outcome<Option<Operand>> {
+        let request =
+            Request { object: object.as_ref().map(|it| it.ty), template_args, args: &args, user_conversions: true };
+        let function = self.choose_overload(candidates, &request)?;
+        function.map(|function| self.invoke(frame, function, object, args, span)).transpose()
     }
 
     /// A call of a name that ordinary lookup does not find.
@@ -98,6 +103,9 @@ impl<'a> Evaluator<'a> {
             return Ok(Operand::value(Code::Assert(condition, span), Type::VOID, span));
         }
         let args = self.arguments(frame, exprs)?;
+        if let Some(word) = name.strip_prefix("addrlint_cute_") {
+            return self.call_layout_word(frame, word, args, span);
+        }
         let mut candidates = Vec::new();
         if let Some(name) = path.plain() {
             self.add_associated(&mut candidates, name, &args);
@@ -177,6 +185,9 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn call_conversion(&mut self, frame: &mut Frame, object: Operand, to: Option<Type>) -> Outcome<Operand> {
+        if let Some(constant) = self.fold_static_number(&object) {
+            return Ok(constant);
+        }
         let function = self.conversion_function(object.ty, to, true);
         let function = function.ok_or_else(|| self.no_conversion(object.ty, to.unwrap_or(Type::INT)))?;
         let span = object.span;
@@ -196,6 +207,9 @@ impl<'a> Evaluator<'a> {
         let (decl, scope, this, params) = (function.decl, function.scope, function.this, function.params.clone());
         if decl.traits.deleted {
             return Err(Stop::ill_formed(format!("`{}` is deleted", decl.name)));
+        }
+        if let Some(result) = self.static_result(frame, id, span)? {
+            return Ok(result);
         }
         let returns = self.return_type(id)?;
         if frame.is_tolerant && decl.kind == DeclKind::Function {

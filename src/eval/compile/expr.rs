@@ -249,6 +249,9 @@ impl<'a> Evaluator<'a> {
             (Some(0), Err(_), taken) | (Some(1), taken, Err(_)) => return taken,
             (_, then, otherwise) => (then?, otherwise?),
         };
+        let is_mixed = then.ty.bare() != otherwise.ty.bare();
+        let [then, otherwise] =
+            [then, otherwise].map(|arm| self.fold_static_number(&arm).filter(|_| is_mixed).unwrap_or(arm));
         if then.ty.bare() == otherwise.ty.bare()
             && then.category != Category::Value
             && otherwise.category != Category::Value

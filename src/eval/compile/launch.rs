@@ -3,7 +3,7 @@
 use super::Frame;
 use crate::eval::block::{Allocation, Contents, Device, MAX_ALLOCATIONS, Program, Shadow, Space, Value};
 use crate::eval::code::Code;
-use crate::eval::handed::{Argument, Chosen, Concrete, Handed, TENSOR_MAP};
+use crate::eval::handed::{Argument, CUTE, Chosen, Concrete, Handed, TENSOR_MAP};
 use crate::eval::machine::PRIVATE_BASE;
 use crate::eval::names::Want;
 use crate::eval::types::Kind;
@@ -89,7 +89,7 @@ impl<'a> Evaluator<'a> {
                     _ => self.namespace_scope(*namespace),
                 };
                 match (self.lookup(home, *name, Want::Type), each(self, arguments)?) {
-                    (Ok(Some(Entity::Template(template))), Some(given)) if !given.is_empty() => {
+                    (Ok(Some(Entity::Template(template))), Some(given)) if !given.is_empty() || *namespace == CUTE => {
                         self.instantiate_with(template, given)?
                     }
                     (Ok(Some(entity @ Entity::Type(_))), _) => entity,
@@ -100,7 +100,7 @@ impl<'a> Evaluator<'a> {
         }))
     }
 
-    fn chosen_type(&mut self, Chosen { bytes, builtin }: Chosen) -> Type {
+    pub(super) fn chosen_type(&mut self, Chosen { bytes, builtin }: Chosen) -> Type {
         let global = self.namespace_scope(Name::new(""));
         match (builtin, bytes) {
             (Some(builtin), _) => self.types.builtin(builtin),
@@ -125,6 +125,14 @@ impl<'a> Evaluator<'a> {
             _ => None,
         };
         let value = match (self.kind(ty), leaf, number) {
+            (Kind::Class(_), ..) if let Handed::List(items) = handed => {
+                let parts = self.tuple_items(ty)?.map_or_else(|| self.parts(ty), Ok)?;
+                for (index, (part, distance)) in parts.into_iter().enumerate() {
+                    let item = items.get(index).unwrap_or(&Handed::Unknown);
+                    self.lay((device, frame), offset + distance, part, item, (name, span))?;
+                }
+                return Ok(());
+            }
             (Kind::Class(_), ..) => {
                 for field in self.fields(ty)? {
                     // What is built from one number, such as a `half`, holds data.

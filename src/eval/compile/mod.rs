@@ -4,8 +4,10 @@ mod bounds;
 mod builtin;
 mod call;
 mod convert;
+mod cute;
 mod expr;
 mod fold;
+pub mod foreign;
 mod function;
 mod havoc;
 mod init;
@@ -140,8 +142,8 @@ impl<'a> Evaluator<'a> {
     /// Evaluates an integer constant. Any function may be called, `constexpr` or not.
     pub(super) fn constant(&mut self, scope: Scope, expr: &Expr) -> Outcome<(Code, Type)> {
         let mut frame = self.outermost_frame(scope);
-        let operand = self.expr(&mut frame, expr)?;
-        let operand = self.scalar_operand(&mut frame, operand)?;
+        let operand = self.expr(&mut frame, expr).and_then(|operand| self.scalar_operand(&mut frame, operand));
+        let operand = operand.or_else(|stop| self.constant_by_types(scope, expr).ok_or(stop))?;
         if !self.is_integral(operand.ty) {
             return Err(Stop::unsupported("a constant that is not an integer").at(expr.span));
         }
@@ -151,6 +153,13 @@ impl<'a> Evaluator<'a> {
         let value = State::default().execute(self, &operand.code, frame.size)?;
         let value = value.known().ok_or_else(|| Stop::unsupported("a constant with no known value").at(expr.span))?;
         Ok((Code::Constant(value), operand.ty))
+    }
+
+    /// A constant may name a variable whose value it does not need, as `size(tensor)` does.
+    fn constant_by_types(&mut self, scope: Scope, expr: &Expr) -> Option<Operand> {
+        let mut frame = Frame { unevaluated: true, ..self.is_tolerant.then(|| self.frame(scope))? };
+        let operand = self.expr(&mut frame, expr).ok()?;
+        self.scalar_operand(&mut frame, operand).ok().filter(|operand| operand.code.constant().is_some())
     }
 
     /// The constant that `written name = value` declares, if its type is an integer.
@@ -163,6 +172,12 @@ impl<'a> Evaluator<'a> {
         let declared =
             if stmt::mentions_auto(written) { None } else { Some(self.resolve_type(scope, written)?.bare()) };
         if declared.is_some_and(|ty| !self.is_integral(ty)) {
+            return Ok(None);
+        }
+        if declared.is_none()
+            && self.is_tolerant
+            && self.type_of(scope, value).is_ok_and(|ty| self.static_number(ty).is_some())
+        {
             return Ok(None);
         }
         let (code, own) = match self.constant(scope, value) {

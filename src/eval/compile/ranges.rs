@@ -70,7 +70,7 @@ impl Evaluator<'_> {
             return Err(Stop::unsupported("this structured binding"));
         };
         let Operand { code: whole, ty, span, .. } = self.variable_operand(Code::Local(offset), ty, variable.span);
-        let mut parts = self.parts(ty)?;
+        let mut parts = self.tuple_items(ty)?.map_or_else(|| self.parts(ty), Ok)?;
         // `std::array` and its like are taken apart by element.
         if let [(only, _)] = parts[..]
             && variable.parts.len() > 1

@@ -119,7 +119,12 @@ impl Evaluator<'_> {
         let ty = match (frame.returns, &argument) {
             (Some(ty), _) => ty,
             (None, Argument::One(operand)) => {
-                self.deduce_auto(frame.declared_return.as_deref().unwrap_or(&TypeExpr::Auto), operand)
+                // `auto &&` also stands for `decltype(auto)`, which gives no reference to what ends with the call.
+                let is_own = operand.category != Category::Place || matches!(operand.code, Code::Local(_));
+                let declared = frame.declared_return.as_deref();
+                let declared =
+                    declared.filter(|ty| !(is_own && matches!(ty, TypeExpr::Reference { rvalue: true, .. })));
+                self.deduce_auto(declared.unwrap_or(&TypeExpr::Auto), operand)
             }
             (None, Argument::List(..)) => return Err(Stop::ill_formed("a braced list for an `auto` result")),
         };
@@ -173,6 +178,17 @@ impl Evaluator<'_> {
         Ok((offset, Code::Forget(offset..offset + size)))
     }
 
+    /// Whether a type is a class template with no arguments, which are then those of the initializer.
+    fn names_template(&mut self, frame: &Frame, written: &TypeExpr) -> bool {
+        match written {
+            TypeExpr::Const(inner) => self.names_template(frame, inner),
+            TypeExpr::Named(path) if frame.is_tolerant => {
+                matches!(self.resolve_path(frame.scope, path, Want::Type), Ok(Entity::Template(_)))
+            }
+            _ => false,
+        }
+    }
+
     fn declare_private(&mut self, frame: &mut Frame, variable: &Variable) -> Outcome<Code> {
         let Variable { name, ty: written, init, span, .. } = variable;
         let single = match init {
@@ -198,7 +214,7 @@ impl Evaluator<'_> {
             return Ok(code);
         };
         let operand = self.expr(frame, value)?;
-        let ty = if mentions_auto(written) {
+        let ty = if mentions_auto(written) || self.names_template(frame, written) {
             self.deduce_auto(written, &operand)
         } else {
             self.resolve_type(frame.scope, written)?

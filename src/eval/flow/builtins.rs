@@ -42,6 +42,12 @@ impl<'a> Flow<'a, '_> {
                 self.launch(kernel, &[grid.clone(), block.clone(), shared.clone()], rest, span);
                 self.boolean(Form::ONE, span)
             }
+            ("made", [size, for_searches, parts @ ..]) => {
+                let template = word.args.as_deref()?.first()?.path()?.plain()?;
+                let (size, for_searches) = (self.load(&size.0), self.load(&for_searches.0));
+                let parts = parts.iter().map(|part| self.load(&part.0)).collect();
+                super::cute::object(super::cute::Object::Made { template, parts, size, for_searches })
+            }
             ("function_named", [(_, literal)]) => {
                 let name = Name::new(self.library.text(*literal).unwrap_or("").trim_matches('"'));
                 let defined = self.library.defined_elsewhere(name);
@@ -104,7 +110,8 @@ impl<'a> Flow<'a, '_> {
             }
             ("ceil_div", [Value::List(a), Value::List(b)]) => {
                 let pairs = a.iter().zip(b.iter()).map(|(a, b)| self.general_word(name, &[a.clone(), b.clone()], span));
-                Value::List(pairs.collect::<Option<_>>()?)
+                let quotients: Vec<_> = pairs.collect::<Option<_>>()?;
+                Value::List(quotients.into_iter().chain(a.iter().skip(b.len()).cloned()).collect())
             }
             ("ceil_div", [a, b]) => {
                 let (a, b) = (self.number(a, span), self.number(b, span));

@@ -273,7 +273,8 @@ impl<'a> Flow<'a, '_> {
         let Some(name) = member.segments.last().map(|it| it.name) else { return Place::default() };
         let ty = self.type_at(&object);
         if let Ty::Named(named) = &ty
-            && let Some(result) = self.by_pack(Usage::Member(named.name, name), Some(&object), &[], &[], span)
+            && let Some(result) =
+                self.by_pack(Usage::Member(named.name, name), Some(&object), &named.arguments, &[], span)
         {
             return result;
         }

@@ -32,6 +32,7 @@ pub enum Formula<'a> {
 pub enum Language {
     Cpp,
     Triton,
+    CuteDsl,
 }
 
 #[derive(Clone)]
@@ -46,7 +47,7 @@ pub struct Handover<'a> {
     pub equal: Vec<(Form, Form)>,
     /// How many copies, fills and allocations come before it.
     pub transfers: usize,
-    leaves: usize,
+    pub(super) leaves: usize,
 }
 
 #[derive(Clone)]
@@ -131,7 +132,7 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
-    fn handed_type(&mut self, ty: &Ty<'a>) -> Symbolic<'a> {
+    pub(super) fn handed_type(&mut self, ty: &Ty<'a>) -> Symbolic<'a> {
         let class = |this: &mut Self, namespace, outer, name, arguments: &[Entity<'a>], params: &[TemplateParam]| {
             let params = params.iter().map(Some).chain(std::iter::repeat(None));
             let arguments =
@@ -146,6 +147,13 @@ impl<'a> Flow<'a, '_> {
                 let params = if own.decl.traits.specialization { &[][..] } else { &own.decl.head().template };
                 class(self, own.scope.namespace, outer, own.decl.name, &own.arguments, params)
             }
+            Ty::Named(named)
+                if named.role == Role::Unresolved
+                    && let Some(namespace) = self.library.hidden_home(named.name) =>
+            {
+                class(self, namespace, None, named.name, &named.arguments, &[])
+            }
+            Ty::Of(value) => self.handed_type_of(value),
             Ty::Named(named) if !named.arguments.is_empty() => {
                 class(self, Name::new(""), None, named.name, &named.arguments, &[])
             }
@@ -162,6 +170,9 @@ impl<'a> Flow<'a, '_> {
         handover.leaves += 1;
         match value {
             _ if handover.leaves > MAX_LEAVES => Handed::Unknown,
+            Value::Int(node) if handover.language == Language::CuteDsl && self.measures_a_tensor(*node) => {
+                Handed::RunTime(Box::new(Handed::Leaf(Formula::Number(*node))))
+            }
             Value::Int(node) => Handed::Leaf(Formula::Number(*node)),
             Value::Real(ratio) => {
                 Handed::Leaf(Formula::Real(ratio.map(|(top, bottom)| (self.trace[top].form, self.trace[bottom].form))))
@@ -175,18 +186,35 @@ impl<'a> Flow<'a, '_> {
                 Handed::PointerTo(Box::new(self.handed(&map, handover)))
             }
             Value::Pointer(pointer) => self.handed_pointer(pointer, handover),
+            _ if handover.language == Language::CuteDsl
+                && let Some(handed) = self.handed_to_dsl(value, handover) =>
+            {
+                handed
+            }
             Value::List(items) => Handed::List(items.iter().map(|item| self.handed(item, handover)).collect()),
             Value::Either(condition, both) => Handed::Leaf(Formula::Either(
                 *condition,
                 Box::new(both.each_ref().map(|side| self.handed(side, handover))),
             )),
             _ if self.python.is_running() => self.handed_object(value, handover),
+            Value::Cute(_) => self.handed_fields(value, handover),
             Value::Record(record) => match (&record.ty, self.things[record.thing].tensor) {
                 (_, Some(tensor)) => self.handed_accessor(tensor, handover),
                 (Ty::Array(element, Some(count)), _) if !matches!(**element, Ty::Float(_)) => {
                     let count = self.trace.algebra.as_constant(self.trace[*count].form).unwrap_or(0).min(MAX_ELEMENTS);
                     let keys: Vec<Key> = (0..count).map(|at| Key::At(self.trace.algebra.constant(at))).collect();
                     Handed::List(keys.into_iter().map(|key| self.handed_part(value, key, handover)).collect())
+                }
+                // Of a type that is the caller's to choose, a value with no members is a number.
+                (Ty::Named(named), _)
+                    if named.role == Role::Constant && named.arguments.is_empty() && record.fields.is_empty() =>
+                {
+                    let is_integer = self.things[record.thing].number.is_some();
+                    Handed::Leaf(if is_integer {
+                        Formula::Number(self.number(value, self.site))
+                    } else {
+                        Formula::Real(None)
+                    })
                 }
                 (ty, _) => {
                     let mut names = Vec::from_iter(

@@ -255,7 +255,7 @@ impl<'a> Flow<'a, '_> {
         let (ty, keys) = match place {
             Place::Temporary(value) => return self.type_of(value),
             Place::Slot(slot, keys) => match &self.slots[*slot] {
-                (value, Ty::Unknown) => (self.type_of(value), keys),
+                (value, Ty::Unknown) | (value @ Value::Cute(_), _) => (self.type_of(value), keys),
                 (_, ty) => (ty.clone(), keys),
             },
             Place::Memory(pointer, keys, _) => (pointer.target.clone(), keys),

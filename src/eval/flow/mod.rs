@@ -62,6 +62,10 @@ pub trait Library<'a> {
     fn declared(&self, name: Name) -> Rc<[Declared<'a>]>;
     /// The definitions of a function that is declared here and compiled in another file.
     fn defined_elsewhere(&self, name: Name) -> Rc<[Declared<'a>]>;
+    /// The namespace in which a pack declares a name for kernels, if host code does not read that namespace.
+    fn hidden_home(&self, _: Name) -> Option<Name> {
+        None
+    }
     /// Whether a file is compiled by itself, and is no header.
     fn is_source(&self, _: crate::source::FileId) -> bool {
         false

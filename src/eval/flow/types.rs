@@ -38,14 +38,9 @@ impl<'a> Flow<'a, '_> {
                 });
                 Ty::Array(Rc::new(self.resolve(element)), count)
             }
-            TypeExpr::Decltype(expr) => self.quietly(|it| match it.place(expr) {
-                // An integer that is a type, such as `Int<4>`, is all there is to that type.
-                Place::Temporary(value @ Value::Int(node))
-                    if it.trace[node].ty.is_none() && it.trace.algebra.is_static(it.trace[node].form) =>
-                {
-                    Ty::Of(Rc::new(value))
-                }
-                place => it.type_at(&place),
+            TypeExpr::Decltype(expr) => self.quietly(|it| {
+                let place = it.place(expr);
+                it.type_at(&place)
             }),
             TypeExpr::Auto | TypeExpr::Keywords | TypeExpr::Unsupported(_) => Ty::Unknown,
         }
@@ -54,6 +49,9 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn type_of(&self, value: &Value<'a>) -> Ty<'a> {
         match value {
             Value::Void | Value::Null => Ty::Unknown,
+            Value::Int(_) if self.is_static_number(value) && !self.python.is_running() => {
+                Ty::Of(Rc::new(value.clone()))
+            }
             Value::Int(node) => self.trace[*node].ty.map_or(Ty::Unknown, Ty::Int),
             Value::Real(_) => Ty::Float(32),
             Value::Pointer(pointer) => Ty::Pointer(Rc::new(pointer.target.clone())),
@@ -260,6 +258,15 @@ impl<'a> Flow<'a, '_> {
                 Some(self.trace.algebra.constant(round(size, alignment)))
             }
             (None, [only]) => Some(only.0),
+            // Parts that are whole vectors need no padding.
+            (None, parts) if !class.decl.traits.union && placements.iter().all(|&own| own == Placement::Own) => {
+                let (algebra, mut sum) = (&mut self.trace.algebra, Some(Form::ZERO));
+                let vector = algebra.constant(alignment.max(16));
+                for &(size, _) in parts {
+                    sum = sum.filter(|_| algebra.quotient(size, vector).is_some()).map(|sum| algebra.add(sum, size));
+                }
+                sum
+            }
             (None, _) => None,
         };
         let known = size.filter(|&it| !self.trace.algebra.has(it, Role::Opaque)).map(|it| (it, alignment));

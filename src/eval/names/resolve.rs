@@ -148,6 +148,16 @@ impl<'a> Evaluator<'a> {
                 };
                 Ok(Arg::Value(value, ty))
             }
+            (Entity::Local { ty, .. }, Some(_)) if let Some((value, own)) = self.static_number(ty) => {
+                self.fit_arg(params, param, Entity::integer(value, own))
+            }
+            (Entity::Global(found), Some(_))
+                if let Detail::Variable(variable) = &found.decl.head().detail
+                    && let [value] = variable.init.exprs() =>
+            {
+                let (code, own) = self.constant(found.scope, value)?;
+                self.fit_arg(params, param, Entity::Constant(Rc::new(code), own))
+            }
             (Entity::Type(_), Some(_)) | (Entity::Constant(..), None) => {
                 Err(Stop::ill_formed(format!("the wrong kind of argument for `{}`", param.name)))
             }

@@ -56,13 +56,19 @@ impl Fragment<'_> {
                 }
                 self.add_segments(node.field("name")?, global, segments)
             }
+            // `decltype(x)::name` goes through an alias template of `rules/cpp.toml`.
+            "template_type" | "template_function" if self.text(node).starts_with(DECLTYPE) => {
+                let operand = self.expr(node.field("arguments")?.named_child(0)?);
+                let args = Some(vec![TemplateArg::Type(TypeExpr::Decltype(Box::new(operand)))].into());
+                *segments = Some(Segments::after(None, Segment { name: Name::new("addrlint_type"), args }));
+                Some(())
+            }
             "template_type" | "template_function" | "template_method" => {
                 self.add_segments(node.field("name")?, global, segments)?;
                 segments.as_mut()?.last_mut()?.args = Some(self.template_args(node.field("arguments")?).into());
                 Some(())
             }
             "dependent_name" | "dependent_type" => self.add_segments(node.named_child(0)?, global, segments),
-            _ if self.text(node) == DECLTYPE => None,
             "identifier" | "type_identifier" | "field_identifier" | "namespace_identifier" => {
                 *segments = Some(Segments::after(segments.take(), Segment { name: self.name(node), args: None }));
                 Some(())
@@ -117,6 +123,9 @@ impl Fragment<'_> {
         let lowered = self.nested(|| match node.kind() {
             "primitive_type" | "sized_type_specifier" => {
                 Some(self.qualified(node, TypeExpr::Builtin(builtin(self.text(node))?)))
+            }
+            "placeholder_type_specifier" if self.text(node).starts_with("decltype") => {
+                Some(TypeExpr::Reference { target: Box::new(TypeExpr::Auto), rvalue: true })
             }
             "placeholder_type_specifier" | "auto" => Some(TypeExpr::Auto),
             "decltype" => Some(TypeExpr::Decltype(Box::new(self.expr(node.named_child(0)?)))),

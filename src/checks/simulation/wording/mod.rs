@@ -145,6 +145,9 @@ pub fn explains(known: &Finding, finding: &Finding, accesses: &[Span]) -> bool {
         (Some(Rule::AssumedContiguous), _) => finding.span == known.span,
         (Some(Rule::WrongStride), Some(Rule::AssumedContiguous)) => is_there,
         (None, _) | (_, Some(Rule::NarrowIndex | Rule::AssumedContiguous | Rule::BarrierDivergence)) => false,
+        (Some(Rule::LayoutExceedsBuffer), Some(Rule::OutOfBounds)) => {
+            is_there || places(finding).any(|own| own == known.span)
+        }
         _ => is_there,
     }
 }

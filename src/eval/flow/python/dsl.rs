@@ -2,11 +2,13 @@
 
 use super::object::{Dialect, Object};
 use crate::eval::flow::value::{Key, Place, Pointer, Ty, Value};
-use crate::eval::flow::{Flow, Mode, NodeKind, Space};
+use crate::eval::flow::{Flow, Handover, Meaning, Mode, NodeId, NodeKind, Space, Symbolic, cute};
 use crate::ir::Name;
 use crate::layout::{Layout, Tuple};
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
+
+const MAX_SHARED_BYTES: i128 = 227 * 1024;
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn dsl_word(&mut self, word: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {
@@ -30,7 +32,10 @@ impl<'a> Flow<'a, '_> {
                 let Object::Pending(kernel, args) = pending.object()? else { return None };
                 self.expose_arguments(args);
                 if self.is_wanted(kernel, span) {
-                    let shared = Some(shared).filter(|it| !matches!(it, Value::Null));
+                    // The DSL asks for what the kernel allocates, unless it is told a size.
+                    let most = Value::Int(self.literal(MAX_SHARED_BYTES, span));
+                    let shared = Some(if matches!(shared, Value::Null) { &most } else { shared });
+                    self.trace.opts_in = true;
                     let launch = self.py_launch([&(grid.clone(), span), &(block.clone(), span)], shared, span);
                     let bound = self.bind_arguments(kernel, args.clone());
                     self.run_split(kernel, launch, &bound);
@@ -43,6 +48,10 @@ impl<'a> Flow<'a, '_> {
             ("viewed", [tensor, like]) => {
                 let rank = self.items(like).map(|it| it.len());
                 self.viewed(tensor, rank, span).unwrap_or(tensor.clone())
+            }
+            ("made", [name, size, for_searches, parts @ ..]) => {
+                let (template, size, for_searches) = (name.text()?, size.clone(), for_searches.clone());
+                cute::object(cute::Object::Made { template, parts: parts.to_vec(), size, for_searches })
             }
             ("shared", [ty, layout]) => self.allocate_shared(ty, layout, span)?,
             ("identity", [shape]) => {
@@ -81,6 +90,7 @@ impl<'a> Flow<'a, '_> {
     fn viewed(&mut self, value: &Value<'a>, rank: Option<usize>, span: Span) -> Option<Value<'a>> {
         let tensor = self.is_dsl_tensor(value).then(|| self.py_tensor(value))?;
         let rank = self.rank_of(tensor).or(rank.map(|it| it as i64))?;
+        self.python.viewed_ranks.entry(tensor).or_insert(rank);
         let [shape, stride] = [false, true].map(|strides| {
             let nodes: Vec<_> = (0..rank)
                 .map(|axis| if strides { self.py_stride(tensor, axis, span) } else { self.py_size(tensor, axis) })
@@ -90,6 +100,31 @@ impl<'a> Flow<'a, '_> {
         let (pointer, origin) = (self.py_data(tensor, span), self.trace[tensor].span);
         // Its layout is the caller's, so there is nothing to check of it.
         Some(self.quietly(|it| it.view_value(pointer, &Layout { shape, stride }, origin)))
+    }
+
+    pub(in crate::eval::flow) fn handed_to_dsl(
+        &mut self,
+        value: &Value<'a>,
+        handover: &mut Handover<'a>,
+    ) -> Option<Symbolic<'a>> {
+        match value {
+            Value::Cute(_) => self.handed_call(value, handover),
+            Value::Record(_) if self.is_dsl_tensor(value) => {
+                let tensor = self.py_tensor(value);
+                let rank = self.rank_of(tensor).or(self.python.viewed_ranks.get(&tensor).copied())?;
+                self.settle_rank(tensor, rank);
+                let view = self.viewed(value, None, self.site)?;
+                self.handed_call(&view, handover)
+            }
+            _ => None,
+        }
+    }
+
+    pub(in crate::eval::flow) fn measures_a_tensor(&self, number: NodeId) -> bool {
+        let mut symbols = self.trace.algebra.symbols(self.trace[number].form).iter();
+        symbols.any(|&symbol| {
+            matches!(self.trace.meaning(symbol), Meaning::Size(..) | Meaning::Stride(..) | Meaning::Count(_))
+        })
     }
 
     /// Each allocation is a buffer of its own, and all of them together must fit what the launch asks for.

@@ -8,7 +8,7 @@ use super::probe::Habits;
 use super::{ModuleId, Start};
 use crate::eval::flow::launch::Device;
 use crate::eval::flow::value::{BOOL, Ty, Value};
-use crate::eval::flow::{Flow, KERNEL_STEPS, Launch, NodeId, Parameter, ROOT_STEPS, Run};
+use crate::eval::flow::{Flow, KERNEL_STEPS, Language, Launch, NodeId, Parameter, ROOT_STEPS, Run};
 use crate::eval::{Gap, Limit};
 use crate::ir::{Decl, DeclKind, Name, Param};
 use crate::source::Span;
@@ -298,7 +298,8 @@ impl<'a> Flow<'a, '_> {
             // A kernel's own parameters say nothing of the tensors behind them.
             self.trace.tensors.iter_mut().for_each(|it| it.given = false);
         }
-        let handover = (kernel.dialect == Dialect::Triton).then(|| self.hand_over_to_triton(kernel, &passed));
+        let handover =
+            (kernel.dialect == Dialect::Triton).then(|| self.hand_over_to_python(kernel, &passed, Language::Triton));
         let (variables, run) = (self.enter_grid(launch, span), self.trace.runs.len());
         let (title, path, after_gap) = (decl.name.to_string(), self.control.path, self.trace.gap.is_some());
         self.trace.runs.push(Run {
@@ -316,7 +317,7 @@ impl<'a> Flow<'a, '_> {
         (self.device, self.limit) = (Some(Device::new(run, variables)), limit.min(self.steps + KERNEL_STEPS));
         let outer = std::mem::replace(&mut self.python.dialect, kernel.dialect);
         (self.python.lanes, self.python.shared) = Default::default();
-        self.isolated(|it| it.run_code(kernel, passed, span));
+        self.isolated(|it| it.run_code(kernel, passed.clone(), span));
         // A variable with no fixed step may have one once a flag is settled, which is worth a new try. In the DSL, such
         // variables are mostly the phases of barriers, and its kernels are long.
         if kernel.dialect == Dialect::Triton {
@@ -327,6 +328,12 @@ impl<'a> Flow<'a, '_> {
         }
         (self.device, self.limit, self.python.dialect) = (None, limit, outer);
         (self.control.path, self.control.live) = (mark.path, true);
+        // Only the kernel's own use of a tensor may say what rank it has.
+        if kernel.dialect == Dialect::DslKernel && launch.is_some() {
+            let skipped = usize::from(kernel.this.is_some());
+            passed.iter_mut().take(skipped).for_each(|object| *object = None);
+            self.trace.runs[run].handover = Some(self.hand_over_to_python(kernel, &passed, Language::CuteDsl));
+        }
     }
 
     fn pointers_of(&mut self, kernel: &'a Decl) -> Vec<Name> {

@@ -130,6 +130,8 @@ pub(super) struct State<'a, 'l> {
     lanes: lanes::Lanes,
     /// The functions whose global names are in the trace.
     resolved: FxHashSet<usize>,
+    /// The ranks that a kernel in the DSL first takes its tensors to have.
+    viewed_ranks: FxHashMap<TensorId, i64>,
     /// The bytes of shared memory that the running kernel has allocated.
     shared: Option<Form>,
 }

@@ -363,7 +363,7 @@ impl<'a> Flow<'a, '_> {
         Some((first..first + count).filter_map(|axis| self.shape_entry(list, axis)).collect())
     }
 
-    fn settle_rank(&mut self, tensor: TensorId, rank: i64) {
+    pub(super) fn settle_rank(&mut self, tensor: TensorId, rank: i64) {
         let shaped = self.shaped(tensor);
         self.set_rank(shaped, rank);
         let sides = self.python.merged.get(&shaped).map(|it| it.1).into_iter().flatten();

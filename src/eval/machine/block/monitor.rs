@@ -61,7 +61,10 @@ impl Device {
     /// Notes that an access is made, and whether a gap has a say in it.
     fn reach(&mut self, access: Access<'_>, is_bounded: bool) -> Shadow {
         let (shadow, span) = (access.address.shadow | self.guards.shadow, self.users_span(access.span));
-        *self.record.reached.entry(span).or_default() |= is_bounded && !shadow.has(Shadow::DOUBT);
+        let is_watched = is_bounded && !shadow.has(Shadow::DOUBT);
+        let known = self.record.reached.entry(span).or_insert(is_watched);
+        // A call of a library makes several accesses at one place, and each of them counts.
+        *known = if access.span.is_in_pack() { *known && is_watched } else { *known || is_watched };
         self.record.steering |= shadow;
         if shadow.has(Shadow::GAP) {
             self.hide(shadow);

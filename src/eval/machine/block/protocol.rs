@@ -36,10 +36,16 @@ impl Device {
             self.order.is_scheduled = true;
             return Value::default();
         }
+        // Each lane has an address of its own, and they make one access together.
+        if let (Protocol::Touch, [address, extent @ ..]) = (protocol, operands) {
+            self.for_each_value(extent, |this, numbers| {
+                let &[size, alignment, how] = numbers else { return };
+                this.use_range(address, (size, alignment as u32), Use::of(how), span);
+            });
+            return Value::default();
+        }
         let shadow = operands.iter().fold(self.guards.shadow, |all, one| all | one.shadow);
-        if shadow.has(Shadow::OPEN)
-            && !matches!(protocol, Protocol::Touch | Protocol::Leading | Protocol::Tile | Protocol::Operand)
-        {
+        if shadow.has(Shadow::OPEN) && !matches!(protocol, Protocol::Leading | Protocol::Tile | Protocol::Operand) {
             self.order.is_scheduled = true;
             self.order.meet(Meeting::Perhaps(None));
         }
@@ -97,9 +103,6 @@ impl Device {
             (Protocol::Await, &[queue, left]) => Step::Await(Queue::of(queue), left.max(0) as usize),
             (Protocol::Attach, &[queue, at, arrives]) => {
                 Step::Attach { queue: Queue::of(queue), at, arrives: arrives != 0 }
-            }
-            (Protocol::Touch, &[_, size, alignment, how]) => {
-                return self.use_range(&operands[0], (size, alignment as u32), Use::of(how), span);
             }
             (Protocol::Leading, &[_, length, leading]) => return self.watch_leading(operands, length, leading, span),
             (Protocol::Tile, _) => return self.copy_tile(operands, numbers, span),

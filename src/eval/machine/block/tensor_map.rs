@@ -118,7 +118,7 @@ impl Device {
             let own = described.iter().enumerate().filter(|(index, _)| is_coordinate(*index) == coordinates);
             own.fold(Shadow::CLEAN, |all, (_, one)| all | one.shadow)
         };
-        let (of_map, how, site) = (shadow_of(false), Use::of(numbers[USE]), Some(numbers[SITE] as u32));
+        let (of_map, how, site) = (shadow_of(false), Use::of(numbers[USE]), u32::try_from(numbers[SITE]).ok());
         let (Provenance::Allocation(number), false) =
             (operands[BASE].provenance, of_map.has(Shadow::DATA | Shadow::GAP))
         else {
@@ -131,11 +131,15 @@ impl Device {
             size: own[3],
             step: own[4].clamp(1, 8),
         };
-        let axes = Vec::from_iter(numbers[AXES..].chunks(5).take(rank).map(axis));
+        let mut axes = Vec::from_iter(numbers[AXES..].chunks(5).take(rank).map(axis));
+        // A library that makes its own map, and so has no site, orders the axes and cuts the box to the driver's rules.
+        if site.is_none() {
+            axes.sort_by_key(|own| (own.stride == 0, own.stride));
+        }
         let allocation = &self.allocations[usize::from(number)];
         let (start, size) = (numbers[BASE] - allocation.address(number.into()), allocation.size);
         let (address, mask) = (Value { shadow: of_map, ..operands[BASE].clone() }, self.active.clone());
-        if let Some(flaw) = flaw(&axes, numbers, (start, size)) {
+        if let Some(flaw) = flaw(&axes, numbers, (start, size)).filter(|_| site.is_some()) {
             let access = Access { width: 0, ..Access::of(&address, &mask, IntType::U8, span) };
             let object = Some(self.object(number.into()));
             self.by_map(site, |this| {

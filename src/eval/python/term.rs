@@ -3,6 +3,7 @@
 use super::{Lowering, builtin_element};
 use crate::eval::block::{Shadow, Shape};
 use crate::eval::code::{Builtin, Code};
+use crate::eval::compile::foreign::Object;
 use crate::eval::handed::{Argument, Chosen, Concrete, Handed};
 use crate::eval::{Cause, Limit, Outcome, Stop};
 use crate::ir::{Decl, Name};
@@ -10,6 +11,7 @@ use crate::source::Span;
 use crate::symbolic::IntType;
 
 pub const BOOL: IntType = IntType { bits: 1, signed: false };
+const MAX_UNROLLED: i64 = 512;
 const MAX_LANES: usize = 1 << 20;
 
 #[derive(Clone)]
@@ -25,7 +27,8 @@ pub enum Term<'a> {
     None,
     Text(Name),
     Type(Scalar),
-    Function(&'a Decl),
+    /// With whether it is a method, whose object is known by the paths that start at it.
+    Function(&'a Decl, bool),
     Library(Name, bool),
     /// A function of the library with its first argument.
     Method(Box<Term<'a>>, Name),
@@ -35,6 +38,7 @@ pub enum Term<'a> {
     Range(Box<[Term<'a>; 3]>, bool),
     Block(Block),
     Window(Box<Window<'a>>),
+    Object(Object),
 }
 
 #[derive(Clone)]
@@ -190,7 +194,8 @@ impl<'a> Term<'a> {
             &Handed::Leaf(Concrete::Type(chosen)) => Term::Type(Element::of(chosen).scalar()),
             &Handed::Element(name, builtin) => Term::Type(builtin_element(name, builtin).scalar()),
             &Handed::Text(text) => Term::Text(text),
-            &Handed::Function(decl) => Term::Function(decl),
+            &Handed::Function(decl, is_bound) => Term::Function(decl, is_bound),
+            Handed::RunTime(number) => Term::of(number),
             &Handed::Library(name, is_own) => Term::Library(name, is_own),
             Handed::List(items) => Term::Tuple(items.iter().map(Term::of).collect()),
             Handed::Null => Term::None,
@@ -222,6 +227,18 @@ impl<'a> Term<'a> {
         if let Term::Tuple(items) = self { items } else { vec![self] }
     }
 
+    /// The items of a tuple, or of a short range with constant bounds.
+    pub fn unrolled(self) -> Option<Vec<Term<'a>>> {
+        let Term::Range(bounds, _) = self else {
+            return if let Term::Tuple(items) = self { Some(items) } else { None };
+        };
+        let [Some(start), Some(end), Some(step @ (..=-1 | 1..))] = bounds.each_ref().map(Term::constant) else {
+            return None;
+        };
+        let count = (end.saturating_sub(start).saturating_add(step - step.signum()) / step).max(0);
+        (count <= MAX_UNROLLED).then(|| (0..count).map(|turn| Term::int(start + turn * step)).collect())
+    }
+
     /// A shape, written as a tuple or as one size.
     pub fn sizes(&self) -> Outcome<Vec<u32>> {
         let items = if let Term::Tuple(items) = self { items.as_slice() } else { std::slice::from_ref(self) };
@@ -244,6 +261,15 @@ impl<'a> Term<'a> {
             Term::Tuple(items) => items.iter().for_each(|item| item.for_each_block(visit)),
             Term::Window(window) => window.parts().for_each(|part| part.for_each_block(visit)),
             Term::Method(object, _) => object.for_each_block(visit),
+            _ => {}
+        }
+    }
+
+    pub fn for_each_object(&self, visit: &mut impl FnMut(&Object)) {
+        match self {
+            Term::Object(object) => visit(object),
+            Term::Tuple(items) => items.iter().for_each(|item| item.for_each_object(visit)),
+            Term::Method(object, _) => object.for_each_object(visit),
             _ => {}
         }
     }
@@ -294,6 +320,7 @@ impl<'a> Lowering<'_, 'a> {
                 let (shape, strides, offsets) = (all(self, shape), all(self, strides), all(self, offsets));
                 Term::Window(Box::new(Window { base: self.hold(base, may_change), shape, strides, offsets, block }))
             }
+            Term::Object(object) if may_change => Term::Object(self.copy_of(object)),
             Term::Int { .. } | Term::Bool(_) | Term::Real(_) if may_change => {
                 term.clone().into_block().map_or(term, |block| Term::Block(self.keep(block)))
             }
@@ -310,6 +337,7 @@ impl<'a> Lowering<'_, 'a> {
             (Term::Window(target), Term::Window(source)) if target.block == source.block => {
                 target.parts().zip(source.parts()).for_each(|(to, from)| self.assign(to, from))
             }
+            (Term::Object(object), _) => self.assign_object(*object, source),
             _ => target.for_each_block(&mut |block| {
                 let fits = |new: &Block| broadcast(&block.shape, &new.shape).is_ok_and(|shape| shape == block.shape);
                 let new = source.clone().into_block().ok().filter(fits).unwrap_or_else(|| Block::float(32, Vec::new()));

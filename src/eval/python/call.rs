@@ -47,7 +47,13 @@ impl<'a> Lowering<'_, 'a> {
             }
         }
         let (name, is_own) = match target {
-            Term::Function(function) => return self.write_out(function, &arguments, span),
+            Term::Function(function, is_bound) => {
+                arguments.positional.splice(..0, is_bound.then_some(Term::Library(Name::new("self"), false)));
+                return self.write_out(function, &arguments, span);
+            }
+            object @ Term::Object(_) => {
+                return self.operate("index", [vec![object], arguments.positional].concat(), span);
+            }
             Term::Library(name, is_own) => (name, is_own),
             Term::Method(object, name) => {
                 arguments.positional.insert(0, *object);
@@ -59,8 +65,11 @@ impl<'a> Lowering<'_, 'a> {
             }
             _ => (callee.last_name().unwrap_or(Name::new("a function")), false),
         };
-        let outcome =
-            if is_own { self.library(name.as_str(), &arguments, span) } else { Err(Stop::not_found(name.as_str())) };
+        let outcome = match is_own {
+            true if self.is_cute => self.cute_library(name, &arguments, span),
+            true => self.library(name.as_str(), &arguments, span),
+            false => Err(Stop::not_found(name.as_str())),
+        };
         let accesses = ["load", "store", "atomic_"].iter().any(|word| is_own && name.as_str().starts_with(word));
         outcome.or_else(|stop| self.unknown(stop, &arguments.all(), accesses, span))
     }

@@ -6,12 +6,10 @@ use super::Lowering;
 use super::term::{Block, Scalar, Term, broadcast};
 use crate::eval::code::Code;
 use crate::eval::flow::python::assigned_names;
-use crate::eval::{Gap, Limit, Outcome, Stop};
+use crate::eval::{Gap, Outcome, Stop};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};
-
-const MAX_UNROLLED: i64 = 512;
 
 /// What the function that is being written out returns.
 #[derive(Default)]
@@ -81,7 +79,7 @@ impl<'a> Lowering<'_, 'a> {
             StmtKind::Assert(_) => {}
             StmtKind::Throw => return Err(Stop::rejected("it raises an exception")),
             StmtKind::Unsupported(what) => return Err(Gap::Code(*what).into()),
-            _ => return Err(Stop::unsupported("this statement in a Triton kernel")),
+            _ => return Err(Stop::unsupported("this statement in a kernel")),
         }
         Ok(true)
     }
@@ -98,6 +96,14 @@ impl<'a> Lowering<'_, 'a> {
             }
             (ExprKind::List(targets), Term::Tuple(items)) if targets.len() == items.len() => {
                 targets.iter().zip(items).try_for_each(|(target, item)| self.bind(target, item))?
+            }
+            (ExprKind::Index(whole, key), value) if self.is_cute => {
+                let operands = vec![self.expr(whole)?, self.expr(key)?, value];
+                match &operands[0] {
+                    Term::Object(_) => drop(self.operate("assign", operands, target.span)?),
+                    Term::Block(_) => drop(self.unknown(Gap::UnknownType.into(), &operands, true, target.span)?),
+                    _ => return Err(Stop::unsupported("this assignment")),
+                }
             }
             // What is not followed stands for each of its parts.
             (ExprKind::List(targets), Term::Block(whole)) => {
@@ -203,14 +209,8 @@ impl<'a> Lowering<'_, 'a> {
     fn for_loop(&mut self, target: &'a Expr, range: &'a Expr, body: &'a [Stmt]) -> Outcome<bool> {
         let span = range.span;
         let bounds = match self.expr(range)? {
-            Term::Range(bounds, true)
-                if let [Some(start), Some(end), Some(step @ (..=-1 | 1..))] = bounds.each_ref().map(Term::constant) =>
-            {
-                let count = (end.saturating_sub(start).saturating_add(step - step.signum()) / step).max(0);
-                if count > MAX_UNROLLED {
-                    return Err(Stop::past(Limit::LoopRounds, MAX_UNROLLED as usize));
-                }
-                return self.unroll(target, (0..count).map(|turn| Term::int(start + turn * step)).collect(), body);
+            range @ Term::Range(_, true) if let Some(items) = range.clone().unrolled() => {
+                return self.unroll(target, items, body);
             }
             Term::Range(bounds, _) => *bounds,
             Term::Tuple(items) => return self.unroll(target, items, body),

@@ -2,6 +2,7 @@
 
 use super::Lowering;
 use super::term::{Block, Scalar, Term};
+use crate::eval::handed::{Argument, Handed};
 use crate::eval::{Gap, Outcome, Stop};
 use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Name, Operator};
 use crate::source::Span;
@@ -33,10 +34,15 @@ impl<'a> Lowering<'_, 'a> {
             ExprKind::Name(path) if let Some(known) = path.plain().and_then(|name| self.variables.get(&name)) => {
                 known.clone()
             }
-            ExprKind::Name(_) | ExprKind::Member { .. } if let Some(global) = (self.globals)(span) => Term::of(&global),
+            ExprKind::Name(_) | ExprKind::Member { .. } if let Some(global) = (self.globals)(span) => {
+                self.global(&global, span)?
+            }
             ExprKind::Name(path) => self.unknown(Stop::not_found(&path.spelling()), &[], false, span)?,
             ExprKind::Import(path) => Term::Library(*path, false),
-            ExprKind::Member { object, .. } => attribute(self.expr(object)?, expr.last_name().unwrap_or(Name::new(""))),
+            ExprKind::Member { object, .. } => match (self.expr(object)?, expr.last_name().unwrap_or(Name::new(""))) {
+                (object @ Term::Object(_), name) => self.attribute_of(object, name, span)?,
+                (object, name) => attribute(object, name),
+            },
             ExprKind::List(items) => Term::Tuple(self.items(items)?),
             ExprKind::Call { callee, args } => self.call(callee, args, span)?,
             ExprKind::Assign(_, target, value) => {
@@ -46,7 +52,16 @@ impl<'a> Lowering<'_, 'a> {
             }
             ExprKind::Index(whole, key) => {
                 let operands = vec![self.expr(whole)?, self.expr(key)?];
-                self.or_unknown(operands, span, |_, operands| super::blocks::index(&operands[0], &operands[1]))?
+                match &operands[0] {
+                    Term::Object(_) => self.operate("index", operands, span)?,
+                    data @ Term::Block(Block { ty: Scalar::Float(..) | Scalar::Data(_), .. }) if self.is_cute => {
+                        data.clone()
+                    }
+                    Term::Block(_) if self.is_cute => self.unknown(Gap::UnknownType.into(), &operands, true, span)?,
+                    _ => {
+                        self.or_unknown(operands, span, |_, operands| super::blocks::index(&operands[0], &operands[1]))?
+                    }
+                }
             }
             ExprKind::Slice(parts) => {
                 let mut bounds = [None; 3];
@@ -76,9 +91,29 @@ impl<'a> Lowering<'_, 'a> {
                 self.or_unknown(operands, span, |this, operands| this.operator(*op, &operands[0], &operands[1], span))?
             }
             ExprKind::Conditional(test, then, otherwise) => self.conditional(test, [then, otherwise], span)?,
+            ExprKind::Comprehension(item, clauses)
+                if let [(Some(target), source)] = clauses.as_slice()
+                    && let Some(items) = self.expr(source)?.unrolled() =>
+            {
+                let each =
+                    |own| self.bind(target, own).and_then(|()| self.expr(item)).map(|value| self.hold(value, false));
+                Term::Tuple(items.into_iter().map(each).collect::<Outcome<_>>()?)
+            }
             ExprKind::Unsupported(what) => self.unknown(Gap::Code(*what).into(), &[], true, span)?,
-            _ => self.unknown(Stop::unsupported("this expression in a Triton kernel"), &[], true, span)?,
+            _ => self.unknown(Stop::unsupported("this expression in a kernel"), &[], true, span)?,
         })
+    }
+
+    fn global(&mut self, handed: &Argument<'a>, span: Span) -> Outcome<Term<'a>> {
+        let mut each =
+            |items: &[Argument<'a>]| items.iter().map(|item| self.global(item, span)).collect::<Outcome<_>>();
+        match handed {
+            Handed::List(items) => each(items).map(Term::Tuple),
+            Handed::Class { name, arguments, .. } => {
+                each(arguments).and_then(|parts| self.operate(name.as_str(), parts, span))
+            }
+            constant => Ok(Term::of(constant)),
+        }
     }
 
     pub(super) fn items(&mut self, items: &'a [Expr]) -> Outcome<Vec<Term<'a>>> {
@@ -152,7 +187,9 @@ fn attribute<'a>(object: Term<'a>, name: Name) -> Term<'a> {
         ("shape", Term::Window(window)) => Term::Tuple(window.shape.clone()),
         ("T", Term::Block(block)) => super::blocks::transpose(block.clone()).map_or(object, Term::Block),
         ("element_ty", Term::Type(Scalar::Pointer(element))) => Term::Type(element.scalar()),
-        ("primitive_bitwidth" | "int_bitwidth" | "itemsize", Term::Type(ty)) if let Some(element) = ty.element() => {
+        ("primitive_bitwidth" | "int_bitwidth" | "width" | "itemsize", Term::Type(ty))
+            if let Some(element) = ty.element() =>
+        {
             Term::int(i64::from(element.stored().bits) / if name == "itemsize" { 8 } else { 1 })
         }
         ("value" | "scalar" | "element_ty" | "fn", _) => object,

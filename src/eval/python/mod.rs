@@ -1,4 +1,4 @@
-//! Translates a Triton kernel to the typed tree, once for each set of compile-time values.
+//! Translates a kernel in Triton or in the `cute` DSL to the typed tree, once for each set of compile-time values.
 //!
 //! Triton's rules end here: the widths and promotions of its integers, its division that rounds toward zero, and the
 //! shapes of its blocks. Helpers are written out. Every access is a statement of its own, so that expressions have no
@@ -7,6 +7,7 @@
 mod access;
 mod blocks;
 mod call;
+mod cute;
 mod expr;
 mod library;
 mod operators;
@@ -21,7 +22,7 @@ use super::block::{Device, Program, Value};
 use super::code::{Code, Exposure, Havoc};
 use super::handed::{Argument, Concrete, Handed};
 use super::machine::{COORDINATE_BYTES, COORDINATES};
-use super::{Cause, Gap, Limit, Outcome, Stop};
+use super::{Cause, Evaluator, Gap, Limit, Outcome, Stop};
 use crate::ir::{Builtin, Decl, Name, Param};
 use crate::source::Span;
 use crate::symbolic::IntType;
@@ -35,6 +36,8 @@ pub type Globals<'g, 'a> = &'g dyn Fn(Span) -> Option<Argument<'a>>;
 
 struct Lowering<'g, 'a> {
     globals: Globals<'g, 'a>,
+    evaluator: &'g mut Evaluator<'a>,
+    is_cute: bool,
     variables: FxHashMap<Name, Term<'a>>,
     /// The statements of the innermost block so far.
     out: Vec<Code>,
@@ -48,7 +51,8 @@ struct Lowering<'g, 'a> {
 
 /// `is_constant` says which parameters the kernel is compiled for.
 pub fn prepare_kernel<'a>(
-    kernel: &'a Decl,
+    evaluator: &mut Evaluator<'a>,
+    (kernel, is_cute): (&'a Decl, bool),
     arguments: &[Argument<'a>],
     is_constant: impl Fn(&Param) -> bool,
     globals: Globals<'_, 'a>,
@@ -56,8 +60,11 @@ pub fn prepare_kernel<'a>(
 ) -> Outcome<Program> {
     let (variables, out, function) = Default::default();
     let frame_size = COORDINATES.len() as u32 * COORDINATE_BYTES;
+    evaluator.refuel();
     let mut lowering = Lowering {
         globals,
+        evaluator,
+        is_cute,
         variables,
         out,
         frame_size,
@@ -67,7 +74,7 @@ pub fn prepare_kernel<'a>(
         depth: 0,
     };
     for (param, argument) in kernel.params().iter().zip(arguments) {
-        let term = lowering.argument(param, argument, is_constant(param), device);
+        let term = lowering.argument(param, argument, is_cute || is_constant(param), device);
         lowering.variables.insert(param.name, term);
     }
     lowering.function.depth = 1;
@@ -92,6 +99,11 @@ impl<'a> Lowering<'_, 'a> {
             }
             Handed::List(items) => {
                 return Term::Tuple(items.iter().map(|item| self.argument(param, item, is_constant, device)).collect());
+            }
+            Handed::RunTime(number) => return self.argument(param, number, false, device),
+            Handed::Class { name, arguments, .. } => {
+                let parts = arguments.iter().map(|part| self.argument(param, part, true, device)).collect();
+                return self.operate(name.as_str(), parts, param.span).unwrap_or(Term::Library(*name, false));
             }
             Handed::Record(_) if let Some(window) = self.descriptor(param, argument, device) => {
                 return Term::Window(Box::new(window));
@@ -142,8 +154,14 @@ impl<'a> Lowering<'_, 'a> {
         if !matches!(gap, Gap::NotFound(_)) && blocks.iter().any(|block| block.ty == Scalar::Unknown) {
             gap = Gap::UnknownType;
         }
-        let havoc = Havoc { gap, span, exposures: vec![Exposure::Value(0); blocks.len()], accesses, calls: true };
-        let code = Code::Havoc(Rc::new(havoc), blocks.into_iter().map(|block| block.code).collect());
+        let mut exposed = Vec::from_iter(blocks.into_iter().map(|block| (Exposure::Value(0), block.code)));
+        for operand in operands {
+            operand.for_each_object(&mut |object| {
+                exposed.push((Exposure::Object { size: object.size, is_mutable: false }, Code::Local(object.at)))
+            });
+        }
+        let (exposures, operands) = exposed.into_iter().unzip();
+        let code = Code::Havoc(Rc::new(Havoc { gap, span, exposures, accesses, calls: true }), operands);
         Ok(Term::Block(self.keep(Block { code, ty: Scalar::Unknown, shape: Vec::new() })))
     }
 }
