@@ -160,3 +160,13 @@ fn a_bad_baseline_is_refused_and_no_other_file_is_overwritten() {
         [fixture("rules/offset-unit/bug.h"), good.clone(), good]
     );
 }
+
+#[test]
+fn the_first_steps_of_the_manual_do_what_it_says() {
+    let scratch = Scratch::with("scale.py", support::example("docs/first-steps.md", "python"));
+    assert_eq!(scratch.findings(&[]), ["scale.py:12 dropped-tail"]);
+    assert_eq!(scratch.run(&["simulate", "scale.py", "--entry", "doubled", "--set", "x.numel()=300"]).code, 1);
+    scratch.run(&["check", "--fix", "scale.py"]);
+    assert_eq!(scratch.findings(&[]), [""; 0]);
+    assert!(scratch.run(&["contracts", "scale.py"]).stdout.contains("UNCHECKED  layout"));
+}

@@ -18,11 +18,12 @@ fn lines(document: &Value) -> Vec<u64> {
 #[test]
 fn the_text_report_is_the_one_in_the_readme() {
     let scratch = Scratch::with("fixtures/sample/row_cursor.h", fixture("sample/row_cursor.h"));
+    scratch.write("fixtures/sample/add.cu", fixture("sample/add.cu"));
     let output = scratch.run(&["check", "fixtures/sample"]);
     let readme = std::fs::read_to_string(support::repository().join("README.md")).unwrap();
-    let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    let shown = Vec::from_iter(readme.split("```text\n").skip(1).map(|rest| rest.split("```").next().unwrap()));
     let trimmed: String = output.stdout.lines().map(|line| line.trim_end().to_string() + "\n").collect();
-    assert!(trimmed.contains(shown), "{trimmed}");
+    assert!(shown.len() == 2 && shown.iter().all(|report| trimmed.contains(report)), "{trimmed}");
     assert_eq!((output.code, output.stderr.as_str()), (1, ""));
 }
 

@@ -129,3 +129,16 @@ fn a_kernel_in_a_class_is_judged_through_its_launch_in_another_file() {
     assert_eq!(document["launches"].as_array().unwrap().len(), 1);
     assert_eq!(document["findings"], serde_json::json!([]));
 }
+
+#[test]
+fn the_host_side_of_a_helper_that_is_atomic_on_the_device_is_no_race() {
+    let header = "__host__ __device__ inline void mark(unsigned *word, int bit) {\n#if defined(__CUDA_ARCH__)\n  \
+                  atomicOr(word, 1u << bit);\n#else\n  *word |= 1u << bit;\n#endif\n}\n";
+    let scratch = Scratch::with("include/bits.h", header);
+    let kernel = "__global__ void all(unsigned *word) { mark(word, threadIdx.x); }\n";
+    scratch.write(
+        "a.cu",
+        format!("#include \"include/bits.h\"\n{kernel}void f(unsigned *word) {{ all<<<1, 32>>>(word); }}\n"),
+    );
+    assert_eq!(scratch.findings(&[]), [""; 0]);
+}

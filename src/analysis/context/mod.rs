@@ -86,9 +86,10 @@ impl<'a> Search<'a> {
                 if self.is_full() {
                     return;
                 }
-                if self.chosen.contains(&user) || !(is_linked || self.includes(user, home)) {
-                    continue;
-                } else if user != home && !self.items(user).may_take_from_elsewhere(name) {
+                if self.chosen.contains(&user)
+                    || !(is_linked || self.includes(user, home))
+                    || user != home && !self.items(user).may_take_from_elsewhere(name)
+                {
                     continue;
                 }
                 for item in self.items(user).holding(name) {

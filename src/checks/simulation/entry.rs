@@ -232,9 +232,9 @@ fn play_launch<'a>(
         let picture = picture::draw(stage, &staged.device.allocations, &record.visits, symptom);
         let (message, calls, other) = match symptom {
             Symptom::Fault(fault, _) => {
-                (describe(fault, geometry, trace.is_python), fault.calls.clone(), fault.other.map(|other| other.span))
+                (describe(fault, geometry, trace.is_triton()), fault.calls.clone(), fault.other.map(|other| other.span))
             }
-            Symptom::Tail(tail) => (describe_tail(tail, geometry, trace.is_python, ""), Vec::new(), tail.delivery),
+            Symptom::Tail(tail) => (describe_tail(tail, geometry, trace.is_triton(), ""), Vec::new(), tail.delivery),
         };
         PlayedFault {
             message,

@@ -90,6 +90,24 @@ impl Formulas {
     }
 }
 
+/// One extent that is divided by another gives the size of a group, as heads do, so no remainder is meant.
+fn whole_ratios(trace: &mut Trace<'_>, numbers: &[Form]) -> Vec<Form> {
+    let is_extent =
+        |form: Form| trace.algebra.as_symbol(form).is_some_and(|own| matches!(trace.meaning(own), Meaning::Size(..)));
+    let ratio =
+        |atom: Atom| if let Atom::Apply(Function::Div, top, bottom) = atom { Some((top, bottom)) } else { None };
+    let mut ratios =
+        Vec::from_iter(numbers.iter().flat_map(|&number| trace.algebra.atoms_in(number)).filter_map(ratio));
+    ratios.retain(|&(top, bottom)| is_extent(top) && is_extent(bottom));
+    ratios.sort_unstable();
+    ratios.dedup();
+    let is_whole = |(top, bottom)| {
+        let rest = trace.algebra.apply(Function::Rem, top, bottom);
+        trace.algebra.equal(rest, Form::ZERO)
+    };
+    ratios.into_iter().map(is_whole).collect()
+}
+
 impl Inputs {
     /// The conditions are those of the `required` runs.
     pub fn new(trace: &mut Trace<'_>, runs: &[usize], required: &[usize], is_dense: bool) -> Inputs {
@@ -130,6 +148,9 @@ impl Inputs {
         trace.globals.values().for_each(|global| formulas.add(trace, global));
         formulas.all.extend(formulas.numbers.iter().chain(&formulas.wishes).chain(&formulas.types));
         conditions.reverse();
+        if given.is_empty() {
+            conditions.extend(whole_ratios(trace, &formulas.numbers));
+        }
         conditions.splice(..0, equal.into_iter().map(|(a, b)| trace.algebra.equal(a, b)));
 
         let (list, derived, limits, wishes, switches, shapes) = Default::default();

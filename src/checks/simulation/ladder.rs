@@ -220,6 +220,14 @@ impl<'l, 'a> Ladder<'l, 'a> {
         self.runs.last().copied().unwrap_or(0)
     }
 
+    pub fn is_specialized(&self) -> bool {
+        self.trace.runs[self.run()].is_specialized
+    }
+
+    pub fn is_in_grid(&self, input: &Input) -> bool {
+        self.inputs.grid.iter().any(|&size| self.trace.algebra.mentions(size, input.symbol))
+    }
+
     /// A run that counts toward what was checked.
     fn rung(&mut self, point: &Point, wants_tails: bool) -> Option<Observation> {
         let observation = (self.work < LADDER_WORK).then(|| self.observe(point, wants_tails))?;
@@ -287,7 +295,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 self.find_stray_indices(&base);
             }
         }
-        if self.errors.is_empty() && !self.trace.tensors.is_empty() {
+        // The DSL follows strides by itself, and refuses a tensor whose layout is not the one that it compiled for.
+        if self.errors.is_empty() && !self.trace.tensors.is_empty() && !self.is_specialized() {
             let work = self.work;
             self.view_rungs(&base);
             self.work = work;
@@ -430,7 +439,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
         let extents = inputs.sizes().filter(|input| input.reaches_launch && is_extent(input)).count();
         for input in inputs.sizes().filter(|input| input.reaches_launch && !input.shadow.has(Shadow::MADE_UP)) {
             let limit = inputs.limit_of(algebra, input, base);
-            let rival = (is_thorough && extents > 1 && is_extent(input)).then(|| lcm(2 * greatest, input.multiple));
+            let may_differ = is_extent(input) && (!self.is_specialized() || self.is_in_grid(input));
+            let rival = (is_thorough && extents > 1 && may_differ).then(|| lcm(2 * greatest, input.multiple));
             let Some(value) =
                 limit.or(rival).filter(|&value| Some(value) > base.get(input.symbol) && value <= 4 * LARGEST)
             else {

@@ -50,7 +50,9 @@ impl<'l> Ladder<'l, '_> {
         let mut clean = None;
         for (symptom, trials) in symptoms.iter().zip(self.try_changes(point, &symptoms)) {
             let is_error = if trials.cures.is_empty() {
-                self.is_beyond_cure(symptom, &trials)
+                // What a kernel in the DSL is compiled for may have to agree with its tensors in several ways at once.
+                let is_in_tensor = symptom.buffer().is_some_and(|buffer| self.trace[buffer].tensor.is_some());
+                self.is_beyond_cure(symptom, &trials) && !(is_in_tensor && self.is_specialized())
             } else {
                 self.is_meant(symptom, point, &trials.cures, intent)
             };
@@ -141,7 +143,10 @@ impl<'l> Ladder<'l, '_> {
         } else {
             2
         };
-        inputs.sizes().filter(|other| other.symbol != symbol).any(|other| {
+        // In the DSL, all extents agree already. If one that the grid is made from leaves a tail, only the grid can take it.
+        let is_of_grid = matches!(symptom, Symptom::Tail(_)) && self.is_specialized() && self.is_in_grid(changed);
+        let others = Vec::from_iter(inputs.sizes().filter(|other| !is_of_grid || self.is_in_grid(other)));
+        others.into_iter().filter(|other| other.symbol != symbol).any(|other| {
             let own = point.get(other.symbol).unwrap_or(1);
             let scaled = Some(own * value / before.max(1)).filter(|_| own * value % before.max(1) == 0);
             let larger = [2, 4, 16, 64].map(|factor| own * factor).into_iter().filter(|&new| new <= LARGEST);
@@ -361,6 +366,12 @@ pub fn cures(run: &Observation, symptom: &Symptom) -> bool {
     run.stop.is_none()
         && run.shows(symptom).is_none()
         && match symptom {
+            // A wrong address moves the accesses that would have met.
+            Symptom::Fault(fault, None)
+                if fault.kind == FaultKind::Race && run.symptoms.iter().any(Symptom::is_of_address) =>
+            {
+                false
+            }
             Symptom::Fault(fault, _) => fault.width == 0 || run.record.reached.contains_key(&fault.span),
             Symptom::Tail(tail) if tail.delivery.is_some() => !run.coverage.is_empty(),
             Symptom::Tail(tail) => run

@@ -59,6 +59,15 @@ impl<'a> Evaluator<'a> {
         text.contains("__CUDA_ARCH__") && text.contains("#else")
     }
 
+    /// Whether the text for a device may update memory with atomics, where the text that was read does not.
+    pub(in crate::eval) fn may_hide_atomics(&self, function: FunctionId) -> bool {
+        let decl = self.function(function).decl;
+        let is_read = decl.words().iter().any(|word| word.as_str().starts_with("atomic"));
+        self.forks_by_target(function)
+            && !is_read
+            && self.program.text(decl.span).is_some_and(|text| text.contains("atomic"))
+    }
+
     /// The place of a function that is little more than inline assembly.
     pub(in crate::eval) fn span_of_wrapper(&self, function: FunctionId) -> Option<Span> {
         let decl = self.function(function).decl;

@@ -524,6 +524,11 @@ impl<'a> Trace<'a> {
         self.algebra.all_symbols()
     }
 
+    /// Whether its kernels have programs in place of blocks and threads.
+    pub fn is_triton(&self) -> bool {
+        self.is_python && !self.runs.iter().any(|run| run.is_specialized)
+    }
+
     pub fn meaning(&self, symbol: Symbol) -> Meaning {
         self.origin(symbol).map_or(Meaning::Other, |it| it.0)
     }

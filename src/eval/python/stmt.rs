@@ -106,6 +106,10 @@ impl<'a> Lowering<'_, 'a> {
                 }
             }
             // What is not followed stands for each of its parts.
+            (ExprKind::List(_), whole @ (Term::Method(..) | Term::Library(..))) if self.is_cute => {
+                let whole = self.unknown(Stop::unsupported("this sequence"), &[whole], false, target.span)?;
+                self.bind(target, whole)?
+            }
             (ExprKind::List(targets), Term::Block(whole)) => {
                 let part = Block {
                     shape: Vec::new(),

@@ -16,22 +16,22 @@ fn position(at: [u32; 3], sizes: [u32; 3]) -> String {
     if axes == 1 { parts } else { format!("({parts})") }
 }
 
-fn culprit((at, lane): ([u32; 3], [u32; 5]), geometry: Geometry, is_python: bool) -> String {
+fn culprit((at, lane): ([u32; 3], [u32; 5]), geometry: Geometry, is_triton: bool) -> String {
     let (grid, block) = (geometry.grid.map(|size| size.0), geometry.block.map(|size| size.0));
     let number = lane[4];
     let thread = position([number % block[0], number / block[0] % block[1], number / block[0] / block[1]], block);
-    match (is_python, grid) {
+    match (is_triton, grid) {
         (true, _) => format!("program {}", position(at, grid)),
         (false, [1, 1, 1]) => format!("thread {thread}"),
         (false, _) => format!("thread {thread} of block {}", position(at, grid)),
     }
 }
 
-pub fn describe(fault: &Fault, geometry: Geometry, is_python: bool) -> String {
+pub fn describe(fault: &Fault, geometry: Geometry, is_triton: bool) -> String {
     let (who, verb) =
-        (culprit((fault.block, fault.lane), geometry, is_python), if fault.writes { "writes" } else { "reads" });
+        (culprit((fault.block, fault.lane), geometry, is_triton), if fault.writes { "writes" } else { "reads" });
     let (offset, width) = (fault.offset, i64::from(fault.width));
-    let other = fault.other.map(|other| culprit((other.block, other.lane), geometry, is_python)).unwrap_or_default();
+    let other = fault.other.map(|other| culprit((other.block, other.lane), geometry, is_triton)).unwrap_or_default();
     if let Some(text) = super::protocol::describe(fault, &who) {
         return text;
     }
@@ -96,7 +96,7 @@ pub fn describe(fault: &Fault, geometry: Geometry, is_python: bool) -> String {
 }
 
 pub fn word_fault(trace: &Trace<'_>, fault: &Fault, error: &Error, launch: Option<Launch>, when: &str) -> Worded {
-    let mut message = describe(fault, error.geometry, trace.is_python);
+    let mut message = describe(fault, error.geometry, trace.is_triton());
     message += &if when.is_empty() { String::new() } else { format!(" ({when})") };
     let mut related: Vec<Related> = fault
         .object
@@ -153,7 +153,7 @@ pub fn word_fault(trace: &Trace<'_>, fault: &Fault, error: &Error, launch: Optio
     super::protocol::reword(trace, fault, Worded { rule, message, span, label, related, figures })
 }
 
-pub fn describe_tail(tail: &Tail, geometry: Geometry, is_python: bool, when: &str) -> String {
+pub fn describe_tail(tail: &Tail, geometry: Geometry, is_triton: bool, when: &str) -> String {
     let (verb, when) = (
         if tail.writes { "written" } else { "read" },
         if when.is_empty() { String::new() } else { format!(" when {when}") },
@@ -162,8 +162,8 @@ pub fn describe_tail(tail: &Tail, geometry: Geometry, is_python: bool, when: &st
         return format!("`{}[{}]` is never written{when}, and the host goes on to use it", tail.name, tail.index);
     }
     let cause = tail.axis.map_or("its guard admits it, and no loop or thread gets that far".into(), |axis| {
-        let (count, unit) = (geometry.grid[axis].0, if is_python { "program" } else { "block" });
-        let axis = if is_python { format!("axis {axis}") } else { ["x", "y", "z"][axis].into() };
+        let (count, unit) = (geometry.grid[axis].0, if is_triton { "program" } else { "block" });
+        let axis = if is_triton { format!("axis {axis}") } else { ["x", "y", "z"][axis].into() };
         format!("the grid has {count} {unit}{} along {axis}", if count == 1 { "" } else { "s" })
     });
     format!("`{}[{}]` is never {verb}{when}: {cause}", tail.name, tail.index)
@@ -173,7 +173,7 @@ pub fn word_tail(trace: &Trace<'_>, tail: &Tail, geometry: Geometry, launch: Opt
     let (access, repeat) = tail.place;
     let mut related =
         vec![Related::new(format!("`{}` is {} here", tail.name, if tail.writes { "written" } else { "read" }), access)];
-    let message = describe_tail(tail, geometry, trace.is_python, when);
+    let message = describe_tail(tail, geometry, trace.is_triton(), when);
     if let Some(delivery) = tail.delivery {
         let made = trace[tail.buffer].tensor.map_or(trace[tail.buffer].span, |tensor| trace[tensor].span);
         related.push(Related::new(format!("`{}` is allocated here, with no values", tail.name), made));

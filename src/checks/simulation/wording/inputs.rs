@@ -70,7 +70,7 @@ pub fn word_slip(trace: &Trace<'_>, run: &Run<'_>, slip: &Slip) -> Worded {
 
 pub fn word_excess(trace: &Trace<'_>, excess: &Excess, when: &str) -> Worded {
     let Excess { asked, most, .. } = *excess;
-    let axis = |axis: usize| if trace.is_python { format!("axis {axis}") } else { ["x", "y", "z"][axis].into() };
+    let axis = |axis: usize| if trace.is_triton() { format!("axis {axis}") } else { ["x", "y", "z"][axis].into() };
     let mut message = match excess.resource {
         Resource::Threads => format!("the block has {asked} threads, and a device takes {most}"),
         Resource::BoundedThreads => format!("the block has {asked} threads, and `__launch_bounds__` admits {most}"),

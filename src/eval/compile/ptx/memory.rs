@@ -16,6 +16,8 @@ impl Assembler<'_, '_> {
 
     fn signal(&self, instruction: &Instruction<'_>) -> Code {
         let is_signal = self.frame.is_tolerant && SIGNALS.iter().any(|qualifier| instruction.has(qualifier));
+        // Before those qualifiers, a flag was stored past the first cache.
+        let is_signal = is_signal || self.frame.is_tolerant && instruction.has("st") && instruction.has("cg");
         if is_signal { Code::Builtin(Builtin::Barrier(Barrier::Signal), Vec::new(), self.span) } else { Code::NOTHING }
     }
 

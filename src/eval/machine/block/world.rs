@@ -261,6 +261,7 @@ impl World for Device {
         let mut context = self.guards.enter(None);
         context.is_uncertain = *self.forked.entry(call.function).or_insert_with(|| {
             self.wrappers.extend(evaluator.span_of_wrapper(call.function));
+            self.order.has_signals |= evaluator.may_hide_atomics(call.function);
             evaluator.forks_by_target(call.function)
         });
         context.frame = Some(std::mem::replace(&mut self.guards.frame, (call.base, self.active.clone())));

@@ -36,9 +36,8 @@ impl<'s> Access<'s> {
     fn edits(&self, function: &Function<'_>, mask: &str, other: u8) -> Vec<Edit> {
         let inside = function.spell(self.call.span).strip_suffix(')').unwrap_or("").trim_end().trim_end_matches(',');
         let end = self.call.span.start as usize + inside.len();
-        let other = (self.is_load && self.argument("other", 2).is_none())
-            .then(|| format!(", other={other}"))
-            .unwrap_or_default();
+        let lacks_other = self.is_load && self.argument("other", 2).is_none();
+        let other = if lacks_other { format!(", other={other}") } else { String::new() };
         match self.mask() {
             Some(old) => {
                 let joined = format!("{} & {}", operand(function.spell(old.span)), operand(mask));
