@@ -222,6 +222,9 @@ impl<'l> Ladder<'l, '_> {
         let mut all: Vec<Trials<'l>> = symptoms.iter().map(|_| Trials::default()).collect();
         let has_null =
             symptoms.iter().any(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Null));
+        let lack_a_barrier = symptoms
+            .iter()
+            .all(|symptom| matches!(symptom, Symptom::Fault(fault, None) if fault.kind == FaultKind::Race));
         for input in self.inputs.list.iter().filter(|_| !symptoms.is_empty()) {
             let now = point.get(input.symbol).unwrap_or(0);
             let up: Vec<i128> = [2, 4, 8, 16, 32, 128, 512]
@@ -236,6 +239,8 @@ impl<'l> Ladder<'l, '_> {
                 .chain([0])
                 .filter(|&value| value >= least && value != now);
             let ways = match input.kind {
+                // Fewer turns of a loop only hide a barrier that is missing.
+                Kind::Extent(_) if lack_a_barrier => [up, Vec::new()],
                 Kind::Extent(_) | Kind::Scalar | Kind::Constant => [up, down.collect()],
                 Kind::Flag if has_null => [vec![1 - now], Vec::new()],
                 Kind::ElementSize => [vec![8], vec![2, 1]],
