@@ -8,7 +8,7 @@ use support::{Scratch, fixture, package};
 
 /// The limit leaves room for a busy machine.
 const HOST: [&str; 4] = ["--backend", "host", "--time-limit", "120"];
-const TAILS: [&str; 3] = ["--pedantic", "--select", "dropped-tail"];
+const WITH_WARNINGS: [&str; 3] = ["--pedantic", "--select", "dropped-tail,wrong-stride"];
 
 #[test]
 fn tails_and_strides_are_confirmed() {
@@ -34,7 +34,7 @@ fn a_remainder_an_empty_grid_and_a_structure_are_confirmed() {
                 if (r < job.rows && c < job.cols) job.out[r * job.rows + c] = 1.f;\n}\n";
     assert_verdicts(
         text,
-        &[&HOST[..], &TAILS].concat(),
+        &[&HOST[..], &WITH_WARNINGS].concat(),
         "confirmed",
         &[r"^y\[.*not written", r"^out\[0\] is not written", r"^job.out\["],
     );
@@ -86,6 +86,6 @@ fn what_cannot_be_shown_is_inconclusive_with_the_reason() {
         (dropping("if (i < n) y[i] = 1.f;\n  __builtin_trap();"), "crashed"),
         (dropping("\n#ifdef FAST\n  if (i < n) y[i] = 1.f;\n#endif"), "settle that with -D"),
     ] {
-        assert_verdicts(&text, &[&HOST[..], &TAILS].concat(), "inconclusive", &[reason]);
+        assert_verdicts(&text, &[&HOST[..], &WITH_WARNINGS].concat(), "inconclusive", &[reason]);
     }
 }

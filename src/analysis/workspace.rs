@@ -16,7 +16,7 @@ use super::triggers::Triggers;
 use crate::contracts::Packs;
 use crate::frontend::python::Embedded;
 use crate::frontend::{self, Branch, Directive, Includes, Tokens};
-use crate::ir::Outline;
+use crate::ir::{Name, Outline};
 use crate::source::{self, Attributes, Decoded, FileId, Overlay, Span, Stamp, Text, normalize};
 use crate::timing::Phase;
 
@@ -67,6 +67,8 @@ struct File {
 struct Syntax {
     parsed: OnceLock<Result<Arc<Parsed>, String>>,
     module: OnceLock<Result<Arc<Module>, String>>,
+    /// The words that its C++ has more than once.
+    repeated: OnceLock<FxHashSet<Name>>,
     /// How often it was in reach of another file. The first time, that thread sets out to parse it.
     uses: AtomicU32,
 }
@@ -333,6 +335,16 @@ impl Workspace {
         found.iter().map(|it| Span { file, start: it.start as u32, end: it.end as u32 }).collect()
     }
 
+    /// Whether C++ code has a word more than once.
+    pub fn repeats(&self, file: FileId, word: Name) -> bool {
+        let find = || {
+            let (tokens, mut seen) =
+                (frontend::spellings(self.text(file).map_or("", |text| text.as_str())), FxHashSet::default());
+            tokens.into_iter().filter(|&token| !seen.insert(token)).map(Name::new).collect()
+        };
+        self.syntax(file).repeated.get_or_init(find).contains(&word)
+    }
+
     /// `start` and all that it includes, in any branch, with each file after its own includes.
     pub fn closure(&self, start: impl IntoIterator<Item = FileId>) -> Vec<FileId> {
         let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
@@ -477,7 +489,7 @@ impl Workspace {
 
 impl Syntax {
     fn copy(&self) -> Syntax {
-        Syntax { parsed: self.parsed.clone(), module: self.module.clone(), uses: AtomicU32::new(0) }
+        Syntax { parsed: self.parsed.clone(), module: self.module.clone(), ..Syntax::default() }
     }
 }
 

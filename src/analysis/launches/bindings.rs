@@ -3,7 +3,6 @@
 use super::mentions::{Mentions, for_each_word};
 use crate::analysis::workspace::Workspace;
 use crate::contracts::Packs;
-use crate::frontend::spellings;
 use crate::ir::{Decl, Name};
 use crate::source::{self, FileId};
 
@@ -78,12 +77,12 @@ pub fn targets_of<'w>(workspace: &'w Workspace, packs: &Packs, name: &str, from:
 /// Whether a project has bindings, and a function that no header has is named nowhere but in its definition.
 pub fn is_out_of_reach(workspace: &Workspace, packs: &Packs, function: &Decl) -> bool {
     let (name, file, mentions) = (function.name.as_str(), function.span.file, Mentions::of(workspace));
-    let (Some(path), Some(text)) = (workspace.path(file), workspace.text(file)) else { return false };
+    let Some(path) = workspace.path(file) else { return false };
     let is_own_program = workspace.embedded(file).is_some() || name == "main" || source::is_header(path);
-    let uses = spellings(text.as_str()).into_iter().filter(|token| *token == name).count();
     !is_own_program
-        && uses == 1
         && packs.vocabulary.modules.iter().any(|word| mentions.files(word, path).next().is_some())
+        && !name.contains("::")
+        && !workspace.repeats(file, function.name)
         && [mentions, Mentions::of_python(workspace)]
             .iter()
             .all(|all| all.files(name, path).all(|(other, _)| other == path))

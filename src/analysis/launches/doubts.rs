@@ -8,7 +8,6 @@ use crate::analysis::python::Wrapper;
 use crate::checks::{Confidence, Finding, Judged, Kind};
 use crate::contracts::Rule;
 use crate::eval::flow::Entry;
-use crate::frontend::spellings;
 use crate::ir::{BinaryOp, Decl, Expr, ExprKind, Name};
 use crate::source::{FileId, is_header};
 
@@ -43,10 +42,10 @@ impl<'a> Cover<'a> {
     /// Whether a function takes its sizes from an object, or is named anywhere but in its definition and in headers.
     fn has_unknown_users(&self, entry: &Entry<'a>) -> bool {
         let (name, file) = (handle(entry), entry.function.span.file);
-        let (Some(path), Some(text)) = (self.workspace.path(file), self.workspace.text(file)) else { return false };
+        let Some(path) = self.workspace.path(file) else { return false };
         !entry.classes.is_empty()
             || name != entry.function.name
-            || spellings(text.as_str()).into_iter().filter(|token| name == *token).count() > 1
+            || self.workspace.repeats(file, name)
             || Mentions::of(self.workspace)
                 .files(name.as_str(), path)
                 .any(|(other, _)| other != path && !is_header(other))

@@ -12,7 +12,8 @@ const MAX_FILES: usize = 32;
 /// Each operator that a file registers, with its function: the one that is decorated, or else the one that is passed.
 fn registered<'w>(workspace: &'w Workspace, packs: &Packs, file: FileId) -> Vec<(&'w str, &'w str)> {
     let (text, calls) = (workspace.text(file).map_or("", |text| text.as_str()), &packs.vocabulary.operators);
-    if !calls.iter().any(|call| text.contains(call.as_str())) {
+    let has = |call: &String| workspace.path(file).is_some_and(|path| Mentions::of_python(workspace).has(path, call));
+    if !calls.iter().any(has) {
         return Vec::new();
     }
     let tokens = Vec::from_iter(spellings(text));
