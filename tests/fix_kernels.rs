@@ -140,3 +140,11 @@ fn an_unchecked_clause_gets_a_check_in_the_style_of_its_file() {
         assert_eq!(scratch.run(&["check", "--pedantic", "--fix"]).code, 0);
     }
 }
+
+#[test]
+fn a_continued_line_leaves_no_backslash_in_the_fix() {
+    let text = support::fixture("sample/add.cu").replace("n / 256", "n \\\n    / 256");
+    let scratch = Scratch::with("a.cu", text);
+    scratch.run(&["check", "--fix"]);
+    assert!(scratch.read("a.cu").contains("add<<<(n + 255) / 256, 256>>>"));
+}

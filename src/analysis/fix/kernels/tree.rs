@@ -98,7 +98,10 @@ impl<'s> Function<'s> {
         let start = left.span.end as usize
             + self.text.get(left.span.end as usize..right.span.start as usize)?.find(operator)?;
         let (whole, end) = (expr.span.range(), start + operator.len());
-        Some((start..end, [self.text.get(whole.start..start)?.trim_end(), self.text.get(end..whole.end)?.trim_start()]))
+        // A backslash between two tokens only continues the line.
+        let is_blank = |letter: char| letter.is_whitespace() || letter == '\\';
+        let sides = [self.text.get(whole.start..start)?, self.text.get(end..whole.end)?];
+        Some((start..end, sides.map(|side| side.trim_matches(is_blank))))
     }
 
     /// The blank space before a place, if nothing else is before it on its line.
