@@ -25,12 +25,15 @@ const ROWS: [Row; 4] = [("cutlass", cutlass), ("header", header), ("copies", cop
 
 fn main() -> Result<(), String> {
     let (mut rounds, mut chosen) = (ROUNDS, Vec::new());
-    for argument in std::env::args().skip(1).filter(|it| it != "--bench") {
-        match (argument.parse(), ROWS.iter().find(|it| it.0 == argument)) {
+    for argument in std::env::args().skip(1).filter(|argument| argument != "--bench") {
+        match (argument.parse(), ROWS.iter().find(|(name, _)| *name == argument)) {
             (Ok(count @ 1..), _) => rounds = count,
             (_, Some(row)) => chosen.push(*row),
             _ => {
-                return Err(format!("{argument} is no count of rounds, nor one of {}", ROWS.map(|it| it.0).join(", ")));
+                return Err(format!(
+                    "{argument} is no count of rounds, nor one of {}",
+                    ROWS.map(|(name, _)| name).join(", ")
+                ));
             }
         }
     }
@@ -60,7 +63,7 @@ fn header(rounds: usize) {
 /// Each copy has its own names for its data members, so that what is known of one says little of the next.
 fn copies(rounds: usize) {
     let (one, many, member) = (Scratch::cutlass(), Scratch::new(), Regex::new(r"\b[a-z]\w*_\b").unwrap());
-    for entry in walkdir::WalkDir::new(one.path()).into_iter().flatten().filter(|it| it.file_type().is_file()) {
+    for entry in walkdir::WalkDir::new(one.path()).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
         let name = entry.path().strip_prefix(one.path()).unwrap().to_str().unwrap();
         let text = one.read(name);
         for copy in 0..COPIES {
@@ -68,7 +71,7 @@ fn copies(rounds: usize) {
             many.write(format!("copy{copy}/{name}"), format!("// Copy {copy}.\n{renamed}"));
         }
     }
-    let [found, wanted] = [&many, &one].map(|it| places(&it.check(&[])).len());
+    let [found, wanted] = [&many, &one].map(|project| places(&project.check(&[])).len());
     println!("findings: {found} in the copies, {wanted} in one");
     let [many, one] = race(rounds, [Entrant::addrlint("10 copies", &many, &[]), Entrant::addrlint("one", &one, &[])]);
     many.compare(&one);
@@ -142,7 +145,8 @@ impl Entrant {
             assert!(ended.status.success(), "{command:?}: {said}");
             measure.cpu += (ended.rusage.utime + ended.rusage.stime).as_secs_f64();
             measure.peak_mib = measure.peak_mib.max((ended.rusage.maxrss >> 20) as f64);
-            let phases = said.lines().filter_map(|it| it.strip_prefix("timing: ")?.strip_suffix(" s")?.split_once(' '));
+            let phases =
+                said.lines().filter_map(|line| line.strip_prefix("timing: ")?.strip_suffix(" s")?.split_once(' '));
             measure.phases.extend(phases.map(|(name, time)| (name.into(), time.parse().unwrap())));
         }
         self.rounds.push(measure);
@@ -150,16 +154,16 @@ impl Entrant {
 
     fn print(&self) {
         let middle = |figure: &dyn Fn(&Measure) -> f64| median(self.rounds.iter().map(figure).collect());
-        let peak = self.rounds.iter().map(|it| it.peak_mib).fold(0.0, f64::max);
+        let peak = self.rounds.iter().map(|round| round.peak_mib).fold(0.0, f64::max);
         println!(
             "{:<15}{:7.2} s, CPU {:7.2} s, peak {peak:4} MiB",
             self.name,
-            middle(&|it| it.wall),
-            middle(&|it| it.cpu)
+            middle(&|round| round.wall),
+            middle(&|round| round.cpu)
         );
         let phases = self.rounds[0].phases.iter().enumerate();
         let phases: Vec<_> =
-            phases.map(|(at, phase)| format!("{} {:.2}", phase.0, middle(&|it| it.phases[at].1))).collect();
+            phases.map(|(at, phase)| format!("{} {:.2}", phase.0, middle(&|round| round.phases[at].1))).collect();
         if !phases.is_empty() {
             println!("  seconds on all threads: {}", phases.join(", "));
         }
@@ -169,7 +173,7 @@ impl Entrant {
         let ratio = |figure: fn(&Measure) -> f64| {
             median(self.rounds.iter().zip(&other.rounds).map(|(ours, theirs)| figure(ours) / figure(theirs)).collect())
         };
-        let [wall, cpu, memory] = [ratio(|it| it.wall), ratio(|it| it.cpu), ratio(|it| it.peak_mib)];
+        let [wall, cpu, memory] = [ratio(|round| round.wall), ratio(|round| round.cpu), ratio(|round| round.peak_mib)];
         println!("{} / {}: time {wall:.2}, CPU time {cpu:.2}, memory {memory:.2}", self.name, other.name);
     }
 }

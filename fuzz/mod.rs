@@ -36,11 +36,11 @@ fn repository() -> &'static Path {
 /// The files under a folder of the repository, in a fixed order.
 fn files(folder: &str) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = walkdir::WalkDir::new(repository().join(folder)).sort_by_file_name().into_iter().flatten();
-    entries.filter(|it| it.file_type().is_file()).map(walkdir::DirEntry::into_path)
+    entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
 }
 
 fn setting(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|it| it.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+    std::env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
 }
 
 /// Runs the inputs that once failed, then a fixed number of new ones, or as many as fit into `FUZZ_SECONDS`.
@@ -63,7 +63,7 @@ fn fuzz(name: &'static str, target: Target) {
             record.rewind().and_then(|()| record.write_all(&input)).unwrap();
             record.set_len(input.len() as u64).and_then(|()| beat.send(()).map_err(std::io::Error::other)).unwrap();
             let began = Instant::now();
-            let run = || crate::source::decode(input.clone()).is_ok_and(|it| (target.run)(&it.text));
+            let run = || crate::source::decode(input.clone()).is_ok_and(|decoded| (target.run)(&decoded.text));
             match catch_unwind(AssertUnwindSafe(run)) {
                 Ok(whole) => accepted += usize::from(whole),
                 Err(_) => {

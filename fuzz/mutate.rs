@@ -53,8 +53,8 @@ impl<'s> Mutator<'s> {
         let gap = word.start..word.start;
         match self.below(20) {
             0..3 => (word, input[self.run_of(input, is_word)].into()),
-            3..6 => (self.run_of(input, |it| it.is_ascii_digit()), self.item(NUMBERS, " ")),
-            6..8 => (self.run_of(input, |it| b"+-*/%<>&|^=!".contains(&it)), self.item(OPERATORS, " ")),
+            3..6 => (self.run_of(input, |byte| byte.is_ascii_digit()), self.item(NUMBERS, " ")),
+            6..8 => (self.run_of(input, |byte| b"+-*/%<>&|^=!".contains(&byte)), self.item(OPERATORS, " ")),
             8 => (word, self.item(NUMBERS, " ")),
             9 => (word, self.item(self.dictionary, " | ")),
             10..12 => (gap, [self.item(self.dictionary, " | "), b" ".into()].concat()),
@@ -80,7 +80,7 @@ impl<'s> Mutator<'s> {
                 (gap, [&piece[..], b" "].concat().repeat(2 + self.below(most)))
             }
             _ if self.below(4) == 0 => (self.piece(input).start..input.len(), Vec::new()),
-            _ => (self.run_of(input, |it| b"()[]{}<>;:,\"'".contains(&it)), self.item(self.dictionary, " | ")),
+            _ => (self.run_of(input, |byte| b"()[]{}<>;:,\"'".contains(&byte)), self.item(self.dictionary, " | ")),
         }
     }
 
@@ -103,7 +103,7 @@ impl<'s> Mutator<'s> {
     }
 
     fn line(&mut self, text: &[u8]) -> Range<usize> {
-        let line = self.run_of(text, |it| it != b'\n');
+        let line = self.run_of(text, |byte| byte != b'\n');
         line.start..(line.end + 1).min(text.len())
     }
 
@@ -111,7 +111,7 @@ impl<'s> Mutator<'s> {
     fn run_of(&mut self, text: &[u8], belongs: fn(u8) -> bool) -> Range<usize> {
         let from = self.below(text.len());
         let Some(at) = (from..text.len()).find(|&at| belongs(text[at])) else { return from..from };
-        let start = text[..at].iter().rposition(|&it| !belongs(it)).map_or(0, |before| before + 1);
+        let start = text[..at].iter().rposition(|&byte| !belongs(byte)).map_or(0, |before| before + 1);
         start..(at..text.len()).find(|&at| !belongs(text[at])).unwrap_or(text.len())
     }
 }

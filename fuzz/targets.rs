@@ -44,9 +44,10 @@ const DATA: &str = "{ | } | [ | ] | [[ | ]] | , | : | = | . | \" | ''' | \\ | \\
 fn seeds(folders: &[&str], extensions: &[&str]) -> Vec<Vec<u8>> {
     let more = std::env::var("FUZZ_SEEDS").ok();
     let folders = folders.iter().copied().chain(more.as_deref());
-    let wanted = |path: &Path| path.extension().is_some_and(|it| extensions.iter().any(|known| it == *known));
-    let found = folders.flat_map(super::files).filter(|it| wanted(it)).map(|it| fs::read(it).unwrap());
-    found.filter(|it| it.len() <= MAX_BYTES / 2).collect()
+    let wanted =
+        |path: &Path| path.extension().is_some_and(|extension| extensions.iter().any(|known| extension == *known));
+    let found = folders.flat_map(super::files).filter(|path| wanted(path)).map(|path| fs::read(path).unwrap());
+    found.filter(|seed| seed.len() <= MAX_BYTES / 2).collect()
 }
 
 fn cpp_seeds() -> Vec<Vec<u8>> {
@@ -56,7 +57,7 @@ fn cpp_seeds() -> Vec<Vec<u8>> {
 /// The blocks of a language in a page of the manual.
 fn examples(page: &str, language: &str) -> Vec<Vec<u8>> {
     let text = fs::read_to_string(super::repository().join(page)).unwrap();
-    text.split(&format!("```{language}\n")).skip(1).map(|it| it.split("```").next().unwrap().into()).collect()
+    text.split(&format!("```{language}\n")).skip(1).map(|block| block.split("```").next().unwrap().into()).collect()
 }
 
 fn assert_within(text: &str, span: Span) {
@@ -84,7 +85,9 @@ impl Includes for Mirror {
 fn preprocess(text: &str) -> Option<std::sync::Arc<frontend::Tokens>> {
     let includes = Mirror(frontend::directives(text, &frontend::survey(text).ok()?));
     let mut macros = Macros::default();
-    ["__device__", "__host__", "__restrict__", "__launch_bounds__(...)"].iter().for_each(|it| macros.define(it));
+    ["__device__", "__host__", "__restrict__", "__launch_bounds__(...)"]
+        .iter()
+        .for_each(|definition| macros.define(definition));
     let plain = frontend::preprocess(FileId(0), text, &includes, &macros, &[]).ok()?;
     plain.left_out.iter().for_each(|branch| assert_within(text, branch.span));
     if let Some(branch) = plain.left_out.first() {
@@ -94,7 +97,7 @@ fn preprocess(text: &str) -> Option<std::sync::Arc<frontend::Tokens>> {
 }
 
 fn declarations(outline: &Outline) -> Vec<&Decl> {
-    let (mut all, mut next): (Vec<&Decl>, _) = (outline.decls.iter().map(|it| &it.1).collect(), 0);
+    let (mut all, mut next): (Vec<&Decl>, _) = (outline.decls.iter().map(|(_, decl)| decl).collect(), 0);
     while let Some(&decl) = all.get(next) {
         all.extend(&decl.members);
         next += 1;
@@ -108,7 +111,7 @@ pub fn preprocessor() -> Target {
         assert!(frontend::statement_end(text, 0) <= text.len());
         preprocess(text).is_some()
     };
-    let with_macros = cpp_seeds().into_iter().filter(|it| memchr::memmem::find(it, b"#define").is_some());
+    let with_macros = cpp_seeds().into_iter().filter(|seed| memchr::memmem::find(seed, b"#define").is_some());
     let seeds = with_macros.chain(std::iter::repeat_n(include_bytes!("macros.h").into(), 10)).collect();
     Target { seeds, dictionary: DIRECTIVES, short_run: 2000, run: Box::new(run) }
 }
@@ -117,7 +120,7 @@ pub fn scan() -> Target {
     let run = |text: &str| {
         let Some(tokens) = preprocess(text) else { return false };
         for decl in declarations(&frontend::outline(text, &tokens)) {
-            [decl.span, decl.name_span, decl.doc_span].into_iter().for_each(|it| assert_within(text, it));
+            [decl.span, decl.name_span, decl.doc_span].into_iter().for_each(|span| assert_within(text, span));
         }
         !tokens.is_damaged()
     };
@@ -131,7 +134,10 @@ pub fn cpp_lowering() -> Target {
         for decl in declarations(&frontend::outline(text, &tokens)).into_iter().take(100) {
             decl.head();
             if decl.kind == DeclKind::Function && decl.traits.defined {
-                decl.body().statements.iter().for_each(|it| it.walk(&mut |expr| assert_within(text, expr.span)));
+                decl.body()
+                    .statements
+                    .iter()
+                    .for_each(|statement| statement.walk(&mut |expr| assert_within(text, expr.span)));
             }
         }
         !tokens.is_damaged()
@@ -149,11 +155,14 @@ pub fn python_lowering() -> Target {
         assert!(python::statement_end(text, text.floor_char_boundary(text.len() / 2)) <= text.len());
         let source = python::Source::new(FileId(0), Text::new(text.into()).into());
         for decl in declarations(&python::outline(&source, &survey)).into_iter().take(100) {
-            [decl.span, decl.name_span, decl.doc_span].into_iter().for_each(|it| assert_within(text, it));
+            [decl.span, decl.name_span, decl.doc_span].into_iter().for_each(|span| assert_within(text, span));
             decl.head();
             decl.decorators();
             if decl.kind == DeclKind::Function {
-                decl.body().statements.iter().for_each(|it| it.walk(&mut |expr| assert_within(text, expr.span)));
+                decl.body()
+                    .statements
+                    .iter()
+                    .for_each(|statement| statement.walk(&mut |expr| assert_within(text, expr.span)));
             }
         }
         !source.is_damaged()
@@ -176,7 +185,7 @@ fn check(project: &Project, snapshot: &Snapshot, text: &str) -> Results {
     let mut overlay = Overlay::default();
     overlay.set(&project.settings.paths[0], Some(text.as_bytes().into()));
     let results = snapshot.reopened(overlay).analyze(&project.settings, &());
-    assert!(results.summary.skipped.iter().all(|it| !it.reason.contains("internal error")));
+    assert!(results.summary.skipped.iter().all(|problem| !problem.reason.contains("internal error")));
     let formats = [report::short, report::json, report::sarif, report::github, report::html];
     assert!(formats.iter().all(|format| format(&results, None).is_empty() <= results.findings.is_empty()));
     assert!(!report::text(&results, None, false).is_empty() && !report::show_classes(&results, None).is_empty());

@@ -46,7 +46,7 @@ impl Drop for Entered {
 
 fn switch_to(next: Option<Phase>) -> Option<Phase> {
     let now = IS_WANTED.then(Instant::now)?;
-    let (phase, since) = CURRENT.replace(next.map(|it| (it, now)))?;
+    let (phase, since) = CURRENT.replace(next.map(|phase| (phase, now)))?;
     NANOSECONDS[phase as usize].fetch_add((now - since).as_nanos() as u64, Ordering::Relaxed);
     Some(phase)
 }

@@ -156,7 +156,7 @@ fn a_bad_baseline_is_refused_and_no_other_file_is_overwritten() {
     assert_eq!(scratch.run(&["check", "missing", "--write-baseline", "good.json"]).code, 2);
     assert_eq!(scratch.run(&["check", "--write-baseline", "merged.json"]).code, 0);
     assert_eq!(
-        ["a.h", "good.json", "merged.json"].map(|it| scratch.read(it)),
+        ["a.h", "good.json", "merged.json"].map(|name| scratch.read(name)),
         [fixture("rules/offset-unit/bug.h"), good.clone(), good]
     );
 }

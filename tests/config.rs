@@ -13,7 +13,7 @@ fn with_bugs(names: &[&str]) -> Scratch {
 }
 
 fn paths(scratch: &Scratch, args: &[&str]) -> Vec<String> {
-    support::places(&scratch.check(args)).into_iter().map(|it| it.0).collect()
+    support::places(&scratch.check(args)).into_iter().map(|(path, ..)| path).collect()
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn macros_are_those_that_the_compiler_would_have() {
 #[test]
 fn a_unit_has_its_own_defines_and_a_header_those_that_all_units_share() {
     let scratch = Scratch::new();
-    ["new.cu", "old.cu", "shared.h"].iter().for_each(|it| scratch.write(it, fixture("causes/hidden_branch.h")));
+    ["new.cu", "old.cu", "shared.h"].iter().for_each(|name| scratch.write(name, fixture("causes/hidden_branch.h")));
     let write = |new: &str| {
         let entry =
             |file, flags: &str| json!({"directory": scratch.path(), "file": file, "command": format!("nvcc {flags}")});

@@ -34,9 +34,11 @@ fn confirm_panels(scratch: &Scratch, more: &[&str]) -> Command {
 }
 
 fn running_probes(scratch: &Scratch) -> usize {
-    let programs =
-        std::fs::read_dir("/proc").unwrap().flatten().filter_map(|it| std::fs::read_link(it.path().join("exe")).ok());
-    programs.filter(|it| it.starts_with(scratch.path())).count()
+    let programs = std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|process| std::fs::read_link(process.path().join("exe")).ok());
+    programs.filter(|program| program.starts_with(scratch.path())).count()
 }
 
 /// Waits for something that another process does.
@@ -65,7 +67,8 @@ fn known_bugs_are_confirmed_on_the_host() {
     assert!(
         findings(&document)
             .iter()
-            .all(|it| it["confirmation"]["backend"] == "host" && it["confirmation"]["verdict"] != "refuted")
+            .all(|finding| finding["confirmation"]["backend"] == "host"
+                && finding["confirmation"]["verdict"] != "refuted")
     );
 }
 
@@ -131,7 +134,10 @@ fn a_false_finding_is_refuted() {
     scratch.write("panels.h", header);
     let output = finish(&mut confirm_panels(&scratch, &[]));
     let document: Value = serde_json::from_str(&output.stdout).unwrap();
-    assert_eq!(findings(&document).iter().map(|it| &it["confirmation"]["verdict"]).collect::<Vec<_>>(), ["refuted"]);
+    assert_eq!(
+        findings(&document).iter().map(|finding| &finding["confirmation"]["verdict"]).collect::<Vec<_>>(),
+        ["refuted"]
+    );
     assert_eq!(output.code, 0);
 }
 
@@ -166,7 +172,7 @@ fn a_probe_that_fails_is_inconclusive_and_leaves_nothing() {
         let output = finish(&mut confirm_panels(&scratch, &["--time-limit", "1"]));
         let document: Value = serde_json::from_str(&output.stdout).unwrap();
         assert_eq!((output.code, findings(&document).len()), (1, 2));
-        for confirmation in findings(&document).iter().map(|it| &it["confirmation"]) {
+        for confirmation in findings(&document).iter().map(|finding| &finding["confirmation"]) {
             assert!(
                 confirmation["verdict"] == "inconclusive" && confirmation["reason"].as_str().unwrap().contains(reason),
                 "{confirmation}"
@@ -237,8 +243,10 @@ fn a_reproducer_builds_and_runs_by_itself() {
     let (cutlass, elsewhere) = (Scratch::cutlass(), Scratch::new());
     let folder = elsewhere.path().to_str().unwrap();
     assert_eq!(cutlass.run(&["confirm", HEADER, "--backend", "host", "--cuda", &cuda(), "--emit", folder]).code, 1);
-    let sources: BTreeSet<String> =
-        std::fs::read_dir(folder).unwrap().map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap()).collect();
+    let sources: BTreeSet<String> = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap())
+        .collect();
     assert_eq!(sources.len(), 2);
     let line = sources.first().unwrap().lines().find(|line| line.starts_with("//   g++")).unwrap();
     let output = finish(Command::new("sh").args(["-c", &line[2..]]).current_dir(folder));

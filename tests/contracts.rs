@@ -25,11 +25,9 @@ fn unchecked(scratch: &Scratch) -> Vec<String> {
     let mut clauses = Vec::new();
     for entry in entries(scratch) {
         let needs = entry["needs"].as_array().unwrap().iter().filter(|need| need["checked"] == false);
-        clauses.extend(
-            needs.map(|need| {
-                [&entry["name"], &need["kind"], &need["condition"]].map(|it| it.as_str().unwrap()).join(" ")
-            }),
-        );
+        clauses.extend(needs.map(|need| {
+            [&entry["name"], &need["kind"], &need["condition"]].map(|field| field.as_str().unwrap()).join(" ")
+        }));
     }
     clauses
 }

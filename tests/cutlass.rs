@@ -40,7 +40,7 @@ fn the_findings_are_the_labelled_ones_and_nine_in_ten_are_real() {
     let listed: Vec<String> = labelled.iter().map(|row| format!("{} {}", row[0], row[1])).collect();
     let found: Vec<String> = places(&SCAN).iter().map(|(path, line, rule)| format!("{path}:{line} {rule}")).collect();
     let missing =
-        |from: &[String], of: &[String]| of.iter().filter(|it| !from.contains(it)).cloned().collect::<Vec<_>>();
+        |from: &[String], of: &[String]| of.iter().filter(|place| !from.contains(place)).cloned().collect::<Vec<_>>();
     assert!(found == listed, "new: {:#?}\ngone: {:#?}", missing(&listed, &found), missing(&found, &listed));
     assert!(labelled.iter().filter(|row| row[2] == "real").count() * 10 >= labelled.len() * 9);
 }
@@ -65,15 +65,21 @@ fn most_classes_and_most_checks_are_decided() {
 #[test]
 fn the_witness_is_small_and_says_what_hides_it() {
     let findings = SCAN["findings"].as_array().unwrap();
-    let load = findings.iter().find(|it| it["location"]["path"] == HEADER && it["location"]["line"] == 165).unwrap();
+    let load = findings
+        .iter()
+        .find(|finding| finding["location"]["path"] == HEADER && finding["location"]["line"] == 165)
+        .unwrap();
     let (witness, values) = (&load["witness"], &load["witness"]["values"]);
     let numbers =
         [&values["sizeof_bits<Element>"], &values["ThreadMap::kElementsPerAccess"], &values["t[0]"], &values["t[1]"]];
-    assert_eq!(numbers.map(|it| it.as_i64().unwrap()), [32, 4, 1, 0]);
+    assert_eq!(numbers.map(|number| number.as_i64().unwrap()), [32, 4, 1, 0]);
     assert_eq!((&witness["expected"], &witness["actual"]), (&256.into(), &64.into()));
     assert_eq!(load["hidden_when"][0], "ThreadMap::kElementsPerAccess == 1");
     assert_eq!(load["related"][0]["location"]["line"], 207);
-    assert_eq!(findings.iter().map(|it| it["fingerprint"].as_str()).collect::<BTreeSet<_>>().len(), findings.len());
+    assert_eq!(
+        findings.iter().map(|finding| finding["fingerprint"].as_str()).collect::<BTreeSet<_>>().len(),
+        findings.len()
+    );
 }
 
 #[test]

@@ -51,8 +51,11 @@ fn diff_changes_nothing_and_git_applies_it() {
 
 #[test]
 fn git_applies_a_patch_to_a_file_with_lone_carriage_returns() {
-    let forms: [fn(String) -> String; 3] =
-        [|it| it.replace('\n', "\r"), |it| it.replacen('\n', "\r", 3), |it| it.trim_end().replacen('\n', "\r", 45)];
+    let forms: [fn(String) -> String; 3] = [
+        |text| text.replace('\n', "\r"),
+        |text| text.replacen('\n', "\r", 3),
+        |text| text.trim_end().replacen('\n', "\r", 45),
+    ];
     for form in forms {
         let repo = Scratch::with("a.h", form(fixture("sample/strip_iterator.h")));
         repo.commit();
@@ -195,7 +198,7 @@ fn a_library_with_its_own_pack_is_mended_and_its_real_code_agrees() {
     assert!(scratch.read("panels.h").contains("chunks_ += scalars / Lanes;"), "{}", scratch.read("panels.h"));
     let ran = confirm(&scratch, &["--backend", "host", "--all"]);
     let laws = ran["laws"].as_array().unwrap();
-    assert!(!laws.is_empty() && laws.iter().all(|it| it["run"]["verdict"] == "agrees"), "{ran}");
+    assert!(!laws.is_empty() && laws.iter().all(|law| law["run"]["verdict"] == "agrees"), "{ran}");
 }
 
 /// The bugs that take seconds to mend. The others lie in headers of thousands of lines, with hundreds of callers.
@@ -211,7 +214,7 @@ fn known_cutlass_bugs_are_mended_for_good_and_the_real_code_agrees() {
     let fix = || {
         (
             cutlass.run(&[&["check", "--fix"], &files[..]].concat()).code,
-            Vec::from_iter(files.iter().map(|it| cutlass.read(it))),
+            Vec::from_iter(files.iter().map(|file| cutlass.read(file))),
         )
     };
     let first = fix();
@@ -222,8 +225,8 @@ fn known_cutlass_bugs_are_mended_for_good_and_the_real_code_agrees() {
     let ran =
         confirm(&cutlass, &[&["--backend", "host", "--all", "--cuda", cuda.to_str().unwrap()], &files[..]].concat());
     let laws = ran["laws"].as_array().unwrap();
-    assert!(laws.iter().all(|it| it["run"]["verdict"] != "differs"), "{ran}");
+    assert!(laws.iter().all(|law| law["run"]["verdict"] != "differs"), "{ran}");
     for file in files {
-        assert!(laws.iter().any(|it| it["location"]["path"] == file && it["run"]["verdict"] == "agrees"), "{file}");
+        assert!(laws.iter().any(|law| law["location"]["path"] == file && law["run"]["verdict"] == "agrees"), "{file}");
     }
 }

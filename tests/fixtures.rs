@@ -11,7 +11,7 @@ use support::{Scratch, examples, fixture, places, repository};
 fn fixtures(extension: &str) -> Vec<String> {
     let root = repository().join("fixtures");
     let paths = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
-    let sources = paths.filter(|path| path.extension().is_some_and(|it| it == extension));
+    let sources = paths.filter(|path| path.extension().is_some_and(|actual| actual == extension));
     let names = sources.map(|path| path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/"));
     // Each of those is two programs, and `sanitizer.rs` and `hopper.rs` have their verdicts.
     names.filter(|name| !name.starts_with("sanitizer/") && !name.starts_with("hopper/")).collect()
@@ -38,11 +38,15 @@ fn check_all(scratch: &Scratch, extension: &str) {
         assert_eq!(found, marked(&text), "{name}");
         let checks = &document["summary"]["checks"];
         assert!(
-            ["held", "sampled", "violated"].iter().any(|it| checks[it] != 0),
+            ["held", "sampled", "violated"].iter().any(|verdict| checks[verdict] != 0),
             "{name} is silent because nothing was decided"
         );
-        for witness in
-            document["findings"].as_array().unwrap().iter().map(|it| &it["witness"]).filter(|it| !it.is_null())
+        for witness in document["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|finding| &finding["witness"])
+            .filter(|witness| !witness.is_null())
         {
             assert_ne!(witness["expected"], witness["actual"], "{name}");
         }
@@ -81,8 +85,9 @@ fn python_fixtures_give_their_marked_findings() {
 #[test]
 fn renaming_changes_no_verdict_on_a_kernel() {
     let (scratch, renamer, mut changed, mut count) = (Scratch::new(), Renamer::of_the_packs(), Vec::new(), 0);
-    for (extension, name) in
-        ["cu", "py"].into_iter().flat_map(|it| fixtures(it).into_iter().map(move |name| (it, name)))
+    for (extension, name) in ["cu", "py"]
+        .into_iter()
+        .flat_map(|extension| fixtures(extension).into_iter().map(move |name| (extension, name)))
     {
         let (text, subject) = (fixture(&name), format!("subject.{extension}"));
         let (renamed, names) = renamer.rename(&text, extension == "py");
@@ -116,7 +121,7 @@ fn each_rule_has_a_page_whose_examples_are_its_fixtures() {
             squeeze(&bug).contains(&squeeze(blocks[0])) && squeeze(&correct).contains(&squeeze(blocks[1])),
             "{rule}"
         );
-        assert_eq!(marked(&bug).into_iter().map(|it| it.1).collect::<Vec<_>>(), [rule]);
+        assert_eq!(marked(&bug).into_iter().map(|(_, rule)| rule).collect::<Vec<_>>(), [rule]);
         assert!(marked(&correct).is_empty() && page.contains("## How to mend it"), "{rule}");
     }
 }
@@ -187,7 +192,9 @@ fn what_cannot_be_followed_is_unknown_and_what_is_unimplemented_does_not_count()
     assert!(shown.contains("cannot find `vendor_copy`") && shown.contains("cannot follow inline assembly"), "{shown}");
     let shown = Scratch::with("a.h", fixture("silent/unimplemented.h")).run(&["show", "a.h"]).stdout;
     assert!(
-        ["the route is empty", "it is assert(0)", "ill-formed", " 0 unknown"].iter().all(|it| shown.contains(it)),
+        ["the route is empty", "it is assert(0)", "ill-formed", " 0 unknown"]
+            .iter()
+            .all(|phrase| shown.contains(phrase)),
         "{shown}"
     );
 }

@@ -68,13 +68,13 @@ fn users_text_stays_text_in_every_format() {
     let sarif = document(&scratch, "sarif");
     let uri =
         sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].as_str().unwrap();
-    assert!(uri.chars().all(|it| it.is_ascii_alphanumeric() || "%/.".contains(it)), "{uri}");
+    assert!(uri.chars().all(|character| character.is_ascii_alphanumeric() || "%/.".contains(character)), "{uri}");
     assert_eq!(percent_encoding::percent_decode_str(uri).decode_utf8().unwrap(), hostile::NAME);
 
     // As the runner reads it: one line, properties up to the second `::`, parted by commas.
     let github = print("github");
     let properties = github.strip_prefix("::error ").unwrap().split_once("::").unwrap().0;
-    let file = properties.split(',').find_map(|it| it.strip_prefix("file=")).unwrap();
+    let file = properties.split(',').find_map(|property| property.strip_prefix("file=")).unwrap();
     assert_eq!(
         percent_encoding::percent_decode_str(file).decode_utf8().unwrap(),
         hostile::NAME.replace('\x1b', "\u{fffd}")

@@ -25,10 +25,10 @@ fn most_findings_are_confirmed() {
     let (cutlass, start) = (Scratch::cutlass(), Instant::now());
     let document = confirm(&cutlass, &GPU);
     let (all, bugs) = (findings(&document), confirmed_bugs(&document));
-    let count = |verdict: &str| all.iter().filter(|it| it["confirmation"]["verdict"] == verdict).count();
+    let count = |verdict: &str| all.iter().filter(|finding| finding["confirmation"]["verdict"] == verdict).count();
     println!("{}: {:.0?}, known bugs {bugs:?}", document["backend"]["description"], start.elapsed());
     println!("{} findings: {} confirmed, {} refuted", all.len(), count("confirmed"), count("refuted"));
-    for finding in all.iter().filter(|it| it["confirmation"]["verdict"] != "confirmed") {
+    for finding in all.iter().filter(|finding| finding["confirmation"]["verdict"] != "confirmed") {
         println!(
             "{}:{}: {}",
             finding["location"]["path"], finding["location"]["line"], finding["confirmation"]["reason"]
@@ -63,7 +63,7 @@ fn no_law_that_holds_differs_when_run() {
         ("/regular_tile_iterator_tensor_op.h", 57),
         ("/mma_tensor_op_tile_iterator.h", 105),
     ] {
-        assert!(classes.iter().any(|it| it.0.ends_with(file) && it.1 == line), "{file}");
+        assert!(classes.iter().any(|(path, start)| path.ends_with(file) && *start == line), "{file}");
     }
 }
 
@@ -74,7 +74,7 @@ fn a_reproducer_builds_with_nvcc() {
     let folder = cutlass.path().join("out");
     let source = std::fs::read_dir(&folder)
         .unwrap()
-        .map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap())
+        .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap())
         .min()
         .unwrap();
     let line = source.lines().find(|line| line.starts_with("//   nvcc")).unwrap();

@@ -74,7 +74,7 @@ fn corpus() -> (Scratch, Vec<String>) {
 fn four_in_five_mutants_are_caught_and_the_others_are_listed() {
     let (scratch, paths) = corpus();
     let figures = mutants::run(&scratch, &paths, &KINDS, (mutants::seed(), MUTANTS_OF_EACH_KIND), "kernel-mutants.tsv");
-    let (caught, changing) = figures.iter().fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+    let (caught, changing) = figures.iter().fold((0, 0), |sum, figure| (sum.0 + figure.0, sum.1 + figure.1));
     assert!(caught * 5 >= changing * 4, "{caught} of {changing}");
 }
 
@@ -82,6 +82,6 @@ fn four_in_five_mutants_are_caught_and_the_others_are_listed() {
 fn harmless_rewrites_add_no_finding() {
     let (scratch, mut paths) = corpus();
     // The attention kernels take most of the time, and have few of these forms.
-    paths.retain(|it| !it.contains("attention/"));
+    paths.retain(|path| !path.contains("attention/"));
     mutants::assert_harmless(&scratch, &paths, &HARMLESS);
 }

@@ -11,21 +11,22 @@ use support::{Scratch, package, places, table};
 /// A copy of some folders of a package, as one workspace.
 fn workspace(name: &str, root: &str, folders: &[&str]) -> Scratch {
     let scratch = Scratch::new();
-    folders.iter().for_each(|it| scratch.copy_in(&package(name).join(root).join(it), it));
+    folders.iter().for_each(|folder| scratch.copy_in(&package(name).join(root).join(folder), folder));
     scratch
 }
 
 fn assert_labelled(scratch: &Scratch, corpus: &str, paths: &[&str]) {
     let document = scratch.check(paths);
     let launches = document["launches"].as_array().unwrap();
-    let counts = ["ran", "partly", "not-run"].map(|status| launches.iter().filter(|it| it["status"] == status).count());
+    let counts =
+        ["ran", "partly", "not-run"].map(|status| launches.iter().filter(|launch| launch["status"] == status).count());
     println!("{corpus}: {}; ran, ran in part and not run: {counts:?}", document["summary"]["checks"]);
     assert!(document["summary"]["skipped"].as_array().unwrap().is_empty());
     let found: BTreeSet<String> =
         places(&document).iter().map(|(path, line, rule)| format!("{path}:{line}\t{rule}")).collect();
     let rows = table("kernel-findings.tsv");
     let listed: BTreeSet<String> =
-        rows.iter().filter(|it| it[0] == corpus).map(|it| format!("{}\t{}", it[1], it[2])).collect();
+        rows.iter().filter(|row| row[0] == corpus).map(|row| format!("{}\t{}", row[1], row[2])).collect();
     let [new, gone] = [found.difference(&listed), listed.difference(&found)].map(Iterator::collect::<Vec<_>>);
     assert!(new.is_empty() && gone.is_empty(), "new: {new:#?}\ngone: {gone:#?}");
 }
@@ -71,7 +72,7 @@ fn launches(scratch: &Scratch, folder: &str) -> [usize; 2] {
     let totals = scratch.run(&["show", folder]).stdout;
     let line = Regex::new(r"(\d+) of (\d+) launches are bound").unwrap().captures(&totals).unwrap();
     println!("{folder}: {}", &line[0]);
-    [1, 2].map(|it| line[it].parse().unwrap())
+    [1, 2].map(|group| line[group].parse().unwrap())
 }
 
 #[test]
@@ -82,7 +83,8 @@ fn four_in_five_of_the_launches_in_flashinfer_are_bound() {
 
 #[test]
 fn nine_in_ten_of_the_launches_in_the_triton_packages_are_bound() {
-    let counts = [("liger", "liger_kernel"), ("fla", "fla")].map(|it| launches(&workspace(it.0, "", &[it.1]), it.1));
+    let counts = [("liger", "liger_kernel"), ("fla", "fla")]
+        .map(|(name, folder)| launches(&workspace(name, "", &[folder]), folder));
     let [bound, all] = [0, 1].map(|at| counts[0][at] + counts[1][at]);
     assert!(all >= 700 && bound * 10 >= all * 9, "{bound} of {all}");
 }

@@ -59,12 +59,14 @@ const GUARDED: [&str; 15] = [
 fn trespasses(layer: &str, allowed: &[&str], text: &str) -> Vec<String> {
     let uses = Regex::new(r"crate::(\w+|\{[^;]*\})|super::super::(\w+)|\b(\w+)::|use std::(\w+)").unwrap();
     let word = Regex::new(r"\w+").unwrap();
-    let is_layer = |name: &str| LAYERS.iter().any(|it| it.0 == name);
+    let is_layer = |name: &str| LAYERS.iter().any(|(known, _)| *known == name);
     let mut names = Vec::new();
     for found in uses.captures_iter(text) {
-        let inner = found.get(1).or(found.get(2)).into_iter().flat_map(|it| word.find_iter(it.as_str()));
-        names.extend(inner.map(|it| it.as_str()).filter(|name| is_layer(name)));
-        names.extend(found.get(3).or(found.get(4)).map(|it| it.as_str()).filter(|name| GUARDED.contains(name)));
+        let inner = found.get(1).or(found.get(2)).into_iter().flat_map(|path| word.find_iter(path.as_str()));
+        names.extend(inner.map(|word| word.as_str()).filter(|name| is_layer(name)));
+        names.extend(
+            found.get(3).or(found.get(4)).map(|library| library.as_str()).filter(|name| GUARDED.contains(name)),
+        );
     }
     names.into_iter().filter(|name| *name != layer && !allowed.contains(name)).map(String::from).collect()
 }
@@ -76,11 +78,11 @@ fn no_layer_imports_one_that_it_must_not_know() {
         .min_depth(2)
         .into_iter()
         .map(Result::unwrap)
-        .filter(|it| it.file_type().is_file())
+        .filter(|entry| entry.file_type().is_file())
     {
         let layer = entry.path().strip_prefix(&source).unwrap().iter().next().unwrap().to_str().unwrap();
         let allowed =
-            LAYERS.iter().find(|it| it.0 == layer).unwrap_or_else(|| panic!("{layer} is not a known layer")).1;
+            LAYERS.iter().find(|(name, _)| *name == layer).unwrap_or_else(|| panic!("{layer} is not a known layer")).1;
         let found = trespasses(layer, allowed, &std::fs::read_to_string(entry.path()).unwrap());
         assert!(found.is_empty(), "{} uses {found:?}", entry.path().display());
     }

@@ -44,7 +44,10 @@ struct Text {
 
 fn call(cpp: &str, python: &str, arguments: &[Text]) -> Text {
     let list = |part: fn(&Text) -> &str| arguments.iter().map(part).collect::<Vec<_>>().join(", ");
-    Text { cpp: format!("{cpp}({})", list(|it| &it.cpp)), python: format!("{python}({},)", list(|it| &it.python)) }
+    Text {
+        cpp: format!("{cpp}({})", list(|text| &text.cpp)),
+        python: format!("{python}({},)", list(|text| &text.python)),
+    }
 }
 
 #[derive(Clone)]
@@ -72,7 +75,7 @@ impl Tree {
     fn with_leaves(&self, values: &mut dyn Iterator<Item = usize>) -> Tree {
         match self {
             Tree::Leaf(_) => Tree::Leaf(values.next().unwrap()),
-            Tree::Modes(modes) => Tree::Modes(modes.iter().map(|it| it.with_leaves(values)).collect()),
+            Tree::Modes(modes) => Tree::Modes(modes.iter().map(|mode| mode.with_leaves(values)).collect()),
         }
     }
 }
@@ -92,7 +95,9 @@ impl Generator {
     fn tuple(&mut self, maker: &str, tree: &Tree) -> Text {
         match tree {
             Tree::Leaf(value) => self.number(*value),
-            Tree::Modes(modes) => call(maker, "", &modes.iter().map(|it| self.tuple(maker, it)).collect::<Vec<_>>()),
+            Tree::Modes(modes) => {
+                call(maker, "", &modes.iter().map(|mode| self.tuple(maker, mode)).collect::<Vec<_>>())
+            }
         }
     }
 
@@ -145,7 +150,7 @@ impl Generator {
     fn coordinate(&mut self, shape: &Tree) -> Tree {
         match shape {
             Tree::Modes(modes) if self.0.below(3) > 0 => {
-                Tree::Modes(modes.iter().map(|it| self.coordinate(it)).collect())
+                Tree::Modes(modes.iter().map(|mode| self.coordinate(mode)).collect())
             }
             _ => Tree::Leaf(self.0.below(shape.size())),
         }
@@ -205,8 +210,11 @@ fn shown(statements: &[String]) -> BTreeMap<usize, String> {
     let source = format!("#include <cute/tensor.hpp>\nusing namespace cute;\n{kernels}");
     let listing = Scratch::with("cases.cu", source).run(&["show", "cases.cu"]).stdout;
     let line = Regex::new(r"(?m)^ +(?:lays (?<layout>.+) over|writes) p(?<at>\d+)(?: at byte (?<byte>.+))?$").unwrap();
-    let entry = |it: regex::Captures<'_>| {
-        (it["at"].parse().unwrap(), it.name("layout").or(it.name("byte")).unwrap().as_str().to_string())
+    let entry = |captures: regex::Captures<'_>| {
+        (
+            captures["at"].parse().unwrap(),
+            captures.name("layout").or(captures.name("byte")).unwrap().as_str().to_string(),
+        )
     };
     line.captures_iter(&listing).map(entry).collect()
 }
@@ -220,7 +228,8 @@ fn the_algebra_agrees_with_pycute() {
     let mut generator = Generator(Random(SEED));
     let kinds = LAYOUTS.into_iter().chain(NUMBERS).flat_map(|kind| [kind; CASES_OF_EACH_KIND]);
     let cases: Vec<(&str, Text)> = kinds.map(|kind| (kind, generator.case(kind))).collect();
-    let scratch = Scratch::with("cases.txt", cases.iter().map(|it| it.1.python.clone() + "\n").collect::<String>());
+    let scratch =
+        Scratch::with("cases.txt", cases.iter().map(|(_, text)| text.python.clone() + "\n").collect::<String>());
     let mut python = Command::new("python3");
     python.args(["-B", "-c", DRIVER]).env("PYTHONPATH", package("cutlass")).current_dir(scratch.path());
     let reference = finish(&mut python);
@@ -231,10 +240,10 @@ fn the_algebra_agrees_with_pycute() {
     };
     let ours = shown(&cases.iter().map(statement).collect::<Vec<_>>());
     let (mut compared, mut differences) = (BTreeMap::<&str, usize>::new(), Vec::new());
-    for (at, expected) in reference.stdout.lines().enumerate().filter(|it| it.1 != "-") {
+    for (at, expected) in reference.stdout.lines().enumerate().filter(|(_, line)| *line != "-") {
         let (kind, text) = &cases[at];
         *compared.entry(kind).or_default() += 1;
-        if ours.get(&at).is_none_or(|it| it != expected) {
+        if ours.get(&at).is_none_or(|actual| actual != expected) {
             differences.push(format!("{} is {expected}, not {:?}", text.cpp, ours.get(&at)));
         }
     }
@@ -250,7 +259,10 @@ fn where_cpp_and_pycute_part_the_algebra_follows_cpp() {
         ("composition(Layout<Shape<_8, _4>>{}, make_tile(Layout<_2, _4>{}))", "(2):(4)"),
         ("logical_product(Layout<_4>{}, _3{})", "(4,3):(1,4)"),
     ];
-    assert_eq!(Vec::from_iter(shown(&cases.map(|it| laid(it.0))).into_values()), cases.map(|it| it.1));
+    assert_eq!(
+        Vec::from_iter(shown(&cases.map(|(code, _)| laid(code))).into_values()),
+        cases.map(|(_, expected)| expected)
+    );
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn summary(scratch: &Scratch) -> Value {
     let output = capped(scratch, "exec $0 check --jobs 2 --format json");
     assert_eq!(output.code, 1, "{}", output.stderr);
     let document: Value = serde_json::from_str(&output.stdout).unwrap();
-    assert_eq!(places(&document).iter().map(|it| &it.0).collect::<Vec<_>>(), ["good.h"]);
+    assert_eq!(places(&document).iter().map(|(path, ..)| path).collect::<Vec<_>>(), ["good.h"]);
     document["summary"].clone()
 }
 
@@ -86,7 +86,7 @@ fn a_long_chain_of_includes_is_refused_and_a_cycle_is_harmless() {
 #[test]
 fn a_device_or_a_pipe_is_never_read() {
     let paths = ["/dev/zero", "/dev/stdin", "pipe.inc", "link.inc", "/proc/self/pagemap"];
-    let includes = paths.map(|it| format!("#include \"{it}\"\n")).concat();
+    let includes = paths.map(|path| format!("#include \"{path}\"\n")).concat();
     let scratch = Scratch::with("good.h", includes + &fixture("rules/offset-unit/bug.h"));
     assert_eq!(capped(&scratch, "mkfifo pipe.inc pipe.h .gitignore && ln -s /dev/zero link.inc").code, 0);
     assert_refused(&scratch, "pipe.h", "not a regular file");
@@ -223,7 +223,7 @@ fn a_closed_pipe_is_no_error() {
 
 fn contents(scratch: &Scratch) -> Vec<(std::path::PathBuf, Vec<u8>)> {
     let entries = walkdir::WalkDir::new(scratch.path()).min_depth(1).sort_by_file_name().into_iter().flatten();
-    entries.map(|it| (it.path().into(), std::fs::read(it.path()).unwrap())).collect()
+    entries.map(|entry| (entry.path().into(), std::fs::read(entry.path()).unwrap())).collect()
 }
 
 #[test]

@@ -10,7 +10,7 @@ use support::{Scratch, fixture, repository, scaled_by_macro};
 const BUG: &str = "rules/offset-unit/bug.h";
 
 fn lines(diagnostics: &[Value]) -> Vec<u64> {
-    diagnostics.iter().map(|it| it["range"]["start"]["line"].as_u64().unwrap() + 1).collect()
+    diagnostics.iter().map(|diagnostic| diagnostic["range"]["start"]["line"].as_u64().unwrap() + 1).collect()
 }
 
 fn hover(editor: &mut Editor, name: &str, line: u64) -> Value {
@@ -48,9 +48,11 @@ fn the_server_and_the_command_line_agree_on_every_fixture() {
     scratch.write("addrlint.toml", "rules = ['panels/panels.toml']\npedantic = true\n");
     let mut editor = Editor::start(&scratch);
     editor.open("keeps the project loaded.h", "");
-    let entries = walkdir::WalkDir::new(scratch.path()).into_iter().map(|it| it.unwrap().into_path());
+    let entries = walkdir::WalkDir::new(scratch.path()).into_iter().map(|entry| entry.unwrap().into_path());
     let mut compared = 0;
-    for path in entries.filter(|it| it.extension().is_some_and(|it| it != "toml" && it != "md")) {
+    for path in
+        entries.filter(|path| path.extension().is_some_and(|extension| extension != "toml" && extension != "md"))
+    {
         let name = path.strip_prefix(scratch.path()).unwrap().to_str().unwrap();
         let (diagnostics, document) = (editor.open(name, &scratch.read(name)), scratch.check(&[name]));
         let findings = document["findings"].as_array().unwrap();
@@ -58,8 +60,8 @@ fn the_server_and_the_command_line_agree_on_every_fixture() {
         assert_eq!(diagnostics.len(), findings.len() + unchecked[0] + unchecked[1], "{name}");
         for (diagnostic, finding) in diagnostics.iter().zip(findings) {
             let related = finding["related"].as_array().unwrap();
-            let place =
-                &[finding].into_iter().chain(related).find(|it| it["location"]["path"] == name).unwrap()["location"];
+            let place = &[finding].into_iter().chain(related).find(|place| place["location"]["path"] == name).unwrap()
+                ["location"];
             let at = |line: &str, column: &str| json!({"line": place[line].as_u64().unwrap() - 1, "character": place[column].as_u64().unwrap() - 1});
             assert_eq!(
                 diagnostic["range"],
@@ -195,10 +197,13 @@ fn actions_fix_or_suppress_a_finding() {
     assert!(actions(&mut editor, "a.h", 1, json!({})).is_empty());
     let offered = actions(&mut editor, "a.h", 26, json!({}));
     let all = actions(&mut editor, "a.h", 1, json!({"only": ["source.fixAll"]}));
-    let [fixed, suppressed, all_fixed] = [&offered[0], &offered[1], &all[0]].map(|it| apply(&text, it));
+    let [fixed, suppressed, all_fixed] = [&offered[0], &offered[1], &all[0]].map(|action| apply(&text, action));
     assert_eq!(fixed, text.replace("+= count;", "+= to_bytes(count);"));
     assert!(suppressed.contains("\r\n    // addrlint: ignore[offset-unit] TODO: say why\r\n    cursor_ += count;"));
-    assert_eq!([fixed, suppressed, all_fixed].map(|it| lines(&editor.edit("a.h", &it))), [vec![39], vec![40], vec![]]);
+    assert_eq!(
+        [fixed, suppressed, all_fixed].map(|edited| lines(&editor.edit("a.h", &edited))),
+        [vec![39], vec![40], vec![]]
+    );
 
     // No proposer can mend this one.
     editor.edit("a.h", &fixture("rules/ignored-offset/bug.h"));
@@ -231,11 +236,11 @@ fn a_burst_of_edits_never_gives_a_stale_result() {
     editor.open("a.h", &fixture(BUG));
     let burst: Vec<_> =
         (1..=300).map(|shift| editor.change("a.h", json!({"text": "\n".repeat(shift) + &fixture(BUG)}))).collect();
-    editor.send(&Vec::from_iter(burst.iter().map(|it| it.0.clone())));
+    editor.send(&Vec::from_iter(burst.iter().map(|(message, _)| message.clone())));
     let mut shifts = vec![0];
     while shifts.last() != Some(&300) {
         let published = editor.published("a.h");
-        let shift = burst.iter().position(|it| published["version"] == it.1).unwrap() as u64 + 1;
+        let shift = burst.iter().position(|(_, version)| published["version"] == *version).unwrap() as u64 + 1;
         assert_eq!(lines(published["diagnostics"].as_array().unwrap()), [23 + shift]);
         shifts.push(shift);
     }

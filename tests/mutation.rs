@@ -76,7 +76,7 @@ fn sites(cutlass: &Scratch, classes: &[(String, usize)], patterns: &[(String, &s
         for (method, body) in address_methods(&text, *line) {
             for (found, to) in patterns
                 .iter()
-                .flat_map(|(pattern, to)| pattern.captures_iter(&text[body.clone()]).map(move |it| (it, to)))
+                .flat_map(|(pattern, to)| pattern.captures_iter(&text[body.clone()]).map(move |found| (found, to)))
             {
                 let range = body.start + found.get(0).unwrap().start()..body.start + found.get(0).unwrap().end();
                 let before = text[..range.start].rsplit('\n').next().unwrap().trim_start();
@@ -85,7 +85,7 @@ fn sites(cutlass: &Scratch, classes: &[(String, usize)], patterns: &[(String, &s
                 if before.contains("//")
                     || before.starts_with("bool")
                     || line.contains(" < ")
-                    || ["for", "if", "} else if", "static_assert"].iter().any(|it| before.starts_with(it))
+                    || ["for", "if", "} else if", "static_assert"].iter().any(|keyword| before.starts_with(keyword))
                 {
                     continue;
                 }
@@ -125,18 +125,22 @@ fn mutants_that_change_an_address_are_caught() {
             let mut mutated = original.clone();
             mutated.replace_range(mutant.range.clone(), &mutant.replacement);
             cutlass.write(&mutant.path, mutated);
-            let found = places(&cutlass.check(&[&mutant.path])).iter().any(|it| !known.contains(it));
+            let found = places(&cutlass.check(&[&mutant.path])).iter().any(|place| !known.contains(place));
             cutlass.write(&mutant.path, &original);
             let column = original[..mutant.range.start].rsplit('\n').next().unwrap().len() + 1;
             let key = format!("{}:{}:{column}\t{}\t{kind}", mutant.path, mutant.line, mutant.method);
-            tally[if found { 0 } else { 1 + usize::from(listed.get(&key).is_some_and(|it| it == "equivalent")) }] += 1;
+            tally[if found {
+                0
+            } else {
+                1 + usize::from(listed.get(&key).is_some_and(|label| label == "equivalent"))
+            }] += 1;
             survivors.extend((!found).then_some(key));
         }
         println!("{kind}: {} caught, {} missed, {} equivalent, of {sites} sites", tally[0], tally[1], tally[2]);
         (caught, counted) = (caught + tally[0], counted + tally[0] + tally[1]);
     }
     println!("{caught} of {counted} caught, in {} classes", classes.len());
-    let unlisted: Vec<_> = survivors.iter().filter(|it| !listed.contains_key(*it)).cloned().collect();
+    let unlisted: Vec<_> = survivors.iter().filter(|survivor| !listed.contains_key(*survivor)).cloned().collect();
     assert!(unlisted.is_empty(), "survivors that tests/data/mutants.tsv does not list:\n{}", unlisted.join("\n"));
     assert_eq!(survivors.len(), listed.len(), "tests/data/mutants.tsv lists mutants that did not survive");
     assert!(counted >= 100 && caught * 10 >= counted * 9, "{caught} of {counted}");

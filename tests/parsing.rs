@@ -13,7 +13,7 @@ fn lost(scratch: &Scratch) -> [usize; 2] {
     print!("{}", output.stdout);
     assert_eq!(output.stderr, "");
     let counts = Regex::new(r"errors: (\d+) of (\d+)").unwrap().captures(&output.stdout).unwrap();
-    [1, 2].map(|it| counts[it].parse().unwrap())
+    [1, 2].map(|group| counts[group].parse().unwrap())
 }
 
 #[test]
@@ -67,8 +67,9 @@ fn a_kernel_that_is_lost_under_another_branch_is_counted_too() {
 #[test]
 fn no_check_of_a_lost_body_counts_as_passed() {
     let (kernel, class) = (fixture("rules/dropped-tail/correct.cu"), fixture("rules/offset-unit/correct.h"));
-    let passed =
-        |summary: &Value| ["held", "sampled"].map(|it| summary["checks"][it].as_u64().unwrap()).iter().sum::<u64>();
+    let passed = |summary: &Value| {
+        ["held", "sampled"].map(|verdict| summary["checks"][verdict].as_u64().unwrap()).iter().sum::<u64>()
+    };
     assert_ne!(passed(&Scratch::with("a.cu", &kernel).check(&[])["summary"]), 0);
     let broken = [
         ("a.cu", kernel.replace("  if (i < n)", "  i += 1 + * ;\n  if (i < n)")),
@@ -83,7 +84,7 @@ fn no_check_of_a_lost_body_counts_as_passed() {
         let shown = scratch.run(&["show", name]).stdout;
         let is_about_it = |line: &&str| name == "a.cu" || line.contains("add_pointer_offset");
         assert!(
-            !shown.lines().filter(is_about_it).any(|it| it.starts_with("  held") || it.starts_with("  sampled")),
+            !shown.lines().filter(is_about_it).any(|line| line.starts_with("  held") || line.starts_with("  sampled")),
             "{shown}"
         );
     }

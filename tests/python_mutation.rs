@@ -102,7 +102,7 @@ fn triton_corpus() -> (Scratch, Vec<String>) {
 fn four_in_five_triton_mutants_are_caught() {
     let (scratch, paths) = triton_corpus();
     let figures = mutants::run(&scratch, &paths, &TRITON, (mutants::seed(), 30), "triton-mutants.tsv");
-    let (caught, all) = figures.iter().fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+    let (caught, all) = figures.iter().fold((0, 0), |sum, figure| (sum.0 + figure.0, sum.1 + figure.1));
     assert!(caught * 5 >= all * 4, "{caught} of {all}");
 }
 
@@ -112,7 +112,7 @@ fn dsl_mutants_of_three_kinds_are_caught() {
     let is_own = |path: &str, text: &str| !path.starts_with("flashinfer/data") && !text.contains("Do not edit");
     let paths = mutants::files(&scratch, |path, text| text.contains("@cute.kernel") && is_own(path, text));
     let figures = mutants::run(&scratch, &paths, &DSL, (mutants::seed(), 22), "dsl-mutants.tsv");
-    assert!(figures.iter().filter(|it| it.0 > 0).count() >= 3, "{figures:?}");
+    assert!(figures.iter().filter(|figure| figure.0 > 0).count() >= 3, "{figures:?}");
 }
 
 #[test]

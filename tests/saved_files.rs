@@ -187,7 +187,7 @@ fn compile_commands_response_files_and_gitignore_in_every_form() {
 fn place(scratch: &Scratch, args: &[&str], name: &str) -> [Value; 2] {
     let found = findings(scratch, args);
     assert!(found.as_array().unwrap().len() == 1 && found[0]["location"]["path"] == name, "{name}: {found}");
-    ["line", "column"].map(|it| found[0]["location"][it].clone())
+    ["line", "column"].map(|key| found[0]["location"][key].clone())
 }
 
 #[test]
@@ -205,7 +205,7 @@ fn names_in_upper_case_with_spaces_and_beyond_ascii() {
 fn settings_under_names_with_spaces_and_beyond_ascii() {
     let scratch = Scratch::with("panels.h", fixture("panels/panels.h"));
     let [pack, baseline, config, commands] =
-        ["P.TOML", "B.JSON", "C.TOML", "D.JSON"].map(|it| format!("\u{e9} \u{4e2d}/{it}"));
+        ["P.TOML", "B.JSON", "C.TOML", "D.JSON"].map(|name| format!("\u{e9} \u{4e2d}/{name}"));
     scratch.write(&pack, fixture("panels/panels.toml"));
     scratch.write(&commands, "[]");
     scratch.write(&config, "rules = [\"P.TOML\"]\ncompile-commands = \"D.JSON\"\n");
@@ -248,7 +248,7 @@ mod links {
         let warnings = scratch.run(&["check"]).stderr;
         let expected =
             ["library: skipped: a link to a folder", "loop.h: skipped: Too many", "nowhere.h: skipped: no such"];
-        assert!(expected.iter().all(|it| warnings.contains(it)), "{warnings}");
+        assert!(expected.iter().all(|warning| warnings.contains(warning)), "{warnings}");
         assert_eq!(scratch.findings(&["library"]).len(), 1);
     }
 
@@ -290,6 +290,6 @@ fn a_column_counts_each_character_before_it_once_and_a_fix_keeps_their_bytes() {
         assert_eq!(findings(&scratch, &[])[0]["location"], clean, "{comment:?}");
         assert_eq!(scratch.run(&["check", "--fix"]).code, 0);
         let kept = [b"/* ", comment, b" */ at += "].concat();
-        assert!(std::fs::read(scratch.path().join("a.h")).unwrap().windows(kept.len()).any(|it| it == kept));
+        assert!(std::fs::read(scratch.path().join("a.h")).unwrap().windows(kept.len()).any(|window| window == kept));
     }
 }

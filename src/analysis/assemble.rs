@@ -43,7 +43,7 @@ pub fn assemble(
     files: Vec<FileResult>,
     context: Vec<FileResult>,
 ) -> Results {
-    let mut it = Assembler {
+    let mut assembler = Assembler {
         workspace,
         settings,
         roots: &selection.roots,
@@ -51,20 +51,21 @@ pub fn assemble(
         results: Results::default(),
     };
     let problem = |path: &Path, reason: &str| Problem { path: display(settings, path), reason: reason.into() };
-    it.results.errors = selection.errors.iter().map(|(path, reason)| problem(path, reason)).collect();
-    it.results.summary.skipped = selection.unreadable.iter().map(|(path, reason)| problem(path, reason)).collect();
-    it.results.summary.left_out =
+    assembler.results.errors = selection.errors.iter().map(|(path, reason)| problem(path, reason)).collect();
+    assembler.results.summary.skipped =
+        selection.unreadable.iter().map(|(path, reason)| problem(path, reason)).collect();
+    assembler.results.summary.left_out =
         selection.left_out.iter().map(|(path, why)| (display(settings, path), *why)).collect();
-    it.results.warnings = selection.warnings.iter().map(|(path, reason)| problem(path, reason)).collect();
-    it.results.consulted = selection.consulted.iter().cloned().chain(workspace.attributes().files()).collect();
-    it.results.working_directory = settings.working_directory.clone();
-    it.results.root = selection.roots.first().unwrap_or(&settings.working_directory).clone();
-    it.results.nested = selection.nested.clone();
+    assembler.results.warnings = selection.warnings.iter().map(|(path, reason)| problem(path, reason)).collect();
+    assembler.results.consulted = selection.consulted.iter().cloned().chain(workspace.attributes().files()).collect();
+    assembler.results.working_directory = settings.working_directory.clone();
+    assembler.results.root = selection.roots.first().unwrap_or(&settings.working_directory).clone();
+    assembler.results.nested = selection.nested.clone();
 
     let (mut reports, mut annotations) = (Vec::new(), Vec::new());
     for (selected, result) in selection.files.iter().zip(files) {
-        let summary = &mut it.results.summary;
-        let is_whole = it.results.selected.entry(selected.path.to_path_buf()).or_default();
+        let summary = &mut assembler.results.summary;
+        let is_whole = assembler.results.selected.entry(selected.path.to_path_buf()).or_default();
         match result {
             FileResult::Skipped(reason) => summary.skipped.push(problem(&selected.path, &reason)),
             FileResult::Generated => {
@@ -76,26 +77,26 @@ pub fn assemble(
                 summary.unchecked_branches += checked.unchecked_branches;
                 *is_whole = !checked.damaged && !workspace.is_damaged(file);
                 summary.partly_parsed.extend((!*is_whole).then(|| display(settings, &selected.path)));
-                it.results.warnings.extend(checked.warning.map(|reason| problem(&selected.path, &reason)));
-                it.selected.insert(file, &selected.path);
+                assembler.results.warnings.extend(checked.warning.map(|reason| problem(&selected.path, &reason)));
+                assembler.selected.insert(file, &selected.path);
                 reports.extend(checked.classes);
                 annotations.extend(checked.annotations);
             }
         }
     }
-    it.note_includes(&reports);
+    assembler.note_includes(&reports);
     let own = reports.len();
     reports.extend(context.into_iter().flat_map(FileResult::into_context));
     let parts = reports
         .iter()
         .enumerate()
         .flat_map(|(index, (report, _))| report.contracts.iter().map(move |part| (index, part)));
-    let parts = parts.filter(|(index, part)| *index < own || it.selected.contains_key(&part.entry.file));
-    it.results.contracts = contracts::join(parts.map(|(_, part)| part), |span| it.locate(span));
-    it.add_findings(merge(&reports), &annotations);
-    it.results.classes = reports.iter().filter_map(|(report, build)| it.class(report, build)).collect();
-    it.results.summary.checks = Tally::of(it.results.classes.iter().flat_map(|class| &class.checks));
-    it.results
+    let parts = parts.filter(|(index, part)| *index < own || assembler.selected.contains_key(&part.entry.file));
+    assembler.results.contracts = contracts::join(parts.map(|(_, part)| part), |span| assembler.locate(span));
+    assembler.add_findings(merge(&reports), &annotations);
+    assembler.results.classes = reports.iter().filter_map(|(report, build)| assembler.class(report, build)).collect();
+    assembler.results.summary.checks = Tally::of(assembler.results.classes.iter().flat_map(|class| &class.checks));
+    assembler.results
 }
 
 /// One finding for each cause, however many classes and `#if` branches led to it.
@@ -167,18 +168,22 @@ impl Assembler<'_> {
     }
 
     fn add_findings(&mut self, mut found: Vec<Found>, annotations: &[Span]) {
-        found.retain(|(it, _)| {
-            std::iter::once(it.span)
-                .chain(it.related.iter().map(|it| it.span))
+        found.retain(|(finding, _)| {
+            std::iter::once(finding.span)
+                .chain(finding.related.iter().map(|related| related.span))
                 .any(|span| self.selected.contains_key(&span.file))
         });
         // A cause may lie in a file that was not asked about, and be suppressed there.
-        let elsewhere: FxHashSet<FileId> =
-            found.iter().map(|it| it.0.span.file).filter(|file| !self.selected.contains_key(file)).collect();
+        let elsewhere: FxHashSet<FileId> = found
+            .iter()
+            .map(|(finding, _)| finding.span.file)
+            .filter(|file| !self.selected.contains_key(file))
+            .collect();
         let comments =
             annotations.iter().copied().chain(elsewhere.into_iter().flat_map(|file| self.workspace.annotations(file)));
-        let mut suppressions: Vec<_> =
-            comments.filter_map(|it| Suppression::parse(self.workspace.text(it.file)?.as_str(), it)).collect();
+        let mut suppressions: Vec<_> = comments
+            .filter_map(|comment| Suppression::parse(self.workspace.text(comment.file)?.as_str(), comment))
+            .collect();
 
         let mut covered = Places::default();
         for (index, suppression) in suppressions.iter().enumerate() {
@@ -203,10 +208,14 @@ impl Assembler<'_> {
         }
         let wanted =
             |file| self.selected.contains_key(&file) && self.policy(file).rules.contains(&Rule::UnusedSuppression);
-        let unused = suppressions.iter().filter(|it| !it.used && wanted(it.comment.file));
-        shown.extend(unused.map(|it| (Rule::UnusedSuppression, (unused_suppression(it), Arc::default()))));
+        let unused = suppressions.iter().filter(|suppression| !suppression.used && wanted(suppression.comment.file));
+        shown.extend(
+            unused.map(|suppression| (Rule::UnusedSuppression, (unused_suppression(suppression), Arc::default()))),
+        );
         let [shown, pedantic] = [shown, pedantic].map(|mut list| {
-            list.sort_by_cached_key(|(rule, (it, _))| (self.locate(it.span).map(|it| (it.path, it.start)), *rule));
+            list.sort_by_cached_key(|(rule, (finding, _))| {
+                (self.locate(finding.span).map(|location| (location.path, location.start)), *rule)
+            });
             contracts::fold_warnings(list)
         });
         let mut prints = Fingerprints::new(self.roots);
@@ -221,10 +230,14 @@ impl Assembler<'_> {
 
     fn finding(&self, rule: Rule, (found, build): Found, prints: &mut Fingerprints<'_>) -> Option<Finding> {
         let location = self.locate(found.span)?;
-        let mut related: Vec<_> =
-            found.related.into_iter().filter_map(|it| Some((it.inherits, it.message, self.locate(it.span)?))).collect();
-        related
-            .sort_by_cached_key(|(inherits, _, it)| (*inherits, it.path != location.path, it.path.clone(), it.start));
+        let mut related: Vec<_> = found
+            .related
+            .into_iter()
+            .filter_map(|related| Some((related.inherits, related.message, self.locate(related.span)?)))
+            .collect();
+        related.sort_by_cached_key(|(inherits, _, other)| {
+            (*inherits, other.path != location.path, other.path.clone(), other.start)
+        });
         let related = related.into_iter().map(|(_, message, location)| (message, location)).collect();
         let fingerprint = prints.next(rule, &found.owner, &location);
         let likeness = likeness(&found.owner, &location);
@@ -251,7 +264,7 @@ impl Assembler<'_> {
         if report.checks.is_empty() && report.unbound.is_none() {
             return None;
         }
-        let lines = |span: Span| self.locate(span).map(|it| (it.start.line, it.end.line));
+        let lines = |span: Span| self.locate(span).map(|location| (location.start.line, location.end.line));
         let check = |check: &checks::Check| {
             let (verdict, reason) = match &check.verdict {
                 checks::Verdict::Held => (Verdict::Held, None),
@@ -262,8 +275,10 @@ impl Assembler<'_> {
             };
             let reason = reason.map(|(text, span)| (text, span.and_then(|span| self.locate(span))));
             let location = self.locate(check.span);
-            let lines =
-                location.as_ref().filter(|_| report.span.contains(check.span)).map(|it| (it.start.line, it.end.line));
+            let lines = location
+                .as_ref()
+                .filter(|_| report.span.contains(check.span))
+                .map(|location| (location.start.line, location.end.line));
             Check {
                 law: check.law.clone(),
                 pattern: check.pattern,

@@ -31,7 +31,7 @@ impl Build {
     ) -> Build {
         let files: Vec<FileId> = [&workspace.forced(file), extra, &[file]].concat();
         let own = workspace.path(file).map_or(&settings.database.shared, |path| settings.database.flags(path));
-        let given = settings.include_folders.iter().map(|it| settings.working_directory.join(it));
+        let given = settings.include_folders.iter().map(|folder| settings.working_directory.join(folder));
         let mut include_folders: Vec<PathBuf> = given.chain(own.include_folders(false).cloned()).collect();
         for folder in
             workspace.closure(files.iter().copied()).into_iter().flat_map(|file| workspace.search_folders(file))
@@ -43,7 +43,7 @@ impl Build {
         let in_reach = |written: &String| include_folders.iter().any(|folder| folder.join(written).is_file());
         Build {
             headers: files.iter().filter_map(|&file| workspace.path(file)).map(PathBuf::from).collect(),
-            shims: packs.shims.iter().map(|it| it.includes.iter().all(in_reach)).collect(),
+            shims: packs.shims.iter().map(|shim| shim.includes.iter().all(in_reach)).collect(),
             include_folders,
             defines: own.defines_under(&settings.defines).cloned().collect(),
             condition: None,

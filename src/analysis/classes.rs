@@ -48,15 +48,16 @@ pub fn add_classes(
         parsed.left_out.iter().filter(matters).map(|branch| (branch, in_class(branch))).collect();
     for _ in 0..MAX_VARIANTS {
         let Some(&(Branch { conditions, .. }, _)) = open.first() else { break };
-        let group: Vec<_> = open.extract_if(.., |it| it.0.conditions == *conditions).collect();
+        let group: Vec<_> = open.extract_if(.., |(branch, _)| branch.conditions == *conditions).collect();
         let variant = workspace.parse(file, conditions)?;
         checked.unchecked_branches +=
-            group.iter().filter(|it| variant.left_out.iter().any(|still| still.span == it.0.span)).count();
+            group.iter().filter(|(branch, _)| variant.left_out.iter().any(|still| still.span == branch.span)).count();
         // A branch outside every class may hold a helper that any of them calls.
         for (mut report, build) in
             check(&variant, &|class| group.iter().any(|(branch, inside)| !inside || class.span.contains(branch.span)))
         {
-            if let Some((default, _)) = checked.classes[..defaults].iter().find(|it| it.0.name_span == report.name_span)
+            if let Some((default, _)) =
+                checked.classes[..defaults].iter().find(|(other, _)| other.name_span == report.name_span)
             {
                 report
                     .checks
@@ -95,9 +96,10 @@ fn check_subjects(
                 )
             }
             Shape::Plain => (Reach::Far, Vec::new()),
-            Shape::Functions(topic) => {
-                (Reach::Far, topic.functions().iter().map(|it| it.span.file).filter(|&it| it != file).collect())
-            }
+            Shape::Functions(topic) => (
+                Reach::Far,
+                topic.functions().iter().map(|function| function.span.file).filter(|&other| other != file).collect(),
+            ),
         };
         let Uses { list, homes } = finder.uses(subject.decl, reach);
         extra.extend(homes);

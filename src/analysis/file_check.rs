@@ -66,12 +66,16 @@ fn try_check(
         if frontend::python::may_embed(&decoded.text) {
             embedded::add(workspace, settings, packs, file, &mut checked)?;
         }
-        checked.classes.iter_mut().flat_map(|class| &mut class.0.findings).for_each(|it| call::fill(workspace, it));
+        checked
+            .classes
+            .iter_mut()
+            .flat_map(|class| &mut class.0.findings)
+            .for_each(|finding| call::fill(workspace, finding));
         return Ok(FileResult::Checked(Checked { warning: decoded.warning, ..checked }));
     }
     let file = workspace.id(&selected.path);
     let has_subjects = workspace.may_hold_subjects(packs, file, &decoded.text);
-    let compiled = selected.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
+    let compiled = selected.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu"));
     let has_kernels = (settings.focus.is_none() || settings.earlier.is_some())
         && (compiled || workspace.triggers().kernel_code.are_in(&decoded.text));
     let mut checked = Checked { warning: decoded.warning, ..Checked::default() };
@@ -102,7 +106,7 @@ fn try_check(
             checked.classes.push((report, Arc::new(build)));
         }
         checked.unchecked_branches += unchecked_branches;
-        checked.damaged |= damaged || own.is_some_and(|it| it.tokens.is_damaged());
+        checked.damaged |= damaged || own.is_some_and(|parsed| parsed.tokens.is_damaged());
     }
     Ok(FileResult::Checked(checked))
 }

@@ -22,21 +22,23 @@ pub struct Header {
 
 impl Headers {
     pub fn get(&self, file: FileId) -> Option<Arc<Parsed>> {
-        self.kept().get(&file).map(|it| Arc::clone(&it.parsed))
+        self.kept().get(&file).map(|header| Arc::clone(&header.parsed))
     }
 
     /// Adds those of a batch, and keeps the ones that were used most.
     pub fn add(&self, used: impl Iterator<Item = (FileId, Header)>) {
         let mut kept = self.kept();
-        kept.values_mut().for_each(|it| it.uses = it.uses.div_ceil(2));
+        kept.values_mut().for_each(|header| header.uses = header.uses.div_ceil(2));
         for (file, header) in used {
-            let earlier = kept.get(&file).map_or(0, |it| it.uses);
+            let earlier = kept.get(&file).map_or(0, |header| header.uses);
             kept.insert(file, Header { uses: header.uses.saturating_add(earlier), ..header });
         }
         let mut all: Vec<(FileId, Header)> = kept.drain().collect();
-        all.sort_by_key(|it| (std::cmp::Reverse(it.1.uses), it.1.bytes));
+        all.sort_by_key(|(_, header)| (std::cmp::Reverse(header.uses), header.bytes));
         let mut room = MAX_BYTES;
-        kept.extend(all.into_iter().filter(|it| room.checked_sub(it.1.bytes).inspect(|&left| room = left).is_some()));
+        kept.extend(
+            all.into_iter().filter(|(_, header)| room.checked_sub(header.bytes).inspect(|&left| room = left).is_some()),
+        );
     }
 
     fn kept(&self) -> MutexGuard<'_, FxHashMap<FileId, Header>> {

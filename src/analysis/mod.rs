@@ -151,13 +151,13 @@ impl Snapshot {
             if progress.is_cancelled() {
                 return (index, FileResult::Skipped("cancelled".into()));
             }
-            let workspace = batch.as_ref().map_or(&self.workspace, |it| &it.0);
+            let workspace = batch.as_ref().map_or(&self.workspace, |batch| &batch.0);
             let run = || file_check::check_file(workspace, settings, &self.packs, &files[index]);
             let result = catch_unwind(AssertUnwindSafe(run))
                 .unwrap_or_else(|_| FileResult::Skipped("internal error in addrlint".into()));
-            if matches!(&result, FileResult::Checked(it) if !it.classes.is_empty()) {
+            if matches!(&result, FileResult::Checked(checked) if !checked.classes.is_empty()) {
                 // Its lines are counted now, since the results are joined on one thread.
-                workspace.text(workspace.id(&files[index].path)).map(|it| it.position(0));
+                workspace.text(workspace.id(&files[index].path)).map(|text| text.position(0));
             }
             progress.advance();
             (index, result)
@@ -174,7 +174,7 @@ impl Snapshot {
 
 /// The numbers of the files, in groups of neighbours, which mostly need the same headers.
 fn batches(files: &[Selected]) -> Vec<Vec<usize>> {
-    let sizes: Vec<u64> = files.iter().map(|it| it.path.metadata().map_or(0, |it| it.len())).collect();
+    let sizes: Vec<u64> = files.iter().map(|file| file.path.metadata().map_or(0, |metadata| metadata.len())).collect();
     let limit = if sizes.iter().sum::<u64>() <= UNSPLIT_BYTES { UNSPLIT_BYTES } else { BATCH_BYTES };
     let (mut batches, mut room) = (Vec::<Vec<usize>>::new(), 0);
     for (index, &size) in sizes.iter().enumerate() {
@@ -188,6 +188,6 @@ fn batches(files: &[Selected]) -> Vec<Vec<usize>> {
         room = room.saturating_sub(size);
     }
     // Large files go first, so that none of them is left for the end.
-    batches.iter_mut().for_each(|it| it.sort_by_key(|&index| std::cmp::Reverse(sizes[index])));
+    batches.iter_mut().for_each(|batch| batch.sort_by_key(|&index| std::cmp::Reverse(sizes[index])));
     batches
 }

@@ -92,7 +92,8 @@ fn choose<'c>(
         }
         _ => {
             let label = |candidate: &&Candidate| {
-                place(candidate.span).map(|it| format!("{}:{} (in {})", candidate.name, it.start.line, it.path))
+                place(candidate.span)
+                    .map(|location| format!("{}:{} (in {})", candidate.name, location.start.line, location.path))
             };
             Err(format!("`{entry}` may be any of: {}", listed(meant.iter().filter_map(label).collect())))
         }

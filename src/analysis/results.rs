@@ -205,7 +205,7 @@ impl Results {
 
     /// Drops the findings that have one of these fingerprints, and counts them.
     pub fn hide(&mut self, known: &FxHashSet<String>) -> usize {
-        self.findings.extract_if(.., |it| known.contains(&it.fingerprint)).count()
+        self.findings.extract_if(.., |finding| known.contains(&finding.fingerprint)).count()
     }
 
     /// Adds the results of other paths, after its own.

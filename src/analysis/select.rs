@@ -50,8 +50,8 @@ pub fn absolute(working_directory: &Path, written: &Path) -> PathBuf {
 /// The workspaces of the paths that exist.
 pub fn roots(settings: &Settings, overlay: &Overlay) -> Vec<PathBuf> {
     let mut roots = Vec::new();
-    let paths = settings.paths.iter().map(|it| absolute(&settings.working_directory, it));
-    for path in paths.filter(|it| it.exists() || overlay.is_file(it)) {
+    let paths = settings.paths.iter().map(|path| absolute(&settings.working_directory, path));
+    for path in paths.filter(|path| path.exists() || overlay.is_file(path)) {
         let root = workspace_root(&path, &settings.working_directory);
         if !roots.contains(&root) {
             roots.push(root);
@@ -66,7 +66,7 @@ pub fn select(settings: &Settings, overlay: &Overlay) -> Selection {
         let file = overlay.file(&absolute(&settings.working_directory, written));
         match std::fs::metadata(&*file) {
             Err(error) if file.is_on_disk() => selection.errors.push((file.to_path_buf(), source::describe(error))),
-            _ if settings.force_exclude && settings.excludes.iter().any(|it| it.cover(&file)) => {
+            _ if settings.force_exclude && settings.excludes.iter().any(|patterns| patterns.cover(&file)) => {
                 selection.left_out.push((file.to_path_buf(), Omission::Excluded));
             }
             Ok(metadata) if metadata.is_dir() => add_folder(settings, overlay, &file, &mut selection),
@@ -95,14 +95,14 @@ fn add_folder(settings: &Settings, overlay: &Overlay, folder: &Path, selection: 
     let root = workspace_root(folder, &settings.working_directory);
     let mut ignores = settings.respect_gitignore.then(|| Ignores::new(&root, folder));
     let mut kinds: FxHashMap<PathBuf, Folder> = FxHashMap::default();
-    let mut kind = |it: &Path| {
-        *kinds.entry(it.to_path_buf()).or_insert_with(|| match settings.boundary {
-            _ if is_vendored(it) => Folder::Vendored,
-            Some(name) if it.join(name).is_file() => Folder::Configured,
+    let mut kind = |directory: &Path| {
+        *kinds.entry(directory.to_path_buf()).or_insert_with(|| match settings.boundary {
+            _ if is_vendored(directory) => Folder::Vendored,
+            Some(name) if directory.join(name).is_file() => Folder::Configured,
             _ => Folder::Plain,
         })
     };
-    let is_excluded = |path: &Path| settings.excludes.iter().any(|it| it.cover_below(path, folder));
+    let is_excluded = |path: &Path| settings.excludes.iter().any(|patterns| patterns.cover_below(path, folder));
     let mut empty = true;
     for entry in overlay.walk(folder, &settings.extensions) {
         empty = false;
@@ -112,11 +112,15 @@ fn add_folder(settings: &Settings, overlay: &Overlay, folder: &Path, selection: 
             leave_out(Omission::Excluded);
             continue;
         }
-        let between = path.ancestors().skip(1).take_while(|it| it.starts_with(folder) && *it != folder);
-        let outermost = between.map(|it| (kind(it), it)).filter(|it| !matches!(it.0, Folder::Plain)).last();
+        let between =
+            path.ancestors().skip(1).take_while(|ancestor| ancestor.starts_with(folder) && *ancestor != folder);
+        let outermost = between
+            .map(|ancestor| (kind(ancestor), ancestor))
+            .filter(|(kind, _)| !matches!(*kind, Folder::Plain))
+            .last();
         match (outermost, &entry) {
             (Some((Folder::Vendored, _)), Ok(_)) => leave_out(Omission::Vendored),
-            _ if ignores.as_mut().is_some_and(|it| it.is_ignored(path)) => leave_out(Omission::Ignored),
+            _ if ignores.as_mut().is_some_and(|ignores| ignores.is_ignored(path)) => leave_out(Omission::Ignored),
             (Some((Folder::Configured, nested)), _) => {
                 if !selection.nested.iter().any(|known| known == nested) {
                     selection.nested.push(nested.to_path_buf());

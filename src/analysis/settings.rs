@@ -75,7 +75,7 @@ impl Settings {
 
     pub fn policy(&self, path: &Path) -> Policy {
         let mut policy = Policy { rules: self.rules.clone(), pedantic: self.pedantic };
-        for change in self.overrides.iter().filter(|it| it.paths.cover(path)) {
+        for change in self.overrides.iter().filter(|change| change.paths.cover(path)) {
             policy.rules = change.select.clone().unwrap_or(policy.rules);
             policy.rules.retain(|rule| !change.ignore.contains(rule));
             policy.pedantic = change.pedantic.unwrap_or(policy.pedantic);
@@ -186,7 +186,7 @@ pub enum Search {
 
 impl Database {
     pub(super) fn flags(&self, path: &Path) -> &Flags {
-        self.units.get(path).map_or(&self.shared, |it| it)
+        self.units.get(path).map_or(&self.shared, |flags| flags)
     }
 }
 
@@ -197,7 +197,7 @@ impl Flags {
 
     /// The user's own defines, after those of the build's that they do not replace.
     pub(super) fn defines_under<'d>(&'d self, given: &'d [String]) -> impl Iterator<Item = &'d String> {
-        let kept = |define: &&String| given.iter().all(|it| macro_name(it) != macro_name(define));
+        let kept = |define: &&String| given.iter().all(|other| macro_name(other) != macro_name(define));
         self.defines.iter().filter(kept).chain(given)
     }
 }

@@ -33,15 +33,15 @@ enum Searcher {
 impl Searcher {
     fn find(&self, bytes: &[u8], from: usize) -> Option<aho_corasick::Match> {
         match self {
-            Searcher::Packed(it) => it.find_in(bytes, (from..bytes.len()).into()),
-            Searcher::General(it) => it.find(aho_corasick::Input::new(bytes).range(from..)),
+            Searcher::Packed(searcher) => searcher.find_in(bytes, (from..bytes.len()).into()),
+            Searcher::General(searcher) => searcher.find(aho_corasick::Input::new(bytes).range(from..)),
         }
     }
 }
 
 impl Triggers {
     pub fn new(packs: &Packs) -> Triggers {
-        let methods = packs.families.iter().flat_map(|family| &family.methods).map(|it| it.as_str());
+        let methods = packs.families.iter().flat_map(|family| &family.methods).map(|method| method.as_str());
         let launches = packs.vocabulary.launches.iter().map(String::as_str).chain(LAUNCH_SYNTAX);
         let starts = packs.vocabulary.starts.iter().map(String::as_str);
         let host_code = launches.clone().chain(starts);
@@ -51,7 +51,7 @@ impl Triggers {
         };
         let intents: Vec<String> = packs.words.triggers().chain(["operator"]).flat_map(spellings).collect();
         Triggers {
-            methods: Words::new(methods.map(|it| if it.starts_with("operator") { "operator" } else { it })),
+            methods: Words::new(methods.map(|method| if method.starts_with("operator") { "operator" } else { method })),
             intents: Words::new(intents.iter().map(String::as_str)),
             launches: Words::new(launches),
             host_code: Words::new(host_code.clone()),
@@ -116,7 +116,7 @@ impl Triggers {
     /// Whether the text names, as a whole word, a method that makes a class a member of some family.
     fn names_family_method(&self, text: &str) -> bool {
         let (Some(methods), bytes) = (&self.methods.0, text.as_bytes()) else { return true };
-        let in_word = |byte: Option<&u8>| byte.is_some_and(|&it| it.is_ascii_alphanumeric() || it == b'_');
+        let in_word = |byte: Option<&u8>| byte.is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let after = |last: &aho_corasick::Match| methods.find(bytes, last.end().max(last.start() + 1).min(bytes.len()));
         std::iter::successors(methods.find(bytes, 0), after).take(bytes.len()).any(|found| {
             let before = &bytes[..found.start()];
@@ -136,6 +136,6 @@ impl Words {
     }
 
     pub fn are_in(&self, text: &str) -> bool {
-        self.0.as_ref().is_none_or(|it| it.find(text.as_bytes(), 0).is_some())
+        self.0.as_ref().is_none_or(|searcher| searcher.find(text.as_bytes(), 0).is_some())
     }
 }

@@ -105,10 +105,11 @@ impl<'a> Program<'a> for Unit<'a> {
             }
         }
         let mut by_name = self.by_name.borrow_mut();
-        let all =
-            by_name.entry(name).or_insert_with(|| self.outlines.iter().flat_map(|it| it.anywhere(name)).collect());
+        let all = by_name
+            .entry(name)
+            .or_insert_with(|| self.outlines.iter().flat_map(|outline| outline.anywhere(name)).collect());
         let mut found: Vec<&'a Decl> =
-            all.iter().filter(|it| it.0 == namespace).map(|it| it.1).chain(intrinsic).collect();
+            all.iter().filter(|(scope, _)| *scope == namespace).map(|(_, decl)| *decl).chain(intrinsic).collect();
         if found.iter().all(|decl| decl.traits.specialization || decl.only_announces()) {
             let builtins = of_packs(&self.packs.builtins, namespace);
             found.extend(if builtins.is_empty() { of_packs(&self.packs.fallbacks, namespace) } else { builtins });

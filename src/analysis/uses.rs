@@ -117,7 +117,7 @@ impl<'w> Finder<'w> {
             if !may_use
                 || is_own
                 || user.kind == DeclKind::Namespace
-                || !user.words().windows(2).any(|it| it[0] == name && it[1] == "<")
+                || !user.words().windows(2).any(|pair| pair[0] == name && pair[1] == "<")
             {
                 continue;
             }

@@ -118,7 +118,7 @@ impl Workspace {
         // While this is held no file is added, so the copies refer only to each other.
         let ids = self.ids.lock().unwrap_or_else(PoisonError::into_inner);
         let mut files: Vec<File> = self.files.iter().map(|(_, file)| file.clone()).collect();
-        let mut syntax: Vec<Syntax> = (0..files.len()).map(|it| self.syntax(FileId(it as u32)).copy()).collect();
+        let mut syntax: Vec<Syntax> = (0..files.len()).map(|index| self.syntax(FileId(index as u32)).copy()).collect();
         let mut includers: FxHashMap<FileId, Vec<FileId>> = FxHashMap::default();
         for (file, index) in files.iter().zip(0..) {
             for &target in file.targets.get().into_iter().flatten().flatten() {
@@ -142,7 +142,7 @@ impl Workspace {
             ids: Arc::new(Mutex::new(ids.clone())),
             stamps: Arc::clone(&self.stamps),
             by_name: Arc::clone(&self.by_name),
-            mentions: Arc::new(self.mentions.each_ref().map(|it| it.fork(&changed))),
+            mentions: Arc::new(self.mentions.each_ref().map(|mentions| mentions.fork(&changed))),
             ..Workspace::empty(Arc::clone(&self.setup), overlay)
         }
     }
@@ -208,7 +208,7 @@ impl Workspace {
 
     /// `None` for the text of a pack.
     pub fn path(&self, file: FileId) -> Option<&Path> {
-        self.files.get(file.0 as usize).map(|it| it.path.as_path())
+        self.files.get(file.0 as usize).map(|file| file.path.as_path())
     }
 
     /// The part of a path that lies inside the workspace. Of a file outside it, that is its name.
@@ -218,7 +218,7 @@ impl Workspace {
     }
 
     pub fn text(&self, file: FileId) -> Option<&Arc<Text>> {
-        self.loaded(file).ok().map(|it| &it.text)
+        self.loaded(file).ok().map(|loaded| &loaded.text)
     }
 
     pub fn embedded(&self, file: FileId) -> Option<&Embedded> {
@@ -240,7 +240,7 @@ impl Workspace {
                 let annotations = if may_have { frontend::python::survey(&text)?.annotations } else { Vec::new() };
                 let embedded = frontend::python::embedded(&text);
                 let survey = |code: &str| Some(frontend::directives(code, &frontend::survey(code).ok()?));
-                let directives = embedded.as_ref().and_then(|it| survey(&it.code)).unwrap_or_default();
+                let directives = embedded.as_ref().and_then(|embedded| survey(&embedded.code)).unwrap_or_default();
                 return Ok(Arc::new(Loaded { text: Arc::new(Text::new(text)), directives, annotations, embedded }));
             }
             let survey = frontend::survey(&text)?;
@@ -284,7 +284,7 @@ impl Workspace {
         // Threads mostly need the same headers in the same order, so each first does those that no other has begun.
         let is_free = |&&file: &&FileId| file != own.0 && self.syntax(file).uses.fetch_add(1, Ordering::Relaxed) == 0;
         files.iter().filter(is_free).for_each(|&file| drop(self.parsed(file)));
-        let outline = |&it: &FileId| if it == own.0 { Some(own.1) } else { Some(&self.parsed(it).ok()?.outline) };
+        let outline = |&file: &FileId| if file == own.0 { Some(own.1) } else { Some(&self.parsed(file).ok()?.outline) };
         files.iter().filter_map(outline).collect()
     }
 
@@ -331,8 +331,8 @@ impl Workspace {
 
     /// The comments in a file that are addressed to addrlint.
     pub fn annotations(&self, file: FileId) -> Vec<Span> {
-        let found = self.loaded(file).map_or(&[][..], |it| &it.annotations);
-        found.iter().map(|it| Span { file, start: it.start as u32, end: it.end as u32 }).collect()
+        let found = self.loaded(file).map_or(&[][..], |loaded| &loaded.annotations);
+        found.iter().map(|range| Span { file, start: range.start as u32, end: range.end as u32 }).collect()
     }
 
     /// Whether C++ code has a word more than once.
@@ -386,7 +386,8 @@ impl Workspace {
         let File { path, targets, .. } = &self.files[file.0 as usize];
         targets.get_or_init(|| {
             let includes = self.directives(file).iter().map(Directive::include);
-            let written = includes.map(|include| include.and_then(|it| self.resolve(file, &it.path, it.angled)));
+            let written =
+                includes.map(|include| include.and_then(|include| self.resolve(file, &include.path, include.angled)));
             let forced = self.setup.preprocessing.forced_includes(path).iter().map(|header| self.id(header));
             written.chain(forced.take_while(|&header| header != file).map(Some)).collect()
         })
@@ -441,7 +442,7 @@ impl Workspace {
 
     /// A file's text, which is not kept.
     pub fn peek(&self, path: &Path) -> Option<String> {
-        self.read(path).ok().map(|it| it.text)
+        self.read(path).ok().map(|decoded| decoded.text)
     }
 
     /// The same, unless a program wrote it.
@@ -514,7 +515,7 @@ impl Drop for Batch {
 
 impl Includes for Workspace {
     fn directives(&self, file: FileId) -> &[Directive] {
-        self.loaded(file).map_or(&[], |it| &it.directives)
+        self.loaded(file).map_or(&[], |loaded| &loaded.directives)
     }
 
     fn target(&self, file: FileId, index: usize) -> Option<FileId> {

@@ -85,7 +85,9 @@ impl<'a> Checker<'_, 'a> {
             let cross = |a: &Difference, b: &Difference| i128::from(a.actual) * i128::from(b.expected);
             let sibling =
                 |set: VariableSet| trial.inputs.places[set.trailing_zeros() as usize].1 == trial.inputs.places[index].1;
-            match groups.iter_mut().find(|it| cross(&it.2, &found) == cross(&found, &it.2) && sibling(it.0)) {
+            match groups.iter_mut().find(|(variables, _, difference)| {
+                cross(difference, &found) == cross(&found, difference) && sibling(*variables)
+            }) {
                 Some(group) => (group.0, group.1[index]) = (group.0 | 1 << index, failing[index]),
                 None => groups.push((1 << index, point, found)),
             }
@@ -119,7 +121,7 @@ impl<'a> Checker<'_, 'a> {
             .calls
             .clone()
             .rev()
-            .filter(|&it| calls[it].caller.is_none() && calls[it].function == calls[judged].function);
+            .filter(|&call| calls[call].caller.is_none() && calls[call].function == calls[judged].function);
         let judged =
             repeats.find(|&call| culprits == 0 && self.contribution(left, call).last().is_some()).unwrap_or(judged);
         let [ours, theirs] = self.unshared_calls(&trial.subject, &comparison, judged);
@@ -128,7 +130,7 @@ impl<'a> Checker<'_, 'a> {
                 .calls
                 .clone()
                 .rev()
-                .filter(|&call| side.run.state.stack(Some(call)).any(|it| outer.contains(&it)))
+                .filter(|&call| side.run.state.stack(Some(call)).any(|frame| outer.contains(&frame)))
                 .collect()
         };
         let suspects: Vec<_> = [(left, &ours), (right, &theirs)]
@@ -158,9 +160,9 @@ impl<'a> Checker<'_, 'a> {
                 cause.rules.extend(trial.law.rule);
                 cause.seen_at = point.clone();
                 for (side, call) in [(left, judged)].into_iter().chain(counterpart) {
-                    let reaches = side.run.calls.clone().any(|it| {
-                        self.method(side, it).id() == cause.method.id()
-                            && side.run.state.stack(Some(it)).any(|outer| outer == call)
+                    let reaches = side.run.calls.clone().any(|inner| {
+                        self.method(side, inner).id() == cause.method.id()
+                            && side.run.state.stack(Some(inner)).any(|outer| outer == call)
                     });
                     if self.method(side, call).id() != cause.method.id() {
                         cause.related.push(self.relate(side, call, culprits, reaches));
@@ -176,15 +178,15 @@ impl<'a> Checker<'_, 'a> {
         let (mut blamed, mut other, mut confidence) = ((left, judged), counterpart, Confidence::High);
         if trial.law.authority == Authority::Sibling {
             let cleared = [Some(blamed), counterpart]
-                .map(|it| it.is_some_and(|(side, call)| self.is_cleared(trial, self.method(side, call))));
+                .map(|suspect| suspect.is_some_and(|(side, call)| self.is_cleared(trial, self.method(side, call))));
             match (cleared, counterpart) {
                 ([false, true], _) => {}
                 ([true, false], Some(second)) => (blamed, other) = (second, Some(blamed)),
                 _ => confidence = Confidence::Medium,
             }
         }
-        let witness = shrink(&trial.inputs.variables, point.clone(), |it| {
-            trial.probe(self.evaluator, it, Mode::default()).flatten().is_some()
+        let witness = shrink(&trial.inputs.variables, point.clone(), |candidate| {
+            trial.probe(self.evaluator, candidate, Mode::default()).flatten().is_some()
         });
         let shrunk = trial.probe(self.evaluator, &witness, Mode::default()).flatten()?;
         let root = Symptom {
@@ -193,7 +195,7 @@ impl<'a> Checker<'_, 'a> {
             point: point.clone(),
             witness,
             difference: shrunk,
-            other: other.map(|it| self.method(it.0, it.1)),
+            other: other.map(|(side, call)| self.method(side, call)),
         };
         let start = trial.law.sides.and_then(|_| self.start_of(trial, &point, culprits, difference.left)).unwrap_or(0);
         let distance = |side: Side<'_>| side.access.offset - start;
@@ -246,8 +248,10 @@ impl<'a> Checker<'_, 'a> {
     fn drops_the_work(&self, side: Side<'_>, call: usize, trial: &Trial<'a>) -> bool {
         let (method, calls) = (self.method(side, call), &side.run.state.calls);
         let outermost = side.run.state.stack(Some(call)).last().map(|outer| self.method(side, outer).name);
-        let given =
-            calls[call].arguments.iter().any(|it| trial.own_variables().any(|index| it.variables >> index & 1 == 1));
+        let given = calls[call]
+            .arguments
+            .iter()
+            .any(|argument| trial.own_variables().any(|index| argument.variables >> index & 1 == 1));
         self.is_unimplemented(method) && (given || (outermost == Some(method.name) && self.is_forwarded_to(side, call)))
     }
 
@@ -292,7 +296,7 @@ impl<'a> Checker<'_, 'a> {
             let function = comparison.left.state.calls[call].function;
             let twin = theirs
                 .iter()
-                .position(|&it| comparison.right.state.calls[it].function == function)
+                .position(|&other| comparison.right.state.calls[other].function == function)
                 .filter(|_| call != judged);
             twin.map(|at| theirs.remove(at)).is_none() && call != judged
         });
@@ -322,7 +326,7 @@ impl<'a> Checker<'_, 'a> {
                 && own
                 && function.decl.name != CONSTRUCTOR
                 && !(self.is_judged_somewhere(side.run, inner)
-                    && side.run.state.calls[inner].arguments.iter().any(|it| it.nonzero))
+                    && side.run.state.calls[inner].arguments.iter().any(|argument| argument.nonzero))
         };
         Contribution::new(self.evaluator, side.run, call, side.access, is_helper)
     }
@@ -347,17 +351,19 @@ impl<'a> Checker<'_, 'a> {
         let owner = owner.filter(|_| self.family.laws.iter().any(|law| law.method == name));
         let Some(subject) = owner.and_then(|owner| self.member(owner)) else { return Vec::new() };
         let arguments = &side.run.state.calls[call].arguments;
-        let exercised = arguments.iter().any(|it| it.nonzero && (culprits == 0 || it.variables & culprits != 0));
+        let exercised =
+            arguments.iter().any(|argument| argument.nonzero && (culprits == 0 || argument.variables & culprits != 0));
         let mut found: Vec<Cause<'a>> = Vec::new();
         for law in (0..self.family.laws.len().min(laws))
             .filter(|&law| self.family.laws[law].method == name && self.family.laws[law].rule.is_some())
         {
             let judgement = self.judge(&subject, law);
-            if judgement.verdict != Some(Verdict::Violated) || judgement.method.is_none_or(|it| it.id() != method.id())
+            if judgement.verdict != Some(Verdict::Violated)
+                || judgement.method.is_none_or(|judged| judged.id() != method.id())
             {
                 continue;
             }
-            for cause in self.causes(&subject, law).iter().filter(|it| exercised || it.root.culprits == 0) {
+            for cause in self.causes(&subject, law).iter().filter(|cause| exercised || cause.root.culprits == 0) {
                 let carried = if cause.root.culprits == 0 { 0 } else { culprits };
                 let on_the_way = cause.absent || self.passes_through(side, call, cause, carried);
                 if on_the_way && found.iter().all(|known| known.site != cause.site) {
@@ -372,19 +378,20 @@ impl<'a> Checker<'_, 'a> {
     fn passes_through(&self, side: Side<'_>, outer: usize, cause: &Cause<'a>, variables: VariableSet) -> bool {
         let mut calls = side.run.calls.clone().filter(|&call| self.method(side, call).id() == cause.method.id());
         calls.any(|call| {
-            side.run.state.stack(Some(call)).any(|it| it == outer)
+            side.run.state.stack(Some(call)).any(|frame| frame == outer)
                 && self.contribution(side, call).passes_through(cause.site, variables)
         })
     }
 
     /// Whether a method keeps a law about the same inputs that has some authority behind it.
     fn is_cleared(&mut self, trial: &Trial<'a>, method: &Decl) -> bool {
-        let same_inputs = |law: &Law| law.givens.iter().map(|it| it.name).eq(trial.law.givens.iter().map(|it| it.name));
+        let same_inputs =
+            |law: &Law| law.givens.iter().map(|given| given.name).eq(trial.law.givens.iter().map(|given| given.name));
         let laws = self.family.laws.iter().enumerate();
         laws.filter(|(_, law)| law.authority != Authority::Sibling && law.method == method.name && same_inputs(law))
             .any(|(law, _)| {
                 let judgement = self.judge(&trial.subject, law);
-                judgement.method.is_some_and(|it| it.id() == method.id())
+                judgement.method.is_some_and(|judged| judged.id() == method.id())
                     && matches!(judgement.verdict, Some(Verdict::Held | Verdict::Sampled))
             })
     }

@@ -69,7 +69,7 @@ impl Comparison {
         let pairs = if matches!(compare, Compare::Bytes | Compare::Fragment) {
             Some(Vec::new())
         } else {
-            pair(ours, theirs).filter(|it| !it.is_empty() || compare == Compare::Slots)
+            pair(ours, theirs).filter(|pairs| !pairs.is_empty() || compare == Compare::Slots)
         };
         let pairs = pairs.ok_or_else(|| Stop::unsupported("which fragment slots the accesses serve"))?;
         Ok(Comparison { left, right, moves, compare, pairs, is_provable: compare != Compare::Bytes })
@@ -177,8 +177,9 @@ fn coverage(
     let size = |ranges: &[(i64, i64)]| ranges.iter().map(|(from, to)| to - from).sum::<i64>();
     let (expected, union) = (size(&wanted), size(&joined([mine.clone(), wanted.clone()].concat())));
     let shared = size(&mine) + expected - union;
-    let strays =
-        |access: &&Access| range(access).is_some_and(|(from, to)| !wanted.iter().any(|it| it.0 <= from && to <= it.1));
+    let strays = |access: &&Access| {
+        range(access).is_some_and(|(from, to)| !wanted.iter().any(|(start, end)| *start <= from && to <= *end))
+    };
     let (left, right) = (*ours.iter().find(strays).or(ours.last())?, *theirs.last()?);
     Some(Difference { left, right, expected, actual: if shared == expected { union } else { shared }, unit })
 }
@@ -233,8 +234,9 @@ fn pair(ours: &[Access], theirs: &[Access]) -> Option<Vec<Pair>> {
     if !slotted {
         let pairs: Vec<Pair> =
             sorted(ours).into_iter().zip(sorted(theirs)).map(|(left, right)| Pair { left, right, skew: 0 }).collect();
-        return (ours.len() == theirs.len() && pairs.iter().all(|it| ours[it.left].width == theirs[it.right].width))
-            .then_some(pairs);
+        return (ours.len() == theirs.len()
+            && pairs.iter().all(|pair| ours[pair.left].width == theirs[pair.right].width))
+        .then_some(pairs);
     }
     let (order, widest) = (sorted(theirs), theirs.iter().map(|access| i64::from(access.width)).max()?);
     let mut pairs = Vec::new();

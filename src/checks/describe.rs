@@ -73,7 +73,7 @@ impl<'a> Checker<'_, 'a> {
             hiding = trials
                 .pop()
                 .filter(|trial| std::ptr::eq(trial.law, root.trial.law) && finding.direct)
-                .map(|it| (it, root.witness.clone()));
+                .map(|trial| (trial, root.witness.clone()));
         }
         finding.hidden_when.extend(self.hiding_inputs(root));
         finding.plan = self.wanted.plans.then(|| self.plan(&root.trial, &root.witness, hiding)).flatten().map(Box::new);
@@ -110,7 +110,7 @@ impl<'a> Checker<'_, 'a> {
             let after = self.witness_values(&subject, &[], &[]);
             let changed: Vec<String> = after
                 .iter()
-                .filter(|it| !before.contains(it))
+                .filter(|value| !before.contains(value))
                 .map(|(name, value)| format!("{name} == {value}"))
                 .collect();
             let condition = changed.join(" && ");
@@ -120,10 +120,10 @@ impl<'a> Checker<'_, 'a> {
             let trial = self
                 .trial(&subject, exposure.law)
                 .and_then(Result::ok)
-                .filter(|it| it.inputs.places.len() == cause.seen_at.len());
-            let holding =
-                trial.filter(|it| matches!(it.probe(self.evaluator, &cause.seen_at, Mode::default()), Some(None)));
-            hiding.extend(holding.map(|it| (condition, Rc::new(it))));
+                .filter(|trial| trial.inputs.places.len() == cause.seen_at.len());
+            let holding = trial
+                .filter(|trial| matches!(trial.probe(self.evaluator, &cause.seen_at, Mode::default()), Some(None)));
+            hiding.extend(holding.map(|trial| (condition, Rc::new(trial))));
         }
         hiding
     }
@@ -155,7 +155,7 @@ impl<'a> Checker<'_, 'a> {
         let variables =
             root.trial.inputs.variables.iter().enumerate().filter(|(index, _)| root.culprits >> index & 1 == 1);
         let conditions: Vec<String> =
-            variables.map(|(_, it)| format!("{} == {}", it.name, it.least * it.step)).collect();
+            variables.map(|(_, variable)| format!("{} == {}", variable.name, variable.least * variable.step)).collect();
         (!conditions.is_empty()).then(|| conditions.join(" && "))
     }
 }
@@ -178,8 +178,10 @@ fn message(cause: &Cause<'_>, witness: &Witness) -> String {
     text = text.replace("{actual}", &witness.actual.to_string()).replace("{expected}", &witness.expected.to_string());
     for (_, given, _) in &root.trial.inputs.places {
         let inputs = root.trial.inputs.places.iter().zip(&root.trial.inputs.variables).zip(&root.witness);
-        let parts: Vec<String> =
-            inputs.filter(|it| it.0.0.1 == *given).map(|((_, it), steps)| (steps * it.step).to_string()).collect();
+        let parts: Vec<String> = inputs
+            .filter(|(input, _)| input.0.1 == *given)
+            .map(|((_, variable), steps)| (steps * variable.step).to_string())
+            .collect();
         let value = if parts.len() == 1 { parts.concat() } else { format!("{{{}}}", parts.join(", ")) };
         text = text.replace(&format!("{{{given}}}"), &value);
     }

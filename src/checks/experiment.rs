@@ -96,15 +96,16 @@ impl<'a> Checker<'_, 'a> {
             witness
                 .iter()
                 .enumerate()
-                .map(move |(index, &it)| if trial.own_variables().contains(&index) { it * factor } else { it })
+                .map(move |(index, &steps)| if trial.own_variables().contains(&index) { steps * factor } else { steps })
         };
         let mut points = (0..8).map(|shift| scaled(1 << shift).collect::<Vec<_>>());
-        let aligned = points.find_map(|point| self.experiment(trial, &point).filter(|it| it.predicted.is_some()))?;
+        let aligned = points
+            .find_map(|point| self.experiment(trial, &point).filter(|experiment| experiment.predicted.is_some()))?;
         let zeroed: Vec<i64> = scaled(0).collect();
         let hidden = hiding.iter().map(|(trial, point)| (&**trial, point)).chain([(trial, &zeroed)]);
-        let control = hidden
-            .into_iter()
-            .find_map(|(trial, point)| self.experiment(trial, point).filter(|it| it.predicted.is_none()));
+        let control = hidden.into_iter().find_map(|(trial, point)| {
+            self.experiment(trial, point).filter(|experiment| experiment.predicted.is_none())
+        });
         // Where nothing hides the bug, the reference route against itself still shows that the probe is sound.
         let itself = || Experiment {
             routes: [1, 1].map(|side| aligned.routes[side].clone()),
@@ -129,21 +130,25 @@ impl<'a> Checker<'_, 'a> {
                 .variables
                 .iter()
                 .enumerate()
-                .map(|(index, it)| if moves(index) { it.least.max(1) } else { it.least })
+                .map(|(index, variable)| if moves(index) { variable.least.max(1) } else { variable.least })
                 .collect()
         };
         if self.judge(subject, index).verdict.as_ref()?.is_decided() {
             let trial = self.trial(subject, index)?.ok()?;
             let mut points = std::iter::once(None).chain(own.clone().map(Some)).map(point);
             return points.find_map(|point| {
-                self.experiment(&trial, &point).filter(|it| it.shared || !self.needs_shared(&trial, &point))
+                self.experiment(&trial, &point)
+                    .filter(|experiment| experiment.shared || !self.needs_shared(&trial, &point))
             });
         }
         (!self.family.is_generated()).then_some(())?;
         let mut compiles =
-            |it: &&Snippet| script.fork(self.evaluator).statements(self.evaluator, &it.statements).is_ok();
-        let observer =
-            if law.observe { Some(self.family.observe.iter().map(|it| &it.value).find(&mut compiles)?) } else { None };
+            |snippet: &&Snippet| script.fork(self.evaluator).statements(self.evaluator, &snippet.statements).is_ok();
+        let observer = if law.observe {
+            Some(self.family.observe.iter().map(|alternative| &alternative.value).find(&mut compiles)?)
+        } else {
+            None
+        };
         [&law.left, &law.right].iter().all(compiles).then_some(())?;
         let blind = self.describe(subject, law, &inputs, &point(own.clone().next()), observer)?;
         Some(Experiment { window: -RED_ZONE..BLIND_WINDOW, shared: true, ..blind })
@@ -154,24 +159,29 @@ impl<'a> Checker<'_, 'a> {
         let comparison = trial.compare(self.evaluator, point, Mode::default()).ok()?;
         let warp = self.whole_warp(trial, point);
         let accesses = || {
-            warp.iter().chain([&comparison]).flat_map(|it| [&it.left, &it.right]).flat_map(|run| &run.state.accesses)
+            warp.iter()
+                .chain([&comparison])
+                .flat_map(|comparison| [&comparison.left, &comparison.right])
+                .flat_map(|run| &run.state.accesses)
         };
-        let misaligned =
-            |it: &Access| !it.touch && it.offset % i64::from(1u32 << it.width.trailing_zeros().min(4)) != 0;
-        let mut observer = trial.subject.observer.as_ref().ok().filter(|_| trial.law.observe).map(|it| it.0);
+        let misaligned = |access: &Access| {
+            !access.touch && access.offset % i64::from(1u32 << access.width.trailing_zeros().min(4)) != 0
+        };
+        let mut observer =
+            trial.subject.observer.as_ref().ok().filter(|_| trial.law.observe).map(|(snippet, _)| *snippet);
         if comparison.left.state.accesses.iter().chain(&comparison.right.state.accesses).any(misaligned) {
             observer = Some(
                 self.touching_observer(&trial.subject).filter(|_| trial.law.observe && trial.law.moves.is_some())?,
             );
         }
         // A pointer that is only looked at needs no memory behind it.
-        let real = || accesses().filter(|it| !it.touch);
-        let start = real().map(|it| it.offset).min().unwrap_or(0).min(0) - RED_ZONE;
-        let end = real().map(|it| it.offset + i64::from(it.width)).max().unwrap_or(0).max(0) + RED_ZONE;
+        let real = || accesses().filter(|access| !access.touch);
+        let start = real().map(|access| access.offset).min().unwrap_or(0).min(0) - RED_ZONE;
+        let end = real().map(|access| access.offset + i64::from(access.width)).max().unwrap_or(0).max(0) + RED_ZONE;
         let window = start.div_euclid(1024) * 1024..(end.div_euclid(1024) + 1) * 1024;
         let shared =
             window.end - window.start <= MAX_SHARED_WINDOW && !self.calls_any(trial, point, &self.family.global_only);
-        let figures = |it: Difference| (it.expected, it.actual, it.unit != "bytes");
+        let figures = |difference: Difference| (difference.expected, difference.actual, difference.unit != "bytes");
         let mut described = self.describe(&trial.subject, trial.law, &trial.inputs, point, observer)?;
         if described.alone {
             described.same_slots = comparison.compare == Compare::Slots;
@@ -187,8 +197,9 @@ impl<'a> Checker<'_, 'a> {
 
     /// Both routes for each lane, since a probe runs them all.
     fn whole_warp(&mut self, trial: &Trial<'a>, point: &[i64]) -> Vec<Comparison> {
-        let is_thread = |name: Name| self.family.givens.iter().any(|it| it.name == name && !it.samples.is_empty());
-        let threads: Vec<bool> = trial.inputs.places.iter().map(|it| is_thread(it.1)).collect();
+        let is_thread =
+            |name: Name| self.family.givens.iter().any(|given| given.name == name && !given.samples.is_empty());
+        let threads: Vec<bool> = trial.inputs.places.iter().map(|(_, name, _)| is_thread(*name)).collect();
         let at = |lane: i64| {
             point.iter().zip(&threads).map(|(&value, &thread)| if thread { lane } else { value }).collect::<Vec<_>>()
         };
@@ -213,16 +224,16 @@ impl<'a> Checker<'_, 'a> {
             names.contains(&name)
                 || owner
                     .and_then(|ty| self.evaluator.class_definition(ty).ok())
-                    .is_some_and(|it| names.contains(&it.decl.name))
+                    .is_some_and(|definition| names.contains(&definition.decl.name))
         })
     }
 
     /// The family's last-resort observer that only looks at a pointer, if it works for this class.
     fn touching_observer(&mut self, subject: &Subject<'a>) -> Option<&'a Snippet> {
         let point = subject.inputs.grid().swap_remove(0);
-        self.family.observe.iter().rev().map(|it| &it.value).find(|observer| {
+        self.family.observe.iter().rev().map(|alternative| &alternative.value).find(|observer| {
             let accesses = subject.observe(self.evaluator, observer, &point, false).map(|state| state.accesses);
-            accesses.is_ok_and(|all| !all.is_empty() && all.iter().all(|it| it.touch))
+            accesses.is_ok_and(|all| !all.is_empty() && all.iter().all(|access| access.touch))
         })
     }
 
@@ -246,7 +257,13 @@ impl<'a> Checker<'_, 'a> {
             observer,
         ];
         let join = |parts: &[Option<&Snippet>]| {
-            parts.iter().flatten().map(|it| it.code.trim()).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n")
+            parts
+                .iter()
+                .flatten()
+                .map(|snippet| snippet.code.trim())
+                .filter(|code| !code.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n")
         };
         let [prepare, before, construct, left, right, observer] = snippets;
         let mut words: Vec<Name> =
@@ -265,7 +282,8 @@ impl<'a> Checker<'_, 'a> {
             |written| resolve_type(self.evaluator, subject.scope, written).ok().map(|ty| self.evaluator.spell(ty));
         let mut settings = Vec::new();
         for given in family.givens.iter().chain(&law.givens) {
-            let parts = inputs.places.iter().zip(&inputs.variables).zip(point).filter(|it| it.0.0.1 == given.name);
+            let parts =
+                inputs.places.iter().zip(&inputs.variables).zip(point).filter(|(input, _)| input.0.1 == given.name);
             let parts =
                 given.samples.is_empty().then(|| parts.map(|((_, variable), steps)| steps * variable.step).collect());
             settings.push(Setting { name: given.name, ty: spell(&given.ty)?, parts });

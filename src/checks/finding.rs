@@ -265,10 +265,10 @@ impl Finding {
 
     pub fn same_cause(&self, other: &Finding) -> bool {
         // One expression of a kernel may have two faults, such as a wrong stride and too few bits.
-        let family = |it: &Finding| match it.rules.first() {
+        let family = |finding: &Finding| match finding.rules.first() {
             Some(Rule::IndexWidthMismatch) => Some(Rule::NarrowIndex),
             Some(Rule::LayoutExceedsBuffer) => Some(Rule::ByteCount),
-            first => first.copied().filter(|&it| it > Rule::TileOffsetMismatch),
+            first => first.copied().filter(|&rule| rule > Rule::TileOffsetMismatch),
         };
         self.span.overlaps(other.span) && family(self) == family(other)
     }

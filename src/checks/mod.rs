@@ -142,9 +142,9 @@ impl<'c, 'a> Checker<'c, 'a> {
         let mut checks: Vec<Check> = Vec::new();
         for law in laws {
             let method = trial::likely_method(class, law);
-            let method =
-                method.filter(|it| law.limits.is_unconditional() || checks.iter().all(|check| check.span != it.span));
-            checks.extend(method.map(|it| Check::new(law, it.span, Verdict::from_stop(stop))));
+            let method = method
+                .filter(|method| law.limits.is_unconditional() || checks.iter().all(|check| check.span != method.span));
+            checks.extend(method.map(|method| Check::new(law, method.span, Verdict::from_stop(stop))));
         }
         checks
     }

@@ -117,8 +117,8 @@ impl<'a> Checker<'_, 'a> {
         };
         let declarations = self.evaluator.redeclarations(namespace, class);
         let primary =
-            declarations.iter().find(|it| !it.decl.traits.specialization).filter(|_| class.traits.specialization);
-        let primary = &primary.map_or(class, |it| it.decl).head().template;
+            declarations.iter().find(|found| !found.decl.traits.specialization).filter(|_| class.traits.specialization);
+        let primary = &primary.map_or(class, |primary| primary.decl).head().template;
         Ok(Template {
             class,
             scope: self.evaluator.namespace_scope(namespace),
@@ -146,19 +146,22 @@ impl<'a> Checker<'_, 'a> {
     ) -> Outcome<Type> {
         let outer = self.pack_scope();
         let [values, own, primary] = [outer, template.scope, template.scope].map(|parent| self.evaluator.block(parent));
-        let defined: Vec<_> = case.iter().copied().chain(recipe.into_iter().flat_map(|it| &it.defines)).collect();
+        let defined: Vec<_> =
+            case.iter().copied().chain(recipe.into_iter().flat_map(|recipe| &recipe.defines)).collect();
         for (name, alternatives) in defined.iter().rev() {
             self.evaluator.bind_lazily(values, *name, choices(alternatives, values));
         }
         let params = &template.class.head().template;
         for (param, arg) in template.primary.iter().zip(template.pattern) {
             let fixed: Rc<[_]> = Rc::new([Choice { when: None, value: arg, scope: own }]);
-            if !params.iter().any(|it| arg.path().and_then(|path| path.plain()) == Some(it.name)) {
+            if !params.iter().any(|parameter| arg.path().and_then(|path| path.plain()) == Some(parameter.name)) {
                 self.evaluator.bind_lazily(values, role(param.name), Rc::clone(&fixed));
             }
             self.evaluator.bind_lazily(primary, param.name, fixed);
         }
-        let find = |name: Name| defined.iter().find(|it| it.0 == name).map(|it| choices(&it.1, values));
+        let find = |name: Name| {
+            defined.iter().find(|(known, _)| *known == name).map(|(_, alternatives)| choices(alternatives, values))
+        };
         for (param, roles) in params.iter().zip(&template.roles.names) {
             let default = || {
                 let value = template.default_for(param)?;
@@ -191,7 +194,8 @@ impl<'a> Checker<'_, 'a> {
             args =
                 template.pattern.iter().map(|arg| self.evaluator.resolve_entity(own, arg)).collect::<Outcome<_>>()?;
         }
-        if recipe.is_some_and(|it| it.unless.iter().any(|condition| self.evaluator.is_true(values, condition))) {
+        if recipe.is_some_and(|recipe| recipe.unless.iter().any(|condition| self.evaluator.is_true(values, condition)))
+        {
             return Err(Stop::rejected("the recipe rules it out"));
         }
         let ty = self.evaluator.instantiate_class(Rc::clone(&template.declarations), args)?;
@@ -204,7 +208,11 @@ impl<'a> Checker<'_, 'a> {
     fn provides(&mut self, ty: Type, member: Name, inner: Option<Name>) -> bool {
         self.evaluator.has_member(ty, member)
             && inner.is_none_or(|inner| {
-                match self.evaluator.class_definition(ty).and_then(|it| self.evaluator.resolve_name(it.scope, member)) {
+                match self
+                    .evaluator
+                    .class_definition(ty)
+                    .and_then(|definition| self.evaluator.resolve_name(definition.scope, member))
+                {
                     Ok(Entity::Type(ty)) => self.evaluator.has_member(ty, inner),
                     _ => true,
                 }
@@ -215,20 +223,22 @@ impl<'a> Checker<'_, 'a> {
 impl<'a> Template<'a> {
     /// Whether a parameter goes by this name, or is asked for a member of this name.
     fn has_role(&self, name: Name) -> bool {
-        self.roles.names.iter().flatten().any(|&it| it == name)
-            || self.roles.asked.iter().flatten().any(|it| it.0 == name)
+        self.roles.names.iter().flatten().any(|&known| known == name)
+            || self.roles.asked.iter().flatten().any(|(member, _)| *member == name)
             || self.primary.iter().any(|param| role(param.name) == name)
     }
 
     /// The primary template's default for one of the class's own parameters.
     fn default_for(&self, param: &TemplateParam) -> Option<&'a TemplateArg> {
         let position = match self.pattern {
-            [] => self.primary.iter().position(|it| it.name == param.name),
+            [] => self.primary.iter().position(|other| other.name == param.name),
             pattern => pattern.iter().position(|arg| arg.path().and_then(|path| path.plain()) == Some(param.name)),
         };
-        let declarations =
-            self.declarations.iter().filter(|it| it.decl.kind == DeclKind::Class && !it.decl.traits.specialization);
-        declarations.map(|it| it.decl).find_map(|decl| decl.head().template.get(position?)?.default.as_ref())
+        let declarations = self
+            .declarations
+            .iter()
+            .filter(|found| found.decl.kind == DeclKind::Class && !found.decl.traits.specialization);
+        declarations.map(|found| found.decl).find_map(|decl| decl.head().template.get(position?)?.default.as_ref())
     }
 }
 
@@ -238,7 +248,10 @@ fn is_own_fault(stop: &Stop, class: &Decl) -> bool {
 }
 
 pub(super) fn choices<'a>(alternatives: &'a [Alternative<TemplateArg>], scope: Scope) -> Rc<[Choice<'a>]> {
-    alternatives.iter().map(|it| Choice { when: it.when.as_ref(), value: &it.value, scope }).collect()
+    alternatives
+        .iter()
+        .map(|alternative| Choice { when: alternative.when.as_ref(), value: &alternative.value, scope })
+        .collect()
 }
 
 /// Cases that each give another power of two to the parameters that a recipe does not know.

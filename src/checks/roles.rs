@@ -17,13 +17,17 @@ pub fn role(name: Name) -> Name {
 
 /// A parameter's name, and that of any alias or constant of its class that copies it.
 pub fn spellings(class: &Decl, words: &[Name], param: Name) -> Vec<Name> {
-    let copies = words.windows(4).filter(|it| it[1] == "=" && it[2] == param && it[3] == ";").map(|it| it[0]);
+    let copies = words
+        .windows(4)
+        .filter(|window| window[1] == "=" && window[2] == param && window[3] == ";")
+        .map(|window| window[0]);
     std::iter::once(param).chain(copies.filter(|&name| class.members_named(name).next().is_some())).collect()
 }
 
 pub fn asked_of(words: &[Name], spellings: &[Name]) -> Vec<(Name, Option<Name>)> {
-    let uses = words.windows(6).filter(|it| it[0] != "::" && it[2] == "::" && spellings.contains(&it[1]));
-    uses.map(|it| (it[3], (it[4] == "::").then_some(it[5]))).collect()
+    let uses =
+        words.windows(6).filter(|window| window[0] != "::" && window[2] == "::" && spellings.contains(&window[1]));
+    uses.map(|window| (window[3], (window[4] == "::").then_some(window[5]))).collect()
 }
 
 impl Roles {
@@ -43,7 +47,7 @@ impl Roles {
         for param in params {
             let spellings = spellings(class, &words, param.name);
             let position = pattern.iter().position(|arg| arg.path().and_then(|path| path.plain()) == Some(param.name));
-            let inherited = position.and_then(|at| primary.get(at)).map(|it| it.name);
+            let inherited = position.and_then(|at| primary.get(at)).map(|parameter| parameter.name);
             roles.names.push(spellings.iter().copied().chain(inherited).map(role).collect());
             roles.asked.push(asked_of(&words, &spellings));
         }
@@ -58,12 +62,13 @@ impl Roles {
             }
             let is_free = |name: &Name| {
                 roles.names.iter().flatten().all(|taken| taken != name)
-                    && primary.iter().all(|it| role(it.name) != *name)
+                    && primary.iter().all(|parameter| role(parameter.name) != *name)
             };
             let free = || family.roles.iter().filter(|(name, _)| is_free(name));
             let asked = &roles.asked[index];
-            let by_member = free()
-                .find(|(_, members)| members.iter().any(|&it| asked.iter().any(|one| one.0 == it) || has(index, it)));
+            let by_member = free().find(|(_, members)| {
+                members.iter().any(|&member| asked.iter().any(|one| one.0 == member) || has(index, member))
+            });
             let by_order = || free().find(|(_, members)| members.is_empty() && asked.is_empty());
             let found = by_member.or_else(by_order).map(|(name, _)| *name);
             roles.names[index].extend(found);

@@ -30,10 +30,10 @@ impl<'r, 'a> Contribution<'r, 'a> {
         let state = &run.state;
         let place = |term: TermId| {
             let origin = state.origin(term).filter(|origin| origin.span != Span::default())?;
-            let inner: Vec<usize> = state.stack(origin.call).take_while(|&it| it != call).collect();
+            let inner: Vec<usize> = state.stack(origin.call).take_while(|&frame| frame != call).collect();
             state.stack(origin.call).nth(inner.len())?;
-            let foreign = inner.iter().rev().find(|&&it| !is_helper(it));
-            Some((term, foreign.map_or(origin.span, |&it| state.calls[it].span), foreign.is_none()))
+            let foreign = inner.iter().rev().find(|&&callee| !is_helper(callee));
+            Some((term, foreign.map_or(origin.span, |&callee| state.calls[callee].span), foreign.is_none()))
         };
         let terms = access
             .term
@@ -68,7 +68,10 @@ impl<'r, 'a> Contribution<'r, 'a> {
 
     /// The parameter that was given one of the variables.
     pub fn parameter(&self, variables: VariableSet) -> Option<Span> {
-        let index = self.run.state.calls[self.call].arguments.iter().position(|it| it.variables & variables != 0)?;
+        let index = self.run.state.calls[self.call]
+            .arguments
+            .iter()
+            .position(|argument| argument.variables & variables != 0)?;
         self.method.params().get(index).map(|param| param.span)
     }
 
@@ -76,16 +79,21 @@ impl<'r, 'a> Contribution<'r, 'a> {
     /// are the variables that arrive right, so that no factor of theirs is spare.
     pub fn scaling(&self, variables: VariableSet, sound: VariableSet, ratio: (i64, i64)) -> Option<Span> {
         let terms = &self.run.state.terms;
-        let with_all: Vec<_> = self.terms.iter().filter(|it| terms[it.0].variables & variables == variables).collect();
-        let with_any = || self.terms.iter().filter(|it| terms[it.0].variables & variables != 0).collect();
+        let with_all: Vec<_> =
+            self.terms.iter().filter(|(term, ..)| terms[*term].variables & variables == variables).collect();
+        let with_any = || self.terms.iter().filter(|(term, ..)| terms[*term].variables & variables != 0).collect();
         let chain: Vec<_> = if with_all.is_empty() { with_any() } else { with_all };
-        let operations = || chain.iter().filter(|it| it.2 && matches!(terms[it.0].kind, TermKind::Binary(..)));
-        let start = operations().find(|it| terms[it.0].variables & sound == 0 && self.is_spare_factor(it.0, ratio));
+        let operations =
+            || chain.iter().filter(|(term, _, is_own)| *is_own && matches!(terms[*term].kind, TermKind::Binary(..)));
+        let start =
+            operations().find(|(term, ..)| terms[*term].variables & sound == 0 && self.is_spare_factor(*term, ratio));
         // A factor that is missing altogether is missed where the variables are first computed with, or handed on.
-        let start = start.or_else(|| chain.iter().find(|it| !it.2 || matches!(terms[it.0].kind, TermKind::Binary(..))));
+        let start = start.or_else(|| {
+            chain.iter().find(|(term, _, is_own)| !*is_own || matches!(terms[*term].kind, TermKind::Binary(..)))
+        });
         let start = start.or(chain.last())?;
         let mut site = start.1;
-        for &&(id, span, _) in chain.iter().filter(|it| it.0 > start.0 && it.2) {
+        for &&(id, span, _) in chain.iter().filter(|(term, _, is_own)| *term > start.0 && *is_own) {
             if span.contains(site)
                 && matches!(terms[id].kind, TermKind::Binary(Op::Mul | Op::Div | Op::Shl | Op::Shr, ..))
             {
@@ -112,17 +120,17 @@ impl<'r, 'a> Contribution<'r, 'a> {
     pub fn divergence(&self, other: &Run, access: Access) -> Option<Span> {
         let (terms, theirs) = (&self.run.state.terms, &other.state.terms);
         let met: FxHashSet<i64> = theirs.ancestry(access.term?).into_iter().map(|id| theirs[id].value).collect();
-        let operations = self.terms.iter().filter(|it| matches!(terms[it.0].kind, TermKind::Binary(..)));
-        let mut new = operations.filter(|it| !met.contains(&terms[it.0].value));
+        let operations = self.terms.iter().filter(|(term, ..)| matches!(terms[*term].kind, TermKind::Binary(..)));
+        let mut new = operations.filter(|(term, ..)| !met.contains(&terms[*term].value));
         let first = new.next()?;
-        Some(new.fold(first.1, |site, it| if it.1.contains(site) { it.1 } else { site }))
+        Some(new.fold(first.1, |site, (_, span, _)| if span.contains(site) { *span } else { site }))
     }
 
     /// Where one side of a pair leaves the other: at a spare factor, else at the first value that the other never has.
     pub fn departure(&self, variables: VariableSet, ratio: (i64, i64), other: &Run, access: Access) -> Option<Span> {
         let terms = &self.run.state.terms;
-        let mut own = self.terms.iter().filter(|it| it.2 && terms[it.0].variables & variables != 0);
-        let has_spare = own.any(|it| self.is_spare_factor(it.0, ratio));
+        let mut own = self.terms.iter().filter(|(term, _, is_own)| *is_own && terms[*term].variables & variables != 0);
+        let has_spare = own.any(|(term, ..)| self.is_spare_factor(*term, ratio));
         let divergence = self.divergence(other, access).filter(|_| !has_spare);
         divergence.or_else(|| self.scaling(variables, 0, ratio))
     }
@@ -138,8 +146,8 @@ impl<'r, 'a> Contribution<'r, 'a> {
         let mut backwards = self.terms.iter().rev();
         backwards
             .clone()
-            .find(|it| matches!(terms[it.0].kind, TermKind::Binary(..)))
+            .find(|(term, ..)| matches!(terms[*term].kind, TermKind::Binary(..)))
             .or_else(|| backwards.next())
-            .map(|it| it.1)
+            .map(|(_, span, _)| *span)
     }
 }

@@ -95,7 +95,7 @@ impl Inputs {
                 [Some(*input), Input::coordinate("threadIdx.x")]
                     .into_iter()
                     .flatten()
-                    .for_each(|it| it.set(state, value));
+                    .for_each(|target| target.set(state, value));
             }
         }
     }
@@ -206,7 +206,7 @@ impl<'a> Checker<'_, 'a> {
         let mut script = Script::new(self.evaluator, scope);
         let mut inputs = Inputs::default();
         inputs.declare(self.evaluator, &mut script, scope, &family.givens)?;
-        inputs.places.iter_mut().filter(|it| !it.2.is_empty()).for_each(|(_, _, samples)| {
+        inputs.places.iter_mut().filter(|(_, _, samples)| !samples.is_empty()).for_each(|(_, _, samples)| {
             let count = samples.len();
             samples.rotate_left(turn % count);
         });
@@ -235,20 +235,20 @@ impl<'a> Checker<'_, 'a> {
         }
         let first = self.constructions.get(&decl.id()).copied().unwrap_or(0);
         let built = self.attempt(&family.construct, first, scope, &script, &state, false)?;
-        if family.construct[..built.index].iter().all(|it| it.when.is_none()) {
+        if family.construct[..built.index].iter().all(|alternative| alternative.when.is_none()) {
             self.constructions.insert(decl.id(), built.index);
         }
         let observed = self.attempt(&family.observe, 0, scope, &built.script, &built.state, true);
-        let widest = observed.iter().flat_map(|it| &it.state.accesses).map(|access| access.width).max();
+        let widest = observed.iter().flat_map(|attempt| &attempt.state.accesses).map(|access| access.width).max();
         self.evaluator.bind(scope, Name::new(WIDTH), Ok(Entity::integer(widest.unwrap_or(1).into(), Type::INT)));
-        let observer = observed.map(|it| (it.snippet, it.step));
+        let observer = observed.map(|attempt| (attempt.snippet, attempt.step));
         Ok(Subject {
             ty,
             decl,
             scope,
             verified,
             fragment,
-            bits: family.sub_byte.as_ref().and_then(|it| self.evaluator.integer(scope, &it.bits).ok()),
+            bits: family.sub_byte.as_ref().and_then(|sub_byte| self.evaluator.integer(scope, &sub_byte.bits).ok()),
             states: RefCell::new([([point, vec![0]].concat(), built.state)].into_iter().collect()),
             shared_runs: RefCell::default(),
             inputs,
@@ -295,7 +295,7 @@ impl<'a> Checker<'_, 'a> {
         for (name, alternatives) in &self.family.defines {
             self.evaluator.bind_lazily(scope, *name, choices(alternatives, scope));
         }
-        Ok((class.decl, scope, [params, scope].iter().flat_map(|&it| self.evaluator.names_in(it)).collect()))
+        Ok((class.decl, scope, [params, scope].iter().flat_map(|&scope| self.evaluator.names_in(scope)).collect()))
     }
 
     /// The first alternative that is well-formed and runs, starting with number `first`.

@@ -77,7 +77,7 @@ impl<'a> Trial<'a> {
         let mut right = Route::new(evaluator, subject, law, None, &law.right, [None, None])?;
         [left.side, right.side] = [false, true].map(|writes| law.sides.map(|sides| (sides, writes)));
         let named = law.right.names();
-        let is_shared = law.sides.is_none() && law.givens.iter().all(|it| !named.contains(&it.name));
+        let is_shared = law.sides.is_none() && law.givens.iter().all(|given| !named.contains(&given.name));
         let (subject, inputs) = (Rc::clone(subject), left.inputs.clone());
         Ok(Trial { subject, law, inputs, left, right, is_shared, probes: RefCell::default() })
     }
@@ -252,7 +252,7 @@ impl<'a> Checker<'_, 'a> {
             && !limits.lacks.iter().any(|&name| self.evaluator.has_member(subject.ty, name))
             && limits.constructed_with.iter().all(mentions)
             && (limits.documented.is_empty()
-                || subject.decl.members_named(law.method).any(|it| self.is_documented(it, &limits.documented)))
+                || subject.decl.members_named(law.method).any(|member| self.is_documented(member, &limits.documented)))
             && self.within_limits(subject, law);
         applies.then(|| Trial::new(self.evaluator, subject, law))
     }
@@ -341,7 +341,7 @@ impl<'a> Checker<'_, 'a> {
 
     /// Whether this is a method that some law judges, and its body does nothing.
     pub(super) fn is_unimplemented(&self, method: &Decl) -> bool {
-        let returns_this = |value: &Expr| matches!(&value.kind, ExprKind::Unary(UnaryOp::Deref, it) if matches!(it.kind, ExprKind::This));
+        let returns_this = |value: &Expr| matches!(&value.kind, ExprKind::Unary(UnaryOp::Deref, operand) if matches!(operand.kind, ExprKind::This));
         let idle = |kind: &StmtKind| match kind {
             StmtKind::Return(value) => value.as_ref().is_none_or(returns_this),
             StmtKind::Block(inner) => inner.is_empty(),
@@ -353,7 +353,7 @@ impl<'a> Checker<'_, 'a> {
 
     /// Both routes as a reader would write them.
     pub(super) fn routes(&self, trial: &Trial<'a>) -> [String; 2] {
-        let observer = trial.subject.observer.as_ref().ok().filter(|_| trial.law.observe).map(|it| it.0);
+        let observer = trial.subject.observer.as_ref().ok().filter(|_| trial.law.observe).map(|(snippet, _)| *snippet);
         [(trial.law.before.as_ref(), &trial.law.left), (None, &trial.law.right)].map(|(before, body)| {
             let parts = before.into_iter().chain([body]).chain(observer).map(|snippet| snippet.text.as_str());
             parts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" ")

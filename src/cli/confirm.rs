@@ -48,7 +48,7 @@ pub fn confirm(arguments: &Confirm) -> Result<u8, String> {
             Ok((results, Some(confirmations)))
         })?;
     outcome.print(&arguments.check)?;
-    let absent = outcome.confirmations.as_ref().and_then(|it| it.absent.clone());
+    let absent = outcome.confirmations.as_ref().and_then(|confirmations| confirmations.absent.clone());
     absent.map_or_else(|| Ok(outcome.exit_code(&arguments.check)), Err)
 }
 

@@ -39,13 +39,13 @@ impl Outcome {
         let mut joined: Option<Outcome> = None;
         // An outer configuration goes before the ones inside it, so that each is run once.
         let outermost = |pending: &VecDeque<(Option<PathBuf>, _)>| {
-            (0..pending.len()).min_by_key(|&index| pending[index].0.as_ref().map(|it| it.components().count()))
+            (0..pending.len()).min_by_key(|&index| pending[index].0.as_ref().map(|path| path.components().count()))
         };
         while let Some((config, paths)) = outermost(&pending).and_then(|index| pending.remove(index)) {
             let mut inputs = Inputs::default();
             let project = Project::load(options, config.as_deref(), paths, &mut inputs)?;
             guard.spare_settings(&project, &inputs)?;
-            project.warnings.iter().for_each(|it| terminal::note("warning", it));
+            project.warnings.iter().for_each(|warning| terminal::note("warning", warning));
             let snapshot = Snapshot::open(&project.settings, &project.packs, Overlay::default())?;
             let (mut results, confirmations) = run(&project, &snapshot)?;
             guard.spare_sources(&snapshot, &results)?;
@@ -75,8 +75,8 @@ impl Outcome {
         self.results.append(results);
         ran.resize(self.results.findings.len(), None);
         let mut pairs: Vec<_> = self.results.findings.drain(..).zip(ran).collect();
-        pairs.sort_by_cached_key(|(it, _)| (it.location.path.clone(), it.location.start, it.rule));
-        pairs.dedup_by_key(|(it, _)| (it.location.path.clone(), it.location.start, it.rule));
+        pairs.sort_by_cached_key(|(finding, _)| (finding.location.path.clone(), finding.location.start, finding.rule));
+        pairs.dedup_by_key(|(finding, _)| (finding.location.path.clone(), finding.location.start, finding.rule));
         (self.results.findings, ran) = pairs.into_iter().unzip();
         if let Some(ours) = &mut self.confirmations {
             ours.findings = ran;
@@ -136,7 +136,7 @@ fn note_problems(results: &Results) {
         ("warning", "", &results.warnings),
     ];
     for (level, prefix, list) in problems {
-        list.iter().for_each(|it| terminal::note(level, &format!("{}: {prefix}{}", it.path, it.reason)));
+        list.iter().for_each(|problem| terminal::note(level, &format!("{}: {prefix}{}", problem.path, problem.reason)));
     }
     for path in &results.summary.partly_parsed {
         terminal::note("warning", &format!("{path}: {}", report::IN_PART));

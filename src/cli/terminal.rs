@@ -27,8 +27,8 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<(), String> {
 }
 
 pub fn uses_color(choice: Color, to_file: bool) -> bool {
-    let declined = std::env::var_os("NO_COLOR").is_some_and(|it| !it.is_empty())
-        || std::env::var_os("TERM").is_some_and(|it| it == "dumb");
+    let declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
     choice == Color::Always || (choice == Color::Auto && !to_file && !declined && std::io::stdout().is_terminal())
 }
 

@@ -82,18 +82,18 @@ pub fn parse(text: &str) -> Result<Baseline, String> {
 /// Refuses a path that holds anything but a baseline. One that a merge has broken may be replaced.
 pub fn may_replace(path: &Path) -> Result<(), String> {
     let replaceable = |text: &str| text.trim().is_empty() || text.contains(&format!("\"kind\": \"{KIND}\""));
-    if !path.is_file() || read(path).is_ok() || source::read(path).is_ok_and(|it| replaceable(&it.text)) {
+    if !path.is_file() || read(path).is_ok() || source::read(path).is_ok_and(|decoded| replaceable(&decoded.text)) {
         return Ok(());
     }
     Err(format!("--write-baseline would overwrite {}, which is not a baseline", path.display()))
 }
 
 pub fn write(path: &Path, results: &Results) -> Result<(), String> {
-    let entries = results.findings.iter().map(|it| Entry {
-        path: results.path_from_root(&it.location.absolute).unwrap_or_else(|| it.location.path.clone()),
-        rule: it.rule.name().into(),
-        fingerprint: it.fingerprint.clone(),
-        message: it.message.clone(),
+    let entries = results.findings.iter().map(|finding| Entry {
+        path: results.path_from_root(&finding.location.absolute).unwrap_or_else(|| finding.location.path.clone()),
+        rule: finding.rule.name().into(),
+        fingerprint: finding.fingerprint.clone(),
+        message: finding.message.clone(),
     });
     let mut document = Document { kind: KIND.into(), version: VERSION, findings: entries.collect() };
     document.findings.sort();

@@ -149,7 +149,7 @@ fn version<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
 }
 
 fn jobs<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u16>, D::Error> {
-    let jobs = u16::try_from(i64::deserialize(input)?).ok().filter(|it| (1..=1024).contains(it));
+    let jobs = u16::try_from(i64::deserialize(input)?).ok().filter(|count| (1..=1024).contains(count));
     jobs.map(Some).ok_or_else(|| D::Error::custom("jobs must be between 1 and 1024"))
 }
 
@@ -159,9 +159,9 @@ pub fn find(input: &Path) -> Option<PathBuf> {
     // A link that leads nowhere is found too, so that it is reported and not passed over.
     input
         .ancestors()
-        .take_while(|it| it.starts_with(top))
-        .map(|it| it.join(NAME))
-        .find(|it| it.is_file() || it.is_symlink())
+        .take_while(|folder| folder.starts_with(top))
+        .map(|folder| folder.join(NAME))
+        .find(|path| path.is_file() || path.is_symlink())
 }
 
 /// `name` is what errors call the file.
@@ -175,7 +175,7 @@ pub fn parse(text: &str, name: &str) -> Result<File, String> {
 
 /// An addition to an error on a line of TOML that looks right, as one does that was pasted from a web page.
 pub fn invisible_cause(text: &str, line: usize) -> &'static str {
-    let pasted = text.lines().nth(line - 1).is_some_and(|it| it.contains('\u{a0}'));
+    let pasted = text.lines().nth(line - 1).is_some_and(|text| text.contains('\u{a0}'));
     if pasted { "; this line has a no-break space (U+00A0), which TOML does not take for a space" } else { "" }
 }
 
@@ -183,7 +183,7 @@ pub fn invisible_cause(text: &str, line: usize) -> &'static str {
 fn with_nearest_name(message: &str) -> String {
     let kinds = [("unknown field", "key"), ("unknown variant", "value")];
     let mut names = message.split('`').skip(1).step_by(2);
-    let reworded = kinds.iter().find(|it| message.starts_with(it.0)).and_then(|(_, kind)| {
+    let reworded = kinds.iter().find(|(prefix, _)| message.starts_with(*prefix)).and_then(|(_, kind)| {
         let unknown = names.next()?;
         let nearest = names.max_by_key(|name| (strsim::jaro_winkler(name, unknown) * 1000.0) as u32)?;
         Some(format!("unknown {kind} `{unknown}`; the nearest is `{nearest}`"))

@@ -98,10 +98,10 @@ impl Options {
 
     /// The same options, for work in another folder.
     pub fn moved_to(&self, folder: &Path) -> Options {
-        let absolute = |paths: &[PathBuf]| paths.iter().map(|it| self.absolute(it)).collect();
+        let absolute = |paths: &[PathBuf]| paths.iter().map(|path| self.absolute(path)).collect();
         Options {
             working_directory: folder.to_path_buf(),
-            compile_commands: self.compile_commands.as_deref().map(|it| self.absolute(it)),
+            compile_commands: self.compile_commands.as_deref().map(|path| self.absolute(path)),
             include_folders: absolute(&self.include_folders),
             packs: absolute(&self.packs),
             ..self.clone()
@@ -166,23 +166,23 @@ struct Loader<'l> {
 impl Loader<'_> {
     fn settings(&mut self, paths: Vec<PathBuf>) -> Result<Settings, String> {
         let Loader { options, file, base, .. } = *self;
-        let given = options.include_folders.iter().map(|it| options.absolute(it));
+        let given = options.include_folders.iter().map(|folder| options.absolute(folder));
         let include_folders: Vec<PathBuf> =
-            given.chain(file.include_dirs.iter().map(|it| absolute(base, it))).collect();
+            given.chain(file.include_dirs.iter().map(|folder| absolute(base, folder))).collect();
         let missing = include_folders.iter().filter(|folder| !folder.is_dir());
         self.warnings.extend(missing.map(|folder| format!("-I {}: no such folder", options.name(folder))));
         let excluded = Patterns::new(&options.working_directory, options.exclude.iter().map(String::as_str));
-        let overrides = file.per_path.iter().map(|it| {
+        let overrides = file.per_path.iter().map(|section| {
             Ok(Override {
-                paths: self.patterns(&it.paths)?,
-                select: it.select.as_deref().map(|names| self.allowed(rules(names))),
-                ignore: rules(&it.ignore),
-                pedantic: it.pedantic.filter(|_| !options.pedantic),
+                paths: self.patterns(&section.paths)?,
+                select: section.select.as_deref().map(|names| self.allowed(rules(names))),
+                ignore: rules(&section.ignore),
+                pedantic: section.pedantic.filter(|_| !options.pedantic),
             })
         });
         let overrides = overrides.collect::<Result<Vec<_>, String>>()?;
         let pedantic = options.pedantic || file.pedantic;
-        let shows_pedantic = pedantic || overrides.iter().any(|it| it.pedantic == Some(true));
+        let shows_pedantic = pedantic || overrides.iter().any(|section| section.pedantic == Some(true));
         let mut selected: Vec<Rule> = Rule::all().collect();
         if options.select.is_empty() {
             selected = file.select.as_deref().map_or(selected, rules);
@@ -194,7 +194,7 @@ impl Loader<'_> {
             paths,
             include_folders,
             defines: file.defines.iter().chain(&options.defines).cloned().collect(),
-            extensions: file.extensions.iter().map(|it| it.trim_start_matches('.').into()).collect(),
+            extensions: file.extensions.iter().map(|extension| extension.trim_start_matches('.').into()).collect(),
             excludes: vec![
                 excluded.map_err(|error| format!("--exclude: {error}"))?.floating(),
                 self.patterns(&file.exclude)?,
@@ -223,7 +223,7 @@ impl Loader<'_> {
     }
 
     fn patterns(&self, globs: &[Glob]) -> Result<Patterns, String> {
-        Patterns::new(self.base, globs.iter().map(|it| it.0.as_str()))
+        Patterns::new(self.base, globs.iter().map(|glob| glob.0.as_str()))
     }
 
     /// One that was asked for must be usable. One that was only found costs a warning if it is not.
@@ -240,11 +240,15 @@ impl Loader<'_> {
             return self.read_database(&path);
         }
         let working_directory = &self.options.working_directory;
-        let root = paths.first().map(|it| source::workspace_root(&self.options.absolute(it), working_directory));
-        let folders =
-            [self.base].into_iter().chain(root.as_deref()).flat_map(|it| [it.to_path_buf(), it.join("build")]);
-        let found =
-            folders.map(|it| it.join(commands::NAME)).inspect(|it| self.inputs.note(it)).find(|it| it.is_file());
+        let root = paths.first().map(|path| source::workspace_root(&self.options.absolute(path), working_directory));
+        let folders = [self.base]
+            .into_iter()
+            .chain(root.as_deref())
+            .flat_map(|folder| [folder.to_path_buf(), folder.join("build")]);
+        let found = folders
+            .map(|folder| folder.join(commands::NAME))
+            .inspect(|path| self.inputs.note(path))
+            .find(|path| path.is_file());
         let read = found.and_then(|path| self.read_database(&path).map_err(|error| self.warnings.push(error)).ok());
         Ok(read.unwrap_or_default())
     }
@@ -252,13 +256,13 @@ impl Loader<'_> {
     fn read_database(&mut self, path: &Path) -> Result<Database, String> {
         let text = self.options.read(path, &mut self.warnings)?;
         commands::parse(&text, path, self.inputs, &mut self.warnings)
-            .map_err(|it| format!("{}: {it}", self.options.name(path)))
+            .map_err(|error| format!("{}: {error}", self.options.name(path)))
     }
 
     fn packs(&mut self) -> Result<Packs, String> {
-        let configured = self.file.rules.iter().map(|it| absolute(self.base, it));
+        let configured = self.file.rules.iter().map(|path| absolute(self.base, path));
         let mut texts: Vec<(String, String)> = Vec::new();
-        for path in configured.chain(self.options.packs.iter().map(|it| self.options.absolute(it))) {
+        for path in configured.chain(self.options.packs.iter().map(|pack| self.options.absolute(pack))) {
             let name = self.options.name(&path);
             if texts.iter().all(|known| known.0 != name) {
                 self.inputs.note(&path);
@@ -266,7 +270,7 @@ impl Loader<'_> {
             }
         }
         Packs::load(&texts).map_err(|error| {
-            let text = texts.iter().find(|it| it.0 == error.pack).map_or("", |it| &it.1);
+            let text = texts.iter().find(|(name, _)| *name == error.pack).map_or("", |(_, text)| text);
             format!("{error}{}", file::invisible_cause(text, error.line))
         })
     }
@@ -283,5 +287,5 @@ impl Loader<'_> {
 }
 
 fn rules(names: &[RuleName]) -> Vec<Rule> {
-    names.iter().map(|it| it.0).collect()
+    names.iter().map(|name| name.0).collect()
 }

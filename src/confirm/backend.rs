@@ -87,11 +87,13 @@ impl Backend {
             return Err("the compiler ran out of time".into());
         }
         // The lines before the first error name the includes that lead to it, and a path may hold the word too.
-        let first = ["error:", "error", ""].iter().find_map(|word| finished.log.lines().find(|it| it.contains(word)));
+        let first =
+            ["error:", "error", ""].iter().find_map(|word| finished.log.lines().find(|line| line.contains(word)));
         let first = first.unwrap_or("");
         let lacks_headers = self.cuda_includes.is_empty()
-            && (first.contains("No such file") && ["cuda", "vector_types"].iter().any(|it| first.contains(it))
-                || matches!(kind, Probe::Launch { .. }) && ["half", "bfloat16"].iter().any(|it| first.contains(it)));
+            && (first.contains("No such file") && ["cuda", "vector_types"].iter().any(|word| first.contains(word))
+                || matches!(kind, Probe::Launch { .. })
+                    && ["half", "bfloat16"].iter().any(|word| first.contains(word)));
         let hint = if lacks_headers { format!("; the CUDA headers are needed: {HOW_TO_GET}") } else { String::new() };
         if finished.succeeded() {
             Ok(())
@@ -115,7 +117,7 @@ impl Backend {
                 results.push(diff.ok_or_else(|| "the probe's output is damaged".to_string()));
             }
             if results.len() < experiments.len() {
-                results.push(Err(finished.map_or_else(|reason| reason, |it| failure(&it))));
+                results.push(Err(finished.map_or_else(|reason| reason, |finished| failure(&finished))));
             }
         }
         results
@@ -145,7 +147,7 @@ impl Backend {
 
     fn may_run(&self, folder: &Path) -> Result<(), String> {
         let Kind::Gpu { runs: false, architecture, .. } = &self.kind else { return Ok(()) };
-        let size = std::fs::metadata(folder.join(gpu::CUBIN)).map_or(0, |it| it.len());
+        let size = std::fs::metadata(folder.join(gpu::CUBIN)).map_or(0, |metadata| metadata.len());
         Err(format!("compiled to a CUBIN of {size} bytes for {architecture}, and not run"))
     }
 
@@ -154,7 +156,10 @@ impl Backend {
         match &self.kind {
             Kind::Gpu { .. } => worker::command(&Task::Run {
                 first,
-                cases: experiments.iter().map(|it| ((it.window.end - it.window.start) as usize, it.shared)).collect(),
+                cases: experiments
+                    .iter()
+                    .map(|experiment| ((experiment.window.end - experiment.window.start) as usize, experiment.shared))
+                    .collect(),
             }),
             Kind::Host { .. } => {
                 let mut command = Command::new(folder.join("probe"));

@@ -15,9 +15,9 @@ pub struct Compiler {
 impl Compiler {
     /// The first that runs, with its version. The error says what was tried.
     pub fn find(scratch: &Path) -> Result<(Compiler, String), String> {
-        let named = std::env::var("CXX").ok().filter(|it| !it.trim().is_empty());
-        let candidates = named.as_deref().map_or(USUAL.to_vec(), |it| vec![it]);
-        let found = candidates.iter().filter_map(|it| Compiler::parse(it)).find_map(|compiler| {
+        let named = std::env::var("CXX").ok().filter(|command| !command.trim().is_empty());
+        let candidates = named.as_deref().map_or(USUAL.to_vec(), |command| vec![command]);
+        let found = candidates.iter().filter_map(|command| Compiler::parse(command)).find_map(|compiler| {
             let finished = process::run(compiler.command().arg("--version"), scratch, START_LIMIT, || 0);
             let version = finished.ok().filter(Finished::succeeded)?.log.lines().next()?.to_string();
             Some((compiler, version))

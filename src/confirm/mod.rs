@@ -68,8 +68,8 @@ pub struct Confirmations {
 impl Confirmations {
     /// Whether some finding was not refuted, or some other law differs when run.
     pub fn leaves_something_to_report(&self) -> bool {
-        self.findings.iter().any(|it| !matches!(it, Some((Outcome::Agrees(_), _))))
-            || self.laws.iter().any(|it| matches!(it.2, Outcome::Differs(_)))
+        self.findings.iter().any(|confirmation| !matches!(confirmation, Some((Outcome::Agrees(_), _))))
+            || self.laws.iter().any(|(_, _, outcome)| matches!(*outcome, Outcome::Differs(_)))
     }
 }
 
@@ -102,7 +102,7 @@ impl<'s> Session<'s> {
             .classes
             .iter()
             .enumerate()
-            .filter(|(_, class)| class.checks.iter().any(|it| it.experiment.is_some()))
+            .filter(|(_, class)| class.checks.iter().any(|check| check.experiment.is_some()))
             .collect();
         progress.start(results.findings.len() + classes.len());
         let (findings, laws) = pool.install(|| {
@@ -110,7 +110,7 @@ impl<'s> Session<'s> {
                 .findings
                 .par_iter()
                 .with_max_len(1)
-                .map(|it| Some((self.finding(it)?, self.runners.name_for(it))))
+                .map(|finding| Some((self.finding(finding)?, self.runners.name_for(finding))))
                 .inspect(|_| progress.advance())
                 .collect();
             let laws = classes
@@ -134,8 +134,9 @@ impl<'s> Session<'s> {
 
     /// The name and the text of a reproducer for each finding that can be run.
     pub fn reproducers(&self, results: &Results) -> Vec<(String, String)> {
-        let cuda_includes = self.runners.compiler().map_or(&[][..], |it| &it.cuda_includes);
-        let both = |it| emit::reproducer(self.packs, it, cuda_includes).into_iter().chain(emit::caller(it));
+        let cuda_includes = self.runners.compiler().map_or(&[][..], |backend| &backend.cuda_includes);
+        let both =
+            |finding| emit::reproducer(self.packs, finding, cuda_includes).into_iter().chain(emit::caller(finding));
         results.findings.iter().flat_map(both).collect()
     }
 
@@ -200,15 +201,15 @@ impl<'s> Session<'s> {
     }
 
     fn laws(&self, index: usize, class: &Class, alone: bool) -> Vec<(usize, usize, Outcome)> {
-        let all = class.checks.iter().enumerate().filter_map(|(at, it)| Some((at, it.experiment.as_ref()?)));
+        let all = class.checks.iter().enumerate().filter_map(|(at, check)| Some((at, check.experiment.as_ref()?)));
         let (checks, experiments): (Vec<_>, Vec<_>) = all.filter(|(_, experiment)| experiment.alone == alone).unzip();
         if experiments.is_empty() {
             return Vec::new();
         }
         // One probe serves the whole class, unless some route keeps it from compiling.
         let outcomes = self.run(&class.build, &experiments).unwrap_or_else(|_| {
-            let alone = |it: &&Experiment| {
-                self.run(&class.build, &[it]).unwrap_or_else(|reason| vec![Outcome::Inconclusive(reason)])
+            let alone = |experiment: &&Experiment| {
+                self.run(&class.build, &[experiment]).unwrap_or_else(|reason| vec![Outcome::Inconclusive(reason)])
             };
             experiments.par_iter().flat_map(alone).collect()
         });
@@ -220,7 +221,7 @@ impl<'s> Session<'s> {
         if let Some(condition) = &build.condition {
             return Err(format!("it is compiled only under #if {condition}; settle that with -D"));
         }
-        if experiments.iter().any(|it| it.window.end - it.window.start > MAX_WINDOW) {
+        if experiments.iter().any(|experiment| experiment.window.end - experiment.window.start > MAX_WINDOW) {
             return Err("the accesses lie more than 32 MiB apart".into());
         }
         let (backend, folder) = (self.runners.compiler()?, self.folder()?);
@@ -228,7 +229,7 @@ impl<'s> Session<'s> {
         Ok(experiments
             .iter()
             .zip(backend.run(experiments, folder.path()))
-            .map(|(it, diff)| verdict::of_run(it, diff))
+            .map(|(experiment, diff)| verdict::of_run(experiment, diff))
             .collect())
     }
 }

@@ -44,7 +44,7 @@ impl Diff {
             .as_chunks::<4>()
             .0
             .iter()
-            .map(|&word| Some(i32::from_le_bytes(word)).filter(|&it| it != UNTOUCHED).map(i64::from));
+            .map(|&word| Some(i32::from_le_bytes(word)).filter(|&address| address != UNTOUCHED).map(i64::from));
         let addresses: Vec<Option<i64>> = addresses.collect();
         let (left, right) = addresses.split_at(LANES * SLOTS);
         let served = |side: &[Option<i64>]| side[..SLOTS].iter().flatten().count() as i64;
@@ -61,7 +61,7 @@ impl Diff {
         let (lost_left, lost_right) = (overwritten(0, left), overwritten(1, right));
         let mut previous = (None, None);
         for (index, (&actual, &reference)) in left.iter().zip(right).enumerate() {
-            let expected = reference.map(|it| it.wrapping_add(diff.moves));
+            let expected = reference.map(|address| address.wrapping_add(diff.moves));
             let both = actual.is_some() && expected.is_some();
             let own = |address: Option<i64>| address.filter(|_| experiment.same_addresses);
             let lost = actual.is_none() && lost_left.explains(index, own(expected))
@@ -69,7 +69,8 @@ impl Diff {
             let differs =
                 actual != expected && !lost && if both { experiment.same_addresses } else { experiment.same_slots };
             // Neighbouring bytes are one access, up to the widest that a thread can make.
-            let continues = index % 16 != 0 && previous == (expected.map(|it| it - 1), actual.map(|it| it - 1));
+            let continues =
+                index % 16 != 0 && previous == (expected.map(|address| address - 1), actual.map(|address| address - 1));
             diff.compared += usize::from(both);
             diff.rows.extend((differs && !continues).then_some(Row {
                 thread: index / SLOTS,
@@ -92,12 +93,12 @@ struct Overwritten {
 impl Overwritten {
     fn new(stores: &[Option<i64>]) -> Overwritten {
         let (slots, addresses) =
-            stores.iter().enumerate().filter_map(|(index, it)| Some((index % SLOTS, (*it)?))).unzip();
+            stores.iter().enumerate().filter_map(|(index, store)| Some((index % SLOTS, (*store)?))).unzip();
         Overwritten { slots, addresses }
     }
 
     /// Another lane stores this slot, or another store took the byte where it belongs.
     fn explains(&self, index: usize, address: Option<i64>) -> bool {
-        self.slots.contains(&(index % SLOTS)) || address.is_some_and(|it| self.addresses.contains(&it))
+        self.slots.contains(&(index % SLOTS)) || address.is_some_and(|address| self.addresses.contains(&address))
     }
 }

@@ -82,7 +82,7 @@ pub fn run(
         if progress() != seen {
             (since, seen) = (Instant::now(), progress());
         }
-        if std::fs::metadata(&log_path).is_ok_and(|it| it.len() > MAX_LOG_BYTES) {
+        if std::fs::metadata(&log_path).is_ok_and(|metadata| metadata.len() > MAX_LOG_BYTES) {
             break End::Flooded;
         }
         if since.elapsed() > limit || is_interrupted() {

@@ -73,13 +73,13 @@ impl Python {
 /// The child starts in another folder, so its path must be absolute. A link is kept, since it may choose an environment.
 fn find(named: Option<&Path>) -> Result<PathBuf, String> {
     let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    let on_path = |name: &Path| folders.iter().map(|it| it.join(name)).find(|it| it.is_file());
+    let on_path = |name: &Path| folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
     let found = match named {
-        Some(path) if path.components().count() > 1 => Some(path.to_path_buf()).filter(|it| it.is_file()),
+        Some(path) if path.components().count() > 1 => Some(path.to_path_buf()).filter(|path| path.is_file()),
         Some(name) => on_path(name),
-        None => ["python3", "python"].into_iter().find_map(|it| on_path(Path::new(it))),
+        None => ["python3", "python"].into_iter().find_map(|name| on_path(Path::new(name))),
     };
-    found.and_then(|it| std::path::absolute(it).ok()).ok_or_else(|| match named {
+    found.and_then(|path| std::path::absolute(path).ok()).ok_or_else(|| match named {
         Some(path) => format!("--python: {} was not found", path.display()),
         None => "no Python was found (tried python3, python): install one, or name it with --python".into(),
     })

@@ -26,36 +26,39 @@ pub struct Runners {
 impl Runners {
     /// Fails if nothing can be run, unless that is only because `auto` finds no Python for its kernels.
     pub fn open(options: &Options, results: &Results, scratch: &Path) -> Result<Runners, String> {
-        if let Some(folder) = options.cuda.as_deref().filter(|it| !it.is_dir()) {
+        if let Some(folder) = options.cuda.as_deref().filter(|folder| !folder.is_dir()) {
             return Err(format!("--cuda: {} is not a folder", folder.display()));
         }
-        let compiles = results
-            .findings
-            .iter()
-            .any(|it| (it.plan.is_some() || it.call.is_some()) && !is_python(&it.location.absolute))
-            || results.classes.iter().flat_map(|it| &it.checks).any(|it| it.experiment.is_some())
-            || !results.classes.iter().any(|it| is_python(&it.location.absolute));
+        let compiles =
+            results.findings.iter().any(|finding| {
+                (finding.plan.is_some() || finding.call.is_some()) && !is_python(&finding.location.absolute)
+            }) || results.classes.iter().flat_map(|class| &class.checks).any(|check| check.experiment.is_some())
+                || !results.classes.iter().any(|class| is_python(&class.location.absolute));
         let compiler = compiles.then(|| Backend::open(options, scratch));
-        let is_needed = |&wanted: &Dialect| results.findings.iter().any(|it| dialect(it) == Some(wanted));
+        let is_needed = |&wanted: &Dialect| results.findings.iter().any(|finding| dialect(finding) == Some(wanted));
         let open = |dialect| match options.compile_only {
             Some(_) => (dialect, Err("a Python kernel is compiled only when it is run".to_string())),
             None => (dialect, Python::open(options, dialect, scratch)),
         };
         let pythons: Vec<_> = [Dialect::Triton, Dialect::Cute].into_iter().filter(is_needed).map(open).collect();
 
-        let compilers = compiler.iter().map(|it| it.as_ref().map(|it| (it.name(), &it.description)));
-        let all: Vec<_> =
-            compilers.chain(pythons.iter().map(|it| it.1.as_ref().map(|it| (name(it), &it.description)))).collect();
+        let compilers =
+            compiler.iter().map(|opened| opened.as_ref().map(|backend| (backend.name(), &backend.description)));
+        let all: Vec<_> = compilers
+            .chain(pythons.iter().map(|(_, opened)| opened.as_ref().map(|python| (name(python), &python.description))))
+            .collect();
         let (opened, missing): (Vec<_>, Vec<_>) =
-            (all.iter().flatten().collect(), all.iter().filter_map(|it| it.err().cloned()).collect());
+            (all.iter().flatten().collect(), all.iter().filter_map(|runner| runner.err().cloned()).collect());
         let is_named = options.backend != Choice::Auto;
         let absent = (!missing.is_empty()).then(|| missing.join("; and "));
         if let Some(absent) = absent.as_ref().filter(|_| opened.is_empty() && (is_named || compiles)) {
             return Err(absent.clone());
         }
-        let name = opened.first().map_or(if options.backend == Choice::Gpu { "gpu" } else { "host" }, |it| it.0);
-        let describe =
-            |it: &&(&str, &String)| if it.0 == name { it.1.clone() } else { format!("on the {}, {}", it.0, it.1) };
+        let name =
+            opened.first().map_or(if options.backend == Choice::Gpu { "gpu" } else { "host" }, |(name, _)| *name);
+        let describe = |&&(runner, description): &&(&str, &String)| {
+            if runner == name { description.clone() } else { format!("on the {runner}, {description}") }
+        };
         let description = match opened.is_empty() {
             true => "nothing was run".into(),
             false => opened.iter().map(describe).collect::<Vec<_>>().join("; "),
@@ -74,12 +77,12 @@ impl Runners {
     }
 
     pub fn python(&self, dialect: Dialect) -> Result<&Python, String> {
-        self.pythons.iter().find(|it| it.0 == dialect).ok_or(NOT_OPENED)?.1.as_ref().map_err(String::clone)
+        self.pythons.iter().find(|(known, _)| *known == dialect).ok_or(NOT_OPENED)?.1.as_ref().map_err(String::clone)
     }
 
     /// The backend that a finding is run on.
     pub fn name_for(&self, finding: &Finding) -> &'static str {
-        dialect(finding).and_then(|it| self.python(it).ok()).map_or(self.name, name)
+        dialect(finding).and_then(|dialect| self.python(dialect).ok()).map_or(self.name, name)
     }
 }
 

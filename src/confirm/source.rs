@@ -38,16 +38,16 @@ pub fn probe(packs: &Packs, build: &Build, experiments: &[&Experiment]) -> Resul
     for header in &build.headers {
         text += &format!("#include \"{}\"\n", spelling(header, build)?);
     }
-    text += &format!("\n{}\n", experiments.first().map_or("", |it| &it.helpers));
+    text += &format!("\n{}\n", experiments.first().map_or("", |experiment| &experiment.helpers));
     text.extend(experiments.iter().enumerate().map(|(index, experiment)| case(index, experiment)));
     text += "#if !defined(__CUDACC_RTC__)\nstatic struct {\n  void (*run)(unsigned char *, addrlint::Observation *);\n  int window;\n";
     text += "  bool shared, same_slots;\n} const addrlint_cases[] = {\n";
-    for (index, it) in experiments.iter().enumerate() {
+    for (index, experiment) in experiments.iter().enumerate() {
         text += &format!(
             "  {{addrlint_case_{index}, {}, {}, {}}},\n",
-            it.window.end - it.window.start,
-            it.shared,
-            it.same_slots
+            experiment.window.end - experiment.window.start,
+            experiment.shared,
+            experiment.same_slots
         );
     }
     Ok(text + "};\n#endif\n")
@@ -57,11 +57,11 @@ pub fn probe(packs: &Packs, build: &Build, experiments: &[&Experiment]) -> Resul
 fn spelling(header: &Path, build: &Build) -> Result<String, String> {
     let relative = build.include_folders.iter().find_map(|folder| {
         let short = header.strip_prefix(folder).ok()?;
-        let first = build.include_folders.iter().map(|it| it.join(short)).find(|it| it.is_file())?;
+        let first = build.include_folders.iter().map(|folder| folder.join(short)).find(|path| path.is_file())?;
         (first == header).then_some(short)
     });
-    let text = relative.unwrap_or(header).to_str().filter(|it| !it.contains(|c: char| c == '"' || c.is_control()));
-    text.map(|it| it.replace('\\', "/")).ok_or_else(|| "the header's path cannot be written in an #include".into())
+    let text = relative.unwrap_or(header).to_str().filter(|text| !text.contains(|c: char| c == '"' || c.is_control()));
+    text.map(|text| text.replace('\\', "/")).ok_or_else(|| "the header's path cannot be written in an #include".into())
 }
 
 fn case(index: usize, experiment: &Experiment) -> String {

@@ -42,7 +42,7 @@ impl Toolkit {
         let libraries = parts.iter().flat_map(|part| ["lib64", "lib"].map(|name| part.join(name)));
         let nvrtc = libraries
             .flat_map(|folder| ["libnvrtc.so.13", "libnvrtc.so.12"].map(|name| folder.join(name)))
-            .find(|it| it.is_file());
+            .find(|path| path.is_file());
         let headers = parts.iter().flat_map(|part| ["include", "include/cccl"].map(|name| part.join(name)));
         let mut include_folders: Vec<PathBuf> = headers.filter(|folder| folder.is_dir()).collect();
         if !include_folders.iter().any(|folder| folder.join("cuda_runtime.h").is_file()) {
@@ -62,15 +62,17 @@ pub fn program(named: Option<&Path>, name: &str) -> Option<PathBuf> {
 fn installed() -> Vec<PathBuf> {
     let variables = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
     let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
-    let beside_nvcc =
-        on_path.iter().filter_map(|it| Some(it.join("nvcc").canonicalize().ok()?.parent()?.parent()?.to_path_buf()));
+    let beside_nvcc = on_path
+        .iter()
+        .filter_map(|folder| Some(folder.join("nvcc").canonicalize().ok()?.parent()?.parent()?.to_path_buf()));
     variables.chain(beside_nvcc).chain([PathBuf::from("/usr/local/cuda")]).collect()
 }
 
 fn python_folders(scratch: &Path) -> Vec<PathBuf> {
     let mut python = Command::new("python3");
     python.args(["-c", "import sys; print('\\n'.join(sys.path))"]);
-    let listing =
-        super::process::run(&mut python, scratch, Duration::from_secs(20), || 0).map(|it| it.log).unwrap_or_default();
+    let listing = super::process::run(&mut python, scratch, Duration::from_secs(20), || 0)
+        .map(|finished| finished.log)
+        .unwrap_or_default();
     listing.lines().map(PathBuf::from).filter(|folder| folder.is_absolute()).collect()
 }

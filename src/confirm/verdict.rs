@@ -51,9 +51,10 @@ pub fn of_run(experiment: &Experiment, diff: Result<Diff, String>) -> Outcome {
         Err(reason) => return Outcome::Inconclusive(reason),
     };
     let placed = || diff.rows.iter().filter_map(|row| row.expected.zip(row.actual));
-    let foreseen =
-        placed().find(|(expected, actual)| experiment.predicted.is_some_and(|it| actual - expected == it.1 - it.0));
-    let counts_slots = experiment.predicted.is_some_and(|it| it.2);
+    let foreseen = placed().find(|(expected, actual)| {
+        experiment.predicted.is_some_and(|(due, predicted, _)| actual - expected == predicted - due)
+    });
+    let counts_slots = experiment.predicted.is_some_and(|(_, _, counts_slots)| counts_slots);
     let (expected, actual) = match foreseen.or(placed().next()).filter(|_| !counts_slots) {
         _ if diff.rows.is_empty() => return Outcome::Agrees(None),
         Some((expected, actual)) if experiment.moves.is_some() => (diff.moves, actual - expected + diff.moves),

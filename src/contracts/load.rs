@@ -30,13 +30,13 @@ pub(super) fn add(packs: &mut Packs, name: &str, text: &str) -> Loaded<()> {
     packs.words.extend(pack.words);
     loader.kernels(packs, pack.kernels)?;
     loader.python(packs, pack.python)?;
-    for text in pack.intrinsics.iter().chain(&pack.helpers).chain(pack.shims.as_ref().map(|it| &it.code)) {
+    for text in pack.intrinsics.iter().chain(&pack.helpers).chain(pack.shims.as_ref().map(|shims| &shims.code)) {
         packs.intrinsics.push(loader.declarations(INTRINSIC_FILE, text)?);
     }
-    packs.shims.extend(pack.shims.map(|it| Shims {
-        includes: it.includes,
-        replaces: it.replaces,
-        code: it.code.into_inner(),
+    packs.shims.extend(pack.shims.map(|shims| Shims {
+        includes: shims.includes,
+        replaces: shims.replaces,
+        code: shims.code.into_inner(),
     }));
     packs.fallbacks.extend(pack.fallback.map(|text| loader.declarations(FALLBACK_FILE, &text)).transpose()?);
     packs.builtins.extend(pack.builtins.map(|text| loader.declarations(FALLBACK_FILE, &text)).transpose()?);
@@ -49,8 +49,12 @@ pub(super) fn add(packs: &mut Packs, name: &str, text: &str) -> Loaded<()> {
         }
         packs.families.push(loader.family(family)?);
     }
-    let extended: Vec<_> =
-        pack.law.iter().map(|law| law.family.as_ref()).chain(pack.recipe.iter().map(|it| it.family.as_ref())).collect();
+    let extended: Vec<_> = pack
+        .law
+        .iter()
+        .map(|law| law.family.as_ref())
+        .chain(pack.recipe.iter().map(|recipe| recipe.family.as_ref()))
+        .collect();
     for (index, family) in packs.families.iter_mut().enumerate() {
         if extended.iter().any(|named| named.map_or(index == home, |name| *name.get_ref() == family.name)) {
             family.helpers.extend(pack.helpers.as_ref().map(|text| text.get_ref().as_str()));
@@ -67,7 +71,7 @@ pub(super) fn add(packs: &mut Packs, name: &str, text: &str) -> Loaded<()> {
                 loader.error(law.left.span(), &format!("the family `{}` has nothing to `observe` with", family.name))
             );
         }
-        let is_premise = |name: &Text| family.laws.iter().any(|it| it.rule.is_none() && it.name == *name.get_ref());
+        let is_premise = |name: &Text| family.laws.iter().any(|law| law.rule.is_none() && law.name == *name.get_ref());
         if let Some(name) = law.assumes.iter().find(|name| !is_premise(name)) {
             return Err(loader.error(name.span(), &format!("no earlier law without a rule is named `{name}`")));
         }
@@ -105,8 +109,9 @@ impl Loader<'_> {
     }
 
     fn family_of<'f>(&self, packs: &'f mut Packs, named: Option<&Text>, home: usize) -> Loaded<&'f mut Family> {
-        let known = packs.families.iter().map(|it| format!("`{}`", it.name)).collect::<Vec<_>>().join(", ");
-        let index = named.map_or(Some(home), |name| packs.families.iter().position(|it| it.name == *name.get_ref()));
+        let known = packs.families.iter().map(|family| format!("`{}`", family.name)).collect::<Vec<_>>().join(", ");
+        let index =
+            named.map_or(Some(home), |name| packs.families.iter().position(|family| family.name == *name.get_ref()));
         let family = index.and_then(|index| packs.families.get_mut(index));
         family
             .ok_or_else(|| self.error(named.map_or(0..0, Spanned::span), &format!("unknown family; there are {known}")))
@@ -128,10 +133,10 @@ impl Loader<'_> {
         }
         // A macro that a pack overrides must reach the evaluator as a call.
         let names = kernels.overrides.keys().flat_map(|keys| keys.split_whitespace());
-        let macros =
-            names.filter(|it| it.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == b'_'));
+        let macros = names
+            .filter(|name| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_'));
         packs.decoration.extend(macros.map(|name| format!("{name} {name}")));
-        packs.decoration.extend(kernels.macros.iter().map(|it| format!("{}{it}", frontend::YIELDS)));
+        packs.decoration.extend(kernels.macros.iter().map(|name| format!("{}{name}", frontend::YIELDS)));
         packs.vocabulary.opaque.extend(kernels.opaque);
         packs.vocabulary.stands_in.extend(kernels.stands_in);
         packs.vocabulary.launches.extend(kernels.launches);
@@ -245,14 +250,18 @@ impl Loader<'_> {
                 self.error(family.name.span(), "a family needs at least one entry in `methods` and in `construct`")
             );
         }
-        let declared =
-            |it: &schema::Declared| Ok((Name::new(&it.name), self.argument(it.r#type.get_ref(), it.r#type.span())?));
+        let declared = |declared: &schema::Declared| {
+            Ok((Name::new(&declared.name), self.argument(declared.r#type.get_ref(), declared.r#type.span())?))
+        };
         let witness = family
             .witness
             .iter()
             .map(|(name, value)| Ok((name.clone(), self.argument(value.get_ref(), value.span())?)));
-        let sub_byte = |it: &schema::SubByte| {
-            Ok(SubByte { bits: self.argument(it.bits.get_ref(), it.bits.span())?, marker: Name::new(&it.marker) })
+        let sub_byte = |written: &schema::SubByte| {
+            Ok(SubByte {
+                bits: self.argument(written.bits.get_ref(), written.bits.span())?,
+                marker: Name::new(&written.marker),
+            })
         };
         Ok(Family {
             name: family.name.get_ref().clone(),
@@ -305,7 +314,7 @@ impl Loader<'_> {
             .method
             .as_ref()
             .map(|method| fill(method.get_ref()))
-            .or_else(|| calls(&left).last().map(|it| it.0.to_string()));
+            .or_else(|| calls(&left).last().map(|(callee, _)| callee.to_string()));
         let method = method.ok_or_else(|| {
             self.error(law.left.span(), "`left` calls no method by name, so the law needs a `method`")
         })?;
@@ -317,8 +326,8 @@ impl Loader<'_> {
                 .as_ref()
                 .map(|rule| rule.get_ref().parse().map_err(|message: String| self.error(rule.span(), &message)))
                 .transpose()?,
-            calls: calls(&left).chain(calls(&right)).map(|it| it.0).collect(),
-            arity: calls(&left).last().filter(|it| it.0 == method.as_str()).map(|it| it.1),
+            calls: calls(&left).chain(calls(&right)).map(|(callee, _)| callee).collect(),
+            arity: calls(&left).last().filter(|(callee, _)| *callee == method.as_str()).map(|(_, arity)| arity),
             authority: law.authority,
             method: Name::new(if method == "constructor" { CONSTRUCTOR } else { &method }),
             givens: self.givens(&law.given)?,
@@ -327,8 +336,8 @@ impl Loader<'_> {
             right,
             observe: law.observe,
             moves: self.expression(law.moves.as_ref())?,
-            moves_text: law.moves.as_ref().map(|it| it.get_ref().clone()),
-            moves_names: law.moves.iter().flat_map(|it| names_in(it.get_ref())).collect(),
+            moves_text: law.moves.as_ref().map(|moves| moves.get_ref().clone()),
+            moves_names: law.moves.iter().flat_map(|moves| names_in(moves.get_ref())).collect(),
             transposed: self.expression(law.transposed.as_ref())?,
             compare: law.compare,
             sides: None,

@@ -28,12 +28,12 @@ impl Python {
     }
 
     pub fn has_module(&self, name: Name) -> bool {
-        self.modules.iter().any(|it| it.0 == name)
+        self.modules.iter().any(|(module, ..)| *module == name)
     }
 
     /// What each pack declares in a module, in the order of the packs.
     pub fn outlines(&self, name: Name) -> impl Iterator<Item = &Outline> {
-        self.modules.iter().filter(move |it| it.0 == name).map(|(_, text, outline)| {
+        self.modules.iter().filter(move |(module, ..)| *module == name).map(|(_, text, outline)| {
             let survey = || python::survey(text.as_str()).unwrap_or_default();
             outline.get_or_init(|| python::outline(&Source::new(FALLBACK_FILE, Arc::clone(text)), &survey()))
         })

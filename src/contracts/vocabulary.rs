@@ -56,7 +56,8 @@ impl Vocabulary {
             let meaning = Meaning { text: text.into(), parsed: OnceLock::new(), wins };
             if key.contains('*') {
                 let patterns = self.patterns.entry(kind(key)).or_default();
-                patterns.insert(patterns.partition_point(|it| it.0.len() > key.len()), (key.into(), meaning));
+                patterns
+                    .insert(patterns.partition_point(|(pattern, _)| pattern.len() > key.len()), (key.into(), meaning));
             } else {
                 self.exact.insert(key.into(), meaning);
             }
@@ -67,7 +68,8 @@ impl Vocabulary {
     pub fn meaning(&self, key: &str) -> Option<(&Expr, &str, bool)> {
         let may_fit = |pattern: &str| pattern.starts_with('*') || pattern.as_bytes().first() == key.as_bytes().first();
         let fits = |pattern: &str| may_fit(pattern) && matches(pattern, key);
-        let by_pattern = || self.patterns.get(&kind(key))?.iter().find(|it| fits(&it.0)).map(|it| &it.1);
+        let by_pattern =
+            || self.patterns.get(&kind(key))?.iter().find(|(pattern, _)| fits(pattern)).map(|(_, meaning)| meaning);
         let meaning = self.exact.get(key).or_else(by_pattern)?;
         Some((meaning.expr()?, &meaning.text, meaning.wins))
     }
@@ -79,23 +81,23 @@ impl Vocabulary {
     /// Whether a real declaration is left unread.
     pub fn hides(&self, namespace: Name, name: Name) -> bool {
         let outermost = namespace.as_str().split(':').next().unwrap_or("");
-        self.opaque
-            .iter()
-            .any(|it| it == outermost || namespace == it.as_str() || (outermost.is_empty() && name == it.as_str()))
+        self.opaque.iter().any(|hidden| {
+            hidden == outermost || namespace == hidden.as_str() || (outermost.is_empty() && name == hidden.as_str())
+        })
     }
 }
 
 /// A `*` stands for any text, and a `#` after it for digits only.
 fn matches(pattern: &str, key: &str) -> bool {
-    let Some(star) = pattern.bytes().position(|it| it == b'*') else { return pattern == key };
+    let Some(star) = pattern.bytes().position(|byte| byte == b'*') else { return pattern == key };
     let (head, tail) = (&pattern[..star], &pattern[star + 1..]);
     let Some(rest) = key.strip_prefix(head) else { return false };
     match tail.strip_prefix('#') {
         Some(tail) => {
-            rest.starts_with(|it: char| it.is_ascii_digit())
-                && matches(tail, rest.trim_start_matches(|it: char| it.is_ascii_digit()))
+            rest.starts_with(|character: char| character.is_ascii_digit())
+                && matches(tail, rest.trim_start_matches(|character: char| character.is_ascii_digit()))
         }
         None if !rest.contains(tail.split('*').next().unwrap_or(tail)) => false,
-        None => (0..=rest.len()).any(|at| rest.get(at..).is_some_and(|it| matches(tail, it))),
+        None => (0..=rest.len()).any(|at| rest.get(at..).is_some_and(|suffix| matches(tail, suffix))),
     }
 }

@@ -309,7 +309,7 @@ impl Code {
             | Code::Copy { to: a, from: b, .. } => [&**a, &**b].into_iter().for_each(visit),
             Code::Binary(_, _, parts, _) => parts.iter().for_each(visit),
             Code::Branch(parts, _) | Code::Loop { parts, .. } => parts.iter().for_each(visit),
-            Code::Switch(value, arms, _) => arms.iter().map(|it| &it.1).chain([&**value]).for_each(visit),
+            Code::Switch(value, arms, _) => arms.iter().map(|(_, body)| body).chain([&**value]).for_each(visit),
             Code::Constant(_) | Code::Vanished { .. } | Code::Local(_) | Code::Break | Code::Continue => {}
             Code::Fail(_) | Code::Spend(..) | Code::Forget(_) | Code::Static(..) => {}
         }
@@ -383,7 +383,8 @@ impl Code {
     }
 
     pub fn binary(op: Op, ty: IntType, left: Code, right: Code, span: Span) -> Code {
-        let keeps_zero = op == Op::Mul && [&left, &right].iter().any(|it| matches!(it, Code::Vanished { .. }));
+        let keeps_zero =
+            op == Op::Mul && [&left, &right].iter().any(|operand| matches!(operand, Code::Vanished { .. }));
         let operands = left.constant().zip(right.constant()).filter(|_| !keeps_zero);
         match operands.and_then(|(a, b)| Some((a, b, op.apply(ty, a, b)?))) {
             Some((numerator @ 1.., denominator, 0)) if op == Op::Div => Code::Vanished { numerator, denominator, span },

@@ -52,7 +52,8 @@ impl<'a> Evaluator<'a> {
     pub fn methods(&mut self, ty: Type) -> Outcome<Vec<Found<'a>>> {
         let Some(class) = self.class_of(ty) else { return Ok(Vec::new()) };
         let definition = self.definition(class)?;
-        let own = definition.decl.members.iter().filter(|it| it.kind == DeclKind::Function && !it.traits.friend);
+        let own =
+            definition.decl.members.iter().filter(|member| member.kind == DeclKind::Function && !member.traits.friend);
         let mut methods: Vec<Found<'a>> = own.map(|decl| Found { decl, scope: definition.scope }).collect();
         for &base in &definition.bases {
             let base = self.types.intern(Kind::Class(base));
@@ -98,7 +99,7 @@ impl<'a> Evaluator<'a> {
         let declarations: Rc<[Found<'a>]> = match self.scope_class(home.scope) {
             Some(outer) => {
                 let members = self.definition(outer)?.decl.members_named(home.decl.name);
-                members.filter(|it| it.kind == DeclKind::Class).map(|decl| Found { decl, ..home }).collect()
+                members.filter(|member| member.kind == DeclKind::Class).map(|decl| Found { decl, ..home }).collect()
             }
             None => self.redeclarations(self.enclosing_namespace(home.scope), home.decl),
         };
@@ -112,7 +113,7 @@ impl<'a> Evaluator<'a> {
     /// Whether one of the class's constants is a quotient that came to zero.
     pub fn has_vanished_constant(&mut self, ty: Type) -> bool {
         let Ok(Found { decl, scope }) = self.class_definition(ty) else { return false };
-        decl.members.iter().filter(|it| it.kind == DeclKind::Variable && it.traits.is_static).any(|member| {
+        decl.members.iter().filter(|member| member.kind == DeclKind::Variable && member.traits.is_static).any(|member| {
             let constant = self.lookup(scope, member.name, Want::Any);
             matches!(constant, Ok(Some(Entity::Constant(code, _))) if matches!(*code, super::code::Code::Vanished { .. }))
         })

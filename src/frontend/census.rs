@@ -58,7 +58,7 @@ pub fn syntax_errors(tokens: &Tokens, outline: &Outline, is_wanted: impl Fn(Span
 /// Counts the blocks that stand where a body would: first in a declaration, or after a parameter list.
 fn apparent_bodies(words: &[Name]) -> usize {
     let (mut count, mut depth, mut previous) = (0, 0, ")");
-    for word in words.iter().map(|it| it.as_str()) {
+    for word in words.iter().map(|word| word.as_str()) {
         match word {
             "{" if depth > 0 => depth += 1,
             "{" if matches!(previous, ")" | "const" | "noexcept" | "override") => (count, depth) = (count + 1, 1),

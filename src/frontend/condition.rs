@@ -33,18 +33,18 @@ impl Condition {
     pub fn outcome(&self, environment: &mut Environment<'_>) -> Outcome {
         if let [not @ .., defined, name] = &self.tokens[..]
             && defined.text == "defined"
-            && not.iter().all(|it| it.text == "!")
+            && not.iter().all(|token| token.text == "!")
         {
             let outcome = is_defined(name.text, environment);
             return Outcome { value: outcome.value ^ (not.len() % 2) as i64, ..outcome };
         }
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, outcome)) = known.iter().find(|it| environment.repeats(&it.0)) {
+        if let Some((_, outcome)) = known.iter().find(|(reading, _)| environment.repeats(reading)) {
             return *outcome;
         }
-        let (outcome, reading) = environment.noting(|it| evaluate(&self.tokens, it));
+        let (outcome, reading) = environment.noting(|environment| evaluate(&self.tokens, environment));
         known.truncate(MAX_KNOWN - 1);
-        known.splice(..0, reading.map(|it| (it, outcome)));
+        known.splice(..0, reading.map(|reading| (reading, outcome)));
         outcome
     }
 }
@@ -62,7 +62,9 @@ fn version_of(name: Name) -> Option<Outcome> {
 }
 
 fn is_defined(name: Name, environment: &mut Environment<'_>) -> Outcome {
-    environment.get(name).map_or(OPEN, |it| Outcome { value: i64::from(it.definition.is_some()), certain: it.certain })
+    environment
+        .get(name)
+        .map_or(OPEN, |binding| Outcome { value: i64::from(binding.definition.is_some()), certain: binding.certain })
 }
 
 fn evaluate(tokens: &[Token], environment: &mut Environment<'_>) -> Outcome {

@@ -33,7 +33,7 @@ fn leads(text: &str, before: &[Token], token: Token, after: &[Token]) -> bool {
         matches!(last, ";" | "{" | "}" | ">" | ":")
             || matches!(last, "static" | "inline" | "constexpr" | "explicit" | "friend" | "extern" | "virtual")
     };
-    let is_word = |it: &&Token| it.is_word() && !matches!(it.text.as_str(), "and" | "or" | "xor");
+    let is_word = |token: &&Token| token.is_word() && !matches!(token.text.as_str(), "and" | "or" | "xor");
     let Some(next) = after.first().filter(is_word).filter(|_| before.last().is_none_or(opens)) else { return false };
     let alone = text.get(token.end as usize..next.start as usize).is_some_and(|gap| gap.contains('\n'));
     let starts = matches!(
@@ -41,7 +41,10 @@ fn leads(text: &str, before: &[Token], token: Token, after: &[Token]) -> bool {
         "__global__" | "void" | "int" | "long" | "bool" | "auto" | "static" | "inline" | "for"
     );
     let type_and_name = !is_qualifier(next) && after.get(1).filter(is_word).is_some();
-    alone || starts || type_and_name || ["DEVICE", "HOST", "INLINE"].iter().any(|it| token.text.as_str().contains(it))
+    alone
+        || starts
+        || type_and_name
+        || ["DEVICE", "HOST", "INLINE"].iter().any(|marker| token.text.as_str().contains(marker))
 }
 
 /// Whether a name follows a parameter that has its own, as a macro that adds further parameters does.
@@ -50,7 +53,7 @@ fn follows_parameter(before: &[Token], after: &[Token]) -> bool {
     let ends = after.first().is_some_and(|&next| matches!(next.text.as_str(), ")" | ",") || shouts(next));
     let is_type = matches!(ty.text.as_str(), ">" | "*" | "&") || (ty.is_word() && !is_qualifier(ty));
     let is_operator =
-        |it: &Token| matches!(it.text.as_str(), "and" | "or" | "xor" | "not" | "return" | "new" | "sizeof");
+        |token: &Token| matches!(token.text.as_str(), "and" | "or" | "xor" | "not" | "return" | "new" | "sizeof");
     ends && is_type && name.is_word() && !is_qualifier(name) && !is_operator(ty) && !is_operator(name)
 }
 

@@ -53,7 +53,7 @@ pub fn lex(text: &str, range: Range<usize>) -> Vec<Token> {
 pub fn lex_into(text: &str, range: Range<usize>, tokens: &mut Vec<Token>) {
     // Most tokens are one character.
     static CHARACTERS: LazyLock<[Name; 128]> =
-        LazyLock::new(|| std::array::from_fn(|it| Name::new(&char::from(it as u8).to_string())));
+        LazyLock::new(|| std::array::from_fn(|code| Name::new(&char::from(code as u8).to_string())));
     let characters = &*CHARACTERS;
     let mut is_in_assembly = false;
     for_each_token(text, range, |start, end| {
@@ -91,7 +91,7 @@ pub fn join_chevrons(tokens: &mut Vec<Token>) {
         return;
     }
     while let Some(&token) = tokens.get(at) {
-        let text = |ahead: usize| tokens.get(at + ahead).map_or("", |it| it.text.as_str());
+        let text = |ahead: usize| tokens.get(at + ahead).map_or("", |token| token.text.as_str());
         let (joined, length) = match (token.text.as_str(), depth) {
             ("<<", None) if text(1) == "<" && kept > 0 && tokens[kept - 1].text != "operator" => ("<<<", 2),
             (">>", Some(0)) if text(1) == ">" && text(2) == "(" => (">>>", 2),
@@ -101,8 +101,8 @@ pub fn join_chevrons(tokens: &mut Vec<Token>) {
         depth = match (joined, token.text.as_str()) {
             ("<<<", _) => Some(0),
             (">>>", _) | (_, ";") => None,
-            (_, "(") => depth.map(|it| it + 1),
-            (_, ")") => depth.map(|it| it - 1),
+            (_, "(") => depth.map(|depth| depth + 1),
+            (_, ")") => depth.map(|depth| depth - 1),
             _ => depth,
         };
         tokens[kept] = if length == 1 { token } else { Token { text: Name::new(joined), ..token } };
@@ -152,7 +152,7 @@ fn for_each_token(text: &str, range: Range<usize>, mut visit: impl FnMut(usize, 
 
 /// How many of the next eight bytes are spaces. Indentation is a third of deeply nested code.
 fn spaces(bytes: &[u8]) -> usize {
-    let eight = bytes.first_chunk().map_or(0, |it| u64::from_le_bytes(*it));
+    let eight = bytes.first_chunk().map_or(0, |chunk| u64::from_le_bytes(*chunk));
     (eight ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8
 }
 
@@ -241,7 +241,7 @@ fn punctuator_length(bytes: &[u8]) -> usize {
 
 /// The value of an integer literal, with whether its suffix says unsigned and whether it says long.
 pub fn integer(text: &str) -> Option<(u64, bool, bool)> {
-    if !text.starts_with(|it: char| it.is_ascii_digit()) {
+    if !text.starts_with(|first: char| first.is_ascii_digit()) {
         return None;
     } else if let Ok(value) = text.parse::<u64>()
         && (value == 0 || !text.starts_with('0'))

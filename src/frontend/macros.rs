@@ -99,14 +99,14 @@ impl<'a> Environment<'a> {
     pub fn new(given: &'a Macros) -> Environment<'a> {
         let bindings = FxHashMap::with_capacity_and_hasher(2 * given.0.len(), FxBuildHasher);
         let mut new = Environment { given, bindings, sieve: Box::new([0; _]), produced: 0, asked: None };
-        for (&name, it) in &given.0 {
-            new.insert(name, Binding { definition: Some(&it.0), certain: it.1, own: false });
+        for (&name, (definition, certain)) in &given.0 {
+            new.insert(name, Binding { definition: Some(definition), certain: *certain, own: false });
         }
         new
     }
 
     pub fn bind(&mut self, name: Name, binding: Binding<'a>) {
-        if !self.given.0.get(&name).is_some_and(|it| it.1) {
+        if !self.given.0.get(&name).is_some_and(|(_, certain)| *certain) {
             self.insert(name, binding);
         }
     }
@@ -131,7 +131,8 @@ impl<'a> Environment<'a> {
     }
 
     fn state(&self, name: Name) -> Option<(u64, bool)> {
-        self.binding(name).map(|it| (it.definition.map_or(0, |it| it.serial), it.certain))
+        self.binding(name)
+            .map(|binding| (binding.definition.map_or(0, |definition| definition.serial), binding.certain))
     }
 
     /// Does some work, and says what it has read. Work that ran past a limit is not to be repeated.
@@ -139,16 +140,17 @@ impl<'a> Environment<'a> {
         let before = self.produced;
         self.asked = Some(Vec::new());
         let (result, mut seen) = (work(self), FxHashSet::default());
-        let asked = self.asked.take().into_iter().flatten().filter(|&it| seen.insert(it));
+        let asked = self.asked.take().into_iter().flatten().filter(|&name| seen.insert(name));
         let reading =
-            Reading { names: asked.map(|it| (it, self.state(it))).collect(), produced: self.produced - before };
+            Reading { names: asked.map(|name| (name, self.state(name))).collect(), produced: self.produced - before };
         (result, Some(reading).filter(|_| self.produced <= MAX_EXPANDED_TOKENS))
     }
 
     /// Whether work would go as it did before. If so, it is paid for as if it had been done.
     pub fn repeats(&mut self, reading: &Reading) -> bool {
         let produced = self.produced + reading.produced;
-        let repeats = produced <= MAX_EXPANDED_TOKENS && reading.names.iter().all(|it| self.state(it.0) == it.1);
+        let repeats =
+            produced <= MAX_EXPANDED_TOKENS && reading.names.iter().all(|(name, state)| self.state(*name) == *state);
         self.produced = if repeats { produced } else { self.produced };
         repeats
     }
@@ -249,11 +251,13 @@ impl<'a> Environment<'a> {
                 }
                 Some(at) if pasted => result.extend(arguments.get(at).copied().unwrap_or(&[])),
                 Some(at)
-                    if result.get(expanded[at].0.clone()).is_some_and(|it| is_spare_lambda(it, expanded[at].1)) =>
+                    if result
+                        .get(expanded[at].0.clone())
+                        .is_some_and(|argument| is_spare_lambda(argument, expanded[at].1)) =>
                 {
                     // No way through the code counts that takes this copy.
                     let words = ["[", "&", "]", "{", OMITTED_COPY, "(", ")", ";", "throw", ";", "}"];
-                    result.extend(words.map(|it| Token { text: Name::new(it), ..place }));
+                    result.extend(words.map(|word| Token { text: Name::new(word), ..place }));
                 }
                 Some(at) if expanded[at].1 > 0 && expanded[at].0.end <= start => {
                     result.extend_from_within(expanded[at].0.clone());

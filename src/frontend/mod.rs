@@ -52,8 +52,8 @@ impl Tokens {
     }
 
     fn definition(&self, token: &lexer::Token) -> Option<usize> {
-        let index = self.definitions.partition_point(|it| it.end <= token.start);
-        self.definitions.get(index).is_some_and(|it| it.start <= token.start).then_some(index)
+        let index = self.definitions.partition_point(|definition| definition.end <= token.start);
+        self.definitions.get(index).is_some_and(|definition| definition.start <= token.start).then_some(index)
     }
 
     /// Whether any region that was asked for so far failed to parse.
@@ -69,7 +69,7 @@ impl Tokens {
         let (mut first, mut last) = (first, last);
         if self.definition(first) != self.definition(last) {
             let home = self.definition(first).or(self.definition(last));
-            let mut inside = self.list.get(range).unwrap_or(&[]).iter().filter(|it| self.definition(it) == home);
+            let mut inside = self.list.get(range).unwrap_or(&[]).iter().filter(|token| self.definition(token) == home);
             first = inside.next().unwrap_or(first);
             last = inside.next_back().unwrap_or(first);
         }

@@ -43,13 +43,13 @@ pub(super) fn parse(grammar: Grammar, text: &str) -> Option<Tree> {
             parser.set_language(&language.into()).ok()?;
         }
         let is_long = matches!(grammar, Grammar::Python) && text.len() > LONG_BLOCK
-            || text.split(separator).any(|it| it.len() > LONG_STATEMENT);
+            || text.split(separator).any(|statement| statement.len() > LONG_STATEMENT);
         let errors = is_long.then(|| count_errors(parser));
         // The parser reports every hundred steps.
         let mut budget = 200 + text.len() / 4;
         let mut progress = |_: &ParseState| {
             budget = budget.saturating_sub(1);
-            let hopeless = errors.as_ref().is_some_and(|it| it.load(Ordering::Relaxed) > MAX_ERRORS);
+            let hopeless = errors.as_ref().is_some_and(|errors| errors.load(Ordering::Relaxed) > MAX_ERRORS);
             if budget == 0 || hopeless { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let options = ParseOptions::new().progress_callback(&mut progress);

@@ -73,7 +73,7 @@ pub fn preprocess<'a>(
             left_out.extend(branch(file, text, start..end, &groups));
         }
         // A `#pragma` or an `#if` may stand among a macro's arguments, so only a change of the macros ends a stretch.
-        let kind = directives.get(index).map(|it| &it.kind);
+        let kind = directives.get(index).map(|directive| &directive.kind);
         if matches!(kind, None | Some(Kind::Define(..) | Kind::Undefine(_) | Kind::Include(_))) {
             list.reserve(unexpanded.len());
             walker.environment.expand(&unexpanded, &mut list)?;
@@ -87,8 +87,10 @@ pub fn preprocess<'a>(
     let mut list = without_decoration(text, list);
     join_chevrons(&mut list);
     list.shrink_to_fit();
-    let written_out = directives.iter().filter(|it| matches!(&it.kind, Kind::Define(_, it) if it.holds_statements()));
-    let definitions = written_out.map(|it| it.range.start as u32..it.range.end as u32).collect();
+    let written_out = directives
+        .iter()
+        .filter(|directive| matches!(&directive.kind, Kind::Define(_, definition) if definition.holds_statements()));
+    let definitions = written_out.map(|directive| directive.range.start as u32..directive.range.end as u32).collect();
     Ok(Preprocessed { tokens: Tokens::with_definitions(file, list, definitions), left_out })
 }
 
@@ -174,7 +176,7 @@ impl<'a> Walker<'a, '_> {
                 }
                 groups.push(Group { tests: vec![(tokens, outcome)] });
             }
-            Kind::Elif(_) if groups.last().is_some_and(|it| it.tests.len() >= MAX_BRANCHES) => {
+            Kind::Elif(_) if groups.last().is_some_and(|group| group.tests.len() >= MAX_BRANCHES) => {
                 return Err(format!("an #if with more branches than the limit of {MAX_BRANCHES}"));
             }
             Kind::Elif(condition @ Condition { tokens, .. }) => {
@@ -186,8 +188,8 @@ impl<'a> Walker<'a, '_> {
             }
             Kind::Endif => drop(groups.pop()),
             _ if !is_active(groups) => {}
-            Kind::Define(name, it) => {
-                self.environment.bind(*name, Binding { definition: Some(it), certain, own: depth == 0 })
+            Kind::Define(name, definition) => {
+                self.environment.bind(*name, Binding { definition: Some(definition), certain, own: depth == 0 })
             }
             Kind::Undefine(name) => self.environment.bind(*name, Binding { definition: None, certain, own: false }),
             Kind::Include(_) => {

@@ -132,7 +132,7 @@ pub fn statement_end(text: &str, offset: usize) -> usize {
         let tokens = lex(text, offset..cut);
         let count = statement_length(&tokens);
         if count < tokens.len() || cut == text.len() {
-            return tokens[..count].last().map_or(offset, |it| it.end as usize);
+            return tokens[..count].last().map_or(offset, |token| token.end as usize);
         }
         length *= 4;
     }

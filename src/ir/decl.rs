@@ -27,7 +27,7 @@ impl Outline {
     }
 
     pub fn named(&self, namespace: Name, name: Name) -> impl Iterator<Item = &Decl> {
-        self.anywhere(name).filter(move |it| it.0 == namespace).map(|it| it.1)
+        self.anywhere(name).filter(move |(owner, _)| *owner == namespace).map(|(_, declaration)| declaration)
     }
 
     /// The declarations of a name in every namespace.

@@ -161,7 +161,9 @@ impl Expr {
     /// The last name of `a` or of `a.b.c`.
     pub fn last_name(&self) -> Option<Name> {
         match &self.kind {
-            ExprKind::Name(path) | ExprKind::Member { member: path, .. } => path.segments.last().map(|it| it.name),
+            ExprKind::Name(path) | ExprKind::Member { member: path, .. } => {
+                path.segments.last().map(|segment| segment.name)
+            }
             _ => None,
         }
     }

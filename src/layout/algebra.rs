@@ -38,7 +38,7 @@ impl Layout {
     /// The same function with as few modes as can be.
     pub fn coalesce(&self, algebra: &mut Algebra) -> Layout {
         let mut merged: Vec<(Form, Form)> = Vec::new();
-        for (extent, stride) in self.leaves().into_iter().filter(|it| it.0 != Form::ONE) {
+        for (extent, stride) in self.leaves().into_iter().filter(|(extent, _)| *extent != Form::ONE) {
             match merged.last_mut() {
                 Some(last) if algebra.mul(last.0, last.1) == stride => last.0 = algebra.mul(last.0, extent),
                 _ => merged.push((extent, stride)),
@@ -81,7 +81,7 @@ impl Layout {
             Tiler::Keep => Some([Layout::from_leaves(Vec::new()), self.clone()]),
             Tiler::Whole(_) => modes.try_into().ok(),
             Tiler::ByMode(tilers) => {
-                let untouched = modes.split_off(Some(tilers.len()).filter(|&it| it <= modes.len())?);
+                let untouched = modes.split_off(Some(tilers.len()).filter(|&count| count <= modes.len())?);
                 let halves = modes.iter().zip(tilers).map(|(mode, tiler)| mode.zipped(tiler).map(<(_, _)>::from));
                 let (first, rest): (Vec<Layout>, Vec<Layout>) = halves.collect::<Option<_>>()?;
                 Some([Layout::join(first), Layout::join([rest, untouched].concat())])
@@ -94,8 +94,8 @@ impl Layout {
         let mut leaves = self.leaves();
         leaves.retain(|&(extent, stride)| extent != Form::ONE && stride != Form::ZERO);
         if leaves.len() > 1 {
-            leaves.iter().try_for_each(|it| algebra.as_constant(it.1).map(drop))?;
-            leaves.sort_by_key(|it| (algebra.as_constant(it.1), algebra.as_constant(it.0)));
+            leaves.iter().try_for_each(|(_, stride)| algebra.as_constant(*stride).map(drop))?;
+            leaves.sort_by_key(|(extent, stride)| (algebra.as_constant(*stride), algebra.as_constant(*extent)));
         }
         let (mut gaps, mut filled) = (Vec::new(), Form::ONE);
         for (extent, stride) in leaves {

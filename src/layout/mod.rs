@@ -57,7 +57,7 @@ impl Layout {
     }
 
     pub fn join(modes: Vec<Layout>) -> Layout {
-        let (shape, stride) = modes.into_iter().map(|it| (it.shape, it.stride)).unzip();
+        let (shape, stride) = modes.into_iter().map(|mode| (mode.shape, mode.stride)).unzip();
         Layout { shape: Tuple::Modes(shape), stride: Tuple::Modes(stride) }
     }
 

@@ -42,7 +42,7 @@ impl Swizzle {
     pub fn apply(self, algebra: &mut Algebra, offset: Form) -> Form {
         let (low, high) = (self.base, self.base + self.shift.unsigned_abs());
         let (from, to) = if self.shift >= 0 { (high, low) } else { (low, high) };
-        let [from, count] = [from, self.bits].map(|it| algebra.constant(1 << it));
+        let [from, count] = [from, self.bits].map(|exponent| algebra.constant(1 << exponent));
         let above = algebra.apply(Function::Div, offset, from);
         let group = algebra.apply(Function::Rem, above, count);
         let flips = algebra.scale(group, 1 << to);

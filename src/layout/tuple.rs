@@ -27,12 +27,12 @@ impl Tuple {
     pub fn map(&self, change: &mut dyn FnMut(Form) -> Form) -> Tuple {
         match self {
             Tuple::Leaf(form) => Tuple::Leaf(change(*form)),
-            Tuple::Modes(modes) => Tuple::Modes(modes.iter().map(|it| it.map(change)).collect()),
+            Tuple::Modes(modes) => Tuple::Modes(modes.iter().map(|mode| mode.map(change)).collect()),
         }
     }
 
     pub fn size(&self, algebra: &mut Algebra) -> Form {
-        self.leaves().into_iter().fold(Form::ONE, |product, it| algebra.mul(product, it))
+        self.leaves().into_iter().fold(Form::ONE, |product, leaf| algebra.mul(product, leaf))
     }
 
     pub fn is_congruent(&self, other: &Tuple) -> bool {
@@ -47,7 +47,7 @@ impl Tuple {
         match self {
             Tuple::Leaf(form) => algebra.spell(*form),
             Tuple::Modes(modes) => {
-                format!("({})", modes.iter().map(|it| it.spell(algebra)).collect::<Vec<_>>().join(","))
+                format!("({})", modes.iter().map(|mode| mode.spell(algebra)).collect::<Vec<_>>().join(","))
             }
         }
     }

@@ -14,14 +14,18 @@ const HEADING: &str = "addresses, in bytes from the start of their buffer";
 
 /// `line` is from 1.
 pub fn hover(results: &Results, path: &Path, line: usize, client: Client) -> Option<Hover> {
-    let here = results.findings.iter().filter(|it| covers(&it.location, path, line) && !it.hidden_when.is_empty());
-    let hiding = here.map(|it| format!("// {} is hidden when {}", it.rule, it.hidden_when.join(", or ")));
-    let formulas = results.classes.iter().flat_map(|it| subject(it, path, line));
+    let here = results
+        .findings
+        .iter()
+        .filter(|finding| covers(&finding.location, path, line) && !finding.hidden_when.is_empty());
+    let hiding =
+        here.map(|finding| format!("// {} is hidden when {}", finding.rule, finding.hidden_when.join(", or ")));
+    let formulas = results.classes.iter().flat_map(|class| subject(class, path, line));
     let contracts = results.contracts.iter().filter(|contract| covers(&contract.location, path, line));
     let needs = contracts
         .flat_map(|contract| [format!("{} needs:", contract.name)].into_iter().chain(contracts::lines(contract)));
     let mut lines: Vec<String> =
-        hiding.chain(needs.map(|need| format!("// {need}"))).chain(formulas).map(|it| printable(&it)).collect();
+        hiding.chain(needs.map(|need| format!("// {need}"))).chain(formulas).map(|text| printable(&text)).collect();
     if lines.is_empty() {
         return None;
     }
@@ -32,7 +36,7 @@ pub fn hover(results: &Results, path: &Path, line: usize, client: Client) -> Opt
     let code = lines.join("\n");
     let content = if client.markdown_hover {
         // Users' names stay text inside a fence that is longer than any in them.
-        let fence = "`".repeat(code.split(|it| it != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+        let fence = "`".repeat(code.split(|character| character != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
         let value = format!("**addrlint**: {HEADING}\n\n{fence}cpp\n{code}\n{fence}");
         MarkupContent { kind: MarkupKind::Markdown, value }
     } else {
@@ -46,11 +50,11 @@ fn covers(place: &Location, path: &Path, line: usize) -> bool {
 }
 
 fn subject(subject: &Class, path: &Path, line: usize) -> Vec<String> {
-    let is_here = |it: &Location| covers(it, path, line);
+    let is_here = |location: &Location| covers(location, path, line);
     let mut checks: Vec<&Check> =
-        subject.checks.iter().filter(|it| it.location.as_ref().is_some_and(is_here)).collect();
-    checks.retain(|it| it.verdict != Verdict::NotApplicable);
-    checks.sort_by_key(|it| (it.verdict != Verdict::Violated, it.formulas.is_empty()));
+        subject.checks.iter().filter(|check| check.location.as_ref().is_some_and(is_here)).collect();
+    checks.retain(|check| check.verdict != Verdict::NotApplicable);
+    checks.sort_by_key(|check| (check.verdict != Verdict::Violated, check.formulas.is_empty()));
     let is_inside = subject.location.absolute == path && (subject.lines.0..=subject.lines.1).contains(&line);
     // A kernel's formulas belong to the whole run, and are listed with its instances.
     let has_listing = subject.kind != Kind::Class && (is_inside || !checks.is_empty());

@@ -110,21 +110,24 @@ impl Server {
 
     /// The document whose diagnostics are most needed: an edited one before those that may include it.
     fn next(&self) -> Option<(&Uri, &Document)> {
-        self.documents.iter().filter(|(_, it)| !it.settled).min_by_key(|(_, it)| it.published.is_some())
+        self.documents
+            .iter()
+            .filter(|(_, document)| !document.settled)
+            .min_by_key(|(_, document)| document.published.is_some())
     }
 
     /// How long to wait for a message before doing some work.
     fn patience(&self) -> Duration {
         match self.next() {
             None => POLL,
-            Some((_, it)) if it.published.is_none() => Duration::ZERO,
+            Some((_, document)) if document.published.is_none() => Duration::ZERO,
             Some(_) => SETTLE.saturating_sub(self.last_edit.elapsed()),
         }
     }
 
     /// One step: checks a document, or publishes its results if the disk has not changed under them either.
     fn work(&mut self) {
-        let next = self.next().map(|(uri, it)| (uri.clone(), it.checked[0].is_some()));
+        let next = self.next().map(|(uri, document)| (uri.clone(), document.checked[0].is_some()));
         if let Some((uri, false)) = &next {
             return drop(self.checked(uri, false));
         }
@@ -165,7 +168,7 @@ impl Server {
     /// Any file may bear on any other, through an include or a launch.
     fn invalidate(&mut self) {
         self.revision.fetch_add(1, Ordering::Relaxed);
-        self.documents.values_mut().for_each(|it| (it.checked, it.settled) = Default::default());
+        self.documents.values_mut().for_each(|document| (document.checked, document.settled) = Default::default());
     }
 
     /// To be called when a document has been opened, changed or closed.

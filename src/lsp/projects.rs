@@ -60,7 +60,7 @@ impl Projects {
         self.configs.retain(|path, config| self.options.config_for(path) == *config);
         self.entries.retain(|_, entry| entry.inputs.are_current());
         let mut changed = known != (self.configs.len(), self.entries.len());
-        for (_, snapshot) in self.entries.values_mut().filter_map(|it| it.loaded.as_mut().ok()) {
+        for (_, snapshot) in self.entries.values_mut().filter_map(|entry| entry.loaded.as_mut().ok()) {
             if all || !snapshot.is_current() {
                 (*snapshot, changed) = (Arc::new(snapshot.reopened(self.overlay.clone())), true);
             }
@@ -72,14 +72,14 @@ impl Projects {
     pub fn check(&mut self, path: &Path, wanted: Wanted) -> Result<Checked, String> {
         let config = self.options.config_for(path);
         self.configs.insert(path.to_path_buf(), config.clone());
-        let opened = self.folders.iter().filter(|it| path.starts_with(it)).max().map(PathBuf::as_path);
+        let opened = self.folders.iter().filter(|folder| path.starts_with(folder)).max().map(PathBuf::as_path);
         let folder = opened.or(config.as_deref().and_then(Path::parent)).unwrap_or(&self.options.working_directory);
         let entry = self.entries.entry((config.clone(), workspace_root(path, folder))).or_insert_with(|| {
             let mut inputs = Inputs::default();
             let project =
                 Project::load(&self.options.moved_to(folder), config.as_deref(), vec![path.into()], &mut inputs);
             let loaded = project.and_then(|project| {
-                project.warnings.iter().for_each(|it| transport::log(it));
+                project.warnings.iter().for_each(|warning| transport::log(warning));
                 let snapshot = Snapshot::open(&project.settings, &project.packs, self.overlay.clone())?;
                 Ok((project, Arc::new(snapshot)))
             });
@@ -95,7 +95,7 @@ impl Projects {
         let settings = Settings { paths: vec![path.into()], wanted, ..project.settings.clone() };
         let mut results = snapshot.analyze(&settings, &());
         project.apply_baseline(&mut results);
-        results.findings.iter_mut().filter(|_| wanted.brief).for_each(|it| it.hidden_when.clear());
+        results.findings.iter_mut().filter(|_| wanted.brief).for_each(|finding| finding.hidden_when.clear());
         Ok(Checked { results, settings, snapshot })
     }
 }

@@ -43,8 +43,8 @@ fn touched(seen: &Elements) -> String {
     let Elements { buffer, verb, .. } = seen;
     let parts = [
         seen.trapped.then(|| "the launch fails on a misaligned address".to_string()),
-        runs(&seen.missed).map(|it| format!("{buffer}[{it}] is not {verb}")),
-        runs(&seen.stray).map(|it| format!("{buffer}[{it}] is {verb} and should not be")),
+        runs(&seen.missed).map(|indices| format!("{buffer}[{indices}] is not {verb}")),
+        runs(&seen.stray).map(|indices| format!("{buffer}[{indices}] is {verb} and should not be")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }
@@ -57,7 +57,7 @@ fn runs(numbers: &[i64]) -> Option<String> {
     };
     let mut runs = numbers.chunk_by(|a, b| a + 1 == *b);
     let mut shown: Vec<String> = runs.by_ref().take(SHOWN_RUNS).map(spell).collect();
-    shown.extend(Some(runs.flatten().count()).filter(|&it| it > 0).map(|it| format!("and {it} more")));
+    shown.extend(Some(runs.flatten().count()).filter(|&rest| rest > 0).map(|rest| format!("and {rest} more")));
     (!shown.is_empty()).then(|| shown.join(", "))
 }
 
@@ -81,8 +81,9 @@ fn address_diff(outcome: &Outcome) -> Vec<String> {
         Evidence::Elements(elements) => return launch_lines(seen, elements),
         Evidence::Call(_) => return Vec::new(),
     };
-    let row =
-        |it: &Row| format!("{:>6}  {:>13}  {:>13}  {:>11}", it.thread, it.slot, byte(it.expected), byte(it.actual));
+    let row = |row: &Row| {
+        format!("{:>6}  {:>13}  {:>13}  {:>11}", row.thread, row.slot, byte(row.expected), byte(row.actual))
+    };
     ["thread  fragment byte  expected byte  actual byte".to_string()]
         .into_iter()
         .chain(rows.iter().map(row))
@@ -91,7 +92,7 @@ fn address_diff(outcome: &Outcome) -> Vec<String> {
 }
 
 pub fn byte(address: Option<i64>) -> String {
-    address.map_or("none".into(), |it| it.to_string())
+    address.map_or("none".into(), |address| address.to_string())
 }
 
 pub fn more_rows(more: usize) -> Option<String> {
@@ -101,7 +102,9 @@ pub fn more_rows(more: usize) -> Option<String> {
 /// A line for each law, run under `--all`, whose real routes differ. With `diffs`, the address diff follows it.
 pub fn differing_laws(results: &Results, confirmations: &Confirmations, diffs: bool) -> String {
     let mut text = String::new();
-    for (class, check, outcome) in confirmations.laws.iter().filter(|it| matches!(it.2, Outcome::Differs(_))) {
+    for (class, check, outcome) in
+        confirmations.laws.iter().filter(|(_, _, outcome)| matches!(*outcome, Outcome::Differs(_)))
+    {
         let (class, backend) = (&results.classes[*class], confirmations.backend);
         let (law, verdict) = (printable(&class.checks[*check].law), class.checks[*check].verdict.name());
         text += &format!(
@@ -116,17 +119,23 @@ pub fn differing_laws(results: &Results, confirmations: &Confirmations, diffs: b
 
 pub fn summary(confirmations: &Confirmations) -> String {
     let tally = |outcomes: Vec<&Outcome>| {
-        ["confirmed", "refuted", "inconclusive"].map(|name| outcomes.iter().filter(|it| verdict(it) == name).count())
+        ["confirmed", "refuted", "inconclusive"]
+            .map(|name| outcomes.iter().filter(|outcome| verdict(outcome) == name).count())
     };
-    let [confirmed, refuted, inconclusive] = tally(confirmations.findings.iter().flatten().map(|it| &it.0).collect());
+    let [confirmed, refuted, inconclusive] =
+        tally(confirmations.findings.iter().flatten().map(|(outcome, _)| outcome).collect());
     let (backend, description) = (confirmations.backend, printable(&confirmations.description));
     let mut text = format!(
         "Ran on the {backend}: {description}.\nFindings: {confirmed} confirmed, {refuted} refuted, {inconclusive} inconclusive.\n"
     );
     if !confirmations.laws.is_empty() {
-        let [differ, agree, inconclusive] = tally(confirmations.laws.iter().map(|it| &it.2).collect());
-        let classes: BTreeSet<usize> =
-            confirmations.laws.iter().filter(|it| !matches!(it.2, Outcome::Inconclusive(_))).map(|it| it.0).collect();
+        let [differ, agree, inconclusive] = tally(confirmations.laws.iter().map(|(_, _, outcome)| outcome).collect());
+        let classes: BTreeSet<usize> = confirmations
+            .laws
+            .iter()
+            .filter(|(_, _, outcome)| !matches!(*outcome, Outcome::Inconclusive(_)))
+            .map(|(class, ..)| *class)
+            .collect();
         text += &format!(
             "Other laws, run on {}: {agree} agree, {differ} differ, {inconclusive} inconclusive.\n",
             count(classes.len(), "class")

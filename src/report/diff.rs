@@ -23,10 +23,10 @@ pub fn diff(files: &[Rewrite], working_directory: &Path) -> Vec<u8> {
 
 /// Only a line feed ends a line for git, where the diff library would take a lone carriage return too.
 fn add_hunks(patch: &mut Vec<u8>, before: &[u8], after: &[u8]) {
-    let [old, new] = [before, after].map(|it| Vec::from_iter(it.split_inclusive(|&byte| byte == b'\n')));
+    let [old, new] = [before, after].map(|text| Vec::from_iter(text.split_inclusive(|&byte| byte == b'\n')));
     for hunk in similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, &old, &new), CONTEXT_LINES) {
         patch.extend(format!("{}\n", UnifiedHunkHeader::new(&hunk)).bytes());
-        for change in hunk.iter().flat_map(|it| it.iter_changes(&old, &new)) {
+        for change in hunk.iter().flat_map(|operation| operation.iter_changes(&old, &new)) {
             patch.extend(change.tag().to_string().bytes());
             patch.extend(change.value());
             if !change.value().ends_with(b"\n") {
@@ -44,7 +44,7 @@ pub fn show_diff(files: &[Rewrite], working_directory: &Path, color: bool) -> St
     let patch = diff(&files.iter().map(decoded).collect::<Vec<_>>(), working_directory);
     let line = |line: &str| {
         let tint = [("+++", "1"), ("---", "1"), ("+", "32"), ("-", "31"), ("@", "36")];
-        match tint.iter().find(|it| color && line.starts_with(it.0)) {
+        match tint.iter().find(|(prefix, _)| color && line.starts_with(*prefix)) {
             Some((_, code)) => format!("\x1b[{code}m{}\x1b[0m\n", printable(line)),
             None => printable(line) + "\n",
         }

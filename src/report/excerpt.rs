@@ -36,17 +36,19 @@ impl Excerpt {
     /// The labels are close together in one file, and the first is the primary one.
     pub fn new(message: Option<String>, severity: Severity, labels: &[(&str, &Location)]) -> Option<Excerpt> {
         let first = labels.first()?.1;
-        let end = |it: &Location| it.end.min(Position { line: it.start.line + MAX_LABEL_LINES, column: usize::MAX });
+        let end = |location: &Location| {
+            location.end.min(Position { line: location.start.line + MAX_LABEL_LINES, column: usize::MAX })
+        };
         // For each line that is shown, how many characters are cut from its start.
         let mut cuts: BTreeMap<usize, usize> = BTreeMap::new();
-        for (_, it) in labels {
-            cuts.entry(it.start.line).or_insert(if it.start.column > MAX_LINE_CHARS - 20 {
-                it.start.column - 40
+        for (_, location) in labels {
+            cuts.entry(location.start.line).or_insert(if location.start.column > MAX_LINE_CHARS - 20 {
+                location.start.column - 40
             } else {
                 0
             });
         }
-        let last = labels.iter().map(|(_, it)| end(it).line).max()?;
+        let last = labels.iter().map(|(_, location)| end(location).line).max()?;
         for line in cuts.keys().next()?.saturating_sub(1).max(1)..=last + 1 {
             cuts.entry(line).or_insert(0);
         }
@@ -67,8 +69,8 @@ impl Excerpt {
                         .map_or(text.len(), |(offset, _)| offset),
             )
         };
-        let label = |(index, (text, it)): (usize, &(&str, &Location))| {
-            let (start, stop) = (offset(it.start)?, offset(end(it))?);
+        let label = |(index, (text, location)): (usize, &(&str, &Location))| {
+            let (start, stop) = (offset(location.start)?, offset(end(location))?);
             let make = if index == 0 { LabeledSpan::new_primary_with_span } else { LabeledSpan::new_with_span };
             Some(make(Some(printable(text)), start..stop.max(start)))
         };

@@ -7,18 +7,22 @@ use crate::analysis::{Finding, Location, Results, Severity};
 use crate::confirm::{Confirmations, Outcome};
 
 pub fn github(results: &Results, confirmations: Option<&Confirmations>) -> String {
-    let finding = |(index, it): (usize, &Finding)| {
+    let finding = |(index, finding): (usize, &Finding)| {
         let ran = outcome(confirmations, index);
-        let level = if matches!(ran, Some((Outcome::Agrees(_), _))) { "notice" } else { it.severity.name() };
-        let related = it.related.iter().map(|(text, at)| format!("{}:{}: {text}", path(results, at), at.start.line));
-        let lines: Vec<String> = describe(it, ran).into_iter().chain(related).collect();
-        annotation(results, level, &format!("addrlint ({})", it.rule), &it.location, &lines)
+        let level = if matches!(ran, Some((Outcome::Agrees(_), _))) { "notice" } else { finding.severity.name() };
+        let related =
+            finding.related.iter().map(|(text, at)| format!("{}:{}: {text}", path(results, at), at.start.line));
+        let lines: Vec<String> = describe(finding, ran).into_iter().chain(related).collect();
+        annotation(results, level, &format!("addrlint ({})", finding.rule), &finding.location, &lines)
     };
     let laws = broken_laws(results, confirmations).into_iter();
     let laws = laws.map(|(place, text)| annotation(results, "error", "addrlint", place, &[text]));
     let skipped = results.errors.iter().chain(&results.summary.skipped);
-    let skipped = skipped.map(|it| {
-        format!("::warning title=addrlint::{}\n", data(&printable(&format!("skipped {}: {}", it.path, it.reason))))
+    let skipped = skipped.map(|problem| {
+        format!(
+            "::warning title=addrlint::{}\n",
+            data(&printable(&format!("skipped {}: {}", problem.path, problem.reason)))
+        )
     });
     let in_part = results.summary.partly_parsed.iter().map(|shown| {
         let file = file_path(results, shown);
@@ -37,7 +41,7 @@ fn annotation(results: &Results, level: &str, title: &str, place: &Location, lin
     let columns =
         if start.line == end.line { format!(",col={},endColumn={}", start.column, end.column) } else { String::new() };
     // The log shows only the message, so that names the place too.
-    let text = lines.iter().map(|it| printable(it)).collect::<Vec<_>>().join("\n");
+    let text = lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n");
     let text = format!("{}:{}:{}: {text}", printable(&file), start.line, start.column);
     format!(
         "::{level} title={},file={},line={},endLine={}{columns}::{}\n",

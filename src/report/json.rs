@@ -185,22 +185,22 @@ pub fn json(results: &Results, confirmations: Option<&Confirmations>) -> String 
     let [held, sampled, violated, unknown, checks_not_applicable] =
         Verdict::ALL.map(|verdict| summary.checks.get(verdict));
     let skipped = results.errors.iter().chain(&summary.skipped);
-    let subjects = |kind| results.classes.iter().filter(|it| it.kind == kind).count();
+    let subjects = |kind| results.classes.iter().filter(|class| class.kind == kind).count();
     let document = Document {
         version: VERSION,
         findings: results
             .findings
             .iter()
             .enumerate()
-            .map(|(index, it)| finding(it, super::outcome(confirmations, index)))
+            .map(|(index, found)| finding(found, super::outcome(confirmations, index)))
             .collect(),
-        backend: confirmations.map(|it| Backend { name: it.backend, description: &it.description }),
-        laws: confirmations.map(|it| laws(results, it)).unwrap_or_default(),
+        backend: confirmations.map(|ran| Backend { name: ran.backend, description: &ran.description }),
+        laws: confirmations.map(|ran| laws(results, ran)).unwrap_or_default(),
         launches: results.launches().map(launch).collect(),
         summary: Summary {
             files: summary.files,
             partly_parsed: &summary.partly_parsed,
-            skipped: skipped.map(|it| Skipped { path: &it.path, reason: &it.reason }).collect(),
+            skipped: skipped.map(|problem| Skipped { path: &problem.path, reason: &problem.reason }).collect(),
             classes: subjects(Kind::Class),
             pairs: subjects(Kind::Pair),
             unchecked_classes: results.undecided(Kind::Class),
@@ -273,7 +273,7 @@ fn confirmation<'r>(outcome: &'r Outcome, backend: &'static str) -> Confirmation
             };
             let diff = rows
                 .iter()
-                .map(|it| Row { thread: it.thread, slot: it.slot, expected: it.expected, actual: it.actual })
+                .map(|row| Row { thread: row.thread, slot: row.slot, expected: row.expected, actual: row.actual })
                 .collect();
             shown.measured = Some(Measured { expected: *expected, actual: *actual, values, diff, more_rows });
         }
@@ -304,26 +304,26 @@ fn finding<'r>(finding: &'r analysis::Finding, ran: Option<(&'r Outcome, &'stati
             .iter()
             .map(|(message, place)| Related { message, location: location(place) })
             .collect(),
-        witness: finding.witness.as_ref().map(|it| Witness {
-            values: &it.values,
-            expected: it.expected,
-            actual: it.actual,
-            unit: it.unit,
-            instance: &it.instance,
-            route: &it.routes[0],
-            reference_route: &it.routes[1],
+        witness: finding.witness.as_ref().map(|witness| Witness {
+            values: &witness.values,
+            expected: witness.expected,
+            actual: witness.actual,
+            unit: witness.unit,
+            instance: &witness.instance,
+            route: &witness.routes[0],
+            reference_route: &witness.routes[1],
         }),
         hidden_when: &finding.hidden_when,
         fingerprint: &finding.fingerprint,
     }
 }
 
-pub(super) fn location(it: &analysis::Location) -> Location<'_> {
+pub(super) fn location(place: &analysis::Location) -> Location<'_> {
     Location {
-        path: &it.path,
-        line: it.start.line,
-        column: it.start.column,
-        end_line: it.end.line,
-        end_column: it.end.column,
+        path: &place.path,
+        line: place.start.line,
+        column: place.start.column,
+        end_line: place.end.line,
+        end_column: place.end.column,
     }
 }

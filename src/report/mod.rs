@@ -51,7 +51,7 @@ pub fn printable(text: &str) -> String {
 /// A finding as a few plain lines, for a host or an editor that shows the source itself.
 pub fn describe(finding: &Finding, ran: Option<(&Outcome, &str)>) -> Vec<String> {
     let mut lines = vec![finding.message.clone()];
-    if let Some(witness) = finding.witness.as_ref().filter(|it| !it.values.is_empty()) {
+    if let Some(witness) = finding.witness.as_ref().filter(|witness| !witness.values.is_empty()) {
         lines.push(format!("Witness: {}", confirmation::listed(&witness.values)));
     }
     lines.extend(
@@ -59,17 +59,20 @@ pub fn describe(finding: &Finding, ran: Option<(&Outcome, &str)>) -> Vec<String>
     );
     let verdict = ran.and_then(|(outcome, backend)| confirmation::rows(outcome, backend).into_iter().next());
     lines.extend(verdict.map(|(verdict, said)| format!("Run: {verdict} {said}")));
-    lines.iter().map(|it| printable(it)).collect()
+    lines.iter().map(|line| printable(line)).collect()
 }
 
 /// What running a finding showed, and on which backend.
 fn outcome(confirmations: Option<&Confirmations>, index: usize) -> Option<(&Outcome, &'static str)> {
-    confirmations?.findings.get(index)?.as_ref().map(|it| (&it.0, it.1))
+    confirmations?.findings.get(index)?.as_ref().map(|(outcome, backend)| (outcome, *backend))
 }
 
 /// The laws, run under `confirm --all`, whose real routes differ.
 fn broken_laws<'r>(results: &'r Results, confirmations: Option<&Confirmations>) -> Vec<(&'r Location, String)> {
-    let laws = confirmations.iter().flat_map(|it| &it.laws).filter(|it| matches!(it.2, Outcome::Differs(_)));
+    let laws = confirmations
+        .iter()
+        .flat_map(|ran| &ran.laws)
+        .filter(|(_, _, outcome)| matches!(*outcome, Outcome::Differs(_)));
     let say = |(class, check, _): &(usize, usize, Outcome)| {
         let class = &results.classes[*class];
         (&class.location, format!("when run, {} breaks this law: {}", class.name, class.checks[*check].law))

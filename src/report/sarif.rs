@@ -17,8 +17,11 @@ const MAX_RESULTS: usize = 25_000;
 const MAX_LOCATIONS: usize = 1000;
 
 pub fn sarif(results: &Results, confirmations: Option<&Confirmations>) -> String {
-    let findings =
-        results.findings.iter().enumerate().map(|(index, it)| result(results, it, outcome(confirmations, index)));
+    let findings = results
+        .findings
+        .iter()
+        .enumerate()
+        .map(|(index, finding)| result(results, finding, outcome(confirmations, index)));
     let all = findings.chain(confirmation_laws(results, confirmations)).collect();
     format!("{:#}\n", json!({"$schema": SCHEMA, "version": "2.1.0", "runs": runs(results, all)}))
 }
@@ -90,7 +93,7 @@ fn result(results: &Results, finding: &Finding, ran: Option<(&Outcome, &str)>) -
     );
     let mut result = json!({
         "ruleId": finding.rule.name(),
-        "ruleIndex": Rule::all().position(|it| it == finding.rule),
+        "ruleIndex": Rule::all().position(|rule| rule == finding.rule),
         "level": if matches!(ran, Some((Outcome::Agrees(_), _))) { "note" } else { finding.severity.name() },
         "message": linked_message(finding, ran),
         "locations": [{"message": message(&finding.label), "physicalLocation": physical(results, &finding.location)}],

@@ -13,7 +13,7 @@ pub fn show_classes(results: &Results, line: Option<usize>) -> String {
         text += &format!("{}\n", title(class));
         // A line that is indented already says more of the instance above it.
         let lead = |line: &str| if line.starts_with(' ') { "  " } else { "  as " };
-        text.extend(class.instances.iter().map(|it| format!("{}{}\n", lead(it), printable(it))));
+        text.extend(class.instances.iter().map(|instance| format!("{}{}\n", lead(instance), printable(instance))));
         text.extend(class.simulation.iter().map(|simulation| simulated(results, simulation, line)));
         let own: Vec<&Check> =
             class.checks.iter().filter(|check| line.is_some() && check.lines.is_some_and(holds)).collect();
@@ -33,13 +33,13 @@ fn spans(results: &Results, location: &Location, line: usize) -> bool {
 
 /// Whether a launch leads to a line, which is in its kernel or in a function that made an access for it.
 fn runs(results: &Results, class: &Class, line: Option<usize>) -> bool {
-    let mut places = class.simulation.iter().flat_map(|it| it.kernel.iter().chain(&it.reached));
+    let mut places = class.simulation.iter().flat_map(|simulation| simulation.kernel.iter().chain(&simulation.reached));
     places.any(|location| line.is_some_and(|line| spans(results, location, line)))
 }
 
 fn simulated(results: &Results, simulation: &Simulation, line: Option<usize>) -> String {
     let mut lines = vec![format!("  {:<14}  in the simulator", simulation.status.name())];
-    let is_in_kernel = |line: &usize| simulation.kernel.as_ref().is_some_and(|it| spans(results, it, *line));
+    let is_in_kernel = |line: &usize| simulation.kernel.as_ref().is_some_and(|kernel| spans(results, kernel, *line));
     let is_reached = |line: &usize| simulation.reached.iter().any(|access| spans(results, access, *line));
     if let Some(line) = line.filter(|line| is_in_kernel(line) || is_reached(line)) {
         let said = match (is_reached(&line), simulation.status) {
@@ -52,14 +52,14 @@ fn simulated(results: &Results, simulation: &Simulation, line: Option<usize>) ->
         lines.push(format!("{:20}line {line}: {said}", ""));
     }
     for (reason, location) in &simulation.gaps {
-        let location = location.as_ref().map_or(String::new(), |it| format!(", at {}", place(it)));
+        let location = location.as_ref().map_or(String::new(), |location| format!(", at {}", place(location)));
         lines.push(format!("{:20}{reason}{location}", ""));
     }
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
 fn title(class: &Class) -> String {
-    let condition = class.build.condition.as_ref().map_or(String::new(), |it| format!(" under #if {it}"));
+    let condition = class.build.condition.as_ref().map_or(String::new(), |condition| format!(" under #if {condition}"));
     let kind = if class.kind == Kind::Launch { "launch of " } else { "" };
     printable(&format!("{} {kind}{}{condition}", place(&class.location), class.name))
 }
@@ -70,7 +70,7 @@ fn check(check: &Check) -> String {
         lines.push(format!(
             "{:20}{reason}{}",
             "",
-            location.as_ref().map_or(String::new(), |it| format!(", at {}", place(it)))
+            location.as_ref().map_or(String::new(), |location| format!(", at {}", place(location)))
         ));
     }
     lines.extend(check.formulas.iter().map(|(route, formula)| format!("{:20}{route}  ->  byte {formula}", "")));
@@ -79,17 +79,20 @@ fn check(check: &Check) -> String {
 
 /// The verdicts by class and by law, and the commonest reasons for checks that were not decided.
 pub fn show_totals(results: &Results) -> String {
-    let row =
-        |tally: Tally, name: &str| Verdict::ALL.map(|it| format!("{:>9}", tally.get(it))).concat() + "  " + name + "\n";
+    let row = |tally: Tally, name: &str| {
+        Verdict::ALL.map(|verdict| format!("{:>9}", tally.get(verdict))).concat() + "  " + name + "\n"
+    };
     let head =
         |name: &str| format!("{:>9}{:>9}{:>9}{:>9}{:>9}  {name}\n", "held", "sampled", "violated", "unknown", "n/a");
     let mut text = head("class");
     text.extend(results.classes.iter().map(|class| row(Tally::of(&class.checks), &title(class))));
 
-    let launches: Vec<&Class> = results.classes.iter().filter(|it| it.kind == Kind::Launch).collect();
+    let launches: Vec<&Class> = results.classes.iter().filter(|class| class.kind == Kind::Launch).collect();
     if !launches.is_empty() {
-        let unbound: Vec<String> =
-            launches.iter().filter_map(|it| Some(format!("  {}: {}\n", title(it), it.unbound.as_ref()?))).collect();
+        let unbound: Vec<String> = launches
+            .iter()
+            .filter_map(|launch| Some(format!("  {}: {}\n", title(launch), launch.unbound.as_ref()?)))
+            .collect();
         text += &format!(
             "\n{} of {} launches are bound.\n{}",
             launches.len() - unbound.len(),
@@ -110,10 +113,10 @@ pub fn show_totals(results: &Results) -> String {
         let (reason, location) = class
             .checks
             .iter()
-            .filter(|it| it.verdict == Verdict::Unknown)
-            .find_map(|it| it.reason.clone())
+            .filter(|check| check.verdict == Verdict::Unknown)
+            .find_map(|check| check.reason.clone())
             .unwrap_or_default();
-        let location = location.map_or(String::new(), |it| format!(", at {}", place(&it)));
+        let location = location.map_or(String::new(), |location| format!(", at {}", place(&location)));
         text += &format!(
             "{}  {}: {}\n",
             if index == 0 { "\nNot checked:\n" } else { "" },
@@ -130,7 +133,9 @@ pub fn show_totals(results: &Results) -> String {
 
     for verdict in [Verdict::Unknown, Verdict::NotApplicable] {
         let mut reasons: BTreeMap<&str, (usize, Option<String>)> = BTreeMap::new();
-        for (reason, location) in checks().filter(|it| it.verdict == verdict).filter_map(|it| it.reason.as_ref()) {
+        for (reason, location) in
+            checks().filter(|check| check.verdict == verdict).filter_map(|check| check.reason.as_ref())
+        {
             let entry = reasons.entry(reason).or_default();
             *entry = (entry.0 + 1, entry.1.take().or(location.as_ref().map(place)));
         }
@@ -143,7 +148,7 @@ pub fn show_totals(results: &Results) -> String {
             text += &format!(
                 "{times:>9}  {}{}\n",
                 printable(reason),
-                first.map_or(String::new(), |it| format!(" (first at {it})"))
+                first.map_or(String::new(), |first| format!(" (first at {first})"))
             );
         }
     }
@@ -156,6 +161,6 @@ fn general(check: &Check) -> String {
 }
 
 fn includes(results: &Results) -> String {
-    let missing: Vec<String> = results.summary.unresolved_includes.iter().map(|it| printable(it)).collect();
+    let missing: Vec<String> = results.summary.unresolved_includes.iter().map(|include| printable(include)).collect();
     if missing.is_empty() { String::new() } else { format!("Unresolved includes: {}\n\n", missing.join(", ")) }
 }

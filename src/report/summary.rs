@@ -35,8 +35,11 @@ pub fn summary(results: &Results) -> String {
         (summary.unchecked_branches, "#if branch", ""),
     ];
     for (title, items) in [("Hidden", &hidden[..]), ("Not checked", &unchecked[..])] {
-        let items: Vec<String> =
-            items.iter().filter(|it| it.0 > 0).map(|(number, one, note)| count(*number, one) + note).collect();
+        let items: Vec<String> = items
+            .iter()
+            .filter(|(number, ..)| *number > 0)
+            .map(|(number, one, note)| count(*number, one) + note)
+            .collect();
         if !items.is_empty() {
             text += &format!("{title}: {}.\n", items.join(", "));
         }
@@ -81,8 +84,9 @@ fn subjects(results: &Results) -> String {
         (Kind::Kernel, "kernel"),
         (Kind::Host, "host function"),
     ];
-    let counted = kinds.map(|(kind, one)| (results.classes.iter().filter(|it| it.kind == kind).count(), one));
-    let present: Vec<String> = counted.iter().filter(|it| it.0 > 0).map(|&(number, one)| count(number, one)).collect();
+    let counted = kinds.map(|(kind, one)| (results.classes.iter().filter(|class| class.kind == kind).count(), one));
+    let present: Vec<String> =
+        counted.iter().filter(|(number, _)| *number > 0).map(|&(number, one)| count(number, one)).collect();
     if present.is_empty() { count(0, "class") } else { present.join(", ") }
 }
 

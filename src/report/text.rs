@@ -9,22 +9,31 @@ use crate::confirm::{Confirmations, Outcome};
 const MAX_RELATED: usize = 2;
 
 pub fn short(results: &Results, confirmations: Option<&Confirmations>) -> String {
-    let line = |(index, it): (usize, &Finding)| {
+    let line = |(index, finding): (usize, &Finding)| {
         let ran = outcome(confirmations, index).map_or(String::new(), |(outcome, backend)| {
             format!(" ({} on the {backend})", confirmation::verdict(outcome))
         });
-        format!("{}: {}: {}{ran} [{}]\n", place(&it.location), it.severity.name(), printable(&it.message), it.rule)
+        format!(
+            "{}: {}: {}{ran} [{}]\n",
+            place(&finding.location),
+            finding.severity.name(),
+            printable(&finding.message),
+            finding.rule
+        )
     };
-    let laws = confirmations.map(|it| confirmation::differing_laws(results, it, false));
+    let laws = confirmations.map(|ran| confirmation::differing_laws(results, ran, false));
     let in_part = results.summary.partly_parsed.iter();
     let in_part = in_part.map(|path| format!("{}:1:1: warning: {IN_PART} [{IN_PART_NAME}]\n", leading_path(path)));
     results.findings.iter().enumerate().map(line).chain(laws).chain(in_part).collect()
 }
 
 pub fn text(results: &Results, confirmations: Option<&Confirmations>, color: bool) -> String {
-    let findings =
-        results.findings.iter().enumerate().map(|(index, it)| finding(it, outcome(confirmations, index), color) + "\n");
-    let laws = confirmations.map(|it| confirmation::differing_laws(results, it, true));
+    let findings = results
+        .findings
+        .iter()
+        .enumerate()
+        .map(|(index, found)| finding(found, outcome(confirmations, index), color) + "\n");
+    let laws = confirmations.map(|ran| confirmation::differing_laws(results, ran, true));
     let in_part = results.summary.partly_parsed.iter().map(|path| format!("{}: {IN_PART}\n", leading_path(path)));
     findings
         .chain(laws)
@@ -41,9 +50,9 @@ fn finding(finding: &Finding, ran: Option<(&Outcome, &str)>, color: bool) -> Str
     let mut text = String::new();
     let mut title = Some(format!("{} [{}]", finding.message, finding.rule));
     while let Some(&(_, first)) = labels.first() {
-        let near = |it: &Location| it.path == first.path && it.start.line.abs_diff(first.start.line) <= 3;
-        let together: Vec<_> = labels.extract_if(.., |(_, it)| near(it)).collect();
-        text.extend(Excerpt::new(title.take(), finding.severity, &together).map(|it| it.render(color)));
+        let near = |other: &Location| other.path == first.path && other.start.line.abs_diff(first.start.line) <= 3;
+        let together: Vec<_> = labels.extract_if(.., |(_, location)| near(location)).collect();
+        text.extend(Excerpt::new(title.take(), finding.severity, &together).map(|excerpt| excerpt.render(color)));
     }
     let mut rows = Vec::new();
     if let Some((_, next)) = rest.first() {

@@ -30,7 +30,9 @@ impl Readable for Path {
         within_limit(metadata.len())?;
         // The files of /proc pass for regular and empty, and reading one may never end.
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
-        std::fs::File::open(self).and_then(|it| it.take(metadata.len()).read_to_end(&mut bytes)).map_err(describe)?;
+        std::fs::File::open(self)
+            .and_then(|file| file.take(metadata.len()).read_to_end(&mut bytes))
+            .map_err(describe)?;
         Ok(bytes)
     }
 }

@@ -42,8 +42,9 @@ fn leads_to_other_sources(link: &Path, root: &Path, extensions: &[String]) -> bo
 }
 
 pub fn is_header(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|it| ["h", "hh", "hpp", "hxx", "cuh"].iter().any(|known| it.eq_ignore_ascii_case(known)))
+    path.extension().is_some_and(|extension| {
+        ["h", "hh", "hpp", "hxx", "cuh"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    })
 }
 
 /// Where definitions for `input` are looked for: its repository, else the working directory, else the input itself.

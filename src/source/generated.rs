@@ -39,9 +39,12 @@ pub fn read_handwritten(file: &File, attributes: &Attributes) -> Result<Option<D
 
 /// Whether the start of a large file shows that a program wrote it, so that the rest need not be read.
 fn starts_as_generated(file: &File) -> bool {
-    let is_large = file.is_on_disk() && file.metadata().is_ok_and(|it| it.is_file() && it.len() > 4 * START_BYTES);
+    let is_large = file.is_on_disk()
+        && file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 4 * START_BYTES);
     let mut start = Vec::with_capacity(if is_large { START_BYTES as usize } else { 0 });
-    if !is_large || std::fs::File::open(&**file).and_then(|it| it.take(START_BYTES).read_to_end(&mut start)).is_err() {
+    if !is_large
+        || std::fs::File::open(&**file).and_then(|opened| opened.take(START_BYTES).read_to_end(&mut start)).is_err()
+    {
         return false;
     }
     start.truncate(memchr::memrchr(b'\n', &start).unwrap_or(0));
@@ -79,7 +82,10 @@ fn leading_comments(text: &str) -> Vec<&str> {
             continue;
         }
         let is_directive = |rest: &str| rest.starts_with(|first: char| first.is_ascii_lowercase());
-        if !(line.is_empty() || line.starts_with("//") || line.strip_prefix('#').is_some_and(|it| !is_directive(it))) {
+        if !(line.is_empty()
+            || line.starts_with("//")
+            || line.strip_prefix('#').is_some_and(|rest| !is_directive(rest)))
+        {
             break;
         }
         comments.push(line);

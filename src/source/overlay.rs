@@ -83,7 +83,8 @@ impl Overlay {
             .filter_map(|(path, is_file)| Some((root.join(path.strip_prefix(&real_root).ok()?), is_file)));
         let present: BTreeMap<PathBuf, bool> = under_root.collect();
         let is_walked = |path: &Path| {
-            path.exists() && path.ancestors().skip(1).take_while(|it| *it != root).all(|folder| !folder.is_symlink())
+            path.exists()
+                && path.ancestors().skip(1).take_while(|folder| *folder != root).all(|folder| !folder.is_symlink())
         };
         let added = present.iter().filter(|(path, is)| **is && has_extension(path, extensions) && !is_walked(path));
         let added: Vec<PathBuf> = added.map(|(path, _)| path.clone()).collect();
@@ -98,7 +99,7 @@ impl Overlay {
             return self.get_through_links(path);
         }
         // Following every link of every path that an include might mean is slow.
-        let may_match = || path.file_name().is_some_and(|it| self.names.contains(it)) || path.is_symlink();
+        let may_match = || path.file_name().is_some_and(|name| self.names.contains(name)) || path.is_symlink();
         (!self.is_empty() && may_match()).then(|| self.files.get(&real_path(path)).cloned())?
     }
 
@@ -191,7 +192,12 @@ pub struct Stamp(Option<(Option<SystemTime>, u64)>);
 
 impl Stamp {
     pub fn of(path: &Path) -> Stamp {
-        Stamp(std::fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.modified().ok(), it.len())))
+        Stamp(
+            std::fs::metadata(path)
+                .ok()
+                .filter(|metadata| metadata.is_file())
+                .map(|metadata| (metadata.modified().ok(), metadata.len())),
+        )
     }
 
     pub fn is_file(self) -> bool {

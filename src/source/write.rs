@@ -90,7 +90,7 @@ pub fn rewrite(files: &[Rewrite]) -> Result<(), String> {
     for (index, staged) in staged.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate() {
         if let Err(error) = staged.commit() {
             let kept = files[..index].iter().filter(|done| replace(&done.path, &done.before).is_err());
-            let kept: String = kept.map(|it| format!("; {} keeps its new text", it.path.display())).collect();
+            let kept: String = kept.map(|file| format!("; {} keeps its new text", file.path.display())).collect();
             return Err(failure(&files[index].path, error) + &kept);
         }
     }
@@ -113,7 +113,7 @@ impl Staged {
         // Opened as any new file is, so that it gets the usual permissions.
         let mut file = tempfile::Builder::new()
             .prefix(".addrlint")
-            .make_in(target.parent().unwrap_or(&target), |it| fs::File::create_new(it))?;
+            .make_in(target.parent().unwrap_or(&target), |path| fs::File::create_new(path))?;
         if let Ok(existing) = fs::metadata(&target) {
             #[cfg(unix)]
             {
@@ -148,7 +148,7 @@ mod tests {
         fs::write(&files[0].path, "old").unwrap();
         fs::write(&files[1].path, "edited").unwrap();
         assert!(rewrite(&files).unwrap_err().contains("changed while"));
-        assert_eq!(files.each_ref().map(|it| fs::read_to_string(&it.path).unwrap()), ["old", "edited"]);
+        assert_eq!(files.each_ref().map(|file| fs::read_to_string(&file.path).unwrap()), ["old", "edited"]);
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
     }
 }

@@ -50,7 +50,7 @@ impl<'a> Normalizer<'a> {
                 let (least, most) = self.atoms[atom].1;
                 let corners =
                     [(low, least), (low, most), (high, least), (high, most)].map(|(a, b)| a.saturating_mul(b));
-                corners.iter().fold((i128::MAX, i128::MIN), |(low, high), &it| (low.min(it), high.max(it)))
+                corners.iter().fold((i128::MAX, i128::MIN), |(low, high), &corner| (low.min(corner), high.max(corner)))
             });
             (sum.0.saturating_add(low), sum.1.saturating_add(high))
         })
@@ -107,7 +107,9 @@ impl<'a> Normalizer<'a> {
             }
         };
         polynomial.terms().iter().try_fold(0i128, |sum, (monomial, factor)| {
-            Some(sum.wrapping_add(monomial.atoms().try_fold(*factor, |it, index| Some(it.wrapping_mul(atom(index)?)))?))
+            Some(sum.wrapping_add(
+                monomial.atoms().try_fold(*factor, |product, index| Some(product.wrapping_mul(atom(index)?)))?,
+            ))
         })
     }
 

@@ -33,9 +33,13 @@ impl Monomial {
         if self.0 == 0 || other.0 == 0 {
             return Some(self.max(other));
         }
-        atoms.get_mut(..degree)?.iter_mut().zip(self.atoms().chain(other.atoms())).for_each(|(it, atom)| *it = atom);
+        atoms
+            .get_mut(..degree)?
+            .iter_mut()
+            .zip(self.atoms().chain(other.atoms()))
+            .for_each(|(slot, atom)| *slot = atom);
         atoms[..degree].sort_unstable();
-        Some(Monomial(atoms.into_iter().fold(degree as u128, |all, it| all << 16 | it as u128)))
+        Some(Monomial(atoms.into_iter().fold(degree as u128, |all, atom| all << 16 | atom as u128)))
     }
 }
 
@@ -80,7 +84,10 @@ impl Polynomial {
     /// `(q, r)` with `self = divisor * q + r`, where `r` keeps the terms that `divisor` does not divide.
     pub(super) fn split(&self, divisor: i128) -> (Polynomial, Polynomial) {
         let (whole, rest): (Vec<_>, Vec<_>) = self.0.iter().partition(|(_, factor)| factor % divisor == 0);
-        (Polynomial(whole.into_iter().map(|(it, factor)| (it, factor / divisor)).collect()), Polynomial(rest))
+        (
+            Polynomial(whole.into_iter().map(|(monomial, factor)| (monomial, factor / divisor)).collect()),
+            Polynomial(rest),
+        )
     }
 }
 
@@ -99,10 +106,10 @@ pub(super) fn merge(a: &[Term], b: &[Term], sign: i128, terms: &mut Vec<Term>) -
     terms.reserve(a.len() + b.len());
     let mut own = a.iter().peekable();
     for &(monomial, factor) in b {
-        while let Some(&lower) = own.next_if(|it| it.0 < monomial) {
+        while let Some(&lower) = own.next_if(|(other, _)| *other < monomial) {
             terms.push(lower);
         }
-        let sum = own.next_if(|it| it.0 == monomial).map_or(0, |it| it.1) + sign * factor;
+        let sum = own.next_if(|(other, _)| *other == monomial).map_or(0, |(_, own_factor)| *own_factor) + sign * factor;
         if sum != 0 {
             terms.push((monomial, sum));
         }

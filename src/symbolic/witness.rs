@@ -8,11 +8,17 @@ const DENSE_SWEEP: i64 = 34;
 /// A point with distinct values, each variable at 1 by itself, a larger point, and all at 1, where remainders carry.
 pub fn grid(variables: &[Variable]) -> Vec<Vec<i64>> {
     let spread = |values: [i64; 6]| -> Vec<i64> {
-        variables.iter().zip(values.iter().cycle()).map(|(it, value)| (it.least + value).min(it.most)).collect()
+        variables
+            .iter()
+            .zip(values.iter().cycle())
+            .map(|(variable, value)| (variable.least + value).min(variable.most))
+            .collect()
     };
     let mut points = vec![spread([2, 3, 1, 5, 7, 3])];
-    for (index, variable) in variables.iter().enumerate().filter(|(_, it)| it.least == 0 && it.most > 0) {
-        let mut point: Vec<i64> = variables.iter().map(|it| it.least).collect();
+    for (index, variable) in
+        variables.iter().enumerate().filter(|(_, variable)| variable.least == 0 && variable.most > 0)
+    {
+        let mut point: Vec<i64> = variables.iter().map(|other| other.least).collect();
         point[index] = variable.most.min(1);
         points.push(point);
     }

@@ -19,11 +19,11 @@ pub fn findings(document: &Value) -> &[Value] {
 /// The known bugs of which every listed line has a confirmed finding.
 pub fn confirmed_bugs(document: &Value) -> Vec<String> {
     let confirmed = |path: &str, line: u64| {
-        findings(document).iter().any(|it| {
-            let at = &it["location"];
+        findings(document).iter().any(|finding| {
+            let at = &finding["location"];
             at["path"] == path
                 && (at["line"] == line || at["line"] == line - 1)
-                && it["confirmation"]["verdict"] == "confirmed"
+                && finding["confirmation"]["verdict"] == "confirmed"
         })
     };
     let bugs = table("cutlass-cases.tsv").into_iter().filter(|row| row[0] == "bug");
@@ -41,10 +41,10 @@ pub fn assert_pitch_linear_distances(args: &[&str]) {
         confirm(&cutlass, &[&[HEADER], args, more].concat())
     };
     let distances = |edits: &[Edit]| -> Vec<[i64; 3]> {
-        let figures = |it: &Value| {
-            assert_eq!(it["confirmation"]["verdict"], "confirmed", "{it}");
-            [&it["location"]["line"], &it["confirmation"]["actual"], &it["confirmation"]["expected"]]
-                .map(|it| it.as_i64().unwrap())
+        let figures = |finding: &Value| {
+            assert_eq!(finding["confirmation"]["verdict"], "confirmed", "{finding}");
+            [&finding["location"]["line"], &finding["confirmation"]["actual"], &finding["confirmation"]["expected"]]
+                .map(|figure| figure.as_i64().unwrap())
         };
         findings(&run(edits, &[])).iter().map(figures).collect()
     };
@@ -53,14 +53,14 @@ pub fn assert_pitch_linear_distances(args: &[&str]) {
     let mended = run(&MENDED, &["--all"]);
     let laws = mended["laws"].as_array().unwrap();
     assert!(findings(&mended).is_empty() && laws.len() > 20, "{mended}");
-    assert!(laws.iter().all(|it| it["run"]["verdict"] == "agrees"), "{mended}");
+    assert!(laws.iter().all(|law| law["run"]["verdict"] == "agrees"), "{mended}");
 }
 
 /// What `confirm` says of each finding in a file: its verdict, and the first line that goes with it.
 pub fn verdicts(scratch: &Scratch, args: &[&str]) -> Vec<(String, String)> {
     let output = scratch.run(&[&["confirm", "--alone", "--color", "never"], args].concat());
     let line = regex::Regex::new(r"(?m)^  (confirmed|refuted|inconclusive) +on the \w+: (.*)$").unwrap();
-    line.captures_iter(&output.stdout).map(|it| (it[1].to_string(), it[2].to_string())).collect()
+    line.captures_iter(&output.stdout).map(|found| (found[1].to_string(), found[2].to_string())).collect()
 }
 
 /// Each finding of the text must have this verdict, and a first line that matches its pattern.

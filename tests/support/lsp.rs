@@ -69,7 +69,8 @@ impl Editor {
 
     /// Sends several messages in one write.
     pub fn send(&mut self, bodies: &[String]) {
-        let framed: String = bodies.iter().map(|it| format!("Content-Length: {}\r\n\r\n{it}", it.len())).collect();
+        let framed: String =
+            bodies.iter().map(|body| format!("Content-Length: {}\r\n\r\n{body}", body.len())).collect();
         self.server.stdin.as_mut().unwrap().write_all(framed.as_bytes()).unwrap();
     }
 
@@ -82,7 +83,7 @@ impl Editor {
         self.count += 1;
         let id = self.count;
         self.send(&[json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string()]);
-        self.wait_for(|it| it["id"] == id && it["method"].is_null())
+        self.wait_for(|message| message["id"] == id && message["method"].is_null())
     }
 
     pub fn wait_for(&mut self, wanted: impl Fn(&Value) -> bool) -> Value {
@@ -97,7 +98,9 @@ impl Editor {
     /// The parameters of the next publication for a file.
     pub fn published(&mut self, name: &str) -> Value {
         let uri = self.uri(name);
-        self.wait_for(|it| it["method"] == "textDocument/publishDiagnostics" && it["params"]["uri"] == uri)["params"]
+        self.wait_for(|message| {
+            message["method"] == "textDocument/publishDiagnostics" && message["params"]["uri"] == uri
+        })["params"]
             .take()
     }
 

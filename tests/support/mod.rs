@@ -56,8 +56,8 @@ impl Scratch {
     /// The Python files of a package.
     pub fn python_of(name: &str) -> Scratch {
         let (scratch, root) = (Scratch::new(), package(name));
-        for path in walkdir::WalkDir::new(&root).into_iter().map(|it| it.unwrap().into_path()) {
-            if path.extension().is_some_and(|it| it == "py") {
+        for path in walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path()) {
+            if path.extension().is_some_and(|extension| extension == "py") {
                 scratch.write(path.strip_prefix(&root).unwrap(), fs::read(&path).unwrap());
             }
         }
@@ -69,7 +69,8 @@ impl Scratch {
     }
 
     pub fn copy_in(&self, folder: &Path, to: &str) {
-        for entry in walkdir::WalkDir::new(folder).into_iter().map(Result::unwrap).filter(|it| it.file_type().is_file())
+        for entry in
+            walkdir::WalkDir::new(folder).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file())
         {
             self.write(Path::new(to).join(entry.path().strip_prefix(folder).unwrap()), fs::read(entry.path()).unwrap());
         }
@@ -135,7 +136,7 @@ pub fn beside_a_good_file(name: &str, content: impl AsRef<[u8]>) -> Scratch {
 /// The blocks of a language in a page of the manual.
 pub fn examples(page: &str, language: &str) -> Vec<String> {
     let text = fs::read_to_string(repository().join(page)).unwrap();
-    text.split(&format!("```{language}\n")).skip(1).map(|it| it.split("```").next().unwrap().into()).collect()
+    text.split(&format!("```{language}\n")).skip(1).map(|block| block.split("```").next().unwrap().into()).collect()
 }
 
 pub fn example(page: &str, language: &str) -> String {
@@ -150,8 +151,9 @@ pub fn scaled_by_macro(first_line: &str) -> String {
 /// Each finding as its path, its line and its rule.
 pub fn places(document: &Value) -> Vec<(String, u64, String)> {
     let text = |value: &Value| value.as_str().unwrap().to_string();
-    let place =
-        |it: &Value| (text(&it["location"]["path"]), it["location"]["line"].as_u64().unwrap(), text(&it["rule"]));
+    let place = |finding: &Value| {
+        (text(&finding["location"]["path"]), finding["location"]["line"].as_u64().unwrap(), text(&finding["rule"]))
+    };
     document["findings"].as_array().unwrap().iter().map(place).collect()
 }
 

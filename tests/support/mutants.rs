@@ -39,27 +39,30 @@ impl Kind {
 /// The files of a workspace whose text is `wanted`, in order.
 pub fn files(scratch: &Scratch, wanted: impl Fn(&str, &str) -> bool) -> Vec<String> {
     let entries = walkdir::WalkDir::new(scratch.path()).sort_by_file_name().into_iter().map(Result::unwrap);
-    let paths = entries.filter(|it| it.file_type().is_file()).map(|it| it.into_path());
-    let paths = paths.map(|it| it.strip_prefix(scratch.path()).unwrap().to_str().unwrap().replace('\\', "/"));
-    paths.filter(|it| std::fs::read_to_string(scratch.path().join(it)).is_ok_and(|text| wanted(it, &text))).collect()
+    let paths = entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path());
+    let paths = paths.map(|path| path.strip_prefix(scratch.path()).unwrap().to_str().unwrap().replace('\\', "/"));
+    paths
+        .filter(|path| std::fs::read_to_string(scratch.path().join(path)).is_ok_and(|text| wanted(path, &text)))
+        .collect()
 }
 
 fn function_around(path: &str, lines: &[&str], index: usize) -> Range<usize> {
     if path.ends_with(".py") {
-        let indent = |it: usize| lines[it].len() - lines[it].trim_start().len();
-        let opens = |it: &usize| {
-            lines[*it].trim_start().starts_with("def ") && indent(*it) <= 4 && !lines[*it].contains("def grid")
+        let indent = |line: usize| lines[line].len() - lines[line].trim_start().len();
+        let opens = |line: &usize| {
+            lines[*line].trim_start().starts_with("def ") && indent(*line) <= 4 && !lines[*line].contains("def grid")
         };
-        return (0..=index).rfind(opens).map_or(1, |it| it + 1)
+        return (0..=index).rfind(opens).map_or(1, |line| line + 1)
             ..(index + 1..lines.len()).find(opens).unwrap_or(lines.len()) + 1;
     }
-    let closes = |it: &usize| lines[*it].starts_with('}');
-    (0..index).rfind(closes).map_or(1, |it| it + 2)..(index..lines.len()).find(closes).unwrap_or(lines.len()) + 2
+    let closes = |line: &usize| lines[*line].starts_with('}');
+    (0..index).rfind(closes).map_or(1, |line| line + 2)..(index..lines.len()).find(closes).unwrap_or(lines.len()) + 2
 }
 
 fn sites(scratch: &Scratch, paths: &[String], kind: &Kind) -> Vec<Mutant> {
     let context = Regex::new(kind.context).unwrap();
-    let edits: Vec<(Regex, &str)> = kind.edits.iter().map(|it| (Regex::new(it.0).unwrap(), it.1)).collect();
+    let edits: Vec<(Regex, &str)> =
+        kind.edits.iter().map(|(pattern, replacement)| (Regex::new(*pattern).unwrap(), *replacement)).collect();
     let mut found = Vec::new();
     for path in paths {
         let (text, comment) = (scratch.read(path), if path.ends_with(".py") { "#" } else { "//" });
@@ -71,7 +74,7 @@ fn sites(scratch: &Scratch, paths: &[String], kind: &Kind) -> Vec<Mutant> {
             {
                 // A pattern that names a line end runs on into the next line.
                 let reach = if pattern.as_str().contains(r"\n") {
-                    line.len() + lines.get(index + 1).map_or(0, |it| it.len())
+                    line.len() + lines.get(index + 1).map_or(0, |next| next.len())
                 } else {
                     code.len()
                 };
@@ -93,13 +96,13 @@ fn sites(scratch: &Scratch, paths: &[String], kind: &Kind) -> Vec<Mutant> {
 
 fn findings(scratch: &Scratch, paths: &BTreeSet<&str>) -> Vec<Seen> {
     let document = scratch.check(&[&["--pedantic"], &paths.iter().copied().collect::<Vec<_>>()[..]].concat());
-    let place = |it: &Value| {
-        let [first, last] = ["line", "end_line"].map(|key| it["location"][key].as_u64().unwrap() as usize);
-        (it["location"]["path"].as_str().unwrap().to_string(), first..last + 1)
+    let place = |entry: &Value| {
+        let [first, last] = ["line", "end_line"].map(|key| entry["location"][key].as_u64().unwrap() as usize);
+        (entry["location"]["path"].as_str().unwrap().to_string(), first..last + 1)
     };
-    let seen = |it: &Value| {
-        let places = std::iter::once(it).chain(it["related"].as_array().unwrap()).map(place).collect();
-        (it["rule"].as_str().unwrap().to_string(), it["severity"] == "error", places)
+    let seen = |finding: &Value| {
+        let places = std::iter::once(finding).chain(finding["related"].as_array().unwrap()).map(place).collect();
+        (finding["rule"].as_str().unwrap().to_string(), finding["severity"] == "error", places)
     };
     document["findings"].as_array().unwrap().iter().map(seen).collect()
 }
@@ -113,21 +116,26 @@ fn catches<'s>(kind: &Kind, mutant: &Mutant, findings: &'s [Seen]) -> Vec<(&'s s
         *path == mutant.path
             && if by_line { lines.contains(&mutant.line) } else { mutant.function.contains(&lines.start) }
     };
-    let counts = |it: &&Seen| {
-        kind.rules.contains(&it.0.as_str()) && if kind.is_width() { at(&it.2[0]) } else { it.1 && it.2.iter().any(at) }
+    let counts = |(rule, is_error, places): &&Seen| {
+        kind.rules.contains(&rule.as_str())
+            && if kind.is_width() { at(&places[0]) } else { *is_error && places.iter().any(at) }
     };
-    findings.iter().filter(counts).map(|it| (it.0.as_str(), it.2[0].0.as_str(), it.2[0].1.start)).collect()
+    findings
+        .iter()
+        .filter(counts)
+        .map(|(rule, _, places)| (rule.as_str(), places[0].0.as_str(), places[0].1.start))
+        .collect()
 }
 
 /// Checks mutants that cannot be taken for each other in one run: one to a file.
 fn survivors<'m>(scratch: &Scratch, mut waiting: Vec<(&'m Kind, &'m Mutant)>) -> Vec<(&'m Kind, &'m Mutant)> {
     let (before, mut survivors) =
-        (findings(scratch, &waiting.iter().map(|it| it.1.path.as_str()).collect()), Vec::new());
+        (findings(scratch, &waiting.iter().map(|(_, mutant)| mutant.path.as_str()).collect()), Vec::new());
     while !waiting.is_empty() {
         let mut originals: BTreeMap<&str, String> = BTreeMap::new();
-        let is_first = |it: &mut (&'m Kind, &'m Mutant)| {
-            !originals.contains_key(it.1.path.as_str())
-                && originals.insert(&it.1.path, scratch.read(&it.1.path)).is_none()
+        let is_first = |(_, mutant): &mut (&'m Kind, &'m Mutant)| {
+            !originals.contains_key(mutant.path.as_str())
+                && originals.insert(&mutant.path, scratch.read(&mutant.path)).is_none()
         };
         let round: Vec<(&Kind, &Mutant)> = waiting.extract_if(.., is_first).collect();
         for (_, mutant) in &round {
@@ -138,9 +146,9 @@ fn survivors<'m>(scratch: &Scratch, mut waiting: Vec<(&'m Kind, &'m Mutant)>) ->
         let after = findings(scratch, &originals.keys().copied().collect());
         originals.iter().for_each(|(path, text)| scratch.write(path, text));
         let survives = |(kind, mutant): &(&Kind, &Mutant)| {
-            let [old, new] = [&before, &after].map(|it| catches(kind, mutant, it));
+            let [old, new] = [&before, &after].map(|seen| catches(kind, mutant, seen));
             new.iter().all(|place| {
-                new.iter().filter(|it| *it == place).count() <= old.iter().filter(|it| *it == place).count()
+                new.iter().filter(|other| *other == place).count() <= old.iter().filter(|other| *other == place).count()
             })
         };
         survivors.extend(round.into_iter().filter(survives));
@@ -166,29 +174,31 @@ pub fn run(
     assert!(drawn.iter().map(Vec::len).sum::<usize>() >= 100);
     let survivors = survivors(
         scratch,
-        kinds.iter().zip(&drawn).flat_map(|(kind, list)| list.iter().map(move |it| (kind, it))).collect(),
+        kinds.iter().zip(&drawn).flat_map(|(kind, list)| list.iter().map(move |mutant| (kind, mutant))).collect(),
     );
-    let listed: Vec<Vec<String>> = table(list).into_iter().filter(|it| it[0] == seed.to_string()).collect();
+    let listed: Vec<Vec<String>> = table(list).into_iter().filter(|row| row[0] == seed.to_string()).collect();
     let (mut found, mut figures) = (BTreeSet::new(), Vec::new());
     for (kind, mutants) in kinds.iter().zip(&drawn) {
-        let own: Vec<&Mutant> = survivors.iter().filter(|it| it.0.name == kind.name).map(|it| it.1).collect();
-        let equivalent = listed.iter().filter(|it| it[1] == kind.name && it[4] == "equivalent").count();
+        let own: Vec<&Mutant> =
+            survivors.iter().filter(|(other, _)| other.name == kind.name).map(|(_, mutant)| *mutant).collect();
+        let equivalent = listed.iter().filter(|row| row[1] == kind.name && row[4] == "equivalent").count();
         println!("{}: {} of {} caught, {equivalent} equivalent", kind.name, mutants.len() - own.len(), mutants.len());
         figures.push((mutants.len() - own.len(), mutants.len() - equivalent));
-        for it in own {
-            let text = scratch.read(&it.path);
-            let place = format!("{}:{}", it.line, it.range.start - text[..it.range.start].rfind('\n').unwrap_or(0));
+        for mutant in own {
+            let text = scratch.read(&mutant.path);
+            let place =
+                format!("{}:{}", mutant.line, mutant.range.start - text[..mutant.range.start].rfind('\n').unwrap_or(0));
             println!(
                 "{seed}\t{}\t{}\t{place}\t{:?} -> {:?}",
                 kind.name,
-                it.path,
-                &text[it.range.clone()],
-                it.replacement
+                mutant.path,
+                &text[mutant.range.clone()],
+                mutant.replacement
             );
-            found.insert([kind.name.to_string(), it.path.clone(), place]);
+            found.insert([kind.name.to_string(), mutant.path.clone(), place]);
         }
     }
-    let listed = listed.iter().map(|it| [1, 2, 3].map(|column| it[column].clone())).collect();
+    let listed = listed.iter().map(|row| [1, 2, 3].map(|column| row[column].clone())).collect();
     assert!(found == listed, "{:#?}", found.symmetric_difference(&listed).take(10).collect::<Vec<_>>());
     figures
 }
@@ -196,12 +206,13 @@ pub fn run(
 /// Applies rewrites that keep the addresses to every file, and asserts that they add no default finding.
 pub fn assert_harmless(scratch: &Scratch, paths: &[String], rewrites: &[(&str, &str)]) {
     let (paths, mut count) = (paths.iter().map(String::as_str).collect(), 0);
-    let rewrites: Vec<(Regex, &str)> = rewrites.iter().map(|it| (Regex::new(it.0).unwrap(), it.1)).collect();
+    let rewrites: Vec<(Regex, &str)> =
+        rewrites.iter().map(|(pattern, replacement)| (Regex::new(*pattern).unwrap(), *replacement)).collect();
     let lines = || {
         findings(scratch, &paths)
             .into_iter()
-            .filter(|it| it.1)
-            .map(|it| (it.0, it.2[0].0.clone(), it.2[0].1.start))
+            .filter(|(_, is_error, _)| *is_error)
+            .map(|(rule, _, places)| (rule, places[0].0.clone(), places[0].1.start))
             .collect::<BTreeSet<_>>()
     };
     let before = lines();
@@ -219,5 +230,5 @@ pub fn assert_harmless(scratch: &Scratch, paths: &[String], rewrites: &[(&str, &
 
 /// The seed in `MUTATION_SEED`, or else the first.
 pub fn seed() -> u64 {
-    std::env::var("MUTATION_SEED").map_or(1, |it| it.parse().unwrap())
+    std::env::var("MUTATION_SEED").map_or(1, |seed| seed.parse().unwrap())
 }

@@ -15,7 +15,7 @@ pub struct Runner {
 
 impl Runner {
     fn finish(&self, mut command: Command) -> Output {
-        finish(command.envs(self.packages.iter().map(|it| ("PYTHONPATH", it))))
+        finish(command.envs(self.packages.iter().map(|folder| ("PYTHONPATH", folder))))
     }
 
     /// The limit leaves room for a busy machine.
@@ -35,7 +35,8 @@ impl Runner {
         assert_eq!(output.code, 1);
 
         let folder = scratch.path().join("out");
-        let mut scripts: Vec<PathBuf> = std::fs::read_dir(&folder).unwrap().map(|it| it.unwrap().path()).collect();
+        let mut scripts: Vec<PathBuf> =
+            std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
         scripts.sort();
         assert_eq!(scripts.len(), 4);
         std::fs::remove_file(scratch.path().join("k.py")).unwrap();
@@ -172,7 +173,7 @@ class Double:
 /// What is said of each finding, from its verdict on, must start with a match of its pattern.
 pub fn assert_said(output: &Output, patterns: &[&str]) {
     let verdict = Regex::new(r"(?m)^  ((?:confirmed|refuted|inconclusive) +on the .*(?:\n {8,}.*)*)").unwrap();
-    let said: Vec<&str> = verdict.captures_iter(&output.stdout).map(|it| it.get(1).unwrap().as_str()).collect();
+    let said: Vec<&str> = verdict.captures_iter(&output.stdout).map(|found| found.get(1).unwrap().as_str()).collect();
     let fits = |(said, pattern): (&&str, &&str)| Regex::new(&format!("^{pattern}")).unwrap().is_match(said);
     assert!(said.len() == patterns.len() && said.iter().zip(patterns).all(fits), "{}{}", output.stdout, output.stderr);
 }

@@ -32,7 +32,9 @@ impl Renamer {
     pub fn of_the_packs() -> Renamer {
         let paths = fs::read_dir(repository().join("rules")).unwrap().map(|entry| entry.unwrap().path());
         let packs = paths.filter(|path| path.extension().is_some_and(|extension| extension == "toml"));
-        Renamer { library: captured(&[r"(\w+)"], &String::from_iter(packs.map(|it| fs::read_to_string(it).unwrap()))) }
+        Renamer {
+            library: captured(&[r"(\w+)"], &String::from_iter(packs.map(|pack| fs::read_to_string(pack).unwrap()))),
+        }
     }
 
     /// Gives the new text, and how many names have changed.

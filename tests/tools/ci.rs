@@ -13,7 +13,7 @@ const BUG: &str = "rules/offset-unit/bug.h";
 
 /// The manual's example that has some text.
 fn recipe(marker: &str) -> String {
-    examples("docs/ci.md", "yaml").into_iter().find(|it| it.contains(marker)).unwrap()
+    examples("docs/ci.md", "yaml").into_iter().find(|example| example.contains(marker)).unwrap()
 }
 
 /// One of the schema's own patterns is no valid ECMAScript.

@@ -12,8 +12,9 @@ use crate::toolbox::{checkout, home, lock, python, succeed};
 fn build(command: &mut Command) {
     let _turn = lock("build");
     // Each copy of the source has a path of its own, so its artifacts would pile up.
-    let artifacts = std::fs::read_dir(home().join("build/release/deps")).into_iter().flatten().map(|it| it.unwrap());
-    for artifact in artifacts.filter(|it| it.file_name().to_string_lossy().contains("addrlint")) {
+    let artifacts =
+        std::fs::read_dir(home().join("build/release/deps")).into_iter().flatten().map(|entry| entry.unwrap());
+    for artifact in artifacts.filter(|entry| entry.file_name().to_string_lossy().contains("addrlint")) {
         std::fs::remove_file(artifact.path()).unwrap();
     }
     command.env("CARGO_TARGET_DIR", home().join("build"));

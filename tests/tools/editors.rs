@@ -16,7 +16,7 @@ fn neovim_shows_a_finding_in_cutlass_applies_its_fix_and_sees_it_clear() {
     let mut neovim = Command::new(conda("nvim"));
     neovim.args(["--headless", "-n", "-i", "NONE", "-u"]).arg(home.path().join("init.lua"));
     neovim.arg("-l").arg(repository().join("tests/tools/neovim.lua")).arg(HEADER);
-    neovim.envs(["CONFIG", "DATA", "STATE", "CACHE"].map(|it| (format!("XDG_{it}_HOME"), home.path())));
+    neovim.envs(["CONFIG", "DATA", "STATE", "CACHE"].map(|kind| (format!("XDG_{kind}_HOME"), home.path())));
     let seen: Value =
         serde_json::from_str(&succeed(neovim.env("PATH", path_with_addrlint()).current_dir(cutlass.path()))).unwrap();
     assert_eq!(seen["before"], json!(["165 load-store-mismatch", "234 offset-unit"]));
@@ -104,7 +104,7 @@ fn the_extension_is_typed_and_packages_into_a_vsix() {
     assert!(
         ["extension.vsixmanifest", "extension/package.json", "extension/dist/extension.js"]
             .iter()
-            .all(|it| list.contains(it)),
+            .all(|name| list.contains(name)),
         "{list}"
     );
 }

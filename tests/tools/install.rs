@@ -21,7 +21,7 @@ pub fn assert_checks_and_confirms(program: &Path) {
     assert_eq!((checked.code, checked.stdout), (1, sample.run(&["check", "strip.h"]).stdout));
     let ran = run(&["confirm", "panels", "--rules", "panels/panels.toml", "--backend", "host", "--format", "json"]);
     let document: Value = serde_json::from_str(&ran.stdout).unwrap();
-    let verdicts = document["findings"].as_array().unwrap().iter().map(|it| &it["confirmation"]["verdict"]);
+    let verdicts = document["findings"].as_array().unwrap().iter().map(|finding| &finding["confirmation"]["verdict"]);
     assert_eq!(verdicts.collect::<Vec<_>>(), ["confirmed"; 2]);
 }
 

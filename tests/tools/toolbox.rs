@@ -15,7 +15,7 @@ const SARIF: (&str, &str) = ("serde-sarif", "0.8.0");
 /// Gives standard output.
 pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success(), "{command:?}\n{stdout}\n{stderr}");
     stdout.into_owned()
 }
@@ -26,9 +26,9 @@ pub fn checkout() -> Scratch {
     let files = ignore::WalkBuilder::new(repository())
         .hidden(false)
         .require_git(false)
-        .filter_entry(|it| it.file_name() != ".git")
+        .filter_entry(|entry| entry.file_name() != ".git")
         .build();
-    for file in files.map(|it| it.unwrap().into_path()).filter(|it| it.is_file()) {
+    for file in files.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file()) {
         copy.write(file.strip_prefix(repository()).unwrap(), std::fs::read(&file).unwrap());
     }
     copy.commit();
@@ -92,11 +92,11 @@ fn create(folder: &Path, packages: &[&str]) {
 pub fn npm(name: &str, project: &str) -> PathBuf {
     let project = repository().join(project);
     let files: Vec<PathBuf> =
-        fs::read_dir(&project).unwrap().map(|it| it.unwrap().path()).filter(|it| it.is_file()).collect();
+        fs::read_dir(&project).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file()).collect();
     let texts = files
         .iter()
-        .filter(|it| it.extension().is_none_or(|it| it != "vsix"))
-        .map(|it| fs::read_to_string(it).unwrap());
+        .filter(|path| path.extension().is_none_or(|extension| extension != "vsix"))
+        .map(|path| fs::read_to_string(path).unwrap());
     once(name, &texts.collect::<String>(), |folder| {
         fs::create_dir_all(folder).unwrap();
         for file in &files {
@@ -115,9 +115,9 @@ pub fn sarif_schema() -> PathBuf {
         let cargo =
             std::env::var_os("CARGO_HOME").map_or_else(|| std::env::home_dir().unwrap().join(".cargo"), PathBuf::from);
         let sources = fs::read_dir(cargo.join("registry/src")).unwrap();
-        let mut schemas = sources.map(|it| it.unwrap().path().join(format!("{name}-{version}/src/schema.json")));
+        let mut schemas = sources.map(|entry| entry.unwrap().path().join(format!("{name}-{version}/src/schema.json")));
         fs::create_dir_all(folder).unwrap();
-        fs::copy(schemas.find(|it| it.is_file()).unwrap(), folder.join("schema.json")).unwrap();
+        fs::copy(schemas.find(|path| path.is_file()).unwrap(), folder.join("schema.json")).unwrap();
     });
     folder.join("schema.json")
 }

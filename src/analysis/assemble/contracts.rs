@@ -28,8 +28,9 @@ pub fn join<'c>(
             if clause.is_checked && !is_checked {
                 (clause.is_checked, clause.locations) = (false, Vec::new());
             }
-            let is_new =
-                |new: &Location| clause.locations.iter().all(|it| (&it.path, it.start) != (&new.path, new.start));
+            let is_new = |new: &Location| {
+                clause.locations.iter().all(|known| (&known.path, known.start) != (&new.path, new.start))
+            };
             let location = locate(span).filter(|new| clause.is_checked == is_checked && is_new(new));
             clause.locations.extend(location);
         }

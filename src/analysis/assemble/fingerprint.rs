@@ -43,8 +43,8 @@ fn words(location: &Location) -> Vec<&str> {
         return frontend::spellings(code);
     }
     // A formatter changes quotes and adds brackets and commas.
-    let unquoted = frontend::python::spellings(code).map(|it| it.trim_matches(['"', '\'']));
-    unquoted.filter(|it| !["(", ")", ","].contains(it)).collect()
+    let unquoted = frontend::python::spellings(code).map(|word| word.trim_matches(['"', '\'']));
+    unquoted.filter(|word| !["(", ")", ","].contains(word)).collect()
 }
 
 /// FNV-1a, which is the same on every platform and in every release.

@@ -41,9 +41,11 @@ pub fn fill(workspace: &Workspace, packs: &Packs, finding: &mut Finding) -> bool
     // A compiler would take the other branch, and so run other code than was judged.
     let is_left_out = |place: Span| {
         workspace.path(place.file).is_some()
-            && workspace.parsed(place.file).is_ok_and(|it| it.left_out.iter().any(|branch| branch.span.contains(place)))
+            && workspace
+                .parsed(place.file)
+                .is_ok_and(|parsed| parsed.left_out.iter().any(|branch| branch.span.contains(place)))
     };
-    let is_compiled = !finding.related.iter().map(|it| it.span).chain([finding.span]).any(is_left_out);
+    let is_compiled = !finding.related.iter().map(|related| related.span).chain([finding.span]).any(is_left_out);
     let reason = match is_compiled.then(|| source(workspace, launch)).flatten() {
         None => "it is compiled only under an open #if; settle that with -D",
         Some(source) if launch.array.is_some() && !source.contains(MOVED) => {
@@ -61,14 +63,14 @@ pub fn fill(workspace: &Workspace, packs: &Packs, finding: &mut Finding) -> bool
 fn source(workspace: &Workspace, launch: &LaunchPlan) -> Option<String> {
     let home = launch.kernel.1.file;
     let closure = workspace.closure([launch.entry, home]);
-    let files: Vec<File<'_>> = closure.into_iter().filter_map(|it| File::new(workspace, it)).collect();
+    let files: Vec<File<'_>> = closure.into_iter().filter_map(|file| File::new(workspace, file)).collect();
     let cut = |files: &[File<'_>], limit: usize, includes: bool| {
         let kept = reach(files, launch, limit)?;
         let used = |at: usize| kept.iter().any(|&(Item::Decl(file, _) | Item::Macro(file, _))| file == at);
-        let texts = files.iter().enumerate().filter(|it| used(it.0));
+        let texts = files.iter().enumerate().filter(|(at, _)| used(*at));
         Some(
             texts
-                .map(|(at, it)| it.render(workspace, launch, |decl| kept.contains(&Item::Decl(at, decl)), includes))
+                .map(|(at, file)| file.render(workspace, launch, |decl| kept.contains(&Item::Decl(at, decl)), includes))
                 .collect(),
         )
     };
@@ -78,9 +80,9 @@ fn source(workspace: &Workspace, launch: &LaunchPlan) -> Option<String> {
 /// Adds the packs' versions of the macros that the source uses and whose headers are not in reach.
 fn with_stand_ins(mut source: String, packs: &Packs) -> String {
     // A later one may use an earlier one.
-    for definition in packs.decoration.iter().rev().filter_map(|it| it.strip_prefix(frontend::YIELDS)) {
+    for definition in packs.decoration.iter().rev().filter_map(|definition| definition.strip_prefix(frontend::YIELDS)) {
         let (name, words) = (spellings(definition).first().copied().unwrap_or(""), spellings(&source));
-        if words.contains(&name) && !words.windows(2).any(|it| it == ["define", name]) {
+        if words.contains(&name) && !words.windows(2).any(|pair| pair == ["define", name]) {
             source = format!("#define {definition}\n{source}");
         }
     }
@@ -102,7 +104,7 @@ fn reach(files: &[File<'_>], launch: &LaunchPlan, limit: usize) -> Option<FxHash
         }
     }
     pending.first()?;
-    let instances = [&launch.witness].into_iter().chain(&launch.control).flat_map(|it| spellings(&it.instance));
+    let instances = [&launch.witness].into_iter().chain(&launch.control).flat_map(|setup| spellings(&setup.instance));
     let (mut words, mut kept): (Vec<&str>, FxHashSet<Item>) = (instances.collect(), FxHashSet::default());
     while kept.len() <= limit {
         for item in words.iter().filter_map(|word| named.remove(word)).flatten() {
@@ -143,10 +145,11 @@ impl<'w> File<'w> {
         let name = decl.name.as_str();
         match decl.kind {
             DeclKind::Namespace | DeclKind::StaticAssert | DeclKind::Broken => Vec::new(),
-            DeclKind::Enum => decl.members.iter().map(|it| it.name.as_str()).chain([name]).collect(),
+            DeclKind::Enum => decl.members.iter().map(|member| member.name.as_str()).chain([name]).collect(),
             DeclKind::Function if name.starts_with("operator") => {
                 let head = self.text.get(decl.name_span.end as usize..decl.doc_span.end as usize).unwrap_or("");
-                let is_type = |it: &&str| it.len() > 2 && !matches!(*it, "const" | "int" | "float" | "lhs" | "rhs");
+                let is_type =
+                    |word: &&str| word.len() > 2 && !matches!(*word, "const" | "int" | "float" | "lhs" | "rhs");
                 spellings(head).into_iter().filter(is_type).collect()
             }
             _ => name.split("::").take(1).collect(),
@@ -163,7 +166,7 @@ impl<'w> File<'w> {
         let start = self.extent(decl).start;
         let marks = |word: &str| {
             matches!(word, "__device__" | "constexpr")
-                || ["DEVICE", "INLINE", "HD", "DINL"].iter().any(|it| word.contains(it))
+                || ["DEVICE", "INLINE", "HD", "DINL"].iter().any(|marker| word.contains(marker))
         };
         spellings(self.text.get(start..decl.name_span.start as usize).unwrap_or("")).into_iter().any(marks)
             || decl.span == decl.name_span
@@ -172,12 +175,12 @@ impl<'w> File<'w> {
     /// A declaration's text, with the decoration before it and the `;` after it that its span leaves out.
     fn extent(&self, decl: &Decl) -> Range<usize> {
         let span = decl.span.range();
-        let before = self.directives.partition_point(|it| it.0.end <= span.start);
-        let after_directive = before.checked_sub(1).map_or(0, |it| self.directives[it].0.end);
+        let before = self.directives.partition_point(|(range, _)| range.end <= span.start);
+        let after_directive = before.checked_sub(1).map_or(0, |index| self.directives[index].0.end);
         let start = (decl.doc_span.start as usize).max(after_directive).min(span.start);
         let gap = self.text.get(start..span.start).unwrap_or("");
-        let first = spellings(gap).first().map_or(gap.len(), |it| it.as_ptr() as usize - gap.as_ptr() as usize);
-        Some(start + first..span.end).filter(|it| self.text.get(it.clone()).is_some()).unwrap_or(0..0)
+        let first = spellings(gap).first().map_or(gap.len(), |word| word.as_ptr() as usize - gap.as_ptr() as usize);
+        Some(start + first..span.end).filter(|range| self.text.get(range.clone()).is_some()).unwrap_or(0..0)
     }
 
     /// The kept declarations among the directives. With `includes`, the headers that are in reach are included too.
@@ -194,15 +197,16 @@ impl<'w> File<'w> {
             if decl.name == USING_NAMESPACE {
                 // All that the namespace holds may have been left out.
                 let words = spellings(&self.text[range.clone()]);
-                let path: String = words.into_iter().skip(2).filter(|it| *it != ";").collect();
+                let path: String = words.into_iter().skip(2).filter(|word| *word != ";").collect();
                 text = format!("namespace {} {{}}\n", path.trim_start_matches("::"));
             } else if !is_kept(index) {
                 continue;
             }
-            let array = launch.array.filter(|it| decl.kind != DeclKind::Variable && decl.span.contains(*it));
+            let array = launch.array.filter(|array| decl.kind != DeclKind::Variable && decl.span.contains(*array));
             let own = &self.text[range.clone()];
-            let moved = array
-                .and_then(|it| with_array_moved(own, (it.start as usize).checked_sub(range.start)?, &launch.buffer));
+            let moved = array.and_then(|array| {
+                with_array_moved(own, (array.start as usize).checked_sub(range.start)?, &launch.buffer)
+            });
             let own = with_dynamic_shared(moved.as_deref().unwrap_or(own));
             let own = if matches!(decl.kind, DeclKind::Class | DeclKind::Enum) { own + ";" } else { own };
             text += &if *namespace == "" { own } else { format!("namespace {namespace} {{\n{own}\n}}") };
@@ -214,26 +218,26 @@ impl<'w> File<'w> {
                     let written = self.text[range.clone()].split(['<', '>', '"']).nth(1).unwrap_or("");
                     let path = workspace
                         .resolve(self.id, written, words.get(1) == Some(&"<"))
-                        .and_then(|it| workspace.path(it));
-                    path.map(|it| format!("#include \"{}\"", it.display()))
+                        .and_then(|file| workspace.path(file));
+                    path.map(|path| format!("#include \"{}\"", path.display()))
                 }
                 ["include" | "pragma" | "error" | "warning" | "line", ..] => None,
                 _ => Some(self.text[range.clone()].to_string()),
             };
-            pieces.extend(text.map(|it| (range.clone(), it)));
+            pieces.extend(text.map(|text| (range.clone(), text)));
         }
         // One text may declare several names, and holds the directives inside it.
-        pieces.sort_by_key(|it| (it.0.start, std::cmp::Reverse(it.0.end)));
+        pieces.sort_by_key(|(range, _)| (range.start, std::cmp::Reverse(range.end)));
         let mut end = 0;
-        pieces.retain(|it| it.0.start >= end && std::mem::replace(&mut end, it.0.end) <= it.0.end);
-        pieces.into_iter().map(|it| it.1 + "\n").collect()
+        pieces.retain(|(range, _)| range.start >= end && std::mem::replace(&mut end, range.end) <= range.end);
+        pieces.into_iter().map(|(_, text)| text + "\n").collect()
     }
 }
 
 /// Makes the array that is declared at `start` a reference, of the same type, to the probe's shared memory.
 fn with_array_moved(text: &str, start: usize, name: &str) -> Option<String> {
     let (before, rest) = (text.get(..start)?, text.get(start..)?.strip_prefix(name)?);
-    let end = spellings(rest).into_iter().find(|it| *it == ";")?.as_ptr() as usize + 1 - rest.as_ptr() as usize;
+    let end = spellings(rest).into_iter().find(|word| *word == ";")?.as_ptr() as usize + 1 - rest.as_ptr() as usize;
     let reference = format!("auto &{name} = *reinterpret_cast<decltype({MOVED}) *>(addrlint::Mirrored::shared());");
     Some(format!("{before}{MOVED}{} {reference}{}", &rest[..end], &rest[end..]))
 }
@@ -243,11 +247,11 @@ fn with_dynamic_shared(text: &str) -> String {
     let (words, mut result, mut done) = (spellings(text), String::new(), 0);
     let place = |word: &str| word.as_ptr() as usize - text.as_ptr() as usize;
     for start in (0..words.len()).filter(|&at| words[at] == "extern") {
-        let statement = words[start + 1..].split(|it| *it == ";").next().unwrap_or(&[]);
+        let statement = words[start + 1..].split(|word| *word == ";").next().unwrap_or(&[]);
         if let ([ty @ .., name, "[", close @ "]"], true) = (statement, statement.contains(&"__shared__"))
             && let Some(before) = text.get(done..place(words[start]))
         {
-            let ty: Vec<&str> = ty.iter().copied().filter(|it| *it != "__shared__").collect();
+            let ty: Vec<&str> = ty.iter().copied().filter(|word| *word != "__shared__").collect();
             result += &format!("{before}ADDRLINT_DYNAMIC_SHARED({name}, {})", ty.join(" "));
             done = place(close) + 1;
         }

@@ -24,12 +24,13 @@ impl<'w> Callers<'w> {
 
     /// The changed files, those that name one of the `Class::method` owners' classes, and all that include any of them.
     pub fn of(&self, changed: &[&Path], owners: &[String]) -> Vec<PathBuf> {
-        let classes: FxHashSet<&str> = owners.iter().filter_map(|it| it.split("::").next()).collect();
+        let classes: FxHashSet<&str> = owners.iter().filter_map(|owner| owner.split("::").next()).collect();
         // A header may use a class that it leaves its own users to include.
-        let mentions =
-            |path: &&Path| self.workspace.peek(path).is_some_and(|text| classes.iter().any(|it| has_word(&text, it)));
+        let mentions = |path: &&Path| {
+            self.workspace.peek(path).is_some_and(|text| classes.iter().any(|class| has_word(&text, class)))
+        };
         let mut pending = changed.to_vec();
-        let same_language = |path: &&Path| changed.iter().any(|it| is_python(it) == is_python(path));
+        let same_language = |path: &&Path| changed.iter().any(|other| is_python(other) == is_python(path));
         self.workspace.sources().filter(same_language).filter(mentions).for_each(|path| pending.push(path));
         let mut found = FxHashSet::default();
         while let Some(path) = pending.pop() {
@@ -59,8 +60,10 @@ impl<'w> Callers<'w> {
             let mut includers: FxHashMap<OsString, Vec<&Path>> = FxHashMap::default();
             for path in self.sources() {
                 let text = self.workspace.peek(path).unwrap_or_default();
-                let directives = frontend::survey(&text).map(|it| frontend::directives(&text, &it)).unwrap_or_default();
-                for name in directives.iter().filter_map(|it| Path::new(&it.include()?.path).file_name()) {
+                let directives =
+                    frontend::survey(&text).map(|survey| frontend::directives(&text, &survey)).unwrap_or_default();
+                for name in directives.iter().filter_map(|directive| Path::new(&directive.include()?.path).file_name())
+                {
                     includers.entry(name.into()).or_default().push(path);
                 }
             }

@@ -69,7 +69,7 @@ impl Draft {
 
     /// Where a range of the text at that revision is now.
     pub fn shift(&self, revision: usize, path: &Path, range: &Range<usize>) -> Range<usize> {
-        let edits = self.history[revision..].iter().filter(|it| it.0 == path);
+        let edits = self.history[revision..].iter().filter(|(edited, _)| *edited == path);
         edits.fold(range.clone(), |range, (_, edit)| {
             let moved = |at: usize| at - edit.range.len() + edit.text.len();
             let start =
@@ -79,7 +79,7 @@ impl Draft {
     }
 
     pub fn changed_since(&self, revision: usize) -> Vec<&Path> {
-        self.history[revision..].iter().map(|it| it.0.as_path()).collect()
+        self.history[revision..].iter().map(|(path, _)| path.as_path()).collect()
     }
 
     /// Whether the file, or one that it includes, was edited after that revision.

@@ -63,7 +63,9 @@ impl FileEvidence {
                     add("", [0, usize::from(passed)]);
                 }
             }
-            for sighting in report.findings.into_iter().filter_map(|it| Sighting::new(workspace, it, report.kind)) {
+            for sighting in
+                report.findings.into_iter().filter_map(|finding| Sighting::new(workspace, finding, report.kind))
+            {
                 match places.entry(sighting.finding.span) {
                     Entry::Occupied(known) => drop(evidence.sightings[*known.get()].finding.absorb(sighting.finding)),
                     Entry::Vacant(place) => {
@@ -87,7 +89,7 @@ impl FileEvidence {
             new[0] < old[0] || new[1] < old[1]
         };
         // Clearing a suppressed finding would leave its comment unused, which is a finding.
-        let unused = |it: &Sighting| it.suppressed && self.count(&it.identity) == 0;
+        let unused = |sighting: &Sighting| sighting.suppressed && self.count(&sighting.identity) == 0;
         (self.broken && !before.broken) || before.strength.iter().any(weaker) || before.sightings.iter().any(unused)
     }
 }
@@ -95,7 +97,9 @@ impl FileEvidence {
 pub fn is_suppressed(workspace: &Workspace, finding: &Finding) -> bool {
     let text = workspace.text(finding.span.file).map_or("", |text| text.as_str());
     let comments = workspace.annotations(finding.span.file).into_iter();
-    comments.filter_map(|it| Suppression::parse(text, it)).any(|it| it.silences(finding.span, &finding.rules))
+    comments
+        .filter_map(|comment| Suppression::parse(text, comment))
+        .any(|suppression| suppression.silences(finding.span, &finding.rules))
 }
 
 impl Sighting {
@@ -114,19 +118,24 @@ impl Sighting {
 
 impl Evidence {
     pub fn at(&self, path: &Path, range: &Range<usize>) -> Option<&Sighting> {
-        let overlaps = |it: Range<usize>| it.start < range.end && range.start < it.end;
-        self.0.iter().flat_map(|file| &file.sightings).find(|it| it.path == path && overlaps(it.finding.span.range()))
+        let overlaps = |other: Range<usize>| other.start < range.end && range.start < other.end;
+        self.0
+            .iter()
+            .flat_map(|file| &file.sightings)
+            .find(|sighting| sighting.path == path && overlaps(sighting.finding.span.range()))
     }
 
     /// The closest finding that was there before too, and that shares a rule and a class name with the target.
     pub fn nearest_sibling(&self, target: &Sighting, before: &Evidence) -> Option<&Sighting> {
         let (ours, all) = (&target.finding, self.0.iter().flat_map(|file| &file.sightings));
-        let is_sibling = |it: &&Sighting| {
-            let same_class =
-                it.path == target.path && it.finding.owner.split("::").next() == ours.owner.split("::").next();
-            same_class && before.count(&it.identity) > 0 && it.finding.rules.iter().any(|it| ours.rules.contains(it))
+        let is_sibling = |sighting: &&Sighting| {
+            let same_class = sighting.path == target.path
+                && sighting.finding.owner.split("::").next() == ours.owner.split("::").next();
+            same_class
+                && before.count(&sighting.identity) > 0
+                && sighting.finding.rules.iter().any(|rule| ours.rules.contains(rule))
         };
-        all.filter(is_sibling).min_by_key(|it| it.finding.span.start.abs_diff(ours.span.start))
+        all.filter(is_sibling).min_by_key(|sibling| sibling.finding.span.start.abs_diff(ours.span.start))
     }
 
     /// Whether some check passes that did not.
@@ -147,14 +156,14 @@ impl Evidence {
     /// The files that have a new finding, or of which less is known to hold.
     pub fn worse_than(&self, before: &Evidence) -> Vec<PathBuf> {
         let is_worse = |file: &&Arc<FileEvidence>| {
-            let old = before.0.iter().find(|it| it.path == file.path);
+            let old = before.0.iter().find(|earlier| earlier.path == file.path);
             before.lacks(file).next().is_some() || old.is_none_or(|old| file.has_lost_to(old))
         };
         self.0.iter().filter(is_worse).map(|file| file.path.clone()).collect()
     }
 
     fn lacks<'e>(&'e self, file: &'e FileEvidence) -> impl Iterator<Item = &'e Sighting> {
-        file.sightings.iter().filter(|it| file.count(&it.identity) > self.count(&it.identity))
+        file.sightings.iter().filter(|sighting| file.count(&sighting.identity) > self.count(&sighting.identity))
     }
 
     /// Specializations of one template can hold the same mistake several times.

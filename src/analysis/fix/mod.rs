@@ -59,8 +59,8 @@ impl Snapshot {
     pub fn mend(&self, settings: &Settings, findings: &[Finding], progress: &dyn Progress) -> Mended {
         let mender = Mender::new(self, settings, progress);
         let mut open: BTreeMap<PathBuf, Vec<Target>> = BTreeMap::new();
-        for finding in findings.iter().filter(|it| propose::knows(it.rule)) {
-            let through = finding.related.iter().map(|(_, it)| real_path(&it.absolute)).collect();
+        for finding in findings.iter().filter(|finding| propose::knows(finding.rule)) {
+            let through = finding.related.iter().map(|(_, location)| real_path(&location.absolute)).collect();
             let target = Target { range: finding.location.range.clone(), through };
             open.entry(real_path(&finding.location.absolute)).or_default().push(target);
         }
@@ -115,7 +115,7 @@ impl<'m> Mender<'m> {
         let wanted = Wanted { sizes: settings.wanted.sizes, ..Wanted::default() };
         Mender {
             settings: Settings { wanted, with_context: false, ..settings.clone() },
-            selected: selection.files.iter().map(|it| (real_path(&it.path), it.named)).collect(),
+            selected: selection.files.iter().map(|file| (real_path(&file.path), file.named)).collect(),
             callers: Callers::new(&snapshot.workspace),
             progress,
         }
@@ -152,7 +152,7 @@ impl<'m> Mender<'m> {
     fn mend_file(&self, draft: Draft, path: &Path, targets: &mut Vec<Target>) -> Draft {
         let mut files = vec![path.to_path_buf()];
         let own = draft.evidence(self, &Scope::whole(&files));
-        for target in targets.iter().filter(|it| own.at(path, &draft.shift(0, path, &it.range)).is_none()) {
+        for target in targets.iter().filter(|target| own.at(path, &draft.shift(0, path, &target.range)).is_none()) {
             files.extend(target.through.iter().cloned());
         }
         let mut is_focused = true;
@@ -244,7 +244,7 @@ impl<'m> Mender<'m> {
             let helps = after.at(&target.path, &place).is_none() || (follow && after.has_gained_on(&before));
             let is_caught = |decoy: &Vec<Edit>| {
                 let decoy = draft.apply(&target.path, decoy);
-                decoy.is_some_and(|it| it.evidence(self, scope).new_since(&after).next().is_some())
+                decoy.is_some_and(|decoy| decoy.evidence(self, scope).new_since(&after).next().is_some())
             };
             if !helps || !candidate.decoy.as_ref().is_none_or(is_caught) {
                 return None;
@@ -269,10 +269,10 @@ impl<'m> Mender<'m> {
         now: &Evidence,
         scope: &Scope,
     ) -> Option<Draft> {
-        let exposed = now.new_since(before).find(|it| it.finding.owner != target.finding.owner);
+        let exposed = now.new_since(before).find(|sighting| sighting.finding.owner != target.finding.owner);
         exposed
             .into_iter()
             .chain(now.nearest_sibling(target, before))
-            .find_map(|it| self.prove(draft, it, scope, false))
+            .find_map(|next| self.prove(draft, next, scope, false))
     }
 }

@@ -49,7 +49,11 @@ impl<'a> CallGraph<'a> {
     }
 
     pub fn outline(&self, file: FileId) -> Option<&'a Outline> {
-        if file == self.file { Some(self.outline) } else { self.workspace.parsed(file).ok().map(|it| &it.outline) }
+        if file == self.file {
+            Some(self.outline)
+        } else {
+            self.workspace.parsed(file).ok().map(|parsed| &parsed.outline)
+        }
     }
 
     pub fn functions(&self, file: FileId) -> Rc<[Entry<'a>]> {
@@ -107,7 +111,8 @@ impl<'a> CallGraph<'a> {
     pub fn kernel_named(&self, name: Name) -> Option<(FileId, Entry<'a>)> {
         let within = |file: FileId| {
             self.outline(file)?.anywhere(name).next()?;
-            let kernel = self.functions(file).iter().find(|it| it.on_device && it.function.name == name)?.clone();
+            let kernel =
+                self.functions(file).iter().find(|entry| entry.on_device && entry.function.name == name)?.clone();
             Some((file, kernel))
         };
         within(self.file).or_else(|| {

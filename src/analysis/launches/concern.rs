@@ -11,8 +11,9 @@ use crate::source::FileId;
 /// The files in which a run has a place, short of what they include.
 fn files_of(trace: &Trace<'_>, run: usize) -> FxHashSet<FileId> {
     let own = &trace.runs[run];
-    let mut nodes =
-        Vec::from_iter(own.launch.iter().flat_map(|it| it.grid.into_iter().chain(it.block).chain([it.shared])));
+    let mut nodes = Vec::from_iter(
+        own.launch.iter().flat_map(|launch| launch.grid.into_iter().chain(launch.block).chain([launch.shared])),
+    );
     for argument in own.handover.iter().flat_map(|handover| &handover.arguments) {
         argument
             .for_each_leaf(&mut |leaf| nodes.extend(if let Formula::Number(node) = leaf { Some(*node) } else { None }));
@@ -20,8 +21,9 @@ fn files_of(trace: &Trace<'_>, run: usize) -> FxHashSet<FileId> {
     let computed = nodes.into_iter().flat_map(|node| trace.ancestry(node, |_, _| true)).map(|node| trace[node].span);
     let accessed = trace.accesses.iter().filter(|access| access.run == Some(run)).map(|access| access.span);
     let places = own.launch.map(|launch| launch.span).into_iter().chain(own.kernel.map(|kernel| kernel.span));
-    let places =
-        places.chain(own.calls.iter().map(|call| call.1)).chain(buffers_of(trace, run).map(|it| trace[it].span));
+    let places = places
+        .chain(own.calls.iter().map(|call| call.1))
+        .chain(buffers_of(trace, run).map(|buffer| trace[buffer].span));
     places.chain(computed).chain(accessed).filter(|span| !span.is_in_pack()).map(|span| span.file).collect()
 }
 
@@ -41,8 +43,9 @@ pub fn concerned(workspace: &Workspace, trace: &Trace<'_>, asked: &FxHashSet<Fil
     let mut needed = FxHashSet::default();
     for run in (0..concerned.len()).rev() {
         concerned[run] |= buffers_of(trace, run).any(|buffer| needed.contains(&buffer));
-        let is_fresh =
-            |&buffer: &BufferId| trace[buffer].tensor.map_or(trace[buffer].is_unwritten, |it| trace[it].is_unwritten);
+        let is_fresh = |&buffer: &BufferId| {
+            trace[buffer].tensor.map_or(trace[buffer].is_unwritten, |tensor| trace[tensor].is_unwritten)
+        };
         needed.extend(buffers_of(trace, run).filter(is_fresh).filter(|_| concerned[run]));
     }
     concerned

@@ -101,11 +101,11 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
         (cover.judged, cover.entered, sites)
     };
     let (mut judged, entered, mut sites) = run(&parsed.outline, None);
-    let text = workspace.text(file).map_or("", |it| it.as_str());
+    let text = workspace.text(file).map_or("", |text| text.as_str());
     let matters = |branch: &&Branch| {
         let code = text.get(branch.span.range()).unwrap_or("");
         workspace.triggers().kernel_code.are_in(code)
-            || (entered.iter().any(|it| it.contains(branch.span))
+            || (entered.iter().any(|span| span.contains(branch.span))
                 && code.contains(['[', '=', '*', '<'])
                 && !code.starts_with("asm"))
     };
@@ -115,12 +115,14 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
         // As many branches at once as do not contradict each other.
         let mut assumed: Vec<(String, bool)> = Vec::new();
         let taken = open.extract_if(.., |branch| {
-            let fits =
-                branch.conditions.iter().all(|it| !assumed.iter().any(|other| other.0 == it.0 && other.1 != it.1));
+            let fits = branch
+                .conditions
+                .iter()
+                .all(|(condition, holds)| !assumed.iter().any(|other| other.0 == *condition && other.1 != *holds));
             assumed.extend(branch.conditions.iter().filter(|_| fits).cloned());
             fits
         });
-        let taken: Vec<Span> = taken.take(MAX_BRANCHES).map(|it| it.span).collect();
+        let taken: Vec<Span> = taken.take(MAX_BRANCHES).map(|branch| branch.span).collect();
         if taken.is_empty() {
             break;
         }
@@ -136,7 +138,10 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
     let mut reports = reports::reports(file, judged, &sites);
     let is_condition = |condition: &str| crate::frontend::parse_expression(file, condition).is_some();
     reports.extend(
-        workspace.annotations(file).into_iter().filter_map(|it| reports::broken_assumption(text, it, is_condition)),
+        workspace
+            .annotations(file)
+            .into_iter()
+            .filter_map(|comment| reports::broken_assumption(text, comment, is_condition)),
     );
     Covered { reports, unchecked_branches: open.len() + unparsed_branches, damaged }
 }
@@ -146,28 +151,31 @@ impl<'a> Cover<'a> {
     fn all(&mut self, branches: Option<&[Span]>) -> Vec<Span> {
         let library = Library::new(self.workspace, self.packs, self.file, self.outline, self.promises);
         let entries = self.graph.functions(self.file);
-        let is_in_branch =
-            |it: &Entry<'_>| branches.is_none_or(|list| list.iter().any(|branch| branch.overlaps(it.function.span)));
+        let is_in_branch = |entry: &Entry<'_>| {
+            branches.is_none_or(|list| list.iter().any(|branch| branch.overlaps(entry.function.span)))
+        };
         // A `main` is nobody's caller, and its launches are still those of its kernels.
         let launches_one = |main: &Decl| {
             let words = main.words();
-            entries.iter().any(|it| it.on_device && is_in_branch(it) && words.contains(&it.function.name))
+            entries.iter().any(|entry| entry.on_device && is_in_branch(entry) && words.contains(&entry.function.name))
         };
-        let touches = |it: &Entry<'_>| {
-            self.settings.is_in_focus(it.classes.first().unwrap_or(&it.function))
-                && (is_in_branch(it) || it.function.name == "main" && launches_one(it.function))
+        let touches = |entry: &Entry<'_>| {
+            self.settings.is_in_focus(entry.classes.first().unwrap_or(&entry.function))
+                && (is_in_branch(entry) || entry.function.name == "main" && launches_one(entry.function))
         };
-        let starts = |word: &Name| self.packs.vocabulary.starts.iter().any(|it| word.as_str().starts_with(it.as_str()));
+        let starts =
+            |word: &Name| self.packs.vocabulary.starts.iter().any(|prefix| word.as_str().starts_with(prefix.as_str()));
         let (mut hosts, mut devices, mut sites) = (Vec::new(), Vec::new(), Vec::new());
-        let kernels: FxHashSet<Name> = entries.iter().filter(|it| it.on_device).map(handle).collect();
-        for entry in entries.iter().filter(|it| {
-            touches(it) && !self.packs.vocabulary.hides(it.namespace, it.function.name) || touches(it) && it.on_device
+        let kernels: FxHashSet<Name> = entries.iter().filter(|entry| entry.on_device).map(handle).collect();
+        for entry in entries.iter().filter(|entry| {
+            touches(entry) && !self.packs.vocabulary.hides(entry.namespace, entry.function.name)
+                || touches(entry) && entry.on_device
         }) {
             let words = if entry.on_device { Vec::new() } else { entry.function.words() };
             if entry.on_device || words.contains(&Name::new("blockIdx")) {
                 devices.push(Entry { on_device: true, ..entry.clone() });
-            } else if words.iter().any(|it| library.is_launch_word(*it) || starts(it) || kernels.contains(it)) {
-                let own = if words.iter().any(|it| library.is_launch_word(*it)) {
+            } else if words.iter().any(|word| library.is_launch_word(*word) || starts(word) || kernels.contains(word)) {
+                let own = if words.iter().any(|word| library.is_launch_word(*word)) {
                     launch_sites(&library, entry.function)
                 } else {
                     Vec::new()
@@ -186,12 +194,12 @@ impl<'a> Cover<'a> {
                 } else {
                     Arc::new(self.run(self.file, entry, Choice::Only(missed.clone())))
                 };
-                let found = outcome.judged.iter().filter(|it| missed.contains(&it.span));
+                let found = outcome.judged.iter().filter(|judged| missed.contains(&judged.span));
                 self.add_free(self.file, entry, found.cloned().collect());
                 self.entered.extend(&outcome.entered);
             }
         }
-        devices.sort_by_key(|it| !it.function.traits.kernel);
+        devices.sort_by_key(|entry| !entry.function.traits.kernel);
         for entry in &devices {
             if !self.entered.contains(&entry.function.span) {
                 self.cover(self.file, entry, Origin { function: entry.function, distance: 0 });
@@ -293,7 +301,7 @@ impl<'a> Cover<'a> {
         let Some(outline) = self.graph.outline(file) else { return Outcome::default() };
         let _phase = Phase::Trace.enter();
         let new = || Library::new(self.workspace, self.packs, file, outline, self.promises);
-        let library = self.library.take().and_then(|it| it.reused(file)).unwrap_or_else(new);
+        let library = self.library.take().and_then(|library| library.reused(file)).unwrap_or_else(new);
         let trace = flow::trace(&library, entry, choice);
         self.library.set(Some(library));
         self.judge((file, outline), trace, asked)
@@ -329,14 +337,14 @@ impl<'a> Cover<'a> {
             indexed = judged.len();
             runs.get(&kernel.span).cloned().unwrap_or_default()
         };
-        for entry in entries.iter().filter(|it| it.on_device) {
+        for entry in entries.iter().filter(|entry| entry.on_device) {
             let own = runs_of(&self.judged, entry.function);
-            let Some(&first) = own.iter().find(|&&it| self.judged[it].widths.narrow.is_some()) else { continue };
-            for name in checks::sibling_names(entry.function.name.as_str()).iter().map(|it| Name::new(it)) {
+            let Some(&first) = own.iter().find(|&&index| self.judged[index].widths.narrow.is_some()) else { continue };
+            for name in checks::sibling_names(entry.function.name.as_str()).iter().map(|name| Name::new(name)) {
                 let Some((file, sibling)) = self.graph.kernel_named(name) else { continue };
                 self.cover(file, &sibling, Origin { function: entry.function, distance: 0 });
                 let theirs = runs_of(&self.judged, sibling.function);
-                let widths = |list: &[usize]| list.iter().map(|&it| &self.judged[it].widths).collect::<Vec<_>>();
+                let widths = |list: &[usize]| list.iter().map(|&index| &self.judged[index].widths).collect::<Vec<_>>();
                 let finding = checks::compare_widths(&widths(&own), &widths(&theirs), name.as_str());
                 self.judged[first].findings.extend(finding);
             }
@@ -352,7 +360,7 @@ fn launch_sites(library: &Library<'_>, function: &Decl) -> Vec<Span> {
             ExprKind::Launch { .. } => true,
             ExprKind::Call { callee, .. } => match &callee.kind {
                 ExprKind::Name(path) | ExprKind::Member { member: path, .. } => {
-                    path.segments.last().is_some_and(|it| library.is_launch_word(it.name))
+                    path.segments.last().is_some_and(|segment| library.is_launch_word(segment.name))
                 }
                 _ => false,
             },
@@ -360,6 +368,6 @@ fn launch_sites(library: &Library<'_>, function: &Decl) -> Vec<Span> {
         };
         sites.extend((launches && !sites.contains(&expr.span)).then_some(expr.span));
     };
-    function.body().statements.iter().for_each(|it| it.walk(&mut visit));
+    function.body().statements.iter().for_each(|statement| statement.walk(&mut visit));
     sites
 }

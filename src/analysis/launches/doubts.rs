@@ -33,7 +33,7 @@ impl<'a> Cover<'a> {
             let callers = self.graph.callers(user, entry);
             // In another file, the test may be any number of calls further out.
             let is_on_the_way = |tester: &Entry<'_>| {
-                callers.iter().any(|it| user != self.file || it.function.id() == tester.function.id())
+                callers.iter().any(|caller| user != self.file || caller.function.id() == tester.function.id())
             };
             self.graph.naming(user, Name::new("%")).iter().any(is_on_the_way)
         })

@@ -12,7 +12,7 @@ pub struct Callers(FxHashMap<Name, Vec<usize>>);
 pub fn functions(outline: &Outline) -> Vec<Entry<'_>> {
     let mut found = Vec::new();
     let mut pending: Vec<(Name, Vec<&Decl>, &Decl)> =
-        outline.decls.iter().rev().map(|it| (it.0, Vec::new(), &it.1)).collect();
+        outline.decls.iter().rev().map(|(namespace, decl)| (*namespace, Vec::new(), decl)).collect();
     while let Some((namespace, classes, decl)) = pending.pop() {
         if decl.kind == DeclKind::Function && decl.traits.defined {
             found.push(Entry { namespace, classes, function: decl, on_device: decl.traits.kernel });
@@ -37,16 +37,19 @@ impl Callers {
     pub fn of(functions: &[Entry<'_>]) -> Callers {
         let mut callers: FxHashMap<Name, Vec<usize>> = FxHashMap::default();
         // The sizes in `main` are one example of use, and no promise about the others.
-        for (index, entry) in functions.iter().enumerate().filter(|it| it.1.function.name != "main") {
+        for (index, entry) in functions.iter().enumerate().filter(|(_, entry)| entry.function.name != "main") {
             let (own, words) = (handle(entry), entry.function.words());
             // A function's own name stands in its head once.
-            let head = words.iter().position(|it| *it == own).filter(|_| own == entry.function.name);
-            let is_name =
-                |word: &Name| word.as_str().starts_with(|it: char| !it.is_ascii_punctuation() || "_%$".contains(it));
+            let head = words.iter().position(|word| *word == own).filter(|_| own == entry.function.name);
+            let is_name = |word: &Name| {
+                word.as_str()
+                    .starts_with(|character: char| !character.is_ascii_punctuation() || "_%$".contains(character))
+            };
             // Most words are repeats, which this keeps out of the map.
             let mut recent = [None; 128];
             let mut is_new = |word: &Name| recent[word.scatter() % 128].replace(*word) != Some(*word);
-            for (_, &name) in words.iter().enumerate().filter(|it| Some(it.0) != head && is_new(it.1) && is_name(it.1))
+            for (_, &name) in
+                words.iter().enumerate().filter(|(at, word)| Some(*at) != head && is_new(word) && is_name(word))
             {
                 let list = callers.entry(name).or_default();
                 list.extend((list.last() != Some(&index)).then_some(index));

@@ -54,11 +54,11 @@ impl<'a> Library<'a> {
     /// One that answers as a new one for `file` would, and knows its names already.
     pub fn reused(mut self, file: FileId) -> Option<Library<'a>> {
         self.launching.get_mut().clear();
-        Some(self).filter(|it| it.file == file && !it.is_widened.get())
+        Some(self).filter(|library| library.file == file && !library.is_widened.get())
     }
 
     fn outline(&self, file: FileId) -> Option<&'a Outline> {
-        if file == self.file { Some(self.own) } else { self.workspace.parsed(file).ok().map(|it| &it.outline) }
+        if file == self.file { Some(self.own) } else { self.workspace.parsed(file).ok().map(|parsed| &parsed.outline) }
     }
 
     fn reach(&self) -> &RefCell<Reach<'a>> {
@@ -72,7 +72,7 @@ impl<'a> Library<'a> {
     /// Puts some files and their includes before all others. Says whether any was new.
     fn widen(&self, reach: &mut Reach<'a>, files: impl IntoIterator<Item = FileId>) -> bool {
         let mut new = self.workspace.closure(files);
-        new.retain(|&it| reach.0.insert(it));
+        new.retain(|&file| reach.0.insert(file));
         reach.1.splice(..0, self.workspace.outlines(&new, (self.file, self.own)).into_iter().rev());
         !new.is_empty()
     }
@@ -80,19 +80,26 @@ impl<'a> Library<'a> {
     fn find(&self, name: Name) -> Rc<[Declared<'a>]> {
         let vocabulary = &self.packs.vocabulary;
         let reach = self.reach().borrow();
-        let real = reach.1.iter().flat_map(|it| it.anywhere(name));
-        let mut found: Vec<Declared<'a>> =
-            real.filter(|it| !vocabulary.hides(it.0, name) && it.1.kind != DeclKind::Namespace).collect();
-        if !vocabulary.opaque.iter().any(|it| name == it.as_str()) || vocabulary.meaning(&format!("{name}=")).is_none()
+        let real = reach.1.iter().flat_map(|outline| outline.anywhere(name));
+        let mut found: Vec<Declared<'a>> = real
+            .filter(|(namespace, decl)| !vocabulary.hides(*namespace, name) && decl.kind != DeclKind::Namespace)
+            .collect();
+        if !vocabulary.opaque.iter().any(|opaque| name == opaque.as_str())
+            || vocabulary.meaning(&format!("{name}=")).is_none()
         {
             // The stand-ins for iterators are of no use here, and their names are common. Those for numbers give sizes.
             let is_number =
                 |decl: &Decl| !decl.traits.template && decl.members_named(Name::new(CONVERSION)).next().is_some();
-            let stand_ins = self.packs.fallbacks.iter().flat_map(|it| it.anywhere(name)).filter(|it| {
-                it.0 == "" || is_number(it.1) || vocabulary.hides(it.0, name) || vocabulary.stands_in_for(it.0)
-            });
-            let missing: Vec<Declared<'a>> =
-                stand_ins.filter(|it| found.iter().all(|real| real.0 != it.0 || real.1.only_announces())).collect();
+            let stand_ins =
+                self.packs.fallbacks.iter().flat_map(|outline| outline.anywhere(name)).filter(|(namespace, decl)| {
+                    *namespace == ""
+                        || is_number(decl)
+                        || vocabulary.hides(*namespace, name)
+                        || vocabulary.stands_in_for(*namespace)
+                });
+            let missing: Vec<Declared<'a>> = stand_ins
+                .filter(|(namespace, _)| found.iter().all(|real| real.0 != *namespace || real.1.only_announces()))
+                .collect();
             found.extend(missing);
         }
         found.into()
@@ -102,19 +109,19 @@ impl<'a> Library<'a> {
     fn definers(&self, name: Name) -> Vec<(FileId, Vec<Declared<'a>>)> {
         let Some(from) = self.workspace.path(self.file) else { return Vec::new() };
         let files = Mentions::of(self.workspace).files(name.as_str(), from);
-        let defined = files.filter(|it| it.1).take(4 * MAX_DEFINERS).filter_map(|(path, _)| {
+        let defined = files.filter(|(_, has_launch)| *has_launch).take(4 * MAX_DEFINERS).filter_map(|(path, _)| {
             let file = self.workspace.id(path);
             let found = self
                 .outline(file)?
                 .anywhere(name)
-                .filter(|it| it.1.kind == DeclKind::Function && it.1.traits.defined && !it.1.traits.is_static);
-            Some((file, found.collect::<Vec<_>>())).filter(|it| !it.1.is_empty())
+                .filter(|(_, decl)| decl.kind == DeclKind::Function && decl.traits.defined && !decl.traits.is_static);
+            Some((file, found.collect::<Vec<_>>())).filter(|(_, definitions)| !definitions.is_empty())
         });
         defined.take(MAX_DEFINERS).collect()
     }
 
     pub fn is_launch_word(&self, word: Name) -> bool {
-        word == "<<<" || self.packs.vocabulary.launches.iter().any(|it| word.as_str().starts_with(it.as_str()))
+        word == "<<<" || self.packs.vocabulary.launches.iter().any(|prefix| word.as_str().starts_with(prefix.as_str()))
     }
 
     fn leads(&self, function: &'a Decl, depth: usize) -> bool {
@@ -135,16 +142,18 @@ impl<'a> Library<'a> {
         }
         let calls_launcher = |&name: &Name| {
             let declared = flow::Library::declared(self, name);
-            let functions = || declared.iter().map(|it| it.1).filter(|it| it.kind == DeclKind::Function);
+            let functions = || declared.iter().map(|(_, decl)| *decl).filter(|decl| decl.kind == DeclKind::Function);
             let elsewhere = || {
                 functions().next().is_some()
-                    && functions().all(|it| !it.traits.defined)
+                    && functions().all(|function| !function.traits.defined)
                     && !self.definers(name).is_empty()
             };
-            functions().any(|it| it.traits.kernel || (it.traits.defined && self.leads(it, depth + 1))) || elsewhere()
+            functions()
+                .any(|function| function.traits.kernel || (function.traits.defined && self.leads(function, depth + 1)))
+                || elsewhere()
         };
         let leads = !function.traits.kernel
-            && (words.iter().any(|&it| self.is_launch_word(it))
+            && (words.iter().any(|&word| self.is_launch_word(word))
                 || (depth < MAX_CALL_DEPTH && called.iter().any(calls_launcher)));
         self.launching.borrow_mut().insert(function.id(), leads);
         leads
@@ -157,7 +166,7 @@ impl<'a> Library<'a> {
                 crate::contracts::LAW_FILE,
                 frontend::assumption(text.get(comment.range())?)?,
             )?;
-            let line = text[..comment.start as usize].rfind('\n').map_or(0, |it| it + 1);
+            let line = text[..comment.start as usize].rfind('\n').map_or(0, |newline| newline + 1);
             Some((line as u32, comment.start, &self.promises[self.promises.push(condition)]))
         };
         Rc::clone(
@@ -187,11 +196,11 @@ impl<'a> flow::Library<'a> for Library<'a> {
     fn defined_elsewhere(&self, name: Name) -> Rc<[Declared<'a>]> {
         let definers = self.definers(name);
         // What the definition can see comes first from here on, since each file may have its own helper of one name.
-        if self.widen(&mut self.reach().borrow_mut(), definers.iter().map(|it| it.0)) {
+        if self.widen(&mut self.reach().borrow_mut(), definers.iter().map(|(file, _)| *file)) {
             self.is_widened.set(true);
             self.declared.borrow_mut().clear();
         }
-        definers.into_iter().flat_map(|it| it.1).collect()
+        definers.into_iter().flat_map(|(_, definitions)| definitions).collect()
     }
 
     fn meaning(&self, key: &str) -> Option<Told<'a>> {
@@ -211,6 +220,10 @@ impl<'a> flow::Library<'a> for Library<'a> {
             return Vec::new();
         }
         let inside = function.doc_span.start..function.span.end;
-        self.promises_in(function.span.file).iter().filter(|it| inside.contains(&it.1)).map(|it| (it.0, it.2)).collect()
+        self.promises_in(function.span.file)
+            .iter()
+            .filter(|(_, start, _)| inside.contains(start))
+            .map(|(line, _, condition)| (*line, *condition))
+            .collect()
     }
 }

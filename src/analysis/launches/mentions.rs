@@ -46,7 +46,7 @@ fn hash(word: &[u8]) -> u32 {
 
 impl Mentions {
     pub fn of(workspace: &Workspace) -> &Mentions {
-        workspace.mentions[0].read(workspace, |it| !is_python(it))
+        workspace.mentions[0].read(workspace, |path| !is_python(path))
     }
 
     pub fn of_python(workspace: &Workspace) -> &Mentions {
@@ -56,10 +56,10 @@ impl Mentions {
     /// The same files, of which those that have changed are yet to be read.
     pub fn fork(&self, changed: &[&Path]) -> Mentions {
         let entry = |Entry { path, words }: &Entry| {
-            let is_current = words.get().is_some_and(|it| !it.is_link) && !changed.contains(&path.as_path());
+            let is_current = words.get().is_some_and(|words| !words.is_link) && !changed.contains(&path.as_path());
             Entry { path: path.clone(), words: if is_current { words.clone() } else { OnceLock::new() } }
         };
-        let entries = self.entries.get().map(|it| OnceLock::from(Vec::from_iter(it.iter().map(entry))));
+        let entries = self.entries.get().map(|entries| OnceLock::from(Vec::from_iter(entries.iter().map(entry))));
         Mentions { entries: entries.unwrap_or_default(), ..Mentions::default() }
     }
 
@@ -70,9 +70,9 @@ impl Mentions {
         }
         let _phase = Phase::Index.enter();
         let entries = self.entries.get_or_init(|| {
-            let mut paths: Vec<&Path> = workspace.sources().filter(|it| wanted(it)).collect();
+            let mut paths: Vec<&Path> = workspace.sources().filter(|path| wanted(path)).collect();
             paths.sort_unstable();
-            paths.into_iter().map(|it| Entry { path: it.to_path_buf(), words: OnceLock::new() }).collect()
+            paths.into_iter().map(|path| Entry { path: path.to_path_buf(), words: OnceLock::new() }).collect()
         });
         let read = |entry: &Entry| {
             entry.words.get_or_init(|| Arc::new(Words::of(workspace, &entry.path)));
@@ -87,14 +87,14 @@ impl Mentions {
         let pairs = self.pairs.get_or_init(|| {
             let (_phase, mut pairs) = (Phase::Index.enter(), Vec::new());
             for (entry, index) in entries.iter().zip(0..) {
-                let hashes = entry.words.get().map_or(&[][..], |it| &it.hashes);
-                pairs.extend(hashes.iter().map(|&it| u64::from(it) << 32 | index));
+                let hashes = entry.words.get().map_or(&[][..], |words| &words.hashes);
+                pairs.extend(hashes.iter().map(|&hash| u64::from(hash) << 32 | index));
             }
             pairs.sort_unstable();
             pairs
         });
-        let from = &pairs[pairs.partition_point(|&it| it >> 32 < u64::from(hash))..];
-        from.iter().take_while(|&&it| it >> 32 == u64::from(hash)).map(|&it| it as u32 as usize).collect()
+        let from = &pairs[pairs.partition_point(|&pair| pair >> 32 < u64::from(hash))..];
+        from.iter().take_while(|&&pair| pair >> 32 == u64::from(hash)).map(|&pair| pair as u32 as usize).collect()
     }
 
     /// The word under which a file is listed if it defines this name at its top level.
@@ -108,14 +108,15 @@ impl Mentions {
         let entry = entries.binary_search_by(|entry| entry.path.as_path().cmp(path)).ok().map(|index| &entries[index]);
         entry
             .and_then(|entry| entry.words.get())
-            .is_some_and(|it| it.hashes.binary_search(&hash(word.as_bytes())).is_ok())
+            .is_some_and(|words| words.hashes.binary_search(&hash(word.as_bytes())).is_ok())
     }
 
     /// The files that may hold a word, nearest to `from` first, each with whether it may hold a launch.
     pub fn files<'m, 'p>(&'m self, word: &str, from: &'p Path) -> impl Iterator<Item = (&'m Path, bool)> + use<'m, 'p> {
         let (wanted, entries) = (hash(word.as_bytes()), self.entries.get().map_or(&[][..], Vec::as_slice));
-        let has =
-            |&index: &usize| entries[index].words.get().is_some_and(|it| it.hashes.binary_search(&wanted).is_ok());
+        let has = |&index: &usize| {
+            entries[index].words.get().is_some_and(|words| words.hashes.binary_search(&wanted).is_ok())
+        };
         let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
         let known = answers().get(&wanted).cloned();
         let answer = known.unwrap_or_else(|| {
@@ -125,16 +126,16 @@ impl Mentions {
         });
         let describe = move |&index: &usize| {
             let Entry { path, words } = &entries[index];
-            (path.as_path(), words.get().is_some_and(|it| it.has_launch))
+            (path.as_path(), words.get().is_some_and(|words| words.has_launch))
         };
         // The paths are in order, so those in one folder stand together. Each folder adds what the one below it lacked.
         let mut taken = None;
         from.ancestors().chain([Path::new("")]).flat_map(move |folder| {
-            let start = answer.partition_point(|&it| entries[it].path.as_path() < folder);
-            let end = start + answer[start..].partition_point(|&it| entries[it].path.starts_with(folder));
+            let start = answer.partition_point(|&index| entries[index].path.as_path() < folder);
+            let end = start + answer[start..].partition_point(|&index| entries[index].path.starts_with(folder));
             let (inner_start, inner_end) = taken.replace((start, end)).unwrap_or((start, start));
             let new = answer[start..inner_start].iter().chain(&answer[inner_end..end]).map(describe);
-            let (namesakes, others): (Vec<_>, Vec<_>) = new.partition(|it| is_namesake(it.0, from));
+            let (namesakes, others): (Vec<_>, Vec<_>) = new.partition(|(path, _)| is_namesake(path, from));
             namesakes.into_iter().chain(others)
         })
     }
@@ -144,7 +145,7 @@ impl Mentions {
 fn is_namesake(a: &Path, b: &Path) -> bool {
     fn stem(path: &Path) -> &[u8] {
         let bytes = path.as_os_str().as_encoded_bytes();
-        let name = &bytes[memchr::memrchr(MAIN_SEPARATOR as u8, bytes).map_or(0, |it| it + 1)..];
+        let name = &bytes[memchr::memrchr(MAIN_SEPARATOR as u8, bytes).map_or(0, |separator| separator + 1)..];
         &name[..memchr::memrchr(b'.', name).unwrap_or(name.len())]
     }
     stem(a) == stem(b)
@@ -153,7 +154,7 @@ fn is_namesake(a: &Path, b: &Path) -> bool {
 impl Words {
     fn of(workspace: &Workspace, path: &Path) -> Words {
         let text = workspace.peek_handwritten(path).unwrap_or_default();
-        let compiled = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cu"));
+        let compiled = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu"));
         let has_launch = compiled || workspace.triggers().launches.are_in(&text);
         // Most words are repeats, which this keeps out of the sort.
         let (mut recent, mut hashes) = ([None; 1024], Vec::new());
@@ -192,7 +193,7 @@ pub fn for_each_word<'t>(bytes: &'t [u8], mut visit: impl FnMut(&'t [u8])) {
             }
         }
     }
-    start.map(|it| &bytes[it..]).into_iter().for_each(visit);
+    start.map(|start| &bytes[start..]).into_iter().for_each(visit);
 }
 
 /// A bit for each of up to 64 bytes that may be in a word.

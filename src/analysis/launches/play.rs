@@ -15,7 +15,7 @@ pub(in crate::analysis) fn candidates(workspace: &Workspace, file: FileId) -> Re
     let candidate = |entry: Entry<'_>| {
         let names = entry.classes.iter().chain([&entry.function]).map(|decl| decl.name.as_str());
         let names: Vec<&str> =
-            [entry.namespace.as_str()].into_iter().filter(|it| !it.is_empty()).chain(names).collect();
+            [entry.namespace.as_str()].into_iter().filter(|namespace| !namespace.is_empty()).chain(names).collect();
         Candidate { name: names.join("::"), span: entry.function.name_span }
     };
     workspace.load(file)?;

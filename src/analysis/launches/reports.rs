@@ -60,7 +60,7 @@ pub fn reports(file: FileId, mut judged: Vec<Judged>, sites: &[Span]) -> Vec<Cla
             ..ClassReport::blank(Kind::Launch, Name::new("a kernel"), site, site)
         });
     }
-    reports.sort_by_key(|it| (it.span.start, it.span.end));
+    reports.sort_by_key(|report| (report.span.start, report.span.end));
     reports
 }
 

@@ -41,7 +41,7 @@ impl<'a> Cover<'a> {
             .settings
             .asked
             .as_deref()
-            .filter(|asked| callers().all(|it| !asked.files.contains(&it.function.span.file)));
+            .filter(|asked| callers().all(|caller| !asked.files.contains(&caller.function.span.file)));
         let free = self.run_for(file, entry, Choice::All, asked);
         let launches = Vec::from_iter(free.judged.iter().filter(|run| run.simulation.is_some()));
         if launches.is_empty() {

@@ -32,7 +32,7 @@ impl<'a> Cover<'a> {
                 |user: &Entry<'a>| self.own_text(user).any(|text| text.contains(kernel.function.name.as_str()));
             found.extend(self.names.naming(class, class.name, true).0.into_iter().filter(names_it));
         }
-        found.retain(|it| !it.function.traits.kernel || self.may_launch(it) || !self.has_index(it));
+        found.retain(|entry| !entry.function.traits.kernel || self.may_launch(entry) || !self.has_index(entry));
         first_roots((found, gap))
     }
 
@@ -46,16 +46,16 @@ impl<'a> Cover<'a> {
 
     /// Drops the findings that every caller rules out, and binds through the callers what could not be bound without.
     pub fn consult_callers(&self, entry: &Entry<'_>, outcome: &mut Outcome) {
-        let mut open: Vec<&Judged> = outcome.judged.iter().filter(|it| needs_callers(it)).collect();
+        let mut open: Vec<&Judged> = outcome.judged.iter().filter(|launch| needs_callers(launch)).collect();
         if open.is_empty() {
             return;
         }
         let ((roots, gap), mut through) = (self.roots(entry), Vec::new());
         for root in &roots {
-            let sites: Vec<Span> = open.iter().map(|it| it.span).collect();
-            let simulates = open.iter().any(|it| is_unbound(it) || it.findings.iter().any(is_for_a_run));
+            let sites: Vec<Span> = open.iter().map(|launch| launch.span).collect();
+            let simulates = open.iter().any(|launch| is_unbound(launch) || launch.findings.iter().any(is_for_a_run));
             through.push(self.consult(root, Start::Launches(entry.function, Some(&sites)), simulates));
-            open.retain(|it| !is_settled(it, &through));
+            open.retain(|launch| !is_settled(launch, &through));
             if open.is_empty() {
                 break;
             }
@@ -70,7 +70,7 @@ impl<'a> Cover<'a> {
             unheard.extend(gap.clone().map(|gap| Check::of_unfollowed_way(gap, entry.function.name_span)));
             if is_unbound(&own) && !callers.is_empty() {
                 outcome.judged.extend(callers.into_iter().flatten().cloned());
-                outcome.entered.extend(through.iter().flat_map(|it| &it.entered));
+                outcome.entered.extend(through.iter().flat_map(|caller| &caller.entered));
                 outcome.judged[first].checks.extend(unheard);
             } else {
                 let errors = count_errors(&own);
@@ -86,13 +86,18 @@ impl<'a> Cover<'a> {
     /// A script or a test in the same file adds its own sizes, at which a limit that is passed is an error.
     pub fn consult_examples(&self, entry: &Entry<'_>, outcome: &mut Outcome) {
         let is_limit = |finding: &Finding| matches!(finding.rules[..], [Rule::NarrowIndex | Rule::LaunchLimit]);
-        if !outcome.judged.iter().flat_map(|it| &it.findings).any(|it| it.pedantic && is_limit(it)) {
+        if !outcome
+            .judged
+            .iter()
+            .flat_map(|launch| &launch.findings)
+            .any(|finding| finding.pedantic && is_limit(finding))
+        {
             return;
         }
         let (named, _) = self.names.naming(entry.function, handle(entry), false);
-        for example in named.iter().filter(|it| is_example(it)).take(MAX_EXAMPLES) {
+        for example in named.iter().filter(|entry| is_example(entry)).take(MAX_EXAMPLES) {
             for run in self.consult(example, Start::Launches(entry.function, None), true).judged {
-                let shown = run.findings.into_iter().filter(|it| !it.pedantic && is_limit(it));
+                let shown = run.findings.into_iter().filter(|finding| !finding.pedantic && is_limit(finding));
                 let own = outcome.judged.iter_mut().find(|own| own.span == run.span);
                 own.into_iter().zip([shown]).for_each(|(own, shown)| own.findings.extend(shown));
             }
@@ -139,7 +144,7 @@ impl<'a> Cover<'a> {
         let name = handle(entry);
         let is_importable = entry.around.is_empty() || name != entry.function.name;
         let (mut found, gap) = self.names.naming(entry.function, name, is_importable);
-        found.retain(|it| handle(it) != name && !is_example(it));
+        found.retain(|entry| handle(entry) != name && !is_example(entry));
         let home = entry.function.span.file;
         for operator in operators::names_of(self.workspace, self.packs, home, name.as_str()) {
             let users = self.names.calling(home, Name::new(operator)).unwrap_or_default();
@@ -151,7 +156,7 @@ impl<'a> Cover<'a> {
     }
 
     fn own_text(&self, entry: &Entry<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
-        own_text(self.workspace.text(entry.function.span.file).map_or("", |it| it.as_str()), entry.function)
+        own_text(self.workspace.text(entry.function.span.file).map_or("", |text| text.as_str()), entry.function)
     }
 }
 
@@ -190,27 +195,32 @@ fn is_unbound(launch: &Judged) -> bool {
 }
 
 fn needs_callers(launch: &Judged) -> bool {
-    is_unbound(launch) || launch.findings.iter().any(|it| !it.pedantic)
+    is_unbound(launch) || launch.findings.iter().any(|finding| !finding.pedantic)
 }
 
 /// The bound runs of a launch, by each caller that has any.
 fn runs_through<'o>(own: &Judged, through: &'o [Outcome]) -> Vec<Vec<&'o Judged>> {
-    let reaches = |it: &&Judged| it.span == own.span && !is_unbound(it);
-    through.iter().map(|it| Vec::from_iter(it.judged.iter().filter(reaches))).filter(|it| !it.is_empty()).collect()
+    let reaches = |run: &&Judged| run.span == own.span && !is_unbound(run);
+    through
+        .iter()
+        .map(|outcome| Vec::from_iter(outcome.judged.iter().filter(reaches)))
+        .filter(|runs| !runs.is_empty())
+        .collect()
 }
 
 /// Whether no further caller is needed for a launch.
 fn is_settled(own: &Judged, through: &[Outcome]) -> bool {
     if is_unbound(own) {
         // What the first caller that reaches it cannot bind is mostly worked out on the way, from the machine.
-        return through.iter().flat_map(|it| &it.judged).any(|it| it.span == own.span);
+        return through.iter().flat_map(|outcome| &outcome.judged).any(|run| run.span == own.span);
     }
     let callers = &runs_through(own, through);
     let stands = |finding: &Finding| {
         let needs_showing = finding.rules.contains(&Rule::AssumedContiguous) || is_tail(finding) && own.is_specialized;
-        (!needs_showing || shown(finding, callers).is_some()) && callers.iter().any(|it| !rules_out(it, own, finding))
+        (!needs_showing || shown(finding, callers).is_some())
+            && callers.iter().any(|runs| !rules_out(runs, own, finding))
     };
-    own.findings.iter().filter(|it| !it.pedantic).all(stands)
+    own.findings.iter().filter(|finding| !finding.pedantic).all(stands)
 }
 
 /// Whether the simulator has a say in an error.
@@ -219,37 +229,38 @@ fn is_for_a_run(finding: &Finding) -> bool {
 }
 
 fn is_tail(finding: &Finding) -> bool {
-    finding.rules.iter().any(|it| matches!(it, Rule::DroppedTail | Rule::UnguardedTail))
+    finding.rules.iter().any(|rule| matches!(rule, Rule::DroppedTail | Rule::UnguardedTail))
 }
 
 /// The first default finding of the callers that has the same cause.
 fn shown<'o>(finding: &Finding, callers: &[Vec<&'o Judged>]) -> Option<&'o Finding> {
-    callers.iter().flatten().flat_map(|it| &it.findings).find(|it| it.same_cause(finding) && !it.pedantic)
+    callers.iter().flatten().flat_map(|run| &run.findings).find(|other| other.same_cause(finding) && !other.pedantic)
 }
 
 fn places(finding: &Finding) -> Vec<Span> {
-    finding.related.iter().map(|it| it.span).chain([finding.span]).collect()
+    finding.related.iter().map(|related| related.span).chain([finding.span]).collect()
 }
 
 /// Whether the runs of a launch through one caller pass the check that a finding broke, or never make its access. That a
 /// rule had nothing to say there is no evidence.
 fn rules_out(runs: &[&Judged], own: &Judged, finding: &Finding) -> bool {
     let places = places(finding);
-    let broken = own.checks.iter().filter(|it| it.verdict == Verdict::Violated && places.contains(&it.span));
+    let broken = own.checks.iter().filter(|check| check.verdict == Verdict::Violated && places.contains(&check.span));
     let again: Vec<&Check> = broken
         .flat_map(|old| {
             runs.iter()
-                .flat_map(|it| &it.checks)
-                .filter(|it| it.law == old.law || it.span == old.span && it.pattern == old.pattern)
+                .flat_map(|run| &run.checks)
+                .filter(|check| check.law == old.law || check.span == old.span && check.pattern == old.pattern)
         })
         .collect();
-    let accesses: Vec<&Span> = own.accessed.iter().filter(|it| places.contains(it)).collect();
-    let is_dead = !accesses.is_empty() && runs.iter().all(|run| accesses.iter().all(|it| !run.accessed.contains(it)));
+    let accesses: Vec<&Span> = own.accessed.iter().filter(|access| places.contains(access)).collect();
+    let is_dead =
+        !accesses.is_empty() && runs.iter().all(|run| accesses.iter().all(|access| !run.accessed.contains(access)));
     // With more to go on, a rule may place the same fault elsewhere.
     let shows = runs
         .iter()
-        .flat_map(|it| &it.findings)
-        .any(|it| it.rules == finding.rules && (!it.pedantic || it.confidence == Confidence::Low));
+        .flat_map(|run| &run.findings)
+        .any(|other| other.rules == finding.rules && (!other.pedantic || other.confidence == Confidence::Low));
     // A search that ran out of work without meeting the fault leaves an unknown check in the finding's place.
     let gave_up = |check: &Check| matches!(check.verdict, Verdict::Unknown(Gap::Limit(Limit::SearchSteps, _), _));
     !shows && (is_dead || again.iter().any(|check| check.verdict.is_decided() || gave_up(check)))
@@ -280,7 +291,8 @@ fn narrowed(mut own: Judged, callers: &[Vec<&Judged>], is_autograd: bool) -> Jud
                 None if callers.is_empty() && is_autograd => kept.push(finding),
                 None => kept.push(Finding { pedantic: true, confidence: Confidence::Low, ..finding }),
             }
-        } else if !finding.pedantic && !callers.is_empty() && callers.iter().all(|it| rules_out(it, &own, &finding)) {
+        } else if !finding.pedantic && !callers.is_empty() && callers.iter().all(|runs| rules_out(runs, &own, &finding))
+        {
             dropped.push(finding);
         } else {
             // The outermost caller that shows it is the one for `confirm` to call.
@@ -288,8 +300,8 @@ fn narrowed(mut own: Judged, callers: &[Vec<&Judged>], is_autograd: bool) -> Jud
             kept.push(with_calls(Finding { call, ..finding }, &own, callers));
         }
     }
-    for check in own.checks.iter_mut().filter(|it| it.verdict == Verdict::Violated) {
-        let about = |list: &[Finding]| list.iter().any(|it| places(it).contains(&check.span));
+    for check in own.checks.iter_mut().filter(|check| check.verdict == Verdict::Violated) {
+        let about = |list: &[Finding]| list.iter().any(|finding| places(finding).contains(&check.span));
         if about(&dropped) && !about(&kept) {
             check.verdict = Verdict::Sampled;
         }

@@ -55,22 +55,23 @@ pub fn check(
 ) -> Vec<ClassReport> {
     let (cover, mut entries) = (Cover::new(workspace, settings, packs), functions(&module.outline));
     entries.retain(|entry| settings.is_in_focus(entry.around.first().unwrap_or(&entry.function)));
-    let text = workspace.text(file).map_or("", |it| it.as_str());
-    let holds = |entry: &Entry<'_>, words: &[String]| own_text(text, entry.function).any(|it| holds_any(it, words));
+    let text = workspace.text(file).map_or("", |text| text.as_str());
+    let holds =
+        |entry: &Entry<'_>, words: &[String]| own_text(text, entry.function).any(|piece| holds_any(piece, words));
     let (mut all, mut sites) = (Gathered::default(), Vec::new());
-    for entry in entries.iter().filter(|it| cover.may_launch(it) || holds(it, &packs.python.starts)) {
+    for entry in entries.iter().filter(|entry| cover.may_launch(entry) || holds(entry, &packs.python.starts)) {
         all.add(&cover.launched(entry));
         sites.extend(launch_sites(text, entry.function));
     }
     let kernels: Vec<&Entry<'_>> =
-        entries.iter().filter(|it| it.function.traits.kernel && holds(it, &packs.python.indices)).collect();
+        entries.iter().filter(|entry| entry.function.traits.kernel && holds(entry, &packs.python.indices)).collect();
     for kernel in &kernels {
         let (launchers, gap) = if all.is_open(kernel) { cover.launchers(kernel) } else { Default::default() };
         all.judged.extend(gap.map(|gap| Judged::unfollowed(kernel.function, gap, kernel.function.name_span)));
         launchers
             .iter()
-            .filter(|it| it.function.span.file != file && cover.may_launch(it))
-            .for_each(|it| all.add(&cover.launched(it)));
+            .filter(|launcher| launcher.function.span.file != file && cover.may_launch(launcher))
+            .for_each(|launcher| all.add(&cover.launched(launcher)));
         // Some hand the kernel to a helper that launches whatever it is given.
         if all.is_open(kernel) {
             launchers.iter().for_each(|launcher| all.add(&cover.run(launcher, Start::LaunchesOf(kernel.function))));
@@ -86,7 +87,10 @@ pub fn check(
     let mut reports = reports::reports(file, all.judged, &sites);
     let is_condition = |condition: &str| frontend::python::parse_expression(file, condition).is_some();
     reports.extend(
-        workspace.annotations(file).into_iter().filter_map(|it| reports::broken_assumption(text, it, is_condition)),
+        workspace
+            .annotations(file)
+            .into_iter()
+            .filter_map(|comment| reports::broken_assumption(text, comment, is_condition)),
     );
     reports
 }
@@ -153,9 +157,11 @@ pub fn name_contracts(entry: &Entry<'_>, outcome: &mut Outcome) {
 fn compare_siblings(judged: &mut [Judged]) {
     for index in 0..judged.len() {
         let name = judged[index].name;
-        let widths = |name: &str| judged.iter().filter(|it| it.name == name).map(|it| &it.widths).collect::<Vec<_>>();
+        let widths = |name: &str| {
+            judged.iter().filter(|launch| launch.name == name).map(|launch| &launch.widths).collect::<Vec<_>>()
+        };
         if judged[index].widths.narrow.is_some()
-            && judged[..index].iter().all(|it| it.name != name || it.widths.narrow.is_none())
+            && judged[..index].iter().all(|earlier| earlier.name != name || earlier.widths.narrow.is_none())
         {
             let compare = |sibling: &String| checks::compare_widths(&widths(name.as_str()), &widths(sibling), sibling);
             let finding = checks::sibling_names(name.as_str()).iter().find_map(compare);

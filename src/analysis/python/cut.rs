@@ -27,11 +27,12 @@ const MAX_ARGUMENT: usize = 80;
 pub fn fill(workspace: &Workspace, packs: &Packs, finding: &mut Finding) {
     let Some(plan) = finding.plan.as_deref_mut() else { return };
     let Plan::Launch(launch) = plan else { return };
-    for (_, keyword) in std::iter::once(&mut launch.witness).chain(&mut launch.control).flat_map(|it| &mut it.keywords)
+    for (_, keyword) in
+        std::iter::once(&mut launch.witness).chain(&mut launch.control).flat_map(|setup| &mut setup.keywords)
     {
         if let Keyword::Other(span, written) = keyword {
-            let text = workspace.text(span.file).and_then(|it| it.as_str().get(span.range()));
-            *written = text.filter(|it| it.len() <= MAX_ARGUMENT).unwrap_or("").into();
+            let text = workspace.text(span.file).and_then(|text| text.as_str().get(span.range()));
+            *written = text.filter(|text| text.len() <= MAX_ARGUMENT).unwrap_or("").into();
         }
     }
     let (Some(script), promises) = (&mut launch.python, boxcar::Vec::new()) else { return };
@@ -58,8 +59,9 @@ type Target = (FileId, Option<&'static str>);
 impl<'a> Cutter<'a> {
     fn cut(mut self, script: &mut Script) -> Result<(), String> {
         let file = script.callee.file;
-        let entry =
-            functions(&self.workspace.module(file)?.outline).into_iter().find(|it| it.function.span == script.callee);
+        let entry = functions(&self.workspace.module(file)?.outline)
+            .into_iter()
+            .find(|entry| entry.function.span == script.callee);
         let entry = entry.ok_or("the kernel's definition was not found")?;
         self.index(file);
         script.path = vec![entry.function.name.to_string()];
@@ -75,8 +77,8 @@ impl<'a> Cutter<'a> {
         if self.pieces.len() > MAX_PIECES {
             return Err(format!("the kernel needs more than {MAX_PIECES} definitions"));
         }
-        let name = |&it: &FileId| Some(self.workspace.path(it)?.file_name()?.to_string_lossy().into_owned());
-        script.modules = self.files.iter().map(|it| name(it).unwrap_or_default()).collect();
+        let name = |&file: &FileId| Some(self.workspace.path(file)?.file_name()?.to_string_lossy().into_owned());
+        script.modules = self.files.iter().map(|file| name(file).unwrap_or_default()).collect();
         script.pieces = self.pieces;
         Ok(())
     }
@@ -84,11 +86,11 @@ impl<'a> Cutter<'a> {
     /// Takes a Triton kernel with no decorator but `jit`. The witness has the values that the others would choose.
     fn kernel(&mut self, kernel: &'a Decl) {
         let (file, text) = (kernel.span.file, self.text(kernel.span.file));
-        let is_jit = |it: &&Expr| {
-            let callee = if let ExprKind::Call { callee, .. } = &it.kind { callee } else { *it };
-            callee.last_name().is_some_and(|it| it == "jit")
+        let is_jit = |decorator: &&Expr| {
+            let callee = if let ExprKind::Call { callee, .. } = &decorator.kind { callee } else { *decorator };
+            callee.last_name().is_some_and(|name| name == "jit")
         };
-        let jit = kernel.decorators().iter().find(is_jit).and_then(|it| text.get(it.span.range()));
+        let jit = kernel.decorators().iter().find(is_jit).and_then(|decorator| text.get(decorator.span.range()));
         let (start, end) = (kernel.doc_span.end as usize, kernel.span.end as usize);
         self.seen.insert((file, vec![kernel.name.as_str()]));
         self.define_all(file, jit.unwrap_or(""), &[], 0);
@@ -101,9 +103,9 @@ impl<'a> Cutter<'a> {
     fn define_all(&mut self, file: FileId, code: &'a str, locals: &[Name], depth: usize) {
         let words: Vec<&str> = spellings(code).collect();
         for (at, &word) in words.iter().enumerate() {
-            let is_name = word.starts_with(|it: char| it.is_alphabetic() || it == '_');
-            if is_name && (at == 0 || words[at - 1] != ".") && locals.iter().all(|it| *it != word) {
-                let members = words[at + 1..].chunks_exact(2).take_while(|it| it[0] == ".").map(|it| it[1]);
+            let is_name = word.starts_with(|character: char| character.is_alphabetic() || character == '_');
+            if is_name && (at == 0 || words[at - 1] != ".") && locals.iter().all(|local| *local != word) {
+                let members = words[at + 1..].chunks_exact(2).take_while(|pair| pair[0] == ".").map(|pair| pair[1]);
                 self.define(file, &std::iter::once(word).chain(members).collect::<Vec<_>>(), depth);
             }
         }
@@ -118,7 +120,7 @@ impl<'a> Cutter<'a> {
         let decls = self.declared(file, name);
         for &decl in &decls {
             let target = self.target(decl);
-            target.inspect(|&it| self.follow(it, members, depth));
+            target.inspect(|&target| self.follow(target, members, depth));
             match target {
                 Some(target) if self.is_outermost(decl) => self.link(file, name, target),
                 _ => self.statement(decl, depth),
@@ -144,7 +146,7 @@ impl<'a> Cutter<'a> {
     fn follow(&mut self, (file, name): Target, members: &[&'a str], depth: usize) {
         let dotted: Vec<&str> = name.into_iter().chain(members.iter().copied()).collect();
         let Some(first) = dotted.first() else { return };
-        let is_package = self.workspace.path(file).is_some_and(|it| it.ends_with("__init__.py"));
+        let is_package = self.workspace.path(file).is_some_and(|path| path.ends_with("__init__.py"));
         let inner = self.find(file, &format!(".{first}")).filter(|_| is_package && !self.provides(file, first, 0));
         match inner {
             Some(inner) if depth <= MAX_DEPTH => {
@@ -162,14 +164,15 @@ impl<'a> Cutter<'a> {
         if !self.taken.insert((file, range.start)) {
             return;
         }
-        let all = self.workspace.module(file).into_iter().flat_map(|it| &it.outline.decls).map(|it| &it.1);
+        let all =
+            self.workspace.module(file).into_iter().flat_map(|module| &module.outline.decls).map(|(_, decl)| decl);
         let imports: Vec<&Decl> =
-            all.filter(|it| range.contains(&(it.span.start as usize)) && import(it).is_some()).collect();
+            all.filter(|decl| range.contains(&(decl.span.start as usize)) && import(decl).is_some()).collect();
         let own = if self.is_outermost(decl) { locals(decl) } else { Vec::new() };
         let (mut piece, mut from) = (String::new(), range.start);
         for bindings in imports.chunk_by(|a, b| a.span == b.span) {
             let (place, mut links) = (bindings[0].span.range(), Vec::new());
-            for binding in bindings.iter().filter(|it| it.name != "*") {
+            for binding in bindings.iter().filter(|binding| binding.name != "*") {
                 if let Some(target) = self.target(binding) {
                     self.follow(target, &[], depth);
                     links.push(self.assignment(binding.name.as_str(), target));
@@ -191,7 +194,11 @@ impl<'a> Cutter<'a> {
     }
 
     fn assignment(&mut self, name: &str, (file, member): Target) -> String {
-        format!("{name} = addrlint_module({}){}", self.index(file), member.map_or(String::new(), |it| format!(".{it}")))
+        format!(
+            "{name} = addrlint_module({}){}",
+            self.index(file),
+            member.map_or(String::new(), |member| format!(".{member}"))
+        )
     }
 
     fn add(&mut self, file: FileId, piece: String) {
@@ -202,7 +209,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn index(&mut self, file: FileId) -> usize {
-        self.files.iter().position(|&it| it == file).unwrap_or_else(|| {
+        self.files.iter().position(|&known| known == file).unwrap_or_else(|| {
             self.files.push(file);
             self.files.len() - 1
         })
@@ -211,9 +218,9 @@ impl<'a> Cutter<'a> {
     /// What an import leads to, if that is in the workspace.
     fn target(&self, decl: &Decl) -> Option<Target> {
         let (file, path) = (decl.span.file, import(decl)?.as_str());
-        let module = self.find(file, path).map(|it| (it, None));
+        let module = self.find(file, path).map(|module| (module, None));
         let Some((parent, name)) = path.rsplit_once('.').filter(|_| decl.name != "*") else { return module };
-        let parent = if parent.bytes().all(|it| it == b'.') { &path[..=parent.len()] } else { parent };
+        let parent = if parent.bytes().all(|byte| byte == b'.') { &path[..=parent.len()] } else { parent };
         match self.find(file, parent) {
             Some(parent) if module.is_none() || (parent != file && !self.declared(parent, name).is_empty()) => {
                 Some((parent, Some(name)))
@@ -223,7 +230,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn provides(&self, file: FileId, name: &str, depth: usize) -> bool {
-        let through = |star: &Decl| self.target(star).is_some_and(|it| self.provides(it.0, name, depth + 1));
+        let through = |star: &Decl| self.target(star).is_some_and(|(module, _)| self.provides(module, name, depth + 1));
         !self.declared(file, name).is_empty() || (depth < 3 && self.declared(file, "*").into_iter().any(through))
     }
 
@@ -241,12 +248,12 @@ impl<'a> Cutter<'a> {
     }
 
     fn text(&self, file: FileId) -> &'a str {
-        self.workspace.text(file).map_or("", |it| it.as_str())
+        self.workspace.text(file).map_or("", |text| text.as_str())
     }
 }
 
 fn import(decl: &Decl) -> Option<Name> {
-    let Detail::Variable(variable) = &Some(decl).filter(|it| it.kind == DeclKind::Variable)?.head().detail else {
+    let Detail::Variable(variable) = &Some(decl).filter(|decl| decl.kind == DeclKind::Variable)?.head().detail else {
         return None;
     };
     if let ExprKind::Import(path) = variable.init.exprs().first()?.kind { Some(path) } else { None }
@@ -257,8 +264,8 @@ fn locals(function: &Decl) -> Vec<Name> {
     if function.kind != DeclKind::Function {
         return Vec::new();
     }
-    let mut names: Vec<Name> = function.params().iter().map(|it| it.name).collect();
-    let plain = |it: &Expr| if let ExprKind::Name(path) = &it.kind { path.plain() } else { None };
+    let mut names: Vec<Name> = function.params().iter().map(|parameter| parameter.name).collect();
+    let plain = |expression: &Expr| if let ExprKind::Name(path) = &expression.kind { path.plain() } else { None };
     let mut visit = |expr: &Expr| match &expr.kind {
         ExprKind::Assign(_, target, _) if let ExprKind::List(targets) = &target.kind => {
             names.extend(targets.iter().filter_map(plain));
@@ -266,16 +273,16 @@ fn locals(function: &Decl) -> Vec<Name> {
         ExprKind::Assign(_, target, _) => names.extend(plain(target)),
         _ => {}
     };
-    function.body().statements.iter().for_each(|it| it.walk(&mut visit));
+    function.body().statements.iter().for_each(|statement| statement.walk(&mut visit));
     // A default is evaluated in the module.
-    for default in function.params().iter().filter_map(|it| it.default.as_ref()) {
-        default.walk(&mut |it| names.retain(|&name| Some(name) != plain(it)));
+    for default in function.params().iter().filter_map(|parameter| parameter.default.as_ref()) {
+        default.walk(&mut |expression| names.retain(|&name| Some(name) != plain(expression)));
     }
     names
 }
 
 fn line_start(text: &str, offset: usize) -> usize {
-    text[..offset].rfind('\n').map_or(0, |it| it + 1)
+    text[..offset].rfind('\n').map_or(0, |newline| newline + 1)
 }
 
 /// The statement of the module itself that holds an offset, with all of its branches.

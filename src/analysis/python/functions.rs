@@ -7,7 +7,8 @@ use crate::source::Span;
 /// Every function, nested ones and methods included.
 pub fn functions(outline: &Outline) -> Vec<Entry<'_>> {
     let mut found = Vec::new();
-    let mut pending: Vec<(Vec<&Decl>, &Decl)> = outline.decls.iter().rev().map(|it| (Vec::new(), &it.1)).collect();
+    let mut pending: Vec<(Vec<&Decl>, &Decl)> =
+        outline.decls.iter().rev().map(|(_, decl)| (Vec::new(), decl)).collect();
     while let Some((around, decl)) = pending.pop() {
         pending.extend(decl.members.iter().rev().map(|member| ([&around[..], &[decl]].concat(), member)));
         found.extend((decl.kind == DeclKind::Function).then_some(Entry { around, function: decl }));
@@ -17,8 +18,8 @@ pub fn functions(outline: &Outline) -> Vec<Entry<'_>> {
 
 /// The pieces of a function's text that belong to no definition within it.
 pub fn own_text<'t>(text: &'t str, function: &Decl) -> impl Iterator<Item = &'t str> {
-    let starts = std::iter::once(function.span.start).chain(function.members.iter().map(|it| it.span.end));
-    let ends = function.members.iter().map(|it| it.span.start).chain([function.span.end]);
+    let starts = std::iter::once(function.span.start).chain(function.members.iter().map(|member| member.span.end));
+    let ends = function.members.iter().map(|member| member.span.start).chain([function.span.end]);
     starts.zip(ends).filter_map(|(start, end)| text.get(start as usize..end as usize))
 }
 
@@ -39,17 +40,18 @@ pub fn launch_sites(text: &str, function: &Decl) -> Vec<Span> {
         let launches = match &callee.kind {
             ExprKind::Index(_, grid) => {
                 matches!(grid.kind, ExprKind::List(_) | ExprKind::Lambda(_))
-                    || text.get(grid.span.range()).is_some_and(|it| it.to_lowercase().contains("grid"))
+                    || text.get(grid.span.range()).is_some_and(|code| code.to_lowercase().contains("grid"))
             }
             _ => {
-                let takes_grid =
-                    args.iter().any(|it| matches!(it.kind, ExprKind::Designated(name, _) if name == "grid"));
-                takes_grid && callee.last_name().is_some_and(|it| it == "launch")
+                let takes_grid = args
+                    .iter()
+                    .any(|argument| matches!(argument.kind, ExprKind::Designated(name, _) if name == "grid"));
+                takes_grid && callee.last_name().is_some_and(|name| name == "launch")
             }
         };
         sites.extend(launches.then_some(expr.span));
     };
-    function.body().statements.iter().for_each(|it| it.walk(&mut visit));
+    function.body().statements.iter().for_each(|statement| statement.walk(&mut visit));
     sites
 }
 

@@ -51,7 +51,7 @@ pub struct Cache {
 }
 
 pub fn is_python(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("py"))
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("py"))
 }
 
 /// A file with no kernel, launch, raw pointer or comment for addrlint is only searched for their words.
@@ -68,8 +68,8 @@ pub fn check_file(
     let module = workspace.module(file)?;
     let mut reports = cover::check(workspace, settings, packs, file, module);
     reports.extend(unread::reports(packs, text, &module.outline));
-    reports.iter_mut().flat_map(|it| &mut it.findings).for_each(|it| cut::fill(workspace, packs, it));
-    let classes = reports.into_iter().map(|it| (it, Arc::default())).collect();
+    reports.iter_mut().flat_map(|report| &mut report.findings).for_each(|finding| cut::fill(workspace, packs, finding));
+    let classes = reports.into_iter().map(|report| (report, Arc::default())).collect();
     Ok(Checked { classes, annotations: workspace.annotations(file), ..Checked::default() })
 }
 
@@ -83,7 +83,7 @@ pub fn has_kernel_code(packs: &Packs, text: &str) -> bool {
 }
 
 fn holds_any(text: &str, words: &[String]) -> bool {
-    words.iter().any(|it| memchr::memmem::find(text.as_bytes(), it.as_bytes()).is_some())
+    words.iter().any(|word| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some())
 }
 
 /// A lookup by a string, as in `table["name"](x)`, is no launch, and nor is `table[key]()`.

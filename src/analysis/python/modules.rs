@@ -35,7 +35,7 @@ impl<'a> Modules<'a> {
         }
         let by_ending = || of_pack(Name::new(&format!("*.{}", dotted.rsplit_once('.')?.1)));
         self.file(self.workspace.path(from)?, dotted)
-            .map(|it| ModuleId::File(self.workspace.id(&it)))
+            .map(|path| ModuleId::File(self.workspace.id(&path)))
             .or_else(by_ending)
     }
 
@@ -44,8 +44,9 @@ impl<'a> Modules<'a> {
         let names = dotted.trim_start_matches('.');
         let (levels, stem) = (dotted.len() - names.len(), PathBuf::from_iter(names.split('.')));
         let endings = [Some(stem.join("__init__.py")), (!names.is_empty()).then(|| stem.with_extension("py"))];
-        let within =
-            |folder: &Path| endings.iter().flatten().map(|it| folder.join(it)).find(|it| self.workspace.is_file(it));
+        let within = |folder: &Path| {
+            endings.iter().flatten().map(|ending| folder.join(ending)).find(|path| self.workspace.is_file(path))
+        };
         if levels > 0 {
             return within(from.ancestors().nth(levels)?);
         }
@@ -62,7 +63,7 @@ impl<'a> Modules<'a> {
                 .iter()
                 .flatten()
                 .filter(|_| names.contains('.'))
-                .find_map(|it| self.workspace.nearest_ending(from, it))
+                .find_map(|ending| self.workspace.nearest_ending(from, ending))
         };
         folders.find_map(within).or_else(nearest)
     }
@@ -82,12 +83,20 @@ impl<'a> python::Modules<'a> for Modules<'a> {
 
     fn declared(&self, module: ModuleId, name: Name) -> Vec<&'a Decl> {
         match module {
-            ModuleId::Pack(module) => {
-                self.packs.python.outlines(module).flat_map(|it| it.anywhere(name)).map(|it| it.1).collect()
-            }
-            ModuleId::File(file) => {
-                self.workspace.module(file).iter().flat_map(|it| it.outline.anywhere(name)).map(|it| it.1).collect()
-            }
+            ModuleId::Pack(module) => self
+                .packs
+                .python
+                .outlines(module)
+                .flat_map(|outline| outline.anywhere(name))
+                .map(|(_, decl)| decl)
+                .collect(),
+            ModuleId::File(file) => self
+                .workspace
+                .module(file)
+                .iter()
+                .flat_map(|module| module.outline.anywhere(name))
+                .map(|(_, decl)| decl)
+                .collect(),
         }
     }
 
@@ -101,11 +110,11 @@ impl<'a> python::Modules<'a> for Modules<'a> {
             let text = self.workspace.text(comment.file)?.as_str();
             let condition =
                 frontend::python::parse_expression(LAW_FILE, frontend::assumption(text.get(comment.range())?)?)?;
-            let line = text[..comment.start as usize].rfind('\n').map_or(0, |it| it + 1);
+            let line = text[..comment.start as usize].rfind('\n').map_or(0, |newline| newline + 1);
             Some((line as u32, &self.promises[self.promises.push(condition)]))
         };
         let (inside, comments) =
             (function.doc_span.start..=function.span.end + 2, self.workspace.annotations(function.span.file));
-        comments.into_iter().filter(|it| inside.contains(&it.start)).filter_map(promise).collect()
+        comments.into_iter().filter(|comment| inside.contains(&comment.start)).filter_map(promise).collect()
     }
 }

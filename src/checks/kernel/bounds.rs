@@ -100,9 +100,9 @@ impl Case<'_, '_> {
 
     /// Each test of a thread's index against one input that the run makes, whether or not it guards anything.
     pub fn comparisons(&mut self) -> Vec<Bound> {
-        let Some(start) = self.current().map(|it| it.path) else { return Vec::new() };
+        let Some(start) = self.current().map(|run| run.path) else { return Vec::new() };
         let axis = |guard: &Guard| if let GuardKind::Range(axis) = guard.kind { Some(axis) } else { None };
-        let own: Vec<Symbol> = self.trace.path(start).filter_map(|it| axis(it.1)).collect();
+        let own: Vec<Symbol> = self.trace.path(start).filter_map(|(_, guard)| axis(guard)).collect();
         let bound = |id: NodeId| {
             let (index, extent) = match self.trace[id].kind {
                 NodeKind::Binary(BinaryOp::Lt | BinaryOp::Ge, index, extent)
@@ -112,7 +112,7 @@ impl Case<'_, '_> {
                 _ => return None,
             };
             let algebra = &self.trace.algebra;
-            let is_input = algebra.as_symbol(extent).is_some_and(|it| algebra.role(it) == Role::Input);
+            let is_input = algebra.as_symbol(extent).is_some_and(|symbol| algebra.role(symbol) == Role::Input);
             (is_input && algebra.has(index, Role::Axis)).then_some(Bound {
                 index,
                 shift: 0,
@@ -123,11 +123,14 @@ impl Case<'_, '_> {
         };
         let all = self.guards.tests.get_or_init(|| {
             let mut found: Vec<Bound> = self.trace.node_ids().filter_map(bound).collect();
-            found.sort_by_key(|it| (it.index, it.extent));
-            found.dedup_by_key(|it| (it.index, it.extent));
+            found.sort_by_key(|bound| (bound.index, bound.extent));
+            found.dedup_by_key(|bound| (bound.index, bound.extent));
             found
         });
-        all.iter().filter(|it| own.iter().any(|&axis| self.trace.algebra.mentions(it.index, axis))).copied().collect()
+        all.iter()
+            .filter(|bound| own.iter().any(|&axis| self.trace.algebra.mentions(bound.index, axis)))
+            .copied()
+            .collect()
     }
 
     /// Whether a bound is one that the kernel states, and not a size of its launch.
@@ -137,11 +140,11 @@ impl Case<'_, '_> {
 
     pub fn axes(&self, form: Form) -> Vec<Symbol> {
         let algebra = &self.trace.algebra;
-        algebra.symbols(form).iter().copied().filter(|&it| algebra.role(it) == Role::Axis).collect()
+        algebra.symbols(form).iter().copied().filter(|&symbol| algebra.role(symbol) == Role::Axis).collect()
     }
 
     pub fn has_lane(&self, form: Form) -> bool {
-        self.trace.algebra.symbols(form).iter().any(|&it| self.trace.meaning(it) == Meaning::Lane)
+        self.trace.algebra.symbols(form).iter().any(|&symbol| self.trace.meaning(symbol) == Meaning::Lane)
     }
 
     /// The values that an address grows with, without end, each with what it is divided by on the way.
@@ -162,7 +165,7 @@ impl Case<'_, '_> {
                 | NodeKind::Convert { .. }
                 | NodeKind::Named(..)
                 | NodeKind::Offset { .. } => {
-                    pending.extend(node.kind.operands().map(|it| (it, divisor)));
+                    pending.extend(node.kind.operands().map(|operand| (operand, divisor)));
                 }
                 _ => {}
             }
@@ -173,18 +176,20 @@ impl Case<'_, '_> {
     /// `k`, if `form` is `k * index` plus terms that hold none of the index's atoms.
     pub fn multiple(&mut self, form: Form, index: Form) -> Option<Form> {
         let algebra = &mut self.trace.algebra;
-        algebra.symbols(index).iter().any(|&it| algebra.mentions(form, it)).then_some(())?;
+        algebra.symbols(index).iter().any(|&symbol| algebra.mentions(form, symbol)).then_some(())?;
         let parts = algebra.summands(index);
         let moving = |atom: &Form| algebra.has(*atom, Role::Axis);
-        let atoms: Vec<Form> = parts.iter().flat_map(|it| &it.atoms).copied().filter(moving).collect();
-        let lead = parts.iter().min_by_key(|it| (it.atoms.len(), it.factor))?;
-        let lead_atom = *lead.atoms.iter().find(|it| moving(it))?;
+        let atoms: Vec<Form> = parts.iter().flat_map(|part| &part.atoms).copied().filter(moving).collect();
+        let lead = parts.iter().min_by_key(|part| (part.atoms.len(), part.factor))?;
+        let lead_atom = *lead.atoms.iter().find(|atom| moving(atom))?;
         let mut terms = algebra.summands(form);
-        terms.retain(|term| term.atoms.iter().any(|it| atoms.contains(it)));
+        terms.retain(|term| term.atoms.iter().any(|atom| atoms.contains(atom)));
         let held = algebra.sum(&terms);
         let [leading, lead] =
-            [&terms, &parts].map(|list| algebra.sum(list.iter().filter(|it| it.atoms.contains(&lead_atom))));
-        let factor = algebra.quotient(leading, lead).filter(|&it| it != Form::ZERO && !algebra.has(it, Role::Axis))?;
+            [&terms, &parts].map(|list| algebra.sum(list.iter().filter(|term| term.atoms.contains(&lead_atom))));
+        let factor = algebra
+            .quotient(leading, lead)
+            .filter(|&factor| factor != Form::ZERO && !algebra.has(factor, Role::Axis))?;
         (algebra.mul(factor, index) == held).then_some(factor)
     }
 }
@@ -203,16 +208,17 @@ impl<'p> Ranges<'p> {
         let algebra = &trace.algebra;
         if let GuardKind::Range(axis) = kind {
             self.narrow(trace, Atom::Symbol(axis), difference);
-            let axes = algebra.symbols(difference).iter().filter(|&&it| algebra.role(it) == Role::Axis);
+            let axes = algebra.symbols(difference).iter().filter(|&&symbol| algebra.role(symbol) == Role::Axis);
             return self.sums.extend((axes.count() > 1).then_some(difference));
         }
-        let moving = algebra.each_summand(difference).flat_map(|it| it.atoms).filter(|&it| algebra.has(it, Role::Axis));
-        moving.filter_map(|it| algebra.as_atom(it)).for_each(|atom| self.narrow(trace, atom, difference));
+        let moving =
+            algebra.each_summand(difference).flat_map(|term| term.atoms).filter(|&atom| algebra.has(atom, Role::Axis));
+        moving.filter_map(|atom| algebra.as_atom(atom)).for_each(|atom| self.narrow(trace, atom, difference));
     }
 
     /// Cuts an atom's range down to where `difference` can be negative.
     fn narrow(&mut self, trace: &Trace<'_>, atom: Atom, difference: Form) {
-        let old = self.known.iter().rfind(|it| it.0 == atom).map_or(Interval::NATURAL, |it| it.1);
+        let old = self.known.iter().rfind(|(other, _)| *other == atom).map_or(Interval::NATURAL, |(_, range)| *range);
         let mut least_at = |value: i128| {
             self.known.push((atom, Interval::new(value, value)));
             let least = self.of(trace, difference).least;
@@ -224,7 +230,7 @@ impl<'p> Ranges<'p> {
             start if start <= -(1 << 44) => None,
             start => {
                 let last = Some(least_at(1) - start).filter(|&slope| slope > 0).map(|slope| (-1 - start) / slope);
-                last.filter(|&it| it == 0 || least_at(it + 1) >= 0)
+                last.filter(|&last| last == 0 || least_at(last + 1) >= 0)
             }
         };
         if let Some(last) = last {
@@ -233,13 +239,13 @@ impl<'p> Ranges<'p> {
     }
 
     pub fn of(&self, trace: &Trace<'_>, form: Form) -> Interval {
-        trace.algebra.range(form, &|atom| match (self.known.iter().rfind(|it| it.0 == atom), atom) {
+        trace.algebra.range(form, &|atom| match (self.known.iter().rfind(|(other, _)| *other == atom), atom) {
             (Some(known), _) => Some(Interval::new(known.1.least, known.1.most.max(0))),
             (None, Atom::Symbol(symbol)) => {
-                Some(self.point.get(symbol).map_or(Interval::NATURAL, |it| Interval::new(it, it)))
+                Some(self.point.get(symbol).map_or(Interval::NATURAL, |value| Interval::new(value, value)))
             }
             (None, Atom::Apply(function @ (Function::Div | Function::Rem), top, by)) if !self.sums.is_empty() => {
-                let (top, by) = (self.of_sum(trace, top), self.of(trace, by).single().filter(|&it| it > 0)?);
+                let (top, by) = (self.of_sum(trace, top), self.of(trace, by).single().filter(|&divisor| divisor > 0)?);
                 (top.least >= 0).then(|| {
                     Interval::new(0, if function == Function::Div { top.most / by } else { top.most.min(by - 1) })
                 })
@@ -251,18 +257,19 @@ impl<'p> Ranges<'p> {
     /// The range of a formula that may hold a multiple of one of the guarded sums.
     pub fn of_sum(&self, trace: &Trace<'_>, form: Form) -> Interval {
         let (algebra, plain) = (&trace.algebra, self.of(trace, form));
-        let bears = |sum: &&Form| algebra.symbols(**sum).iter().any(|&it| algebra.mentions(form, it));
+        let bears = |sum: &&Form| algebra.symbols(**sum).iter().any(|&symbol| algebra.mentions(form, symbol));
         let Some(own) = self.sums.iter().find(bears).and_then(|_| self.digits(trace, form)) else {
             return plain;
         };
         let through = |&sum: &Form| {
             let (theirs, start) = self.digits(trace, sum)?;
-            let factor_of = |atom: Form| own.0.iter().find(|it| it.0 == atom).map_or(0, |it| it.1);
-            let scale = theirs.first().map(|it| factor_of(it.0) / it.1).filter(|&it| it > 0)?;
-            theirs.iter().all(|it| it.1.checked_mul(scale) == Some(factor_of(it.0))).then_some(())?;
-            let mut rest = own.0.iter().filter(|it| theirs.iter().all(|shared| shared.0 != it.0));
-            rest.try_fold(scale.checked_mul(-1 - start)?.checked_add(own.1)?, |most, it| {
-                most.checked_add(it.1.max(0).checked_mul(self.of(trace, it.0).most)?)
+            let factor_of =
+                |atom: Form| own.0.iter().find(|(other, _)| *other == atom).map_or(0, |(_, factor)| *factor);
+            let scale = theirs.first().map(|(atom, factor)| factor_of(*atom) / *factor).filter(|&scale| scale > 0)?;
+            theirs.iter().all(|(atom, factor)| factor.checked_mul(scale) == Some(factor_of(*atom))).then_some(())?;
+            let mut rest = own.0.iter().filter(|(atom, _)| theirs.iter().all(|shared| shared.0 != *atom));
+            rest.try_fold(scale.checked_mul(-1 - start)?.checked_add(own.1)?, |most, (atom, factor)| {
+                most.checked_add((*factor).max(0).checked_mul(self.of(trace, *atom).most)?)
             })
         };
         let guarded = self.sums.iter().filter(bears).filter_map(through);
@@ -274,33 +281,33 @@ impl<'p> Ranges<'p> {
         let algebra = &trace.algebra;
         let (mut digits, mut start): (Vec<(Form, i128)>, i128) = (Vec::new(), 0);
         for term in algebra.each_summand(form) {
-            let mut fixed = term.atoms.iter().filter(|&&it| !algebra.has(it, Role::Axis));
+            let mut fixed = term.atoms.iter().filter(|&&atom| !algebra.has(atom, Role::Axis));
             let factor =
-                fixed.try_fold(term.factor, |product, &it| product.checked_mul(algebra.value(it, self.point)?))?;
-            let mut moving = term.atoms.iter().filter(|&&it| algebra.has(it, Role::Axis));
+                fixed.try_fold(term.factor, |product, &atom| product.checked_mul(algebra.value(atom, self.point)?))?;
+            let mut moving = term.atoms.iter().filter(|&&atom| algebra.has(atom, Role::Axis));
             match (moving.next(), moving.next()) {
                 (None, _) => start = start.checked_add(factor)?,
-                (Some(atom), None) => match digits.iter_mut().find(|it| it.0 == *atom) {
+                (Some(atom), None) => match digits.iter_mut().find(|(other, _)| *other == *atom) {
                     Some(digit) => digit.1 = digit.1.checked_add(factor)?,
                     None => digits.push((*atom, factor)),
                 },
                 _ => return None,
             }
         }
-        digits.retain(|it| it.1 != 0);
-        digits.sort_by_key(|it| it.1);
+        digits.retain(|(_, factor)| *factor != 0);
+        digits.sort_by_key(|(_, factor)| *factor);
         Some((digits, start))
     }
 
     /// Whether some loop or launch on the path runs no times.
     pub fn is_empty(&self) -> bool {
-        self.known.iter().any(|it| it.1.most < 0)
+        self.known.iter().any(|(_, range)| range.most < 0)
     }
 
     /// An upper estimate of what an index covers: its atoms are taken to be independent, and to fill their ranges.
     pub fn reach(&self, trace: &Trace<'_>, index: Form) -> Option<Reach> {
         let (digits, start) = self.digits(trace, index)?;
-        let step = digits.first().map(|it| it.1).filter(|it| (1..1 << 60).contains(it))?;
+        let step = digits.first().map(|(_, factor)| *factor).filter(|step| (1..1 << 60).contains(step))?;
         let mut reach = Reach { gap: None, end: start + step, padded_end: 0 };
         for (atom, factor) in digits {
             let most = Some(self.of(trace, atom).most).filter(|_| factor < 1 << 60)?;
@@ -309,8 +316,8 @@ impl<'p> Ranges<'p> {
             reach.padded_end = reach.end.max(start + factor * (most + 1));
         }
         let guarded = (!self.sums.is_empty()).then(|| self.of_sum(trace, index).most.saturating_add(step));
-        let guarded = guarded.filter(|&it| it < reach.end);
-        guarded.into_iter().for_each(|it| (reach.end, reach.padded_end) = (it, it));
+        let guarded = guarded.filter(|&end| end < reach.end);
+        guarded.into_iter().for_each(|end| (reach.end, reach.padded_end) = (end, end));
         Some(if self.is_empty() { Reach { gap: None, end: 0, padded_end: 0 } } else { reach })
     }
 }
@@ -334,10 +341,12 @@ fn as_bound(trace: &mut Trace<'_>, condition: Form) -> Option<(Form, i128, Form)
     let Atom::Negative(difference) = trace.algebra.as_atom(condition)? else { return None };
     let (index, rest) = trace.algebra.has(difference, Role::Axis).then(|| trace.algebra.split_axes(difference))?;
     // The lanes of a block rise even where the blocks are taken from the last to the first.
-    let is_lane = |&atom: &Form| trace.algebra.as_symbol(atom).is_some_and(|it| trace.meaning(it) == Meaning::Lane);
+    let is_lane =
+        |&atom: &Form| trace.algebra.as_symbol(atom).is_some_and(|symbol| trace.meaning(symbol) == Meaning::Lane);
     let (lanes, others): (Vec<_>, Vec<_>) =
-        trace.algebra.each_summand(index).partition(|it| it.atoms.iter().any(is_lane));
-    let rises = index != Form::ZERO && if lanes.is_empty() { &others } else { &lanes }.iter().all(|it| it.factor > 0);
+        trace.algebra.each_summand(index).partition(|term| term.atoms.iter().any(is_lane));
+    let rises =
+        index != Form::ZERO && if lanes.is_empty() { &others } else { &lanes }.iter().all(|term| term.factor > 0);
     let algebra = &mut trace.algebra;
     let limit = rises.then(|| algebra.scale(rest, -1))?;
     let shift = if algebra.as_constant(limit).is_some() { 0 } else { -algebra.constant_term(limit) };

@@ -14,8 +14,9 @@ impl Case<'_, '_> {
         let algebra = &self.trace.algebra;
         let divides = |atom: &Atom| matches!(atom, Atom::Apply(Function::Div | Function::Rem, _, by) if algebra.mentions(*by, symbol));
         let sizes_block = || {
-            self.launch()
-                .is_some_and(|it| it.block.iter().any(|&it| algebra.as_symbol(self.trace[it].form) == Some(symbol)))
+            self.launch().is_some_and(|launch| {
+                launch.block.iter().any(|&size| algebra.as_symbol(self.trace[size].form) == Some(symbol))
+            })
         };
         match (algebra.role(symbol), self.trace.meaning(symbol)) {
             _ if let Some(values) = self.trace.settings.get(&symbol) => values.clone(),
@@ -46,24 +47,31 @@ impl Case<'_, '_> {
             }
             _ if !question.varied.contains(&symbol) => [&SMALL[..], &[256, 1024, 4096, 0]].concat(),
             // Where sizes may be large, a count of elements is as large as a product of them.
-            (_, Meaning::Count(_)) if question.values.iter().any(|&it| it > 1 << 30) => {
+            (_, Meaning::Count(_)) if question.values.iter().any(|&value| value > 1 << 30) => {
                 [&[1 << 34], &question.values[..]].concat()
             }
             _ if !question.values.is_empty() => question.values.clone(),
             _ => {
                 // Just past each constant that the symbol meets: a tile, a cap, a vector.
                 let mut constants: Vec<i128> = Vec::new();
-                for atom in atoms.iter().filter(|it| it.operands().any(|it| algebra.mentions(it, symbol))) {
+                for atom in atoms.iter().filter(|atom| atom.operands().any(|operand| algebra.mentions(operand, symbol)))
+                {
                     constants.extend(
-                        atom.operands().filter_map(|it| algebra.as_constant(it)).filter(|it| (2..1 << 31).contains(it)),
+                        atom.operands()
+                            .filter_map(|operand| algebra.as_constant(operand))
+                            .filter(|constant| (2..1 << 31).contains(constant)),
                     );
                 }
                 constants.sort_unstable();
                 constants.dedup();
-                let all =
-                    constants.iter().take(4).fold(1, |product: i128, it| product.saturating_mul(*it)).min(1 << 34);
-                let near =
-                    constants.iter().take(4).chain([&all]).flat_map(|&it| [it, it + 1, it + 16, it + it / 2, 2 * it]);
+                let all = constants
+                    .iter()
+                    .take(4)
+                    .fold(1, |product: i128, constant| product.saturating_mul(*constant))
+                    .min(1 << 34);
+                let near = constants.iter().take(4).chain([&all]).flat_map(|&constant| {
+                    [constant, constant + 1, constant + 16, constant + constant / 2, 2 * constant]
+                });
                 let mut values: Vec<i128> = SMALL.into_iter().chain(LARGE).chain([33, 129]).chain(near).collect();
                 values.sort_unstable();
                 values.dedup();
@@ -74,5 +82,5 @@ impl Case<'_, '_> {
 }
 
 fn is_warp_size(name: &str) -> bool {
-    ["warp_size", "warpSize", "WARP_SIZE"].iter().any(|it| name.contains(it))
+    ["warp_size", "warpSize", "WARP_SIZE"].iter().any(|spelling| name.contains(spelling))
 }

@@ -19,14 +19,19 @@ impl Case<'_, '_> {
     pub fn digits(&mut self, access: &Access) -> Vec<Digit> {
         let (mut rest, mut digits) = (self.trace[access.offset].form, Vec::new());
         let mut bounds = self.bounds(access.path);
-        let viewed =
-            self.trace.positions.get(&access.offset).into_iter().flatten().filter(|it| !self.axes(it.index).is_empty());
+        let viewed = self
+            .trace
+            .positions
+            .get(&access.offset)
+            .into_iter()
+            .flatten()
+            .filter(|position| !self.axes(position.index).is_empty());
         let viewed: Vec<Position> = viewed.copied().collect();
         for Position { index, extent, view, .. } in viewed {
             let index = self.trace.algebra.split_axes(index).0;
             bounds.push(Bound { index, shift: 0, extent, kind: GuardKind::Branch, span: view });
         }
-        bounds.sort_by_key(|it| (std::cmp::Reverse(self.axes(it.index).len()), !self.is_stated(it)));
+        bounds.sort_by_key(|bound| (std::cmp::Reverse(self.axes(bound.index).len()), !self.is_stated(bound)));
         for bound in &bounds {
             if let Some(stride) = self.multiple(rest, bound.index) {
                 let part = self.trace.algebra.mul(stride, bound.index);
@@ -41,17 +46,17 @@ impl Case<'_, '_> {
         let algebra = &mut self.trace.algebra;
         let bounded = digits.len();
         for mut term in algebra.summands(rest) {
-            let moves = |&atom: &Form| algebra.sources(atom).any(|it| algebra.role(it) == Role::Axis);
+            let moves = |&atom: &Form| algebra.sources(atom).any(|source| algebra.role(source) == Role::Axis);
             let Some(index) = term.atoms.iter().position(moves).map(|at| term.atoms.remove(at)) else { continue };
             let stride = algebra.sum([&term]);
             let extent = match algebra.as_atom(index) {
                 Some(Atom::Apply(Function::Rem, _, by)) => Some(by),
                 Some(Atom::Apply(Function::Div, top, by)) => {
-                    bounds.iter().find(|it| it.index == top).and_then(|it| algebra.quotient(it.extent, by))
+                    bounds.iter().find(|bound| bound.index == top).and_then(|bound| algebra.quotient(bound.extent, by))
                 }
                 _ => None,
             };
-            match digits[bounded..].iter_mut().find(|it| it.index == index) {
+            match digits[bounded..].iter_mut().find(|digit| digit.index == index) {
                 Some(known) => known.stride = algebra.add(known.stride, stride),
                 None => digits.push(Digit { index, extent, stride }),
             }

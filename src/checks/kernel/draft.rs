@@ -79,11 +79,9 @@ impl Case<'_, '_> {
 
     pub fn report(&mut self, draft: Draft, witnessed: &Witnessed) {
         let finding = self.finding(draft, witnessed);
-        if !self
-            .findings
-            .iter()
-            .any(|it| it.span == finding.span && it.rules == finding.rules && it.pedantic <= finding.pedantic)
-        {
+        if !self.findings.iter().any(|known| {
+            known.span == finding.span && known.rules == finding.rules && known.pedantic <= finding.pedantic
+        }) {
             self.findings.push(finding);
         }
     }
@@ -97,25 +95,33 @@ impl Case<'_, '_> {
         }
         draft.related.extend(self.carriers(&draft));
         let (algebra, run) = (&self.trace.algebra, self.current());
-        let shown = witnessed.point.0.iter().filter(|it| draft.forms.iter().any(|&form| algebra.mentions(form, it.0)));
+        let shown = witnessed
+            .point
+            .0
+            .iter()
+            .filter(|(symbol, _)| draft.forms.iter().any(|&form| algebra.mentions(form, *symbol)));
         let values = shown
-            .filter(|it| algebra.role(it.0) != Role::Axis || it.1 != 0)
-            .map(|it| (algebra.name(it.0).to_string(), clamp(it.1)));
-        let route = draft.access.map(|it| {
-            format!("{} + {} bytes", self.buffer_name(it.buffer), algebra.spell_operand(self.trace[it.offset].form))
+            .filter(|(symbol, value)| algebra.role(*symbol) != Role::Axis || *value != 0)
+            .map(|(symbol, value)| (algebra.name(*symbol).to_string(), clamp(*value)));
+        let route = draft.access.map(|access| {
+            format!(
+                "{} + {} bytes",
+                self.buffer_name(access.buffer),
+                algebra.spell_operand(self.trace[access.offset].form)
+            )
         });
         let owner = self
             .trace
             .entered
             .iter()
-            .rfind(|it| it.span.contains(draft.span))
-            .map_or(self.trace.entry.name, |it| it.name);
+            .rfind(|function| function.span.contains(draft.span))
+            .map_or(self.trace.entry.name, |function| function.name);
         let witness = Witness {
             picture: None,
-            instance: run.map_or(self.trace.entry.name.to_string(), |it| it.title.clone()),
+            instance: run.map_or(self.trace.entry.name.to_string(), |run| run.title.clone()),
             values: values.take(MAX_VALUES).collect(),
             routes: [
-                route.unwrap_or_else(|| draft.forms.first().map(|&it| algebra.spell(it)).unwrap_or_default()),
+                route.unwrap_or_else(|| draft.forms.first().map(|&form| algebra.spell(form)).unwrap_or_default()),
                 String::new(),
             ],
             expected: clamp(draft.expected),
@@ -128,7 +134,7 @@ impl Case<'_, '_> {
             rules: Vec::new(),
             confidence,
             pedantic: draft.pedantic || confidence == Confidence::Low,
-            message: draft.message + &witnessed.doubt.as_ref().map_or(String::new(), |it| format!(" (but {it})")),
+            message: draft.message + &witnessed.doubt.as_ref().map_or(String::new(), |doubt| format!(" (but {doubt})")),
             span: draft.span,
             label: draft.label,
             owner: owner.to_string(),
@@ -148,49 +154,55 @@ impl Case<'_, '_> {
     /// The launch, and the arguments and parameters that carry the values of a finding into the kernel.
     fn carriers(&self, draft: &Draft) -> Vec<(String, Span)> {
         let Some(run) = self.current() else { return Vec::new() };
-        let inputs: Vec<_> = draft.forms.iter().flat_map(|&it| self.inputs(it)).collect();
+        let inputs: Vec<_> = draft.forms.iter().flat_map(|&form| self.inputs(form)).collect();
         let carries = |value: &Passed| match value {
-            Passed::Int(node) => inputs.iter().any(|&it| self.trace.algebra.mentions(self.trace[*node].form, it)),
-            Passed::Pointer(buffer, _) => draft.access.is_some_and(|it| it.buffer == *buffer),
+            Passed::Int(node) => inputs.iter().any(|&input| self.trace.algebra.mentions(self.trace[*node].form, input)),
+            Passed::Pointer(buffer, _) => draft.access.is_some_and(|access| access.buffer == *buffer),
             _ => false,
         };
         let mut places = Vec::new();
-        for parameter in run.parameters.iter().filter(|it| it.values.iter().any(|it| carries(&it.1))).take(4) {
+        for parameter in
+            run.parameters.iter().filter(|parameter| parameter.values.iter().any(|(_, value)| carries(value))).take(4)
+        {
             places.extend(
                 run.launch.map(|_| (format!("the launch passes `{}` here", parameter.name), parameter.argument)),
             );
             places.push((format!("`{}` comes in here", parameter.name), parameter.span));
         }
-        places.extend(run.launch.map(|it| ("launched here".into(), it.span)));
+        places.extend(run.launch.map(|launch| ("launched here".into(), launch.span)));
         places
     }
 
     /// A buffer by the name that the kernel knows it under.
     pub fn buffer_name(&self, buffer: BufferId) -> String {
-        let values = self.current().into_iter().flat_map(|it| &it.parameters).flat_map(|it| &it.values);
-        let own =
-            values.filter(|it| matches!(it.1, Passed::Pointer(passed, _) if passed == buffer)).map(|it| &it.0).next();
+        let values = self.current().into_iter().flat_map(|run| &run.parameters).flat_map(|parameter| &parameter.values);
+        let own = values
+            .filter(|(_, value)| matches!(*value, Passed::Pointer(passed, _) if passed == buffer))
+            .map(|(name, _)| name)
+            .next();
         own.unwrap_or(&self.trace[buffer].name).clone()
     }
 
     /// The parameter that holds a value.
     pub fn parameter_name(&self, form: Form) -> Option<&str> {
-        let mut values = self.current()?.parameters.iter().flat_map(|it| &it.values);
-        values.find(|it| matches!(it.1, Passed::Int(node) if self.trace[node].form == form)).map(|it| it.0.as_str())
+        let mut values = self.current()?.parameters.iter().flat_map(|parameter| &parameter.values);
+        values
+            .find(|(_, value)| matches!(*value, Passed::Int(node) if self.trace[node].form == form))
+            .map(|(name, _)| name.as_str())
     }
 
     /// A value by the name of a parameter or a variable that holds it, or else as a formula.
     pub fn name(&self, form: Form) -> String {
         let algebra = &self.trace.algebra;
         if algebra.as_constant(form).is_some()
-            || algebra.as_symbol(form).is_some_and(|it| matches!(self.trace.meaning(it), Meaning::SizeOf))
+            || algebra.as_symbol(form).is_some_and(|symbol| matches!(self.trace.meaning(symbol), Meaning::SizeOf))
         {
             return algebra.spell(form);
         }
         let is_member = algebra
             .as_symbol(form)
-            .is_some_and(|it| algebra.name(it).contains('.') && !algebra.name(it).contains(['(', '[']));
-        let variable = || self.trace.variables.get(&form).filter(|_| !is_member).map(|it| it.as_str());
+            .is_some_and(|symbol| algebra.name(symbol).contains('.') && !algebra.name(symbol).contains(['(', '[']));
+        let variable = || self.trace.variables.get(&form).filter(|_| !is_member).map(|name| name.as_str());
         self.parameter_name(form).or_else(variable).map_or_else(|| algebra.spell(form), String::from)
     }
 

@@ -63,7 +63,7 @@ pub struct Witnessed {
 
 impl Answer {
     pub fn found(self) -> Option<Witnessed> {
-        if let Answer::Found(it) = self { Some(it) } else { None }
+        if let Answer::Found(witnessed) = self { Some(witnessed) } else { None }
     }
 
     pub fn verdict(&self, span: Span) -> Verdict {
@@ -94,7 +94,7 @@ impl Case<'_, '_> {
     /// Looks for a legal point at which the question's conditions and `goal` hold.
     pub fn ask_for(&mut self, question: &Question, goal: &mut dyn FnMut(&Trace<'_>, &Point) -> bool) -> Answer {
         let core: Vec<Form> = question.forms.iter().chain(&question.conditions).copied().collect();
-        if let Some(reason) = core.iter().find_map(|&it| self.obstacle(it)) {
+        if let Some(reason) = core.iter().find_map(|&form| self.obstacle(form)) {
             return Answer::Unknown(reason);
         } else if self.steps == 0 {
             return Answer::Unknown(Gap::Limit(Limit::SearchSteps, super::SEARCH_STEPS));
@@ -103,34 +103,34 @@ impl Case<'_, '_> {
         let (trace, algebra) = (&*self.trace, &self.trace.algebra);
         let (mut symbols, guards, mut doubt) = self.slice(question, &core, given);
         if question.whole {
-            symbols.retain(|&it| algebra.role(it) != Role::Axis);
+            symbols.retain(|&symbol| algebra.role(symbol) != Role::Axis);
         }
-        symbols.sort_by_key(|&it| {
+        symbols.sort_by_key(|&symbol| {
             (
-                algebra.role(it).max(Role::Input) == Role::Axis,
-                algebra.role(it) > Role::Constant,
-                !question.varied.contains(&it),
-                it,
+                algebra.role(symbol).max(Role::Input) == Role::Axis,
+                algebra.role(symbol) > Role::Constant,
+                !question.varied.contains(&symbol),
+                symbol,
             )
         });
         if question.conditions.contains(&Form::ZERO)
-            || guards.iter().any(|&it| question.conditions.iter().any(|&wanted| algebra.are_opposite(it, wanted)))
+            || guards.iter().any(|&guard| question.conditions.iter().any(|&wanted| algebra.are_opposite(guard, wanted)))
         {
             return Answer::Absent;
         }
         let everything = [guards.as_slice(), &core].concat();
-        let atoms: Vec<Atom> = everything.iter().flat_map(|&it| algebra.atoms_in(it)).collect();
-        let choice = |&it: &Symbol| {
+        let atoms: Vec<Atom> = everything.iter().flat_map(|&form| algebra.atoms_in(form)).collect();
+        let choice = |&symbol: &Symbol| {
             (
-                it,
-                self.candidates(it, question, &atoms),
-                question.varied.contains(&it) || trace.meaning(it) == Meaning::Setting,
+                symbol,
+                self.candidates(symbol, question, &atoms),
+                question.varied.contains(&symbol) || trace.meaning(symbol) == Meaning::Setting,
             )
         };
         let (axes, inputs): (Vec<_>, Vec<_>) =
-            symbols.iter().map(choice).partition(|it| algebra.role(it.0) == Role::Axis);
+            symbols.iter().map(choice).partition(|(symbol, ..)| algebra.role(*symbol) == Role::Axis);
         let (per_thread, per_launch): (Vec<Form>, Vec<Form>) =
-            guards.iter().partition(|&&it| algebra.has(it, Role::Axis));
+            guards.iter().partition(|&&guard| algebra.has(guard, Role::Axis));
         let per_thread = [per_thread, question.conditions.clone()].concat();
         let mut threads = Search::new(algebra, axes, &per_thread);
         let (mut tried, mut witness, start) = (0, None, algebra.work());
@@ -138,27 +138,28 @@ impl Case<'_, '_> {
             tried += 1;
             // Ranges rule out most points at once.
             let known = |atom| {
-                if let Atom::Symbol(it) = atom {
-                    point.get(it).map(|it| crate::symbolic::Interval::new(it, it))
+                if let Atom::Symbol(symbol) = atom {
+                    point.get(symbol).map(|value| crate::symbolic::Interval::new(value, value))
                 } else {
                     None
                 }
             };
-            if question.conditions.iter().all(|&it| algebra.range(it, &known).most > 0) {
+            if question.conditions.iter().all(|&condition| algebra.range(condition, &known).most > 0) {
                 witness = threads.find(point, 0, THREAD_WORK, &mut |point| goal(trace, point));
             }
             witness.is_some()
         };
         // Several sizes may have to be large at once, which changing one or two at a time is slow to reach.
-        let mut varied = inputs.iter().filter(|it| question.varied.contains(&it.0)).map(|it| &it.1);
+        let mut varied =
+            inputs.iter().filter(|(symbol, ..)| question.varied.contains(symbol)).map(|(_, candidates, _)| candidates);
         let mut alike = varied.next().filter(|_| varied.next().is_some()).cloned().unwrap_or_default();
-        alike.retain(|&it| it > 16 && (it % 2 == 1 || !question.values.is_empty()));
+        alike.retain(|&value| value > 16 && (value % 2 == 1 || !question.values.is_empty()));
         let mut launches = Search::new(algebra, inputs, &per_launch);
         let mut gave_up = false;
         if launches.find(&Point::default(), 2, QUESTION_WORK, &mut shows).is_none() {
             gave_up = launches.is_spent();
             for value in alike {
-                launches.fix(|it| question.varied.contains(&it).then_some(value));
+                launches.fix(|symbol| question.varied.contains(&symbol).then_some(value));
                 if launches.find(&Point::default(), 0, THREAD_WORK, &mut shows).is_some() {
                     break;
                 }
@@ -172,15 +173,15 @@ impl Case<'_, '_> {
                 _ => Answer::Absent,
             };
         };
-        let unresolved = symbols.iter().find(|&&it| {
-            algebra.role(it) == Role::Unresolved
-                && !(question.fault == Fault::Unit && trace.meaning(it) == Meaning::LaunchSize)
-                && core.iter().chain(&per_thread).any(|&form| algebra.mentions(form, it))
-                && !self.is_tile_size(it, question.path)
-                && !self.sizes_shared_loop(it, question.path)
-                && (core.iter().any(|&form| algebra.mentions(form, it))
-                    || trace.meaning(it) == Meaning::LaunchSize
-                    || !self.only_sizes_grid(it, question.path))
+        let unresolved = symbols.iter().find(|&&symbol| {
+            algebra.role(symbol) == Role::Unresolved
+                && !(question.fault == Fault::Unit && trace.meaning(symbol) == Meaning::LaunchSize)
+                && core.iter().chain(&per_thread).any(|&form| algebra.mentions(form, symbol))
+                && !self.is_tile_size(symbol, question.path)
+                && !self.sizes_shared_loop(symbol, question.path)
+                && (core.iter().any(|&form| algebra.mentions(form, symbol))
+                    || trace.meaning(symbol) == Meaning::LaunchSize
+                    || !self.only_sizes_grid(symbol, question.path))
         });
         doubt = doubt.or(unresolved.map(|&symbol| match trace.meaning(symbol) {
             Meaning::LaunchSize => Gap::UnknownLaunchSize(algebra.name(symbol).into()),
@@ -190,19 +191,21 @@ impl Case<'_, '_> {
         // So is one of its bytes, if they are counted with a size that the fault knows nothing of.
         let is_loose = |atom: &Atom| {
             let Atom::Apply(Function::Rem, top, by) = *atom else { return false };
-            let sizes = algebra.symbols(top).iter().filter(|&&it| trace.meaning(it) == Meaning::SizeOf);
-            question.varied.iter().any(|&it| algebra.mentions(top, it))
-                && sizes.chain(algebra.symbols(by)).any(|&it| core.iter().all(|&form| !algebra.mentions(form, it)))
+            let sizes = algebra.symbols(top).iter().filter(|&&symbol| trace.meaning(symbol) == Meaning::SizeOf);
+            question.varied.iter().any(|&symbol| algebra.mentions(top, symbol))
+                && sizes
+                    .chain(algebra.symbols(by))
+                    .any(|&symbol| core.iter().all(|&form| !algebra.mentions(form, symbol)))
         };
         let loose = question.values.is_empty()
-            && per_launch.iter().any(|&it| {
-                matches!(algebra.as_atom(it), Some(Atom::Zero(_))) && algebra.atoms_in(it).iter().any(is_loose)
+            && per_launch.iter().any(|&guard| {
+                matches!(algebra.as_atom(guard), Some(Atom::Zero(_))) && algebra.atoms_in(guard).iter().any(is_loose)
             });
         doubt = doubt.or(loose.then_some(Gap::Ambiguous("the size is checked against a value that is not known")));
         let unparsed = |gap: &Option<(Gap, Span)>| gap.as_ref().is_some_and(|(gap, _)| gap.is_unparsed());
         let misread = self
             .current()
-            .map_or(unparsed(&trace.gap), |it| unparsed(&it.gap) || (it.after_gap && unparsed(&trace.gap)));
+            .map_or(unparsed(&trace.gap), |run| unparsed(&run.gap) || (run.after_gap && unparsed(&trace.gap)));
         doubt = doubt.or(misread.then_some(Gap::Ambiguous("some code on the way does not parse")));
         doubt = doubt.or_else(|| self.rests_on_hidden_size(question, &core, &point));
         Answer::Found(Witnessed { point, conditions: [per_launch, per_thread].concat(), doubt })
@@ -212,11 +215,17 @@ impl Case<'_, '_> {
     fn rests_on_hidden_size(&self, question: &Question, core: &[Form], witness: &Point) -> Option<Gap> {
         let algebra = &self.trace.algebra;
         let mut hidden = self.trace.hidden_sizes.clone();
-        hidden.retain(|it| question.fault != Fault::Unit && core.iter().any(|&form| algebra.mentions(form, it.0)));
+        hidden.retain(|(symbol, _)| {
+            question.fault != Fault::Unit && core.iter().any(|&form| algebra.mentions(form, *symbol))
+        });
         // One member type of a template parameter is as free as that parameter, unless a buffer must suit it.
         let is_tied = hidden.len() > 1 || question.fault == Fault::Size && !question.whole;
-        let shows = |symbol, size| question.conditions.iter().all(|&it| algebra.holds(it, &witness.with(symbol, size)));
-        let decisive = hidden.iter().find(|it| (it.1 || is_tied) && !(shows(it.0, 2) && shows(it.0, 16)))?;
+        let shows = |symbol, size| {
+            question.conditions.iter().all(|&condition| algebra.holds(condition, &witness.with(symbol, size)))
+        };
+        let decisive = hidden
+            .iter()
+            .find(|(symbol, is_fixed)| (*is_fixed || is_tied) && !(shows(*symbol, 2) && shows(*symbol, 16)))?;
         Some(Gap::NotFound(algebra.name(decisive.0).into()))
     }
 
@@ -225,9 +234,9 @@ impl Case<'_, '_> {
         let bounds = if question.whole { Vec::new() } else { self.bounds(question.path) };
         let first = |bound: Bound| {
             let shift = Some(self.trace.algebra.constant(bound.shift))
-                .filter(|_| self.trace.algebra.each_summand(bound.index).all(|it| it.factor > 0))?;
+                .filter(|_| self.trace.algebra.each_summand(bound.index).all(|term| term.factor > 0))?;
             Some(self.trace.algebra.less(shift, bound.extent))
-                .filter(|&it| it != Form::ONE && !self.trace.algebra.has(it, Role::Opaque))
+                .filter(|&condition| condition != Form::ONE && !self.trace.algebra.has(condition, Role::Opaque))
         };
         bounds.into_iter().filter_map(first).collect()
     }
@@ -236,19 +245,19 @@ impl Case<'_, '_> {
     pub fn sizes_shared_loop(&self, symbol: Symbol, path: PathId) -> bool {
         let (trace, algebra) = (&*self.trace, &self.trace.algebra);
         let ranges = || {
-            trace.path(path).filter_map(|it| {
-                if let GuardKind::Range(axis) = it.1.kind { Some((axis, it.1.condition)) } else { None }
+            trace.path(path).filter_map(|(_, guard)| {
+                if let GuardKind::Range(axis) = guard.kind { Some((axis, guard.condition)) } else { None }
             })
         };
         let is_shared = |block: Symbol| {
-            ranges().any(|it| {
-                trace.meaning(it.0) == Meaning::Counter
-                    && algebra.mentions(it.1, block)
-                    && algebra.mentions(it.1, symbol)
+            ranges().any(|(axis, condition)| {
+                trace.meaning(axis) == Meaning::Counter
+                    && algebra.mentions(condition, block)
+                    && algebra.mentions(condition, symbol)
             })
         };
-        ranges().any(|it| {
-            matches!(trace.meaning(it.0), Meaning::Block(_)) && algebra.mentions(it.1, symbol) && is_shared(it.0)
+        ranges().any(|(axis, condition)| {
+            matches!(trace.meaning(axis), Meaning::Block(_)) && algebra.mentions(condition, symbol) && is_shared(axis)
         })
     }
 
@@ -256,24 +265,27 @@ impl Case<'_, '_> {
     pub fn is_tile_size(&self, symbol: Symbol, path: PathId) -> bool {
         let is_lane =
             |kind: GuardKind| matches!(kind, GuardKind::Range(axis) if self.trace.meaning(axis) == Meaning::Lane);
-        self.trace.path(path).any(|it| is_lane(it.1.kind) && self.trace.algebra.mentions(it.1.condition, symbol))
+        self.trace
+            .path(path)
+            .any(|(_, guard)| is_lane(guard.kind) && self.trace.algebra.mentions(guard.condition, symbol))
     }
 
     /// A tile size that is not known may be chosen to divide the extent, unless a mask shows that it is not.
     pub fn doubt_unknown_tile(&self, forms: &[Form], witnessed: &mut Witnessed) {
-        let is_tile = |&it: &Symbol| {
-            self.trace.algebra.role(it) == Role::Unresolved && self.trace.meaning(it) != Meaning::LaunchSize
+        let is_tile = |&symbol: &Symbol| {
+            self.trace.algebra.role(symbol) == Role::Unresolved && self.trace.meaning(symbol) != Meaning::LaunchSize
         };
-        if forms.iter().flat_map(|&it| self.trace.algebra.symbols(it)).any(is_tile) {
+        if forms.iter().flat_map(|&form| self.trace.algebra.symbols(form)).any(is_tile) {
             witnessed.doubt.get_or_insert(Gap::Ambiguous("the size of a tile is not known"));
         }
     }
 
     /// Whether all that a symbol does is to say how many blocks there are, as a number of multiprocessors does.
     fn only_sizes_grid(&self, symbol: Symbol, path: PathId) -> bool {
-        let mut guards = self.trace.path(path).filter(|it| self.trace.algebra.mentions(it.1.condition, symbol));
+        let mut guards =
+            self.trace.path(path).filter(|(_, guard)| self.trace.algebra.mentions(guard.condition, symbol));
         guards.all(
-            |it| matches!(it.1.kind, GuardKind::Range(axis) if matches!(self.trace.meaning(axis), Meaning::Block(_))),
+            |(_, guard)| matches!(guard.kind, GuardKind::Range(axis) if matches!(self.trace.meaning(axis), Meaning::Block(_))),
         )
     }
 
@@ -285,7 +297,7 @@ impl Case<'_, '_> {
     fn opaque_part(&self, form: Form) -> Option<String> {
         let algebra = &self.trace.algebra;
         algebra.has(form, Role::Opaque).then_some(())?;
-        let opaque = algebra.symbols(form).iter().find(|&&it| algebra.role(it) == Role::Opaque)?;
+        let opaque = algebra.symbols(form).iter().find(|&&symbol| algebra.role(symbol) == Role::Opaque)?;
         Some(algebra.name(*opaque).into())
     }
 
@@ -293,41 +305,45 @@ impl Case<'_, '_> {
     fn slice(&self, question: &Question, core: &[Form], mut open: Vec<Form>) -> (Vec<Symbol>, Vec<Form>, Option<Gap>) {
         let algebra = &self.trace.algebra;
         let mut symbols: Vec<Symbol> =
-            core.iter().flat_map(|&it| algebra.symbols(it)).chain(&question.varied).copied().collect();
+            core.iter().flat_map(|&form| algebra.symbols(form)).chain(&question.varied).copied().collect();
         symbols.sort_unstable();
         symbols.dedup();
         let decisive: Vec<Symbol> = symbols
             .iter()
             .copied()
-            .filter(|it| question.varied.contains(it) || algebra.role(*it) == Role::Axis)
+            .filter(|symbol| question.varied.contains(symbol) || algebra.role(*symbol) == Role::Axis)
             .collect();
         // What the question owes nothing to, some device has enough of.
         let is_of_device = |guard: &Guard| {
-            let is_aside = |it: &Symbol| self.trace.meaning(*it) == Meaning::Hardware && !symbols.contains(it);
+            let is_aside =
+                |symbol: &Symbol| self.trace.meaning(*symbol) == Meaning::Hardware && !symbols.contains(symbol);
             !algebra.has(guard.condition, Role::Axis) && algebra.symbols(guard.condition).iter().any(is_aside)
         };
         let mut doubt = None;
         for (_, guard) in self.trace.path(question.path) {
             // An unknown value that owes nothing to the question, such as an option, may be anything in a test of its own.
-            let is_aside = |&it: &Symbol| {
-                algebra.role(it) != Role::Opaque
-                    || !algebra.inputs(it).iter().any(|it| decisive.contains(it) || algebra.role(*it) == Role::Axis)
+            let is_aside = |&symbol: &Symbol| {
+                algebra.role(symbol) != Role::Opaque
+                    || !algebra
+                        .inputs(symbol)
+                        .iter()
+                        .any(|input| decisive.contains(input) || algebra.role(*input) == Role::Axis)
             };
-            let compared = |atom: &Atom| matches!(atom, Atom::Negative(it) | Atom::Zero(it) if algebra.has(*it, Role::Opaque) && algebra.symbols(*it).iter().any(|it| decisive.contains(it)));
+            let compared = |atom: &Atom| matches!(atom, Atom::Negative(difference) | Atom::Zero(difference) if algebra.has(*difference, Role::Opaque) && algebra.symbols(*difference).iter().any(|symbol| decisive.contains(symbol)));
             let is_free = || {
                 algebra.symbols(guard.condition).iter().all(is_aside)
-                    && algebra.symbols(guard.condition).iter().any(|it| decisive.contains(it))
+                    && algebra.symbols(guard.condition).iter().any(|symbol| decisive.contains(symbol))
                     && !algebra.atoms_in(guard.condition).iter().any(compared)
             };
             if question.whole && algebra.has(guard.condition, Role::Axis) && self.trace.is_python {
                 continue;
             } else if algebra.has(guard.condition, Role::Opaque) && !is_free() {
                 // An unknown loop or launch size narrows its own axis, and nothing else.
-                let matters = |it: Symbol| {
-                    decisive.contains(&it)
-                        && !matches!(guard.kind, GuardKind::Range(own) if own != it && algebra.role(it) != Role::Axis)
+                let matters = |symbol: Symbol| {
+                    decisive.contains(&symbol)
+                        && !matches!(guard.kind, GuardKind::Range(own) if own != symbol && algebra.role(symbol) != Role::Axis)
                 };
-                let is_uniform = || algebra.sources(guard.condition).all(|it| algebra.role(it) != Role::Axis);
+                let is_uniform = || algebra.sources(guard.condition).all(|source| algebra.role(source) != Role::Axis);
                 let is_harmless = || {
                     question.fault == Fault::Unit
                         || (question.whole || question.fault == Fault::Tail && is_uniform())
@@ -342,12 +358,13 @@ impl Case<'_, '_> {
         }
         let mut guards = Vec::new();
         loop {
-            let touching: Vec<Form> =
-                open.extract_if(.., |it| algebra.symbols(*it).iter().any(|it| symbols.contains(it))).collect();
+            let touching: Vec<Form> = open
+                .extract_if(.., |condition| algebra.symbols(*condition).iter().any(|symbol| symbols.contains(symbol)))
+                .collect();
             if touching.is_empty() {
                 return (symbols, guards, doubt);
             }
-            for &symbol in touching.iter().flat_map(|&it| algebra.symbols(it)) {
+            for &symbol in touching.iter().flat_map(|&condition| algebra.symbols(condition)) {
                 if !symbols.contains(&symbol) {
                     symbols.push(symbol);
                 }
@@ -359,9 +376,10 @@ impl Case<'_, '_> {
     /// Whether a condition that could not be followed may be a test that one of some sizes is a round number.
     fn may_test_remainder(&self, condition: Form, sizes: &[Symbol]) -> bool {
         let algebra = &self.trace.algebra;
-        let has_size = |form: Form| sizes.iter().any(|&it| algebra.mentions(form, it));
-        let is_told = |&it: &Symbol| {
-            self.trace.meaning(it) != Meaning::Carried && algebra.inputs(it).iter().any(|it| sizes.contains(it))
+        let has_size = |form: Form| sizes.iter().any(|&size| algebra.mentions(form, size));
+        let is_told = |&symbol: &Symbol| {
+            self.trace.meaning(symbol) != Meaning::Carried
+                && algebra.inputs(symbol).iter().any(|input| sizes.contains(input))
         };
         let rounds = |atom: &Atom| matches!(*atom, Atom::Apply(Function::Rem | Function::And | Function::Gcd, a, b) if has_size(a) || has_size(b));
         algebra.symbols(condition).iter().any(is_told)
@@ -372,9 +390,9 @@ impl Case<'_, '_> {
     /// The run-time inputs in a formula.
     pub fn inputs(&self, form: Form) -> Vec<Symbol> {
         let algebra = &self.trace.algebra;
-        let is_input = |&it: &Symbol| {
-            matches!(algebra.role(it), Role::Input | Role::Data)
-                && !matches!(self.trace.meaning(it), Meaning::LaunchSize | Meaning::Flag | Meaning::Address(_))
+        let is_input = |&symbol: &Symbol| {
+            matches!(algebra.role(symbol), Role::Input | Role::Data)
+                && !matches!(self.trace.meaning(symbol), Meaning::LaunchSize | Meaning::Flag | Meaning::Address(_))
         };
         algebra.symbols(form).iter().copied().filter(is_input).collect()
     }
@@ -382,12 +400,14 @@ impl Case<'_, '_> {
     /// The symbols, and all that a check on the path makes equal to a formula in them.
     pub fn equals(&self, symbols: &[Symbol], path: PathId) -> Vec<Symbol> {
         let (algebra, mut found) = (&self.trace.algebra, symbols.to_vec());
-        let links = |&it: &Form| !algebra.has(it, Role::Axis) && matches!(algebra.as_atom(it), Some(Atom::Zero(_)));
-        let conditions = self.trace.path(path).map(|it| it.1.condition).filter(|_| !symbols.is_empty());
-        let linked: Vec<Vec<Symbol>> = conditions.filter(links).map(|it| self.inputs(it)).collect();
+        let links = |&condition: &Form| {
+            !algebra.has(condition, Role::Axis) && matches!(algebra.as_atom(condition), Some(Atom::Zero(_)))
+        };
+        let conditions = self.trace.path(path).map(|(_, guard)| guard.condition).filter(|_| !symbols.is_empty());
+        let linked: Vec<Vec<Symbol>> = conditions.filter(links).map(|condition| self.inputs(condition)).collect();
         for inputs in linked.iter().chain(&linked) {
-            if inputs.iter().any(|it| found.contains(it)) {
-                let new: Vec<Symbol> = inputs.iter().copied().filter(|it| !found.contains(it)).collect();
+            if inputs.iter().any(|input| found.contains(input)) {
+                let new: Vec<Symbol> = inputs.iter().copied().filter(|input| !found.contains(input)).collect();
                 found.extend(new);
             }
         }
@@ -397,11 +417,11 @@ impl Case<'_, '_> {
     /// How many template parameters the formulas leave free. Two of them may be related in ways that are not in sight.
     pub fn free_constants(&self, forms: &[Form]) -> usize {
         let algebra = &self.trace.algebra;
-        let mut symbols: Vec<Symbol> = forms.iter().flat_map(|&it| algebra.symbols(it)).copied().collect();
-        symbols.retain(|&it| {
-            algebra.role(it) == Role::Constant
-                && self.trace.meaning(it) != Meaning::SizeOf
-                && !self.trace.settings.contains_key(&it)
+        let mut symbols: Vec<Symbol> = forms.iter().flat_map(|&form| algebra.symbols(form)).copied().collect();
+        symbols.retain(|&symbol| {
+            algebra.role(symbol) == Role::Constant
+                && self.trace.meaning(symbol) != Meaning::SizeOf
+                && !self.trace.settings.contains_key(&symbol)
         });
         symbols.sort_unstable();
         symbols.dedup();

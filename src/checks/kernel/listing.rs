@@ -27,14 +27,15 @@ pub fn lines(case: &Case<'_, '_>) -> Vec<String> {
     let (trace, mut lines) = (&*case.trace, vec![run.title.clone()]);
     let spell = |node: &NodeId| trace.algebra.spell(trace[*node].form);
     if let Some(launch) = run.launch {
-        let [grid, block] = [launch.grid, launch.block].map(|it| it.iter().map(spell).collect::<Vec<_>>().join(", "));
+        let [grid, block] =
+            [launch.grid, launch.block].map(|sizes| sizes.iter().map(spell).collect::<Vec<_>>().join(", "));
         lines.push(format!("grid ({grid}), block ({block}), shared memory {}", spell(&launch.shared)));
         lines.extend(unbound(case).map(|unbound| unbound.to_string()));
     }
     if !case.wanted.formulas {
         return lines;
     }
-    let values = run.parameters.iter().flat_map(|it| &it.values).filter(|_| run.launch.is_some());
+    let values = run.parameters.iter().flat_map(|parameter| &parameter.values).filter(|_| run.launch.is_some());
     lines.extend(values.take(MAX_LISTED).filter_map(|(name, value)| {
         let value = match value {
             Passed::Int(node) => spell(node),
@@ -48,10 +49,10 @@ pub fn lines(case: &Case<'_, '_>) -> Vec<String> {
         };
         Some(format!("{name} = {value}"))
     }));
-    let views = trace.views.iter().filter(|it| it.run == case.run);
-    lines.extend(views.map(|it| format!("lays {} over {}", it.spelling, trace[it.buffer].name)));
+    let views = trace.views.iter().filter(|view| view.run == case.run);
+    lines.extend(views.map(|view| format!("lays {} over {}", view.spelling, trace[view.buffer].name)));
     let mut listed = Vec::new();
-    for access in case.accesses.iter().filter(|it| trace[it.buffer].space != Space::Local) {
+    for access in case.accesses.iter().filter(|access| trace[access.buffer].space != Space::Local) {
         let verb = match access.mode {
             Mode::Read => "reads",
             Mode::Write => "writes",

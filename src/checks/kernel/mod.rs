@@ -131,17 +131,19 @@ impl<'t, 'a> Case<'t, 'a> {
         guards: &'t mut bounds::Known,
     ) -> Case<'t, 'a> {
         let (mut seen, mut moved) = (FxHashSet::default(), FxHashSet::default());
-        let is_new =
-            |it: &&Access| it.run == run && seen.insert((it.buffer, trace[it.offset].form, it.width, it.mode, it.path));
+        let is_new = |access: &&Access| {
+            access.run == run
+                && seen.insert((access.buffer, trace[access.offset].form, access.width, access.mode, access.path))
+        };
         let accesses = trace.accesses.iter().filter(is_new).take(MAX_ACCESSES + 1).copied().collect();
-        let is_new = |it: &&Move| it.run == run && moved.insert((it.buffer, trace[it.index].form, it.span));
+        let is_new = |step: &&Move| step.run == run && moved.insert((step.buffer, trace[step.index].form, step.span));
         let moves = trace.moves.iter().filter(is_new).take(MAX_ACCESSES + 1).copied().collect();
         let (answers, rounding, checks, findings) = Default::default();
         Case { trace, run, accesses, moves, wanted, steps: SEARCH_STEPS, answers, rounding, guards, checks, findings }
     }
 
     pub fn current(&self) -> Option<&Run<'a>> {
-        self.run.map(|it| &self.trace.runs[it])
+        self.run.map(|run| &self.trace.runs[run])
     }
 
     pub fn launch(&self) -> Option<Launch> {
@@ -149,7 +151,7 @@ impl<'t, 'a> Case<'t, 'a> {
     }
 
     fn accessed(&self) -> Vec<Span> {
-        self.trace.accesses.iter().filter(|it| it.run == self.run).map(|it| it.span).collect()
+        self.trace.accesses.iter().filter(|access| access.run == self.run).map(|access| access.span).collect()
     }
 
     fn judge(mut self, is_concerned: bool) -> Judged {
@@ -177,7 +179,7 @@ impl<'t, 'a> Case<'t, 'a> {
             self.steps = SEARCH_STEPS;
             check(&mut self);
         }
-        let kernel = self.current().and_then(|it| it.kernel);
+        let kernel = self.current().and_then(|run| run.kernel);
         let function = kernel.unwrap_or(self.trace.entry);
         let (kind, span) = match self.launch() {
             Some(launch) => (Kind::Launch, launch.span),
@@ -189,13 +191,13 @@ impl<'t, 'a> Case<'t, 'a> {
         }
         Judged {
             kind,
-            name: self.current().filter(|_| kernel.is_none()).map_or(function.name, |it| Name::new(&it.title)),
+            name: self.current().filter(|_| kernel.is_none()).map_or(function.name, |run| Name::new(&run.title)),
             span,
-            kernel: kernel.map(|it| (it.name_span, it.span)),
+            kernel: kernel.map(|kernel| (kernel.name_span, kernel.span)),
             lines: listing::lines(&self),
             unbound: listing::unbound(&self),
             calls: self.current().map(|run| run.calls.clone()).unwrap_or_default(),
-            is_specialized: self.current().is_some_and(|it| it.is_specialized),
+            is_specialized: self.current().is_some_and(|run| run.is_specialized),
             accessed: if self.trace.is_python { self.accessed() } else { Vec::new() },
             checks: self.checks,
             findings: self.findings,

@@ -125,7 +125,10 @@ impl<'a> Plain<'_, 'a> {
         });
         let is_output = |at: &usize| {
             reader.params[*at].is_output
-                && writer.params.iter().all(|it| !it.is_output || it.bare != reader.params[*at].bare)
+                && writer
+                    .params
+                    .iter()
+                    .all(|parameter| !parameter.is_output || parameter.bare != reader.params[*at].bare)
         };
         let (results, shared): (Vec<usize>, Vec<usize>) =
             reader.others(&Vec::from_iter(word)).into_iter().partition(is_output);
@@ -178,7 +181,7 @@ impl<'a> Plain<'_, 'a> {
                 let (name, mut own) = self.zeroed(&mut stage, param.name, ty)?;
                 // A pointer that is never subscripted leads to one field.
                 if matches!(param.sort, Sort::Pointer(_))
-                    && !callee.decl.words().windows(2).any(|it| it[0] == param.name && it[1] == "[")
+                    && !callee.decl.words().windows(2).any(|pair| pair[0] == param.name && pair[1] == "[")
                 {
                     own.truncate(1);
                     own.iter_mut().for_each(|field| field.name = param.name.to_string());

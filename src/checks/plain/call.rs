@@ -154,7 +154,7 @@ impl Parameter {
         match (self.sort, other.sort) {
             (Sort::Integer, Sort::Integer) => self.bare == other.bare || !self.is_output && !other.is_output,
             (Sort::Pointer(ours), Sort::Pointer(theirs)) => {
-                ours.bare() == theirs.bare() || [ours, theirs].iter().any(|it| it.bare() == Type::VOID)
+                ours.bare() == theirs.bare() || [ours, theirs].iter().any(|side| side.bare() == Type::VOID)
             }
             // Two flags may mean anything, unless they are called the same.
             (Sort::Flag, Sort::Flag) => self.name == other.name,

@@ -78,8 +78,11 @@ impl<'a> Plain<'_, 'a> {
                 .map(|route| snippet(&Text { code: format!("{arguments}\n{}", route.code), ..route.clone() }));
             let law = Law::generated(claim.method.name, [left?, right?], claim.moves.as_deref())
                 .ok_or_else(Stop::syntax_error)?;
-            let mut law =
-                Law { name: claim.property.as_ref().map(|it| it.text.clone()).unwrap_or_default(), givens, ..law };
+            let mut law = Law {
+                name: claim.property.as_ref().map(|property| property.text.clone()).unwrap_or_default(),
+                givens,
+                ..law
+            };
             law.calls.extend(claim.also.map(|function| function.name));
             (claim.adjust)(&mut law);
             laws.push(law);
@@ -98,7 +101,7 @@ impl<'a> Plain<'_, 'a> {
         let mut results = Results { checks: report.checks, findings: report.findings };
         for check in &mut results.checks {
             let Some(claim) =
-                claims.iter().find(|claim| claim.property.as_ref().is_some_and(|it| it.text == check.law))
+                claims.iter().find(|claim| claim.property.as_ref().is_some_and(|property| property.text == check.law))
             else {
                 continue;
             };
@@ -175,7 +178,7 @@ impl<'a> Plain<'_, 'a> {
             let inner = self.findings_of(owner).iter().find(|inner| {
                 !inner.pedantic
                     && std::iter::once(inner.span)
-                        .chain(inner.related.iter().map(|it| it.span))
+                        .chain(inner.related.iter().map(|related| related.span))
                         .any(|span| definition.span.contains(span))
             });
             if let Some(inner) = inner {

@@ -34,12 +34,12 @@ impl<'a> Plain<'_, 'a> {
                 (&Entity::Constant(_, ty), _) if matches!(self.evaluator.kind(ty), Kind::Int(_)) => {
                     let powers = POWERS
                         .into_iter()
-                        .chain(instance.values.iter().filter_map(Entity::as_integer).filter(|&it| it > 1));
+                        .chain(instance.values.iter().filter_map(Entity::as_integer).filter(|&value| value > 1));
                     (
                         slot.param.name.to_string(),
                         value.as_integer(),
                         Some(Entity::integer(1, ty)),
-                        powers.map(|it| Entity::integer(it, ty)).collect(),
+                        powers.map(|power| Entity::integer(power, ty)).collect(),
                     )
                 }
                 (Entity::Constant(..), _) => (slot.param.name.to_string(), value.as_integer(), None, Vec::new()),

@@ -278,13 +278,21 @@ fn slot_of(origin: &Origin<'_>, functions: &[&Decl], owner: &Decl, param: &Templ
 /// The template parameter of `other` that stands for this one of `owner`: its namesake, or else the next of its kind.
 pub fn twin<'d>(param: &TemplateParam, owner: &Decl, other: &'d Decl) -> Option<&'d TemplateParam> {
     let (ours, theirs) = (&owner.head().template, &other.head().template);
-    let is_alike = |it: &&TemplateParam| it.ty.is_some() == param.ty.is_some() && it.variadic == param.variadic;
-    let has_namesake =
-        |one: &TemplateParam, among: &[TemplateParam]| one.name != "" && among.iter().any(|it| it.name == one.name);
+    let is_alike = |candidate: &&TemplateParam| {
+        candidate.ty.is_some() == param.ty.is_some() && candidate.variadic == param.variadic
+    };
+    let has_namesake = |one: &TemplateParam, among: &[TemplateParam]| {
+        one.name != "" && among.iter().any(|namesake| namesake.name == one.name)
+    };
     if has_namesake(param, theirs) {
-        return theirs.iter().filter(is_alike).find(|it| it.name == param.name);
+        return theirs.iter().filter(is_alike).find(|candidate| candidate.name == param.name);
     }
-    let is_left = |it: &&TemplateParam, among| is_alike(it) && it.default.is_none() && !has_namesake(it, among);
-    let rank = ours.iter().filter(|it| is_left(it, theirs)).position(|it| std::ptr::eq(it, param))?;
-    theirs.iter().filter(|it| is_left(it, ours)).nth(rank)
+    let is_left = |candidate: &&TemplateParam, among| {
+        is_alike(candidate) && candidate.default.is_none() && !has_namesake(candidate, among)
+    };
+    let rank = ours
+        .iter()
+        .filter(|candidate| is_left(candidate, theirs))
+        .position(|candidate| std::ptr::eq(candidate, param))?;
+    theirs.iter().filter(|candidate| is_left(candidate, ours)).nth(rank)
 }

@@ -93,13 +93,17 @@ impl<'a> Plain<'_, 'a> {
         let words = owner.words();
         let names = spellings(owner, &words, param.name);
         // The variables that have exactly this type.
-        let declared =
-            words.windows(3).filter(|it| names.contains(&it[0])).map(|it| if it[1] == "&" { it[2] } else { it[1] });
+        let declared = words
+            .windows(3)
+            .filter(|window| names.contains(&window[0]))
+            .map(|window| if window[1] == "&" { window[2] } else { window[1] });
         let variables: Vec<Name> = declared
             .filter(|name| name.as_str().starts_with(|first: char| first.is_alphabetic() || first == '_'))
             .collect();
-        let called =
-            words.windows(4).filter(|it| variables.contains(&it[0]) && it[1] == "." && it[3] == "(").map(|it| it[2]);
+        let called = words
+            .windows(4)
+            .filter(|window| variables.contains(&window[0]) && window[1] == "." && window[3] == "(")
+            .map(|window| window[2]);
         let asked: Vec<Name> = asked_of(&words, &names).into_iter().map(|(member, _)| member).chain(called).collect();
         if let Some(&member) = asked.first() {
             let providers = self.providers(&asked);
@@ -108,9 +112,9 @@ impl<'a> Plain<'_, 'a> {
         }
         let pointer = Entity::Type(self.evaluator.pointer_to(Type::FLOAT));
         let mut types = vec![self.element_type(4), Entity::Type(Type::INT), self.element_type(2)];
-        let is_subscripted = words
-            .windows(2)
-            .any(|it| variables.contains(&it[0]) && it[1] == "[" && !is_declarator(&words, it[0], &names));
+        let is_subscripted = words.windows(2).any(|window| {
+            variables.contains(&window[0]) && window[1] == "[" && !is_declarator(&words, window[0], &names)
+        });
         types.insert(if is_subscripted { 0 } else { 1 }, pointer);
         Ok(types)
     }
@@ -170,5 +174,5 @@ impl<'a> Plain<'_, 'a> {
 
 /// Whether `T name[` is among the words, which makes `name` an array of such and not itself a pointer.
 fn is_declarator(words: &[Name], name: Name, types: &[Name]) -> bool {
-    words.windows(3).any(|it| types.contains(&it[0]) && it[1] == name && it[2] == "[")
+    words.windows(3).any(|window| types.contains(&window[0]) && window[1] == name && window[2] == "[")
 }

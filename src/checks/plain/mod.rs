@@ -82,7 +82,8 @@ impl<'p, 'a> Plain<'p, 'a> {
         let (mut nested, mut pending) = (Vec::new(), vec![vec![class]]);
         while let Some(chain) = pending.pop() {
             let Some(&innermost) = chain.last() else { continue };
-            let classes = innermost.members.iter().rev().filter(|it| it.kind == DeclKind::Class && it.traits.defined);
+            let classes =
+                innermost.members.iter().rev().filter(|member| member.kind == DeclKind::Class && member.traits.defined);
             pending.extend(classes.map(|inner| [chain.as_slice(), &[inner]].concat()));
             let mut topics = Topic::of_class(innermost, self.words, self.comments);
             if chain.len() == 1 {

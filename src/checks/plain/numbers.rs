@@ -142,7 +142,7 @@ impl<'a> Plain<'_, 'a> {
         let mut values = stage.values();
         offsets.iter().for_each(|&index| values[index] = stage.numbers[index].step);
         let is_aligned = |values: &[i64], this: &mut Self| {
-            this.footprints(routes, buffer, values).map(|run| run.iter().all(|it| it.is_aligned))
+            this.footprints(routes, buffer, values).map(|run| run.iter().all(|touched| touched.is_aligned))
         };
         if is_aligned(&values, self) == Some(false) {
             let changes = offsets.iter().rev().flat_map(|&index| [2, 4, 8, 16].map(|factor| (index, factor)));

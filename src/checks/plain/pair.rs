@@ -211,7 +211,10 @@ impl<'a> Plain<'_, 'a> {
                     continue;
                 }
                 let follows = |state: &State, writes: bool| {
-                    state.accesses.iter().all(|it| it.buffer != buffer || it.writes != writes || it.slot.is_some())
+                    state
+                        .accesses
+                        .iter()
+                        .all(|access| access.buffer != buffer || access.writes != writes || access.slot.is_some())
                 };
                 let sides = if !is_copy && follows(&states[reader], false) && follows(&states[1 - reader], true) {
                     Sides::Values

@@ -13,9 +13,10 @@ pub fn check(case: &mut Case<'_, '_>) {
     let mut seen = Vec::new();
     for access in case.accesses.clone() {
         let offset = case.trace[access.offset].form;
-        let moves = case.trace.algebra.sources(offset).any(|it| case.trace.algebra.role(it) == Role::Axis);
-        if let Some(tensor) =
-            case.trace[access.buffer].tensor.filter(|it| moves && case.trace[*it].given && !seen.contains(it))
+        let moves = case.trace.algebra.sources(offset).any(|symbol| case.trace.algebra.role(symbol) == Role::Axis);
+        if let Some(tensor) = case.trace[access.buffer]
+            .tensor
+            .filter(|tensor| moves && case.trace[*tensor].given && !seen.contains(tensor))
         {
             seen.push(tensor);
             check_tensor(case, tensor, &access);
@@ -28,14 +29,14 @@ fn check_tensor(case: &mut Case<'_, '_>, id: TensorId, access: &Access) {
     let law = Property::new("the strides of `{}` are checked or used", &[&tensor.name]);
     // Strides that are passed for some axes do not make up for a check that never runs.
     let unchecked = tensor.uncalled.is_some()
-        && case.digits(access).iter().any(|it| Some(it.stride) == case.trace[access.buffer].element);
+        && case.digits(access).iter().any(|digit| Some(digit.stride) == case.trace[access.buffer].element);
     if tensor.checked.is_some() || (tensor.strided || !tensor.strides.is_empty()) && !unchecked {
         return case.note(law, span, Verdict::Held);
     }
     let answer = case.ask(&Question { path: access.path, whole: true, ..Question::default() });
     let Some(witnessed) = case.settle(law, span, answer) else { return };
     let evidence = contradiction(case, id, access);
-    let reason = evidence.as_ref().map_or("nothing checks that".into(), |it| it.0.clone());
+    let reason = evidence.as_ref().map_or("nothing checks that".into(), |(reason, _)| reason.clone());
     let message = format!(
         "`{}` is indexed as if it were contiguous, but {reason}: with a stride of 2, element 1 is looked for at 1",
         tensor.name
@@ -62,26 +63,32 @@ fn contradiction(case: &Case<'_, '_>, id: TensorId, access: &Access) -> Option<(
     } else if let Some(copy) = tensor.copied {
         return Some(("its contiguous copy is not what is passed".into(), copy));
     }
-    let passed = case.current()?.parameters.iter().flat_map(|it| &it.values).filter_map(|it| match it.1 {
-        Passed::Pointer(buffer, _) => trace[buffer].tensor,
-        _ => None,
-    });
+    let passed =
+        case.current()?.parameters.iter().flat_map(|parameter| &parameter.values).filter_map(
+            |(_, passed)| match *passed {
+                Passed::Pointer(buffer, _) => trace[buffer].tensor,
+                _ => None,
+            },
+        );
     // A copy is passed in place of the tensor that it was made from.
-    let peers: Vec<TensorId> =
-        passed.flat_map(|it| [Some(it), trace[it].shaped_like.filter(|_| trace[it].dense)]).flatten().collect();
+    let peers: Vec<TensorId> = passed
+        .flat_map(|tensor| [Some(tensor), trace[tensor].shaped_like.filter(|_| trace[tensor].dense)])
+        .flatten()
+        .collect();
     // In Python, whose wrappers check what may well have gaps, a vector of weights or of offsets is no peer of a batch.
     let axes = case.axes(trace[access.offset].form);
     let is_alike = |peer: TensorId| {
-        let is_of_peer =
-            |it: &&Access| trace[it.buffer].tensor.is_some_and(|it| it == peer || trace[it].shaped_like == Some(peer));
+        let is_of_peer = |other: &&Access| {
+            trace[other.buffer].tensor.is_some_and(|tensor| tensor == peer || trace[tensor].shaped_like == Some(peer))
+        };
         !trace.is_python
             || trace[peer].given
-                && case.accesses.iter().filter(is_of_peer).any(|it| case.axes(trace[it.offset].form) == axes)
+                && case.accesses.iter().filter(is_of_peer).any(|other| case.axes(trace[other.offset].form) == axes)
     };
     let handled = peers
         .iter()
-        .filter(|&&it| it != id && is_alike(it))
-        .find_map(|&it| Some((&trace[it].name, trace[it].checked.or(trace[it].copied)?)));
+        .filter(|&&peer| peer != id && is_alike(peer))
+        .find_map(|&peer| Some((&trace[peer].name, trace[peer].checked.or(trace[peer].copied)?)));
     if let Some((peer, span)) = handled {
         return Some((format!("only `{peer}` is made sure to be"), span));
     }

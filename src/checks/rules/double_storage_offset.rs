@@ -16,9 +16,9 @@ pub fn check(case: &mut Case<'_, '_>) {
             case.trace
                 .algebra
                 .as_symbol(atom)
-                .is_some_and(|it| case.trace.meaning(it) == Meaning::StorageOffset(tensor))
+                .is_some_and(|symbol| case.trace.meaning(symbol) == Meaning::StorageOffset(tensor))
         };
-        added.retain(|it| it.factor > 0 && it.atoms.iter().any(is_offset));
+        added.retain(|term| term.factor > 0 && term.atoms.iter().any(is_offset));
         if added.is_empty() {
             continue;
         }

@@ -25,10 +25,11 @@ const MAX_EXTENT: i128 = 1 << 48;
 
 pub fn check(case: &mut Case<'_, '_>) {
     let mut accesses = case.accesses.clone();
-    accesses.retain(|it| {
-        case.trace[it.buffer].space != Space::Local && case.trace.algebra.has(case.trace[it.offset].form, Role::Axis)
+    accesses.retain(|access| {
+        case.trace[access.buffer].space != Space::Local
+            && case.trace.algebra.has(case.trace[access.offset].form, Role::Axis)
     });
-    accesses.sort_by_key(|it| (case.trace[it.buffer].space != Space::Global, it.mode != Mode::Write));
+    accesses.sort_by_key(|access| (case.trace[access.buffer].space != Space::Global, access.mode != Mode::Write));
     let mut seen = Vec::new();
     for access in &accesses {
         let bounds = case.bounds(access.path);
@@ -48,16 +49,16 @@ pub fn check(case: &mut Case<'_, '_>) {
 
 fn claims(case: &mut Case<'_, '_>, access: &Access, bounds: &[Bound]) -> Vec<Claim> {
     let offset = case.trace[access.offset].form;
-    let stated = bounds.iter().filter(|it| case.is_stated(it) && !case.inputs(it.extent).is_empty());
-    let indexes = |it: &&Bound| case.axes(it.index).iter().any(|&axis| case.trace.algebra.mentions(offset, axis));
+    let stated = bounds.iter().filter(|bound| case.is_stated(bound) && !case.inputs(bound.extent).is_empty());
+    let indexes = |bound: &&Bound| case.axes(bound.index).iter().any(|&axis| case.trace.algebra.mentions(offset, axis));
     let mut claims: Vec<Claim> = stated
         .filter(indexes)
-        .map(|it| Claim { index: it.index, shift: it.shift, extent: it.extent, stated: Some(it.span) })
+        .map(|bound| Claim { index: bound.index, shift: bound.shift, extent: bound.extent, stated: Some(bound.span) })
         .collect();
     // The first threads of a block may gather from shared memory as much as the block is known to have put there.
     if case.trace[access.buffer].space != Space::Global {
         let is_thread = |&axis: &_| matches!(case.trace.meaning(axis), Meaning::Thread(_));
-        claims.retain(|it| !case.axes(it.index).iter().all(is_thread));
+        claims.retain(|claim| !case.axes(claim.index).iter().all(is_thread));
     }
     // Shared memory is used again for each tile, so only a guard can say what its index runs to.
     if case.launch().is_some() && case.trace[access.buffer].space == Space::Global {
@@ -68,27 +69,31 @@ fn claims(case: &mut Case<'_, '_>, access: &Access, bounds: &[Bound]) -> Vec<Cla
                 .algebra
                 .atoms_in(extent)
                 .iter()
-                .all(|it| !matches!(it, Atom::Apply(Function::Max, ..) | Atom::Select(..)))
+                .all(|atom| !matches!(atom, Atom::Apply(Function::Max, ..) | Atom::Select(..)))
         };
-        claims.extend(viewed.filter(|it| !case.axes(it.index).is_empty() && is_plain(it.extent)).map(|it| Claim {
-            index: it.index,
-            shift: 0,
-            extent: it.extent,
-            stated: Some(it.view),
-        }));
+        claims.extend(
+            viewed.filter(|position| !case.axes(position.index).is_empty() && is_plain(position.extent)).map(
+                |position| Claim {
+                    index: position.index,
+                    shift: 0,
+                    extent: position.extent,
+                    stated: Some(position.view),
+                },
+            ),
+        );
         // A kernel that states an extent for the index knows better than a division in its launch.
         let mut implied = case.implied(access);
-        let is_told = |it: &Implied| {
+        let is_told = |implied: &Implied| {
             let has_axis = |told: &Claim| {
-                case.axes(it.limit.index).iter().any(|&axis| case.trace.algebra.mentions(told.index, axis))
+                case.axes(implied.limit.index).iter().any(|&axis| case.trace.algebra.mentions(told.index, axis))
             };
-            claims.iter().any(|told| told.index != it.limit.index && has_axis(told))
+            claims.iter().any(|told| told.index != implied.limit.index && has_axis(told))
         };
-        implied.retain(|it| !is_told(it));
-        claims.extend(implied.into_iter().map(|it| Claim {
-            index: it.index,
+        implied.retain(|implied| !is_told(implied));
+        claims.extend(implied.into_iter().map(|implied| Claim {
+            index: implied.index,
             shift: 0,
-            extent: it.extent,
+            extent: implied.extent,
             stated: None,
         }));
     }
@@ -99,43 +104,51 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     let law = Property::new("`{}` covers `{}`", &[&case.name(claim.index), &case.name(claim.extent)]);
     let mut varied = case.inputs(claim.extent);
     // A value that also scales the index is a tile size, and not what the tiles are counted for.
-    if varied.iter().any(|&it| !case.trace.algebra.mentions(claim.index, it)) && !case.trace.is_python {
-        varied.retain(|&it| !case.trace.algebra.mentions(claim.index, it));
+    if varied.iter().any(|&input| !case.trace.algebra.mentions(claim.index, input)) && !case.trace.is_python {
+        varied.retain(|&input| !case.trace.algebra.mentions(claim.index, input));
     }
     let related = case.equals(&varied, access.path);
-    let is_tied = |case: &Case<'_, '_>, it: &Bound| case.inputs(it.extent).iter().any(|it| related.contains(it));
+    let is_tied =
+        |case: &Case<'_, '_>, limit: &Bound| case.inputs(limit.extent).iter().any(|input| related.contains(input));
     let limited = |symbol| {
-        limits.iter().any(|it| case.inputs(it.extent).iter().any(|it| case.equals(&[symbol], access.path).contains(it)))
+        limits.iter().any(|limit| {
+            case.inputs(limit.extent).iter().any(|input| case.equals(&[symbol], access.path).contains(input))
+        })
     };
     // A launch that is not sized for the extent may be large enough by a promise that is not in sight.
-    let sized = !varied.is_empty() && varied.iter().all(|&it| limited(it));
-    let own_loop = limits.iter().any(|it| it.index == claim.index && it.extent == claim.extent);
-    let rounds = |it: &Bound| {
-        case.trace.algebra.atoms_in(it.extent).iter().any(|it| matches!(it, Atom::Apply(Function::Div, ..)))
+    let sized = !varied.is_empty() && varied.iter().all(|&input| limited(input));
+    let own_loop = limits.iter().any(|limit| limit.index == claim.index && limit.extent == claim.extent);
+    let rounds = |limit: &Bound| {
+        case.trace.algebra.atoms_in(limit.extent).iter().any(|atom| matches!(atom, Atom::Apply(Function::Div, ..)))
     };
-    let mut blamed: Vec<Bound> =
-        limits.iter().filter(|it| is_tied(case, it) && (rounds(it) || !case.is_stated(it))).copied().collect();
-    blamed.sort_by_key(|it| {
+    let mut blamed: Vec<Bound> = limits
+        .iter()
+        .filter(|limit| is_tied(case, limit) && (rounds(limit) || !case.is_stated(limit)))
+        .copied()
+        .collect();
+    blamed.sort_by_key(|limit| {
         (
-            !rounds(it),
-            !matches!(it.kind, GuardKind::Range(axis) if matches!(case.trace.meaning(axis), Meaning::Block(_))),
+            !rounds(limit),
+            !matches!(limit.kind, GuardKind::Range(axis) if matches!(case.trace.meaning(axis), Meaning::Block(_))),
         )
     });
     // A loop that runs up to the block's own place, as in causal attention, leaves the rest to other code.
-    let is_partial = |kind: GuardKind| matches!(kind, GuardKind::Range(axis) if case.trace.algebra.mentions(claim.index, axis) && limits.iter().all(|it| it.kind != kind));
+    let is_partial = |kind: GuardKind| matches!(kind, GuardKind::Range(axis) if case.trace.algebra.mentions(claim.index, axis) && limits.iter().all(|limit| limit.kind != kind));
     if !sized
         || (blamed.is_empty() && !own_loop)
-        || case.trace.is_python && case.trace.path(access.path).any(|it| is_partial(it.1.kind))
+        || case.trace.is_python && case.trace.path(access.path).any(|(_, guard)| is_partial(guard.kind))
     {
         return;
     }
     let gaps = may_judge_gaps(case, access, claim);
-    let others: Vec<&Bound> =
-        bounds.iter().filter(|it| it.index == claim.index && it.extent != claim.extent && case.is_stated(it)).collect();
+    let others: Vec<&Bound> = bounds
+        .iter()
+        .filter(|bound| bound.index == claim.index && bound.extent != claim.extent && case.is_stated(bound))
+        .collect();
     let forms = limits
         .iter()
         .chain(others.iter().copied())
-        .flat_map(|it| [it.index, it.extent])
+        .flat_map(|bound| [bound.index, bound.extent])
         .chain([claim.index, claim.extent])
         .collect();
     let given = running(case);
@@ -157,11 +170,12 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     let answer = case.ask_for(&question, &mut |trace, point| {
         let Some(next) = covered(trace, point) else { return false };
         computable = true;
-        let admits = |extent: Form, shift: i128| trace.algebra.value(extent, point).is_some_and(|it| next + shift < it);
+        let admits =
+            |extent: Form, shift: i128| trace.algebra.value(extent, point).is_some_and(|end| next + shift < end);
         is_safe
             || (1..MAX_EXTENT).contains(&next)
                 && admits(claim.extent, claim.shift.max(0))
-                && others.iter().all(|it| admits(it.extent, it.shift))
+                && others.iter().all(|other| admits(other.extent, other.shift))
     });
     let answer = if is_safe && computable { Answer::Absent } else { answer };
     if matches!(answer, Answer::Absent) && !computable {
@@ -186,9 +200,10 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     if case.trace.is_python && access.mode == Mode::Read && !scales.is_empty() {
         witnessed.doubt.get_or_insert(Gap::Ambiguous("it may be meant to read some rows only"));
     }
-    scales.retain(|&it| !case.sizes_shared_loop(it, access.path));
+    scales.retain(|&scale| !case.sizes_shared_loop(scale, access.path));
     // An index that takes one row of each tile is not meant to take them all.
-    let samples = |point: &Point| reach(case.trace, access.path, claim.index, point).is_some_and(|it| it.gap.is_some());
+    let samples =
+        |point: &Point| reach(case.trace, access.path, claim.index, point).is_some_and(|reached| reached.gap.is_some());
     if !gaps && points.iter().any(samples) && case.has_lane(claim.index) {
         witnessed.doubt.get_or_insert(Gap::Ambiguous("it steps over elements at any size"));
     }
@@ -196,22 +211,23 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
         case.doubt_unknown_tile(&question.forms, &mut witnessed);
     }
     // With no launch, the block may have as many threads as the index needs.
-    let is_free_block = |it: &Bound| {
-        let is_unused =
-            |it| case.trace.meaning(it) == Meaning::LaunchSize && !case.trace.algebra.mentions(claim.index, it);
-        matches!(it.kind, GuardKind::Range(axis) if matches!(case.trace.meaning(axis), Meaning::Thread(_)))
-            && case.trace.algebra.as_symbol(it.extent).is_some_and(is_unused)
+    let is_free_block = |limit: &Bound| {
+        let is_unused = |symbol| {
+            case.trace.meaning(symbol) == Meaning::LaunchSize && !case.trace.algebra.mentions(claim.index, symbol)
+        };
+        matches!(limit.kind, GuardKind::Range(axis) if matches!(case.trace.meaning(axis), Meaning::Thread(_)))
+            && case.trace.algebra.as_symbol(limit.extent).is_some_and(is_unused)
     };
     if limits.iter().any(is_free_block) {
         witnessed.doubt.get_or_insert(Gap::Ambiguous("the size of the block is not known"));
     }
     let is_loaded = case.trace.algebra.has(claim.extent, Role::Data)
-        && limits.iter().filter(|it| case.is_stated(it)).count() + usize::from(!own_loop) > 1;
+        && limits.iter().filter(|limit| case.is_stated(limit)).count() + usize::from(!own_loop) > 1;
     // Rows that are packed into groups are counted with a size of the group, which the launch must know.
     let divisors = case.trace.algebra.atoms_in(claim.index).into_iter().filter_map(divisor);
     let is_foreign = divisors
-        .flat_map(|it| case.inputs(it))
-        .any(|it| limits.iter().all(|limit| !case.trace.algebra.mentions(limit.extent, it)));
+        .flat_map(|divisor| case.inputs(divisor))
+        .any(|input| limits.iter().all(|limit| !case.trace.algebra.mentions(limit.extent, input)));
     if !is_rounding
         && (is_foreign && !case.trace.is_python
             || case.free_constants(&question.forms) > 1
@@ -222,27 +238,27 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     }
     let (reached, extent) =
         (covered(case.trace, &witnessed.point).unwrap_or(0), case.at(claim.extent, &witnessed.point));
-    let skips =
-        gaps && reach(case.trace, access.path, claim.index, &witnessed.point).is_some_and(|it| it.gap.is_some());
+    let skips = gaps
+        && reach(case.trace, access.path, claim.index, &witnessed.point).is_some_and(|reached| reached.gap.is_some());
     let limit = blamed.first().filter(|_| !skips).or(limits.first());
     let span = match (limit, case.launch()) {
         (Some(_), Some(launch)) if skips && !own_loop => launch.spans[1],
         (Some(limit), _) if skips => limit.span,
-        (limit, _) => limit.map_or(access.span, |it| case.division_site(it, &related)),
+        (limit, _) => limit.map_or(access.span, |limit| case.division_site(limit, &related)),
     };
     let (index, name, buffer) = (case.name(claim.index), case.name(claim.extent), case.buffer_name(access.buffer));
     let ending = if skips { format!("steps over {reached}") } else { format!("stops short of {reached}") };
     let message = format!("with {name} = {extent}, `{index}` {ending}: no thread takes that part of `{buffer}`");
-    let tiles = limit.map(|it| case.divided(it.extent)).unwrap_or_default();
+    let tiles = limit.map(|limit| case.divided(limit.extent)).unwrap_or_default();
     let hidden = tiles.first().filter(|_| is_rounding).map(|&(whole, tile)| {
         format!("{} % {} == 0", case.trace.algebra.spell_operand(whole), case.trace.algebra.spell_operand(tile))
     });
     let draft = Draft {
         related: claim
             .stated
-            .map(|it| (format!("the work runs to `{name}`"), it))
+            .map(|span| (format!("the work runs to `{name}`"), span))
             .into_iter()
-            .chain(limit.map(|it| ("it is used here".into(), it.span)))
+            .chain(limit.map(|limit| ("it is used here".into(), limit.span)))
             .collect(),
         hidden_when: vec![hidden.unwrap_or(format!("{name} <= {reached}"))],
         ..draft(access, span, message, &question.forms, extent, reached)
@@ -274,39 +290,39 @@ fn running(case: &mut Case<'_, '_>) -> Vec<Form> {
     let sizes: Vec<Form> = case
         .launch()
         .into_iter()
-        .flat_map(|it| it.grid.into_iter().chain(it.block))
-        .map(|it| case.trace[it].form)
+        .flat_map(|launch| launch.grid.into_iter().chain(launch.block))
+        .map(|size| case.trace[size].form)
         .collect();
     let known: Vec<Form> = sizes
         .into_iter()
-        .filter(|&it| {
-            case.obstacle(it).is_none()
-                && case.axes(it).is_empty()
-                && (case.trace.is_python || !case.trace.algebra.has(it, Role::Unresolved))
+        .filter(|&size| {
+            case.obstacle(size).is_none()
+                && case.axes(size).is_empty()
+                && (case.trace.is_python || !case.trace.algebra.has(size, Role::Unresolved))
         })
         .collect();
-    known.into_iter().map(|it| case.trace.algebra.less(Form::ZERO, it)).collect()
+    known.into_iter().map(|size| case.trace.algebra.less(Form::ZERO, size)).collect()
 }
 
 /// Whether a value that the index steps over is really left out: no other access or inner loop can be there for it.
 fn may_judge_gaps(case: &mut Case<'_, '_>, access: &Access, claim: &Claim) -> bool {
     let offset = case.trace[access.offset].form;
-    let alone = case
-        .trace
-        .accesses
-        .iter()
-        .all(|it| it.buffer != access.buffer || it.run != access.run || case.trace[it.offset].form == offset);
+    let alone = case.trace.accesses.iter().all(|other| {
+        other.buffer != access.buffer || other.run != access.run || case.trace[other.offset].form == offset
+    });
     let axes = case.axes(claim.index);
-    let no_inner =
-        case.axes(offset).iter().all(|it| axes.contains(it) || matches!(case.trace.meaning(*it), Meaning::Block(_)));
+    let no_inner = case
+        .axes(offset)
+        .iter()
+        .all(|axis| axes.contains(axis) || matches!(case.trace.meaning(*axis), Meaning::Block(_)));
     let launch_sizes: Vec<_> = case
         .launch()
         .into_iter()
-        .flat_map(|it| it.grid.into_iter().chain(it.block))
-        .flat_map(|it| case.inputs(case.trace[it].form))
+        .flat_map(|launch| launch.grid.into_iter().chain(launch.block))
+        .flat_map(|size| case.inputs(case.trace[size].form))
         .collect();
-    let plain =
-        case.inputs(claim.index).iter().all(|it| launch_sizes.contains(it)) && case.free_constants(&[claim.index]) <= 1;
+    let plain = case.inputs(claim.index).iter().all(|input| launch_sizes.contains(input))
+        && case.free_constants(&[claim.index]) <= 1;
     case.launch().is_some()
         && access.mode == Mode::Write
         && alone
@@ -339,7 +355,8 @@ fn check_vector_remainder(case: &mut Case<'_, '_>, access: &Access, bound: &Boun
     }
     let left_over = case.trace.algebra.apply(Function::Rem, whole, lanes);
     let conditions =
-        [running(case), [left_over, bound.extent].map(|it| case.trace.algebra.less(Form::ZERO, it)).into()].concat();
+        [running(case), [left_over, bound.extent].map(|form| case.trace.algebra.less(Form::ZERO, form)).into()]
+            .concat();
     let varied = case.inputs(whole);
     let answer = case.ask(&Question {
         path: access.path,
@@ -367,8 +384,8 @@ fn check_vector_remainder(case: &mut Case<'_, '_>, access: &Access, bound: &Boun
 
 /// A grid that rounds down to no block at all, although the first thread would have had something to write.
 fn check_empty_grid(case: &mut Case<'_, '_>) {
-    let (Some(launch), Some(start)) = (case.launch(), case.current().map(|it| it.path)) else { return };
-    for size in launch.grid.map(|it| case.trace[it].form) {
+    let (Some(launch), Some(start)) = (case.launch(), case.current().map(|run| run.path)) else { return };
+    for size in launch.grid.map(|size| case.trace[size].form) {
         for (whole, tile) in case.divided(size).into_iter().rev() {
             check_empty_factor(case, size, start, (whole, tile));
         }
@@ -379,9 +396,9 @@ fn check_empty_factor(case: &mut Case<'_, '_>, size: Form, start: PathId, (whole
     let Some(launch) = case.launch() else { return };
     let algebra = &mut case.trace.algebra;
     let floor = algebra.apply(Function::Div, whole, tile);
-    let Some(atom) = algebra.as_atom(floor).filter(|it| algebra.atoms_in(size).contains(it)) else { return };
+    let Some(atom) = algebra.as_atom(floor).filter(|atom| algebra.atoms_in(size).contains(atom)) else { return };
     // It must be this division that empties the grid, and not a batch of nothing.
-    let otherwise = algebra.substitute(size, &|it| (it == atom).then_some(Form::ONE));
+    let otherwise = algebra.substitute(size, &|other| (other == atom).then_some(Form::ONE));
     let empties = [algebra.equal(size, Form::ZERO), algebra.less(Form::ZERO, whole)];
     let given = vec![algebra.less(Form::ZERO, otherwise)];
     {
@@ -389,19 +406,23 @@ fn check_empty_factor(case: &mut Case<'_, '_>, size: Form, start: PathId, (whole
         let writes: Vec<Access> = case
             .accesses
             .iter()
-            .filter(|it| it.mode != Mode::Read && case.trace[it.buffer].space == Space::Global)
+            .filter(|access| access.mode != Mode::Read && case.trace[access.buffer].space == Space::Global)
             .copied()
             .collect();
         for access in writes {
-            let guards: Vec<Form> =
-                case.trace.path(access.path).take_while(|it| it.0 > start).map(|it| it.1.condition).collect();
-            if !guards.iter().any(|&it| case.inputs(it).iter().any(|it| varied.contains(it))) {
+            let guards: Vec<Form> = case
+                .trace
+                .path(access.path)
+                .take_while(|(path, _)| *path > start)
+                .map(|(_, guard)| guard.condition)
+                .collect();
+            if !guards.iter().any(|&guard| case.inputs(guard).iter().any(|input| varied.contains(input))) {
                 continue;
             }
-            let axes: Vec<_> = guards.iter().flat_map(|&it| case.axes(it)).collect();
+            let axes: Vec<_> = guards.iter().flat_map(|&guard| case.axes(guard)).collect();
             let algebra = &mut case.trace.algebra;
-            let first = |atom| matches!(atom, Atom::Symbol(it) if axes.contains(&it)).then_some(Form::ZERO);
-            let mut conditions: Vec<Form> = guards.iter().map(|&it| algebra.substitute(it, &first)).collect();
+            let first = |atom| matches!(atom, Atom::Symbol(symbol) if axes.contains(&symbol)).then_some(Form::ZERO);
+            let mut conditions: Vec<Form> = guards.iter().map(|&guard| algebra.substitute(guard, &first)).collect();
             conditions.extend(empties);
             let answer = case.ask(&Question {
                 path: start,
@@ -417,23 +438,25 @@ fn check_empty_factor(case: &mut Case<'_, '_>, size: Form, start: PathId, (whole
                     launch.spans[0],
                     answer,
                 );
-                return witnessed.iter().for_each(|it| report_empty_grid(case, &access, size, &varied, it));
+                return witnessed
+                    .iter()
+                    .for_each(|witnessed| report_empty_grid(case, &access, size, &varied, witnessed));
             }
         }
     }
 }
 
 fn has_other_writer(case: &Case<'_, '_>, access: &Access) -> bool {
-    let site = |it: &Access| it.run.and_then(|run| case.trace.runs[run].launch).map(|it| it.span);
-    let starts_later = |it: &Access| {
+    let site = |access: &Access| access.run.and_then(|run| case.trace.runs[run].launch).map(|launch| launch.span);
+    let starts_later = |other: &Access| {
         case.trace
             .algebra
-            .summands(case.trace[it.offset].form)
+            .summands(case.trace[other.offset].form)
             .iter()
-            .any(|term| !term.atoms.is_empty() && term.atoms.iter().all(|&it| case.axes(it).is_empty()))
+            .any(|term| !term.atoms.is_empty() && term.atoms.iter().all(|&atom| case.axes(atom).is_empty()))
     };
-    let differs = |it: &Access| site(it) != site(access) && starts_later(it);
-    case.trace.accesses.iter().any(|it| it.buffer == access.buffer && it.mode == Mode::Write && differs(it))
+    let differs = |other: &Access| site(other) != site(access) && starts_later(other);
+    case.trace.accesses.iter().any(|other| other.buffer == access.buffer && other.mode == Mode::Write && differs(other))
 }
 
 fn report_empty_grid(

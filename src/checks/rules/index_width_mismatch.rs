@@ -28,16 +28,17 @@ pub fn sibling_names(name: &str) -> Vec<String> {
             names.push(name.replace(forward, backward));
         }
     }
-    names.retain(|it| it != name);
+    names.retain(|other| other != name);
     names.dedup();
     names
 }
 
 /// Compares every run of a kernel with every run of its sibling.
 pub fn compare(own: &[&Widths], sibling: &[&Widths], sibling_name: &str) -> Option<Finding> {
-    let is_wide = |it: &&&Widths| it.wide.is_some() && it.narrow.is_none();
+    let is_wide = |widths: &&&Widths| widths.wide.is_some() && widths.narrow.is_none();
     let wide = sibling.iter().find(is_wide)?.wide?;
-    let mut finding = own.iter().find_map(|it| it.narrow.clone()).filter(|_| !own.iter().any(|it| is_wide(&it)))?;
+    let mut finding =
+        own.iter().find_map(|widths| widths.narrow.clone()).filter(|_| !own.iter().any(|widths| is_wide(&widths)))?;
     finding.message += &format!(", where `{sibling_name}` indexes in 64 bits");
     (finding.rules, finding.pedantic) = (vec![Rule::IndexWidthMismatch], false);
     finding.related.insert(0, Related::new(format!("`{sibling_name}` has 64 bits here"), wide));

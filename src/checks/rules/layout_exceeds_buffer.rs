@@ -15,7 +15,7 @@ use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point, Role, Symbol};
 
 pub fn check(case: &mut Case<'_, '_>) {
-    let views: Vec<View> = case.trace.views.iter().filter(|it| it.run == case.run).cloned().collect();
+    let views: Vec<View> = case.trace.views.iter().filter(|view| view.run == case.run).cloned().collect();
     for view in views {
         let last = view.modes.iter().fold(Form::ONE, |sum, &(extent, stride)| {
             let steps = case.trace.algebra.shift(extent, -1);
@@ -26,7 +26,7 @@ pub fn check(case: &mut Case<'_, '_>) {
         let end = case.trace.algebra.add(view.offset, bytes);
         if let Some(mut witnessed) = overrun(case, view.buffer, end, view.path, view.span) {
             // A kernel lays out all the parts of its shared memory, and its launch asks for those that this variant uses.
-            let is_used = || case.trace.positions.values().flatten().any(|it| it.view == view.span);
+            let is_used = || case.trace.positions.values().flatten().any(|position| position.view == view.span);
             if case.trace[view.buffer].space == Space::DynamicShared && view.offset != Form::ZERO && !is_used() {
                 witnessed.doubt.get_or_insert(Gap::Ambiguous("no access through it is seen"));
             }
@@ -44,13 +44,13 @@ pub fn check(case: &mut Case<'_, '_>) {
             continue;
         }
         let end = case.trace.algebra.add(case.trace[access.offset].form, access.width);
-        let size = case.trace[access.buffer].extent.map(|it| case.trace[it].form);
-        if size.is_some_and(|it| case.trace.algebra.less(it, end) == Form::ZERO) && !held.insert(access.buffer) {
+        let size = case.trace[access.buffer].extent.map(|extent| case.trace[extent].form);
+        if size.is_some_and(|size| case.trace.algebra.less(size, end) == Form::ZERO) && !held.insert(access.buffer) {
             continue;
         }
         if let Some(mut witnessed) = overrun(case, access.buffer, end, access.path, access.span) {
             // A member of a type that is not followed counts as all of it, even if only its address is taken.
-            if case.trace.hidden_sizes.iter().any(|it| case.trace.algebra.form_of(it.0) == end) {
+            if case.trace.hidden_sizes.iter().any(|(size, _)| case.trace.algebra.form_of(*size) == end) {
                 witnessed.doubt.get_or_insert(Gap::Ambiguous("the type of what is accessed is not followed"));
             }
             report(
@@ -68,13 +68,13 @@ pub fn check(case: &mut Case<'_, '_>) {
 /// Whether a rule that knows the cause has spoken of this access or its buffer.
 fn is_reported(case: &Case<'_, '_>, access: &Access) -> bool {
     let dynamic = case.trace[access.buffer].space == Space::DynamicShared;
-    case.findings.iter().filter(|it| !it.pedantic).any(|finding| {
-        let mut places = finding.related.iter().map(|it| it.span).chain([finding.span]);
+    case.findings.iter().filter(|finding| !finding.pedantic).any(|finding| {
+        let mut places = finding.related.iter().map(|related| related.span).chain([finding.span]);
         let explains = finding
             .rules
             .iter()
-            .any(|it| matches!(it, Rule::UnguardedTail | Rule::WrongStride | Rule::OffsetUnit | Rule::ByteCount));
-        explains && (places.any(|it| it.overlaps(access.span)) || dynamic && finding.rules == [Rule::ByteCount])
+            .any(|rule| matches!(rule, Rule::UnguardedTail | Rule::WrongStride | Rule::OffsetUnit | Rule::ByteCount));
+        explains && (places.any(|place| place.overlaps(access.span)) || dynamic && finding.rules == [Rule::ByteCount])
     })
 }
 
@@ -90,11 +90,11 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
     };
     if past == Form::ZERO
         || (!case.trace.algebra.has(excess, Role::Opaque)
-            && case.ranges(path, &nowhere, |it| counts(case, it)).of(case.trace, excess).most <= 0)
+            && case.ranges(path, &nowhere, |kind| counts(case, kind)).of(case.trace, excess).most <= 0)
     {
         case.note(law, span, Verdict::Held);
         return None;
-    } else if case.checks.iter().any(|it| it.law == law.text && it.verdict == Verdict::Violated) {
+    } else if case.checks.iter().any(|check| check.law == law.text && check.verdict == Verdict::Violated) {
         return None;
     }
     // No array has no elements, so its length was misread. A launch may well forget to ask for shared memory.
@@ -109,7 +109,7 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
     let mut answer = case.ask(&Question { varied: varied.clone(), ..question.clone() });
     if matches!(answer, Answer::Absent) && case.trace.algebra.is_static(size) {
         // Guards by run-time values may have to be wide open for a fixed limit to show.
-        let varied = case.bounds(path).iter().flat_map(|it| case.inputs(it.extent)).collect();
+        let varied = case.bounds(path).iter().flat_map(|bound| case.inputs(bound.extent)).collect();
         answer = case.ask(&Question { varied, values: vec![4096, 1], ..question });
     }
     if let Answer::Found(witnessed) = &mut answer {
@@ -120,29 +120,30 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
                 .point
                 .0
                 .iter()
-                .filter(|it| algebra.role(it.0) <= Role::Constant || varied.contains(&it.0))
+                .filter(|(symbol, _)| algebra.role(*symbol) <= Role::Constant || varied.contains(symbol))
                 .copied()
                 .collect(),
         );
-        let ranges = Ranges::new(case.trace, path, &tied, |it| counts(case, it));
+        let ranges = Ranges::new(case.trace, path, &tied, |kind| counts(case, kind));
         let axes = case.axes(end);
         let is_free = |form: Form| {
-            algebra.symbols(form).iter().any(|&it| algebra.role(it) != Role::Axis && tied.get(it).is_none())
+            algebra.symbols(form).iter().any(|&symbol| algebra.role(symbol) != Role::Axis && tied.get(symbol).is_none())
         };
-        let loosely_guarded = case
-            .trace
-            .path(path)
-            .any(|it| is_free(it.1.condition) && case.axes(it.1.condition).iter().any(|it| axes.contains(it)));
-        let wraps = algebra.atoms_in(end).iter().any(|it| matches!(it, Atom::Apply(Function::Rem | Function::And, top, _) if !ranges.of(case.trace, *top).is_bounded()));
+        let loosely_guarded = case.trace.path(path).any(|(_, guard)| {
+            is_free(guard.condition) && case.axes(guard.condition).iter().any(|axis| axes.contains(axis))
+        });
+        let wraps = algebra.atoms_in(end).iter().any(|atom| matches!(atom, Atom::Apply(Function::Rem | Function::And, top, _) if !ranges.of(case.trace, *top).is_bounded()));
         let limiting: Vec<Form> = witnessed
             .conditions
             .iter()
             .copied()
-            .filter(|&it| it != past && algebra.has(it, Role::Axis))
+            .filter(|&condition| condition != past && algebra.has(condition, Role::Axis))
             .chain([end])
             .collect();
         let bears = |&input: &Symbol| {
-            case.equals(&[input], path).iter().any(|&it| limiting.iter().any(|&form| algebra.mentions(form, it)))
+            case.equals(&[input], path)
+                .iter()
+                .any(|&symbol| limiting.iter().any(|&form| algebra.mentions(form, symbol)))
         };
         if !case.inputs(size).iter().all(bears) {
             answer = Answer::Unknown(Gap::Ambiguous("its size is for the caller to choose"));
@@ -159,19 +160,19 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
 
 /// Whether a place is outside the function that is judged.
 fn is_in_helper(case: &Case<'_, '_>, place: Span) -> bool {
-    let judged = case.current().and_then(|it| it.kernel).unwrap_or(case.trace.entry);
-    !case.trace.is_python && !judged.span.contains(place) && case.trace.views.iter().all(|it| it.span != place)
+    let judged = case.current().and_then(|run| run.kernel).unwrap_or(case.trace.entry);
+    !case.trace.is_python && !judged.span.contains(place) && case.trace.views.iter().all(|view| view.span != place)
 }
 
 /// Whether a free template parameter limits the index, and the size is not made of that one alone. The sizes of two
 /// unknown types may be related too.
 fn has_foreign_constant(case: &Case<'_, '_>, size: Form, end: Form, conditions: &[Form]) -> bool {
-    let per_thread = conditions.iter().copied().filter(|&it| case.trace.algebra.has(it, Role::Axis));
+    let per_thread = conditions.iter().copied().filter(|&condition| case.trace.algebra.has(condition, Role::Axis));
     let all: Vec<Form> = per_thread.chain([size, end]).collect();
     let mut sizes: Vec<_> = all
         .iter()
-        .flat_map(|&it| case.trace.algebra.symbols(it))
-        .filter(|&&it| case.trace.meaning(it) == Meaning::SizeOf)
+        .flat_map(|&form| case.trace.algebra.symbols(form))
+        .filter(|&&symbol| case.trace.meaning(symbol) == Meaning::SizeOf)
         .collect();
     sizes.sort_unstable();
     sizes.dedup();
@@ -190,16 +191,23 @@ fn report(
     let Some(extent) = buffer.extent else { return };
     let size = case.trace[extent].form;
     // The last thread says more than the first one that overruns.
-    let inputs =
-        Point(witnessed.point.0.iter().filter(|it| case.trace.algebra.role(it.0) != Role::Axis).copied().collect());
+    let inputs = Point(
+        witnessed
+            .point
+            .0
+            .iter()
+            .filter(|(symbol, _)| case.trace.algebra.role(*symbol) != Role::Axis)
+            .copied()
+            .collect(),
+    );
     let furthest = access
-        .map(|it| Ranges::new(case.trace, it.path, &inputs, |_| true).of(case.trace, end))
-        .filter(|it| it.is_bounded());
+        .map(|access| Ranges::new(case.trace, access.path, &inputs, |_| true).of(case.trace, end))
+        .filter(|range| range.is_bounded());
     let (has, reaches) = (case.at(size, &witnessed.point), case.at(end, &witnessed.point));
-    let allocated = case.trace.transfers.iter().any(|it| it.buffer == id && it.bytes == extent);
+    let allocated = case.trace.transfers.iter().any(|transfer| transfer.buffer == id && transfer.bytes == extent);
     let (rule, span) = match (buffer.space, case.launch()) {
         (Space::DynamicShared, Some(launch)) => (Rule::ByteCount, size_site(case, extent).unwrap_or(launch.spans[2])),
-        (Space::Global, _) if allocated && furthest.is_some_and(|it| has > 0 && it.most % has == 0) => {
+        (Space::Global, _) if allocated && furthest.is_some_and(|furthest| has > 0 && furthest.most % has == 0) => {
             (Rule::ByteCount, buffer.span)
         }
         _ => (Rule::LayoutExceedsBuffer, buffer.span),
@@ -208,7 +216,7 @@ fn report(
     related.extend(
         case.launch()
             .filter(|_| buffer.space == Space::DynamicShared)
-            .map(|it| ("it is requested here".into(), it.spans[2])),
+            .map(|launch| ("it is requested here".into(), launch.spans[2])),
     );
     let draft = Draft {
         related,

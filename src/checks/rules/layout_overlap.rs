@@ -15,28 +15,31 @@ use crate::symbolic::{Form, Point};
 const MAX_SIZE: i128 = 1 << 16;
 
 pub fn check(case: &mut Case<'_, '_>) {
-    let views: Vec<View> = case.trace.views.iter().filter(|it| it.run == case.run).cloned().collect();
+    let views: Vec<View> = case.trace.views.iter().filter(|view| view.run == case.run).cloned().collect();
     for view in views {
-        let through_view = |it: &&Access| {
-            case.trace.positions.get(&it.offset).is_some_and(|list| list.iter().any(|it| it.view == view.span))
+        let through_view = |access: &&Access| {
+            case.trace
+                .positions
+                .get(&access.offset)
+                .is_some_and(|list| list.iter().any(|position| position.view == view.span))
         };
-        let Some(&write) = case.accesses.iter().filter(through_view).find(|it| it.mode == Mode::Write) else {
+        let Some(&write) = case.accesses.iter().filter(through_view).find(|access| access.mode == Mode::Write) else {
             continue;
         };
-        if case.findings.iter().any(|it| it.span == view.span && !it.pedantic) {
+        if case.findings.iter().any(|finding| finding.span == view.span && !finding.pedantic) {
             continue;
         }
-        let forms: Vec<Form> = view.modes.iter().flat_map(|it| [it.0, it.1]).collect();
+        let forms: Vec<Form> = view.modes.iter().flat_map(|(extent, stride)| [*extent, *stride]).collect();
         let law = Property::new("the layout {} has no overlap", &[&view.spelling]);
         // A stride that is no extent is for the caller to get right.
-        let varied: Vec<_> = view.modes.iter().flat_map(|it| case.inputs(it.0)).collect();
+        let varied: Vec<_> = view.modes.iter().flat_map(|(extent, _)| case.inputs(*extent)).collect();
         let mixed = !varied.is_empty()
-            && view
-                .modes
-                .iter()
-                .any(|it| case.inputs(it.1).is_empty() && case.trace.algebra.as_constant(it.1).is_none_or(|it| it > 1));
+            && view.modes.iter().any(|(_, stride)| {
+                case.inputs(*stride).is_empty()
+                    && case.trace.algebra.as_constant(*stride).is_none_or(|stride| stride > 1)
+            });
         if mixed
-            || view.modes.iter().any(|it| case.inputs(it.1).iter().any(|it| !varied.contains(it)))
+            || view.modes.iter().any(|(_, stride)| case.inputs(*stride).iter().any(|input| !varied.contains(input)))
             || case.free_constants(&forms) > 1
         {
             case.note(
@@ -63,7 +66,7 @@ pub fn check(case: &mut Case<'_, '_>) {
             case.note_limit(Limit::Positions, MAX_SIZE as usize, view.span);
             continue;
         } else if matches!(answer, Answer::Absent)
-            && forms.iter().all(|&it| case.trace.algebra.as_constant(it).is_some())
+            && forms.iter().all(|&form| case.trace.algebra.as_constant(form).is_some())
         {
             case.note(law.clone(), view.span, Verdict::Held);
             continue;
@@ -81,7 +84,7 @@ pub fn check(case: &mut Case<'_, '_>) {
             actual: 1,
             unit: "addresses",
             // A stride of zero is a broadcast, which is written on purpose.
-            pedantic: view.modes.iter().any(|it| it.1 == Form::ZERO && it.0 != Form::ONE),
+            pedantic: view.modes.iter().any(|(extent, stride)| *stride == Form::ZERO && *extent != Form::ONE),
             ..Draft::new(Rule::LayoutOverlap, view.span, message, "its coordinates overlap")
         };
         case.report(draft, &witnessed);
@@ -107,17 +110,23 @@ fn is_nested(case: &Case<'_, '_>, view: &View) -> bool {
 /// Two coordinates, spelled out, and the offset that they share.
 fn collision(trace: &Trace<'_>, view: &View, point: &Point) -> Option<(String, String, i128)> {
     let value = |form| trace.algebra.value(form, point);
-    let modes: Vec<(i128, i128)> =
-        view.modes.iter().map(|it| value(it.0).filter(|&it| it > 0).zip(value(it.1))).collect::<Option<_>>()?;
+    let modes: Vec<(i128, i128)> = view
+        .modes
+        .iter()
+        .map(|(extent, stride)| value(*extent).filter(|&size| size > 0).zip(value(*stride)))
+        .collect::<Option<_>>()?;
     if are_nested(&modes) {
         return None;
     }
     let digits = |index: i128| {
-        modes.iter().scan(index, |rest, it| Some(std::mem::replace(rest, *rest / it.0) % it.0)).collect::<Vec<_>>()
+        modes
+            .iter()
+            .scan(index, |rest, (extent, _)| Some(std::mem::replace(rest, *rest / *extent) % *extent))
+            .collect::<Vec<_>>()
     };
     let spell = |index: i128| digits(index).iter().map(i128::to_string).collect::<Vec<_>>().join(", ");
     let mut seen = FxHashMap::default();
-    (0..modes.iter().fold(1, |size: i128, it| size.saturating_mul(it.0)).min(MAX_SIZE)).find_map(|index| {
+    (0..modes.iter().fold(1, |size: i128, (extent, _)| size.saturating_mul(*extent)).min(MAX_SIZE)).find_map(|index| {
         let offset = digits(index)
             .iter()
             .zip(&modes)

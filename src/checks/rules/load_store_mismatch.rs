@@ -19,28 +19,33 @@ const MAX_BYTES: i128 = 1 << 18;
 const MAX_ACCESSES: usize = 40;
 
 pub fn check(case: &mut Case<'_, '_>) {
-    let mut buffers: Vec<BufferId> = case.accesses.iter().map(|it| it.buffer).collect();
+    let mut buffers: Vec<BufferId> = case.accesses.iter().map(|access| access.buffer).collect();
     buffers.sort_unstable();
     buffers.dedup();
-    buffers
-        .retain(|&it| matches!(case.trace[it].space, Space::Shared | Space::DynamicShared) && !case.trace[it].escaped);
-    if case.launch().is_some() && case.current().is_some_and(|it| it.gap.is_none()) {
-        buffers.into_iter().for_each(|it| check_buffer(case, it).unwrap_or(()));
+    buffers.retain(|&buffer| {
+        matches!(case.trace[buffer].space, Space::Shared | Space::DynamicShared) && !case.trace[buffer].escaped
+    });
+    if case.launch().is_some() && case.current().is_some_and(|run| run.gap.is_none()) {
+        buffers.into_iter().for_each(|buffer| check_buffer(case, buffer).unwrap_or(()));
     }
 }
 
 fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
-    let own = case.trace.accesses.iter().filter(|it| it.buffer == buffer).copied();
-    let (writes, reads): (Vec<Access>, Vec<Access>) = own.partition(|it| it.mode != Mode::Read);
+    let own = case.trace.accesses.iter().filter(|access| access.buffer == buffer).copied();
+    let (writes, reads): (Vec<Access>, Vec<Access>) = own.partition(|access| access.mode != Mode::Read);
     let mut forms: Vec<Form> =
-        writes.iter().chain(&reads).flat_map(|it| [case.trace[it.offset].form, it.width]).collect();
+        writes.iter().chain(&reads).flat_map(|access| [case.trace[access.offset].form, access.width]).collect();
     let launch = case.launch()?;
-    forms.extend(launch.block.map(|it| case.trace[it].form));
+    forms.extend(launch.block.map(|size| case.trace[size].form));
     if writes.is_empty()
         || reads.is_empty()
-        || forms.iter().any(|&it| !case.inputs(it).is_empty())
+        || forms.iter().any(|&form| !case.inputs(form).is_empty())
         || case.free_constants(&forms) > 1
-        || case.trace.hidden_sizes.iter().any(|size| forms.iter().any(|&it| case.trace.algebra.mentions(it, size.0)))
+        || case
+            .trace
+            .hidden_sizes
+            .iter()
+            .any(|size| forms.iter().any(|&form| case.trace.algebra.mentions(form, size.0)))
     {
         return None;
     }
@@ -52,8 +57,15 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
     }
     let answer = case.ask(&Question { path: case.current()?.path, forms, whole: true, ..Question::default() });
     let Answer::Found(legal) = answer else { return None };
-    let fixed =
-        Point(legal.point.0.iter().filter(|it| case.trace.algebra.role(it.0) <= Role::Constant).copied().collect());
+    let fixed = Point(
+        legal
+            .point
+            .0
+            .iter()
+            .filter(|(symbol, _)| case.trace.algebra.role(*symbol) <= Role::Constant)
+            .copied()
+            .collect(),
+    );
     let mut written = vec![false; MAX_BYTES as usize];
     for write in &writes {
         for (_, bytes) in positions(case, write, &fixed)? {
@@ -66,15 +78,14 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
     }
     let size = case.trace[buffer]
         .extent
-        .and_then(|it| case.trace.algebra.value(case.trace[it].form, &fixed))
+        .and_then(|extent| case.trace.algebra.value(case.trace[extent].form, &fixed))
         .unwrap_or(MAX_BYTES);
     for read in &reads {
         let listed = positions(case, read, &fixed).unwrap_or_default();
         // What lies past the end is another rule's.
-        let Some((point, bytes)) = listed
-            .into_iter()
-            .find(|it| it.1.end as i128 <= size && written.get(it.1.clone()).is_some_and(|it| !it.contains(&true)))
-        else {
+        let Some((point, bytes)) = listed.into_iter().find(|(_, bytes)| {
+            bytes.end as i128 <= size && written.get(bytes.clone()).is_some_and(|marks| !marks.contains(&true))
+        }) else {
             continue;
         };
         let pin = |&(symbol, value): &(_, i128)| {
@@ -84,10 +95,10 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
         let conditions = point.0.iter().map(pin).collect();
         // A guard by a run-time value may be what keeps the read among the written bytes.
         let axes = case.axes(case.trace[read.offset].form);
-        let loose = case.trace.path(read.path).any(|it| {
-            case.axes(it.1.condition).iter().any(|it| axes.contains(it))
-                && !case.inputs(it.1.condition).is_empty()
-                && case.axes(it.1.condition).iter().all(|it| axes.contains(it))
+        let loose = case.trace.path(read.path).any(|(_, guard)| {
+            case.axes(guard.condition).iter().any(|axis| axes.contains(axis))
+                && !case.inputs(guard.condition).is_empty()
+                && case.axes(guard.condition).iter().all(|axis| axes.contains(axis))
         });
         let answer = if loose {
             Answer::Unknown(Gap::Ambiguous("a run-time value limits the read"))
@@ -100,10 +111,12 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
                 case.buffer_name(buffer),
                 bytes.start
             );
-            let nearest =
-                (0..bytes.start).rev().find(|&it| written[it]).map_or(0, |it| it + 1 - bytes.len().min(it + 1));
+            let nearest = (0..bytes.start)
+                .rev()
+                .find(|&byte| written[byte])
+                .map_or(0, |byte| byte + 1 - bytes.len().min(byte + 1));
             let draft = Draft {
-                related: writes.iter().take(2).map(|it| ("it is written here".into(), it.span)).collect(),
+                related: writes.iter().take(2).map(|write| ("it is written here".into(), write.span)).collect(),
                 forms: vec![case.trace[read.offset].form],
                 access: Some(*read),
                 expected: if nearest == bytes.start { bytes.end } else { nearest } as i128,
@@ -121,17 +134,21 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
 /// Every position of an access that the guards on its own axes admit, with its bytes.
 fn positions(case: &mut Case<'_, '_>, access: &Access, fixed: &Point) -> Option<Vec<(Point, std::ops::Range<usize>)>> {
     let (algebra, offset) = (&case.trace.algebra, case.trace[access.offset].form);
-    let ranges = Ranges::new(case.trace, access.path, fixed, |it| matches!(it, GuardKind::Range(_)));
-    let axes: Vec<_> =
-        case.axes(offset).into_iter().map(|it| (it, ranges.of(case.trace, algebra.form_of(it)).most + 1)).collect();
-    let count = axes.iter().try_fold(1, |count: i128, it| count.checked_mul(it.1));
+    let ranges = Ranges::new(case.trace, access.path, fixed, |kind| matches!(kind, GuardKind::Range(_)));
+    let axes: Vec<_> = case
+        .axes(offset)
+        .into_iter()
+        .map(|axis| (axis, ranges.of(case.trace, algebra.form_of(axis)).most + 1))
+        .collect();
+    let count = axes.iter().try_fold(1, |count: i128, (_, extent)| count.checked_mul(*extent));
     let Some(count) = count.filter(|&count| count <= MAX_POINTS) else {
         case.note_limit(Limit::Positions, MAX_POINTS as usize, access.span);
         return None;
     };
-    let settled =
-        |form: &Form| algebra.symbols(*form).iter().all(|&it| fixed.get(it).is_some() || algebra.mentions(offset, it));
-    let guards: Vec<Form> = case.trace.path(access.path).map(|it| it.1.condition).filter(settled).collect();
+    let settled = |form: &Form| {
+        algebra.symbols(*form).iter().all(|&symbol| fixed.get(symbol).is_some() || algebra.mentions(offset, symbol))
+    };
+    let guards: Vec<Form> = case.trace.path(access.path).map(|(_, guard)| guard.condition).filter(settled).collect();
     let (width, mut point, mut found) =
         (usize::try_from(algebra.value(access.width, fixed)?).ok()?, fixed.clone(), Vec::new());
     for mut rest in 0..count {
@@ -139,7 +156,7 @@ fn positions(case: &mut Case<'_, '_>, access: &Access, fixed: &Point) -> Option<
             point.set(axis, rest % extent);
             rest /= extent;
         }
-        if guards.iter().all(|&it| algebra.holds(it, &point)) {
+        if guards.iter().all(|&guard| algebra.holds(guard, &point)) {
             let start = usize::try_from(algebra.value(offset, &point)?).ok()?;
             found.push((
                 if access.mode == Mode::Read { point.clone() } else { Point::default() },

@@ -14,8 +14,10 @@ pub fn check(case: &mut Case<'_, '_>) {
     for access in case.accesses.clone() {
         let buffer = &case.trace[access.buffer];
         let place = (access.span, case.trace[access.offset].form);
-        let widens =
-            buffer.element.and_then(|it| case.trace.algebra.as_constant(it)).is_none_or(|it| it < access.alignment);
+        let widens = buffer
+            .element
+            .and_then(|element| case.trace.algebra.as_constant(element))
+            .is_none_or(|size| size < access.alignment);
         if widens
             && access.alignment >= 4
             && buffer.space != Space::Local
@@ -35,7 +37,7 @@ fn check_access(case: &mut Case<'_, '_>, access: &Access) {
     );
     let algebra = &mut case.trace.algebra;
     let mut odd = algebra.summands(offset);
-    odd.retain(|it| it.factor % access.alignment != 0);
+    odd.retain(|term| term.factor % access.alignment != 0);
     let (odd, alignment) = (algebra.sum(&odd), algebra.constant(access.alignment));
     if odd == Form::ZERO {
         return case.note(law, access.span, Verdict::Held);
@@ -45,8 +47,8 @@ fn check_access(case: &mut Case<'_, '_>, access: &Access) {
     let mut varied = case.inputs(odd);
     let by_itself = varied.is_empty() && !case.trace.algebra.has(odd, Role::Constant);
     // A row stride shows only once there is a second row.
-    let counts: Vec<Symbol> = case.bounds(access.path).iter().flat_map(|it| case.inputs(it.extent)).collect();
-    let expects_odd = case.launch().is_some() && varied.iter().any(|&it| expects_odd_values(case, access, it));
+    let counts: Vec<Symbol> = case.bounds(access.path).iter().flat_map(|bound| case.inputs(bound.extent)).collect();
+    let expects_odd = case.launch().is_some() && varied.iter().any(|&input| expects_odd_values(case, access, input));
     varied.extend(counts);
     let mut answer = case.ask(&Question {
         path: access.path,
@@ -89,19 +91,19 @@ fn check_access(case: &mut Case<'_, '_>, access: &Access) {
 fn expects_odd_values(case: &mut Case<'_, '_>, access: &Access, symbol: Symbol) -> bool {
     let form = case.trace.algebra.form_of(symbol);
     // A remainder in the bound of an index only rounds a count up.
-    let guards = case.trace.path(access.path).filter(|it| !case.trace.algebra.has(it.1.condition, Role::Axis));
-    let mut tests = guards.flat_map(|it| case.trace.algebra.atoms_in(it.1.condition));
-    let checks_less = tests.any(|it| matches!(it, Atom::Apply(Function::Rem, top, by) if top == form && case.trace.algebra.as_constant(by).is_some()));
-    let is_scalar = |it: &&Access| {
-        it.buffer == access.buffer
-            && it.width != access.width
-            && case.trace.algebra.mentions(case.trace[it.offset].form, symbol)
+    let guards = case.trace.path(access.path).filter(|(_, guard)| !case.trace.algebra.has(guard.condition, Role::Axis));
+    let mut tests = guards.flat_map(|(_, guard)| case.trace.algebra.atoms_in(guard.condition));
+    let checks_less = tests.any(|atom| matches!(atom, Atom::Apply(Function::Rem, top, by) if top == form && case.trace.algebra.as_constant(by).is_some()));
+    let is_scalar = |other: &&Access| {
+        other.buffer == access.buffer
+            && other.width != access.width
+            && case.trace.algebra.mentions(case.trace[other.offset].form, symbol)
     };
-    let beside = |it: &&Access| {
-        case.trace.path(it.path).chain(case.trace.path(access.path)).all(|guard| {
+    let beside = |other: &&Access| {
+        case.trace.path(other.path).chain(case.trace.path(access.path)).all(|guard| {
             case.trace.algebra.has(guard.1.condition, Role::Axis)
-                || guard.0 <= case.current().map_or(guard.0, |it| it.path)
+                || guard.0 <= case.current().map_or(guard.0, |run| run.path)
         })
     };
-    checks_less || case.accesses.iter().filter(is_scalar).any(|it| beside(&it))
+    checks_less || case.accesses.iter().filter(is_scalar).any(|other| beside(&other))
 }

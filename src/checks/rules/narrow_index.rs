@@ -39,7 +39,9 @@ pub fn check(case: &mut Case<'_, '_>) -> Widths {
     let mut judged: FxHashSet<(Span, bool)> = FxHashSet::default();
     for step in case.moves.clone() {
         if case.trace[step.buffer].space != Space::Global
-            || case.trace[step.buffer].extent.is_some_and(|it| case.trace.algebra.is_static(case.trace[it].form))
+            || case.trace[step.buffer]
+                .extent
+                .is_some_and(|extent| case.trace.algebra.is_static(case.trace[extent].form))
         {
             continue;
         }
@@ -57,13 +59,13 @@ pub fn check(case: &mut Case<'_, '_>) -> Widths {
             // the same in every thread is seldom a size of the data.
             let form = case.trace[product.node].form;
             let is_setting =
-                |it| case.trace.algebra.role(it) != Role::Axis && case.trace.algebra.role(it) != Role::Data;
+                |symbol| case.trace.algebra.role(symbol) != Role::Axis && case.trace.algebra.role(symbol) != Role::Data;
             let remote = case.launch().is_none()
                 && case.run.is_some()
                 && case.trace.algebra.sources(form).all(is_setting)
-                && case.inputs(form).iter().any(|&it| case.trace.algebra.name(it).contains('.'));
+                && case.inputs(form).iter().any(|&input| case.trace.algebra.name(input).contains('.'));
             let may_be_wide =
-                case.trace.algebra.symbols(form).iter().any(|&it| case.trace.meaning(it) == Meaning::Loaded);
+                case.trace.algebra.symbols(form).iter().any(|&symbol| case.trace.meaning(symbol) == Meaning::Loaded);
             let by_default = product.widened.is_some() && product.both_run_time && !remote && !may_be_wide;
             let span = case.trace[product.node].span;
             if !judged.insert((span, by_default)) {
@@ -97,15 +99,17 @@ fn products(case: &Case<'_, '_>, index: NodeId) -> (Vec<Product>, Option<Span>) 
         } else if case.trace.is_past_ancestors(seen.len()) {
             break;
         }
-        let is_narrow = node.ty.is_some_and(|it| it.bits <= 32);
+        let is_narrow = node.ty.is_some_and(|integer| integer.bits <= 32);
         match node.kind {
             NodeKind::Convert { from, destination }
-                if !is_narrow && case.trace[from].ty.is_some_and(|it| it.bits <= 32) =>
+                if !is_narrow && case.trace[from].ty.is_some_and(|source| source.bits <= 32) =>
             {
                 pending.push((from, Some(node.span).filter(|_| destination)));
             }
             // A value that is narrowed again was never meant to have 64 bits.
-            NodeKind::Convert { from, .. } if is_narrow && case.trace[from].ty.is_none_or(|it| it.bits > 32) => {
+            NodeKind::Convert { from, .. }
+                if is_narrow && case.trace[from].ty.is_none_or(|source| source.bits > 32) =>
+            {
                 pending.push((from, None))
             }
             NodeKind::Binary(BinaryOp::Mul, ..) if is_narrow => {
@@ -120,12 +124,12 @@ fn products(case: &Case<'_, '_>, index: NodeId) -> (Vec<Product>, Option<Span>) 
             | NodeKind::Convert { .. }
             | NodeKind::Choice(..)
             | NodeKind::Advance(..) => {
-                pending.extend(node.kind.operands().map(|it| (it, widened)));
+                pending.extend(node.kind.operands().map(|operand| (operand, widened)));
             }
             _ => {}
         }
     }
-    found.sort_by_key(|it| it.node);
+    found.sort_by_key(|product| product.node);
     (found, wide)
 }
 
@@ -139,7 +143,7 @@ fn has_run_time_product(case: &Case<'_, '_>, root: NodeId) -> bool {
     };
     // A Python kernel is compiled for each value of a `constexpr`, which takes a type only where it is used.
     let is_compiled = |id: NodeId| {
-        let is_untyped = |it: NodeId| case.trace.is_python && case.trace[it].ty.is_none();
+        let is_untyped = |node: NodeId| case.trace.is_python && case.trace[node].ty.is_none();
         is_untyped(id)
             || matches!(case.trace[id].kind, NodeKind::Convert { from, destination: false } if is_untyped(from))
     };
@@ -151,35 +155,38 @@ fn has_run_time_product(case: &Case<'_, '_>, root: NodeId) -> bool {
 fn is_run_time_pair(case: &Case<'_, '_>, a: NodeId, b: NodeId) -> bool {
     let is_geometry = |id: NodeId| {
         let leaves = case.trace.ancestry(id, |node, _| !matches!(node.kind, NodeKind::Dimension(_)));
-        leaves.iter().map(|&it| case.trace[it]).filter(|it| matches!(it.kind, NodeKind::Leaf)).all(|leaf| {
-            let is_hardware =
-                |&it| matches!(case.trace.meaning(it), Meaning::Thread(_) | Meaning::Block(_) | Meaning::LaunchSize);
-            case.trace.algebra.is_static(leaf.form) || case.trace.algebra.symbols(leaf.form).iter().all(is_hardware)
-        })
+        leaves.iter().map(|&ancestor| case.trace[ancestor]).filter(|node| matches!(node.kind, NodeKind::Leaf)).all(
+            |leaf| {
+                let is_hardware = |&symbol| {
+                    matches!(case.trace.meaning(symbol), Meaning::Thread(_) | Meaning::Block(_) | Meaning::LaunchSize)
+                };
+                case.trace.algebra.is_static(leaf.form) || case.trace.algebra.symbols(leaf.form).iter().all(is_hardware)
+            },
+        )
     };
     let is_block_size = |id: NodeId| is_geometry(id) && !case.trace.algebra.has(case.trace[id].form, Role::Axis);
-    [a, b].iter().all(|&it| !case.trace.algebra.is_static(case.trace[it].form))
+    [a, b].iter().all(|&operand| !case.trace.algebra.is_static(case.trace[operand].form))
         && !(is_geometry(a) && is_geometry(b))
         && ![a, b].into_iter().any(is_block_size)
 }
 
 fn limit(case: &Case<'_, '_>, product: &Product) -> i128 {
-    case.trace[product.node].ty.map_or(0, |it| it.range().1)
+    case.trace[product.node].ty.map_or(0, |integer| integer.range().1)
 }
 
 fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128], law: &Property) -> Option<Witnessed> {
     let (node, most) = (case.trace[product.node], limit(case, product));
     // Code that compares a size with the limit of 32 bits has thought about this.
     let tests_limit = |atom: &Atom| {
-        atom.operands().any(|it| (1 << 30..=1 << 32).contains(&case.trace.algebra.constant_term(it).abs()))
+        atom.operands().any(|operand| (1 << 30..=1 << 32).contains(&case.trace.algebra.constant_term(operand).abs()))
     };
-    let minded = case.trace.path(step.path).any(|it| {
-        !case.trace.algebra.has(it.1.condition, Role::Axis)
-            && case.trace.algebra.atoms_in(it.1.condition).iter().any(|atom| {
+    let minded = case.trace.path(step.path).any(|(_, guard)| {
+        !case.trace.algebra.has(guard.condition, Role::Axis)
+            && case.trace.algebra.atoms_in(guard.condition).iter().any(|atom| {
                 tests_limit(atom)
-                    && atom
-                        .operands()
-                        .any(|it| case.inputs(it).iter().any(|&it| matches!(case.trace.meaning(it), Meaning::Count(_))))
+                    && atom.operands().any(|operand| {
+                        case.inputs(operand).iter().any(|&input| matches!(case.trace.meaning(input), Meaning::Count(_)))
+                    })
             })
     });
     if minded || case.trace.algebra.own_range(node.form).most <= most {
@@ -196,7 +203,9 @@ fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128]
     }
     // Dividing by a multiplication takes constants that are made for each other, and are not free.
     let is_magic = |atom: &Atom| match *atom {
-        Atom::Apply(Function::Div, _, by) => case.trace.algebra.as_constant(by).is_some_and(|it| it >= 1 << 31),
+        Atom::Apply(Function::Div, _, by) => {
+            case.trace.algebra.as_constant(by).is_some_and(|divisor| divisor >= 1 << 31)
+        }
         other => matches!(other, Atom::Apply(Function::Shr, ..)),
     };
     let by_object = |id: &NodeId| matches!(case.trace[*id].kind, NodeKind::Binary(BinaryOp::Div, _, by) if case.trace[by].ty.is_none() && !case.trace.is_python && !case.trace.algebra.is_static(case.trace[by].form));
@@ -212,7 +221,7 @@ fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128]
     }
     let top = case.trace.algebra.constant(most);
     let mut conditions = vec![case.trace.algebra.less(top, node.form)];
-    for operand in node.kind.operands().map(|it| case.trace[it].form).collect::<Vec<_>>() {
+    for operand in node.kind.operands().map(|operand| case.trace[operand].form).collect::<Vec<_>>() {
         // The operands themselves must be what the code takes them for, unless they are products that wrap too.
         if case.trace.algebra.as_symbol(operand).is_some() {
             conditions.push(case.trace.algebra.less(operand, top));
@@ -221,13 +230,13 @@ fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128]
     // A quotient times its divisor is no larger than what was divided, which has to fit.
     for id in case.trace.ancestry(product.node, |_, _| true) {
         if let NodeKind::Binary(BinaryOp::Div, whole, _) = case.trace[id].kind
-            && case.trace[whole].ty.is_some_and(|it| it.bits <= 32)
+            && case.trace[whole].ty.is_some_and(|integer| integer.bits <= 32)
             && case
                 .trace
                 .algebra
                 .symbols(case.trace[whole].form)
                 .iter()
-                .all(|&it| case.trace.algebra.mentions(node.form, it))
+                .all(|&symbol| case.trace.algebra.mentions(node.form, symbol))
         {
             conditions.push(case.trace.algebra.less(case.trace[whole].form, top));
         }
@@ -236,23 +245,23 @@ fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128]
     for bound in case.bounds(step.path) {
         // A loaded start can be large only if its end is larger.
         let algebra = &case.trace.algebra;
-        let starts = algebra.symbols(bound.extent).iter().copied().filter(|&it| algebra.role(it) == Role::Data);
-        if starts.chain(case.axes(bound.index)).any(|it| algebra.mentions(node.form, it)) {
+        let starts = algebra.symbols(bound.extent).iter().copied().filter(|&symbol| algebra.role(symbol) == Role::Data);
+        if starts.chain(case.axes(bound.index)).any(|symbol| algebra.mentions(node.form, symbol)) {
             varied.extend(
                 case.trace
                     .algebra
                     .symbols(bound.extent)
                     .iter()
-                    .filter(|&&it| matches!(case.trace.algebra.role(it), Role::Input | Role::Data)),
+                    .filter(|&&symbol| matches!(case.trace.algebra.role(symbol), Role::Input | Role::Data)),
             );
         }
     }
-    let sizes_block = |case: &Case<'_, '_>, it| {
+    let sizes_block = |case: &Case<'_, '_>, symbol| {
         case.launch().is_some_and(|launch| {
-            launch.block.iter().any(|&size| case.trace[size].form == case.trace.algebra.form_of(it))
+            launch.block.iter().any(|&size| case.trace[size].form == case.trace.algebra.form_of(symbol))
         })
     };
-    varied.retain(|&it| !sizes_block(case, it) && case.trace.meaning(it) != Meaning::Flag);
+    varied.retain(|&symbol| !sizes_block(case, symbol) && case.trace.meaning(symbol) != Meaning::Flag);
     let question = Question { path: step.path, conditions, varied, values: values.to_vec(), ..Question::default() };
     let answer = case.ask(&question);
     let mut witnessed = case.settle(law.clone(), node.span, answer)?;
@@ -263,19 +272,33 @@ fn wrap(case: &mut Case<'_, '_>, step: &Move, product: &Product, values: &[i128]
 /// Lowers each value as far as the product still wraps, axes first.
 fn shrink(case: &Case<'_, '_>, witnessed: &mut Witnessed, product: Form) {
     let algebra = &case.trace.algebra;
-    let mut symbols: Vec<_> =
-        witnessed.point.0.iter().map(|it| it.0).filter(|&it| algebra.role(it) > Role::Constant).collect();
-    symbols.sort_by_key(|&it| (algebra.role(it) != Role::Axis, !algebra.mentions(product, it)));
+    let mut symbols: Vec<_> = witnessed
+        .point
+        .0
+        .iter()
+        .map(|(symbol, _)| *symbol)
+        .filter(|&symbol| algebra.role(symbol) > Role::Constant)
+        .collect();
+    symbols.sort_by_key(|&symbol| (algebra.role(symbol) != Role::Axis, !algebra.mentions(product, symbol)));
     for symbol in symbols {
         let (mut low, mut high) =
             (i128::from(algebra.role(symbol) != Role::Axis), witnessed.point.get(symbol).unwrap_or(0));
         // The others hold whatever its value is.
-        let bearing: Vec<Form> =
-            witnessed.conditions.iter().rev().copied().filter(|&it| algebra.mentions(it, symbol)).collect();
+        let bearing: Vec<Form> = witnessed
+            .conditions
+            .iter()
+            .rev()
+            .copied()
+            .filter(|&condition| algebra.mentions(condition, symbol))
+            .collect();
         while low < high {
             let middle = low + (high - low) / 2;
             witnessed.point.set(symbol, middle);
-            if bearing.iter().all(|&it| algebra.holds(it, &witnessed.point)) { high = middle } else { low = middle + 1 }
+            if bearing.iter().all(|&condition| algebra.holds(condition, &witnessed.point)) {
+                high = middle
+            } else {
+                low = middle + 1
+            }
         }
         witnessed.point.set(symbol, high);
     }
@@ -284,26 +307,26 @@ fn shrink(case: &Case<'_, '_>, witnessed: &mut Witnessed, product: Form) {
 fn describe(case: &Case<'_, '_>, step: &Move, product: &Product, witnessed: &Witnessed) -> Draft {
     let node = case.trace[product.node];
     let value = case.at(node.form, &witnessed.point);
-    let wrapped = node.ty.map_or(value, |it| it.number(it.wrap(value as i64)));
-    let operands: Vec<String> = node.kind.operands().map(|it| case.operand_name(it)).collect();
+    let wrapped = node.ty.map_or(value, |integer| integer.number(integer.wrap(value as i64)));
+    let operands: Vec<String> = node.kind.operands().map(|operand| case.operand_name(operand)).collect();
     let ending = if product.widened.is_some() { " before it is widened" } else { "" };
     let message = format!("`{}` wraps in 32 bits{ending}: {value} becomes {wrapped}", operands.join(" * "));
     let used = (format!("it is an offset into `{}`", case.buffer_name(step.buffer)), step.span);
-    let narrowed = case.trace.ancestry(product.node, |_, _| true).into_iter().map(|it| case.trace[it]).filter(|it| {
-        matches!(it.kind, NodeKind::Convert { from, .. } if it.ty.is_some_and(|it| it.bits == 32) && case.trace[from].ty.is_some_and(|it| it.bits == 64)) && !case.trace.algebra.is_static(it.form)
+    let narrowed = case.trace.ancestry(product.node, |_, _| true).into_iter().map(|ancestor| case.trace[ancestor]).filter(|ancestor| {
+        matches!(ancestor.kind, NodeKind::Convert { from, .. } if ancestor.ty.is_some_and(|target| target.bits == 32) && case.trace[from].ty.is_some_and(|source| source.bits == 64)) && !case.trace.algebra.is_static(ancestor.form)
     });
     let bounds = witnessed
         .conditions
         .iter()
         .copied()
-        .filter(|&it| case.axes(it).iter().any(|&axis| case.trace.algebra.mentions(node.form, axis)));
+        .filter(|&condition| case.axes(condition).iter().any(|&axis| case.trace.algebra.mentions(node.form, axis)));
     Draft {
         related: product
             .widened
-            .map(|it| ("it is widened here, too late".into(), it))
+            .map(|span| ("it is widened here, too late".into(), span))
             .into_iter()
             .chain([used])
-            .chain(narrowed.take(3).map(|it| ("a 64-bit value is narrowed here".into(), it.span)))
+            .chain(narrowed.take(3).map(|conversion| ("a 64-bit value is narrowed here".into(), conversion.span)))
             .collect(),
         forms: std::iter::once(node.form).chain(bounds).collect(),
         expected: value,

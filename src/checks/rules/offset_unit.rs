@@ -12,7 +12,8 @@ use crate::symbolic::Form;
 pub fn check(case: &mut Case<'_, '_>) {
     for step in case.moves.clone() {
         let factors = factors(case, step.index);
-        let meaning = |id: &NodeId| case.trace.algebra.as_symbol(case.trace[*id].form).map(|it| case.trace.meaning(it));
+        let meaning =
+            |id: &NodeId| case.trace.algebra.as_symbol(case.trace[*id].form).map(|symbol| case.trace.meaning(symbol));
         let is_size = |id: &NodeId| matches!(case.trace[*id].kind, NodeKind::SizeOf { .. });
         let counts_bytes = |id: &&NodeId| match meaning(id) {
             Some(Meaning::Pitch) => true,
@@ -29,11 +30,11 @@ pub fn check(case: &mut Case<'_, '_>) {
         {
             let index = case.trace[step.index].form;
             // Code that is dispatched by type moves by bytes where the elements are bytes.
-            let is_twin = |it: &Move| {
-                it.span == step.span
-                    || (it.buffer, case.trace[it.index].form) == (step.buffer, index) && it.path != step.path
+            let is_twin = |other: &Move| {
+                other.span == step.span
+                    || (other.buffer, case.trace[other.index].form) == (step.buffer, index) && other.path != step.path
             };
-            let is_generic = case.trace.moves.iter().any(|it| it.scale != step.scale && is_twin(it));
+            let is_generic = case.trace.moves.iter().any(|other| other.scale != step.scale && is_twin(other));
             if !is_generic
                 && case.trace.algebra.quotient(index, element).is_none()
                 && !case.trace.algebra.has(index, crate::symbolic::Role::Constant)
@@ -48,7 +49,7 @@ pub fn check(case: &mut Case<'_, '_>) {
 fn counts_bits(case: &Case<'_, '_>, size: NodeId, factors: &[NodeId]) -> bool {
     let is_eight = |id: NodeId| case.trace.algebra.as_constant(case.trace[id].form) == Some(8);
     let is_bits = |id: NodeId| matches!(case.trace[id].kind, NodeKind::Binary(BinaryOp::Mul, a, b) if a == size && is_eight(b) || b == size && is_eight(a));
-    factors.iter().any(|&it| is_bits(it))
+    factors.iter().any(|&factor| is_bits(factor))
 }
 
 /// The values that an index is a sum of products of. A quotient has another unit than its operands, so it ends the way.
@@ -62,7 +63,7 @@ pub fn factors(case: &Case<'_, '_>, index: NodeId) -> Vec<NodeId> {
 /// `unit` is the bytes that one step of the value is meant to be, what it counts, and what the pointer counts.
 fn report(case: &mut Case<'_, '_>, step: &Move, value: NodeId, unit: (Form, &str, &str)) {
     let form = case.trace[value].form;
-    let [meant, moved] = [unit.0, step.scale].map(|it| case.trace.algebra.mul(form, it));
+    let [meant, moved] = [unit.0, step.scale].map(|scale| case.trace.algebra.mul(form, scale));
     let same = case.trace.algebra.equal(meant, moved);
     let conditions = vec![case.trace.algebra.not(same)];
     let answer = case.ask(&Question {
@@ -78,7 +79,7 @@ fn report(case: &mut Case<'_, '_>, step: &Move, value: NodeId, unit: (Form, &str
     else {
         return;
     };
-    let [expected, actual] = [meant, moved].map(|it| case.at(it, &witnessed.point));
+    let [expected, actual] = [meant, moved].map(|form| case.at(form, &witnessed.point));
     let name = if matches!(case.trace[value].kind, NodeKind::SizeOf { .. }) {
         "a product with `sizeof`".into()
     } else {
@@ -91,9 +92,12 @@ fn report(case: &mut Case<'_, '_>, step: &Move, value: NodeId, unit: (Form, &str
     let (algebra, mut related) =
         (&case.trace.algebra, vec![(format!("this counts {}", unit.1), case.trace[value].span)]);
     let moves_it = |offset: Form| algebra.symbols(form).iter().all(|&symbol| algebra.mentions(offset, symbol));
-    let access = case.accesses.iter().find(|it| it.buffer == step.buffer && moves_it(case.trace[it.offset].form));
+    let access =
+        case.accesses.iter().find(|access| access.buffer == step.buffer && moves_it(case.trace[access.offset].form));
     related.extend(
-        access.filter(|it| !it.span.overlaps(step.span)).map(|it| ("the pointer is used here".into(), it.span)),
+        access
+            .filter(|access| !access.span.overlaps(step.span))
+            .map(|access| ("the pointer is used here".into(), access.span)),
     );
     let draft = Draft {
         related,

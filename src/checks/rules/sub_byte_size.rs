@@ -21,8 +21,10 @@ pub fn refine(family: &Family, subject: &Subject<'_>, finding: &mut Finding) {
     finding.hidden_when = vec!["the element has 8 bits or more".into()];
     // A class that never converts by bits makes no claim to support such types.
     let mut methods = subject.decl.members.iter().filter(|member| member.kind == DeclKind::Function);
-    finding.pedantic |=
-        !family.sub_byte.as_ref().is_some_and(|it| methods.any(|method| method.words().contains(&it.marker)));
+    finding.pedantic |= !family
+        .sub_byte
+        .as_ref()
+        .is_some_and(|sub_byte| methods.any(|method| method.words().contains(&sub_byte.marker)));
 }
 
 /// A wrong address that passes through a coefficient of zero is wrong there.
@@ -73,7 +75,10 @@ fn vanished_products(state: &State, accesses: &[Access], bits: i64) -> Vec<(Term
         while let TermKind::Convert(inner) = state.terms[id].kind {
             id = inner;
         }
-        state.vanished.iter().any(|it| it.term == id && it.numerator == bits && it.denominator == 8)
+        state
+            .vanished
+            .iter()
+            .any(|vanished| vanished.term == id && vanished.numerator == bits && vanished.denominator == 8)
     };
     if state.vanished.is_empty() {
         return Vec::new();
@@ -81,8 +86,8 @@ fn vanished_products(state: &State, accesses: &[Access], bits: i64) -> Vec<(Term
     let terms = accesses.iter().filter_map(|access| access.term).flat_map(|root| state.terms.ancestry(root));
     let lost = |id: TermId| {
         let TermKind::Binary(Op::Mul, a, b) = state.terms[id].kind else { return None };
-        let count = [(a, b), (b, a)].into_iter().find(|it| is_element_size(it.0))?.1;
-        Some((id, state.terms[count].value.saturating_mul(bits) / 8)).filter(|it| it.1 != 0)
+        let count = [(a, b), (b, a)].into_iter().find(|(size, _)| is_element_size(*size))?.1;
+        Some((id, state.terms[count].value.saturating_mul(bits) / 8)).filter(|(_, bytes)| *bytes != 0)
     };
     terms.filter_map(lost).collect()
 }
@@ -99,7 +104,9 @@ fn describe<'a>(
     let origin = state.origin(product)?;
     let method = checker.evaluator.function(state.calls[origin.call?].function);
     let (owner, method) = (method.owner, method.definition);
-    let class = owner.and_then(|ty| checker.evaluator.class_definition(ty).ok()).map_or(subject.decl, |it| it.decl);
+    let class = owner
+        .and_then(|ty| checker.evaluator.class_definition(ty).ok())
+        .map_or(subject.decl, |definition| definition.decl);
     let bits = subject.bits?;
     Some(Finding {
         clause: None,

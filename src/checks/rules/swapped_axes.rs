@@ -14,8 +14,8 @@ pub fn refine<'a>(evaluator: &mut Evaluator<'a>, cause: &mut Cause<'a>, run: &Ru
     let (trial, point) = (&cause.root.trial, &cause.root.point);
     let places = &trial.inputs.places;
     let is_pair = |first: &usize| {
-        places.iter().filter(|it| it.1 == places[*first].1).count() == 2
-            && places.get(first + 1).is_some_and(|it| it.1 == places[*first].1)
+        places.iter().filter(|(_, name, _)| *name == places[*first].1).count() == 2
+            && places.get(first + 1).is_some_and(|(_, name, _)| *name == places[*first].1)
     };
     for first in trial.own_variables().filter(is_pair) {
         let mut exchanged = point.clone();
@@ -29,9 +29,10 @@ pub fn refine<'a>(evaluator: &mut Evaluator<'a>, cause: &mut Cause<'a>, run: &Ru
             cause.rules.push(Rule::SwappedAxes);
             // Both halves of an exchange are one cause: the call that is handed the pair.
             let both = 3 << first;
-            let mut inner = run.state.calls.iter().filter(|it| it.caller == Some(call));
-            let handed = inner.rfind(|it| it.arguments.iter().any(|argument| argument.variables & both == both));
-            cause.site = handed.map_or(cause.site, |it| it.span);
+            let mut inner = run.state.calls.iter().filter(|callee| callee.caller == Some(call));
+            let handed =
+                inner.rfind(|callee| callee.arguments.iter().any(|argument| argument.variables & both == both));
+            cause.site = handed.map_or(cause.site, |handed| handed.span);
             return;
         }
     }
@@ -68,7 +69,7 @@ fn wrapped_type<'a>(evaluator: &mut Evaluator<'a>, cause: &Cause<'a>, run: &Run,
         .decl
         .members
         .iter()
-        .filter(|it| matches!(it.kind, DeclKind::Alias | DeclKind::Variable));
+        .filter(|member| matches!(member.kind, DeclKind::Alias | DeclKind::Variable));
     members.into_iter().find_map(|member| {
         let (Detail::Alias(TypeExpr::Named(path))
         | Detail::Variable(crate::ir::Variable { ty: TypeExpr::Named(path), .. })) = &member.head().detail

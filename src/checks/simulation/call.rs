@@ -137,7 +137,7 @@ impl Ladder<'_, '_> {
     /// An extent that nothing states is that of a tensor which is like this one, or else what the kernel needs.
     fn tensor(&self, stage: &Stage<'_, '_>, tensor: TensorId) -> Given {
         let (trace, own) = (self.trace, self.stated_sizes(stage, tensor));
-        let holds_it = |buffer: BufferId| trace[buffer].tensor.is_some_and(|it| trace.holders(it).contains(&tensor));
+        let holds_it = |buffer: BufferId| trace[buffer].tensor.is_some_and(|own| trace.holders(own).contains(&tensor));
         let handed = self.handed().enumerate().find(|(_, handed)| holds_it(handed.buffer));
         let reach = handed.and_then(|(_, handed)| self.reach_at(handed.buffer, &stage.point)).map(|reach| reach as i64);
         let is_shapeless = own == [None] && trace[trace.shaped(tensor)].rank.is_none();

@@ -239,7 +239,7 @@ fn play_launch<'a>(
         PlayedFault {
             message,
             span: symptom.access(),
-            other: other.filter(|&it| it != symptom.access()),
+            other: other.filter(|&span| span != symptom.access()),
             calls,
             picture,
         }

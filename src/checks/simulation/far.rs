@@ -88,7 +88,8 @@ impl<'l> Ladder<'l, '_> {
     fn growing(&self) -> Vec<&'l Input> {
         let inputs = self.inputs;
         let mut sizes = Vec::from_iter(inputs.sizes().filter(|input| !input.shadow.has(Shadow::MADE_UP)));
-        let is_in_grid = |input: &Input| inputs.grid.iter().any(|&it| self.trace.algebra.mentions(it, input.symbol));
+        let is_in_grid =
+            |input: &Input| inputs.grid.iter().any(|&extent| self.trace.algebra.mentions(extent, input.symbol));
         sizes.sort_by_key(|input| (!is_in_grid(input), !self.is_outermost(input), !input.reaches_launch));
         sizes
     }
@@ -131,7 +132,7 @@ impl<'l> Ladder<'l, '_> {
         let points = self.far_points(&base);
         let mut is_whole = !points.is_empty()
             && points.iter().all(|point| point.1)
-            && self.inputs.list.iter().all(|it| !it.shadow.has(Shadow::MADE_UP));
+            && self.inputs.list.iter().all(|input| !input.shadow.has(Shadow::MADE_UP));
         let mut shown = Vec::new();
         let is_sized = self.reached.values().all(|&is_bounded| is_bounded) && !self.reached.is_empty();
         let may_wrap = |point: &&(Point, bool)| !is_sized || self.volume(&point.0).1 > i32::MAX.into();
@@ -149,7 +150,7 @@ impl<'l> Ladder<'l, '_> {
             }
             // A fault that rests on data may hide one that does not.
             is_whole &= run.record.faults.len() == run.symptoms.len();
-            if suspects.iter().all(|it| places(it).any(|place| shown.iter().any(|own| own.overlaps(place)))) {
+            if suspects.iter().all(|suspect| places(suspect).any(|place| shown.iter().any(|own| own.overlaps(place)))) {
                 break;
             }
         }
@@ -180,8 +181,9 @@ impl<'l> Ladder<'l, '_> {
     pub fn narrowing(&self) -> Option<Narrowing> {
         let (trace, mut nodes) = (self.trace, Vec::new());
         for argument in trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.arguments) {
-            argument
-                .for_each_leaf(&mut |leaf| nodes.extend(if let Formula::Number(it) = leaf { Some(*it) } else { None }));
+            argument.for_each_leaf(&mut |leaf| {
+                nodes.extend(if let Formula::Number(node) = leaf { Some(*node) } else { None })
+            });
         }
         let bits = |node: NodeId| trace[node].ty.map(|ty| ty.bits);
         let is_cut = |&node: &NodeId| {
@@ -189,7 +191,7 @@ impl<'l> Ladder<'l, '_> {
                 .algebra
                 .symbols(trace[node].form)
                 .iter()
-                .any(|&it| matches!(trace.meaning(it), Meaning::Count(_)));
+                .any(|&symbol| matches!(trace.meaning(symbol), Meaning::Count(_)));
             matches!(trace[node].kind, NodeKind::Convert { from, .. } if bits(node) == Some(32) && bits(from) == Some(64))
                 && is_count
         };

@@ -114,7 +114,7 @@ impl Stage<'_, '_> {
         // Only the first turn of a loop on the host is run, so one that has ended has done more.
         let trace = self.trace;
         let is_in_step =
-            |path: PathId| loops_of(trace, path).all(|own| loops_of(trace, handover.path).any(|it| it == own));
+            |path: PathId| loops_of(trace, path).all(|own| loops_of(trace, handover.path).any(|other| other == own));
         let is_once = |other: usize| trace.runs[other].handover.as_ref().is_some_and(|own| is_in_step(own.path));
         for number in 0..self.buffers.len() {
             let buffer = self.buffers[number].buffer;
@@ -163,7 +163,8 @@ impl Stage<'_, '_> {
         let is_callers = own.tensor.map_or(own.extent.is_none() && !own.escaped, |tensor| self.trace[tensor].given);
         let is_last = own.is_unwritten && self.trace.entry.name == "main" && exposed(self.trace, buffer) == usize::MAX;
         let is_final = self.rivals(run, buffer).all(|other| other < run);
-        let is_returned = self.trace.deliveries.iter().any(|it| Some(it.tensor) == own.tensor && it.runs > run);
+        let is_returned =
+            self.trace.deliveries.iter().any(|delivery| Some(delivery.tensor) == own.tensor && delivery.runs > run);
         (is_callers || is_last || is_returned) && is_final || self.use_after(run, buffer, 0).is_some()
     }
 

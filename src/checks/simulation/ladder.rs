@@ -138,7 +138,7 @@ impl Symptom {
         match (self, other) {
             (Symptom::Fault(own, _), Symptom::Fault(other, _)) => {
                 let class = |fault: &Fault| (fault.kind.is_of_address(), fault.kind.is_of_order());
-                let is_reversed = own.other.is_some_and(|it| it.span == other.span) && own.kind == other.kind;
+                let is_reversed = own.other.is_some_and(|party| party.span == other.span) && own.kind == other.kind;
                 class(own) == class(other) && (own.span == other.span || is_reversed)
             }
             (Symptom::Tail(own), Symptom::Tail(other)) => own.buffer == other.buffer,
@@ -477,8 +477,11 @@ impl<'l, 'a> Ladder<'l, 'a> {
             if let Atom::Apply(Function::Div | Function::Min, left, right) = atom {
                 let is_least = matches!(atom, Atom::Apply(Function::Min, ..));
                 for (size, tile) in [(left, right), (right, left)].into_iter().take(1 + usize::from(is_least)) {
-                    let own =
-                        self.inputs.free_in(&trace.algebra, &[size]).into_iter().filter_map(|it| self.inputs.get(it));
+                    let own = self
+                        .inputs
+                        .free_in(&trace.algebra, &[size])
+                        .into_iter()
+                        .filter_map(|symbol| self.inputs.get(symbol));
                     let tile = trace.algebra.as_constant(tile).unwrap_or(0).min(i64::MAX.into()) as i64;
                     own.for_each(|input| intent.note_tile(input.shadow, tile));
                 }

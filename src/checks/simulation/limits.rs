@@ -134,7 +134,11 @@ impl<'l> Ladder<'l, '_> {
                 && !self.may_be_checked(input)
         };
         let inputs = self.inputs;
-        inputs.free_in(&self.trace.algebra, forms).into_iter().map(|it| inputs.get(it).filter(is_chosen)).collect()
+        inputs
+            .free_in(&self.trace.algebra, forms)
+            .into_iter()
+            .map(|symbol| inputs.get(symbol).filter(is_chosen))
+            .collect()
     }
 
     fn excess(&self, limit: &Limit, start: &Point) -> Option<Excess> {
@@ -161,8 +165,9 @@ impl<'l> Ladder<'l, '_> {
                 inputs.is_empty() && self.unfollowed_conditions().next().is_none(),
             );
         }
-        let is_admitted =
-            |point: Point| self.inputs.conditions.iter().all(|&it| algebra.holds(it, &point)).then_some(point);
+        let is_admitted = |point: Point| {
+            self.inputs.conditions.iter().all(|&condition| algebra.holds(condition, &point)).then_some(point)
+        };
         let raise = |most: &dyn Fn(&Input) -> i128| {
             sizes
                 .iter()
@@ -170,7 +175,8 @@ impl<'l> Ladder<'l, '_> {
         };
         let stated = |input: &Input| self.inputs.limit_of(algebra, input, start);
         if sizes.iter().all(|input| stated(input).is_some()) {
-            let guards = self.trace.runs[self.run()].handover.iter().flat_map(|it| self.trace.path(it.path));
+            let guards =
+                self.trace.runs[self.run()].handover.iter().flat_map(|handover| self.trace.path(handover.path));
             let bears = |condition: Form| {
                 let own = self.inputs.free_in(algebra, &[condition]);
                 matches!(own[..], [only] if sizes.iter().any(|input| input.symbol == only))
@@ -211,8 +217,11 @@ impl<'l> Ladder<'l, '_> {
                 let mut outputs = run.coverage.iter().filter(|own| own.writes).peekable();
                 let is_done = outputs.peek().is_some() && outputs.all(|own| own.is_full) && run.symptoms.is_empty();
                 // The size must be that of what it fills.
-                let mut sizes =
-                    self.trace.runs[self.run()].handover.iter().flat_map(|it| &it.buffers).filter_map(|it| it.bytes);
+                let mut sizes = self.trace.runs[self.run()]
+                    .handover
+                    .iter()
+                    .flat_map(|handover| &handover.buffers)
+                    .filter_map(|buffer| buffer.bytes);
                 (is_done && sizes.any(|bytes| self.inputs.free_in(algebra, &[bytes]).contains(&input.symbol)))
                     .then(|| excess(small))
             })

@@ -43,10 +43,12 @@ impl Stage<'_, '_> {
         };
         // Whether two parts of a workspace overlap is up to sizes that nothing states.
         let is_parted = |fault: &Fault| {
-            let handed =
-                fault.object.and_then(|object| self.buffers.get(object.allocation?)).filter(|it| it.bytes.is_none());
+            let handed = fault
+                .object
+                .and_then(|object| self.buffers.get(object.allocation?))
+                .filter(|buffer| buffer.bytes.is_none());
             let passed = self.trace.runs[run].parameters.iter().flat_map(|parameter| &parameter.values);
-            let is_its = |value: &&(String, Passed)| matches!(value.1, Passed::Pointer(own, _) if Some(own) == handed.map(|it| it.buffer));
+            let is_its = |value: &&(String, Passed)| matches!(value.1, Passed::Pointer(own, _) if Some(own) == handed.map(|handed| handed.buffer));
             passed.filter(is_its).count() > 1
         };
         let counts = |fault: &&Fault| match fault.kind {
@@ -165,7 +167,7 @@ impl Ladder<'_, '_> {
         let (mut symptoms, mut coverage) = (stage.symptoms(run, &record.faults), Vec::new());
         let is_sure = is_whole && matches!(outcome, Ok(true)) && !record.may_skip_writes && symptoms.is_empty();
         for (handed, own) in stage.buffers.iter().zip(allocations).filter(|_| is_sure) {
-            let has_hole = own.written.as_ref().is_some_and(|it| it.first_missing(0, i64::MAX).is_some());
+            let has_hole = own.written.as_ref().is_some_and(|written| written.first_missing(0, i64::MAX).is_some());
             self.unfilled.extend((has_hole && !self.unfilled.contains(&handed.buffer)).then_some(handed.buffer));
         }
         let is_clean = !symptoms.iter().any(Symptom::is_of_address);

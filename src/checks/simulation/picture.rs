@@ -51,7 +51,7 @@ pub fn draw(stage: &Stage<'_, '_>, allocations: &[Allocation], visits: &[Visit],
     let allocation = allocations.get(number)?;
     let element = allocation.element;
     let is_seen = |visit: &&Visit| {
-        let is_its_block = allocation.space == Space::Global || fault.is_some_and(|it| it.block == visit.block);
+        let is_its_block = allocation.space == Space::Global || fault.is_some_and(|fault| fault.block == visit.block);
         let is_wanted = !matches!(symptom, Symptom::Tail(tail) if tail.writes && !visit.writes);
         visit.allocation == number && is_its_block && is_wanted
     };
@@ -97,7 +97,9 @@ pub fn draw(stage: &Stage<'_, '_>, allocations: &[Allocation], visits: &[Visit],
     for &(from, to, visit) in &ranges {
         let is_rival = furthest.is_some_and(|other| other.block != visit.block && (other.writes || visit.writes));
         match mark {
-            Mark::Missed if fault.is_none() => picture.paint((reached, from.min(length)), |it| it.mark = Some(mark)),
+            Mark::Missed if fault.is_none() => {
+                picture.paint((reached, from.min(length)), |cell| cell.mark = Some(mark))
+            }
             Mark::Raced if is_rival => picture.paint((from, to.min(reached)), |cell| cell.mark = Some(mark)),
             _ => {}
         }

@@ -94,7 +94,7 @@ impl Ladder<'_, '_> {
             self.accesses_of(finding).filter(is_made).find_map(|access| trace[access.buffer].tensor)
         };
         let is_viewed =
-            |own: TensorId| trace[own].dense || trace.holders(own).iter().any(|it| self.viewed.contains(it));
+            |own: TensorId| trace[own].dense || trace.holders(own).iter().any(|holder| self.viewed.contains(holder));
         let is_refuted = |finding: &mut Finding| {
             let shown = errors.iter().find(|(error, accesses)| explains(finding, error, accesses));
             match (finding.rules.first(), shown) {
@@ -242,9 +242,9 @@ impl Ladder<'_, '_> {
         let named = |name: &str| {
             let all = || self.trace.symbols();
             all()
-                .filter(|&it| algebra.name(it) == name)
+                .filter(|&symbol| algebra.name(symbol) == name)
                 .last()
-                .or_else(|| all().find(|&it| name_of(self.trace, it) == name))
+                .or_else(|| all().find(|&symbol| name_of(self.trace, symbol) == name))
         };
         let values =
             finding.witness.as_ref()?.values.iter().map(|(name, value)| Some((named(name)?, i128::from(*value))));
@@ -320,6 +320,7 @@ pub fn places(finding: &Finding) -> impl Iterator<Item = Span> {
 
 /// Marks the checks that a refuted finding has broken.
 fn pass(finding: &Finding, checks: &mut [Check]) {
-    let is_its = |check: &&mut Check| check.verdict == Verdict::Violated && places(finding).any(|it| it == check.span);
+    let is_its =
+        |check: &&mut Check| check.verdict == Verdict::Violated && places(finding).any(|place| place == check.span);
     checks.iter_mut().filter(is_its).for_each(|check| check.verdict = Verdict::Sampled);
 }

@@ -60,7 +60,8 @@ impl Inputs {
                     {
                         continue;
                     }
-                    let own = goals.iter().zip(&distances).filter(|it| algebra.mentions(it.0.condition, input.symbol));
+                    let own =
+                        goals.iter().zip(&distances).filter(|(goal, _)| algebra.mentions(goal.condition, input.symbol));
                     let change: i64 = own.map(|(goal, before)| goal.distance(algebra, &moved) - before).sum();
                     // A flag that is turned over mostly just avoids the check.
                     let evades = matches!(input.kind, Kind::Flag | Kind::Setting);

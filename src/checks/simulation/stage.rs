@@ -308,7 +308,7 @@ impl<'s, 'a> Stage<'s, 'a> {
                         |(allocation, bytes)| {
                             let element =
                                 self.chosen(self.buffers[allocation].element, self.buffers[allocation].builtin);
-                            let layout = self.trace[*buffer].tensor.and_then(|it| self.choices.view.layout(it));
+                            let layout = self.trace[*buffer].tensor.and_then(|tensor| self.choices.view.layout(tensor));
                             let start = layout.map_or(0, |layout| layout.start * i128::from(element.bytes));
                             Concrete::Pointer {
                                 allocation,

@@ -141,7 +141,7 @@ impl Ladder<'_, '_> {
             own.given
                 && !own.dense
                 && (trace.is_python || !own.strided)
-                && holders.iter().all(|&it| !trace[it].may_be_checked && (it == tensor || is_open(it)))
+                && holders.iter().all(|&holder| !trace[holder].may_be_checked && (holder == tensor || is_open(holder)))
         });
         found
     }
@@ -207,7 +207,9 @@ impl Ladder<'_, '_> {
             (visit.block, visit.offsets.shape(), least / element, most / element)
         };
         let visits = || dense.record.visits.iter().rev().take(256);
-        let own = Vec::from_iter(visits().filter(|it| tensor_of(it) == Some(tensor)).map(key).filter(|it| it.3 > 0));
+        let own = Vec::from_iter(
+            visits().filter(|visit| tensor_of(visit) == Some(tensor)).map(key).filter(|(_, _, _, most)| *most > 0),
+        );
         let alike = visits().filter_map(|visit| tensor_of(visit).filter(|_| own.contains(&key(visit))));
         alike.filter(|&other| other != tensor).collect()
     }
@@ -263,8 +265,9 @@ impl Ladder<'_, '_> {
         intent: Option<(Meant, Span)>,
     ) {
         let changed = changes.first().copied();
-        if self.slips.iter().any(|slip| slip.changed.map(|it| it.0) == changed.map(|it| it.0) && slip.intent.is_some())
-        {
+        if self.slips.iter().any(|slip| {
+            slip.changed.map(|(known, _)| known) == changed.map(|(tensor, _)| tensor) && slip.intent.is_some()
+        }) {
             return;
         }
         let Some((view, run)) = self.run_view(base, changes) else { return };
@@ -321,13 +324,15 @@ impl Ladder<'_, '_> {
             let element = if self.trace[tensor].strides_in_bytes { STRIDE_UNIT as i64 } else { element };
             let (layout, mut first) = (view.layout(tensor), None);
             let bears_on = |number: i128| match change {
-                Some(Change::Pad(axis, _)) => {
-                    layout.and_then(|it| it.indices(number)).is_some_and(|it| it.get(axis) != Some(&0))
-                }
+                Some(Change::Pad(axis, _)) => layout
+                    .and_then(|layout| layout.indices(number))
+                    .is_some_and(|indices| indices.get(axis) != Some(&0)),
                 other => other.is_some(),
             };
             let ends = (0..before.len()).filter(|&at| at < MAX_VISITS || at + MAX_VISITS >= before.len());
-            for (before, after) in ends.map(|at| (before[at], after[at])).filter(|it| it.0.block == it.1.block) {
+            for (before, after) in
+                ends.map(|at| (before[at], after[at])).filter(|(before, after)| before.block == after.block)
+            {
                 let shape = before.offsets.shape().join(before.mask.shape());
                 for lane in sample(shape.count()).map(|lane| shape.position(lane)) {
                     let [old, new] = [before, after].map(|visit| i128::from(visit.offsets.at(lane) / element));
@@ -348,8 +353,8 @@ impl Ladder<'_, '_> {
     fn shifted_rungs(&mut self, base: &Point, dense: &Observation, roots: &[TensorId]) {
         let trace = self.trace;
         let guards = trace.runs[self.run()].handover.iter().flat_map(|handover| trace.path(handover.path));
-        let tested =
-            guards.flat_map(|(_, guard)| trace.algebra.symbols(guard.condition).iter().map(|it| (it, guard.span)));
+        let tested = guards
+            .flat_map(|(_, guard)| trace.algebra.symbols(guard.condition).iter().map(|symbol| (symbol, guard.span)));
         let tested = Vec::from_iter(tested.filter_map(|(&symbol, span)| match trace.meaning(symbol) {
             Meaning::Address(buffer) => Some((trace[buffer].tensor?, span)),
             _ => None,
@@ -361,7 +366,8 @@ impl Ladder<'_, '_> {
                 roots.contains(own)
                     || matches!(trace[*own].source, Some(Source::Contiguous(from)) if !trace[from].allocated)
             };
-            let tensor = trace[buffer].tensor.filter(|it| may_shift(it) && dense.record.visits.iter().any(is_wide));
+            let tensor =
+                trace[buffer].tensor.filter(|tensor| may_shift(tensor) && dense.record.visits.iter().any(is_wide));
             let Some(tensor) = tensor.filter(|&tensor| tested.iter().all(|own| own.0 != tensor)) else { continue };
             let Some((_, Some(run))) = self.run_view(base, &[(tensor, Change::Shift)]) else { continue };
             let peers = self.peers(tensor, dense);

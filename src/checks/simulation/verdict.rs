@@ -351,7 +351,7 @@ impl<'l> Ladder<'l, '_> {
         let mut handed = self.trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.buffers);
         let is_shape = handed.find(|own| Some(own.buffer) == symptom.buffer()).is_some_and(|own| {
             let has = |input: &Input| {
-                own.sizes.iter().any(|&it| self.inputs.free_in(&self.trace.algebra, &[it]) == [input.symbol])
+                own.sizes.iter().any(|&size| self.inputs.free_in(&self.trace.algebra, &[size]) == [input.symbol])
             };
             has(first) && has(second)
         });

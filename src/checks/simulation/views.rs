@@ -132,7 +132,7 @@ impl View {
             let is_its = own
                 .is_empty()
                 .then(|| inputs.sizes_of(trace, tensor, dense))
-                .is_none_or(|it| it.as_ref() == Some(&layout.sizes));
+                .is_none_or(|sizes| sizes.as_ref() == Some(&layout.sizes));
             (is_its && explains_strides(trace, tensor, &layout.sizes, dense)).then_some(())?;
             for (symbol, value) in told(trace, tensor, &layout, &point) {
                 point.set(symbol, value);
@@ -146,7 +146,8 @@ impl View {
     /// The layout of a tensor that may be a view of another. `None` if it is dense, or not known.
     fn seen(&self, trace: &Trace<'_>, inputs: &Inputs, tensor: TensorId, point: &Point) -> Option<Layout> {
         let Some(Source::Viewed(_, strides)) = &trace[tensor].source else { return self.layout(tensor).cloned() };
-        let strides: Vec<i128> = strides.iter().map(|&it| trace.algebra.value(it, point)).collect::<Option<_>>()?;
+        let strides: Vec<i128> =
+            strides.iter().map(|&stride| trace.algebra.value(stride, point)).collect::<Option<_>>()?;
         let sizes = inputs.sizes_of(trace, tensor, point).filter(|sizes| sizes.len() == strides.len())?;
         Some(Layout { sizes, strides, start: 0 })
     }
@@ -211,7 +212,9 @@ impl Inputs {
     /// A point with the symbols that were taken out, and with the dense strides that have no say in the launch.
     pub fn with_strides(&self, trace: &Trace<'_>, point: &Point) -> Point {
         let mut whole = self.complete(&trace.algebra, point);
-        for tensor in trace.tensor_ids().filter(|&it| trace[it].strides.iter().any(|&own| point.get(own).is_none())) {
+        for tensor in
+            trace.tensor_ids().filter(|&tensor| trace[tensor].strides.iter().any(|&own| point.get(own).is_none()))
+        {
             let dense = self.sizes_of(trace, tensor, &whole).map(Layout::dense);
             let told = Vec::from_iter(dense.iter().flat_map(|dense| told(trace, tensor, dense, &whole)));
             whole.0.extend(Vec::from_iter(told.into_iter().filter(|own| whole.get(own.0).is_none())));

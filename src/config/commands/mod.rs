@@ -30,7 +30,8 @@ struct Entry {
 
 /// The error is the cause, worded to follow the file's name.
 pub fn parse(text: &str, path: &Path, inputs: &mut Inputs, warnings: &mut Vec<String>) -> Result<Database, String> {
-    let entries: Vec<Entry> = serde_json::from_str(text).map_err(|it| format!("not a compilation database: {it}"))?;
+    let entries: Vec<Entry> =
+        serde_json::from_str(text).map_err(|error| format!("not a compilation database: {error}"))?;
     let mut reader = Reader { inputs, warnings, responses: FxHashMap::default(), paths: FxHashMap::default() };
     let mut units: FxHashMap<PathBuf, Arc<Flags>> = FxHashMap::default();
     let (mut distinct, mut shared) = (FxHashSet::<Arc<Flags>>::default(), None);
@@ -170,8 +171,8 @@ impl Reader<'_> {
             return known.clone();
         }
         self.inputs.note(&path);
-        let words =
-            source::read(&path).and_then(|it| split(&it.text.replace('\r', "")).ok_or("it has an open quote".into()));
+        let words = source::read(&path)
+            .and_then(|decoded| split(&decoded.text.replace('\r', "")).ok_or("it has an open quote".into()));
         let words = words.unwrap_or_else(|reason| {
             self.warn(format!("{}: cannot read this response file: {reason}", path.display()));
             Vec::new()

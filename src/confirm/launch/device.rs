@@ -44,8 +44,10 @@ fn reserve(job: &Job) -> Result<u64, DriverError> {
         let least = sys::CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
         sys::cuMemGetAllocationGranularity(&raw mut page, &raw const properties, least).result()?;
         sys::cuMemAddressReserve(&raw mut start, (job.size() as usize).next_multiple_of(page), 0, 0, 0).result()?;
-        let pages =
-            job.spans.iter().flat_map(|it| it.bytes.start as usize / page..(it.bytes.end as usize).div_ceil(page));
+        let pages = job
+            .spans
+            .iter()
+            .flat_map(|span| span.bytes.start as usize / page..(span.bytes.end as usize).div_ceil(page));
         let flags = sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
         let access = sys::CUmemAccessDesc { location: properties.location, flags };
         for index in BTreeSet::from_iter(pages) {

@@ -39,9 +39,10 @@ impl Job {
     pub fn new(index: usize, setup: &Setup) -> Job {
         let (watch, mut origins, mut spans) = (&setup.watch, Vec::new(), Vec::<Span>::new());
         for (at, region) in setup.regions.iter().enumerate() {
-            let origin = spans.last().map_or(0, |it| it.bytes.end) - region.spans.first().map_or(0, |it| it.start);
-            spans.extend(region.spans.iter().map(|it| Span {
-                bytes: origin + it.start..origin + it.end,
+            let origin =
+                spans.last().map_or(0, |span| span.bytes.end) - region.spans.first().map_or(0, |range| range.start);
+            spans.extend(region.spans.iter().map(|range| Span {
+                bytes: origin + range.start..origin + range.end,
                 constant: region.constant,
                 watched: at == watch.region,
                 region: at,
@@ -52,9 +53,9 @@ impl Job {
             entry: format!("addrlint_launch_{index}"),
             grid: setup.grid,
             block: setup.block,
-            only: setup.only.map(|it| it[0]),
+            only: setup.only.map(|only| only[0]),
             shared: setup.shared.max(mirrored_bytes(setup)),
-            cells: watch.cells.iter().map(|it| origins[watch.region] + it.element * watch.width).collect(),
+            cells: watch.cells.iter().map(|cell| origins[watch.region] + cell.element * watch.width).collect(),
             origins,
             spans,
             width: watch.width as usize,
@@ -64,18 +65,18 @@ impl Job {
     }
 
     pub fn size(&self) -> i64 {
-        self.spans.last().map_or(0, |it| it.bytes.end)
+        self.spans.last().map_or(0, |span| span.bytes.end)
     }
 
     /// The grid, the block, the first block to run and the one past the last.
     pub fn sizes(&self) -> Vec<u32> {
-        let blocks = self.only.map_or([[0; 3], self.grid], |it| [it, it.map(|it| it + 1)]);
+        let blocks = self.only.map_or([[0; 3], self.grid], |block| [block, block.map(|index| index + 1)]);
         [self.grid, self.block, blocks[0], blocks[1]].concat()
     }
 }
 
 /// Dynamic shared memory that is watched gets a red zone, beyond the size that the launch asks for.
 pub fn mirrored_bytes(setup: &Setup) -> u32 {
-    let spans = setup.regions.get(setup.watch.region).filter(|_| setup.watch.shared).map(|it| &it.spans);
-    spans.and_then(|it| it.iter().find(|it| it.contains(&0))).map_or(0, |it| it.end as u32)
+    let spans = setup.regions.get(setup.watch.region).filter(|_| setup.watch.shared).map(|region| &region.spans);
+    spans.and_then(|spans| spans.iter().find(|span| span.contains(&0))).map_or(0, |span| span.end as u32)
 }

@@ -49,7 +49,8 @@ pub fn confirm_script(python: &Python, plan: &LaunchPlan, script: &Script, folde
 /// Takes the result that a child has left in its folder.
 fn touched(setup: &Setup, folder: &Path) -> Result<Ran, String> {
     let result = folder.join(survey::RESULT);
-    let touched = std::fs::read(&result).ok().and_then(|it| serde_json::from_slice::<Vec<bool>>(&it).ok());
-    let whole = touched.filter(|it| it.len() == setup.watch.cells.len() && std::fs::remove_file(&result).is_ok());
+    let touched = std::fs::read(&result).ok().and_then(|bytes| serde_json::from_slice::<Vec<bool>>(&bytes).ok());
+    let whole =
+        touched.filter(|touched| touched.len() == setup.watch.cells.len() && std::fs::remove_file(&result).is_ok());
     whole.map(Ran::Touched).ok_or_else(|| "the probe gave no result".to_string())
 }

@@ -14,7 +14,8 @@ pub fn identification(dialect: Dialect) -> String {
 }
 
 pub fn probe(plan: &LaunchPlan, script: &Script) -> String {
-    let pieces: String = script.pieces.iter().map(|it| format!("    ({}, {}),\n", it.0, quoted(&it.1))).collect();
+    let pieces: String =
+        script.pieces.iter().map(|(module, statement)| format!("    ({module}, {}),\n", quoted(statement))).collect();
     let launches: String = setups(plan)
         .zip(["witness", "control"])
         .map(|(setup, name)| format!("    {name:?}: {},\n", quoted(&launch(setup).to_string())))
@@ -51,15 +52,15 @@ fn launch(setup: &Setup) -> Value {
         "arguments": Vec::from_iter(setup.keywords.iter().map(argument)),
         "grid": job.grid,
         "only": job.only,
-        "regions": Vec::from_iter(regions.map(|(it, origin)| json!({"origin": origin, "element": it.element, "cycle": it.cycle}))),
-        "spans": Vec::from_iter(job.spans.iter().map(|it| json!([it.bytes.start, it.bytes.end, it.region]))),
+        "regions": Vec::from_iter(regions.map(|(region, origin)| json!({"origin": origin, "element": region.element, "cycle": region.cycle}))),
+        "spans": Vec::from_iter(job.spans.iter().map(|span| json!([span.bytes.start, span.bytes.end, span.region]))),
         "watch": {
             "region": setup.watch.region,
             "width": job.width,
             "reads": job.reads,
             "writes": job.writes,
-            "elements": Vec::from_iter(cells.clone().map(|it| it.element)),
-            "due": Vec::from_iter(cells.map(|it| u8::from(it.due))),
+            "elements": Vec::from_iter(cells.clone().map(|cell| cell.element)),
+            "due": Vec::from_iter(cells.map(|cell| u8::from(cell.due))),
         },
     })
 }

@@ -21,11 +21,12 @@ pub fn setups(plan: &LaunchPlan) -> impl Iterator<Item = &Setup> {
 }
 
 pub fn probe(plan: &LaunchPlan) -> String {
-    let entries: String = setups(plan).enumerate().map(|(index, it)| entry(&Job::new(index, it), it)).collect();
-    let mentions = |parts: &[&str]| parts.iter().any(|it| plan.source.contains(it) || entries.contains(it));
+    let entries: String =
+        setups(plan).enumerate().map(|(index, setup)| entry(&Job::new(index, setup), setup)).collect();
+    let mentions = |parts: &[&str]| parts.iter().any(|part| plan.source.contains(part) || entries.contains(part));
     let includes: String = HEADERS
         .iter()
-        .filter(|it| mentions(it.1))
+        .filter(|(_, parts)| mentions(parts))
         .map(|(header, _)| {
             format!("#if defined(__CUDACC_RTC__) || __has_include(<{header}>)\n#include <{header}>\n#endif\n")
         })
@@ -45,7 +46,7 @@ fn entry(job: &Job, setup: &Setup) -> String {
     // Template arguments are spelled as the kernel's own namespaces see them.
     let name = setup.instance.split('<').next().unwrap_or("");
     let mut body: Vec<String> =
-        name.match_indices("::").skip(1).map(|it| format!("using namespace {};", &name[..it.0])).collect();
+        name.match_indices("::").skip(1).map(|(end, _)| format!("using namespace {};", &name[..end])).collect();
     for (name, [x, y, z]) in ["blockIdx", "threadIdx"].into_iter().zip(setup.only.into_iter().flatten()) {
         body.push(format!("if (!addrlint::is({name}, {x}, {y}, {z})) return;"));
     }
@@ -63,7 +64,7 @@ fn entry(job: &Job, setup: &Setup) -> String {
         let origin = job.origins[setup.watch.region];
         body.push(format!("addrlint::Mirrored mirrored(memory + {origin}ll, {});", mirrored_bytes(setup)));
     }
-    let arguments: Vec<String> = (0..setup.arguments.len()).map(|it| format!("*a{it}")).collect();
+    let arguments: Vec<String> = (0..setup.arguments.len()).map(|index| format!("*a{index}")).collect();
     body.push(format!("{}({});", setup.instance, arguments.join(", ")));
     let threads: u32 = setup.block.iter().product();
     format!("ADDRLINT_ENTRY({threads}) void {}(char *memory) {{\n  {}\n}}\n\n", job.entry, body.join("\n  "))
@@ -78,14 +79,14 @@ pub fn reproducer(plan: &LaunchPlan) -> String {
         + "struct Job {\n  char const *name;\n  void (*entry)(char *);\n  unsigned sizes[12], shared;\n  long long size, origin;\n"
         + "  int width;\n  bool reads, writes;\n  std::vector<Span> spans;\n  std::vector<Cell> cells;\n};\n\n"
         + "static Job const jobs[] = {\n";
-    let list = |items: Vec<String>| items.chunks(10).map(|it| it.join(", ")).collect::<Vec<_>>().join(",\n    ");
+    let list = |items: Vec<String>| items.chunks(10).map(|row| row.join(", ")).collect::<Vec<_>>().join(",\n    ");
     for (index, setup) in setups(plan).enumerate() {
         let job = Job::new(index, setup);
-        let spans = job.spans.iter().map(|it| {
-            let (value, size) = it.constant.unwrap_or_default();
-            format!("{{{}, {}, {value}, {size}, {}}}", it.bytes.start, it.bytes.end, it.watched)
+        let spans = job.spans.iter().map(|span| {
+            let (value, size) = span.constant.unwrap_or_default();
+            format!("{{{}, {}, {value}, {size}, {}}}", span.bytes.start, span.bytes.end, span.watched)
         });
-        let cells = setup.watch.cells.iter().map(|it| format!("{{{}, {}}}", it.element, u8::from(it.due)));
+        let cells = setup.watch.cells.iter().map(|cell| format!("{{{}, {}}}", cell.element, u8::from(cell.due)));
         let sizes: Vec<String> = job.sizes().iter().map(u32::to_string).collect();
         text += &format!(
             "  {{\"{}\", {}, {{{}}}, {}, ",

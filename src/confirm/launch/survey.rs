@@ -23,8 +23,9 @@ pub fn read_job() -> Result<Job, String> {
 /// Writes for each of the job's cells whether it was touched.
 pub fn survey(job: &Job, machine: &mut dyn Machine) -> Result<(), String> {
     let mut run = |mut bytes: Vec<u8>| {
-        let places =
-            || job.spans.iter().map(|it| (it.bytes.start, place(job, it.bytes.start)..place(job, it.bytes.end)));
+        let places = || {
+            job.spans.iter().map(|span| (span.bytes.start, place(job, span.bytes.start)..place(job, span.bytes.end)))
+        };
         places().try_for_each(|(address, range)| machine.write(address, &bytes[range]))?;
         // A grid with no blocks is refused, and so does nothing.
         if !job.grid.contains(&0) {
@@ -42,7 +43,7 @@ pub fn survey(job: &Job, machine: &mut dyn Machine) -> Result<(), String> {
             *touched |= job.writes && before[cell.clone()] != after[cell.clone()];
             if job.reads && !*touched {
                 let mut changed = before.clone();
-                let other = (address..).map(|it| code(it, if job.writes { 0 } else { family }));
+                let other = (address..).map(|address| code(address, if job.writes { 0 } else { family }));
                 changed[cell.clone()].iter_mut().zip(other).for_each(|(byte, other)| *byte = other);
                 let mut outcome = run(changed)?;
                 outcome[cell.clone()].copy_from_slice(&after[cell]);
@@ -77,7 +78,7 @@ fn image(job: &Job, watched_family: u32) -> Vec<u8> {
 
 /// Where an address lies in an image.
 fn place(job: &Job, address: i64) -> usize {
-    job.spans.iter().map(|it| (address.min(it.bytes.end) - it.bytes.start).max(0) as usize).sum()
+    job.spans.iter().map(|span| (address.min(span.bytes.end) - span.bytes.start).max(0) as usize).sum()
 }
 
 /// Finite numbers in every floating-point format, which differ from place to place and from family to family.

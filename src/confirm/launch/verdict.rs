@@ -51,7 +51,9 @@ pub fn judge(
         Ran::Misaligned if plan.traps => Vec::new(),
         Ran::Misaligned => return Outcome::Inconclusive("the probe crashed: misaligned address".into()),
     };
-    let any = |due, suspect, touched| seen.iter().any(|it| (it.0.due, it.0.suspect, it.1) == (due, suspect, touched));
+    let any = |due, suspect, touched| {
+        seen.iter().any(|(cell, was_touched)| (cell.due, cell.suspect, *was_touched) == (due, suspect, touched))
+    };
     // A touch proves itself. Its absence means something only if every element that is not in question shows one.
     let (is_blind, strays, misses) = (any(true, false, false), any(false, true, true), any(true, true, false));
     let unseen = |what: &str| Outcome::Inconclusive(format!("memory does not show the kernel's accesses to {what}"));
@@ -66,17 +68,18 @@ pub fn judge(
             return Outcome::Agrees(None);
         }
     }
-    match plan.control.as_ref().map(|it| (it, control(it))) {
+    match plan.control.as_ref().map(|setup| (setup, control(setup))) {
         None if !strays && !plan.traps && !any(true, false, true) => return unseen(&format!("`{name}`")),
         None => {}
         Some((_, Err(reason))) => return Outcome::Inconclusive(format!("the control did not run: {reason}")),
         Some((_, Ok(Ran::Touched(_)))) if plan.traps => {}
         Some((control, Ok(Ran::Touched(touched))))
-            if control.watch.cells.iter().map(|it| it.due).eq(touched.clone()) => {}
+            if control.watch.cells.iter().map(|cell| cell.due).eq(touched.clone()) => {}
         Some(_) => return Outcome::Inconclusive("the kernel touches other elements at the hiding values too".into()),
     }
-    let elements =
-        |wanted: fn(&Cell, bool) -> bool| seen.iter().filter(move |it| wanted(&it.0, it.1)).map(|it| it.0.element);
+    let elements = |wanted: fn(&Cell, bool) -> bool| {
+        seen.iter().filter(move |(cell, touched)| wanted(cell, *touched)).map(|(cell, _)| cell.element)
+    };
     let shown = Elements {
         buffer: name.clone(),
         verb: if !setup.watch.reads {
@@ -86,15 +89,15 @@ pub fn judge(
         } else {
             "read"
         },
-        launch: spell(setup, plan.python.as_ref().map(|it| it.dialect)),
+        launch: spell(setup, plan.python.as_ref().map(|script| script.dialect)),
         missed: elements(|cell, touched| cell.due && !touched).collect(),
         stray: elements(|cell, touched| !cell.due && touched).collect(),
         trapped: matches!(witness, Ran::Misaligned),
         sampled: setup.watch.sampled,
-        control: plan.control.as_ref().map(|it| it.values.clone()),
+        control: plan.control.as_ref().map(|control| control.values.clone()),
     };
     Outcome::Differs(Difference {
-        expected: setup.watch.cells.iter().filter(|it| it.due).count() as i64,
+        expected: setup.watch.cells.iter().filter(|cell| cell.due).count() as i64,
         actual: elements(|_, touched| touched).count() as i64,
         values: setup.values.clone(),
         evidence: Evidence::Elements(Box::new(shown)),
@@ -102,13 +105,13 @@ pub fn judge(
 }
 
 fn spell(setup: &Setup, dialect: Option<Dialect>) -> String {
-    let triple = |it: [u32; 3], unused: u32| match it {
+    let triple = |axes: [u32; 3], unused: u32| match axes {
         [x, y, z] if [y, z] == [unused; 2] => x.to_string(),
         [x, y, z] => format!("({x}, {y}, {z})"),
     };
     let shared = if setup.shared > 0 { format!(", {}", setup.shared) } else { String::new() };
     let (name, [grid, block]) =
-        (setup.instance.trim_start_matches("::"), [setup.grid, setup.block].map(|it| triple(it, 1)));
+        (setup.instance.trim_start_matches("::"), [setup.grid, setup.block].map(|sizes| triple(sizes, 1)));
     let only =
         setup.only.map(|[block, thread]| format!("thread {} of block {} of ", triple(thread, 0), triple(block, 0)));
     let made_up = if setup.made_up { "the made-up launch " } else { "" };

@@ -47,8 +47,9 @@ impl Evaluator<'_> {
     pub(super) fn call_builtin(&mut self, name: &str, arguments: Vec<Operand>, span: Span) -> Outcome<Option<Operand>> {
         let pointer = self.pointer_to(Type::VOID);
         let number = arguments.first().and_then(|first| u32::try_from(first.code.constant()?).ok());
-        let operation =
-            |builtin: Builtin| Code::Builtin(builtin, arguments.iter().map(|it| it.code.clone()).collect(), span);
+        let operation = |builtin: Builtin| {
+            Code::Builtin(builtin, arguments.iter().map(|argument| argument.code.clone()).collect(), span)
+        };
         let (code, ty) = match (name, arguments.as_slice(), number) {
             ("memcpy" | "memmove" | "__builtin_memcpy", [_, _, _], _) => (operation(Builtin::Copy), pointer),
             ("addrlint_copy", [_, _, _, _], _) => (operation(Builtin::Copy), pointer),

@@ -32,7 +32,7 @@ impl<'a> Evaluator<'a> {
             Entity::Type(ty) => self.construct(frame, ty, args, span),
             Entity::Functions(candidates) => {
                 let args = self.arguments(frame, args)?;
-                let is_member = candidates.iter().any(|it| self.scope_class(it.scope).is_some());
+                let is_member = candidates.iter().any(|candidate| self.scope_class(candidate.scope).is_some());
                 let object = object.or_else(|| self.this(frame, span).ok().filter(|_| is_member));
                 let mut candidates = candidates.to_vec();
                 if let Some(name) = path.plain().filter(|_| !is_member) {
@@ -68,7 +68,7 @@ impl<'a> Evaluator<'a> {
         let written = path.segments.last().and_then(|last| last.args.as_deref()).unwrap_or(&[]);
         let template_args = self.resolve_arguments(frame.scope, written)?;
         self.call_best(frame, candidates, (object, &template_args), args, span)?.ok_or_else(|| {
-            let partial = candidates.iter().any(|it| self.program.is_stand_in(it.decl));
+            let partial = candidates.iter().any(|candidate| self.program.is_stand_in(candidate.decl));
             Stop::mismatch(!partial, format!("no overload of `{}` takes these arguments", path.spelling()))
         })
     }
@@ -82,8 +82,12 @@ impl<'a> Evaluator<'a> {
         args: Vec<Argument>,
         span: Span,
     ) -> Outcome<Option<Operand>> {
-        let request =
-            Request { object: object.as_ref().map(|it| it.ty), template_args, args: &args, user_conversions: true };
+        let request = Request {
+            object: object.as_ref().map(|object| object.ty),
+            template_args,
+            args: &args,
+            user_conversions: true,
+        };
         let function = self.choose_overload(candidates, &request)?;
         function.map(|function| self.invoke(frame, function, object, args, span)).transpose()
     }
@@ -128,10 +132,11 @@ impl<'a> Evaluator<'a> {
             let Argument::One(operand) = argument else { continue };
             let ty = if let Kind::Pointer(target) = self.kind(operand.ty) { target } else { operand.ty };
             let Ok(class) = self.class_definition(ty) else { continue };
-            let friends = class.decl.members_named(name).filter(|it| it.traits.friend && it.traits.defined);
+            let friends = class.decl.members_named(name).filter(|member| member.traits.friend && member.traits.defined);
             let around = self.declared_in(self.enclosing_namespace(class.scope), name);
             for found in friends.map(|decl| Found { decl, ..class }).chain(around.iter().copied()) {
-                if found.decl.kind == DeclKind::Function && candidates.iter().all(|it| it.decl.id() != found.decl.id())
+                if found.decl.kind == DeclKind::Function
+                    && candidates.iter().all(|known| known.decl.id() != found.decl.id())
                 {
                     candidates.push(found);
                 }
@@ -150,7 +155,7 @@ impl<'a> Evaluator<'a> {
             return Ok(result);
         }
         let class = if let Some(Argument::One(first)) = operands.first() { self.class_of(first.ty) } else { None };
-        let whole = class.map_or(Ok(true), |class| self.definition(class).map(|it| it.whole))?;
+        let whole = class.map_or(Ok(true), |class| self.definition(class).map(|definition| definition.whole))?;
         Err(Stop::mismatch(whole, format!("no `operator{symbol}` takes these operands")))
     }
 

@@ -114,7 +114,7 @@ impl Evaluator<'_> {
         match (self.kind(to), argument) {
             (Kind::Unknown, argument) => Ok(self.absorb(argument, Gap::UnknownType)),
             (Kind::Reference { target, .. }, Argument::One(operand)) if self.relation(operand.ty, target).is_some() => {
-                let offset = self.relation(operand.ty, target).map_or(0, |it| it.0);
+                let offset = self.relation(operand.ty, target).map_or(0, |(offset, _)| offset);
                 Ok(self.address(frame, operand)?.offset(offset))
             }
             (Kind::Reference { target, .. }, argument) => {

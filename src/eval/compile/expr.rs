@@ -233,7 +233,7 @@ impl<'a> Evaluator<'a> {
         let qualifiers = object.ty.qualifiers();
         let base = self.upcast(object, owner)?;
         let layout = self.layout(owner)?;
-        let found = layout.fields.iter().find(|it| it.variable.name == field.decl.name);
+        let found = layout.fields.iter().find(|candidate| candidate.variable.name == field.decl.name);
         let found = found.ok_or_else(|| Stop::unsupported("this member"))?;
         let ty = if self.is_reference(found.ty) { found.ty } else { found.ty.with(qualifiers) };
         let mut address = base.offset(found.offset);

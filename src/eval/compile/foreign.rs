@@ -45,8 +45,9 @@ pub struct Call<'c> {
 
 impl<'a> Evaluator<'a> {
     fn foreign_functions(&mut self, name: Name) -> Vec<Found<'a>> {
-        let functions =
-            |found: &[Found<'a>]| Vec::from_iter(found.iter().copied().filter(|it| it.decl.kind == DeclKind::Function));
+        let functions = |found: &[Found<'a>]| {
+            Vec::from_iter(found.iter().copied().filter(|candidate| candidate.decl.kind == DeclKind::Function))
+        };
         let own = functions(&self.declared_in(Name::new(DSL), name));
         if own.is_empty() { functions(&self.declared_in(Name::new(CUTE), name)) } else { own }
     }

@@ -287,8 +287,9 @@ impl<'a> Evaluator<'a> {
         let class = self.function(id).owner.and_then(|owner| self.class_of(owner)).ok_or_else(missing)?;
         let owner = self.definition(class)?.decl;
         let outside = self.declared_in(self.enclosing_namespace(scope), owner.name.join(decl.name));
-        for found in
-            outside.iter().filter(|it| it.decl.traits.defined && it.decl.traits.is_const == decl.traits.is_const)
+        for found in outside
+            .iter()
+            .filter(|candidate| candidate.decl.traits.defined && candidate.decl.traits.is_const == decl.traits.is_const)
         {
             // The definition may give the class's template parameters other names.
             let renamed = self.block(scope);

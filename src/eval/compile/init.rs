@@ -222,7 +222,12 @@ impl<'a> Evaluator<'a> {
         let class = self.class_definition(ty)?;
         let function = match self.constructor(ty, &[], Style::Direct)? {
             Some(function) if self.function(function).this == Some(ty.bare()) => function,
-            None if class.decl.members.iter().any(|it| it.name == CONSTRUCTOR && it.kind == DeclKind::Function) => {
+            None if class
+                .decl
+                .members
+                .iter()
+                .any(|member| member.name == CONSTRUCTOR && member.kind == DeclKind::Function) =>
+            {
                 return Err(self.no_constructor(ty));
             }
             _ => self.implicit_constructor(class)?,
@@ -238,10 +243,10 @@ impl<'a> Evaluator<'a> {
             _ => return Ok(true),
         };
         let decl = self.definition(class)?.decl;
-        let mut constructors = decl.members.iter().filter(|it| it.name == CONSTRUCTOR).peekable();
-        let implicit =
-            constructors.peek().is_none() || constructors.any(|it| it.traits.defaulted && it.params().is_empty());
-        let plain = self.layout(class)?.fields.iter().all(|it| matches!(it.variable.init, Initializer::Default));
+        let mut constructors = decl.members.iter().filter(|member| member.name == CONSTRUCTOR).peekable();
+        let implicit = constructors.peek().is_none()
+            || constructors.any(|constructor| constructor.traits.defaulted && constructor.params().is_empty());
+        let plain = self.layout(class)?.fields.iter().all(|field| matches!(field.variable.init, Initializer::Default));
         self.parts(ty)?
             .into_iter()
             .try_fold(implicit && plain, |trivial, (part, _)| Ok(trivial && self.is_trivial(part)?))
@@ -249,17 +254,23 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn is_aggregate(&mut self, ty: Type) -> Outcome<bool> {
         let Some(class) = self.class_of(ty) else { return Ok(matches!(self.kind(ty), Kind::Array(..))) };
-        Ok(self.definition(class)?.decl.members.iter().all(|it| it.name != CONSTRUCTOR || it.traits.defaulted))
+        Ok(self
+            .definition(class)?
+            .decl
+            .members
+            .iter()
+            .all(|member| member.name != CONSTRUCTOR || member.traits.defaulted))
     }
 
     /// Whether the class writes its own copy constructor or copy assignment.
     pub(super) fn has_copy_function(&mut self, ty: Type, name: &str) -> Outcome<bool> {
         let class = self.class_definition(ty)?;
-        let written = class.decl.members_named(Name::new(name)).filter(|it| it.traits.defined && !it.traits.template);
+        let written =
+            class.decl.members_named(Name::new(name)).filter(|member| member.traits.defined && !member.traits.template);
         Ok(written.filter(|decl| decl.params().len() == 1).any(|decl| {
             let found = Found { decl, ..class };
             self.function_instance(found, Deduction::new(found))
-                .is_ok_and(|it| self.referent(self.function(it).params[0]).bare() == ty.bare())
+                .is_ok_and(|instance| self.referent(self.function(instance).params[0]).bare() == ty.bare())
         }))
     }
 
@@ -267,8 +278,9 @@ impl<'a> Evaluator<'a> {
     pub(super) fn constructor(&mut self, ty: Type, args: &[Argument], style: Style) -> Outcome<Option<FunctionId>> {
         let mut candidates = Vec::new();
         self.add_constructors(ty, &mut candidates)?;
-        candidates.retain(|it| {
-            (style == Style::Direct || !it.decl.traits.explicit) && (args.is_empty() || !it.decl.traits.defaulted)
+        candidates.retain(|candidate| {
+            (style == Style::Direct || !candidate.decl.traits.explicit)
+                && (args.is_empty() || !candidate.decl.traits.defaulted)
         });
         let request = Request { object: None, template_args: &[], args, user_conversions: style == Style::Direct };
         self.choose_overload(&candidates, &request)
@@ -303,7 +315,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn no_constructor(&mut self, ty: Type) -> Stop {
-        let whole = self.class_of(ty).is_none_or(|class| self.definition(class).is_ok_and(|it| it.whole));
+        let whole =
+            self.class_of(ty).is_none_or(|class| self.definition(class).is_ok_and(|definition| definition.whole));
         Stop::mismatch(whole, format!("no constructor of `{}` takes these arguments", self.short_name(ty)))
     }
 
@@ -318,8 +331,9 @@ impl<'a> Evaluator<'a> {
         let class = self.class_of(this.ty).ok_or_else(|| Stop::ill_formed("a constructor outside a class"))?;
         let layout = self.layout(class)?;
         let mut of_classes = Vec::new();
-        for (path, init) in
-            written.iter().filter(|(path, _)| layout.fields.iter().all(|it| path.plain() != Some(it.variable.name)))
+        for (path, init) in written
+            .iter()
+            .filter(|(path, _)| layout.fields.iter().all(|field| path.plain() != Some(field.variable.name)))
         {
             match self.resolve_path(frame.scope, path, Want::Type)? {
                 Entity::Type(ty) if ty.bare() == this.ty => {
@@ -332,8 +346,10 @@ impl<'a> Evaluator<'a> {
         let mut steps = Vec::new();
         for &(base, offset) in &layout.bases {
             let ty = self.types.intern(Kind::Class(base));
-            let (init, span) =
-                of_classes.iter().find(|it| it.0 == ty).map_or((&Initializer::Default, span), |it| (it.1, it.2));
+            let (init, span) = of_classes
+                .iter()
+                .find(|(class, ..)| *class == ty)
+                .map_or((&Initializer::Default, span), |(_, init, span)| (*init, *span));
             steps.push(
                 self.initialize(frame, this.code.clone().offset(offset), ty, init, span)
                     .map_err(|stop| stop.at(span))?,

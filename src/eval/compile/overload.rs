@@ -32,8 +32,9 @@ impl<'a> Evaluator<'a> {
         let mut best: Option<((u32, bool, i32, bool), FunctionId)> = None;
         let (mut doubt, mut viable) = (None, 0);
         // An explicit specialization takes no part, and stands in for the instance of its template that is chosen.
-        let has_template = candidates.iter().any(|it| it.decl.traits.template && !is_specialization(it.decl));
-        for &candidate in candidates.iter().filter(|it| !(has_template && is_specialization(it.decl))) {
+        let has_template =
+            candidates.iter().any(|candidate| candidate.decl.traits.template && !is_specialization(candidate.decl));
+        for &candidate in candidates.iter().filter(|candidate| !(has_template && is_specialization(candidate.decl))) {
             match self.nested(|this| this.viable(candidate, request)) {
                 Ok(Some((rank, specific, function))) => {
                     let traits = candidate.decl.traits;
@@ -64,7 +65,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn specialized(&mut self, general: FunctionId, candidates: &[Found<'a>]) -> FunctionId {
-        let specializations = candidates.iter().filter(|it| is_specialization(it.decl) && it.decl.traits.defined);
+        let specializations =
+            candidates.iter().filter(|candidate| is_specialization(candidate.decl) && candidate.decl.traits.defined);
         for &found in specializations {
             let written = found.decl.template_id().and_then(|path| path.segments.last()?.args.clone());
             let Ok(given) = self.resolve_arguments(found.scope, written.as_deref().unwrap_or(&[])) else { continue };
@@ -233,19 +235,20 @@ impl<'a> Evaluator<'a> {
             return None;
         };
         let mut ranked = Vec::new();
-        for &candidate in
-            candidates.iter().filter(|it| !it.decl.traits.template && (explicit || !it.decl.traits.explicit))
+        for &candidate in candidates
+            .iter()
+            .filter(|candidate| !candidate.decl.traits.template && (explicit || !candidate.decl.traits.explicit))
         {
             let Ok(function) = self.function_instance(candidate, Deduction::new(candidate)) else { continue };
             let Ok(gives) = self.return_type(function).map(|ty| self.referent(ty)) else { continue };
             let rank = match to {
-                Some(to) if self.class_of(to).is_some() => self.relation(gives, to).map(|it| it.1),
+                Some(to) if self.class_of(to).is_some() => self.relation(gives, to).map(|(_, distance)| distance),
                 Some(to) => self.scalar_rank(gives, to),
                 None => self.scalar(gives).map(|_| u32::from(candidate.decl.traits.explicit)),
             };
             ranked.extend(rank.map(|rank| (rank, function)));
         }
-        ranked.into_iter().min_by_key(|it| it.0).map(|it| it.1)
+        ranked.into_iter().min_by_key(|(rank, _)| *rank).map(|(_, function)| function)
     }
 }
 

@@ -81,9 +81,10 @@ impl Evaluator<'_> {
                 Code::branch(test, then, otherwise, condition.span)
             }
             StmtKind::Loop { condition, step, body, test_first } => {
-                let test =
-                    condition.as_ref().map_or(Ok(Code::Constant(1)), |it| self.expr_as(frame, it, Type::BOOL))?;
-                let step = step.as_ref().map_or(Ok(Code::NOTHING), |it| self.expr_as(frame, it, Type::VOID))?;
+                let test = condition
+                    .as_ref()
+                    .map_or(Ok(Code::Constant(1)), |condition| self.expr_as(frame, condition, Type::BOOL))?;
+                let step = step.as_ref().map_or(Ok(Code::NOTHING), |step| self.expr_as(frame, step, Type::VOID))?;
                 let body = self.scoped(frame, std::slice::from_ref(body));
                 Code::Loop { parts: Box::new([test, body, step]), test_first: *test_first, span }
             }
@@ -91,13 +92,13 @@ impl Evaluator<'_> {
                 let value = Box::new(self.expr_as(frame, value, Type::LONG)?);
                 let mut arms = Vec::new();
                 for (label, body) in cases {
-                    let label = label.as_ref().map(|it| self.constant(frame.scope, it)).transpose()?;
+                    let label = label.as_ref().map(|label| self.constant(frame.scope, label)).transpose()?;
                     arms.push((label.and_then(|(code, _)| code.constant()), self.scoped(frame, body)));
                 }
                 Code::Switch(value, arms, span)
             }
             StmtKind::Return(value) => {
-                Code::Return(Box::new(value.as_ref().map_or(Ok(Code::NOTHING), |it| self.result(frame, it))?))
+                Code::Return(Box::new(value.as_ref().map_or(Ok(Code::NOTHING), |value| self.result(frame, value))?))
             }
             StmtKind::Break => Code::Break,
             StmtKind::Continue => Code::Continue,
@@ -225,7 +226,7 @@ impl Evaluator<'_> {
                 code if code.constant().is_some() && operand.category == Category::Value => {
                     Some(Entity::Constant(Rc::new(self.convert(frame, Argument::One(operand.clone()), ty)?), ty.bare()))
                 }
-                Code::Call(_, args, _) if args.iter().all(|it| it.constant().is_some()) => {
+                Code::Call(_, args, _) if args.iter().all(|argument| argument.constant().is_some()) => {
                     self.named_constant(frame.scope, written, value).ok().flatten()
                 }
                 code if frame.is_tolerant && is_closed(code) => {

@@ -51,7 +51,8 @@ pub struct Callee {
 }
 
 pub fn streamline(evaluator: &Evaluator<'_>, body: &Body, span: Span) -> Body {
-    let steady = (0..body.slots.len()).filter(|&it| body.only_reads(it)).map(|it| it as u32 * SLOT_BYTES).collect();
+    let steady =
+        (0..body.slots.len()).filter(|&slot| body.only_reads(slot)).map(|slot| slot as u32 * SLOT_BYTES).collect();
     let top = body.frame_size;
     let mut rewriter = Rewriter { evaluator, top, frame_size: top, steady, nodes: 0, nesting: 0, saved: 0 };
     let code = rewriter.charged(&mut Source { body, base: 0, values: Vec::new(), has_locals: false }, &body.code, span);
@@ -67,7 +68,7 @@ impl Body {
     fn callee(&self) -> Option<&Callee> {
         let callee = || Callee {
             code: yielding(&self.code),
-            read_only: (0..self.slots.len()).map(|it| self.only_reads(it)).collect(),
+            read_only: (0..self.slots.len()).map(|slot| self.only_reads(slot)).collect(),
         };
         self.as_callee.get_or_init(|| self.can_be_written_out().then(callee)).as_ref()
     }
@@ -83,7 +84,7 @@ impl Body {
 impl Code {
     fn count(&self, counts: &impl Fn(&Code) -> bool) -> usize {
         let mut total = usize::from(counts(self));
-        self.for_each_part(|it| total += it.count(counts));
+        self.for_each_part(|part| total += part.count(counts));
         total
     }
 
@@ -94,7 +95,7 @@ impl Code {
             Code::Load(place, read, _) if *read == ty && matches!(**place, Code::Local(at) if at == offset) => 0,
             _ => {
                 let mut total = 0;
-                self.for_each_part(|it| total += it.other_uses(offset, ty));
+                self.for_each_part(|part| total += part.other_uses(offset, ty));
                 total
             }
         }
@@ -102,7 +103,7 @@ impl Code {
 }
 
 fn returns_only_at_the_end(code: &Code) -> bool {
-    let goes_on = |code: &Code| code.count(&|it| matches!(it, Code::Return(_))) == 0;
+    let goes_on = |code: &Code| code.count(&|part| matches!(part, Code::Return(_))) == 0;
     match code {
         Code::Return(value) => goes_on(value),
         Code::Sequence(steps) if let [before @ .., last] = &steps[..] => {
@@ -141,9 +142,9 @@ fn push(steps: &mut Vec<Code>, step: Code) {
         }
     }
     match step {
-        Code::Sequence(inner) if !inner.is_empty() => inner.into_iter().for_each(|it| push(steps, it)),
+        Code::Sequence(inner) if !inner.is_empty() => inner.into_iter().for_each(|step| push(steps, step)),
         step => {
-            steps.pop_if(|it| is_idle(it));
+            steps.pop_if(|last| is_idle(last));
             steps.push(step);
         }
     }
@@ -159,8 +160,10 @@ fn fold(code: Code) -> Code {
         Code::Offset(base, bytes) => base.offset(bytes),
         Code::Element { array, ref index, length, size, .. }
             if let Code::Constant(at) = **index
-                && let Some(bytes) =
-                    u32::try_from(at).ok().filter(|&at| at < length).and_then(|it| it.checked_mul(size)) =>
+                && let Some(bytes) = u32::try_from(at)
+                    .ok()
+                    .filter(|&at| at < length)
+                    .and_then(|position| position.checked_mul(size)) =>
         {
             array.offset(bytes)
         }
@@ -189,7 +192,7 @@ impl Rewriter<'_, '_> {
             }
             Code::Load(place, ..)
                 if let Code::Local(offset) = **place
-                    && let Some((_, value)) = source.values.iter().find(|it| it.0 == offset) =>
+                    && let Some((_, value)) = source.values.iter().find(|(known, _)| *known == offset) =>
             {
                 value.clone()
             }
@@ -203,7 +206,7 @@ impl Rewriter<'_, '_> {
                 sequence(steps)
             }
             Code::Loop { parts, test_first, span } => {
-                let parts = Box::new(parts.each_ref().map(|it| self.charged(source, it, *span)));
+                let parts = Box::new(parts.each_ref().map(|part| self.charged(source, part, *span)));
                 Code::Loop { parts, test_first: *test_first, span: *span }
             }
             Code::Call(function, args, span)
@@ -218,7 +221,7 @@ impl Rewriter<'_, '_> {
             Code::Assert(condition, span) if condition.constant().is_none() => {
                 Code::Assert(Box::new(Code::Sequence(vec![self.rewrite(source, condition)])), *span)
             }
-            _ => fold(code.map_parts(|it| self.rewrite(source, it))),
+            _ => fold(code.map_parts(|part| self.rewrite(source, part))),
         }
     }
 
@@ -301,7 +304,7 @@ impl Rewriter<'_, '_> {
             && source.body.scalars.contains(&counter)
             && source.body.code.other_uses(counter, *ty) == 2
             && source.body.code.count(&is_counter) == 1 + repeat.count(&is_counter)
-            && body.count(&|it| matches!(it, Code::Break | Code::Continue)) == 0;
+            && body.count(&|code| matches!(code, Code::Break | Code::Continue)) == 0;
         if !is_plain {
             return None;
         }

@@ -163,8 +163,9 @@ impl<'a> Flow<'a, '_> {
     fn compare_ratios(&mut self, op: BinaryOp, a: &Value<'a>, b: &Value<'a>, span: Span) -> Option<NodeId> {
         let (a, b) = self.ratio(a, span).zip(self.ratio(b, span)).filter(|_| !self.python.is_running())?;
         let algebra = &self.trace.algebra;
-        let is_positive = |it: NodeId| algebra.as_constant(self.trace[it].form).is_some_and(|it| it > 0);
-        let is_index = |it: NodeId| algebra.has(self.trace[it].form, Role::Axis);
+        let is_positive =
+            |node: NodeId| algebra.as_constant(self.trace[node].form).is_some_and(|constant| constant > 0);
+        let is_index = |node: NodeId| algebra.has(self.trace[node].form, Role::Axis);
         (is_positive(a.1) && is_positive(b.1) && (is_index(a.0) || is_index(b.0))).then_some(())?;
         let [left, right] = [(a.0, b.1), (b.0, a.1)].map(|(x, y)| {
             let form = self.trace.algebra.mul(self.trace[x].form, self.trace[y].form);
@@ -175,16 +176,16 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn operate(&mut self, op: BinaryOp, mut a: NodeId, mut b: NodeId, span: Span) -> NodeId {
         use BinaryOp::{Add, And, BitAnd, BitOr, BitXor, Div, Eq, Ge, Gt, Le, Lt, Mul, Ne, Or, Rem, Shl, Shr, Sub};
-        let promoted = |node: NodeId| self.trace[node].ty.map(|it| if it.bits < 32 { IntType::I32 } else { it });
+        let promoted = |node: NodeId| self.trace[node].ty.map(|own| if own.bits < 32 { IntType::I32 } else { own });
         let ty = match (promoted(a), promoted(b)) {
             (left, _) if matches!(op, Shl | Shr) => left,
             (Some(x), Some(y)) => Some(if (x.bits, !x.signed) >= (y.bits, !y.signed) { x } else { y }),
             (Some(wide), None) | (None, Some(wide)) if wide.bits == 64 => Some(wide),
             _ => None,
         };
-        if let Some(wide) = ty.filter(|it| it.bits == 64 && matches!(op, Add | Sub | Mul)) {
+        if let Some(wide) = ty.filter(|integer| integer.bits == 64 && matches!(op, Add | Sub | Mul)) {
             for operand in [&mut a, &mut b] {
-                if self.trace[*operand].ty.is_some_and(|it| it.bits < 64) {
+                if self.trace[*operand].ty.is_some_and(|integer| integer.bits < 64) {
                     let kind = NodeKind::Convert { from: *operand, destination: op != Mul };
                     *operand = self.node(self.trace[*operand].form, kind, Some(wide), self.trace[*operand].span);
                 }
@@ -214,7 +215,9 @@ impl<'a> Flow<'a, '_> {
                 let (low, high) = if matches!(op, Lt | Ge) { (x, y) } else { (y, x) };
                 let mut less = algebra.less(low, high);
                 // An unsigned difference that goes below zero is very large, which `i - first < count` relies on.
-                if ty.is_some_and(|it| !it.signed) && algebra.each_summand(low).any(|it| it.factor < 0) {
+                if ty.is_some_and(|integer| !integer.signed)
+                    && algebra.each_summand(low).any(|summand| summand.factor < 0)
+                {
                     let below = algebra.less(low, Form::ZERO);
                     let natural = algebra.not(below);
                     less = algebra.both(less, natural);
@@ -302,7 +305,7 @@ impl<'a> Flow<'a, '_> {
             }
             (Ty::Named(_), _) | (Ty::Class(_), Value::Record(_)) => value,
             (Ty::Class(_) | Ty::Array(..), Value::List(items)) => {
-                let args = items.iter().map(|it| (Place::Temporary(it.clone()), span)).collect();
+                let args = items.iter().map(|value| (Place::Temporary(value.clone()), span)).collect();
                 self.construct(ty, args, span)
             }
             (Ty::Class(_), _) => self.construct(ty, vec![(Place::Temporary(value), span)], span),
@@ -334,7 +337,8 @@ impl<'a> Flow<'a, '_> {
             (Value::Pointer(x), other) | (other, Value::Pointer(x)) => {
                 // Either may be a pointer that was never set, which no legal run uses.
                 if let (Value::Pointer(left), Value::Pointer(right)) = (a, b)
-                    && let Some(set) = [(left, right), (right, left)].into_iter().find(|it| self.is_unset(it.1))
+                    && let Some(set) =
+                        [(left, right), (right, left)].into_iter().find(|(_, other)| self.is_unset(other))
                 {
                     return Value::Pointer(set.0.clone());
                 }
@@ -355,7 +359,7 @@ impl<'a> Flow<'a, '_> {
                 }
             },
             (Value::Record(_), Value::Int(_)) | (Value::Int(_), Value::Record(_)) => {
-                let [x, y] = [a, b].map(|it| Value::Int(self.number(it, span)));
+                let [x, y] = [a, b].map(|value| Value::Int(self.number(value, span)));
                 self.merge(condition, &x, &y)
             }
             (Value::List(x), Value::List(y)) if x.len() == y.len() => {
@@ -375,15 +379,15 @@ impl<'a> Flow<'a, '_> {
         let thing = if x.thing == y.thing {
             x.thing
         } else {
-            let mut inputs = [x, y].map(|it| self.forms_in(&Value::Record(Rc::clone(it)))).concat();
+            let mut inputs = [x, y].map(|record| self.forms_in(&Value::Record(Rc::clone(record)))).concat();
             inputs.truncate(16);
             inputs.push(condition);
             self.thing(self.things[x.thing].name.clone(), Role::Opaque, inputs, self.site)
         };
         let mut fields = Vec::new();
-        for key in x.fields.iter().chain(&y.fields).map(|it| it.0) {
-            if fields.iter().all(|it: &(_, _)| it.0 != key) && self.step() {
-                let [a, b] = [x, y].map(|it| self.field(&Value::Record(Rc::clone(it)), key));
+        for key in x.fields.iter().chain(&y.fields).map(|(key, _)| *key) {
+            if fields.iter().all(|(known, _): &(_, _)| *known != key) && self.step() {
+                let [a, b] = [x, y].map(|record| self.field(&Value::Record(Rc::clone(record)), key));
                 fields.push((key, self.merge(condition, &a, &b)));
             }
         }
@@ -393,7 +397,7 @@ impl<'a> Flow<'a, '_> {
 
 /// `whole - part` as a remainder, if the part is `whole / n * n` and the whole differs between threads.
 fn remainder(algebra: &mut Algebra, whole: Form, part: Form) -> Option<Form> {
-    let term = Some(algebra.each_summand(part)).filter(|it| it.len() == 1)?.next()?;
+    let term = Some(algebra.each_summand(part)).filter(|summands| summands.len() == 1)?.next()?;
     term.atoms.iter().find_map(|&atom| {
         let Atom::Apply(Function::Div, top, by) = algebra.as_atom(atom)? else { return None };
         (top == whole && algebra.has(whole, Role::Axis) && algebra.mul(atom, by) == part)

@@ -32,7 +32,7 @@ impl<'a> Flow<'a, '_> {
         if name == "of" {
             let entities = self.template_arguments(word.args.as_deref()?);
             return Some(Place::Temporary(Value::List(
-                entities.into_iter().map(|it| self.entity_value(it, span)).collect(),
+                entities.into_iter().map(|entity| self.entity_value(entity, span)).collect(),
             )));
         }
         let args = self.arguments(args);
@@ -52,8 +52,10 @@ impl<'a> Flow<'a, '_> {
                 let name = Name::new(self.library.text(*literal).unwrap_or("").trim_matches('"'));
                 let defined = self.library.defined_elsewhere(name);
                 // The nearest file comes first.
-                let candidates =
-                    defined.iter().take(1).map(|it| Callee { decl: it.1, scope: Scope::of_namespace(it.0) });
+                let candidates = defined
+                    .iter()
+                    .take(1)
+                    .map(|(namespace, decl)| Callee { decl: decl, scope: Scope::of_namespace(*namespace) });
                 let found = Overloads { name, candidates: candidates.collect(), arguments: Vec::new(), this: None };
                 if found.candidates.is_empty() { Value::Void } else { Value::Functions(Rc::new(found)) }
             }
@@ -63,7 +65,7 @@ impl<'a> Flow<'a, '_> {
                 self.boolean(Form::ONE, span)
             }
             _ => {
-                let values: Vec<Value<'a>> = args.iter().map(|it| self.load(&it.0)).collect();
+                let values: Vec<Value<'a>> = args.iter().map(|(place, _)| self.load(place)).collect();
                 let result = self.general_word(name, &values, span).or_else(|| self.memory_word(name, &values, span));
                 let result = result.or_else(|| self.tensor_word(name, &values, span));
                 result.or_else(|| self.layout_word(name, &values, span)).unwrap_or_default()
@@ -74,7 +76,7 @@ impl<'a> Flow<'a, '_> {
 
     fn entity_value(&mut self, entity: Entity<'a>, span: Span) -> Value<'a> {
         if let Entity::Type(ty) = &entity
-            && let Some(value) = self.nested(None, |it| it.static_value(ty, span))
+            && let Some(value) = self.nested(None, |flow| flow.static_value(ty, span))
         {
             return value;
         }
@@ -104,7 +106,7 @@ impl<'a> Flow<'a, '_> {
             ("min" | "max" | "gcd" | "ceil_div", [Value::Real(_), _] | [_, Value::Real(_)]) => Value::Real(None),
             ("min" | "max" | "gcd", [a, b]) => {
                 let function = [Function::Min, Function::Max, Function::Gcd]
-                    [["min", "max"].iter().position(|it| *it == name).unwrap_or(2)];
+                    [["min", "max"].iter().position(|known| *known == name).unwrap_or(2)];
                 let (a, b) = (self.number(a, span), self.number(b, span));
                 Value::Int(self.extreme(function, a, b, span))
             }
@@ -127,10 +129,10 @@ impl<'a> Flow<'a, '_> {
             })),
             ("real", _) => Value::Real(None),
             ("unknown", _) => {
-                let inputs = values.iter().flat_map(|it| self.forms_in(it)).collect();
+                let inputs = values.iter().flat_map(|value| self.forms_in(value)).collect();
                 self.opaque(
                     "a value from another thread",
-                    &values.first().map(|it| self.type_of(it)).unwrap_or_default(),
+                    &values.first().map(|value| self.type_of(value)).unwrap_or_default(),
                     inputs,
                 )
             }
@@ -142,7 +144,10 @@ impl<'a> Flow<'a, '_> {
             ("data", [list @ Value::List(_)]) => list.clone(),
             ("config", [grid, block, shared]) => {
                 let fields = [("gridDim", grid), ("blockDim", block), ("dynamicSmemBytes", shared)];
-                self.record(&Ty::Unknown, fields.map(|it| (Key::Member(Name::new(it.0)), it.1.clone())).into())
+                self.record(
+                    &Ty::Unknown,
+                    fields.map(|(name, value)| (Key::Member(Name::new(name)), value.clone())).into(),
+                )
             }
             _ => return None,
         })
@@ -216,8 +221,8 @@ impl<'a> Flow<'a, '_> {
                 start.clone()
             }
             ("pitch", []) => {
-                let thing = self.remembered(Origin::Spelled(format!("pitch {}", self.steps)), |it| {
-                    it.thing("the pitch", Role::Input, Vec::new(), span)
+                let thing = self.remembered(Origin::Spelled(format!("pitch {}", self.steps)), |flow| {
+                    flow.thing("the pitch", Role::Input, Vec::new(), span)
                 });
                 Value::Int(self.as_meant(thing, Meaning::Pitch, Interval::POSITIVE, IntType::U64))
             }
@@ -229,8 +234,8 @@ impl<'a> Flow<'a, '_> {
             }
             ("hardware", [target @ Value::Pointer(pointer)]) => {
                 self.escape(target);
-                let told = self.at_home(pointer, &[]).map(|it| self.fetch(&it));
-                told.into_iter().for_each(|it| self.give_meaning(&it, Meaning::Hardware));
+                let told = self.at_home(pointer, &[]).map(|place| self.fetch(&place));
+                told.into_iter().for_each(|value| self.give_meaning(&value, Meaning::Hardware));
                 target.clone()
             }
             ("output" | "hardware", [target]) => {
@@ -260,7 +265,8 @@ impl<'a> Flow<'a, '_> {
         self.note_transfer(verb, &pointer, bytes, mode == Mode::Write, span);
         self.touch_bytes(&pointer, self.trace[bytes].form, 1, mode, span);
         // An object that is cleared is about to be filled in, member by member.
-        let is_object = self.homes.get(&pointer.buffer).is_some_and(|it| matches!(it.ty, Ty::Class(_) | Ty::Named(_)));
+        let is_object =
+            self.homes.get(&pointer.buffer).is_some_and(|home| matches!(home.ty, Ty::Class(_) | Ty::Named(_)));
         if mode == Mode::Write && !(is_object && verb == Verb::Fill) {
             self.forget_home(pointer.buffer);
         }
@@ -273,7 +279,7 @@ impl<'a> Flow<'a, '_> {
         }
         let element = (!matches!(scalar, Ty::Void | Ty::Unknown))
             .then(|| self.size_of(&scalar, span))
-            .map(|it| self.trace[it].form);
+            .map(|size| self.trace[size].form);
         if !self.quiet && self.control.live {
             let (buffer, path, run) = (pointer.buffer, self.control.path, self.run());
             self.trace.transfers.push(Transfer {

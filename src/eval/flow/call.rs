@@ -47,7 +47,7 @@ impl<'a> Flow<'a, '_> {
         }
         let args = self.arguments(args);
         self.site = self.here(span);
-        let overridden = self.told(Usage::Call(last.name), args.len()).is_some_and(|it| it.wins);
+        let overridden = self.told(Usage::Call(last.name), args.len()).is_some_and(|told| told.wins);
         let entity = if overridden { Entity::Type(Ty::Unknown) } else { self.lookup(path) };
         let result = match &entity {
             Entity::Place(Place::Temporary(Value::Functions(found))) => self.call_overloads(found, &args, span),
@@ -56,7 +56,7 @@ impl<'a> Flow<'a, '_> {
             Entity::Type(ty) => Some(Place::Temporary(self.construct(ty, args.clone(), span))),
         };
         result.unwrap_or_else(|| {
-            let arguments = last.args.as_ref().map(|it| self.template_arguments(it)).unwrap_or_default();
+            let arguments = last.args.as_ref().map(|written| self.template_arguments(written)).unwrap_or_default();
             self.by_pack(Usage::Call(last.name), None, &arguments, &args, span).unwrap_or_else(|| match &entity {
                 // A template parameter, or a type that a pack knows.
                 Entity::Type(ty @ Ty::Named(named))
@@ -72,7 +72,7 @@ impl<'a> Flow<'a, '_> {
 
     fn call_method(&mut self, object: &Place<'a>, member: &'a Path, args: &[Argument<'a>], span: Span) -> Place<'a> {
         let Some(last) = member.segments.last() else { return Place::default() };
-        let arguments = last.args.as_ref().map(|it| self.template_arguments(it));
+        let arguments = last.args.as_ref().map(|written| self.template_arguments(written));
         self.site = self.here(span);
         if last.name == "operator()"
             && matches!(self.type_at(object), Ty::Of(_))
@@ -82,7 +82,7 @@ impl<'a> Flow<'a, '_> {
         }
         let usage = Usage::Method(last.name);
         let found = self.methods(object, last.name, arguments.as_deref());
-        if let Some(found) = found.filter(|_| !self.told(usage, args.len()).is_some_and(|it| it.wins))
+        if let Some(found) = found.filter(|_| !self.told(usage, args.len()).is_some_and(|told| told.wins))
             && let Some(result) = self.call_overloads(&found, args, span)
         {
             return result;
@@ -99,12 +99,14 @@ impl<'a> Flow<'a, '_> {
         let result = match self.load(target) {
             Value::Functions(found) => self.call_overloads(&found, args, span),
             Value::Closure(lambda, scope) => Some(Place::Temporary(self.call_closure(lambda, &scope, &[], args, span))),
-            Value::Either(condition, both) => Some(Place::Temporary(self.branch(condition, span, &mut |it, first| {
-                let result = it.call_place(&Place::Temporary(both[usize::from(!first)].clone()), args, span);
-                it.load(&result)
-            }))),
+            Value::Either(condition, both) => {
+                Some(Place::Temporary(self.branch(condition, span, &mut |flow, first| {
+                    let result = flow.call_place(&Place::Temporary(both[usize::from(!first)].clone()), args, span);
+                    flow.load(&result)
+                })))
+            }
             Value::Cute(object) => {
-                let coordinates: Vec<Value<'a>> = args.iter().map(|it| self.load(&it.0)).collect();
+                let coordinates: Vec<Value<'a>> = args.iter().map(|(place, _)| self.load(place)).collect();
                 Some(self.index_object(&object, &coordinates, span))
             }
             _ => self
@@ -116,22 +118,31 @@ impl<'a> Flow<'a, '_> {
 
     /// The candidate with a body that suits the arguments best.
     pub(super) fn choose(&mut self, found: &Overloads<'a>, args: &[Argument<'a>]) -> Option<Function<'a>> {
-        let fits = |it: &Function<'a>| {
-            let params = it.decl.params();
-            let declared = || found.candidates.iter().map(|it| it.decl.params()).filter(|it| it.len() == params.len());
+        let fits = |function: &Function<'a>| {
+            let params = function.decl.params();
+            let declared = || {
+                found
+                    .candidates
+                    .iter()
+                    .map(|candidate| candidate.decl.params())
+                    .filter(|other| other.len() == params.len())
+            };
             let needed = declared()
                 .chain([params])
-                .map(|it| it.iter().filter(|it| it.default.is_none() && !it.variadic).count())
+                .map(|signature| {
+                    signature.iter().filter(|parameter| parameter.default.is_none() && !parameter.variadic).count()
+                })
                 .min();
-            let head = it.decl.head();
-            let takes_all = found.arguments.len() <= head.template.len() || head.template.iter().any(|it| it.variadic);
+            let head = function.decl.head();
+            let takes_all = found.arguments.len() <= head.template.len()
+                || head.template.iter().any(|parameter| parameter.variadic);
             takes_all
                 && matches!(head.detail, Detail::Function { variadic, .. } if needed <= Some(args.len()) && (variadic || args.len() <= params.len()))
         };
         let mut fitting: Vec<Function<'a>> = found
             .candidates
             .iter()
-            .filter(|it| it.decl.traits.defined && fits(it))
+            .filter(|candidate| candidate.decl.traits.defined && fits(candidate))
             .take(MAX_OVERLOADS + 1)
             .cloned()
             .collect();
@@ -141,18 +152,18 @@ impl<'a> Flow<'a, '_> {
         }
         if fitting.is_empty()
             && found.this.is_none()
-            && found.candidates.iter().any(|it| !it.decl.traits.defined && fits(it))
+            && found.candidates.iter().any(|candidate| !candidate.decl.traits.defined && fits(candidate))
         {
             let elsewhere = self.library.defined_elsewhere(found.name);
             fitting = elsewhere
                 .iter()
-                .map(|it| Function { decl: it.1, scope: Scope::of_namespace(it.0) })
+                .map(|(namespace, decl)| Function { decl: decl, scope: Scope::of_namespace(*namespace) })
                 .filter(fits)
                 .collect();
         }
         if fitting.len() > 1 {
-            let types: Vec<Ty<'a>> = args.iter().map(|it| self.type_at(&it.0)).collect();
-            fitting.sort_by_cached_key(|it| -self.suitability(it, &found.arguments, &types));
+            let types: Vec<Ty<'a>> = args.iter().map(|(place, _)| self.type_at(place)).collect();
+            fitting.sort_by_cached_key(|candidate| -self.suitability(candidate, &found.arguments, &types));
         }
         fitting.into_iter().next()
     }
@@ -170,7 +181,7 @@ impl<'a> Flow<'a, '_> {
             deduced.iter().zip(template).filter(|(known, param)| known.is_none() && param.default.is_none()).count();
         let scope = self.with_deduced(&function.scope, template, deduced).0;
         let score = |(param, actual): (&'a Param, &Ty<'a>)| {
-            let wanted = self.within(Rc::clone(&scope), |it| it.resolve(&param.ty));
+            let wanted = self.within(Rc::clone(&scope), |flow| flow.resolve(&param.ty));
             match (self.same(&wanted, actual), &wanted, actual) {
                 (Some(true), ..) => 4,
                 (None, ..) => 2,
@@ -196,12 +207,13 @@ impl<'a> Flow<'a, '_> {
         if self.stack.len() >= MAX_CALL_DEPTH {
             self.skip_past(Limit::CallDepth, MAX_CALL_DEPTH);
             return None;
-        } else if self.stack.iter().filter(|it| it.0.id() == decl.id()).count() > 1 {
+        } else if self.stack.iter().filter(|(caller, _)| caller.id() == decl.id()).count() > 1 {
             self.skip(Gap::Recursion(decl.name), span);
             return None;
         }
         let mut args = self.with_defaults(found, decl.params(), args);
-        let takes_code = |it: &Argument<'a>| matches!(it.0, Place::Temporary(Value::Closure(..) | Value::Functions(_)));
+        let takes_code =
+            |(place, _): &Argument<'a>| matches!(*place, Place::Temporary(Value::Closure(..) | Value::Functions(_)));
         if self.device.is_none() && (args.iter().any(takes_code) || self.library.leads_to_launch(decl)) {
             let fresh = self.visit(span);
             return Some(if fresh {
@@ -211,10 +223,10 @@ impl<'a> Flow<'a, '_> {
             });
         }
         let values = self.plain_arguments(&function, found, &args);
-        let watched = values.as_ref().and_then(|it| self.watch(decl, it));
-        if let Some(blank) = watched.as_ref().and_then(|it| self.idle_result(it)) {
-            let inputs: Vec<Form> = values.iter().flatten().flat_map(|it| self.forms_in(it)).collect();
-            let unknown = &mut |it: &mut Self| it.opaque("a result of a helper", &Ty::Unknown, inputs.clone());
+        let watched = values.as_ref().and_then(|values| self.watch(decl, values));
+        if let Some(blank) = watched.as_ref().and_then(|watched| self.idle_result(watched)) {
+            let inputs: Vec<Form> = values.iter().flatten().flat_map(|value| self.forms_in(value)).collect();
+            let unknown = &mut |flow: &mut Self| flow.opaque("a result of a helper", &Ty::Unknown, inputs.clone());
             return Some(Place::Temporary(self.fill(&blank, unknown)));
         }
         values.into_iter().flatten().zip(&mut args).for_each(|(value, arg)| arg.0 = Place::Temporary(value));
@@ -256,10 +268,12 @@ impl<'a> Flow<'a, '_> {
         let is_number = |ty: &TypeExpr| {
             matches!(ty, TypeExpr::Builtin(_)) || matches!(ty, TypeExpr::Named(path) if path.plain().is_some())
         };
-        let is_plain = |it: &Param| is_number(if let TypeExpr::Const(inner) = &it.ty { inner } else { &it.ty });
+        let is_plain = |parameter: &Param| {
+            is_number(if let TypeExpr::Const(inner) = &parameter.ty { inner } else { &parameter.ty })
+        };
         let is_free = found.this.is_none() && function.scope.is_outermost() && function.decl.head().template.is_empty();
         (self.device.is_some() && self.control.live && is_free && function.decl.params().iter().all(is_plain))
-            .then(|| args.iter().map(|it| self.load(&it.0)).collect())
+            .then(|| args.iter().map(|(place, _)| self.load(place)).collect())
     }
 
     /// The arguments, and the defaults that another declaration of the function gives for the rest.
@@ -270,10 +284,10 @@ impl<'a> Flow<'a, '_> {
         args: &[Argument<'a>],
     ) -> Vec<Argument<'a>> {
         let mut args = args.to_vec();
-        while params.get(args.len()).is_some_and(|it| it.default.is_none() && !it.variadic) {
-            let alike = found.candidates.iter().filter(|it| it.decl.params().len() == params.len());
-            let default = alike.filter_map(|it| it.decl.params()[args.len()].default.as_ref()).next();
-            args.push((default.map(|it| self.place(it)).unwrap_or_default(), self.site));
+        while params.get(args.len()).is_some_and(|parameter| parameter.default.is_none() && !parameter.variadic) {
+            let alike = found.candidates.iter().filter(|candidate| candidate.decl.params().len() == params.len());
+            let default = alike.filter_map(|candidate| candidate.decl.params()[args.len()].default.as_ref()).next();
+            args.push((default.map(|default| self.place(default)).unwrap_or_default(), self.site));
         }
         args
     }
@@ -298,7 +312,7 @@ impl<'a> Flow<'a, '_> {
     /// A hash of the calls that lead here.
     pub(super) fn chain(&self) -> u64 {
         let mut chain = rustc_hash::FxBuildHasher.build_hasher();
-        self.stack.iter().for_each(|it| it.1.hash(&mut chain));
+        self.stack.iter().for_each(|(_, site)| site.hash(&mut chain));
         chain.finish()
     }
 
@@ -311,7 +325,9 @@ impl<'a> Flow<'a, '_> {
         params: &'a [Param],
         args: &[Argument<'a>],
     ) -> (Rc<Scope<'a>>, Vec<Entity<'a>>) {
-        for (param, (place, _)) in params.iter().zip(args).filter(|it| !it.0.variadic && !template.is_empty()) {
+        for (param, (place, _)) in
+            params.iter().zip(args).filter(|(parameter, _)| !parameter.variadic && !template.is_empty())
+        {
             let ty = match (self.type_at(place), &param.ty) {
                 (Ty::Array(element, _), ty) if !matches!(ty, TypeExpr::Reference { .. }) => Ty::Pointer(element),
                 (ty, _) => ty,
@@ -321,14 +337,14 @@ impl<'a> Flow<'a, '_> {
         let (scope, arguments) = self.with_deduced(outer, template, deduced);
         for (index, param) in params.iter().enumerate() {
             let entity =
-                self.within(Rc::clone(&scope), |it| match (args.get(index..).unwrap_or(&[]), &param.default) {
+                self.within(Rc::clone(&scope), |flow| match (args.get(index..).unwrap_or(&[]), &param.default) {
                     (rest, _) if param.variadic => {
-                        Entity::Pack(rest.iter().map(|it| Entity::Argument(it.0.clone(), it.1)).collect())
+                        Entity::Pack(rest.iter().map(|(place, span)| Entity::Argument(place.clone(), *span)).collect())
                     }
-                    ([(place, span), ..], _) => Entity::Place(it.pass(param, place, *span)),
+                    ([(place, span), ..], _) => Entity::Place(flow.pass(param, place, *span)),
                     ([], default) => {
-                        let place = default.as_ref().map(|default| it.place(default)).unwrap_or_default();
-                        Entity::Place(it.pass(param, &place, param.span))
+                        let place = default.as_ref().map(|default| flow.place(default)).unwrap_or_default();
+                        Entity::Place(flow.pass(param, &place, param.span))
                     }
                 });
             scope.bind(param.name, entity);
@@ -371,14 +387,15 @@ impl<'a> Flow<'a, '_> {
         args: &[Argument<'a>],
     ) -> (Rc<Scope<'a>>, Vec<Entity<'a>>) {
         let decl = function.decl;
-        let this = this.map(|it| {
-            if let Place::Temporary(value) = it { self.new_slot(value.clone(), self.type_of(&value)) } else { it }
+        let this = this.map(|place| {
+            if let Place::Temporary(value) = place { self.new_slot(value.clone(), self.type_of(&value)) } else { place }
         });
         let outer = function.scope.class().map_or(Rc::clone(&function.scope), |class| Scope::of_class(class, this));
         let template = &decl.head().template;
         // A member that is defined outside its class repeats the class's parameters.
-        let of_class = function.scope.class().filter(|it| decl.name.as_str().contains("::") && it.decl.traits.template);
-        let deduced = given(template, of_class.map_or(arguments, |it| &it.arguments));
+        let of_class =
+            function.scope.class().filter(|class| decl.name.as_str().contains("::") && class.decl.traits.template);
+        let deduced = given(template, of_class.map_or(arguments, |class| &class.arguments));
         self.bind_call(&outer, template, deduced, decl.params(), args)
     }
 
@@ -388,10 +405,13 @@ impl<'a> Flow<'a, '_> {
             self.lose_track(Gap::Code(Obstacle::SyntaxError), decl.span);
             return Place::default();
         };
-        if !self.quiet && !decl.span.is_in_pack() && self.trace.entered.iter().all(|it| it.id() != decl.id()) {
+        if !self.quiet && !decl.span.is_in_pack() && self.trace.entered.iter().all(|known| known.id() != decl.id()) {
             self.trace.entered.push(decl);
         }
-        if !self.quiet && self.device.as_ref().is_none_or(|it| !it.vague) && !self.trace.covered.contains(&decl.span) {
+        if !self.quiet
+            && self.device.as_ref().is_none_or(|device| !device.vague)
+            && !self.trace.covered.contains(&decl.span)
+        {
             self.trace.covered.push(decl.span);
         }
         if !self.quiet && self.device.is_none() {
@@ -401,14 +421,14 @@ impl<'a> Flow<'a, '_> {
         self.stack.push((decl, site));
         let by_reference = matches!(returns, TypeExpr::Reference { .. });
         let outer_returns = std::mem::replace(&mut self.control.by_reference, by_reference);
-        let value = self.within(scope, |it| {
-            let value = it.region(Exit::Return, it.slots.len(), |it| {
-                decl.body().initializers.iter().for_each(|(path, init)| it.run_initializer(path, init));
-                it.statements(&decl.body().statements);
+        let value = self.within(scope, |flow| {
+            let value = flow.region(Exit::Return, flow.slots.len(), |inner| {
+                decl.body().initializers.iter().for_each(|(path, init)| inner.run_initializer(path, init));
+                inner.statements(&decl.body().statements);
             });
-            let ty = if by_reference { Ty::Unknown } else { it.resolve(returns) };
-            let span = if let Value::Int(node) = value { it.trace[node].span } else { site };
-            it.convert(value, &ty, span)
+            let ty = if by_reference { Ty::Unknown } else { flow.resolve(returns) };
+            let span = if let Value::Int(node) = value { flow.trace[node].span } else { site };
+            flow.convert(value, &ty, span)
         });
         self.stack.pop();
         (self.assumptions, self.control.by_reference, self.site) = (assumptions, outer_returns, site);
@@ -448,7 +468,8 @@ impl<'a> Flow<'a, '_> {
         let scope = self.bind_call(outer, &lambda.template, given(&lambda.template, arguments), &lambda.params, args).0;
         let (by_reference, site) = (std::mem::replace(&mut self.control.by_reference, false), self.here(span));
         self.instances.lambdas.push(site);
-        let value = self.within(scope, |it| it.region(Exit::Return, it.slots.len(), |it| it.statements(&lambda.body)));
+        let value = self
+            .within(scope, |flow| flow.region(Exit::Return, flow.slots.len(), |inner| inner.statements(&lambda.body)));
         self.instances.lambdas.pop();
         (self.control.by_reference, self.site) = (by_reference, site);
         value
@@ -469,11 +490,12 @@ impl<'a> Flow<'a, '_> {
         {
             return result;
         }
-        let values: Vec<Value<'a>> = args.iter().map(|it| self.load(&it.0)).collect();
-        let whole = object.map(|it| self.quietly(|flow| flow.fetch(it)));
-        let inputs: Vec<Form> = values.iter().flat_map(|it| self.forms_in(it)).collect();
-        let scalars = values.iter().filter(|it| !matches!(it, Value::Pointer(_))).flat_map(|it| self.forms_in(it));
-        let predicated = scalars.collect::<Vec<_>>().iter().any(|&it| !self.trace.algebra.is_static(it));
+        let values: Vec<Value<'a>> = args.iter().map(|(place, _)| self.load(place)).collect();
+        let whole = object.map(|place| self.quietly(|flow| flow.fetch(place)));
+        let inputs: Vec<Form> = values.iter().flat_map(|value| self.forms_in(value)).collect();
+        let scalars =
+            values.iter().filter(|value| !matches!(value, Value::Pointer(_))).flat_map(|value| self.forms_in(value));
+        let predicated = scalars.collect::<Vec<_>>().iter().any(|&scalar| !self.trace.algebra.is_static(scalar));
         for (value, (place, at)) in values.iter().zip(args) {
             match (value, place) {
                 (Value::Closure(lambda, scope), _) => {
@@ -506,10 +528,10 @@ impl<'a> Flow<'a, '_> {
         if let (Some(Value::List(_)), Some(place)) = (&whole, object) {
             self.store(place, Value::Void, span);
         }
-        let spelled: Vec<String> = values.iter().take(4).map(|it| self.spell_value(it)).collect();
+        let spelled: Vec<String> = values.iter().take(4).map(|value| self.spell_value(value)).collect();
         let call = [name, "(", &spelled.join(", "), ")"].concat();
-        let fixed = values.iter().all(|it| matches!(it, Value::Int(_)))
-            && inputs.iter().all(|&it| self.trace.algebra.is_static(it));
+        let fixed = values.iter().all(|value| matches!(value, Value::Int(_)))
+            && inputs.iter().all(|&input| self.trace.algebra.is_static(input));
         let thing = match &whole {
             // A getter is as good as a member.
             Some(Value::Record(record)) if fixed && call.len() < 64 => {
@@ -525,10 +547,11 @@ impl<'a> Flow<'a, '_> {
                 } else {
                     Role::Opaque
                 };
-                let inputs = [inputs, whole.as_ref().map(|it| self.forms_in(it)).unwrap_or_default()].concat();
-                let pure = whole.is_none() && values.len() <= 4 && values.iter().all(|it| matches!(it, Value::Int(_)));
+                let inputs = [inputs, whole.as_ref().map(|whole| self.forms_in(whole)).unwrap_or_default()].concat();
+                let pure =
+                    whole.is_none() && values.len() <= 4 && values.iter().all(|value| matches!(value, Value::Int(_)));
                 let origin = pure.then(|| Origin::Call(name.into(), inputs.clone()));
-                let make = |it: &mut Self| it.thing(call, role, inputs, span);
+                let make = |flow: &mut Self| flow.thing(call, role, inputs, span);
                 let thing = if let Some(origin) = origin { self.remembered(origin, make) } else { make(self) };
                 self.things[thing].parts = values.into();
                 thing
@@ -546,7 +569,7 @@ impl<'a> Flow<'a, '_> {
         arguments: usize,
     ) -> Form {
         let element = self.stride_of(pointer);
-        match object.map(|it| self.type_of(it)).as_ref().and_then(Ty::instance) {
+        match object.map(|object| self.type_of(object)).as_ref().and_then(Ty::instance) {
             Some((_, [Entity::Type(_), Entity::Place(Place::Temporary(Value::Int(count)))])) if arguments == 1 => {
                 self.trace.algebra.mul(element, self.trace[*count].form)
             }

@@ -31,7 +31,7 @@ pub struct Classes<'a> {
 }
 
 pub fn data_members(class: &Decl) -> impl Iterator<Item = &Decl> {
-    class.members.iter().filter(|it| it.kind == DeclKind::Variable && !it.traits.is_static)
+    class.members.iter().filter(|member| member.kind == DeclKind::Variable && !member.traits.is_static)
 }
 
 impl<'a> Flow<'a, '_> {
@@ -43,7 +43,7 @@ impl<'a> Flow<'a, '_> {
     ) -> Rc<Class<'a>> {
         // The first number stands for no class.
         let id = self.classes.spellings.len().max(1);
-        let outer = scope.class().map_or(String::new(), |it| self.classes.spellings[it.id].clone() + "::");
+        let outer = scope.class().map_or(String::new(), |class| self.classes.spellings[class.id].clone() + "::");
         let spelling = format!("{outer}{}{}", decl.name, self.spell_arguments(&arguments));
         self.classes
             .spellings
@@ -57,20 +57,20 @@ impl<'a> Flow<'a, '_> {
         }
         self.classes.bases.insert(class.id, Rc::new([]));
         let Detail::Class { bases, .. } = &class.decl.head().detail else { return Rc::new([]) };
-        let resolved = bases.iter().map(|base| self.within(Rc::clone(&class.scope), |it| it.resolve(base)));
+        let resolved = bases.iter().map(|base| self.within(Rc::clone(&class.scope), |flow| flow.resolve(base)));
         let resolved: Rc<[Ty<'a>]> =
-            resolved.filter(|it| !matches!(it, Ty::Class(base) if base.id == class.id)).collect();
+            resolved.filter(|parent| !matches!(parent, Ty::Class(base) if base.id == class.id)).collect();
         self.classes.bases.insert(class.id, Rc::clone(&resolved));
         resolved
     }
 
     /// The class, or the base of it, that declares a name.
     fn owner(&mut self, class: &Rc<Class<'a>>, name: Name) -> Option<Rc<Class<'a>>> {
-        if class.decl.members_named(name).any(|it| it.kind != DeclKind::Using) {
+        if class.decl.members_named(name).any(|member| member.kind != DeclKind::Using) {
             return Some(Rc::clone(class));
         }
         self.bases(class).iter().find_map(|base| match base {
-            Ty::Class(base) => self.nested(None, |it| it.owner(base, name)),
+            Ty::Class(base) => self.nested(None, |flow| flow.owner(base, name)),
             _ => None,
         })
     }
@@ -82,7 +82,7 @@ impl<'a> Flow<'a, '_> {
         let ty =
             self.owner(class, name).and_then(|owner| match &owner.decl.members_named(name).next()?.head().detail {
                 Detail::Variable(variable) => {
-                    Some(self.within(Scope::of_class(&owner, None), |it| it.resolve(&variable.ty)))
+                    Some(self.within(Scope::of_class(&owner, None), |flow| flow.resolve(&variable.ty)))
                 }
                 _ => None,
             });
@@ -98,21 +98,25 @@ impl<'a> Flow<'a, '_> {
         this: Option<&Place<'a>>,
     ) -> Option<Entity<'a>> {
         let owner = self.owner(class, name)?;
-        let decls: Vec<&'a Decl> = owner.decl.members_named(name).filter(|it| it.kind != DeclKind::Using).collect();
+        let decls: Vec<&'a Decl> =
+            owner.decl.members_named(name).filter(|member| member.kind != DeclKind::Using).collect();
         let scope = Scope::of_class(&owner, None);
         Some(match decls.first()? {
             decl if decl.kind == DeclKind::Function => {
                 let mut all = decls.clone();
-                if decls.iter().any(|it| !it.traits.defined) {
+                if decls.iter().any(|member| !member.traits.defined) {
                     all.extend(
-                        self.library.declared(Name::new(&format!("{}::{name}", owner.decl.name))).iter().map(|it| it.1),
+                        self.library
+                            .declared(Name::new(&format!("{}::{name}", owner.decl.name)))
+                            .iter()
+                            .map(|(_, decl)| *decl),
                     );
                 }
                 let candidates = all.into_iter().map(|decl| Function { decl, scope: Rc::clone(&scope) });
                 functions(name, candidates.collect(), arguments, this.cloned())
             }
             decl if decl.kind == DeclKind::Variable && !decl.traits.is_static => {
-                Entity::Place(this.map(|it| self.member(it.clone(), Key::Member(name))).unwrap_or_default())
+                Entity::Place(this.map(|this| self.member(this.clone(), Key::Member(name))).unwrap_or_default())
             }
             _ => self.declared_entity(name, &decls, &scope, arguments),
         })
@@ -133,27 +137,28 @@ impl<'a> Flow<'a, '_> {
 
     /// The result of an operator, if a class among its operands defines it.
     pub(super) fn overloaded(&mut self, symbol: &str, args: &[Argument<'a>], span: Span) -> Option<Place<'a>> {
-        let is_object = |it: &mut Self, place: &Place<'a>| match place {
+        let is_object = |flow: &mut Self, place: &Place<'a>| match place {
             Place::Temporary(value) => matches!(value, Value::Record(record) if matches!(record.ty, Ty::Class(_))),
-            Place::Slot(slot, keys) if keys.is_empty() && !matches!(it.slots[*slot].0, Value::Record(_)) => false,
+            Place::Slot(slot, keys) if keys.is_empty() && !matches!(flow.slots[*slot].0, Value::Record(_)) => false,
             _ => {
-                matches!(it.type_at(place), Ty::Class(class) if !class.decl.span.is_in_pack() || symbol == "[]")
+                matches!(flow.type_at(place), Ty::Class(class) if !class.decl.span.is_in_pack() || symbol == "[]")
             }
         };
-        if !args.iter().any(|it| is_object(self, &it.0)) {
+        if !args.iter().any(|(place, _)| is_object(self, place)) {
             return None;
         }
         let name = Name::new(&format!("operator{symbol}"));
         if let Some(found) = self.methods(&args[0].0, name, None) {
             return self.call_overloads(&found, &args[1..], span);
         }
-        let takes_operand = |it: &mut Self, decl: &Decl| {
+        let takes_operand = |flow: &mut Self, decl: &Decl| {
             let words = decl.words();
-            args.iter().any(|arg| it.type_at(&arg.0).instance().is_some_and(|(class, _)| words.contains(&class)))
+            args.iter().any(|arg| flow.type_at(&arg.0).instance().is_some_and(|(class, _)| words.contains(&class)))
         };
         let declared = self.library.declared(name);
-        let free = declared.iter().filter(|it| takes_operand(self, it.1));
-        let candidates = free.map(|it| Function { decl: it.1, scope: Scope::of_namespace(it.0) }).collect();
+        let free = declared.iter().filter(|(_, decl)| takes_operand(self, decl));
+        let candidates =
+            free.map(|(namespace, decl)| Function { decl: decl, scope: Scope::of_namespace(*namespace) }).collect();
         self.call_overloads(&Overloads { name, candidates, arguments: Vec::new(), this: None }, args, span)
     }
 
@@ -164,12 +169,12 @@ impl<'a> Flow<'a, '_> {
         let object =
             self.owner(class, Name::new(CONVERSION)).map(|_| self.new_slot(value.clone(), record.ty.clone()))?;
         let found = self.methods(&object, Name::new(CONVERSION), None)?;
-        self.call_overloads(&found, &[], span).map(|it| self.load(&it))
+        self.call_overloads(&found, &[], span).map(|result| self.load(&result))
     }
 
     pub(super) fn construct(&mut self, ty: &Ty<'a>, args: Vec<Argument<'a>>, span: Span) -> Value<'a> {
         match (ty, args.as_slice()) {
-            (Ty::Class(class), _) => self.nested(Value::Void, |it| it.construct_class(class, &args, span)),
+            (Ty::Class(class), _) => self.nested(Value::Void, |flow| flow.construct_class(class, &args, span)),
             (Ty::Array(element, _), _) => {
                 let field = |(index, (place, span)): (usize, &Argument<'a>)| {
                     let value = self.load(place);
@@ -200,7 +205,7 @@ impl<'a> Flow<'a, '_> {
                 self.convert(value, ty, span)
             }
             _ => {
-                let items = Value::List(args.iter().map(|it| self.load(&it.0)).collect());
+                let items = Value::List(args.iter().map(|(place, _)| self.load(place)).collect());
                 self.convert(items, ty, span)
             }
         }
@@ -231,15 +236,21 @@ impl<'a> Flow<'a, '_> {
         args: &[Argument<'a>],
         span: Span,
     ) {
-        for member in data_members(class.decl).filter(|it| it.words().iter().any(|it| *it == "=" || *it == "{")) {
+        for member in
+            data_members(class.decl).filter(|member| member.words().iter().any(|word| *word == "=" || *word == "{"))
+        {
             if let Detail::Variable(variable) = &member.head().detail {
-                self.within(Scope::of_class(class, Some(this.clone())), |it| {
-                    it.initialize_member(this, member.name, &variable.init, span)
+                self.within(Scope::of_class(class, Some(this.clone())), |flow| {
+                    flow.initialize_member(this, member.name, &variable.init, span)
                 });
             }
         }
         let constructor = Name::new(CONSTRUCTOR);
-        if class.decl.members_named(constructor).any(|it| it.kind == DeclKind::Function && !it.traits.defaulted) {
+        if class
+            .decl
+            .members_named(constructor)
+            .any(|member| member.kind == DeclKind::Function && !member.traits.defaulted)
+        {
             if let Some(Entity::Place(Place::Temporary(Value::Functions(found)))) =
                 self.class_member(class, constructor, None, Some(this))
                 && self.call_overloads(&found, args, span).is_none()

@@ -82,7 +82,7 @@ impl<'a> Flow<'a, '_> {
             path: self.control.path,
             live: self.control.live,
             events: self.events(),
-            exits: self.control.regions.iter().map(|it| it.left.len()).collect(),
+            exits: self.control.regions.iter().map(|region| region.left.len()).collect(),
         }
     }
 
@@ -110,9 +110,9 @@ impl<'a> Flow<'a, '_> {
     /// Restores the first `slots` variables, and gives the values that they had come to.
     fn undo(&mut self, trail: usize, slots: usize) -> Vec<(usize, Value<'a>)> {
         let mut changes: Vec<(usize, Value<'a>)> = Vec::new();
-        for (slot, old) in self.trail.drain(trail..).rev().filter(|it| it.0 < slots) {
+        for (slot, old) in self.trail.drain(trail..).rev().filter(|(slot, _)| *slot < slots) {
             let new = std::mem::replace(&mut self.slots[slot].0, old);
-            if changes.iter().all(|it| it.0 != slot) {
+            if changes.iter().all(|(changed, _)| *changed != slot) {
                 changes.push((slot, new));
             }
         }
@@ -139,21 +139,21 @@ impl<'a> Flow<'a, '_> {
     fn below_choice(&mut self, condition: Form) -> Option<[Form; 2]> {
         let algebra = &mut self.trace.algebra;
         let Some(Atom::Negative(difference)) = algebra.as_atom(condition) else { return None };
-        let (choice, test, extent) = algebra.each_summand(difference).find_map(|it| match it.atoms[..] {
+        let (choice, test, extent) = algebra.each_summand(difference).find_map(|summand| match summand.atoms[..] {
             [atom]
-                if it.factor == -1
+                if summand.factor == -1
                     && let Some(Atom::Select(test, extent, Form::ZERO)) = algebra.as_atom(atom) =>
             {
                 Some((atom, test, extent))
             }
             _ => None,
         })?;
-        let index = Some(algebra.add(difference, choice)).filter(|&it| algebra.own_range(it).least >= 0)?;
+        let index = Some(algebra.add(difference, choice)).filter(|&index| algebra.own_range(index).least >= 0)?;
         Some([test, algebra.less(index, extent)])
     }
 
     pub(super) fn assume(&mut self, condition: Form, span: Span) {
-        self.control.regions.iter_mut().for_each(|it| it.leaks = true);
+        self.control.regions.iter_mut().for_each(|region| region.leaks = true);
         self.control.floor = 0;
         self.learn_rank(condition);
         self.guard(condition, GuardKind::Assertion, span);
@@ -161,8 +161,9 @@ impl<'a> Flow<'a, '_> {
 
     /// The conditions between two points of one path.
     pub(super) fn since(&mut self, start: PathId, end: PathId) -> Form {
-        let between: Vec<Form> = self.trace.path(end).take_while(|it| it.0 > start).map(|it| it.1.condition).collect();
-        between.into_iter().rev().fold(Form::ONE, |all, it| self.trace.algebra.both(all, it))
+        let between: Vec<Form> =
+            self.trace.path(end).take_while(|(step, _)| *step > start).map(|(_, guard)| guard.condition).collect();
+        between.into_iter().rev().fold(Form::ONE, |all, condition| self.trace.algebra.both(all, condition))
     }
 
     /// A condition's value, where the path already settles it.
@@ -171,9 +172,11 @@ impl<'a> Flow<'a, '_> {
             return Some(value != 0);
         }
         let opposite = self.trace.algebra.not(condition);
-        let first = [condition, opposite].iter().filter_map(|it| *self.control.first_guards.get(it.index())?).min()?;
-        let mut known = self.trace.path(self.control.path).take_while(|it| it.0 >= first).map(|it| it.1.condition);
-        known.find(|&it| it == condition || it == opposite).map(|it| it == condition)
+        let first =
+            [condition, opposite].iter().filter_map(|test| *self.control.first_guards.get(test.index())?).min()?;
+        let mut known =
+            self.trace.path(self.control.path).take_while(|(step, _)| *step >= first).map(|(_, guard)| guard.condition);
+        known.find(|&test| test == condition || test == opposite).map(|test| test == condition)
     }
 
     /// Runs `side` for each value that the condition can have, and merges the results.
@@ -210,7 +213,7 @@ impl<'a> Flow<'a, '_> {
             self.learn_rank(self.trace[survivor.path].condition);
             return survivor.value;
         }
-        let [more, other] = [&then, &otherwise].map(|it| self.since(it.start, it.path));
+        let [more, other] = [&then, &otherwise].map(|side| self.since(side.start, side.path));
         let live = self.control.live;
         let rest = self.trace.algebra.select(condition, more, other);
         self.control.path = entry;
@@ -220,12 +223,12 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn merge_changes(&mut self, condition: Form, then: &Side<'a>, otherwise: &Side<'a>) {
-        let mut slots: Vec<usize> = then.changes.iter().chain(&otherwise.changes).map(|it| it.0).collect();
+        let mut slots: Vec<usize> = then.changes.iter().chain(&otherwise.changes).map(|(slot, _)| *slot).collect();
         slots.sort_unstable();
         slots.dedup();
         for slot in slots {
             let [a, b] = [then, otherwise].map(|side| {
-                let changed = side.changes.iter().find(|it| it.0 == slot).map(|it| &it.1);
+                let changed = side.changes.iter().find(|(changed, _)| *changed == slot).map(|(_, value)| value);
                 changed.unwrap_or(&self.slots[slot].0).clone()
             });
             let value = match [then, otherwise].map(|side| side.live || slot < side.floor) {
@@ -243,7 +246,7 @@ impl<'a> Flow<'a, '_> {
         self.control.regions.push(Region { exit, floor, left: Vec::new(), leaks: false });
         work(self);
         let Some(Region { mut left, leaks, .. }) = self.control.regions.pop() else { return Value::Void };
-        if self.control.live && (exit != Exit::Return || left.iter().all(|it| matches!(it.1, Value::Void))) {
+        if self.control.live && (exit != Exit::Return || left.iter().all(|(_, value)| matches!(*value, Value::Void))) {
             left.push((self.control.path, Value::Void));
         }
         let Some((last, mut value)) = left.pop() else { return Value::Void };
@@ -286,24 +289,24 @@ impl<'a> Flow<'a, '_> {
 
     /// Whether some way has left the innermost region of a kind.
     pub(super) fn has_left(&self, exit: Exit) -> bool {
-        self.control.regions.iter().rfind(|it| it.exit == exit).is_some_and(|it| !it.left.is_empty())
+        self.control.regions.iter().rfind(|region| region.exit == exit).is_some_and(|region| !region.left.is_empty())
     }
 
     /// How many ways have left the function being run so far.
     pub(super) fn returns(&self) -> usize {
-        self.control.regions.iter().rfind(|it| it.exit == Exit::Return).map_or(0, |it| it.left.len())
+        self.control.regions.iter().rfind(|region| region.exit == Exit::Return).map_or(0, |region| region.left.len())
     }
 
     /// Replaces the returns after the first `count`, which were made inside a loop, by one that is taken for reasons
     /// that are not known.
     pub(super) fn blur_returns(&mut self, count: usize, span: Span) {
-        let Some(region) = self.control.regions.iter_mut().rfind(|it| it.exit == Exit::Return) else { return };
+        let Some(region) = self.control.regions.iter_mut().rfind(|region| region.exit == Exit::Return) else { return };
         let left = region.left.split_off(count.min(region.left.len()));
         if left.is_empty() {
             return;
         }
         let start = self.control.path;
-        let inputs: Vec<Form> = left.iter().map(|it| self.since(start, it.0)).collect();
+        let inputs: Vec<Form> = left.iter().map(|(path, _)| self.since(start, *path)).collect();
         let stayed = self.opaque("whether a loop returns", &super::Ty::Int(super::value::BOOL), inputs.clone());
         let stayed = self.truth(&stayed, span);
         let ty = self.type_of(&left[0].1);
@@ -312,9 +315,9 @@ impl<'a> Flow<'a, '_> {
         } else {
             self.opaque("what a loop returns", &ty, inputs)
         };
-        self.branch(stayed, span, &mut |it, stayed| {
+        self.branch(stayed, span, &mut |flow, stayed| {
             if !stayed {
-                it.leave(Exit::Return, value.clone());
+                flow.leave(Exit::Return, value.clone());
             }
             Value::Void
         });

@@ -40,7 +40,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn place(&mut self, expr: &'a Expr) -> Place<'a> {
-        self.nested(Place::default(), |it| it.evaluate(expr))
+        self.nested(Place::default(), |flow| flow.evaluate(expr))
     }
 
     /// A call's arguments, with packs spread out.
@@ -48,7 +48,7 @@ impl<'a> Flow<'a, '_> {
         let mut args = Vec::new();
         for expr in list {
             match &expr.kind {
-                ExprKind::Expand(pattern) => args.extend(self.expand(pattern, |it| it.argument(pattern))),
+                ExprKind::Expand(pattern) => args.extend(self.expand(pattern, |flow| flow.argument(pattern))),
                 _ => args.push(self.argument(expr)),
             }
         }
@@ -69,12 +69,12 @@ impl<'a> Flow<'a, '_> {
     /// Runs `each` for every element of the packs that a pattern names.
     fn expand<T>(&mut self, pattern: &'a Expr, mut each: impl FnMut(&mut Self) -> T) -> Vec<T> {
         let mut names = Vec::new();
-        pattern.walk(&mut |it| names.extend(if let ExprKind::Name(path) = &it.kind { path.plain() } else { None }));
+        pattern.walk(&mut |expr| names.extend(if let ExprKind::Name(path) = &expr.kind { path.plain() } else { None }));
         let packs: Vec<(Name, Rc<[Entity<'a>]>)> = names
             .into_iter()
             .filter_map(|name| if let Entity::Pack(items) = self.local(name)? { Some((name, items)) } else { None })
             .collect();
-        let count = packs.iter().map(|it| it.1.len()).min().unwrap_or(0);
+        let count = packs.iter().map(|(_, entities)| entities.len()).min().unwrap_or(0);
         let one = |index: usize| {
             let scope = Scope::inside(&self.scope);
             packs.iter().for_each(|(name, items)| scope.bind(*name, items[index].clone()));
@@ -92,11 +92,13 @@ impl<'a> Flow<'a, '_> {
             },
             ExprKind::Float(value, _) => {
                 let whole = value.filter(|value| value.fract() == 0.0 && value.abs() < 1e15).map(|value| value as i64);
-                Value::Real(whole.map(|it| [it, 1].map(|it| self.constant(it.into(), IntType::I64, span)).into()))
+                Value::Real(
+                    whole.map(|whole| [whole, 1].map(|part| self.constant(part.into(), IntType::I64, span)).into()),
+                )
             }
             ExprKind::Text => self.boolean(Form::ONE, span),
             ExprKind::Null => Value::Null,
-            ExprKind::This => self.scope.this().map(|it| self.address_of(&it, "this", span)).unwrap_or_default(),
+            ExprKind::This => self.scope.this().map(|this| self.address_of(&this, "this", span)).unwrap_or_default(),
             ExprKind::Name(path) => {
                 let entity = self.lookup(path);
                 return self.as_place(entity, span);
@@ -121,24 +123,27 @@ impl<'a> Flow<'a, '_> {
             ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
                 let first = self.condition(left);
                 let goes_on = *op == BinaryOp::And;
-                self.branch(first, left.span, &mut |it, holds| {
-                    let result =
-                        if holds == goes_on { it.condition(right) } else { it.trace.algebra.constant(holds.into()) };
-                    it.boolean(result, span)
+                self.branch(first, left.span, &mut |flow, holds| {
+                    let result = if holds == goes_on {
+                        flow.condition(right)
+                    } else {
+                        flow.trace.algebra.constant(holds.into())
+                    };
+                    flow.boolean(result, span)
                 })
             }
             ExprKind::Binary(op, left, right) => {
-                let args = [left, right].map(|it| (self.place(it), it.span));
+                let args = [left, right].map(|operand| (self.place(operand), operand.span));
                 if let Some(result) = self.overloaded(op.symbol(), &args, span) {
                     return result;
                 }
-                let [a, b] = args.map(|it| self.load(&it.0));
+                let [a, b] = args.map(|(place, _)| self.load(&place));
                 self.binary(*op, a, b, span)
             }
             ExprKind::Assign(op, target, source) => return self.assign(*op, target, source, span),
             ExprKind::Conditional(test, then, otherwise) => {
                 let holds = self.condition(test);
-                self.branch(holds, test.span, &mut |it, taken| it.value(if taken { then } else { otherwise }))
+                self.branch(holds, test.span, &mut |flow, taken| flow.value(if taken { then } else { otherwise }))
             }
             ExprKind::Comma(first, second) => {
                 self.place(first);
@@ -156,10 +161,12 @@ impl<'a> Flow<'a, '_> {
                 let ty = self.resolve(ty);
                 self.initialize(&ty, init, span)
             }
-            ExprKind::List(list) if list.iter().any(|it| matches!(it.kind, ExprKind::Designated(..))) => {
+            ExprKind::List(list) if list.iter().any(|element| matches!(element.kind, ExprKind::Designated(..))) => {
                 self.designated(&Ty::Unknown, list, span)
             }
-            ExprKind::List(list) => Value::List(self.arguments(list).iter().map(|it| self.load(&it.0)).collect()),
+            ExprKind::List(list) => {
+                Value::List(self.arguments(list).iter().map(|(place, _)| self.load(place)).collect())
+            }
             ExprKind::SizeOf(operand) => {
                 let ty = self.operand_type(operand);
                 Value::Int(self.size_of(&ty, span))
@@ -198,7 +205,7 @@ impl<'a> Flow<'a, '_> {
 
     fn operand_type(&mut self, operand: &'a TemplateArg) -> Ty<'a> {
         let entity = match operand {
-            TemplateArg::Expr(expr) if operand.path().is_none() => Entity::Place(self.quietly(|it| it.place(expr))),
+            TemplateArg::Expr(expr) if operand.path().is_none() => Entity::Place(self.quietly(|flow| flow.place(expr))),
             _ => match operand.path() {
                 Some(path) => self.lookup(path),
                 None => self.template_argument(operand),
@@ -220,7 +227,7 @@ impl<'a> Flow<'a, '_> {
             }
             (Place::Slot(slot, keys), _)
                 if keys.is_empty()
-                    && matches!(&self.slots[slot].0, Value::Record(it) if matches!(it.ty, Ty::Unknown)) =>
+                    && matches!(&self.slots[slot].0, Value::Record(record) if matches!(record.ty, Ty::Unknown)) =>
             {
                 self.slots[slot].0 = self.convert(self.slots[slot].0.clone(), ty, self.site);
                 Place::Slot(slot, keys)
@@ -270,7 +277,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn select_member(&mut self, object: Place<'a>, member: &'a Path, span: Span) -> Place<'a> {
-        let Some(name) = member.segments.last().map(|it| it.name) else { return Place::default() };
+        let Some(name) = member.segments.last().map(|segment| segment.name) else { return Place::default() };
         let ty = self.type_at(&object);
         if let Ty::Named(named) = &ty
             && let Some(result) =

@@ -53,8 +53,8 @@ impl<'a> Flow<'a, '_> {
         'a: 'v,
     {
         let mut hasher = FxBuildHasher.build_hasher();
-        self.device.as_ref().map(|it| it.vague).hash(&mut hasher);
-        arguments.into_iter().try_for_each(|it| self.add_kind(it, &mut hasher))?;
+        self.device.as_ref().map(|device| device.vague).hash(&mut hasher);
+        arguments.into_iter().try_for_each(|argument| self.add_kind(argument, &mut hasher))?;
         let (things, symbols) = (self.things.count(), self.trace.algebra.symbol_count());
         Some(Watched { kinds: (function.id(), hasher.finish()), steps: self.steps, things, symbols })
     }
@@ -65,9 +65,11 @@ impl<'a> Flow<'a, '_> {
             Value::Void | Value::Null | Value::Real(_) => {}
             Value::Int(node) => {
                 let (algebra, node) = (&self.trace.algebra, self.trace[*node]);
-                let is_address =
-                    algebra.symbols(node.form).iter().any(|&it| matches!(self.trace.meaning(it), Meaning::Address(_)));
-                let known = Some(node.form).filter(|&it| algebra.is_static(it));
+                let is_address = algebra
+                    .symbols(node.form)
+                    .iter()
+                    .any(|&symbol| matches!(self.trace.meaning(symbol), Meaning::Address(_)));
+                let known = Some(node.form).filter(|&form| algebra.is_static(form));
                 (node.ty, known, is_address, algebra.has(node.form, Role::Opaque)).hash(hasher);
             }
             Value::Record(record) if record.fields.is_empty() && matches!(record.ty, Ty::Unknown) => {
@@ -75,7 +77,7 @@ impl<'a> Flow<'a, '_> {
             }
             Value::List(items) => {
                 items.len().hash(hasher);
-                items.iter().try_for_each(|it| self.add_kind(it, hasher))?;
+                items.iter().try_for_each(|element| self.add_kind(element, hasher))?;
             }
             Value::Python(_) if let Some(label) = self.label(value) => label.hash(hasher),
             Value::Python(object) if self.device.is_none() => std::mem::discriminant(&**object).hash(hasher),
@@ -102,7 +104,7 @@ impl<'a> Flow<'a, '_> {
                 Value::Record(record) => Value::Int(self.as_number(record.thing, *ty, self.site)),
                 other => other,
             },
-            Blank::List(items) => Value::List(items.iter().map(|it| self.fill(it, unknown)).collect()),
+            Blank::List(items) => Value::List(items.iter().map(|element| self.fill(element, unknown)).collect()),
         }
     }
 
@@ -111,18 +113,19 @@ impl<'a> Flow<'a, '_> {
         if self.quiet || matches!(self.idle.0.get(&call.kinds), Some(None)) {
             return;
         }
-        let blank = result.map_or(Some(Blank::Unknown), |it| self.blank(it, call).filter(|_| self.left_nothing(mark)));
+        let blank =
+            result.map_or(Some(Blank::Unknown), |result| self.blank(result, call).filter(|_| self.left_nothing(mark)));
         // A check on the host may well pass at once for some values, and not for others.
-        let blank = blank.filter(|it| self.device.is_some() || matches!(it, Blank::Unknown | Blank::List(_)));
+        let blank = blank.filter(|blank| self.device.is_some() || matches!(blank, Blank::Unknown | Blank::List(_)));
         let known = self.idle.0.entry(call.kinds).or_default();
-        let steps = known.as_ref().map_or(0, |it| it.0) + self.steps - call.steps;
-        *known = blank.map(|it| (steps, it));
+        let steps = known.as_ref().map_or(0, |(earlier, _)| *earlier) + self.steps - call.steps;
+        *known = blank.map(|blank| (steps, blank));
     }
 
     fn blank(&self, value: &Value<'a>, call: &Watched) -> Option<Blank> {
-        let is_text = |it: &Value<'a>| matches!(it, Value::Python(it) if matches!(**it, Object::Text(_)));
-        let part = |it: &Value<'a>| {
-            if is_text(it) && self.device.is_none() { Some(Blank::Unknown) } else { self.blank(it, call) }
+        let is_text = |value: &Value<'a>| matches!(value, Value::Python(object) if matches!(**object, Object::Text(_)));
+        let part = |value: &Value<'a>| {
+            if is_text(value) && self.device.is_none() { Some(Blank::Unknown) } else { self.blank(value, call) }
         };
         match value {
             Value::Void if !self.python.is_running() => Some(Blank::Nothing),
@@ -144,7 +147,7 @@ impl<'a> Flow<'a, '_> {
                 items.iter().map(part).collect::<Option<_>>().map(Blank::List)
             }
             Value::Either(condition, both) if self.is_aside(*condition) => {
-                both.iter().all(|it| part(it).is_some()).then_some(Blank::Unknown)
+                both.iter().all(|side| part(side).is_some()).then_some(Blank::Unknown)
             }
             _ => None,
         }
@@ -152,15 +155,15 @@ impl<'a> Flow<'a, '_> {
 
     /// Whether nothing was launched, accessed, assigned or checked of the caller's values since a mark.
     fn left_nothing(&self, mark: &Mark) -> bool {
-        let mut guards = self.trace.path(self.control.path).take_while(|it| it.0 > mark.path);
+        let mut guards = self.trace.path(self.control.path).take_while(|(path, _)| *path > mark.path);
         self.control.live
             && !self.has_events_since(mark)
-            && self.trail[mark.trail..].iter().all(|it| it.0 >= mark.slots)
-            && guards.all(|it| self.device.is_none() && self.is_aside(it.1.condition))
+            && self.trail[mark.trail..].iter().all(|(slot, _)| *slot >= mark.slots)
+            && guards.all(|(_, guard)| self.device.is_none() && self.is_aside(guard.condition))
     }
 
     fn is_aside(&self, condition: Form) -> bool {
         let algebra = &self.trace.algebra;
-        algebra.sources(condition).all(|it| matches!(algebra.role(it), Role::Opaque | Role::Unresolved))
+        algebra.sources(condition).all(|source| matches!(algebra.role(source), Role::Opaque | Role::Unresolved))
     }
 }

@@ -72,14 +72,19 @@ impl<'a> Flow<'a, '_> {
         let traits = self.traits(launch, template, args);
         let (seen, runs) = (self.instances.seen.entry((launch.span, kernel.id())).or_default(), &self.trace.runs);
         // The runs in a loop's first round may have been undone.
-        if !seen.runs.iter().all(|&it| runs.get(it).and_then(|it| it.launch).is_some_and(|it| it.span == launch.span)) {
+        if !seen
+            .runs
+            .iter()
+            .all(|&index| runs.get(index).and_then(|run| run.launch).is_some_and(|earlier| earlier.span == launch.span))
+        {
             *seen = Seen::default();
         }
         if !seen.combinations.insert(traits.clone()) {
             return false;
         }
         let known = seen.traits.len();
-        let has_new_pointer = traits.iter().any(|it| matches!(it, Trait::Pointer(..)) && !seen.traits.contains(it));
+        let has_new_pointer =
+            traits.iter().any(|candidate| matches!(candidate, Trait::Pointer(..)) && !seen.traits.contains(candidate));
         seen.traits.extend(traits);
         let gap = if seen.runs.len() >= most {
             Gap::Limit(Limit::Instances, most)
@@ -108,23 +113,27 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn note_instance(&mut self, launch: Span, kernel: &Decl, steps: usize) {
-        self.instances.seen.entry((launch, kernel.id())).and_modify(|it| it.steps += steps);
+        self.instances.seen.entry((launch, kernel.id())).and_modify(|seen| seen.steps += steps);
     }
 
     fn traits(&self, launch: &Launch, template: &[Entity<'a>], args: &[Argument<'a>]) -> Vec<Trait> {
         // What could not be followed is new each time, and says nothing.
-        let known = |node: NodeId| Some(self.trace[node].form).filter(|&it| !self.trace.algebra.has(it, Role::Opaque));
-        let passed = args.iter().enumerate().filter_map(|(place, it)| match &it.0 {
+        let known =
+            |node: NodeId| Some(self.trace[node].form).filter(|&form| !self.trace.algebra.has(form, Role::Opaque));
+        let passed = args.iter().enumerate().filter_map(|(place, (argument, _))| match argument {
             Place::Temporary(Value::Int(node)) => Some(Trait::Number(place, known(*node)?)),
-            Place::Temporary(Value::Pointer(it)) => Some(Trait::Pointer(place, it.buffer, known(it.offset)?)),
+            Place::Temporary(Value::Pointer(pointer)) => {
+                Some(Trait::Pointer(place, pointer.buffer, known(pointer.offset)?))
+            }
             _ => None,
         });
         // The sizes of a template's launch follow from its arguments.
         let sizes = launch.grid.into_iter().chain(launch.block).chain([launch.shared]).filter(|_| template.is_empty());
-        let sizes = sizes.zip(args.len()..).filter_map(|(it, place)| Some(Trait::Number(place, known(it)?)));
-        let spelled = template.iter().map(|it| self.spell_arguments(std::slice::from_ref(it))).enumerate();
-        let spelled = spelled.map(|(place, it)| Trait::TemplateArgument(place, it));
-        let calls = self.stack.iter().map(|it| &it.1).chain(&self.instances.lambdas).map(|&it| Trait::Call(it));
+        let sizes = sizes.zip(args.len()..).filter_map(|(size, place)| Some(Trait::Number(place, known(size)?)));
+        let spelled = template.iter().map(|argument| self.spell_arguments(std::slice::from_ref(argument))).enumerate();
+        let spelled = spelled.map(|(place, spelling)| Trait::TemplateArgument(place, spelling));
+        let calls =
+            self.stack.iter().map(|(_, span)| span).chain(&self.instances.lambdas).map(|&span| Trait::Call(span));
         passed.chain(sizes).chain(spelled).chain(calls).collect()
     }
 }

@@ -35,7 +35,7 @@ impl<'a> Device<'a> {
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn run(&self) -> Option<usize> {
-        self.device.as_ref().map(|it| it.run)
+        self.device.as_ref().map(|device| device.run)
     }
 
     /// `config` holds the grid, the block, and perhaps the size of shared memory.
@@ -51,7 +51,7 @@ impl<'a> Flow<'a, '_> {
             }
             None => self.constant(0, IntType::I32, span),
         };
-        let spans = [grid.1, block.1, config.get(2).map_or(span, |it| it.1)].map(|it| self.here(it));
+        let spans = [grid.1, block.1, config.get(2).map_or(span, |(_, span)| *span)].map(|span| self.here(span));
         let launch =
             Launch { span: self.here(span), grid: self.dimensions(grid), block: self.dimensions(block), shared, spans };
         let target = self.load(&kernel.0);
@@ -60,8 +60,8 @@ impl<'a> Flow<'a, '_> {
 
     fn launch_value(&mut self, kernel: &Value<'a>, mut launch: Launch, args: &[Argument<'a>]) {
         if let Value::Either(condition, both) = kernel {
-            self.branch(*condition, launch.span, &mut |it, first| {
-                it.nested((), |it| it.launch_value(&both[usize::from(!first)], launch, args));
+            self.branch(*condition, launch.span, &mut |flow, first| {
+                flow.nested((), |inner| inner.launch_value(&both[usize::from(!first)], launch, args));
                 Value::Void
             });
             return;
@@ -77,14 +77,15 @@ impl<'a> Flow<'a, '_> {
         let Some((function, found)) = chosen else {
             let gap = Some((Gap::NoKernel(title.clone()), launch.span));
             for (place, _) in args {
-                let value = self.quietly(|it| it.load(place));
+                let value = self.quietly(|flow| flow.load(place));
                 self.escape(&value);
             }
             return self.trace.runs.push(Run { title, launch: Some(launch), path, gap, ..Run::default() });
         };
         let args = self.with_defaults(&found, function.decl.params(), args);
         // A kernel gets copies, so nothing that it does reaches the host's variables.
-        let mut copies: Vec<Argument<'a>> = args.iter().map(|it| (Place::Temporary(self.load(&it.0)), it.1)).collect();
+        let mut copies: Vec<Argument<'a>> =
+            args.iter().map(|(place, span)| (Place::Temporary(self.load(place)), *span)).collect();
         self.shorten(&mut launch, &mut copies);
         let Overloads { arguments, .. } = &*found;
         self.run_kernel(&function, arguments, None, &copies, Some(launch));
@@ -109,15 +110,15 @@ impl<'a> Flow<'a, '_> {
         launch: Option<Launch>,
     ) {
         let (decl, mark, limit) = (function.decl, self.mark(), self.limit);
-        let span = launch.map_or(decl.name_span, |it| it.span);
+        let span = launch.map_or(decl.name_span, |launch| launch.span);
         let (scope, arguments) = self.call_scope(function, arguments, this, args);
-        if launch.is_some_and(|it| !self.is_new_instance(&it, decl, &arguments, args)) {
+        if launch.is_some_and(|launch| !self.is_new_instance(&launch, decl, &arguments, args)) {
             return;
         }
         let words = decl.words();
         let describe = |(param, (place, argument)): (&Param, &Argument<'a>)| {
-            let value = self.within(Rc::clone(&scope), |it| match it.local(param.name) {
-                Some(Entity::Place(place)) => it.fetch(&place),
+            let value = self.within(Rc::clone(&scope), |flow| match flow.local(param.name) {
+                Some(Entity::Place(place)) => flow.fetch(&place),
                 _ => Value::Void,
             });
             let mut values = Vec::new();
@@ -131,16 +132,16 @@ impl<'a> Flow<'a, '_> {
             }
         };
         let parameters = decl.params().iter().zip(args).map(describe).collect();
-        let template_arguments = arguments.iter().map(|it| self.template_value(it)).collect();
+        let template_arguments = arguments.iter().map(|argument| self.template_value(argument)).collect();
         let (title, namespace, run) = (
             format!("{}{}", decl.name, self.spell_arguments(&arguments)),
             function.scope.namespace,
             self.trace.runs.len(),
         );
-        let is_lost = |it: &Argument<'a>| matches!(&it.0, Place::Temporary(Value::Record(record)) if self.things[record.thing].role == Role::Opaque && self.things[record.thing].name != super::memory::UNSET);
+        let is_lost = |(place, _): &Argument<'a>| matches!(place, Place::Temporary(Value::Record(record)) if self.things[record.thing].role == Role::Opaque && self.things[record.thing].name != super::memory::UNSET);
         let vague = launch.is_some() && args.iter().any(is_lost);
         let shares_work = words.contains(&Name::new("gridDim"));
-        let seen = launch.map(|it| if shares_work { self.with_any_grid(it) } else { it });
+        let seen = launch.map(|launch| if shares_work { self.with_any_grid(launch) } else { launch });
         // A macro that is out of reach may hide the `__global__` of what is launched.
         let handover =
             (decl.traits.kernel || launch.is_some()).then(|| self.hand_over_to_cpp(decl, &scope, &arguments));
@@ -162,7 +163,7 @@ impl<'a> Flow<'a, '_> {
         (self.device, self.loops) = (Some(Device { vague, ..Device::new(run, variables) }), Default::default());
         self.limit = limit.min(self.steps + KERNEL_STEPS);
         let start = self.steps;
-        self.isolated(|it| it.run_body(function, scope, span));
+        self.isolated(|flow| flow.run_body(function, scope, span));
         self.note_instance(span, decl, self.steps - start);
         if self.is_spent() {
             self.lose_track(Gap::Limit(Limit::KernelSteps, KERNEL_STEPS), span);
@@ -208,7 +209,7 @@ impl<'a> Flow<'a, '_> {
             Entity::Place(Place::Temporary(Value::Int(node))) => TemplateValue::Number(self.trace[*node].form),
             Entity::Type(ty) => {
                 let free = matches!(ty, Ty::Named(_) | Ty::Unknown);
-                let size = free.then(|| self.size_of(ty, self.site)).map(|it| self.trace[it].form);
+                let size = free.then(|| self.size_of(ty, self.site)).map(|size| self.trace[size].form);
                 TemplateValue::Type { spelling: self.spell_type(ty), size }
             }
             other => TemplateValue::Type { spelling: self.spell_arguments(std::slice::from_ref(other)), size: None },
@@ -227,7 +228,9 @@ impl<'a> Flow<'a, '_> {
         };
         AXES.map(|axis| {
             let part = match &value {
-                Value::List(items) => AXES.iter().position(|it| *it == axis).and_then(|it| items.get(it)).cloned(),
+                Value::List(items) => {
+                    AXES.iter().position(|name| *name == axis).and_then(|index| items.get(index)).cloned()
+                }
                 _ if is_triple => Some(self.field(&value, Key::Member(Name::new(axis)))),
                 _ => (axis == "x").then(|| value.clone()),
             };
@@ -258,7 +261,7 @@ impl<'a> Flow<'a, '_> {
                             U32,
                         )
                     },
-                    |it| it[axis],
+                    |sizes| sizes[axis],
                 );
                 let size = self.trace[size].form;
                 let last = self.trace.algebra.own_range(size).most.clamp(1, most) - 1;
@@ -266,10 +269,10 @@ impl<'a> Flow<'a, '_> {
                     self.axis(format!("{}.{}", names[0], AXES[axis]), meaning(axis), Interval::new(0, last), span);
                 let inside = self.trace.algebra.stated_less(index, size);
                 self.guard(inside, GuardKind::Range(symbol), span);
-                let kind = given.map_or(NodeKind::Leaf, |it| NodeKind::Dimension(it[axis]));
+                let kind = given.map_or(NodeKind::Leaf, |sizes| NodeKind::Dimension(sizes[axis]));
                 (self.node(index, NodeKind::Leaf, Some(U32), span), self.node(size, kind, Some(U32), span))
             });
-            [pairs.map(|it| it.0), pairs.map(|it| it.1)].map(|nodes| {
+            [pairs.map(|(index, _)| index), pairs.map(|(_, size)| size)].map(|nodes| {
                 let fields = AXES
                     .iter()
                     .zip(nodes)
@@ -282,12 +285,12 @@ impl<'a> Flow<'a, '_> {
                 }))
             })
         };
-        let spans = launch.map_or([span; 3], |it| it.spans);
+        let spans = launch.map_or([span; 3], |launch| launch.spans);
         let [block_index, grid] =
-            side(["blockIdx", "gridDim"], launch.map(|it| it.grid), MAX_GRID, Meaning::Block, spans[0]);
+            side(["blockIdx", "gridDim"], launch.map(|launch| launch.grid), MAX_GRID, Meaning::Block, spans[0]);
         let [thread_index, block] =
-            side(["threadIdx", "blockDim"], launch.map(|it| it.block), MAX_BLOCK, Meaning::Thread, spans[1]);
-        let threads = self.forms_in(&block).into_iter().fold(Form::ONE, |all, it| self.trace.algebra.mul(all, it));
+            side(["threadIdx", "blockDim"], launch.map(|launch| launch.block), MAX_BLOCK, Meaning::Thread, spans[1]);
+        let threads = self.forms_in(&block).into_iter().fold(Form::ONE, |all, size| self.trace.algebra.mul(all, size));
         let too_many = self.trace.algebra.constant(MAX_BLOCK[0] + 1);
         let fits = self.trace.algebra.less(threads, too_many);
         if !self.trace.algebra.has(fits, Role::Opaque) {
@@ -298,13 +301,14 @@ impl<'a> Flow<'a, '_> {
 
     /// Every `extern __shared__` array of a launch is the same memory.
     pub(super) fn dynamic_shared(&mut self, name: Name, span: Span) -> BufferId {
-        if let Some(known) = self.device.as_ref().and_then(|it| it.shared) {
+        if let Some(known) = self.device.as_ref().and_then(|device| device.shared) {
             return known;
         }
         let buffer = self.new_buffer(name.to_string(), span, Space::DynamicShared);
         if let Some(device) = &mut self.device {
             device.shared = Some(buffer);
-            self.trace.buffers[buffer.0 as usize].extent = self.trace.runs[device.run].launch.map(|it| it.shared);
+            self.trace.buffers[buffer.0 as usize].extent =
+                self.trace.runs[device.run].launch.map(|launch| launch.shared);
         }
         buffer
     }
@@ -313,17 +317,17 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn unpack(&mut self, array: &Argument<'a>) -> Option<Vec<Argument<'a>>> {
         let pointer = match self.load(&array.0) {
             Value::Pointer(pointer) => pointer,
-            Value::List(items) => return items.iter().map(|it| self.pointee(it)).collect(),
+            Value::List(items) => return items.iter().map(|element| self.pointee(element)).collect(),
             _ => return None,
         };
         let home = self.homes.get(&pointer.buffer)?.clone();
         match self.fetch(&Place::Slot(home.slot, home.keys)) {
             Value::Record(record) => {
                 let mut fields = record.fields.clone();
-                fields.sort_by_key(|it| {
-                    if let Key::At(index) = it.0 { self.trace.algebra.as_constant(index) } else { None }
+                fields.sort_by_key(|(key, _)| {
+                    if let Key::At(index) = *key { self.trace.algebra.as_constant(index) } else { None }
                 });
-                fields.iter().map(|it| self.pointee(&it.1)).collect()
+                fields.iter().map(|(_, field)| self.pointee(field)).collect()
             }
             only => Some(vec![self.pointee(&only)?]),
         }
@@ -332,7 +336,7 @@ impl<'a> Flow<'a, '_> {
     fn pointee(&mut self, value: &Value<'a>) -> Option<Argument<'a>> {
         let Value::Pointer(pointer) = value else { return None };
         let span = self.trace[pointer.buffer].span;
-        let home = self.homes.get(&pointer.buffer).map(|it| Place::Slot(it.slot, it.keys.clone()));
+        let home = self.homes.get(&pointer.buffer).map(|home| Place::Slot(home.slot, home.keys.clone()));
         Some((home.unwrap_or(Place::Memory(pointer.clone(), Vec::new(), span)), span))
     }
 }

@@ -60,47 +60,47 @@ impl<'a> Flow<'a, '_> {
         (symbol, form)
     }
 
-    pub(super) fn run_loop(&mut self, it: &Loop<'a>) {
-        let body = std::ptr::from_ref(it.body).addr();
+    pub(super) fn run_loop(&mut self, repetition: &Loop<'a>) {
+        let body = std::ptr::from_ref(repetition.body).addr();
         let (assigned, indexed) =
-            &*Rc::clone(self.loops.written.entry(body).or_insert_with(|| assigned_names(it).into()));
+            &*Rc::clone(self.loops.written.entry(body).or_insert_with(|| assigned_names(repetition).into()));
         let mut increments = Vec::new();
-        it.step.into_iter().for_each(|step| add_increments(step, &mut increments));
-        for statement in top_level(it.body) {
+        repetition.step.into_iter().for_each(|step| add_increments(step, &mut increments));
+        for statement in top_level(repetition.body) {
             if let StmtKind::Expr(expr) = &statement.kind {
                 add_increments(expr, &mut increments);
             }
         }
-        let name = increments.first().map_or("loop".into(), |it| format!("steps of {}", it.name));
-        let (counter, count) = self.axis(name, Meaning::Counter, Interval::NATURAL, it.span);
+        let name = increments.first().map_or("loop".into(), |increment| format!("steps of {}", increment.name));
+        let (counter, count) = self.axis(name, Meaning::Counter, Interval::NATURAL, repetition.span);
         let mut unknown: Vec<usize> = assigned.iter().filter_map(|&name| self.scope.slot(name)).collect();
-        let is_array = |value: &Value<'a>| matches!(value, Value::Record(it) if matches!(it.ty, Ty::Array(..)));
+        let is_array = |value: &Value<'a>| matches!(value, Value::Record(record) if matches!(record.ty, Ty::Array(..)));
         let arrays = indexed.iter().filter_map(|&name| self.scope.slot(name));
-        unknown.extend(arrays.filter(|&it| is_array(&self.slots[it].0) && matters(&self.slots[it].0)));
+        unknown.extend(arrays.filter(|&slot| is_array(&self.slots[slot].0) && matters(&self.slots[slot].0)));
         let key = (body, self.chain());
         let known = self.loops.found.remove(&key).filter(|_| self.device.is_some());
         let (mut is_surprising, Variables { whole, mut members }) = (known.is_some(), known.unwrap_or_default());
         unknown.extend(whole);
         unknown.sort_unstable();
         unknown.dedup();
-        let once = |name: Name| assigned.iter().filter(|it| **it == name).count() == 1;
+        let once = |name: Name| assigned.iter().filter(|other| **other == name).count() == 1;
         let moving: Vec<(usize, Value<'a>)> = increments
             .iter()
-            .filter(|it| once(it.name))
-            .filter_map(|increment| self.induction(increment, assigned, count, it.condition))
+            .filter(|increment| once(increment.name))
+            .filter_map(|increment| self.induction(increment, assigned, count, repetition.condition))
             .collect();
         let (returns, first_guard) = (self.returns(), self.trace.guards.len());
         for round in 1..=MAX_ROUNDS {
             let mark = self.mark();
             unknown.iter().for_each(|&slot| self.blur(Place::Slot(slot, Vec::new()), count));
-            members.iter().for_each(|it| self.blur(Place::Slot(it.0, vec![it.1]), count));
+            members.iter().for_each(|(slot, key)| self.blur(Place::Slot(*slot, vec![*key]), count));
             moving.iter().for_each(|(slot, value)| self.set_slot(*slot, value.clone()));
             let start = self.trail.len();
-            self.iterate(it, counter);
+            self.iterate(repetition, counter);
             let is_stale = self.add_assigned(start, mark.slots, &mut unknown, &mut members);
             is_surprising |= is_stale;
             if is_stale && round == MAX_ROUNDS {
-                self.skip(Gap::Limit(Limit::LoopRounds, MAX_ROUNDS), it.span);
+                self.skip(Gap::Limit(Limit::LoopRounds, MAX_ROUNDS), repetition.span);
             }
             if !is_stale || round == MAX_ROUNDS || self.is_spent() {
                 (self.control.path, self.control.live) = (mark.path, true);
@@ -115,8 +115,8 @@ impl<'a> Flow<'a, '_> {
                 self.give_meaning(&self.slots[slot].0.clone(), Meaning::Carried);
             }
         }
-        members.iter().for_each(|it| self.blur(Place::Slot(it.0, vec![it.1]), Form::ZERO));
-        self.blur_returns(returns, it.span);
+        members.iter().for_each(|(slot, key)| self.blur(Place::Slot(*slot, vec![*key]), Form::ZERO));
+        self.blur_returns(returns, repetition.span);
         if self.device.is_some() && is_surprising {
             self.loops.found.insert(key, Variables { whole: unknown, members });
         }
@@ -125,7 +125,7 @@ impl<'a> Flow<'a, '_> {
     /// What the host divides in a test of a remainder since some guard, as in a search for a width that divides a size.
     fn tested_remainder(&self, first_guard: usize) -> Option<Form> {
         let guards = self.trace.guards[first_guard..].iter().filter(|_| self.device.is_none());
-        guards.flat_map(|it| self.trace.algebra.atoms_in(it.condition)).find_map(|atom| match atom {
+        guards.flat_map(|guard| self.trace.algebra.atoms_in(guard.condition)).find_map(|atom| match atom {
             Atom::Apply(Function::Rem, top, _) => Some(top),
             _ => None,
         })
@@ -141,7 +141,7 @@ impl<'a> Flow<'a, '_> {
         members: &mut Vec<(usize, Key)>,
     ) -> bool {
         let (mut seen, mut is_stale, known) = (whole.clone(), false, members.len());
-        for (slot, old) in self.trail[start..].iter().filter(|it| it.0 < outer) {
+        for (slot, old) in self.trail[start..].iter().filter(|(slot, _)| *slot < outer) {
             if seen.contains(slot) {
                 continue;
             }
@@ -151,7 +151,8 @@ impl<'a> Flow<'a, '_> {
                     if old.thing == new.thing && !matches!(old.ty, Ty::Array(..)) =>
                 {
                     for (key, value) in &new.fields {
-                        let kept = old.fields.iter().any(|it| it.0 == *key && is_same(&it.1, value));
+                        let kept =
+                            old.fields.iter().any(|(old_key, old_value)| *old_key == *key && is_same(old_value, value));
                         members.extend(
                             (!kept && matters(value) && !members.contains(&(*slot, *key))).then_some((*slot, *key)),
                         );
@@ -179,30 +180,30 @@ impl<'a> Flow<'a, '_> {
             Value::Int(node) => {
                 let algebra = &self.trace.algebra;
                 let Some(symbol) = algebra.as_symbol(self.trace[*node].form) else { return false };
-                let varies = || algebra.inputs(symbol).iter().any(|&it| algebra.role(it) == Role::Axis);
+                let varies = || algebra.inputs(symbol).iter().any(|&input| algebra.role(input) == Role::Axis);
                 algebra.role(symbol) == Role::Opaque && (algebra.name(symbol) == UNSET || varies())
             }
             _ => false,
         }
     }
 
-    fn iterate(&mut self, it: &Loop<'a>, counter: Symbol) {
-        if let Some(condition) = it.condition.filter(|_| it.test_first) {
+    fn iterate(&mut self, repetition: &Loop<'a>, counter: Symbol) {
+        if let Some(condition) = repetition.condition.filter(|_| repetition.test_first) {
             let holds = self.condition(condition);
             self.guard(holds, GuardKind::Range(counter), condition.span);
-        } else if it.condition.is_some() {
+        } else if repetition.condition.is_some() {
             // The test of a `do` loop comes after its body, and is about the next count.
             let count = self.trace.algebra.form_of(counter);
             let reached = self.opaque("whether a loop goes on", &Ty::Int(super::value::BOOL), vec![count]);
-            let reached = self.truth(&reached, it.span);
-            self.guard(reached, GuardKind::Branch, it.span);
+            let reached = self.truth(&reached, repetition.span);
+            self.guard(reached, GuardKind::Branch, repetition.span);
         }
         if !self.control.live {
             return;
         }
         self.region(Exit::Break, 0, |flow| {
-            flow.region(Exit::Continue, 0, |flow| flow.statement(it.body));
-            for last in it.step.into_iter().chain(it.condition.filter(|_| !it.test_first)) {
+            flow.region(Exit::Continue, 0, |flow| flow.statement(repetition.body));
+            for last in repetition.step.into_iter().chain(repetition.condition.filter(|_| !repetition.test_first)) {
                 flow.value(last);
             }
         });
@@ -220,10 +221,10 @@ impl<'a> Flow<'a, '_> {
         increment
             .by
             .into_iter()
-            .for_each(|by| by.walk(&mut |it| steady &= root_name(it).is_none_or(|name| !assigned.contains(&name))));
+            .for_each(|by| by.walk(&mut |expr| steady &= root_name(expr).is_none_or(|name| !assigned.contains(&name))));
         let span = increment.span;
         let step = match increment.by.filter(|_| steady) {
-            Some(by) => self.quietly(|it| it.value(by)),
+            Some(by) => self.quietly(|flow| flow.value(by)),
             None if steady => Value::Int(self.constant(1, IntType::I32, span)),
             None => return None,
         };
@@ -235,8 +236,8 @@ impl<'a> Flow<'a, '_> {
             step = self.negate(step, span);
         }
         // A name that the body declares is not in reach yet.
-        let is_missing = |&it: &Symbol| {
-            self.trace.algebra.role(it) == Role::Unresolved && self.trace.meaning(it) != Meaning::LaunchSize
+        let is_missing = |&symbol: &Symbol| {
+            self.trace.algebra.role(symbol) == Role::Unresolved && self.trace.meaning(symbol) != Meaning::LaunchSize
         };
         if self.trace.algebra.symbols(self.trace[step].form).iter().any(is_missing)
             && self.declares_locally(increment.by)
@@ -244,7 +245,7 @@ impl<'a> Flow<'a, '_> {
             return None;
         }
         // A variable of a type that is not known is a number if the loop orders it.
-        let is_ordered = matches!(condition.map(|it| &it.kind), Some(ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, left, _)) if root_name(left) == Some(increment.name));
+        let is_ordered = matches!(condition.map(|condition| &condition.kind), Some(ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, left, _)) if root_name(left) == Some(increment.name));
         let start = match self.slots[slot].0.clone() {
             Value::Record(record)
                 if is_ordered && matches!(record.ty, Ty::Named(_) | Ty::Unknown) && !self.python.is_running() =>
@@ -272,7 +273,7 @@ impl<'a> Flow<'a, '_> {
     fn declares_locally(&self, by: Option<&Expr>) -> bool {
         let mut lower = false;
         by.into_iter().for_each(|by| {
-            by.walk(&mut |it| lower |= root_name(it).is_some_and(|it| it.as_str().contains(char::is_lowercase)))
+            by.walk(&mut |expr| lower |= root_name(expr).is_some_and(|name| name.as_str().contains(char::is_lowercase)))
         });
         lower
     }
@@ -331,7 +332,7 @@ fn is_same<'a>(a: &Value<'a>, b: &Value<'a>) -> bool {
 fn matters(value: &Value<'_>) -> bool {
     match value {
         Value::Int(_) | Value::Pointer(_) | Value::Null | Value::List(_) | Value::Cute(_) => true,
-        Value::Record(record) => record.fields.iter().any(|it| matters(&it.1)),
+        Value::Record(record) => record.fields.iter().any(|(_, field)| matters(field)),
         _ => false,
     }
 }
@@ -351,7 +352,7 @@ fn root_name(target: &Expr) -> Option<Name> {
     }
 }
 
-fn assigned_names(it: &Loop<'_>) -> Written {
+fn assigned_names(repetition: &Loop<'_>) -> Written {
     let (mut names, mut indexed) = (Vec::new(), Vec::new());
     let mut visit = |expr: &Expr| match &expr.kind {
         ExprKind::Assign(_, target, _) | ExprKind::Step { target, .. } => {
@@ -364,14 +365,16 @@ fn assigned_names(it: &Loop<'_>) -> Written {
         ExprKind::Unary(UnaryOp::AddressOf, target) => names.extend(root_name(target)),
         _ => {}
     };
-    it.condition.into_iter().chain(it.step).for_each(|expr| expr.walk(&mut visit));
-    it.body.walk(&mut visit);
+    repetition.condition.into_iter().chain(repetition.step).for_each(|expr| expr.walk(&mut visit));
+    repetition.body.walk(&mut visit);
     (names, indexed)
 }
 
 fn add_increments<'a>(expr: &'a Expr, found: &mut Vec<Increment<'a>>) {
     let (target, by, up) = match &expr.kind {
-        ExprKind::Comma(first, second) => return [first, second].into_iter().for_each(|it| add_increments(it, found)),
+        ExprKind::Comma(first, second) => {
+            return [first, second].into_iter().for_each(|operand| add_increments(operand, found));
+        }
         ExprKind::Step { target, up, .. } => (target, None, *up),
         ExprKind::Assign(Some(op @ (BinaryOp::Add | BinaryOp::Sub)), target, by) => {
             (target, Some(&**by), *op == BinaryOp::Add)

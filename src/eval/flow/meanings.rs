@@ -104,7 +104,7 @@ impl<'a> Flow<'a, '_> {
     ) -> Option<Place<'a>> {
         let meaning = Rc::clone(self.meaning(usage, args.len())?);
         let scope = if meaning.used.is_empty() { Rc::clone(&meaning.scope) } else { Scope::inside(&meaning.scope) };
-        let passed = |it: &Argument<'a>| Entity::Argument(it.0.clone(), it.1);
+        let passed = |(place, span): &Argument<'a>| Entity::Argument(place.clone(), *span);
         for &(name, placeholder) in &meaning.used {
             let entity = match placeholder {
                 Placeholder::Argument(index) => args.get(index).map_or(Entity::Place(Place::default()), passed),
@@ -121,7 +121,7 @@ impl<'a> Flow<'a, '_> {
         }
         self.site = self.here(span);
         // A word that does not apply to its arguments gives nothing, and the call is then as unknown as any other.
-        match self.within(scope, |it| it.place(meaning.told.expr)) {
+        match self.within(scope, |flow| flow.place(meaning.told.expr)) {
             Place::Temporary(Value::Void) => None,
             place => Some(place),
         }
@@ -129,14 +129,17 @@ impl<'a> Flow<'a, '_> {
 
     /// What a pack says of a usage with this many arguments.
     pub(super) fn told(&mut self, usage: Usage, arguments: usize) -> Option<Told<'a>> {
-        self.meaning(usage, arguments).map(|it| it.told)
+        self.meaning(usage, arguments).map(|meaning| meaning.told)
     }
 
     fn meaning(&mut self, usage: Usage, arguments: usize) -> Option<&Rc<Prepared<'a>>> {
         let prepare = || {
             let key = usage.to_string();
             let told = self.library.meaning(&format!("{key}/{arguments}")).or_else(|| self.library.meaning(&key))?;
-            let used = PLACEHOLDERS.iter().filter(|it| told.text.contains(it.0)).map(|it| (Name::new(it.0), it.1));
+            let used = PLACEHOLDERS
+                .iter()
+                .filter(|(name, _)| told.text.contains(*name))
+                .map(|(name, placeholder)| (Name::new(name), *placeholder));
             Some(Rc::new(Prepared { told, used: used.collect(), scope: Scope::of_namespace(Name::new("")) }))
         };
         self.meanings.entry((usage, arguments)).or_insert_with(prepare).as_ref()

@@ -102,8 +102,8 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn pointer_in(&mut self, node: NodeId, span: Span) -> Option<Pointer<'a>> {
         let form = self.trace[node].form;
         let (symbol, buffer) =
-            self.trace.algebra.symbols(form).iter().find_map(|&it| match self.trace.meaning(it) {
-                Meaning::Address(buffer) => Some((it, buffer)),
+            self.trace.algebra.symbols(form).iter().find_map(|&symbol| match self.trace.meaning(symbol) {
+                Meaning::Address(buffer) => Some((symbol, buffer)),
                 _ => None,
             })?;
         let rest = self.trace.algebra.sub(form, self.trace.algebra.form_of(symbol));
@@ -178,10 +178,16 @@ impl<'a> Flow<'a, '_> {
 
     /// The place of an access, or of the call that leads to it through short helpers in other files.
     fn outside_helpers(&self, span: Span) -> Span {
-        let home = self.run().and_then(|it| self.trace.runs[it].kernel).map(|it| it.span.file);
-        let is_helper =
-            |decl: &Decl| home.is_some_and(|it| it != decl.span.file) && decl.span.range().len() <= MAX_HELPER_BYTES;
-        self.stack.iter().rev().take_while(|it| is_helper(it.0)).last().map_or(self.here(span), |it| it.1)
+        let home = self.run().and_then(|run| self.trace.runs[run].kernel).map(|kernel| kernel.span.file);
+        let is_helper = |decl: &Decl| {
+            home.is_some_and(|home| home != decl.span.file) && decl.span.range().len() <= MAX_HELPER_BYTES
+        };
+        self.stack
+            .iter()
+            .rev()
+            .take_while(|(callee, _)| is_helper(callee))
+            .last()
+            .map_or(self.here(span), |(_, call)| *call)
     }
 
     /// Notes that unknown code may now use whatever a value points to.
@@ -201,12 +207,12 @@ impl<'a> Flow<'a, '_> {
             }
             Value::Record(record) => {
                 self.things[record.thing].tensor.into_iter().for_each(|tensor| self.expose_tensor(tensor, true));
-                record.fields.iter().for_each(|it| self.escape(&it.1))
+                record.fields.iter().for_each(|(_, field)| self.escape(field))
             }
             Value::Functions(_) | Value::Either(..) => self.trace.opts_in = true,
-            Value::List(items) => items.iter().for_each(|it| self.escape(it)),
+            Value::List(items) => items.iter().for_each(|element| self.escape(element)),
             Value::Cute(object) => {
-                object.pointer().into_iter().for_each(|it| self.buffer_mut(it.buffer).escaped = true)
+                object.pointer().into_iter().for_each(|pointer| self.buffer_mut(pointer.buffer).escaped = true)
             }
             _ => {}
         }
@@ -266,30 +272,32 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn field(&mut self, whole: &Value<'a>, key: Key) -> Value<'a> {
         match (whole, key) {
             (Value::Record(record), _) => {
-                record.fields.iter().find(|it| it.0 == key).map(|it| it.1.clone()).unwrap_or_else(|| {
-                    // An element may be any of those that were stored, if either index is not a plain number.
-                    let is_plain =
-                        |key: Key| matches!(key, Key::At(index) if self.trace.algebra.as_constant(index).is_some());
-                    let unsure =
-                        matches!(key, Key::At(_)) && record.fields.iter().any(|it| !is_plain(key) || !is_plain(it.0));
-                    let ty = self.part_type(&record.ty, key);
-                    if let (true, Key::At(index)) = (unsure, key) {
-                        return self.opaque("an element of a local array", &ty, vec![index]);
-                    }
-                    if matches!(ty, Ty::Float(_)) {
-                        return Value::Real(None);
-                    }
-                    let thing = self.part(record.thing, key);
-                    self.typed(thing, &ty, self.site)
-                })
+                record.fields.iter().find(|(other, _)| *other == key).map(|(_, value)| value.clone()).unwrap_or_else(
+                    || {
+                        // An element may be any of those that were stored, if either index is not a plain number.
+                        let is_plain =
+                            |key: Key| matches!(key, Key::At(index) if self.trace.algebra.as_constant(index).is_some());
+                        let unsure = matches!(key, Key::At(_))
+                            && record.fields.iter().any(|(other, _)| !is_plain(key) || !is_plain(*other));
+                        let ty = self.part_type(&record.ty, key);
+                        if let (true, Key::At(index)) = (unsure, key) {
+                            return self.opaque("an element of a local array", &ty, vec![index]);
+                        }
+                        if matches!(ty, Ty::Float(_)) {
+                            return Value::Real(None);
+                        }
+                        let thing = self.part(record.thing, key);
+                        self.typed(thing, &ty, self.site)
+                    },
+                )
             }
             (Value::List(items), Key::At(index)) => {
-                let index = self.trace.algebra.as_constant(index).and_then(|it| usize::try_from(it).ok());
-                index.and_then(|it| items.get(it)).cloned().unwrap_or_default()
+                let index = self.trace.algebra.as_constant(index).and_then(|index| usize::try_from(index).ok());
+                index.and_then(|index| items.get(index)).cloned().unwrap_or_default()
             }
             (Value::List(items), Key::Member(name)) => {
-                let index = ["x", "y", "z", "first", "second"].iter().position(|it| name == *it);
-                index.and_then(|it| items.get(it % 3)).cloned().unwrap_or_default()
+                let index = ["x", "y", "z", "first", "second"].iter().position(|member| name == *member);
+                index.and_then(|index| items.get(index % 3)).cloned().unwrap_or_default()
             }
             _ => Value::Void,
         }
@@ -343,21 +351,21 @@ impl<'a> Flow<'a, '_> {
                     return Value::Real(None);
                 }
                 let (buffer, offset) = (pointer.buffer, self.trace[pointer.offset].form);
-                let thing = self.remembered(Origin::Loaded(buffer, offset), |it| {
-                    let Buffer { name, space, .. } = &it.trace[buffer];
+                let thing = self.remembered(Origin::Loaded(buffer, offset), |flow| {
+                    let Buffer { name, space, .. } = &flow.trace[buffer];
                     let role = match space {
-                        Space::Global if it.device.is_some() && !it.trace[buffer].escaped => Role::Data,
-                        Space::Global if it.trace.algebra.has(offset, Role::Opaque) => Role::Opaque,
-                        Space::Global if it.device.is_some() => Role::Data,
+                        Space::Global if flow.device.is_some() && !flow.trace[buffer].escaped => Role::Data,
+                        Space::Global if flow.trace.algebra.has(offset, Role::Opaque) => Role::Opaque,
+                        Space::Global if flow.device.is_some() => Role::Data,
                         Space::Global => Role::Input,
                         _ => Role::Opaque,
                     };
-                    let name = match it.trace.algebra.as_constant(offset) {
+                    let name = match flow.trace.algebra.as_constant(offset) {
                         Some(0) if !keys.is_empty() => name.clone(),
                         Some(0) => format!("{name}[0]"),
                         _ => format!("{name}[..]"),
                     };
-                    it.thing(name, role, vec![offset], *span)
+                    flow.thing(name, role, vec![offset], *span)
                 });
                 let whole = self.typed(thing, &pointer.target, *span);
                 keys.iter().fold(whole, |whole, &key| self.field(&whole, key))
@@ -389,7 +397,7 @@ impl<'a> Flow<'a, '_> {
             _ => value.clone(),
         };
         self.pointer(&whole, self.site)
-            .map_or(Value::Null, |it| Value::Pointer(Pointer { target: (**element).clone(), ..it }))
+            .map_or(Value::Null, |pointer| Value::Pointer(Pointer { target: (**element).clone(), ..pointer }))
     }
 
     pub(super) fn store(&mut self, place: &Place<'a>, value: Value<'a>, span: Span) {
@@ -436,10 +444,12 @@ impl<'a> Flow<'a, '_> {
             },
         };
         let differs = |other: Key| match (key, other) {
-            (Key::At(a), Key::At(b)) => a != b && [a, b].iter().all(|&it| self.trace.algebra.as_constant(it).is_some()),
+            (Key::At(a), Key::At(b)) => {
+                a != b && [a, b].iter().all(|&index| self.trace.algebra.as_constant(index).is_some())
+            }
             _ => key != other,
         };
-        record.fields.retain(|it| differs(it.0));
+        record.fields.retain(|(other, _)| differs(*other));
         record.fields.push((key, new));
         Value::Record(Rc::new(record))
     }
@@ -456,5 +466,5 @@ impl<'a> Flow<'a, '_> {
 
 /// Whether an array has one element or none, as those do that stand for a longer one.
 fn is_flexible(flow: &Flow<'_, '_>, ty: &Ty<'_>) -> bool {
-    matches!(ty, Ty::Array(_, Some(count)) if flow.trace.algebra.as_constant(flow.trace[*count].form).is_some_and(|it| it <= 1))
+    matches!(ty, Ty::Array(_, Some(count)) if flow.trace.algebra.as_constant(flow.trace[*count].form).is_some_and(|length| length <= 1))
 }

@@ -175,7 +175,7 @@ impl<'a, 'l> Flow<'a, 'l> {
     fn enter(&mut self, entry: &Entry<'a>) {
         let (decl, mut this) = (entry.function, None);
         let owner = decl.name.as_str().split_once("::").map(|(owner, _)| self.library.declared(Name::new(owner)));
-        let owner = owner.and_then(|found| found.iter().map(|it| it.1).find(|it| !it.members.is_empty()));
+        let owner = owner.and_then(|found| found.iter().map(|(_, decl)| *decl).find(|decl| !decl.members.is_empty()));
         for class in entry.classes.iter().copied().chain(owner) {
             let class = self.free_instance(class);
             let object = self.parameter("", &Ty::Class(Rc::clone(&class)), decl.name_span);
@@ -186,7 +186,7 @@ impl<'a, 'l> Flow<'a, 'l> {
         let function = Function { decl, scope: Rc::clone(&self.scope) };
         self.scope = self.with_arguments(&function.scope, &decl.head().template, &arguments);
         let mut args = Vec::new();
-        for param in decl.params().iter().filter(|it| !it.variadic) {
+        for param in decl.params().iter().filter(|parameter| !parameter.variadic) {
             let ty = self.resolve(&param.ty);
             let value = self.parameter(param.name.as_str(), &ty, param.span);
             args.push((self.new_slot(value, ty), param.span));
@@ -234,12 +234,12 @@ impl<'a, 'l> Flow<'a, 'l> {
 
     /// Runs `work` for its value alone: it leaves no access, condition or assignment behind.
     fn quietly<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.isolated(|it| {
-            let (quiet, mark) = (std::mem::replace(&mut it.quiet, true), it.mark());
-            it.control.live = true;
-            let result = work(it);
-            it.rewind(&mark);
-            it.quiet = quiet;
+        self.isolated(|flow| {
+            let (quiet, mark) = (std::mem::replace(&mut flow.quiet, true), flow.mark());
+            flow.control.live = true;
+            let result = work(flow);
+            flow.rewind(&mark);
+            flow.quiet = quiet;
             result
         })
     }

@@ -36,11 +36,11 @@ enum Global<'a> {
 impl<'a> Flow<'a, '_> {
     /// A local name or a template parameter.
     pub(super) fn local(&self, name: Name) -> Option<Entity<'a>> {
-        self.scope.chain().find_map(|it| it.own(name))
+        self.scope.chain().find_map(|scope| scope.own(name))
     }
 
     pub(super) fn lookup(&mut self, path: &'a Path) -> Entity<'a> {
-        self.nested(Entity::Type(Ty::Unknown), |it| it.lookup_path(path))
+        self.nested(Entity::Type(Ty::Unknown), |flow| flow.lookup_path(path))
     }
 
     fn lookup_path(&mut self, path: &'a Path) -> Entity<'a> {
@@ -48,15 +48,16 @@ impl<'a> Flow<'a, '_> {
         let mut found: Option<Entity<'a>> = None;
         for (index, Segment { name, args }) in path.segments.iter().enumerate() {
             let is_last = index + 1 == path.segments.len();
-            let arguments = args.as_ref().map(|it| self.template_arguments(it));
+            let arguments = args.as_ref().map(|arguments| self.template_arguments(arguments));
             let arguments = arguments.as_deref();
             found = match found {
                 Some(Entity::Type(ty)) => Some(self.nested_name(&ty, *name, arguments)),
                 Some(_) => return Entity::Type(Ty::Unknown),
                 None => match self.in_scopes((*name, path.span.file), arguments, qualifier, is_last) {
                     None if !is_last && args.is_none() => {
-                        let join =
-                            |it: Name| *self.globals.qualified.entry((it, *name)).or_insert_with(|| it.join(*name));
+                        let join = |outer: Name| {
+                            *self.globals.qualified.entry((outer, *name)).or_insert_with(|| outer.join(*name))
+                        };
                         qualifier = Some(qualifier.map_or(*name, join));
                         None
                     }
@@ -93,16 +94,16 @@ impl<'a> Flow<'a, '_> {
             }
         }
         let (all, key) = (self.library.declared(name), (name, qualifier, self.scope.namespace, is_last, file));
-        let global = match self.globals.found.get(&key).filter(|it| Rc::ptr_eq(&it.0, &all)) {
+        let global = match self.globals.found.get(&key).filter(|(earlier, _)| Rc::ptr_eq(earlier, &all)) {
             Some(known) => known.1.clone(),
             None => {
                 // What a source file defines itself hides what other source files do.
-                let is_defined = |it: &Declared<'a>| it.1.traits.defined || it.1.kind == DeclKind::Variable;
-                let has_own = all.iter().any(|it| it.1.span.file == file && is_defined(it));
-                let is_seen = |it: &Declared<'a>| {
+                let is_defined = |(_, decl): &Declared<'a>| decl.traits.defined || decl.kind == DeclKind::Variable;
+                let has_own = all.iter().any(|declared| declared.1.span.file == file && is_defined(declared));
+                let is_seen = |(_, decl): &Declared<'a>| {
                     !has_own
-                        || it.1.span.file == file
-                        || !self.library.is_source(it.1.span.file)
+                        || decl.span.file == file
+                        || !self.library.is_source(decl.span.file)
                         || !self.library.is_source(file)
                 };
                 let seen = Vec::from_iter(all.iter().copied().filter(is_seen));
@@ -122,30 +123,33 @@ impl<'a> Flow<'a, '_> {
 
     /// Chooses among the declarations of a name.
     fn nearest(&self, name: Name, all: &[Declared<'a>], qualifier: Option<&str>, is_last: bool) -> Option<Global<'a>> {
-        let wanted = |it: &&Declared<'a>| match it.1.kind {
+        let wanted = |(_, decl): &&Declared<'a>| match decl.kind {
             DeclKind::Class | DeclKind::Alias | DeclKind::Enum => true,
             DeclKind::Function | DeclKind::Variable => is_last,
             _ => false,
         };
         let imported = self.imported_from(all).filter(|_| qualifier.is_none());
         // A type that is imported by name hides the types of that name in other libraries, even if it is not in reach.
-        let wanted = |it: &&Declared<'a>| {
+        let wanted = |declared: &&Declared<'a>| {
             let is_hidden = |from: &String| {
-                matches!(it.1.kind, DeclKind::Class | DeclKind::Alias)
-                    && !encloses(it.0.as_str(), self.scope.namespace.as_str())
-                    && distance("", Some(from), it.0.as_str()).is_none()
+                matches!(declared.1.kind, DeclKind::Class | DeclKind::Alias)
+                    && !encloses(declared.0.as_str(), self.scope.namespace.as_str())
+                    && distance("", Some(from), declared.0.as_str()).is_none()
             };
-            wanted(it) && !imported.as_ref().is_some_and(is_hidden)
+            wanted(declared) && !imported.as_ref().is_some_and(is_hidden)
         };
-        let distance = |it: &Declared<'a>| distance(self.scope.namespace.as_str(), qualifier, it.0.as_str());
+        let distance = |(home, _): &Declared<'a>| distance(self.scope.namespace.as_str(), qualifier, home.as_str());
         let nearest = all.iter().filter(wanted).filter_map(distance).min()?;
         let near: Vec<Declared<'a>> =
-            all.iter().filter(wanted).filter(|it| distance(it) == Some(nearest)).copied().collect();
-        let decls: Vec<&'a Decl> =
-            near.iter().filter(|it| it.0 == near[0].0 || it.1.kind == DeclKind::Function).map(|it| it.1).collect();
+            all.iter().filter(wanted).filter(|declared| distance(declared) == Some(nearest)).copied().collect();
+        let decls: Vec<&'a Decl> = near
+            .iter()
+            .filter(|(home, decl)| *home == near[0].0 || decl.kind == DeclKind::Function)
+            .map(|(_, decl)| *decl)
+            .collect();
         if near[0].1.kind == DeclKind::Function {
-            let candidates = near.iter().map(|it| Function { decl: it.1, scope: Scope::of_namespace(it.0) });
-            let candidates = candidates.filter(|it| it.decl.kind == DeclKind::Function).collect();
+            let candidates = near.iter().map(|(home, decl)| Function { decl: decl, scope: Scope::of_namespace(*home) });
+            let candidates = candidates.filter(|candidate| candidate.decl.kind == DeclKind::Function).collect();
             return Some(Global::Functions(Rc::new(Overloads { name, candidates, arguments: Vec::new(), this: None })));
         }
         Some(Global::Other(decls, Scope::of_namespace(near[0].0)))
@@ -153,18 +157,21 @@ impl<'a> Flow<'a, '_> {
 
     /// The namespace that a using-declaration around this place names, if one is among the declarations of a name.
     fn imported_from(&self, all: &[Declared<'a>]) -> Option<String> {
-        let applies =
-            |it: &&Declared<'a>| it.1.kind == DeclKind::Using && encloses(it.0.as_str(), self.scope.namespace.as_str());
+        let applies = |(home, decl): &&Declared<'a>| {
+            decl.kind == DeclKind::Using && encloses(home.as_str(), self.scope.namespace.as_str())
+        };
         let Detail::Using(path) = &all.iter().find(applies)?.1.head().detail else { return None };
         let (_, home) = path.segments.split_last()?;
-        (!home.is_empty()).then(|| Vec::from_iter(home.iter().map(|it| it.name.as_str())).join("::"))
+        (!home.is_empty()).then(|| Vec::from_iter(home.iter().map(|segment| segment.name.as_str())).join("::"))
     }
 
     pub(super) fn undeclared(&mut self, name: Name, qualifier: Option<Name>, arguments: &[Entity<'a>]) -> Entity<'a> {
         if let Some(known) = self.globals.undeclared.get(&(name, qualifier)).filter(|_| arguments.is_empty()) {
             return Entity::Type(known.clone());
         }
-        let spelling = qualifier.filter(|it| *it != "").map_or(name.to_string(), |it| format!("{it}::{name}"));
+        let spelling = qualifier
+            .filter(|qualifier| *qualifier != "")
+            .map_or(name.to_string(), |qualifier| format!("{qualifier}::{name}"));
         let ty = self.named_type(name, spelling, arguments, Role::Unresolved);
         if arguments.is_empty() {
             self.globals.undeclared.insert((name, qualifier), ty.clone());
@@ -177,7 +184,7 @@ impl<'a> Flow<'a, '_> {
         if spelling.len() > 400 {
             // Deep templates double their names at every level.
             let number =
-                self.remembered(Origin::Spelled(spelling), |it| it.thing("", role, Vec::new(), it.site)).number();
+                self.remembered(Origin::Spelled(spelling), |flow| flow.thing("", role, Vec::new(), flow.site)).number();
             spelling = format!("{name}<{number}...>");
         }
         Ty::Named(Rc::new(Named { name, spelling, arguments: arguments.to_vec(), role }))
@@ -192,7 +199,7 @@ impl<'a> Flow<'a, '_> {
             }
             Ty::Of(value) if name == "value" => Some(Entity::Place(Place::Temporary((**value).clone()))),
             Ty::Named(_) if name == "value" => {
-                self.static_value(ty, self.site).map(|it| Entity::Place(Place::Temporary(it)))
+                self.static_value(ty, self.site).map(|value| Entity::Place(Place::Temporary(value)))
             }
             _ => None,
         };
@@ -215,22 +222,26 @@ impl<'a> Flow<'a, '_> {
         scope: &Rc<Scope<'a>>,
         arguments: Option<&[Entity<'a>]>,
     ) -> Entity<'a> {
-        let Some(&decl) = decls.iter().find(|it| it.kind == DeclKind::Class).or(decls.first()) else {
+        let Some(&decl) = decls.iter().find(|decl| decl.kind == DeclKind::Class).or(decls.first()) else {
             return Entity::Type(Ty::Unknown);
         };
         if decl.kind == DeclKind::Class {
             return Entity::Type(self.instantiate(decls, scope, arguments));
         }
-        let key =
-            (decl.id(), name, scope.class().map_or(0, |it| it.id), self.spell_arguments(arguments.unwrap_or(&[])));
+        let key = (
+            decl.id(),
+            name,
+            scope.class().map_or(0, |class| class.id),
+            self.spell_arguments(arguments.unwrap_or(&[])),
+        );
         if let Some(known) = self.classes.entities.get(&key) {
             return known.clone();
         }
         // A definition that refers to itself finds this.
         self.classes.entities.insert(key.clone(), Entity::Type(Ty::Unknown));
         let scope = self.with_arguments(scope, &decl.head().template, arguments.unwrap_or(&[]));
-        let entity = self.within(scope, |it| it.quietly(|it| it.define(name, decl)));
-        let is_shared = matches!(&decl.head().detail, Detail::Variable(it) if it.storage.is_shared());
+        let entity = self.within(scope, |flow| flow.quietly(|inner| inner.define(name, decl)));
+        let is_shared = matches!(&decl.head().detail, Detail::Variable(variable) if variable.storage.is_shared());
         if self.is_spent() || is_shared {
             self.classes.entities.remove(&key);
         } else {
@@ -248,7 +259,7 @@ impl<'a> Flow<'a, '_> {
                 let mut next = self.constant(0, IntType::I32, decl.span);
                 for item in &decl.members {
                     if let Detail::Enumerator(Some(given)) = &item.head().detail {
-                        let value = self.within(Rc::clone(&scope), |it| it.value(given));
+                        let value = self.within(Rc::clone(&scope), |flow| flow.value(given));
                         next = self.number(&value, item.span);
                     }
                     scope.bind(item.name, Entity::Place(Place::Temporary(Value::Int(next))));
@@ -294,8 +305,8 @@ impl<'a> Flow<'a, '_> {
                 {
                     return place;
                 }
-                let thing = self.remembered(Origin::Spelled(named.spelling.clone()), |it| {
-                    it.thing(named.spelling.clone(), named.role, Vec::new(), span)
+                let thing = self.remembered(Origin::Spelled(named.spelling.clone()), |flow| {
+                    flow.thing(named.spelling.clone(), named.role, Vec::new(), span)
                 });
                 Place::Temporary(self.typed(thing, &Ty::Unknown, span))
             }
@@ -328,7 +339,7 @@ impl<'a> Flow<'a, '_> {
         let entity = match (argument.path(), argument) {
             (Some(path), _) => self.lookup(path),
             (_, TemplateArg::Type(ty)) => Entity::Type(self.resolve(ty)),
-            (_, TemplateArg::Expr(expr)) => Entity::Place(Place::Temporary(self.quietly(|it| it.value(expr)))),
+            (_, TemplateArg::Expr(expr)) => Entity::Place(Place::Temporary(self.quietly(|flow| flow.value(expr)))),
         };
         match entity {
             Entity::Place(place) | Entity::Argument(place, _) => Entity::Place(Place::Temporary(self.load(&place))),
@@ -350,15 +361,16 @@ pub fn functions<'a>(
 /// How far a declaration in `home` is from a use in `from`. Using-directives and aliases are not followed, so any
 /// namespace that the qualifier does not rule out will do, after the enclosing ones.
 fn distance(from: &str, qualifier: Option<&str>, home: &str) -> Option<usize> {
-    let last = qualifier.map_or("", |it| it.rsplit("::").next().unwrap_or(it));
+    let last = qualifier.map_or("", |qualifier| qualifier.rsplit("::").next().unwrap_or(qualifier));
     let outer = match qualifier {
         None => home,
         Some("") => return home.is_empty().then_some(0),
-        Some(qualifier) => match home.strip_suffix(qualifier).filter(|it| it.is_empty() || it.ends_with("::")) {
+        Some(qualifier) => match home.strip_suffix(qualifier).filter(|outer| outer.is_empty() || outer.ends_with("::"))
+        {
             Some(outer) => outer.trim_end_matches(':'),
             // An alias is short, and a macro that opens a namespace may be missing.
             None => {
-                return (home.split("::").any(|it| it == last)
+                return (home.split("::").any(|segment| segment == last)
                     || last.len() <= 2
                     || last.contains("NS")
                     || last.contains("NAMESPACE"))

@@ -45,7 +45,7 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(names: &[Name]) -> Frame {
-        let bits = names.iter().fold(0, |all, it| all | it.bit());
+        let bits = names.iter().fold(0, |all, name| all | name.bit());
         Frame { bits, places: names.iter().copied().zip(0..).collect(), length: names.len() }
     }
 }
@@ -89,15 +89,15 @@ impl<'a> Scope<'a> {
     }
 
     pub fn chain(&self) -> impl Iterator<Item = &Scope<'a>> {
-        std::iter::successors(Some(self), |it| it.parent.as_deref())
+        std::iter::successors(Some(self), |scope| scope.parent.as_deref())
     }
 
     pub fn this(&self) -> Option<Place<'a>> {
-        self.chain().find_map(|it| it.this.clone())
+        self.chain().find_map(|scope| scope.this.clone())
     }
 
     pub fn class(&self) -> Option<&Rc<Class<'a>>> {
-        self.chain().find_map(|it| it.class.as_ref())
+        self.chain().find_map(|scope| scope.class.as_ref())
     }
 
     #[inline]
@@ -108,19 +108,20 @@ impl<'a> Scope<'a> {
 
     /// The slot of the nearest thing of a name, if that is a variable.
     pub fn slot(&self, name: Name) -> Option<usize> {
-        let slot = |it: &Entity<'a>| if let Entity::Place(Place::Slot(slot, _)) = it { Some(*slot) } else { None };
-        self.chain().find_map(|it| it.with_bound(name, slot).or_else(|| it.framed(name).map(Some)))?
+        let slot =
+            |entity: &Entity<'a>| if let Entity::Place(Place::Slot(slot, _)) = entity { Some(*slot) } else { None };
+        self.chain().find_map(|scope| scope.with_bound(name, slot).or_else(|| scope.framed(name).map(Some)))?
     }
 
     #[inline]
     fn with_bound<T>(&self, name: Name, read: impl FnOnce(&Entity<'a>) -> T) -> Option<T> {
-        let bound = Some(self.bound.borrow()).filter(|it| it.bits & name.bit() != 0)?;
-        Some(read(&bound.entities[bound.names.iter().rposition(|&it| it == name)?]))
+        let bound = Some(self.bound.borrow()).filter(|bound| bound.bits & name.bit() != 0)?;
+        Some(read(&bound.entities[bound.names.iter().rposition(|&known| known == name)?]))
     }
 
     #[inline]
     fn framed(&self, name: Name) -> Option<usize> {
-        let (frame, first) = self.frame.get().filter(|it| it.0.bits & name.bit() != 0)?;
+        let (frame, first) = self.frame.get().filter(|(frame, _)| frame.bits & name.bit() != 0)?;
         Some(first + frame.places.get(&name)?)
     }
 }

@@ -12,16 +12,17 @@ const MAX_ATOMS: usize = 40;
 impl<'a> Flow<'a, '_> {
     /// The launch and its arguments, without the choices that the way to it has made.
     pub(super) fn shorten(&mut self, launch: &mut Launch, args: &mut [Argument<'a>]) {
-        let sizes = launch.grid.into_iter().chain(launch.block).chain([launch.shared]).map(|it| self.trace[it].form);
+        let sizes =
+            launch.grid.into_iter().chain(launch.block).chain([launch.shared]).map(|size| self.trace[size].form);
         let mut changes: Vec<(Atom, Form)> = Vec::new();
-        for atom in sizes.flat_map(|it| self.trace.algebra.atoms_in(it)).collect::<Vec<_>>() {
+        for atom in sizes.flat_map(|size| self.trace.algebra.atoms_in(size)).collect::<Vec<_>>() {
             if let Atom::Select(test, then, otherwise) = atom
                 && let Some(taken) = self.settled(test)
             {
                 changes.push((atom, if taken { then } else { otherwise }));
             }
         }
-        changes.extend(args.iter().filter_map(|it| self.long_count(launch, it)));
+        changes.extend(args.iter().filter_map(|argument| self.long_count(launch, argument)));
         if changes.is_empty() {
             return;
         }
@@ -40,8 +41,9 @@ impl<'a> Flow<'a, '_> {
         let Place::Temporary(Value::Int(node)) = place else { return None };
         let (form, NodeKind::Named(name, _)) = (self.trace[*node].form, self.trace[*node].kind) else { return None };
         let (shared, algebra) = (self.trace[launch.shared].form, &mut self.trace.algebra);
-        let atom =
-            algebra.as_atom(form).filter(|_| algebra.summands(shared).iter().any(|it| it.atoms.contains(&form)))?;
+        let atom = algebra
+            .as_atom(form)
+            .filter(|_| algebra.summands(shared).iter().any(|summand| summand.atoms.contains(&form)))?;
         let is_long = written_out(algebra, form) > MAX_ATOMS;
         is_long.then(|| (atom, algebra.symbol(name.to_string().into(), Role::Opaque, Interval::NATURAL, &[form]).1))
     }
@@ -50,7 +52,7 @@ impl<'a> Flow<'a, '_> {
         match value {
             Value::Int(node) => Value::Int(self.changed_number(*node, changes)),
             Value::Record(record) => {
-                let fields = record.fields.iter().map(|it| (it.0, self.changed(&it.1, changes))).collect();
+                let fields = record.fields.iter().map(|(key, value)| (*key, self.changed(value, changes))).collect();
                 Value::Record(Rc::new(Record { fields, thing: record.thing, ty: record.ty.clone() }))
             }
             other => other.clone(),
@@ -58,11 +60,13 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn changed_number(&mut self, from: NodeId, changes: &[(Atom, Form)]) -> NodeId {
-        let (node, change) = (self.trace[from], |atom| changes.iter().find(|it| it.0 == atom).map(|it| it.1));
+        let (node, change) = (self.trace[from], |atom| {
+            changes.iter().find(|(changed, _)| *changed == atom).map(|(_, replacement)| *replacement)
+        });
         let (algebra, mut form) = (&mut self.trace.algebra, node.form);
         // What is chosen may hold further choices.
         for _ in changes {
-            if algebra.atoms_in(form).into_iter().all(|it| change(it).is_none()) {
+            if algebra.atoms_in(form).into_iter().all(|atom| change(atom).is_none()) {
                 break;
             }
             form = algebra.substitute(form, &change);
@@ -76,6 +80,10 @@ impl<'a> Flow<'a, '_> {
 }
 
 fn written_out(algebra: &Algebra, form: Form) -> usize {
-    let atoms = algebra.summands(form).into_iter().flat_map(|it| it.atoms).filter_map(|it| algebra.as_atom(it));
-    atoms.map(|atom| 1 + atom.operands().map(|it| written_out(algebra, it)).sum::<usize>()).sum()
+    let atoms = algebra
+        .summands(form)
+        .into_iter()
+        .flat_map(|summand| summand.atoms)
+        .filter_map(|factor| algebra.as_atom(factor));
+    atoms.map(|atom| 1 + atom.operands().map(|operand| written_out(algebra, operand)).sum::<usize>()).sum()
 }

@@ -21,7 +21,7 @@ type Case = (Option<Expr>, Vec<Stmt>);
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn statements(&mut self, list: &'a [Stmt]) {
-        list.iter().for_each(|it| self.statement(it));
+        list.iter().for_each(|statement| self.statement(statement));
     }
 
     pub(super) fn statement(&mut self, statement: &'a Stmt) {
@@ -30,15 +30,17 @@ impl<'a> Flow<'a, '_> {
             if !self.assumptions.is_empty() {
                 self.keep_promises(statement);
             }
-            self.nested((), |it| if it.python.is_running() { it.py_execute(statement) } else { it.execute(statement) });
+            self.nested((), |flow| {
+                if flow.python.is_running() { flow.py_execute(statement) } else { flow.execute(statement) }
+            });
         }
     }
 
     /// Applies each `addrlint: assume` before the first statement at or after it that can see all its names.
     fn keep_promises(&mut self, statement: &Stmt) {
         for (line, condition) in std::mem::take(&mut self.assumptions) {
-            let holds = (line <= statement.span.start).then(|| self.quietly(|it| it.condition(condition)));
-            match holds.filter(|&it| !self.trace.algebra.has(it, Role::Unresolved)) {
+            let holds = (line <= statement.span.start).then(|| self.quietly(|flow| flow.condition(condition)));
+            match holds.filter(|&holds| !self.trace.algebra.has(holds, Role::Unresolved)) {
                 Some(holds) => self.assume(holds, statement.span),
                 None => self.assumptions.push((line, condition)),
             }
@@ -49,7 +51,7 @@ impl<'a> Flow<'a, '_> {
         let span = statement.span;
         match &statement.kind {
             StmtKind::Expr(expr) => drop(self.place(expr)),
-            StmtKind::Declare(list) => list.iter().for_each(|it| self.declare(it)),
+            StmtKind::Declare(list) => list.iter().for_each(|variable| self.declare(variable)),
             StmtKind::Alias(name, ty) => {
                 let ty = self.resolve(ty);
                 self.scope.bind(*name, Entity::Type(ty));
@@ -63,25 +65,25 @@ impl<'a> Flow<'a, '_> {
             }
             StmtKind::StaticAssert(condition) => {
                 // One that fails may only guard an instantiation that a wrong guess led to.
-                let holds = self.quietly(|it| it.condition(condition));
+                let holds = self.quietly(|flow| flow.condition(condition));
                 if holds != Form::ZERO {
                     self.assume(holds, span);
                 }
             }
-            StmtKind::Block(list) => self.within(Scope::inside(&self.scope), |it| it.statements(list)),
+            StmtKind::Block(list) => self.within(Scope::inside(&self.scope), |flow| flow.statements(list)),
             StmtKind::If { condition, then, otherwise, .. } => {
                 let holds = self.condition(condition);
-                self.branch(holds, condition.span, &mut |it, taken| {
+                self.branch(holds, condition.span, &mut |flow, taken| {
                     (if taken { Some(then) } else { otherwise.as_ref() })
                         .into_iter()
-                        .for_each(|side| it.statement(side));
+                        .for_each(|side| flow.statement(side));
                     Value::Void
                 });
             }
             StmtKind::Loop { condition: Some(condition), body, test_first: false, .. }
                 if matches!(condition.kind, ExprKind::Int(0, _)) =>
             {
-                self.region(Exit::Break, self.slots.len(), |it| it.statement(body));
+                self.region(Exit::Break, self.slots.len(), |flow| flow.statement(body));
             }
             StmtKind::Loop { condition, step, body, test_first } => {
                 self.run_loop(&Loop {
@@ -95,11 +97,11 @@ impl<'a> Flow<'a, '_> {
             StmtKind::Each(variable, body) => self.each(variable, body, span),
             StmtKind::Switch(tested, cases) => {
                 let value = self.value(tested);
-                self.within(Scope::inside(&self.scope), |it| it.cases(&value, cases, 0, tested.span));
+                self.within(Scope::inside(&self.scope), |flow| flow.cases(&value, cases, 0, tested.span));
             }
             StmtKind::Asm { outputs, inputs, .. } => self.asm(outputs, inputs, span),
             StmtKind::Return(value) => {
-                let result = value.as_ref().map(|it| self.returned(it)).unwrap_or_default();
+                let result = value.as_ref().map(|value| self.returned(value)).unwrap_or_default();
                 self.note_returned(&result, span);
                 self.leave(Exit::Return, result);
             }
@@ -116,29 +118,35 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn cases(&mut self, tested: &Value<'a>, cases: &'a [Case], from: usize, span: Span) {
-        let run_from = |it: &mut Self, start: usize| {
-            it.region(Exit::Break, it.slots.len(), |it| cases[start..].iter().for_each(|case| it.statements(&case.1)));
+        let run_from = |flow: &mut Self, start: usize| {
+            flow.region(Exit::Break, flow.slots.len(), |inner| {
+                cases[start..].iter().for_each(|case| inner.statements(&case.1))
+            });
         };
         let Some((index, label)) =
-            cases.iter().enumerate().skip(from).find_map(|(index, it)| Some((index, it.0.as_ref()?)))
+            cases.iter().enumerate().skip(from).find_map(|(index, (label, _))| Some((index, label.as_ref()?)))
         else {
-            return cases.iter().position(|it| it.0.is_none()).into_iter().for_each(|default| run_from(self, default));
+            return cases
+                .iter()
+                .position(|(label, _)| label.is_none())
+                .into_iter()
+                .for_each(|default| run_from(self, default));
         };
         let label = self.value(label);
         let equal = self.binary(BinaryOp::Eq, tested.clone(), label, span);
         let equal = self.truth(&equal, span);
-        self.branch(equal, span, &mut |it, taken| {
+        self.branch(equal, span, &mut |flow, taken| {
             if taken {
-                run_from(it, index)
+                run_from(flow, index)
             } else {
-                it.nested((), |it| it.cases(tested, cases, index + 1, span))
+                flow.nested((), |inner| inner.cases(tested, cases, index + 1, span))
             }
             Value::Void
         });
     }
 
     fn each(&mut self, variable: &'a Variable, body: &'a Stmt, span: Span) {
-        let range = variable.init.exprs().first().map(|it| self.value(it)).unwrap_or_default();
+        let range = variable.init.exprs().first().map(|initializer| self.value(initializer)).unwrap_or_default();
         let ty = self.resolve(&variable.ty);
         let items = match &range {
             Value::List(items) if items.len() <= MAX_LISTED => items.to_vec(),
@@ -150,16 +158,16 @@ impl<'a> Flow<'a, '_> {
             }
         };
         for item in items {
-            self.within(Scope::inside(&self.scope), |it| {
-                it.bind(variable, item, ty.clone());
-                it.run_loop(&Loop { condition: None, step: None, body, test_first: true, span });
+            self.within(Scope::inside(&self.scope), |flow| {
+                flow.bind(variable, item, ty.clone());
+                flow.run_loop(&Loop { condition: None, step: None, body, test_first: true, span });
             });
         }
     }
 
     fn asm(&mut self, outputs: &'a [Expr], inputs: &'a [Expr], span: Span) {
-        let values: Vec<Value<'a>> = inputs.iter().map(|it| self.value(it)).collect();
-        let is_flag = |it: &Value<'a>| matches!(it, Value::Int(node) if self.is_predicate(*node));
+        let values: Vec<Value<'a>> = inputs.iter().map(|input| self.value(input)).collect();
+        let is_flag = |value: &Value<'a>| matches!(value, Value::Int(node) if self.is_predicate(*node));
         let predicated = values.iter().any(is_flag);
         for value in &values {
             let pointer = match value {
@@ -167,10 +175,10 @@ impl<'a> Flow<'a, '_> {
                 Value::Int(node) => self.pointer_in(*node, span),
                 _ => None,
             };
-            pointer.into_iter().for_each(|it| self.touch(&it, Mode::Handed { predicated }, span));
+            pointer.into_iter().for_each(|pointer| self.touch(&pointer, Mode::Handed { predicated }, span));
             self.escape(value);
         }
-        let forms: Vec<Form> = values.iter().flat_map(|it| self.forms_in(it)).collect();
+        let forms: Vec<Form> = values.iter().flat_map(|value| self.forms_in(value)).collect();
         for output in outputs {
             let place = self.place(output);
             let ty = self.type_at(&place);
@@ -194,7 +202,7 @@ impl<'a> Flow<'a, '_> {
             return self.scope.bind(*name, Entity::Place(place));
         } else if variable.storage == Storage::Static && !matches!(variable.ty, TypeExpr::Auto | TypeExpr::Array(..)) {
             let origin = Origin::Spelled(format!("static {} {}", span.file.0, span.start));
-            let thing = self.remembered(origin, |it| it.thing(name.as_str(), Role::Opaque, Vec::new(), *span));
+            let thing = self.remembered(origin, |flow| flow.thing(name.as_str(), Role::Opaque, Vec::new(), *span));
             let value = self.typed(thing, &ty, *span);
             return self.bind(variable, value, ty);
         }
@@ -273,7 +281,9 @@ impl<'a> Flow<'a, '_> {
                 let value = self.value(expr);
                 self.convert(value, ty, span)
             }
-            Initializer::Braces(list) if list.iter().any(|it| matches!(it.kind, ExprKind::Designated(..))) => {
+            Initializer::Braces(list)
+                if list.iter().any(|element| matches!(element.kind, ExprKind::Designated(..))) =>
+            {
                 self.designated(ty, list, span)
             }
             Initializer::Parens(list) | Initializer::Braces(list) => {

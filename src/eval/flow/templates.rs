@@ -14,8 +14,11 @@ pub type Deduced<'a> = Vec<Option<Entity<'a>>>;
 impl<'a> Flow<'a, '_> {
     /// Arguments that leave a template's parameters free.
     pub(super) fn free_arguments(&mut self, decl: &'a Decl) -> Vec<Entity<'a>> {
-        let free = decl.head().template.iter().filter(|it| !it.variadic);
-        free.map(|it| Entity::Type(self.named_type(it.name, it.name.to_string(), &[], Role::Constant))).collect()
+        let free = decl.head().template.iter().filter(|parameter| !parameter.variadic);
+        free.map(|parameter| {
+            Entity::Type(self.named_type(parameter.name, parameter.name.to_string(), &[], Role::Constant))
+        })
+        .collect()
     }
 
     pub(super) fn free_instance(&mut self, decl: &'a Decl) -> Rc<Class<'a>> {
@@ -43,21 +46,21 @@ impl<'a> Flow<'a, '_> {
     ) -> (Rc<Scope<'a>>, Vec<Entity<'a>>) {
         let scope = Scope::inside(outer);
         let bind = |(param, known): (&'a TemplateParam, Option<Entity<'a>>)| {
-            self.within(Rc::clone(&scope), |it| {
+            self.within(Rc::clone(&scope), |flow| {
                 let mut entity = known
-                    .or_else(|| param.default.as_ref().map(|default| it.template_argument(default)))
+                    .or_else(|| param.default.as_ref().map(|default| flow.template_argument(default)))
                     .unwrap_or_else(|| {
-                        let spelling = format!("{}'{}", param.name, it.steps);
+                        let spelling = format!("{}'{}", param.name, flow.steps);
                         if param.variadic {
                             Entity::Pack(Rc::new([]))
                         } else {
-                            Entity::Type(it.named_type(param.name, spelling, &[], Role::Opaque))
+                            Entity::Type(flow.named_type(param.name, spelling, &[], Role::Opaque))
                         }
                     });
                 if let Some(ty) = param.ty.as_ref().filter(|_| !param.variadic) {
-                    let (ty, place) = (it.resolve(ty), it.as_place(entity, it.site));
-                    let value = it.load(&place);
-                    let value = if matches!(ty, Ty::Named(_)) { value } else { it.convert(value, &ty, it.site) };
+                    let (ty, place) = (flow.resolve(ty), flow.as_place(entity, flow.site));
+                    let value = flow.load(&place);
+                    let value = if matches!(ty, Ty::Named(_)) { value } else { flow.convert(value, &ty, flow.site) };
                     entity = Entity::Place(Place::Temporary(value));
                 }
                 scope.bind(param.name, entity.clone());
@@ -84,13 +87,13 @@ impl<'a> Flow<'a, '_> {
                 self.deduce(inner, target, params, deduced);
                 if let (TypeExpr::Array(_, Some(written)), Ty::Array(_, Some(count))) = (pattern, actual)
                     && let crate::ir::ExprKind::Name(path) = &written.kind
-                    && let Some(index) = params.iter().position(|it| Some(it.name) == path.plain())
+                    && let Some(index) = params.iter().position(|parameter| Some(parameter.name) == path.plain())
                 {
                     deduced[index].get_or_insert(Entity::Place(Place::Temporary(Value::Int(*count))));
                 }
             }
             (TypeExpr::Named(path), _)
-                if let Some(index) = params.iter().position(|it| Some(it.name) == path.plain()) =>
+                if let Some(index) = params.iter().position(|parameter| Some(parameter.name) == path.plain()) =>
             {
                 deduced[index].get_or_insert(Entity::Type(actual.clone()));
             }
@@ -114,7 +117,9 @@ impl<'a> Flow<'a, '_> {
     ) {
         for (pattern, entity) in patterns.iter().zip(actual) {
             match (
-                params.iter().position(|it| Some(it.name) == pattern.path().and_then(|it| it.plain())),
+                params
+                    .iter()
+                    .position(|parameter| Some(parameter.name) == pattern.path().and_then(|path| path.plain())),
                 pattern,
                 entity,
             ) {
@@ -132,22 +137,28 @@ impl<'a> Flow<'a, '_> {
         outer: &Rc<Scope<'a>>,
         arguments: Option<&[Entity<'a>]>,
     ) -> Ty<'a> {
-        let classes = || decls.iter().copied().filter(|it| it.kind == DeclKind::Class);
-        let mut plain = classes().filter(|it| !it.traits.specialization);
-        let Some(primary) = plain.clone().find(|it| it.traits.defined).or(plain.next()).or(classes().next()) else {
+        let classes = || decls.iter().copied().filter(|candidate| candidate.kind == DeclKind::Class);
+        let mut plain = classes().filter(|class| !class.traits.specialization);
+        let Some(primary) = plain.clone().find(|class| class.traits.defined).or(plain.next()).or(classes().next())
+        else {
             return Ty::Unknown;
         };
         let name = primary.name;
-        let key =
-            (primary.id(), name, outer.class().map_or(0, |it| it.id), self.spell_arguments(arguments.unwrap_or(&[])));
+        let key = (
+            primary.id(),
+            name,
+            outer.class().map_or(0, |class| class.id),
+            self.spell_arguments(arguments.unwrap_or(&[])),
+        );
         if let Some(Entity::Type(known)) = self.classes.entities.get(&key) {
             return known.clone();
         }
         // Defaults may stand on a declaration before the definition.
-        let has_defaults =
-            |it: &&Decl| !it.traits.specialization && it.head().template.iter().any(|it| it.default.is_some());
+        let has_defaults = |class: &&Decl| {
+            !class.traits.specialization && class.head().template.iter().any(|parameter| parameter.default.is_some())
+        };
         let params = &classes().find(has_defaults).unwrap_or(primary).head().template;
-        if arguments.is_none() && params.iter().any(|it| it.default.is_none()) {
+        if arguments.is_none() && params.iter().any(|parameter| parameter.default.is_none()) {
             // A template that is passed to another, or whose arguments a constructor deduces.
             let scope = self.with_arguments(outer, params, &[]);
             return if primary.traits.defined {
@@ -159,13 +170,17 @@ impl<'a> Flow<'a, '_> {
         let arguments = self.with_deduced(outer, params, given(params, arguments.unwrap_or(&[]))).1;
         let flat: Vec<Entity<'a>> = arguments
             .iter()
-            .flat_map(|it| if let Entity::Pack(items) = it { items.to_vec() } else { vec![it.clone()] })
+            .flat_map(
+                |argument| if let Entity::Pack(items) = argument { items.to_vec() } else { vec![argument.clone()] },
+            )
             .collect();
         let (mut best, mut open): (Option<(&'a Decl, Rc<Scope<'a>>)>, bool) = (None, false);
-        for special in classes().filter(|it| it.traits.specialization && it.traits.defined) {
-            match self.nested(None, |it| it.matches(special, outer, &flat)) {
+        for special in classes().filter(|class| class.traits.specialization && class.traits.defined) {
+            match self.nested(None, |flow| flow.matches(special, outer, &flat)) {
                 Some(Some(scope))
-                    if best.as_ref().is_none_or(|it| special.head().template.len() < it.0.head().template.len()) =>
+                    if best
+                        .as_ref()
+                        .is_none_or(|(earlier, _)| special.head().template.len() < earlier.head().template.len()) =>
                 {
                     best = Some((special, scope));
                 }
@@ -203,11 +218,12 @@ impl<'a> Flow<'a, '_> {
         let mut deduced = vec![None; params.len()];
         self.deduce_list(pattern, actual, params, &mut deduced);
         if deduced.iter().any(Option::is_none) {
-            let is_open = |it: &Entity<'a>| matches!(it, Entity::Type(Ty::Unknown | Ty::Named(_) | Ty::Of(_)));
-            return (!actual.iter().any(is_open) && params.iter().all(|it| !it.variadic)).then_some(None);
+            let is_open =
+                |argument: &Entity<'a>| matches!(argument, Entity::Type(Ty::Unknown | Ty::Named(_) | Ty::Of(_)));
+            return (!actual.iter().any(is_open) && params.iter().all(|parameter| !parameter.variadic)).then_some(None);
         }
         let scope = self.with_deduced(outer, params, deduced).0;
-        let expected = self.within(Rc::clone(&scope), |it| it.template_arguments(pattern));
+        let expected = self.within(Rc::clone(&scope), |flow| flow.template_arguments(pattern));
         self.same_lists(&expected, actual).map(|same| same.then_some(scope))
     }
 }

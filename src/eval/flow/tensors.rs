@@ -18,7 +18,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn tensor(&mut self, value: &Value<'a>) -> TensorId {
         let value = match value {
             Value::Pointer(pointer) => {
-                self.quietly(|it| it.fetch(&super::value::Place::Memory(pointer.clone(), vec![], it.site)))
+                self.quietly(|flow| flow.fetch(&super::value::Place::Memory(pointer.clone(), vec![], flow.site)))
             }
             other => other.clone(),
         };
@@ -27,13 +27,13 @@ impl<'a> Flow<'a, '_> {
             _ => self.thing("a tensor", Role::Opaque, Vec::new(), self.site),
         };
         self.things[thing].tensor.unwrap_or_else(|| {
-            let it = &self.things[thing];
-            let name = it.name.trim_end_matches("[0]").to_string();
+            let described = &self.things[thing];
+            let name = described.name.trim_end_matches("[0]").to_string();
             let tensor = Tensor {
                 name,
-                span: it.span,
-                is_unknown: it.role == Role::Opaque,
-                given: it.role == Role::Input && !it.name.contains('('),
+                span: described.span,
+                is_unknown: described.role == Role::Opaque,
+                given: described.role == Role::Input && !described.name.contains('('),
                 ..Tensor::default()
             };
             // What an unknown call has made from a tensor may be a view of it.
@@ -69,7 +69,7 @@ impl<'a> Flow<'a, '_> {
         let tensor = self.shaped(tensor);
         let Tensor { sizes, rank, .. } = &self.trace[tensor];
         let axis = rank.filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
-        sizes.iter().find(|it| it.0 == axis).map(|it| it.1).unwrap_or_else(|| {
+        sizes.iter().find(|(known, _)| *known == axis).map(|(_, size)| *size).unwrap_or_else(|| {
             let size = self.property(
                 tensor,
                 &format!("size({axis})"),
@@ -98,7 +98,7 @@ impl<'a> Flow<'a, '_> {
             return stride;
         }
         let meaning = Meaning::Stride(tensor, axis);
-        let stride = match self.trace[tensor].strides.iter().find(|&&it| self.trace.meaning(it) == meaning) {
+        let stride = match self.trace[tensor].strides.iter().find(|&&stride| self.trace.meaning(stride) == meaning) {
             Some(&known) => {
                 self.node(self.trace.algebra.form_of(known), super::NodeKind::Leaf, Some(IntType::I64), self.site)
             }
@@ -157,7 +157,7 @@ impl<'a> Flow<'a, '_> {
             return None;
         }
         let tensor = self.tensor(first);
-        let axis = values.get(1).and_then(|it| self.known(it)).and_then(|it| i64::try_from(it).ok());
+        let axis = values.get(1).and_then(|argument| self.known(argument)).and_then(|axis| i64::try_from(axis).ok());
         let shaped_like = Some(self.shaped(tensor));
         Some(match name {
             "size" => Value::Int(self.size(tensor, axis?)),
@@ -184,8 +184,8 @@ impl<'a> Flow<'a, '_> {
                     .for_each(|rank| self.set_rank(self.shaped(tensor), rank));
                 self.tensor_mut(tensor).strided = true;
                 let name = self.trace[tensor].name.clone();
-                let thing = self.remembered(Origin::Spelled(format!("tensor {} accessor", tensor.0)), |it| {
-                    it.thing(name, Role::Input, Vec::new(), span)
+                let thing = self.remembered(Origin::Spelled(format!("tensor {} accessor", tensor.0)), |flow| {
+                    flow.thing(name, Role::Input, Vec::new(), span)
                 });
                 self.things[thing].tensor = Some(tensor);
                 self.typed(thing, &Ty::Unknown, span)
@@ -229,7 +229,8 @@ impl<'a> Flow<'a, '_> {
             }
             "like" => {
                 // Further options may ask for another order.
-                let source = values[1..].iter().all(|it| matches!(it, Value::Void)).then_some(Source::Like(tensor));
+                let source =
+                    values[1..].iter().all(|value| matches!(value, Value::Void)).then_some(Source::Like(tensor));
                 self.new_tensor(Tensor { shaped_like, source, ..Tensor::default() }, span)
             }
             "converted" => {
@@ -269,8 +270,8 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn data(&mut self, tensor: TensorId, span: Span) -> Pointer<'a> {
         let name = self.trace[tensor].name.clone();
-        let thing = self.remembered(Origin::Spelled(format!("tensor {} data", tensor.0)), |it| {
-            it.thing(name, Role::Input, Vec::new(), span)
+        let thing = self.remembered(Origin::Spelled(format!("tensor {} data", tensor.0)), |flow| {
+            flow.thing(name, Role::Input, Vec::new(), span)
         });
         let pointer = self.as_pointer(thing, Ty::Void);
         self.buffer_mut(pointer.buffer).tensor = Some(tensor);
@@ -287,10 +288,12 @@ impl<'a> Flow<'a, '_> {
         }
         match &values[0] {
             Value::List(items) => {
-                tensor.sizes = (0..).zip(items.iter()).map(|(axis, it)| (axis, self.number(it, span))).collect();
+                tensor.sizes = (0..).zip(items.iter()).map(|(axis, size)| (axis, self.number(size, span))).collect();
                 tensor.rank = Some(items.len() as i64);
             }
-            Value::Record(record) => tensor.shaped_like = self.things[record.thing].list_of.map(|it| self.shaped(it.0)),
+            Value::Record(record) => {
+                tensor.shaped_like = self.things[record.thing].list_of.map(|(owner, _)| self.shaped(owner))
+            }
             _ => {}
         }
         self.new_tensor(tensor, span)
@@ -298,7 +301,8 @@ impl<'a> Flow<'a, '_> {
 
     /// Settles a rank that was not known. The axes that were counted from the last get their numbers.
     pub(super) fn set_rank(&mut self, tensor: TensorId, rank: i64) {
-        if self.trace[tensor].rank.is_some() || self.trace[tensor].sizes.iter().any(|it| !(-rank..rank).contains(&it.0))
+        if self.trace[tensor].rank.is_some()
+            || self.trace[tensor].sizes.iter().any(|(axis, _)| !(-rank..rank).contains(axis))
         {
             return;
         }
@@ -313,7 +317,7 @@ impl<'a> Flow<'a, '_> {
         }
         for (axis, size) in std::mem::take(&mut self.tensor_mut(tensor).sizes) {
             let axis = axis.rem_euclid(rank);
-            match self.trace[tensor].sizes.iter().find(|it| it.0 == axis) {
+            match self.trace[tensor].sizes.iter().find(|(known, _)| *known == axis) {
                 Some(&(_, known)) => {
                     let same = self.trace.algebra.equal(self.trace[known].form, self.trace[size].form);
                     self.guard(same, super::GuardKind::Assertion, self.site);
@@ -328,7 +332,8 @@ impl<'a> Flow<'a, '_> {
         for part in self.trace.algebra.conjuncts(condition) {
             let Some(crate::symbolic::Atom::Zero(difference)) = self.trace.algebra.as_atom(part) else { continue };
             let unknown = self.trace.algebra.variable_part(difference);
-            if let Some(Meaning::Rank(tensor)) = self.trace.algebra.as_symbol(unknown).map(|it| self.trace.meaning(it))
+            if let Some(Meaning::Rank(tensor)) =
+                self.trace.algebra.as_symbol(unknown).map(|symbol| self.trace.meaning(symbol))
                 && let Ok(rank @ 1..=8) = i64::try_from(-self.trace.algebra.constant_term(difference))
             {
                 self.set_rank(tensor, rank);

@@ -122,19 +122,19 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn part(&mut self, whole: ThingId, key: Key) -> ThingId {
-        self.remembered(Origin::Part(whole, key), |it| {
-            let Thing { name, role, span, .. } = &it.things[whole];
-            let (mut inputs, mut role) = (it.things.inputs(whole).to_vec(), *role);
+        self.remembered(Origin::Part(whole, key), |flow| {
+            let Thing { name, role, span, .. } = &flow.things[whole];
+            let (mut inputs, mut role) = (flow.things.inputs(whole).to_vec(), *role);
             let name = match key {
                 Key::Member(member) if name.is_empty() => member.to_string(),
                 Key::Member(member) => [name, ".", member.as_str()].concat(),
                 Key::At(index) => {
                     inputs.push(index);
-                    role = if it.trace.algebra.has(index, Role::Axis) { role.max(Role::Data) } else { role };
-                    format!("{name}[{}]", it.trace.algebra.spell(index))
+                    role = if flow.trace.algebra.has(index, Role::Axis) { role.max(Role::Data) } else { role };
+                    format!("{name}[{}]", flow.trace.algebra.spell(index))
                 }
             };
-            it.thing(name, role, inputs, *span)
+            flow.thing(name, role, inputs, *span)
         })
     }
 
@@ -168,7 +168,7 @@ impl<'a> Flow<'a, '_> {
             let (Thing { name, role, span, .. }, inputs) = (&self.things[thing], self.things.inputs(thing));
             let range = match ty {
                 Some(ty) if ty.bits <= 16 => Interval::new(ty.range().0, ty.range().1),
-                _ if *role == Role::Constant || ty.is_some_and(|it| !it.signed) => Interval::NATURAL,
+                _ if *role == Role::Constant || ty.is_some_and(|integer| !integer.signed) => Interval::NATURAL,
                 _ => Interval::ALL,
             };
             let (symbol, form) = self.trace.algebra.symbol(name.clone(), *role, range, inputs);
@@ -194,7 +194,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn give_meaning(&mut self, value: &Value<'a>, meaning: Meaning) {
         let symbol =
             if let Value::Int(node) = value { self.trace.algebra.as_symbol(self.trace[*node].form) } else { None };
-        if let Some((symbol, (_, span))) = symbol.and_then(|it| Some((it, self.trace.origin(it)?))) {
+        if let Some((symbol, (_, span))) = symbol.and_then(|symbol| Some((symbol, self.trace.origin(symbol)?))) {
             self.trace.set_origin(symbol, meaning, span);
         }
     }
@@ -209,7 +209,7 @@ impl<'a> Flow<'a, '_> {
         range: Interval,
         ty: IntType,
     ) -> NodeId {
-        let thing = self.remembered(Origin::Spelled(key), |it| it.thing(name, role, Vec::new(), it.site));
+        let thing = self.remembered(Origin::Spelled(key), |flow| flow.thing(name, role, Vec::new(), flow.site));
         self.as_meant(thing, meaning, range, ty)
     }
 
@@ -242,11 +242,11 @@ impl<'a> Flow<'a, '_> {
             Value::Int(node) => forms.push(self.trace[*node].form),
             Value::Real(Some((a, b))) => forms.extend([self.trace[*a].form, self.trace[*b].form]),
             Value::Pointer(pointer) => forms.push(self.trace[pointer.offset].form),
-            Value::List(items) => items.iter().for_each(|it| self.add_forms(it, forms)),
+            Value::List(items) => items.iter().for_each(|element| self.add_forms(element, forms)),
             Value::Record(record) => {
                 let end = forms.len() + 32;
-                let numbers = record.fields.iter().filter(|it| matches!(it.1, Value::Int(_)));
-                numbers.take(32).for_each(|it| self.add_forms(&it.1, forms));
+                let numbers = record.fields.iter().filter(|(_, value)| matches!(*value, Value::Int(_)));
+                numbers.take(32).for_each(|(_, value)| self.add_forms(value, forms));
                 forms.extend(self.things.inputs(record.thing).iter().take(32));
                 forms.extend(self.things[record.thing].number);
                 forms.truncate(end);

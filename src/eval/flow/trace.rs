@@ -515,9 +515,9 @@ impl<'a> Trace<'a> {
 
     /// The guards of a path, innermost first.
     pub fn path(&self, path: PathId) -> impl Iterator<Item = (PathId, &Guard)> {
-        std::iter::successors(Some(path), |&it| Some(self[it].parent))
-            .take_while(|it| it.0 != 0)
-            .map(|it| (it, &self[it]))
+        std::iter::successors(Some(path), |&path| Some(self[path].parent))
+            .take_while(|path| path.0 != 0)
+            .map(|path| (path, &self[path]))
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = Symbol> + use<> {
@@ -530,7 +530,7 @@ impl<'a> Trace<'a> {
     }
 
     pub fn meaning(&self, symbol: Symbol) -> Meaning {
-        self.origin(symbol).map_or(Meaning::Other, |it| it.0)
+        self.origin(symbol).map_or(Meaning::Other, |(meaning, _)| meaning)
     }
 
     /// What a symbol stands for, and where it comes from.
@@ -545,7 +545,7 @@ impl<'a> Trace<'a> {
 
     /// Whether nothing at all is known of a number.
     pub fn is_lost(&self, node: NodeId) -> bool {
-        self.algebra.as_symbol(self[node].form).is_some_and(|it| self.algebra.role(it) == Role::Opaque)
+        self.algebra.as_symbol(self[node].form).is_some_and(|symbol| self.algebra.role(symbol) == Role::Opaque)
     }
 
     /// A node and those that it is computed from, each once, users first. `follows` says which to look into.
@@ -556,7 +556,11 @@ impl<'a> Trace<'a> {
         while let Some(id) = pending.pop().filter(|_| !self.is_past_ancestors(found.len())) {
             if found.last() != Some(&id) {
                 found.push(id);
-                self[id].kind.operands().filter(|&it| follows(&self[id], it)).for_each(|it| pending.push(it));
+                self[id]
+                    .kind
+                    .operands()
+                    .filter(|&operand| follows(&self[id], operand))
+                    .for_each(|operand| pending.push(operand));
             }
         }
         found

@@ -32,15 +32,15 @@ impl<'a> Flow<'a, '_> {
             }
             TypeExpr::Pointer(target) => Ty::Pointer(Rc::new(self.resolve(target))),
             TypeExpr::Array(element, count) => {
-                let count = count.as_ref().map(|it| {
-                    let value = self.quietly(|flow| flow.value(it));
-                    self.number(&value, it.span)
+                let count = count.as_ref().map(|count| {
+                    let value = self.quietly(|flow| flow.value(count));
+                    self.number(&value, count.span)
                 });
                 Ty::Array(Rc::new(self.resolve(element)), count)
             }
-            TypeExpr::Decltype(expr) => self.quietly(|it| {
-                let place = it.place(expr);
-                it.type_at(&place)
+            TypeExpr::Decltype(expr) => self.quietly(|flow| {
+                let place = flow.place(expr);
+                flow.type_at(&place)
             }),
             TypeExpr::Auto | TypeExpr::Keywords | TypeExpr::Unsupported(_) => Ty::Unknown,
         }
@@ -92,7 +92,7 @@ impl<'a> Flow<'a, '_> {
                 (Entity::Type(x), Entity::Type(y)) => self.same(x, y),
                 (Entity::Place(Place::Temporary(Value::Int(x))), Entity::Place(Place::Temporary(Value::Int(y)))) => {
                     let equal = self.trace.algebra.equal(self.trace[*x].form, self.trace[*y].form);
-                    self.trace.algebra.as_constant(equal).map(|it| it != 0)
+                    self.trace.algebra.as_constant(equal).map(|truth| truth != 0)
                 }
                 _ => None,
             };
@@ -118,7 +118,7 @@ impl<'a> Flow<'a, '_> {
                 format!(
                     "{}[{}]",
                     self.spell_type(element),
-                    count.map(|it| self.spell_value(&Value::Int(it))).unwrap_or_default()
+                    count.map(|count| self.spell_value(&Value::Int(count))).unwrap_or_default()
                 )
             }
             Ty::Class(class) => self.classes.spellings[class.id].clone(),
@@ -134,11 +134,13 @@ impl<'a> Flow<'a, '_> {
             Value::Pointer(pointer) => {
                 format!("{} + {}", self.trace[pointer.buffer].name, self.spell_value(&Value::Int(pointer.offset)))
             }
-            Value::Functions(it) => format!("{}{}", it.name, self.spell_arguments(&it.arguments)),
+            Value::Functions(overloads) => format!("{}{}", overloads.name, self.spell_arguments(&overloads.arguments)),
             Value::List(items) => {
-                format!("({})", items.iter().map(|it| self.spell_value(it)).collect::<Vec<_>>().join(", "))
+                format!("({})", items.iter().map(|element| self.spell_value(element)).collect::<Vec<_>>().join(", "))
             }
-            Value::Closure(lambda, _) => format!("lambda{}", lambda.body.first().map_or(0, |it| it.span.start)),
+            Value::Closure(lambda, _) => {
+                format!("lambda{}", lambda.body.first().map_or(0, |statement| statement.span.start))
+            }
             Value::Cute(object) => self.spell_object(object),
             Value::Python(_) if let Some(label) = self.label(value) => label.to_string(),
             _ => "?".into(),
@@ -170,7 +172,7 @@ impl<'a> Flow<'a, '_> {
             form,
             NodeKind::SizeOf {
                 pointer: matches!(ty, Ty::Pointer(_)),
-                scalar: ty.is_scalar() || matches!(ty, Ty::Class(it) if it.decl.span.is_in_pack()),
+                scalar: ty.is_scalar() || matches!(ty, Ty::Class(class) if class.decl.span.is_in_pack()),
             },
             Some(IntType::U64),
             span,
@@ -200,11 +202,11 @@ impl<'a> Flow<'a, '_> {
             _ => {
                 let size = self.unknown_size(self.spell_type(ty));
                 let form = self.trace[size].form;
-                let is_parameter =
-                    matches!(ty, Ty::Named(it) if it.role == Role::Constant && it.name == it.spelling.as_str());
-                let is_fixed = matches!(ty, Ty::Named(it) if it.role == Role::Unresolved);
-                let hidden = self.trace.algebra.as_symbol(form).filter(|_| !is_parameter).map(|it| (it, is_fixed));
-                if let Some(hidden) = hidden.filter(|it| !self.trace.hidden_sizes.contains(it)) {
+                let is_parameter = matches!(ty, Ty::Named(named) if named.role == Role::Constant && named.name == named.spelling.as_str());
+                let is_fixed = matches!(ty, Ty::Named(named) if named.role == Role::Unresolved);
+                let hidden =
+                    self.trace.algebra.as_symbol(form).filter(|_| !is_parameter).map(|symbol| (symbol, is_fixed));
+                if let Some(hidden) = hidden.filter(|hidden| !self.trace.hidden_sizes.contains(hidden)) {
                     self.trace.hidden_sizes.push(hidden);
                     self.trace.class_sizes.extend(matches!(ty, Ty::Class(_)).then_some(hidden.0));
                 }
@@ -220,25 +222,27 @@ impl<'a> Flow<'a, '_> {
         }
         self.classes.measures.insert(class.id, None);
         let mut parts: Vec<Ty<'a>> = self.bases(class).iter().cloned().collect();
-        parts.extend(data_members(class.decl).map(|it| self.member_type(class, it.name).unwrap_or_default()));
+        parts.extend(data_members(class.decl).map(|member| self.member_type(class, member.name).unwrap_or_default()));
         let mut measures: Vec<(Form, i128)> =
-            parts.iter().map(|it| self.nested((Form::ONE, 1), |flow| flow.measure(it))).collect();
+            parts.iter().map(|part| self.nested((Form::ONE, 1), |flow| flow.measure(part))).collect();
         measures.iter_mut().filter(|_| class.decl.traits.packed).for_each(|measure| measure.1 = 1);
         let own = data_members(class.decl).map(|member| member.traits.placement);
         let placements: Vec<Placement> =
             std::iter::repeat_n(Placement::Own, self.bases(class).len()).chain(own).collect();
         let asked = match &class.decl.head().detail {
             Detail::Class { align: Some(asked), .. } => {
-                match self.within(Scope::of_class(class, None), |it| it.template_argument(asked)) {
+                match self.within(Scope::of_class(class, None), |flow| flow.template_argument(asked)) {
                     Entity::Place(Place::Temporary(value)) => self.known(&value),
                     _ => None,
                 }
             }
             _ => None,
         };
-        let alignment = measures.iter().map(|it| it.1).chain(asked).max().unwrap_or(1).max(1);
-        let constants: Option<Vec<(i128, i128)>> =
-            measures.iter().map(|it| Some((self.trace.algebra.as_constant(it.0)?, it.1))).collect();
+        let alignment = measures.iter().map(|(_, alignment)| *alignment).chain(asked).max().unwrap_or(1).max(1);
+        let constants: Option<Vec<(i128, i128)>> = measures
+            .iter()
+            .map(|(size, alignment)| Some((self.trace.algebra.as_constant(*size)?, *alignment)))
+            .collect();
         let round = |size: i128, to: i128| (size + to - 1) / to * to;
         let size = match (constants, measures.as_slice()) {
             (_, []) => None,
@@ -269,7 +273,7 @@ impl<'a> Flow<'a, '_> {
             }
             (None, _) => None,
         };
-        let known = size.filter(|&it| !self.trace.algebra.has(it, Role::Opaque)).map(|it| (it, alignment));
+        let known = size.filter(|&size| !self.trace.algebra.has(size, Role::Opaque)).map(|size| (size, alignment));
         self.classes.measures.insert(class.id, known);
         known
     }

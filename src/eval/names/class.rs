@@ -78,7 +78,7 @@ impl<'a> Evaluator<'a> {
         let definition = self.nested(|this| {
             let definition = Rc::new(this.define_class(class)?);
             this.types.classes[class.0].definition = Some(Ok(Rc::clone(&definition)));
-            for assertion in definition.decl.members.iter().filter(|it| it.kind == DeclKind::StaticAssert) {
+            for assertion in definition.decl.members.iter().filter(|member| member.kind == DeclKind::StaticAssert) {
                 let verified = match &assertion.head().detail {
                     Detail::StaticAssert(condition) => this.static_assert(definition.scope, condition)?,
                     _ => false,
@@ -110,8 +110,8 @@ impl<'a> Evaluator<'a> {
         };
         // A stand-in that is empty is so on purpose, as `enable_if<false>` is.
         let is_empty = decl.members.is_empty() && written.is_empty();
-        let mut whole =
-            (is_empty || !self.program.is_stand_in(decl)) && decl.members.iter().all(|it| it.kind != DeclKind::Broken);
+        let mut whole = (is_empty || !self.program.is_stand_in(decl))
+            && decl.members.iter().all(|member| member.kind != DeclKind::Broken);
         let mut bases = Vec::new();
         for base in written {
             let base = self.resolve_type(params, base)?;
@@ -155,7 +155,12 @@ impl<'a> Evaluator<'a> {
             layout.bases.push((base, offset));
         }
         let mut fields = Vec::new();
-        for decl in definition.decl.members.iter().filter(|it| it.kind == DeclKind::Variable && !it.traits.is_static) {
+        for decl in definition
+            .decl
+            .members
+            .iter()
+            .filter(|member| member.kind == DeclKind::Variable && !member.traits.is_static)
+        {
             if decl.traits.bit_field {
                 return Err(Stop::unsupported("a bit-field").at(decl.name_span));
             }
@@ -181,7 +186,7 @@ impl<'a> Evaluator<'a> {
                 Entity::Constant(code, _) => code.constant().and_then(|value| u32::try_from(value).ok()),
                 _ => None,
             };
-            let legal = alignment.filter(|&it| it == 0 || (it.is_power_of_two() && it <= 4096));
+            let legal = alignment.filter(|&bytes| bytes == 0 || (bytes.is_power_of_two() && bytes <= 4096));
             layout.alignment = layout.alignment.max(legal.ok_or_else(|| Stop::rejected("an illegal alignment"))?);
         }
         layout.size = layout.size.max(1).next_multiple_of(layout.alignment);
@@ -212,7 +217,11 @@ impl<'a> Evaluator<'a> {
 
     /// All declarations of a class or class template, of which `decl` is one.
     pub fn redeclarations(&mut self, namespace: Name, decl: &Decl) -> Rc<[Found<'a>]> {
-        self.declared_in(namespace, decl.name).iter().copied().filter(|it| it.decl.kind == DeclKind::Class).collect()
+        self.declared_in(namespace, decl.name)
+            .iter()
+            .copied()
+            .filter(|found| found.decl.kind == DeclKind::Class)
+            .collect()
     }
 
     pub fn instantiate_class(&mut self, template: Rc<[Found<'a>]>, args: Vec<Entity<'a>>) -> Outcome<Type> {
@@ -225,7 +234,7 @@ impl<'a> Evaluator<'a> {
     /// The definition that a class type comes from, with the class's own scope.
     pub fn class_definition(&mut self, ty: Type) -> Outcome<Found<'a>> {
         let class = self.class_of(ty).ok_or_else(|| Stop::ill_formed("a class was expected"))?;
-        self.definition(class).map(|it| Found { decl: it.decl, scope: it.scope })
+        self.definition(class).map(|definition| Found { decl: definition.decl, scope: definition.scope })
     }
 
     /// A class's template arguments, under the names that its primary template gives them.
@@ -242,13 +251,13 @@ impl<'a> Evaluator<'a> {
     pub fn verify_class(&mut self, ty: Type) -> Outcome<bool> {
         let Found { decl, scope } = self.class_definition(ty)?;
         let mut verified = self.class_of(ty).is_some_and(|class| !self.types.classes[class.0].unverified);
-        for member in decl.members.iter().filter(|it| !it.traits.template) {
+        for member in decl.members.iter().filter(|member| !member.traits.template) {
             let found = Found { decl: member, scope };
             let outcome = match member.kind {
                 DeclKind::Class if member.traits.defined => match self.lookup(scope, member.name, super::Want::Type) {
-                    Ok(Some(Entity::Type(inner))) if inner != ty => {
-                        self.nested(|it| it.verify_class(inner)).map(|it| verified &= it)
-                    }
+                    Ok(Some(Entity::Type(inner))) if inner != ty => self
+                        .nested(|evaluator| evaluator.verify_class(inner))
+                        .map(|is_verified| verified &= is_verified),
                     _ => Ok(()),
                 },
                 DeclKind::Alias => self.entity_of(found).transpose().map(drop),
@@ -273,7 +282,7 @@ impl<'a> Evaluator<'a> {
 
 fn members_of(class: &Decl) -> Members<'_> {
     let mut members = Members::default();
-    for member in class.members.iter().filter(|it| !it.traits.friend) {
+    for member in class.members.iter().filter(|member| !member.traits.friend) {
         for name in member.visible_names() {
             members.entry(name).or_default().push(member);
         }

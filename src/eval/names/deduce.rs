@@ -159,7 +159,7 @@ impl<'a> Evaluator<'a> {
             outer = Some(self.find_segment(outer, deduction.template.scope, segment, Want::Type).ok()??);
         }
         let Some(Entity::Template(template)) = outer else { return None };
-        Some((patterns, primary(&template).ok().filter(|it| it.decl.kind != crate::ir::DeclKind::Variable)?))
+        Some((patterns, primary(&template).ok().filter(|found| found.decl.kind != crate::ir::DeclKind::Variable)?))
     }
 
     /// `class` or the base of it that is an instance of `template`.
@@ -192,15 +192,18 @@ impl<'a> Evaluator<'a> {
     pub(super) fn select(&mut self, template: &Rc<[Found<'a>]>, args: &[Arg]) -> Outcome<Found<'a>> {
         let mut best: Option<(i32, Found<'a>)> = None;
         let mut doubt = None;
-        for &found in template.iter().filter(|it| it.decl.traits.specialization && it.decl.traits.defined) {
+        for &found in
+            template.iter().filter(|candidate| candidate.decl.traits.specialization && candidate.decl.traits.defined)
+        {
             match self.match_specialization(template, found, args) {
                 Ok(Some((score, scope))) if best.is_none_or(|(most, _)| score > most) => {
                     best = Some((score, Found { scope, ..found }))
                 }
                 // Two types that are one here, such as `at::Half` and `half`, may each have their own.
                 Ok(Some(_))
-                    if best
-                        .is_some_and(|(_, best)| [best, found].iter().all(|it| it.decl.head().template.is_empty())) =>
+                    if best.is_some_and(|(_, best)| {
+                        [best, found].iter().all(|candidate| candidate.decl.head().template.is_empty())
+                    }) =>
                 {
                     return Err(Stop::unsupported("two specializations for types that are taken for one"));
                 }
@@ -209,7 +212,8 @@ impl<'a> Evaluator<'a> {
                 _ => {}
             }
         }
-        let general = template.iter().find(|it| !it.decl.traits.specialization && it.decl.traits.defined);
+        let general =
+            template.iter().find(|candidate| !candidate.decl.traits.specialization && candidate.decl.traits.defined);
         match (best, doubt, general) {
             (Some((_, found)), ..) => Ok(found),
             (None, Some(stop), _) => Err(stop),

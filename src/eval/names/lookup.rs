@@ -114,11 +114,11 @@ impl<'a> Evaluator<'a> {
         for &found in self.declared_in(namespace, Name::new(USING_NAMESPACE)).iter() {
             if let Some(Ok(Entity::Namespace(target))) = self.entity_of(found) {
                 used.push(target);
-                used.extend(self.used_namespaces(target).iter().filter(|&&it| it != target));
+                used.extend(self.used_namespaces(target).iter().filter(|&&other| other != target));
             }
         }
         let mut seen = rustc_hash::FxHashSet::default();
-        let used: Rc<[Name]> = used.into_iter().filter(|&it| seen.insert(it)).collect();
+        let used: Rc<[Name]> = used.into_iter().filter(|&namespace| seen.insert(namespace)).collect();
         self.names.used_namespaces.insert(namespace, Rc::clone(&used));
         used
     }
@@ -140,7 +140,7 @@ impl<'a> Evaluator<'a> {
         definition
             .bases
             .iter()
-            .find_map(|&base| self.nested(|it| it.lookup_member(base, name, want)).transpose())
+            .find_map(|&base| self.nested(|evaluator| evaluator.lookup_member(base, name, want)).transpose())
             .transpose()
     }
 
@@ -160,7 +160,7 @@ impl<'a> Evaluator<'a> {
 
     /// What a group of declarations with one name stands for.
     fn entity_among(&mut self, all: &[Found<'a>], name: Name, want: Want) -> Lookup<'a> {
-        let of_kind = |kind: DeclKind| all.iter().copied().filter(move |it| it.decl.kind == kind);
+        let of_kind = |kind: DeclKind| all.iter().copied().filter(move |found| found.decl.kind == kind);
         for &found in all {
             let template = found.decl.traits.template;
             let entity = match found.decl.kind {

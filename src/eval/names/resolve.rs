@@ -220,9 +220,9 @@ impl<'a> Evaluator<'a> {
 
     /// A default may stand in any declaration of the template, in that declaration's own parameter names.
     fn default_arg(&mut self, template: &[Found<'a>], index: usize, earlier: &[Arg]) -> Option<Outcome<Entity<'a>>> {
-        let mut declarations = template.iter().filter(|it| !it.decl.traits.specialization);
+        let mut declarations = template.iter().filter(|found| !found.decl.traits.specialization);
         let (found, default) =
-            declarations.find_map(|it| Some((it, it.decl.head().template.get(index)?.default.as_ref()?)))?;
+            declarations.find_map(|found| Some((found, found.decl.head().template.get(index)?.default.as_ref()?)))?;
         let scope = self.bind_params(*found, earlier);
         Some(self.resolve_entity(scope, default))
     }
@@ -240,12 +240,12 @@ impl<'a> Evaluator<'a> {
 
 /// The first declaration that is not a specialization.
 pub(super) fn primary<'a>(template: &[Found<'a>]) -> Outcome<Found<'a>> {
-    template.iter().copied().find(|it| !it.decl.traits.specialization).ok_or_else(|| {
-        let name = template.first().map_or("", |it| it.decl.name.as_str());
+    template.iter().copied().find(|found| !found.decl.traits.specialization).ok_or_else(|| {
+        let name = template.first().map_or("", |found| found.decl.name.as_str());
         Stop::mismatch(false, format!("cannot find the primary template of `{name}`"))
     })
 }
 
 fn unresolved(path: &Path, index: usize) -> Stop {
-    Stop::not_found(&Vec::from_iter(path.segments[..=index].iter().map(|it| it.name.as_str())).join("::"))
+    Stop::not_found(&Vec::from_iter(path.segments[..=index].iter().map(|segment| segment.name.as_str())).join("::"))
 }

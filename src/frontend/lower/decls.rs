@@ -49,7 +49,7 @@ impl Deferred for Pieces {
     }
 
     fn body(&self) -> Body {
-        direct::read(&self.tokens, self.body.clone(), |it| it.body()).unwrap_or_else(|| self.body_by_grammar())
+        direct::read(&self.tokens, self.body.clone(), |reader| reader.body()).unwrap_or_else(|| self.body_by_grammar())
     }
 
     fn template_id(&self) -> Option<Path> {
@@ -106,7 +106,7 @@ impl Pieces {
 
     pub(super) fn read_template_params(&self) -> Option<Vec<TemplateParam>> {
         (self.template.len() > 3)
-            .then(|| direct::read(&self.tokens, self.template.clone(), |it| it.template_params()))?
+            .then(|| direct::read(&self.tokens, self.template.clone(), |reader| reader.template_params()))?
     }
 
     /// The detail of the common kinds of declaration, without tree-sitter.
@@ -114,20 +114,20 @@ impl Pieces {
         let (tokens, main, extra) = (&*self.tokens, self.main.clone(), self.extra.clone());
         match self.kind {
             DeclKind::Class if self.align.is_empty() => Some(Detail::Class {
-                pattern: direct::read(tokens, main, |it| it.pattern())?,
-                bases: direct::read(tokens, extra, |it| it.bases())?,
+                pattern: direct::read(tokens, main, |reader| reader.pattern())?,
+                bases: direct::read(tokens, extra, |reader| reader.bases())?,
                 align: None,
             }),
             DeclKind::Function => {
                 let void = extra.is_empty().then_some(TypeExpr::Builtin(Builtin::Void));
-                let returns = void.or_else(|| direct::read(tokens, extra, |it| it.type_descriptor()))?;
-                let params = direct::read(tokens, main, |it| it.params())?;
+                let returns = void.or_else(|| direct::read(tokens, extra, |reader| reader.type_descriptor()))?;
+                let params = direct::read(tokens, main, |reader| reader.params())?;
                 Some(Detail::Function { returns, params, variadic: false })
             }
             DeclKind::Variable | DeclKind::Alias | DeclKind::StaticAssert if self.class.is_none() => {
-                match (direct::read(tokens, main, |it| it.simple_statement())?, self.kind) {
+                match (direct::read(tokens, main, |reader| reader.simple_statement())?, self.kind) {
                     (StmtKind::Declare(list), DeclKind::Variable) => {
-                        list.into_iter().find(|it| it.name == self.name).map(Detail::Variable)
+                        list.into_iter().find(|variable| variable.name == self.name).map(Detail::Variable)
                     }
                     (StmtKind::Alias(_, ty), DeclKind::Alias) => Some(Detail::Alias(ty)),
                     (StmtKind::StaticAssert(condition), DeclKind::StaticAssert) => {
@@ -145,7 +145,10 @@ impl Pieces {
             return Some(Vec::new());
         }
         self.parse(&[Part::Tokens(self.template.clone()), Part::Text("struct X ;")], |fragment, root| {
-            children(root.field("parameters")?).into_iter().map(|it| fragment.template_param(it)).collect()
+            children(root.field("parameters")?)
+                .into_iter()
+                .map(|parameter| fragment.template_param(parameter))
+                .collect()
         })
     }
 
@@ -163,7 +166,11 @@ impl Pieces {
             DeclKind::Variable => {
                 let class = Part::Text(self.class.map_or("", Name::as_str));
                 self.parse(&[class, main, Part::Text(";")], |fragment, root| {
-                    fragment.variables(root)?.into_iter().find(|it| it.name == self.name).map(Detail::Variable)
+                    fragment
+                        .variables(root)?
+                        .into_iter()
+                        .find(|variable| variable.name == self.name)
+                        .map(Detail::Variable)
                 })
             }
             DeclKind::Alias | DeclKind::StaticAssert => {

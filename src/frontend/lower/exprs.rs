@@ -117,12 +117,13 @@ impl Fragment<'_> {
 
     fn lambda(&self, node: Node<'_>) -> Option<Lambda> {
         let field = |name: &str| node.field(name);
-        let capture = |it: Node<'_>| Some((self.name(it.field("left")?), self.expr(it.field("right")?)));
+        let capture = |capture: Node<'_>| Some((self.name(capture.field("left")?), self.expr(capture.field("right")?)));
         let template = field("template_parameters").map(children).unwrap_or_default();
-        let params = field("declarator").and_then(|it| it.field("parameters"));
-        let returns = field("declarator").into_iter().flat_map(children).find(|it| it.kind() == "trailing_return_type");
+        let params = field("declarator").and_then(|declarator| declarator.field("parameters"));
+        let returns =
+            field("declarator").into_iter().flat_map(children).find(|child| child.kind() == "trailing_return_type");
         Some(Lambda {
-            template: template.into_iter().filter_map(|it| self.template_param(it)).collect(),
+            template: template.into_iter().filter_map(|parameter| self.template_param(parameter)).collect(),
             params: params.map(|list| self.params(list)).unwrap_or_default(),
             captures: children(field("captures")?).into_iter().filter_map(capture).collect(),
             copies: capture_modes(self.tokens, self.token_range(field("captures")?)),
@@ -150,7 +151,7 @@ impl Fragment<'_> {
         if function.kind() == "primitive_type" {
             return Some(ExprKind::Construct(self.type_specifier(function), Box::new(Initializer::Parens(args))));
         }
-        if let Some(config) = function.field("arguments").filter(|&it| self.operator(it) == "<<<") {
+        if let Some(config) = function.field("arguments").filter(|&arguments| self.operator(arguments) == "<<<") {
             let kernel = Box::new(self.expr(function.field("function")?));
             return Some(ExprKind::Launch { kernel, config: self.exprs(config).into(), args });
         }

@@ -40,7 +40,8 @@ pub(super) fn parse<T>(
         lower(fragment, root)
     });
     if lowered.is_none() {
-        let starts = parts.iter().filter_map(|it| if let Part::Tokens(range) = it { Some(range.start) } else { None });
+        let starts =
+            parts.iter().filter_map(|part| if let Part::Tokens(range) = part { Some(range.start) } else { None });
         tokens.mark_damaged(starts.max().unwrap_or(0));
     }
     lowered
@@ -135,7 +136,7 @@ impl Fragment<'_> {
         }
         let outer = Level(DEPTH.replace(DEPTH.get() + 1));
         if outer.0 >= MAX_DEPTH {
-            self.tokens.mark_damaged(self.places.first().map_or(0, |it| it.1));
+            self.tokens.mark_damaged(self.places.first().map_or(0, |(_, index)| *index));
             return None;
         }
         lower()

@@ -29,12 +29,12 @@ pub(super) fn statements(tokens: &Tokens, range: Range<usize>) -> Vec<Stmt> {
 /// Parses a block with its braces.
 pub(super) fn block(tokens: &Tokens) -> Vec<Stmt> {
     let whole = 0..tokens.list.len();
-    direct::read(tokens, whole.clone(), |it| it.block()).unwrap_or_else(|| statements(tokens, 1..whole.end - 1))
+    direct::read(tokens, whole.clone(), |reader| reader.block()).unwrap_or_else(|| statements(tokens, 1..whole.end - 1))
 }
 
 /// Parses a range that holds a type or an expression.
 pub(super) fn argument(tokens: &Tokens, range: Range<usize>) -> Option<TemplateArg> {
-    if let Some(ty) = direct::read(tokens, range.clone(), |it| it.type_descriptor()) {
+    if let Some(ty) = direct::read(tokens, range.clone(), |reader| reader.type_descriptor()) {
         return Some(TemplateArg::Type(ty));
     }
     let starts_type = |token: &super::lexer::Token| token.is_word();
@@ -64,7 +64,7 @@ pub(super) fn expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
 
 /// Parses a range that may be an expression.
 fn try_expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
-    if let Some(expr) = direct::read(tokens, range.clone(), |it| it.assignment()) {
+    if let Some(expr) = direct::read(tokens, range.clone(), |reader| reader.assignment()) {
         return Some(expr);
     }
     let parts = [Part::Text("int x ="), Part::Tokens(range), Part::Text(";")];

@@ -34,7 +34,7 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
             continue;
         }
         let previous = at.checked_sub(1).map_or("", text);
-        let in_parentheses = open.last().is_some_and(|&it| it != Group::Other);
+        let in_parentheses = open.last().is_some_and(|&group| group != Group::Other);
         let after_macro = closed.take() == Some(Group::MacroCall);
         match text(at) {
             "(" if previous == "decltype" && is_awkward_decltype(list, at - 1) => {
@@ -113,14 +113,14 @@ fn spelling(list: &[Token], at: usize) -> &'static str {
 
 fn is_awkward_decltype(list: &[Token], at: usize) -> bool {
     let after = group_end(list, at + 1).and_then(|close| list.get(close + 1));
-    after.is_some_and(|it| matches!(it.text.as_str(), "{" | "::")) && list[at + 2].text != "auto"
+    after.is_some_and(|token| matches!(token.text.as_str(), "{" | "::")) && list[at + 2].text != "auto"
 }
 
 /// The parenthesis that closes the one at `at`, if it is near.
 fn group_end(list: &[Token], at: usize) -> Option<usize> {
     let mut depth = 0;
-    let length = list.get(at..)?.iter().take(MAX_LOOKAHEAD).position(|it| {
-        depth += i32::from(it.text == "(") - i32::from(it.text == ")");
+    let length = list.get(at..)?.iter().take(MAX_LOOKAHEAD).position(|token| {
+        depth += i32::from(token.text == "(") - i32::from(token.text == ")");
         depth <= 0
     })?;
     (length > 0).then_some(at + length)
@@ -131,7 +131,7 @@ fn may_take_angles(before: &[Token]) -> bool {
     match before {
         [.., keyword, _, close] if keyword.text == "operator" && close.text == ")" => true,
         [rest @ .., close] if close.text == "]" => {
-            let open = rest.iter().rev().take(MAX_LOOKAHEAD).position(|it| matches!(it.text.as_str(), "[" | "]"));
+            let open = rest.iter().rev().take(MAX_LOOKAHEAD).position(|token| matches!(token.text.as_str(), "[" | "]"));
             let open = open.map(|back| rest.len() - 1 - back).filter(|&open| rest[open].text == "[");
             open.is_some_and(|open| !rest[..open].last().is_some_and(ends_operand))
         }
@@ -194,13 +194,13 @@ fn opens_arguments(list: &[Token], at: usize) -> bool {
         // It is a shift, unless two lists of template arguments have opened before it.
         [before @ .., last] if last.text == ">>" => {
             let statement =
-                before.iter().rev().take(MAX_LOOKAHEAD).take_while(|it| !matches!(it.text.as_str(), ";" | "="));
-            statement.filter(|it| it.text == "<").count() >= 2
+                before.iter().rev().take(MAX_LOOKAHEAD).take_while(|token| !matches!(token.text.as_str(), ";" | "="));
+            statement.filter(|token| token.text == "<").count() >= 2
         }
         [before @ .., close] if close.text == ")" => {
             let open = before
                 .iter()
-                .rposition(|it| matches!(it.text.as_str(), "(" | ")"))
+                .rposition(|token| matches!(token.text.as_str(), "(" | ")"))
                 .filter(|&open| before[open].text == "(");
             open.is_none_or(|open| before[..open].last().is_some_and(ends_operand))
         }

@@ -70,7 +70,7 @@ impl Fragment<'_> {
                     _ => Stmt { kind: StmtKind::Expr(self.expr(start)), span: self.span(start) },
                 });
                 let [condition, step] =
-                    ["condition", "update"].map(|name| field(name).map(|it| Box::new(self.expr(it))));
+                    ["condition", "update"].map(|name| field(name).map(|clause| Box::new(self.expr(clause))));
                 let kind = StmtKind::Loop { condition, step, body: inner("body")?, test_first: true };
                 StmtKind::Block(start.into_iter().chain([Stmt { kind, span: self.span(node) }]).collect())
             }
@@ -115,7 +115,8 @@ impl Fragment<'_> {
         for node in children(body) {
             if node.kind() == "case_statement" {
                 let value = node.field("value");
-                let statements = children(node).into_iter().filter(|it| Some(*it) != value).map(|it| self.stmt(it));
+                let statements =
+                    children(node).into_iter().filter(|child| Some(*child) != value).map(|child| self.stmt(child));
                 cases.push((value.map(|value| self.expr(value)), statements.collect()));
             } else if node.has_error() {
                 return None;
@@ -167,8 +168,8 @@ impl Fragment<'_> {
                 (None, Some(value)) => self.initializer(value),
                 (None, None) => Initializer::Default,
             };
-            let binding = declared.name.filter(|it| it.kind() == "structured_binding_declarator");
-            let parts: Vec<Name> = binding.into_iter().flat_map(children).map(|it| self.name(it)).collect();
+            let binding = declared.name.filter(|name| name.kind() == "structured_binding_declarator");
+            let parts: Vec<Name> = binding.into_iter().flat_map(children).map(|part| self.name(part)).collect();
             let name = self.declared_name(&declared);
             Some(Variable { name, ty: declared.ty, init, span: self.span(node), storage, parts })
         };
@@ -181,7 +182,7 @@ pub(super) fn assembly(tokens: &Tokens, range: Range<usize>) -> StmtKind {
     let (mut lists, mut section, mut depth, mut start) = ([Vec::new(), Vec::new()], 0, 0, 0);
     let text = assembly_text(tokens, range.clone());
     for at in range {
-        match (tokens.list.get(at).map_or("", |it| it.text.as_str()), depth) {
+        match (tokens.list.get(at).map_or("", |token| token.text.as_str()), depth) {
             (":", 1) => section += 1,
             ("::", 1) => section += 2,
             ("(", _) => (depth, start) = (depth + 1, if depth == 1 { at + 1 } else { start }),
@@ -207,7 +208,7 @@ pub(super) fn assembly_text(tokens: &Tokens, statement: Range<usize>) -> Vec<Nam
 /// What the first tokens of a declaration say of where its variables live.
 pub(super) fn storage(tokens: &Tokens, declaration: Range<usize>) -> Storage {
     let leading = tokens.list.get(declaration).unwrap_or(&[]).iter().take(8);
-    let says = |word: &str| leading.clone().take_while(|it| it.text != "=").any(|it| it.text == word);
+    let says = |word: &str| leading.clone().take_while(|token| token.text != "=").any(|token| token.text == word);
     match says("__shared__") {
         false if says("static") && !says("const") && !says("constexpr") => Storage::Static,
         false => Storage::Plain,

@@ -86,7 +86,8 @@ impl Fragment<'_> {
             return TemplateArg::Expr(self.expr(node));
         }
         // `f(x)` reads as a function type, which is far rarer here than a call.
-        let call = node.field("declarator").is_some_and(|it| it.kind() == "abstract_function_declarator");
+        let call =
+            node.field("declarator").is_some_and(|declarator| declarator.kind() == "abstract_function_declarator");
         match call.then(|| super::try_expression(self.tokens, self.token_range(node))).flatten() {
             Some(expr) => TemplateArg::Expr(expr),
             None => TemplateArg::Type(self.type_descriptor(node)),

@@ -26,11 +26,11 @@ impl Fragment<'_> {
     }
 
     fn boxed(&self, node: Option<Node<'_>>) -> Option<Box<Expr>> {
-        node.map(|it| Box::new(self.expr(it)))
+        node.map(|node| Box::new(self.expr(node)))
     }
 
     fn exprs(&self, node: Node<'_>) -> Vec<Expr> {
-        children(node).into_iter().map(|it| self.expr(it)).collect()
+        children(node).into_iter().map(|child| self.expr(child)).collect()
     }
 
     fn expr_kind(&self, node: Node<'_>) -> Option<ExprKind> {
@@ -54,7 +54,7 @@ impl Fragment<'_> {
             },
             "concatenated_string" => ExprKind::Text,
             "parenthesized_expression" | "type" | "await" | "as_pattern_target" => {
-                only().map_or_else(|| Expr::name(Name::new(self.text(node)), span).kind, |it| it.kind)
+                only().map_or_else(|| Expr::name(Name::new(self.text(node)), span).kind, |inner| inner.kind)
             }
             "attribute" => {
                 let name = child("attribute")?;
@@ -65,14 +65,14 @@ impl Fragment<'_> {
                 }
             }
             "subscript" => {
-                let mut indices: Vec<Expr> = children(node).into_iter().skip(1).map(|it| self.expr(it)).collect();
-                let is_tuple = indices.len() != 1 || node.children(&mut node.walk()).any(|it| it.kind() == ",");
+                let mut indices: Vec<Expr> = children(node).into_iter().skip(1).map(|index| self.expr(index)).collect();
+                let is_tuple = indices.len() != 1 || node.children(&mut node.walk()).any(|child| child.kind() == ",");
                 let index = if is_tuple { Expr { kind: ExprKind::List(indices), span } } else { indices.pop()? };
                 ExprKind::Index(field("value")?, Box::new(index))
             }
             "slice" => {
                 let (mut parts, mut at): ([Option<Expr>; 3], usize) = Default::default();
-                for part in node.children(&mut node.walk()).filter(|it| !it.is_extra()) {
+                for part in node.children(&mut node.walk()).filter(|child| !child.is_extra()) {
                     if part.kind() == ":" { at += 1 } else { *parts.get_mut(at)? = Some(self.expr(part)) }
                 }
                 ExprKind::Slice(Box::new(parts))
@@ -125,7 +125,7 @@ impl Fragment<'_> {
             "list_comprehension" | "set_comprehension" | "generator_expression" => self.comprehension(node)?,
             "lambda" => {
                 let body = vec![Stmt { kind: StmtKind::Return(Some(*field("body")?)), span }];
-                let params = child("parameters").map(|it| self.params(it)).unwrap_or_default();
+                let params = child("parameters").map(|list| self.params(list)).unwrap_or_default();
                 ExprKind::Lambda(Arc::new(Lambda { params, body, ..Lambda::default() }))
             }
             // An annotation, whose names are all that matters.
@@ -135,23 +135,23 @@ impl Fragment<'_> {
     }
 
     fn comparisons(&self, node: Node<'_>) -> Option<ExprKind> {
-        let is_short = |it: &Node<'_>| it.byte_range().len() <= MAX_CHAIN / 4;
+        let is_short = |operand: &Node<'_>| operand.byte_range().len() <= MAX_CHAIN / 4;
         let is_cheap = |list: &Vec<Node<'_>>| {
             list.len() == 2 || node.byte_range().len() <= MAX_CHAIN && list.iter().skip(1).rev().skip(1).all(is_short)
         };
         let (operands, span) = (Some(children(node)).filter(is_cheap)?, self.span(node));
         let operators: Vec<Node<'_>> = node.children_by_field_name("operators", &mut node.walk()).collect();
-        let lowered: Vec<Expr> = operands.into_iter().map(|it| self.expr(it)).collect();
-        let mut symbols: Vec<&str> = operators.iter().map(|it| it.kind()).collect();
+        let lowered: Vec<Expr> = operands.into_iter().map(|operand| self.expr(operand)).collect();
+        let mut symbols: Vec<&str> = operators.iter().map(|operator| operator.kind()).collect();
         // An operator of two words is two nodes.
         symbols.dedup_by(|a, b| a == b && a.contains(' '));
         chain(&symbols, &lowered, span)
     }
 
     fn comprehension(&self, node: Node<'_>) -> Option<ExprKind> {
-        let clause = |it: Node<'_>| match it.child_by_field_name("left") {
-            Some(target) => Some((Some(self.expr(target)), self.expr(it.child_by_field_name("right")?))),
-            None => Some((None, self.expr(children(it).pop()?))),
+        let clause = |clause: Node<'_>| match clause.child_by_field_name("left") {
+            Some(target) => Some((Some(self.expr(target)), self.expr(clause.child_by_field_name("right")?))),
+            None => Some((None, self.expr(children(clause).pop()?))),
         };
         let clauses = children(node).into_iter().skip(1).map(clause).collect::<Option<_>>()?;
         Some(ExprKind::Comprehension(self.boxed(node.child_by_field_name("body"))?, clauses))
@@ -166,7 +166,7 @@ impl Fragment<'_> {
                 "dictionary_splat_pattern" => TypeExpr::Keywords,
                 _ => self.boxed(node.child_by_field_name("type")).map_or(TypeExpr::Auto, TypeExpr::Decltype),
             };
-            let default = node.child_by_field_name("value").map(|it| self.expr(it));
+            let default = node.child_by_field_name("value").map(|value| self.expr(value));
             Some(Param {
                 name: Name::new(self.text(name)),
                 ty,
@@ -199,7 +199,7 @@ pub(super) fn binary(symbol: &str, left: Box<Expr>, right: Box<Expr>) -> Option<
 pub(super) fn chain(symbols: &[&str], operands: &[Expr], span: Span) -> Option<ExprKind> {
     let boxed = |kind: ExprKind| Box::new(Expr { kind, span });
     let tests = symbols.iter().zip(operands.windows(2)).map(|(&symbol, pair)| {
-        let [left, right] = [&pair[0], &pair[1]].map(|it| Box::new(it.clone()));
+        let [left, right] = [&pair[0], &pair[1]].map(|operand| Box::new(operand.clone()));
         match symbol {
             "not in" => Some(ExprKind::Unary(UnaryOp::Not, boxed(binary("in", left, right)?))),
             _ => binary(symbol, left, right),
@@ -209,7 +209,7 @@ pub(super) fn chain(symbols: &[&str], operands: &[Expr], span: Span) -> Option<E
 }
 
 pub(super) fn whole_number(text: &str) -> ExprKind {
-    integer(text).map_or(ExprKind::Float(None, 64), |it| ExprKind::Int(it, Builtin::Void))
+    integer(text).map_or(ExprKind::Float(None, 64), |value| ExprKind::Int(value, Builtin::Void))
 }
 
 pub(super) fn float(text: &str) -> ExprKind {
@@ -218,8 +218,9 @@ pub(super) fn float(text: &str) -> ExprKind {
 
 fn integer(text: &str) -> Option<i64> {
     let digits = text.replace('_', "").to_ascii_lowercase();
-    let prefixed =
-        [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find_map(|it| Some((digits.strip_prefix(it.0)?, it.1)));
+    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
+        .into_iter()
+        .find_map(|(prefix, radix)| Some((digits.strip_prefix(prefix)?, radix)));
     let (digits, radix) = prefixed.unwrap_or((&digits, 10));
     i64::from_str_radix(digits, radix).ok()
 }

@@ -6,8 +6,8 @@ use crate::ir::Name;
 /// Each name with the dotted path that it stands for. A relative path keeps its dots, and a star is a name like any other.
 pub(super) fn bindings(statement: &str) -> Vec<(Name, Name)> {
     let words: Vec<&str> =
-        spellings(statement).take_while(|it| *it != ";").filter(|it| !["(", ")"].contains(it)).collect();
-    let Some(split) = words.iter().position(|it| *it == "import") else { return Vec::new() };
+        spellings(statement).take_while(|word| *word != ";").filter(|word| !["(", ")"].contains(word)).collect();
+    let Some(split) = words.iter().position(|word| *word == "import") else { return Vec::new() };
     let module = words.get(1..split).unwrap_or_default().concat();
     let inside = |item: String| {
         if module.is_empty() || module.ends_with('.') { format!("{module}{item}") } else { format!("{module}.{item}") }
@@ -22,5 +22,5 @@ pub(super) fn bindings(statement: &str) -> Vec<(Name, Name)> {
         };
         Some((Name::new(name), Name::new(&path)))
     };
-    words[split + 1..].split(|it| *it == ",").filter_map(binding).collect()
+    words[split + 1..].split(|word| *word == ",").filter_map(binding).collect()
 }

@@ -41,7 +41,7 @@ pub fn survey(text: &str) -> Result<Survey, String> {
         let start = bytes.len() - code.len();
         let (end, next) = logical_line(text, start, &mut survey).map_err(|at| too_deep(at, MAX_NESTING))?;
         if end > start {
-            indents.truncate(indents.partition_point(|&it| it < indent));
+            indents.truncate(indents.partition_point(|&outer| outer < indent));
             indents.push(indent);
             if indents.len() > MAX_INDENTS {
                 return Err(too_deep(start, MAX_INDENTS));
@@ -69,7 +69,10 @@ fn logical_line(text: &str, start: usize, survey: &mut Survey) -> Result<(usize,
                 continue;
             }
             b'\\' => {
-                at += [&b"\r\n"[..], b"\n"].iter().find(|it| bytes[at..].starts_with(it)).map_or(0, |it| it.len());
+                at += [&b"\r\n"[..], b"\n"]
+                    .iter()
+                    .find(|ending| bytes[at..].starts_with(ending))
+                    .map_or(0, |ending| ending.len());
                 continue;
             }
             b' ' | b'\t' | b'\r' | b'\n' | b'\x0c' => continue,
@@ -97,7 +100,7 @@ fn starts_definition(line: &[u8]) -> bool {
 }
 
 pub(super) fn comment_end(bytes: &[u8], from: usize) -> usize {
-    memchr::memchr2(b'\n', b'\r', &bytes[from..]).map_or(bytes.len(), |it| from + it)
+    memchr::memchr2(b'\n', b'\r', &bytes[from..]).map_or(bytes.len(), |length| from + length)
 }
 
 /// Just past the string whose first quote is at `start`. One that is not closed ends with its line.
@@ -132,7 +135,9 @@ pub fn spellings(code: &str) -> impl Iterator<Item = &str> {
             at = match *bytes.get(start)? {
                 b'#' => comment_end(bytes, start),
                 b'"' | b'\'' => string_end(bytes, start),
-                byte if is_word_byte(byte) => start + bytes[start..].iter().take_while(|it| is_word_byte(**it)).count(),
+                byte if is_word_byte(byte) => {
+                    start + bytes[start..].iter().take_while(|next| is_word_byte(**next)).count()
+                }
                 _ => start + 1,
             };
             if !bytes[start].is_ascii_whitespace() && !matches!(bytes[start], b'#' | b'\\') {
@@ -148,15 +153,15 @@ pub(super) fn has_more_tokens(code: &str, limit: usize) -> bool {
 
 /// Where the first statement after `offset` ends, with its decorators and its block.
 pub fn statement_end(text: &str, offset: usize) -> usize {
-    let lines = survey(text).map(|it| it.lines).unwrap_or_default();
-    let first = lines.partition_point(|it| it.range.end <= offset);
+    let lines = survey(text).map(|survey| survey.lines).unwrap_or_default();
+    let first = lines.partition_point(|line| line.range.end <= offset);
     let Some(line) = lines.get(first) else { return offset };
     if line.range.start < offset {
         // Within brackets, a comment is about the line after it.
-        let next = spellings(&text[offset..]).next().map_or(offset, |it| it.as_ptr().addr() - text.as_ptr().addr());
+        let next = spellings(&text[offset..]).next().map_or(offset, |word| word.as_ptr().addr() - text.as_ptr().addr());
         return comment_end(text.as_bytes(), next);
     }
-    let head = first + lines[first..].iter().take_while(|it| text[it.range.clone()].starts_with('@')).count();
-    let block = lines.iter().skip(head + 1).take_while(|it| it.indent > line.indent);
+    let head = first + lines[first..].iter().take_while(|line| text[line.range.clone()].starts_with('@')).count();
+    let block = lines.iter().skip(head + 1).take_while(|inner| inner.indent > line.indent);
     block.last().or(lines.get(head)).unwrap_or(line).range.end
 }

@@ -54,7 +54,7 @@ impl Fragment<'_> {
 
 /// The named children of a node, without comments.
 pub(super) fn children(node: Node<'_>) -> Vec<Node<'_>> {
-    node.named_children(&mut node.walk()).filter(|it| !it.is_extra() || it.is_error()).collect()
+    node.named_children(&mut node.walk()).filter(|child| !child.is_extra() || child.is_error()).collect()
 }
 
 fn tree(text: &str) -> Option<Tree> {
@@ -100,7 +100,7 @@ pub(super) fn assigned_value(source: &Source, range: Range<usize>) -> Option<Exp
 
 /// The expression that a statement is, if it is one.
 fn line(source: &Source, range: Range<usize>) -> Option<Option<Expr>> {
-    if let Some(expr) = direct::read(source, range.clone(), |it| it.line()) {
+    if let Some(expr) = direct::read(source, range.clone(), |reader| reader.line()) {
         return Some(Some(expr));
     }
     lower(source, range, "", |fragment, node| {
@@ -110,7 +110,7 @@ fn line(source: &Source, range: Range<usize>) -> Option<Option<Expr>> {
 
 /// The parameters of a function, or the bases of a class.
 pub(super) fn head(source: &Source, range: Range<usize>) -> Detail {
-    direct::read(source, range.clone(), |it| it.head()).unwrap_or_else(|| head_by_grammar(source, range))
+    direct::read(source, range.clone(), |reader| reader.head()).unwrap_or_else(|| head_by_grammar(source, range))
 }
 
 pub(super) fn head_by_grammar(source: &Source, range: Range<usize>) -> Detail {
@@ -118,10 +118,10 @@ pub(super) fn head_by_grammar(source: &Source, range: Range<usize>) -> Detail {
     let detail = lower(source, range, ending, |fragment, node| {
         if node.kind() == "class_definition" {
             let bases = node.child_by_field_name("superclasses").map(children).unwrap_or_default();
-            let bases = bases.into_iter().map(|it| TypeExpr::Decltype(Box::new(fragment.expr(it)))).collect();
+            let bases = bases.into_iter().map(|base| TypeExpr::Decltype(Box::new(fragment.expr(base)))).collect();
             return Some(Detail::Class { pattern: Vec::new(), bases, align: None });
         }
-        let params = fragment.params(node.child_by_field_name("parameters").filter(|it| !it.has_error())?);
+        let params = fragment.params(node.child_by_field_name("parameters").filter(|list| !list.has_error())?);
         Some(Detail::Function { returns: TypeExpr::Auto, params, variadic: false })
     });
     detail.unwrap_or(Detail::Broken)
@@ -129,7 +129,7 @@ pub(super) fn head_by_grammar(source: &Source, range: Range<usize>) -> Detail {
 
 /// The statements of a function, or else the one statement that the piece is.
 pub(super) fn body(source: &Source, range: Range<usize>, is_statement: bool) -> Vec<Stmt> {
-    let read = (!is_statement).then(|| direct::read(source, range.clone(), |it| it.body())).flatten();
+    let read = (!is_statement).then(|| direct::read(source, range.clone(), |reader| reader.body())).flatten();
     read.unwrap_or_else(|| body_by_grammar(source, range, is_statement))
 }
 
@@ -138,7 +138,7 @@ pub(super) fn body_by_grammar(source: &Source, range: Range<usize>, is_statement
         if is_statement {
             return Some(vec![fragment.statement(node)]);
         }
-        let stray = children(node).into_iter().filter(Node::is_error).map(|it| fragment.broken(it));
+        let stray = children(node).into_iter().filter(Node::is_error).map(|error| fragment.broken(error));
         Some(stray.chain(fragment.statements(node.child_by_field_name("body")?)).collect())
     });
     let reason =
@@ -150,5 +150,5 @@ pub(super) fn first_error(text: &str) -> Option<usize> {
     let Some(tree) = tree(text) else { return Some(0) };
     let root = Some(tree.root_node()).filter(Node::has_error);
     let inward = std::iter::successors(root, |node| node.children(&mut node.walk()).find(Node::has_error));
-    inward.last().map(|it| it.start_byte())
+    inward.last().map(|innermost| innermost.start_byte())
 }

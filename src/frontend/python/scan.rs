@@ -26,7 +26,7 @@ pub fn outline(source: &Arc<Source>, survey: &Survey) -> Outline {
     }
     let (mut outline, mut decls) = (Outline::default(), Vec::new());
     scan(source, &survey.lines, Within::Module, false, &mut decls);
-    decls.into_iter().for_each(|it| outline.add(Name::new(""), it));
+    decls.into_iter().for_each(|declaration| outline.add(Name::new(""), declaration));
     outline
 }
 
@@ -34,8 +34,8 @@ pub fn outline(source: &Arc<Source>, survey: &Survey) -> Outline {
 fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, found: &mut Vec<Decl>) {
     let (text, mut at, mut decorators) = (source.text.as_str(), 0, Vec::new());
     while let Some(line) = lines.get(at) {
-        let before = at.checked_sub(1 + decorators.len()).map(|it| lines[it].range.end);
-        let block = &lines[at + 1..][..lines[at + 1..].iter().take_while(|it| it.indent > line.indent).count()];
+        let before = at.checked_sub(1 + decorators.len()).map(|previous| lines[previous].range.end);
+        let block = &lines[at + 1..][..lines[at + 1..].iter().take_while(|inner| inner.indent > line.indent).count()];
         at += 1 + block.len();
         let code = &text[line.range.clone()];
         if code.starts_with('@') {
@@ -44,7 +44,7 @@ fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, foun
         }
         let (decorators, whole) =
             (std::mem::take(&mut decorators), line.range.start..block.last().unwrap_or(line).range.end);
-        let mut words = spellings(code).skip_while(|it| *it == "async");
+        let mut words = spellings(code).skip_while(|word| *word == "async");
         let first = words.next().unwrap_or("");
         let declare = |name: Name, kind: DeclKind, what: What| {
             let piece = Piece {
@@ -64,7 +64,7 @@ fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, foun
         };
         match first {
             "def" | "class" => {
-                let Some(name) = words.next().filter(|it| it.bytes().all(is_word_byte)) else { continue };
+                let Some(name) = words.next().filter(|word| word.bytes().all(is_word_byte)) else { continue };
                 let (kind, inner) = if first == "def" {
                     (DeclKind::Function, Within::Function)
                 } else {
@@ -82,7 +82,9 @@ fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, foun
             _ if within == Within::Function => {}
             "import" | "from" => {
                 found.extend(
-                    imports::bindings(code).into_iter().map(|it| declare(it.0, DeclKind::Variable, What::Import(it.1))),
+                    imports::bindings(code)
+                        .into_iter()
+                        .map(|(name, path)| declare(name, DeclKind::Variable, What::Import(path))),
                 );
             }
             _ => {
@@ -108,7 +110,7 @@ fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, foun
 /// The plain names before the `=` or the `:` of a statement.
 fn assigned(code: &str) -> Vec<&str> {
     let (mut words, mut names) = (spellings(code), Vec::new());
-    while let Some(name) = words.next().filter(|it| it.bytes().all(is_word_byte)) {
+    while let Some(name) = words.next().filter(|word| word.bytes().all(is_word_byte)) {
         names.push(name);
         match words.next() {
             Some(",") => {}
@@ -142,7 +144,7 @@ struct Piece {
 impl Piece {
     /// `before` is where the statement before it ends.
     fn declare(self, name: Name, kind: DeclKind, traits: Traits, before: Option<usize>) -> Decl {
-        let start = self.decorators.first().map_or(self.whole.start, |it| it.start - 1);
+        let start = self.decorators.first().map_or(self.whole.start, |decorator| decorator.start - 1);
         let span = self.source.span(start..self.whole.end);
         let doc_span = self.source.span(before.unwrap_or(start).min(start)..self.whole.start);
         Decl {
@@ -179,7 +181,8 @@ impl Deferred for Piece {
             What::Script => Detail::Function { returns: TypeExpr::Auto, params: Vec::new(), variadic: false },
             What::Import(path) => self.variable(Some(Expr { kind: ExprKind::Import(path), span })),
             What::Assignment(part) => {
-                let index = |it: usize| Box::new(Expr { kind: ExprKind::Int(it as i64, Builtin::Void), span });
+                let index =
+                    |position: usize| Box::new(Expr { kind: ExprKind::Int(position as i64, Builtin::Void), span });
                 self.variable(parse::assigned_value(&self.source, self.whole.clone()).map(|value| match part {
                     Some(part) => Expr { kind: ExprKind::Index(Box::new(value), index(part)), span },
                     None => value,
@@ -195,13 +198,13 @@ impl Deferred for Piece {
     }
 
     fn words(&self) -> Vec<Name> {
-        let words = spellings(self.source.text.slice(self.whole.clone())).filter(|it| !it.starts_with(['"', '\'']));
+        let words = spellings(self.source.text.slice(self.whole.clone())).filter(|word| !word.starts_with(['"', '\'']));
         self.words.get_or_init(|| words.map(Name::new).collect()).to_vec()
     }
 
     fn decorators(&self) -> &[Expr] {
         self.lowered.get_or_init(|| {
-            self.decorators.iter().filter_map(|it| parse::expression(&self.source, it.clone())).collect()
+            self.decorators.iter().filter_map(|decorator| parse::expression(&self.source, decorator.clone())).collect()
         })
     }
 }

@@ -28,16 +28,17 @@ pub(super) fn import(statement: &str, span: Span) -> StmtKind {
 
 impl Fragment<'_> {
     pub fn statements(&self, block: Node<'_>) -> Vec<Stmt> {
-        children(block).into_iter().map(|it| self.statement(it)).collect()
+        children(block).into_iter().map(|child| self.statement(child)).collect()
     }
 
     pub fn statement(&self, node: Node<'_>) -> Stmt {
         // A block is as good as its statements, but an error anywhere else loses the whole statement.
-        let holds_block = |it: &Node<'_>| {
-            it.kind() == "block" || it.kind().ends_with("_clause") || it.kind().ends_with("_definition")
+        let holds_block = |part: &Node<'_>| {
+            part.kind() == "block" || part.kind().ends_with("_clause") || part.kind().ends_with("_definition")
         };
         if node.is_error()
-            || node.has_error() && node.children(&mut node.walk()).any(|it| it.has_error() && !holds_block(&it))
+            || node.has_error()
+                && node.children(&mut node.walk()).any(|child| child.has_error() && !holds_block(&child))
         {
             return self.broken(node);
         }
@@ -51,13 +52,13 @@ impl Fragment<'_> {
     fn statement_kind(&self, node: Node<'_>) -> Option<StmtKind> {
         let (span, parts) = (self.span(node), children(node));
         let field = |name: &str| node.child_by_field_name(name);
-        let block = |name: &str| field(name).map(|it| Box::new(self.statement(it)));
+        let block = |name: &str| field(name).map(|body| Box::new(self.statement(body)));
         let simple = |expr: Expr| Stmt { kind: StmtKind::Expr(expr), span };
         Some(match node.kind() {
             "block" => StmtKind::Block(self.statements(node)),
             "expression_statement" => return self.statement_kind(*parts.first()?),
             "assignment" if field("right").is_none() => StmtKind::Block(Vec::new()),
-            "return_statement" => StmtKind::Return(parts.first().map(|it| self.expr(*it))),
+            "return_statement" => StmtKind::Return(parts.first().map(|value| self.expr(*value))),
             "if_statement" => {
                 self.branches(node, &node.children_by_field_name("alternative", &mut node.walk()).collect::<Vec<_>>())?
             }
@@ -73,13 +74,14 @@ impl Fragment<'_> {
                 test_first: true,
             },
             "with_statement" => {
-                let items = children(*parts.first()?).into_iter().filter_map(|it| it.child_by_field_name("value"));
-                StmtKind::Block(items.map(|it| simple(self.expr(it))).chain([*block("body")?]).collect())
+                let items =
+                    children(*parts.first()?).into_iter().filter_map(|entry| entry.child_by_field_name("value"));
+                StmtKind::Block(items.map(|context| simple(self.expr(context))).chain([*block("body")?]).collect())
             }
             // Only the way with no exception is followed.
             "try_statement" => {
-                let after = parts.iter().filter(|it| matches!(it.kind(), "else_clause" | "finally_clause"));
-                let blocks = after.filter_map(|it| children(*it).pop()).map(|it| self.statement(it));
+                let after = parts.iter().filter(|part| matches!(part.kind(), "else_clause" | "finally_clause"));
+                let blocks = after.filter_map(|clause| children(*clause).pop()).map(|body| self.statement(body));
                 StmtKind::Block(std::iter::once(*block("body")?).chain(blocks).collect())
             }
             "match_statement" => self.cases(field("subject")?, &children(field("body")?))?,
@@ -124,9 +126,9 @@ impl Fragment<'_> {
         if self.text(pattern) == "_" {
             return Some(then.kind);
         }
-        let literal = children(pattern)
-            .pop()
-            .filter(|it| matches!(it.kind(), "integer" | "string") && it.start_byte() == pattern.start_byte())?;
+        let literal = children(pattern).pop().filter(|literal| {
+            matches!(literal.kind(), "integer" | "string") && literal.start_byte() == pattern.start_byte()
+        })?;
         let condition = Expr {
             kind: ExprKind::Binary(BinaryOp::Eq, Box::new(self.expr(subject)), Box::new(self.expr(literal))),
             span,

@@ -18,19 +18,29 @@ const MAX_ROUTES: usize = 2;
 
 pub fn html(results: &Results, confirmations: Option<&Confirmations>) -> String {
     let mut rules: BTreeMap<&str, usize> = BTreeMap::new();
-    results.findings.iter().for_each(|it| *rules.entry(it.rule.name()).or_default() += 1);
+    results.findings.iter().for_each(|finding| *rules.entry(finding.rule.name()).or_default() += 1);
     let options: String =
         rules.iter().map(|(rule, times)| format!("<option value=\"{rule}\">{rule} ({times})</option>")).collect();
-    let findings: String =
-        results.findings.iter().enumerate().map(|(index, it)| finding(it, outcome(confirmations, index))).collect();
+    let findings: String = results
+        .findings
+        .iter()
+        .enumerate()
+        .map(|(index, found)| finding(found, outcome(confirmations, index)))
+        .collect();
     let summary = super::summary(results) + &confirmations.map(confirmation::summary).unwrap_or_default();
     let summary: String = summary.lines().map(|line| format!("<p>{}</p>", prose(line))).collect();
-    let skipped =
-        results.errors.iter().chain(&results.summary.skipped).map(|it| format!("{}: skipped: {}", it.path, it.reason));
+    let skipped = results
+        .errors
+        .iter()
+        .chain(&results.summary.skipped)
+        .map(|problem| format!("{}: skipped: {}", problem.path, problem.reason));
     let laws = broken_laws(results, confirmations).into_iter().map(|(at, text)| format!("{}: {text}", place(at)));
     let in_part = results.summary.partly_parsed.iter().map(|path| format!("{path}: {IN_PART}"));
-    let problems: String =
-        skipped.chain(in_part).chain(laws).map(|it| format!("<p class=\"problem\">{}</p>", escape(&it))).collect();
+    let problems: String = skipped
+        .chain(in_part)
+        .chain(laws)
+        .map(|problem| format!("<p class=\"problem\">{}</p>", escape(&problem)))
+        .collect();
     let title = count(results.findings.len(), "finding");
     let body = format!(
         r#"<header><h1>addrlint <span>{title}</span></h1>{summary}{problems}</header>
@@ -109,12 +119,12 @@ fn finding(finding: &Finding, ran: Option<(&Outcome, &str)>) -> String {
         path = escape(&location.path),
         severity = finding.severity.name(),
         confidence = confidence(finding.confidence),
-        verdict = verdict.map(|it| format!("<span class=\"tag {it}\">{it}</span>")).unwrap_or_default(),
+        verdict = verdict.map(|verdict| format!("<span class=\"tag {verdict}\">{verdict}</span>")).unwrap_or_default(),
         place = escape(&place(location)),
         message = escape(&finding.message),
         blamed = source::excerpt("blamed", &finding.label, location),
         picture = finding.witness.as_ref().map(draw).unwrap_or_default(),
-        witness = finding.witness.as_ref().map(|it| witness(it, &finding.hidden_when)).unwrap_or_default(),
+        witness = finding.witness.as_ref().map(|example| witness(example, &finding.hidden_when)).unwrap_or_default(),
         confirmed = ran.map(|(outcome, backend)| confirmed(outcome, backend)).unwrap_or_default(),
         help = prose(&rule.advice()),
     )
@@ -139,7 +149,7 @@ fn witness(witness: &Witness, hidden_when: &[String]) -> String {
     ];
     let row = |(head, cells): &(&str, Vec<String>)| {
         let cells: Vec<String> =
-            cells.iter().filter(|it| !it.is_empty()).map(|it| format!("<code>{}</code>", escape(it))).collect();
+            cells.iter().filter(|cell| !cell.is_empty()).map(|cell| format!("<code>{}</code>", escape(cell))).collect();
         let joint = if *head == "hidden when" { " or " } else { " " };
         (!cells.is_empty()).then(|| format!("<dt>{head}</dt><dd>{}</dd>", cells.join(joint)))
     };
@@ -167,7 +177,7 @@ fn address_diff(rows: &[Row], more: usize) -> String {
         )
     };
     let head = "<tr><th>thread</th><th>fragment byte</th><th>expected byte</th><th>actual byte</th></tr>";
-    let rest = confirmation::more_rows(more).map(|it| format!("<p>{it}</p>")).unwrap_or_default();
+    let rest = confirmation::more_rows(more).map(|note| format!("<p>{note}</p>")).unwrap_or_default();
     format!("<table>{head}{}</table>{rest}", rows.iter().map(row).collect::<String>())
 }
 

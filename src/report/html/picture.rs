@@ -88,7 +88,10 @@ mod tests {
             [i64::MIN, -8192, -1, 0, 1, 33, 34, 35, 8192, 8256, 1 << 31, i64::MAX - 1, i64::MAX].map(i128::from);
         for (a, b) in values.iter().flat_map(|&a| values.map(|b| (a, b))).filter(|(a, b)| a != b) {
             let scale = Scale::new(a, b);
-            assert!(scale.index(a) != scale.index(b) && [a, b].iter().all(|&it| (0..CELLS).contains(&scale.index(it))));
+            assert!(
+                scale.index(a) != scale.index(b)
+                    && [a, b].iter().all(|&address| (0..CELLS).contains(&scale.index(address)))
+            );
         }
     }
 }

@@ -16,12 +16,12 @@ pub fn excerpt(class: &str, label: &str, place: &Location) -> String {
         let cut = if number == start.line && start.column > MAX_LINE_CHARS / 2 { start.column - 40 } else { 0 };
         let shown: Vec<char> = text.chars().skip(cut).take(MAX_LINE_CHARS).collect();
         let column = |column: usize| (column - 1).saturating_sub(cut).min(shown.len());
-        let indent = shown.iter().take_while(|it| it.is_whitespace()).count();
+        let indent = shown.iter().take_while(|character| character.is_whitespace()).count();
         let from = if number == start.line { column(start.column) } else { indent };
         let to = if number == end.line { column(end.column) } else { shown.len() };
         let (from, to) = if (start.line..=end.line).contains(&number) { (from, to.max(from)) } else { (0, 0) };
         let [before, marked, after] =
-            [&shown[..from], &shown[from..to], &shown[to..]].map(|it| escape(&String::from_iter(it)));
+            [&shown[..from], &shown[from..to], &shown[to..]].map(|part| escape(&String::from_iter(part)));
         let marked = if marked.is_empty() { marked } else { format!("<mark>{marked}</mark>") };
         Some(format!("<span data-line=\"{number}\">{before}{marked}{after}</span>"))
     };

@@ -10,7 +10,7 @@ impl Algebra {
         } else if let Some(sum) = self.sums.get((a, b)) {
             return sum;
         }
-        match self.computed(|it, terms| merge(it.terms(a), it.terms(b), 1, terms)) {
+        match self.computed(|algebra, terms| merge(algebra.terms(a), algebra.terms(b), 1, terms)) {
             Some(sum) => self.sums.set((a, b), sum),
             None => self.symbol("a long sum".into(), Role::Opaque, Interval::ALL, &[a, b]).1,
         }
@@ -22,7 +22,7 @@ impl Algebra {
         } else if let Some(difference) = self.differences.get((a, b)) {
             return difference;
         }
-        match self.computed(|it, terms| merge(it.terms(a), it.terms(b), -1, terms)) {
+        match self.computed(|algebra, terms| merge(algebra.terms(a), algebra.terms(b), -1, terms)) {
             Some(difference) => self.differences.set((a, b), difference),
             None => {
                 let negated = self.scale(b, -1);
@@ -37,7 +37,7 @@ impl Algebra {
         } else if let Some(known) = self.products.get((a, b)) {
             return known;
         }
-        let expanded = self.computed(|it, terms| product(it.terms(a), it.terms(b), terms));
+        let expanded = self.computed(|algebra, terms| product(algebra.terms(a), algebra.terms(b), terms));
         let form = expanded.unwrap_or_else(|| self.atom(Atom::Apply(Function::Mul, a, b)));
         self.products.set((a, b), form)
     }
@@ -55,12 +55,12 @@ impl Algebra {
     pub fn sum<'s>(&mut self, summands: impl IntoIterator<Item = &'s Summand, IntoIter: Clone>) -> Form {
         let summands = summands.into_iter();
         // Most are terms of one formula, which need no sum along the way.
-        let at_once = self.computed(|it, terms| {
+        let at_once = self.computed(|algebra, terms| {
             terms.clear();
             for Summand { factor, atoms } in summands.clone() {
                 let mut monomial = Monomial::default();
                 for &atom in atoms {
-                    monomial = monomial.times(Monomial::of(it.entry(atom).atom?))?;
+                    monomial = monomial.times(Monomial::of(algebra.entry(atom).atom?))?;
                 }
                 terms.push((monomial, *factor));
             }
@@ -69,9 +69,9 @@ impl Algebra {
         if let Some(sum) = at_once {
             return sum;
         }
-        summands.fold(Form::ZERO, |sum, it| {
-            let factor = self.constant(it.factor);
-            let product = it.atoms.iter().fold(factor, |product, &atom| self.mul(product, atom));
+        summands.fold(Form::ZERO, |sum, summand| {
+            let factor = self.constant(summand.factor);
+            let product = summand.atoms.iter().fold(factor, |product, &atom| self.mul(product, atom));
             self.add(sum, product)
         })
     }
@@ -82,8 +82,9 @@ impl Algebra {
         if b == Form::ONE {
             return Some(a);
         }
-        let divides =
-            |it: &(Monomial, i128)| own.atoms().all(|atom| it.0.atoms().any(|it| it == atom)) && it.1 % factor == 0;
+        let divides = |(monomial, multiple): &(Monomial, i128)| {
+            own.atoms().all(|atom| monomial.atoms().any(|other| other == atom)) && *multiple % factor == 0
+        };
         if !self.terms(a).iter().all(divides) {
             return None;
         }
@@ -95,7 +96,7 @@ impl Algebra {
         for term in &mut terms {
             term.factor /= divisor.factor;
             for atom in &divisor.atoms {
-                let place = term.atoms.iter().position(|it| it == atom)?;
+                let place = term.atoms.iter().position(|other| other == atom)?;
                 term.atoms.remove(place);
             }
         }
@@ -163,7 +164,7 @@ impl Algebra {
 
     pub fn equal(&mut self, a: Form, b: Form) -> Form {
         let mut difference = self.sub(a, b);
-        if self.terms(difference).last().is_some_and(|it| it.1 < 0) {
+        if self.terms(difference).last().is_some_and(|(_, factor)| *factor < 0) {
             difference = self.scale(difference, -1);
         }
         if self.is_condition(difference) {
@@ -251,7 +252,7 @@ impl Algebra {
                     if found.len() + pending.len() < 16
                         && let Some(both) = self.split_extreme(inner) =>
                 {
-                    pending.extend(both.map(|it| self.stated_less(it, Form::ZERO)));
+                    pending.extend(both.map(|side| self.stated_less(side, Form::ZERO)));
                 }
                 _ if form == Form::ONE => {}
                 _ => found.push(form),
@@ -279,7 +280,7 @@ impl Algebra {
     /// The formula with `replace` applied to each of its atoms, outermost first.
     pub fn substitute(&mut self, form: Form, replace: &dyn Fn(Atom) -> Option<Form>) -> Form {
         let (mut terms, mut is_changed) = (self.summands(form), false);
-        for part in terms.iter_mut().flat_map(|it| it.atoms.iter_mut()) {
+        for part in terms.iter_mut().flat_map(|term| term.atoms.iter_mut()) {
             let Some(atom) = self.as_atom(*part) else { continue };
             if let Some(new) = replace(atom) {
                 (*part, is_changed) = (new, true);
@@ -306,14 +307,17 @@ impl Algebra {
             return split;
         }
         let mut terms = self.summands(form);
-        terms.retain(|term| term.atoms.iter().any(|&it| self.has(it, Role::Axis)));
+        terms.retain(|term| term.atoms.iter().any(|&atom| self.has(atom, Role::Axis)));
         let moving = self.sum(&terms);
         let split = (moving, self.sub(form, moving));
         *self.forms[form.0 as usize].split.insert(split)
     }
 
     pub fn constant_term(&self, form: Form) -> i128 {
-        self.terms(form).first().filter(|it| it.0.atoms().next().is_none()).map_or(0, |it| it.1)
+        self.terms(form)
+            .first()
+            .filter(|(monomial, _)| monomial.atoms().next().is_none())
+            .map_or(0, |(_, factor)| *factor)
     }
 
     /// The formula without its constant term.

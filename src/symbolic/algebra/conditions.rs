@@ -98,7 +98,7 @@ impl<'s> Conditions<'s> {
         // Its own places are taken before its atoms take theirs.
         for (monomial, factor) in algebra.terms(form) {
             let from = self.factors.len() as u32;
-            self.factors.extend(monomial.atoms().map(|it| it as u32));
+            self.factors.extend(monomial.atoms().map(|atom| atom as u32));
             self.terms.push((fit(*factor), from, self.factors.len() as u32));
         }
         let (kind, mut level) = (Kind::Sum(first as u32, self.terms.len() as u32), 0);
@@ -118,8 +118,9 @@ impl<'s> Conditions<'s> {
         };
         let kind = match atom {
             Atom::Symbol(symbol) => {
-                let level = self.variables.iter().rposition(|&it| it == symbol).map(|it| it as u32 + 1);
-                return level.map_or((Kind::Given(symbol), 0), |it| (Kind::Variable, it));
+                let level =
+                    self.variables.iter().rposition(|&variable| variable == symbol).map(|index| index as u32 + 1);
+                return level.map_or((Kind::Given(symbol), 0), |level| (Kind::Variable, level));
             }
             Atom::Negative(a) => Kind::Negative(operand(a)),
             Atom::Zero(a) => Kind::Zero(operand(a)),
@@ -150,13 +151,13 @@ impl<'s> Conditions<'s> {
         let mut part = &self.parts[number as usize];
         let (version, value) = self.settings[part.level as usize];
         if let Kind::Variable = part.kind {
-            return Some(value).filter(|&it| it != UNFIT);
+            return Some(value).filter(|&value| value != UNFIT);
         } else if part.version != version {
             self.update(number, version, point);
             part = &self.parts[number as usize];
         }
         *work += part.work;
-        Some(part.value).filter(|&it| it != UNFIT)
+        Some(part.value).filter(|&value| value != UNFIT)
     }
 
     fn update(&mut self, number: u32, version: u32, point: &Point) {
@@ -185,7 +186,8 @@ impl<'s> Conditions<'s> {
                 *work += end - first;
                 let mut sum = 0i64;
                 for term in first..end {
-                    let (mut product, from, to) = Some(self.terms[term as usize]).filter(|it| it.0 != UNFIT)?;
+                    let (mut product, from, to) =
+                        Some(self.terms[term as usize]).filter(|(factor, ..)| *factor != UNFIT)?;
                     for at in from..to {
                         product = product.checked_mul(self.part(self.factors[at as usize], point, work)?)?;
                     }

@@ -206,7 +206,7 @@ impl Algebra {
 
     /// The symbols in a formula, and those that they are functions of.
     pub fn sources(&self, form: Form) -> impl Iterator<Item = Symbol> {
-        self.symbols(form).iter().flat_map(|&it| self.inputs(it).iter().copied().chain([it]))
+        self.symbols(form).iter().flat_map(|&symbol| self.inputs(symbol).iter().copied().chain([symbol]))
     }
 
     pub fn mentions(&self, form: Form, symbol: Symbol) -> bool {
@@ -244,7 +244,10 @@ impl Algebra {
 
     pub fn each_summand(&self, form: Form) -> impl ExactSizeIterator<Item = Summand> {
         let terms = self.terms(form).iter();
-        terms.map(|(it, factor)| Summand { factor: *factor, atoms: it.atoms().map(|at| self.atoms[at].1).collect() })
+        terms.map(|(monomial, factor)| Summand {
+            factor: *factor,
+            atoms: monomial.atoms().map(|at| self.atoms[at].1).collect(),
+        })
     }
 
     /// Every atom in a formula, at any depth, outermost first.
@@ -255,7 +258,7 @@ impl Algebra {
     fn find_atoms(&self, form: Form) -> Vec<Atom> {
         let (mut found, mut pending) = (Vec::new(), vec![form]);
         while let Some(form) = pending.pop() {
-            for atom in self.terms(form).iter().flat_map(|it| it.0.atoms()).map(|at| self.atoms[at].0) {
+            for atom in self.terms(form).iter().flat_map(|(monomial, _)| monomial.atoms()).map(|at| self.atoms[at].0) {
                 if !found.contains(&atom) {
                     found.push(atom);
                     pending.extend(atom.operands());
@@ -271,8 +274,8 @@ impl Algebra {
             return false;
         };
         let (a, b, mut sum) = (self.terms(a), self.terms(b), Vec::new());
-        a.last().map(|it| it.0) == b.last().map(|it| it.0)
-            && merge(a, b, 1, &mut sum).and_then(|()| as_constant(&sum)).is_some_and(|it| it >= -1)
+        a.last().map(|(monomial, _)| *monomial) == b.last().map(|(monomial, _)| *monomial)
+            && merge(a, b, 1, &mut sum).and_then(|()| as_constant(&sum)).is_some_and(|total| total >= -1)
     }
 
     fn entry(&self, form: Form) -> &Entry {

@@ -44,18 +44,18 @@ impl<'s> Search<'s> {
     pub fn new(algebra: &'s Algebra, variables: Vec<(Symbol, Vec<i128>, bool)>, conditions: &[Form]) -> Search<'s> {
         let choice = |(symbol, mut candidates, varies): (Symbol, Vec<i128>, bool)| {
             let range = algebra.own_range(algebra.form_of(symbol));
-            candidates.retain(|it| (range.least..=range.most).contains(it));
+            candidates.retain(|candidate| (range.least..=range.most).contains(candidate));
             Choice { symbol, candidates, varies, closes: Vec::new(), numbers: Vec::new() }
         };
         let mut search = Search {
             algebra,
-            conditions: Conditions::new(algebra, variables.iter().map(|it| it.0).collect()),
+            conditions: Conditions::new(algebra, variables.iter().map(|(symbol, ..)| *symbol).collect()),
             variables: variables.into_iter().map(choice).collect(),
             settled: Vec::new(),
             limit: 0,
         };
         for &condition in conditions {
-            match search.variables.iter_mut().rfind(|it| algebra.mentions(condition, it.symbol)) {
+            match search.variables.iter_mut().rfind(|choice| algebra.mentions(condition, choice.symbol)) {
                 Some(last) => last.closes.push(condition),
                 None => search.settled.push(condition),
             }
@@ -69,7 +69,7 @@ impl<'s> Search<'s> {
             let Some(value) = fixed(choice.symbol) else { continue };
             let range = self.algebra.own_range(self.algebra.form_of(choice.symbol));
             choice.candidates.clear();
-            choice.candidates.extend(Some(value).filter(|it| (range.least..=range.most).contains(it)));
+            choice.candidates.extend(Some(value).filter(|value| (range.least..=range.most).contains(value)));
             choice.varies = false;
         }
     }
@@ -83,14 +83,14 @@ impl<'s> Search<'s> {
         work: usize,
         goal: &mut dyn FnMut(&Point) -> bool,
     ) -> Option<Point> {
-        if !self.settled.iter().all(|&it| self.algebra.holds(it, start)) {
+        if !self.settled.iter().all(|&condition| self.algebra.holds(condition, start)) {
             return None;
         }
         self.limit = self.algebra.work() + work;
         let mut point = Point(Vec::with_capacity(start.0.len() + self.variables.len()));
         point.0.extend(&start.0);
         self.conditions.restart();
-        for changes in 0..=changes.min(self.variables.iter().filter(|it| it.varies).count()) {
+        for changes in 0..=changes.min(self.variables.iter().filter(|choice| choice.varies).count()) {
             match self.descend(0, changes, &mut point, goal) {
                 Reached::Goal => return Some(point),
                 Reached::Nothing(_) => break,
@@ -156,12 +156,13 @@ impl<'s> Search<'s> {
         (0..self.variables[level].closes.len()).find_map(|index| {
             if index == self.variables[level].numbers.len() {
                 let condition = self.variables[level].closes[index];
-                let held = (0..=level).filter(|&it| self.algebra.mentions(condition, self.variables[it].symbol));
-                let number = (self.conditions.add(condition), held.fold(0, |all, it| all | level_bit(it)));
+                let held =
+                    (0..=level).filter(|&earlier| self.algebra.mentions(condition, self.variables[earlier].symbol));
+                let number = (self.conditions.add(condition), held.fold(0, |all, earlier| all | level_bit(earlier)));
                 self.variables[level].numbers.push(number);
             }
             let (number, levels) = self.variables[level].numbers[index];
-            self.conditions.value(number, point).is_none_or(|it| it == 0).then_some(levels)
+            self.conditions.value(number, point).is_none_or(|value| value == 0).then_some(levels)
         })
     }
 
@@ -183,12 +184,13 @@ impl<'s> Search<'s> {
             };
             // Two far points give the slope through any rounding.
             let Some((first, far)) = at(0).zip(at(1 << 16)).filter(|(first, far)| first != far) else { continue };
-            let Some(root) = first.checked_mul(1 << 16).and_then(|it| it.checked_div(first.checked_sub(far)?)) else {
+            let Some(root) = first.checked_mul(1 << 16).and_then(|scaled| scaled.checked_div(first.checked_sub(far)?))
+            else {
                 continue;
             };
             let near = if exact { &[root][..] } else { &[root + 1, root, root - 1] };
-            let floor = candidates.iter().min().map_or(0, |&it| it.min(1));
-            for value in near.iter().copied().filter(|&it| it >= floor && it < 1 << 40) {
+            let floor = candidates.iter().min().map_or(0, |&least| least.min(1));
+            for value in near.iter().copied().filter(|&value| value >= floor && value < 1 << 40) {
                 if !candidates.contains(&value)
                     && !values.contains(&value)
                     && (range.least..=range.most).contains(&value)

@@ -25,7 +25,7 @@ impl Algebra {
         let (start, terms) = (text.len(), self.terms(form));
         let rank = |(monomial, factor): &Term| (*factor < 0, monomial.degree() == 0);
         let ranks = [(false, false), (false, true), (true, false), (true, true)];
-        for (monomial, factor) in ranks.into_iter().flat_map(|at| terms.iter().filter(move |it| rank(it) == at)) {
+        for (monomial, factor) in ranks.into_iter().flat_map(|at| terms.iter().filter(move |term| rank(term) == at)) {
             *text += [["", "-"], [" + ", " - "]][usize::from(text.len() > start)][usize::from(*factor < 0)];
             let has_factor = factor.abs() != 1 || monomial.degree() == 0;
             if has_factor {

@@ -55,7 +55,7 @@ impl<K: Copy + Eq + Hash, const N: usize> Recent<K, N> {
 
     #[inline]
     pub fn get(&self, key: K) -> Option<Form> {
-        self.0[FxBuildHasher.hash_one(key) as usize % N].filter(|it| it.0 == key).map(|it| it.1)
+        self.0[FxBuildHasher.hash_one(key) as usize % N].filter(|(known, _)| *known == key).map(|(_, form)| form)
     }
 
     pub fn set(&mut self, key: K, form: Form) -> Form {
@@ -75,7 +75,7 @@ impl Algebra {
     pub fn symbol(&mut self, name: Cow<'static, str>, role: Role, range: Interval, inputs: &[Form]) -> (Symbol, Form) {
         let (symbol, mut sources) = (Symbol(self.symbols.len() as u32), std::mem::take(&mut self.spare_symbols));
         sources.clear();
-        for &own in inputs.iter().flat_map(|&it| self.symbols(it)) {
+        for &own in inputs.iter().flat_map(|&input| self.symbols(input)) {
             // The inputs of a symbol that is there already came with it.
             if sources.binary_search(&own).is_err() {
                 include(&mut sources, self.inputs(own));
@@ -117,8 +117,8 @@ impl Algebra {
             key = key.wrapping_add(1);
         }
         let range = self.combine(terms, &mut |at| self.own_range(self.atoms[at].1));
-        let atoms = terms.iter().flat_map(|it| it.0.atoms());
-        let form = self.add_entry(terms, atoms, |it, at| it.atoms[at].1, range);
+        let atoms = terms.iter().flat_map(|(monomial, _)| monomial.atoms());
+        let form = self.add_entry(terms, atoms, |algebra, at| algebra.atoms[at].1, range);
         self.numbers.insert(key, form);
         form
     }
@@ -129,10 +129,10 @@ impl Algebra {
         } else if self.atoms.len() > usize::from(u16::MAX) {
             return Form::LOST;
         }
-        let range = value::atom_range(atom, &mut |it| self.own_range(it));
+        let range = value::atom_range(atom, &mut |operand| self.own_range(operand));
         let form = match range.single() {
             Some(value) => self.constant(value),
-            None if atom.operands().map(|it| self.entry(it).size).sum::<u32>() > MAX_SIZE => {
+            None if atom.operands().map(|operand| self.entry(operand).size).sum::<u32>() > MAX_SIZE => {
                 self.symbol("a long formula".into(), Role::Opaque, range, &Vec::from_iter(atom.operands())).1
             }
             None => self.add_atom(atom, range),
@@ -143,7 +143,7 @@ impl Algebra {
 
     pub(super) fn add_atom(&mut self, atom: Atom, range: Interval) -> Form {
         let number = self.atoms.len() as u16;
-        let form = self.add_entry(&[(Monomial::of(number), 1)], atom.operands(), |_, it| it, range);
+        let form = self.add_entry(&[(Monomial::of(number), 1)], atom.operands(), |_, operand| operand, range);
         let entry = &mut self.forms[form.0 as usize];
         entry.atom = Some(number);
         if let Atom::Symbol(symbol) = atom {
@@ -165,7 +165,7 @@ impl Algebra {
         let (mut size, mut roles, mut longest) = (1, 0, Stretch::default());
         let mut symbols = std::mem::take(&mut self.spare_symbols);
         symbols.clear();
-        for part in parts.map(|it| self.entry(form_of(self, it))) {
+        for part in parts.map(|part| self.entry(form_of(self, part))) {
             (size, roles) = (size + part.size, roles | part.roles);
             if part.symbols != longest {
                 include(&mut symbols, part.symbols.of(&self.lists));
@@ -200,7 +200,7 @@ fn include(set: &mut Vec<Symbol>, more: &[Symbol]) {
     while left > 0 {
         let (mine, theirs) = (set[..own].last().copied(), more[left - 1]);
         free -= 1;
-        set[free] = mine.map_or(theirs, |it| it.max(theirs));
+        set[free] = mine.map_or(theirs, |mine| mine.max(theirs));
         own -= usize::from(mine >= Some(theirs));
         left -= usize::from(mine <= Some(theirs));
     }

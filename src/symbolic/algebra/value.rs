@@ -60,11 +60,11 @@ pub struct Point(pub Vec<(Symbol, i128)>);
 
 impl Point {
     pub fn get(&self, symbol: Symbol) -> Option<i128> {
-        self.0.iter().find(|it| it.0 == symbol).map(|it| it.1)
+        self.0.iter().find(|(known, _)| *known == symbol).map(|(_, value)| *value)
     }
 
     pub fn set(&mut self, symbol: Symbol, value: i128) {
-        match self.0.iter_mut().find(|it| it.0 == symbol) {
+        match self.0.iter_mut().find(|(known, _)| *known == symbol) {
             Some(known) => known.1 = value,
             None => self.0.push((symbol, value)),
         }
@@ -78,7 +78,7 @@ impl Point {
 }
 
 pub(super) fn apply(function: Function, a: i128, b: i128) -> Option<i128> {
-    let count = || u32::try_from(b).ok().filter(|&it| it < 64);
+    let count = || u32::try_from(b).ok().filter(|&count| count < 64);
     Some(match function {
         Function::Mul | Function::Both => multiply(a, b)?,
         Function::Div if let (Ok(a), Ok(b)) = (u64::try_from(a), u64::try_from(b)) => a.checked_div(b)?.into(),
@@ -146,7 +146,7 @@ fn function_range(function: Function, a: Interval, b: Interval) -> Interval {
         Function::Shl if natural => Interval::new(a.least, a.most << b.most.min(62)),
         Function::Shr if natural => Interval::new(0, a.most),
         Function::PowerOfTwo => {
-            let [least, most] = [a.least, a.most].map(|it| apply(function, it, 0).unwrap_or(FAR));
+            let [least, most] = [a.least, a.most].map(|bound| apply(function, bound, 0).unwrap_or(FAR));
             Interval::new(least, most)
         }
         _ => Interval::ALL,
@@ -169,7 +169,7 @@ impl Algebra {
     }
 
     pub fn holds(&self, condition: Form, point: &Point) -> bool {
-        self.value(condition, point).is_some_and(|it| it != 0)
+        self.value(condition, point).is_some_and(|value| value != 0)
     }
 
     fn atom_value(&self, index: usize, point: &Point) -> Option<i128> {
@@ -195,7 +195,7 @@ impl Algebra {
             let (atom, own) = self.atoms[index];
             known(atom).unwrap_or_else(|| match atom {
                 Atom::Symbol(_) => self.own_range(own),
-                _ => atom_range(atom, &mut |it| self.range(it, known)),
+                _ => atom_range(atom, &mut |operand| self.range(operand, known)),
             })
         })
     }

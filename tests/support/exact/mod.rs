@@ -37,7 +37,10 @@ fn simulated(scratch: &Scratch, file: &str) -> Vec<String> {
     assert!(output.code < 2 && !output.stdout.lines().any(is_astray), "{}{}", output.stdout, output.stderr);
     let patterns = ["data", "marks"].map(|name| Regex::new(&format!(r"(?m)^  {name} .*written (\S+)")).unwrap());
     let ranges = |launch: &str| {
-        patterns.each_ref().map(|it| it.captures(launch).map_or("none".into(), |it| it[1].to_string())).join(" ")
+        patterns
+            .each_ref()
+            .map(|pattern| pattern.captures(launch).map_or("none".into(), |found| found[1].to_string()))
+            .join(" ")
     };
     output.stdout.split("\nlaunch of ").skip(1).map(ranges).collect()
 }

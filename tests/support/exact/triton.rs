@@ -163,7 +163,7 @@ pub fn assert_exact(count: u64, packages: Option<&Path>) -> u64 {
         let calls: String = seeds.map(|seed| format!("launch(kernels.k{seed})\n")).collect();
         scratch.write("real.py", ORACLE.to_string() + &calls);
         let mut python = Command::new("python3");
-        python.arg("real.py").current_dir(scratch.path()).envs(packages.map(|it| ("PYTHONPATH", it)));
+        python.arg("real.py").current_dir(scratch.path()).envs(packages.map(|folder| ("PYTHONPATH", folder)));
         python.env("TRITON_INTERPRET", if packages.is_some() { "1" } else { "0" });
         // With its optimiser on, the `ptxas` of Triton 3.6.0 changes what kernel 445 stores.
         python.env("DISABLE_PTXAS_OPT", "1");

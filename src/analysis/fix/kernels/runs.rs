@@ -99,9 +99,11 @@ impl Runs {
         let is_cleared = |index: usize| {
             let (new, old) = (&self.reports[index], &before.reports[index]);
             match &target.finding.clause {
-                Some(clause) => {
-                    new.findings.iter().filter_map(|it| it.clause.as_ref()).all(|it| it.condition != clause.condition)
-                }
+                Some(clause) => new
+                    .findings
+                    .iter()
+                    .filter_map(|finding| finding.clause.as_ref())
+                    .all(|other| other.condition != clause.condition),
                 None if new.kind == Kind::Host => passed(new) > passed(old),
                 // A launch that is made up shows too little of what a kernel computes, and a cast changes none of that.
                 None if new.kind == Kind::Kernel && !is_of_width => false,

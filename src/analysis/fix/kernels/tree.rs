@@ -32,8 +32,9 @@ impl<'s> Function<'s> {
         let decl = nested.filter(|decl| decl.kind == DeclKind::Function).last()?;
         let (mut exprs, mut statements) = (Vec::new(), Vec::new());
         decl.body().statements.iter().for_each(|statement| statement.walk(&mut |expr| exprs.push(expr)));
-        let lambdas =
-            exprs.iter().filter_map(|expr| if let ExprKind::Lambda(it) = &expr.kind { Some(&it.body) } else { None });
+        let lambdas = exprs
+            .iter()
+            .filter_map(|expr| if let ExprKind::Lambda(lambda) = &expr.kind { Some(&lambda.body) } else { None });
         for statement in [&decl.body().statements].into_iter().chain(lambdas).flatten() {
             add_statements(statement, true, &mut statements);
         }
@@ -148,7 +149,7 @@ fn add_statements<'s>(statement: &'s Stmt, is_listed: bool, all: &mut Vec<(&'s S
             add_statements(body, false, all);
         }
         StmtKind::Switch(_, cases) => {
-            cases.iter().flat_map(|case| &case.1).for_each(|it| add_statements(it, true, all))
+            cases.iter().flat_map(|case| &case.1).for_each(|statement| add_statements(statement, true, all))
         }
         _ => {}
     }

@@ -23,7 +23,8 @@ pub struct Factor<'t> {
 impl<'t> Code<'t> {
     pub fn new(text: &'t str, range: Range<usize>) -> Code<'t> {
         let start = |token: &str| token.as_ptr().addr() - text.as_ptr().addr();
-        let tokens = spellings(text.get(range).unwrap_or("")).into_iter().map(|it| start(it)..start(it) + it.len());
+        let tokens =
+            spellings(text.get(range).unwrap_or("")).into_iter().map(|token| start(token)..start(token) + token.len());
         Code { text, tokens: tokens.collect() }
     }
 
@@ -73,7 +74,8 @@ impl<'t> Code<'t> {
     }
 
     fn is_word(&self, index: usize) -> bool {
-        self.at(index).starts_with(|it: char| it.is_alphanumeric() || it == '_') && self.at(index) != "return"
+        self.at(index).starts_with(|character: char| character.is_alphanumeric() || character == '_')
+            && self.at(index) != "return"
     }
 
     /// Whether the token is a bracket that belongs to the operand before it.
@@ -96,8 +98,9 @@ impl<'t> Code<'t> {
 
     /// The partner of a bracket. A `<` that meets the end of an expression first is a comparison.
     fn closing(&self, open: usize) -> Option<usize> {
-        let (opener, closer) =
-            [("(", ")"), ("[", "]"), ("{", "}"), ("<", ">")].into_iter().find(|it| it.0 == self.at(open))?;
+        let (opener, closer) = [("(", ")"), ("[", "]"), ("{", "}"), ("<", ">")]
+            .into_iter()
+            .find(|(opener, _)| *opener == self.at(open))?;
         let mut depth = 0;
         for index in open..self.tokens.len() {
             match self.at(index) {
@@ -125,7 +128,10 @@ mod tests {
     fn products_are_split_at_their_own_operators() {
         let text = "p += bits<T>::value * (t.x() * S::k + y) / 8;";
         let products = Code::new(text, 0..text.len()).products();
-        let long = products.iter().filter(|it| it.len() > 1).map(|it| it.iter().map(|it| it.text).collect::<Vec<_>>());
+        let long = products
+            .iter()
+            .filter(|product| product.len() > 1)
+            .map(|product| product.iter().map(|factor| factor.text).collect::<Vec<_>>());
         assert_eq!(
             long.collect::<Vec<_>>(),
             [vec!["bits<T>::value", "(t.x() * S::k + y)", "8"], vec!["t.x()", "S::k"]]

@@ -7,7 +7,9 @@ use super::{Candidate, Edit, Place, Site};
 pub fn from_other_route(site: &Site<'_>) -> Vec<Candidate> {
     let blamed = &site.blamed;
     let mut candidates = Vec::new();
-    for other in site.related.iter().filter(|it| it.class.map(|it| it.span) == blamed.class.map(|it| it.span)) {
+    for other in
+        site.related.iter().filter(|place| place.class.map(|class| class.span) == blamed.class.map(|class| class.span))
+    {
         for (name, range) in blamed.tokens().filter(|(token, _)| blamed.parameters.contains(token)) {
             let Some(term) = with_parameter(other, name) else { continue };
             let Some(twice) = with_parameter(other, &format!("({term})")) else { continue };

@@ -71,7 +71,7 @@ struct Site<'s> {
 }
 
 pub fn knows(rule: Rule) -> bool {
-    PROPOSERS.iter().any(|it| it.rules.contains(&rule))
+    PROPOSERS.iter().any(|proposer| proposer.rules.contains(&rule))
 }
 
 pub fn candidates(workspace: &Workspace, sighting: &Sighting) -> Vec<Candidate> {
@@ -80,14 +80,14 @@ pub fn candidates(workspace: &Workspace, sighting: &Sighting) -> Vec<Candidate> 
         return Vec::new();
     }
     let Some(blamed) = Place::new(workspace, finding.span) else { return Vec::new() };
-    let related = finding.related.iter().filter_map(|it| Place::new(workspace, it.span)).collect();
+    let related = finding.related.iter().filter_map(|related| Place::new(workspace, related.span)).collect();
     let site = Site { blamed, related, witness: finding.witness.as_ref() };
-    let asked = PROPOSERS.iter().filter(|it| finding.rules.iter().any(|rule| it.rules.contains(rule)));
+    let asked = PROPOSERS.iter().filter(|proposer| finding.rules.iter().any(|rule| proposer.rules.contains(rule)));
     let mut candidates: Vec<Candidate> = Vec::new();
-    for candidate in asked.flat_map(|it| (it.propose)(&site)) {
+    for candidate in asked.flat_map(|proposer| (proposer.propose)(&site)) {
         // A comment is the user's, and no check would miss it.
         let drops_comment =
-            |edit: &Edit| ["//", "/*"].iter().any(|it| site.blamed.text[edit.range.clone()].contains(it));
+            |edit: &Edit| ["//", "/*"].iter().any(|opener| site.blamed.text[edit.range.clone()].contains(opener));
         if !candidates.contains(&candidate) && !candidate.edits.iter().any(drops_comment) {
             candidates.push(candidate);
         }
@@ -126,8 +126,12 @@ impl<'s> Place<'s> {
         let function = innermost(DeclKind::Function);
         Some(Place {
             range: span.range(),
-            code: Code::new(text, function.map_or(span, |it| it.span).range()),
-            parameters: function.iter().flat_map(|it| it.params()).map(|it| it.name.as_str()).collect(),
+            code: Code::new(text, function.map_or(span, |function| function.span).range()),
+            parameters: function
+                .iter()
+                .flat_map(|function| function.params())
+                .map(|parameter| parameter.name.as_str())
+                .collect(),
             class: innermost(DeclKind::Class),
             text,
         })

@@ -6,7 +6,8 @@ use super::{Candidate, Edit, Site};
 /// `+=` for `-=`, and the like.
 pub fn reverse_step(site: &Site<'_>) -> Vec<Candidate> {
     let opposites = [("+=", "-="), ("-=", "+="), ("++", "--"), ("--", "++"), ("+", "-"), ("-", "+")];
-    let reverse = |(token, range)| Some(vec![Edit::new(range, opposites.iter().find(|it| it.0 == token)?.1)]);
+    let reverse =
+        |(token, range)| Some(vec![Edit::new(range, opposites.iter().find(|(operator, _)| *operator == token)?.1)]);
     site.blamed.tokens().filter_map(reverse).map(Candidate::plain).collect()
 }
 
@@ -21,7 +22,7 @@ pub fn exchange_pair(site: &Site<'_>) -> Vec<Candidate> {
         .code
         .pairs()
         .into_iter()
-        .filter(|pair| pair.iter().all(|it| place.contains(it)))
+        .filter(|pair| pair.iter().all(|range| place.contains(range)))
         .filter_map(exchange)
         .map(Candidate::plain)
         .collect()

@@ -18,9 +18,13 @@ struct Scale {
 /// `n * (bits / 8)` and `n * sizeof(T)` become `n * bits / 8`.
 pub fn divide_last(site: &Site<'_>) -> Vec<Candidate> {
     let mut candidates = Vec::new();
-    for product in products(&site.blamed).iter().filter(|it| it.len() > 1) {
-        for (index, factor) in product.iter().enumerate().filter(|(_, it)| !it.divides) {
-            let inner = factor.text.strip_prefix('(').and_then(|it| it.strip_suffix(')')).filter(|it| it.contains('/'));
+    for product in products(&site.blamed).iter().filter(|product| product.len() > 1) {
+        for (index, factor) in product.iter().enumerate().filter(|(_, factor)| !factor.divides) {
+            let inner = factor
+                .text
+                .strip_prefix('(')
+                .and_then(|rest| rest.strip_suffix(')'))
+                .filter(|inner| inner.contains('/'));
             let by_bits =
                 widths(site).next().filter(|_| factor.head == "sizeof").map(|(bits, _)| format!("{bits} / 8"));
             let Some(size) = inner.and_then(one_line).or(by_bits) else { continue };
@@ -28,7 +32,7 @@ pub fn divide_last(site: &Site<'_>) -> Vec<Candidate> {
             candidates.extend(if index + 1 == product.len() {
                 Some(vec![Edit::new(factor.range.clone(), size)])
             } else {
-                removal(product, index).map(|it| vec![it, Edit::new(end..end, format!(" * {size}"))])
+                removal(product, index).map(|edit| vec![edit, Edit::new(end..end, format!(" * {size}"))])
             });
         }
     }
@@ -40,19 +44,23 @@ pub fn correct_factors(site: &Site<'_>) -> Vec<Candidate> {
     let place = &site.blamed;
     let (mut singles, mut pairs) = (Vec::new(), Vec::new());
     for product in products(place) {
-        let is_fixed =
-            |it: &Factor<'_>| !place.parameters.contains(&it.head) && (it.head == "sizeof" || !it.text.contains('('));
+        let is_fixed = |factor: &Factor<'_>| {
+            !place.parameters.contains(&factor.head) && (factor.head == "sizeof" || !factor.text.contains('('))
+        };
         let fixed: Vec<usize> = (0..product.len()).rev().filter(|&index| is_fixed(&product[index])).collect();
         singles.extend(fixed.iter().filter_map(|&index| Some(vec![removal(&product, index)?])));
         for &below in fixed.iter().filter(|&&index| product[index].divides) {
             for &above in fixed.iter().filter(|&&index| index < below && !product[index].divides) {
                 let (first, second) = (&product[above], &product[below]);
                 let texts = one_line(first.text).zip(one_line(second.text));
-                pairs.extend(
-                    texts.map(|it| vec![Edit::new(first.range.clone(), it.1), Edit::new(second.range.clone(), it.0)]),
-                );
+                pairs.extend(texts.map(|(upper, lower)| {
+                    vec![Edit::new(first.range.clone(), lower), Edit::new(second.range.clone(), upper)]
+                }));
                 let both = removal(&product, above).zip(removal(&product, below));
-                pairs.extend(both.filter(|it| it.0.range.end <= it.1.range.start).map(|it| vec![it.0, it.1]));
+                pairs.extend(
+                    both.filter(|(upper, lower)| upper.range.end <= lower.range.start)
+                        .map(|(upper, lower)| vec![upper, lower]),
+                );
             }
         }
     }
@@ -62,11 +70,11 @@ pub fn correct_factors(site: &Site<'_>) -> Vec<Candidate> {
 /// Converts the offset as the class does elsewhere, or by whatever makes up the witness's ratio.
 pub fn add_conversion(site: &Site<'_>) -> Vec<Candidate> {
     let place = &site.blamed;
-    let inside: Vec<_> = products(place).into_iter().filter(|it| place.contains(&it[0].range)).collect();
-    let carrying = inside.iter().filter(|it| it.iter().any(|factor| place.parameters.contains(&factor.head)));
+    let inside: Vec<_> = products(place).into_iter().filter(|product| place.contains(&product[0].range)).collect();
+    let carrying = inside.iter().filter(|product| product.iter().any(|factor| place.parameters.contains(&factor.head)));
     let (helpers, endings) = (helpers(place), [by_ratio(site), habits(place)].concat());
     let mut candidates = Vec::new();
-    for Range { start, end } in carrying.map(|it| it[0].range.start..it[it.len() - 1].range.end) {
+    for Range { start, end } in carrying.map(|product| product[0].range.start..product[product.len() - 1].range.end) {
         let wrapped = |name| vec![Edit::new(start..start, format!("{name}(")), Edit::new(end..end, ")")];
         candidates.extend(helpers.iter().map(wrapped));
         candidates.extend(endings.iter().map(|ending| vec![Edit::new(end..end, ending)]));
@@ -76,7 +84,7 @@ pub fn add_conversion(site: &Site<'_>) -> Vec<Candidate> {
 
 /// The products in the blamed expression, and those that it is a part of.
 fn products<'s>(place: &Place<'s>) -> Vec<Vec<Factor<'s>>> {
-    let touches = |it: &Factor<'_>| it.range.start < place.range.end && place.range.start < it.range.end;
+    let touches = |factor: &Factor<'_>| factor.range.start < place.range.end && place.range.start < factor.range.end;
     place.code.products().into_iter().filter(|product| product.iter().any(touches)).collect()
 }
 
@@ -84,29 +92,36 @@ fn products<'s>(place: &Place<'s>) -> Vec<Vec<Factor<'s>>> {
 fn removal(product: &[Factor<'_>], index: usize) -> Option<Edit> {
     let range = match index.checked_sub(1) {
         Some(previous) => product[previous].range.end..product[index].range.end,
-        None => product[0].range.start..product.get(1).filter(|it| !it.divides)?.range.start,
+        None => product[0].range.start..product.get(1).filter(|next| !next.divides)?.range.start,
     };
     Some(Edit::new(range, ""))
 }
 
 /// The class's own conversions: its static functions of one argument.
 fn helpers<'s>(place: &Place<'s>) -> Vec<&'s str> {
-    let members = place.class.iter().flat_map(|it| &it.members);
-    let functions = members.filter(|it| it.kind == DeclKind::Function && it.traits.is_static && it.params().len() == 1);
-    functions.map(|it| it.name.as_str()).take(MAX_HABITS).collect()
+    let members = place.class.iter().flat_map(|class| &class.members);
+    let functions = members
+        .filter(|member| member.kind == DeclKind::Function && member.traits.is_static && member.params().len() == 1);
+    functions.map(|function| function.name.as_str()).take(MAX_HABITS).collect()
 }
 
 /// The named constants that the class multiplies or divides a parameter by, elsewhere.
 fn habits(place: &Place<'_>) -> Vec<String> {
     let mut found = Vec::new();
-    for method in place.class.iter().flat_map(|it| &it.members).filter(|it| it.kind == DeclKind::Function) {
+    for method in place.class.iter().flat_map(|class| &class.members).filter(|member| member.kind == DeclKind::Function)
+    {
         for product in Code::new(place.text, method.span.range()).products() {
             let [first, rest @ ..] = &product[..] else { continue };
-            let is_constant = |it: &Factor<'_>| !it.text.contains(['(', '.', '\n']);
-            let named = rest.iter().any(|it| it.text.starts_with(char::is_alphabetic));
-            if method.params().iter().any(|it| it.name == first.text) && named && rest.iter().all(is_constant) {
-                let ending: String =
-                    rest.iter().map(|it| format!(" {} {}", if it.divides { '/' } else { '*' }, it.text)).collect();
+            let is_constant = |factor: &Factor<'_>| !factor.text.contains(['(', '.', '\n']);
+            let named = rest.iter().any(|factor| factor.text.starts_with(char::is_alphabetic));
+            if method.params().iter().any(|parameter| parameter.name == first.text)
+                && named
+                && rest.iter().all(is_constant)
+            {
+                let ending: String = rest
+                    .iter()
+                    .map(|factor| format!(" {} {}", if factor.divides { '/' } else { '*' }, factor.text))
+                    .collect();
                 found.extend((!found.contains(&ending)).then_some(ending));
             }
         }
@@ -117,7 +132,7 @@ fn habits(place: &Place<'_>) -> Vec<String> {
 
 /// The witness's type traits that could be widths in bits.
 fn widths<'s>(site: &Site<'s>) -> impl Iterator<Item = (String, i128)> {
-    let values = site.witness.into_iter().flat_map(|it| &it.values);
+    let values = site.witness.into_iter().flat_map(|witness| &witness.values);
     values.filter(|(name, _)| name.ends_with('>')).map(|(name, bits)| (format!("{name}::value"), i128::from(*bits)))
 }
 
@@ -126,11 +141,13 @@ fn by_ratio(site: &Site<'_>) -> Vec<String> {
     let (Some(witness), Some(class)) = (site.witness, site.blamed.class) else { return Vec::new() };
     let operands = Code::new(site.blamed.text, class.span.range()).products().concat();
     let mut named = Vec::new();
-    for (name, value) in witness.values.iter().filter(|it| it.1 > 1) {
+    for (name, value) in witness.values.iter().filter(|(_, value)| *value > 1) {
         // A constant under the witness's name for it, or a member that is called after an input, as `p.stride_` is.
-        let spells = |it: &&str| it == name || it.rsplit('.').next().and_then(|it| it.strip_suffix('_')) == Some(name);
-        let mut spellings: Vec<&str> = operands.iter().map(|it| it.text).filter(spells).collect();
-        spellings.sort_by_key(|it| (!it.contains('.'), *it));
+        let spells = |text: &&str| {
+            text == name || text.rsplit('.').next().and_then(|member| member.strip_suffix('_')) == Some(name)
+        };
+        let mut spellings: Vec<&str> = operands.iter().map(|operand| operand.text).filter(spells).collect();
+        spellings.sort_by_key(|spelling| (!spelling.contains('.'), *spelling));
         spellings.dedup();
         for spelling in spellings.into_iter().take(MAX_HABITS) {
             named.push(Scale { text: format!(" * {spelling}"), value: (i128::from(*value), 1) });
@@ -147,6 +164,6 @@ fn by_ratio(site: &Site<'_>) -> Vec<String> {
     });
     let combined: Vec<Scale> = combined.collect();
     let (actual, expected) = (i128::from(witness.actual), i128::from(witness.expected));
-    let fits = |it: &&Scale| actual.saturating_mul(it.value.0) == expected.saturating_mul(it.value.1);
-    sizes.iter().chain(&named).chain(&combined).filter(fits).map(|it| it.text.clone()).collect()
+    let fits = |scale: &&Scale| actual.saturating_mul(scale.value.0) == expected.saturating_mul(scale.value.1);
+    sizes.iter().chain(&named).chain(&combined).filter(fits).map(|scale| scale.text.clone()).collect()
 }

@@ -38,18 +38,20 @@ impl Claim {
         if space == Space::Local {
             return Err(format!("`{name}` is a thread's own array, which a probe cannot look into"));
         } else if space == Space::Shared
-            && case.accesses.iter().any(|it| case.trace[it.buffer].space == Space::DynamicShared)
+            && case.accesses.iter().any(|other| case.trace[other.buffer].space == Space::DynamicShared)
         {
             return Err(format!("`{name}` cannot be given a red zone, as the dynamic shared memory is in use"));
         } else if let Some(reason) = case.obstacle(case.trace[access.offset].form) {
             return Err(format!("the address cannot be foreseen: {reason}"));
         }
         // Memory does not say which access touched it, so all of one kind count together. The finding's own is first.
-        let alike = |it: &&Access| {
-            it.buffer == access.buffer && it.mode == access.mode && (it.offset, it.path) != (access.offset, access.path)
+        let alike = |other: &&Access| {
+            other.buffer == access.buffer
+                && other.mode == access.mode
+                && (other.offset, other.path) != (access.offset, access.path)
         };
         let all: Vec<Access> = std::iter::once(&access).chain(case.accesses.iter().filter(alike)).copied().collect();
-        let routes: Vec<Route> = all.iter().map(|it| Route::of(case.trace, it)).collect();
+        let routes: Vec<Route> = all.iter().map(|access| Route::of(case.trace, access)).collect();
         let element = case.trace[access.buffer].element.unwrap_or(access.width);
         let mut mender = Mender { case, draft, point, element };
         let mut claim = Claim { access, predicted: routes.clone(), due: routes, kind: ClaimKind::Plain };
@@ -61,7 +63,7 @@ impl Claim {
                 mender.confine(&access, &mut claim.due).ok_or(NO_ELEMENTS)?
             }
             Rule::AssumedContiguous => {
-                claim.due.iter_mut().for_each(|it| mender.spread(it));
+                claim.due.iter_mut().for_each(|route| mender.spread(route));
                 claim.kind = ClaimKind::Gaps;
             }
             Rule::NarrowIndex => {
@@ -77,19 +79,21 @@ impl Claim {
 
 /// The access to observe. A write is seen more surely than a read.
 fn subject(case: &Case<'_, '_>, draft: &Draft) -> Option<Access> {
-    let shows = |it: &&Access| match draft.rule {
+    let shows = |access: &&Access| match draft.rule {
         Rule::NarrowIndex => {
-            let ancestry = case.trace.ancestry(it.offset, |_, _| true);
-            case.trace[it.buffer].space == Space::Global && ancestry.iter().any(|&id| case.trace[id].span == draft.span)
+            let ancestry = case.trace.ancestry(access.offset, |_, _| true);
+            case.trace[access.buffer].space == Space::Global
+                && ancestry.iter().any(|&id| case.trace[id].span == draft.span)
         }
         Rule::ByteCount | Rule::LayoutExceedsBuffer => {
-            let buffer = &case.trace[it.buffer];
+            let buffer = &case.trace[access.buffer];
             buffer.span == draft.span
-                || (buffer.space == Space::DynamicShared && draft.related.iter().any(|place| place.1.overlaps(it.span)))
+                || (buffer.space == Space::DynamicShared
+                    && draft.related.iter().any(|place| place.1.overlaps(access.span)))
         }
         _ => false,
     };
-    draft.access.or_else(|| case.accesses.iter().filter(shows).min_by_key(|it| it.mode != Mode::Write).copied())
+    draft.access.or_else(|| case.accesses.iter().filter(shows).min_by_key(|access| access.mode != Mode::Write).copied())
 }
 
 struct Mender<'m, 't, 'a> {
@@ -107,20 +111,20 @@ impl Mender<'_, '_, '_> {
 
     /// The index that a finding on a tail is about, and the extent that it should run to.
     fn index_and_extent(&self) -> Option<(Form, Form)> {
-        let (forms, moves) = (&self.draft.forms, |it: Form| !self.case.axes(it).is_empty());
-        let extent = forms.iter().rfind(|&&it| !moves(it) && self.is(it, self.draft.expected))?;
-        Some((*forms.iter().rfind(|&&it| moves(it))?, *extent))
+        let (forms, moves) = (&self.draft.forms, |form: Form| !self.case.axes(form).is_empty());
+        let extent = forms.iter().rfind(|&&form| !moves(form) && self.is(form, self.draft.expected))?;
+        Some((*forms.iter().rfind(|&&form| moves(form))?, *extent))
     }
 
     /// The route with some axes at zero, whatever their ranges are.
     fn without(&mut self, route: &Route, axes: &[Symbol]) -> Route {
-        let guards = route.guards.iter().filter(|it| it.1.is_none_or(|it| !axes.contains(&it)));
-        let guards = guards.map(|it| (self.zeroed(it.0, axes), it.1)).collect();
+        let guards = route.guards.iter().filter(|(_, axis)| axis.is_none_or(|axis| !axes.contains(&axis)));
+        let guards = guards.map(|(condition, axis)| (self.zeroed(*condition, axes), *axis)).collect();
         Route { offset: self.zeroed(route.offset, axes), width: route.width, guards }
     }
 
     fn zeroed(&mut self, form: Form, axes: &[Symbol]) -> Form {
-        let zero = |atom| matches!(atom, Atom::Symbol(it) if axes.contains(&it)).then_some(Form::ZERO);
+        let zero = |atom| matches!(atom, Atom::Symbol(symbol) if axes.contains(&symbol)).then_some(Form::ZERO);
         self.case.trace.algebra.substitute(form, &zero)
     }
 
@@ -144,15 +148,15 @@ impl Mender<'_, '_, '_> {
         };
         // The finest axis takes the whole range alone.
         let (axes, algebra) = (self.case.axes(index), &self.case.trace.algebra);
-        let origin = axes.iter().fold(self.point.clone(), |point, &it| point.with(it, 0));
+        let origin = axes.iter().fold(self.point.clone(), |point, &axis| point.with(axis, 0));
         let speed = |axis: Symbol| {
             let moved = algebra.value(index, &origin.with(axis, 1024))? - algebra.value(index, &origin)?;
             (moved > 0).then_some((moved, axis))
         };
         let finest = axes.iter().copied().filter_map(speed).min()?.1;
-        let others: Vec<Symbol> = axes.into_iter().filter(|&it| it != finest).collect();
+        let others: Vec<Symbol> = axes.into_iter().filter(|&axis| axis != finest).collect();
         let (mut route, index) = (self.without(route, &others), self.zeroed(index, &others));
-        route.guards.retain(|it| it.1 != Some(finest));
+        route.guards.retain(|(_, axis)| *axis != Some(finest));
         route.guards.push((self.case.trace.algebra.less(index, extent), Some(finest)));
         Some(route)
     }
@@ -162,7 +166,7 @@ impl Mender<'_, '_, '_> {
         let axes = self.case.axes(route.offset);
         let mut route = self.without(route, &axes);
         let algebra = &mut self.case.trace.algebra;
-        let [vectors, left] = [Function::Div, Function::Rem].map(|it| algebra.apply(it, whole, lanes));
+        let [vectors, left] = [Function::Div, Function::Rem].map(|function| algebra.apply(function, whole, lanes));
         let covered = algebra.mul(vectors, route.width);
         route.offset = algebra.add(route.offset, covered);
         if self.element == route.width {
@@ -174,8 +178,9 @@ impl Mender<'_, '_, '_> {
 
     /// What the first block would do, if the grid had one.
     fn first_block(&mut self, route: &Route) -> Route {
-        let axes = route.guards.iter().filter_map(|it| it.1);
-        let blocks: Vec<Symbol> = axes.filter(|&it| matches!(self.case.trace.meaning(it), Meaning::Block(_))).collect();
+        let axes = route.guards.iter().filter_map(|(_, axis)| *axis);
+        let blocks: Vec<Symbol> =
+            axes.filter(|&axis| matches!(self.case.trace.meaning(axis), Meaning::Block(_))).collect();
         self.without(route, &blocks)
     }
 
@@ -184,12 +189,12 @@ impl Mender<'_, '_, '_> {
         let (index, extent) = self.index_and_extent()?;
         let axes = self.case.axes(index);
         for route in routes {
-            if !axes.iter().all(|&it| self.case.trace.algebra.mentions(route.offset, it)) {
+            if !axes.iter().all(|&axis| self.case.trace.algebra.mentions(route.offset, axis)) {
                 continue;
             }
             let mut index = index;
             // Where the index is that of a vector's last element, the ones before it may still be inside.
-            let lanes = self.case.trace.algebra.quotient(route.width, self.element).filter(|&it| it != Form::ONE);
+            let lanes = self.case.trace.algebra.quotient(route.width, self.element).filter(|&lanes| lanes != Form::ONE);
             let first = self.case.trace.algebra.variable_part(index);
             if let Some(lanes) = lanes.filter(|_| self.case.multiple(route.offset, first) == Some(self.element)) {
                 let lane = self.by_element(route, lanes);
@@ -204,27 +209,28 @@ impl Mender<'_, '_, '_> {
     fn restride(&mut self, accesses: &[Access], routes: &mut [Route]) -> Option<()> {
         let (used, wanted) = (self.draft.actual, self.draft.expected);
         // The finding's conditions say that the two are not equal.
-        let atoms = self.draft.forms.iter().rev().flat_map(|&it| self.case.trace.algebra.atoms_in(it));
-        let gaps: Vec<Form> = atoms.filter_map(|it| if let Atom::Zero(gap) = it { Some(gap) } else { None }).collect();
+        let atoms = self.draft.forms.iter().rev().flat_map(|&form| self.case.trace.algebra.atoms_in(form));
+        let gaps: Vec<Form> =
+            atoms.filter_map(|atom| if let Atom::Zero(gap) = atom { Some(gap) } else { None }).collect();
         let gap = gaps.into_iter().find_map(|gap| {
             [1, -1]
                 .map(|sign| self.case.trace.algebra.scale(gap, sign))
                 .into_iter()
-                .find(|&it| self.is(it, wanted - used))
+                .find(|&signed| self.is(signed, wanted - used))
         })?;
         let algebra = &mut self.case.trace.algebra;
         let mut terms = algebra.summands(gap);
-        terms.retain(|it| it.factor < 0);
+        terms.retain(|term| term.factor < 0);
         let negated = algebra.sum(&terms);
         let stride = algebra.scale(negated, -1);
         for (position, (access, route)) in accesses.iter().zip(routes).enumerate() {
             let digits = self.case.digits(access);
             let algebra = &mut self.case.trace.algebra;
-            let scaled = digits.iter().filter_map(|it| Some((it.index, algebra.quotient(it.stride, stride)?)));
+            let scaled = digits.iter().filter_map(|digit| Some((digit.index, algebra.quotient(digit.stride, stride)?)));
             let scaled: Vec<(Form, Form)> = scaled.collect();
-            match scaled.into_iter().min_by_key(|it| algebra.symbols(it.1).len()) {
+            match scaled.into_iter().min_by_key(|(_, unit)| algebra.symbols(*unit).len()) {
                 Some((index, unit)) => {
-                    let shift = [index, unit].into_iter().fold(gap, |product, it| algebra.mul(product, it));
+                    let shift = [index, unit].into_iter().fold(gap, |product, factor| algebra.mul(product, factor));
                     route.offset = algebra.add(route.offset, shift);
                 }
                 None if position == 0 => return None,
@@ -262,7 +268,7 @@ impl Mender<'_, '_, '_> {
     fn weight(&mut self, offset: NodeId) -> Option<Form> {
         let mut weights: FxHashMap<NodeId, Form> = FxHashMap::default();
         for id in self.case.trace.ancestry(offset, |_, _| true).into_iter().rev() {
-            let (node, of) = (self.case.trace[id], |it| weights.get(&it).copied().unwrap_or(Form::ZERO));
+            let (node, of) = (self.case.trace[id], |operand| weights.get(&operand).copied().unwrap_or(Form::ZERO));
             let terms = match node.kind {
                 NodeKind::Binary(BinaryOp::Mul, ..) if node.span == self.draft.span => vec![(Form::ONE, Form::ONE)],
                 NodeKind::Binary(BinaryOp::Mul, a, b) => {
@@ -271,7 +277,7 @@ impl Mender<'_, '_, '_> {
                 NodeKind::Binary(BinaryOp::Add, a, b) => vec![(of(a), Form::ONE), (of(b), Form::ONE)],
                 NodeKind::Offset { base, index } => vec![(of(base), Form::ONE), (of(index), self.element)],
                 NodeKind::Convert { from, .. } | NodeKind::Named(_, from) => vec![(of(from), Form::ONE)],
-                other if other.operands().any(|it| of(it) != Form::ZERO) => return None,
+                other if other.operands().any(|operand| of(operand) != Form::ZERO) => return None,
                 _ => continue,
             };
             let algebra = &mut self.case.trace.algebra;
@@ -281,22 +287,22 @@ impl Mender<'_, '_, '_> {
             });
             weights.insert(id, weight);
         }
-        weights.get(&offset).copied().filter(|&it| it != Form::ZERO)
+        weights.get(&offset).copied().filter(|&weight| weight != Form::ZERO)
     }
 
     /// Makes the product wrap, which the evaluator's formulas never do.
     fn wrap(&mut self, accesses: &[Access], routes: &mut [Route]) -> Option<()> {
         let product = *self.draft.forms.first()?;
-        let node = self.case.trace.nodes.iter().find(|it| it.span == self.draft.span && it.form == product)?;
+        let node = self.case.trace.nodes.iter().find(|node| node.span == self.draft.span && node.form == product)?;
         let (least, most) = node.ty?.range();
         for (access, route) in accesses.iter().zip(routes) {
             let scale = self.case.multiple(route.offset, product).or_else(|| self.weight(access.offset));
             let scale = scale.unwrap_or(self.element);
             let algebra = &mut self.case.trace.algebra;
-            if algebra.symbols(product).iter().all(|&it| algebra.mentions(route.offset, it)) {
+            if algebra.symbols(product).iter().all(|&symbol| algebra.mentions(route.offset, symbol)) {
                 let (lifted, period) = (algebra.shift(product, -least), algebra.constant(most - least + 1));
                 let turns = algebra.apply(Function::Div, lifted, period);
-                let lost = [period, scale].into_iter().fold(turns, |product, it| algebra.mul(product, it));
+                let lost = [period, scale].into_iter().fold(turns, |product, factor| algebra.mul(product, factor));
                 route.offset = algebra.sub(route.offset, lost);
             }
         }

@@ -27,19 +27,21 @@ const MAX_CYCLE: usize = 8;
 pub fn region(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint, buffer: BufferId) -> Result<Region, String> {
     let (trace, point) = (&*case.trace, &footprint.point);
     let mut needed: Vec<Range<i64>> = std::iter::once(0..1).collect();
-    for access in case.accesses.iter().filter(|it| it.buffer == buffer) {
+    for access in case.accesses.iter().filter(|access| access.buffer == buffer) {
         let width = trace.algebra.value(access.width, point).unwrap_or(1).clamp(1, 1 << 12) as i64;
         if claim.kind == ClaimKind::Wrap {
             // Any large offset may be one that wraps.
-            let period = trace[buffer].element.and_then(|it| trace.algebra.value(it, point)).unwrap_or(1).min(64) << 32;
+            let period =
+                trace[buffer].element.and_then(|element| trace.algebra.value(element, point)).unwrap_or(1).min(64)
+                    << 32;
             let offsets = Route::of(trace, access).offsets(
                 &trace.algebra,
                 &one_thread(case, point),
                 &mut budget(case, claim, WITNESS_STEPS),
             );
-            for offset in offsets.unwrap_or_default().into_iter().filter(|it| it.abs() < 1 << 44) {
+            for offset in offsets.unwrap_or_default().into_iter().filter(|offset| offset.abs() < 1 << 44) {
                 let wrapped = [offset % period, (offset + period / 2) % period - period / 2];
-                needed.extend(wrapped.into_iter().chain([offset]).map(|it| it as i64..it as i64 + width));
+                needed.extend(wrapped.into_iter().chain([offset]).map(|start| start as i64..start as i64 + width));
             }
             continue;
         }
@@ -53,11 +55,12 @@ pub fn region(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint, buffer:
     }
     if buffer == claim.access.buffer {
         let width = footprint.width as i64;
-        needed.extend(footprint.due.union(&footprint.predicted).map(|it| it * width..(it + 1 + MARGIN) * width));
+        needed
+            .extend(footprint.due.union(&footprint.predicted).map(|index| index * width..(index + 1 + MARGIN) * width));
     }
     let (spans, element) =
-        (with_red_zones(needed), trace[buffer].element.and_then(|it| trace.algebra.value(it, point)));
-    let element = element.filter(|it| [1, 2, 4, 8].contains(it)).unwrap_or(4);
+        (with_red_zones(needed), trace[buffer].element.and_then(|element| trace.algebra.value(element, point)));
+    let element = element.filter(|size| [1, 2, 4, 8].contains(size)).unwrap_or(4);
     let (constant, cycle) = match trace.is_python {
         true => (None, cycle(case, footprint, buffer, element)?),
         false => (constant(case, footprint, buffer)?, Vec::new()),
@@ -66,11 +69,11 @@ pub fn region(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint, buffer:
 }
 
 fn with_red_zones(mut needed: Vec<Range<i64>>) -> Vec<Range<i64>> {
-    needed.sort_unstable_by_key(|it| it.start);
+    needed.sort_unstable_by_key(|range| range.start);
     let mut spans: Vec<Range<i64>> = Vec::new();
-    for it in needed {
+    for range in needed {
         let [start, end] =
-            [it.start - RED_ZONE, it.end + 2 * RED_ZONE - 1].map(|it| it.div_euclid(RED_ZONE) * RED_ZONE);
+            [range.start - RED_ZONE, range.end + 2 * RED_ZONE - 1].map(|edge| edge.div_euclid(RED_ZONE) * RED_ZONE);
         match spans.last_mut() {
             Some(last) if start <= last.end + BLIND_BYTES => last.end = last.end.max(end),
             _ => spans.push(start..end),
@@ -82,11 +85,11 @@ fn with_red_zones(mut needed: Vec<Range<i64>>) -> Vec<Range<i64>> {
 /// What a buffer must hold, if addresses or branches depend on it.
 fn constant(case: &Case<'_, '_>, footprint: &Footprint, buffer: BufferId) -> Result<Option<(i64, usize)>, String> {
     let (algebra, prefix) = (&case.trace.algebra, format!("{}[", case.trace[buffer].name));
-    let loaded = footprint.point.0.iter().filter(|it| algebra.role(it.0) == Role::Data);
-    let mut values = loaded.filter(|it| algebra.name(it.0).starts_with(&prefix)).map(|it| it.1);
+    let loaded = footprint.point.0.iter().filter(|(symbol, _)| algebra.role(*symbol) == Role::Data);
+    let mut values = loaded.filter(|(symbol, _)| algebra.name(*symbol).starts_with(&prefix)).map(|(_, value)| *value);
     let Some(value) = values.next() else { return Ok(None) };
-    let size = case.trace[buffer].element.and_then(|it| algebra.value(it, &footprint.point));
-    match size.filter(|it| [1, 2, 4, 8].contains(it) && values.all(|other| other == value)) {
+    let size = case.trace[buffer].element.and_then(|element| algebra.value(element, &footprint.point));
+    match size.filter(|size| [1, 2, 4, 8].contains(size) && values.all(|other| other == value)) {
         Some(size) => Ok(Some((value as i64, size as usize))),
         None => Err(no_table(case, buffer)),
     }
@@ -96,13 +99,16 @@ fn constant(case: &Case<'_, '_>, footprint: &Footprint, buffer: BufferId) -> Res
 /// the start and the end of a sequence.
 fn cycle(case: &Case<'_, '_>, footprint: &Footprint, buffer: BufferId, element: i128) -> Result<Vec<i64>, String> {
     let (trace, prefix) = (&*case.trace, format!("{}[", case.trace[buffer].name));
-    let is_own = |it: Symbol| trace.algebra.role(it) == Role::Data && trace.algebra.name(it).starts_with(&prefix);
+    let is_own =
+        |symbol: Symbol| trace.algebra.role(symbol) == Role::Data && trace.algebra.name(symbol).starts_with(&prefix);
     let mut loads: Vec<(i64, Vec<i128>)> = Vec::new();
-    for &(symbol, value) in footprint.point.0.iter().filter(|it| is_own(it.0)) {
-        let place = trace.origin(symbol).map(|it| it.1);
-        let own = case.accesses.iter().filter(|it| it.buffer == buffer && Some(it.span) == place);
-        let offsets = own.flat_map(|it| {
-            Route::of(trace, it).offsets(&trace.algebra, &footprint.point, &mut { CONTROL_STEPS }).unwrap_or_default()
+    for &(symbol, value) in footprint.point.0.iter().filter(|(symbol, _)| is_own(*symbol)) {
+        let place = trace.origin(symbol).map(|(_, span)| span);
+        let own = case.accesses.iter().filter(|access| access.buffer == buffer && Some(access.span) == place);
+        let offsets = own.flat_map(|access| {
+            Route::of(trace, access)
+                .offsets(&trace.algebra, &footprint.point, &mut { CONTROL_STEPS })
+                .unwrap_or_default()
         });
         loads.push((value as i64, offsets.collect()));
     }
@@ -110,10 +116,10 @@ fn cycle(case: &Case<'_, '_>, footprint: &Footprint, buffer: BufferId, element: 
     let of_length = |length: usize| {
         let mut held = vec![None; length];
         for (value, offsets) in &loads {
-            let slots = offsets.iter().map(|it| it.div_euclid(element).rem_euclid(length as i128) as usize);
-            slots.into_iter().try_for_each(|it| (*held[it].get_or_insert(*value) == *value).then_some(()))?;
+            let slots = offsets.iter().map(|offset| offset.div_euclid(element).rem_euclid(length as i128) as usize);
+            slots.into_iter().try_for_each(|slot| (*held[slot].get_or_insert(*value) == *value).then_some(()))?;
         }
-        Some(held.into_iter().map(|it| it.unwrap_or(first)).collect())
+        Some(held.into_iter().map(|value| value.unwrap_or(first)).collect())
     };
     (1..=MAX_CYCLE).find_map(of_length).ok_or_else(|| no_table(case, buffer))
 }
@@ -130,7 +136,7 @@ pub fn watch(
     regions: &[Region],
     region: usize,
 ) -> Result<Watch, String> {
-    let bytes: i64 = regions.iter().flat_map(|it| &it.spans).map(|it| it.end - it.start).sum();
+    let bytes: i64 = regions.iter().flat_map(|region| &region.spans).map(|span| span.end - span.start).sum();
     if bytes > MAX_BYTES {
         return Err(format!("the launch needs {} MiB, and a probe may use {}", bytes >> 20, MAX_BYTES >> 20));
     }
@@ -141,7 +147,7 @@ pub fn watch(
         // The first and the last say most.
         let skipped = limit / 2..elements.len().saturating_sub(limit / 2);
         sampled |= !skipped.is_empty();
-        let kept = elements.into_iter().enumerate().filter(|it| !skipped.contains(&it.0));
+        let kept = elements.into_iter().enumerate().filter(|(position, _)| !skipped.contains(position));
         kept.map(|(_, element)| Cell { element, due: is_due, suspect }).collect::<Vec<_>>()
     };
     let last = due.last().max(predicted.last()).copied().unwrap_or(0);
@@ -152,7 +158,7 @@ pub fn watch(
         pick((last + 1..=last + MARGIN).collect(), false, false),
     ]
     .concat();
-    cells.sort_by_key(|it| it.element);
+    cells.sort_by_key(|cell| cell.element);
     Ok(Watch {
         region,
         shared: case.trace[claim.access.buffer].space != Space::Global,

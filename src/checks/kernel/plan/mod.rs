@@ -46,12 +46,12 @@ pub fn plan(case: &mut Case<'_, '_>, draft: &Draft, witnessed: &Witnessed) -> Op
     if is_hidden && !case.wanted.pedantic {
         return None;
     }
-    Some(Box::new(launch(case, draft, witnessed).map_or_else(Plan::Impossible, |it| Plan::Launch(Box::new(it)))))
+    Some(Box::new(launch(case, draft, witnessed).map_or_else(Plan::Impossible, |plan| Plan::Launch(Box::new(plan)))))
 }
 
 fn launch(case: &mut Case<'_, '_>, draft: &Draft, witnessed: &Witnessed) -> Result<LaunchPlan, String> {
     let kernel =
-        case.current().and_then(|it| it.kernel).ok_or("the fault is in host code, and only kernels are run")?;
+        case.current().and_then(|run| run.kernel).ok_or("the fault is in host code, and only kernels are run")?;
     if !kernel.traits.kernel && !case.trace.is_python {
         return Err(format!("`{}` is device code that no kernel in reach calls", kernel.name));
     }
@@ -61,22 +61,26 @@ fn launch(case: &mut Case<'_, '_>, draft: &Draft, witnessed: &Witnessed) -> Resu
     let is_kept = |symbol| {
         case.trace.meaning(symbol) != Meaning::LaunchSize
             && (case.trace.algebra.role(symbol) != Role::Axis || claim.kind == ClaimKind::Wrap)
-            && draft.forms.iter().any(|&it| case.trace.algebra.mentions(it, symbol))
+            && draft.forms.iter().any(|&form| case.trace.algebra.mentions(form, symbol))
     };
-    let kept = Point(witnessed.point.0.iter().copied().filter(|it| is_kept(it.0)).collect());
+    let kept = Point(witnessed.point.0.iter().copied().filter(|(symbol, _)| is_kept(*symbol)).collect());
     let at = |values: &Values, fixed: &Point, steps| {
         let steps = budget(case, &claim, steps);
         let point = values.settle(case, fixed).ok_or("found no legal values for the rest of the launch")?;
         Footprint::new(case, &claim, point, steps)
     };
     let roomier = python.iter().flat_map(|_| values.roomier(case));
-    let roomy = roomier.filter_map(|it| at(&it, &kept, CONTROL_STEPS).ok()).find(|it| it.is_faulty);
+    let roomy =
+        roomier.filter_map(|choices| at(&choices, &kept, CONTROL_STEPS).ok()).find(|footprint| footprint.is_faulty);
     let mut witness = roomy.map_or_else(|| at(&values, &kept, WITNESS_STEPS), Ok)?;
     if !witness.is_faulty {
-        let growths = values.growths(case).into_iter().filter(|it| kept.get(it.0).is_none()).take(MAX_CANDIDATES);
-        let mut grown = growths.filter_map(|it| at(&values, &kept.with(it.0, it.1), CONTROL_STEPS).ok());
-        witness =
-            grown.find(|it| it.is_faulty).ok_or("at the witness, memory would look the same without the fault")?;
+        let growths =
+            values.growths(case).into_iter().filter(|(symbol, _)| kept.get(*symbol).is_none()).take(MAX_CANDIDATES);
+        let mut grown =
+            growths.filter_map(|(symbol, value)| at(&values, &kept.with(symbol, value), CONTROL_STEPS).ok());
+        witness = grown
+            .find(|footprint| footprint.is_faulty)
+            .ok_or("at the witness, memory would look the same without the fault")?;
     }
     if python.is_some() {
         values = values.starting_at(&witness.point);
@@ -87,27 +91,29 @@ fn launch(case: &mut Case<'_, '_>, draft: &Draft, witnessed: &Witnessed) -> Resu
         Some(Footprint { point: point.clone(), width: *width, predicted, due, is_faulty: false })
     } else {
         let changes = values.hidings(case, &witness.point, &draft.forms).into_iter().take(MAX_CANDIDATES);
-        let mut near = changes.filter_map(|it| at(&values, &Point(vec![it]), CONTROL_STEPS).ok());
-        near.find(|it| !it.is_faulty && !it.due.is_empty())
+        let mut near = changes.filter_map(|change| at(&values, &Point(vec![change]), CONTROL_STEPS).ok());
+        near.find(|footprint| !footprint.is_faulty && !footprint.due.is_empty())
     };
     Ok(LaunchPlan {
         kernel: (kernel.name, kernel.span),
         entry: case.trace.entry.span.file,
         source: String::new(),
         python,
-        array: Some(&case.trace[claim.access.buffer]).filter(|it| it.space == Space::Shared).map(|it| it.span),
+        array: Some(&case.trace[claim.access.buffer])
+            .filter(|buffer| buffer.space == Space::Shared)
+            .map(|buffer| buffer.span),
         buffer: case.buffer_name(claim.access.buffer),
         traps: matches!(claim.kind, ClaimKind::Alignment(_)),
         witness: setup::describe(case, &claim, &witness)?,
-        control: control.and_then(|it| setup::describe(case, &claim, &it).ok()),
+        control: control.and_then(|control| setup::describe(case, &claim, &control).ok()),
     })
 }
 
 impl Footprint {
     fn new(case: &Case<'_, '_>, claim: &Claim, point: Point, steps: usize) -> Result<Footprint, String> {
         let algebra = &case.trace.algebra;
-        let width_of = |form| algebra.value(form, &point).filter(|it| (1..=1 << 12).contains(it));
-        let widths = claim.due.iter().map(|it| it.width).chain(case.trace[claim.access.buffer].element);
+        let width_of = |form| algebra.value(form, &point).filter(|width| (1..=1 << 12).contains(width));
+        let widths = claim.due.iter().map(|route| route.width).chain(case.trace[claim.access.buffer].element);
         let width = widths.filter_map(width_of).min().ok_or("the size of an element is not known")?;
         let (listed, mut misaligned) = (one_thread(case, &point), false);
         let mut elements = |routes: &[Route]| {
@@ -136,6 +142,6 @@ fn budget(case: &Case<'_, '_>, claim: &Claim, steps: usize) -> usize {
 /// The point without its loop counts: a thread that runs alone still makes all of its iterations, and a
 /// Triton program has all of its lanes.
 fn one_thread(case: &Case<'_, '_>, point: &Point) -> Point {
-    let counts = |it| matches!(case.trace.meaning(it), Meaning::Counter | Meaning::Element | Meaning::Lane);
-    Point(point.0.iter().copied().filter(|it| !counts(it.0)).collect())
+    let counts = |symbol| matches!(case.trace.meaning(symbol), Meaning::Counter | Meaning::Element | Meaning::Lane);
+    Point(point.0.iter().copied().filter(|(symbol, _)| !counts(*symbol)).collect())
 }

@@ -11,7 +11,7 @@ use crate::ir::{Decl, ExprKind};
 use crate::symbolic::{Atom, Form, Point, Role, Symbol};
 
 pub fn script(case: &Case<'_, '_>, claim: &Claim) -> Result<Script, String> {
-    let kernel = case.current().and_then(|it| it.kernel).ok_or("there is no kernel to run")?;
+    let kernel = case.current().and_then(|run| run.kernel).ok_or("there is no kernel to run")?;
     let (dialect, callee) = if is_dsl(case) { (Dialect::Cute, case.trace.entry) } else { (Dialect::Triton, kernel) };
     if matches!(claim.kind, ClaimKind::Alignment(_)) {
         return Err("no probe shows a misaligned access in Python".into());
@@ -26,20 +26,21 @@ pub fn script(case: &Case<'_, '_>, claim: &Claim) -> Result<Script, String> {
 }
 
 fn is_dsl(case: &Case<'_, '_>) -> bool {
-    case.trace.is_python && case.current().and_then(|it| it.kernel).is_some_and(|it| is_decorated(it, "kernel"))
+    case.trace.is_python
+        && case.current().and_then(|run| run.kernel).is_some_and(|kernel| is_decorated(kernel, "kernel"))
 }
 
 fn is_decorated(function: &Decl, name: &str) -> bool {
-    function.decorators().iter().any(|it| {
-        let callee = if let ExprKind::Call { callee, .. } = &it.kind { callee } else { it };
-        callee.last_name().is_some_and(|it| it == name)
+    function.decorators().iter().any(|decorator| {
+        let callee = if let ExprKind::Call { callee, .. } = &decorator.kind { callee } else { decorator };
+        callee.last_name().is_some_and(|last| last == name)
     })
 }
 
 /// The sizes of the tensors that a DSL function is given, which need values even if the kernel never sees them.
 pub fn sizes(case: &Case<'_, '_>) -> Vec<Form> {
-    let tensors = case.trace.tensors.iter().filter(|it| is_dsl(case) && !it.made);
-    tensors.flat_map(|it| &it.sizes).map(|it| case.trace[it.1].form).collect()
+    let tensors = case.trace.tensors.iter().filter(|tensor| is_dsl(case) && !tensor.made);
+    tensors.flat_map(|tensor| &tensor.sizes).map(|(_, size)| case.trace[*size].form).collect()
 }
 
 /// The conditions under which the first lane of the first program makes an access in its first iteration. An empty grid
@@ -47,24 +48,26 @@ pub fn sizes(case: &Case<'_, '_>) -> Vec<Form> {
 pub fn reached(case: &mut Case<'_, '_>, access: &Access) -> Vec<Form> {
     let is_grid =
         |kind| matches!(kind, GuardKind::Range(axis) if matches!(case.trace.meaning(axis), Meaning::Block(_)));
-    let guards = case.trace.path(access.path).filter(|it| !is_grid(it.1.kind)).map(|it| it.1.condition);
+    let guards =
+        case.trace.path(access.path).filter(|(_, guard)| !is_grid(guard.kind)).map(|(_, guard)| guard.condition);
     let guards: Vec<Form> = guards.collect();
     let first = |condition: Form| {
         let algebra = &mut case.trace.algebra;
         let axes: Vec<Symbol> =
-            algebra.symbols(condition).iter().copied().filter(|&it| algebra.role(it) == Role::Axis).collect();
-        algebra
-            .substitute(condition, &|atom| matches!(atom, Atom::Symbol(it) if axes.contains(&it)).then_some(Form::ZERO))
+            algebra.symbols(condition).iter().copied().filter(|&symbol| algebra.role(symbol) == Role::Axis).collect();
+        algebra.substitute(condition, &|atom| {
+            matches!(atom, Atom::Symbol(symbol) if axes.contains(&symbol)).then_some(Form::ZERO)
+        })
     };
-    guards.into_iter().map(first).filter(|&it| it != Form::ZERO).collect()
+    guards.into_iter().map(first).filter(|&condition| condition != Form::ZERO).collect()
 }
 
 /// The symbols that the lengths of Triton's blocks are made of.
 pub fn block_lengths(case: &Case<'_, '_>) -> Vec<Symbol> {
-    let guards = case.accesses.iter().flat_map(|it| case.trace.path(it.path)).map(|it| it.1);
-    let lanes =
-        guards.filter(|it| matches!(it.kind, GuardKind::Range(axis) if case.trace.meaning(axis) == Meaning::Lane));
-    lanes.flat_map(|it| case.trace.algebra.symbols(it.condition)).copied().collect()
+    let guards = case.accesses.iter().flat_map(|access| case.trace.path(access.path)).map(|(_, guard)| guard);
+    let lanes = guards
+        .filter(|guard| matches!(guard.kind, GuardKind::Range(axis) if case.trace.meaning(axis) == Meaning::Lane));
+    lanes.flat_map(|guard| case.trace.algebra.symbols(guard.condition)).copied().collect()
 }
 
 /// The arguments of the callee. Each buffer that they point to is added to `buffers`.
@@ -76,12 +79,17 @@ pub fn keywords(
 ) -> Result<Vec<(String, Keyword)>, String> {
     let mut call = Call { trace: case.trace, point, buffers };
     if !is_dsl(case) {
-        return run.parameters.iter().map(|it| Ok((it.name.to_string(), call.passed(it)?))).collect();
+        return run
+            .parameters
+            .iter()
+            .map(|parameter| Ok((parameter.name.to_string(), call.passed(parameter)?)))
+            .collect();
     }
     let mut keywords = Vec::new();
     for param in case.trace.entry.params() {
         let name = param.name.as_str();
-        let buffer = case.trace.accesses.iter().map(|it| it.buffer).find(|&it| case.trace[it].name == name);
+        let buffer =
+            case.trace.accesses.iter().map(|access| access.buffer).find(|&buffer| case.trace[buffer].name == name);
         let keyword = match buffer {
             Some(buffer) => call.memory(buffer)?,
             None => call.named(name).unwrap_or(Keyword::Other(param.span, String::new())),
@@ -89,10 +97,12 @@ pub fn keywords(
         keywords.push((name.to_string(), keyword));
     }
     // What the `__init__` of its class is given is known by name too.
-    let constants = point.0.iter().filter(|it| case.trace.algebra.role(it.0) <= Role::Input);
-    for name in constants.map(|it| case.trace.algebra.name(it.0)) {
-        if name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_') && keywords.iter().all(|it| it.0 != name) {
-            keywords.extend(call.named(name).map(|it| (name.to_string(), it)));
+    let constants = point.0.iter().filter(|(symbol, _)| case.trace.algebra.role(*symbol) <= Role::Input);
+    for name in constants.map(|(symbol, _)| case.trace.algebra.name(*symbol)) {
+        if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            && keywords.iter().all(|(known, _)| *known != name)
+        {
+            keywords.extend(call.named(name).map(|keyword| (name.to_string(), keyword)));
         }
     }
     Ok(keywords)
@@ -102,7 +112,9 @@ pub fn keywords(
 pub fn values(keywords: &[(String, Keyword)]) -> Vec<(String, i64)> {
     let numbers = |(name, keyword): &(String, Keyword)| match keyword {
         Keyword::Number(value) => vec![(name.clone(), *value)],
-        Keyword::Tensor(_, axes) => (0..).zip(axes).map(|(axis, it)| (format!("{name}.size({axis})"), it[0])).collect(),
+        Keyword::Tensor(_, axes) => {
+            (0..).zip(axes).map(|(axis, dimension)| (format!("{name}.size({axis})"), dimension[0])).collect()
+        }
         _ => Vec::new(),
     };
     keywords.iter().flat_map(numbers).collect()
@@ -116,19 +128,19 @@ pub fn packed_stride(trace: &Trace<'_>, stride: Symbol, point: &Point) -> Option
 
 fn packed(trace: &Trace<'_>, tensor: TensorId, axis: i64, point: &Point) -> Option<i128> {
     let end = if axis < 0 { 0 } else { rank(trace, tensor)? };
-    (axis + 1..end).try_fold(1, |all: i128, it| all.checked_mul(size(trace, tensor, it, point)?.max(1)))
+    (axis + 1..end).try_fold(1, |all: i128, inner| all.checked_mul(size(trace, tensor, inner, point)?.max(1)))
 }
 
 /// If nothing says it, a tensor has the axes that the code asks about.
 fn rank(trace: &Trace<'_>, tensor: TensorId) -> Option<i64> {
     let tensor = &trace[shaped(trace, tensor)];
-    tensor.rank.or_else(|| tensor.sizes.iter().map(|it| it.0 + 1).max().filter(|&it| it > 0))
+    tensor.rank.or_else(|| tensor.sizes.iter().map(|(axis, _)| *axis + 1).max().filter(|&rank| rank > 0))
 }
 
 fn size(trace: &Trace<'_>, tensor: TensorId, axis: i64, point: &Point) -> Option<i128> {
     let tensor = &trace[shaped(trace, tensor)];
     let axis = tensor.rank.filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
-    trace.algebra.value(trace[tensor.sizes.iter().find(|it| it.0 == axis)?.1].form, point)
+    trace.algebra.value(trace[tensor.sizes.iter().find(|(other, _)| *other == axis)?.1].form, point)
 }
 
 fn shaped(trace: &Trace<'_>, tensor: TensorId) -> TensorId {
@@ -146,7 +158,7 @@ impl Call<'_, '_> {
         let (trace, unknown) = (self.trace, Keyword::Other(parameter.argument, String::new()));
         let [(_, value)] = &parameter.values[..] else { return Ok(unknown) };
         Ok(match value {
-            Passed::Int(node) if trace[*node].ty.is_some_and(|it| it.bits == 1) => {
+            Passed::Int(node) if trace[*node].ty.is_some_and(|integer| integer.bits == 1) => {
                 Keyword::Flag(self.number(trace[*node].form)? != 0)
             }
             Passed::Int(node) => Keyword::Number(self.number(trace[*node].form)?),
@@ -161,23 +173,23 @@ impl Call<'_, '_> {
     }
 
     fn number(&self, form: Form) -> Result<i64, String> {
-        let value = self.trace.algebra.value(form, self.point).and_then(|it| i64::try_from(it).ok());
+        let value = self.trace.algebra.value(form, self.point).and_then(|value| i64::try_from(value).ok());
         value.ok_or_else(|| format!("`{}` has no value at the witness", self.trace.algebra.spell(form)))
     }
 
     fn region(&mut self, buffer: BufferId) -> usize {
-        self.buffers.iter().position(|&it| it == buffer).unwrap_or_else(|| {
+        self.buffers.iter().position(|&known| known == buffer).unwrap_or_else(|| {
             self.buffers.push(buffer);
             self.buffers.len() - 1
         })
     }
 
     fn symbol(&self, name: &str) -> Option<(Symbol, i128)> {
-        self.point.0.iter().copied().find(|it| self.trace.algebra.name(it.0) == name)
+        self.point.0.iter().copied().find(|(symbol, _)| self.trace.algebra.name(*symbol) == name)
     }
 
     fn is_absent(&self, name: &str) -> bool {
-        self.symbol(&format!("{name} is not None")).is_some_and(|it| it.1 == 0)
+        self.symbol(&format!("{name} is not None")).is_some_and(|(_, value)| value == 0)
     }
 
     /// A free parameter, which the point knows by its name.
@@ -199,8 +211,8 @@ impl Call<'_, '_> {
         let region = self.region(buffer);
         let Some(tensor) = trace[buffer].tensor else { return Ok(Keyword::Pointer(region, 0)) };
         let axis = |axis: i64| {
-            let own = point.0.iter().find(|it| trace.meaning(it.0) == Meaning::Stride(tensor, axis));
-            let stride = own.map(|it| it.1).or_else(|| packed(trace, tensor, axis, point))?;
+            let own = point.0.iter().find(|(symbol, _)| trace.meaning(*symbol) == Meaning::Stride(tensor, axis));
+            let stride = own.map(|(_, value)| *value).or_else(|| packed(trace, tensor, axis, point))?;
             Some([i64::try_from(size(trace, tensor, axis, point)?).ok()?, i64::try_from(stride).ok()?])
         };
         let axes = rank(trace, tensor).and_then(|rank| (0..rank).map(axis).collect());

@@ -24,37 +24,38 @@ struct Level {
 impl Route {
     pub fn of(trace: &Trace<'_>, access: &Access) -> Route {
         let axis = |kind| if let GuardKind::Range(axis) = kind { Some(axis) } else { None };
-        let mut guards: Vec<_> = trace.path(access.path).map(|it| (it.1.condition, axis(it.1.kind))).collect();
+        let mut guards: Vec<_> =
+            trace.path(access.path).map(|(_, guard)| (guard.condition, axis(guard.kind))).collect();
         guards.reverse();
         Route { offset: trace[access.offset].form, width: access.width, guards }
     }
 
     /// The byte offsets. An axis that has a value at the point keeps it, and a condition that has none counts as met.
     pub fn offsets(&self, algebra: &Algebra, point: &Point, steps: &mut usize) -> Result<Vec<i128>, String> {
-        let is_free = |it: &Symbol| algebra.role(*it) == Role::Axis && point.get(*it).is_none();
+        let is_free = |symbol: &Symbol| algebra.role(*symbol) == Role::Axis && point.get(*symbol).is_none();
         let free = |form: Form| algebra.symbols(form).iter().copied().filter(is_free).collect::<Vec<_>>();
         let mut axes = free(self.offset);
         // A guard may tie the address's axes to others. What is not tied to them only repeats the same addresses.
         while let Some(tied) = self
             .guards
             .iter()
-            .map(|it| free(it.0))
-            .find(|own| own.iter().any(|it| axes.contains(it)) && own.iter().any(|it| !axes.contains(it)))
+            .map(|(condition, _)| free(*condition))
+            .find(|own| own.iter().any(|axis| axes.contains(axis)) && own.iter().any(|axis| !axes.contains(axis)))
         {
             axes.extend(tied);
             axes.sort_unstable();
             axes.dedup();
         }
-        axes.sort_by_key(|&axis| self.guards.iter().position(|it| it.1 == Some(axis)));
+        axes.sort_by_key(|&axis| self.guards.iter().position(|(_, own)| *own == Some(axis)));
         let mut levels: Vec<Level> =
             axes.iter().map(|&axis| Level { axis, range: Vec::new(), tests: Vec::new() }).collect();
         for &(condition, own) in &self.guards {
-            match levels.iter_mut().rfind(|it| algebra.mentions(condition, it.axis)) {
+            match levels.iter_mut().rfind(|level| algebra.mentions(condition, level.axis)) {
                 Some(level) if own == Some(level.axis) => level.range.push(condition),
                 Some(level) => level.tests.push(condition),
                 // An axis that the address does not depend on must still have a first value.
                 None => {
-                    let first = own.filter(is_free).map_or_else(|| point.clone(), |it| point.with(it, 0));
+                    let first = own.filter(is_free).map_or_else(|| point.clone(), |axis| point.with(axis, 0));
                     if algebra.value(condition, &first) == Some(0) {
                         return Ok(Vec::new());
                     }
@@ -82,13 +83,13 @@ impl Route {
         for value in 0.. {
             *steps = steps.checked_sub(1).ok_or(TOO_LARGE)?;
             point.set(level.axis, value);
-            let mut inside = level.range.iter().map(|&it| algebra.value(it, point));
-            match inside.try_fold(true, |all, it| Some(all && it? != 0)) {
+            let mut inside = level.range.iter().map(|&condition| algebra.value(condition, point));
+            match inside.try_fold(true, |all, holds| Some(all && holds? != 0)) {
                 None => return Err("a loop's count depends on a value that is not known".into()),
                 Some(inside) if !inside || (level.range.is_empty() && value > own.most) => break,
                 Some(_) => {}
             }
-            if level.tests.iter().all(|&it| algebra.value(it, point) != Some(0)) {
+            if level.tests.iter().all(|&test| algebra.value(test, point) != Some(0)) {
                 self.descend(algebra, inner, point, steps, found)?;
             }
         }

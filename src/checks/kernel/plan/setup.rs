@@ -17,20 +17,22 @@ pub fn describe(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint) -> Re
     let (trace, point) = (&*case.trace, &footprint.point);
     let run = case.current().ok_or("there is no kernel to run")?;
     let number = |form: Form| {
-        let value = trace.algebra.value(form, point).and_then(|it| i64::try_from(it).ok());
+        let value = trace.algebra.value(form, point).and_then(|value| i64::try_from(value).ok());
         value.ok_or_else(|| format!("`{}` has no value at the witness", trace.algebra.spell(form)))
     };
     let size =
         |form: Form| u32::try_from(number(form)?).map_err(|_| "a size of the launch is out of range".to_string());
     let named = |name: &str, otherwise: u32| {
         ["x", "y", "z"].map(|axis| {
-            let found =
-                point.0.iter().find(|it| trace.algebra.name(it.0).strip_prefix(name) == Some(&format!(".{axis}")));
-            found.and_then(|it| u32::try_from(it.1).ok()).unwrap_or(otherwise)
+            let found = point
+                .0
+                .iter()
+                .find(|(symbol, _)| trace.algebra.name(*symbol).strip_prefix(name) == Some(&format!(".{axis}")));
+            found.and_then(|(_, value)| u32::try_from(*value).ok()).unwrap_or(otherwise)
         })
     };
     let (mut grid, mut block) = (named("gridDim", 1), named("blockDim", 1));
-    let uses_shared = case.accesses.iter().any(|it| trace[it.buffer].space == Space::DynamicShared);
+    let uses_shared = case.accesses.iter().any(|access| trace[access.buffer].space == Space::DynamicShared);
     let mut shared = if uses_shared { MADE_UP_SHARED } else { 0 };
     if let Some(launch) = run.launch {
         for axis in 0..3 {
@@ -38,14 +40,14 @@ pub fn describe(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint) -> Re
         }
         shared = size(trace[launch.shared].form)?;
     }
-    if !(1..=MAX_THREADS).contains(&block.iter().fold(1, |all, &it| u64::from(it).saturating_mul(all))) {
+    if !(1..=MAX_THREADS).contains(&block.iter().fold(1, |all, &size| u64::from(size).saturating_mul(all))) {
         return Err(format!("no GPU launches a block of {} by {} by {}", block[0], block[1], block[2]));
     }
 
     let mut buffers: Vec<BufferId> = Vec::new();
     let mut pointer = |buffer: BufferId, offset: i64| {
         buffers.extend((!buffers.contains(&buffer)).then_some(buffer));
-        Argument::Pointer(buffers.iter().position(|&it| it == buffer).unwrap_or(0), offset)
+        Argument::Pointer(buffers.iter().position(|&known| known == buffer).unwrap_or(0), offset)
     };
     let (mut arguments, mut values) = (Vec::new(), Vec::new());
     for parameter in run.parameters.iter().filter(|_| !trace.is_python) {
@@ -62,18 +64,21 @@ pub fn describe(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint) -> Re
                 // The members of an object that comes from outside are known by their use.
                 Passed::Object(object) => {
                     let within = |name: &str| {
-                        let rest = name.strip_prefix(object.as_str()).filter(|it| it.starts_with('.'))?;
+                        let rest = name.strip_prefix(object.as_str()).filter(|rest| rest.starts_with('.'))?;
                         (!rest.contains("..") && !rest.contains('(')).then(|| format!("{member}{rest}"))
                     };
                     members.push((member.to_string(), Argument::Any));
-                    for &(symbol, value) in point.0.iter().filter(|it| trace.algebra.role(it.0) == Role::Input) {
-                        members
-                            .extend(within(trace.algebra.name(symbol)).map(|it| (it, Argument::Number(value as i64))));
+                    for &(symbol, value) in
+                        point.0.iter().filter(|(symbol, _)| trace.algebra.role(*symbol) == Role::Input)
+                    {
+                        members.extend(
+                            within(trace.algebra.name(symbol)).map(|name| (name, Argument::Number(value as i64))),
+                        );
                     }
                     for access in &case.accesses {
                         let name =
-                            within(&trace[access.buffer].name).filter(|it| members.iter().all(|old| old.0 != *it));
-                        members.extend(name.map(|it| (it, pointer(access.buffer, 0))));
+                            within(&trace[access.buffer].name).filter(|name| members.iter().all(|old| old.0 != *name));
+                        members.extend(name.map(|name| (name, pointer(access.buffer, 0))));
                     }
                 }
             }
@@ -87,12 +92,12 @@ pub fn describe(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint) -> Re
     let keywords = if trace.is_python { python::keywords(case, run, point, &mut buffers)? } else { Vec::new() };
     values.extend(python::values(&keywords));
     // What sizes the launch, or is loaded, says as much as what is passed.
-    let sizes: Vec<Form> = run.launch.iter().flat_map(|it| it.grid).map(|it| trace[it].form).collect();
+    let sizes: Vec<Form> = run.launch.iter().flat_map(|launch| launch.grid).map(|size| trace[size].form).collect();
     for &(symbol, value) in &point.0 {
         let (form, name) = (trace.algebra.form_of(symbol), trace.algebra.name(symbol));
         let tells =
-            trace.algebra.role(symbol) == Role::Data || sizes.iter().any(|&it| trace.algebra.mentions(it, symbol));
-        if tells && case.parameter_name(form).is_none() && values.iter().all(|it| it.0 != name) {
+            trace.algebra.role(symbol) == Role::Data || sizes.iter().any(|&size| trace.algebra.mentions(size, symbol));
+        if tells && case.parameter_name(form).is_none() && values.iter().all(|(known, _)| *known != name) {
             values.push((name.to_string(), value as i64));
         }
     }
@@ -100,13 +105,19 @@ pub fn describe(case: &Case<'_, '_>, claim: &Claim, footprint: &Footprint) -> Re
 
     let watched = claim.access.buffer;
     buffers.extend((trace[watched].space != Space::Global).then_some(watched));
-    let region = buffers.iter().position(|&it| it == watched);
+    let region = buffers.iter().position(|&buffer| buffer == watched);
     let region =
         region.ok_or_else(|| format!("`{}` is not among the kernel's arguments", case.buffer_name(watched)))?;
     let regions =
-        buffers.iter().map(|&it| memory::region(case, claim, footprint, it)).collect::<Result<Vec<_>, _>>()?;
+        buffers.iter().map(|&buffer| memory::region(case, claim, footprint, buffer)).collect::<Result<Vec<_>, _>>()?;
     let index = |meaning: fn(usize) -> Meaning| {
-        [0, 1, 2].map(|axis| point.0.iter().find(|it| trace.meaning(it.0) == meaning(axis)).map_or(0, |it| it.1 as u32))
+        [0, 1, 2].map(|axis| {
+            point
+                .0
+                .iter()
+                .find(|(symbol, _)| trace.meaning(*symbol) == meaning(axis))
+                .map_or(0, |(_, value)| *value as u32)
+        })
     };
     Ok(Setup {
         instance: if trace.is_python { run.title.clone() } else { instance(case, run, point)? },
@@ -130,20 +141,24 @@ fn instance(case: &Case<'_, '_>, run: &Run<'_>, point: &Point) -> Result<String,
         TemplateValue::Number(form) => {
             let value = algebra.value(*form, point)?;
             // An enumeration takes no plain number.
-            Some(match parameters.get(index).and_then(|it| it.ty.as_ref()) {
+            Some(match parameters.get(index).and_then(|parameter| parameter.ty.as_ref()) {
                 Some(TypeExpr::Named(ty))
-                    if parameters.iter().all(|it| Some(it.name) != ty.segments.first().map(|it| it.name)) =>
+                    if parameters
+                        .iter()
+                        .all(|parameter| Some(parameter.name) != ty.segments.first().map(|segment| segment.name)) =>
                 {
                     format!("({}){value}", ty.spelling())
                 }
                 _ => value.to_string(),
             })
         }
-        TemplateValue::Type { spelling, size: None } => Some(spelling.clone()).filter(|it| !it.contains('?')),
+        TemplateValue::Type { spelling, size: None } => {
+            Some(spelling.clone()).filter(|spelling| !spelling.contains('?'))
+        }
         // The source leaves this type open, or takes it from a header that is not in reach.
         TemplateValue::Type { spelling, size: Some(size) } => {
             let counts =
-                ["idx", "index", "int", "size", "offset"].iter().any(|it| spelling.to_lowercase().contains(it));
+                ["idx", "index", "int", "size", "offset"].iter().any(|word| spelling.to_lowercase().contains(word));
             Some(match (algebra.value(*size, point)?, counts) {
                 (4, false) => "float".into(),
                 (8, false) => "double".into(),
@@ -154,6 +169,6 @@ fn instance(case: &Case<'_, '_>, run: &Run<'_>, point: &Point) -> Result<String,
     };
     let arguments: Option<Vec<String>> = run.template_arguments.iter().enumerate().map(spell).collect();
     let arguments = arguments.ok_or_else(|| format!("a template argument of `{}` is not known", run.title))?;
-    let name = run.namespace.map_or(kernel.name, |it| it.join(kernel.name));
+    let name = run.namespace.map_or(kernel.name, |namespace| namespace.join(kernel.name));
     Ok(if arguments.is_empty() { format!("::{name}") } else { format!("::{name}<{}>", arguments.join(", ")) })
 }

@@ -288,7 +288,7 @@ fn initializers<'a>(evaluator: &mut Evaluator<'a>, ty: Type) -> Outcome<Vec<Func
             .primary_arguments(ty)
             .into_iter()
             .map(|(_, argument)| argument)
-            .find(|it| matches!(it, Entity::Type(_)));
+            .find(|argument| matches!(argument, Entity::Type(_)));
         let invented = decl
             .head()
             .template

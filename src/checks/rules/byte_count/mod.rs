@@ -20,7 +20,7 @@ pub fn check(case: &mut Case<'_, '_>) {
 
 fn sizes_in(case: &Case<'_, '_>, bytes: NodeId) -> Vec<NodeId> {
     let mut sizes = case.trace.ancestry(bytes, |_, _| true);
-    sizes.retain(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { .. }));
+    sizes.retain(|&size| matches!(case.trace[size].kind, NodeKind::SizeOf { .. }));
     sizes
 }
 

@@ -23,12 +23,12 @@ struct Reserved {
 
 pub fn check(case: &mut Case<'_, '_>) {
     let mut accesses = case.accesses.clone();
-    accesses.retain(|it| case.trace[it.buffer].space == Space::DynamicShared);
+    accesses.retain(|access| case.trace[access.buffer].space == Space::DynamicShared);
     let Some(launch) = case.launch().filter(|_| accesses.len() > 1) else { return };
     let reserved = reserved(case, launch.shared);
     let mut seen = Vec::new();
     for access in accesses.iter().filter(|_| !reserved.is_empty()) {
-        if let Some(start) = start_in_bytes(case, access).filter(|it| !seen.contains(it)) {
+        if let Some(start) = start_in_bytes(case, access).filter(|start| !seen.contains(start)) {
             seen.push(start);
             check_start(case, start, &reserved, &accesses);
         }
@@ -51,7 +51,7 @@ fn terms(case: &Case<'_, '_>, size: NodeId) -> Vec<NodeId> {
 fn reserved(case: &Case<'_, '_>, shared: NodeId) -> Vec<Reserved> {
     let product = |bytes: NodeId| {
         let NodeKind::Binary(BinaryOp::Mul, a, b) = case.trace[bytes].kind else { return None };
-        let size = [a, b].into_iter().find(|&it| is_size(case, it))?;
+        let size = [a, b].into_iter().find(|&factor| is_size(case, factor))?;
         Some(Reserved { bytes, size: case.trace[size].form })
     };
     let terms = terms(case, shared);
@@ -70,7 +70,7 @@ fn start_in_bytes(case: &Case<'_, '_>, access: &Access) -> Option<NodeId> {
         let NodeKind::Offset { base, index } = case.trace[offset].kind else { return None };
         let form = case.trace[offset].form;
         if case.trace[base].form == Form::ZERO && form != Form::ZERO {
-            return Some(index).filter(|&it| case.trace[it].form == form && case.axes(form).is_empty());
+            return Some(index).filter(|&index| case.trace[index].form == form && case.axes(form).is_empty());
         }
         offset = base;
     }
@@ -78,21 +78,23 @@ fn start_in_bytes(case: &Case<'_, '_>, access: &Access) -> Option<NodeId> {
 
 fn check_start(case: &mut Case<'_, '_>, start: NodeId, reserved: &[Reserved], accesses: &[Access]) {
     let mut counts = terms(case, start);
-    counts.retain(|&it| !factors(case, it).iter().any(|&it| is_size(case, it)));
-    let (Some(path), false) = (case.current().map(|it| it.path), counts.is_empty()) else { return };
+    counts.retain(|&term| !factors(case, term).iter().any(|&factor| is_size(case, factor)));
+    let (Some(path), false) = (case.current().map(|run| run.path), counts.is_empty()) else { return };
     for part in reserved {
-        let forms = [start, part.bytes].map(|it| case.trace[it].form);
+        let forms = [start, part.bytes].map(|node| case.trace[node].form);
         let conditions = vec![case.trace.algebra.less(forms[0], forms[1])];
         let question =
             Question { path, conditions, forms: forms.into(), whole: true, fault: Fault::Unit, ..Question::default() };
         let answer = case.ask(&question);
         let Some(Witnessed { point, .. }) = answer.clone().found() else { continue };
-        let [begin, bytes, size] = [forms[0], forms[1], part.size].map(|it| case.at(it, &point));
-        let is_count = |&&it: &&NodeId| case.at(case.trace[it].form, &point) * size == bytes;
+        let [begin, bytes, size] = [forms[0], forms[1], part.size].map(|form| case.at(form, &point));
+        let is_count = |&&count: &&NodeId| case.at(case.trace[count].form, &point) * size == bytes;
         let Some(&count) = counts.iter().find(is_count).filter(|_| size > 1 && bytes / size >= MIN_COUNT) else {
             continue;
         };
-        let Some(earlier) = accesses.iter().find(|it| reaches_over(case, it, forms[0], &point)) else { continue };
+        let Some(earlier) = accesses.iter().find(|access| reaches_over(case, access, forms[0], &point)) else {
+            continue;
+        };
         let (name, span) = (case.buffer_name(earlier.buffer), case.trace[count].span);
         let Some(witnessed) =
             case.settle(Property::new("the parts of `{}` are as large as requested", &[&name]), span, answer)
@@ -120,7 +122,7 @@ fn check_start(case: &mut Case<'_, '_>, start: NodeId, reserved: &[Reserved], ac
 
 /// Whether an access that starts before a byte offset runs past it.
 fn reaches_over(case: &mut Case<'_, '_>, access: &Access, start: Form, point: &Point) -> bool {
-    if start_in_bytes(case, access).is_some_and(|it| case.trace[it].form == start) {
+    if start_in_bytes(case, access).is_some_and(|other| case.trace[other].form == start) {
         return false;
     }
     let end = case.trace.algebra.add(case.trace[access.offset].form, access.width);

@@ -17,8 +17,9 @@ const MAX_TRANSFERS: usize = 400;
 const MAX_EVIDENCE: usize = 100;
 
 pub fn check(case: &mut Case<'_, '_>) {
-    let transfers: Vec<Transfer> = case.trace.transfers.iter().filter(|it| it.run == case.run).copied().collect();
-    transfers.iter().take(MAX_TRANSFERS).for_each(|it| check_transfer(case, it));
+    let transfers: Vec<Transfer> =
+        case.trace.transfers.iter().filter(|transfer| transfer.run == case.run).copied().collect();
+    transfers.iter().take(MAX_TRANSFERS).for_each(|transfer| check_transfer(case, transfer));
     if let Some(first) = transfers.get(MAX_TRANSFERS) {
         case.note_limit(Limit::Transfers, MAX_TRANSFERS, first.span);
     }
@@ -26,14 +27,14 @@ pub fn check(case: &mut Case<'_, '_>) {
 
 fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
     let buffer = case.trace[transfer.buffer].clone();
-    let Some(element) = transfer.element.or(buffer.element).filter(|&it| it != Form::ONE) else { return };
+    let Some(element) = transfer.element.or(buffer.element).filter(|&element| element != Form::ONE) else { return };
     let (bytes, name) = (case.trace[transfer.bytes].form, case.buffer_name(transfer.buffer));
     let noun = ["copy", "fill", "allocation"][transfer.verb as usize];
     let law = Property::new("the {} of `{}` is whole elements", &[noun, &name]);
     let sizes = sizes_in(case, transfer.bytes);
-    let of_pointer = sizes.iter().any(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { pointer: true, .. }));
+    let of_pointer = sizes.iter().any(|&size| matches!(case.trace[size].kind, NodeKind::SizeOf { pointer: true, .. }));
     // A tensor tells the size of its element without a `sizeof`.
-    let is_told = case.trace.algebra.symbols(bytes).iter().any(|&it| case.trace.meaning(it) == Meaning::SizeOf);
+    let is_told = case.trace.algebra.symbols(bytes).iter().any(|&symbol| case.trace.meaning(symbol) == Meaning::SizeOf);
     // A few bytes that go through a local variable are a load or a store of that width.
     let is_word = buffer.space == Space::Local && transfer.verb == Verb::Copy && buffer.extent.is_none();
     if sizes.is_empty() && (is_told || is_word && case.trace.algebra.is_static(bytes)) {
@@ -60,7 +61,7 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
     let needed = case.trace.algebra.mul(count, element);
     let splits_element = transfer.scalar && unit == Form::ONE && splits_element(case, bytes, element);
     let other_scalar = transfer.scalar
-        && sizes.iter().any(|&it| matches!(case.trace[it].kind, NodeKind::SizeOf { scalar: true, .. }))
+        && sizes.iter().any(|&size| matches!(case.trace[size].kind, NodeKind::SizeOf { scalar: true, .. }))
         && !case.trace.algebra.is_static(count);
     let evidence = counts_elements(case, transfer, count, element, unit == Form::ONE);
     if !(evidence.is_some() || splits_element || other_scalar || of_pointer && transfer.scalar) {
@@ -88,15 +89,15 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
         ..Question::default()
     });
     let Some(witnessed) = case.settle(law, transfer.span, answer) else { return };
-    let [actual, expected, count_value] = [bytes, needed, count].map(|it| case.at(it, &witnessed.point));
+    let [actual, expected, count_value] = [bytes, needed, count].map(|form| case.at(form, &witnessed.point));
     let message = format!(
         "the {noun} of `{name}` has {what} in it: {actual} bytes, where {count_value} elements take {expected}"
     );
     let draft = Draft {
         related: evidence
-            .map(|it| (format!("`{}` counts elements here", case.name(count)), it))
+            .map(|span| (format!("`{}` counts elements here", case.name(count)), span))
             .into_iter()
-            .chain(size_site(case, transfer.bytes).map(|it| ("the size is computed here".into(), it)))
+            .chain(size_site(case, transfer.bytes).map(|span| ("the size is computed here".into(), span)))
             .collect(),
         forms: vec![bytes, needed],
         expected,
@@ -110,9 +111,9 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
 /// Whether a size ends inside an element, even if each run-time value in it were whole elements.
 fn splits_element(case: &Case<'_, '_>, bytes: Form, element: Form) -> bool {
     let algebra = &case.trace.algebra;
-    let is_plain = algebra.atoms_in(bytes).iter().all(|it| matches!(it, Atom::Symbol(_)));
+    let is_plain = algebra.atoms_in(bytes).iter().all(|atom| matches!(atom, Atom::Symbol(_)));
     let added = algebra.constant_term(bytes);
-    is_plain && added > 0 && algebra.as_constant(element).is_some_and(|it| added % it != 0)
+    is_plain && added > 0 && algebra.as_constant(element).is_some_and(|size| added % size != 0)
 }
 
 /// A place that shows `count` to be a number of the buffer's elements.
@@ -125,19 +126,27 @@ fn counts_elements(
 ) -> Option<Span> {
     let (needed, inputs) = (case.trace.algebra.mul(count, element), case.inputs(count));
     let near = |buffer| buffer == transfer.buffer || (loosely && !inputs.is_empty());
-    if let Some(other) = case.trace.transfers.iter().find(|it| near(it.buffer) && case.trace[it.bytes].form == needed) {
+    if let Some(other) =
+        case.trace.transfers.iter().find(|other| near(other.buffer) && case.trace[other.bytes].form == needed)
+    {
         // A part of a buffer of known size may be any number of bytes.
         return Some(other.span);
     } else if inputs.is_empty() {
         return None;
     }
-    let of_tensor = |it: &_| matches!(case.trace.meaning(*it), Meaning::Size(tensor, _) | Meaning::Count(tensor) if loosely || case.trace[transfer.buffer].tensor == Some(tensor));
-    if inputs.iter().all(of_tensor) && case.trace.algebra.summands(count).iter().all(|it| it.factor == 1) {
-        return case.trace.origin(inputs[0]).map(|it| it.1);
+    let of_tensor = |input: &_| matches!(case.trace.meaning(*input), Meaning::Size(tensor, _) | Meaning::Count(tensor) if loosely || case.trace[transfer.buffer].tensor == Some(tensor));
+    if inputs.iter().all(of_tensor) && case.trace.algebra.summands(count).iter().all(|term| term.factor == 1) {
+        return case.trace.origin(inputs[0]).map(|(_, span)| span);
     }
-    let moves: Vec<Move> =
-        case.trace.moves.iter().filter(|it| it.buffer == transfer.buffer && it.scale == element).copied().collect();
-    if let Some(step) = moves.iter().find(|it| case.trace.algebra.quotient(case.trace[it.index].form, count).is_some())
+    let moves: Vec<Move> = case
+        .trace
+        .moves
+        .iter()
+        .filter(|step| step.buffer == transfer.buffer && step.scale == element)
+        .copied()
+        .collect();
+    if let Some(step) =
+        moves.iter().find(|step| case.trace.algebra.quotient(case.trace[step.index].form, count).is_some())
     {
         return Some(step.span);
     }
@@ -145,16 +154,16 @@ fn counts_elements(
         .trace
         .accesses
         .iter()
-        .filter(|it| it.run.is_some() && (it.buffer == transfer.buffer || loosely))
+        .filter(|access| access.run.is_some() && (access.buffer == transfer.buffer || loosely))
         .take(MAX_EVIDENCE)
         .copied()
         .collect();
-    let runs_over = |it: &&Access| {
-        let digits = case.digits(it);
+    let runs_over = |access: &&Access| {
+        let digits = case.digits(access);
         let product =
-            digits.iter().try_fold(Form::ONE, |product, it| Some(case.trace.algebra.mul(product, it.extent?)));
-        product == Some(count) && digits.iter().any(|it| it.stride == element)
-            || loosely && digits.iter().any(|it| it.extent == Some(count) && it.stride != Form::ONE)
+            digits.iter().try_fold(Form::ONE, |product, digit| Some(case.trace.algebra.mul(product, digit.extent?)));
+        product == Some(count) && digits.iter().any(|digit| digit.stride == element)
+            || loosely && digits.iter().any(|digit| digit.extent == Some(count) && digit.stride != Form::ONE)
     };
-    accesses.iter().find(runs_over).map(|it| it.span)
+    accesses.iter().find(runs_over).map(|access| access.span)
 }

@@ -19,17 +19,17 @@ use claims::{Claim, from_first_lane, from_launch, from_peer, from_row};
 
 pub fn check(case: &mut Case<'_, '_>) {
     let mut accesses = case.accesses.clone();
-    accesses.retain(|it| {
-        let buffer = &case.trace[it.buffer];
+    accesses.retain(|access| {
+        let buffer = &case.trace[access.buffer];
         buffer.space == Space::Global
-            && it.mode != Mode::Handed { predicated: true }
-            && !case.axes(case.trace[it.offset].form).is_empty()
+            && access.mode != Mode::Handed { predicated: true }
+            && !case.axes(case.trace[access.offset].form).is_empty()
     });
     // The search has a budget, and an access with no mask at all is the likeliest to be wrong.
     let is_masked = |access: &Access| {
-        case.trace.path(access.path).any(|it| it.1.kind == GuardKind::Branch && case.has_lane(it.1.condition))
+        case.trace.path(access.path).any(|(_, guard)| guard.kind == GuardKind::Branch && case.has_lane(guard.condition))
     };
-    accesses.sort_by_cached_key(|it| (is_masked(it), it.mode != Mode::Write));
+    accesses.sort_by_cached_key(|access| (is_masked(access), access.mode != Mode::Write));
     let stated = claims::guards(case, &accesses);
     let mut reported: Vec<(Form, usize)> = Vec::new();
     for access in &accesses {
@@ -38,15 +38,21 @@ pub fn check(case: &mut Case<'_, '_>) {
             stated.iter().filter_map(|(bound, peer)| from_peer(case, access, &own, bound, peer)).collect();
         claims.extend(from_launch(case, access));
         claims.extend(own.iter().filter_map(|bound| from_first_lane(case, access, bound)));
-        claims.dedup_by_key(|it| (it.index, it.extent, it.confidence));
+        claims.dedup_by_key(|claim| (claim.index, claim.extent, claim.confidence));
         claims.iter().for_each(|claim| check_once(case, access, claim, &mut reported));
     }
     // These say less than the others, which must not be left without a budget.
     let compared = if case.trace.is_python || case.launch().is_none() { Vec::new() } else { case.comparisons() };
-    let places = |it: &Finding| it.related.iter().map(|it| it.span).chain([it.span]).collect::<Vec<_>>();
-    let explained: Vec<Span> =
-        reported.drain(..).map(|it| &case.findings[it.1]).filter(|it| !it.pedantic).flat_map(places).collect();
-    for access in accesses.iter().filter(|it| !explained.contains(&it.span)) {
+    let places = |finding: &Finding| {
+        finding.related.iter().map(|related| related.span).chain([finding.span]).collect::<Vec<_>>()
+    };
+    let explained: Vec<Span> = reported
+        .drain(..)
+        .map(|(_, index)| &case.findings[index])
+        .filter(|finding| !finding.pedantic)
+        .flat_map(places)
+        .collect();
+    for access in accesses.iter().filter(|access| !explained.contains(&access.span)) {
         from_row(case, access, &compared).iter().for_each(|claim| check_once(case, access, claim, &mut reported));
     }
 }
@@ -56,7 +62,7 @@ fn check_once(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, reported:
     let (count, own) = (case.findings.len(), case.bounds(access.path));
     check_claim(case, access, &own, claim);
     // One missing guard is one finding, however many accesses lack it.
-    match reported.iter().find(|it| it.0 == claim.extent) {
+    match reported.iter().find(|(extent, _)| *extent == claim.extent) {
         Some(&(_, first)) if let Some(repeat) = case.findings.split_off(count).pop() => {
             if !repeat.pedantic && case.findings[first].pedantic {
                 case.findings[first] = repeat;
@@ -75,21 +81,22 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
         "`{}` is accessed below `{}` only",
         &[&case.buffer_name(access.buffer), &case.name(claim.extent)],
     );
-    let bounding = |it: &&Bound| it.index == claim.index && case.is_stated(it) && !case.inputs(it.extent).is_empty();
-    if own.iter().filter(bounding).any(|it| it.extent == claim.extent && it.shift >= 0) {
+    let bounding =
+        |bound: &&Bound| bound.index == claim.index && case.is_stated(bound) && !case.inputs(bound.extent).is_empty();
+    if own.iter().filter(bounding).any(|bound| bound.extent == claim.extent && bound.shift >= 0) {
         return case.note(law, access.span, Verdict::Held);
     }
     // A kernel that states another extent for the index knows better than its launch.
     let axes = case.axes(claim.index);
-    let is_foreign = |it: &Bound| {
-        let is_given = !case.inputs(it.extent).is_empty()
-            || (case.has_lane(it.index) && case.trace.algebra.as_constant(it.extent).is_none());
-        let other = it.extent != claim.extent && is_given && it.span != claim.evidence.1;
+    let is_foreign = |bound: &Bound| {
+        let is_given = !case.inputs(bound.extent).is_empty()
+            || (case.has_lane(bound.index) && case.trace.algebra.as_constant(bound.extent).is_none());
+        let other = bound.extent != claim.extent && is_given && bound.span != claim.evidence.1;
         other
-            && case.is_stated(it)
-            && axes.iter().all(|axis| case.axes(it.index).contains(axis))
+            && case.is_stated(bound)
+            && axes.iter().all(|axis| case.axes(bound.index).contains(axis))
             && claim.confidence == Confidence::High
-            && (case.axes(it.index).len() > 1 || it.kind == GuardKind::Branch)
+            && (case.axes(bound.index).len() > 1 || bound.kind == GuardKind::Branch)
     };
     if own.iter().any(is_foreign) {
         return case.note(
@@ -103,12 +110,12 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
         return case.note(law, access.span, Verdict::unknown(gap, access.span));
     }
     // A guarded index that is then shuffled into another layout has that layout's extent.
-    let shuffles = |it: &Atom| matches!(it, Atom::Select(..) | Atom::Apply(Function::Rem, ..));
-    let guards_source = |it: &Bound| {
-        it.extent == claim.extent
-            && it.kind == GuardKind::Branch
-            && it.span != claim.evidence.1
-            && case.axes(it.index) == axes
+    let shuffles = |atom: &Atom| matches!(atom, Atom::Select(..) | Atom::Apply(Function::Rem, ..));
+    let guards_source = |bound: &Bound| {
+        bound.extent == claim.extent
+            && bound.kind == GuardKind::Branch
+            && bound.span != claim.evidence.1
+            && case.axes(bound.index) == axes
     };
     if !case.trace.is_python
         && own.iter().any(guards_source)
@@ -122,11 +129,14 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     }
     // A lane that was masked when a value was loaded has a stand-in, which a test of that value may be meant to catch.
     let algebra = &case.trace.algebra;
-    let is_by_lane = |&it: &Symbol| {
-        algebra.role(it) == Role::Data
-            && algebra.inputs(it).iter().any(|it| axes.contains(it) && case.trace.meaning(*it) == Meaning::Lane)
+    let is_by_lane = |&symbol: &Symbol| {
+        algebra.role(symbol) == Role::Data
+            && algebra
+                .inputs(symbol)
+                .iter()
+                .any(|input| axes.contains(input) && case.trace.meaning(*input) == Meaning::Lane)
     };
-    if case.trace.path(access.path).any(|it| algebra.symbols(it.1.condition).iter().any(is_by_lane)) {
+    if case.trace.path(access.path).any(|(_, guard)| algebra.symbols(guard.condition).iter().any(is_by_lane)) {
         return case.note(
             law,
             access.span,
@@ -136,20 +146,23 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     let algebra = &mut case.trace.algebra;
     let last = algebra.shift(claim.extent, -1);
     let [last, index] =
-        [last, claim.index].map(|it| claim.divisor.map_or(it, |by| algebra.apply(Function::Div, it, by)));
+        [last, claim.index].map(|form| claim.divisor.map_or(form, |by| algebra.apply(Function::Div, form, by)));
     let mut conditions = vec![algebra.less(last, index), algebra.less(Form::ZERO, claim.extent)];
     let outside = past_allocation(case, access, claim.extent);
     conditions.extend(outside);
     let tiles: Vec<Form> = case.trace.algebra.atoms_in(claim.extent).into_iter().filter_map(divisor).collect();
     let mut varied = case.inputs(claim.extent);
-    varied.retain(|&it| !tiles.iter().any(|&tile| case.trace.algebra.mentions(tile, it)));
+    varied.retain(|&input| !tiles.iter().any(|&tile| case.trace.algebra.mentions(tile, input)));
     // A value that also scales the index is a tile size, unless the tile is made to fit the extent, as it often is in Python.
-    if !case.trace.is_python && varied.iter().any(|&it| !case.trace.algebra.mentions(claim.index, it)) {
-        varied.retain(|&it| !case.trace.algebra.mentions(claim.index, it));
+    if !case.trace.is_python && varied.iter().any(|&input| !case.trace.algebra.mentions(claim.index, input)) {
+        varied.retain(|&input| !case.trace.algebra.mentions(claim.index, input));
     }
     // A guard that tests the wrong index may have to be wide open.
-    let tests_axis = |it: &&Bound| case.is_stated(it) && case.axes(it.index).iter().any(|it| axes.contains(it));
-    varied.extend(own.iter().filter(tests_axis).filter(|_| case.trace.is_python).flat_map(|it| case.inputs(it.extent)));
+    let tests_axis =
+        |bound: &&Bound| case.is_stated(bound) && case.axes(bound.index).iter().any(|axis| axes.contains(axis));
+    varied.extend(
+        own.iter().filter(tests_axis).filter(|_| case.trace.is_python).flat_map(|bound| case.inputs(bound.extent)),
+    );
     let answer = case.ask(&Question {
         path: access.path,
         conditions,
@@ -159,11 +172,9 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
         ..Question::default()
     });
     let Some(mut witnessed) = case.settle(law, access.span, answer) else { return };
-    if case
-        .accesses
-        .iter()
-        .all(|it| case.trace.path(it.path).all(|it| it.1.span != claim.evidence.1 || it.1.kind != GuardKind::Branch))
-    {
+    if case.accesses.iter().all(|other| {
+        case.trace.path(other.path).all(|(_, guard)| guard.span != claim.evidence.1 || guard.kind != GuardKind::Branch)
+    }) {
         case.doubt_unknown_tile(&[claim.index], &mut witnessed);
     }
     if case.trace.is_python && outside.is_none() && case.is_padded(access.path, claim.index) {
@@ -214,18 +225,18 @@ fn has_padded_rows(case: &Case<'_, '_>, access: &Access, claim: &Claim) -> bool 
 /// Where the size of the buffer is known, the condition that the access ends outside it. A padded buffer needs no guard.
 fn past_allocation(case: &mut Case<'_, '_>, access: &Access, extent: Form) -> Option<Form> {
     let buffer = case.trace[access.buffer].clone();
-    let size = match (buffer.extent, buffer.tensor.map(|it| case.trace[it].clone())) {
+    let size = match (buffer.extent, buffer.tensor.map(|tensor| case.trace[tensor].clone())) {
         (Some(extent), _) => case.trace[extent].form,
         (None, Some(tensor)) if tensor.dense && tensor.rank.is_some() && tensor.shaped_like.is_none() => {
-            let sizes: Vec<Form> = tensor.sizes.iter().map(|it| case.trace[it.1].form).collect();
-            sizes.into_iter().fold(buffer.element?, |product, it| case.trace.algebra.mul(product, it))
+            let sizes: Vec<Form> = tensor.sizes.iter().map(|(_, size)| case.trace[*size].form).collect();
+            sizes.into_iter().fold(buffer.element?, |product, size| case.trace.algebra.mul(product, size))
         }
         _ => return None,
     };
     let end = case.trace.algebra.add(case.trace[access.offset].form, access.width);
     // With several rows, only the last one ends outside; a size that rounds nothing up is not padded.
     let (algebra, inputs) = (&case.trace.algebra, case.equals(&case.inputs(extent), access.path));
-    let is_of_extent = |form: Form| inputs.is_empty() || inputs.iter().any(|&it| algebra.mentions(form, it));
-    let rounds = algebra.atoms_in(size).iter().any(|it| it.operands().any(is_of_extent));
+    let is_of_extent = |form: Form| inputs.is_empty() || inputs.iter().any(|&input| algebra.mentions(form, input));
+    let rounds = algebra.atoms_in(size).iter().any(|atom| atom.operands().any(is_of_extent));
     rounds.then(|| case.trace.algebra.less(size, end))
 }

@@ -9,33 +9,35 @@ use crate::symbolic::{Atom, Form, Function, Role, Symbol};
 pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
     let Indexed { access, digits } = indexed;
     let bounds = case.bounds(access.path);
-    let divisors = case.trace.algebra.atoms_in(case.trace[access.offset].form).into_iter().filter_map(|it| match it {
-        Atom::Apply(Function::Rem, _, by) => Some(by),
-        _ => None,
-    });
-    let is_product = |it: &Form| {
+    let divisors =
+        case.trace.algebra.atoms_in(case.trace[access.offset].form).into_iter().filter_map(|atom| match atom {
+            Atom::Apply(Function::Rem, _, by) => Some(by),
+            _ => None,
+        });
+    let is_product = |extent: &Form| {
         case.trace
             .algebra
-            .summands(*it)
+            .summands(*extent)
             .iter()
-            .all(|it| it.atoms.iter().all(|&it| case.trace.algebra.as_symbol(it).is_some()))
+            .all(|term| term.atoms.iter().all(|&atom| case.trace.algebra.as_symbol(atom).is_some()))
     };
     let extents: Vec<Symbol> = bounds
         .iter()
-        .map(|it| it.extent)
-        .chain(digits.iter().filter_map(|it| it.extent))
+        .map(|bound| bound.extent)
+        .chain(digits.iter().filter_map(|digit| digit.extent))
         .chain(divisors)
         .filter(is_product)
-        .flat_map(|it| case.inputs(it))
+        .flat_map(|extent| case.inputs(extent))
         .collect();
-    let strided: Vec<Symbol> = digits.iter().flat_map(|it| case.inputs(it.stride)).collect();
+    let strided: Vec<Symbol> = digits.iter().flat_map(|digit| case.inputs(digit.stride)).collect();
     // A loaded length is that of one row among longer ones.
-    let is_loaded = digits.iter().filter_map(|it| it.extent).any(|it| case.trace.algebra.has(it, Role::Data));
+    let is_loaded =
+        digits.iter().filter_map(|digit| digit.extent).any(|extent| case.trace.algebra.has(extent, Role::Data));
     if is_loaded
         || digits.len() < 2
         || digits.len() > 6
         || strided.is_empty()
-        || strided.iter().any(|it| !extents.contains(it))
+        || strided.iter().any(|input| !extents.contains(input))
     {
         return None;
     }
@@ -48,23 +50,27 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
     let mut square = |form: Form| {
         case.trace
             .algebra
-            .substitute(form, &|atom| matches!(atom, Atom::Symbol(it) if extents.contains(&it)).then_some(one))
+            .substitute(form, &|atom| matches!(atom, Atom::Symbol(symbol) if extents.contains(&symbol)).then_some(one))
     };
     let squared: Vec<Digit> = digits
         .iter()
-        .map(|it| Digit { extent: it.extent.map(&mut square), stride: square(it.stride), ..*it })
+        .map(|digit| Digit { extent: digit.extent.map(&mut square), stride: square(digit.stride), ..*digit })
         .collect();
     let order = dense_order(case, &squared)?;
     order.windows(2).find_map(|pair| {
         let [inner, outer] = [digits[pair[0]], digits[pair[1]]];
         let (extent, algebra) = (inner.extent?, &mut case.trace.algebra);
-        let wanted = Some(algebra.mul(inner.stride, extent)).filter(|&it| it != outer.stride)?;
+        let wanted = Some(algebra.mul(inner.stride, extent)).filter(|&stride| stride != outer.stride)?;
         // An index may have several bounds, and any one of them keeps it in its row.
-        if bounds.iter().any(|it| it.index == inner.index && algebra.mul(inner.stride, it.extent) == outer.stride) {
+        if bounds
+            .iter()
+            .any(|bound| bound.index == inner.index && algebra.mul(inner.stride, bound.extent) == outer.stride)
+        {
             return None;
         }
-        let conditions = [Some(algebra.less(outer.stride, wanted)), outer.extent.map(|it| algebra.less(Form::ONE, it))];
-        let evidence = bounds.iter().find(|it| it.index == inner.index).map(|it| it.span);
+        let conditions =
+            [Some(algebra.less(outer.stride, wanted)), outer.extent.map(|extent| algebra.less(Form::ONE, extent))];
+        let evidence = bounds.iter().find(|bound| bound.index == inner.index).map(|bound| bound.span);
         let reason = format!("which `{}` runs to, so rows overlap", case.name(inner.index));
         Some(Suspect {
             used: outer.stride,
@@ -81,11 +87,11 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> {
 
 /// The order, innermost first, in which each stride is the one before it times that one's extent.
 fn dense_order(case: &mut Case<'_, '_>, digits: &[Digit]) -> Option<Vec<usize>> {
-    let mut order = vec![digits.iter().position(|it| case.trace.algebra.is_static(it.stride))?];
+    let mut order = vec![digits.iter().position(|digit| case.trace.algebra.is_static(digit.stride))?];
     while order.len() < digits.len() {
         let last = digits[*order.last()?];
         let next = case.trace.algebra.mul(last.stride, last.extent?);
-        order.push((0..digits.len()).find(|it| !order.contains(it) && digits[*it].stride == next)?);
+        order.push((0..digits.len()).find(|index| !order.contains(index) && digits[*index].stride == next)?);
     }
     Some(order)
 }

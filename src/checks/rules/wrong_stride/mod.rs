@@ -67,8 +67,9 @@ pub fn check(case: &mut Case<'_, '_>) {
     let mut all: Vec<Indexed> = Vec::new();
     for access in case.accesses.clone() {
         let (offset, buffer) = (case.trace[access.offset].form, &case.trace[access.buffer]);
-        let is_new =
-            all.iter().all(|it| it.access.buffer != access.buffer || case.trace[it.access.offset].form != offset);
+        let is_new = all
+            .iter()
+            .all(|known| known.access.buffer != access.buffer || case.trace[known.access.offset].form != offset);
         if buffer.space == Space::Global && is_new && !case.inputs(offset).is_empty() {
             if all.len() == MAX_ADDRESSES {
                 case.note_limit(Limit::StridedAddresses, MAX_ADDRESSES, access.span);
@@ -77,8 +78,10 @@ pub fn check(case: &mut Case<'_, '_>) {
             let units: Vec<Form> = buffer.element.into_iter().chain([access.width]).collect();
             let mut digits = case.digits(&access);
             for digit in &mut digits {
-                digit.stride =
-                    units.iter().find_map(|&it| case.trace.algebra.quotient(digit.stride, it)).unwrap_or(digit.stride);
+                digit.stride = units
+                    .iter()
+                    .find_map(|&unit| case.trace.algebra.quotient(digit.stride, unit))
+                    .unwrap_or(digit.stride);
             }
             all.push(Indexed { access, digits });
         }
@@ -92,7 +95,7 @@ pub fn check(case: &mut Case<'_, '_>) {
                 let pure = pure.get_or_insert_with(|| peers::pure_parameters(case, &all));
                 (!tensors::is_borne_out(case, indexed)).then(|| peers::suspect(case, indexed, &all, pure))?
             });
-        suspect.into_iter().for_each(|it| judge(case, &indexed.access, it));
+        suspect.into_iter().for_each(|suspect| judge(case, &indexed.access, suspect));
     }
 }
 
@@ -104,7 +107,7 @@ fn law(case: &Case<'_, '_>, access: &Access) -> Property {
 fn differing(case: &mut Case<'_, '_>, suspect: &Suspect, path: PathId) -> Question {
     let same = case.trace.algebra.equal(suspect.used, suspect.wanted);
     let conditions = [&suspect.conditions[..], &[case.trace.algebra.not(same)]].concat();
-    let varied = conditions.iter().flat_map(|&it| case.inputs(it)).collect();
+    let varied = conditions.iter().flat_map(|&condition| case.inputs(condition)).collect();
     let values = vec![2, 3, 6, 8, 16, 32, 64, 128, 256, 512, 1];
     Question { path, conditions, varied, values, whole: true, ..Question::default() }
 }
@@ -117,9 +120,9 @@ fn draft(
     message: String,
     witnessed: &Witnessed,
 ) -> Draft {
-    let [used, wanted] = [suspect.used, suspect.wanted].map(|it| case.name(it));
+    let [used, wanted] = [suspect.used, suspect.wanted].map(|stride| case.name(stride));
     Draft {
-        related: suspect.evidence.map(|it| (format!("`{wanted}` is here"), it)).into_iter().collect(),
+        related: suspect.evidence.map(|span| (format!("`{wanted}` is here"), span)).into_iter().collect(),
         forms: question.conditions.clone(),
         expected: case.at(suspect.wanted, &witnessed.point),
         actual: case.at(suspect.used, &witnessed.point),
@@ -135,8 +138,9 @@ fn judge(case: &mut Case<'_, '_>, access: &Access, suspect: Suspect) {
     let question = differing(case, &suspect, access.path);
     let answer = case.ask(&question);
     let Some(witnessed) = case.settle(law(case, access), access.span, answer) else { return };
-    let [actual, expected] = [used, wanted].map(|it| case.at(it, &witnessed.point));
-    let (buffer, [used_name, wanted_name]) = (case.buffer_name(access.buffer), [used, wanted].map(|it| case.name(it)));
+    let [actual, expected] = [used, wanted].map(|stride| case.at(stride, &witnessed.point));
+    let (buffer, [used_name, wanted_name]) =
+        (case.buffer_name(access.buffer), [used, wanted].map(|stride| case.name(stride)));
     let message = format!(
         "`{buffer}` is stepped through by `{used_name}` ({actual}) and not by `{wanted_name}` ({expected}), {}",
         suspect.reason
@@ -148,22 +152,29 @@ fn judge(case: &mut Case<'_, '_>, access: &Access, suspect: Suspect) {
     case.findings[count..]
         .iter_mut()
         .filter(|_| suspect.needs_gaps)
-        .for_each(|it| it.rules.push(Rule::AssumedContiguous));
+        .for_each(|finding| finding.rules.push(Rule::AssumedContiguous));
 }
 
 /// The product that applies a stride, or else the view that holds it, or else the access.
 fn site(case: &mut Case<'_, '_>, access: &Access, stride: Form) -> Span {
     let inputs = case.inputs(stride);
     let is_stride = |case: &Case<'_, '_>, form: Form| {
-        case.axes(form).is_empty() && case.inputs(form).iter().any(|it| inputs.contains(it))
+        case.axes(form).is_empty() && case.inputs(form).iter().any(|input| inputs.contains(input))
     };
-    let product = case.trace.ancestry(access.offset, |_, _| true).into_iter().map(|it| case.trace[it]).find(|node| {
-        matches!(node.kind, NodeKind::Binary(BinaryOp::Mul, a, b) if [a, b].iter().any(|&it| is_stride(case, case.trace[it].form)))
+    let product = case.trace.ancestry(access.offset, |_, _| true).into_iter().map(|ancestor| case.trace[ancestor]).find(|node| {
+        matches!(node.kind, NodeKind::Binary(BinaryOp::Mul, a, b) if [a, b].iter().any(|&factor| is_stride(case, case.trace[factor].form)))
     });
     let in_helper = |span: Span| case.is_helper(span) && !span.overlaps(access.span);
-    let view = case.trace.positions.get(&access.offset).and_then(|it| it.first()).map(|it| it.view);
-    let moved = case.moves.iter().find(|it| {
-        it.buffer == access.buffer && case.inputs(case.trace[it.index].form).iter().any(|it| inputs.contains(it))
+    let view =
+        case.trace.positions.get(&access.offset).and_then(|positions| positions.first()).map(|position| position.view);
+    let moved = case.moves.iter().find(|step| {
+        step.buffer == access.buffer
+            && case.inputs(case.trace[step.index].form).iter().any(|input| inputs.contains(input))
     });
-    product.map(|it| it.span).filter(|&it| !in_helper(it)).or(view).or(moved.map(|it| it.span)).unwrap_or(access.span)
+    product
+        .map(|product| product.span)
+        .filter(|&span| !in_helper(span))
+        .or(view)
+        .or(moved.map(|step| step.span))
+        .unwrap_or(access.span)
 }

@@ -18,7 +18,7 @@ fn split_index(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> O
     let offset = case.trace[access.offset].form;
     case.bounds(access.path).into_iter().find_map(|bound| {
         let terms =
-            Some(case.trace.algebra.summands(bound.index)).filter(|it| it.len() > 1 && case.is_stated(&bound))?;
+            Some(case.trace.algebra.summands(bound.index)).filter(|terms| terms.len() > 1 && case.is_stated(&bound))?;
         let mut scale = |term| {
             let part = case.trace.algebra.sum([term]);
             let bytes = case.multiple(offset, part)?;
@@ -27,11 +27,11 @@ fn split_index(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> O
         let scales: Vec<Form> = terms.iter().map(&mut scale).collect::<Option<_>>()?;
         let is_stride = |form: Form| {
             let symbol = case.trace.algebra.as_symbol(form);
-            symbol.is_some_and(|it| matches!(case.trace.meaning(it), Meaning::Stride(..)))
+            symbol.is_some_and(|symbol| matches!(case.trace.meaning(symbol), Meaning::Stride(..)))
                 || symbol.is_some() && super::peers::pure_parameters(case, all).contains(&form)
         };
-        let stride = scales.iter().copied().find(|&it| is_stride(it))?;
-        let is_split = scales.contains(&Form::ONE) && scales.iter().all(|&it| it == stride || it == Form::ONE);
+        let stride = scales.iter().copied().find(|&scale| is_stride(scale))?;
+        let is_split = scales.contains(&Form::ONE) && scales.iter().all(|&scale| scale == stride || scale == Form::ONE);
         let reason = format!("as the rest of `{}` is", case.name(bound.index));
         is_split.then(|| Suspect { site: Some(access.span), ..Suspect::new(Form::ONE, stride, bound.span, reason) })
     })
@@ -39,24 +39,30 @@ fn split_index(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> O
 
 /// One index steps over rows of one length, and another over rows of the length that the innermost index runs to.
 fn two_row_lengths(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> Option<Suspect> {
-    let row_of = |it: &Indexed| it.digits.iter().find(|it| it.stride == Form::ONE)?.extent;
+    let row_of = |indexed: &Indexed| indexed.digits.iter().find(|digit| digit.stride == Form::ONE)?.extent;
     let is_size =
         |case: &Case<'_, '_>, form: Form| case.trace.algebra.as_symbol(form).is_some() && !case.inputs(form).is_empty();
-    let used = row_of(indexed).filter(|&it| is_size(case, it))?;
-    let other = indexed.digits.iter().map(|it| it.stride).find(|&it| it != used && is_size(case, it))?;
-    let evidence = all.iter().find(|it| row_of(it) == Some(other))?.access.span;
+    let used = row_of(indexed).filter(|&row| is_size(case, row))?;
+    let other =
+        indexed.digits.iter().map(|digit| digit.stride).find(|&stride| stride != used && is_size(case, stride))?;
+    let evidence = all.iter().find(|peer| row_of(peer) == Some(other))?.access.span;
     let tensor = case.trace[indexed.access.buffer].tensor?;
     let is_own = case.trace[case.trace[tensor].shaped_like.unwrap_or(tensor)]
         .sizes
         .iter()
-        .any(|it| case.trace[it.1].form == other);
+        .any(|(_, size)| case.trace[*size].form == other);
     let algebra = &mut case.trace.algebra;
     let steps_by_used = indexed
         .digits
         .iter()
-        .any(|it| algebra.quotient(it.stride, used).is_some() && algebra.quotient(it.stride, other).is_none());
+        .any(|digit| algebra.quotient(digit.stride, used).is_some() && algebra.quotient(digit.stride, other).is_none());
     let reason = "which is the length of its rows in another part of this address".into();
-    let view = case.trace.positions.get(&indexed.access.offset).and_then(|it| it.first()).map(|it| it.view);
+    let view = case
+        .trace
+        .positions
+        .get(&indexed.access.offset)
+        .and_then(|positions| positions.first())
+        .map(|position| position.view);
     (is_own && steps_by_used).then(|| Suspect { site: view, ..Suspect::new(used, other, evidence, reason) })
 }
 
@@ -69,17 +75,17 @@ fn too_few_tiles(case: &mut Case<'_, '_>, indexed: &Indexed) -> Option<Suspect> 
         let is_rounded_up = floor != extent
             && [floor, extent]
                 .iter()
-                .all(|&it| matches!(case.trace.algebra.as_atom(it), Some(Atom::Apply(Function::Div, ..))));
+                .all(|&form| matches!(case.trace.algebra.as_atom(form), Some(Atom::Apply(Function::Div, ..))));
         let short = case.trace.algebra.mul(inner.stride, floor);
         let outer = indexed
             .digits
             .iter()
-            .find(|it| is_rounded_up && case.trace.algebra.quotient(it.stride, short).is_some())?;
+            .find(|digit| is_rounded_up && case.trace.algebra.quotient(digit.stride, short).is_some())?;
         let evidence = case
             .bounds(indexed.access.path)
             .into_iter()
-            .find(|it| case.axes(it.index).iter().any(|it| case.axes(inner.index).contains(it)))?;
-        let conditions = outer.extent.map(|it| case.trace.algebra.less(Form::ONE, it)).into_iter().collect();
+            .find(|bound| case.axes(bound.index).iter().any(|axis| case.axes(inner.index).contains(axis)))?;
+        let conditions = outer.extent.map(|extent| case.trace.algebra.less(Form::ONE, extent)).into_iter().collect();
         let reason = format!("which `{}` runs to, so tiles overlap", case.name(inner.index));
         Some(Suspect { conditions, ..Suspect::new(floor, extent, evidence.span, reason) })
     })

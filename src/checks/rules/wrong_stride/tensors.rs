@@ -26,7 +26,10 @@ pub fn suspect(case: &mut Case<'_, '_>, indexed: &Indexed, all: &[Indexed]) -> O
         (!used(case, indexed, digit).is_some_and(is_foreign)).then_some(())?;
         let mut suspect = of_digit(case, indexed, all, tensor, digit)?;
         suspect.conditions.extend(
-            digit.extent.filter(|&it| case.obstacle(it).is_none()).map(|it| case.trace.algebra.less(Form::ONE, it)),
+            digit
+                .extent
+                .filter(|&extent| case.obstacle(extent).is_none())
+                .map(|extent| case.trace.algebra.less(Form::ONE, extent)),
         );
         Some(suspect)
     })
@@ -39,8 +42,9 @@ pub fn stride_at(case: &Case<'_, '_>, node: NodeId, span: Span) -> Option<Stride
         NodeKind::Named(_, from) | NodeKind::Convert { from, .. } => Some(from),
         _ => None,
     };
-    let asked = std::iter::successors(Some(node), copied).filter_map(|it| case.trace.strides.get(&it).copied()).last();
-    let (owner, axis) = match case.trace.algebra.as_symbol(form).map(|it| case.trace.meaning(it)) {
+    let asked =
+        std::iter::successors(Some(node), copied).filter_map(|source| case.trace.strides.get(&source).copied()).last();
+    let (owner, axis) = match case.trace.algebra.as_symbol(form).map(|symbol| case.trace.meaning(symbol)) {
         Some(Meaning::Stride(owner, axis)) => (owner, axis),
         _ => asked?,
     };
@@ -57,8 +61,8 @@ pub fn passed(case: &Case<'_, '_>) -> Vec<(String, Stride)> {
     let values = case
         .current()
         .into_iter()
-        .flat_map(|it| &it.parameters)
-        .flat_map(|it| it.values.iter().map(move |value| (value, it)));
+        .flat_map(|run| &run.parameters)
+        .flat_map(|parameter| parameter.values.iter().map(move |value| (value, parameter)));
     let stride = |((name, value), parameter): (&(String, Passed), &Parameter)| {
         let Passed::Int(node) = value else { return None };
         Some((name.clone(), stride_at(case, *node, parameter.span)?))
@@ -69,9 +73,9 @@ pub fn passed(case: &Case<'_, '_>) -> Vec<(String, Stride)> {
 /// The stride that an index is multiplied by.
 pub fn used(case: &Case<'_, '_>, indexed: &Indexed, digit: &Digit) -> Option<Stride> {
     let span = Some(indexed.access.span).filter(|_| case.trace.algebra.summands(digit.stride).len() == 1)?;
-    let by_meaning = case.inputs(digit.stride).into_iter().find_map(|it| match case.trace.meaning(it) {
+    let by_meaning = case.inputs(digit.stride).into_iter().find_map(|input| match case.trace.meaning(input) {
         Meaning::Stride(owner, axis) => {
-            Some(Stride { owner, axis: from_first(case, owner, axis), form: case.trace.algebra.form_of(it), span })
+            Some(Stride { owner, axis: from_first(case, owner, axis), form: case.trace.algebra.form_of(input), span })
         }
         _ => None,
     });
@@ -83,10 +87,10 @@ pub fn used(case: &Case<'_, '_>, indexed: &Indexed, digit: &Digit) -> Option<Str
                 .algebra
                 .summands(digit.index)
                 .iter()
-                .any(|it| case.trace.algebra.summands(case.trace[index].form).contains(it))
+                .any(|summand| case.trace.algebra.summands(case.trace[index].form).contains(summand))
         };
-        let pair = [(a, b), (b, a)].into_iter().find(|it| !axes.is_empty() && scales(it.0))?;
-        stride_at(case, pair.1, span).filter(|it| it.form == digit.stride)
+        let pair = [(a, b), (b, a)].into_iter().find(|(factor, _)| !axes.is_empty() && scales(*factor))?;
+        stride_at(case, pair.1, span).filter(|stride| stride.form == digit.stride)
     };
     by_meaning.or_else(|| {
         if case.trace.strides.is_empty() {
@@ -104,10 +108,11 @@ fn axis_of(case: &Case<'_, '_>, indexed: &Indexed, tensor: TensorId, digit: &Dig
     let equals: Vec<Form> = case
         .equals(symbol.as_slice(), indexed.access.path)
         .into_iter()
-        .map(|it| case.trace.algebra.form_of(it))
+        .map(|equal| case.trace.algebra.form_of(equal))
         .collect();
     let fits = |size: Form| equals.contains(&size) || size == extent && !case.inputs(extent).is_empty();
-    let mut axes = case.trace[shaped].sizes.iter().filter(|it| fits(case.trace[it.1].form)).map(|it| it.0);
+    let mut axes =
+        case.trace[shaped].sizes.iter().filter(|(_, size)| fits(case.trace[*size].form)).map(|(axis, _)| *axis);
     axes.next().filter(|_| axes.next().is_none())
 }
 
@@ -116,27 +121,27 @@ pub fn is_borne_out(case: &Case<'_, '_>, indexed: &Indexed) -> bool {
     let Some(tensor) = case.trace[indexed.access.buffer].tensor else { return false };
     let taken = |digit: &Digit| {
         used(case, indexed, digit)
-            .map(|it| it.owner == tensor && axis_of(case, indexed, tensor, digit) == Some(it.axis))
+            .map(|stride| stride.owner == tensor && axis_of(case, indexed, tensor, digit) == Some(stride.axis))
     };
     let outcomes: Vec<bool> = indexed.digits.iter().filter_map(taken).collect();
-    outcomes.contains(&true) && outcomes.iter().filter(|it| !**it).count() <= 1
+    outcomes.contains(&true) && outcomes.iter().filter(|agrees| !**agrees).count() <= 1
 }
 
 /// A stride of `tensor` that only the buffer of `other` is stepped through by.
 fn exchanged(case: &mut Case<'_, '_>, all: &[Indexed], tensor: TensorId, other: TensorId) -> Option<Stride> {
     let taken_by = |user: TensorId| {
-        let accesses = all.iter().filter(|it| case.trace[it.access.buffer].tensor == Some(user));
+        let accesses = all.iter().filter(|indexed| case.trace[indexed.access.buffer].tensor == Some(user));
         accesses
-            .flat_map(|it| it.digits.iter().filter_map(|digit| used(case, it, digit)))
-            .filter(|it| it.owner == tensor)
-            .map(|it| it.axis)
+            .flat_map(|indexed| indexed.digits.iter().filter_map(|digit| used(case, indexed, digit)))
+            .filter(|stride| stride.owner == tensor)
+            .map(|stride| stride.axis)
             .collect::<Vec<_>>()
     };
     let (own, theirs) = (taken_by(tensor), taken_by(other));
     passed(case)
         .into_iter()
-        .map(|it| it.1)
-        .find(|it| it.owner == tensor && theirs.contains(&it.axis) && !own.contains(&it.axis))
+        .map(|(_, stride)| stride)
+        .find(|stride| stride.owner == tensor && theirs.contains(&stride.axis) && !own.contains(&stride.axis))
 }
 
 fn of_digit(
@@ -147,12 +152,14 @@ fn of_digit(
     digit: &Digit,
 ) -> Option<Suspect> {
     let (strides, axis) = (passed(case), axis_of(case, indexed, tensor, digit));
-    let wanted = |axis: i64| strides.iter().map(|it| it.1).find(|it| it.owner == tensor && it.axis == axis);
+    let wanted = |axis: i64| {
+        strides.iter().map(|(_, stride)| *stride).find(|stride| stride.owner == tensor && stride.axis == axis)
+    };
     let is_idle = |case: &Case<'_, '_>, form: Form| {
         let uses = |offset: NodeId| {
-            case.inputs(form).iter().all(|&it| case.trace.algebra.mentions(case.trace[offset].form, it))
+            case.inputs(form).iter().all(|&input| case.trace.algebra.mentions(case.trace[offset].form, input))
         };
-        !case.accesses.iter().any(|it| it.buffer == indexed.access.buffer && uses(it.offset))
+        !case.accesses.iter().any(|other| other.buffer == indexed.access.buffer && uses(other.offset))
     };
     let name = case.trace[tensor].name.clone();
     match (used(case, indexed, digit), axis) {
@@ -179,7 +186,7 @@ fn of_digit(
         }
         (Some(taken), _) if taken.owner != tensor && !case.trace[taken.owner].dense => {
             let other = case.trace[taken.owner].clone();
-            if let Some(wanted) = wanted(axis.unwrap_or(taken.axis)).filter(|it| is_idle(case, it.form)) {
+            if let Some(wanted) = wanted(axis.unwrap_or(taken.axis)).filter(|stride| is_idle(case, stride.form)) {
                 return Some(Suspect::new(
                     taken.form,
                     wanted.form,
@@ -197,11 +204,12 @@ fn of_digit(
             {
                 return None;
             }
-            let is_inner = |it: &&Digit| {
-                it.index != digit.index
-                    && (it.stride == Form::ONE
-                        || used(case, indexed, it)
-                            .is_some_and(|it| it.owner == taken.owner && (it.axis > taken.axis || it.axis == -1)))
+            let is_inner = |candidate: &&Digit| {
+                candidate.index != digit.index
+                    && (candidate.stride == Form::ONE
+                        || used(case, indexed, candidate).is_some_and(|stride| {
+                            stride.owner == taken.owner && (stride.axis > taken.axis || stride.axis == -1)
+                        }))
             };
             let inner = indexed.digits.iter().find(is_inner)?.extent?;
             let reason = format!("although that is a stride of `{}`, and `{name}` has no gaps", other.name);
@@ -214,7 +222,7 @@ fn of_digit(
         (None, Some(axis))
             if case.trace[tensor].checked.is_none() && !case.trace[tensor].dense && !case.trace[tensor].allocated =>
         {
-            let wanted = wanted(axis).filter(|it| is_idle(case, it.form))?;
+            let wanted = wanted(axis).filter(|stride| is_idle(case, stride.form))?;
             let reason = "which is passed for that axis and reaches no address".into();
             Some(Suspect {
                 conditions: vec![case.trace.algebra.less(digit.stride, wanted.form)],

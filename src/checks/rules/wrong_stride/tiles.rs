@@ -21,7 +21,7 @@ pub fn check(case: &mut Case<'_, '_>) {
     for access in case.accesses.iter().filter(|_| case.launch().is_some()) {
         for &position in case.trace.positions.get(&access.offset).into_iter().flatten() {
             let mut blocks = case.axes(position.index);
-            blocks.retain(|&it| matches!(case.trace.meaning(it), Meaning::Block(_)));
+            blocks.retain(|&axis| matches!(case.trace.meaning(axis), Meaning::Block(_)));
             if let ([block], false) = (&blocks[..], case.inputs(position.extent).is_empty()) {
                 all.push(Tiled { access: *access, position, block: *block });
             }
@@ -29,11 +29,13 @@ pub fn check(case: &mut Case<'_, '_>) {
     }
     for own in &all {
         // Another view has this extent along another block index, and this block index along another extent.
-        let rightful = all.iter().find(|it| {
-            it.position.extent == own.position.extent && it.block != own.block && it.position.view != own.position.view
+        let rightful = all.iter().find(|other| {
+            other.position.extent == own.position.extent
+                && other.block != own.block
+                && other.position.view != own.position.view
         });
         let (Some(rightful), Some(counted)) = (rightful, counted_for(case, own)) else { continue };
-        let is_taken = all.iter().any(|it| it.block == own.block && it.position.extent == counted);
+        let is_taken = all.iter().any(|other| other.block == own.block && other.position.extent == counted);
         if is_taken && counted != own.position.extent && counted_for(case, rightful) == Some(own.position.extent) {
             report(case, own, rightful, counted);
         }
@@ -59,7 +61,7 @@ fn report(case: &mut Case<'_, '_>, own: &Tiled, rightful: &Tiled, counted: crate
         return;
     };
     let ([own_name, counted_name], [expected, actual]) =
-        ([extent, counted].map(|it| case.name(it)), [extent, counted].map(|it| case.at(it, &witnessed.point)));
+        ([extent, counted].map(|size| case.name(size)), [extent, counted].map(|size| case.at(size, &witnessed.point)));
     let message = format!(
         "an axis of `{buffer}` that has `{own_name}` ({expected}) elements takes the tiles that were counted for `{counted_name}` ({actual})"
     );

@@ -68,7 +68,10 @@ impl Ladder<'_, '_> {
                 && step_of(input, &self.intent) != Some(input.multiple)
         };
         let pins = Vec::from_iter(
-            inputs.sizes().filter(is_open).filter_map(|it| Some((it.symbol, base.get(it.symbol)? + it.multiple))),
+            inputs
+                .sizes()
+                .filter(is_open)
+                .filter_map(|input| Some((input.symbol, base.get(input.symbol)? + input.multiple))),
         );
         if pins.len() < 2 || self.odd_run(base, &pins).is_none_or(|(_, run)| !run.symptoms.is_empty()) {
             for pin in pins {

@@ -109,7 +109,12 @@ pub fn word_fault(trace: &Trace<'_>, fault: &Fault, error: &Error, launch: Optio
     let (rule, span, label, figures) = match (fault.kind, launch) {
         (FaultKind::Wrapped { exact, wrapped }, _) => {
             related.push(Related::new("the access is here".into(), fault.span));
-            (Rule::NarrowIndex, fault.other.map_or(fault.span, |it| it.span), "this has 32 bits", [exact, wrapped])
+            (
+                Rule::NarrowIndex,
+                fault.other.map_or(fault.span, |party| party.span),
+                "this has 32 bits",
+                [exact, wrapped],
+            )
         }
         (FaultKind::Update, _) => (Rule::DataRace, fault.span, "this is no atomic", [1, 2]),
         (FaultKind::Race, _) => {

@@ -20,7 +20,8 @@ pub fn word_slip(trace: &Trace<'_>, run: &Run<'_>, slip: &Slip) -> Worded {
         None => slip.changed.map_or((slip.tensor, None), |(tensor, _)| (tensor, slip.view.layout(tensor))),
     };
     let indices = layout.filter(|_| cause == slip.tensor).and_then(|layout| layout.indices(old));
-    let element = indices.map_or_else(|| format!("its element {old}"), |it| format!("`{name}[{}]`", listed(&it)));
+    let element =
+        indices.map_or_else(|| format!("its element {old}"), |indices| format!("`{name}[{}]`", listed(&indices)));
     let when = layout.map_or(String::new(), |layout| {
         format!(
             "if `{}` has sizes ({}) and strides ({})",
@@ -52,7 +53,7 @@ pub fn word_slip(trace: &Trace<'_>, run: &Run<'_>, slip: &Slip) -> Worded {
     related.extend(slip.visit.call.as_ref().map(Related::of_call));
     let figures = [due as i64, new as i64];
     if is_stride {
-        let is_told = |passed: &Passed| matches!(passed, Passed::Int(node) if slip.view.told.iter().any(|it| trace.algebra.mentions(trace[*node].form, it.0)));
+        let is_told = |passed: &Passed| matches!(passed, Passed::Int(node) if slip.view.told.iter().any(|(symbol, _)| trace.algebra.mentions(trace[*node].form, *symbol)));
         let told = run.parameters.iter().filter(|own| own.values.iter().any(|value| is_told(&value.1)));
         related.extend(told.take(4).map(|own| Related::new(format!("`{}` changes with it", own.name), own.argument)));
         let message = format!("`{name}` is not stepped through by its own strides: {found}");
@@ -96,7 +97,8 @@ pub fn word_excess(trace: &Trace<'_>, excess: &Excess, when: &str) -> Worded {
 pub fn word_narrowing(trace: &Trace<'_>, Narrowing { node, value, .. }: &Narrowing) -> Worded {
     let (node, value) = (trace[*node], *value as i64);
     let wrapped = node.ty.map_or(value, |ty| ty.wrap(value));
-    let name = trace.algebra.as_symbol(node.form).map_or(trace.algebra.spell(node.form), |it| name_of(trace, it));
+    let name =
+        trace.algebra.as_symbol(node.form).map_or(trace.algebra.spell(node.form), |symbol| name_of(trace, symbol));
     let message = format!("`{name}` is cut to 32 bits on its way to a kernel: {value} becomes {wrapped}");
     let (rule, label) = (Rule::NarrowIndex, "this has 32 bits");
     Worded { rule, message, span: node.span, label, related: Vec::new(), figures: [value, wrapped] }

@@ -45,7 +45,9 @@ pub fn findings(ladder: &mut Ladder<'_, '_>) -> Vec<(Finding, Vec<Span>)> {
     for slip in &ladder.slips {
         let (worded, base) = (inputs::word_slip(trace, run, slip), ladder.base.clone().unwrap_or_default());
         let mut finding = finding(ladder, values(ladder, &base), worded, "elements");
-        finding.hidden_when.push(format!("{} is contiguous", trace[slip.changed.map_or(slip.tensor, |it| it.0)].name));
+        finding
+            .hidden_when
+            .push(format!("{} is contiguous", trace[slip.changed.map_or(slip.tensor, |(tensor, _)| tensor)].name));
         finding.call = ladder.call_for(&finding, Some(&base));
         let finding = with_severity(finding, slip.intent.is_some() && !run.after_gap);
         findings.push((with_clause(finding, ladder.clause_of_slip(slip)), vec![slip.visit.span]));
@@ -138,7 +140,7 @@ pub fn explains(known: &Finding, finding: &Finding, accesses: &[Span]) -> bool {
         places(known).any(|place| accesses.iter().any(|access| access.overlaps(place)) || place == finding.span);
     match (known.rules.first(), finding.rules.first()) {
         (_, Some(Rule::LaunchLimit)) => {
-            known.rules == [Rule::DroppedTail] && finding.witness.as_ref().is_some_and(|it| it.actual == 0)
+            known.rules == [Rule::DroppedTail] && finding.witness.as_ref().is_some_and(|witness| witness.actual == 0)
         }
         (Some(Rule::DroppedTail), own) => matches!(own, Some(Rule::DroppedTail | Rule::UnwrittenOutput)),
         (Some(Rule::NarrowIndex | Rule::IndexWidthMismatch), own) => own == Some(&Rule::NarrowIndex) && is_there,

@@ -27,9 +27,10 @@ impl<'a> Flow<'a, '_> {
                 Layout(layout, Some(own)) => {
                     ("ComposedLayout", vec![Swizzle(own.swizzle), Number(own.offset), Layout(layout.clone(), None)])
                 }
-                Swizzle(own) => {
-                    ("addrlint_swizzle", own.parameters().map(|it| Number(self.trace.algebra.constant(it))).into())
-                }
+                Swizzle(own) => (
+                    "addrlint_swizzle",
+                    own.parameters().map(|parameter| Number(self.trace.algebra.constant(parameter))).into(),
+                ),
                 Order { first_is_fastest } => {
                     (if *first_is_fastest { "LayoutLeft" } else { "LayoutRight" }, Vec::new())
                 }
@@ -74,7 +75,7 @@ impl<'a> Flow<'a, '_> {
             }
             _ if let Some((name, parts)) = self.class_and_parts(value) => class(
                 name,
-                parts.iter().map(|part| self.nested(Handed::Unknown, |it| it.handed_type_of(part))).collect(),
+                parts.iter().map(|part| self.nested(Handed::Unknown, |flow| flow.handed_type_of(part))).collect(),
             ),
             Value::Cute(_) | Value::Functions(_) | Value::Closure(..) | Value::Either(..) => class("", Vec::new()),
             _ => self.handed_type(&self.type_of(value)),

@@ -57,13 +57,13 @@ impl<'a> Flow<'a, '_> {
         Some(match (value, as_object(value)) {
             (_, Some(Object::Plain(plain))) => plain.clone(),
             (_, Some(Object::Tensor(tensor))) if !tensor.shared_out => {
-                let stride = tensor.layout.stride.map(&mut |it| self.real(tensor, it));
+                let stride = tensor.layout.stride.map(&mut |stride| self.real(tensor, stride));
                 layout::Object::Layout(Layout { shape: tensor.layout.shape.clone(), stride }, tensor.swizzle)
             }
             (_, Some(Object::Tiled { threads, .. })) => layout::Object::Layout(threads.clone(), None),
             (_, Some(Object::Made { size, .. })) => self.plain(size)?,
             (Value::List(items), _) => {
-                layout::Object::Tuple(items.iter().map(|it| self.plain(it)).collect::<Option<_>>()?)
+                layout::Object::Tuple(items.iter().map(|element| self.plain(element)).collect::<Option<_>>()?)
             }
             (Value::Int(node), _) => layout::Object::Number(self.trace[*node].form),
             (Value::Record(record), _) if let Ty::Named(named) = &record.ty => {
@@ -71,7 +71,7 @@ impl<'a> Flow<'a, '_> {
                     (Usage::Member(named.name, Name::new("addrlint_size")), Place::Temporary(value.clone()));
                 let size = self.by_pack(usage, Some(&this), &named.arguments, &[], self.site)?;
                 let size = self.load(&size);
-                self.nested(None, |it| it.plain(&size))?
+                self.nested(None, |flow| flow.plain(&size))?
             }
             // One of unknown type is a number only if it has been used as one, or is a member of a parameter.
             (Value::Record(record), _)
@@ -106,7 +106,7 @@ impl<'a> Flow<'a, '_> {
         let algebra = &self.trace.algebra;
         match object {
             Object::Plain(layout::Object::Layout(layout, swizzled)) => {
-                swizzled.map_or(String::new(), |it| format!("{:?} ", it.swizzle)) + &layout.spell(algebra)
+                swizzled.map_or(String::new(), |swizzled| format!("{:?} ", swizzled.swizzle)) + &layout.spell(algebra)
             }
             Object::Plain(layout::Object::All) => "_".into(),
             Object::Plain(other) => format!("{other:?}"),
@@ -120,7 +120,7 @@ impl<'a> Flow<'a, '_> {
         Some(match (name, values) {
             ("static", [Value::List(items)]) => {
                 let is_number =
-                    |it: &&Value<'a>| !matches!(it, Value::Record(record) if !matches!(record.ty, Ty::Unknown));
+                    |value: &&Value<'a>| !matches!(value, Value::Record(record) if !matches!(record.ty, Ty::Unknown));
                 let node = self.number(items.first().filter(is_number)?, span);
                 Value::Int(self.node(self.trace[node].form, NodeKind::Leaf, None, span))
             }
@@ -131,7 +131,9 @@ impl<'a> Flow<'a, '_> {
             }
             ("layout", [Value::List(parts)]) => object(Object::Plain(self.make_layout(parts)?)),
             ("identity", [shape]) => self.identity_tensor(shape, span)?,
-            ("data", [tensor]) => Value::Pointer(self.address(as_tensor(tensor).filter(|it| !it.shared_out)?, span)),
+            ("data", [tensor]) => {
+                Value::Pointer(self.address(as_tensor(tensor).filter(|tensor| !tensor.shared_out)?, span))
+            }
             ("get", [Value::List(path), whole @ Value::List(_)]) => {
                 path.iter().try_fold(whole.clone(), |whole, step| self.item_of(&whole, step))?
             }
@@ -156,9 +158,9 @@ impl<'a> Flow<'a, '_> {
                 let part = self.part_of_view(name, tensor, rest).filter(|_| !tensor.shared_out);
                 object(Object::Tensor(part.or_else(|| (name != "tile").then(|| tensor.shared_out()))?))
             }
-            ("transfer", [target, sources @ ..]) if values.iter().any(|it| as_tensor(it).is_some()) => {
-                sources.iter().filter_map(as_object).for_each(|it| self.visit_object(it, Mode::Read, span));
-                as_object(target).into_iter().for_each(|it| self.visit_object(it, Mode::Write, span));
+            ("transfer", [target, sources @ ..]) if values.iter().any(|value| as_tensor(value).is_some()) => {
+                sources.iter().filter_map(as_object).for_each(|source| self.visit_object(source, Mode::Read, span));
+                as_object(target).into_iter().for_each(|target| self.visit_object(target, Mode::Write, span));
                 self.boolean(Form::ONE, span)
             }
             // Of a value whose type is not known, nothing says whether it is a number or has modes.

@@ -43,13 +43,20 @@ impl Tensor<'_> {
 fn project<T: Clone>(items: Vec<T>, projection: Option<&Value<'_>>) -> Option<Vec<T>> {
     let Some(projection) = projection else { return Some(items) };
     let Value::List(steps) = projection else { return None };
-    Some(items.into_iter().zip(steps.iter()).filter(|it| as_object(it.1).is_none()).map(|it| it.0).collect())
+    Some(
+        items
+            .into_iter()
+            .zip(steps.iter())
+            .filter(|(_, step)| as_object(step).is_none())
+            .map(|(kept, _)| kept)
+            .collect(),
+    )
 }
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn coordinate(&mut self, value: &Value<'a>) -> Coordinate {
         match value {
-            Value::List(items) => Coordinate::Modes(items.iter().map(|it| self.coordinate(it)).collect()),
+            Value::List(items) => Coordinate::Modes(items.iter().map(|mode| self.coordinate(mode)).collect()),
             Value::Cute(_) => Coordinate::All,
             _ => {
                 let node = self.number(value, self.site);
@@ -60,9 +67,9 @@ impl<'a> Flow<'a, '_> {
 
     /// A formula over a tensor's placeholders, with the strides put in.
     pub(super) fn real(&mut self, tensor: &Tensor<'a>, form: Form) -> Form {
-        self.trace
-            .algebra
-            .substitute(form, &|atom| tensor.basis.iter().find(|it| atom == Atom::Symbol(it.0)).map(|it| it.2))
+        self.trace.algebra.substitute(form, &|atom| {
+            tensor.basis.iter().find(|(symbol, ..)| atom == Atom::Symbol(*symbol)).map(|(_, _, stride)| *stride)
+        })
     }
 
     pub(super) fn make_view(
@@ -77,7 +84,7 @@ impl<'a> Flow<'a, '_> {
             (self.trace.algebra.symbol("a stride".into(), Role::Constant, Interval::POSITIVE, &[]).0, extent, stride)
         };
         let basis: Rc<[(Symbol, Form, Form)]> = modes.iter().map(placeholder).collect();
-        let mut next = basis.iter().map(|it| self.trace.algebra.form_of(it.0));
+        let mut next = basis.iter().map(|(symbol, ..)| self.trace.algebra.form_of(*symbol));
         let stride = layout.stride.map(&mut |_| next.next().unwrap_or(Form::ZERO));
         if !self.quiet && self.control.live {
             let (buffer, offset, path, run) =
@@ -105,7 +112,7 @@ impl<'a> Flow<'a, '_> {
     pub(in crate::eval::flow) fn identity_tensor(&mut self, shape: &Value<'a>, span: Span) -> Option<Value<'a>> {
         let (layout, nowhere) = (self.layout(shape)?, self.new_buffer("coordinates".into(), span, Space::Local));
         let pointer = self.start_of(nowhere, Ty::Void);
-        let view = self.quietly(|it| it.make_view(pointer, &layout, None, span));
+        let view = self.quietly(|flow| flow.make_view(pointer, &layout, None, span));
         Some(object(Object::Tensor(Tensor { is_identity: true, ..view })))
     }
 
@@ -163,21 +170,23 @@ impl<'a> Flow<'a, '_> {
         let algebra = &mut self.trace.algebra;
         let seats =
             project(threads.modes().into_iter().zip(threads.positions_of(algebra, thread)).collect(), projection)?;
-        let counts: Vec<Tuple> =
-            (0..seats.len()).map(|it| Tuple::Leaf(values.get(it).map_or(Form::ONE, |it| it.size(algebra)))).collect();
+        let counts: Vec<Tuple> = (0..seats.len())
+            .map(|mode| Tuple::Leaf(values.get(mode).map_or(Form::ONE, |shape| shape.size(algebra))))
+            .collect();
         let by_value = Tiler::of_shape(&Tuple::Modes(counts));
         let by_thread =
-            Tiler::of_shape(&Tuple::Modes(seats.iter().map(|it| Tuple::Leaf(it.0.size(algebra))).collect()));
+            Tiler::of_shape(&Tuple::Modes(seats.iter().map(|(mode, _)| Tuple::Leaf(mode.size(algebra))).collect()));
         let [own, groups] = tensor.layout.divide(algebra, &by_value)?.zipped(&by_value)?;
         let [seating, rest] = groups.divide(algebra, &by_thread)?.zipped(&by_thread)?;
-        let offset =
-            seating.slice(algebra, &Coordinate::Modes(seats.iter().map(|it| Coordinate::At(it.1)).collect()))?.0;
+        let offset = seating
+            .slice(algebra, &Coordinate::Modes(seats.iter().map(|(_, position)| Coordinate::At(*position)).collect()))?
+            .0;
         Some((offset, own, rest.modes()))
     }
 
     pub(super) fn address(&mut self, tensor: &Tensor<'a>, span: Span) -> Pointer<'a> {
         let offset = self.real(tensor, tensor.offset);
-        let offset = tensor.swizzle.map_or(offset, |it| it.apply(&mut self.trace.algebra, offset));
+        let offset = tensor.swizzle.map_or(offset, |swizzle| swizzle.apply(&mut self.trace.algebra, offset));
         let index = self.node(offset, NodeKind::Leaf, Some(IntType::I64), span);
         self.advance(&tensor.pointer, index, span)
     }
@@ -197,8 +206,8 @@ impl<'a> Flow<'a, '_> {
                 tensor
                     .basis
                     .iter()
-                    .find(|it| atom == Atom::Symbol(it.0))
-                    .map(|it| if it.0 == own { Form::ONE } else { Form::ZERO })
+                    .find(|(symbol, ..)| atom == Atom::Symbol(*symbol))
+                    .map(|(symbol, ..)| if *symbol == own { Form::ONE } else { Form::ZERO })
             };
             let index = self.trace.algebra.substitute(tensor.offset, &unit);
             positions.push(Position { index, extent, view: tensor.span, cut: tensor.cut });
@@ -227,7 +236,7 @@ impl<'a> Flow<'a, '_> {
                 if let Some((offset, open)) = layout.slice(algebra, &at)
                     && open.is_empty() =>
             {
-                let offset = swizzle.map_or(offset, |it| it.apply(algebra, offset));
+                let offset = swizzle.map_or(offset, |swizzle| swizzle.apply(algebra, offset));
                 self.of_plain(layout::Object::Number(offset))
             }
             (Object::Tensor(tensor), _)
@@ -237,7 +246,8 @@ impl<'a> Flow<'a, '_> {
                 let part =
                     Tensor { offset: algebra.add(tensor.offset, offset), layout: Layout::join(open), ..tensor.clone() };
                 if part.layout.leaves().is_empty() && part.is_identity {
-                    let indices = self.positions_in(&part).into_iter().map(|it| layout::Object::Number(it.index));
+                    let indices =
+                        self.positions_in(&part).into_iter().map(|position| layout::Object::Number(position.index));
                     return Place::Temporary(self.of_plain(layout::Object::Tuple(indices.collect())));
                 } else if part.layout.leaves().is_empty() {
                     return Place::Memory(self.first_element(&part, span), Vec::new(), self.here(span));
@@ -256,7 +266,7 @@ impl<'a> Flow<'a, '_> {
     pub(in crate::eval::flow) fn visit_object(&mut self, whole: &Object<'a>, mode: Mode, span: Span) {
         let Object::Tensor(tensor) = whole else { return };
         let (path, live, mut offset) = (self.control.path, self.control.live, tensor.offset);
-        for (extent, stride) in tensor.layout.leaves().into_iter().filter(|it| it.0 != Form::ONE) {
+        for (extent, stride) in tensor.layout.leaves().into_iter().filter(|(extent, _)| *extent != Form::ONE) {
             let last = self.trace.algebra.own_range(extent).most - 1;
             let (symbol, index) =
                 self.axis("an element of the tile".into(), Meaning::Element, Interval::new(0, last.max(0)), span);

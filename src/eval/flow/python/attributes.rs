@@ -33,15 +33,16 @@ pub struct Known<'a> {
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn attribute(&mut self, whole: &Value<'a>, name: Name, span: Span) -> Value<'a> {
-        self.distribute(whole, span, &mut |it, whole| {
-            let found = it.find_attribute(whole, name, span);
-            found.map(|value| it.resolved(value)).unwrap_or_else(|| it.missing_attribute(whole, name))
+        self.distribute(whole, span, &mut |flow, whole| {
+            let found = flow.find_attribute(whole, name, span);
+            found.map(|value| flow.resolved(value)).unwrap_or_else(|| flow.missing_attribute(whole, name))
         })
     }
 
     pub(super) fn find_attribute(&mut self, whole: &Value<'a>, name: Name, span: Span) -> Option<Value<'a>> {
-        let own =
-            |record: &Record<'a>| record.fields.iter().find(|it| it.0 == Key::Member(name)).map(|it| it.1.clone());
+        let own = |record: &Record<'a>| {
+            record.fields.iter().find(|(key, _)| *key == Key::Member(name)).map(|(_, value)| value.clone())
+        };
         let classes = match (whole, whole.object()) {
             (_, Some(Object::Path(from, path))) => {
                 let joined = self.python.joined.entry((*path, name));
@@ -65,19 +66,19 @@ impl<'a> Flow<'a, '_> {
         };
         let this = if let Some(Object::Super(_, this)) = whole.object() { this } else { whole };
         let (class, decl) = classes.iter().find_map(|class| {
-            let has_value = |it: &&Decl| {
-                it.kind != DeclKind::Variable
-                    || matches!(&it.head().detail, Detail::Variable(it) if !it.init.exprs().is_empty())
+            let has_value = |member: &&Decl| {
+                member.kind != DeclKind::Variable
+                    || matches!(&member.head().detail, Detail::Variable(variable) if !variable.init.exprs().is_empty())
             };
-            let find = || class.decl.members.iter().filter(|it| it.name == name).find(has_value);
+            let find = || class.decl.members.iter().filter(|member| member.name == name).find(has_value);
             Some((
                 class.clone(),
                 (*self.python.attributes.members.entry((class.decl.id(), name)).or_insert_with(find))?,
             ))
         })?;
         let key = (decl.id(), Rc::as_ptr(&class.scope).addr());
-        let value = self.python.attributes.methods.get(&key).map(|it| it.0.clone()).unwrap_or_else(|| {
-            let value = self.outside_code(Rc::clone(&class.scope), |it| it.definition(decl));
+        let value = self.python.attributes.methods.get(&key).map(|(method, _)| method.clone()).unwrap_or_else(|| {
+            let value = self.outside_code(Rc::clone(&class.scope), |flow| flow.definition(decl));
             if decl.kind == DeclKind::Function && !self.is_spent() {
                 self.python.attributes.methods.insert(key, (value.clone(), Rc::clone(&class.scope)));
             }
@@ -134,7 +135,7 @@ impl<'a> Flow<'a, '_> {
             for base in bases.iter().rev() {
                 if let TypeExpr::Decltype(base) = base
                     && let Some(Object::Class(base)) =
-                        self.outside_code(Rc::clone(&class.scope), |it| it.py_value(base)).object()
+                        self.outside_code(Rc::clone(&class.scope), |flow| flow.py_value(base)).object()
                 {
                     pending.push(base.clone());
                 }
@@ -194,7 +195,8 @@ impl<'a> Flow<'a, '_> {
             return instance;
         }
         // A data class takes its fields in order.
-        let fields = class.decl.members.iter().filter(|it| it.kind == DeclKind::Variable).map(|it| it.name);
+        let fields =
+            class.decl.members.iter().filter(|member| member.kind == DeclKind::Variable).map(|member| member.name);
         for (name, (value, _)) in fields.zip(args.positional).chain(args.keywords) {
             self.set_attribute(&instance, name, value, span);
         }

@@ -22,17 +22,18 @@ const SUPER: &str = "(super)";
 impl<'a> Flow<'a, '_> {
     pub(super) fn call_expr(&mut self, callee: &'a Expr, args: &'a [Expr], span: Span) -> Value<'a> {
         let name = if let ExprKind::Name(path) = &callee.kind { path.plain() } else { None };
-        if let Some(word) = name.and_then(|it| it.as_str().strip_prefix("__")).filter(|_| span.is_in_pack()) {
-            let values: Vec<Value<'a>> = self.py_arguments(args).positional.into_iter().map(|it| it.0).collect();
+        if let Some(word) = name.and_then(|name| name.as_str().strip_prefix("__")).filter(|_| span.is_in_pack()) {
+            let values: Vec<Value<'a>> =
+                self.py_arguments(args).positional.into_iter().map(|(value, _)| value).collect();
             return self.python_word(word, &values, self.site).unwrap_or_else(|| self.unknown(word, &values));
-        } else if name.is_some_and(|it| it == YIELD) {
-            let item = args.first().map(|it| self.py_value(it)).unwrap_or_default();
+        } else if name.is_some_and(|name| name == YIELD) {
+            let item = args.first().map(|argument| self.py_value(argument)).unwrap_or_default();
             self.hand_to_consumer(item, span);
             return Value::Null;
-        } else if name.is_some_and(|it| it == "super") {
+        } else if name.is_some_and(|name| name == "super") {
             return self.read_name(Name::new(SUPER), span);
         } else if let ExprKind::Member { object, member, .. } = &callee.kind
-            && let Some(result) = member.plain().and_then(|it| self.change_list(object, it, args))
+            && let Some(result) = member.plain().and_then(|method| self.change_list(object, method, args))
         {
             return result;
         }
@@ -51,11 +52,12 @@ impl<'a> Flow<'a, '_> {
                     let (known, rest) = self.entries(&map);
                     args.keywords
                         .extend(known.into_iter().filter_map(|(key, value)| Some((key.text()?, (value, span)))));
-                    args.rest = rest.map(|it| (it, span)).or(args.rest);
+                    args.rest = rest.map(|rest| (rest, span)).or(args.rest);
                 }
                 ExprKind::Designated(name, value) => args.keywords.push((*name, (self.py_value(value), span))),
                 ExprKind::Expand(_) => {
-                    args.positional.extend(self.listed(std::slice::from_ref(expr)).into_iter().map(|it| (it, span)));
+                    args.positional
+                        .extend(self.listed(std::slice::from_ref(expr)).into_iter().map(|value| (value, span)));
                 }
                 _ => args.positional.push((self.listed_one(expr), span)),
             }
@@ -65,13 +67,13 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn py_call(&mut self, callee: &Value<'a>, args: Args<'a>, span: Span) -> Value<'a> {
         if matches!(callee, Value::Either(..)) {
-            return self.distribute(callee, span, &mut |it, callee| it.py_call(callee, args.clone(), span));
+            return self.distribute(callee, span, &mut |flow, callee| flow.py_call(callee, args.clone(), span));
         }
         let values = || {
             args.positional
                 .iter()
-                .chain(args.keywords.iter().map(|it| &it.1))
-                .map(|it| it.0.clone())
+                .chain(args.keywords.iter().map(|(_, given)| given))
+                .map(|(value, _)| value.clone())
                 .collect::<Vec<_>>()
         };
         match (callee, callee.object()) {
@@ -79,7 +81,9 @@ impl<'a> Flow<'a, '_> {
                 Object::Pending(kernel.clone(), args).value()
             }
             (_, Some(Object::Function(function))) => self.py_invoke(function, args, span),
-            (_, Some(Object::Class(class))) => self.nested(Value::Void, |it| it.construct_instance(class, args, span)),
+            (_, Some(Object::Class(class))) => {
+                self.nested(Value::Void, |flow| flow.construct_instance(class, args, span))
+            }
             (_, Some(Object::Type(..))) if let [(value, _)] = &args.positional[..] => self.cast(value, callee, span),
             (_, Some(Object::Launcher(kernel, grid, at))) => {
                 self.launch_triton(kernel, &(grid.clone(), *at), args, span);
@@ -88,13 +92,13 @@ impl<'a> Flow<'a, '_> {
             (_, Some(Object::Instance(..)))
                 if let Some(method) = self.find_attribute(callee, Name::new("__call__"), span) =>
             {
-                self.nested(Value::Void, |it| it.py_call(&method, args, span))
+                self.nested(Value::Void, |flow| flow.py_call(&method, args, span))
             }
             (Value::Cute(_), _) => {
-                self.index_view(callee, &values(), span).map(|it| self.load(&it)).unwrap_or_default()
+                self.index_view(callee, &values(), span).map(|place| self.load(&place)).unwrap_or_default()
             }
             _ if let Some(function) = self.operator_of(callee, span) => {
-                self.nested(Value::Void, |it| it.py_call(&function, args, span))
+                self.nested(Value::Void, |flow| flow.py_call(&function, args, span))
             }
             _ if let Some(result) = self.call_foreign(callee, &args, span) => result,
             _ => {
@@ -111,13 +115,13 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn py_invoke(&mut self, function: &Callable<'a>, args: Args<'a>, span: Span) -> Value<'a> {
-        let decl = function.code.decl().filter(|it| !it.span.is_in_pack());
+        let decl = function.code.decl().filter(|decl| !decl.span.is_in_pack());
         if let Some(result) = decl.is_none().then(|| self.forward(function, &args, span)).flatten() {
             return result;
         }
         let bound = self.bind_arguments(function, args);
-        let Some(decl) = decl else { return self.nested(Value::Void, |it| it.call_code(function, bound, span)) };
-        let values: Vec<Value<'a>> = bound.iter().flatten().map(|it| it.0.clone()).collect();
+        let Some(decl) = decl else { return self.nested(Value::Void, |flow| flow.call_code(function, bound, span)) };
+        let values: Vec<Value<'a>> = bound.iter().flatten().map(|(value, _)| value.clone()).collect();
         let name = || [decl.name.as_str(), "(..)"].concat();
         if let Some(gap) = self.bar_to_call(decl) {
             self.skip(gap, span);
@@ -125,24 +129,24 @@ impl<'a> Flow<'a, '_> {
         }
         // A function within another may use its variables.
         let watched = self.watch(decl, &values).filter(|_| self.device.is_none() || function.scope.is_outermost());
-        if let Some(blank) = watched.as_ref().and_then(|it| self.idle_result(it)) {
+        if let Some(blank) = watched.as_ref().and_then(|watched| self.idle_result(watched)) {
             if self.device.is_none() {
                 self.skip(Gap::IdleCall(decl.name), span);
             }
-            let blank = self.fill(&blank, &mut |it| it.unknown(name(), &values));
+            let blank = self.fill(&blank, &mut |flow| flow.unknown(name(), &values));
             return self.summarized(blank, &name, &values);
         }
         // A function that takes long is given up, so that the code after it is still reached.
         let (mark, limit, was_live) = (self.mark(), self.limit, self.control.live);
         let is_aside = self.device.is_none()
-            && matches!(self.python.start, super::Start::Launches(wanted, _) if self.stack.iter().any(|it| it.0.id() == wanted.id()));
+            && matches!(self.python.start, super::Start::Launches(wanted, _) if self.stack.iter().any(|(caller, _)| caller.id() == wanted.id()));
         let share = limit.saturating_sub(self.steps) * 7 / 8;
         self.limit = self.steps + if is_aside { share.min(HELPER_STEPS) } else { share };
         let (result, runs) =
-            (self.nested(Value::Void, |it| it.call_code(function, bound, span)), self.trace.runs.len());
+            (self.nested(Value::Void, |flow| flow.call_code(function, bound, span)), self.trace.runs.len());
         // One that always fails here was either misread, or is there to be overridden.
         let is_thrower = function.this.is_none()
-            && decl.body().statements.last().is_some_and(|it| matches!(it.kind, StmtKind::Throw));
+            && decl.body().statements.last().is_some_and(|statement| matches!(statement.kind, StmtKind::Throw));
         let lost = self.is_spent() || (was_live && !self.control.live && !is_thrower);
         let is_undone = is_aside && self.is_spent() && runs == mark.runs() && share >= HELPER_STEPS;
         if let Some(call) = watched.filter(|_| was_live && (is_undone || !lost)) {
@@ -188,8 +192,8 @@ impl<'a> Flow<'a, '_> {
         else {
             return None;
         };
-        let given = || function.this.iter().chain(args.positional.iter().map(|it| &it.0));
-        let is_plain = |it: &Value<'a>| !it.is_spread() && !matches!(it, Value::Either(..));
+        let given = || function.this.iter().chain(args.positional.iter().map(|(value, _)| value));
+        let is_plain = |value: &Value<'a>| !value.is_spread() && !matches!(value, Value::Either(..));
         (place.is_in_pack()
             && self.control.live
             && args.keywords.is_empty()
@@ -198,7 +202,10 @@ impl<'a> Flow<'a, '_> {
             .then_some(())?;
         let passed = |expr: &Expr| {
             let name = if let ExprKind::Name(path) = &expr.kind { path.plain()? } else { return None };
-            let index = params.iter().take_while(|it| !it.variadic).position(|it| it.name == name)?;
+            let index = params
+                .iter()
+                .take_while(|parameter| !parameter.variadic)
+                .position(|parameter| parameter.name == name)?;
             given().nth(index).filter(|_| given().take(index + 1).all(is_plain)).cloned()
         };
         let ExprKind::Call { callee, args } = &result.kind else { return passed(result) };
@@ -208,8 +215,8 @@ impl<'a> Flow<'a, '_> {
             return None;
         };
         let (values, site) = (args.iter().map(passed).collect::<Option<Vec<_>>>()?, self.here(span));
-        let value = self.nested(Value::Void, |it| {
-            it.python_word(word, &values, it.site).unwrap_or_else(|| it.unknown(word, &values))
+        let value = self.nested(Value::Void, |flow| {
+            flow.python_word(word, &values, flow.site).unwrap_or_else(|| flow.unknown(word, &values))
         });
         self.site = site;
         Some(if self.control.live { value } else { Value::Void })
@@ -224,7 +231,7 @@ impl<'a> Flow<'a, '_> {
             Value::Int(node)
                 if is_lost(self.trace[*node].form)
                     && (!self.trace.algebra.is_condition(self.trace[*node].form)
-                        || arguments.iter().all(|it| self.is_fixed(it))) =>
+                        || arguments.iter().all(|argument| self.is_fixed(argument))) =>
             {
                 let constant = self.unknown(name(), &[]);
                 Value::Int(self.py_number(&constant, self.site))
@@ -233,7 +240,7 @@ impl<'a> Flow<'a, '_> {
                 items
                     .iter()
                     .enumerate()
-                    .map(|(at, it)| self.summarized(it.clone(), &|| format!("{}[{at}]", name()), arguments))
+                    .map(|(at, element)| self.summarized(element.clone(), &|| format!("{}[{at}]", name()), arguments))
                     .collect(),
             ),
             _ => result,
@@ -246,24 +253,30 @@ impl<'a> Flow<'a, '_> {
         if let Some(this) = &function.this {
             positional.insert(0, (this.clone(), self.site));
         }
-        if positional.iter().any(|it| it.0.is_spread()) && params.iter().all(|it| !it.variadic || gathers_keywords(it))
+        if positional.iter().any(|(value, _)| value.is_spread())
+            && params.iter().all(|parameter| !parameter.variadic || gathers_keywords(parameter))
         {
-            let open = params.iter().filter(|it| it.default.is_none() && !it.variadic && !is_constexpr(it));
+            let open = params
+                .iter()
+                .filter(|parameter| parameter.default.is_none() && !parameter.variadic && !is_constexpr(parameter));
             self.spread_over(
                 &mut positional,
-                open.filter(|param| keywords.iter().all(|it| it.0 != param.name)).count(),
+                open.filter(|param| keywords.iter().all(|(keyword, _)| *keyword != param.name)).count(),
             );
         }
         let mut positional = positional.into_iter();
         let mut bound: Vec<Option<Given<'a>>> = Vec::with_capacity(params.len());
         for param in params {
-            let by_name = keywords.iter().position(|it| it.0 == param.name);
+            let by_name = keywords.iter().position(|(keyword, _)| *keyword == param.name);
             bound.push(match by_name {
                 _ if gathers_keywords(param) => {
-                    let entries = keywords.drain(..).map(|it| (Object::Text(it.0).value(), it.1.0)).collect();
-                    Some((self.new_dict(entries, rest.clone().map(|it| it.0)), self.site))
+                    let entries =
+                        keywords.drain(..).map(|(keyword, given)| (Object::Text(keyword).value(), given.0)).collect();
+                    Some((self.new_dict(entries, rest.clone().map(|(rest, _)| rest)), self.site))
                 }
-                _ if param.variadic => Some((Value::List(positional.by_ref().map(|it| it.0).collect()), self.site)),
+                _ if param.variadic => {
+                    Some((Value::List(positional.by_ref().map(|(value, _)| value).collect()), self.site))
+                }
                 Some(at) => Some(keywords.remove(at).1),
                 None => positional.next().or_else(|| {
                     let (map, span) = rest.as_ref().filter(|_| param.default.is_none())?;
@@ -276,21 +289,21 @@ impl<'a> Flow<'a, '_> {
 
     /// Gives the sequences of unknown length among the arguments as many items as make `wanted` in all.
     pub(super) fn spread_over(&mut self, list: &mut Vec<Given<'a>>, wanted: usize) {
-        let spreads = list.iter().filter(|it| it.0.is_spread()).count();
+        let spreads = list.iter().filter(|(value, _)| value.is_spread()).count();
         let missing = (wanted + spreads).saturating_sub(list.len());
         let Some(each) = missing.checked_div(spreads) else { return };
         if !missing.is_multiple_of(spreads) {
             // They differ in length, so nothing says where the arguments between them go.
-            let first = list.iter().position(|it| it.0.is_spread()).unwrap_or(0);
-            let (last, span) = (list.iter().rposition(|it| it.0.is_spread()).unwrap_or(0), list[first].1);
+            let first = list.iter().position(|(value, _)| value.is_spread()).unwrap_or(0);
+            let (last, span) = (list.iter().rposition(|(value, _)| value.is_spread()).unwrap_or(0), list[first].1);
             let unknown = self.unpacked(&Value::Void, last + 1 - first - spreads + missing);
-            list.splice(first..=last, unknown.into_iter().map(|it| (it, span)));
+            list.splice(first..=last, unknown.into_iter().map(|value| (value, span)));
             return;
         }
         for (value, span) in std::mem::take(list) {
             match value.object() {
                 Some(Object::Spread(source)) => {
-                    list.extend(self.unpacked(source, each).into_iter().map(|it| (it, span)))
+                    list.extend(self.unpacked(source, each).into_iter().map(|element| (element, span)))
                 }
                 _ => list.push((value, span)),
             }
@@ -300,7 +313,9 @@ impl<'a> Flow<'a, '_> {
     /// Runs a function's body, and frees its variables if nothing can reach them any more.
     fn call_code(&mut self, function: &Callable<'a>, bound: Vec<Option<Given<'a>>>, span: Span) -> Value<'a> {
         let (value, scope) = self.run_code(function, bound, span);
-        if let Some(slots) = scope.slots().filter(|it| it.end == self.slots.len() && Rc::strong_count(&scope) == 1) {
+        if let Some(slots) =
+            scope.slots().filter(|slots| slots.end == self.slots.len() && Rc::strong_count(&scope) == 1)
+        {
             self.slots.truncate(slots.start);
         }
         value
@@ -314,12 +329,12 @@ impl<'a> Flow<'a, '_> {
         span: Span,
     ) -> (Value<'a>, Rc<Scope<'a>>) {
         let (scope, floor, site) = (Scope::inside(&function.scope), self.slots.len(), self.here(span));
-        let decl = function.code.decl().filter(|it| !it.span.is_in_pack());
+        let decl = function.code.decl().filter(|decl| !decl.span.is_in_pack());
         let (dialect, mut assumptions) = (self.python.dialect, None);
         if let Some(decl) = decl {
             if !matches!(decl.head().detail, Detail::Function { .. }) {
                 self.lose_track(Gap::Code(Obstacle::SyntaxError), decl.span);
-            } else if !self.quiet && self.trace.entered.iter().all(|it| it.id() != decl.id()) {
+            } else if !self.quiet && self.trace.entered.iter().all(|entered| entered.id() != decl.id()) {
                 self.trace.entered.push(decl);
                 self.trace.covered.push(decl.span);
             }
@@ -332,18 +347,18 @@ impl<'a> Flow<'a, '_> {
         if function.dialect != Dialect::Host && self.device.is_none() && function.dialect != Dialect::Triton {
             self.python.dialect = function.dialect;
         }
-        let value = self.within(Rc::clone(&scope), |it| {
-            it.declare_locals(function, bound);
+        let value = self.within(Rc::clone(&scope), |flow| {
+            flow.declare_locals(function, bound);
             // Most functions of packs are one expression, which has one way out.
             if let ([Stmt { kind: StmtKind::Return(Some(result)), .. }], None, true) =
-                (function.code.body(), decl, it.control.live)
+                (function.code.body(), decl, flow.control.live)
             {
-                let value = it.py_value(result);
-                return if it.control.live { value } else { Value::Void };
+                let value = flow.py_value(result);
+                return if flow.control.live { value } else { Value::Void };
             }
-            it.region(Exit::Return, floor, |it| {
-                it.statements(function.code.body());
-                it.leave(Exit::Return, Value::Null);
+            flow.region(Exit::Return, floor, |inner| {
+                inner.statements(function.code.body());
+                inner.leave(Exit::Return, Value::Null);
             })
         });
         if let Some(outer) = assumptions {
@@ -368,18 +383,19 @@ impl<'a> Flow<'a, '_> {
             *given = Some((if param.span.is_in_pack() { value } else { self.named(param.name, value, span) }, span));
         }
         let frame = self.python.frames.entry(function.code.id()).or_insert_with(|| {
-            let locals = assigned_names(body).into_iter().filter(|&name| params.iter().all(|it| it.name != name));
-            Rc::new(Frame::new(&Vec::from_iter(params.iter().map(|it| it.name).chain(locals))))
+            let locals =
+                assigned_names(body).into_iter().filter(|&name| params.iter().all(|parameter| parameter.name != name));
+            Rc::new(Frame::new(&Vec::from_iter(params.iter().map(|parameter| parameter.name).chain(locals))))
         });
         let (first, length) = (self.slots.len(), frame.length);
         self.scope.bind_frame(Rc::clone(frame), first);
-        self.slots.extend(bound.into_iter().flatten().map(|it| (it.0, Ty::Unknown)));
+        self.slots.extend(bound.into_iter().flatten().map(|(value, _)| (value, Ty::Unknown)));
         self.slots.resize_with(first + length, || (self.python.unbound.clone(), Ty::Unknown));
     }
 
     pub(super) fn default_of(&mut self, function: &Callable<'a>, param: &'a Param) -> Value<'a> {
         match &param.default {
-            Some(default) => self.within(Rc::clone(&function.scope), |it| it.py_value(default)),
+            Some(default) => self.within(Rc::clone(&function.scope), |flow| flow.py_value(default)),
             None => self.unknown(param.name.as_str(), &[]),
         }
     }

@@ -22,7 +22,7 @@ fn weight(value: &Value<'_>) -> usize {
     match (value, value.object()) {
         (Value::List(items), _) => 1 + items.iter().map(weight).sum::<usize>(),
         (Value::Either(_, both), _) => both.iter().map(weight).sum(),
-        (Value::Record(record), _) => 1 + record.fields.iter().map(|it| weight(&it.1)).sum::<usize>(),
+        (Value::Record(record), _) => 1 + record.fields.iter().map(|(_, field)| weight(field)).sum::<usize>(),
         _ => 1,
     }
 }
@@ -67,9 +67,9 @@ impl<'a> Flow<'a, '_> {
         if let Value::List(items) = sequence {
             return items.to_vec();
         } else if let Value::Either(condition, both) = sequence {
-            let lengths = both.each_ref().map(|it| self.items(it).map(|it| it.len()));
+            let lengths = both.each_ref().map(|side| self.items(side).map(|items| items.len()));
             if let [Some(length), None] | [None, Some(length)] = lengths {
-                let [a, b] = both.each_ref().map(|it| Value::List(self.unpacked(it, length).into()));
+                let [a, b] = both.each_ref().map(|side| Value::List(self.unpacked(side, length).into()));
                 let merged = self.merge(*condition, &a, &b);
                 return self.spread(&merged);
             }
@@ -80,8 +80,8 @@ impl<'a> Flow<'a, '_> {
     /// The items of a sequence, if all are known. Of two sequences, the longer is the one on some machine.
     pub(super) fn items(&mut self, sequence: &Value<'a>) -> Option<Vec<Value<'a>>> {
         match (sequence, sequence.object()) {
-            (Value::List(items), _) => Some(items.to_vec()).filter(|it| !it.iter().any(Value::is_spread)),
-            (Value::Either(_, both), _) => both.iter().rev().filter_map(|it| self.items(it)).max_by_key(Vec::len),
+            (Value::List(items), _) => Some(items.to_vec()).filter(|items| !items.iter().any(Value::is_spread)),
+            (Value::Either(_, both), _) => both.iter().rev().filter_map(|side| self.items(side)).max_by_key(Vec::len),
             (Value::Record(record), _) => {
                 let length =
                     self.python.lengths.get(&record.thing).copied().or_else(|| self.listed_rank(record.thing))?;
@@ -89,17 +89,17 @@ impl<'a> Flow<'a, '_> {
             }
             (_, Some(Object::Dict(_))) => {
                 let (entries, rest) = self.entries(sequence);
-                rest.is_none().then(|| entries.into_iter().map(|it| it.0).collect())
+                rest.is_none().then(|| entries.into_iter().map(|(key, _)| key).collect())
             }
             (_, Some(Object::Range(bounds))) => {
-                let [Some(start), Some(stop), Some(step)] = bounds.map(|it| self.known(&Value::Int(it))) else {
+                let [Some(start), Some(stop), Some(step)] = bounds.map(|bound| self.known(&Value::Int(bound))) else {
                     return None;
                 };
-                let values = std::iter::successors(Some(start), |it| it.checked_add(step))
-                    .take_while(|&it| if step > 0 { it < stop } else { it > stop });
+                let values = std::iter::successors(Some(start), |value| value.checked_add(step))
+                    .take_while(|&value| if step > 0 { value < stop } else { value > stop });
                 let values: Vec<i128> = values.take(MAX_ITEMS + 1).collect();
                 (values.len() <= MAX_ITEMS)
-                    .then(|| values.into_iter().map(|it| Value::Int(self.literal(it, self.site))).collect())
+                    .then(|| values.into_iter().map(|value| Value::Int(self.literal(value, self.site))).collect())
             }
             _ => None,
         }
@@ -109,14 +109,14 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn unpacked(&mut self, sequence: &Value<'a>, count: usize) -> Vec<Value<'a>> {
         let mut items = match sequence {
             Value::Either(..) => {
-                let merged =
-                    self.distribute(sequence, self.site, &mut |it, side| Value::List(it.unpacked(side, count).into()));
+                let merged = self
+                    .distribute(sequence, self.site, &mut |flow, side| Value::List(flow.unpacked(side, count).into()));
                 self.items(&merged).unwrap_or_default()
             }
             Value::List(items) => {
-                let mut given = items.iter().map(|it| (it.clone(), self.site)).collect();
+                let mut given = items.iter().map(|value| (value.clone(), self.site)).collect();
                 self.spread_over(&mut given, count);
-                given.into_iter().map(|it| it.0).collect()
+                given.into_iter().map(|(value, _)| value).collect()
             }
             Value::Record(record) if let Some(sizes) = self.unpack_shape(record.thing, count) => sizes,
             Value::Record(record) => {
@@ -125,7 +125,7 @@ impl<'a> Flow<'a, '_> {
                     .map(|index| self.trace.algebra.constant(index as i128))
                     .collect::<Vec<_>>()
                     .into_iter()
-                    .map(|it| self.field(sequence, Key::At(it)))
+                    .map(|index| self.field(sequence, Key::At(index)))
                     .collect()
             }
             _ => self.items(sequence).unwrap_or_default(),
@@ -154,7 +154,7 @@ impl<'a> Flow<'a, '_> {
             (_, Some(Object::Instance(..))) => {
                 self.call_attribute(whole, "__getitem__", std::slice::from_ref(key), span)
             }
-            (Value::Python(_), _) => Some(whole.clone()).filter(|it| it.text().is_none()),
+            (Value::Python(_), _) => Some(whole.clone()).filter(|whole| whole.text().is_none()),
             (Value::Record(record), _) if self.things[record.thing].list_of.is_some() => {
                 self.shape_item(whole, key, span)
             }
@@ -170,13 +170,13 @@ impl<'a> Flow<'a, '_> {
                 self.index_tensor(whole, key, span)
             }
             (Value::Record(_), _) if self.device.is_none() || self.known(key).is_some() => {
-                self.key(key).map(|it| self.field(whole, it))
+                self.key(key).map(|key| self.field(whole, key))
             }
             _ => None,
         };
-        let found = found.filter(|it| !matches!(it, Value::Void));
+        let found = found.filter(|found| !matches!(found, Value::Void));
         found
-            .map(|it| self.resolved(it))
+            .map(|found| self.resolved(found))
             .unwrap_or_else(|| self.unknown("an item that is not followed", &[whole.clone(), key.clone()]))
     }
 
@@ -185,7 +185,7 @@ impl<'a> Flow<'a, '_> {
             let length = Some(items.len() as i128).filter(|_| !items.iter().any(Value::is_spread))?;
             let bound = |value: &Value<'a>, absent: i128| match value {
                 Value::Null => Some(absent),
-                _ => self.known(value).map(|it| if it < 0 { it + length } else { it }.clamp(0, length)),
+                _ => self.known(value).map(|index| if index < 0 { index + length } else { index }.clamp(0, length)),
             };
             let part = items.get(bound(&bounds[0], 0)? as usize..bound(&bounds[1], length)? as usize).unwrap_or(&[]);
             return match (&bounds[2], self.known(&bounds[2])) {
@@ -203,7 +203,7 @@ impl<'a> Flow<'a, '_> {
                 self.merge(chosen, item, &later)
             }));
         };
-        let known = |it: &&Value<'a>| !it.is_spread();
+        let known = |value: &&Value<'a>| !value.is_spread();
         let found = if index >= 0 {
             items.iter().take_while(known).nth(usize::try_from(index).ok()?)
         } else {
@@ -230,10 +230,10 @@ impl<'a> Flow<'a, '_> {
                 None
             }
             (Value::List(items), _) => {
-                let index = self
-                    .known(key)
-                    .and_then(|it| usize::try_from(if it < 0 { it + items.len() as i128 } else { it }).ok());
-                let Some(index) = index.filter(|&it| it < items.len()) else { return Some(Value::Void) };
+                let index = self.known(key).and_then(|index| {
+                    usize::try_from(if index < 0 { index + items.len() as i128 } else { index }).ok()
+                });
+                let Some(index) = index.filter(|&index| index < items.len()) else { return Some(Value::Void) };
                 Some(self.new_list([&items[..index], &[value], &items[index + 1..]].concat()))
             }
             (Value::Either(condition, both), _) => {
@@ -242,7 +242,7 @@ impl<'a> Flow<'a, '_> {
                 Some(Value::Either(*condition, Rc::new([a, b])))
             }
             (Value::Record(record), _) if let Some(name) = key.text() => {
-                let kept = record.fields.iter().filter(|it| it.0 != Key::Member(name)).cloned();
+                let kept = record.fields.iter().filter(|(key, _)| *key != Key::Member(name)).cloned();
                 let changed = Value::Record(
                     Record { fields: kept.chain([(Key::Member(name), value)]).collect(), ..(**record).clone() }.into(),
                 );
@@ -264,7 +264,7 @@ impl<'a> Flow<'a, '_> {
         {
             return None;
         }
-        let Value::List(items) = self.quietly(|it| it.py_value(holder)) else { return None };
+        let Value::List(items) = self.quietly(|flow| flow.py_value(holder)) else { return None };
         let changed = match (method.as_str(), &self.listed(args)[..]) {
             ("append", [item]) => self.new_list([&items[..], std::slice::from_ref(item)].concat()),
             ("extend", [more]) => {
@@ -286,10 +286,10 @@ impl<'a> Flow<'a, '_> {
 
     /// `rest` holds the keys that are not among the entries.
     pub(super) fn new_dict(&mut self, entries: Entries<'a>, rest: Option<Value<'a>>) -> Value<'a> {
-        let thing = self.remembered(crate::eval::flow::things::Origin::Spelled("a dictionary".into()), |it| {
-            it.thing("a dictionary", Role::Opaque, Vec::new(), it.site)
+        let thing = self.remembered(crate::eval::flow::things::Origin::Spelled("a dictionary".into()), |flow| {
+            flow.thing("a dictionary", Role::Opaque, Vec::new(), flow.site)
         });
-        let fields = rest.map(|it| (Key::Member(Name::new(KEYWORDS)), it)).into_iter().collect();
+        let fields = rest.map(|rest| (Key::Member(Name::new(KEYWORDS)), rest)).into_iter().collect();
         self.new_slot(Value::Record(Record { thing, ty: Ty::Unknown, fields }.into()), Ty::Unknown);
         let dict = Object::Dict(self.slots.len() - 1).value();
         entries.into_iter().for_each(|(key, value)| drop(self.set_item(&dict, &key, value, self.site)));
@@ -319,7 +319,7 @@ impl<'a> Flow<'a, '_> {
             (Value::Record(record), _) => (Rc::clone(record), Some(map.clone())),
             (Value::Either(_, both), _) => return self.entries(&both[usize::from(matches!(both[0], Value::Null))]),
             (Value::List(_), _) if let Some(pairs) = self.items(map) => {
-                let pairs = pairs.iter().filter_map(|it| <[Value<'a>; 2]>::try_from(self.unpacked(it, 2)).ok());
+                let pairs = pairs.iter().filter_map(|pair| <[Value<'a>; 2]>::try_from(self.unpacked(pair, 2)).ok());
                 return (pairs.map(|[key, value]| (key, value)).collect(), None);
             }
             _ => return (Vec::new(), Some(self.unknown("a dictionary", std::slice::from_ref(map)))),
@@ -342,16 +342,17 @@ impl<'a> Flow<'a, '_> {
     /// `None` if the dictionary is known to lack the key.
     pub(super) fn dict_item(&mut self, map: &Value<'a>, key: &Value<'a>) -> Option<Value<'a>> {
         let ((entries, rest), Some(wanted)) = (self.entries(map), self.key(key)) else { return Some(Value::Void) };
-        let found = entries.into_iter().find(|it| self.is_alike(&it.0, key)).map(|it| it.1);
-        found.or_else(|| rest.map(|it| self.field(&it, wanted)))
+        let found = entries.into_iter().find(|(other, _)| self.is_alike(other, key)).map(|(_, value)| value);
+        found.or_else(|| rest.map(|rest| self.field(&rest, wanted)))
     }
 
     pub(super) fn comprehension(&mut self, item: &'a Expr, clauses: &'a [(Option<Expr>, Expr)]) -> Value<'a> {
         let mut found = Vec::new();
-        match self.within(Scope::inside(&self.scope), |it| it.gather(item, clauses, &mut found)) {
+        match self.within(Scope::inside(&self.scope), |flow| flow.gather(item, clauses, &mut found)) {
             Some(()) => self.new_list(found),
             None => {
-                let source = clauses.first().map(|first| self.quietly(|it| it.py_value(&first.1))).unwrap_or_default();
+                let source =
+                    clauses.first().map(|first| self.quietly(|flow| flow.py_value(&first.1))).unwrap_or_default();
                 self.unknown("a list that is not followed", &[source])
             }
         }
@@ -373,19 +374,19 @@ impl<'a> Flow<'a, '_> {
                     .algebra
                     .symbols(holds)
                     .iter()
-                    .any(|&it| self.trace.meaning(it) != crate::eval::flow::Meaning::Flag);
+                    .any(|&symbol| self.trace.meaning(symbol) != crate::eval::flow::Meaning::Flag);
                 if holds == Form::ZERO {
                     return Some(());
                 }
                 let before = found.len();
-                self.nested(None, |it| it.gather(item, rest, found))?;
+                self.nested(None, |flow| flow.gather(item, rest, found))?;
                 return if is_open { self.note_filter(&found[before..], holds) } else { Some(()) };
             }
             Some(((Some(target), source), rest)) => {
                 let source = self.py_value(source);
                 for value in self.items(&source)? {
                     self.assign_to(target, value, target.span);
-                    self.nested(None, |it| it.gather(item, rest, found))?;
+                    self.nested(None, |flow| flow.gather(item, rest, found))?;
                 }
             }
         }

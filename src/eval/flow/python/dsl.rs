@@ -12,10 +12,10 @@ const MAX_SHARED_BYTES: i128 = 227 * 1024;
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn dsl_word(&mut self, word: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {
-        if let Some(at) = values.iter().position(|it| matches!(it, Value::Either(..))) {
+        if let Some(at) = values.iter().position(|value| matches!(value, Value::Either(..))) {
             let with = |side: &Value<'a>| [&values[..at], std::slice::from_ref(side), &values[at + 1..]].concat();
-            return Some(self.distribute(&values[at], span, &mut |it, side| {
-                it.dsl_word(word, &with(side), span).unwrap_or_default()
+            return Some(self.distribute(&values[at], span, &mut |flow, side| {
+                flow.dsl_word(word, &with(side), span).unwrap_or_default()
             }));
         }
         Some(match (word, values) {
@@ -46,7 +46,7 @@ impl<'a> Flow<'a, '_> {
                 self.boolean(if self.is_dsl_tensor(value) { Form::ONE } else { Form::ZERO }, span)
             }
             ("viewed", [tensor, like]) => {
-                let rank = self.items(like).map(|it| it.len());
+                let rank = self.items(like).map(|modes| modes.len());
                 self.viewed(tensor, rank, span).unwrap_or(tensor.clone())
             }
             ("made", [name, size, for_searches, parts @ ..]) => {
@@ -59,7 +59,7 @@ impl<'a> Flow<'a, '_> {
                 self.identity_tensor(&shape, span)?
             }
             _ => {
-                let values: Vec<Value<'a>> = values.iter().map(|it| self.for_layouts(it)).collect();
+                let values: Vec<Value<'a>> = values.iter().map(|value| self.for_layouts(value)).collect();
                 self.layout_word(word, &values, span)?
             }
         })
@@ -73,9 +73,9 @@ impl<'a> Flow<'a, '_> {
                 self.for_layouts(&Value::Null)
             }
             Value::Record(_) if self.is_dsl_tensor(value) => self.viewed(value, None, self.site).unwrap_or_default(),
-            Value::List(_) | Value::Record(_) if let Some(items) = self.items(value) => {
-                Value::List(items.iter().map(|it| self.nested(Value::Void, |flow| flow.for_layouts(it))).collect())
-            }
+            Value::List(_) | Value::Record(_) if let Some(items) = self.items(value) => Value::List(
+                items.iter().map(|element| self.nested(Value::Void, |flow| flow.for_layouts(element))).collect(),
+            ),
             Value::Record(record) if self.things[record.thing].list_of.is_some() => Value::Void,
             Value::Either(..) | Value::Python(_) => Value::Void,
             _ => value.clone(),
@@ -83,23 +83,23 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn is_dsl_tensor(&self, value: &Value<'a>) -> bool {
-        matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_some_and(|it| self.things[record.thing].role == Role::Input || self.trace[it].made))
+        matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_some_and(|tensor| self.things[record.thing].role == Role::Input || self.trace[tensor].made))
     }
 
     /// A tensor that came from outside, with a layout of its sizes and strides. `rank` is what its use suggests.
     fn viewed(&mut self, value: &Value<'a>, rank: Option<usize>, span: Span) -> Option<Value<'a>> {
         let tensor = self.is_dsl_tensor(value).then(|| self.py_tensor(value))?;
-        let rank = self.rank_of(tensor).or(rank.map(|it| it as i64))?;
+        let rank = self.rank_of(tensor).or(rank.map(|rank| rank as i64))?;
         self.python.viewed_ranks.entry(tensor).or_insert(rank);
         let [shape, stride] = [false, true].map(|strides| {
             let nodes: Vec<_> = (0..rank)
                 .map(|axis| if strides { self.py_stride(tensor, axis, span) } else { self.py_size(tensor, axis) })
                 .collect();
-            Tuple::Modes(nodes.into_iter().map(|it| Tuple::Leaf(self.trace[it].form)).collect())
+            Tuple::Modes(nodes.into_iter().map(|node| Tuple::Leaf(self.trace[node].form)).collect())
         });
         let (pointer, origin) = (self.py_data(tensor, span), self.trace[tensor].span);
         // Its layout is the caller's, so there is nothing to check of it.
-        Some(self.quietly(|it| it.view_value(pointer, &Layout { shape, stride }, origin)))
+        Some(self.quietly(|flow| flow.view_value(pointer, &Layout { shape, stride }, origin)))
     }
 
     pub(in crate::eval::flow) fn handed_to_dsl(
@@ -141,9 +141,9 @@ impl<'a> Flow<'a, '_> {
         let (count, element) = (self.number(&count, span), self.stride_of(&pointer));
         let bytes = self.trace.algebra.mul(self.trace[count].form, element);
         let extent = self.node(bytes, NodeKind::Convert { from: count, destination: false }, None, span);
-        let it = self.buffer_mut(buffer);
-        (it.extent, it.element) = (Some(extent), Some(element));
-        if launch.is_some_and(|it| self.trace[it.shared].form != Form::ZERO)
+        let allocation = self.buffer_mut(buffer);
+        (allocation.extent, allocation.element) = (Some(extent), Some(element));
+        if launch.is_some_and(|launch| self.trace[launch.shared].form != Form::ZERO)
             && self.control.path == self.trace.runs[self.run()?].path
         {
             let (all, used) = (self.dynamic_shared(Name::new("smem"), span), self.python.shared.unwrap_or(Form::ZERO));

@@ -15,7 +15,7 @@ const SMALLEST_TILE: i64 = 16;
 
 /// A tile size is tried at its default, at half of that and at twice that. Other values seldom compile.
 fn names_tile(name: &str) -> bool {
-    ["block", "chunk", "tile", "split"].iter().any(|it| name.to_lowercase().contains(it))
+    ["block", "chunk", "tile", "split"].iter().any(|word| name.to_lowercase().contains(word))
         || name.len() == 2 && name.starts_with('B')
 }
 
@@ -23,7 +23,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn start_at(&mut self, entry: &Entry<'a>) {
         self.scope = self.module_scope(ModuleId::File(entry.function.span.file));
         // What a class or a factory of kernels is given, the kernel is compiled for.
-        let compiles = entry.around.iter().any(|outer| outer.members.iter().any(|it| self.is_compiled(it)));
+        let compiles = entry.around.iter().any(|outer| outer.members.iter().any(|member| self.is_compiled(member)));
         let mut class: Option<Class<'a>> = None;
         for (index, &decl) in entry.around.iter().chain([&entry.function]).enumerate() {
             if decl.kind == DeclKind::Class {
@@ -48,7 +48,10 @@ impl<'a> Flow<'a, '_> {
 
     fn is_compiled(&mut self, decl: &'a Decl) -> bool {
         decl.traits.kernel
-            && self.quietly(|it| it.definition(decl)).callable().is_some_and(|it| it.dialect != Dialect::Host)
+            && self
+                .quietly(|flow| flow.definition(decl))
+                .callable()
+                .is_some_and(|function| function.dialect != Dialect::Host)
     }
 
     /// A function, bound to an instance with free parameters if it is a method.
@@ -65,7 +68,8 @@ impl<'a> Flow<'a, '_> {
             self.find_attribute(&this, Name::new("__init__"), decl.name_span).filter(|_| decl.name != "__init__");
         if let Some(initializer) = initializer.as_ref().and_then(Value::callable) {
             let bound = self.free_arguments_of(initializer, role);
-            let names = initializer.code.params().iter().zip(bound).skip(1).filter(|it| !it.0.variadic);
+            let names =
+                initializer.code.params().iter().zip(bound).skip(1).filter(|(parameter, _)| !parameter.variadic);
             let keywords = names.filter_map(|(param, given)| Some((param.name, given?))).collect();
             self.py_invoke(initializer, Args { keywords, ..Args::default() }, decl.name_span);
         }
@@ -81,18 +85,20 @@ impl<'a> Flow<'a, '_> {
             .owner
             .clone()
             .filter(|_| ["forward", "backward"].contains(&decl.name.as_str()))
-            .map(|it| Object::Class(it).value());
+            .map(|owner| Object::Class(owner).value());
         let [apply, forward] = ["apply", "forward"]
-            .map(|name| class.as_ref().and_then(|it| self.find_attribute(it, Name::new(name), decl.name_span)));
+            .map(|name| class.as_ref().and_then(|class| self.find_attribute(class, Name::new(name), decl.name_span)));
         if let (Some(apply), Some(forward)) = (apply, forward.as_ref().and_then(Value::callable)) {
-            let skipped =
-                usize::from(forward.code.params().first().is_some_and(|it| it.name.as_str().ends_with("ctx")));
+            let skipped = usize::from(
+                forward.code.params().first().is_some_and(|parameter| parameter.name.as_str().ends_with("ctx")),
+            );
             let bound = self.free_arguments_of(forward, Role::Input);
-            let plain = bound.into_iter().zip(forward.code.params()).skip(skipped).filter(|it| !it.1.variadic);
+            let plain =
+                bound.into_iter().zip(forward.code.params()).skip(skipped).filter(|(_, parameter)| !parameter.variadic);
             let mark = self.mark();
             self.py_call(
                 &apply,
-                Args { positional: plain.filter_map(|it| it.0).collect(), ..Args::default() },
+                Args { positional: plain.filter_map(|(given, _)| given).collect(), ..Args::default() },
                 decl.name_span,
             );
             if !self.trace.runs.is_empty() {
@@ -113,7 +119,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn free_parameter(&mut self, function: &Callable<'a>, param: &'a Param, role: Role) -> Value<'a> {
-        let (name, default) = (param.name.as_str(), param.default.as_ref().map(|it| &it.kind));
+        let (name, default) = (param.name.as_str(), param.default.as_ref().map(|default| &default.kind));
         let is_tensor = is_annotated(param, &["Tensor", "LongTensor", "IntTensor", "FloatTensor", "BoolTensor"]);
         let is_optional = matches!(default, Some(ExprKind::Null));
         match default {

@@ -13,20 +13,20 @@ use crate::symbolic::{Form, Role};
 
 impl<'a> Flow<'a, '_> {
     pub(in crate::eval::flow) fn py_value(&mut self, expr: &'a Expr) -> Value<'a> {
-        self.nested(Value::Void, |it| it.py_evaluate(expr))
+        self.nested(Value::Void, |flow| flow.py_evaluate(expr))
     }
 
     pub(in crate::eval::flow) fn py_condition(&mut self, expr: &'a Expr) -> Form {
         let value = match &expr.kind {
             ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
-                let first = self.nested(Form::ONE, |it| it.py_condition(left));
-                self.branch(first, left.span, &mut |it, holds| {
+                let first = self.nested(Form::ONE, |flow| flow.py_condition(left));
+                self.branch(first, left.span, &mut |flow, holds| {
                     let result = if holds == (*op == BinaryOp::And) {
-                        it.nested(Form::ONE, |it| it.py_condition(right))
+                        flow.nested(Form::ONE, |inner| inner.py_condition(right))
                     } else {
-                        it.trace.algebra.constant(holds.into())
+                        flow.trace.algebra.constant(holds.into())
                     };
-                    it.boolean(result, expr.span)
+                    flow.boolean(result, expr.span)
                 })
             }
             _ => self.py_value(expr),
@@ -41,7 +41,7 @@ impl<'a> Flow<'a, '_> {
             ExprKind::Int(value, _) => Value::Int(self.literal((*value).into(), span)),
             ExprKind::Float(value, _) => {
                 let whole = value.filter(|value| value.fract() == 0.0 && value.abs() < 1e15).map(|value| value as i64);
-                Value::Real(whole.map(|it| [it, 1].map(|it| self.literal(it.into(), span)).into()))
+                Value::Real(whole.map(|whole| [whole, 1].map(|part| self.literal(part.into(), span)).into()))
             }
             ExprKind::Str(text) => Object::Text(*text).value(),
             ExprKind::Null => Value::Null,
@@ -49,23 +49,27 @@ impl<'a> Flow<'a, '_> {
                 self.lose_track(Gap::Code(*what), span);
                 Value::Void
             }
-            ExprKind::Name(path) => path.plain().map(|it| self.read_name(it, span)).unwrap_or_default(),
+            ExprKind::Name(path) => path.plain().map(|name| self.read_name(name, span)).unwrap_or_default(),
             ExprKind::Import(path) => self.import(span.file, *path),
             ExprKind::Definition => {
-                let mut members = self.stack.iter().rev().flat_map(|it| &it.0.members);
-                members.find(|it| it.name_span == span).map(|it| self.definition(it)).unwrap_or_default()
+                let mut members = self.stack.iter().rev().flat_map(|(function, _)| &function.members);
+                members
+                    .find(|member| member.name_span == span)
+                    .map(|member| self.definition(member))
+                    .unwrap_or_default()
             }
             ExprKind::Member { object, member, .. } => {
                 let whole = self.py_value(object);
                 self.site = self.here(span);
-                member.plain().map(|it| self.attribute(&whole, it, span)).unwrap_or_default()
+                member.plain().map(|name| self.attribute(&whole, name, span)).unwrap_or_default()
             }
             ExprKind::Call { callee, args } => self.call_expr(callee, args, span),
             ExprKind::Index(base, index) => {
                 let (whole, key) = (self.py_value(base), self.py_value(index));
                 self.site = self.here(span);
                 let is_grid = matches!(key, Value::List(_) | Value::Either(..)) || key.callable().is_some();
-                let is_kernel = |it: &Value<'a>| it.callable().is_some_and(|it| it.dialect == Dialect::Triton);
+                let is_kernel =
+                    |value: &Value<'a>| value.callable().is_some_and(|function| function.dialect == Dialect::Triton);
                 match &whole {
                     Value::Either(_, both) if both.iter().any(is_kernel) => {
                         Object::Launcher(whole, key, index.span).value()
@@ -73,7 +77,7 @@ impl<'a> Flow<'a, '_> {
                     _ if is_kernel(&whole) || (is_grid && whole.callable().is_some()) => {
                         Object::Launcher(whole, key, index.span).value()
                     }
-                    _ => self.distribute(&whole, span, &mut |it, whole| it.item(whole, &key, span)),
+                    _ => self.distribute(&whole, span, &mut |flow, whole| flow.item(whole, &key, span)),
                 }
             }
             ExprKind::Unary(op, operand) => {
@@ -89,11 +93,11 @@ impl<'a> Flow<'a, '_> {
                 self.power_of_two(&next, span)
             }
             ExprKind::Binary(op, left, right) => {
-                let [a, b] = [left, right].map(|it| self.py_value(it));
+                let [a, b] = [left, right].map(|operand| self.py_value(operand));
                 self.py_binary(*op, &a, &b, span)
             }
             ExprKind::Operator(op, left, right) => {
-                let [a, b] = [left, right].map(|it| self.py_value(it));
+                let [a, b] = [left, right].map(|operand| self.py_value(operand));
                 self.py_operator(*op, &a, &b, span)
             }
             ExprKind::Assign(_, target, source) => {
@@ -103,14 +107,14 @@ impl<'a> Flow<'a, '_> {
             }
             ExprKind::Conditional(test, then, otherwise) => {
                 let holds = self.py_condition(test);
-                self.branch(holds, test.span, &mut |it, taken| it.py_value(if taken { then } else { otherwise }))
+                self.branch(holds, test.span, &mut |flow, taken| flow.py_value(if taken { then } else { otherwise }))
             }
             ExprKind::List(list) => Value::List(self.listed(list).into()),
             ExprKind::Map(items) => self.dict_display(items),
-            ExprKind::Slice(parts) => {
-                Object::Slice(parts.each_ref().map(|part| part.as_ref().map_or(Value::Null, |it| self.py_value(it))))
-                    .value()
-            }
+            ExprKind::Slice(parts) => Object::Slice(
+                parts.each_ref().map(|part| part.as_ref().map_or(Value::Null, |bound| self.py_value(bound))),
+            )
+            .value(),
             ExprKind::Comprehension(item, clauses) => self.comprehension(item, clauses),
             ExprKind::Lambda(lambda) => Callable::new(Code::Lambda(lambda), Rc::clone(&self.scope)).value(),
             _ => Value::Void,
@@ -120,13 +124,13 @@ impl<'a> Flow<'a, '_> {
     fn short_circuit(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr, span: Span) -> Value<'a> {
         let first = self.py_value(left);
         let holds = self.py_truth(&first, left.span);
-        self.branch(holds, left.span, &mut |it, taken| match &first {
-            _ if taken == (op == BinaryOp::And) => it.py_value(right),
+        self.branch(holds, left.span, &mut |flow, taken| match &first {
+            _ if taken == (op == BinaryOp::And) => flow.py_value(right),
             // `count or 1` gives the count, and a test gives its outcome.
-            Value::Int(node) if !it.trace.algebra.is_condition(it.trace[*node].form) && taken => first.clone(),
-            Value::Int(_) => it.boolean(if taken { Form::ONE } else { Form::ZERO }, span),
+            Value::Int(node) if !flow.trace.algebra.is_condition(flow.trace[*node].form) && taken => first.clone(),
+            Value::Int(_) => flow.boolean(if taken { Form::ONE } else { Form::ZERO }, span),
             _ if taken => first.clone(),
-            _ => it.boolean(Form::ZERO, span),
+            _ => flow.boolean(Form::ZERO, span),
         })
     }
 
@@ -152,16 +156,17 @@ impl<'a> Flow<'a, '_> {
     /// nothing to the caller's values is like a constant that is out of reach.
     pub(super) fn unknown(&mut self, name: impl Into<Cow<'static, str>>, values: &[Value<'a>]) -> Value<'a> {
         let mut inputs = Vec::with_capacity(32);
-        values.iter().for_each(|it| self.add_forms(it, &mut inputs));
-        values.iter().for_each(|it| self.expose(it, true));
-        let is_fixed = values.iter().all(|it| self.is_fixed(it));
-        for indices in self.device.iter().flat_map(|it| &it.variables[..2]) {
+        values.iter().for_each(|value| self.add_forms(value, &mut inputs));
+        values.iter().for_each(|value| self.expose(value, true));
+        let is_fixed = values.iter().all(|value| self.is_fixed(value));
+        for indices in self.device.iter().flat_map(|device| &device.variables[..2]) {
             let fields = if let Value::Record(record) = indices { &record.fields[..] } else { &[] };
-            let nodes = fields.iter().filter_map(|it| if let Value::Int(node) = it.1 { Some(node) } else { None });
-            inputs.extend(nodes.map(|it| self.trace[it].form));
+            let nodes =
+                fields.iter().filter_map(|(_, field)| if let Value::Int(node) = *field { Some(node) } else { None });
+            inputs.extend(nodes.map(|node| self.trace[node].form));
         }
         if self.device.is_some() {
-            values.iter().for_each(|it| self.hand_over(it));
+            values.iter().for_each(|value| self.hand_over(value));
         }
         let role = if is_fixed && self.device.is_none() { Role::Unresolved } else { Role::Opaque };
         let thing = self.thing(name, role, inputs, self.site);
@@ -171,7 +176,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn is_fixed(&self, value: &Value<'a>) -> bool {
         match value {
             Value::Record(record) => self.things[record.thing].role <= Role::Constant,
-            Value::List(items) => items.iter().all(|it| self.is_fixed(it)),
+            Value::List(items) => items.iter().all(|element| self.is_fixed(element)),
             Value::Python(object) => !matches!(**object, Object::Instance(..) | Object::Dict(_) | Object::Spread(_)),
             Value::Int(node) => self.trace.algebra.is_static(self.trace[*node].form),
             other => matches!(other, Value::Null | Value::Real(_)),

@@ -46,17 +46,21 @@ impl<'a> Flow<'a, '_> {
             }
         }
         // A helper has its own name for the length that it is given.
-        let known = |it: &&Lane| {
-            it.range.0 == length && (it.range.1 == name || name.is_none() || self.stack.len() > self.kernel_depth() + 1)
+        let known = |lane: &&Lane| {
+            lane.range.0 == length
+                && (lane.range.1 == name || name.is_none() || self.stack.len() > self.kernel_depth() + 1)
         };
-        let range = self.python.lanes.0.iter().find(known).map_or((length, name), |it| it.range);
+        let range = self.python.lanes.0.iter().find(known).map_or((length, name), |lane| lane.range);
         let symbol = self.lane(range, dimension, span);
         self.node(self.trace.algebra.form_of(symbol), NodeKind::Leaf, Some(IntType::I32), span)
     }
 
     fn kernel_depth(&self) -> usize {
-        let kernel = self.run().and_then(|it| self.trace.runs.get(it)?.kernel);
-        self.stack.iter().rposition(|it| kernel.is_some_and(|kernel| kernel.id() == it.0.id())).unwrap_or(0)
+        let kernel = self.run().and_then(|run| self.trace.runs.get(run)?.kernel);
+        self.stack
+            .iter()
+            .rposition(|(function, _)| kernel.is_some_and(|kernel| kernel.id() == function.id()))
+            .unwrap_or(0)
     }
 
     fn is_power_of_two(&self, form: Form) -> bool {
@@ -65,18 +69,21 @@ impl<'a> Flow<'a, '_> {
             Some(Atom::Apply(Function::Min | Function::Max, a, b) | Atom::Select(_, a, b)) => {
                 self.is_power_of_two(a) && self.is_power_of_two(b)
             }
-            Some(Atom::Symbol(it)) => {
-                self.trace.settings.get(&it).is_some_and(|values| values.iter().all(|it| it.count_ones() == 1))
-            }
-            _ => self.trace.algebra.as_constant(form).is_some_and(|it| it.count_ones() == 1),
+            Some(Atom::Symbol(symbol)) => self
+                .trace
+                .settings
+                .get(&symbol)
+                .is_some_and(|values| values.iter().all(|value| value.count_ones() == 1)),
+            _ => self.trace.algebra.as_constant(form).is_some_and(|constant| constant.count_ones() == 1),
         }
     }
 
     fn lane(&mut self, range: Range, dimension: usize, span: Span) -> Symbol {
-        if let Some(known) = self.python.lanes.0.iter().find(|it| it.range == range && it.dimension == dimension) {
+        if let Some(known) = self.python.lanes.0.iter().find(|lane| lane.range == range && lane.dimension == dimension)
+        {
             return known.symbol;
         }
-        let length = range.1.map_or_else(|| self.trace.algebra.spell(range.0), |it| it.to_string());
+        let length = range.1.map_or_else(|| self.trace.algebra.spell(range.0), |name| name.to_string());
         let last = self.trace.algebra.own_range(range.0).most.clamp(2, MAX_LANES) - 1;
         let (symbol, _) = self.axis(
             format!("arange({length}){}", "'".repeat(dimension)),
@@ -90,10 +97,10 @@ impl<'a> Flow<'a, '_> {
 
     fn lanes_in(&self, forms: &[Form]) -> Vec<Lane> {
         let within =
-            |form: Form| self.python.lanes.0.iter().filter(move |it| self.trace.algebra.mentions(form, it.symbol));
+            |form: Form| self.python.lanes.0.iter().filter(move |lane| self.trace.algebra.mentions(form, lane.symbol));
         let mut found: Vec<Lane> = Vec::new();
-        for lane in forms.iter().flat_map(|&it| within(it)) {
-            found.extend(found.iter().all(|it| it.symbol != lane.symbol).then_some(*lane));
+        for lane in forms.iter().flat_map(|&form| within(form)) {
+            found.extend(found.iter().all(|known| known.symbol != lane.symbol).then_some(*lane));
         }
         found
     }
@@ -102,10 +109,11 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn expand_dimensions(&mut self, block: &Value<'a>, key: &Value<'a>) -> Option<Value<'a>> {
         let keys = if let Value::List(keys) = key { keys.to_vec() } else { vec![key.clone()] };
         let is_kept =
-            |it: &Value<'a>| matches!(it.object(), Some(Object::Slice([Value::Null, Value::Null, Value::Null])));
-        let places: Vec<usize> = keys.iter().rev().enumerate().filter(|it| is_kept(it.1)).map(|it| it.0).collect();
+            |key: &Value<'a>| matches!(key.object(), Some(Object::Slice([Value::Null, Value::Null, Value::Null])));
+        let places: Vec<usize> =
+            keys.iter().rev().enumerate().filter(|(_, key)| is_kept(key)).map(|(place, _)| place).collect();
         let added = keys.len() - places.len();
-        let applies = keys.iter().all(|it| is_kept(it) || matches!(it, Value::Null));
+        let applies = keys.iter().all(|key| is_kept(key) || matches!(key, Value::Null));
         applies.then(|| {
             self.move_dimensions(block, &|old| {
                 if places.is_empty() { old } else { places.get(old).copied().unwrap_or(old + added) }
@@ -117,7 +125,7 @@ impl<'a> Flow<'a, '_> {
         let lanes = self.lanes_in(&self.forms_in(block));
         let moved = lanes
             .iter()
-            .map(|it| (it.symbol, self.lane(it.range, place(it.dimension).min(8), it.span)))
+            .map(|lane| (lane.symbol, self.lane(lane.range, place(lane.dimension).min(8), lane.span)))
             .collect::<Vec<_>>();
         self.renamed(block, &moved)
     }
@@ -125,8 +133,8 @@ impl<'a> Flow<'a, '_> {
     fn renamed(&mut self, value: &Value<'a>, pairs: &[(Symbol, Symbol)]) -> Value<'a> {
         let changes: Vec<(Atom, Form)> = pairs
             .iter()
-            .filter(|it| it.0 != it.1)
-            .map(|it| (Atom::Symbol(it.0), self.trace.algebra.form_of(it.1)))
+            .filter(|(old, new)| *old != *new)
+            .map(|(old, new)| (Atom::Symbol(*old), self.trace.algebra.form_of(*new)))
             .collect();
         self.rewritten(value, &changes)
     }
@@ -134,15 +142,19 @@ impl<'a> Flow<'a, '_> {
     /// The pointer and the mask of an access, with one lane for each dimension, and guards that keep each in its range.
     pub(super) fn enter_lanes(&mut self, operands: &Value<'a>) -> Value<'a> {
         let mut lanes = self.lanes_in(&self.forms_in(operands));
-        lanes.sort_by_key(|it| std::cmp::Reverse(it.dimension));
+        lanes.sort_by_key(|lane| std::cmp::Reverse(lane.dimension));
         let (mut leaders, mut pairs): (Vec<(usize, Lane)>, _) = (Vec::new(), Vec::new());
         for lane in lanes {
-            let leader = leaders.iter().find(|it| it.0 == lane.dimension).map(|it| it.1).unwrap_or_else(|| {
-                let repeats = leaders.iter().filter(|it| it.1.range == lane.range).count();
-                let leader = Lane { symbol: self.lane(lane.range, repeats, lane.span), ..lane };
-                leaders.push((lane.dimension, leader));
-                leader
-            });
+            let leader = leaders
+                .iter()
+                .find(|(dimension, _)| *dimension == lane.dimension)
+                .map(|(_, leader)| *leader)
+                .unwrap_or_else(|| {
+                    let repeats = leaders.iter().filter(|(_, leader)| leader.range == lane.range).count();
+                    let leader = Lane { symbol: self.lane(lane.range, repeats, lane.span), ..lane };
+                    leaders.push((lane.dimension, leader));
+                    leader
+                });
             pairs.push((lane.symbol, leader.symbol));
         }
         for (_, lane) in leaders {
@@ -160,9 +172,9 @@ impl<'a> Flow<'a, '_> {
             Value::Pointer(pointer) => {
                 Value::Pointer(Pointer { offset: self.rewritten_node(pointer.offset, changes), ..pointer.clone() })
             }
-            Value::List(items) => Value::List(items.iter().map(|it| self.rewritten(it, changes)).collect()),
+            Value::List(items) => Value::List(items.iter().map(|element| self.rewritten(element, changes)).collect()),
             Value::Either(condition, both) => {
-                Value::Either(*condition, both.each_ref().map(|it| self.rewritten(it, changes)).into())
+                Value::Either(*condition, both.each_ref().map(|side| self.rewritten(side, changes)).into())
             }
             _ => value.clone(),
         }
@@ -170,27 +182,36 @@ impl<'a> Flow<'a, '_> {
 
     fn rewritten_node(&mut self, root: NodeId, changes: &[(Atom, Form)]) -> NodeId {
         let algebra = &self.trace.algebra;
-        let own = |atom: Atom| if let Atom::Symbol(it) = atom { Some(it) } else { None };
+        let own = |atom: Atom| if let Atom::Symbol(symbol) = atom { Some(symbol) } else { None };
         let symbols: Vec<Symbol> = changes
             .iter()
-            .flat_map(|it| it.0.operands().flat_map(|it| algebra.symbols(it)).copied().chain(own(it.0)))
+            .flat_map(|(atom, _)| {
+                atom.operands().flat_map(|operand| algebra.symbols(operand)).copied().chain(own(*atom))
+            })
             .collect();
-        let is_affected = |id: NodeId| algebra.symbols(self.trace[id].form).iter().any(|it| symbols.contains(it));
+        let is_affected =
+            |id: NodeId| algebra.symbols(self.trace[id].form).iter().any(|symbol| symbols.contains(symbol));
         if !is_affected(root) {
             return root;
         }
         let mut new: FxHashMap<NodeId, NodeId> = FxHashMap::default();
         for id in self.trace.ancestry(root, |_, operand| is_affected(operand)).into_iter().rev() {
             let node = self.trace[id];
-            let form =
-                self.trace.algebra.substitute(node.form, &|atom| changes.iter().find(|it| it.0 == atom).map(|it| it.1));
+            let form = self.trace.algebra.substitute(node.form, &|atom| {
+                changes.iter().find(|(old, _)| *old == atom).map(|(_, replacement)| *replacement)
+            });
             if let NodeKind::Named(name, _) = node.kind {
                 self.trace.variables.entry(form).or_insert(name);
             }
             self.steps += 1;
             new.insert(
                 id,
-                self.node(form, node.kind.with_operands(|it| new.get(&it).copied().unwrap_or(it)), node.ty, node.span),
+                self.node(
+                    form,
+                    node.kind.with_operands(|operand| new.get(&operand).copied().unwrap_or(operand)),
+                    node.ty,
+                    node.span,
+                ),
             );
         }
         new.get(&root).copied().unwrap_or(root)

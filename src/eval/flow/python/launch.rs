@@ -33,11 +33,11 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn is_wanted(&mut self, kernel: &Callable<'a>, span: Span) -> bool {
         let wanted = match self.python.start {
             Start::Launches(function, sites) => {
-                sites.is_none_or(|it| it.contains(&span))
+                sites.is_none_or(|sites| sites.contains(&span))
                     && function.span.contains(span)
-                    && !function.members.iter().any(|it| it.span.contains(span))
+                    && !function.members.iter().any(|member| member.span.contains(span))
             }
-            Start::LaunchesOf(wanted) => kernel.code.decl().is_some_and(|it| it.id() == wanted.id()),
+            Start::LaunchesOf(wanted) => kernel.code.decl().is_some_and(|decl| decl.id() == wanted.id()),
             Start::Everything => true,
             Start::Kernel => false,
         };
@@ -47,7 +47,7 @@ impl<'a> Flow<'a, '_> {
     /// Whether a function is the one that holds the launches, or the one that was started from.
     pub(super) fn is_sought(&self, function: &Decl) -> bool {
         function.id() == self.trace.entry.id()
-            || matches!(self.python.start, Start::Launches(it, _) if it.id() == function.id())
+            || matches!(self.python.start, Start::Launches(holder, _) if holder.id() == function.id())
     }
 
     pub(super) fn extend_deadline(&mut self) {
@@ -55,21 +55,21 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn launch_triton(&mut self, kernel: &Value<'a>, grid: &Given<'a>, args: Args<'a>, span: Span) {
-        self.distribute(kernel, span, &mut |it, kernel| {
-            if let Some(kernel) = kernel.callable().filter(|kernel| it.is_wanted(kernel, span)) {
-                let (kernel, path) = (Callable { dialect: Dialect::Triton, ..kernel.clone() }, it.control.path);
-                let mut bound = it.bind_arguments(&kernel, args.clone());
-                let meta = it.tune(&kernel, &mut bound, span);
-                let sizes = it.distribute(&grid.0, grid.1, &mut |it, sizes| match sizes.callable() {
-                    Some(_) => it.py_call(sizes, Args::of([meta.clone()], grid.1), grid.1),
+        self.distribute(kernel, span, &mut |flow, kernel| {
+            if let Some(kernel) = kernel.callable().filter(|kernel| flow.is_wanted(kernel, span)) {
+                let (kernel, path) = (Callable { dialect: Dialect::Triton, ..kernel.clone() }, flow.control.path);
+                let mut bound = flow.bind_arguments(&kernel, args.clone());
+                let meta = flow.tune(&kernel, &mut bound, span);
+                let sizes = flow.distribute(&grid.0, grid.1, &mut |inner, sizes| match sizes.callable() {
+                    Some(_) => inner.py_call(sizes, Args::of([meta.clone()], grid.1), grid.1),
                     None => sizes.clone(),
                 });
-                let one = Value::Int(it.literal(1, span));
-                let launch = it.py_launch([&(sizes, grid.1), &(one, grid.1)], None, span);
-                it.run_split(&kernel, launch, &bound);
-                (it.control.path, it.control.live) = (path, true);
+                let one = Value::Int(flow.literal(1, span));
+                let launch = flow.py_launch([&(sizes, grid.1), &(one, grid.1)], None, span);
+                flow.run_split(&kernel, launch, &bound);
+                (flow.control.path, flow.control.live) = (path, true);
             } else {
-                it.expose_arguments(&args);
+                flow.expose_arguments(&args);
             }
             Value::Void
         });
@@ -84,8 +84,9 @@ impl<'a> Flow<'a, '_> {
     /// `sizes` are the grid and the block.
     pub(super) fn py_launch(&mut self, sizes: [&Given<'a>; 2], shared: Option<&Value<'a>>, span: Span) -> Launch {
         let [grid, block] = sizes.map(|(value, span)| {
-            let triple = self
-                .distribute(value, *span, &mut |it, value| Value::List(it.triple(value, *span).map(Value::Int).into()));
+            let triple = self.distribute(value, *span, &mut |flow, value| {
+                Value::List(flow.triple(value, *span).map(Value::Int).into())
+            });
             self.triple(&triple, *span)
         });
         let shared = match shared {
@@ -109,21 +110,24 @@ impl<'a> Flow<'a, '_> {
     /// no rule can read an index that is one of two.
     pub(super) fn run_split(&mut self, kernel: &Callable<'a>, launch: Launch, bound: &[Option<Given<'a>>]) {
         // What was used as a number is one.
-        let is_number = |it: &Value<'a>| matches!(it, Value::Record(record) if self.things[record.thing].number.is_some() && self.things[record.thing].role == Role::Opaque);
-        let numbers: Vec<bool> = bound.iter().map(|it| it.as_ref().is_some_and(|it| is_number(&it.0))).collect();
+        let is_number = |value: &Value<'a>| matches!(value, Value::Record(record) if self.things[record.thing].number.is_some() && self.things[record.thing].role == Role::Opaque);
+        let numbers: Vec<bool> =
+            bound.iter().map(|given| given.as_ref().is_some_and(|(value, _)| is_number(value))).collect();
         let number = |(given, is_number): (&Option<Given<'a>>, bool)| {
-            given.clone().map(|it| if is_number { (Value::Int(self.py_number(&it.0, it.1)), it.1) } else { it })
+            given
+                .clone()
+                .map(|given| if is_number { (Value::Int(self.py_number(&given.0, given.1)), given.1) } else { given })
         };
         let bound: Vec<Option<Given<'a>>> = bound.iter().zip(numbers).map(number).collect();
         let changes = self.lost_constants(kernel, &bound);
         let (launch, bound) = self.launch_with(launch, &bound, &changes);
-        let is_void = |it: &Option<Given<'a>>| matches!(it, Some((Value::Void, _)));
+        let is_void = |given: &Option<Given<'a>>| matches!(given, Some((Value::Void, _)));
         let is_unbound =
-            launch.grid.iter().chain(&launch.block).any(|&it| self.trace.is_lost(it)) || bound.iter().any(is_void);
+            launch.grid.iter().chain(&launch.block).any(|&size| self.trace.is_lost(size)) || bound.iter().any(is_void);
         if is_unbound && matches!(self.python.start, Start::Launches(_, Some(_))) {
             // That it was reached is all that is asked.
             bound.iter().flatten().for_each(|given| self.expose(&given.0, false));
-            let title = kernel.code.decl().map(|it| it.name.to_string()).unwrap_or_default();
+            let title = kernel.code.decl().map(|decl| decl.name.to_string()).unwrap_or_default();
             self.trace.runs.push(Run { title, launch: Some(launch), path: self.control.path, ..Run::default() });
             return self.extend_deadline();
         }
@@ -151,11 +155,14 @@ impl<'a> Flow<'a, '_> {
     /// as a constant that is out of reach.
     fn lost_constants(&mut self, kernel: &Callable<'a>, bound: &[Option<Given<'a>>]) -> Vec<(Atom, Form)> {
         let mut changes: Vec<(Atom, Form)> = Vec::new();
-        for (param, given) in kernel.code.params().iter().zip(bound).filter(|it| is_constexpr(it.0)) {
-            let forms = given.iter().filter(|it| matches!(it.0, Value::Int(_))).flat_map(|it| self.forms_in(&it.0));
-            for symbol in forms.flat_map(|it| self.trace.algebra.symbols(it).to_vec()).collect::<Vec<_>>() {
+        for (param, given) in kernel.code.params().iter().zip(bound).filter(|(parameter, _)| is_constexpr(parameter)) {
+            let forms = given
+                .iter()
+                .filter(|(value, _)| matches!(*value, Value::Int(_)))
+                .flat_map(|(value, _)| self.forms_in(value));
+            for symbol in forms.flat_map(|form| self.trace.algebra.symbols(form).to_vec()).collect::<Vec<_>>() {
                 if self.trace.algebra.role(symbol) == Role::Opaque
-                    && changes.iter().all(|it| it.0 != Atom::Symbol(symbol))
+                    && changes.iter().all(|(atom, _)| *atom != Atom::Symbol(symbol))
                 {
                     let constant = self
                         .trace
@@ -198,19 +205,19 @@ impl<'a> Flow<'a, '_> {
             return self.run_python_kernel(kernel, Some(launch), bound);
         };
         let (opposite, is_open) = (self.trace.algebra.not(condition), self.settled(condition).is_none());
-        self.branch(condition, launch.span, &mut |it, holds| {
+        self.branch(condition, launch.span, &mut |flow, holds| {
             let cases = match cases {
                 Cases::Alike(Some(earlier)) if is_open && earlier != holds => return Value::Void,
                 Cases::Alike(None) if is_open => Cases::Alike(Some(holds)),
                 _ => cases,
             };
             let outcome = |(form, value): (Form, bool)| {
-                Some((it.trace.algebra.as_atom(form)?, if value { Form::ONE } else { Form::ZERO }))
+                Some((flow.trace.algebra.as_atom(form)?, if value { Form::ONE } else { Form::ZERO }))
             };
             let changes: Vec<(Atom, Form)> =
                 [(condition, holds), (opposite, !holds)].into_iter().filter_map(outcome).collect();
-            let (launch, bound) = it.launch_with(launch, bound, &changes);
-            it.run_cases(kernel, launch, &bound, rest, cases);
+            let (launch, bound) = flow.launch_with(launch, bound, &changes);
+            flow.run_cases(kernel, launch, &bound, rest, cases);
             Value::Void
         });
     }
@@ -219,12 +226,13 @@ impl<'a> Flow<'a, '_> {
     /// one that does so most often is first.
     fn deciding_conditions(&mut self, first: usize, launch: &Launch) -> Vec<Form> {
         let (trace, algebra) = (&self.trace, &self.trace.algebra);
-        let forms = trace.accesses[first..].iter().flat_map(|it| [trace[it.offset].form, trace[it.path].condition]);
+        let forms =
+            trace.accesses[first..].iter().flat_map(|access| [trace[access.offset].form, trace[access.path].condition]);
         let mut counts: Vec<(Form, usize)> = Vec::new();
-        for atom in forms.chain(launch.grid.map(|it| trace[it].form)).flat_map(|it| algebra.atoms_in(it)) {
+        for atom in forms.chain(launch.grid.map(|size| trace[size].form)).flat_map(|form| algebra.atoms_in(form)) {
             let Atom::Select(mut test, a, b) = atom else { continue };
             // Down to one comparison or flag.
-            while let Some(inner) = algebra.summands(test).pop().and_then(|it| it.atoms.first().copied()) {
+            while let Some(inner) = algebra.summands(test).pop().and_then(|summand| summand.atoms.first().copied()) {
                 match algebra.as_atom(inner) {
                     Some(Atom::Apply(_, first, _)) => test = first,
                     _ if inner == test => break,
@@ -235,15 +243,15 @@ impl<'a> Flow<'a, '_> {
                 && algebra
                     .symbols(test)
                     .iter()
-                    .all(|&it| algebra.role(it) <= Role::Input && !trace.settings.contains_key(&it));
-            let weight = if [a, b].iter().all(|&it| algebra.as_constant(it).is_some()) { 1 } else { 4 };
-            match counts.iter_mut().find(|it| it.0 == test) {
+                    .all(|&symbol| algebra.role(symbol) <= Role::Input && !trace.settings.contains_key(&symbol));
+            let weight = if [a, b].iter().all(|&side| algebra.as_constant(side).is_some()) { 1 } else { 4 };
+            match counts.iter_mut().find(|(known, _)| *known == test) {
                 Some(known) => known.1 += weight,
                 None => counts.extend(is_uniform.then_some((test, weight))),
             }
         }
-        counts.sort_by_key(|it| std::cmp::Reverse(it.1));
-        counts.into_iter().map(|it| it.0).collect()
+        counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        counts.into_iter().map(|(test, _)| test).collect()
     }
 
     pub(super) fn run_unlaunched_kernel(&mut self, kernel: &Callable<'a>) {
@@ -256,19 +264,19 @@ impl<'a> Flow<'a, '_> {
                     .params()
                     .iter()
                     .zip(&bound)
-                    .map(|it| it.1.clone().filter(|_| !is_constexpr(it.0)))
+                    .map(|(parameter, given)| given.clone().filter(|_| !is_constexpr(parameter)))
                     .collect();
                 let tunings = kernel
                     .tunings
                     .iter()
-                    .filter(|it| matches!(it, super::object::Tuning::Configurations(..)))
+                    .filter(|tuning| matches!(tuning, super::object::Tuning::Configurations(..)))
                     .cloned()
                     .collect();
                 self.tune(&Callable { tunings, ..kernel.clone() }, &mut open, self.site);
                 bound
                     .iter_mut()
                     .zip(open)
-                    .filter(|it| matches!(it.1, Some((Value::Int(_), _))))
+                    .filter(|(_, tuned)| matches!(*tuned, Some((Value::Int(_), _))))
                     .for_each(|(free, tuned)| *free = tuned);
             }
             self.run_python_kernel(kernel, None, &bound);
@@ -277,11 +285,11 @@ impl<'a> Flow<'a, '_> {
 
     fn run_python_kernel(&mut self, kernel: &Callable<'a>, launch: Option<Launch>, bound: &[Option<Given<'a>>]) {
         let Some(decl) = kernel.code.decl() else { return };
-        let (mark, limit, span) = (self.mark(), self.limit, launch.map_or(decl.name_span, |it| it.span));
+        let (mark, limit, span) = (self.mark(), self.limit, launch.map_or(decl.name_span, |launch| launch.span));
         let pointers = if kernel.dialect == Dialect::Triton { self.pointers_of(decl) } else { Vec::new() };
         let (mut parameters, mut passed) = (Vec::new(), Vec::new());
         for (param, given) in decl.params().iter().zip(bound) {
-            let known = given.as_ref().map_or(param.default.is_some(), |it| !matches!(it.0, Value::Void));
+            let known = given.as_ref().map_or(param.default.is_some(), |(value, _)| !matches!(*value, Value::Void));
             let (value, argument) = given.clone().unwrap_or_else(|| (self.default_of(kernel, param), span));
             let value = self.resolved(value);
             let value = if kernel.dialect == Dialect::Triton {
@@ -289,14 +297,14 @@ impl<'a> Flow<'a, '_> {
             } else {
                 value
             };
-            let (mut values, shown) = (Vec::new(), self.distribute(&value, span, &mut |_, it| it.clone()));
+            let (mut values, shown) = (Vec::new(), self.distribute(&value, span, &mut |_, side| side.clone()));
             self.describe(param.name.to_string(), &shown, &mut values);
             parameters.push(Parameter { name: param.name, span: param.span, argument, values, known });
             passed.push(Some((value, argument)));
         }
         if launch.is_none() {
             // A kernel's own parameters say nothing of the tensors behind them.
-            self.trace.tensors.iter_mut().for_each(|it| it.given = false);
+            self.trace.tensors.iter_mut().for_each(|tensor| tensor.given = false);
         }
         let handover =
             (kernel.dialect == Dialect::Triton).then(|| self.hand_over_to_python(kernel, &passed, Language::Triton));
@@ -317,7 +325,7 @@ impl<'a> Flow<'a, '_> {
         (self.device, self.limit) = (Some(Device::new(run, variables)), limit.min(self.steps + KERNEL_STEPS));
         let outer = std::mem::replace(&mut self.python.dialect, kernel.dialect);
         (self.python.lanes, self.python.shared) = Default::default();
-        self.isolated(|it| it.run_code(kernel, passed.clone(), span));
+        self.isolated(|flow| flow.run_code(kernel, passed.clone(), span));
         // A variable with no fixed step may have one once a flag is settled, which is worth a new try. In the DSL, such
         // variables are mostly the phases of barriers, and its kernels are long.
         if kernel.dialect == Dialect::Triton {
@@ -339,12 +347,12 @@ impl<'a> Flow<'a, '_> {
     fn pointers_of(&mut self, kernel: &'a Decl) -> Vec<Name> {
         let mut helper = |caller: &'a Decl, name: Name| {
             let scope = self.module_scope(ModuleId::File(caller.span.file));
-            let found = self.within(scope, |it| it.read_name(name, caller.span));
+            let found = self.within(scope, |flow| flow.read_name(name, caller.span));
             found
                 .callable()?
                 .code
                 .decl()
-                .filter(|it| it.kind == DeclKind::Function && !it.span.is_in_pack() && self.step())
+                .filter(|decl| decl.kind == DeclKind::Function && !decl.span.is_in_pack() && self.step())
         };
         pointer_parameters(kernel, &mut helper, 0)
     }
@@ -354,7 +362,7 @@ impl<'a> Flow<'a, '_> {
         let width = if is_annotated(param, &["int64", "uint64", "i64"]) { IntType::I64 } else { IntType::I32 };
         match value {
             Value::Either(condition, both) => {
-                let sides = both.each_ref().map(|it| self.triton_argument(param, it, is_pointer, span));
+                let sides = both.each_ref().map(|side| self.triton_argument(param, side, is_pointer, span));
                 Value::Either(*condition, Rc::new(sides))
             }
             _ if value.is_instance_of_pack()

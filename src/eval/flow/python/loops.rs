@@ -49,16 +49,16 @@ impl<'a> Flow<'a, '_> {
         }
         let Some(items) = listed.filter(|items| items.len() <= MAX_UNROLLED) else {
             return self.symbolic_loop(
-                &bounds.map_or(Header::Each(target, sequence), |it| Header::Range(target, it, range.span)),
+                &bounds.map_or(Header::Each(target, sequence), |bounds| Header::Range(target, bounds, range.span)),
                 body,
             );
         };
         let floor = self.slots.len();
-        self.region(Exit::Break, floor, |it| {
+        self.region(Exit::Break, floor, |flow| {
             for item in items {
-                if it.control.live {
-                    it.assign_to(target, item, target.span);
-                    it.region(Exit::Continue, floor, |it| it.statement(body));
+                if flow.control.live {
+                    flow.assign_to(target, item, target.span);
+                    flow.region(Exit::Continue, floor, |inner| inner.statement(body));
                 }
             }
         });
@@ -66,17 +66,17 @@ impl<'a> Flow<'a, '_> {
 
     fn calls_generator(&mut self, range: &'a Expr) -> bool {
         let ExprKind::Call { callee, .. } = &range.kind else { return false };
-        let function = self.quietly(|it| it.py_value(callee));
-        let decl = function.callable().and_then(|it| it.code.decl()).filter(|it| !it.span.is_in_pack());
-        decl.is_some_and(|it| it.words().contains(&Name::new(YIELD)))
+        let function = self.quietly(|flow| flow.py_value(callee));
+        let decl = function.callable().and_then(|function| function.code.decl()).filter(|decl| !decl.span.is_in_pack());
+        decl.is_some_and(|decl| decl.words().contains(&Name::new(YIELD)))
     }
 
     /// Runs the body of the loop that asked a generator for its items.
     pub(super) fn hand_to_consumer(&mut self, item: Value<'a>, span: Span) {
         let Some((target, body, scope)) = self.python.consumers.pop() else { return };
-        self.within(Rc::clone(&scope), |it| {
-            it.assign_to(target, item, span);
-            it.region(Exit::Continue, it.slots.len(), |it| it.statement(body));
+        self.within(Rc::clone(&scope), |flow| {
+            flow.assign_to(target, item, span);
+            flow.region(Exit::Continue, flow.slots.len(), |inner| inner.statement(body));
         });
         self.python.consumers.push((target, body, scope));
     }
@@ -91,7 +91,7 @@ impl<'a> Flow<'a, '_> {
             Header::Range(target, ..) | Header::Each(target, _) => (target.last_name(), None),
         };
         let (counter, count) = self.axis(
-            name.map_or("loop".into(), |it| format!("steps of {it}")),
+            name.map_or("loop".into(), |name| format!("steps of {name}")),
             Meaning::Counter,
             Interval::NATURAL,
             body.span,
@@ -108,25 +108,26 @@ impl<'a> Flow<'a, '_> {
             count = self.trace.algebra.shift(left, -1);
         }
         for round in 1..=MAX_ROUNDS {
-            carried.iter_mut().for_each(|it| self.carry(it, counter, count));
+            carried.iter_mut().for_each(|variable| self.carry(variable, counter, count));
             breaks = self.turn(header, body, counter);
             let following = self.trace.algebra.shift(count, 1);
             let mut is_right = true;
-            for it in &mut carried {
-                let expected = it
+            for variable in &mut carried {
+                let expected = variable
                     .next
                     .as_ref()
-                    .and_then(|next| self.quietly(|flow| flow.stepped(&it.start, next, counter, following)));
-                if expected.is_some_and(|expected| !self.is_alike(&expected, &self.slots[it.slot].0)) {
+                    .and_then(|next| self.quietly(|flow| flow.stepped(&variable.start, next, counter, following)));
+                if expected.is_some_and(|expected| !self.is_alike(&expected, &self.slots[variable.slot].0)) {
                     // One that stood still before may have a step this time.
-                    it.next = Some(self.slots[it.slot].0.clone()).filter(|_| it.habit == Habit::Still);
-                    (it.habit, is_right) = (Habit::Open, false);
+                    variable.next =
+                        Some(self.slots[variable.slot].0.clone()).filter(|_| variable.habit == Habit::Still);
+                    (variable.habit, is_right) = (Habit::Open, false);
                 }
             }
             if is_right || round == MAX_ROUNDS || self.is_spent() {
                 break;
             } else if round + 1 == MAX_ROUNDS {
-                carried.iter_mut().for_each(|it| it.next = None);
+                carried.iter_mut().for_each(|variable| variable.next = None);
             }
             self.rewind(&start);
         }
@@ -142,8 +143,9 @@ impl<'a> Flow<'a, '_> {
         let habits = self.python.loops.entry(std::ptr::from_ref(body).addr());
         let carried = |&(name, habit): &(Name, Habit)| {
             let slot =
-                self.scope.slot(name).filter(|_| self.python.probing.as_ref().is_none_or(|it| it.wants(name)))?;
-            let start = Some(&self.slots[slot].0).filter(|it| !it.is_unbound() && !matches!(it, Value::Real(None)))?;
+                self.scope.slot(name).filter(|_| self.python.probing.as_ref().is_none_or(|probe| probe.wants(name)))?;
+            let start =
+                Some(&self.slots[slot].0).filter(|value| !value.is_unbound() && !matches!(value, Value::Real(None)))?;
             Some(Carried {
                 name,
                 habit,
@@ -157,15 +159,17 @@ impl<'a> Flow<'a, '_> {
 
     /// Tries the first turn for the variables that may have a step.
     fn guess(&mut self, carried: &mut [Carried<'a>], header: &Header<'a>, body: &'a Stmt, counter: Symbol) {
-        let open: Vec<Name> = carried.iter().filter(|it| it.habit == Habit::Open).map(|it| it.name).collect();
+        let open: Vec<Name> =
+            carried.iter().filter(|variable| variable.habit == Habit::Open).map(|variable| variable.name).collect();
         let habits = self.python.loops.get_mut(&std::ptr::from_ref(body).addr()).filter(|_| !open.is_empty());
-        let Some(probe) = habits.map(|it| it.probe(open, body)) else { return };
+        let Some(probe) = habits.map(|habits| habits.probe(open, body)) else { return };
         let outer = self.python.probing.replace(probe);
         self.quietly(|flow| {
             flow.turn(header, body, counter);
-            for it in carried.iter_mut().filter(|it| it.habit == Habit::Open) {
-                let next = &flow.slots[it.slot].0;
-                it.next = (flow.is_alike(&it.start, next) || flow.may_repeat(next, counter)).then(|| next.clone());
+            for variable in carried.iter_mut().filter(|variable| variable.habit == Habit::Open) {
+                let next = &flow.slots[variable.slot].0;
+                variable.next =
+                    (flow.is_alike(&variable.start, next) || flow.may_repeat(next, counter)).then(|| next.clone());
             }
         });
         self.python.probing = outer;
@@ -179,30 +183,31 @@ impl<'a> Flow<'a, '_> {
             node = self.trace[from];
         }
         !matches!(node.kind, NodeKind::Binary(BinaryOp::BitXor | BinaryOp::Rem, ..))
-            && algebra.symbols(node.form).iter().all(|&it| it < counter || algebra.role(it) != Role::Opaque)
+            && algebra.symbols(node.form).iter().all(|&symbol| symbol < counter || algebra.role(symbol) != Role::Opaque)
     }
 
     fn note_habits(&mut self, carried: &[Carried<'a>], body: &Stmt) {
-        for it in carried.iter().filter(|_| !self.is_spent()).collect::<Vec<_>>() {
-            let habit = match &it.next {
+        for variable in carried.iter().filter(|_| !self.is_spent()).collect::<Vec<_>>() {
+            let habit = match &variable.next {
                 None => Habit::Irregular,
                 // A try leaves out some of the statements that change it.
-                Some(next) if self.python.probing.is_none() && self.is_alike(&it.start, next) => Habit::Still,
+                Some(next) if self.python.probing.is_none() && self.is_alike(&variable.start, next) => Habit::Still,
                 Some(_) => Habit::Open,
             };
             let habits = self.python.loops.get_mut(&std::ptr::from_ref(body).addr());
-            let known = habits.into_iter().flat_map(|it| &mut it.carried).filter(|known| known.0 == it.name);
+            let known =
+                habits.into_iter().flat_map(|habits| &mut habits.carried).filter(|known| known.0 == variable.name);
             known.for_each(|known| known.1 = habit);
         }
     }
 
     /// Gives a variable its value at the start of a turn.
-    fn carry(&mut self, it: &mut Carried<'a>, counter: Symbol, count: Form) {
-        match it.next.as_ref().and_then(|next| self.stepped(&it.start, next, counter, count)) {
-            Some(value) => self.set_slot(it.slot, value),
+    fn carry(&mut self, variable: &mut Carried<'a>, counter: Symbol, count: Form) {
+        match variable.next.as_ref().and_then(|next| self.stepped(&variable.start, next, counter, count)) {
+            Some(value) => self.set_slot(variable.slot, value),
             None => {
-                it.next = None;
-                self.forget(it.slot, count);
+                variable.next = None;
+                self.forget(variable.slot, count);
             }
         }
     }
@@ -225,8 +230,10 @@ impl<'a> Flow<'a, '_> {
             }
             Header::Range(target, [start, stop, step], span) => {
                 let moved = self.advanced(*start, *step, self.trace.algebra.form_of(counter), *span);
-                let widest =
-                    [start, stop, step].into_iter().filter_map(|it| self.trace[*it].ty).max_by_key(|it| it.bits);
+                let widest = [start, stop, step]
+                    .into_iter()
+                    .filter_map(|bound| self.trace[*bound].ty)
+                    .max_by_key(|integer| integer.bits);
                 let moved = self.with_width(moved, widest.or(self.kernel_width()));
                 let test =
                     self.operate(if self.is_falling(*step) { BinaryOp::Gt } else { BinaryOp::Lt }, moved, *stop, *span);
@@ -239,9 +246,9 @@ impl<'a> Flow<'a, '_> {
             }
         }
         let (floor, mut breaks) = (self.slots.len(), false);
-        self.region(Exit::Break, floor, |it| {
-            it.region(Exit::Continue, floor, |it| it.statement(body));
-            breaks = it.has_left(Exit::Break);
+        self.region(Exit::Break, floor, |flow| {
+            flow.region(Exit::Continue, floor, |inner| inner.statement(body));
+            breaks = flow.has_left(Exit::Break);
         });
         breaks
     }
@@ -252,14 +259,14 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn is_falling(&self, step: NodeId) -> bool {
         let terms = self.trace.algebra.summands(self.trace[step].form);
-        !terms.is_empty() && terms.iter().all(|it| it.factor < 0)
+        !terms.is_empty() && terms.iter().all(|term| term.factor < 0)
     }
 
     fn turns(&mut self, bounds: [NodeId; 3]) -> Form {
         let sign = if self.is_falling(bounds[2]) { -1 } else { 1 };
-        let forms = bounds.map(|it| self.trace[it].form);
+        let forms = bounds.map(|bound| self.trace[bound].form);
         let algebra = &mut self.trace.algebra;
-        let [start, stop, step] = forms.map(|it| algebra.scale(it, sign));
+        let [start, stop, step] = forms.map(|bound| algebra.scale(bound, sign));
         let (length, slack) = (algebra.sub(stop, start), algebra.shift(step, -1));
         let padded = algebra.add(length, slack);
         let turns = algebra.apply(Function::Div, padded, step);
@@ -276,25 +283,28 @@ impl<'a> Flow<'a, '_> {
         turns: Option<Form>,
     ) {
         let mut changed: Vec<(usize, Value<'a>)> =
-            self.trail[trail..].iter().filter(|it| it.0 < outer).cloned().collect();
-        changed.sort_by_key(|it| it.0);
-        changed.dedup_by_key(|it| it.0);
+            self.trail[trail..].iter().filter(|(slot, _)| *slot < outer).cloned().collect();
+        changed.sort_by_key(|(slot, _)| *slot);
+        changed.dedup_by_key(|(slot, _)| *slot);
         for (slot, old) in changed {
-            let moving = carried.iter().find(|it| it.slot == slot).and_then(|it| it.next.as_ref());
+            let moving =
+                carried.iter().find(|variable| variable.slot == slot).and_then(|variable| variable.next.as_ref());
             let new = self.slots[slot].0.clone();
             match (moving.zip(turns).and_then(|(next, turns)| self.stepped(&old, next, counter, turns)), &old, &new) {
                 (Some(last), ..) => self.set_slot(slot, last),
                 (_, Value::Record(before), Value::Record(after)) if before.thing == after.thing => {
-                    let differs = |it: &&(Key, Value<'a>)| {
-                        !before.fields.iter().any(|old| old.0 == it.0 && self.is_alike(&old.1, &it.1))
+                    let differs = |(key, value): &&(Key, Value<'a>)| {
+                        !before.fields.iter().any(|old| old.0 == *key && self.is_alike(&old.1, value))
                     };
-                    let keys: Vec<Key> = after.fields.iter().filter(differs).map(|it| it.0).collect();
+                    let keys: Vec<Key> = after.fields.iter().filter(differs).map(|(key, _)| *key).collect();
                     keys.into_iter().for_each(|key| self.blur(Place::Slot(slot, vec![key]), Form::ZERO));
                 }
                 _ if self.is_alike(&old, &new) => {}
                 _ if old.is_unbound()
-                    && self.forms_in(&new).iter().all(|&it| self.trace.algebra.sources(it).all(|it| it != counter)) => {
-                }
+                    && self
+                        .forms_in(&new)
+                        .iter()
+                        .all(|&form| self.trace.algebra.sources(form).all(|source| source != counter)) => {}
                 _ => self.forget(slot, Form::ZERO),
             }
         }
@@ -312,9 +322,9 @@ impl<'a> Flow<'a, '_> {
 
     /// The value after `count` turns, if each moves it as the first did.
     fn stepped(&mut self, start: &Value<'a>, next: &Value<'a>, counter: Symbol, count: Form) -> Option<Value<'a>> {
-        let step_between = |it: &mut Self, from: NodeId, to: NodeId| {
-            let step = it.trace.algebra.sub(it.trace[to].form, it.trace[from].form);
-            Some(step).filter(|&step| it.trace.algebra.sources(step).all(|it| it != counter))
+        let step_between = |flow: &mut Self, from: NodeId, to: NodeId| {
+            let step = flow.trace.algebra.sub(flow.trace[to].form, flow.trace[from].form);
+            Some(step).filter(|&step| flow.trace.algebra.sources(step).all(|source| source != counter))
         };
         Some(match (start, next) {
             (Value::Real(_), _) | (_, Value::Real(_)) => Value::Real(None),

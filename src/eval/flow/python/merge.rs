@@ -25,13 +25,13 @@ impl<'a> Flow<'a, '_> {
         b: &Value<'a>,
     ) -> Option<Value<'a>> {
         let is_tensor =
-            |it: &Value<'a>| matches!(it, Value::Record(record) if self.things[record.thing].tensor.is_some());
+            |value: &Value<'a>| matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_some());
         Some(match (a, b) {
             _ if b.is_unbound() || self.is_alike(a, b) => a.clone(),
             _ if a.is_unbound() => b.clone(),
             (Value::Int(x), Value::Int(y)) => {
                 let form = self.select_difference(condition, self.trace[*x].form, self.trace[*y].form);
-                let ty = [x, y].into_iter().filter_map(|it| self.trace[*it].ty).max_by_key(|it| it.bits);
+                let ty = [x, y].into_iter().filter_map(|side| self.trace[*side].ty).max_by_key(|integer| integer.bits);
                 Value::Int(self.node(form, NodeKind::Choice(*x, *y), ty, self.site))
             }
             (Value::Record(x), Value::Record(y)) if x.thing == y.thing && self.things[x.thing].role == Role::Opaque => {
@@ -46,14 +46,14 @@ impl<'a> Flow<'a, '_> {
             (Value::List(x), Value::List(y)) if x.len() == y.len() => return None,
             (Value::Real(_), Value::Real(_) | Value::Int(_)) | (Value::Int(_), Value::Real(_)) => Value::Real(None),
             _ if let (Some(Object::Dict(x)), Some(Object::Dict(y))) = (a.object(), b.object()) => {
-                let [x, y] = [*x, *y].map(|it| self.slots[it].0.clone());
-                let both = self.nested(Value::Void, |it| it.merge(condition, &x, &y));
+                let [x, y] = [*x, *y].map(|slot| self.slots[slot].0.clone());
+                let both = self.nested(Value::Void, |flow| flow.merge(condition, &x, &y));
                 self.new_slot(both, Ty::Unknown);
                 Object::Dict(self.slots.len() - 1).value()
             }
             (Value::Either(first, x), Value::Either(second, y)) if first == second => Value::Either(
                 *first,
-                Rc::new([0, 1].map(|side| self.nested(Value::Void, |it| it.merge(condition, &x[side], &y[side])))),
+                Rc::new([0, 1].map(|side| self.nested(Value::Void, |flow| flow.merge(condition, &x[side], &y[side])))),
             ),
             _ if choices(a) + choices(b) >= MAX_CHOICES => {
                 self.skip_past(Limit::Choices, MAX_CHOICES);
@@ -68,8 +68,8 @@ impl<'a> Flow<'a, '_> {
     fn merge_attributes(&mut self, condition: Form, x: &Record<'a>, y: &Record<'a>) -> Value<'a> {
         let mut merged = x.clone();
         for (key, theirs) in &y.fields {
-            match merged.fields.iter_mut().find(|it| it.0 == *key) {
-                Some(own) => own.1 = self.nested(Value::Void, |it| it.merge(condition, &own.1, theirs)),
+            match merged.fields.iter_mut().find(|(known, _)| *known == *key) {
+                Some(own) => own.1 = self.nested(Value::Void, |flow| flow.merge(condition, &own.1, theirs)),
                 None => merged.fields.push((*key, theirs.clone())),
             }
         }
@@ -84,12 +84,12 @@ impl<'a> Flow<'a, '_> {
             return plain;
         }
         let (mut shared, others) = (algebra.summands(a), algebra.summands(b));
-        shared.retain(|it| others.contains(it));
+        shared.retain(|summand| others.contains(summand));
         if shared.is_empty() {
             return plain;
         }
         let shared = algebra.sum(&shared);
-        let [a, b] = [a, b].map(|it| algebra.sub(it, shared));
+        let [a, b] = [a, b].map(|side| algebra.sub(side, shared));
         let rest = algebra.select(condition, a, b);
         algebra.add(shared, rest)
     }
@@ -113,7 +113,7 @@ impl<'a> Flow<'a, '_> {
                         && x.fields.iter().zip(&y.fields).all(same)
             }
             (Value::Python(x), Value::Python(y)) => {
-                Rc::ptr_eq(x, y) || self.label(a).is_some_and(|it| Some(it) == self.label(b))
+                Rc::ptr_eq(x, y) || self.label(a).is_some_and(|label| Some(label) == self.label(b))
             }
             (Value::Cute(x), Value::Cute(y)) => Rc::ptr_eq(x, y),
             (Value::Either(c, x), Value::Either(d, y)) => c == d && Rc::ptr_eq(x, y),
@@ -142,9 +142,8 @@ impl<'a> Flow<'a, '_> {
             Value::Either(_, both) if let [Value::Null, other] | [other, Value::Null] = &**both => {
                 self.distribute(other, span, work)
             }
-            Value::Either(condition, both) => {
-                self.branch(*condition, span, &mut |it, first| it.distribute(&both[usize::from(!first)], span, work))
-            }
+            Value::Either(condition, both) => self
+                .branch(*condition, span, &mut |flow, first| flow.distribute(&both[usize::from(!first)], span, work)),
             _ => work(self, value),
         }
     }

@@ -30,15 +30,15 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn declared_in(&self, module: ModuleId, name: Name) -> Vec<&'a Decl> {
-        self.python.modules.map(|it| it.declared(module, name)).unwrap_or_default()
+        self.python.modules.map(|modules| modules.declared(module, name)).unwrap_or_default()
     }
 
     pub(super) fn read_name(&mut self, name: Name, span: Span) -> Value<'a> {
-        if let Some(slot) = self.scope.slot(name).filter(|&it| !self.slots[it].0.is_unbound()) {
+        if let Some(slot) = self.scope.slot(name).filter(|&slot| !self.slots[slot].0.is_unbound()) {
             return self.resolved(self.slots[slot].0.clone());
         }
         let home = self.python.homes.get(&self.scope.namespace).copied();
-        let found = home.and_then(|it| self.global(it, name)).or_else(|| self.global(*BUILTINS, name));
+        let found = home.and_then(|home| self.global(home, name)).or_else(|| self.global(*BUILTINS, name));
         found.unwrap_or_else(|| Object::Path(span.file, name).value())
     }
 
@@ -62,20 +62,26 @@ impl<'a> Flow<'a, '_> {
         self.python.globals.insert((module, name), None);
         let (decls, scope) = (self.declared_in(module, name), self.module_scope(module));
         // The last definition wins. Of several that hang on conditions, the first holds on some machine.
-        let is_sure =
-            |it: &&&Decl| it.traits.defined && (it.kind == DeclKind::Variable || matches!(module, ModuleId::Pack(_)));
-        let is_none = |it: &&Decl| matches!(&it.head().detail, Detail::Variable(it) if matches!(it.init.exprs(), [] | [Expr { kind: ExprKind::Null, .. }]));
-        let chosen = decls.iter().rfind(is_sure).filter(|it| !is_none(it)).or(decls.iter().find(|it| !is_none(it)));
+        let is_sure = |candidate: &&&Decl| {
+            candidate.traits.defined && (candidate.kind == DeclKind::Variable || matches!(module, ModuleId::Pack(_)))
+        };
+        let is_none = |candidate: &&Decl| matches!(&candidate.head().detail, Detail::Variable(variable) if matches!(variable.init.exprs(), [] | [Expr { kind: ExprKind::Null, .. }]));
+        let chosen = decls
+            .iter()
+            .rfind(is_sure)
+            .filter(|candidate| !is_none(candidate))
+            .or(decls.iter().find(|candidate| !is_none(candidate)));
         let value = match chosen {
             Some(decl) => {
                 // `kernel = wrap(kernel)` starts from the definition before it.
-                let rebinds = |it: &Decl| {
-                    it.kind == DeclKind::Variable && it.words().iter().filter(|it| **it == name).count() > 1
+                let rebinds = |candidate: &Decl| {
+                    candidate.kind == DeclKind::Variable
+                        && candidate.words().iter().filter(|word| **word == name).count() > 1
                 };
-                let last = decls.iter().position(|it| it.id() == decl.id()).unwrap_or(0);
-                let first = decls[..=last].iter().rposition(|it| !rebinds(it)).unwrap_or(0);
+                let last = decls.iter().position(|other| other.id() == decl.id()).unwrap_or(0);
+                let first = decls[..=last].iter().rposition(|earlier| !rebinds(earlier)).unwrap_or(0);
                 decls[first..=last].iter().fold(None, |_, decl| {
-                    let value = Some(self.outside_code(Rc::clone(&scope), |it| it.definition(decl)));
+                    let value = Some(self.outside_code(Rc::clone(&scope), |flow| flow.definition(decl)));
                     self.python.globals.insert((module, name), value.clone());
                     value
                 })
@@ -95,7 +101,7 @@ impl<'a> Flow<'a, '_> {
     /// Runs what a module does when it is imported, which has nothing to do with the kernel that asks.
     pub(super) fn outside_code<T>(&mut self, scope: Rc<Scope<'a>>, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = (std::mem::take(&mut self.python.dialect), self.device.take(), self.site);
-        let result = self.within(scope, |it| it.quietly(work));
+        let result = self.within(scope, |flow| flow.quietly(work));
         (self.python.dialect, self.device, self.site) = outer;
         result
     }
@@ -113,7 +119,7 @@ impl<'a> Flow<'a, '_> {
             let Detail::Variable(variable) = &star.head().detail else { return None };
             let ExprKind::Import(path) = variable.init.exprs().first()?.kind else { return None };
             let source = self.python.modules?.find(star.span.file, path)?;
-            self.nested(None, |it| it.global(source, name))
+            self.nested(None, |flow| flow.global(source, name))
         })
     }
 
@@ -122,12 +128,12 @@ impl<'a> Flow<'a, '_> {
         let parts = *self.python.parted.entry(path).or_insert_with(|| {
             let text = path.as_str();
             let at = text.rfind('.').filter(|&at| at + 1 < text.len())?;
-            let parent = if text[..at].bytes().all(|it| it == b'.') { &text[..=at] } else { &text[..at] };
+            let parent = if text[..at].bytes().all(|byte| byte == b'.') { &text[..=at] } else { &text[..at] };
             Some((Name::new(parent), Name::new(&text[at + 1..])))
         });
         let inside = parts.and_then(|(parent, name)| {
             let module = self.python.modules?.find(from, parent)?;
-            self.nested(None, |it| it.global(module, name))
+            self.nested(None, |flow| flow.global(module, name))
         });
         inside.unwrap_or_else(|| Object::Path(from, path).value())
     }
@@ -138,13 +144,18 @@ impl<'a> Flow<'a, '_> {
             DeclKind::Class => Object::Class(Class { decl, scope: Rc::clone(&self.scope) }).value(),
             DeclKind::Function => {
                 let plain = Callable::new(Code::Function(decl), Rc::clone(&self.scope));
-                decl.decorators().iter().rev().fold(plain, |function, it| self.decorate(function, it)).value()
+                decl.decorators()
+                    .iter()
+                    .rev()
+                    .fold(plain, |function, decorator| self.decorate(function, decorator))
+                    .value()
             }
             _ => {
                 let Detail::Variable(variable) = &decl.head().detail else { return Value::Void };
-                let value = variable.init.exprs().first().map(|it| self.py_value(it)).unwrap_or_default();
+                let value =
+                    variable.init.exprs().first().map(|initializer| self.py_value(initializer)).unwrap_or_default();
                 // One that starts empty is filled later.
-                if self.items(&value).is_some_and(|it| it.is_empty()) {
+                if self.items(&value).is_some_and(|items| items.is_empty()) {
                     return self.unknown(decl.name.as_str(), &[]);
                 }
                 self.named(decl.name, value, decl.span)
@@ -159,16 +170,21 @@ impl<'a> Flow<'a, '_> {
             _ => (decorator, &[][..]),
         };
         let found = self.py_value(callee);
-        if found.callable().and_then(|it| it.code.decl()).is_some_and(|it| it.span.is_in_pack()) {
+        if found
+            .callable()
+            .and_then(|callable| callable.code.decl())
+            .is_some_and(|declaration| declaration.span.is_in_pack())
+        {
             let applied = self.py_value(decorator);
             let result = self.py_call(&applied, Args::of([function.clone().value()], decorator.span), decorator.span);
             return result.callable().cloned().unwrap_or(function);
         }
-        let spelled = callee.last_name().map_or("", |it| it.as_str());
-        let keyword = |it: &'a Expr| {
-            if let ExprKind::Designated(name, value) = &it.kind { Some((*name, &**value)) } else { None }
+        let spelled = callee.last_name().map_or("", |name| name.as_str());
+        let keyword = |argument: &'a Expr| {
+            if let ExprKind::Designated(name, value) = &argument.kind { Some((*name, &**value)) } else { None }
         };
-        let named = |name: &str| args.iter().filter_map(keyword).find(|it| it.0 == name).map(|it| it.1);
+        let named =
+            |name: &str| args.iter().filter_map(keyword).find(|(given, _)| *given == name).map(|(_, value)| value);
         if let Some(list) = named("configs").or(args.first().filter(|_| spelled.contains("autotune"))) {
             let pruning = named("prune_configs_by").map_or(Value::Null, |pruning| self.py_value(pruning));
             function.tunings.push(Tuning::Configurations(self.py_value(list), pruning));
@@ -178,15 +194,17 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn makes_contiguous(&mut self, decorator: &Value<'a>, depth: usize) -> bool {
-        let Some((decl, scope)) = decorator.callable().and_then(|it| Some((it.code.decl()?, Rc::clone(&it.scope))))
+        let Some((decl, scope)) =
+            decorator.callable().and_then(|callable| Some((callable.code.decl()?, Rc::clone(&callable.scope))))
         else {
             return false;
         };
         let (words, home) = (decl.words(), self.python.homes.get(&scope.namespace).copied());
         let mut calls = |pair: &[Name]| {
-            let helper =
-                home.filter(|_| depth < MAX_WRAPPERS && pair[0] != decl.name).and_then(|it| self.global(it, pair[0]));
-            pair[0] == "contiguous" || helper.is_some_and(|it| self.makes_contiguous(&it, depth + 1))
+            let helper = home
+                .filter(|_| depth < MAX_WRAPPERS && pair[0] != decl.name)
+                .and_then(|home| self.global(home, pair[0]));
+            pair[0] == "contiguous" || helper.is_some_and(|helper| self.makes_contiguous(&helper, depth + 1))
         };
         words.windows(2).any(|pair| pair[1] == "(" && calls(pair))
     }

@@ -176,7 +176,7 @@ impl<'a> Callable<'a> {
 
 impl<'a> Args<'a> {
     pub fn of(values: impl IntoIterator<Item = Value<'a>>, span: Span) -> Args<'a> {
-        Args { positional: values.into_iter().map(|it| (it, span)).collect(), ..Args::default() }
+        Args { positional: values.into_iter().map(|value| (value, span)).collect(), ..Args::default() }
     }
 }
 
@@ -184,9 +184,10 @@ impl<'a> Args<'a> {
 pub fn is_annotated(param: &Param, names: &[&str]) -> bool {
     let crate::ir::TypeExpr::Decltype(annotation) = &param.ty else { return false };
     let mut found = false;
-    annotation.walk(&mut |it| {
-        let spelled = if let crate::ir::ExprKind::Str(text) = it.kind { Some(text) } else { it.last_name() };
-        found |= spelled.is_some_and(|it| it.as_str().rsplit('.').next().is_some_and(|it| names.contains(&it)));
+    annotation.walk(&mut |part| {
+        let spelled = if let crate::ir::ExprKind::Str(text) = part.kind { Some(text) } else { part.last_name() };
+        found |= spelled
+            .is_some_and(|spelled| spelled.as_str().rsplit('.').next().is_some_and(|last| names.contains(&last)));
     });
     found
 }

@@ -16,12 +16,12 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn py_number(&mut self, value: &Value<'a>, span: Span) -> NodeId {
         match (value, value.object()) {
             (Value::Either(..), _) => {
-                let merged = self.distribute(value, span, &mut |it, side| Value::Int(it.py_number(side, span)));
+                let merged = self.distribute(value, span, &mut |flow, side| Value::Int(flow.py_number(side, span)));
                 self.number(&merged, span)
             }
             (_, Some(Object::Path(_, path))) => {
-                let thing = self.remembered(Origin::Spelled(path.to_string()), |it| {
-                    it.thing(path.to_string(), Role::Unresolved, Vec::new(), span)
+                let thing = self.remembered(Origin::Spelled(path.to_string()), |flow| {
+                    flow.thing(path.to_string(), Role::Unresolved, Vec::new(), span)
                 });
                 self.as_number(thing, None, span)
             }
@@ -39,7 +39,7 @@ impl<'a> Flow<'a, '_> {
         let holds = match (value, value.object()) {
             (Value::Null, _) => Form::ZERO,
             (Value::Either(condition, both), _) => {
-                let [a, b] = both.each_ref().map(|it| self.py_truth(it, span));
+                let [a, b] = both.each_ref().map(|side| self.py_truth(side, span));
                 self.trace.algebra.select(*condition, a, b)
             }
             (Value::List(_), _) | (_, Some(Object::Dict(_))) if let Some(items) = self.items(value) => {
@@ -64,7 +64,7 @@ impl<'a> Flow<'a, '_> {
     fn as_setting(&mut self, condition: Form) -> Form {
         let algebra = &self.trace.algebra;
         if algebra.symbols(condition).is_empty()
-            || algebra.symbols(condition).iter().any(|&it| algebra.role(it) != Role::Unresolved)
+            || algebra.symbols(condition).iter().any(|&symbol| algebra.role(symbol) != Role::Unresolved)
         {
             return condition;
         }
@@ -90,17 +90,17 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn py_binary(&mut self, op: BinaryOp, a: &Value<'a>, b: &Value<'a>, span: Span) -> Value<'a> {
         let is_tensor =
-            |it: &Value<'a>| matches!(it, Value::Record(record) if self.things[record.thing].tensor.is_some());
+            |value: &Value<'a>| matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_some());
         match (op, a, b) {
             (BinaryOp::Eq | BinaryOp::Ne, ..) => {
                 let equal = self.py_equal(a, b, span);
                 let result = if op == BinaryOp::Eq { equal } else { self.trace.algebra.not(equal) };
                 self.boolean(result, span)
             }
-            (_, Value::Either(..), _) => self.distribute(a, span, &mut |it, a| it.py_binary(op, a, b, span)),
-            (_, _, Value::Either(..)) => self.distribute(b, span, &mut |it, b| it.py_binary(op, a, b, span)),
+            (_, Value::Either(..), _) => self.distribute(a, span, &mut |flow, a| flow.py_binary(op, a, b, span)),
+            (_, _, Value::Either(..)) => self.distribute(b, span, &mut |flow, b| flow.py_binary(op, a, b, span)),
             (BinaryOp::Add, Value::List(_), _) | (BinaryOp::Add, _, Value::List(_)) => {
-                let items = [a, b].map(|it| self.spread(it)).concat();
+                let items = [a, b].map(|operand| self.spread(operand)).concat();
                 self.new_list(items)
             }
             (BinaryOp::Mul, Value::List(items), count) | (BinaryOp::Mul, count, Value::List(items))
@@ -125,7 +125,7 @@ impl<'a> Flow<'a, '_> {
             (_, Value::Real(_), _) | (_, _, Value::Real(_)) if op == BinaryOp::Div => Value::Real(None),
             (_, Value::Real(_), _) | (_, _, Value::Real(_)) => self.binary(op, a.clone(), b.clone(), span),
             _ => {
-                let [a, b] = [a, b].map(|it| self.py_number(it, span));
+                let [a, b] = [a, b].map(|operand| self.py_number(operand, span));
                 Value::Int(self.py_operate(op, a, b, span))
             }
         }
@@ -148,8 +148,9 @@ impl<'a> Flow<'a, '_> {
         } else if op == BinaryOp::Div && floors && self.is_falling(a) != self.is_falling(b) {
             // `//` rounds down, which `-(-n // tile)` relies on.
             let zero = self.literal(0, span);
-            let [a, b] =
-                [a, b].map(|it| if self.is_falling(it) { self.py_operate(BinaryOp::Sub, zero, it, span) } else { it });
+            let [a, b] = [a, b].map(|operand| {
+                if self.is_falling(operand) { self.py_operate(BinaryOp::Sub, zero, operand, span) } else { operand }
+            });
             let up = self.py_ceiling(a, b, span);
             return self.py_operate(BinaryOp::Sub, zero, up, span);
         } else if op == BinaryOp::Div && floors && !self.is_falling(b) && self.leads_with_minus(a) {
@@ -160,10 +161,10 @@ impl<'a> Flow<'a, '_> {
         if let Some(rows) = (op == BinaryOp::Div).then(|| self.rows_of(a, b, span)).flatten() {
             return rows;
         }
-        let is_mask = |it: NodeId| self.trace[it].ty == Some(BOOL);
+        let is_mask = |operand: NodeId| self.trace[operand].ty == Some(BOOL);
         let op = if op == BinaryOp::Mul && is_mask(a) && is_mask(b) { BinaryOp::BitAnd } else { op };
         if matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr) && (is_mask(a) || is_mask(b)) {
-            let [x, y] = [a, b].map(|it| self.trace.algebra.truth(self.trace[it].form));
+            let [x, y] = [a, b].map(|operand| self.trace.algebra.truth(self.trace[operand].form));
             let form =
                 if op == BinaryOp::BitAnd { self.trace.algebra.both(x, y) } else { self.trace.algebra.either(x, y) };
             return self.node(form, NodeKind::Binary(op, a, b), Some(BOOL), span);
@@ -173,8 +174,8 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn of_one_width(&mut self, a: NodeId, b: NodeId) -> [NodeId; 2] {
-        let ty = self.trace[a].ty.or(self.trace[b].ty).filter(|it| it.bits > 1);
-        [a, b].map(|it| if self.trace[it].ty.is_none() { self.with_width(it, ty) } else { it })
+        let ty = self.trace[a].ty.or(self.trace[b].ty).filter(|integer| integer.bits > 1);
+        [a, b].map(|operand| if self.trace[operand].ty.is_none() { self.with_width(operand, ty) } else { operand })
     }
 
     /// The same number with another type, where the code has no cast.
@@ -202,7 +203,7 @@ impl<'a> Flow<'a, '_> {
         if matches!(a, Value::Real(_)) || matches!(b, Value::Real(_)) {
             return Value::Real(None);
         }
-        let [a, b] = [a, b].map(|it| self.py_number(it, span));
+        let [a, b] = [a, b].map(|operand| self.py_number(operand, span));
         let [a, b] = self.of_one_width(a, b);
         Value::Int(self.extreme(function, a, b, span))
     }
@@ -220,10 +221,10 @@ impl<'a> Flow<'a, '_> {
                 self.boolean(any, span)
             }
             (Operator::Divide, ..) => {
-                let is_plain =
-                    |it: &Value<'a>| matches!(it, Value::Record(record) if self.things[record.thing].tensor.is_none());
-                let [a, b] = [(a, is_plain(a)), (b, is_plain(b))]
-                    .map(|(it, plain)| if plain { Value::Int(self.py_number(it, span)) } else { it.clone() });
+                let is_plain = |value: &Value<'a>| matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_none());
+                let [a, b] = [(a, is_plain(a)), (b, is_plain(b))].map(|(operand, plain)| {
+                    if plain { Value::Int(self.py_number(operand, span)) } else { operand.clone() }
+                });
                 let top = Value::Real(self.ratio(&a, span));
                 self.binary(BinaryOp::Div, top, b, span)
             }
@@ -250,22 +251,22 @@ impl<'a> Flow<'a, '_> {
 
     fn py_equal(&mut self, a: &Value<'a>, b: &Value<'a>, span: Span) -> Form {
         let is_shape =
-            |it: &Value<'a>| matches!(it, Value::Record(record) if self.things[record.thing].list_of.is_some());
+            |value: &Value<'a>| matches!(value, Value::Record(record) if self.things[record.thing].list_of.is_some());
         match (a, b) {
             (Value::Either(condition, both), other) | (other, Value::Either(condition, both)) => {
-                let [x, y] = both.each_ref().map(|it| self.py_equal(it, other, span));
+                let [x, y] = both.each_ref().map(|side| self.py_equal(side, other, span));
                 self.trace.algebra.select(*condition, x, y)
             }
             (Value::Null, other) | (other, Value::Null) => self.is_none(other),
             (Value::List(items), other) | (other, Value::List(items))
                 if !items.iter().any(Value::is_spread) && (is_shape(other) || matches!(other, Value::List(_))) =>
             {
-                if self.items(other).is_some_and(|it| it.len() != items.len()) {
+                if self.items(other).is_some_and(|others| others.len() != items.len()) {
                     return Form::ZERO;
                 }
                 let others = self.unpacked(other, items.len());
                 items.iter().zip(&others).fold(Form::ONE, |all, (x, y)| {
-                    let equal = self.nested(Form::ONE, |it| it.py_equal(x, y, span));
+                    let equal = self.nested(Form::ONE, |flow| flow.py_equal(x, y, span));
                     self.trace.algebra.both(all, equal)
                 })
             }
@@ -273,7 +274,7 @@ impl<'a> Flow<'a, '_> {
             (Value::Real(_), _) | (_, Value::Real(_)) => self.truth(&Value::Real(None), span),
             _ if self.is_alike(a, b) && !matches!(a, Value::Void) => Form::ONE,
             _ => {
-                let is_number = |it: &Value<'a>| matches!(it, Value::Int(_));
+                let is_number = |value: &Value<'a>| matches!(value, Value::Int(_));
                 let [x, y] = [(a, b), (b, a)].map(|(own, other)| match self.label(own) {
                     Some(label) if !is_number(other) => self.numbered(label),
                     _ => {
@@ -288,7 +289,7 @@ impl<'a> Flow<'a, '_> {
 
     fn numbered(&mut self, label: Name) -> Form {
         let labels = &mut self.python.labels;
-        let index = labels.iter().position(|it| *it == label).unwrap_or_else(|| {
+        let index = labels.iter().position(|known| *known == label).unwrap_or_else(|| {
             labels.push(label);
             labels.len() - 1
         });
@@ -299,7 +300,7 @@ impl<'a> Flow<'a, '_> {
         let present = match value {
             Value::Null => Form::ZERO,
             Value::Record(record) if let Some(&absent) = self.python.absent.get(&record.thing) => return absent,
-            Value::Record(record) if self.things[record.thing].tensor.is_some_and(|it| self.trace[it].made) => {
+            Value::Record(record) if self.things[record.thing].tensor.is_some_and(|tensor| self.trace[tensor].made) => {
                 Form::ONE
             }
             // What a kernel works out is there, or the kernel would not compile.

@@ -22,36 +22,36 @@ pub fn pointer_parameters<'a>(
         },
         ExprKind::Call { callee, args } => calls.push((&**callee, args)),
         ExprKind::Binary(BinaryOp::Mul | BinaryOp::Div | BinaryOp::Rem | BinaryOp::Lt | BinaryOp::Ge, a, b) => {
-            numbers.extend([a, b].into_iter().filter_map(|it| plain(it)))
+            numbers.extend([a, b].into_iter().filter_map(|operand| plain(operand)))
         }
         _ => {}
     };
-    kernel.body().statements.iter().for_each(|it| it.walk(&mut visit));
+    kernel.body().statements.iter().for_each(|statement| statement.walk(&mut visit));
     let mut pending: Vec<&Expr> = Vec::new();
     for (callee, args) in calls {
         let Some(name) = callee.last_name() else { continue };
-        let pointers = match plain(callee).filter(|_| depth < MAX_DEPTH).and_then(|it| helper(kernel, it)) {
+        let pointers = match plain(callee).filter(|_| depth < MAX_DEPTH).and_then(|called| helper(kernel, called)) {
             Some(inner) => {
                 let names = pointer_parameters(inner, helper, depth + 1);
                 inner
                     .params()
                     .iter()
                     .enumerate()
-                    .filter(|it| names.contains(&it.1.name))
-                    .map(|it| (it.0, it.1.name))
+                    .filter(|(_, parameter)| names.contains(&parameter.name))
+                    .map(|(index, parameter)| (index, parameter.name))
                     .collect()
             }
-            None if ACCESSES.iter().any(|it| name.as_str().starts_with(it)) => {
-                POINTER_KEYWORDS.map(|it| (0, Name::new(it))).to_vec()
+            None if ACCESSES.iter().any(|prefix| name.as_str().starts_with(prefix)) => {
+                POINTER_KEYWORDS.map(|keyword| (0, Name::new(keyword))).to_vec()
             }
             None => Vec::new(),
         };
         for (index, arg) in args.iter().enumerate() {
             match &arg.kind {
                 ExprKind::Designated(keyword, value) => {
-                    pending.extend(pointers.iter().any(|it| it.1 == *keyword).then_some(&**value))
+                    pending.extend(pointers.iter().any(|(_, parameter)| *parameter == *keyword).then_some(&**value))
                 }
-                _ => pending.extend(pointers.iter().any(|it| it.0 == index).then_some(arg)),
+                _ => pending.extend(pointers.iter().any(|(position, _)| *position == index).then_some(arg)),
             }
         }
     }
@@ -60,7 +60,8 @@ pub fn pointer_parameters<'a>(
         for name in leaders(expr, &numbers) {
             if !found.contains(&name) {
                 found.push(name);
-                pending.extend(assigned.iter().filter(|it| plain(it.0) == Some(name)).map(|it| it.1));
+                pending
+                    .extend(assigned.iter().filter(|(target, _)| plain(target) == Some(name)).map(|(_, value)| *value));
             }
         }
     }
@@ -74,16 +75,16 @@ fn plain(expr: &Expr) -> Option<Name> {
 /// The names that may be the pointer in a sum.
 fn leaders(expr: &Expr, numbers: &[Name]) -> Vec<Name> {
     match &expr.kind {
-        ExprKind::Name(_) => plain(expr).filter(|it| !numbers.contains(it)).into_iter().collect(),
+        ExprKind::Name(_) => plain(expr).filter(|name| !numbers.contains(name)).into_iter().collect(),
         ExprKind::Binary(BinaryOp::Add, a, b) => {
-            Some(leaders(a, numbers)).filter(|it| !it.is_empty()).unwrap_or_else(|| leaders(b, numbers))
+            Some(leaders(a, numbers)).filter(|names| !names.is_empty()).unwrap_or_else(|| leaders(b, numbers))
         }
         ExprKind::Binary(BinaryOp::Sub, first, _) | ExprKind::Index(first, _) => leaders(first, numbers),
         ExprKind::Conditional(_, a, b) => [leaders(a, numbers), leaders(b, numbers)].concat(),
         ExprKind::Call { callee, args }
-            if callee.last_name().is_some_and(|it| ["multiple_of", "max_contiguous"].contains(&it.as_str())) =>
+            if callee.last_name().is_some_and(|name| ["multiple_of", "max_contiguous"].contains(&name.as_str())) =>
         {
-            args.first().map(|it| leaders(it, numbers)).unwrap_or_default()
+            args.first().map(|argument| leaders(argument, numbers)).unwrap_or_default()
         }
         _ => Vec::new(),
     }

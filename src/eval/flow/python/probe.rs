@@ -38,18 +38,18 @@ impl Habits {
     /// `tested` is the condition of a `while`.
     pub fn of(tested: Option<&Expr>, body: &Stmt) -> Habits {
         let (assigned, mut uses) = (assigned_names(std::slice::from_ref(body)), FirstUses::default());
-        tested.into_iter().for_each(|it| it.walk(&mut |it| note_read(it, &mut uses)));
+        tested.into_iter().for_each(|condition| condition.walk(&mut |part| note_read(part, &mut uses)));
         note_first_uses(body, &mut uses);
-        let carried = assigned.into_iter().filter(|it| uses.get(it) == Some(&true)).map(|it| (it, Habit::Open));
+        let carried = assigned.into_iter().filter(|name| uses.get(name) == Some(&true)).map(|name| (name, Habit::Open));
         Habits { carried: carried.collect(), probes: Vec::new() }
     }
 
     pub fn forget(&mut self) {
-        self.carried.iter_mut().for_each(|it| it.1 = Habit::Open);
+        self.carried.iter_mut().for_each(|(_, habit)| *habit = Habit::Open);
     }
 
     pub fn probe(&mut self, names: Vec<Name>, body: &Stmt) -> Rc<Probe> {
-        if let Some(known) = self.probes.iter().find(|it| it.0 == names) {
+        if let Some(known) = self.probes.iter().find(|(probed, _)| *probed == names) {
             return Rc::clone(&known.1);
         }
         let mut probe = Probe { wanted: names.iter().copied().collect(), skipped: FxHashSet::default() };
@@ -73,10 +73,12 @@ impl Probe {
     fn keeps(&mut self, statement: &Stmt) -> bool {
         let (is_kept, read) = match &statement.kind {
             StmtKind::Expr(expr) => (changes(expr, &self.wanted), Some(expr)),
-            StmtKind::Block(list) => (list.iter().rev().fold(false, |any, it| self.keeps(it) | any), None),
+            StmtKind::Block(list) => {
+                (list.iter().rev().fold(false, |any, statement| self.keeps(statement) | any), None)
+            }
             StmtKind::If { condition, then, otherwise, .. } => {
                 let sides = std::iter::once(then).chain(otherwise);
-                (sides.fold(changes(condition, &self.wanted), |any, it| self.keeps(it) | any), Some(&**condition))
+                (sides.fold(changes(condition, &self.wanted), |any, side| self.keeps(side) | any), Some(&**condition))
             }
             StmtKind::Loop { condition, body, .. } => (self.keeps(body), condition.as_deref()),
             StmtKind::For { target, range, body } => (self.keeps(body) || is_of(target, &self.wanted), Some(&**range)),
@@ -86,8 +88,8 @@ impl Probe {
         if !is_kept {
             self.skipped.insert(std::ptr::from_ref(statement).addr());
         } else if let Some(read) = read {
-            read.walk(&mut |it| {
-                self.wanted.extend(if let ExprKind::Name(path) = &it.kind { path.plain() } else { None })
+            read.walk(&mut |part| {
+                self.wanted.extend(if let ExprKind::Name(path) = &part.kind { path.plain() } else { None })
             });
         }
         is_kept
@@ -97,15 +99,15 @@ impl Probe {
 /// Whether an expression assigns one of some variables or a part of one, or is no more than a call of its method.
 fn changes(expr: &Expr, names: &FxHashSet<Name>) -> bool {
     let mut found = matches!(&expr.kind, ExprKind::Call { callee, .. } if is_of(callee, names));
-    expr.walk(&mut |it| found |= matches!(&it.kind, ExprKind::Assign(_, target, _) if is_of(target, names)));
+    expr.walk(&mut |part| found |= matches!(&part.kind, ExprKind::Assign(_, target, _) if is_of(target, names)));
     found
 }
 
 /// Whether a target is one of some variables, or a part of one.
 fn is_of(target: &Expr, names: &FxHashSet<Name>) -> bool {
     match &target.kind {
-        ExprKind::Name(path) => path.plain().is_some_and(|it| names.contains(&it)),
-        ExprKind::List(list) => list.iter().any(|it| is_of(it, names)),
+        ExprKind::Name(path) => path.plain().is_some_and(|name| names.contains(&name)),
+        ExprKind::List(list) => list.iter().any(|element| is_of(element, names)),
         ExprKind::Expand(whole) | ExprKind::Member { object: whole, .. } | ExprKind::Index(whole, _) => {
             is_of(whole, names)
         }
@@ -137,13 +139,13 @@ fn note_first_uses(statement: &Stmt, uses: &mut FirstUses) {
     };
     match &statement.kind {
         StmtKind::Expr(Expr { kind: ExprKind::Assign(_, target, value), .. }) => {
-            value.walk(&mut |it| note_read(it, uses));
-            targets(target).into_iter().for_each(|it| _ = uses.entry(it).or_insert(false));
-            target.walk(&mut |it| note_read(it, uses));
+            value.walk(&mut |part| note_read(part, uses));
+            targets(target).into_iter().for_each(|name| _ = uses.entry(name).or_insert(false));
+            target.walk(&mut |part| note_read(part, uses));
         }
-        StmtKind::Block(list) => list.iter().for_each(|it| note_first_uses(it, uses)),
+        StmtKind::Block(list) => list.iter().for_each(|statement| note_first_uses(statement, uses)),
         StmtKind::If { condition, then, otherwise, .. } => {
-            condition.walk(&mut |it| note_read(it, uses));
+            condition.walk(&mut |part| note_read(part, uses));
             let (a, b) = (apart(then), otherwise.as_deref().map(apart).unwrap_or_default());
             for (&name, &is_read) in a.iter().chain(&b) {
                 if is_read || a.get(&name) == b.get(&name) {
@@ -152,11 +154,11 @@ fn note_first_uses(statement: &Stmt, uses: &mut FirstUses) {
             }
         }
         StmtKind::For { target, range, body } => {
-            range.walk(&mut |it| note_read(it, uses));
+            range.walk(&mut |part| note_read(part, uses));
             let assigned = targets(target);
-            let read = apart(body).into_iter().filter(|it| it.1 && !assigned.contains(&it.0));
-            read.for_each(|it| _ = uses.entry(it.0).or_insert(true));
+            let read = apart(body).into_iter().filter(|(name, is_read)| *is_read && !assigned.contains(name));
+            read.for_each(|(name, _)| _ = uses.entry(name).or_insert(true));
         }
-        _ => statement.walk(&mut |it| note_read(it, uses)),
+        _ => statement.walk(&mut |part| note_read(part, uses)),
     }
 }

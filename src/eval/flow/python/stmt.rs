@@ -13,15 +13,15 @@ impl<'a> Flow<'a, '_> {
     pub(in crate::eval::flow) fn py_execute(&mut self, statement: &'a Stmt) {
         let span = statement.span;
         match &statement.kind {
-            _ if self.python.probing.as_ref().is_some_and(|it| it.skips(statement)) => {}
+            _ if self.python.probing.as_ref().is_some_and(|probe| probe.skips(statement)) => {}
             StmtKind::Expr(expr) => drop(self.py_value(expr)),
             StmtKind::Block(list) => self.statements(list),
             StmtKind::If { condition, then, otherwise, .. } => {
                 let holds = self.py_condition(condition);
-                self.branch(holds, condition.span, &mut |it, taken| {
+                self.branch(holds, condition.span, &mut |flow, taken| {
                     (if taken { Some(then) } else { otherwise.as_ref() })
                         .into_iter()
-                        .for_each(|side| it.statement(side));
+                        .for_each(|side| flow.statement(side));
                     Value::Void
                 });
             }
@@ -35,7 +35,7 @@ impl<'a> Flow<'a, '_> {
                 }
             }
             StmtKind::Return(value) => {
-                let result = value.as_ref().map_or(Value::Null, |it| self.py_value(it));
+                let result = value.as_ref().map_or(Value::Null, |value| self.py_value(value));
                 self.note_returned(&result, span);
                 self.leave(Exit::Return, result);
             }
@@ -63,7 +63,7 @@ impl<'a> Flow<'a, '_> {
             ExprKind::Index(base, index) => {
                 let (whole, key) = (self.py_value(base), self.py_value(index));
                 let changed = self.set_item(&whole, &key, value, target.span);
-                changed.into_iter().for_each(|it| self.replace_container(base, it));
+                changed.into_iter().for_each(|container| self.replace_container(base, container));
             }
             _ => {}
         }
@@ -72,7 +72,7 @@ impl<'a> Flow<'a, '_> {
     /// Stores a list or a parameter that was changed in place. Other names for it keep the old items.
     pub(super) fn replace_container(&mut self, holder: &'a Expr, value: Value<'a>) {
         match &holder.kind {
-            ExprKind::Name(path) if let Some(slot) = path.plain().and_then(|it| self.scope.slot(it)) => {
+            ExprKind::Name(path) if let Some(slot) = path.plain().and_then(|name| self.scope.slot(name)) => {
                 self.set_slot(slot, value)
             }
             ExprKind::Member { .. } => self.assign_to(holder, value, holder.span),
@@ -81,7 +81,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn assign_each(&mut self, targets: &'a [Expr], whole: &Value<'a>, span: Span) {
-        let Some(star) = targets.iter().position(|it| matches!(it.kind, ExprKind::Expand(_))) else {
+        let Some(star) = targets.iter().position(|target| matches!(target.kind, ExprKind::Expand(_))) else {
             let items = self.unpacked(whole, targets.len());
             return targets.iter().zip(items).for_each(|(target, item)| self.assign_to(target, item, span));
         };
@@ -99,7 +99,7 @@ impl<'a> Flow<'a, '_> {
                     ),
                 ),
             };
-            let item = self.distribute(whole, span, &mut |it, whole| it.item(whole, &key, span));
+            let item = self.distribute(whole, span, &mut |flow, whole| flow.item(whole, &key, span));
             self.assign_to(target, item, span);
         }
     }
@@ -119,7 +119,7 @@ pub fn assigned_names(list: &[Stmt]) -> Vec<Name> {
         match &statement.kind {
             StmtKind::Block(list) => pending.extend(list),
             StmtKind::If { then, otherwise, .. } => {
-                pending.extend(std::iter::once(then).chain(otherwise).map(|it| &**it))
+                pending.extend(std::iter::once(then).chain(otherwise).map(|side| &**side))
             }
             StmtKind::Loop { body, .. } => pending.push(body),
             StmtKind::For { target, body, .. } => {
@@ -134,8 +134,8 @@ pub fn assigned_names(list: &[Stmt]) -> Vec<Name> {
 
 pub fn add_targets(target: &Expr, names: &mut Vec<Name>) {
     match &target.kind {
-        ExprKind::Name(path) => names.extend(path.plain().filter(|it| !names.contains(it))),
-        ExprKind::List(list) => list.iter().for_each(|it| add_targets(it, names)),
+        ExprKind::Name(path) => names.extend(path.plain().filter(|name| !names.contains(name))),
+        ExprKind::List(list) => list.iter().for_each(|target| add_targets(target, names)),
         ExprKind::Expand(inner) => add_targets(inner, names),
         _ => {}
     }

@@ -11,13 +11,13 @@ use crate::symbolic::{Form, IntType, Interval, Role};
 impl<'a> Flow<'a, '_> {
     pub(super) fn py_tensor(&mut self, value: &Value<'a>) -> TensorId {
         let thing = if let Value::Record(record) = value { Some(record.thing) } else { None };
-        let is_new = thing.is_none_or(|it| self.things[it].tensor.is_none());
+        let is_new = thing.is_none_or(|thing| self.things[thing].tensor.is_none());
         let tensor = self.tensor(if thing.is_some() { value } else { &Value::Void });
         if is_new {
-            let dense = thing.is_some_and(|it| self.python.contiguous.contains(&it));
-            let it = self.tensor_mut(tensor);
+            let dense = thing.is_some_and(|thing| self.python.contiguous.contains(&thing));
+            let fresh = self.tensor_mut(tensor);
             // What an object holds is not the caller's to choose.
-            (it.given, it.dense) = (it.given && !dense && !it.name.contains(['.', '[']), dense);
+            (fresh.given, fresh.dense) = (fresh.given && !dense && !fresh.name.contains(['.', '[']), dense);
             self.tensor_mut(tensor).rank = self.chosen_rank(tensor);
         }
         tensor
@@ -41,7 +41,7 @@ impl<'a> Flow<'a, '_> {
     pub(in crate::eval::flow) fn py_size(&mut self, tensor: TensorId, axis: i64) -> NodeId {
         let size = match self.python.merged.get(&self.shaped(tensor)).copied() {
             Some((condition, both)) => {
-                let [a, b] = both.map(|it| Value::Int(self.py_size(it, axis)));
+                let [a, b] = both.map(|side| Value::Int(self.py_size(side, axis)));
                 let merged = self.merge(condition, &a, &b);
                 self.number(&merged, self.site)
             }
@@ -53,7 +53,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn py_stride(&mut self, tensor: TensorId, axis: i64, span: Span) -> NodeId {
         let place = self.rank_of(tensor).filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
         let viewed =
-            self.python.views.get(&tensor).and_then(|it| it.strides.get(usize::try_from(place).ok()?).copied());
+            self.python.views.get(&tensor).and_then(|view| view.strides.get(usize::try_from(place).ok()?).copied());
         let stride = viewed.unwrap_or_else(|| {
             let own = self.stride(tensor, axis, span);
             let after = self.rank_of(tensor).map(|rank| place + 1..rank).or((axis < 0).then_some(axis + 1..0));
@@ -83,8 +83,8 @@ impl<'a> Flow<'a, '_> {
             return Some(known);
         }
         // The last sizes, where they are known, are factors of it.
-        let is_known = |axis: &i64| self.trace[shaped].sizes.iter().any(|it| it.0 == *axis);
-        let first = (1..).map(|it: i64| -it).take_while(is_known).last();
+        let is_known = |axis: &i64| self.trace[shaped].sizes.iter().any(|(known, _)| *known == *axis);
+        let first = (1..).map(|distance: i64| -distance).take_while(is_known).last();
         let count = match first {
             Some(first) => {
                 let rows =
@@ -107,7 +107,7 @@ impl<'a> Flow<'a, '_> {
         let Meaning::Count(tensor) = self.trace.meaning(algebra.as_symbol(self.trace[count].form)?) else {
             return None;
         };
-        let is_own = |&atom: &Form| self.trace[tensor].sizes.iter().any(|it| self.trace[it.1].form == atom);
+        let is_own = |&atom: &Form| self.trace[tensor].sizes.iter().any(|(_, size)| self.trace[*size].form == atom);
         let [term] = &algebra.summands(self.trace[row].form)[..] else { return None };
         if term.factor != 1 || term.atoms.is_empty() || !term.atoms.iter().all(is_own) {
             return None;
@@ -133,7 +133,7 @@ impl<'a> Flow<'a, '_> {
                 .rank_of(tensor)
                 .filter(|_| self.trace[tensor].allocated)
                 .map(|rank| self.product_of_sizes(tensor, 0..rank, span));
-            let extent = count.map(|it| self.operate(BinaryOp::Mul, it, element, self.trace[tensor].span));
+            let extent = count.map(|count| self.operate(BinaryOp::Mul, count, element, self.trace[tensor].span));
             let (element, made_at) =
                 (self.trace[element].form, Some(self.trace[tensor].span).filter(|_| extent.is_some()));
             let buffer = self.buffer_mut(pointer.buffer);
@@ -157,9 +157,9 @@ impl<'a> Flow<'a, '_> {
         let tensor = self.py_tensor(first);
         let axis = rest
             .first()
-            .and_then(|it| self.known(it))
-            .and_then(|it| i64::try_from(it).ok())
-            .filter(|it| it.abs() <= 64);
+            .and_then(|argument| self.known(argument))
+            .and_then(|axis| i64::try_from(axis).ok())
+            .filter(|axis| axis.abs() <= 64);
         let (shaped_like, name) = (Some(self.shaped(tensor)), self.trace[tensor].name.clone());
         Some(match word {
             // With no type that is in reach, it has one of which nothing is known.
@@ -245,11 +245,14 @@ impl<'a> Flow<'a, '_> {
         {
             return Tensor { shaped_like: Some(self.shaped(tensor)), ..Tensor::default() };
         }
-        let is_known = |it: &&Value<'a>| !it.is_spread();
-        let rank = items.iter().all(|it| is_known(&it)).then_some(items.len() as i64);
+        let is_known = |size: &&Value<'a>| !size.is_spread();
+        let rank = items.iter().all(|size| is_known(&size)).then_some(items.len() as i64);
         let leading = (0..).zip(items.iter().take_while(is_known));
-        let trailing = (1..).map(|it: i64| -it).zip(items.iter().rev().take_while(is_known)).filter(|_| rank.is_none());
-        let sizes = leading.chain(trailing).map(|(axis, it)| (axis, self.py_number(it, span))).collect();
+        let trailing = (1..)
+            .map(|distance: i64| -distance)
+            .zip(items.iter().rev().take_while(is_known))
+            .filter(|_| rank.is_none());
+        let sizes = leading.chain(trailing).map(|(axis, size)| (axis, self.py_number(size, span))).collect();
         Tensor { sizes, rank, ..Tensor::default() }
     }
 
@@ -262,23 +265,23 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn merge_tensors(&mut self, condition: Form, a: &Value<'a>, b: &Value<'a>) -> Value<'a> {
-        let both = [a, b].map(|it| self.py_tensor(it));
-        let [x, y] = both.map(|it| &self.trace[it]);
-        let dense = [x, y].iter().all(|it| it.dense || it.checked.is_some()) && (x.dense || y.dense);
+        let both = [a, b].map(|side| self.py_tensor(side));
+        let [x, y] = both.map(|side| &self.trace[side]);
+        let dense = [x, y].iter().all(|side| side.dense || side.checked.is_some()) && (x.dense || y.dense);
         let name = if x.name.is_empty() { &y.name } else { &x.name }.clone();
-        let shaped_like = Some(self.shaped(both[0])).filter(|&it| it == self.shaped(both[1]));
-        let rank = self.rank_of(both[0]).filter(|&it| Some(it) == self.rank_of(both[1]) && shaped_like.is_none());
+        let shaped_like = Some(self.shaped(both[0])).filter(|&shaped| shaped == self.shaped(both[1]));
+        let rank = self.rank_of(both[0]).filter(|&rank| Some(rank) == self.rank_of(both[1]) && shaped_like.is_none());
         let made = x.made && y.made || shaped_like.is_some();
         let (value, merged) =
             self.make_tensor(Tensor { name, dense, shaped_like, rank, ..Tensor::default() }, self.site);
         self.tensor_mut(merged).made = made;
         self.tensor_mut(merged).source = Some(Source::Either(condition, both));
-        let [a, b] = [a, b].map(|it| self.is_none(it));
+        let [a, b] = [a, b].map(|side| self.is_none(side));
         let absent = self.trace.algebra.select(condition, a, b);
         self.note_absence(&value, absent);
-        let depth = |it: &TensorId| {
-            std::iter::successors(Some(self.shaped(*it)), |it| {
-                self.python.merged.get(it)?.1.map(|it| self.shaped(it)).into_iter().max()
+        let depth = |tensor: &TensorId| {
+            std::iter::successors(Some(self.shaped(*tensor)), |current| {
+                self.python.merged.get(current)?.1.map(|side| self.shaped(side)).into_iter().max()
             })
             .count()
         };
@@ -318,24 +321,28 @@ impl<'a> Flow<'a, '_> {
                 value
             }
             Value::Either(condition, both) => {
-                Value::Either(*condition, both.each_ref().map(|it| self.made_contiguous(it.clone())).into())
+                Value::Either(*condition, both.each_ref().map(|side| self.made_contiguous(side.clone())).into())
             }
             _ => value,
         }
     }
 
     pub(super) fn as_gradient(&mut self, gradient: &Value<'a>, output: Option<&Value<'a>>) {
-        let shaped_like =
-            output.filter(|it| matches!(it, Value::Record(_))).map(|it| self.py_tensor(it)).map(|it| self.shaped(it));
+        let shaped_like = output
+            .filter(|output| matches!(output, Value::Record(_)))
+            .map(|output| self.py_tensor(output))
+            .map(|output| self.shaped(output));
         let tensor = self.py_tensor(gradient);
-        let it = self.tensor_mut(tensor);
-        (it.gradient, it.shaped_like) = (true, shaped_like);
+        let entry = self.tensor_mut(tensor);
+        (entry.gradient, entry.shaped_like) = (true, shaped_like);
     }
 
     /// Notes a method of a tensor that is tested and not called, and so is always true.
     pub(super) fn note_uncalled(&mut self, method: &Callable<'a>, span: Span) {
-        if let Some(this) =
-            method.this.as_ref().filter(|_| method.code.decl().is_some_and(|it| it.name == "is_contiguous"))
+        if let Some(this) = method
+            .this
+            .as_ref()
+            .filter(|_| method.code.decl().is_some_and(|declaration| declaration.name == "is_contiguous"))
         {
             let tensor = self.py_tensor(this);
             self.tensor_mut(tensor).uncalled.get_or_insert(span);
@@ -366,8 +373,8 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn settle_rank(&mut self, tensor: TensorId, rank: i64) {
         let shaped = self.shaped(tensor);
         self.set_rank(shaped, rank);
-        let sides = self.python.merged.get(&shaped).map(|it| it.1).into_iter().flatten();
-        sides.for_each(|it| self.settle_rank(it, rank));
+        let sides = self.python.merged.get(&shaped).map(|(_, sides)| *sides).into_iter().flatten();
+        sides.for_each(|side| self.settle_rank(side, rank));
     }
 
     fn shape_entry(&mut self, list: ThingId, axis: i64) -> Option<Value<'a>> {
@@ -377,11 +384,14 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn shape_item(&mut self, shape: &Value<'a>, key: &Value<'a>, span: Span) -> Option<Value<'a>> {
         let Value::Record(list) = shape else { return None };
-        let axis = |it: &Value<'a>| self.known(it).and_then(|it| i64::try_from(it).ok()).filter(|it| it.abs() <= 64);
+        let axis = |index: &Value<'a>| {
+            self.known(index).and_then(|number| i64::try_from(number).ok()).filter(|number| number.abs() <= 64)
+        };
         let Some(Object::Slice([start, stop, Value::Null])) = key.object() else {
             return self.shape_entry(list.thing, axis(key)?);
         };
-        let bounds = [start, stop].map(|it| if matches!(it, Value::Null) { Some(None) } else { axis(it).map(Some) });
+        let bounds =
+            [start, stop].map(|bound| if matches!(bound, Value::Null) { Some(None) } else { axis(bound).map(Some) });
         if let Some(items) = self.items(shape) {
             return Some(self.item(&Value::List(items.into()), key, span));
         }
@@ -390,14 +400,17 @@ impl<'a> Flow<'a, '_> {
             (start @ ..0, None) => start..0,
             _ => return None,
         };
-        Some(Value::List(axes.filter_map(|it| self.shape_entry(list.thing, it)).collect()))
+        Some(Value::List(axes.filter_map(|axis| self.shape_entry(list.thing, axis)).collect()))
     }
 
     /// `a.shape == b.shape`. Code that compares two shapes nearly always insists that they are equal.
     pub(super) fn same_shape(&mut self, a: &Value<'a>, b: &Value<'a>) -> Form {
-        let owner = |it: &Value<'a>| {
-            if let Value::Record(list) = it {
-                self.things[list.thing].list_of.filter(|it| !it.1).map(|it| self.shaped(it.0))
+        let owner = |shape: &Value<'a>| {
+            if let Value::Record(list) = shape {
+                self.things[list.thing]
+                    .list_of
+                    .filter(|(_, of_strides)| !*of_strides)
+                    .map(|(tensor, _)| self.shaped(tensor))
             } else {
                 None
             }
@@ -405,7 +418,10 @@ impl<'a> Flow<'a, '_> {
         let (Some(x), Some(y)) = (owner(a), owner(b)) else {
             for list in [a, b] {
                 let Value::Record(list) = list else { continue };
-                self.things[list.thing].list_of.into_iter().for_each(|it| self.tensor_mut(it.0).may_be_checked = true);
+                self.things[list.thing]
+                    .list_of
+                    .into_iter()
+                    .for_each(|(tensor, _)| self.tensor_mut(tensor).may_be_checked = true);
             }
             return self.flag(format!("strides {}", self.steps), "the strides are equal".into());
         };
@@ -423,8 +439,8 @@ impl<'a> Flow<'a, '_> {
             equal = self.trace.algebra.both(equal, same);
         }
         if self.trace[other].given && !self.python.merged.contains_key(&known) {
-            let alike = |it: &&mut Tensor| it.shaped_like == Some(other);
-            self.trace.tensors.iter_mut().filter(alike).for_each(|it| it.shaped_like = Some(known));
+            let alike = |tensor: &&mut Tensor| tensor.shaped_like == Some(other);
+            self.trace.tensors.iter_mut().filter(alike).for_each(|tensor| tensor.shaped_like = Some(known));
             self.tensor_mut(other).shaped_like = Some(known);
         }
         equal

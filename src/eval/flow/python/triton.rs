@@ -21,7 +21,7 @@ impl<'a> Flow<'a, '_> {
                 Value::Int(self.node(self.trace[index].form, self.trace[index].kind, Some(IntType::I32), span))
             }
             ("arange", [start, stop]) => {
-                let [start, stop] = [start, stop].map(|it| self.py_number(it, span));
+                let [start, stop] = [start, stop].map(|bound| self.py_number(bound, span));
                 let from_zero = self.trace[start].form == Form::ZERO;
                 let length = if from_zero { stop } else { self.py_operate(BinaryOp::Sub, stop, start, span) };
                 if self.trace.algebra.as_constant(self.trace[length].form) == Some(1) {
@@ -43,10 +43,10 @@ impl<'a> Flow<'a, '_> {
                 let fields = PARTS
                     .iter()
                     .zip(values.iter().chain([&place]))
-                    .map(|it| (Key::Member(Name::new(it.0)), it.1.clone()))
+                    .map(|(part, value)| (Key::Member(Name::new(part)), value.clone()))
                     .collect();
-                let thing = self.remembered(Origin::Spelled("a block pointer".into()), |it| {
-                    it.thing("a block pointer", Role::Opaque, Vec::new(), span)
+                let thing = self.remembered(Origin::Spelled("a block pointer".into()), |flow| {
+                    flow.thing("a block pointer", Role::Opaque, Vec::new(), span)
                 });
                 Value::Record(Record { thing, ty: Ty::Unknown, fields }.into())
             }
@@ -57,7 +57,7 @@ impl<'a> Flow<'a, '_> {
             }
             ("load" | "store", [target, mask, checked]) => {
                 let mode = if word == "load" { Mode::Read } else { Mode::Write };
-                self.distribute(target, span, &mut |it, target| it.triton_access(target, mask, checked, mode, span))
+                self.distribute(target, span, &mut |flow, target| flow.triton_access(target, mask, checked, mode, span))
             }
             _ => return None,
         })
@@ -77,7 +77,7 @@ impl<'a> Flow<'a, '_> {
             Value::Record(block) if block.fields.len() == PARTS.len() => self.block_operands(block, checked),
             _ => None,
         };
-        let operands = operands.map(|it| self.enter_lanes(&Value::List(it.into())));
+        let operands = operands.map(|operands| self.enter_lanes(&Value::List(operands.into())));
         let loaded = match &operands {
             Some(Value::List(list))
                 if let [Value::Pointer(pointer), Value::Int(mask), coordinates @ ..] = &list[..] =>
@@ -96,7 +96,7 @@ impl<'a> Flow<'a, '_> {
         let (holds, span) = match mask {
             Value::Null => (Form::ONE, span),
             Value::Either(condition, both) => {
-                let [a, b] = both.each_ref().map(|it| self.mask(it, span));
+                let [a, b] = both.each_ref().map(|side| self.mask(side, span));
                 return self.merge(*condition, &a, &b);
             }
             Value::Int(node) => (self.py_truth(mask, span), self.trace[*node].span),
@@ -108,25 +108,27 @@ impl<'a> Flow<'a, '_> {
     /// A block pointer as a pointer, a mask, and for each dimension an index and an extent.
     fn block_operands(&mut self, block: &Record<'a>, checked: &Value<'a>) -> Option<Vec<Value<'a>>> {
         let [base, shape, strides, offsets, sizes, Value::Int(place)] =
-            <[Value<'a>; 6]>::try_from(block.fields.iter().map(|it| it.1.clone()).collect::<Vec<_>>()).ok()?
+            <[Value<'a>; 6]>::try_from(block.fields.iter().map(|(_, value)| value.clone()).collect::<Vec<_>>()).ok()?
         else {
             return None;
         };
         let (rank, span) = (self.items(&sizes)?.len(), self.trace[place].span);
-        let [shape, strides, offsets, sizes] = [shape, strides, offsets, sizes]
-            .map(|list| self.unpacked(&list, rank).iter().map(|it| self.py_number(it, span)).collect::<Vec<NodeId>>());
+        let [shape, strides, offsets, sizes] = [shape, strides, offsets, sizes].map(|list| {
+            self.unpacked(&list, rank).iter().map(|entry| self.py_number(entry, span)).collect::<Vec<NodeId>>()
+        });
         let checked = self.items(checked).unwrap_or(vec![checked.clone()]);
         let (mut pointer, mut mask, mut coordinates) =
-            (self.distribute(&base, span, &mut |_, it| it.clone()), Form::ONE, Vec::new());
+            (self.distribute(&base, span, &mut |_, side| side.clone()), Form::ONE, Vec::new());
         for axis in 0..rank {
             let lane = self.arange(sizes[axis], rank - 1 - axis, span);
             let index = self.py_operate(BinaryOp::Add, offsets[axis], lane, span);
             // Triton multiplies by a block pointer's strides in 64 bits.
-            let [wide, stride] = [index, strides[axis]].map(|it| self.with_width(it, Some(IntType::I64)));
+            let [wide, stride] = [index, strides[axis]].map(|factor| self.with_width(factor, Some(IntType::I64)));
             let step = Value::Int(self.operate(BinaryOp::Mul, wide, stride, span));
             pointer = self.py_binary(BinaryOp::Add, &pointer, &step, span);
-            if checked.iter().any(|it| self.known(it).is_none_or(|it| it == axis as i128) && !matches!(it, Value::Null))
-            {
+            if checked.iter().any(|entry| {
+                self.known(entry).is_none_or(|number| number == axis as i128) && !matches!(entry, Value::Null)
+            }) {
                 let below = self.trace.algebra.stated_less(self.trace[index].form, self.trace[shape[axis]].form);
                 mask = self.trace.algebra.both(mask, below);
             }
@@ -141,7 +143,7 @@ impl<'a> Flow<'a, '_> {
             pointer.offset,
             |node, operand| !matches!(node.kind, NodeKind::Offset { index, .. } if index == operand),
         );
-        for step in steps.into_iter().rev().map(|it| self.trace[it]).collect::<Vec<_>>() {
+        for step in steps.into_iter().rev().map(|step| self.trace[step]).collect::<Vec<_>>() {
             if let NodeKind::Offset { index, .. } = step.kind {
                 self.note_move(pointer, index, step.span);
             }
@@ -166,8 +168,8 @@ impl<'a> Flow<'a, '_> {
     fn loaded(&mut self, pointer: &Pointer<'a>) -> Value<'a> {
         let (buffer, offset) = (pointer.buffer, self.trace[pointer.offset].form);
         let role = if self.trace.algebra.has(offset, Role::Opaque) { Role::Opaque } else { Role::Data };
-        let thing = self.remembered(Origin::Loaded(buffer, offset), |it| {
-            it.thing(format!("{}[..]", it.trace[buffer].name), role, vec![offset], it.site)
+        let thing = self.remembered(Origin::Loaded(buffer, offset), |flow| {
+            flow.thing(format!("{}[..]", flow.trace[buffer].name), role, vec![offset], flow.site)
         });
         Value::Int(self.as_meant(thing, Meaning::Loaded, Interval::ALL, IntType::I32))
     }

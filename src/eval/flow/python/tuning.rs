@@ -19,18 +19,25 @@ impl<'a> Flow<'a, '_> {
     /// Applies a kernel's decorators, outermost first. Gives the dictionary that a grid's function is called with.
     pub(super) fn tune(&mut self, kernel: &Callable<'a>, bound: &mut [Option<Given<'a>>], span: Span) -> Value<'a> {
         let params = kernel.code.params();
-        let given = params.iter().zip(&*bound).filter_map(|(param, it)| {
+        let given = params.iter().zip(&*bound).filter_map(|(param, argument)| {
             Some((
                 param,
-                it.clone().map(|it| it.0).or_else(|| param.default.as_ref().map(|_| self.default_of(kernel, param)))?,
+                argument
+                    .clone()
+                    .map(|(value, _)| value)
+                    .or_else(|| param.default.as_ref().map(|_| self.default_of(kernel, param)))?,
             ))
         });
-        let entries = given.map(|it| (Object::Text(it.0.name).value(), it.1)).collect();
+        let entries = given.map(|(parameter, value)| (Object::Text(parameter.name).value(), value)).collect();
         let meta = self.new_dict(entries, None);
         for tuning in kernel.tunings.iter().rev() {
             let tuned = match tuning {
                 Tuning::Configurations(list, pruning) => {
-                    let open = params.iter().zip(&*bound).filter(|it| it.1.is_none()).map(|it| it.0);
+                    let open = params
+                        .iter()
+                        .zip(&*bound)
+                        .filter(|(_, argument)| argument.is_none())
+                        .map(|(parameter, _)| parameter);
                     let open = Vec::from_iter(open.map(|param| (param.name, param.default.is_some())));
                     let kept = self.prune(list, pruning, &meta, span).or_else(|| {
                         if !matches!(pruning, Value::Null) {
@@ -53,7 +60,7 @@ impl<'a> Flow<'a, '_> {
                     Vec::new()
                 }
                 Tuning::Heuristics(map) => {
-                    self.entries(map).0.into_iter().filter_map(|it| Some((it.0.text()?, it.1))).collect()
+                    self.entries(map).0.into_iter().filter_map(|(key, value)| Some((key.text()?, value))).collect()
                 }
             };
             for (name, mut value) in tuned {
@@ -65,8 +72,8 @@ impl<'a> Flow<'a, '_> {
                 params
                     .iter()
                     .zip(&mut *bound)
-                    .filter(|it| it.0.name == name)
-                    .for_each(|it| *it.1 = Some((value.clone(), place)));
+                    .filter(|(parameter, _)| parameter.name == name)
+                    .for_each(|(_, argument)| *argument = Some((value.clone(), place)));
             }
         }
         meta
@@ -107,15 +114,22 @@ impl<'a> Flow<'a, '_> {
         let maps: Option<Vec<_>> = kept.iter().map(|(item, _)| self.configuration(item, span)).collect();
         let Some(maps) = maps.filter(|maps| !maps.is_empty()) else {
             // The compiler is told something, but nothing says what.
-            return open.iter().filter(|it| !it.1).map(|it| (it.0, self.unknown(it.0.as_str(), &[]))).collect();
+            return open
+                .iter()
+                .filter(|(_, has_default)| !*has_default)
+                .map(|(name, _)| (*name, self.unknown(name.as_str(), &[])))
+                .collect();
         };
         let names: Vec<Name> = open
             .iter()
-            .map(|it| it.0)
-            .filter(|name| maps.iter().all(|map| map.iter().any(|it| it.0 == *name)))
+            .map(|(name, _)| *name)
+            .filter(|name| maps.iter().all(|map| map.iter().any(|(key, _)| *key == *name)))
             .collect();
         let row = |map: &Vec<(Name, Option<i128>)>| {
-            names.iter().map(|name| map.iter().find(|it| it.0 == *name).and_then(|it| it.1)).collect::<Vec<_>>()
+            names
+                .iter()
+                .map(|name| map.iter().find(|(key, _)| *key == *name).and_then(|(_, value)| *value))
+                .collect::<Vec<_>>()
         };
         let mut rows: Vec<Vec<Option<i128>>> = Vec::new();
         maps.iter().map(row).for_each(|row| rows.extend((!rows.contains(&row)).then_some(row)));
@@ -137,11 +151,11 @@ impl<'a> Flow<'a, '_> {
             self.guard(is_kept, GuardKind::Assertion, span);
         }
         let column = |(index, name): (usize, &Name)| {
-            let values: Option<Vec<i128>> = rows.iter().map(|it| it[index]).collect();
+            let values: Option<Vec<i128>> = rows.iter().map(|row| row[index]).collect();
             (
                 *name,
                 values
-                    .map(|it| Value::Int(self.tuned(*name, &it, self.trace[chosen].form, span)))
+                    .map(|values| Value::Int(self.tuned(*name, &values, self.trace[chosen].form, span)))
                     .unwrap_or_else(|| self.unknown(name.as_str(), &[])),
             )
         };
@@ -154,10 +168,10 @@ impl<'a> Flow<'a, '_> {
         let (entries, None) = self.entries(&map) else { return None };
         let number = |(key, value): (Value<'a>, Value<'a>)| {
             let mut form = self.forms_in(&value).first().copied().filter(|_| matches!(value, Value::Int(_)));
-            while let Some(Atom::Select(_, first, _)) = form.and_then(|it| self.trace.algebra.as_atom(it)) {
+            while let Some(Atom::Select(_, first, _)) = form.and_then(|form| self.trace.algebra.as_atom(form)) {
                 form = Some(first);
             }
-            Some((key.text()?, form.and_then(|it| self.trace.algebra.as_constant(it))))
+            Some((key.text()?, form.and_then(|form| self.trace.algebra.as_constant(form))))
         };
         entries.into_iter().map(number).collect()
     }
@@ -169,13 +183,13 @@ impl<'a> Flow<'a, '_> {
         let listed = values.iter().enumerate().rev().map(|(index, &value)| (index as i128, value)).fold(
             None,
             |later, (index, value)| {
-                let [index, value] = [index, value].map(|it| algebra.constant(it));
+                let [index, value] = [index, value].map(|number| algebra.constant(number));
                 let here = algebra.equal(chosen, index);
                 Some(later.map_or(value, |later| algebra.select(here, value, later)))
             },
         );
         let agrees =
-            listed.map_or(Form::ONE, |it| self.trace.algebra.equal(self.trace.nodes[node.0 as usize].form, it));
+            listed.map_or(Form::ONE, |listed| self.trace.algebra.equal(self.trace.nodes[node.0 as usize].form, listed));
         self.guard(agrees, GuardKind::Assertion, span);
         node
     }
@@ -187,7 +201,7 @@ impl<'a> Flow<'a, '_> {
 
     fn choice(&mut self, name: Name, values: &[i128], meaning: Meaning, span: Span) -> NodeId {
         let mut distinct: Vec<i128> = Vec::new();
-        values.iter().for_each(|it| distinct.extend((!distinct.contains(it)).then_some(*it)));
+        values.iter().for_each(|value| distinct.extend((!distinct.contains(value)).then_some(*value)));
         let range = Interval::new(values.iter().copied().min().unwrap_or(0), values.iter().copied().max().unwrap_or(0));
         let (symbol, form) = self.trace.algebra.symbol(name.as_str().into(), Role::Constant, range, &[]);
         self.trace.set_origin(symbol, meaning, self.here(span));

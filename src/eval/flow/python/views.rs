@@ -27,7 +27,8 @@ impl<'a> Flow<'a, '_> {
         if word == "reshape" {
             return self.reshape(whole, args.first()?, span);
         }
-        let places: Option<Vec<i128>> = args.iter().map(|it| self.known(it).filter(|it| it.abs() <= 64)).collect();
+        let places: Option<Vec<i128>> =
+            args.iter().map(|argument| self.known(argument).filter(|place| place.abs() <= 64)).collect();
         if word == "permute" && places.is_some() {
             self.set_rank(self.shaped(tensor), args.len() as i64);
         }
@@ -37,10 +38,12 @@ impl<'a> Flow<'a, '_> {
         let rank = axes.len() as i128 + i128::from(word == "unsqueeze");
         let places: Vec<usize> = places
             .iter()
-            .map(|&it| usize::try_from(if it < 0 { it + rank } else { it }).ok().filter(|&it| it < rank as usize))
+            .map(|&place| {
+                usize::try_from(if place < 0 { place + rank } else { place }).ok().filter(|&axis| axis < rank as usize)
+            })
             .collect::<Option<_>>()?;
         match (word, &places[..]) {
-            ("permute", _) => axes = places.iter().map(|&it| axes[it]).collect(),
+            ("permute", _) => axes = places.iter().map(|&place| axes[place]).collect(),
             ("transpose", &[a, b]) => axes.swap(a, b),
             ("unsqueeze", &[at]) => axes.insert(at, self.unit_axis(axes.get(at).copied(), span)),
             // A longer axis stays. One of unknown length is taken to be the 1 that the code expects.
@@ -62,7 +65,7 @@ impl<'a> Flow<'a, '_> {
 
     fn unit_axis(&mut self, inner: Option<Axis>, span: Span) -> Axis {
         let one = self.literal(1, span);
-        (one, inner.map_or(one, |it| self.py_operate(BinaryOp::Mul, it.0, it.1, span)))
+        (one, inner.map_or(one, |(size, stride)| self.py_operate(BinaryOp::Mul, size, stride, span)))
     }
 
     fn new_view(&mut self, base: TensorId, axes: &[Axis], data: Pointer<'a>, span: Span) -> Value<'a> {
@@ -71,11 +74,11 @@ impl<'a> Flow<'a, '_> {
             (stride == packed || size == Form::ONE).then(|| self.trace.algebra.mul(packed, size))
         };
         let dense = axes.iter().rev().try_fold(Form::ONE, packs).is_some();
-        let (name, sizes) = (self.trace[base].name.clone(), (0..).zip(axes.iter().map(|it| it.0)).collect());
+        let (name, sizes) = (self.trace[base].name.clone(), (0..).zip(axes.iter().map(|(size, _)| *size)).collect());
         let source = Some(Source::Viewed(base, axes.iter().map(|axis| self.trace[axis.1].form).collect()));
         let rank = Some(axes.len() as i64);
         let (value, view) = self.make_tensor(Tensor { name, dense, sizes, rank, source, ..Tensor::default() }, span);
-        self.python.views.insert(view, View { strides: axes.iter().map(|it| it.1).collect(), data });
+        self.python.views.insert(view, View { strides: axes.iter().map(|(_, stride)| *stride).collect(), data });
         value
     }
 
@@ -93,15 +96,18 @@ impl<'a> Flow<'a, '_> {
     /// It is as contiguous as the tensor that it is made from, since it may be that tensor itself.
     fn reshape(&mut self, whole: &Value<'a>, shape: &Value<'a>, span: Span) -> Option<Value<'a>> {
         let (base, mut view) = (self.py_tensor(whole), self.shaped_by(shape, span));
-        let is_open = |it: &(i64, NodeId)| self.known(&Value::Int(it.1)) == Some(-1);
+        let is_open = |(_, size): &(i64, NodeId)| self.known(&Value::Int(*size)) == Some(-1);
         if let Some(open) = view.sizes.iter().position(is_open) {
             let axis = view.sizes.remove(open).0;
-            let others =
-                view.sizes.iter().fold(Form::ONE, |product, it| self.trace.algebra.mul(product, self.trace[it.1].form));
+            let others = view
+                .sizes
+                .iter()
+                .fold(Form::ONE, |product, (_, size)| self.trace.algebra.mul(product, self.trace[*size].form));
             let count = if view.rank.is_some() { self.py_count(whole, span) } else { None };
-            let size =
-                count.and_then(|it| self.trace.algebra.quotient(self.trace[it].form, others)).map(|it| self.leaf(it));
-            view.sizes.extend(size.map(|it| (axis, self.number(&it, span))));
+            let size = count
+                .and_then(|count| self.trace.algebra.quotient(self.trace[count].form, others))
+                .map(|quotient| self.leaf(quotient));
+            view.sizes.extend(size.map(|size| (axis, self.number(&size, span))));
         }
         let Tensor { name, given, dense, checked, gradient, span: origin, .. } = self.trace[base].clone();
         let source = Some(Source::Reshaped(base));
@@ -114,8 +120,9 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn index_tensor(&mut self, whole: &Value<'a>, key: &Value<'a>, span: Span) -> Option<Value<'a>> {
         let tensor = self.py_tensor(whole);
         let keys = if let Value::List(keys) = key { keys.to_vec() } else { vec![key.clone()] };
-        let is_basic = |it: &Value<'a>| {
-            matches!(it, Value::Int(_) | Value::Null) || matches!(it.object(), Some(Object::Slice(_) | Object::Text(_)))
+        let is_basic = |key: &Value<'a>| {
+            matches!(key, Value::Int(_) | Value::Null)
+                || matches!(key.object(), Some(Object::Slice(_) | Object::Text(_)))
         };
         let mut old = self.axes_of(tensor, span).filter(|_| keys.iter().all(is_basic))?.into_iter();
         let (mut axes, mut data) = (Vec::new(), self.py_data(tensor, span));
@@ -126,7 +133,7 @@ impl<'a> Flow<'a, '_> {
                     continue;
                 }
                 (_, Some(Object::Text(_))) => {
-                    let after = keys[index + 1..].iter().filter(|it| !matches!(it, Value::Null)).count();
+                    let after = keys[index + 1..].iter().filter(|key| !matches!(key, Value::Null)).count();
                     let skipped = old.len().checked_sub(after)?;
                     axes.extend(old.by_ref().take(skipped));
                     continue;
@@ -134,7 +141,7 @@ impl<'a> Flow<'a, '_> {
                 (_, Some(Object::Slice([start, stop, step]))) => {
                     let ((size, stride), zero) = (old.next()?, self.literal(0, span));
                     let [start, stop] = [(start, zero), (stop, size)]
-                        .map(|(it, absent)| self.position(it, size, span).unwrap_or(absent));
+                        .map(|(bound, absent)| self.position(bound, size, span).unwrap_or(absent));
                     let stop = self.extreme(Function::Min, stop, size, span);
                     let is_before = self.known(&Value::Int(start)).is_some_and(|start| start < 0);
                     let start = if is_before { zero } else { start };
@@ -155,7 +162,7 @@ impl<'a> Flow<'a, '_> {
                 }
             };
             let offset = self.py_operate(BinaryOp::Mul, start, stride, span);
-            data = self.quietly(|it| it.advance(&data, offset, span));
+            data = self.quietly(|flow| flow.advance(&data, offset, span));
         }
         axes.extend(old);
         (!axes.is_empty()).then(|| self.new_view(tensor, &axes, data, span))

@@ -20,9 +20,10 @@ impl<'a> Flow<'a, '_> {
         match word.split_once('_') {
             Some(("tensor", word)) => {
                 let (first, rest) = values.split_first()?;
-                let apply =
-                    &mut |it: &mut Self, first: &Value<'a>| it.torch_word(word, first, rest, span).unwrap_or_default();
-                Some(self.distribute(first, span, apply)).filter(|it| !matches!(it, Value::Void))
+                let apply = &mut |flow: &mut Self, first: &Value<'a>| {
+                    flow.torch_word(word, first, rest, span).unwrap_or_default()
+                };
+                Some(self.distribute(first, span, apply)).filter(|result| !matches!(result, Value::Void))
             }
             Some(("triton", word)) => self.triton_word(word, values, span),
             Some(("cute", word)) => self.dsl_word(word, values, span),
@@ -37,15 +38,14 @@ impl<'a> Flow<'a, '_> {
         Some(match (word, values) {
             ("min" | "max" | "gcd", [first, rest @ ..]) => {
                 let function = [Function::Min, Function::Max, Function::Gcd]
-                    [["min", "max"].iter().position(|it| *it == word).unwrap_or(2)];
-                values
-                    .iter()
-                    .all(|it| !it.is_spread())
-                    .then(|| rest.iter().fold(first.clone(), |best, it| self.py_extreme(function, &best, it, span)))?
+                    [["min", "max"].iter().position(|known| *known == word).unwrap_or(2)];
+                values.iter().all(|value| !value.is_spread()).then(|| {
+                    rest.iter().fold(first.clone(), |best, operand| self.py_extreme(function, &best, operand, span))
+                })?
             }
             ("ceil_div", [Value::Record(record), _]) if self.things[record.thing].tensor.is_some() => return None,
             ("ceil_div", [a, b]) => {
-                let [a, b] = [a, b].map(|it| self.py_number(it, span));
+                let [a, b] = [a, b].map(|operand| self.py_number(operand, span));
                 Value::Int(self.py_ceiling(a, b, span))
             }
             ("ceil" | "floor", [Value::Real(Some((top, bottom)))]) if word == "ceil" => {
@@ -55,13 +55,13 @@ impl<'a> Flow<'a, '_> {
             ("power_of_two", [value]) => self.power_of_two(value, span),
             ("real", _) => Value::Real(None),
             // Of floating-point numbers, any result is one too.
-            ("computed", _) if values.iter().any(|it| matches!(it, Value::Real(_))) => Value::Real(None),
+            ("computed", _) if values.iter().any(|value| matches!(value, Value::Real(_))) => Value::Real(None),
             ("truth", [value]) => {
                 let holds = self.py_truth(value, span);
                 self.boolean(holds, span)
             }
             ("assume", [condition]) => {
-                let holds = Some(self.py_truth(condition, span)).filter(|&it| it != Form::ZERO)?;
+                let holds = Some(self.py_truth(condition, span)).filter(|&truth| truth != Form::ZERO)?;
                 self.assume(holds, span);
                 Value::Null
             }
@@ -75,7 +75,7 @@ impl<'a> Flow<'a, '_> {
                 self.typed(thing, &Ty::Unknown, span)
             }
             ("integer" | "unsigned" | "float", [name, bits]) => {
-                let bits = u8::try_from(self.known(bits)?).ok().filter(|it| (1..=64).contains(it))?;
+                let bits = u8::try_from(self.known(bits)?).ok().filter(|bits| (1..=64).contains(bits))?;
                 let ty = if word == "float" {
                     Ty::Float(bits)
                 } else {
@@ -89,7 +89,7 @@ impl<'a> Flow<'a, '_> {
                 }
                 _ => return None,
             },
-            ("cast", [value, ty]) => self.distribute(value, span, &mut |it, value| it.cast(value, ty, span)),
+            ("cast", [value, ty]) => self.distribute(value, span, &mut |flow, value| flow.cast(value, ty, span)),
             _ => return None,
         })
     }
@@ -97,15 +97,17 @@ impl<'a> Flow<'a, '_> {
     fn sequence_word(&mut self, word: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {
         Some(match (word, values) {
             ("range", [start, stop, step]) => {
-                Object::Range([start, stop, step].map(|it| self.py_number(it, span))).value()
+                Object::Range([start, stop, step].map(|part| self.py_number(part, span))).value()
             }
-            ("length", [sequence]) => self.distribute(sequence, span, &mut |it, sequence| match it.items(sequence) {
-                Some(items) => Value::Int(it.literal(items.len() as i128, span)),
-                None => it.call_attribute(sequence, "__len__", &[], span).unwrap_or_default(),
-            }),
+            ("length", [sequence]) => {
+                self.distribute(sequence, span, &mut |flow, sequence| match flow.items(sequence) {
+                    Some(items) => Value::Int(flow.literal(items.len() as i128, span)),
+                    None => flow.call_attribute(sequence, "__len__", &[], span).unwrap_or_default(),
+                })
+            }
             ("is_sequence", [value]) => {
                 let is_shape = matches!(value, Value::Record(record) if self.things[record.thing].list_of.is_some());
-                let is_list = |it: &Value<'a>| matches!(it, Value::List(_));
+                let is_list = |value: &Value<'a>| matches!(value, Value::List(_));
                 let known =
                     is_shape || is_list(value) || matches!(value, Value::Either(_, both) if both.iter().any(is_list));
                 self.boolean(if known { Form::ONE } else { Form::ZERO }, span)
@@ -127,23 +129,23 @@ impl<'a> Flow<'a, '_> {
                 self.boolean(if known { Form::ONE } else { Form::ZERO }, span)
             }
             ("zip", lists) => {
-                let count = lists.iter().filter_map(|it| self.items(it)).map(|it| it.len()).min()?;
+                let count = lists.iter().filter_map(|list| self.items(list)).map(|items| items.len()).min()?;
                 let lists: Vec<Vec<Value<'a>>> =
-                    lists.iter().map(|it| self.items(it).unwrap_or_else(|| self.unpacked(it, count))).collect();
+                    lists.iter().map(|list| self.items(list).unwrap_or_else(|| self.unpacked(list, count))).collect();
                 self.new_list(
                     (0..count)
-                        .map(|at| Value::List(lists.iter().filter_map(|it| it.get(at)).cloned().collect()))
+                        .map(|at| Value::List(lists.iter().filter_map(|list| list.get(at)).cloned().collect()))
                         .collect(),
                 )
             }
             ("entries", [map]) => {
                 let (entries, None) = self.entries(map) else { return None };
-                self.new_list(entries.into_iter().map(|it| Value::List([it.0, it.1].into())).collect())
+                self.new_list(entries.into_iter().map(|(key, value)| Value::List([key, value].into())).collect())
             }
             ("lookup", [map, key, default]) => self.dict_item(map, key).unwrap_or(default.clone()),
             ("update", [map, other]) => {
                 let (entries, rest) = self.entries(other);
-                let rest = rest.map(|it| (Object::Text(Name::new(crate::ir::KEYWORDS)).value(), it));
+                let rest = rest.map(|rest| (Object::Text(Name::new(crate::ir::KEYWORDS)).value(), rest));
                 entries.into_iter().chain(rest).for_each(|(key, value)| drop(self.set_item(map, &key, value, span)));
                 Value::Null
             }
@@ -195,9 +197,15 @@ impl<'a> Flow<'a, '_> {
     /// Only numbers and lists are told apart. Of anything else, either answer is legal.
     fn is_instance(&mut self, value: &Value<'a>, kinds: &Value<'a>, span: Span) -> Value<'a> {
         let kinds = self.items(kinds).unwrap_or(vec![kinds.clone()]);
-        let name = |it: &Value<'a>| it.callable().and_then(|it| it.code.decl()).map(|it| it.name).or(self.label(it));
-        let names: Vec<&str> = kinds.iter().filter_map(name).filter_map(|it| it.as_str().rsplit('.').next()).collect();
-        let among = |own: &[&str]| if names.iter().any(|it| own.contains(it)) { Form::ONE } else { Form::ZERO };
+        let name = |kind: &Value<'a>| {
+            kind.callable()
+                .and_then(|callable| callable.code.decl())
+                .map(|declaration| declaration.name)
+                .or(self.label(kind))
+        };
+        let names: Vec<&str> =
+            kinds.iter().filter_map(name).filter_map(|name| name.as_str().rsplit('.').next()).collect();
+        let among = |own: &[&str]| if names.iter().any(|name| own.contains(name)) { Form::ONE } else { Form::ZERO };
         let holds = match value {
             Value::List(_) => among(&["list", "tuple", "Sequence", "Size", "Iterable"]),
             Value::Null => Form::ZERO,

@@ -89,7 +89,7 @@ impl Device {
     fn divergence(&self, kind: FaultKind, absent: &Lanes, span: Span) -> Option<Fault> {
         let first = |mask: &Lanes| first_lane(&Lanes::uniform(0), mask, |_| true).map(|(lane, _)| lane);
         let (missing, span) = (first(absent)?, self.users_span(span));
-        let warp = Lanes::new(self.threads(), (0..self.thread_count()).map(|it| (it / WARP) as i64).collect());
+        let warp = Lanes::new(self.threads(), (0..self.thread_count()).map(|thread| (thread / WARP) as i64).collect());
         let beside = self.active.both(&warp.map(|warp| (warp == i64::from(missing[4]) / WARP as i64).into()));
         let other = Party { span, writes: false, block: self.block, lane: missing };
         let lane = first(&beside).or_else(|| first(&self.active))?;

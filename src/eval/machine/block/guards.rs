@@ -118,10 +118,12 @@ impl Guards {
         }
         let effects = code.map(|(code, _)| self.effects_of(code));
         if own.has(Shadow::OPEN) {
-            self.may_have_written |=
-                effects.as_ref().is_some_and(|it| it.writes || it.waits || it.returns || it.breaks);
-            self.may_have_waited |=
-                effects.as_ref().is_some_and(|it| it.waits && !has_split || it.returns || it.breaks);
+            self.may_have_written |= effects
+                .as_ref()
+                .is_some_and(|effects| effects.writes || effects.waits || effects.returns || effects.breaks);
+            self.may_have_waited |= effects
+                .as_ref()
+                .is_some_and(|effects| effects.waits && !has_split || effects.returns || effects.breaks);
             // One test of an input may go either way. What several of them have done together need not be possible.
             let data = if own.has(Shadow::EITHER_WAY) { Shadow::DATA } else { Shadow::CLEAN };
             let taint = own.without(Shadow::INPUTS | Shadow::EITHER_WAY | Shadow::INDEX) | data;

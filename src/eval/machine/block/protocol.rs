@@ -68,8 +68,8 @@ impl Device {
         while let Some((lane, _)) = first_lane(&Lanes::uniform(0), &left, |_| true) {
             let numbers = Vec::from_iter(all.iter().map(|lanes| lanes.at(lane)));
             let varying = all.iter().zip(&numbers).filter(|(lanes, _)| lanes.as_uniform().is_none());
-            self.active =
-                varying.fold(left.clone(), |mask, (lanes, &own)| mask.both(&lanes.map(|it| (it == own).into())));
+            self.active = varying
+                .fold(left.clone(), |mask, (lanes, &own)| mask.both(&lanes.map(|number| (number == own).into())));
             left = left.zip(&self.active, |left, taken| left & !taken);
             self.count(2 * self.thread_count());
             step(self, &numbers);

@@ -52,7 +52,7 @@ impl Reader<'_> {
         if self.peek() != "{" {
             return self.assignment();
         }
-        self.braces().map(|it| self.made(start, ExprKind::List(it)))
+        self.braces().map(|elements| self.made(start, ExprKind::List(elements)))
     }
 
     pub(super) fn braces(&mut self) -> Option<Vec<Expr>> {
@@ -87,7 +87,7 @@ impl Reader<'_> {
                 "<=" => binary(self.written()),
                 word => binary(word),
             };
-            let Some(op) = op.filter(|it| it.precedence() > above) else { return Some(left) };
+            let Some(op) = op.filter(|operator| operator.precedence() > above) else { return Some(left) };
             self.at += 1;
             let right = self.binary(op.precedence(), in_angles)?;
             left = self.made(start, ExprKind::Binary(op, Box::new(left), Box::new(right)));
@@ -129,7 +129,7 @@ impl Reader<'_> {
             "!" | "~" | "::" => true,
             "and" | "or" | "xor" | "." | "..." => false,
             "*" | "&" | "+" | "-" => matches!(&ty, TypeExpr::Named(path) if path.spelling().ends_with("_t")),
-            next => next.starts_with(|it: char| it.is_alphanumeric() || matches!(it, '_' | '"' | '\'' | '.')),
+            next => next.starts_with(|first: char| first.is_alphanumeric() || matches!(first, '_' | '"' | '\'' | '.')),
         };
         (is_operand || !matches!(ty, TypeExpr::Named(_))).then_some(ty)
     }
@@ -148,13 +148,13 @@ impl Reader<'_> {
         (self.written() == "sizeof" && self.ahead(1) == "(").then_some(())?;
         self.at += 1;
         let start = self.at;
-        let ty = self.attempt(|it| {
-            it.at += 1;
-            it.type_descriptor().filter(|ty| !matches!(ty, TypeExpr::Named(_)) && it.eat(")"))
+        let ty = self.attempt(|reader| {
+            reader.at += 1;
+            reader.type_descriptor().filter(|ty| !matches!(ty, TypeExpr::Named(_)) && reader.eat(")"))
         });
         Some(ExprKind::SizeOf(Box::new(match ty {
             Some(ty) => TemplateArg::Type(ty),
-            None => TemplateArg::Expr(self.parenthesised().map(|it| self.made(start, it.kind))?),
+            None => TemplateArg::Expr(self.parenthesised().map(|inner| self.made(start, inner.kind))?),
         })))
     }
 
@@ -177,7 +177,7 @@ impl Reader<'_> {
         }
         let kind = match word {
             "(" => return Some(self.parenthesised()?.kind),
-            "[" => return self.lambda().map(|it| ExprKind::Lambda(Arc::new(it))),
+            "[" => return self.lambda().map(|lambda| ExprKind::Lambda(Arc::new(lambda))),
             "true" | "false" => ExprKind::Int(i64::from(word == "true"), Builtin::Bool),
             "nullptr" | "NULL" => ExprKind::Null,
             "this" => ExprKind::This,
@@ -244,7 +244,7 @@ impl Reader<'_> {
     pub(super) fn default_value(&mut self) -> Option<Expr> {
         let start = self.at;
         if self.eat(NAMELESS) {
-            self.braces().map(|it| self.made(start, ExprKind::List(it)))
+            self.braces().map(|elements| self.made(start, ExprKind::List(elements)))
         } else {
             self.assignment()
         }
@@ -261,10 +261,10 @@ impl Reader<'_> {
 fn is_plain_number(word: &str) -> bool {
     match word.as_bytes() {
         [b'0', b'x' | b'X', rest @ ..] => {
-            !rest.is_empty() && rest.iter().all(|it| it.is_ascii_hexdigit() || b"uUlL'".contains(it))
+            !rest.is_empty() && rest.iter().all(|byte| byte.is_ascii_hexdigit() || b"uUlL'".contains(byte))
         }
         [b'0'..=b'9', rest @ ..] | [b'.', b'0'..=b'9', rest @ ..] => {
-            rest.iter().all(|it| it.is_ascii_digit() || b"uUlLfFeE.+-'".contains(it))
+            rest.iter().all(|byte| byte.is_ascii_digit() || b"uUlLfFeE.+-'".contains(byte))
         }
         _ => false,
     }

@@ -21,13 +21,13 @@ impl Reader<'_> {
     /// A list of parameters, none of which is a pack.
     pub fn params(&mut self) -> Option<Vec<Param>> {
         self.expect("(")?;
-        let mut params = self.list(")", |it| {
-            let (start, ty, name) = (it.at, it.type_descriptor()?, it.optional_name()?);
-            let ty = it.dimensions(ty)?;
-            let default = if it.eat("=") { Some(it.default_value()?) } else { None };
-            Some(Param { name, ty, default, span: it.span(start), variadic: false })
+        let mut params = self.list(")", |reader| {
+            let (start, ty, name) = (reader.at, reader.type_descriptor()?, reader.optional_name()?);
+            let ty = reader.dimensions(ty)?;
+            let default = if reader.eat("=") { Some(reader.default_value()?) } else { None };
+            Some(Param { name, ty, default, span: reader.span(start), variadic: false })
         })?;
-        params.retain(|it| !matches!(it.ty, TypeExpr::Builtin(Builtin::Void)));
+        params.retain(|parameter| !matches!(parameter.ty, TypeExpr::Builtin(Builtin::Void)));
         Some(params)
     }
 
@@ -35,14 +35,14 @@ impl Reader<'_> {
     pub fn template_params(&mut self) -> Option<Vec<TemplateParam>> {
         (self.eat("template") && self.eat("<")).then_some(())?;
         self.angles += 1;
-        self.list(">", |it| {
-            let ty = if it.eat("typename") || it.eat("class") { None } else { Some(it.type_descriptor()?) };
-            let variadic = it.eat("...");
-            let name = it.optional_name()?;
-            let default = match (it.eat("="), &ty) {
+        self.list(">", |reader| {
+            let ty = if reader.eat("typename") || reader.eat("class") { None } else { Some(reader.type_descriptor()?) };
+            let variadic = reader.eat("...");
+            let name = reader.optional_name()?;
+            let default = match (reader.eat("="), &ty) {
                 (false, _) => None,
-                (true, None) => Some(TemplateArg::Type(it.type_specifier()?)),
-                (true, Some(_)) => Some(TemplateArg::Expr(it.conditional(true)?)),
+                (true, None) => Some(TemplateArg::Type(reader.type_specifier()?)),
+                (true, Some(_)) => Some(TemplateArg::Expr(reader.conditional(true)?)),
             };
             Some(TemplateParam { name, ty, default, variadic })
         })

@@ -48,7 +48,7 @@ pub(super) fn read<T>(
     read: impl FnOnce(&mut Reader<'_>) -> Option<T>,
 ) -> Option<T> {
     let _phase = Phase::Parse.enter();
-    let list = tokens.list.get(range.clone()).filter(|it| it.len() <= MAX_TOKENS)?;
+    let list = tokens.list.get(range.clone()).filter(|list| list.len() <= MAX_TOKENS)?;
     let mut words = Vec::with_capacity(list.len());
     respell::respell(list, |word, at| words.push((word, range.start + at)));
     let steps = STEPS_PER_WORD * (words.len() + 8);
@@ -62,12 +62,12 @@ impl Reader<'_> {
     }
 
     fn ahead(&self, count: usize) -> &'static str {
-        self.words.get(self.at + count).map_or("", |it| it.0)
+        self.words.get(self.at + count).map_or("", |(word, _)| *word)
     }
 
     /// The next word as it stands in the file.
     fn written(&self) -> &'static str {
-        self.words.get(self.at).map_or("", |it| self.tokens.list[it.1].text.as_str())
+        self.words.get(self.at).map_or("", |(_, index)| self.tokens.list[*index].text.as_str())
     }
 
     #[inline]
@@ -83,15 +83,15 @@ impl Reader<'_> {
     }
 
     fn name(&mut self) -> Option<Name> {
-        let &(word, index) = self.words.get(self.at).filter(|it| is_name(it.0))?;
+        let &(word, index) = self.words.get(self.at).filter(|(word, _)| is_name(word))?;
         self.at += 1;
-        Some(self.tokens.list[index].text).filter(|it| std::ptr::eq(it.as_str(), word))
+        Some(self.tokens.list[index].text).filter(|name| std::ptr::eq(name.as_str(), word))
     }
 
     /// The tokens from the word at `start` to the last that was read.
     fn token_range(&self, start: usize) -> Range<usize> {
         let last = (self.at + usize::from(self.is_split)).saturating_sub(1).max(start);
-        let index = |at: usize| self.words.get(at).map_or(0, |it| it.1);
+        let index = |at: usize| self.words.get(at).map_or(0, |(_, index)| *index);
         index(start)..index(last) + 1
     }
 

@@ -81,7 +81,7 @@ impl Reader<'_> {
 
     fn statement_kind(&mut self) -> Option<StmtKind> {
         let (start, height, word) = (self.at, self.height, self.peek());
-        let inner = |it: &mut Self| it.beside(height, Self::statement).map(Box::new);
+        let inner = |reader: &mut Self| reader.beside(height, Self::statement).map(Box::new);
         match word {
             "{" => self.block().map(StmtKind::Block),
             "if" => {
@@ -147,7 +147,7 @@ impl Reader<'_> {
 
     /// A statement that ends in a semicolon, without that.
     pub fn simple_statement(&mut self) -> Option<StmtKind> {
-        let keyword = |it: &mut Self| it.at += 1;
+        let keyword = |reader: &mut Self| reader.at += 1;
         Some(match self.peek() {
             ";" => StmtKind::Block(Vec::new()),
             word @ ("break" | "continue") => {
@@ -197,7 +197,7 @@ impl Reader<'_> {
     fn variables(&mut self, start: usize, specified: &TypeExpr) -> Option<Vec<Variable>> {
         let (mut list, height) = (Vec::with_capacity(1), self.height);
         while list.is_empty() || self.eat(",") {
-            list.push(self.beside(height, |it| it.variable(start, specified.clone()))?);
+            list.push(self.beside(height, |reader| reader.variable(start, specified.clone()))?);
         }
         Some(list)
     }
@@ -243,7 +243,7 @@ impl Reader<'_> {
             if self.eat("default") {
                 cases.push((None, Vec::new()));
             } else if self.eat("case") {
-                cases.push((Some(self.beside(height, |it| it.conditional(false))?), Vec::new()));
+                cases.push((Some(self.beside(height, |reader| reader.conditional(false))?), Vec::new()));
             } else {
                 cases.last_mut()?.1.push(self.beside(height, Self::statement)?);
                 continue;

@@ -16,7 +16,7 @@ fn tokens(text: &str) -> Arc<Tokens> {
 
 fn block(code: &str) -> (Arc<Tokens>, Option<Vec<Stmt>>) {
     let tokens = tokens(&format!("{{ {code} }}"));
-    let read = read(&tokens, 0..tokens.list.len(), |it| it.block());
+    let read = read(&tokens, 0..tokens.list.len(), |reader| reader.block());
     (tokens, read)
 }
 
@@ -62,7 +62,7 @@ fn a_syntax_error_or_a_deep_tree_is_left_to_the_grammar() {
 fn heads_are_read_as_the_grammar_reads_them() {
     let tokens =
         tokens("template <class T, int N = 4, typename U = A<T>, class... R> (const T* __restrict__, int n[N] = {})");
-    let open = tokens.list.iter().position(|it| it.text == "(").unwrap();
+    let open = tokens.list.iter().position(|token| token.text == "(").unwrap();
     let (kind, name) = (DeclKind::Function, Name::new("f"));
     let pieces = Pieces { kind, name, template: 0..open, main: open..tokens.list.len(), ..Pieces::new(&tokens) };
     let (template, detail) = (pieces.read_template_params().unwrap(), pieces.read_detail().unwrap());

@@ -23,7 +23,9 @@ impl Reader<'_> {
         loop {
             let name = self.name()?;
             let args = match self.peek() {
-                "<" if in_expression => self.attempt(|it| it.template_args().filter(|_| it.may_follow_template())),
+                "<" if in_expression => {
+                    self.attempt(|reader| reader.template_args().filter(|_| reader.may_follow_template()))
+                }
                 "<" => Some(self.template_args()?),
                 _ => None,
             };
@@ -41,7 +43,8 @@ impl Reader<'_> {
             return self.angles > 0;
         }
         let next = self.peek();
-        let is_operand = next.starts_with(|it: char| it.is_alphanumeric() || matches!(it, '_' | '~' | '\'' | '.'));
+        let is_operand =
+            next.starts_with(|first: char| first.is_alphanumeric() || matches!(first, '_' | '~' | '\'' | '.'));
         !is_operand && !matches!(next, "!" | "++" | "--") || matches!(next, "." | "...")
     }
 
@@ -55,7 +58,7 @@ impl Reader<'_> {
 
     /// What can be a type is one.
     pub(super) fn template_arg(&mut self) -> Option<TemplateArg> {
-        match self.attempt(|it| it.type_descriptor().filter(|_| matches!(it.peek(), "," | ">" | ">>"))) {
+        match self.attempt(|reader| reader.type_descriptor().filter(|_| matches!(reader.peek(), "," | ">" | ">>"))) {
             Some(ty) => Some(TemplateArg::Type(ty)),
             None => self.conditional(true).map(TemplateArg::Expr),
         }
@@ -99,12 +102,12 @@ impl Reader<'_> {
             while is_size(self.peek()) || matches!(self.peek(), "int" | "char" | "double") {
                 self.at += 1;
             }
-            let words: Vec<&str> = self.words[start..self.at].iter().map(|it| it.0).collect();
+            let words: Vec<&str> = self.words[start..self.at].iter().map(|(word, _)| *word).collect();
             return builtin(&words.join(" ")).map(TypeExpr::Builtin);
         } else if self.eat("auto") {
             return Some(TypeExpr::Auto);
         } else if self.eat("decltype") {
-            return self.parenthesised().map(|it| TypeExpr::Decltype(Box::new(it)));
+            return self.parenthesised().map(|operand| TypeExpr::Decltype(Box::new(operand)));
         }
         self.path(false).map(TypeExpr::Named)
     }

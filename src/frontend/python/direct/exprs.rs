@@ -45,21 +45,22 @@ fn is_string(word: &str) -> bool {
 
 fn string(word: &str) -> Option<ExprKind> {
     let (prefix, quoted) = word.split_at(word.find(['"', '\''])?);
-    let quote = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|it| quoted.starts_with(it))?;
-    let content =
-        quoted[quote.len()..].strip_suffix(quote).filter(|_| prefix.chars().all(|it| "rbfuRBFU".contains(it)))?;
+    let quote = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| quoted.starts_with(quote))?;
+    let content = quoted[quote.len()..]
+        .strip_suffix(quote)
+        .filter(|_| prefix.chars().all(|letter| "rbfuRBFU".contains(letter)))?;
     let is_key = content.len() <= MAX_KEY && !(prefix.contains(['f', 'F']) && content.replace("{{", "").contains('{'));
     Some(if is_key { ExprKind::Str(Name::new(content)) } else { ExprKind::Text })
 }
 
 fn number(word: &str) -> Option<ExprKind> {
-    let is_whole = word.starts_with("0x") || word.bytes().all(|it| it.is_ascii_digit() || it == b'_');
+    let is_whole = word.starts_with("0x") || word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_');
     if is_whole { Some(whole_number(word)) } else { word.parse::<f64>().is_ok().then(|| float(word)) }
 }
 
 impl Reader<'_> {
     pub(super) fn name(&mut self) -> Option<Name> {
-        let word = Some(self.peek()).filter(|it| is_name(it))?;
+        let word = Some(self.peek()).filter(|word| is_name(word))?;
         self.at += 1;
         Some(Name::new(word))
     }
@@ -79,7 +80,7 @@ impl Reader<'_> {
 
     /// What a `for` assigns.
     pub(super) fn targets(&mut self) -> Option<Expr> {
-        self.tuple(|it| if it.peek() == "*" { it.starred(Self::postfixed) } else { it.postfixed() })
+        self.tuple(|reader| if reader.peek() == "*" { reader.starred(Self::postfixed) } else { reader.postfixed() })
     }
 
     /// An item of a list.
@@ -128,11 +129,11 @@ impl Reader<'_> {
         let mut left = match prefix {
             Some((op, level)) => {
                 self.at += 1;
-                self.operation(level).map(|it| self.made(start, ExprKind::Unary(op, Box::new(it))))?
+                self.operation(level).map(|operand| self.made(start, ExprKind::Unary(op, Box::new(operand))))?
             }
             None => self.postfixed()?,
         };
-        while let Some(level) = precedence(self.peek()).filter(|&it| it > above) {
+        while let Some(level) = precedence(self.peek()).filter(|&level| level > above) {
             let kind = if level == COMPARISON {
                 self.comparisons(start, left)?
             } else {
@@ -158,7 +159,8 @@ impl Reader<'_> {
             operands.push(self.operation(COMPARISON)?);
         }
         let (span, inner) = (self.span(start), &operands[1..operands.len() - 1]);
-        let is_cheap = inner.iter().all(|it| span.range().len() <= MAX_CHAIN && it.span.range().len() <= MAX_CHAIN / 4);
+        let is_cheap =
+            inner.iter().all(|operand| span.range().len() <= MAX_CHAIN && operand.span.range().len() <= MAX_CHAIN / 4);
         chain(&symbols, &operands, span).filter(|_| is_cheap)
     }
 
@@ -175,7 +177,9 @@ impl Reader<'_> {
                 let first = self.index()?;
                 let index = match self.eat("]") {
                     true => first,
-                    false => self.list(vec![first], "]", Self::index).map(|it| self.made(start, ExprKind::List(it)))?,
+                    false => self
+                        .list(vec![first], "]", Self::index)
+                        .map(|indices| self.made(start, ExprKind::List(indices)))?,
                 };
                 ExprKind::Index(Box::new(expr), Box::new(index))
             } else {
@@ -194,9 +198,9 @@ impl Reader<'_> {
         }
         let (height, first) = (self.height, self.argument()?);
         if self.peek() == "for" {
-            return self.comprehension(first, ")").map(|it| vec![self.made(open, it)]);
+            return self.comprehension(first, ")").map(|kind| vec![self.made(open, kind)]);
         }
-        self.beside(height, |it| it.list(vec![first], ")", Self::argument))
+        self.beside(height, |reader| reader.list(vec![first], ")", Self::argument))
     }
 
     fn argument(&mut self) -> Option<Expr> {
@@ -244,7 +248,7 @@ impl Reader<'_> {
                 string(word).map(|_| ExprKind::Text)?
             }
             _ if is_string(word) => string(word)?,
-            _ if word.starts_with(|it: char| it.is_ascii_digit() || it == '.') => number(word)?,
+            _ if word.starts_with(|first: char| first.is_ascii_digit() || first == '.') => number(word)?,
             _ => return None,
         };
         Some(self.made(start, kind))
@@ -267,7 +271,8 @@ impl Reader<'_> {
         if open == "(" && !matches!(first.kind, ExprKind::Expand(_)) && self.eat(")") {
             return Some(first);
         }
-        let is_pair = matches!(&first.kind, ExprKind::List(it) if it.len() == 2 && self.has_colon(&it[0], &it[1]));
+        let is_pair =
+            matches!(&first.kind, ExprKind::List(parts) if parts.len() == 2 && self.has_colon(&parts[0], &parts[1]));
         let is_map = open == "{" && (is_pair || matches!(first.kind, ExprKind::Designated(..)));
         let kind = if self.peek() == "for" {
             let inner = self.comprehension(first, close)?;
@@ -276,7 +281,7 @@ impl Reader<'_> {
                 false => inner,
             }
         } else {
-            let items = self.beside(height, |it| it.list(vec![first], close, item))?;
+            let items = self.beside(height, |reader| reader.list(vec![first], close, item))?;
             if is_map { ExprKind::Map(items) } else { ExprKind::List(items) }
         };
         Some(self.made(start, kind))
@@ -284,8 +289,8 @@ impl Reader<'_> {
 
     /// Whether two items are a key and its value.
     fn has_colon(&self, key: &Expr, value: &Expr) -> bool {
-        let between = &self.tokens[self.tokens.partition_point(|it| it.start < key.span.end)..];
-        between.iter().take_while(|it| it.start < value.span.start).any(|it| it.text == ":")
+        let between = &self.tokens[self.tokens.partition_point(|token| token.start < key.span.end)..];
+        between.iter().take_while(|token| token.start < value.span.start).any(|token| token.text == ":")
     }
 
     /// An item of a dictionary or a set.
@@ -314,10 +319,10 @@ impl Reader<'_> {
     pub(super) fn params(&mut self, close: &str) -> Option<Vec<Param>> {
         let (mut params, height) = (Vec::new(), self.height);
         while !self.eat(close) {
-            let stars = Some(self.peek()).filter(|it| matches!(*it, "*" | "/" | KEYWORDS));
+            let stars = Some(self.peek()).filter(|word| matches!(*word, "*" | "/" | KEYWORDS));
             self.at += usize::from(stars.is_some());
             if stars.is_none() || is_name(self.peek()) {
-                params.push(self.beside(height, |it| it.param(stars, close == ")"))?);
+                params.push(self.beside(height, |reader| reader.param(stars, close == ")"))?);
             }
             (self.peek() == close || self.eat(",")).then_some(())?;
         }
@@ -337,12 +342,13 @@ impl Reader<'_> {
     pub(super) fn annotation(&mut self) -> Option<Expr> {
         let start = self.at;
         if self.ahead(1) != "[" || !is_name(self.peek()) {
-            return self.expression().map(|it| self.made(start, it.kind));
+            return self.expression().map(|inner| self.made(start, inner.kind));
         }
         self.descend()?;
         let name = self.atom().filter(|_| self.eat("["))?;
-        let arguments =
-            self.list(Vec::new(), "]", Self::annotation).map(|it| self.made(start + 1, ExprKind::List(it)))?;
+        let arguments = self
+            .list(Vec::new(), "]", Self::annotation)
+            .map(|arguments| self.made(start + 1, ExprKind::List(arguments)))?;
         let generic = self.made(start, ExprKind::List(vec![name, arguments]));
         if !self.eat("|") {
             return Some(generic);

@@ -52,11 +52,12 @@ pub(super) fn read<T>(
 fn lex(text: &str, mut at: usize) -> Option<Vec<Token<'_>>> {
     let (bytes, mut tokens, mut depth) = (text.as_bytes(), Vec::<Token<'_>>::new(), 0usize);
     let (mut line_start, mut indent) = (at, None);
-    let run = |from: usize, goes_on: fn(u8) -> bool| from + bytes[from..].iter().take_while(|it| goes_on(**it)).count();
+    let run =
+        |from: usize, goes_on: fn(u8) -> bool| from + bytes[from..].iter().take_while(|byte| goes_on(**byte)).count();
     loop {
         let start = at;
         at = match &bytes[at..] {
-            [b' ' | b'\r', ..] => run(at + 1, |it| it == b' '),
+            [b' ' | b'\r', ..] => run(at + 1, |byte| byte == b' '),
             // How wide a tab is decides where a block ends.
             [b'\t', ..] if indent.is_some() => at + 1,
             [b'#', ..] => comment_end(bytes, at),
@@ -120,7 +121,7 @@ impl<'s> Reader<'s> {
     }
 
     fn ahead(&self, count: usize) -> &'s str {
-        self.tokens.get(self.at + count).map_or("", |it| it.text)
+        self.tokens.get(self.at + count).map_or("", |token| token.text)
     }
 
     #[inline]
@@ -138,7 +139,7 @@ impl<'s> Reader<'s> {
     /// From the token at `start` to the last that was read, without a line's end.
     fn span(&self, start: usize) -> Span {
         let read = self.tokens.get(start..self.at).unwrap_or(&[]);
-        let (Some(first), Some(last)) = (read.first(), read.iter().rfind(|it| it.text != END)) else {
+        let (Some(first), Some(last)) = (read.first(), read.iter().rfind(|token| token.text != END)) else {
             return Span::default();
         };
         self.source.span(first.start as usize..last.start as usize + last.text.len())

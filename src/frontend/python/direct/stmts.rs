@@ -15,7 +15,7 @@ impl Reader<'_> {
         if self.eat("class") {
             self.name()?;
             let bases = if self.peek() == "(" { self.arguments()? } else { Vec::new() };
-            let bases = bases.into_iter().map(|it| TypeExpr::Decltype(Box::new(it))).collect();
+            let bases = bases.into_iter().map(|base| TypeExpr::Decltype(Box::new(base))).collect();
             return Some(Detail::Class { pattern: Vec::new(), bases, align: None });
         }
         (self.eat("def") && self.name().is_some() && self.eat("(")).then_some(())?;
@@ -45,7 +45,7 @@ impl Reader<'_> {
     }
 
     fn indent(&self) -> Option<u32> {
-        self.tokens.get(self.at).map(|it| it.indent)
+        self.tokens.get(self.at).map(|token| token.indent)
     }
 
     /// Reads the word that goes on with a statement of this indentation.
@@ -60,10 +60,10 @@ impl Reader<'_> {
         let is_below = self.eat(END);
         let (start, height, mut list) = (self.at, self.height, Vec::new());
         if is_below {
-            let indent = self.indent().filter(|&it| it > outer)?;
-            while self.indent().is_some_and(|it| it > outer) {
+            let indent = self.indent().filter(|&indent| indent > outer)?;
+            while self.indent().is_some_and(|next| next > outer) {
                 (self.indent() == Some(indent)).then_some(())?;
-                self.beside(height, |it| it.statements(indent, &mut list))?;
+                self.beside(height, |reader| reader.statements(indent, &mut list))?;
             }
         } else {
             self.simple_statements(&mut list)?;
@@ -100,12 +100,12 @@ impl Reader<'_> {
         self.descend()?;
         self.at += 1;
         let height = self.height;
-        let (condition, then) = (self.expression()?, Box::new(self.beside(height, |it| it.block(indent))?));
+        let (condition, then) = (self.expression()?, Box::new(self.beside(height, |reader| reader.block(indent))?));
         let start = self.at;
         let otherwise = if self.clause("else", indent) {
-            Some(self.beside(height, |it| it.block(indent))?)
+            Some(self.beside(height, |reader| reader.block(indent))?)
         } else if self.indent() == Some(indent) && self.peek() == "elif" {
-            let (kind, mut span) = (self.beside(height, |it| it.branches(indent))?, self.span(start));
+            let (kind, mut span) = (self.beside(height, |reader| reader.branches(indent))?, self.span(start));
             if let StmtKind::If { then, .. } = &kind {
                 span.end = then.span.end;
             }
@@ -126,15 +126,15 @@ impl Reader<'_> {
         while self.eat(if items.is_empty() { "with" } else { "," }) {
             let (first, value) = (self.at, self.expression()?);
             items.push(match self.eat("as") {
-                true => {
-                    self.expression().map(|it| self.made(first, ExprKind::Assign(None, it.into(), value.into())))?
-                }
+                true => self
+                    .expression()
+                    .map(|target| self.made(first, ExprKind::Assign(None, target.into(), value.into())))?,
                 false => value,
             });
         }
         let (body, span) = (self.block(indent)?, self.span(start));
         Some(StmtKind::Block(
-            items.into_iter().map(|it| Stmt { kind: StmtKind::Expr(it), span }).chain([body]).collect(),
+            items.into_iter().map(|context| Stmt { kind: StmtKind::Expr(context), span }).chain([body]).collect(),
         ))
     }
 
@@ -160,13 +160,13 @@ impl Reader<'_> {
     /// Its head and its body are read when they are asked for.
     fn definition(&mut self, indent: u32) -> Option<StmtKind> {
         while self.clause("@", indent) {
-            self.at += self.tokens[self.at..].iter().position(|it| it.text == END)? + 1;
+            self.at += self.tokens[self.at..].iter().position(|token| token.text == END)? + 1;
         }
         let start = self.at;
         (self.clause("def", indent) || self.clause("class", indent)).then_some(())?;
         let name = Expr::name(self.name()?, self.span(start + 1));
-        self.at += self.tokens[self.at..].iter().position(|it| it.text == END)? + 1;
-        self.at += self.tokens[self.at..].iter().take_while(|it| it.indent > indent).count();
+        self.at += self.tokens[self.at..].iter().position(|token| token.text == END)? + 1;
+        self.at += self.tokens[self.at..].iter().take_while(|token| token.indent > indent).count();
         Some(definition(name, self.span(start)))
     }
 
@@ -199,7 +199,7 @@ impl Reader<'_> {
             "assert" => StmtKind::Assert(self.expression().filter(|_| !self.eat(",") || self.expression().is_some())?),
             "del" | "global" | "nonlocal" => self.tuple(Self::expression).map(|_| StmtKind::Block(Vec::new()))?,
             "import" | "from" => {
-                self.at += self.tokens[self.at..].iter().position(|it| matches!(it.text, END | ";"))?;
+                self.at += self.tokens[self.at..].iter().position(|token| matches!(token.text, END | ";"))?;
                 let span = self.span(start);
                 import(self.source.text.slice(span.range()), span)
             }
@@ -223,7 +223,9 @@ impl Reader<'_> {
             return Some(None);
         }
         let symbol = self.peek();
-        let Some(operator) = symbol.strip_suffix('=').filter(|it| *it != ":") else { return Some(Some(target)) };
+        let Some(operator) = symbol.strip_suffix('=').filter(|operator| *operator != ":") else {
+            return Some(Some(target));
+        };
         self.at += 1;
         let (target, mut value) = (Box::new(target), self.assignment(false)??);
         if !operator.is_empty() {

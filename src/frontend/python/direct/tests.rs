@@ -28,7 +28,7 @@ fn statements_are_read_as_the_grammar_reads_them() {
     ] {
         let text = function(code);
         let (source, all) = (source(&text), 0..text.len());
-        let direct = read(&source, all.clone(), |it| it.body());
+        let direct = read(&source, all.clone(), |reader| reader.body());
         assert_eq!(format!("{direct:?}"), format!("{:?}", Some(body_by_grammar(&source, all, false))), "{code}");
     }
 }
@@ -37,7 +37,7 @@ fn statements_are_read_as_the_grammar_reads_them() {
 fn heads_are_read_as_the_grammar_reads_them() {
     for text in ["def f(a, /, b: tl.constexpr = 1, *c, d: Optional[T] = None, **e) -> int:", "class C(a.B, D):"] {
         let (source, all) = (source(text), 0..text.len());
-        let direct = read(&source, all.clone(), |it| it.head());
+        let direct = read(&source, all.clone(), |reader| reader.head());
         assert_eq!(format!("{direct:?}"), format!("{:?}", Some(head_by_grammar(&source, all))), "{text}");
     }
 }
@@ -47,6 +47,6 @@ fn a_syntax_error_a_rare_form_or_a_deep_tree_is_left_to_the_grammar() {
     let deep = format!("x = {}1", "1 + ".repeat(500));
     for code in ["x = (1", "x = = 1", "if a:\nb", "a\n  b", "x = 'a", "yield a", "match a:\n    case 1: pass", &deep] {
         let text = function(code);
-        assert!(read(&source(&text), 0..text.len(), |it| it.body()).is_none(), "{code}");
+        assert!(read(&source(&text), 0..text.len(), |reader| reader.body()).is_none(), "{code}");
     }
 }

@@ -51,11 +51,12 @@ fn scaled(site: &Site<'_>, count: &Expr) -> Vec<Candidate> {
 
 /// The types of the arrays that the launch gives their size.
 fn shared_elements(kernel: &Function<'_>) -> Vec<String> {
-    let arrays =
-        kernel.variables().filter(|(_, it)| it.storage.is_shared() && matches!(it.ty, TypeExpr::Array(_, None)));
+    let arrays = kernel
+        .variables()
+        .filter(|(_, variable)| variable.storage.is_shared() && matches!(variable.ty, TypeExpr::Array(_, None)));
     let element = |text: &str| {
         let words = Vec::from_iter(
-            text.split('[').next()?.split_whitespace().filter(|it| *it != "extern" && !it.starts_with("__")),
+            text.split('[').next()?.split_whitespace().filter(|word| *word != "extern" && !word.starts_with("__")),
         );
         Some(words.split_last()?.1.join(" "))
     };

@@ -30,10 +30,11 @@ pub fn add(site: &Site<'_>) -> Vec<Candidate> {
     let listed = function.statements.iter().filter(|(_, is_listed)| *is_listed).map(|(statement, _)| *statement);
     let accesses = Vec::from_iter(listed.filter(is_access));
     let cooperates =
-        function.decl.words().iter().any(|word| ["sync", "shfl"].iter().any(|it| word.as_str().contains(it)));
+        function.decl.words().iter().any(|word| ["sync", "shfl"].iter().any(|marker| word.as_str().contains(marker)));
     let mut candidates = Vec::new();
     for index in indices(site) {
-        let is_outermost = |own: &Stmt| function.decl.body().statements.iter().any(|it| std::ptr::eq(it, own));
+        let is_outermost =
+            |own: &Stmt| function.decl.body().statements.iter().any(|statement| std::ptr::eq(statement, own));
         let home = function.variables().find(|(own, variable)| variable.name == index && is_outermost(own));
         for bound in bounds(site) {
             let exit = home.filter(|_| function.decl.traits.kernel && !cooperates && !is_compared(function, bound));
@@ -55,9 +56,11 @@ pub fn indices(site: &Site<'_>) -> Vec<Name> {
     let (function, mut names) = (site.function, Vec::new());
     let within = |place: Span| function.exprs.iter().copied().filter(move |expr| place.contains(expr.span));
     let named = |&place: &Span| match Vec::from_iter(within(place))[..] {
-        [only] => {
-            plain(only).into_iter().flat_map(|name| function.definitions(name)).flat_map(|it| within(it.span)).collect()
-        }
+        [only] => plain(only)
+            .into_iter()
+            .flat_map(|name| function.definitions(name))
+            .flat_map(|definition| within(definition.span))
+            .collect(),
         ref all => all.to_vec(),
     };
     for name in site.places.iter().flat_map(named).filter_map(plain).filter(|&name| !function.is_parameter(name)) {

@@ -17,7 +17,7 @@ pub fn other_stride(site: &Site<'_>) -> Vec<Candidate> {
     for expr in function.feeding(site.finding.span).into_iter().filter(|_| site.is_blamed() && !site.is_host()) {
         let ExprKind::Binary(op, left, right) = &expr.kind else { continue };
         for (operand, stride) in
-            [left, right].into_iter().flat_map(|operand| strides.iter().map(move |it| (operand, it)))
+            [left, right].into_iter().flat_map(|operand| strides.iter().map(move |stride| (operand, stride)))
         {
             let is_parameter = plain(operand).is_some_and(|name| function.is_parameter(name));
             if *op == BinaryOp::Mul && is_parameter {
