@@ -6,9 +6,9 @@ use std::path::Path;
 use super::mutate::MAX_BYTES;
 use crate::analysis::{Results, Snapshot};
 use crate::config::{Choice, Inputs, Options, Project, baseline};
-use crate::contracts::Packs;
 use crate::frontend::{self, Directive, Includes, Macros, python};
 use crate::ir::{Decl, DeclKind, Outline};
+use crate::packs::Packs;
 use crate::report;
 use crate::source::{FileId, Overlay, Span, Text};
 

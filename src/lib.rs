@@ -3,19 +3,24 @@
 //! The command line is the interface. `docs/architecture.md` describes the layers, which are private.
 
 mod analysis;
-mod checks;
+mod classes;
 mod cli;
 mod config;
 mod confirm;
-mod contracts;
-mod eval;
+mod findings;
 mod frontend;
 #[cfg(test)]
 #[path = "../fuzz/mod.rs"]
 mod fuzz;
+mod host;
 mod ir;
+mod kernels;
 mod layout;
+mod lower;
 mod lsp;
+mod machine;
+mod packs;
+mod program;
 mod report;
 mod source;
 mod symbolic;

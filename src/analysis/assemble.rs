@@ -17,14 +17,14 @@ use super::workspace::Workspace;
 use super::{
     Build, Check, Class, Finding, Location, Omission, Problem, Results, Settings, Severity, Simulation, Tally, Verdict,
 };
-use crate::checks::{self, ClassReport};
-use crate::contracts::Rule;
+use crate::findings::{self, ClassReport};
+use crate::packs::Rule;
 use crate::source::{FileId, Span};
 use fingerprint::{Fingerprints, likeness};
 use places::Places;
 
 /// A finding, with how to build the class that it was found through.
-type Found = (checks::Finding, Arc<Build>);
+type Found = (findings::Finding, Arc<Build>);
 
 struct Assembler<'a> {
     workspace: &'a Workspace,
@@ -265,13 +265,13 @@ impl Assembler<'_> {
             return None;
         }
         let lines = |span: Span| self.locate(span).map(|location| (location.start.line, location.end.line));
-        let check = |check: &checks::Check| {
+        let check = |check: &findings::Check| {
             let (verdict, reason) = match &check.verdict {
-                checks::Verdict::Held => (Verdict::Held, None),
-                checks::Verdict::Sampled => (Verdict::Sampled, None),
-                checks::Verdict::Violated => (Verdict::Violated, None),
-                checks::Verdict::Unknown(gap, span) => (Verdict::Unknown, Some((gap.to_string(), *span))),
-                checks::Verdict::NotApplicable(why, span) => (Verdict::NotApplicable, Some((why.clone(), *span))),
+                findings::Verdict::Held => (Verdict::Held, None),
+                findings::Verdict::Sampled => (Verdict::Sampled, None),
+                findings::Verdict::Violated => (Verdict::Violated, None),
+                findings::Verdict::Unknown(gap, span) => (Verdict::Unknown, Some((gap.to_string(), *span))),
+                findings::Verdict::NotApplicable(why, span) => (Verdict::NotApplicable, Some((why.clone(), *span))),
             };
             let reason = reason.map(|(text, span)| (text, span.and_then(|span| self.locate(span))));
             let location = self.locate(check.span);
@@ -314,9 +314,9 @@ impl Assembler<'_> {
     }
 }
 
-fn unused_suppression(suppression: &Suppression) -> checks::Finding {
+fn unused_suppression(suppression: &Suppression) -> findings::Finding {
     let why = suppression.rules.as_ref().map_or_else(Clone::clone, |rules| {
         format!("no {} finding is placed here", rules.iter().map(|rule| rule.name()).collect::<Vec<_>>().join(" or "))
     });
-    checks::Finding::idle_comment(suppression.comment, "suppresses nothing", &why)
+    findings::Finding::idle_comment(suppression.comment, "suppresses nothing", &why)
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::Settings;
 use super::workspace::Workspace;
-use crate::contracts::Packs;
 use crate::frontend::Includes;
+use crate::packs::Packs;
 use crate::source::FileId;
 
 #[derive(Debug, Default)]

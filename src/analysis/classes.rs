@@ -8,11 +8,12 @@ use super::unit::Unit;
 use super::uses::{Finder, Reach, Uses};
 use super::workspace::{Parsed, Workspace};
 use super::{Build, Settings, definitions};
-use crate::checks::{Checker, ClassReport, Generated, Kind, Plain, Use, uses_library};
-use crate::contracts::Packs;
-use crate::eval::Evaluator;
+use crate::classes::{Checker, Generated, Plain, Use, uses_library};
+use crate::findings::{ClassReport, Kind};
 use crate::frontend::Branch;
 use crate::ir::{Decl, Outline};
+use crate::lower::Evaluator;
+use crate::packs::Packs;
 use crate::source::FileId;
 use crate::timing::Phase;
 

@@ -8,13 +8,13 @@ mod embedded;
 use std::sync::Arc;
 
 use super::classes::add_classes;
-use super::launches::Covered;
+use super::launches::{self, Covered};
 use super::select::Selected;
 use super::workspace::Workspace;
-use super::{Build, Settings, launches, python};
-use crate::checks::ClassReport;
-use crate::contracts::Packs;
+use super::{Build, Settings, python};
+use crate::findings::ClassReport;
 use crate::frontend;
+use crate::packs::Packs;
 use crate::source::Span;
 use crate::timing::Phase;
 

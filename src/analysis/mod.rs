@@ -33,10 +33,6 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
-pub use crate::checks::{
-    Argument, CallPlan, Cell, Dialect, Experiment, Given, Keyword, LaunchPlan, Mark, Picture, Plan, Played,
-    PlayedFault, PlayedLaunch, Refusal, Script, Setting, Setup, Sign, Sizes, Touched, Wanted,
-};
 pub use coverage::Coverage;
 pub use fix::Mended;
 pub use python::is_python;
@@ -46,7 +42,7 @@ pub use select::absolute;
 pub use settings::{Database, Flags, Override, Patterns, Search, Settings, macro_name};
 pub use suppress::suppression_comment;
 
-use crate::contracts::Packs;
+use crate::packs::Packs;
 use crate::source::Overlay;
 use crate::timing::Phase;
 use file_check::FileResult;

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 use super::{Database, Settings};
-use crate::contracts::Packs;
 use crate::frontend::Macros;
+use crate::packs::Packs;
 use crate::source::normalize;
 
 pub struct Preprocessing {

@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::assemble::{display, locate};
 use super::select::select;
-use super::{Location, Played, Problem, Refusal, Results, Settings, Snapshot, launches, python};
+use super::{Location, Problem, Results, Settings, Snapshot, launches, python};
+use crate::kernels::{Played, Refusal};
 use crate::source::Span;
 
 /// How many names a message lists.

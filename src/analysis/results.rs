@@ -8,9 +8,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 pub use super::build::Build;
-use crate::checks::{CallPlan, Experiment, Plan};
-pub use crate::checks::{Confidence, Kind, Need, Status, Unbound, Witness};
-use crate::contracts::Rule;
+pub use crate::findings::{Confidence, Kind, Need, Status, Unbound, Witness};
+
+use crate::findings::{CallPlan, Experiment, Plan};
+use crate::packs::Rule;
 use crate::source::{Position, Text, real_path};
 
 #[derive(Default)]

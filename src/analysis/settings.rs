@@ -5,13 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Wanted;
-use crate::contracts::Rule;
-use crate::source::FileId;
-use crate::source::repository;
-use rustc_hash::FxHashSet;
+use crate::findings::Wanted;
+use crate::packs::Rule;
+use crate::source::{FileId, repository};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -37,7 +35,7 @@ pub struct Settings {
     pub focus: Option<Arc<BTreeSet<&'static str>>>,
     /// Given for the proof of a kernel's fix: the rungs of the code before it, which are run again. Without it, a focus
     /// leaves out all kernels.
-    pub earlier: Option<Arc<[crate::checks::Rung]>>,
+    pub earlier: Option<Arc<[crate::findings::Rung]>>,
     pub rules: Vec<Rule>,
     pub pedantic: bool,
     pub overrides: Vec<Override>,

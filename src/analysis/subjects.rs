@@ -2,9 +2,9 @@
 
 use super::launches::Mentions;
 use super::workspace::Workspace;
-use crate::checks::{Topic, belongs_to, has_topics};
-use crate::contracts::{Family, Packs};
+use crate::classes::{Topic, belongs_to, has_topics};
 use crate::ir::{Decl, DeclKind, Name, Outline};
+use crate::packs::{Family, Packs};
 use crate::source::{self, FileId};
 
 /// The other half of a pair is looked for in this many of the nearest files that name it.

@@ -1,7 +1,7 @@
 //! `// addrlint: ignore[rule, rule] reason`, with `#` in Python
 
-use crate::contracts::Rule;
 use crate::frontend;
+use crate::packs::Rule;
 use crate::source::Span;
 
 pub struct Suppression {

@@ -2,7 +2,7 @@
 
 use aho_corasick::{AhoCorasick, MatchKind, packed};
 
-use crate::contracts::{self, Packs};
+use crate::packs::{self, Packs};
 
 const LAUNCH_SYNTAX: [&str; 3] = ["__global__", "<<<", "<< <"];
 
@@ -60,12 +60,12 @@ impl Triggers {
     }
 
     /// `is_defined` says whether another file defines a free function of some name.
-    pub fn may_hold_subjects(&self, text: &str, words: &contracts::Words, is_defined: impl Fn(&str) -> bool) -> bool {
+    pub fn may_hold_subjects(&self, text: &str, words: &packs::Words, is_defined: impl Fn(&str) -> bool) -> bool {
         self.names_family_method(text) || self.states_intent(text, words, is_defined)
     }
 
     /// Whether the text seems to declare a function that has a mirror or a unit, or `operator++(int)`.
-    fn states_intent(&self, text: &str, words: &contracts::Words, is_defined: impl Fn(&str) -> bool) -> bool {
+    fn states_intent(&self, text: &str, words: &packs::Words, is_defined: impl Fn(&str) -> bool) -> bool {
         let (Some(intents), bytes) = (&self.intents.0, text.as_bytes()) else { return true };
         let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
         let (mut from, mut seen) = (0, rustc_hash::FxHashSet::default());

@@ -5,12 +5,11 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 
 use super::workspace::Workspace;
-use crate::checks::Comments;
-use crate::contracts::{FALLBACK_FILE, INTRINSIC_FILE, Packs};
-use crate::eval::Program;
-use crate::eval::flow::Trace;
+use crate::classes::Comments;
 use crate::frontend;
-use crate::ir::{Decl, DeclKind, Name, Outline, TypeExpr};
+use crate::host::Trace;
+use crate::ir::{Decl, DeclKind, Name, Outline, TypeExpr, Visible};
+use crate::packs::{FALLBACK_FILE, INTRINSIC_FILE, Packs};
 use crate::source::{self, FileId, Span};
 
 pub struct Unit<'a> {
@@ -84,7 +83,7 @@ impl<'a> Unit<'a> {
     }
 }
 
-impl<'a> Program<'a> for Unit<'a> {
+impl<'a> Visible<'a> for Unit<'a> {
     fn declarations(&self, namespace: Name, name: Name) -> Vec<&'a Decl> {
         // A later pack's declarations replace an earlier one's.
         let of_packs = |layer: &'a [Outline], namespace: Name| {

@@ -8,11 +8,11 @@ use rustc_hash::FxHashMap;
 use super::launches::Mentions;
 use super::unit::Unit;
 use super::workspace::Workspace;
-use crate::checks::Use;
-use crate::contracts::{LAW_FILE, Packs};
-use crate::eval::{Arguments, Entity, Evaluator, Found};
+use crate::classes::Use;
 use crate::frontend;
 use crate::ir::{Decl, DeclKind, Name, Outline};
+use crate::lower::{Arguments, Entity, Evaluator, Found};
+use crate::packs::{LAW_FILE, Packs};
 use crate::source::FileId;
 
 /// Instances are samples: a search reads this many of the nearest files, and keeps this many uses at each level.

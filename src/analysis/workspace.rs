@@ -13,10 +13,10 @@ use super::launches::{Launches, Mentions};
 use super::preprocessing::Preprocessing;
 use super::python::{self, Module, is_python};
 use super::triggers::Triggers;
-use crate::contracts::Packs;
 use crate::frontend::python::Embedded;
 use crate::frontend::{self, Branch, Directive, Includes, Tokens};
 use crate::ir::{Name, Outline};
+use crate::packs::Packs;
 use crate::source::{self, Attributes, Decoded, FileId, Overlay, Span, Stamp, Text, normalize};
 use crate::timing::Phase;
 

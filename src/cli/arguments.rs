@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::config::{Choice, Color, Format, Options};
-use crate::contracts::Rule;
+use crate::packs::Rule;
 use crate::source;
 
 #[derive(Parser)]

@@ -8,8 +8,8 @@ use super::guard::Guard;
 use super::outcome::Outcome;
 use super::terminal::{self, Bar};
 use super::{CLEAN, FAILED};
-use crate::analysis::Wanted;
 use crate::confirm::{Choice, Options, Session};
+use crate::findings::Wanted;
 use crate::{config, source};
 
 pub fn confirm(arguments: &Confirm) -> Result<u8, String> {

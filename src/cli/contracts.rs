@@ -5,9 +5,9 @@ use super::guard::Guard;
 use super::outcome::Outcome;
 use super::terminal::{self, Bar};
 use super::{CLEAN, FAILED};
-use crate::analysis::Wanted;
 use crate::config;
-use crate::report::contracts as report;
+use crate::findings::Wanted;
+use crate::report::contracts;
 
 pub fn contracts(arguments: &Contracts) -> Result<u8, String> {
     let wanted = Wanted { contracts: true, ..Wanted::default() };
@@ -19,9 +19,9 @@ pub fn contracts(arguments: &Contracts) -> Result<u8, String> {
         return Ok(FAILED);
     }
     let write = match arguments.format {
-        ContractFormat::Text => report::text,
-        ContractFormat::Json => report::json,
-        ContractFormat::Markdown => report::markdown,
+        ContractFormat::Text => contracts::text,
+        ContractFormat::Json => contracts::json,
+        ContractFormat::Markdown => contracts::markdown,
     };
     terminal::print(write(&results.contracts)).map(|()| CLEAN)
 }

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::contracts::Rule;
+use crate::packs::Rule;
 use arguments::{Arguments, Command};
 
 const CLEAN: u8 = 0;

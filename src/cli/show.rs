@@ -7,7 +7,8 @@ use super::guard::Guard;
 use super::outcome::Outcome;
 use super::terminal::{self, Bar};
 use super::{CLEAN, FAILED};
-use crate::analysis::{Coverage, Wanted};
+use crate::analysis::Coverage;
+use crate::findings::Wanted;
 use crate::{config, report};
 
 pub fn show(target: &Path, context: &Context) -> Result<u8, String> {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{Results, Settings, absolute};
-use crate::contracts::Rule;
+use crate::packs::Rule;
 use crate::source;
 
 const KIND: &str = "addrlint-baseline";

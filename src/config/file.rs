@@ -7,9 +7,9 @@ use clap::ValueEnum;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use crate::analysis::{self, Patterns};
-use crate::contracts::Rule;
-use crate::source;
+use crate::analysis::Patterns;
+use crate::packs::Rule;
+use crate::{findings, source};
 
 pub const NAME: &str = "addrlint.toml";
 const VERSION: u32 = 1;
@@ -67,10 +67,10 @@ impl TryFrom<String> for Bytes {
     }
 }
 
-impl From<Sizes> for analysis::Sizes {
-    fn from(Sizes { outermost, inner, memory }: Sizes) -> analysis::Sizes {
-        let usual = analysis::Sizes::default();
-        analysis::Sizes {
+impl From<Sizes> for findings::Sizes {
+    fn from(Sizes { outermost, inner, memory }: Sizes) -> findings::Sizes {
+        let usual = findings::Sizes::default();
+        findings::Sizes {
             outermost: outermost.map_or(usual.outermost, |size| size.get().into()),
             inner: inner.map_or(usual.inner, |size| size.get().into()),
             memory: memory.map_or(usual.memory, |bytes| bytes.0),

@@ -12,8 +12,9 @@ pub use file::{Color, Format};
 #[cfg(test)]
 pub use {commands::parse as parse_commands, file::parse as parse_file};
 
-use crate::analysis::{Database, Override, Patterns, Results, Settings, Wanted, absolute};
-use crate::contracts::{Packs, Rule};
+use crate::analysis::{Database, Override, Patterns, Results, Settings, absolute};
+use crate::findings::Wanted;
+use crate::packs::{Packs, Rule};
 use crate::source::{self, Stamp};
 use baseline::Baseline;
 use file::{Commands, File, Glob, RuleName};

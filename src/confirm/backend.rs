@@ -10,7 +10,8 @@ use super::process::{self, End, START_LIMIT, clip, failure, last_words};
 use super::toolkit::{HOW_TO_GET, Toolkit};
 use super::worker::{self, Task};
 use super::{Choice, Options, gpu, source};
-use crate::analysis::{Build, Experiment};
+use crate::analysis::Build;
+use crate::findings::Experiment;
 
 pub const COMPILE_LIMIT: Duration = Duration::from_secs(180);
 

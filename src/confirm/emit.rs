@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::backend::{HOST_FLAGS, TRAP_FLAGS, search_flags};
 use super::{entry, launch, source};
-use crate::analysis::{Finding, Plan, is_python};
-use crate::contracts::Packs;
+use crate::analysis::{Finding, is_python};
+use crate::findings::Plan;
+use crate::packs::Packs;
 
 /// The file's name and text, if the finding can be run.
 pub fn reproducer(packs: &Packs, finding: &Finding, cuda_includes: &[PathBuf]) -> Option<(String, String)> {

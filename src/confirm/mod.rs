@@ -26,8 +26,9 @@ pub use observation::Row;
 pub use verdict::{Difference, Evidence, Outcome};
 pub use worker::{WORKER_COMMAND, work};
 
-use crate::analysis::{Build, CallPlan, Class, Dialect, Experiment, Finding, Plan, Progress, Results, is_python};
-use crate::contracts::Packs;
+use crate::analysis::{Build, Class, Finding, Progress, Results, is_python};
+use crate::findings::{CallPlan, Dialect, Experiment, Plan};
+use crate::packs::Packs;
 use backend::Probe;
 use runners::Runners;
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::Experiment;
+use crate::findings::Experiment;
 
 pub const LANES: usize = 32;
 const SLOTS: usize = 2048;

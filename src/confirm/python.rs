@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::launch::script;
 use super::process::{self, End, Finished, START_LIMIT, failure, last_words};
 use super::{Choice, Options};
-use crate::analysis::Dialect;
+use crate::findings::Dialect;
 
 const SCRIPT: &str = "addrlint_probe.py";
 /// The witness and the control, each with and without compute-sanitizer.

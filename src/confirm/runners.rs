@@ -6,7 +6,8 @@ use super::backend::Backend;
 use super::entry::program::Tools;
 use super::python::Python;
 use super::{Choice, Options, toolkit};
-use crate::analysis::{Dialect, Finding, Plan, Results, is_python};
+use crate::analysis::{Finding, Results, is_python};
+use crate::findings::{Dialect, Plan};
 
 const NOT_OPENED: &str = "nothing was found that could run it";
 

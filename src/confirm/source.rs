@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::observation::LANES;
-use crate::analysis::{Build, Experiment, Setting};
-use crate::contracts::Packs;
+use crate::analysis::Build;
+use crate::findings::{Experiment, Setting};
+use crate::packs::Packs;
 
 const PRELUDE: &str = include_str!("../../kernels/prelude.cuh");
 const OBSERVE: &str = include_str!("../../kernels/observe.cuh");

@@ -2,7 +2,7 @@
 
 use super::Elements;
 use super::observation::{Diff, Row};
-use crate::analysis::Experiment;
+use crate::findings::Experiment;
 
 /// A diff keeps this many rows, and counts the rest.
 const SHOWN_ROWS: usize = 4;

@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::{Expr, Initializer, Name, Path, Stmt, TemplateArg, TypeExpr, Variable};
+use super::name::Name;
+use super::{Expr, Initializer, Path, Stmt, TemplateArg, TypeExpr, Variable};
 use crate::source::Span;
 
 /// The declarations of one file.

@@ -5,9 +5,11 @@ mod name;
 mod obstacle;
 mod paths;
 mod syntax;
+mod visible;
 mod walk;
 
 pub use decl::*;
 pub use name::Name;
 pub use obstacle::Obstacle;
 pub use syntax::*;
+pub use visible::Visible;

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Name, Obstacle, Param, TemplateParam};
+use super::name::Name;
+use super::obstacle::Obstacle;
+use super::{Param, TemplateParam};
 use crate::source::Span;
 
 /// A possibly qualified name. Whether it is a type or a value is settled when it is looked up.

@@ -21,7 +21,7 @@ use super::projects::Checked;
 use super::text::{self, Positions};
 use super::transport::{self, error};
 use crate::analysis::{Finding, Progress, is_python, suppression_comment};
-use crate::contracts::Rule;
+use crate::packs::Rule;
 use crate::source::Position;
 
 pub const FIX_ALL: CodeActionKind = CodeActionKind::new("source.fixAll.addrlint");

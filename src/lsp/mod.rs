@@ -21,8 +21,8 @@ use std::time::{Duration, Instant};
 
 use gen_lsp_types::{Diagnostic, LspNotificationMethod, PublishDiagnosticsNotification, PublishDiagnosticsParams, Uri};
 
-use crate::analysis::Wanted;
 use crate::config::Options;
+use crate::findings::Wanted;
 use crate::source::Overlay;
 use capabilities::Client;
 use diagnostics::View;

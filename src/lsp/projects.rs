@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::transport;
-use crate::analysis::{Results, Settings, Snapshot, Wanted};
+use crate::analysis::{Results, Settings, Snapshot};
 use crate::config::{Inputs, Options, Project};
+use crate::findings::Wanted;
 use crate::source::{Overlay, workspace_root};
 
 /// One file's results, with what a fix for them needs.

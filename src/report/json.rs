@@ -4,6 +4,7 @@ use serde::{Serialize, Serializer};
 
 use crate::analysis::{self, Kind, Omission, Results, Verdict};
 use crate::confirm::{Confirmations, Difference, Evidence, Outcome};
+use crate::findings;
 
 const VERSION: u32 = 1;
 
@@ -287,7 +288,7 @@ fn finding<'r>(finding: &'r analysis::Finding, ran: Option<(&'r Outcome, &'stati
     let with_subject = |shown: Confirmation<'r>| {
         let ran = match finding.plan.as_ref().map(|plan| &*plan.0) {
             _ if shown.observed.is_some() => "entry-point",
-            Some(analysis::Plan::Law(_)) => "class",
+            Some(findings::Plan::Law(_)) => "class",
             _ => "kernel",
         };
         Confirmation { ran: shown.reason.is_none().then_some(ran), ..shown }

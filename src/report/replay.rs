@@ -1,7 +1,8 @@
 //! What `simulate` prints.
 
 use super::{count, place, printable};
-use crate::analysis::{Played, PlayedFault, PlayedLaunch, Refusal, Replay, Status, Touched};
+use crate::analysis::{Replay, Status};
+use crate::kernels::{Played, PlayedFault, PlayedLaunch, Refusal, Touched};
 use crate::source::Span;
 
 pub fn played(replay: &Replay, played: &Played) -> String {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{IN_PART, confirmation, count, describe, host_path, outcome, printable};
 use crate::analysis::{Finding, Location, Results};
 use crate::confirm::{Confirmations, Outcome};
-use crate::contracts::Rule;
+use crate::packs::Rule;
 use crate::source::{encode_path, file_uri, real_path};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";

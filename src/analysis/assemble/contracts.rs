@@ -4,12 +4,12 @@ use rustc_hash::FxHashMap;
 
 use super::Found;
 use crate::analysis::{Clause, Contract, Location};
-use crate::checks::{self, Related};
-use crate::contracts::Rule;
+use crate::findings::{self, Related};
+use crate::packs::Rule;
 use crate::source::{FileId, Span};
 
 pub fn join<'c>(
-    parts: impl Iterator<Item = &'c checks::Contract>,
+    parts: impl Iterator<Item = &'c findings::Contract>,
     locate: impl Fn(Span) -> Option<Location>,
 ) -> Vec<Contract> {
     let mut contracts = FxHashMap::<Span, Contract>::default();
@@ -18,7 +18,7 @@ pub fn join<'c>(
         let blank = || Contract { name: part.name.clone(), location, clauses: Vec::new(), is_complete: true };
         let contract = contracts.entry(part.entry).or_insert_with(blank);
         contract.is_complete &= part.is_complete;
-        for checks::Clause { need, condition, is_checked, span, .. } in part.clauses.iter().cloned() {
+        for findings::Clause { need, condition, is_checked, span, .. } in part.clauses.iter().cloned() {
             let index = contract.clauses.iter().position(|known| known.condition == condition).unwrap_or_else(|| {
                 contract.clauses.push(Clause { need, condition, is_checked, locations: Vec::new() });
                 contract.clauses.len() - 1
@@ -53,7 +53,7 @@ enum Topic {
     Size(String, Span),
 }
 
-fn topics(rule: Rule, finding: &checks::Finding) -> Vec<Topic> {
+fn topics(rule: Rule, finding: &findings::Finding) -> Vec<Topic> {
     let function = Topic::Function(finding.span.file, finding.owner.clone(), rule);
     match (rule, &finding.clause) {
         (Rule::ByteCount, _)

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Location, is_python};
-use crate::contracts::Rule;
 use crate::frontend;
+use crate::packs::Rule;
 use crate::source::real_path;
 
 pub struct Fingerprints<'r> {

@@ -7,9 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::analysis::launches::for_each_word;
 use crate::analysis::python::{self, is_python};
 use crate::analysis::workspace::Workspace;
-use crate::contracts::Packs;
 use crate::frontend::{Directive, Includes};
 use crate::ir::{Decl, DeclKind, Outline};
+use crate::packs::Packs;
 use crate::source::{self, FileId};
 
 #[derive(Default)]

@@ -18,7 +18,7 @@ use super::launches::{Mentions, bindings};
 use super::python::is_python;
 use super::select::{Selected, Selection, select};
 use super::workspace::Workspace;
-use crate::contracts::Packs;
+use crate::packs::Packs;
 use crate::source::{self, FileId};
 use items::{Item, Items, Role};
 

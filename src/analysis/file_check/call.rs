@@ -2,7 +2,7 @@
 
 use crate::analysis::workspace::Workspace;
 use crate::analysis::{is_python, launches, python};
-use crate::checks::{CallPlan, Finding, Given};
+use crate::findings::{CallPlan, Finding, Given};
 use crate::ir::{Builtin, Decl, DeclKind, TypeExpr};
 
 /// Takes the call from a finding whose entry point no short program can call.

@@ -8,10 +8,10 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::workspace::Workspace;
-use crate::checks::{Finding, LaunchPlan, Plan};
-use crate::contracts::Packs;
+use crate::findings::{Finding, LaunchPlan, Plan};
 use crate::frontend::{self, spellings};
 use crate::ir::{Decl, DeclKind, Name, USING_NAMESPACE};
+use crate::packs::Packs;
 use crate::source::{FileId, Span};
 
 /// A kernel that uses more declarations than this stands on a library, whose headers are then included whole.

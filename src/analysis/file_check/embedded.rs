@@ -6,8 +6,8 @@ use super::Checked;
 use crate::analysis::launches::{self, Covered};
 use crate::analysis::workspace::Workspace;
 use crate::analysis::{Settings, python};
-use crate::checks::Plan;
-use crate::contracts::Packs;
+use crate::findings::Plan;
+use crate::packs::Packs;
 use crate::source::{FileId, Span};
 
 pub fn add(

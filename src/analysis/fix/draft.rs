@@ -6,16 +6,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::Mender;
 use super::evidence::{Evidence, FileEvidence};
 use super::propose::Edit;
 use super::scope::{Focus, Scope};
-use super::syntax;
+use super::{Mender, syntax};
 use crate::analysis::file_check::FileResult;
 use crate::analysis::select::Selected;
 use crate::analysis::workspace::Workspace;
 use crate::analysis::{Settings, Snapshot};
-use crate::checks::Rung;
+use crate::findings::Rung;
 use crate::source::{Readable, Rewrite, splice};
 
 type Checked = FxHashMap<(PathBuf, Focus), Arc<FileEvidence>>;
@@ -124,7 +123,7 @@ impl Draft {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::contracts::Packs;
+    use crate::packs::Packs;
     use crate::source::{Overlay, real_path};
 
     #[test]

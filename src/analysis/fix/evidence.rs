@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::file_check::FileResult;
 use crate::analysis::suppress::Suppression;
 use crate::analysis::workspace::Workspace;
-use crate::checks::{Finding, Kind, Verdict};
+use crate::findings::{Finding, Kind, Verdict};
 use crate::frontend::spellings;
 use crate::source::Span;
 

@@ -18,7 +18,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::workspace::Workspace;
-use super::{Confidence, Finding, Progress, Settings, Severity, Snapshot, Wanted, assemble, select};
+use super::{Confidence, Finding, Progress, Settings, Severity, Snapshot, assemble, select};
+use crate::findings::Wanted;
 use crate::source::{Rewrite, Span, real_path};
 use callers::Callers;
 use draft::Draft;

@@ -2,8 +2,8 @@
 
 use super::mentions::{Mentions, for_each_word};
 use crate::analysis::workspace::Workspace;
-use crate::contracts::Packs;
 use crate::ir::{Decl, Name};
+use crate::packs::Packs;
 use crate::source::{self, FileId};
 
 /// In how many of the files that mention a name its bindings are looked for.

@@ -11,7 +11,7 @@ use super::Launches;
 use super::functions::{Callers, functions, handle};
 use super::mentions::Mentions;
 use crate::analysis::workspace::Workspace;
-use crate::eval::flow::Entry;
+use crate::host::Entry;
 use crate::ir::{DeclKind, Name, Outline};
 use crate::source::{self, FileId};
 

@@ -5,7 +5,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::workspace::Workspace;
-use crate::eval::flow::{BufferId, Formula, Trace};
+use crate::host::{BufferId, Formula, Trace};
 use crate::source::FileId;
 
 /// The files in which a run has a place, short of what they include.

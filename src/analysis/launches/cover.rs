@@ -14,12 +14,14 @@ use crate::analysis::Settings;
 use crate::analysis::settings::Asked;
 use crate::analysis::unit::Unit;
 use crate::analysis::workspace::{Parsed, Workspace};
-use crate::checks::{self, ClassReport, Gap, Judged, Limit};
-use crate::contracts::Packs;
-use crate::eval::Evaluator;
-use crate::eval::flow::{self, Choice, Entry};
+use crate::findings::ClassReport;
 use crate::frontend::Branch;
+use crate::host::{self, Choice, Entry};
 use crate::ir::{Decl, Expr, ExprKind, Name, Outline};
+use crate::kernels::{self, Judged};
+use crate::lower::Evaluator;
+use crate::packs::Packs;
+use crate::program::{Gap, Limit};
 use crate::source::{FileId, Span};
 use crate::timing::Phase;
 
@@ -302,7 +304,7 @@ impl<'a> Cover<'a> {
         let _phase = Phase::Trace.enter();
         let new = || Library::new(self.workspace, self.packs, file, outline, self.promises);
         let library = self.library.take().and_then(|library| library.reused(file)).unwrap_or_else(new);
-        let trace = flow::trace(&library, entry, choice);
+        let trace = host::trace(&library, entry, choice);
         self.library.set(Some(library));
         self.judge((file, outline), trace, asked)
     }
@@ -310,17 +312,17 @@ impl<'a> Cover<'a> {
     pub(super) fn judge(
         &self,
         (file, outline): (FileId, &'a Outline),
-        trace: flow::Trace<'a>,
+        trace: host::Trace<'a>,
         asked: Option<&Asked>,
     ) -> Outcome {
-        let mut trace: flow::Trace<'_> = trace;
+        let mut trace: host::Trace<'_> = trace;
         let (entered, reached) = (std::mem::take(&mut trace.covered), trace.reached.drain().collect());
         let _phase = Phase::Judge.enter();
         let units = Unit::for_each_source(self.workspace, self.packs, (file, outline), &trace);
         let concerned = asked.map(|asked| concerned(self.workspace, &trace, &asked.files));
         let mut evaluators = Vec::from_iter(units.iter().map(|(file, unit)| (*file, Evaluator::for_kernels(unit))));
         let wanted = (self.settings.wanted, self.settings.earlier.as_deref());
-        let judged = checks::judge(&mut trace, &mut evaluators, wanted, concerned.as_deref());
+        let judged = kernels::judge(&mut trace, &mut evaluators, wanted, concerned.as_deref());
         Outcome { judged, entered, reached }
     }
 
@@ -340,12 +342,12 @@ impl<'a> Cover<'a> {
         for entry in entries.iter().filter(|entry| entry.on_device) {
             let own = runs_of(&self.judged, entry.function);
             let Some(&first) = own.iter().find(|&&index| self.judged[index].widths.narrow.is_some()) else { continue };
-            for name in checks::sibling_names(entry.function.name.as_str()).iter().map(|name| Name::new(name)) {
+            for name in kernels::sibling_names(entry.function.name.as_str()).iter().map(|name| Name::new(name)) {
                 let Some((file, sibling)) = self.graph.kernel_named(name) else { continue };
                 self.cover(file, &sibling, Origin { function: entry.function, distance: 0 });
                 let theirs = runs_of(&self.judged, sibling.function);
                 let widths = |list: &[usize]| list.iter().map(|&index| &self.judged[index].widths).collect::<Vec<_>>();
-                let finding = checks::compare_widths(&widths(&own), &widths(&theirs), name.as_str());
+                let finding = kernels::compare_widths(&widths(&own), &widths(&theirs), name.as_str());
                 self.judged[first].findings.extend(finding);
             }
         }

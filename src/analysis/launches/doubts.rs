@@ -5,10 +5,11 @@ use super::cover::Cover;
 use super::functions::handle;
 use super::mentions::Mentions;
 use crate::analysis::python::Wrapper;
-use crate::checks::{Confidence, Finding, Judged, Kind};
-use crate::contracts::Rule;
-use crate::eval::flow::Entry;
+use crate::findings::{Confidence, Finding, Kind};
+use crate::host::Entry;
 use crate::ir::{BinaryOp, Decl, Expr, ExprKind, Name};
+use crate::kernels::Judged;
+use crate::packs::Rule;
 use crate::source::{FileId, is_header};
 
 impl<'a> Cover<'a> {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::eval::flow::Entry;
+use crate::host::Entry;
 use crate::ir::{Decl, DeclKind, Name, Outline};
 
 /// For each name, the functions that mention it, by their place in [`functions`].

@@ -7,10 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::mentions::Mentions;
 use crate::analysis::workspace::Workspace;
-use crate::contracts::Packs;
-use crate::eval::flow::{self, Declared, Told};
 use crate::frontend;
+use crate::host::{self, Declared, Told};
 use crate::ir::{CONVERSION, Decl, DeclKind, Expr, Name, Outline};
+use crate::packs::Packs;
 use crate::source::{FileId, Span};
 
 /// How many calls deep a launch is looked for, and in how many files a definition.
@@ -141,7 +141,7 @@ impl<'a> Library<'a> {
             }
         }
         let calls_launcher = |&name: &Name| {
-            let declared = flow::Library::declared(self, name);
+            let declared = host::Library::declared(self, name);
             let functions = || declared.iter().map(|(_, decl)| *decl).filter(|decl| decl.kind == DeclKind::Function);
             let elsewhere = || {
                 functions().next().is_some()
@@ -162,10 +162,8 @@ impl<'a> Library<'a> {
     fn promises_in(&self, file: FileId) -> Rc<[Promise<'a>]> {
         let promise = |comment: Span| {
             let text = self.workspace.text(file)?.as_str();
-            let condition = frontend::parse_expression(
-                crate::contracts::LAW_FILE,
-                frontend::assumption(text.get(comment.range())?)?,
-            )?;
+            let condition =
+                frontend::parse_expression(crate::packs::LAW_FILE, frontend::assumption(text.get(comment.range())?)?)?;
             let line = text[..comment.start as usize].rfind('\n').map_or(0, |newline| newline + 1);
             Some((line as u32, comment.start, &self.promises[self.promises.push(condition)]))
         };
@@ -178,7 +176,7 @@ impl<'a> Library<'a> {
     }
 }
 
-impl<'a> flow::Library<'a> for Library<'a> {
+impl<'a> host::Library<'a> for Library<'a> {
     fn is_source(&self, file: FileId) -> bool {
         self.workspace.path(file).is_some_and(|path| !crate::source::is_header(path))
     }

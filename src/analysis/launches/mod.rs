@@ -25,8 +25,8 @@ pub(super) use functions::functions;
 pub use mentions::{Mentions, for_each_word};
 pub(super) use play::{candidates, play};
 
-use crate::checks::Judged;
 use crate::ir::Name;
+use crate::kernels::Judged;
 use crate::source::{FileId, Span};
 
 /// A result that the first thread to need it works out.

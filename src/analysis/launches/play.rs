@@ -5,10 +5,10 @@ use super::library::Library;
 use crate::analysis::replay::Candidate;
 use crate::analysis::unit::Unit;
 use crate::analysis::workspace::Workspace;
-use crate::checks::{self, Played, Refusal};
-use crate::contracts::Packs;
-use crate::eval::Evaluator;
-use crate::eval::flow::{self, Choice, Entry};
+use crate::host::{self, Choice, Entry};
+use crate::kernels::{self, Played, Refusal};
+use crate::lower::Evaluator;
+use crate::packs::Packs;
 use crate::source::{FileId, Span};
 
 pub(in crate::analysis) fn candidates(workspace: &Workspace, file: FileId) -> Result<Vec<Candidate>, String> {
@@ -31,7 +31,7 @@ pub fn play(
 ) -> Option<Result<Played, Refusal>> {
     let (outline, promises) = (&workspace.parsed(name.file).ok()?.outline, boxcar::Vec::new());
     let entry = functions(outline).into_iter().find(|entry| entry.function.name_span == name)?;
-    let mut trace = flow::trace(&Library::new(workspace, packs, name.file, outline, &promises), &entry, Choice::All);
+    let mut trace = host::trace(&Library::new(workspace, packs, name.file, outline, &promises), &entry, Choice::All);
     let unit = Unit::of_kernels(workspace, packs, (name.file, outline), &trace);
-    Some(checks::play(&mut trace, &mut Evaluator::for_kernels(&unit), given))
+    Some(kernels::play(&mut trace, &mut Evaluator::for_kernels(&unit), given))
 }

@@ -2,9 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::checks::{Check, ClassReport, Finding, Gap, Judged, Kind, Simulation, Unbound, Verdict};
+use crate::findings::{Check, ClassReport, Finding, Kind, Simulation, Unbound, Verdict};
 use crate::frontend;
 use crate::ir::Name;
+use crate::kernels::Judged;
+use crate::program::Gap;
 use crate::source::{FileId, Span};
 
 /// A launch that is run with many template arguments lists this many.

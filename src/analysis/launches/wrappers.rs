@@ -7,10 +7,12 @@ use super::cover::Cover;
 use super::library::Library;
 use super::{Outcome, doubts};
 use crate::analysis::python::{self, Modules, Wrapper};
-use crate::checks::{Finding, Judged, Status};
-use crate::contracts::Rule;
-use crate::eval::flow::python::{Entry as PythonEntry, Foreign, trace_into};
-use crate::eval::flow::{Choice, Entry};
+use crate::findings::{Finding, Status};
+use crate::host::Choice;
+use crate::host::Entry;
+use crate::host::python::{Entry as PythonEntry, Foreign, trace_into};
+use crate::kernels::Judged;
+use crate::packs::Rule;
 use crate::source::FileId;
 
 /// The worst that any instance of a launch did in some runs. `None` if they do not reach it.

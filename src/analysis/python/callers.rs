@@ -6,10 +6,12 @@ use super::cover::Cover;
 use super::functions::{handle, is_private, own_text};
 use super::{holds_any, holds_launch, operators};
 use crate::analysis::launches::Outcome;
-use crate::checks::{Check, Confidence, Finding, Gap, Judged, Limit, Related, Verdict};
-use crate::contracts::Rule;
-use crate::eval::flow::python::{Entry, Start};
+use crate::findings::{Check, Confidence, Finding, Related, Verdict};
+use crate::host::python::{Entry, Start};
 use crate::ir::{Name, SCRIPT};
+use crate::kernels::Judged;
+use crate::packs::Rule;
+use crate::program::{Gap, Limit};
 use crate::source::Span;
 
 /// How many calls away callers are looked for, how many are looked at, and how many are run.

@@ -12,12 +12,14 @@ use crate::analysis::Settings;
 use crate::analysis::launches::{Outcome, reports};
 use crate::analysis::unit::Unit;
 use crate::analysis::workspace::Workspace;
-use crate::checks::{self, ClassReport, Judged, Wanted};
-use crate::contracts::Packs;
-use crate::eval::Evaluator;
-use crate::eval::flow::python::{self, Entry, Start};
+use crate::findings::{ClassReport, Wanted};
 use crate::frontend;
+use crate::host::python::{Entry, Start};
+use crate::host::{self};
 use crate::ir::Outline;
+use crate::kernels::{self, Judged};
+use crate::lower::Evaluator;
+use crate::packs::Packs;
 use crate::source::{FileId, Span};
 use crate::timing::Phase;
 
@@ -129,13 +131,13 @@ impl<'a> Cover<'a> {
     fn trace(&self, entry: &Entry<'_>, start: Start<'_>, simulated: Option<Wanted>) -> Outcome {
         let promises = boxcar::Vec::new();
         let mut outcome = Outcome::default();
-        for mut trace in python::traces(&Modules::new(self.workspace, self.packs, &promises), entry, start) {
+        for mut trace in host::python::traces(&Modules::new(self.workspace, self.packs, &promises), entry, start) {
             outcome.entered.append(&mut trace.covered);
             let _phase = Phase::Judge.enter();
             let nothing = Outline::default();
             let unit = Unit::of_kernels(self.workspace, self.packs, (entry.function.span.file, &nothing), &trace);
             let mut evaluator = simulated.map(|_| (entry.function.span.file, Evaluator::for_kernels(&unit)));
-            outcome.judged.extend(checks::judge(
+            outcome.judged.extend(kernels::judge(
                 &mut trace,
                 evaluator.as_mut_slice(),
                 (simulated.unwrap_or(self.settings.wanted), self.settings.earlier.as_deref()),
@@ -163,8 +165,8 @@ fn compare_siblings(judged: &mut [Judged]) {
         if judged[index].widths.narrow.is_some()
             && judged[..index].iter().all(|earlier| earlier.name != name || earlier.widths.narrow.is_none())
         {
-            let compare = |sibling: &String| checks::compare_widths(&widths(name.as_str()), &widths(sibling), sibling);
-            let finding = checks::sibling_names(name.as_str()).iter().find_map(compare);
+            let compare = |sibling: &String| kernels::compare_widths(&widths(name.as_str()), &widths(sibling), sibling);
+            let finding = kernels::sibling_names(name.as_str()).iter().find_map(compare);
             judged[index].findings.extend(finding);
         }
     }

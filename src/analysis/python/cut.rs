@@ -10,11 +10,11 @@ use rustc_hash::FxHashSet;
 use super::functions::functions;
 use super::modules::Modules;
 use crate::analysis::workspace::Workspace;
-use crate::checks::{Dialect, Finding, Keyword, Plan, Script};
-use crate::contracts::Packs;
-use crate::eval::flow::python::{ModuleId, Modules as _};
+use crate::findings::{Dialect, Finding, Keyword, Plan, Script};
 use crate::frontend::python::spellings;
+use crate::host::python::{ModuleId, Modules as _};
 use crate::ir::{Decl, DeclKind, Detail, Expr, ExprKind, Name};
+use crate::packs::Packs;
 use crate::source::FileId;
 
 /// How many names deep definitions are followed, and how many statements are taken.

@@ -1,6 +1,6 @@
 //! The functions of a module, and the launches that are written in them.
 
-use crate::eval::flow::python::Entry;
+use crate::host::python::Entry;
 use crate::ir::{Decl, DeclKind, Expr, ExprKind, Name, Outline};
 use crate::source::Span;
 

@@ -30,10 +30,11 @@ use super::Settings;
 use super::file_check::Checked;
 use super::launches::{Outcome, Shared};
 use super::workspace::Workspace;
-use crate::contracts::Packs;
-use crate::eval::flow::python::ModuleId;
-use crate::frontend::{self, python::Source};
+use crate::frontend;
+use crate::frontend::python::Source;
+use crate::host::python::ModuleId;
 use crate::ir::{Name, Outline};
+use crate::packs::Packs;
 use crate::source::{FileId, Span};
 
 pub struct Module {

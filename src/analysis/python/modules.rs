@@ -7,10 +7,11 @@ use std::sync::PoisonError;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::workspace::Workspace;
-use crate::contracts::{LAW_FILE, Packs};
-use crate::eval::flow::python::{self, ModuleId};
 use crate::frontend;
+use crate::host::python::ModuleId;
+use crate::host::{self};
 use crate::ir::{Decl, Expr, Name};
+use crate::packs::{LAW_FILE, Packs};
 use crate::source::{FileId, Span};
 
 pub struct Modules<'a> {
@@ -69,7 +70,7 @@ impl<'a> Modules<'a> {
     }
 }
 
-impl<'a> python::Modules<'a> for Modules<'a> {
+impl<'a> host::python::Modules<'a> for Modules<'a> {
     fn find(&self, from: FileId, path: Name) -> Option<ModuleId> {
         *self.found.borrow_mut().entry((from, path)).or_insert_with(|| {
             let shared = || self.workspace.python.imports.lock().unwrap_or_else(PoisonError::into_inner);

@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use super::functions::{functions, own_text};
 use crate::analysis::launches::{Mentions, is_sample};
 use crate::analysis::workspace::Workspace;
-use crate::checks::{Gap, Limit};
-use crate::eval::flow::python::Entry;
 use crate::frontend::python::spellings;
+use crate::host::python::Entry;
 use crate::ir::{Decl, DeclKind, Name};
+use crate::program::{Gap, Limit};
 use crate::source::FileId;
 
 /// In how many of the other files that mention a name its users are looked for.

@@ -2,8 +2,8 @@
 
 use crate::analysis::launches::Mentions;
 use crate::analysis::workspace::Workspace;
-use crate::contracts::Packs;
 use crate::frontend::python::spellings;
+use crate::packs::Packs;
 use crate::source::FileId;
 
 /// In how many of the files that mention an operator its definition is looked for.

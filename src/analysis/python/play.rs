@@ -5,11 +5,12 @@ use super::modules::Modules;
 use crate::analysis::replay::Candidate;
 use crate::analysis::unit::Unit;
 use crate::analysis::workspace::Workspace;
-use crate::checks::{self, Played, Refusal};
-use crate::contracts::Packs;
-use crate::eval::Evaluator;
-use crate::eval::flow::python::{self, Entry, Start};
+use crate::host::python::{Entry, Start};
+use crate::host::{self};
 use crate::ir::{Outline, SCRIPT};
+use crate::kernels::{self, Played, Refusal};
+use crate::lower::Evaluator;
+use crate::packs::Packs;
 use crate::source::{FileId, Span};
 
 pub(in crate::analysis) fn candidates(workspace: &Workspace, file: FileId) -> Result<Vec<Candidate>, String> {
@@ -32,7 +33,7 @@ pub fn play(
     let entries = functions(&workspace.module(name.file).ok()?.outline);
     let entry = entries.into_iter().find(|entry| entry.function.name_span == name && entry.function.name != SCRIPT)?;
     let start = if entry.function.traits.kernel { Start::Kernel } else { Start::Everything };
-    let mut trace = python::traces(&Modules::new(workspace, packs, &promises), &entry, start).pop()?;
+    let mut trace = host::python::traces(&Modules::new(workspace, packs, &promises), &entry, start).pop()?;
     let unit = Unit::of_kernels(workspace, packs, (name.file, &nothing), &trace);
-    Some(checks::play(&mut trace, &mut Evaluator::for_kernels(&unit), given))
+    Some(kernels::play(&mut trace, &mut Evaluator::for_kernels(&unit), given))
 }

@@ -2,9 +2,10 @@
 
 use super::functions::{functions, own_text};
 use super::holds_any;
-use crate::checks::{Check, ClassReport, Gap, Kind, Simulation};
-use crate::contracts::Packs;
+use crate::findings::{Check, ClassReport, Kind, Simulation};
 use crate::ir::{Decl, Name, Outline};
+use crate::packs::Packs;
+use crate::program::Gap;
 use crate::source::Span;
 
 pub fn reports(packs: &Packs, text: &str, outline: &Outline) -> Vec<ClassReport> {

@@ -3,9 +3,9 @@
 use super::cover::Cover;
 use crate::analysis::Settings;
 use crate::analysis::workspace::Workspace;
-use crate::contracts::Packs;
-use crate::eval::flow::python::Entry;
+use crate::host::python::Entry;
 use crate::ir::Name;
+use crate::packs::Packs;
 use crate::source::FileId;
 
 /// A function with more wrappers than this is run with its parameters free, which stands for them all.

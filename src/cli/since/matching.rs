@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use similar::{Algorithm, DiffOp};
 
 use crate::analysis::{Finding, Location};
-use crate::contracts::Rule;
+use crate::packs::Rule;
 
 /// The findings that only their number tells apart share a rule, a file in the commit and a likeness.
 type Key<'f> = (Rule, &'f Path, &'f str);

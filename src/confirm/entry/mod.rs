@@ -5,7 +5,7 @@ pub mod program;
 pub mod script;
 
 use super::{Difference, Evidence, Outcome};
-use crate::analysis::{CallPlan, Sign};
+use crate::findings::{CallPlan, Sign};
 
 /// What a call showed.
 pub enum Seen {

@@ -5,9 +5,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::{Seen, tool_for};
-use crate::analysis::{Build, CallPlan, Given, Sign};
+use crate::analysis::Build;
 use crate::confirm::backend::{COMPILE_LIMIT, search_flags};
 use crate::confirm::process::{self, End, START_LIMIT, clip, failure};
+use crate::findings::{CallPlan, Given, Sign};
 
 const HARNESS: &str = include_str!("../../../kernels/entry.cuh");
 pub const FLAGS: [&str; 4] = ["-std=c++17", "-w", "-arch=native", "-lineinfo"];

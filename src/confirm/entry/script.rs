@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Seen, tool_for};
-use crate::analysis::{CallPlan, Given, Sign};
 use crate::confirm::python::Python;
+use crate::findings::{CallPlan, Given, Sign};
 
 const HARNESS: &str = include_str!("../../../kernels/entry.py");
 /// Where the script leaves its verdict.

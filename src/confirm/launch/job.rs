@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::Setup;
+use crate::findings::Setup;
 
 pub const FILE: &str = "job.json";
 

@@ -21,7 +21,8 @@ pub use verdict::Elements;
 use super::Outcome;
 use super::backend::{Backend, Probe};
 use super::python::Python;
-use crate::analysis::{Build, LaunchPlan, Script, Setup};
+use crate::analysis::Build;
+use crate::findings::{LaunchPlan, Script, Setup};
 use job::Job;
 use verdict::{Ran, Sight};
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::job::Job;
 use super::source::setups;
-use crate::analysis::{Dialect, Keyword, LaunchPlan, Script, Setup};
+use crate::findings::{Dialect, Keyword, LaunchPlan, Script, Setup};
 
 const HARNESS: &str = include_str!("../../../kernels/launch.py");
 

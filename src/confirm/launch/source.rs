@@ -1,7 +1,7 @@
 //! Writes a launch's probe: the harness, the kernel as it was cut out, and an entry for the witness and the control.
 
 use super::job::{Job, mirrored_bytes};
-use crate::analysis::{Argument, LaunchPlan, Setup};
+use crate::findings::{Argument, LaunchPlan, Setup};
 
 const LAUNCH: &str = include_str!("../../../kernels/launch.cuh");
 const HOST_THREADS: &str = include_str!("../../../kernels/host_threads.h");

@@ -1,7 +1,7 @@
 //! From the elements that a launch touched to a verdict.
 
-use crate::analysis::{Cell, Dialect, LaunchPlan, Setup};
 use crate::confirm::{Difference, Evidence, Outcome};
+use crate::findings::{Cell, Dialect, LaunchPlan, Setup};
 
 /// What became of one launch.
 pub enum Ran {

@@ -1,7 +1,7 @@
 //! A faulty buffer in its tensor's shape, coloured by the block that touches each element.
 
 use super::escape;
-use crate::analysis::{Mark, Picture};
+use crate::findings::{Mark, Picture};
 
 const WIDTH: usize = 960;
 const MAX_CELL: usize = 15;

@@ -8,8 +8,8 @@ use crate::analysis::fix::draft::Draft;
 use crate::analysis::fix::evidence::is_suppressed;
 use crate::analysis::fix::{Mender, Scope};
 use crate::analysis::{self, Severity};
-use crate::checks::{ClassReport, Clause, Finding, Kind, Rung, Status};
-use crate::contracts::Rule;
+use crate::findings::{ClassReport, Clause, Finding, Kind, Rung, Status};
+use crate::packs::Rule;
 use crate::source::FileId;
 
 /// Warnings of these rules are looked for only once a launch has no error, so a fix may bring them to light.

@@ -12,9 +12,9 @@ use std::ops::Range;
 
 use super::evidence::Sighting;
 use crate::analysis::workspace::Workspace;
-use crate::checks::{Kind, Witness};
-use crate::contracts::Rule;
+use crate::findings::{Kind, Witness};
 use crate::ir::{Decl, DeclKind};
+use crate::packs::Rule;
 use crate::source::Span;
 use code::Code;
 

@@ -4,7 +4,7 @@ use super::Candidate;
 use crate::analysis::fix::callers::has_word;
 use crate::analysis::fix::kernels::tree::Function;
 use crate::analysis::fix::propose::Edit;
-use crate::checks::Clause;
+use crate::findings::Clause;
 use crate::frontend::spellings;
 use crate::ir::{ExprKind, Param, Stmt, StmtKind};
 

@@ -3,8 +3,8 @@
 use super::{Candidate, Site};
 use crate::analysis::fix::kernels::tree::{Function, plain};
 use crate::analysis::fix::propose::Edit;
-use crate::contracts::Rule;
 use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Name, Stmt, StmtKind, TypeExpr};
+use crate::packs::Rule;
 use crate::source::Span;
 
 /// Makes a test that admits one index too many strict.

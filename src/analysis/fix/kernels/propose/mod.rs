@@ -10,9 +10,9 @@ mod mask;
 use super::tree::Function;
 use crate::analysis::fix::propose::Edit;
 use crate::analysis::workspace::Workspace;
-use crate::checks::{Clause, Finding};
-use crate::contracts::Rule;
+use crate::findings::{Clause, Finding};
 use crate::ir::Expr;
+use crate::packs::Rule;
 use crate::source::{FileId, Span};
 
 const MAX_CANDIDATES: usize = 24;

@@ -1,0 +1,579 @@
+//! Calls: of functions, methods and lambdas that are in reach, and of those that are not.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use super::control::Exit;
+use super::meanings::Usage;
+use super::scope::{Entity, Scope};
+use super::templates::{Deduced, given};
+use super::things::Origin;
+use super::value::{Argument, Function, Key, Overloads, Place, Ty, Value};
+use super::{Flow, HELPER_STEPS, KERNEL_STEPS, Mode};
+use crate::ir::{
+    Decl, Detail, Expr, ExprKind, Lambda, Name, OMITTED_COPY, Obstacle, Param, Path, TemplateParam, TypeExpr,
+};
+use crate::program::{Gap, Limit};
+use crate::source::Span;
+use crate::symbolic::{Form, Role};
+
+const MAX_CALL_DEPTH: usize = 40;
+/// How often one call that leads to a launch is followed. Dispatch macros multiply them.
+const MAX_VISITS: usize = 16;
+const MAX_OVERLOADS: usize = 128;
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn call(&mut self, callee: &'a Expr, args: &'a [Expr], span: Span) -> Place<'a> {
+        let path = match &callee.kind {
+            ExprKind::Member { object, member, arrow } => {
+                let (object, args) = (self.object(object, *arrow), self.arguments(args));
+                return self.call_method(&object, member, &args, span);
+            }
+            ExprKind::Name(path) => path,
+            _ => {
+                let (target, args) = (self.place(callee), self.arguments(args));
+                return self.call_place(&target, &args, span);
+            }
+        };
+        let Some(last) = path.segments.last() else { return Place::default() };
+        if span.is_in_pack()
+            && let Some(result) = self.builtin(last, args, span)
+        {
+            return result;
+        }
+        if last.name == OMITTED_COPY {
+            self.skip(Gap::OmittedCopy, span);
+            return Place::default();
+        }
+        let args = self.arguments(args);
+        self.site = self.here(span);
+        let overridden = self.told(Usage::Call(last.name), args.len()).is_some_and(|told| told.wins);
+        let entity = if overridden { Entity::Type(Ty::Unknown) } else { self.lookup(path) };
+        let result = match &entity {
+            Entity::Place(Place::Temporary(Value::Functions(found))) => self.call_overloads(found, &args, span),
+            Entity::Place(place) | Entity::Argument(place, _) => Some(self.call_place(place, &args, span)),
+            Entity::Type(Ty::Unknown | Ty::Named(_)) | Entity::Pack(_) => None,
+            Entity::Type(ty) => Some(Place::Temporary(self.construct(ty, args.clone(), span))),
+        };
+        result.unwrap_or_else(|| {
+            let arguments = last.args.as_ref().map(|written| self.template_arguments(written)).unwrap_or_default();
+            self.by_pack(Usage::Call(last.name), None, &arguments, &args, span).unwrap_or_else(|| match &entity {
+                // A template parameter, or a type that a pack knows.
+                Entity::Type(ty @ Ty::Named(named))
+                    if self.local(last.name).is_some()
+                        || self.told(Usage::Construction(named.name), args.len()).is_some() =>
+                {
+                    Place::Temporary(self.construct(ty, args, span))
+                }
+                _ => self.unknown_call(&(path.spelling() + &self.spell_arguments(&arguments)), None, &args, span),
+            })
+        })
+    }
+
+    fn call_method(&mut self, object: &Place<'a>, member: &'a Path, args: &[Argument<'a>], span: Span) -> Place<'a> {
+        let Some(last) = member.segments.last() else { return Place::default() };
+        let arguments = last.args.as_ref().map(|written| self.template_arguments(written));
+        self.site = self.here(span);
+        if last.name == "operator()"
+            && matches!(self.type_at(object), Ty::Of(_))
+            && let Value::Closure(lambda, scope) = self.load(object)
+        {
+            return Place::Temporary(self.call_closure(lambda, &scope, &arguments.unwrap_or_default(), args, span));
+        }
+        let usage = Usage::Method(last.name);
+        let found = self.methods(object, last.name, arguments.as_deref());
+        if let Some(found) = found.filter(|_| !self.told(usage, args.len()).is_some_and(|told| told.wins))
+            && let Some(result) = self.call_overloads(&found, args, span)
+        {
+            return result;
+        }
+        let field = self.member(object.clone(), Key::Member(last.name));
+        if matches!(self.type_at(&field), Ty::Class(_) | Ty::Of(_)) {
+            return self.call_place(&field, args, span);
+        }
+        let result = self.by_pack(usage, Some(object), &arguments.unwrap_or_default(), args, span);
+        result.unwrap_or_else(|| self.unknown_call(last.name.as_str(), Some(object), args, span))
+    }
+
+    pub(super) fn call_place(&mut self, target: &Place<'a>, args: &[Argument<'a>], span: Span) -> Place<'a> {
+        let result = match self.load(target) {
+            Value::Functions(found) => self.call_overloads(&found, args, span),
+            Value::Closure(lambda, scope) => Some(Place::Temporary(self.call_closure(lambda, &scope, &[], args, span))),
+            Value::Either(condition, both) => {
+                Some(Place::Temporary(self.branch(condition, span, &mut |flow, first| {
+                    let result = flow.call_place(&Place::Temporary(both[usize::from(!first)].clone()), args, span);
+                    flow.load(&result)
+                })))
+            }
+            Value::Cute(object) => {
+                let coordinates: Vec<Value<'a>> = args.iter().map(|(place, _)| self.load(place)).collect();
+                Some(self.index_object(&object, &coordinates, span))
+            }
+            _ => self
+                .methods(target, Name::new("operator()"), None)
+                .and_then(|found| self.call_overloads(&found, args, span)),
+        };
+        result.unwrap_or_else(|| self.unknown_call("operator()", Some(target), args, span))
+    }
+
+    /// The candidate with a body that suits the arguments best.
+    pub(super) fn choose(&mut self, found: &Overloads<'a>, args: &[Argument<'a>]) -> Option<Function<'a>> {
+        let fits = |function: &Function<'a>| {
+            let params = function.decl.params();
+            let declared = || {
+                found
+                    .candidates
+                    .iter()
+                    .map(|candidate| candidate.decl.params())
+                    .filter(|other| other.len() == params.len())
+            };
+            let needed = declared()
+                .chain([params])
+                .map(|signature| {
+                    signature.iter().filter(|parameter| parameter.default.is_none() && !parameter.variadic).count()
+                })
+                .min();
+            let head = function.decl.head();
+            let takes_all = found.arguments.len() <= head.template.len()
+                || head.template.iter().any(|parameter| parameter.variadic);
+            takes_all
+                && matches!(head.detail, Detail::Function { variadic, .. } if needed <= Some(args.len()) && (variadic || args.len() <= params.len()))
+        };
+        let mut fitting: Vec<Function<'a>> = found
+            .candidates
+            .iter()
+            .filter(|candidate| candidate.decl.traits.defined && fits(candidate))
+            .take(MAX_OVERLOADS + 1)
+            .cloned()
+            .collect();
+        if fitting.len() > MAX_OVERLOADS {
+            self.skip_past(Limit::Overloads, MAX_OVERLOADS);
+            return None;
+        }
+        if fitting.is_empty()
+            && found.this.is_none()
+            && found.candidates.iter().any(|candidate| !candidate.decl.traits.defined && fits(candidate))
+        {
+            let elsewhere = self.library.defined_elsewhere(found.name);
+            fitting = elsewhere
+                .iter()
+                .map(|(namespace, decl)| Function { decl: decl, scope: Scope::of_namespace(*namespace) })
+                .filter(fits)
+                .collect();
+        }
+        if fitting.len() > 1 {
+            let types: Vec<Ty<'a>> = args.iter().map(|(place, _)| self.type_at(place)).collect();
+            fitting.sort_by_cached_key(|candidate| -self.suitability(candidate, &found.arguments, &types));
+        }
+        fitting.into_iter().next()
+    }
+
+    fn suitability(&mut self, function: &Function<'a>, arguments: &[Entity<'a>], types: &[Ty<'a>]) -> i32 {
+        let template = &function.decl.head().template;
+        let mut deduced = given(template, arguments);
+        function
+            .decl
+            .params()
+            .iter()
+            .zip(types)
+            .for_each(|(param, ty)| self.deduce(&param.ty, ty, template, &mut deduced));
+        let missing =
+            deduced.iter().zip(template).filter(|(known, param)| known.is_none() && param.default.is_none()).count();
+        let scope = self.with_deduced(&function.scope, template, deduced).0;
+        let score = |(param, actual): (&'a Param, &Ty<'a>)| {
+            let wanted = self.within(Rc::clone(&scope), |flow| flow.resolve(&param.ty));
+            match (self.same(&wanted, actual), &wanted, actual) {
+                (Some(true), ..) => 4,
+                (None, ..) => 2,
+                (_, Ty::Int(_), Ty::Int(_)) | (_, Ty::Float(_), Ty::Float(_)) | (_, Ty::Pointer(_), Ty::Array(..)) => 3,
+                (_, Ty::Pointer(_), Ty::Pointer(_)) | (_, Ty::Class(_), Ty::Class(_)) => 1,
+                _ => -4,
+            }
+        };
+        2 * function.decl.params().iter().zip(types).map(score).sum::<i32>()
+            - 4 * missing as i32
+            - i32::from(!template.is_empty())
+    }
+
+    /// `None` if no candidate can be followed.
+    pub(super) fn call_overloads(
+        &mut self,
+        found: &Overloads<'a>,
+        args: &[Argument<'a>],
+        span: Span,
+    ) -> Option<Place<'a>> {
+        let function = self.choose(found, args)?;
+        let decl = function.decl;
+        if self.stack.len() >= MAX_CALL_DEPTH {
+            self.skip_past(Limit::CallDepth, MAX_CALL_DEPTH);
+            return None;
+        } else if self.stack.iter().filter(|(caller, _)| caller.id() == decl.id()).count() > 1 {
+            self.skip(Gap::Recursion(decl.name), span);
+            return None;
+        }
+        let mut args = self.with_defaults(found, decl.params(), args);
+        let takes_code =
+            |(place, _): &Argument<'a>| matches!(*place, Place::Temporary(Value::Closure(..) | Value::Functions(_)));
+        if self.device.is_none() && (args.iter().any(takes_code) || self.library.leads_to_launch(decl)) {
+            let fresh = self.visit(span);
+            return Some(if fresh {
+                self.invoke(&function, &found.arguments, found.this.clone(), args, span)
+            } else {
+                Place::default()
+            });
+        }
+        let values = self.plain_arguments(&function, found, &args);
+        let watched = values.as_ref().and_then(|values| self.watch(decl, values));
+        if let Some(blank) = watched.as_ref().and_then(|watched| self.idle_result(watched)) {
+            let inputs: Vec<Form> = values.iter().flatten().flat_map(|value| self.forms_in(value)).collect();
+            let unknown = &mut |flow: &mut Self| flow.opaque("a result of a helper", &Ty::Unknown, inputs.clone());
+            return Some(Place::Temporary(self.fill(&blank, unknown)));
+        }
+        values.into_iter().flatten().zip(&mut args).for_each(|(value, arg)| arg.0 = Place::Temporary(value));
+        // A helper that takes long is given up, so that the code after it is still reached.
+        let (mark, limit) = (self.mark(), self.limit);
+        self.limit = limit.min(
+            self.steps + if self.device.is_some() { (limit.saturating_sub(self.steps)) * 7 / 8 } else { HELPER_STEPS },
+        );
+        let result = self.invoke(&function, &found.arguments, found.this.clone(), args, span);
+        // A getter that cannot be followed to its end says no less than one that is not in reach.
+        let is_getter =
+            self.device.is_none() && found.this.is_some() && decl.traits.is_const && decl.params().is_empty();
+        let lost = is_getter
+            && matches!(result, Place::Temporary(Value::Int(node)) if self.trace.algebra.has(self.trace[node].form, Role::Opaque));
+        if self.is_spent() && self.device.is_none() {
+            self.skip(Gap::Limit(Limit::HelperSteps, HELPER_STEPS), span);
+        }
+        let spent = self.is_spent() || lost;
+        if let (Some(call), Place::Temporary(value), false) = (watched, &result, spent) {
+            self.note_call(&call, &mark, Some(value));
+        }
+        self.limit = limit;
+        if spent && self.device.is_some() {
+            self.lose_track(Gap::Limit(Limit::KernelSteps, KERNEL_STEPS), span);
+            (self.control.path, self.control.live) = (mark.path, true);
+        } else if spent {
+            self.rewind(&mark);
+        }
+        (!spent).then_some(result)
+    }
+
+    /// The values of the arguments, if this is device code that calls a function of numbers alone.
+    fn plain_arguments(
+        &mut self,
+        function: &Function<'a>,
+        found: &Overloads<'a>,
+        args: &[Argument<'a>],
+    ) -> Option<Vec<Value<'a>>> {
+        let is_number = |ty: &TypeExpr| {
+            matches!(ty, TypeExpr::Builtin(_)) || matches!(ty, TypeExpr::Named(path) if path.plain().is_some())
+        };
+        let is_plain = |parameter: &Param| {
+            is_number(if let TypeExpr::Const(inner) = &parameter.ty { inner } else { &parameter.ty })
+        };
+        let is_free = found.this.is_none() && function.scope.is_outermost() && function.decl.head().template.is_empty();
+        (self.device.is_some() && self.control.live && is_free && function.decl.params().iter().all(is_plain))
+            .then(|| args.iter().map(|(place, _)| self.load(place)).collect())
+    }
+
+    /// The arguments, and the defaults that another declaration of the function gives for the rest.
+    pub(super) fn with_defaults(
+        &mut self,
+        found: &Overloads<'a>,
+        params: &[Param],
+        args: &[Argument<'a>],
+    ) -> Vec<Argument<'a>> {
+        let mut args = args.to_vec();
+        while params.get(args.len()).is_some_and(|parameter| parameter.default.is_none() && !parameter.variadic) {
+            let alike = found.candidates.iter().filter(|candidate| candidate.decl.params().len() == params.len());
+            let default = alike.filter_map(|candidate| candidate.decl.params()[args.len()].default.as_ref()).next();
+            args.push((default.map(|default| self.place(default)).unwrap_or_default(), self.site));
+        }
+        args
+    }
+
+    /// Counts a visit to a place through the present calls, and says whether it is still worth making.
+    pub(super) fn visit(&mut self, span: Span) -> bool {
+        let count = self.visits.entry((self.here(span), self.chain())).or_default();
+        *count += 1;
+        let has_room = *count <= MAX_VISITS;
+        if !has_room {
+            self.skip(Gap::Limit(Limit::Cases, MAX_VISITS), span);
+        }
+        has_room
+    }
+
+    /// The calls in the user's code that lead here, innermost first, each with its callee.
+    pub(super) fn calls(&self) -> Vec<(Name, Span)> {
+        let is_call = |(callee, site): &&(&Decl, Span)| !callee.span.is_in_pack() && !callee.span.contains(*site);
+        self.stack.iter().rev().filter(is_call).map(|(callee, site)| (callee.name, *site)).collect()
+    }
+
+    /// A hash of the calls that lead here.
+    pub(super) fn chain(&self) -> u64 {
+        let mut chain = rustc_hash::FxBuildHasher.build_hasher();
+        self.stack.iter().for_each(|(_, site)| site.hash(&mut chain));
+        chain.finish()
+    }
+
+    /// The scope of a call, with its template parameters and its parameters bound, and its template arguments.
+    pub(super) fn bind_call(
+        &mut self,
+        outer: &Rc<Scope<'a>>,
+        template: &'a [TemplateParam],
+        mut deduced: Deduced<'a>,
+        params: &'a [Param],
+        args: &[Argument<'a>],
+    ) -> (Rc<Scope<'a>>, Vec<Entity<'a>>) {
+        for (param, (place, _)) in
+            params.iter().zip(args).filter(|(parameter, _)| !parameter.variadic && !template.is_empty())
+        {
+            let ty = match (self.type_at(place), &param.ty) {
+                (Ty::Array(element, _), ty) if !matches!(ty, TypeExpr::Reference { .. }) => Ty::Pointer(element),
+                (ty, _) => ty,
+            };
+            self.deduce(&param.ty, &ty, template, &mut deduced);
+        }
+        let (scope, arguments) = self.with_deduced(outer, template, deduced);
+        for (index, param) in params.iter().enumerate() {
+            let entity =
+                self.within(Rc::clone(&scope), |flow| match (args.get(index..).unwrap_or(&[]), &param.default) {
+                    (rest, _) if param.variadic => {
+                        Entity::Pack(rest.iter().map(|(place, span)| Entity::Argument(place.clone(), *span)).collect())
+                    }
+                    ([(place, span), ..], _) => Entity::Place(flow.pass(param, place, *span)),
+                    ([], default) => {
+                        let place = default.as_ref().map(|default| flow.place(default)).unwrap_or_default();
+                        Entity::Place(flow.pass(param, &place, param.span))
+                    }
+                });
+            scope.bind(param.name, entity);
+        }
+        (scope, arguments)
+    }
+
+    fn pass(&mut self, param: &'a Param, place: &Place<'a>, span: Span) -> Place<'a> {
+        let ty = self.resolve(&param.ty);
+        if let TypeExpr::Reference { .. } = param.ty
+            && !matches!(place, Place::Temporary(_))
+            && !matches!((&ty, self.type_at(place)), (Ty::Int(wanted), Ty::Int(actual)) if *wanted != actual)
+        {
+            return self.retyped(place.clone(), &ty);
+        }
+        let ty = if let Ty::Array(element, _) = ty { Ty::Pointer(element) } else { ty };
+        let value = self.load(place);
+        let value = self.convert(value, &ty, self.site);
+        let value = if param.span.is_in_pack() { value } else { self.named(param.name, value, span) };
+        self.new_slot(value, ty)
+    }
+
+    pub(super) fn invoke(
+        &mut self,
+        function: &Function<'a>,
+        arguments: &[Entity<'a>],
+        this: Option<Place<'a>>,
+        args: Vec<Argument<'a>>,
+        span: Span,
+    ) -> Place<'a> {
+        let scope = self.call_scope(function, arguments, this, &args).0;
+        self.run_body(function, scope, span)
+    }
+
+    pub(super) fn call_scope(
+        &mut self,
+        function: &Function<'a>,
+        arguments: &[Entity<'a>],
+        this: Option<Place<'a>>,
+        args: &[Argument<'a>],
+    ) -> (Rc<Scope<'a>>, Vec<Entity<'a>>) {
+        let decl = function.decl;
+        let this = this.map(|place| {
+            if let Place::Temporary(value) = place { self.new_slot(value.clone(), self.type_of(&value)) } else { place }
+        });
+        let outer = function.scope.class().map_or(Rc::clone(&function.scope), |class| Scope::of_class(class, this));
+        let template = &decl.head().template;
+        // A member that is defined outside its class repeats the class's parameters.
+        let of_class =
+            function.scope.class().filter(|class| decl.name.as_str().contains("::") && class.decl.traits.template);
+        let deduced = given(template, of_class.map_or(arguments, |class| &class.arguments));
+        self.bind_call(&outer, template, deduced, decl.params(), args)
+    }
+
+    pub(super) fn run_body(&mut self, function: &Function<'a>, scope: Rc<Scope<'a>>, span: Span) -> Place<'a> {
+        let (decl, site) = (function.decl, self.here(span));
+        let Detail::Function { returns, .. } = &decl.head().detail else {
+            self.lose_track(Gap::Code(Obstacle::SyntaxError), decl.span);
+            return Place::default();
+        };
+        if !self.quiet && !decl.span.is_in_pack() && self.trace.entered.iter().all(|known| known.id() != decl.id()) {
+            self.trace.entered.push(decl);
+        }
+        if !self.quiet
+            && self.device.as_ref().is_none_or(|device| !device.vague)
+            && !self.trace.covered.contains(&decl.span)
+        {
+            self.trace.covered.push(decl.span);
+        }
+        if !self.quiet && self.device.is_none() {
+            self.trace.reached.extend(self.stack.iter().map(|(caller, _)| (decl.name, caller.span)));
+        }
+        let assumptions = std::mem::replace(&mut self.assumptions, self.library.assumptions(decl));
+        self.stack.push((decl, site));
+        let by_reference = matches!(returns, TypeExpr::Reference { .. });
+        let outer_returns = std::mem::replace(&mut self.control.by_reference, by_reference);
+        let value = self.within(scope, |flow| {
+            let value = flow.region(Exit::Return, flow.slots.len(), |inner| {
+                decl.body().initializers.iter().for_each(|(path, init)| inner.run_initializer(path, init));
+                inner.statements(&decl.body().statements);
+            });
+            let ty = if by_reference { Ty::Unknown } else { flow.resolve(returns) };
+            let span = if let Value::Int(node) = value { flow.trace[node].span } else { site };
+            flow.convert(value, &ty, span)
+        });
+        self.stack.pop();
+        (self.assumptions, self.control.by_reference, self.site) = (assumptions, outer_returns, site);
+        match value {
+            Value::Pointer(pointer) if by_reference => self
+                .at_home(&pointer, &[])
+                .filter(|_| self.trace[pointer.buffer].extent.is_none())
+                .unwrap_or(Place::Memory(pointer, Vec::new(), site)),
+            value => Place::Temporary(value),
+        }
+    }
+
+    /// The value of a `return`. A reference travels as a pointer.
+    pub(super) fn returned(&mut self, expr: &'a Expr) -> Value<'a> {
+        let place = self.place(expr);
+        if self.control.by_reference { self.address_of(&place, "a result", expr.span) } else { self.load(&place) }
+    }
+
+    fn run_initializer(&mut self, path: &'a Path, init: &'a crate::ir::Initializer) {
+        let (Some(this), Some(class)) = (self.scope.this(), self.scope.class().cloned()) else { return };
+        if let Some(name) = path.plain().filter(|&name| self.member_type(&class, name).is_some()) {
+            self.initialize_member(&this, name, init, path.span);
+        } else if let Entity::Type(Ty::Class(base)) = self.lookup(path) {
+            let args = self.arguments(init.exprs());
+            self.initialize_object(&base, &this, &args, path.span);
+        }
+    }
+
+    fn call_closure(
+        &mut self,
+        lambda: &'a Lambda,
+        outer: &Rc<Scope<'a>>,
+        arguments: &[Entity<'a>],
+        args: &[Argument<'a>],
+        span: Span,
+    ) -> Value<'a> {
+        let scope = self.bind_call(outer, &lambda.template, given(&lambda.template, arguments), &lambda.params, args).0;
+        let (by_reference, site) = (std::mem::replace(&mut self.control.by_reference, false), self.here(span));
+        self.instances.lambdas.push(site);
+        let value = self
+            .within(scope, |flow| flow.region(Exit::Return, flow.slots.len(), |inner| inner.statements(&lambda.body)));
+        self.instances.lambdas.pop();
+        (self.control.by_reference, self.site) = (by_reference, site);
+        value
+    }
+
+    /// A call that cannot be followed. It runs the lambdas that it is handed, and may use any pointer.
+    pub(super) fn unknown_call(
+        &mut self,
+        name: &str,
+        object: Option<&Place<'a>>,
+        args: &[Argument<'a>],
+        span: Span,
+    ) -> Place<'a> {
+        if let Some((first, _)) = args.first()
+            && let Ty::Pointer(target) = self.type_at(first)
+            && let Ty::Class(class) = &*target
+            && let Some(result) = self.by_pack(Usage::Handed(class.decl.name), None, &[], args, span)
+        {
+            return result;
+        }
+        let values: Vec<Value<'a>> = args.iter().map(|(place, _)| self.load(place)).collect();
+        let whole = object.map(|place| self.quietly(|flow| flow.fetch(place)));
+        let inputs: Vec<Form> = values.iter().flat_map(|value| self.forms_in(value)).collect();
+        let scalars =
+            values.iter().filter(|value| !matches!(value, Value::Pointer(_))).flat_map(|value| self.forms_in(value));
+        let predicated = scalars.collect::<Vec<_>>().iter().any(|&scalar| !self.trace.algebra.is_static(scalar));
+        for (value, (place, at)) in values.iter().zip(args) {
+            match (value, place) {
+                (Value::Closure(lambda, scope), _) => {
+                    let (path, live) = (self.control.path, self.control.live);
+                    self.call_closure(lambda, scope, &[], &[], span);
+                    (self.control.path, self.control.live) = (path, live);
+                }
+                (Value::Pointer(pointer), _) => {
+                    let width = self.vector_width(whole.as_ref(), pointer, values.len());
+                    self.touch_bytes(pointer, width, 1, Mode::Handed { predicated }, span);
+                }
+                (Value::Cute(object), _) => self.visit_object(object, Mode::Handed { predicated: true }, span),
+                // A variable that was only cleared is there to take a result.
+                (Value::Int(_), Place::Slot(..)) if self.known(value) == Some(0) => {
+                    let ty = self.type_at(place);
+                    let new = self.opaque("a result passed by reference", &ty, inputs.clone());
+                    self.store(place, new, *at);
+                }
+                (_, Place::Memory(pointer, ..)) if matches!(value, Value::Record(_)) => {
+                    self.buffer_mut(pointer.buffer).escaped = true
+                }
+                _ => {}
+            }
+            self.escape(value);
+        }
+        // A method without arguments is a getter, unless its name says that it works in place.
+        if let Some(whole) = whole.as_ref().filter(|_| !values.is_empty() || name.ends_with('_')) {
+            self.expose(whole, true);
+        }
+        if let (Some(Value::List(_)), Some(place)) = (&whole, object) {
+            self.store(place, Value::Void, span);
+        }
+        let spelled: Vec<String> = values.iter().take(4).map(|value| self.spell_value(value)).collect();
+        let call = [name, "(", &spelled.join(", "), ")"].concat();
+        let fixed = values.iter().all(|value| matches!(value, Value::Int(_)))
+            && inputs.iter().all(|&input| self.trace.algebra.is_static(input));
+        let thing = match &whole {
+            // A getter is as good as a member.
+            Some(Value::Record(record)) if fixed && call.len() < 64 => {
+                let part = self.part(record.thing, Key::Member(Name::new(&call)));
+                if self.things[record.thing].tensor.is_some() {
+                    self.things[part].parts = whole.iter().cloned().collect();
+                }
+                part
+            }
+            _ => {
+                let role = if fixed && whole.is_none() && values.is_empty() && self.device.is_none() {
+                    Role::Input
+                } else {
+                    Role::Opaque
+                };
+                let inputs = [inputs, whole.as_ref().map(|whole| self.forms_in(whole)).unwrap_or_default()].concat();
+                let pure =
+                    whole.is_none() && values.len() <= 4 && values.iter().all(|value| matches!(value, Value::Int(_)));
+                let origin = pure.then(|| Origin::Call(name.into(), inputs.clone()));
+                let make = |flow: &mut Self| flow.thing(call, role, inputs, span);
+                let thing = if let Some(origin) = origin { self.remembered(origin, make) } else { make(self) };
+                self.things[thing].parts = values.into();
+                thing
+            }
+        };
+        Place::Temporary(self.typed(thing, &Ty::Unknown, span))
+    }
+
+    /// The bytes that a call takes from a pointer. A method of a `Vector<T, N>` that is given a `T *` and nothing else
+    /// takes `N` elements; of any other call, one element is all that can be said.
+    fn vector_width(
+        &mut self,
+        object: Option<&Value<'a>>,
+        pointer: &super::value::Pointer<'a>,
+        arguments: usize,
+    ) -> Form {
+        let element = self.stride_of(pointer);
+        match object.map(|object| self.type_of(object)).as_ref().and_then(Ty::instance) {
+            Some((_, [Entity::Type(_), Entity::Place(Place::Temporary(Value::Int(count)))])) if arguments == 1 => {
+                self.trace.algebra.mul(element, self.trace[*count].form)
+            }
+            _ => element,
+        }
+    }
+}

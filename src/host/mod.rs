@@ -1,0 +1,246 @@
+//! Executes host code, launches and kernels with no concrete values, to the accesses of one generic thread.
+//!
+//! Such code leans on headers that are seldom in reach, so nothing here fails. What cannot be found or followed becomes
+//! a symbol whose role says so, and the checks refuse to rest a witness on it. Both sides of a branch are run and merged,
+//! and a loop's body is run once, for a symbolic count.
+
+mod arithmetic;
+mod builtins;
+mod call;
+mod classes;
+mod contents;
+mod control;
+mod cute;
+mod expr;
+mod gaps;
+mod handover;
+mod idle;
+mod instances;
+mod launch;
+mod loops;
+mod meanings;
+mod memory;
+mod names;
+pub mod python;
+mod scope;
+mod shorten;
+mod stmt;
+mod templates;
+mod tensors;
+mod things;
+mod trace;
+mod types;
+mod value;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+pub use handover::{Formula, HandedBuffer, Handover, Language, Symbolic};
+pub use instances::Choice;
+pub use meanings::Told;
+pub use trace::*;
+
+use crate::ir::{Decl, Expr, Name};
+use crate::program::{Gap, Limit};
+use crate::source::Span;
+use scope::{Entity, Scope};
+use value::{Function, Ty, Value};
+
+/// The steps that one entry point may take, one kernel within it, and one helper that leads to no launch.
+const ROOT_STEPS: usize = 600_000;
+const KERNEL_STEPS: usize = 60_000;
+const HELPER_STEPS: usize = 20_000;
+const MAX_DEPTH: usize = 600;
+
+/// A declaration with the namespace that holds it.
+pub type Declared<'a> = (Name, &'a Decl);
+
+/// What the code can see, and what the packs say of it.
+pub trait Library<'a> {
+    /// The declarations of a name, in every namespace.
+    fn declared(&self, name: Name) -> Rc<[Declared<'a>]>;
+    /// The definitions of a function that is declared here and compiled in another file.
+    fn defined_elsewhere(&self, name: Name) -> Rc<[Declared<'a>]>;
+    /// The namespace in which a pack declares a name for kernels, if host code does not read that namespace.
+    fn hidden_home(&self, _: Name) -> Option<Name> {
+        None
+    }
+    /// Whether a file is compiled by itself, and is no header.
+    fn is_source(&self, _: crate::source::FileId) -> bool {
+        false
+    }
+    /// The source text at a place.
+    fn text(&self, _: Span) -> Option<&'a str> {
+        None
+    }
+    /// What a pack says that a call, a member or a name means.
+    fn meaning(&self, key: &str) -> Option<Told<'a>>;
+    fn leads_to_launch(&self, function: &'a Decl) -> bool;
+    /// The conditions that comments in or before a function promise, each with the start of its line.
+    fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)>;
+}
+
+/// A function to start from, with the classes around it, outermost first.
+#[derive(Clone)]
+pub struct Entry<'a> {
+    pub namespace: Name,
+    pub classes: Vec<&'a Decl>,
+    pub function: &'a Decl,
+    /// Whether it runs on the device, with no launch to bind it.
+    pub on_device: bool,
+}
+
+struct Flow<'a, 'l> {
+    library: &'l dyn Library<'a>,
+    trace: Trace<'a>,
+    scope: Rc<Scope<'a>>,
+    slots: Vec<(Value<'a>, Ty<'a>)>,
+    /// What each slot held before it was last written, for a branch to undo.
+    trail: Vec<(usize, Value<'a>)>,
+    control: control::Control<'a>,
+    things: things::Things<'a>,
+    classes: classes::Classes<'a>,
+    meanings: FxHashMap<(meanings::Usage, usize), Option<Rc<meanings::Prepared<'a>>>>,
+    globals: names::Globals<'a>,
+    python: python::State<'a, 'l>,
+    homes: FxHashMap<BufferId, memory::Home<'a>>,
+    /// The tensor maps that buffers hold.
+    uploads: FxHashMap<BufferId, Value<'a>>,
+    /// The address of each local array that was used, by its slot.
+    arrays: FxHashMap<usize, value::Pointer<'a>>,
+    device: Option<launch::Device<'a>>,
+    /// The functions being run, each with the place that called it.
+    stack: Vec<(&'a Decl, Span)>,
+    visits: FxHashMap<(Span, u64), usize>,
+    instances: instances::Instances,
+    idle: idle::Idle,
+    loops: loops::Assigned,
+    assumptions: Vec<(u32, &'a Expr)>,
+    /// The last place in the user's own code, which stands for any place in a pack.
+    site: Span,
+    /// Whether accesses go unrecorded, as in the operand of `sizeof`.
+    quiet: bool,
+    steps: usize,
+    limit: usize,
+    depth: usize,
+}
+
+/// Runs a function with every parameter free.
+pub fn trace<'a>(library: &dyn Library<'a>, entry: &Entry<'a>, choice: Choice) -> Trace<'a> {
+    let mut flow = Flow::new(library, entry.function, entry.namespace);
+    flow.instances.choice = choice;
+    if entry.on_device {
+        flow.limit = KERNEL_STEPS;
+    }
+    flow.enter(entry);
+    if flow.is_spent() && !entry.on_device {
+        flow.lose_track(Gap::Limit(Limit::HostSteps, ROOT_STEPS), entry.function.name_span);
+    }
+    flow.trace
+}
+
+impl<'a, 'l> Flow<'a, 'l> {
+    fn new(library: &'l dyn Library<'a>, function: &'a Decl, namespace: Name) -> Flow<'a, 'l> {
+        Flow {
+            library,
+            trace: Trace::new(function),
+            scope: Scope::of_namespace(namespace),
+            slots: Vec::with_capacity(1 << 15),
+            trail: Vec::new(),
+            control: control::Control::default(),
+            things: things::Things::default(),
+            classes: classes::Classes::default(),
+            meanings: FxHashMap::default(),
+            globals: names::Globals::default(),
+            python: python::State::default(),
+            homes: FxHashMap::default(),
+            uploads: FxHashMap::default(),
+            arrays: FxHashMap::default(),
+            device: None,
+            stack: Vec::new(),
+            visits: FxHashMap::default(),
+            idle: idle::Idle::default(),
+            instances: instances::Instances::default(),
+            loops: loops::Assigned::default(),
+            assumptions: Vec::new(),
+            site: function.name_span,
+            quiet: false,
+            steps: 0,
+            limit: ROOT_STEPS,
+            depth: 0,
+        }
+    }
+
+    fn enter(&mut self, entry: &Entry<'a>) {
+        let (decl, mut this) = (entry.function, None);
+        let owner = decl.name.as_str().split_once("::").map(|(owner, _)| self.library.declared(Name::new(owner)));
+        let owner = owner.and_then(|found| found.iter().map(|(_, decl)| *decl).find(|decl| !decl.members.is_empty()));
+        for class in entry.classes.iter().copied().chain(owner) {
+            let class = self.free_instance(class);
+            let object = self.parameter("", &Ty::Class(Rc::clone(&class)), decl.name_span);
+            this = Some(self.new_slot(object, Ty::Class(Rc::clone(&class))));
+            self.scope = Scope::of_class(&class, None);
+        }
+        let arguments: Vec<Entity<'a>> = self.free_arguments(decl);
+        let function = Function { decl, scope: Rc::clone(&self.scope) };
+        self.scope = self.with_arguments(&function.scope, &decl.head().template, &arguments);
+        let mut args = Vec::new();
+        for param in decl.params().iter().filter(|parameter| !parameter.variadic) {
+            let ty = self.resolve(&param.ty);
+            let value = self.parameter(param.name.as_str(), &ty, param.span);
+            args.push((self.new_slot(value, ty), param.span));
+        }
+        if entry.on_device {
+            self.run_unlaunched(&function, &arguments, this, args);
+        } else {
+            self.invoke(&function, &arguments, this, args, decl.name_span);
+        }
+    }
+
+    /// Counts a step, and says whether there is budget for it.
+    fn step(&mut self) -> bool {
+        self.steps += 1;
+        self.steps < self.limit && self.depth < MAX_DEPTH && !self.trace.algebra.is_full()
+    }
+
+    fn is_spent(&self) -> bool {
+        self.steps >= self.limit || self.trace.algebra.is_full()
+    }
+
+    /// Runs `work` one level deeper, unless that is past a limit.
+    #[inline]
+    fn nested<T>(&mut self, otherwise: T, work: impl FnOnce(&mut Self) -> T) -> T {
+        if !self.step() {
+            self.note_nesting();
+            return otherwise;
+        }
+        self.depth += 1;
+        let result = work(self);
+        self.depth -= 1;
+        result
+    }
+
+    fn here(&self, span: Span) -> Span {
+        if span.is_in_pack() { self.site } else { span }
+    }
+
+    fn within<T>(&mut self, scope: Rc<Scope<'a>>, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.scope, scope);
+        let result = work(self);
+        self.scope = outer;
+        result
+    }
+
+    /// Runs `work` for its value alone: it leaves no access, condition or assignment behind.
+    fn quietly<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.isolated(|flow| {
+            let (quiet, mark) = (std::mem::replace(&mut flow.quiet, true), flow.mark());
+            flow.control.live = true;
+            let result = work(flow);
+            flow.rewind(&mark);
+            flow.quiet = quiet;
+            result
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! Statements and assignments.
+
+use super::object::Object;
+use crate::host::Flow;
+use crate::host::control::Exit;
+use crate::host::value::Value;
+use crate::ir::{Expr, ExprKind, Name, Stmt, StmtKind};
+use crate::program::Gap;
+use crate::source::Span;
+use crate::symbolic::Form;
+
+impl<'a> Flow<'a, '_> {
+    pub(in crate::host) fn py_execute(&mut self, statement: &'a Stmt) {
+        let span = statement.span;
+        match &statement.kind {
+            _ if self.python.probing.as_ref().is_some_and(|probe| probe.skips(statement)) => {}
+            StmtKind::Expr(expr) => drop(self.py_value(expr)),
+            StmtKind::Block(list) => self.statements(list),
+            StmtKind::If { condition, then, otherwise, .. } => {
+                let holds = self.py_condition(condition);
+                self.branch(holds, condition.span, &mut |flow, taken| {
+                    (if taken { Some(then) } else { otherwise.as_ref() })
+                        .into_iter()
+                        .for_each(|side| flow.statement(side));
+                    Value::Void
+                });
+            }
+            StmtKind::For { target, range, body } => self.for_loop(target, range, body),
+            StmtKind::Loop { condition: Some(condition), body, .. } => self.while_loop(condition, body),
+            StmtKind::Assert(condition) => {
+                // One that fails as a whole was most likely misread, unless it is written to fail.
+                let holds = self.py_condition(condition);
+                if holds != Form::ZERO || matches!(condition.kind, ExprKind::Int(..)) {
+                    self.assume(holds, span);
+                }
+            }
+            StmtKind::Return(value) => {
+                let result = value.as_ref().map_or(Value::Null, |value| self.py_value(value));
+                self.note_returned(&result, span);
+                self.leave(Exit::Return, result);
+            }
+            StmtKind::Break => self.leave(Exit::Break, Value::Void),
+            StmtKind::Continue => self.leave(Exit::Continue, Value::Void),
+            StmtKind::Throw => self.assume(Form::ZERO, span),
+            StmtKind::Unsupported(what) => self.lose_track(Gap::Code(*what), span),
+            _ => {}
+        }
+    }
+
+    pub(super) fn assign_to(&mut self, target: &'a Expr, value: Value<'a>, span: Span) {
+        match &target.kind {
+            ExprKind::Name(path) if let Some(name) = path.plain() => {
+                let value = if matches!(value, Value::Void) { self.unknown(name.as_str(), &[]) } else { value };
+                let value = self.named(name, value, span);
+                self.name_after(&value, name, span);
+                self.write_name(name, value);
+            }
+            ExprKind::List(targets) => self.assign_each(targets, &value, span),
+            ExprKind::Member { object, member, .. } if let Some(name) = member.plain() => {
+                let (whole, value) = (self.py_value(object), self.named(name, value, span));
+                self.set_attribute(&whole, name, value, span);
+            }
+            ExprKind::Index(base, index) => {
+                let (whole, key) = (self.py_value(base), self.py_value(index));
+                let changed = self.set_item(&whole, &key, value, target.span);
+                changed.into_iter().for_each(|container| self.replace_container(base, container));
+            }
+            _ => {}
+        }
+    }
+
+    /// Stores a list or a parameter that was changed in place. Other names for it keep the old items.
+    pub(super) fn replace_container(&mut self, holder: &'a Expr, value: Value<'a>) {
+        match &holder.kind {
+            ExprKind::Name(path) if let Some(slot) = path.plain().and_then(|name| self.scope.slot(name)) => {
+                self.set_slot(slot, value)
+            }
+            ExprKind::Member { .. } => self.assign_to(holder, value, holder.span),
+            _ => {}
+        }
+    }
+
+    fn assign_each(&mut self, targets: &'a [Expr], whole: &Value<'a>, span: Span) {
+        let Some(star) = targets.iter().position(|target| matches!(target.kind, ExprKind::Expand(_))) else {
+            let items = self.unpacked(whole, targets.len());
+            return targets.iter().zip(items).for_each(|(target, item)| self.assign_to(target, item, span));
+        };
+        let after = (targets.len() - star - 1) as i128;
+        for (index, target) in targets.iter().enumerate() {
+            let (target, key) = match &target.kind {
+                ExprKind::Expand(inner) => {
+                    let stop = if after == 0 { Value::Null } else { Value::Int(self.literal(-after, span)) };
+                    (&**inner, Object::Slice([Value::Int(self.literal(star as i128, span)), stop, Value::Null]).value())
+                }
+                _ => (
+                    target,
+                    Value::Int(
+                        self.literal(index as i128 - if index < star { 0 } else { targets.len() as i128 }, span),
+                    ),
+                ),
+            };
+            let item = self.distribute(whole, span, &mut |flow, whole| flow.item(whole, &key, span));
+            self.assign_to(target, item, span);
+        }
+    }
+}
+
+/// The variables that some statements assign, each once.
+pub fn assigned_names(list: &[Stmt]) -> Vec<Name> {
+    let (mut names, mut pending) = (Vec::new(), Vec::from_iter(list));
+    for statement in list {
+        statement.walk(&mut |expr| {
+            if let ExprKind::Assign(_, target, _) = &expr.kind {
+                add_targets(target, &mut names);
+            }
+        });
+    }
+    while let Some(statement) = pending.pop() {
+        match &statement.kind {
+            StmtKind::Block(list) => pending.extend(list),
+            StmtKind::If { then, otherwise, .. } => {
+                pending.extend(std::iter::once(then).chain(otherwise).map(|side| &**side))
+            }
+            StmtKind::Loop { body, .. } => pending.push(body),
+            StmtKind::For { target, body, .. } => {
+                add_targets(target, &mut names);
+                pending.push(body);
+            }
+            _ => {}
+        }
+    }
+    names
+}
+
+pub fn add_targets(target: &Expr, names: &mut Vec<Name>) {
+    match &target.kind {
+        ExprKind::Name(path) => names.extend(path.plain().filter(|name| !names.contains(name))),
+        ExprKind::List(list) => list.iter().for_each(|target| add_targets(target, names)),
+        ExprKind::Expand(inner) => add_targets(inner, names),
+        _ => {}
+    }
+}

@@ -1,0 +1,448 @@
+//! PyTorch's tensors: their sizes, strides and data, and the ways to make one.
+
+use super::object::{Callable, Object};
+use crate::host::things::ThingId;
+use crate::host::value::{Pointer, Ty, Value};
+use crate::host::{Flow, Meaning, NodeId, NodeKind, Source, Tensor, TensorId};
+use crate::ir::BinaryOp;
+use crate::source::Span;
+use crate::symbolic::{Form, IntType, Interval, Role};
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn py_tensor(&mut self, value: &Value<'a>) -> TensorId {
+        let thing = if let Value::Record(record) = value { Some(record.thing) } else { None };
+        let is_new = thing.is_none_or(|thing| self.things[thing].tensor.is_none());
+        let tensor = self.tensor(if thing.is_some() { value } else { &Value::Void });
+        if is_new {
+            let dense = thing.is_some_and(|thing| self.python.contiguous.contains(&thing));
+            let fresh = self.tensor_mut(tensor);
+            // What an object holds is not the caller's to choose.
+            (fresh.given, fresh.dense) = (fresh.given && !dense && !fresh.name.contains(['.', '[']), dense);
+            self.tensor_mut(tensor).rank = self.chosen_rank(tensor);
+        }
+        tensor
+    }
+
+    fn chosen_rank(&self, tensor: TensorId) -> Option<i64> {
+        let own = &self.trace[self.shaped(tensor)];
+        self.python.rank.as_ref().filter(|(name, _)| *name == own.name && !own.made).map(|&(_, rank)| rank)
+    }
+
+    pub(super) fn make_tensor(&mut self, tensor: Tensor, span: Span) -> (Value<'a>, TensorId) {
+        let value = self.new_tensor(Tensor { made: true, ..tensor }, span);
+        let id = self.tensor(&value);
+        (value, id)
+    }
+
+    pub(super) fn rank_of(&self, tensor: TensorId) -> Option<i64> {
+        self.trace[self.shaped(tensor)].rank
+    }
+
+    pub(in crate::host) fn py_size(&mut self, tensor: TensorId, axis: i64) -> NodeId {
+        let size = match self.python.merged.get(&self.shaped(tensor)).copied() {
+            Some((condition, both)) => {
+                let [a, b] = both.map(|side| Value::Int(self.py_size(side, axis)));
+                let merged = self.merge(condition, &a, &b);
+                self.number(&merged, self.site)
+            }
+            None => self.size(tensor, axis),
+        };
+        self.with_width(size, None)
+    }
+
+    pub(super) fn py_stride(&mut self, tensor: TensorId, axis: i64, span: Span) -> NodeId {
+        let place = self.rank_of(tensor).filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
+        let viewed =
+            self.python.views.get(&tensor).and_then(|view| view.strides.get(usize::try_from(place).ok()?).copied());
+        let stride = viewed.unwrap_or_else(|| {
+            let own = self.stride(tensor, axis, span);
+            let after = self.rank_of(tensor).map(|rank| place + 1..rank).or((axis < 0).then_some(axis + 1..0));
+            after.filter(|_| self.trace[tensor].dense).map_or(own, |axes| self.product_of_sizes(tensor, axes, span))
+        });
+        let asked =
+            self.node(self.trace[stride].form, NodeKind::Convert { from: stride, destination: false }, None, span);
+        self.trace.strides.insert(asked, (tensor, axis));
+        asked
+    }
+
+    fn product_of_sizes(&mut self, tensor: TensorId, axes: std::ops::Range<i64>, span: Span) -> NodeId {
+        let one = self.literal(1, span);
+        axes.fold(one, |product, axis| {
+            let size = self.py_size(tensor, axis);
+            self.operate(BinaryOp::Mul, product, size, span)
+        })
+    }
+
+    pub(super) fn py_count(&mut self, value: &Value<'a>, span: Span) -> Option<NodeId> {
+        let tensor = self.py_tensor(value);
+        if let Some(rank) = self.rank_of(tensor) {
+            return Some(self.product_of_sizes(tensor, 0..rank, span));
+        }
+        let shaped = self.shaped(tensor);
+        if let Some(&known) = self.python.counts.get(&shaped) {
+            return Some(known);
+        }
+        // The last sizes, where they are known, are factors of it.
+        let is_known = |axis: &i64| self.trace[shaped].sizes.iter().any(|(known, _)| *known == *axis);
+        let first = (1..).map(|distance: i64| -distance).take_while(is_known).last();
+        let count = match first {
+            Some(first) => {
+                let rows =
+                    self.parameter(&format!("{}.shape[:{first}].numel()", self.trace[shaped].name), &Ty::Unknown, span);
+                let (rows, row) = (self.py_number(&rows, span), self.product_of_sizes(tensor, first..0, span));
+                self.operate(BinaryOp::Mul, rows, row, span)
+            }
+            None => {
+                let count = self.tensor_word("tensor_count", std::slice::from_ref(value), span)?;
+                self.number(&count, span)
+            }
+        };
+        let count = self.with_width(count, None);
+        Some(*self.python.counts.entry(shaped).or_insert(count))
+    }
+
+    /// `x.numel() // x.size(-1)` leaves nothing over, even if the count was asked for before the size.
+    pub(super) fn rows_of(&mut self, count: NodeId, row: NodeId, span: Span) -> Option<NodeId> {
+        let algebra = &self.trace.algebra;
+        let Meaning::Count(tensor) = self.trace.meaning(algebra.as_symbol(self.trace[count].form)?) else {
+            return None;
+        };
+        let is_own = |&atom: &Form| self.trace[tensor].sizes.iter().any(|(_, size)| self.trace[*size].form == atom);
+        let [term] = &algebra.summands(self.trace[row].form)[..] else { return None };
+        if term.factor != 1 || term.atoms.is_empty() || !term.atoms.iter().all(is_own) {
+            return None;
+        }
+        let name =
+            format!("{} // {}", algebra.spell(self.trace[count].form), algebra.spell_operand(self.trace[row].form));
+        let rows = self.meant(name.clone(), name, Role::Input, Meaning::Other, Interval::NATURAL, IntType::I64);
+        Some(self.node(self.trace[rows].form, NodeKind::Leaf, None, span))
+    }
+
+    /// A pointer to a tensor's first element.
+    pub(super) fn py_data(&mut self, tensor: TensorId, span: Span) -> Pointer<'a> {
+        if let Some(view) = self.python.views.get(&tensor) {
+            return view.data.clone();
+        }
+        let pointer = Pointer { target: Ty::Unknown, ..self.data(tensor, span) };
+        if self.trace[pointer.buffer].element.is_none() {
+            let element = match self.trace[tensor].builtin {
+                Some(builtin) => self.size_of(&crate::host::types::builtin(builtin), span),
+                None => self.unknown_size(format!("an element of {}", self.trace[tensor].name)),
+            };
+            let count = self
+                .rank_of(tensor)
+                .filter(|_| self.trace[tensor].allocated)
+                .map(|rank| self.product_of_sizes(tensor, 0..rank, span));
+            let extent = count.map(|count| self.operate(BinaryOp::Mul, count, element, self.trace[tensor].span));
+            let (element, made_at) =
+                (self.trace[element].form, Some(self.trace[tensor].span).filter(|_| extent.is_some()));
+            let buffer = self.buffer_mut(pointer.buffer);
+            (buffer.element, buffer.extent, buffer.span) = (Some(element), extent, made_at.unwrap_or(buffer.span));
+        }
+        pointer
+    }
+
+    pub(super) fn torch_word(
+        &mut self,
+        word: &str,
+        first: &Value<'a>,
+        rest: &[Value<'a>],
+        span: Span,
+    ) -> Option<Value<'a>> {
+        if word == "new" {
+            return Some(self.allocate(first, span));
+        } else if !matches!(first, Value::Record(_)) {
+            return None;
+        }
+        let tensor = self.py_tensor(first);
+        let axis = rest
+            .first()
+            .and_then(|argument| self.known(argument))
+            .and_then(|axis| i64::try_from(axis).ok())
+            .filter(|axis| axis.abs() <= 64);
+        let (shaped_like, name) = (Some(self.shaped(tensor)), self.trace[tensor].name.clone());
+        Some(match word {
+            // With no type that is in reach, it has one of which nothing is known.
+            "typed" => {
+                let ty = rest
+                    .first()
+                    .and_then(Value::object)
+                    .and_then(|object| if let Object::Type(_, ty) = object { Some(ty) } else { None });
+                self.tensor_mut(tensor).builtin = ty.and_then(crate::host::handover::builtin_of);
+                first.clone()
+            }
+            "resize" => {
+                let resized = Tensor { name, dense: true, allocated: true, ..self.shaped_by(rest.first()?, span) };
+                let (_, new) = self.make_tensor(resized, span);
+                let Value::Record(record) = first else { return None };
+                self.things[record.thing].tensor = Some(new);
+                first.clone()
+            }
+            "size" if let Some(axis) = axis => Value::Int(self.py_size(tensor, axis)),
+            "stride" if let Some(axis) = axis => Value::Int(self.py_stride(tensor, axis, span)),
+            "count" => Value::Int(self.py_count(first, span)?),
+            "rank"
+                if let Some(rank) = self
+                    .rank_of(tensor)
+                    .filter(|_| self.trace[self.shaped(tensor)].made)
+                    .or(self.chosen_rank(tensor)) =>
+            {
+                Value::Int(self.literal(rank.into(), span))
+            }
+            "is_contiguous" if self.trace[tensor].dense => self.boolean(Form::ONE, span),
+            "contiguous" if self.trace[tensor].dense => first.clone(),
+            "contiguous" => {
+                self.tensor_mut(tensor).copied.get_or_insert(span);
+                let source = Some(Source::Contiguous(tensor));
+                self.make_tensor(Tensor { name, dense: true, shaped_like, source, ..Tensor::default() }, span).0
+            }
+            "like" => {
+                let (dense, source) = (self.trace[tensor].dense, rest.is_empty().then_some(Source::Like(tensor)));
+                self.make_tensor(Tensor { dense, allocated: true, shaped_like, source, ..Tensor::default() }, span).0
+            }
+            "written" => {
+                self.expose(first, false);
+                first.clone()
+            }
+            "reduced" => {
+                self.deliver(first, span);
+                self.unknown("a reduction", std::slice::from_ref(first))
+            }
+            "data" => Value::Pointer(self.py_data(tensor, span)),
+            // `data_ptr()` is a number of bytes.
+            "address" => Value::Pointer(Pointer {
+                target: Ty::Int(IntType { bits: 8, signed: false }),
+                ..self.py_data(tensor, span)
+            }),
+            "element_size" => {
+                let data = self.py_data(tensor, span);
+                let size = self.stride_of(&data);
+                self.leaf(size)
+            }
+            "reshape" | "permute" | "transpose" | "unsqueeze" | "squeeze" => self.view_word(word, first, rest, span)?,
+            _ => match self.tensor_word(
+                &format!("tensor_{word}"),
+                &[std::slice::from_ref(first), rest].concat(),
+                span,
+            )? {
+                Value::Int(node) if word != "is_contiguous" => Value::Int(self.with_width(node, None)),
+                other => other,
+            },
+        })
+    }
+
+    fn allocate(&mut self, shape: &Value<'a>, span: Span) -> Value<'a> {
+        let tensor = Tensor { dense: true, allocated: true, ..self.shaped_by(shape, span) };
+        self.make_tensor(tensor, span).0
+    }
+
+    /// A tensor with the sizes that a list gives. Around a part of unknown length they count from the two ends.
+    pub(super) fn shaped_by(&mut self, shape: &Value<'a>, span: Span) -> Tensor {
+        let items = self.spread(shape);
+        if let [only] = &items[..]
+            && let Some(Object::Spread(Value::Record(list))) = only.object()
+            && let Some((tensor, false)) = self.things[list.thing].list_of
+        {
+            return Tensor { shaped_like: Some(self.shaped(tensor)), ..Tensor::default() };
+        }
+        let is_known = |size: &&Value<'a>| !size.is_spread();
+        let rank = items.iter().all(|size| is_known(&size)).then_some(items.len() as i64);
+        let leading = (0..).zip(items.iter().take_while(is_known));
+        let trailing = (1..)
+            .map(|distance: i64| -distance)
+            .zip(items.iter().rev().take_while(is_known))
+            .filter(|_| rank.is_none());
+        let sizes = leading.chain(trailing).map(|(axis, size)| (axis, self.py_number(size, span))).collect();
+        Tensor { sizes, rank, ..Tensor::default() }
+    }
+
+    /// The result of arithmetic on a tensor. It may be broadcast, so not even its shape is known.
+    pub(super) fn computed_tensor(&mut self, span: Span) -> Value<'a> {
+        let thing = self.thing("", Role::Opaque, Vec::new(), span);
+        let value = self.typed(thing, &Ty::Unknown, span);
+        self.py_tensor(&value);
+        value
+    }
+
+    pub(super) fn merge_tensors(&mut self, condition: Form, a: &Value<'a>, b: &Value<'a>) -> Value<'a> {
+        let both = [a, b].map(|side| self.py_tensor(side));
+        let [x, y] = both.map(|side| &self.trace[side]);
+        let dense = [x, y].iter().all(|side| side.dense || side.checked.is_some()) && (x.dense || y.dense);
+        let name = if x.name.is_empty() { &y.name } else { &x.name }.clone();
+        let shaped_like = Some(self.shaped(both[0])).filter(|&shaped| shaped == self.shaped(both[1]));
+        let rank = self.rank_of(both[0]).filter(|&rank| Some(rank) == self.rank_of(both[1]) && shaped_like.is_none());
+        let made = x.made && y.made || shaped_like.is_some();
+        let (value, merged) =
+            self.make_tensor(Tensor { name, dense, shaped_like, rank, ..Tensor::default() }, self.site);
+        self.tensor_mut(merged).made = made;
+        self.tensor_mut(merged).source = Some(Source::Either(condition, both));
+        let [a, b] = [a, b].map(|side| self.is_none(side));
+        let absent = self.trace.algebra.select(condition, a, b);
+        self.note_absence(&value, absent);
+        let depth = |tensor: &TensorId| {
+            std::iter::successors(Some(self.shaped(*tensor)), |current| {
+                self.python.merged.get(current)?.1.map(|side| self.shaped(side)).into_iter().max()
+            })
+            .count()
+        };
+        if shaped_like.is_none() && both.iter().map(depth).sum::<usize>() <= 6 {
+            self.python.merged.insert(merged, (condition, both));
+        }
+        value
+    }
+
+    fn note_absence(&mut self, tensor: &Value<'a>, condition: Form) {
+        if let Value::Record(record) = tensor {
+            self.python.absent.insert(record.thing, condition);
+        }
+    }
+
+    /// What a decorator passes on in place of an argument.
+    pub(super) fn made_contiguous(&mut self, value: Value<'a>) -> Value<'a> {
+        match &value {
+            Value::Record(record) if let Some(tensor) = self.things[record.thing].tensor => {
+                if self.trace[tensor].dense {
+                    return value;
+                }
+                let (name, shaped_like, made) =
+                    (self.trace[tensor].name.clone(), Some(self.shaped(tensor)), self.trace[tensor].made);
+                let (copy, id) = self.make_tensor(
+                    Tensor { name, dense: true, shaped_like, ..Tensor::default() },
+                    self.trace[tensor].span,
+                );
+                self.tensor_mut(id).made = made;
+                self.tensor_mut(id).source = Some(Source::Contiguous(tensor));
+                let absent = self.is_none(&value);
+                self.note_absence(&copy, absent);
+                copy
+            }
+            Value::Record(record) => {
+                self.python.contiguous.insert(record.thing);
+                value
+            }
+            Value::Either(condition, both) => {
+                Value::Either(*condition, both.each_ref().map(|side| self.made_contiguous(side.clone())).into())
+            }
+            _ => value,
+        }
+    }
+
+    pub(super) fn as_gradient(&mut self, gradient: &Value<'a>, output: Option<&Value<'a>>) {
+        let shaped_like = output
+            .filter(|output| matches!(output, Value::Record(_)))
+            .map(|output| self.py_tensor(output))
+            .map(|output| self.shaped(output));
+        let tensor = self.py_tensor(gradient);
+        let entry = self.tensor_mut(tensor);
+        (entry.gradient, entry.shaped_like) = (true, shaped_like);
+    }
+
+    /// Notes a method of a tensor that is tested and not called, and so is always true.
+    pub(super) fn note_uncalled(&mut self, method: &Callable<'a>, span: Span) {
+        if let Some(this) = method
+            .this
+            .as_ref()
+            .filter(|_| method.code.decl().is_some_and(|declaration| declaration.name == "is_contiguous"))
+        {
+            let tensor = self.py_tensor(this);
+            self.tensor_mut(tensor).uncalled.get_or_insert(span);
+        }
+    }
+
+    /// How many items a tensor's `shape` or `stride()` has.
+    pub(super) fn listed_rank(&self, list: ThingId) -> Option<usize> {
+        usize::try_from(self.rank_of(self.things[list].list_of?.0)?).ok()
+    }
+
+    pub(super) fn unpack_shape(&mut self, list: ThingId, count: usize) -> Option<Vec<Value<'a>>> {
+        let ((tensor, _), count) = (self.things[list].list_of?, count as i64);
+        self.settle_rank(tensor, count);
+        // Another branch may have taken it for another rank.
+        let shaped = &self.trace[self.shaped(tensor)];
+        match shaped.rank.filter(|&rank| rank != count && !shaped.made && self.control.live && !self.quiet) {
+            Some(_) if self.chosen_rank(tensor).is_some() => self.assume(Form::ZERO, self.site),
+            Some(rank) if self.trace.two_ranks.is_none() => {
+                self.trace.two_ranks = Some((shaped.name.clone(), [rank, count]))
+            }
+            _ => {}
+        }
+        let first = if self.rank_of(tensor) == Some(count) { 0 } else { -count };
+        Some((first..first + count).filter_map(|axis| self.shape_entry(list, axis)).collect())
+    }
+
+    pub(super) fn settle_rank(&mut self, tensor: TensorId, rank: i64) {
+        let shaped = self.shaped(tensor);
+        self.set_rank(shaped, rank);
+        let sides = self.python.merged.get(&shaped).map(|(_, sides)| *sides).into_iter().flatten();
+        sides.for_each(|side| self.settle_rank(side, rank));
+    }
+
+    fn shape_entry(&mut self, list: ThingId, axis: i64) -> Option<Value<'a>> {
+        let (tensor, are_strides) = self.things[list].list_of?;
+        Some(Value::Int(if are_strides { self.py_stride(tensor, axis, self.site) } else { self.py_size(tensor, axis) }))
+    }
+
+    pub(super) fn shape_item(&mut self, shape: &Value<'a>, key: &Value<'a>, span: Span) -> Option<Value<'a>> {
+        let Value::Record(list) = shape else { return None };
+        let axis = |index: &Value<'a>| {
+            self.known(index).and_then(|number| i64::try_from(number).ok()).filter(|number| number.abs() <= 64)
+        };
+        let Some(Object::Slice([start, stop, Value::Null])) = key.object() else {
+            return self.shape_entry(list.thing, axis(key)?);
+        };
+        let bounds =
+            [start, stop].map(|bound| if matches!(bound, Value::Null) { Some(None) } else { axis(bound).map(Some) });
+        if let Some(items) = self.items(shape) {
+            return Some(self.item(&Value::List(items.into()), key, span));
+        }
+        let axes = match (bounds[0]?.unwrap_or(0), bounds[1]?) {
+            (start @ 0.., Some(stop @ 0..)) | (start @ ..0, Some(stop @ ..0)) => start..stop,
+            (start @ ..0, None) => start..0,
+            _ => return None,
+        };
+        Some(Value::List(axes.filter_map(|axis| self.shape_entry(list.thing, axis)).collect()))
+    }
+
+    /// `a.shape == b.shape`. Code that compares two shapes nearly always insists that they are equal.
+    pub(super) fn same_shape(&mut self, a: &Value<'a>, b: &Value<'a>) -> Form {
+        let owner = |shape: &Value<'a>| {
+            if let Value::Record(list) = shape {
+                self.things[list.thing]
+                    .list_of
+                    .filter(|(_, of_strides)| !*of_strides)
+                    .map(|(tensor, _)| self.shaped(tensor))
+            } else {
+                None
+            }
+        };
+        let (Some(x), Some(y)) = (owner(a), owner(b)) else {
+            for list in [a, b] {
+                let Value::Record(list) = list else { continue };
+                self.things[list.thing]
+                    .list_of
+                    .into_iter()
+                    .for_each(|(tensor, _)| self.tensor_mut(tensor).may_be_checked = true);
+            }
+            return self.flag(format!("strides {}", self.steps), "the strides are equal".into());
+        };
+        let (known, other) = if self.trace[x].sizes.len() >= self.trace[y].sizes.len() { (x, y) } else { (y, x) };
+        if x == y {
+            return Form::ONE;
+        }
+        let mut equal = self.flag(
+            format!("shapes {x:?} {y:?}"),
+            format!("{}.shape == {}.shape", self.trace[x].name, self.trace[y].name),
+        );
+        for (axis, size) in self.trace[other].sizes.clone() {
+            let theirs = self.py_size(known, axis);
+            let same = self.trace.algebra.equal(self.trace[size].form, self.trace[theirs].form);
+            equal = self.trace.algebra.both(equal, same);
+        }
+        if self.trace[other].given && !self.python.merged.contains_key(&known) {
+            let alike = |tensor: &&mut Tensor| tensor.shaped_like == Some(other);
+            self.trace.tensors.iter_mut().filter(alike).for_each(|tensor| tensor.shaped_like = Some(known));
+            self.tensor_mut(other).shaped_like = Some(known);
+        }
+        equal
+    }
+}

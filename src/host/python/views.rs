@@ -1,0 +1,176 @@
+//! Views of PyTorch's tensors. One of known rank keeps the memory and the strides of what it views.
+
+use super::object::Object;
+use crate::host::value::{Pointer, Value};
+use crate::host::{Flow, NodeId, Source, Tensor, TensorId};
+use crate::ir::BinaryOp;
+use crate::source::Span;
+use crate::symbolic::{Form, Function};
+
+pub struct View<'a> {
+    pub strides: Vec<NodeId>,
+    pub data: Pointer<'a>,
+}
+
+/// A size and a stride.
+type Axis = (NodeId, NodeId);
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn view_word(
+        &mut self,
+        word: &str,
+        whole: &Value<'a>,
+        args: &[Value<'a>],
+        span: Span,
+    ) -> Option<Value<'a>> {
+        let tensor = self.py_tensor(whole);
+        if word == "reshape" {
+            return self.reshape(whole, args.first()?, span);
+        }
+        let places: Option<Vec<i128>> =
+            args.iter().map(|argument| self.known(argument).filter(|place| place.abs() <= 64)).collect();
+        if word == "permute" && places.is_some() {
+            self.set_rank(self.shaped(tensor), args.len() as i64);
+        }
+        let (Some(mut axes), Some(places)) = (self.axes_of(tensor, span), places) else {
+            return Some(self.vague_view(tensor, matches!(word, "unsqueeze" | "squeeze"), span));
+        };
+        let rank = axes.len() as i128 + i128::from(word == "unsqueeze");
+        let places: Vec<usize> = places
+            .iter()
+            .map(|&place| {
+                usize::try_from(if place < 0 { place + rank } else { place }).ok().filter(|&axis| axis < rank as usize)
+            })
+            .collect::<Option<_>>()?;
+        match (word, &places[..]) {
+            ("permute", _) => axes = places.iter().map(|&place| axes[place]).collect(),
+            ("transpose", &[a, b]) => axes.swap(a, b),
+            ("unsqueeze", &[at]) => axes.insert(at, self.unit_axis(axes.get(at).copied(), span)),
+            // A longer axis stays. One of unknown length is taken to be the 1 that the code expects.
+            ("squeeze", &[at]) if self.known(&Value::Int(axes[at].0)).is_some_and(|size| size != 1) => {}
+            ("squeeze", &[at]) => drop(axes.remove(at)),
+            _ => return None,
+        }
+        let data = self.py_data(tensor, span);
+        Some(self.new_view(tensor, &axes, data, span))
+    }
+
+    fn axes_of(&mut self, tensor: TensorId, span: Span) -> Option<Vec<Axis>> {
+        Some(
+            (0..self.rank_of(tensor)?)
+                .map(|axis| (self.py_size(tensor, axis), self.py_stride(tensor, axis, span)))
+                .collect(),
+        )
+    }
+
+    fn unit_axis(&mut self, inner: Option<Axis>, span: Span) -> Axis {
+        let one = self.literal(1, span);
+        (one, inner.map_or(one, |(size, stride)| self.py_operate(BinaryOp::Mul, size, stride, span)))
+    }
+
+    fn new_view(&mut self, base: TensorId, axes: &[Axis], data: Pointer<'a>, span: Span) -> Value<'a> {
+        let packs = |packed: Form, axis: &Axis| {
+            let (size, stride) = (self.trace[axis.0].form, self.trace[axis.1].form);
+            (stride == packed || size == Form::ONE).then(|| self.trace.algebra.mul(packed, size))
+        };
+        let dense = axes.iter().rev().try_fold(Form::ONE, packs).is_some();
+        let (name, sizes) = (self.trace[base].name.clone(), (0..).zip(axes.iter().map(|(size, _)| *size)).collect());
+        let source = Some(Source::Viewed(base, axes.iter().map(|axis| self.trace[axis.1].form).collect()));
+        let rank = Some(axes.len() as i64);
+        let (value, view) = self.make_tensor(Tensor { name, dense, sizes, rank, source, ..Tensor::default() }, span);
+        self.python.views.insert(view, View { strides: axes.iter().map(|(_, stride)| *stride).collect(), data });
+        value
+    }
+
+    /// A view of which nothing is known but whether it keeps the order of the elements.
+    fn vague_view(&mut self, base: TensorId, keeps_order: bool, span: Span) -> Value<'a> {
+        let view = Tensor {
+            name: self.trace[base].name.clone(),
+            dense: keeps_order && self.trace[base].dense,
+            source: Some(Source::Viewed(base, Vec::new())),
+            ..Tensor::default()
+        };
+        self.make_tensor(view, span).0
+    }
+
+    /// It is as contiguous as the tensor that it is made from, since it may be that tensor itself.
+    fn reshape(&mut self, whole: &Value<'a>, shape: &Value<'a>, span: Span) -> Option<Value<'a>> {
+        let (base, mut view) = (self.py_tensor(whole), self.shaped_by(shape, span));
+        let is_open = |(_, size): &(i64, NodeId)| self.known(&Value::Int(*size)) == Some(-1);
+        if let Some(open) = view.sizes.iter().position(is_open) {
+            let axis = view.sizes.remove(open).0;
+            let others = view
+                .sizes
+                .iter()
+                .fold(Form::ONE, |product, (_, size)| self.trace.algebra.mul(product, self.trace[*size].form));
+            let count = if view.rank.is_some() { self.py_count(whole, span) } else { None };
+            let size = count
+                .and_then(|count| self.trace.algebra.quotient(self.trace[count].form, others))
+                .map(|quotient| self.leaf(quotient));
+            view.sizes.extend(size.map(|size| (axis, self.number(&size, span))));
+        }
+        let Tensor { name, given, dense, checked, gradient, span: origin, .. } = self.trace[base].clone();
+        let source = Some(Source::Reshaped(base));
+        let (value, id) = self.make_tensor(Tensor { name, given, dense, checked, gradient, source, ..view }, span);
+        self.tensor_mut(id).span = origin;
+        Some(value)
+    }
+
+    /// `tensor[key]`
+    pub(super) fn index_tensor(&mut self, whole: &Value<'a>, key: &Value<'a>, span: Span) -> Option<Value<'a>> {
+        let tensor = self.py_tensor(whole);
+        let keys = if let Value::List(keys) = key { keys.to_vec() } else { vec![key.clone()] };
+        let is_basic = |key: &Value<'a>| {
+            matches!(key, Value::Int(_) | Value::Null)
+                || matches!(key.object(), Some(Object::Slice(_) | Object::Text(_)))
+        };
+        let mut old = self.axes_of(tensor, span).filter(|_| keys.iter().all(is_basic))?.into_iter();
+        let (mut axes, mut data) = (Vec::new(), self.py_data(tensor, span));
+        for (index, key) in keys.iter().enumerate() {
+            let (start, stride) = match (key, key.object()) {
+                (Value::Null, _) => {
+                    axes.push(self.unit_axis(old.clone().next(), span));
+                    continue;
+                }
+                (_, Some(Object::Text(_))) => {
+                    let after = keys[index + 1..].iter().filter(|key| !matches!(key, Value::Null)).count();
+                    let skipped = old.len().checked_sub(after)?;
+                    axes.extend(old.by_ref().take(skipped));
+                    continue;
+                }
+                (_, Some(Object::Slice([start, stop, step]))) => {
+                    let ((size, stride), zero) = (old.next()?, self.literal(0, span));
+                    let [start, stop] = [(start, zero), (stop, size)]
+                        .map(|(bound, absent)| self.position(bound, size, span).unwrap_or(absent));
+                    let stop = self.extreme(Function::Min, stop, size, span);
+                    let is_before = self.known(&Value::Int(start)).is_some_and(|start| start < 0);
+                    let start = if is_before { zero } else { start };
+                    let mut axis = (self.py_operate(BinaryOp::Sub, stop, start, span), stride);
+                    if !matches!(step, Value::Null) {
+                        let (step, one) = (self.py_number(step, span), self.literal(1, span));
+                        let spare = self.py_operate(BinaryOp::Sub, step, one, span);
+                        let length = self.py_operate(BinaryOp::Add, axis.0, spare, span);
+                        axis.0 = self.py_operate(BinaryOp::Div, length, step, span);
+                        axis.1 = self.py_operate(BinaryOp::Mul, stride, step, span);
+                    }
+                    axes.push(axis);
+                    (start, stride)
+                }
+                _ => {
+                    let (size, stride) = old.next()?;
+                    (self.position(key, size, span)?, stride)
+                }
+            };
+            let offset = self.py_operate(BinaryOp::Mul, start, stride, span);
+            data = self.quietly(|flow| flow.advance(&data, offset, span));
+        }
+        axes.extend(old);
+        (!axes.is_empty()).then(|| self.new_view(tensor, &axes, data, span))
+    }
+
+    /// An index along an axis. A negative one counts from the end.
+    fn position(&mut self, index: &Value<'a>, size: NodeId, span: Span) -> Option<NodeId> {
+        let index = (!matches!(index, Value::Null)).then(|| self.py_number(index, span))?;
+        Some(if self.is_falling(index) { self.py_operate(BinaryOp::Add, size, index, span) } else { index })
+    }
+}

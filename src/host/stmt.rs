@@ -1,0 +1,307 @@
+//! Statements and local declarations.
+
+use std::rc::Rc;
+
+use super::control::Exit;
+use super::loops::Loop;
+use super::memory::UNSET;
+use super::scope::{Entity, Scope};
+use super::things::Origin;
+use super::value::{Key, Place, Ty, Value};
+use super::{Flow, Mode, Space};
+use crate::ir::{BinaryOp, Expr, ExprKind, Initializer, Stmt, StmtKind, Storage, TypeExpr, Variable};
+use crate::program::{Gap, Limit};
+use crate::source::Span;
+use crate::symbolic::{Form, Role};
+
+/// A range-based loop over a list this short is run for each item.
+const MAX_LISTED: usize = 4;
+
+type Case = (Option<Expr>, Vec<Stmt>);
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn statements(&mut self, list: &'a [Stmt]) {
+        list.iter().for_each(|statement| self.statement(statement));
+    }
+
+    pub(super) fn statement(&mut self, statement: &'a Stmt) {
+        if self.control.live {
+            self.site = self.here(statement.span);
+            if !self.assumptions.is_empty() {
+                self.keep_promises(statement);
+            }
+            self.nested((), |flow| {
+                if flow.python.is_running() { flow.py_execute(statement) } else { flow.execute(statement) }
+            });
+        }
+    }
+
+    /// Applies each `addrlint: assume` before the first statement at or after it that can see all its names.
+    fn keep_promises(&mut self, statement: &Stmt) {
+        for (line, condition) in std::mem::take(&mut self.assumptions) {
+            let holds = (line <= statement.span.start).then(|| self.quietly(|flow| flow.condition(condition)));
+            match holds.filter(|&holds| !self.trace.algebra.has(holds, Role::Unresolved)) {
+                Some(holds) => self.assume(holds, statement.span),
+                None => self.assumptions.push((line, condition)),
+            }
+        }
+    }
+
+    fn execute(&mut self, statement: &'a Stmt) {
+        let span = statement.span;
+        match &statement.kind {
+            StmtKind::Expr(expr) => drop(self.place(expr)),
+            StmtKind::Declare(list) => list.iter().for_each(|variable| self.declare(variable)),
+            StmtKind::Alias(name, ty) => {
+                let ty = self.resolve(ty);
+                self.scope.bind(*name, Entity::Type(ty));
+            }
+            StmtKind::Using(path) => {
+                if let (entity @ (Entity::Type(Ty::Class(_)) | Entity::Place(_)), Some(last)) =
+                    (self.lookup(path), path.segments.last())
+                {
+                    self.scope.bind(last.name, entity);
+                }
+            }
+            StmtKind::StaticAssert(condition) => {
+                // One that fails may only guard an instantiation that a wrong guess led to.
+                let holds = self.quietly(|flow| flow.condition(condition));
+                if holds != Form::ZERO {
+                    self.assume(holds, span);
+                }
+            }
+            StmtKind::Block(list) => self.within(Scope::inside(&self.scope), |flow| flow.statements(list)),
+            StmtKind::If { condition, then, otherwise, .. } => {
+                let holds = self.condition(condition);
+                self.branch(holds, condition.span, &mut |flow, taken| {
+                    (if taken { Some(then) } else { otherwise.as_ref() })
+                        .into_iter()
+                        .for_each(|side| flow.statement(side));
+                    Value::Void
+                });
+            }
+            StmtKind::Loop { condition: Some(condition), body, test_first: false, .. }
+                if matches!(condition.kind, ExprKind::Int(0, _)) =>
+            {
+                self.region(Exit::Break, self.slots.len(), |flow| flow.statement(body));
+            }
+            StmtKind::Loop { condition, step, body, test_first } => {
+                self.run_loop(&Loop {
+                    condition: condition.as_deref(),
+                    step: step.as_deref(),
+                    body,
+                    test_first: *test_first,
+                    span,
+                });
+            }
+            StmtKind::Each(variable, body) => self.each(variable, body, span),
+            StmtKind::Switch(tested, cases) => {
+                let value = self.value(tested);
+                self.within(Scope::inside(&self.scope), |flow| flow.cases(&value, cases, 0, tested.span));
+            }
+            StmtKind::Asm { outputs, inputs, .. } => self.asm(outputs, inputs, span),
+            StmtKind::Return(value) => {
+                let result = value.as_ref().map(|value| self.returned(value)).unwrap_or_default();
+                self.note_returned(&result, span);
+                self.leave(Exit::Return, result);
+            }
+            StmtKind::Break => self.leave(Exit::Break, Value::Void),
+            StmtKind::Continue => self.leave(Exit::Continue, Value::Void),
+            StmtKind::Throw => self.assume(Form::ZERO, span),
+            StmtKind::UsingNamespace(_)
+            | StmtKind::NamespaceAlias(..)
+            | StmtKind::LocalType
+            | StmtKind::For { .. }
+            | StmtKind::Assert(_) => {}
+            StmtKind::Unsupported(what) => self.lose_track(Gap::Code(*what), span),
+        }
+    }
+
+    fn cases(&mut self, tested: &Value<'a>, cases: &'a [Case], from: usize, span: Span) {
+        let run_from = |flow: &mut Self, start: usize| {
+            flow.region(Exit::Break, flow.slots.len(), |inner| {
+                cases[start..].iter().for_each(|case| inner.statements(&case.1))
+            });
+        };
+        let Some((index, label)) =
+            cases.iter().enumerate().skip(from).find_map(|(index, (label, _))| Some((index, label.as_ref()?)))
+        else {
+            return cases
+                .iter()
+                .position(|(label, _)| label.is_none())
+                .into_iter()
+                .for_each(|default| run_from(self, default));
+        };
+        let label = self.value(label);
+        let equal = self.binary(BinaryOp::Eq, tested.clone(), label, span);
+        let equal = self.truth(&equal, span);
+        self.branch(equal, span, &mut |flow, taken| {
+            if taken {
+                run_from(flow, index)
+            } else {
+                flow.nested((), |inner| inner.cases(tested, cases, index + 1, span))
+            }
+            Value::Void
+        });
+    }
+
+    fn each(&mut self, variable: &'a Variable, body: &'a Stmt, span: Span) {
+        let range = variable.init.exprs().first().map(|initializer| self.value(initializer)).unwrap_or_default();
+        let ty = self.resolve(&variable.ty);
+        let items = match &range {
+            Value::List(items) if items.len() <= MAX_LISTED => items.to_vec(),
+            _ => {
+                if matches!(range, Value::List(_)) {
+                    self.skip_past(Limit::Items, MAX_LISTED);
+                }
+                vec![self.opaque(variable.name.as_str(), &ty, Vec::new())]
+            }
+        };
+        for item in items {
+            self.within(Scope::inside(&self.scope), |flow| {
+                flow.bind(variable, item, ty.clone());
+                flow.run_loop(&Loop { condition: None, step: None, body, test_first: true, span });
+            });
+        }
+    }
+
+    fn asm(&mut self, outputs: &'a [Expr], inputs: &'a [Expr], span: Span) {
+        let values: Vec<Value<'a>> = inputs.iter().map(|input| self.value(input)).collect();
+        let is_flag = |value: &Value<'a>| matches!(value, Value::Int(node) if self.is_predicate(*node));
+        let predicated = values.iter().any(is_flag);
+        for value in &values {
+            let pointer = match value {
+                Value::Pointer(pointer) => Some(pointer.clone()),
+                Value::Int(node) => self.pointer_in(*node, span),
+                _ => None,
+            };
+            pointer.into_iter().for_each(|pointer| self.touch(&pointer, Mode::Handed { predicated }, span));
+            self.escape(value);
+        }
+        let forms: Vec<Form> = values.iter().flat_map(|value| self.forms_in(value)).collect();
+        for output in outputs {
+            let place = self.place(output);
+            let ty = self.type_at(&place);
+            let value = self.opaque("a result of inline assembly", &ty, forms.clone());
+            self.store(&place, value, span);
+        }
+    }
+
+    /// Whether a value is, or is chosen by, a condition that is not settled.
+    fn is_predicate(&self, node: super::NodeId) -> bool {
+        let (algebra, form) = (&self.trace.algebra, self.trace[node].form);
+        let chosen = matches!(algebra.as_atom(form), Some(crate::symbolic::Atom::Select(..)));
+        !algebra.is_static(form) && (chosen || algebra.is_condition(form))
+    }
+
+    fn declare(&mut self, variable: &'a Variable) {
+        let Variable { name, init, span, .. } = variable;
+        let mut ty = self.resolve(&variable.ty);
+        if variable.storage.is_shared() {
+            let place = self.shared_variable(variable, ty);
+            return self.scope.bind(*name, Entity::Place(place));
+        } else if variable.storage == Storage::Static && !matches!(variable.ty, TypeExpr::Auto | TypeExpr::Array(..)) {
+            let origin = Origin::Spelled(format!("static {} {}", span.file.0, span.start));
+            let thing = self.remembered(origin, |flow| flow.thing(name.as_str(), Role::Opaque, Vec::new(), *span));
+            let value = self.typed(thing, &ty, *span);
+            return self.bind(variable, value, ty);
+        }
+        if let (TypeExpr::Reference { .. }, [target], true) = (&variable.ty, init.exprs(), variable.parts.is_empty()) {
+            let place = match self.place(target) {
+                Place::Temporary(value) => {
+                    let value = self.convert(value, &ty, *span);
+                    self.new_slot(value, ty)
+                }
+                place => self.retyped(place, &ty),
+            };
+            return self.scope.bind(*name, Entity::Place(place));
+        }
+        if let (Ty::Array(element, None), Initializer::Braces(items)) = (&ty, init) {
+            let count = self.constant(items.len() as i128, crate::symbolic::IntType::I32, *span);
+            ty = Ty::Array(Rc::clone(element), Some(count));
+        }
+        let mut value = self.initialize(&ty, init, *span);
+        if let (Value::Record(record), Ty::Array(..)) = (&mut value, &ty) {
+            let thing = self.thing(name.as_str(), Role::Opaque, Vec::new(), *span);
+            Rc::make_mut(record).thing = thing;
+        }
+        self.bind(variable, value, ty);
+    }
+
+    fn bind(&mut self, variable: &'a Variable, value: Value<'a>, ty: Ty<'a>) {
+        for (index, &name) in variable.parts.iter().enumerate() {
+            let key = match self.type_of(&value) {
+                Ty::Class(class) if let Some(member) = super::classes::data_members(class.decl).nth(index) => {
+                    Key::Member(member.name)
+                }
+                _ => Key::At(self.trace.algebra.constant(index as i128)),
+            };
+            let part = self.field(&value, key);
+            let place = self.new_slot(part, Ty::Unknown);
+            self.scope.bind(name, Entity::Place(place));
+        }
+        let value = self.named(variable.name, value, variable.span);
+        self.name_after(&value, variable.name, variable.span);
+        // A variable that is declared `auto` keeps the type of its first value.
+        let ty = match (ty, &value) {
+            (Ty::Unknown, Value::Int(_) | Value::Real(_)) => self.type_of(&value),
+            (Ty::Pointer(target), Value::Pointer(_)) if matches!(*target, Ty::Unknown) => self.type_of(&value),
+            (ty, _) => ty,
+        };
+        let place = self.new_slot(value, ty);
+        self.scope.bind(variable.name, Entity::Place(place));
+    }
+
+    /// Gives an allocation the name of the first variable that holds it.
+    pub(super) fn name_after(&mut self, value: &Value<'a>, name: crate::ir::Name, span: Span) {
+        match value {
+            _ if span.is_in_pack() => {}
+            Value::Pointer(pointer) if self.trace[pointer.buffer].name.is_empty() => {
+                self.buffer_mut(pointer.buffer).name = name.to_string()
+            }
+            Value::Cute(object) if let Some(pointer) = object.pointer() => {
+                self.name_after(&Value::Pointer(pointer.clone()), name, span)
+            }
+            Value::Record(record)
+                if self.things[record.thing].name.is_empty() && self.things[record.thing].tensor.is_some() =>
+            {
+                self.things[record.thing].name = name.as_str().into();
+                let tensor = self.tensor(value);
+                self.tensor_mut(tensor).name = name.to_string();
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn initialize(&mut self, ty: &Ty<'a>, init: &'a Initializer, span: Span) -> Value<'a> {
+        match init {
+            Initializer::Default if matches!(ty, Ty::Class(_)) => self.construct(ty, Vec::new(), span),
+            Initializer::Default => self.static_value(ty, span).unwrap_or_else(|| self.opaque(UNSET, ty, Vec::new())),
+            Initializer::Copy(expr) => {
+                let value = self.value(expr);
+                self.convert(value, ty, span)
+            }
+            Initializer::Braces(list)
+                if list.iter().any(|element| matches!(element.kind, ExprKind::Designated(..))) =>
+            {
+                self.designated(ty, list, span)
+            }
+            Initializer::Parens(list) | Initializer::Braces(list) => {
+                let args = self.arguments(list);
+                self.construct(ty, args, span)
+            }
+        }
+    }
+
+    pub(super) fn shared_variable(&mut self, variable: &'a Variable, ty: Ty<'a>) -> Place<'a> {
+        let Variable { name, span, .. } = *variable;
+        let buffer = if matches!(ty, Ty::Array(_, None)) {
+            self.dynamic_shared(name, span)
+        } else {
+            let buffer = self.new_buffer(name.to_string(), span, Space::Shared);
+            self.buffer_mut(buffer).extent = Some(self.size_of(&ty, span));
+            buffer
+        };
+        Place::Memory(self.start_of(buffer, ty), Vec::new(), span)
+    }
+}

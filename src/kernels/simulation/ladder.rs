@@ -1,0 +1,535 @@
+//! Runs one launch on a ladder of inputs: round, ragged, small and large sizes, for each of a few settings and flags.
+
+use rustc_hash::FxHashMap;
+
+use super::clauses::Reach;
+use super::inputs::{Input, Inputs, Kind, lcm};
+use super::limits::Excess;
+use super::points::{LARGEST, Pin, USUAL};
+use super::stage::{Choices, Stage};
+use super::strides::Slip;
+use super::tail::{Coverage, Tail};
+use crate::findings::{Clause, Simulation, Sizes, Status, Wanted};
+use crate::host::{BufferId, Formula, TensorId, Trace};
+use crate::lower::Evaluator;
+use crate::machine::block::{Fault, FaultKind, Geometry, Intent, Record};
+use crate::program::{Cause, Gap, Shadow, Stop};
+use crate::source::Span;
+use crate::symbolic::{Atom, Form, Function, Point};
+
+/// The work that all runs of one launch may take.
+pub const LADDER_WORK: usize = 6_000_000;
+/// A first run that takes more than this has loops, so that longer rows cost much and seldom fail.
+const SHORT_RUN: usize = 4_000;
+const LONG_RUN: usize = LADDER_WORK / 32;
+/// How many inputs are tried on a kernel that refuses the first.
+const MAX_REFUSALS: usize = 32;
+
+#[derive(Clone)]
+pub enum Symptom {
+    /// With the buffer of its allocation, if that is the host's.
+    Fault(Fault, Option<BufferId>),
+    Tail(Tail),
+}
+
+/// One run.
+#[derive(Default)]
+pub struct Observation {
+    pub record: Record,
+    pub symptoms: Vec<Symptom>,
+    /// Empty unless every block ran.
+    pub coverage: Vec<Coverage>,
+    pub touched: Vec<(BufferId, i64)>,
+    /// The host's buffers by their allocations, each with the size of its elements.
+    pub buffers: Vec<(BufferId, i64)>,
+    pub reaches: Vec<Reach>,
+    pub geometry: Option<Geometry>,
+    pub stop: Option<Stop>,
+}
+
+/// A symptom at inputs that the code means to take.
+pub struct Error {
+    pub symptom: Symptom,
+    pub point: Point,
+    pub geometry: Geometry,
+    pub is_ragged: bool,
+    /// The layout that it takes, and the test which shows that the code means to take that.
+    pub view: Option<(String, Option<Span>)>,
+}
+
+pub struct Ladder<'l, 'a> {
+    pub trace: &'l Trace<'a>,
+    pub evaluator: &'l mut Evaluator<'a>,
+    pub inputs: &'l Inputs,
+    /// The last is the one that is judged.
+    pub runs: Vec<usize>,
+    pub span: Span,
+    pub choices: Choices,
+    pub sizes: Option<Sizes>,
+    /// Whether findings are to say how to call the entry point.
+    pub wants_calls: bool,
+    /// How many second looks have shown nothing. `None` once one has shown something.
+    pub idle_looks: Option<usize>,
+    /// The pairs of stores whose data a second look has shown to differ.
+    pub racing_stores: Vec<[Span; 2]>,
+    /// The least static shared memory that a run has used, in bytes.
+    pub static_shared: i128,
+    /// The fresh buffers that some run has left partly unwritten.
+    pub unfilled: Vec<BufferId>,
+    pub slips: Vec<Slip>,
+    /// The first update that races if the caller's indices repeat.
+    pub update: Option<(Fault, Geometry)>,
+    pub excesses: Vec<Excess>,
+    /// Whether the views have been run, and the caller's tensors that have had all the legal ones.
+    pub has_views: bool,
+    pub viewed: Vec<TensorId>,
+    pub work: usize,
+    /// The first round point, and how it uses each buffer.
+    pub base: Option<Point>,
+    pub covered: Vec<Coverage>,
+    pub errors: Vec<Error>,
+    /// The symptoms at inputs that the code shows no intent to take, each with the check that would rule it out.
+    pub preconditions: Vec<(Error, Clause)>,
+    /// Those that take no symptom, each with whether it is about a tensor.
+    pub clauses: Vec<(Clause, bool)>,
+    /// Whether every search for a clause was made, and came to its end.
+    pub is_searched: bool,
+    /// The points of the rungs, each with whether its run would have shown an overrun.
+    pub climbed: Vec<(Point, bool)>,
+    /// How far each clean run gets into the buffers of open size.
+    pub reaches: Vec<(Point, Vec<Reach>)>,
+    /// The symptoms that have had their verdict.
+    pub judged: Vec<Symptom>,
+    pub gaps: Vec<(Gap, Span)>,
+    pub reached: FxHashMap<Span, bool>,
+    /// That of all addresses and tests at the first round point.
+    pub steering: Shadow,
+    /// The findings of the searches whose fault a run shows at their witness.
+    pub reproduced: Vec<Span>,
+    /// That of all round points.
+    pub intent: Intent,
+}
+
+impl Symptom {
+    pub fn access(&self) -> Span {
+        match self {
+            Symptom::Fault(fault, _) => fault.span,
+            Symptom::Tail(tail) => tail.place.0,
+        }
+    }
+
+    pub fn buffer(&self) -> Option<BufferId> {
+        match self {
+            Symptom::Fault(_, buffer) => *buffer,
+            Symptom::Tail(tail) => Some(tail.buffer),
+        }
+    }
+
+    /// Whether it puts the rest of its run in doubt.
+    pub fn is_of_address(&self) -> bool {
+        match self {
+            Symptom::Fault(fault, _) => fault.kind.is_of_address(),
+            Symptom::Tail(tail) => tail.delivery.is_none(),
+        }
+    }
+
+    pub fn is_like(&self, other: &Symptom) -> bool {
+        match (self, other) {
+            (Symptom::Fault(own, _), Symptom::Fault(other, _)) => {
+                let class = |fault: &Fault| (fault.kind.is_of_address(), fault.kind.is_of_order());
+                let is_reversed = own.other.is_some_and(|party| party.span == other.span) && own.kind == other.kind;
+                class(own) == class(other) && (own.span == other.span || is_reversed)
+            }
+            (Symptom::Tail(own), Symptom::Tail(other)) => own.buffer == other.buffer,
+            _ => false,
+        }
+    }
+}
+
+impl Observation {
+    /// Whether the kernel does not take these inputs.
+    pub fn is_refused(&self) -> bool {
+        self.stop
+            .as_ref()
+            .is_some_and(|stop| matches!(stop.cause(), Cause::Rejected(_) | Cause::BlockSize(_) | Cause::Undefined(_)))
+    }
+
+    fn is_spent(&self) -> bool {
+        self.stop.as_ref().and_then(Stop::gap).is_some_and(Gap::is_limit)
+    }
+
+    pub fn shows(&self, symptom: &Symptom) -> Option<&Symptom> {
+        self.symptoms.iter().find(|own| own.is_like(symptom))
+    }
+
+    fn gap_count(&self) -> usize {
+        self.record.gaps.len() + 100 * usize::from(self.stop.is_some())
+    }
+}
+
+impl<'l, 'a> Ladder<'l, 'a> {
+    pub fn new(
+        trace: &'l Trace<'a>,
+        evaluator: &'l mut Evaluator<'a>,
+        inputs: &'l Inputs,
+        runs: Vec<usize>,
+        span: Span,
+        wanted: Wanted,
+    ) -> Self {
+        let (unfilled, slips, excesses) = Default::default();
+        let (covered, errors, judged, gaps, reached) = Default::default();
+        let choices = Choices { threads: [32, 1], ..Choices::default() };
+        Ladder {
+            trace,
+            evaluator,
+            inputs,
+            runs,
+            span,
+            choices,
+            sizes: wanted.sizes,
+            wants_calls: wanted.plans,
+            idle_looks: Some(0),
+            racing_stores: Vec::new(),
+            static_shared: i128::MAX,
+            unfilled,
+            slips,
+            update: None,
+            excesses,
+            has_views: false,
+            viewed: Vec::new(),
+            work: 0,
+            base: None,
+            covered,
+            errors,
+            preconditions: Vec::new(),
+            clauses: Vec::new(),
+            is_searched: false,
+            climbed: Vec::new(),
+            reaches: Vec::new(),
+            judged,
+            gaps,
+            reached,
+            steering: Shadow::CLEAN,
+            reproduced: Vec::new(),
+            intent: Intent::default(),
+        }
+    }
+
+    pub fn run(&self) -> usize {
+        self.runs.last().copied().unwrap_or(0)
+    }
+
+    pub fn is_specialized(&self) -> bool {
+        self.trace.runs[self.run()].is_specialized
+    }
+
+    pub fn is_in_grid(&self, input: &Input) -> bool {
+        self.inputs.grid.iter().any(|&size| self.trace.algebra.mentions(size, input.symbol))
+    }
+
+    /// A run that counts toward what was checked.
+    fn rung(&mut self, point: &Point, wants_tails: bool) -> Option<Observation> {
+        let observation = (self.work < LADDER_WORK).then(|| self.observe(point, wants_tails))?;
+        self.note_refusal(observation.stop.as_ref(), point, false);
+        let observation = Some(observation).filter(|run| !run.is_refused())?;
+        self.account(&observation);
+        self.note_reach(point, &observation);
+        self.climbed.push((point.clone(), observation.record.reached.values().all(|&is_bounded| is_bounded)));
+        Some(observation)
+    }
+
+    fn account(&mut self, observation: &Observation) {
+        observation
+            .record
+            .reached
+            .iter()
+            .for_each(|(&span, &is_bounded)| *self.reached.entry(span).or_default() |= is_bounded);
+        let update = observation.record.faults.iter().find(|fault| fault.kind == FaultKind::Update);
+        self.update = self.update.take().or(update.cloned().zip(observation.geometry));
+        observation.record.gaps.iter().for_each(|(gap, span)| self.add_gap(gap.clone(), *span));
+        // Once a round rung has run, one that takes too long only ends early.
+        if let Some(stop) = observation.stop.as_ref().filter(|_| self.base.is_none() || !observation.is_spent()) {
+            let gap = stop.gap().cloned().unwrap_or_else(|| Gap::Incomplete(stop.to_string()));
+            self.add_gap(
+                gap,
+                stop.span().filter(|span| !span.is_in_pack() && *span != Span::default()).unwrap_or(self.span),
+            );
+        }
+    }
+
+    pub fn add_gap(&mut self, gap: Gap, span: Span) {
+        if self.gaps.iter().all(|known| known.0 != gap) {
+            self.gaps.push((gap, span));
+        }
+    }
+
+    /// An instance that is not among the first of its launch gets the round and the ragged rung alone.
+    pub fn climb(&mut self, is_thorough: bool, wanted: Wanted) {
+        let Some((usual, point, observation)) = self.first_rung() else { return };
+        self.account(&observation);
+        self.note_reach(&point, &observation);
+        self.base = Some(point.clone());
+        self.climbed.push((point.clone(), true));
+        let Record { steering, has_barriers, work, .. } = observation.record;
+        self.steering = steering;
+        let (base, intent) = self.climb_from(point, observation, is_thorough);
+        if steering.has(Shadow::DATA) {
+            self.choices.ramps = steering;
+            let mut run = self.rung(&base, false).unwrap_or_default();
+            run.symptoms.retain(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Race));
+            self.judge_round(&base, &run, &intent);
+            self.choices.ramps = Shadow::CLEAN;
+        }
+        let wants_clauses = wanted.contracts || is_thorough && !wanted.errors_only;
+        if wants_clauses && self.errors.is_empty() && self.trace.runs[self.run()].launch.is_some() {
+            if self.judged.is_empty() {
+                let tries_long_rows = work < SHORT_RUN || wanted.contracts;
+                self.is_searched = tries_long_rows;
+                self.find_remainders(&base);
+                if tries_long_rows {
+                    self.find_bounds(&base);
+                }
+            }
+            if steering.has(Shadow::DATA) {
+                self.find_stray_indices(&base);
+            }
+        }
+        // The DSL follows strides by itself, and refuses a tensor whose layout is not the one that it compiled for.
+        if self.errors.is_empty() && !self.trace.tensors.is_empty() && !self.is_specialized() {
+            let work = self.work;
+            self.view_rungs(&base);
+            self.work = work;
+        }
+        self.large_rungs(&base, &intent, is_thorough);
+        let variants = self.several_tiles(&base, &intent, has_barriers).into_iter().chain(self.variants(&base));
+        for pins in variants.filter(|_| is_thorough) {
+            let Some(point) = self.inputs.round(self.trace, &pins, usual) else { continue };
+            if let Some(observation) = self.rung(&point, true) {
+                self.climb_from(point, observation, false);
+            }
+        }
+        if self.work >= LADDER_WORK {
+            self.add_gap(Gap::Limit(crate::program::Limit::LaunchSteps, LADDER_WORK), self.span);
+        }
+    }
+
+    /// Looks for round inputs that the kernel takes, and that run within the budget.
+    fn first_rung(&mut self) -> Option<(i128, Point, Observation)> {
+        let Some(mut point) = self.inputs.round(self.trace, &[], USUAL) else {
+            self.add_gap(Gap::NoLegalValues, self.span);
+            return None;
+        };
+        let (mut usual, mut observation) = (USUAL, self.observe(&point, true));
+        for size in self.open_types().into_iter().take(4) {
+            if observation.gap_count() > 0 && !observation.is_spent() {
+                self.choices.integral.push(size);
+                let other = self.observe(&point, true);
+                if other.gap_count() < observation.gap_count() {
+                    observation = other
+                } else {
+                    self.choices.integral.pop();
+                }
+            }
+        }
+        let (mut tried, mut changes) = (0, self.changes(&point));
+        while let Some(pins) = changes.pop().filter(|_| observation.is_refused() && tried < MAX_REFUSALS) {
+            let Some(other) = self.inputs.nearest(self.trace, &point, &pins).filter(|other| *other != point) else {
+                continue;
+            };
+            let (new, place) = (self.observe(&other, true), |run: &Observation| {
+                run.stop.as_ref().and_then(Stop::span).map(|span| span.start)
+            });
+            tried += 1;
+            if !new.is_refused() || place(&new) > place(&observation) {
+                (changes, point, observation) = (self.changes(&other), other, new);
+            }
+        }
+        for smaller in [16, 4] {
+            let Some(other) =
+                self.inputs.round(self.trace, &[], smaller).filter(|other| observation.is_spent() && *other != point)
+            else {
+                continue;
+            };
+            let new = self.observe(&other, true);
+            if !new.is_refused() {
+                (usual, point, observation, self.work) = (smaller, other, new, 0);
+            }
+        }
+        // The other rungs start from smaller sizes if they would not fit the budget, and those sizes show as much.
+        let is_clean = |run: &Observation| run.stop.is_none() && run.symptoms.is_empty();
+        if observation.record.work > LONG_RUN
+            && is_clean(&observation)
+            && let Some(other) = self.inputs.round(self.trace, &[], 16).filter(|other| usual > 16 && *other != point)
+        {
+            let new = self.observe(&other, true);
+            let is_as_good = is_clean(&new) && new.record.reached.len() >= observation.record.reached.len();
+            if is_as_good && 2 * new.record.work < observation.record.work {
+                self.account(&observation);
+                (usual, point, observation) = (16, other, new);
+            }
+        }
+        if let Some(stop) = observation.stop.as_ref().filter(|_| observation.is_refused()) {
+            self.note_refusal(Some(stop), &point, true);
+            self.add_gap(
+                Gap::Refused(stop.to_string()),
+                stop.span().filter(|span| !span.is_in_pack()).unwrap_or(self.span),
+            );
+            return None;
+        }
+        Some((usual, point, observation))
+    }
+
+    /// Judges a round point, and runs the ragged rungs around it. Gives the clean point that those started from.
+    fn climb_from(&mut self, point: Point, observation: Observation, with_small: bool) -> (Point, Intent) {
+        let mut intent = observation.record.intent.clone();
+        self.add_host_intent(&point, &mut intent);
+        self.intent.rounded |= intent.rounded;
+        self.intent.divided.iter_mut().zip(intent.divided).for_each(|(all, own)| *all = own.max(*all));
+        self.intent.compared.iter_mut().zip(intent.compared).for_each(|(all, own)| *all |= own);
+        let cured = self.judge_round(&point, &observation, &intent);
+        let (base, observation) = match cured.and_then(|cured| Some((self.rung(&cured, true)?, cured))) {
+            Some((observation, cured)) if observation.symptoms.is_empty() => (cured, observation),
+            _ if !observation.symptoms.iter().any(Symptom::is_of_address) => {
+                self.judged.extend(observation.symptoms.iter().cloned());
+                (point, observation)
+            }
+            _ => return (point, intent),
+        };
+        self.covered = observation.coverage;
+        let steps: Vec<(&Input, i128)> =
+            self.inputs.sizes().filter_map(|input| Some((input, step_of(input, &intent)?))).collect();
+        let moves: [fn(i128, i128) -> i128; 3] = [|size, step| size + step, |size, step| size - step, |_, step| step];
+        for change in moves.into_iter().take(if with_small { 3 } else { 1 }) {
+            let pins =
+                steps.iter().filter_map(|&(input, step)| Some((input.symbol, change(base.get(input.symbol)?, step))));
+            self.ragged_rung(&base, &Vec::from_iter(pins.filter(|pin| pin.1 > 0)), &intent);
+        }
+        (base, intent)
+    }
+
+    /// All sizes are ragged at once. Only if that shows something is each tried alone.
+    fn ragged_rung(&mut self, base: &Point, pins: &[Pin], intent: &Intent) {
+        let wants_tails = !self.covered.is_empty();
+        if pins.len() > 1 {
+            let together = self.inputs.nearest(self.trace, base, pins).and_then(|point| self.rung(&point, wants_tails));
+            if together.is_some_and(|run| run.symptoms.iter().all(|symptom| self.is_judged(symptom))) {
+                return;
+            }
+        }
+        for &pin in pins {
+            let Some(point) = self.inputs.nearest(self.trace, base, &[pin]) else { continue };
+            if let Some(observation) = self.rung(&point, wants_tails) {
+                self.judge_ragged(base, (&point, &observation), pin, intent);
+            }
+        }
+    }
+
+    /// Each extent in turn is made as large as its checks admit, or else larger than all others.
+    fn large_rungs(&mut self, base: &Point, intent: &Intent, is_thorough: bool) {
+        let (inputs, algebra) = (self.inputs, &self.trace.algebra);
+        let greatest = inputs
+            .sizes()
+            .filter(|input| input.reaches_launch)
+            .filter_map(|input| base.get(input.symbol))
+            .max()
+            .unwrap_or(0);
+        let is_extent =
+            |input: &Input| matches!(input.kind, Kind::Extent(_)) || inputs.axis_of(algebra, input).is_some();
+        let extents = inputs.sizes().filter(|input| input.reaches_launch && is_extent(input)).count();
+        for input in inputs.sizes().filter(|input| input.reaches_launch && !input.shadow.has(Shadow::MADE_UP)) {
+            let limit = inputs.limit_of(algebra, input, base);
+            let may_differ = is_extent(input) && (!self.is_specialized() || self.is_in_grid(input));
+            let rival = (is_thorough && extents > 1 && may_differ).then(|| lcm(2 * greatest, input.multiple));
+            let Some(value) =
+                limit.or(rival).filter(|&value| Some(value) > base.get(input.symbol) && value <= 4 * LARGEST)
+            else {
+                continue;
+            };
+            let Some(point) = inputs.nearest(self.trace, base, &[(input.symbol, value)]) else { continue };
+            // A fault in a longer buffer may be a wrap, which is for the far corner to judge.
+            if self.volume(&point).1 <= i32::MAX.into()
+                && let Some(observation) = self.rung(&point, !self.covered.is_empty())
+            {
+                self.judge_round(&point, &observation, intent);
+            }
+        }
+    }
+
+    /// Adds what the host does with the sizes: a quotient that leaves the most over at a size of zero is rounded up.
+    fn add_host_intent(&self, point: &Point, intent: &mut Intent) {
+        let (trace, run) = (self.trace, &self.trace.runs[self.run()]);
+        let stage = Stage::new(trace, self.inputs, &self.choices, point);
+        let mut forms: Vec<Form> = run
+            .launch
+            .iter()
+            .flat_map(|launch| launch.grid.into_iter().chain(launch.block))
+            .map(|size| trace[size].form)
+            .collect();
+        for argument in run.handover.iter().flat_map(|handover| &handover.arguments) {
+            argument.for_each_leaf(&mut |leaf| {
+                forms.extend(if let Formula::Number(node) = leaf { Some(trace[*node].form) } else { None })
+            });
+        }
+        let buffers = run.handover.iter().flat_map(|handover| &handover.buffers);
+        forms.extend(buffers.filter_map(|buffer| buffer.bytes));
+        for atom in forms.into_iter().flat_map(|form| trace.algebra.atoms_in(form)) {
+            if let Atom::Apply(Function::Div | Function::Min, left, right) = atom {
+                let is_least = matches!(atom, Atom::Apply(Function::Min, ..));
+                for (size, tile) in [(left, right), (right, left)].into_iter().take(1 + usize::from(is_least)) {
+                    let own = self
+                        .inputs
+                        .free_in(&trace.algebra, &[size])
+                        .into_iter()
+                        .filter_map(|symbol| self.inputs.get(symbol));
+                    let tile = trace.algebra.as_constant(tile).unwrap_or(0).min(i64::MAX.into()) as i64;
+                    own.for_each(|input| intent.note_tile(input.shadow, tile));
+                }
+            }
+            if let Atom::Apply(Function::Rem, size, by) = atom
+                && trace.algebra.as_constant(by).is_some()
+            {
+                stage.shadow(size).inputs().for_each(|input| intent.compared[input] |= 1);
+            }
+            let Atom::Apply(Function::Div, size, by) = atom else { continue };
+            let mut whole = stage.point.clone();
+            let own = trace.algebra.symbols(size).iter().filter(|&&symbol| !trace.algebra.mentions(by, symbol));
+            own.for_each(|&symbol| whole.set(symbol, 0));
+            let inputs = stage.shadow(size).only(Shadow::INPUTS).without(stage.shadow(by));
+            let is_constant = trace.algebra.as_constant(by).is_some();
+            let (Some(value), Some(by @ 2..)) = (trace.algebra.value(size, &whole), stage.value(by)) else { continue };
+            if value.rem_euclid(by) == by - 1 {
+                intent.rounded |= inputs;
+            } else if is_constant {
+                inputs.inputs().for_each(|input| intent.divided[input] = intent.divided[input].max(by as i64));
+            }
+        }
+    }
+
+    pub fn is_judged(&self, symptom: &Symptom) -> bool {
+        self.judged.iter().any(|known| known.is_like(symptom))
+    }
+
+    pub fn into_simulation(self) -> Simulation {
+        let mut reached: Vec<Span> = self.reached.into_keys().collect();
+        reached.sort_unstable_by_key(|span| (span.file.0, span.start, span.end));
+        let status = match (self.base, self.gaps.is_empty()) {
+            (Some(_), true) => Status::Ran,
+            (Some(_), false) if !reached.is_empty() => Status::Partly,
+            _ => Status::NotRun,
+        };
+        Simulation { status, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
+    }
+}
+
+/// The least change of a size that the code means to take. `None` if it shows no intent to take ragged ones.
+pub fn step_of(input: &Input, intent: &Intent) -> Option<i128> {
+    let compared = intent.compared[input.shadow.inputs().next()?];
+    let step = match compared.trailing_zeros() {
+        _ if input.shadow.has(Shadow::MADE_UP) => return None,
+        // With no guard to go by, it is one that keeps any vector whole.
+        64 => intent.rounded.has(input.shadow).then_some(16)?,
+        zeros @ ..=6 => 1 << zeros,
+        _ => intent.rounded.has(input.shadow).then_some(64)?,
+    };
+    Some(lcm(step, input.multiple))
+}

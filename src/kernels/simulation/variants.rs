@@ -1,0 +1,102 @@
+//! The other round points of a ladder: further settings, flags, types and tiles, and what to try after a refusal.
+
+use super::inputs::{Input, Kind, lcm};
+use super::ladder::Ladder;
+use super::points::{LARGEST, Pin};
+use crate::host::Formula;
+use crate::machine::block::Intent;
+use crate::program::Shadow;
+use crate::symbolic::{Form, Point};
+
+/// How many flags are turned over one at a time. All of them are turned over together too.
+const MAX_SINGLE_FLAGS: usize = 4;
+
+impl Ladder<'_, '_> {
+    pub fn open_types(&self) -> Vec<Form> {
+        let mut sizes = Vec::new();
+        for argument in self.trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.template) {
+            argument.for_each_leaf(&mut |leaf| {
+                sizes.extend(if let Formula::Type(size) = leaf {
+                    size.filter(|size| !sizes.contains(size))
+                } else {
+                    None
+                })
+            });
+        }
+        sizes.reverse();
+        sizes
+    }
+
+    /// What to try on a kernel that refuses a point. The likeliest is last.
+    pub fn changes(&self, point: &Point) -> Vec<Vec<Pin>> {
+        let of_kind = |kind: Kind| self.inputs.list.iter().filter(move |input| input.kind == kind);
+        let all = |kind: Kind, value: i128| Vec::from_iter(of_kind(kind).map(|input| (input.symbol, value)));
+        let mut changes = vec![all(Kind::ElementSize, 2)];
+        changes.extend(self.inputs.switches.iter().map(|&flag| vec![(flag, 1 - point.get(flag).unwrap_or(0))]));
+        changes.extend([128, 4, 1].map(|value| all(Kind::Constant, value)));
+        changes.push(Vec::from_iter(self.inputs.sizes().map(|input| (input.symbol, lcm(64, input.multiple)))));
+        for value in [128, 1, 4, 64, 8, 256, 2, 16, 0] {
+            let inputs = of_kind(Kind::Constant).chain(self.inputs.sizes().filter(|input| input.reaches_launch));
+            changes.extend(inputs.map(|input| vec![(input.symbol, value)]));
+        }
+        changes.reverse();
+        changes
+    }
+
+    /// Two tiles, for each size that does not yet have more than one. Where barriers may be missing, so are two turns.
+    pub fn several_tiles(&self, base: &Point, intent: &Intent, has_barriers: bool) -> Vec<Vec<Pin>> {
+        let pin = |input: &Input| {
+            let number = input.shadow.inputs().next()?;
+            let tile = i128::from(intent.tiles[number].max(if has_barriers { intent.widths[number] } else { 0 }));
+            let is_short = tile >= base.get(input.symbol)? && tile <= LARGEST / 2;
+            is_short.then(|| vec![(input.symbol, lcm(2 * tile, input.multiple))])
+        };
+        self.inputs.sizes().filter(|input| !input.shadow.has(Shadow::MADE_UP)).filter_map(pin).collect()
+    }
+
+    /// Each value of a setting that gives some tuned value its least or its greatest, each flag, and narrower elements.
+    pub fn variants(&self, base: &Point) -> Vec<Vec<Pin>> {
+        let (algebra, mut variants) = (&self.trace.algebra, Vec::<Vec<Pin>>::new());
+        for setting in self.inputs.list.iter().filter(|input| input.kind == Kind::Setting) {
+            let (own, values) = (algebra.form_of(setting.symbol), &self.trace.settings[&setting.symbol]);
+            let mut tuned: Vec<_> = self.trace.settings.keys().copied().collect();
+            tuned.sort_unstable();
+            let keys = tuned
+                .into_iter()
+                .filter_map(|key| self.inputs.formula_of(key))
+                .filter(|&key| algebra.mentions(key, setting.symbol));
+            let keys = Some(Vec::from_iter(keys)).filter(|keys| !keys.is_empty()).unwrap_or(vec![own]);
+            for key in keys {
+                let at = |value: &&i128| algebra.value(key, &base.with(setting.symbol, **value));
+                for end in [values.iter().min_by_key(at), values.iter().max_by_key(at)].into_iter().flatten() {
+                    let seen = variants
+                        .iter()
+                        .flatten()
+                        .filter(|pin| pin.0 == setting.symbol)
+                        .map(|pin| pin.1)
+                        .chain(base.get(setting.symbol));
+                    let is_new = Vec::from_iter(seen).iter().all(|known| at(&known) != at(&end));
+                    variants.extend(is_new.then(|| vec![(setting.symbol, *end)]));
+                }
+            }
+        }
+        let turned: Vec<Pin> =
+            self.inputs.switches.iter().map(|&flag| (flag, 1 - base.get(flag).unwrap_or(0))).collect();
+        variants.extend(turned.iter().take(MAX_SINGLE_FLAGS).map(|&pin| vec![pin]));
+        let legal = turned.iter().fold(Vec::new(), |kept, &pin| {
+            let more = [&kept[..], &[pin]].concat();
+            if self.inputs.nearest(self.trace, base, &more).is_some() { more } else { kept }
+        });
+        variants.extend((legal.len() > 1).then_some(legal));
+        let narrow = self
+            .inputs
+            .list
+            .iter()
+            .filter(|input| input.kind == Kind::ElementSize && (input.reaches_launch || !self.trace.is_python));
+        let is_open = |input: &&Input| !self.choices.integral.contains(&algebra.form_of(input.symbol));
+        variants.extend(
+            Some(Vec::from_iter(narrow.filter(is_open).map(|input| (input.symbol, 2)))).filter(|pins| !pins.is_empty()),
+        );
+        variants
+    }
+}

@@ -1,0 +1,387 @@
+//! Tells an error from a precondition that nobody checks.
+//!
+//! A symptom at round inputs is looked at again with each input changed alone. One that goes that way is a precondition,
+//! unless the code shows that it means to take the value at which it comes. A symptom at ragged inputs is an error if
+//! the code has a guard or a rounded-up count for them.
+
+use super::inputs::{Input, Kind, lcm};
+use super::ladder::{Error, LADDER_WORK, Ladder, Observation, Symptom, step_of};
+use super::points::{LARGEST, Pin};
+use super::tail::Tail;
+use crate::machine::block::{FaultKind, Intent};
+use crate::program::{Gap, Shadow};
+use crate::symbolic::{Point, Role, Symbol};
+
+/// With more free numbers than this, a symptom that no single change cures may yet go when several are changed.
+const MAX_LOOSE: usize = 2;
+/// A size stops growing once a run takes this much, for a fault that stays in bounds. More work seldom cures one.
+const TRIAL_WORK: usize = LADDER_WORK / 32;
+/// A division by more than this makes tiles, and not vectors.
+const WIDEST_VECTOR: i64 = 32;
+
+pub struct Cure<'i> {
+    pub input: &'i Input,
+    pub grows: bool,
+    pub point: Point,
+    is_clean: bool,
+}
+
+/// What changing the inputs does to one symptom.
+#[derive(Default)]
+struct Trials<'i> {
+    cures: Vec<Cure<'i>>,
+    /// The inputs that change where it shows.
+    bearing: Vec<&'i Input>,
+}
+
+fn offset_of(symptom: &Symptom) -> (i64, Option<FaultKind>) {
+    match symptom {
+        Symptom::Fault(fault, _) => (fault.offset, Some(fault.kind)),
+        Symptom::Tail(tail) => (tail.index, None),
+    }
+}
+
+impl<'l> Ladder<'l, '_> {
+    /// Gives a point that is free of the symptoms which are no errors, if one was met.
+    pub fn judge_round(&mut self, point: &Point, observation: &Observation, intent: &Intent) -> Option<Point> {
+        // What is no error in any case is tried only if it may hide others.
+        let is_open = |own: &&Symptom| !self.is_judged(own) && (own.is_of_address() || self.is_sure(own));
+        let symptoms: Vec<&Symptom> = observation.symptoms.iter().filter(is_open).collect();
+        let mut clean = None;
+        for (symptom, trials) in symptoms.iter().zip(self.try_changes(point, &symptoms)) {
+            let is_error = if trials.cures.is_empty() {
+                // What a kernel in the DSL is compiled for may have to agree with its tensors in several ways at once.
+                let is_in_tensor = symptom.buffer().is_some_and(|buffer| self.trace[buffer].tensor.is_some());
+                self.is_beyond_cure(symptom, &trials) && !(is_in_tensor && self.is_specialized())
+            } else {
+                self.is_meant(symptom, point, &trials.cures, intent)
+            };
+            if is_error && self.is_sure(symptom) && self.work < LADDER_WORK {
+                self.add_error(symptom, point, observation, false);
+            } else if trials.cures.is_empty() && matches!(symptom, Symptom::Fault(..)) {
+                self.add_gap(Gap::UnsureFault, symptom.access());
+                self.judged.push((*symptom).clone());
+            } else if let Some((need, condition)) = self
+                .condition_of(point, &trials.cures)
+                .filter(|_| self.is_sure(symptom) && self.is_left_out(symptom) != Some(false))
+            {
+                self.add_precondition(symptom, (point, observation), need, condition);
+            }
+            clean = clean.or(trials.cures.into_iter().find(|cure| cure.is_clean).map(|cure| cure.point));
+        }
+        clean
+    }
+
+    /// `base` is clean, and `point` differs from it by the pin.
+    pub fn judge_ragged(
+        &mut self,
+        base: &Point,
+        (point, observation): (&Point, &Observation),
+        (symbol, value): Pin,
+        intent: &Intent,
+    ) {
+        let Some((input, number)) =
+            self.inputs.get(symbol).and_then(|input| Some((input, input.shadow.inputs().next()?)))
+        else {
+            return;
+        };
+        for symptom in observation
+            .symptoms
+            .iter()
+            .filter(|symptom| self.is_sure(symptom) && !self.may_be_checked(input))
+            .collect::<Vec<_>>()
+        {
+            let is_error = match symptom {
+                _ if self.is_judged(symptom) => false,
+                _ if let Some(is_left_out) = self.is_left_out(symptom) => is_left_out,
+                Symptom::Fault(fault, _)
+                    if matches!(fault.kind, FaultKind::Misaligned(_) | FaultKind::Null | FaultKind::Map(_)) =>
+                {
+                    false
+                }
+                _ if splits_a_vector(input, value, intent) => {
+                    let whole = lcm(intent.divided[number].into(), step_of(input, intent).unwrap_or(1));
+                    let other = self.inputs.nearest(self.trace, base, &[(symbol, (value + whole - 1) / whole * whole)]);
+                    other.is_some_and(|other| self.look_for(&other, &[symptom]).shows(symptom).is_some())
+                }
+                _ => true,
+            };
+            if is_error && !self.needs_a_match(symptom, point, (symbol, value), base) {
+                self.add_error(symptom, point, observation, true);
+            }
+        }
+    }
+
+    /// For a tail that the host does not use, whether the kernel would have taken it at other sizes.
+    pub fn is_left_out(&self, symptom: &Symptom) -> Option<bool> {
+        let Symptom::Tail(tail @ Tail { delivery: None, .. }) = symptom else { return None };
+        Some(tail.axis.is_some() || self.covered.iter().any(|own| own.buffer == tail.buffer && own.is_full))
+    }
+
+    /// Whether a symptom goes once another size follows the one that was changed, so that the two are meant to agree.
+    pub fn needs_a_match(&mut self, symptom: &Symptom, point: &Point, pin: Pin, base: &Point) -> bool {
+        self.finds_a_match(symptom, point, pin, base, 2 * LADDER_WORK)
+    }
+
+    /// Past this much work, it is taken to.
+    pub fn finds_a_match(
+        &mut self,
+        symptom: &Symptom,
+        point: &Point,
+        (symbol, value): Pin,
+        base: &Point,
+        work: usize,
+    ) -> bool {
+        let (inputs, before) = (self.inputs, base.get(symbol).unwrap_or(value));
+        let Some(changed) = inputs.get(symbol) else { return false };
+        // One element hides most faults, but it is the right count of tiles for a caller's tensor that has shrunk.
+        let tensor = symptom.buffer().and_then(|buffer| self.trace[buffer].tensor);
+        let least = if 2 * value < before
+            && tensor.is_some_and(|tensor| self.trace[self.trace.shaped(tensor)].given && !self.trace[tensor].allocated)
+        {
+            1
+        } else {
+            2
+        };
+        // In the DSL, all extents agree already. If one that the grid is made from leaves a tail, only the grid can take it.
+        let is_of_grid = matches!(symptom, Symptom::Tail(_)) && self.is_specialized() && self.is_in_grid(changed);
+        let others = Vec::from_iter(inputs.sizes().filter(|other| !is_of_grid || self.is_in_grid(other)));
+        others.into_iter().filter(|other| other.symbol != symbol).any(|other| {
+            let own = point.get(other.symbol).unwrap_or(1);
+            let scaled = Some(own * value / before.max(1)).filter(|_| own * value % before.max(1) == 0);
+            let larger = [2, 4, 16, 64].map(|factor| own * factor).into_iter().filter(|&new| new <= LARGEST);
+            let values = [value].into_iter().chain(scaled).chain(larger).chain([own + 1, own / 2, own / 8]);
+            !self.are_meant_to_differ(symptom, changed, other)
+                && !inputs.is_tiled_by(&self.trace.algebra, symbol, other.symbol)
+                && values.filter(|&new| new >= least && new != own).any(|new| {
+                    if self.work >= work {
+                        return true;
+                    }
+                    let cured = inputs.nearest(self.trace, point, &[(symbol, value), (other.symbol, new)]);
+                    // With a single tile, an access for the later ones is not made at all.
+                    let is_gone = |run: &Observation| new == 1 && run.stop.is_none() && run.symptoms.is_empty();
+                    cured
+                        .map(|cured| self.look_for(&cured, &[symptom]))
+                        .is_some_and(|run| cures(&run, symptom) || is_gone(&run))
+                })
+        })
+    }
+
+    pub fn add_error(&mut self, symptom: &Symptom, point: &Point, observation: &Observation, is_ragged: bool) {
+        self.judged.push(symptom.clone());
+        self.errors.extend(observation.geometry.map(|geometry| Error {
+            symptom: symptom.clone(),
+            point: point.clone(),
+            geometry,
+            is_ragged,
+            view: None,
+        }));
+    }
+
+    /// Whether it rests on nothing that was made up, and on no host code that was not followed.
+    pub fn is_sure(&self, symptom: &Symptom) -> bool {
+        let Symptom::Fault(fault, buffer) = symptom else {
+            // A block size that was not followed may well have been made to fit.
+            let is_lost = |input: &Input| {
+                input.kind == Kind::Constant && input.shadow.has(Shadow::MADE_UP) && input.reaches_launch
+            };
+            return !(self.trace.runs[self.run()].after_gap
+                || self.trace.is_python && self.inputs.list.iter().any(is_lost));
+        };
+        // Without a rank, the innermost stride that is read need not be one.
+        let has_free_strides = buffer.and_then(|buffer| self.trace[buffer].tensor).is_some_and(|tensor| {
+            !self.trace[tensor].strides.is_empty() && self.trace[self.trace.shaped(tensor)].rank.is_none()
+        });
+        // Sizes that are made up need not agree with each other, and blocks then overlap.
+        let is_made_up = |input: &Input| input.shadow.has(Shadow::MADE_UP) && input.is_size() && input.reaches_launch;
+        if buffer.is_some() && !fault.kind.is_of_address() && self.inputs.list.iter().any(is_made_up) {
+            return false;
+        }
+        // A null pointer goes with some condition that skips the launch, and that may be one which was not followed.
+        let is_guess = has_free_strides && matches!(fault.kind, FaultKind::Misaligned(_) | FaultKind::Race)
+            || fault.kind == FaultKind::Null && self.unfollowed_conditions().next().is_some();
+        !(self.trace.runs[self.run()].after_gap || fault.shadow.has(Shadow::DOUBT) || is_guess)
+    }
+
+    /// The symbols that stand for what was not followed in the conditions on the way to the launch.
+    pub fn unfollowed_conditions(&self) -> impl Iterator<Item = Symbol> {
+        let (algebra, run) = (&self.trace.algebra, &self.trace.runs[self.run()]);
+        let guards = run.handover.iter().flat_map(|handover| self.trace.path(handover.path));
+        guards
+            .flat_map(|(_, guard)| algebra.symbols(guard.condition))
+            .copied()
+            .filter(|&symbol| algebra.role(symbol) == Role::Opaque)
+    }
+
+    /// Whether a condition that was not followed is made from an input.
+    pub fn may_be_checked(&self, input: &Input) -> bool {
+        self.unfollowed_conditions().any(|symbol| self.trace.algebra.inputs(symbol).contains(&input.symbol))
+    }
+
+    fn try_changes(&mut self, point: &Point, symptoms: &[&Symptom]) -> Vec<Trials<'l>> {
+        let mut all: Vec<Trials<'l>> = symptoms.iter().map(|_| Trials::default()).collect();
+        let has_null =
+            symptoms.iter().any(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Null));
+        let lack_a_barrier = symptoms
+            .iter()
+            .all(|symptom| matches!(symptom, Symptom::Fault(fault, None) if fault.kind == FaultKind::Race));
+        for input in self.inputs.list.iter().filter(|_| !symptoms.is_empty()) {
+            let now = point.get(input.symbol).unwrap_or(0);
+            let up: Vec<i128> = [2, 4, 8, 16, 32, 128, 512]
+                .map(|factor| now.max(1) * factor)
+                .into_iter()
+                .filter(|&value| value <= LARGEST)
+                .collect();
+            let least = i128::from(matches!(input.kind, Kind::Extent(_)));
+            let down = (1..16)
+                .map(|shift| now >> shift)
+                .take_while(|&value| value > 0)
+                .chain([0])
+                .filter(|&value| value >= least && value != now);
+            let ways = match input.kind {
+                // Fewer turns of a loop only hide a barrier that is missing.
+                Kind::Extent(_) if lack_a_barrier => [up, Vec::new()],
+                Kind::Extent(_) | Kind::Scalar | Kind::Constant => [up, down.collect()],
+                Kind::Flag if has_null => [vec![1 - now], Vec::new()],
+                Kind::ElementSize => [vec![8], vec![2, 1]],
+                _ => continue,
+            };
+            for (values, grows) in ways.into_iter().zip([true, false]) {
+                let mut open: Vec<usize> = (0..symptoms.len()).collect();
+                for value in values {
+                    let other = self.inputs.nearest(self.trace, point, &[(input.symbol, value)]);
+                    let Some(other) = other.filter(|_| !open.is_empty() && self.work < LADDER_WORK) else { continue };
+                    let before = self.work;
+                    let run = self.look_for(&other, &Vec::from_iter(open.iter().map(|&index| symptoms[index])));
+                    let is_too_long = grows && self.work - before > TRIAL_WORK;
+                    open.retain(|&index| {
+                        let (symptom, trials) = (symptoms[index], &mut all[index]);
+                        if run.shows(symptom).is_some_and(|again| offset_of(again) != offset_of(symptom))
+                            && trials.bearing.iter().all(|known| known.symbol != input.symbol)
+                        {
+                            trials.bearing.push(input);
+                        }
+                        let is_cure = cures(&run, symptom)
+                            || input.kind == Kind::Flag && !run.is_refused() && run.shows(symptom).is_none();
+                        trials.cures.extend(is_cure.then(|| Cure {
+                            input,
+                            grows,
+                            point: other.clone(),
+                            is_clean: run.symptoms.is_empty(),
+                        }));
+                        !is_cure && (symptom.is_of_address() || !is_too_long)
+                    });
+                }
+            }
+        }
+        // One element, or elements of one byte, hide most faults and excuse none.
+        for trials in &mut all {
+            let is_degenerate = |cure: &Cure<'_>| {
+                matches!(cure.input.kind, Kind::Extent(_) | Kind::ElementSize)
+                    && cure.point.get(cure.input.symbol) == Some(1)
+            };
+            trials.cures.retain(|cure| !is_degenerate(cure));
+        }
+        all
+    }
+
+    fn is_beyond_cure(&self, symptom: &Symptom, trials: &Trials<'_>) -> bool {
+        let loose =
+            trials.bearing.iter().filter(|input| !matches!(input.kind, Kind::Extent(_) | Kind::ElementSize)).count();
+        // That part of a tensor is never touched is no fault by itself.
+        loose <= MAX_LOOSE && !matches!(symptom, Symptom::Tail(tail) if tail.axis.is_none() && !tail.is_used)
+    }
+
+    fn is_meant(&self, symptom: &Symptom, point: &Point, cures: &[Cure<'_>], intent: &Intent) -> bool {
+        // Every type is meant whose size the host code asks a tensor for.
+        let is_asked = |input: &Input| {
+            let size = Some(self.trace.algebra.form_of(input.symbol));
+            input.reaches_launch && self.trace.tensors.iter().any(|tensor| tensor.asked_element == size)
+        };
+        let cures: Vec<&Cure<'_>> =
+            cures.iter().filter(|cure| cure.input.kind != Kind::ElementSize || !is_asked(cure.input)).collect();
+        let rivals = |cure: &Cure<'_>| {
+            Vec::from_iter(
+                cures.iter().filter(|other| other.grows != cure.grows && other.input.symbol != cure.input.symbol),
+            )
+        };
+        cures.iter().all(|cure| match (rivals(cure).as_slice(), cure.grows) {
+            _ if !cure.input.is_size() || self.may_be_checked(cure.input) => false,
+            ([], true) => {
+                // The checks say how large it has to be.
+                let is_stated =
+                    !cure.input.reaches_launch && self.inputs.is_stated(&self.trace.algebra, cure.input.symbol);
+                let value = point.get(cure.input.symbol).filter(|&value| !splits_a_vector(cure.input, value, intent));
+                let is_whole = |step: i128| value.is_some_and(|value| value % step == 0);
+                (is_stated || step_of(cure.input, intent).is_some_and(is_whole))
+                    && !matches!(symptom, Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Misaligned(_)))
+            }
+            ([], false) => {
+                let is_counted =
+                    self.inputs.grid.iter().any(|&size| self.trace.algebra.mentions(size, cure.input.symbol));
+                self.inputs.limit_of(&self.trace.algebra, cure.input, point).is_some()
+                    || match symptom {
+                        Symptom::Tail(tail) => is_counted && (tail.writes || tail.axis.is_some()),
+                        // Fewer turns of a loop only hide a barrier that is missing.
+                        Symptom::Fault(fault, None) if fault.kind.is_of_order() => true,
+                        Symptom::Fault(fault, _) => is_counted && !fault.kind.is_of_address(),
+                    }
+            }
+            (rivals, _) => rivals.iter().all(|rival| self.are_meant_to_differ(symptom, cure.input, rival.input)),
+        })
+    }
+
+    /// Two extents are if a check relates them, or if both reach the launch, and they are of one tensor or size an
+    /// allocation here. A caller's tensor that is merely too small for another is the caller's fault.
+    fn are_meant_to_differ(&self, symptom: &Symptom, first: &Input, second: &Input) -> bool {
+        let (Kind::Extent(one), Kind::Extent(other)) = (first.kind, second.kind) else {
+            // A grid that leaves elements out has taken one for the other.
+            let has_axis = |input: &Input| self.inputs.axis_of(&self.trace.algebra, input).is_some();
+            return matches!(symptom, Symptom::Tail(tail) if tail.axis.is_some())
+                && has_axis(first)
+                && has_axis(second);
+        };
+        let is_own = matches!(symptom, Symptom::Fault(..))
+            && symptom.buffer().is_some_and(|buffer| {
+                match self.trace[buffer].tensor.map(|tensor| &self.trace[tensor]) {
+                    Some(tensor) => !tensor.given && tensor.shaped_like.is_none() && tensor.dense,
+                    None => self.trace[buffer].extent.is_some(),
+                }
+            });
+        let mut handed = self.trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.buffers);
+        let is_shape = handed.find(|own| Some(own.buffer) == symptom.buffer()).is_some_and(|own| {
+            let has = |input: &Input| {
+                own.sizes.iter().any(|&size| self.inputs.free_in(&self.trace.algebra, &[size]) == [input.symbol])
+            };
+            has(first) && has(second)
+        });
+        self.inputs.are_linked(&self.trace.algebra, first.symbol, second.symbol)
+            || first.reaches_launch && second.reaches_launch && (one == other || is_own || is_shape)
+    }
+}
+
+/// A size that is divided into vectors with nothing left over is meant to be whole vectors.
+pub fn splits_a_vector(input: &Input, value: i128, intent: &Intent) -> bool {
+    let vector = input.shadow.inputs().next().map_or(0, |number| intent.divided[number]);
+    (2..=WIDEST_VECTOR).contains(&vector) && value % i128::from(vector) != 0
+}
+
+/// Whether a run makes the access without the symptom. A tensor that was cut short must be touched whole.
+pub fn cures(run: &Observation, symptom: &Symptom) -> bool {
+    run.stop.is_none()
+        && run.shows(symptom).is_none()
+        && match symptom {
+            // A wrong address moves the accesses that would have met.
+            Symptom::Fault(fault, None)
+                if fault.kind == FaultKind::Race && run.symptoms.iter().any(Symptom::is_of_address) =>
+            {
+                false
+            }
+            Symptom::Fault(fault, _) => fault.width == 0 || run.record.reached.contains_key(&fault.span),
+            Symptom::Tail(tail) if tail.delivery.is_some() => !run.coverage.is_empty(),
+            Symptom::Tail(tail) => run
+                .coverage
+                .iter()
+                .any(|own| own.buffer == tail.buffer && (own.is_full || tail.axis.is_some() && own.place.is_some())),
+        }
+}

@@ -1,0 +1,232 @@
+//! Resolved types. They are interned, so equal types have equal handles.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::Evaluator;
+use super::names::{Class, Found};
+use crate::ir::Builtin;
+use crate::program::{Outcome, Stop};
+use crate::symbolic::IntType;
+
+/// An index into the table, above one bit each for `const` and `volatile`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Type(u32);
+
+impl Type {
+    pub const VOID: Type = Type(0);
+    pub const BOOL: Type = Type(1 << 2);
+    pub const INT: Type = Type(2 << 2);
+    pub const LONG: Type = Type(3 << 2);
+    pub const SIZE: Type = Type(4 << 2);
+    pub const FLOAT: Type = Type(5 << 2);
+    pub const NULL: Type = Type(6 << 2);
+    pub const UNKNOWN: Type = Type(7 << 2);
+    pub(super) const CONST: u32 = 1;
+    pub(super) const VOLATILE: u32 = 2;
+
+    pub fn bare(self) -> Type {
+        self.without(Type::CONST | Type::VOLATILE)
+    }
+
+    pub fn is_const(self) -> bool {
+        self.qualifiers() & Type::CONST != 0
+    }
+
+    pub(super) fn qualifiers(self) -> u32 {
+        self.0 & 3
+    }
+
+    pub(super) fn with(self, qualifiers: u32) -> Type {
+        Type(self.0 | qualifiers)
+    }
+
+    pub(super) fn without(self, qualifiers: u32) -> Type {
+        Type(self.0 & !qualifiers)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ClassId(pub(super) usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Void,
+    Bool,
+    Int(IntType),
+    Float(u8),
+    Null,
+    Enum(usize, IntType),
+    Pointer(Type),
+    Reference {
+        target: Type,
+        rvalue: bool,
+    },
+    Array(Type, u32),
+    Class(ClassId),
+    /// A lambda, by its number. Its value is the address of its captures.
+    Closure(usize),
+    /// In a kernel, the type of what is not understood. A placeholder of eight bytes holds its shadow.
+    Unknown,
+}
+
+/// A template argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arg {
+    Type(Type),
+    Value(i64, Type),
+}
+
+pub struct Types<'a> {
+    kinds: Vec<Kind>,
+    handles: FxHashMap<Kind, Type>,
+    pub classes: Vec<Class<'a>>,
+    pub enums: Vec<Found<'a>>,
+}
+
+impl Types<'_> {
+    pub fn new() -> Self {
+        let mut types =
+            Types { kinds: Vec::new(), handles: FxHashMap::default(), classes: Vec::new(), enums: Vec::new() };
+        let integers = [IntType::I32, IntType::I64, IntType::U64].map(Kind::Int);
+        for kind in
+            [Kind::Void, Kind::Bool].into_iter().chain(integers).chain([Kind::Float(32), Kind::Null, Kind::Unknown])
+        {
+            types.intern(kind);
+        }
+        types
+    }
+
+    pub fn intern(&mut self, kind: Kind) -> Type {
+        *self.handles.entry(kind).or_insert_with(|| {
+            self.kinds.push(kind);
+            Type((self.kinds.len() as u32 - 1) << 2)
+        })
+    }
+
+    pub fn builtin(&mut self, builtin: Builtin) -> Type {
+        self.intern(match builtin {
+            Builtin::Void => Kind::Void,
+            Builtin::Bool => Kind::Bool,
+            Builtin::Int { bits, signed } => Kind::Int(IntType { bits, signed }),
+            Builtin::Float { bits } => Kind::Float(bits),
+        })
+    }
+}
+
+impl Evaluator<'_> {
+    pub fn kind(&self, ty: Type) -> Kind {
+        self.types.kinds[(ty.0 >> 2) as usize]
+    }
+
+    pub(super) fn class_of(&self, ty: Type) -> Option<ClassId> {
+        if let Kind::Class(class) = self.kind(ty) { Some(class) } else { None }
+    }
+
+    pub fn pointer_to(&mut self, ty: Type) -> Type {
+        self.types.intern(Kind::Pointer(ty))
+    }
+
+    /// The type that a reference refers to; any other type is itself.
+    pub fn referent(&self, ty: Type) -> Type {
+        if let Kind::Reference { target, .. } = self.kind(ty) { target } else { ty }
+    }
+
+    /// The elements of an array of any rank. Any other type is itself.
+    pub(super) fn innermost(&self, ty: Type) -> Type {
+        if let Kind::Array(element, _) = self.kind(ty) { self.innermost(element) } else { ty }
+    }
+
+    pub(super) fn is_reference(&self, ty: Type) -> bool {
+        matches!(self.kind(ty), Kind::Reference { .. })
+    }
+
+    pub(super) fn is_integral(&self, ty: Type) -> bool {
+        matches!(self.kind(ty), Kind::Bool | Kind::Int(_) | Kind::Enum(..))
+    }
+
+    /// How a value of this type is held, if it is not a class, an array or `void`.
+    pub(super) fn scalar(&self, ty: Type) -> Option<IntType> {
+        match self.kind(ty) {
+            Kind::Bool => Some(IntType::U8),
+            Kind::Int(int) | Kind::Enum(_, int) => Some(int),
+            Kind::Float(bits) => Some(IntType { bits, signed: false }),
+            Kind::Null | Kind::Pointer(_) | Kind::Reference { .. } | Kind::Closure(_) | Kind::Unknown => {
+                Some(IntType::I64)
+            }
+            Kind::Void | Kind::Array(..) | Kind::Class(_) => None,
+        }
+    }
+
+    pub fn size_of(&mut self, ty: Type) -> Outcome<u32> {
+        Ok(self.size_and_alignment(ty)?.0)
+    }
+
+    pub(super) fn size_and_alignment(&mut self, ty: Type) -> Outcome<(u32, u32)> {
+        match self.kind(ty) {
+            Kind::Class(class) => self.layout(class).map(|layout: Rc<_>| (layout.size, layout.alignment)),
+            Kind::Array(element, count) => {
+                let (size, alignment) = self.size_and_alignment(element)?;
+                let size = size.checked_mul(count).filter(|&size| size <= crate::program::MAX_PRIVATE_BYTES);
+                Ok((size.ok_or_else(|| Stop::unsupported("an array this large"))?, alignment))
+            }
+            _ => Ok(self.scalar(ty).map_or((1, 1), |int| (u32::from(int.bits / 8), u32::from(int.bits / 8)))),
+        }
+    }
+
+    /// The type as C++ that means the same in any scope.
+    pub fn spell(&self, ty: Type) -> String {
+        let bare = match self.kind(ty) {
+            Kind::Void => "void".into(),
+            Kind::Bool => "bool".into(),
+            Kind::Int(IntType::I32) => "int".into(),
+            Kind::Int(int) => format!("{}int{}_t", if int.signed { "" } else { "u" }, int.bits),
+            Kind::Float(bits) => if bits == 32 { "float" } else { "double" }.into(),
+            Kind::Null => "decltype(nullptr)".into(),
+            Kind::Enum(index, _) => self.qualified_name(self.types.enums[index]),
+            Kind::Pointer(target) => format!("{} *", self.spell(target)),
+            Kind::Reference { target, rvalue } => format!("{} {}", self.spell(target), if rvalue { "&&" } else { "&" }),
+            Kind::Array(mut element, count) => {
+                let mut bounds = format!("[{count}]");
+                while let Kind::Array(inner, count) = self.kind(element) {
+                    (element, bounds) = (inner, format!("{bounds}[{count}]"));
+                }
+                return self.spell(element.with(ty.qualifiers())) + &bounds;
+            }
+            Kind::Closure(_) => "(a lambda)".into(),
+            Kind::Unknown => "?".into(),
+            Kind::Class(class) => self.spell_class(class),
+        };
+        if ty.is_const() { bare + " const" } else { bare }
+    }
+
+    pub(super) fn spell_class(&self, class: ClassId) -> String {
+        let Class { primary, args, .. } = &self.types.classes[class.0];
+        let mut text = self.qualified_name(*primary);
+        for (index, &arg) in args.iter().enumerate() {
+            text += if index == 0 { "<" } else { ", " };
+            // A type that holds itself twice at each level has a name of exponential length.
+            text += &if text.len() > 2000 { "...".into() } else { self.spell_arg(arg) };
+        }
+        match (args.is_empty(), primary.decl.traits.template) {
+            (false, _) => text + ">",
+            (true, true) => text + "<>",
+            (true, false) => text,
+        }
+    }
+
+    pub fn spell_constant(&self, entity: &super::names::Entity<'_>) -> Option<String> {
+        let super::names::Entity::Constant(code, ty) = entity else { return None };
+        Some(self.spell_arg(Arg::Value(code.constant()?, ty.bare())))
+    }
+
+    pub(super) fn spell_arg(&self, arg: Arg) -> String {
+        match arg {
+            Arg::Type(ty) => self.spell(ty),
+            Arg::Value(value, Type::BOOL) => (value != 0).to_string(),
+            Arg::Value(value, ty) if matches!(self.kind(ty), Kind::Enum(..)) => format!("{}({value})", self.spell(ty)),
+            Arg::Value(value, _) => value.to_string(),
+        }
+    }
+}
