@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::file_check::Checked;
+use super::checked::Checked;
 use super::subjects::{Shape, Subject, subjects};
 use super::unit::Unit;
 use super::uses::{Finder, Reach, Uses};

@@ -4,11 +4,10 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::python::is_python;
 use super::select::{Selected, select};
 use super::{Problem, Results, Settings, Snapshot};
 use crate::frontend::{self, Census};
-use crate::source::Position;
+use crate::source::{Position, is_python};
 
 #[derive(Default)]
 pub struct Coverage {

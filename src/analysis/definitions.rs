@@ -1,7 +1,7 @@
 //! The header that defines a name which a file uses, and leaves its own users to include.
 
-use super::launches::Mentions;
 use super::workspace::Workspace;
+use super::workspace::mentions::Mentions;
 use crate::frontend;
 use crate::source::{self, FileId};
 

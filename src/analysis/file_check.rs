@@ -7,6 +7,7 @@ mod embedded;
 
 use std::sync::Arc;
 
+use super::checked::Checked;
 use super::classes::add_classes;
 use super::launches::{self, Covered};
 use super::select::Selected;
@@ -15,7 +16,7 @@ use super::{Build, Settings, python};
 use crate::findings::ClassReport;
 use crate::frontend;
 use crate::packs::Packs;
-use crate::source::Span;
+use crate::source::{self};
 use crate::timing::Phase;
 
 const MAX_KEPT_BYTES: usize = 32 << 10;
@@ -24,15 +25,6 @@ pub enum FileResult {
     Skipped(String),
     Generated,
     Checked(Checked),
-}
-
-#[derive(Default)]
-pub struct Checked {
-    pub warning: Option<String>,
-    pub classes: Vec<(ClassReport, Arc<Build>)>,
-    pub annotations: Vec<Span>,
-    pub unchecked_branches: usize,
-    pub damaged: bool,
 }
 
 impl FileResult {
@@ -59,7 +51,7 @@ fn try_check(
 ) -> Result<FileResult, String> {
     let _phase = Phase::Read.enter();
     let Some(decoded) = selected.read(workspace, settings)? else { return Ok(FileResult::Generated) };
-    if python::is_python(&selected.path) {
+    if source::is_python(&selected.path) {
         let _phase = Phase::Trace.enter();
         let file = workspace.id(&selected.path);
         let mut checked = python::check_file(workspace, settings, packs, file, &decoded.text)?;

@@ -3,18 +3,21 @@
 
 mod assemble;
 mod build;
+mod candidate;
+mod checked;
 mod classes;
 mod context;
 mod coverage;
 mod definitions;
 mod file_check;
 mod fix;
-mod headers;
 mod launches;
 mod preprocessing;
 mod python;
 mod replay;
+mod reports;
 mod results;
+mod samples;
 mod select;
 mod settings;
 mod subjects;
@@ -35,7 +38,6 @@ use rustc_hash::FxBuildHasher;
 
 pub use coverage::Coverage;
 pub use fix::Mended;
-pub use python::is_python;
 pub use replay::Replay;
 pub use results::*;
 pub use select::absolute;

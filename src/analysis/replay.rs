@@ -3,10 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::assemble::{display, locate};
+use super::candidate::Candidate;
 use super::select::select;
 use super::{Location, Problem, Results, Settings, Snapshot, launches, python};
 use crate::kernels::{Played, Refusal};
-use crate::source::Span;
+use crate::source::{self, Span};
 
 /// How many names a message lists.
 const MAX_NAMES: usize = 60;
@@ -15,13 +16,6 @@ pub struct Replay {
     pub entry: String,
     pub outcome: Result<Played, Refusal>,
     places: FxHashMap<Span, Location>,
-}
-
-/// A function that may be asked for.
-pub(super) struct Candidate {
-    /// With its classes, such as `Norm.forward`.
-    pub name: String,
-    pub span: Span,
 }
 
 impl Replay {
@@ -53,7 +47,7 @@ impl Snapshot {
         let replay = self.pool.install(|| {
             let mut candidates = Vec::new();
             for path in selection.files.iter().map(|file| &file.path) {
-                let list = if python::is_python(path) { python::candidates } else { launches::candidates };
+                let list = if source::is_python(path) { python::candidates } else { launches::candidates };
                 match list(workspace, workspace.id(path)) {
                     Ok(own) => candidates.extend(own),
                     Err(reason) => results.summary.skipped.push(problem(&(path.to_path_buf(), reason))),
@@ -61,7 +55,7 @@ impl Snapshot {
             }
             let place = |span: Span| locate(workspace, settings, workspace.path(span.file)?, span);
             let chosen = choose(&candidates, entry, &place)?;
-            let is_python = workspace.path(chosen.span.file).is_some_and(python::is_python);
+            let is_python = workspace.path(chosen.span.file).is_some_and(source::is_python);
             let play = if is_python { python::play } else { launches::play };
             let outcome = play(workspace, &self.packs, chosen.span, given).ok_or("its file cannot be read again")?;
             let places = spans(&outcome).into_iter().filter_map(|span| Some((span, place(span)?))).collect();

@@ -1,7 +1,7 @@
 //! Finds what a file has to check besides kernels: classes, and free functions that mirror each other or state a unit.
 
-use super::launches::Mentions;
 use super::workspace::Workspace;
+use super::workspace::mentions::Mentions;
 use crate::classes::{Topic, belongs_to, has_topics};
 use crate::ir::{Decl, DeclKind, Name, Outline};
 use crate::packs::{Family, Packs};

@@ -49,7 +49,7 @@ impl<'a> Unit<'a> {
         }
         let mut others: Vec<FileId> = trace.entered.iter().map(|function| function.span.file).collect();
         others.dedup();
-        others.retain(|&other| !other.is_pack() && !workspace.path(other).is_some_and(super::is_python));
+        others.retain(|&other| !other.is_pack() && !workspace.path(other).is_some_and(crate::source::is_python));
         Unit { is_for_kernels: true, ..Unit::new(workspace, packs, file, own, &others) }
     }
 

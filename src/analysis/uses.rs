@@ -5,9 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::launches::Mentions;
 use super::unit::Unit;
 use super::workspace::Workspace;
+use super::workspace::mentions::Mentions;
 use crate::classes::Use;
 use crate::frontend;
 use crate::ir::{Decl, DeclKind, Name, Outline};

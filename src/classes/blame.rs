@@ -3,6 +3,7 @@
 
 use std::rc::Rc;
 
+use super::cause::{Cause, Symptom};
 use super::compare::{Comparison, Difference, FRAGMENT_BYTES, Run};
 use super::site::Contribution;
 use super::subject::Subject;
@@ -12,37 +13,8 @@ use crate::findings::{Confidence, Related, Verdict};
 use crate::ir::{CONSTRUCTOR, Decl};
 use crate::lower::Type;
 use crate::machine::Access;
-use crate::packs::{Authority, Law, Rule};
-use crate::source::Span;
+use crate::packs::{Authority, Law};
 use crate::symbolic::{VariableSet, shrink};
-
-#[derive(Clone)]
-pub struct Cause<'a> {
-    pub site: Span,
-    /// Whether the site is a place where something is missing, so that no address passes through it.
-    pub absent: bool,
-    pub method: &'a Decl,
-    pub rules: Vec<Rule>,
-    pub confidence: Confidence,
-    pub related: Vec<Related>,
-    /// The violation of the blamed method's own law.
-    pub root: Rc<Symptom<'a>>,
-    /// The point at which the law that led here fails. It is the root's own unless the cause was inherited.
-    pub seen_at: Vec<i64>,
-}
-
-/// A violation that is reduced to one group of variables.
-pub struct Symptom<'a> {
-    pub trial: Rc<Trial<'a>>,
-    /// The law's variables that expose it, each by the same factor. None if it shows when they are all zero.
-    pub culprits: VariableSet,
-    /// A point with all culprits set, and the smallest one that still fails.
-    pub point: Vec<i64>,
-    pub witness: Vec<i64>,
-    pub difference: Difference,
-    /// The method on the other side of the law.
-    pub other: Option<&'a Decl>,
-}
 
 /// One side of a traced comparison.
 #[derive(Clone, Copy)]
@@ -335,7 +307,7 @@ impl<'a> Checker<'_, 'a> {
 
     fn relate(&self, side: Side<'_>, call: usize, culprits: VariableSet, inherits: bool) -> Related {
         let (method, contribution) = (self.method(side, call), self.contribution(side, call));
-        let name = super::describe::method_name(method);
+        let name = super::cause::method_name(method);
         if inherits {
             return Related { inherits, ..Related::new(format!("{name} inherits the error"), method.name_span) };
         }

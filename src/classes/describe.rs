@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use super::blame::{Cause, Symptom};
+use super::cause::{Cause, Symptom, method_name};
 use super::compare::FRAGMENT_BYTES;
 use super::recipe::{Instances, other_integers};
 use super::subject::Subject;
 use super::trial::{Mode, Trial};
 use super::{Checker, sub_byte_size};
 use crate::findings::{ClassReport, Confidence, Finding, Witness};
-use crate::ir::{CONSTRUCTOR, Decl};
+use crate::ir::CONSTRUCTOR;
 use crate::packs::Rule;
 
 /// The instance and the law of the checked class that led to a cause.
@@ -20,15 +20,6 @@ pub struct Exposure<'e, 'a> {
     pub law: usize,
     /// Whether the element is under 8 bits, and the law was also decided for a wider one.
     pub only_sub_byte: bool,
-}
-
-pub fn method_name(method: &Decl) -> String {
-    let name = method.name.as_str().rsplit("::").next().unwrap_or("");
-    match name {
-        CONSTRUCTOR => "the constructor".into(),
-        _ if name.starts_with("operator") => name.into(),
-        _ => format!("{name}()"),
-    }
 }
 
 impl<'a> Checker<'_, 'a> {

@@ -1,6 +1,6 @@
 //! `ignored-offset`: no part of an offset reaches any address or chooses any branch.
 
-use super::blame::Cause;
+use super::cause::Cause;
 use super::compare::Run;
 use crate::packs::Rule;
 

@@ -7,6 +7,7 @@
 //! family and its laws.
 
 mod blame;
+mod cause;
 mod compare;
 mod describe;
 mod experiment;
@@ -60,7 +61,7 @@ pub struct Checker<'c, 'a> {
     /// For each class, which way of constructing it worked last.
     constructions: FxHashMap<usize, usize>,
     judgements: FxHashMap<(Type, usize), Rc<Judgement<'a>>>,
-    causes: FxHashMap<(Type, usize), Rc<[blame::Cause<'a>]>>,
+    causes: FxHashMap<(Type, usize), Rc<[cause::Cause<'a>]>>,
 }
 
 impl<'c, 'a> Checker<'c, 'a> {

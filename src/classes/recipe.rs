@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use super::Checker;
 use super::roles::{Roles, role};
-use super::subject::Subject;
+use super::subject::{Subject, choices};
 use crate::ir::{Builtin, Decl, DeclKind, Detail, Expr, ExprKind, Name, TemplateArg, TemplateParam, TypeExpr};
 use crate::lower::{Choice, Entity, Found, Scope, Type};
 use crate::packs::{Alternative, Define, Recipe};
@@ -246,13 +246,6 @@ impl<'a> Template<'a> {
 /// Whether a legal instance cannot be constructed because the code in its own file would not compile.
 fn is_own_fault(stop: &Stop, class: &Decl) -> bool {
     matches!(stop.cause(), Cause::IllFormed(_)) && stop.span().is_some_and(|span| span.file == class.span.file)
-}
-
-pub(super) fn choices<'a>(alternatives: &'a [Alternative<TemplateArg>], scope: Scope) -> Rc<[Choice<'a>]> {
-    alternatives
-        .iter()
-        .map(|alternative| Choice { when: alternative.when.as_ref(), value: &alternative.value, scope })
-        .collect()
 }
 
 /// Cases that each give another power of two to the parameters that a recipe does not know.

@@ -4,9 +4,8 @@
 //! truncates to zero.
 
 use super::Checker;
-use super::blame::Cause;
+use super::cause::{Cause, method_name};
 use super::compare::Run;
-use super::describe::method_name;
 use super::recipe::Instances;
 use super::subject::Subject;
 use crate::findings::{Check, ClassReport, Confidence, Finding, Verdict, Witness};
@@ -57,7 +56,7 @@ pub fn check_coefficients<'a>(checker: &mut Checker<'_, 'a>, instances: &Instanc
     }
     let verdict = verdict.unwrap_or_else(|| match &subject.observer {
         Err(stop) => Verdict::from_stop(stop),
-        Ok(_) => Verdict::NotApplicable(super::trial::EMPTY.into(), None),
+        Ok(_) => Verdict::NotApplicable(super::subject::EMPTY.into(), None),
     });
     let law = "no coefficient truncates to zero for sub-byte elements".into();
     report.checks.push(Check {

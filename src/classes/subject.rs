@@ -7,11 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::Checker;
 use super::compare::Run;
-use super::recipe::choices;
 use super::roles::{Roles, role};
-use super::trial::idleness;
 use crate::ir::{Decl, Name, TemplateArg};
-use crate::lower::{Entity, Evaluator, Input, Scope, Script, Step, Type};
+use crate::lower::{Choice, Entity, Evaluator, Input, Scope, Script, Step, Type};
 use crate::machine::State;
 use crate::packs::{Alternative, Given, Snippet};
 use crate::program::{Buffer, Cause, Gap, Limit, Outcome, Stop};
@@ -337,3 +335,22 @@ impl<'a> Checker<'_, 'a> {
         Err(ran.or(translated).unwrap_or_else(|| Gap::NoWayTo(what).into()))
     }
 }
+
+pub fn choices<'a>(alternatives: &'a [Alternative<TemplateArg>], scope: Scope) -> Rc<[Choice<'a>]> {
+    alternatives
+        .iter()
+        .map(|alternative| Choice { when: alternative.when.as_ref(), value: &alternative.value, scope })
+        .collect()
+}
+
+/// Why a route made no access, given its outermost calls from number `first` on. One that ends in an empty method is not
+/// implemented. Any other may have reached memory in a way that was not seen.
+pub fn idleness(evaluator: &Evaluator<'_>, state: &State, first: usize) -> Stop {
+    let last = state.calls[first..].iter().rfind(|call| call.caller.is_none());
+    match last.filter(|call| evaluator.does_nothing(call.function)) {
+        Some(call) => Stop::rejected(EMPTY).at(evaluator.function(call.function).definition.name_span),
+        None => Stop::new(Cause::NoAccess),
+    }
+}
+
+pub const EMPTY: &str = "the route is empty";

@@ -1,8 +1,7 @@
 //! `swapped-axes`: a violation that goes away once the two axes are exchanged.
 
-use super::blame::Cause;
+use super::cause::{Cause, method_name};
 use super::compare::Run;
-use super::describe::method_name;
 use super::trial::Mode;
 use crate::findings::Related;
 use crate::ir::{DeclKind, Detail, TypeExpr};

@@ -8,19 +8,17 @@ use rustc_hash::FxHashMap;
 
 use super::Checker;
 use super::compare::{Comparison, Difference, Run, formula};
-use super::subject::{Inputs, Subject};
+use super::subject::{EMPTY, Inputs, Subject, idleness};
 use crate::findings::Verdict;
 use crate::ir::{CONSTRUCTOR, Decl, Expr, ExprKind, Name, StmtKind, UnaryOp};
 use crate::lower::{Evaluator, Script, Step};
-use crate::machine::{State, Value};
+use crate::machine::Value;
 use crate::packs::{Compare, LAW_FILE, Law, Sides, Snippet};
 use crate::program::{Buffer, Cause, Outcome, Stop};
 use crate::symbolic::sweep;
 
 /// About how many accesses one sweep makes.
 const SWEPT_ACCESSES: usize = 50_000;
-
-pub const EMPTY: &str = "the route is empty";
 
 pub struct Judgement<'a> {
     /// `None` if the law is not about this class.
@@ -147,16 +145,6 @@ impl<'a> Trial<'a> {
             function.decl.name == self.law.method
                 && (self.law.method != CONSTRUCTOR || function.this == Some(self.subject.ty))
         })
-    }
-}
-
-/// Why a route made no access, given its outermost calls from number `first` on. One that ends in an empty method is not
-/// implemented. Any other may have reached memory in a way that was not seen.
-pub fn idleness(evaluator: &Evaluator<'_>, state: &State, first: usize) -> Stop {
-    let last = state.calls[first..].iter().rfind(|call| call.caller.is_none());
-    match last.filter(|call| evaluator.does_nothing(call.function)) {
-        Some(call) => Stop::rejected(EMPTY).at(evaluator.function(call.function).definition.name_span),
-        None => Stop::new(Cause::NoAccess),
     }
 }
 

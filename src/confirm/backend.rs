@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::compiler::Compiler;
 use super::observation::Diff;
 use super::process::{self, End, START_LIMIT, clip, failure, last_words};
+use super::task::{self, Task};
 use super::toolkit::{HOW_TO_GET, Toolkit};
-use super::worker::{self, Task};
 use super::{Choice, Options, gpu, source};
 use crate::analysis::Build;
 use crate::findings::Experiment;
@@ -63,7 +63,7 @@ impl Backend {
                 let options =
                     ["--std=c++17", "-default-device", "-w", &format!("-arch={architecture}")].map(String::from);
                 (
-                    worker::command(&Task::Compile {
+                    task::command(&Task::Compile {
                         nvrtc: nvrtc.clone(),
                         options: options.into_iter().chain(flags).collect(),
                     })?,
@@ -128,7 +128,7 @@ impl Backend {
     pub fn launch(&self, folder: &Path, traps: bool) -> Result<bool, String> {
         self.may_run(folder)?;
         let on_gpu = matches!(self.kind, Kind::Gpu { .. });
-        let finished = process::run(&mut worker::command(&Task::Launch { on_gpu })?, folder, self.limit(), || 0)?;
+        let finished = process::run(&mut task::command(&Task::Launch { on_gpu })?, folder, self.limit(), || 0)?;
         let misaligned =
             if on_gpu { last_words(&finished) == "misaligned address" } else { traps && finished.trapped() };
         match finished.end {
@@ -155,7 +155,7 @@ impl Backend {
     fn runner(&self, first: usize, experiments: &[&Experiment], folder: &Path) -> Result<Command, String> {
         self.may_run(folder)?;
         match &self.kind {
-            Kind::Gpu { .. } => worker::command(&Task::Run {
+            Kind::Gpu { .. } => task::command(&Task::Run {
                 first,
                 cases: experiments
                     .iter()
@@ -184,7 +184,7 @@ pub fn search_flags(build: &Build, cuda_includes: &[PathBuf]) -> Vec<String> {
 
 fn open_gpu(options: &Options, toolkit: &Toolkit, scratch: &Path) -> Result<(Kind, String), String> {
     let ask = |task: Task| {
-        let finished = process::run(&mut worker::command(&task)?, scratch, START_LIMIT, || 0)?;
+        let finished = process::run(&mut task::command(&task)?, scratch, START_LIMIT, || 0)?;
         if finished.succeeded() { Ok(finished.log.trim().to_string()) } else { Err(last_words(&finished)) }
     };
     let device = match &options.compile_only {

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::backend::{HOST_FLAGS, TRAP_FLAGS, search_flags};
 use super::{entry, launch, source};
-use crate::analysis::{Finding, is_python};
+use crate::analysis::Finding;
 use crate::findings::Plan;
 use crate::packs::Packs;
+use crate::source::is_python;
 
 /// The file's name and text, if the finding can be run.
 pub fn reproducer(packs: &Packs, finding: &Finding, cuda_includes: &[PathBuf]) -> Option<(String, String)> {

@@ -9,9 +9,9 @@ mod launch;
 mod nvrtc;
 mod observation;
 mod process;
-mod python;
 mod runners;
 mod source;
+mod task;
 mod toolkit;
 mod verdict;
 mod worker;
@@ -21,14 +21,15 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
-pub use launch::Elements;
 pub use observation::Row;
-pub use verdict::{Difference, Evidence, Outcome};
-pub use worker::{WORKER_COMMAND, work};
+pub use task::WORKER_COMMAND;
+pub use verdict::{Difference, Elements, Evidence, Outcome};
+pub use worker::work;
 
-use crate::analysis::{Build, Class, Finding, Progress, Results, is_python};
+use crate::analysis::{Build, Class, Finding, Progress, Results};
 use crate::findings::{CallPlan, Dialect, Experiment, Plan};
 use crate::packs::Packs;
+use crate::source::is_python;
 use backend::Probe;
 use runners::Runners;
 

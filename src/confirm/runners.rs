@@ -4,10 +4,11 @@ use std::path::Path;
 
 use super::backend::Backend;
 use super::entry::program::Tools;
-use super::python::Python;
+use super::launch::python::Python;
 use super::{Choice, Options, toolkit};
-use crate::analysis::{Finding, Results, is_python};
+use crate::analysis::{Finding, Results};
 use crate::findings::{Dialect, Plan};
+use crate::source::is_python;
 
 const NOT_OPENED: &str = "nothing was found that could run it";
 

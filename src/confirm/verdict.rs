@@ -1,6 +1,5 @@
 //! From what the probes saw to a verdict.
 
-use super::Elements;
 use super::observation::{Diff, Row};
 use crate::findings::Experiment;
 
@@ -88,4 +87,23 @@ pub fn of_finding(experiment: &Experiment, witness: Outcome, control: Outcome) -
         (_, Outcome::Differs(_)) => Outcome::Inconclusive("the routes differ at the hiding values too".into()),
         (_, Outcome::Inconclusive(reason)) => Outcome::Inconclusive(format!("the control did not run: {reason}")),
     }
+}
+
+/// What a launch did to one buffer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Elements {
+    pub buffer: String,
+    /// `read`, `written` or `accessed`.
+    pub verb: &'static str,
+    /// What was run, in words.
+    pub launch: String,
+    /// The elements that sound code touches and this did not, and the reverse.
+    pub missed: Vec<i64>,
+    pub stray: Vec<i64>,
+    /// Whether the launch ended on a misaligned address, so that there are no elements to show.
+    pub trapped: bool,
+    /// Whether only a part of the elements was watched.
+    pub sampled: bool,
+    /// The values at which the same kernel was sound.
+    pub control: Option<Vec<(String, i64)>>,
 }

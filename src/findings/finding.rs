@@ -308,3 +308,7 @@ impl Finding {
         }
     }
 }
+
+pub fn places(finding: &Finding) -> impl Iterator<Item = Span> {
+    finding.related.iter().map(|related| related.span).chain([finding.span])
+}

@@ -12,7 +12,9 @@ mod wanted;
 pub use call::{CallPlan, Given, Sign};
 pub use contract::{Clause, Contract, Need};
 pub use experiment::{Experiment, Plan, Setting};
-pub use finding::{Check, ClassReport, Confidence, Finding, Kind, Property, Related, Unbound, Verdict, Witness};
+pub use finding::{
+    Check, ClassReport, Confidence, Finding, Kind, Property, Related, Unbound, Verdict, Witness, places,
+};
 pub use launch::{Argument, Cell, Dialect, Keyword, LaunchPlan, Region, Script, Setup, Watch};
 pub use picture::{Mark, Patch, Picture};
 pub use simulation::{Rung, RungKey, Simulation, Status};

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::meanings::Usage;
 use super::memory::Home;
-use super::scope::{Entity, Scope};
 use super::things::Origin;
+use super::value::scope::{Entity, Scope};
 use super::value::{Argument, BOOL, Function as Callee, Key, Overloads, Place, Pointer, Ty, Value};
 use super::{Flow, Meaning, Mode, NodeId, Space, Transfer, Verb};
 use crate::ir::{BinaryOp, Expr, Name, Segment};
@@ -46,7 +46,7 @@ impl<'a> Flow<'a, '_> {
                 let template = word.args.as_deref()?.first()?.path()?.plain()?;
                 let (size, for_searches) = (self.load(&size.0), self.load(&for_searches.0));
                 let parts = parts.iter().map(|part| self.load(&part.0)).collect();
-                super::cute::object(super::cute::Object::Made { template, parts, size, for_searches })
+                super::cute::object(super::value::cute::Object::Made { template, parts, size, for_searches })
             }
             ("function_named", [(_, literal)]) => {
                 let name = Name::new(self.library.text(*literal).unwrap_or("").trim_matches('"'));

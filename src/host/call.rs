@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use super::control::Exit;
 use super::meanings::Usage;
-use super::scope::{Entity, Scope};
 use super::templates::{Deduced, given};
 use super::things::Origin;
+use super::value::scope::{Entity, Scope};
 use super::value::{Argument, Function, Key, Overloads, Place, Ty, Value};
 use super::{Flow, HELPER_STEPS, KERNEL_STEPS, Mode};
 use crate::ir::{

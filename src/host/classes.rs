@@ -5,10 +5,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::meanings::Usage;
-use super::memory::UNSET;
 use super::names::functions;
-use super::scope::{Entity, Scope};
-use super::value::{Argument, Class, Function, Key, Overloads, Place, Record, Ty, Value};
+use super::value::scope::{Entity, Scope};
+use super::value::{Argument, Class, Function, Key, Overloads, Place, Record, Ty, UNSET, Value, data_members};
 use super::{Flow, NodeId};
 use crate::ir::{CONSTRUCTOR, CONVERSION, Decl, DeclKind, Detail, Expr, ExprKind, Initializer, Name};
 use crate::program::Limit;
@@ -28,10 +27,6 @@ pub struct Classes<'a> {
     pub measures: FxHashMap<usize, Option<(Form, i128)>>,
     bases: FxHashMap<usize, Rc<[Ty<'a>]>>,
     member_types: FxHashMap<(usize, Name), Option<Ty<'a>>>,
-}
-
-pub fn data_members(class: &Decl) -> impl Iterator<Item = &Decl> {
-    class.members.iter().filter(|member| member.kind == DeclKind::Variable && !member.traits.is_static)
 }
 
 impl<'a> Flow<'a, '_> {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Flow;
 use super::meanings::Usage;
-use super::scope::{Entity, Scope};
+use super::value::scope::{Entity, Scope};
 use super::value::{Argument, Key, Place, Ty, Value};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Path, TemplateArg, TypeExpr, UnaryOp};
 use crate::program::Gap;

@@ -2,9 +2,8 @@
 
 use std::rc::Rc;
 
-use super::classes::data_members;
-use super::scope::{Entity, Scope};
-use super::value::{BOOL, Class, Key, Place, Pointer, Ty, Value};
+use super::value::scope::{Entity, Scope};
+use super::value::{BOOL, Class, Key, Place, Pointer, Ty, Value, data_members};
 use super::{BufferId, Flow, Meaning, NodeId, PathId, TensorId};
 use crate::ir::{BinaryOp, Builtin, Decl, Name, TemplateParam};
 use crate::lower::Handed;

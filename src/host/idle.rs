@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::control::Mark;
-use super::python::Object;
+use super::value::python::Object;
 use super::value::{Ty, Value};
 use super::{Flow, Meaning};
 use crate::ir::Decl;

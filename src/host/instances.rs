@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::scope::Entity;
+use super::value::scope::Entity;
 use super::value::{Argument, Place, Value};
 use super::{BufferId, Flow, Launch, NodeId};
 use crate::ir::Decl;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::scope::Entity;
+use super::value::scope::Entity;
 use super::value::{Argument, Function, Key, Overloads, Place, Record, Ty, U32, Value};
 use super::{
     BufferId, Flow, GuardKind, KERNEL_STEPS, Launch, Meaning, NodeId, NodeKind, Parameter, Passed, Run, Space,
@@ -138,7 +138,7 @@ impl<'a> Flow<'a, '_> {
             function.scope.namespace,
             self.trace.runs.len(),
         );
-        let is_lost = |(place, _): &Argument<'a>| matches!(place, Place::Temporary(Value::Record(record)) if self.things[record.thing].role == Role::Opaque && self.things[record.thing].name != super::memory::UNSET);
+        let is_lost = |(place, _): &Argument<'a>| matches!(place, Place::Temporary(Value::Record(record)) if self.things[record.thing].role == Role::Opaque && self.things[record.thing].name != super::value::UNSET);
         let vague = launch.is_some() && args.iter().any(is_lost);
         let shares_work = words.contains(&Name::new("gridDim"));
         let seen = launch.map(|launch| if shares_work { self.with_any_grid(launch) } else { launch });

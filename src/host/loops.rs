@@ -6,9 +6,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::control::Exit;
-use super::memory::UNSET;
-use super::scope::Entity;
-use super::value::{Key, Place, Pointer, Ty, Value};
+use super::value::scope::Entity;
+use super::value::{Key, Place, Pointer, Ty, UNSET, Value};
 use super::{Flow, GuardKind, Meaning, NodeId, NodeKind};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind, UnaryOp};
 use crate::program::{Gap, Limit};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::Flow;
-use super::scope::{Entity, Scope};
+use super::value::scope::{Entity, Scope};
 use super::value::{Argument, Place, Ty, Value};
 use crate::ir::{Expr, Name};
 use crate::source::Span;

@@ -3,14 +3,11 @@
 use std::rc::Rc;
 
 use super::things::{Origin, Thing};
-use super::value::{Key, Place, Pointer, Record, Ty, Value};
+use super::value::{Key, Place, Pointer, Record, Ty, UNSET, Value};
 use super::{Access, Buffer, BufferId, Flow, Meaning, Mode, Move, NodeId, NodeKind, Space};
 use crate::ir::{BinaryOp, Decl};
 use crate::source::Span;
 use crate::symbolic::{Form, IntType, Role};
-
-/// The name of every variable that has no value yet.
-pub const UNSET: &str = "a variable that is not set";
 
 const MAX_HELPER_BYTES: usize = 800;
 
@@ -168,7 +165,7 @@ impl<'a> Flow<'a, '_> {
             let lanes = if let Ty::Class(class) = &pointer.target
                 && is_vector(class)
             {
-                Some(super::classes::data_members(class.decl).count() as i128)
+                Some(super::value::data_members(class.decl).count() as i128)
             } else {
                 None
             };

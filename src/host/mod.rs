@@ -22,7 +22,6 @@ mod meanings;
 mod memory;
 mod names;
 pub mod python;
-mod scope;
 mod shorten;
 mod stmt;
 mod templates;
@@ -44,7 +43,7 @@ pub use trace::*;
 use crate::ir::{Decl, Expr, Name};
 use crate::program::{Gap, Limit};
 use crate::source::Span;
-use scope::{Entity, Scope};
+use value::scope::{Entity, Scope};
 use value::{Function, Ty, Value};
 
 /// The steps that one entry point may take, one kernel within it, and one helper that leads to no launch.

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::meanings::Usage;
-use super::scope::{Entity, Scope};
 use super::things::Origin;
+use super::value::scope::{Entity, Scope};
 use super::value::{Function, Named, Overloads, Place, Ty, Value};
 use super::{Declared, Flow};
 use crate::ir::{Decl, DeclKind, Detail, Initializer, Name, Path, Segment, TemplateArg};

@@ -4,10 +4,9 @@ use std::rc::Rc;
 
 use super::control::Exit;
 use super::loops::Loop;
-use super::memory::UNSET;
-use super::scope::{Entity, Scope};
 use super::things::Origin;
-use super::value::{Key, Place, Ty, Value};
+use super::value::scope::{Entity, Scope};
+use super::value::{Key, Place, Ty, UNSET, Value};
 use super::{Flow, Mode, Space};
 use crate::ir::{BinaryOp, Expr, ExprKind, Initializer, Stmt, StmtKind, Storage, TypeExpr, Variable};
 use crate::program::{Gap, Limit};
@@ -231,7 +230,7 @@ impl<'a> Flow<'a, '_> {
     fn bind(&mut self, variable: &'a Variable, value: Value<'a>, ty: Ty<'a>) {
         for (index, &name) in variable.parts.iter().enumerate() {
             let key = match self.type_of(&value) {
-                Ty::Class(class) if let Some(member) = super::classes::data_members(class.decl).nth(index) => {
+                Ty::Class(class) if let Some(member) = super::value::data_members(class.decl).nth(index) => {
                     Key::Member(member.name)
                 }
                 _ => Key::At(self.trace.algebra.constant(index as i128)),

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Flow;
-use super::scope::{Entity, Scope};
+use super::value::scope::{Entity, Scope};
 use super::value::{Class, Place, Ty, Value};
 use crate::ir::{Decl, DeclKind, Detail, TemplateArg, TemplateParam, TypeExpr};
 use crate::symbolic::Role;

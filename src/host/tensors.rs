@@ -1,7 +1,7 @@
 //! The tensors of frameworks: sizes, strides and a pointer, all free unless the code settles them.
 
-use super::things::{Origin, ThingId};
-use super::value::{BOOL, Key, Pointer, Ty, Value};
+use super::things::Origin;
+use super::value::{BOOL, Key, Pointer, ThingId, Ty, Value};
 use super::{Flow, Meaning, NodeId, Source, Tensor, TensorId, Trace};
 use crate::ir::{BinaryOp, Name};
 use crate::source::Span;

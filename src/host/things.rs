@@ -8,13 +8,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::value::{Key, Pointer, Record, Ty, Value};
+use super::value::{Key, Pointer, Record, ThingId, Ty, Value};
 use super::{BufferId, Flow, Meaning, NodeId, NodeKind, Space, TensorId};
 use crate::source::Span;
 use crate::symbolic::{Form, IntType, Interval, Role};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct ThingId(u32);
 
 pub struct Thing<'a> {
     pub name: Cow<'static, str>,

@@ -2,9 +2,8 @@
 
 use std::rc::Rc;
 
-use super::classes::data_members;
-use super::scope::{Entity, Scope};
-use super::value::{BOOL, Class, Key, Place, Ty, Value};
+use super::value::scope::{Entity, Scope};
+use super::value::{BOOL, Class, Key, Place, Ty, Value, data_members};
 use super::{Flow, Meaning, NodeId, NodeKind};
 use crate::ir::{Builtin, Detail, Placement, TypeExpr};
 use crate::source::Span;

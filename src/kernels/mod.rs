@@ -4,9 +4,12 @@
 //! fault. Each is a `search` over the formulas of one generic thread, which also covers the launches that do not run.
 
 mod explainers;
+mod judge;
+mod judged;
 mod search;
 mod simulation;
 
 pub use explainers::index_width_mismatch::{compare as compare_widths, sibling_names};
-pub use search::{Judged, judge};
+pub use judge::judge;
+pub use judged::Judged;
 pub use simulation::{Played, PlayedFault, PlayedLaunch, Refusal, Touched, play};

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::Evaluator;
+use super::names::types::{Arg, Kind, Type};
 use super::names::{Deduction, Entity, Found, Scope, Want};
-use super::types::{Arg, Kind, Type};
 use crate::ir::{Builtin, Decl, DeclKind, Detail, Initializer, Name};
 use crate::program::{FunctionId, Outcome, Stop};
 use crate::source::FileId;

@@ -12,16 +12,15 @@ mod linker;
 mod names;
 pub mod python;
 mod script;
-mod types;
 mod uses;
 
 use rustc_hash::FxHashMap;
 
 pub use cpp::Function;
 pub use handed::{Argument, CUTE, Chosen, Concrete, Handed, TENSOR_MAP};
+pub use names::types::{Kind, Type};
 pub use names::{Choice, Entity, Found, Scope};
 pub use script::{Input, Script, Step};
-pub use types::{Kind, Type};
 pub use uses::Arguments;
 
 use crate::ir::Visible;
@@ -33,10 +32,10 @@ const FUEL: usize = 5_000_000;
 
 pub struct Evaluator<'a> {
     program: &'a dyn Visible<'a>,
-    types: types::Types<'a>,
+    types: names::types::Types<'a>,
     names: names::Names<'a>,
     functions: Vec<cpp::Function<'a>>,
-    function_ids: FxHashMap<(usize, Scope, Vec<types::Arg>), Outcome<FunctionId>>,
+    function_ids: FxHashMap<(usize, Scope, Vec<names::types::Arg>), Outcome<FunctionId>>,
     closures: Vec<cpp::Closure>,
     statics: Vec<cpp::Static<'a>>,
     /// Made for the first operation on a layout.
@@ -54,7 +53,7 @@ impl<'a> Evaluator<'a> {
     pub fn new(program: &'a dyn Visible<'a>) -> Evaluator<'a> {
         Evaluator {
             program,
-            types: types::Types::new(),
+            types: names::types::Types::new(),
             names: names::Names::default(),
             functions: Vec::new(),
             function_ids: FxHashMap::default(),

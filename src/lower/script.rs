@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::Evaluator;
 use super::cpp::{Frame, first_failure};
+use super::names::types::{Kind, Type};
 use super::names::{Entity, Scope};
-use super::types::{Kind, Type};
 use crate::ir::{Expr, Name, Stmt};
 use crate::machine::{State, Value};
 use crate::program::{BUFFER_BASE, COORDINATE_BYTES, COORDINATES, Code, FRAGMENT_BASE, Outcome, Stop};

@@ -15,18 +15,14 @@ use gen_lsp_types::{
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::capabilities::{ActionForm, Client};
+use super::capabilities::{APPLY_COMMAND, ActionForm, Client, FIX_ALL};
 use super::diagnostics::View;
 use super::projects::Checked;
 use super::text::{self, Positions};
 use super::transport::{self, error};
-use crate::analysis::{Finding, Progress, is_python, suppression_comment};
+use crate::analysis::{Finding, Progress, suppression_comment};
 use crate::packs::Rule;
-use crate::source::Position;
-
-pub const FIX_ALL: CodeActionKind = CodeActionKind::new("source.fixAll.addrlint");
-/// Its one argument is a `Patch`.
-pub const APPLY_COMMAND: &str = "addrlint.applyEdit";
+use crate::source::{Position, is_python};
 
 /// The edits that mend a finding, by the server's revision and the finding's fingerprint.
 type Proved = FxHashMap<(u64, String), Vec<TextEdit>>;

@@ -7,7 +7,6 @@ use gen_lsp_types::{
     TextDocumentSyncOptions, WorkspaceFoldersServerCapabilities, WorkspaceOptions,
 };
 
-use super::actions::{APPLY_COMMAND, FIX_ALL};
 use crate::source::EXTENSIONS;
 
 #[derive(Clone, Copy, Default)]
@@ -98,3 +97,7 @@ pub fn file_watch() -> Registration {
         register_options: serde_json::to_value(options).ok(),
     }
 }
+
+/// Its one argument is a `Patch`.
+pub const APPLY_COMMAND: &str = "addrlint.applyEdit";
+pub const FIX_ALL: CodeActionKind = CodeActionKind::new("source.fixAll.addrlint");

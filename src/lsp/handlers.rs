@@ -16,8 +16,8 @@ use gen_lsp_types::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::actions::{APPLY_COMMAND, Job, Patch};
-use super::capabilities::{self, Client};
+use super::actions::{Job, Patch};
+use super::capabilities::{self, APPLY_COMMAND, Client};
 use super::transport::{self, error, respond};
 use super::{Document, Phase, Server, hover, text};
 

@@ -177,8 +177,8 @@ fn exchanges(name: &str, pair: &[String; 2]) -> Vec<(String, bool)> {
 
 #[cfg(test)]
 mod tests {
-    use super::Packs;
     use super::Unit;
+    use crate::packs::Packs;
 
     #[test]
     fn a_mirror_keeps_the_spelling_of_the_rest() {

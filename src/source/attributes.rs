@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use ignore::gitignore::Gitignore;
 use rustc_hash::FxHashMap;
 
-use super::Git;
+use super::git::Git;
 use super::ignores::patterns;
 
 const ATTRIBUTE: &str = "linguist-generated";
@@ -68,8 +68,9 @@ impl Folder {
         if folder.join(".git").exists() {
             files.push(Git(folder).shared_file("info/attributes"));
         }
-        let mut parsed =
-            files.iter().map(|file| super::read(file).map(|read| parse(folder, &read.text)).unwrap_or_default());
+        let mut parsed = files
+            .iter()
+            .map(|file| super::decode::read(file).map(|read| parse(folder, &read.text)).unwrap_or_default());
         Folder { lines: parsed.next().unwrap_or_default(), overriding: parsed.next(), files }
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn walk(root: &Path, extensions: &[String]) -> impl Iterator<Item = R
 
 /// Whether a link leads to source files that a walk of `root` does not reach. A link to data is not worth a warning.
 fn leads_to_other_sources(link: &Path, root: &Path, extensions: &[String]) -> bool {
-    let (target, root) = (super::real_path(link), super::real_path(root));
+    let (target, root) = (super::discover::real_path(link), super::discover::real_path(root));
     let is_source = |entry: walkdir::DirEntry| has_extension(entry.path(), extensions);
     !target.starts_with(&root)
         && !root.starts_with(&target)
@@ -76,4 +76,16 @@ pub fn normalize(path: &Path) -> PathBuf {
         }
     }
     result
+}
+
+pub fn is_python(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("py"))
+}
+
+/// The path without links, as far as it exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real_path(parent).join(name),
+        _ => path.to_path_buf(),
+    })
 }

@@ -5,7 +5,9 @@
 
 use std::io::Read;
 
-use super::{Attributes, Decoded, File};
+use super::attributes::Attributes;
+use super::decode::Decoded;
+use super::overlay::File;
 
 const START_BYTES: u64 = 8 << 10;
 const MAX_LINES: usize = 100;
@@ -33,7 +35,7 @@ pub fn read_handwritten(file: &File, attributes: &Attributes) -> Result<Option<D
     if declared.unwrap_or_else(|| starts_as_generated(file)) {
         return Ok(None);
     }
-    let decoded = super::read(file)?;
+    let decoded = super::decode::read(file)?;
     Ok((declared.is_some() || !is_generated(&decoded.text)).then_some(decoded))
 }
 

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{describe, path_of_bytes};
+use super::decode::describe;
+use super::uri::path_of_bytes;
 
 /// git sets these for a hook, and they would hold for every other checkout too.
 const LOCATING_VARIABLES: [&str; 5] =
@@ -150,7 +151,7 @@ impl Git<'_> {
 }
 
 fn first_line(path: &Path) -> Option<String> {
-    Some(super::read(path).ok()?.text.lines().next()?.to_string())
+    Some(super::decode::read(path).ok()?.text.lines().next()?.to_string())
 }
 
 /// Takes `<id> blob <size>\n<content>\n` or `<id> missing\n` off the front.

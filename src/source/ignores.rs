@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Git, in_real_folder, real_path, repository};
+use super::discover::{real_path, repository};
+use super::git::Git;
+use super::overlay::in_real_folder;
 
 /// The rules that bear on the contents of one folder, each file of them read once.
 #[derive(Default)]
@@ -108,7 +110,7 @@ impl Rules {
         }
         files.push(folder.join(".gitignore"));
         // The builder's own reader stops at the first line that is not UTF-8.
-        let texts: Vec<String> = files.iter().filter_map(|file| Some(super::read(file).ok()?.text)).collect();
+        let texts: Vec<String> = files.iter().filter_map(|file| Some(super::decode::read(file).ok()?.text)).collect();
         if is_repository {
             files.extend([git.own_file("index"), git.own_file("HEAD"), git.shared_file("config")]);
         }

@@ -13,11 +13,13 @@ mod write;
 
 pub use attributes::Attributes;
 pub use decode::{Decoded, Readable, decode, describe, read, splice};
-pub use discover::{EXTENSIONS, has_extension, is_header, is_vendored, normalize, repository, workspace_root};
+pub use discover::{
+    EXTENSIONS, has_extension, is_header, is_python, is_vendored, normalize, real_path, repository, workspace_root,
+};
 pub use generated::read_handwritten;
 pub use git::{EntryKind, Git};
 pub use ignores::Ignores;
-pub use overlay::{File, Overlay, Stamp, follow_links, in_real_folder, real_path};
+pub use overlay::{File, Overlay, Stamp, follow_links, in_real_folder};
 pub use text::{Position, Text};
 pub use uri::{encode_path, file_uri, path_of_bytes};
 pub use write::{Rewrite, hold_writes, is_same_file, rewrite, write};

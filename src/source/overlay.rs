@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use rustc_hash::FxHashSet;
 
 use super::decode::Readable;
-use super::discover::{has_extension, walk};
+use super::discover::{has_extension, real_path, walk};
 
 /// As many as Linux follows in one path.
 const MAX_LINKS: usize = 40;
@@ -141,18 +141,10 @@ impl Readable for File {
     fn bytes(&self) -> Result<Vec<u8>, String> {
         match &self.content {
             None => self.path.bytes(),
-            Some(None) => Err(super::describe(std::io::ErrorKind::NotFound.into())),
+            Some(None) => Err(super::decode::describe(std::io::ErrorKind::NotFound.into())),
             Some(Some(bytes)) => super::decode::within_limit(bytes.len() as u64).map(|()| bytes.to_vec()),
         }
     }
-}
-
-/// The path without links, as far as it exists.
-pub fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => real_path(parent).join(name),
-        _ => path.to_path_buf(),
-    })
 }
 
 /// The path with no link above its last name.

@@ -7,7 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempPath;
 
-use super::{describe, follow_links};
+use super::decode::describe;
+use super::overlay::follow_links;
 
 /// A file's bytes as they were read, and as they should be.
 pub struct Rewrite {
@@ -62,7 +63,7 @@ pub fn is_same_file(first: &Path, second: &Path) -> bool {
     #[cfg(unix)]
     let is_same = identity(&ours) == identity(&theirs);
     #[cfg(not(unix))]
-    let is_same = super::real_path(first) == super::real_path(second);
+    let is_same = super::discover::real_path(first) == super::discover::real_path(second);
     is_same && ours.is_file() && theirs.is_file()
 }
 

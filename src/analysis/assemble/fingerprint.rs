@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Location, is_python};
+use crate::analysis::Location;
 use crate::frontend;
 use crate::packs::Rule;
-use crate::source::real_path;
+use crate::source::{is_python, real_path};
 
 pub struct Fingerprints<'r> {
     roots: &'r [PathBuf],

@@ -4,13 +4,13 @@ use std::cell::OnceCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::launches::for_each_word;
-use crate::analysis::python::{self, is_python};
+use crate::analysis::python;
 use crate::analysis::workspace::Workspace;
+use crate::analysis::workspace::mentions::for_each_word;
 use crate::frontend::{Directive, Includes};
 use crate::ir::{Decl, DeclKind, Outline};
 use crate::packs::Packs;
-use crate::source::{self, FileId};
+use crate::source::{self, FileId, is_python};
 
 #[derive(Default)]
 pub struct Items<'a> {

@@ -14,12 +14,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Settings;
 use super::file_check::FileResult;
-use super::launches::{Mentions, bindings};
-use super::python::is_python;
+use super::launches::bindings;
 use super::select::{Selected, Selection, select};
 use super::workspace::Workspace;
+use super::workspace::mentions::Mentions;
 use crate::packs::Packs;
-use crate::source::{self, FileId};
+use crate::source::{self, FileId, is_python};
 use items::{Item, Items, Role};
 
 /// An editor cannot wait for every user of a common header, so it gets the nearest of them.

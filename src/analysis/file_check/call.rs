@@ -1,9 +1,10 @@
 //! Says where the entry point of a finding is, and by which name a program can call it.
 
 use crate::analysis::workspace::Workspace;
-use crate::analysis::{is_python, launches, python};
+use crate::analysis::{launches, python};
 use crate::findings::{CallPlan, Finding, Given};
 use crate::ir::{Builtin, Decl, DeclKind, TypeExpr};
+use crate::source::is_python;
 
 /// Takes the call from a finding whose entry point no short program can call.
 pub fn fill(workspace: &Workspace, finding: &mut Finding) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Checked;
+use crate::analysis::checked::Checked;
 use crate::analysis::launches::{self, Covered};
 use crate::analysis::workspace::Workspace;
 use crate::analysis::{Settings, python};

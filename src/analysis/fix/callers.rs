@@ -6,10 +6,9 @@ use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::is_python;
 use crate::analysis::workspace::Workspace;
 use crate::frontend;
-use crate::source::real_path;
+use crate::source::{is_python, real_path};
 
 pub struct Callers<'w> {
     workspace: &'w Workspace,

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::is_python;
 use crate::analysis::workspace::Workspace;
 use crate::ir::{Decl, DeclKind, Name};
+use crate::source::is_python;
 
 /// The names of some outermost declarations. `None` stands for all.
 pub type Focus = Option<Arc<BTreeSet<&'static str>>>;

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::path::Path;
 
-use crate::analysis::is_python;
 use crate::analysis::workspace::{Parsed, Workspace};
 use crate::frontend::{self, Includes};
+use crate::source::is_python;
 
 /// The number of syntax errors in the declarations that hold some places, under each `#if` that holds one. A place in a
 /// macro's definition counts for all declarations. `None` if the file cannot be parsed at all.

@@ -1,7 +1,7 @@
 //! The names under which Python can call a C++ function.
 
-use super::mentions::{Mentions, for_each_word};
 use crate::analysis::workspace::Workspace;
+use crate::analysis::workspace::mentions::{Mentions, for_each_word};
 use crate::ir::{Decl, Name};
 use crate::packs::Packs;
 use crate::source::{self, FileId};

@@ -7,23 +7,17 @@ use std::sync::{Arc, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::Launches;
-use super::functions::{Callers, functions, handle};
-use super::mentions::Mentions;
+use super::functions::{functions, handle};
+use crate::analysis::samples::is_sample;
 use crate::analysis::workspace::Workspace;
+use crate::analysis::workspace::caches::{Callers, Launches};
+use crate::analysis::workspace::mentions::Mentions;
 use crate::host::Entry;
 use crate::ir::{DeclKind, Name, Outline};
 use crate::source::{self, FileId};
 
 /// In how many of the files that mention a function its callers are looked for.
 pub const MAX_CALLING_FILES: usize = 64;
-/// Folders whose calls are examples of use, and no promise about the others.
-const SAMPLES: [&str; 8] = ["test", "tests", "testing", "example", "examples", "bench", "benchmark", "benchmarks"];
-
-/// Only folders inside the workspace count, so that it does not matter where a repository is cloned.
-pub fn is_sample(workspace: &Workspace, path: &Path) -> bool {
-    workspace.inside(path).iter().any(|folder| SAMPLES.iter().any(|sample| folder == *sample))
-}
 
 pub struct CallGraph<'a> {
     workspace: &'a Workspace,

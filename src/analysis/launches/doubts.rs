@@ -3,8 +3,8 @@
 use super::bindings;
 use super::cover::Cover;
 use super::functions::handle;
-use super::mentions::Mentions;
 use crate::analysis::python::Wrapper;
+use crate::analysis::workspace::mentions::Mentions;
 use crate::findings::{Confidence, Finding, Kind};
 use crate::host::Entry;
 use crate::ir::{BinaryOp, Decl, Expr, ExprKind, Name};

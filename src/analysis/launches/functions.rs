@@ -2,11 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::analysis::workspace::caches::Callers;
 use crate::host::Entry;
 use crate::ir::{Decl, DeclKind, Name, Outline};
-
-/// For each name, the functions that mention it, by their place in [`functions`].
-pub struct Callers(FxHashMap<Name, Vec<usize>>);
 
 /// Every function with a body, members included.
 pub fn functions(outline: &Outline) -> Vec<Entry<'_>> {

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::mentions::Mentions;
 use crate::analysis::workspace::Workspace;
+use crate::analysis::workspace::mentions::Mentions;
 use crate::frontend;
 use crate::host::{self, Declared, Told};
 use crate::ir::{CONVERSION, Decl, DeclKind, Expr, Name, Outline};

@@ -2,7 +2,7 @@
 
 use super::functions::functions;
 use super::library::Library;
-use crate::analysis::replay::Candidate;
+use crate::analysis::candidate::Candidate;
 use crate::analysis::unit::Unit;
 use crate::analysis::workspace::Workspace;
 use crate::host::{self, Choice, Entry};

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use super::bindings::names_of;
 use super::cover::Cover;
+use super::doubts;
 use super::library::Library;
-use super::{Outcome, doubts};
 use crate::analysis::python::{self, Modules, Wrapper};
+use crate::analysis::workspace::caches::Outcome;
 use crate::findings::{Finding, Status};
-use crate::host::Choice;
-use crate::host::Entry;
 use crate::host::python::{Entry as PythonEntry, Foreign, trace_into};
+use crate::host::{Choice, Entry};
 use crate::kernels::Judged;
 use crate::packs::Rule;
 use crate::source::FileId;

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::cover::Cover;
 use super::functions::{handle, is_private, own_text};
 use super::{holds_any, holds_launch, operators};
-use crate::analysis::launches::Outcome;
+use crate::analysis::workspace::caches::Outcome;
 use crate::findings::{Check, Confidence, Finding, Related, Verdict};
 use crate::host::python::{Entry, Start};
 use crate::ir::{Name, SCRIPT};

@@ -5,23 +5,22 @@ use std::sync::{Arc, PoisonError};
 use rustc_hash::FxHashSet;
 
 use super::functions::{functions, launch_sites, own_text};
+use super::holds_any;
 use super::modules::Modules;
 use super::names::Names;
-use super::{Module, holds_any};
-use crate::analysis::Settings;
-use crate::analysis::launches::{Outcome, reports};
 use crate::analysis::unit::Unit;
 use crate::analysis::workspace::Workspace;
+use crate::analysis::workspace::caches::{Module, Outcome};
+use crate::analysis::{Settings, reports};
 use crate::findings::{ClassReport, Wanted};
-use crate::frontend;
 use crate::host::python::{Entry, Start};
-use crate::host::{self};
 use crate::ir::Outline;
 use crate::kernels::{self, Judged};
 use crate::lower::Evaluator;
 use crate::packs::Packs;
 use crate::source::{FileId, Span};
 use crate::timing::Phase;
+use crate::{frontend, host};
 
 pub struct Cover<'a> {
     pub workspace: &'a Workspace,

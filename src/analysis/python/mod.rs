@@ -14,10 +14,7 @@ mod play;
 mod unread;
 mod wrappers;
 
-use std::path::Path;
-use std::sync::{Arc, Mutex};
-
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 pub(super) use cover::name_contracts;
 pub(super) use functions::{functions, is_private};
@@ -27,33 +24,11 @@ pub(super) use unread::unread_kernel;
 pub(super) use wrappers::{Wrapper, wrappers};
 
 use super::Settings;
-use super::file_check::Checked;
-use super::launches::{Outcome, Shared};
+use super::checked::Checked;
 use super::workspace::Workspace;
 use crate::frontend;
-use crate::frontend::python::Source;
-use crate::host::python::ModuleId;
-use crate::ir::{Name, Outline};
 use crate::packs::Packs;
-use crate::source::{FileId, Span};
-
-pub struct Module {
-    pub source: Arc<Source>,
-    pub outline: Outline,
-}
-
-/// What the checks of several files share.
-#[derive(Default)]
-pub struct Cache {
-    /// By the function whose launches were run.
-    outcomes: Mutex<FxHashMap<Span, Shared<Outcome>>>,
-    /// Where each dotted path leads from each file.
-    imports: Mutex<FxHashMap<(FileId, Name), Option<ModuleId>>>,
-}
-
-pub fn is_python(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("py"))
-}
+use crate::source::FileId;
 
 /// A file with no kernel, launch, raw pointer or comment for addrlint is only searched for their words.
 pub fn check_file(

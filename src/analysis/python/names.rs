@@ -6,8 +6,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::functions::{functions, own_text};
-use crate::analysis::launches::{Mentions, is_sample};
+use crate::analysis::samples::is_sample;
 use crate::analysis::workspace::Workspace;
+use crate::analysis::workspace::mentions::Mentions;
 use crate::frontend::python::spellings;
 use crate::host::python::Entry;
 use crate::ir::{Decl, DeclKind, Name};

@@ -1,7 +1,7 @@
 //! The Python functions that `torch.library` makes operators of, which others then call as `torch.ops.space.name`.
 
-use crate::analysis::launches::Mentions;
 use crate::analysis::workspace::Workspace;
+use crate::analysis::workspace::mentions::Mentions;
 use crate::frontend::python::spellings;
 use crate::packs::Packs;
 use crate::source::FileId;

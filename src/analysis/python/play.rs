@@ -2,11 +2,11 @@
 
 use super::functions::functions;
 use super::modules::Modules;
-use crate::analysis::replay::Candidate;
+use crate::analysis::candidate::Candidate;
 use crate::analysis::unit::Unit;
 use crate::analysis::workspace::Workspace;
+use crate::host;
 use crate::host::python::{Entry, Start};
-use crate::host::{self};
 use crate::ir::{Outline, SCRIPT};
 use crate::kernels::{self, Played, Refusal};
 use crate::lower::Evaluator;

@@ -1,14 +1,14 @@
 //! Runs generated text at given values, to see what it does before any law is written about it.
 
 use super::call::Text;
-use super::claim::{given, snippet};
-use super::stage::{BUFFER, Focus, Stage, VALUE};
+use super::stage::{BUFFER, Focus, Number, Role, Stage, VALUE};
 use crate::classes::subject::Inputs;
-use crate::ir::{Builtin, Name, Stmt, StmtKind};
+use crate::ir::{Builtin, Expr, ExprKind, Name, Path, Stmt, StmtKind, TemplateArg, TypeExpr};
 use crate::lower::{Entity, Evaluator, Script, Step};
 use crate::machine::State;
-use crate::packs::Given;
+use crate::packs::{Given, Snippet};
 use crate::program::{Outcome, Stop};
+use crate::source::Span;
 use crate::symbolic::VariableSet;
 
 pub struct Bench {
@@ -81,4 +81,26 @@ pub fn in_addresses(state: &State) -> VariableSet {
 /// The inputs that chose its path.
 pub fn in_branches(state: &State) -> VariableSet {
     state.pinned.iter().fold(0, |all, &term| all | state.terms[term].variables)
+}
+
+pub fn given(stage: &mut Stage, number: &Number) -> Given {
+    let (step, least, most) = match number.role {
+        Role::Setting if number.value == 0 => (1, 0, 0),
+        Role::Setting => (number.value, 1, 1),
+        Role::Index | Role::Thread => (number.step, 0, number.most),
+    };
+    let step = Expr { kind: ExprKind::Int(step, Builtin::Int { bits: 64, signed: true }), span: Span::default() };
+    let ty = TypeExpr::Named(Path::of(stage.type_name(number.ty), Span::default()));
+    Given {
+        name: number.name,
+        ty: TemplateArg::Type(ty),
+        step: Some(TemplateArg::Expr(step)),
+        least,
+        most,
+        samples: Vec::new(),
+    }
+}
+
+pub fn snippet(text: &Text) -> Outcome<Snippet> {
+    Snippet::parse(&text.code, &text.shown).ok_or_else(|| Stop::unsupported("a name that generated code cannot spell"))
 }

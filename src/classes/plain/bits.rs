@@ -12,7 +12,7 @@ use super::stage::{BUFFER, Carried, Focus, Role, Stage, Style, leaves};
 use super::step::part;
 use super::topic::signature;
 use super::{Plain, Results, Topic, outsider};
-use crate::classes::describe::method_name;
+use crate::classes::cause::method_name;
 use crate::findings::{Check, Property, Verdict};
 use crate::ir::Name;
 use crate::lower::{Kind, Step, Type};

@@ -2,20 +2,19 @@
 
 use std::rc::Rc;
 
-use super::bench::{Bench, in_addresses, in_branches};
+use super::bench::{Bench, given, in_addresses, in_branches, snippet};
 use super::call::Text;
 use super::instance::{Instance, Origin};
-use super::stage::{BUFFER, Carried, Focus, Number, Place, Role, Stage, VALUE};
+use super::stage::{BUFFER, Carried, Focus, Place, Stage, VALUE};
 use super::{Plain, Results, Topic};
 use crate::classes::Checker;
-use crate::classes::describe::method_name;
+use crate::classes::cause::method_name;
 use crate::classes::recipe::Instances;
 use crate::findings::{ClassReport, Finding, Kind, Plan, Property, Related};
-use crate::ir::{Builtin, Decl, Expr, ExprKind, Name, Path, TemplateArg, TypeExpr};
+use crate::ir::{Decl, Name};
 use crate::lower::{Entity, Type};
-use crate::packs::{Family, Given, Law, Snippet};
+use crate::packs::{Family, Given, Law};
 use crate::program::{Buffer, Outcome, Stop};
-use crate::source::Span;
 
 /// A law that is yet to be written.
 pub struct Claim<'a> {
@@ -28,28 +27,6 @@ pub struct Claim<'a> {
     pub moves: Option<String>,
     /// Sets what differs from [`Law::generated`].
     pub adjust: Box<dyn Fn(&mut Law)>,
-}
-
-pub fn snippet(text: &Text) -> Outcome<Snippet> {
-    Snippet::parse(&text.code, &text.shown).ok_or_else(|| Stop::unsupported("a name that generated code cannot spell"))
-}
-
-pub fn given(stage: &mut Stage, number: &Number) -> Given {
-    let (step, least, most) = match number.role {
-        Role::Setting if number.value == 0 => (1, 0, 0),
-        Role::Setting => (number.value, 1, 1),
-        Role::Index | Role::Thread => (number.step, 0, number.most),
-    };
-    let step = Expr { kind: ExprKind::Int(step, Builtin::Int { bits: 64, signed: true }), span: Span::default() };
-    let ty = TypeExpr::Named(Path::of(stage.type_name(number.ty), Span::default()));
-    Given {
-        name: number.name,
-        ty: TemplateArg::Type(ty),
-        step: Some(TemplateArg::Expr(step)),
-        least,
-        most,
-        samples: Vec::new(),
-    }
 }
 
 impl<'a> Plain<'_, 'a> {

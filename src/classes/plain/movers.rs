@@ -9,7 +9,7 @@ use super::pair::Pair;
 use super::stage::Role;
 use super::topic::signature;
 use super::{Plain, Results};
-use crate::classes::describe::method_name;
+use crate::classes::cause::method_name;
 use crate::findings::{Check, Property, Verdict};
 use crate::ir::{CONSTRUCTOR, CONVERSION};
 use crate::lower::Found;

@@ -5,7 +5,7 @@ use super::bench::{Bench, in_addresses, in_branches};
 use super::climb::{Setback, climb};
 use super::stage::{BLOCK, Role, Stage, Style};
 use crate::classes::compare::footprint;
-use crate::classes::trial::idleness;
+use crate::classes::subject::idleness;
 use crate::lower::Step;
 use crate::machine::{Access, State};
 use crate::program::{Buffer, Cause, Gap, Outcome, Stop};

@@ -1,7 +1,7 @@
 //! What the names in a scope claim. Nothing is instantiated for this, so it is cheap enough for every declaration.
 
 use crate::classes::Comments;
-use crate::classes::describe::method_name;
+use crate::classes::cause::method_name;
 use crate::findings::{Check, ClassReport, Kind, Property, Verdict};
 use crate::ir::{BinaryOp, Builtin, Decl, DeclKind, Detail, Expr, ExprKind, Name, Param, StmtKind, TypeExpr, UnaryOp};
 use crate::packs::{Motion, Unit, Words};

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Seen, tool_for};
-use crate::confirm::python::Python;
+use crate::confirm::launch::python::Python;
 use crate::findings::{CallPlan, Given, Sign};
 
 const HARNESS: &str = include_str!("../../../kernels/entry.py");

@@ -7,6 +7,7 @@
 pub mod device;
 pub mod host;
 mod job;
+pub mod python;
 pub mod script;
 mod source;
 mod survey;
@@ -16,14 +17,13 @@ use std::path::Path;
 
 pub use source::reproducer;
 pub use survey::read_job;
-pub use verdict::Elements;
 
 use super::Outcome;
 use super::backend::{Backend, Probe};
-use super::python::Python;
 use crate::analysis::Build;
 use crate::findings::{LaunchPlan, Script, Setup};
 use job::Job;
+use python::Python;
 use verdict::{Ran, Sight};
 
 /// The error is why the witness could not be run.

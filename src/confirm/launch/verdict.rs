@@ -1,5 +1,6 @@
 //! From the elements that a launch touched to a verdict.
 
+use crate::confirm::verdict::Elements;
 use crate::confirm::{Difference, Evidence, Outcome};
 use crate::findings::{Cell, Dialect, LaunchPlan, Setup};
 
@@ -17,25 +18,6 @@ pub enum Sight {
     Memory,
     /// By the address of each access.
     Addresses,
-}
-
-/// What a launch did to one buffer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Elements {
-    pub buffer: String,
-    /// `read`, `written` or `accessed`.
-    pub verb: &'static str,
-    /// What was run, in words.
-    pub launch: String,
-    /// The elements that sound code touches and this did not, and the reverse.
-    pub missed: Vec<i64>,
-    pub stray: Vec<i64>,
-    /// Whether the launch ended on a misaligned address, so that there are no elements to show.
-    pub trapped: bool,
-    /// Whether only a part of the elements was watched.
-    pub sampled: bool,
-    /// The values at which the same kernel was sound.
-    pub control: Option<Vec<(String, i64)>>,
 }
 
 /// `control` runs the control, which only a fault that shows has any use for.

@@ -177,7 +177,7 @@ pub(super) fn call(callee: Expr, mut args: Vec<Expr>) -> Option<ExprKind> {
         && let [segment] = path.segments.as_slice()
     {
         let name = segment.name.as_str();
-        if let Some(builtin) = super::types::builtin(name) {
+        if let Some(builtin) = super::builtin::builtin(name) {
             return Some(ExprKind::Construct(TypeExpr::Builtin(builtin), Box::new(Initializer::Parens(args))));
         }
         if matches!(name, "static_cast" | "reinterpret_cast" | "const_cast") {

@@ -1,6 +1,7 @@
 //! Parses single declarations to `ir`: directly where that is easy, and else with tree-sitter. No syntax tree outlives its
 //! lowering.
 
+mod builtin;
 mod decls;
 mod direct;
 mod exprs;
@@ -13,11 +14,11 @@ mod types;
 use std::ops::Range;
 
 pub(super) use decls::Pieces;
-use fragment::{Part, parse};
-use trees::Fields;
 
 use super::Tokens;
 use crate::ir::{Expr, Obstacle, Stmt, StmtKind, TemplateArg};
+use fragment::{Part, parse};
+use trees::Fields;
 
 pub(super) fn statements(tokens: &Tokens, range: Range<usize>) -> Vec<Stmt> {
     let parts = [Part::Text("void f() {"), Part::Tokens(range.clone()), Part::Text("}")];

@@ -219,7 +219,7 @@ fn parenthesised_operand(list: &[Token], at: usize) -> Option<usize> {
         close += 2;
     }
     let name = list[close - 1];
-    let is_type = name.text.as_str().ends_with("_t") || super::types::builtin(name.text.as_str()).is_some();
+    let is_type = name.text.as_str().ends_with("_t") || super::builtin::builtin(name.text.as_str()).is_some();
     let operator = matches!(list.get(close + 1)?.text.as_str(), "*" | "&" | "+" | "-");
     (list[close].text == ")" && name.is_word() && !is_type && operator).then_some(close)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tree_sitter::Node;
 
-use super::parse::{Fragment, children};
+use super::fragment::{Fragment, children};
 use crate::ir::{
     BinaryOp, Builtin, Expr, ExprKind, KEYWORDS, Lambda, Name, Operator, Param, Path, Stmt, StmtKind, TypeExpr,
     UnaryOp, YIELD,

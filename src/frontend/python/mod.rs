@@ -6,6 +6,7 @@
 mod direct;
 mod embedded;
 mod exprs;
+mod fragment;
 mod imports;
 mod lines;
 mod parse;

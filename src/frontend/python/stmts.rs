@@ -2,8 +2,8 @@
 
 use tree_sitter::Node;
 
+use super::fragment::{Fragment, children};
 use super::imports;
-use super::parse::{Fragment, children};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind};
 use crate::source::Span;
 

@@ -1,9 +1,10 @@
 //! CuTe's values as a launch hands them to a C++ kernel: as the classes of `rules/cute.toml`, and their fields in order.
 
-use super::{Object, as_object};
+use super::as_object;
 use crate::host::Flow;
 use crate::host::handover::{Formula, Handover, Symbolic};
 use crate::host::value::Value;
+use crate::host::value::cute::Object;
 use crate::ir::{Builtin, Name};
 use crate::layout;
 use crate::lower::{CUTE, Handed};

@@ -6,38 +6,13 @@ mod views;
 use std::rc::Rc;
 
 use super::meanings::Usage;
-use super::value::{Place, Pointer, Ty, Value};
+use super::value::cute::{Object, Tensor};
+use super::value::{Place, Ty, Value};
 use super::{Flow, Mode, NodeKind};
 use crate::ir::Name;
-use crate::layout::{self, Coordinate, Layout, Tuple};
+use crate::layout::{self, Coordinate, Layout};
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
-use views::Tensor;
-
-pub enum Object<'a> {
-    /// Never a number or a tuple, which are values of their own.
-    Plain(layout::Object),
-    Tensor(Tensor<'a>),
-    /// A tiled copy or MMA: how threads are arranged, the values that each takes, and the thread that it is for.
-    Tiled {
-        threads: Layout,
-        values: Tuple,
-        thread: Option<Form>,
-    },
-    /// What only a simulated kernel works out, from its parts, by a template of the pack.
-    Made {
-        template: Name,
-        parts: Vec<Value<'a>>,
-        size: Value<'a>,
-        for_searches: Value<'a>,
-    },
-}
-
-impl<'a> Object<'a> {
-    pub fn pointer(&self) -> Option<&Pointer<'a>> {
-        if let Object::Tensor(tensor) = self { Some(&tensor.pointer) } else { None }
-    }
-}
 
 pub(super) fn object(object: Object<'_>) -> Value<'_> {
     Value::Cute(Rc::new(object))

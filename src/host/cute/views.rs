@@ -5,29 +5,13 @@
 
 use std::rc::Rc;
 
-use super::{Object, as_object, object};
+use super::{as_object, object};
+use crate::host::value::cute::{Object, Tensor};
 use crate::host::value::{Place, Pointer, Ty, Value};
 use crate::host::{Flow, GuardKind, Meaning, Mode, NodeKind, Position, Space, View};
 use crate::layout::{self, Coordinate, Layout, Swizzled, Tiler, Tuple};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, IntType, Interval, Role, Symbol};
-
-#[derive(Clone)]
-pub struct Tensor<'a> {
-    pub(super) pointer: Pointer<'a>,
-    /// Each placeholder with the extent and the stride that it stands for.
-    basis: Rc<[(Symbol, Form, Form)]>,
-    offset: Form,
-    pub(super) layout: Layout,
-    pub(super) swizzle: Option<Swizzled>,
-    /// Whether it is one thread's share of the layout, by a rule that is not known.
-    pub(super) shared_out: bool,
-    /// Whether each element is its own coordinates, and no memory.
-    pub(super) is_identity: bool,
-    /// Where it was last cut into tiles.
-    cut: Span,
-    span: Span,
-}
 
 impl Tensor<'_> {
     pub(super) fn with_layout(&self, layout: Layout) -> Self {

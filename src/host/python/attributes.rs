@@ -5,9 +5,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::ModuleId;
-use super::object::{Args, Binding, Callable, Class, Dialect, Object};
 use crate::host::Flow;
-use crate::host::scope::Scope;
+use crate::host::value::python::{Args, Binding, Callable, Class, Dialect, Object};
+use crate::host::value::scope::Scope;
 use crate::host::value::{Key, Place, Record, Ty, Value};
 use crate::ir::{Decl, DeclKind, Detail, Name, TypeExpr};
 use crate::program::Limit;

@@ -2,13 +2,15 @@
 
 use std::rc::Rc;
 
-use super::object::{Args, Callable, Dialect, Given, Object, is_constexpr};
-use super::stmt::assigned_names;
 use crate::host::control::Exit;
-use crate::host::scope::{Frame, Scope};
+use crate::host::value::python::{Args, Callable, Dialect, Given, Object};
+use crate::host::value::scope::{Frame, Scope};
 use crate::host::value::{Key, Ty, Value};
 use crate::host::{Flow, ROOT_STEPS};
-use crate::ir::{Decl, Detail, Expr, ExprKind, KEYWORDS, Name, Obstacle, Param, Stmt, StmtKind, TypeExpr, YIELD};
+use crate::ir::{
+    Decl, Detail, Expr, ExprKind, KEYWORDS, Name, Obstacle, Param, Stmt, StmtKind, TypeExpr, YIELD, assigned_names,
+    is_constexpr,
+};
 use crate::program::{Gap, Limit};
 use crate::source::Span;
 use crate::symbolic::{Form, Role};

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::object::{Dialect, Object};
 use crate::host::Flow;
-use crate::host::scope::Scope;
+use crate::host::value::python::{Dialect, Object};
+use crate::host::value::scope::Scope;
 use crate::host::value::{Key, Place, Record, Ty, Value};
 use crate::ir::{Expr, ExprKind, KEYWORDS, Name};
 use crate::program::Limit;

@@ -1,9 +1,10 @@
 //! The CuTe DSL, on the layouts and tensors that C++ has too.
 
-use super::object::{Dialect, Object};
+use crate::host::cute::object;
 use crate::host::handover::{Handover, Symbolic};
-use crate::host::value::{Key, Place, Pointer, Ty, Value};
-use crate::host::{Flow, Meaning, Mode, NodeId, NodeKind, Space, cute};
+use crate::host::value::python::{Dialect, Object};
+use crate::host::value::{Key, Place, Pointer, Ty, Value, cute};
+use crate::host::{Flow, Meaning, Mode, NodeId, NodeKind, Space};
 use crate::ir::Name;
 use crate::layout::{Layout, Tuple};
 use crate::source::Span;
@@ -52,7 +53,7 @@ impl<'a> Flow<'a, '_> {
             }
             ("made", [name, size, for_searches, parts @ ..]) => {
                 let (template, size, for_searches) = (name.text()?, size.clone(), for_searches.clone());
-                cute::object(cute::Object::Made { template, parts: parts.to_vec(), size, for_searches })
+                object(cute::Object::Made { template, parts: parts.to_vec(), size, for_searches })
             }
             ("shared", [ty, layout]) => self.allocate_shared(ty, layout, span)?,
             ("identity", [shape]) => {

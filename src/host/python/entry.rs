@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use super::call::gathers_keywords;
-use super::object::{Args, Binding, Callable, Class, Dialect, Given, Object, is_annotated, is_constexpr};
 use super::{Entry, ModuleId, Start};
+use crate::host::value::python::{Args, Binding, Callable, Class, Dialect, Given, Object};
 use crate::host::value::{BOOL, Ty, Value};
 use crate::host::{Flow, Meaning};
-use crate::ir::{Builtin, Decl, DeclKind, ExprKind, Name, Param};
+use crate::ir::{Builtin, Decl, DeclKind, ExprKind, Name, Param, is_annotated, is_constexpr};
 use crate::source::Span;
 use crate::symbolic::{Interval, Role};
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::object::{Args, Callable, Code, Dialect, Object};
+use crate::host::value::python::{Args, Callable, Code, Dialect, Object};
 use crate::host::value::{BOOL, Ty, Value};
 use crate::host::{Flow, NodeId, NodeKind};
 use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Name};

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::object::Args;
-use crate::host::scope::Scope;
+use crate::host::value::python::Args;
+use crate::host::value::scope::Scope;
 use crate::host::value::{BOOL, Function, Pointer, Ty, Value};
 use crate::host::{Entry, Flow, NodeId, NodeKind, TensorId};
 use crate::ir::Name;

@@ -1,11 +1,10 @@
 //! What a launch hands to a kernel in Python, and what the names from outside the kernel stand for.
 
-use super::object::{Callable, Given, Object, is_annotated};
-use super::stmt::assigned_names;
 use crate::host::handover::{Formula, Handover, Language, Symbolic, builtin_of};
+use crate::host::value::python::{Callable, Given, Object};
 use crate::host::value::{Key, Value};
 use crate::host::{Flow, NodeId, TensorId};
-use crate::ir::{Expr, ExprKind, Name};
+use crate::ir::{Expr, ExprKind, Name, assigned_names, is_annotated};
 use crate::lower::Handed;
 use crate::source::Span;
 

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::object::Object;
+use crate::host::value::python::Object;
 use crate::host::value::{Pointer, Value};
 use crate::host::{Flow, GuardKind, Meaning, NodeId, NodeKind};
 use crate::ir::Name;

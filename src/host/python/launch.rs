@@ -2,15 +2,16 @@
 
 use std::rc::Rc;
 
-use super::object::{Args, Callable, Dialect, Given, Object, is_annotated, is_constexpr};
 use super::pointers::pointer_parameters;
 use super::probe::Habits;
 use super::{ModuleId, Start};
 use crate::host::handover::Language;
 use crate::host::launch::Device;
+use crate::host::value::python::Tuning;
+use crate::host::value::python::{Args, Callable, Dialect, Given, Object};
 use crate::host::value::{BOOL, Ty, Value};
 use crate::host::{Flow, KERNEL_STEPS, Launch, NodeId, Parameter, ROOT_STEPS, Run};
-use crate::ir::{Decl, DeclKind, Name, Param};
+use crate::ir::{Decl, DeclKind, Name, Param, is_annotated, is_constexpr};
 use crate::program::{Gap, Limit};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, IntType, Interval, Role};
@@ -270,7 +271,7 @@ impl<'a> Flow<'a, '_> {
                 let tunings = kernel
                     .tunings
                     .iter()
-                    .filter(|tuning| matches!(tuning, super::object::Tuning::Configurations(..)))
+                    .filter(|tuning| matches!(tuning, Tuning::Configurations(..)))
                     .cloned()
                     .collect();
                 self.tune(&Callable { tunings, ..kernel.clone() }, &mut open, self.site);

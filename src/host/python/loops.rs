@@ -3,9 +3,9 @@
 
 use std::rc::Rc;
 
-use super::object::Object;
 use super::probe::{Habit, Habits};
 use crate::host::control::Exit;
+use crate::host::value::python::Object;
 use crate::host::value::{Key, Place, Record, Value};
 use crate::host::{Flow, GuardKind, Meaning, NodeId, NodeKind};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, YIELD};

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::object::Object;
+use crate::host::value::python::Object;
 use crate::host::value::{Record, Ty, Value};
 use crate::host::{Flow, NodeKind};
 use crate::program::Limit;

@@ -16,7 +16,6 @@ mod launch;
 mod loops;
 mod merge;
 mod names;
-mod object;
 mod operators;
 mod pointers;
 mod probe;
@@ -31,21 +30,18 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(super) use super::value::python::Object;
 pub use foreign::Foreign;
-pub(super) use object::Object;
-pub use object::{is_annotated, is_constexpr};
-pub use stmt::assigned_names;
 
 use super::meanings::Told;
-use super::scope::{Frame, Scope};
-use super::things::ThingId;
-use super::value::Value;
+use super::value::python::Dialect;
+use super::value::scope::{Frame, Scope};
+use super::value::{ThingId, Value};
 use super::{Declared, Flow, Library, NodeId, TensorId, Trace};
 use crate::ir::{Decl, Expr, Name, Stmt};
 use crate::program::Limit;
 use crate::source::{FileId, Span};
 use crate::symbolic::Form;
-use object::Dialect;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ModuleId {

@@ -4,9 +4,9 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use super::ModuleId;
-use super::object::{Args, Callable, Class, Code, Object, Tuning};
 use crate::host::Flow;
-use crate::host::scope::{Entity, Scope};
+use crate::host::value::python::{Args, Callable, Class, Code, Object, Tuning};
+use crate::host::value::scope::{Entity, Scope};
 use crate::host::value::{Place, Ty, Value};
 use crate::ir::{Decl, DeclKind, Detail, Expr, ExprKind, Name};
 use crate::source::{FileId, Span};

@@ -1,7 +1,7 @@
 //! Operators, truth and casts. A Python integer has no width, and takes that of a kernel's value when it meets one.
 
-use super::object::{Dialect, Object};
 use crate::host::things::Origin;
+use crate::host::value::python::{Dialect, Object};
 use crate::host::value::{BOOL, Ty, Value};
 use crate::host::{Flow, Meaning, NodeId, NodeKind};
 use crate::ir::{BinaryOp, Name, Operator, UnaryOp};
@@ -139,7 +139,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn py_operate(&mut self, op: BinaryOp, a: NodeId, b: NodeId, span: Span) -> NodeId {
-        let floors = self.python.dialect != super::object::Dialect::Triton;
+        let floors = self.python.dialect != crate::host::value::python::Dialect::Triton;
         if op == BinaryOp::Rem && floors && (self.is_falling(a) || self.leads_with_minus(a)) && !self.is_falling(b) {
             // The result of `%` has the sign of the divisor.
             let rest = self.operate(op, a, b, span);

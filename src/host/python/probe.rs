@@ -8,8 +8,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::stmt::{add_targets, assigned_names};
-use crate::ir::{Expr, ExprKind, Name, Stmt, StmtKind};
+use crate::ir::{Expr, ExprKind, Name, Stmt, StmtKind, add_targets, assigned_names};
 
 /// What is known of a loop.
 pub struct Habits {

@@ -1,10 +1,10 @@
 //! Statements and assignments.
 
-use super::object::Object;
 use crate::host::Flow;
 use crate::host::control::Exit;
 use crate::host::value::Value;
-use crate::ir::{Expr, ExprKind, Name, Stmt, StmtKind};
+use crate::host::value::python::Object;
+use crate::ir::{Expr, ExprKind, Stmt, StmtKind};
 use crate::program::Gap;
 use crate::source::Span;
 use crate::symbolic::Form;
@@ -102,41 +102,5 @@ impl<'a> Flow<'a, '_> {
             let item = self.distribute(whole, span, &mut |flow, whole| flow.item(whole, &key, span));
             self.assign_to(target, item, span);
         }
-    }
-}
-
-/// The variables that some statements assign, each once.
-pub fn assigned_names(list: &[Stmt]) -> Vec<Name> {
-    let (mut names, mut pending) = (Vec::new(), Vec::from_iter(list));
-    for statement in list {
-        statement.walk(&mut |expr| {
-            if let ExprKind::Assign(_, target, _) = &expr.kind {
-                add_targets(target, &mut names);
-            }
-        });
-    }
-    while let Some(statement) = pending.pop() {
-        match &statement.kind {
-            StmtKind::Block(list) => pending.extend(list),
-            StmtKind::If { then, otherwise, .. } => {
-                pending.extend(std::iter::once(then).chain(otherwise).map(|side| &**side))
-            }
-            StmtKind::Loop { body, .. } => pending.push(body),
-            StmtKind::For { target, body, .. } => {
-                add_targets(target, &mut names);
-                pending.push(body);
-            }
-            _ => {}
-        }
-    }
-    names
-}
-
-pub fn add_targets(target: &Expr, names: &mut Vec<Name>) {
-    match &target.kind {
-        ExprKind::Name(path) => names.extend(path.plain().filter(|name| !names.contains(name))),
-        ExprKind::List(list) => list.iter().for_each(|target| add_targets(target, names)),
-        ExprKind::Expand(inner) => add_targets(inner, names),
-        _ => {}
     }
 }

@@ -1,8 +1,7 @@
 //! PyTorch's tensors: their sizes, strides and data, and the ways to make one.
 
-use super::object::{Callable, Object};
-use crate::host::things::ThingId;
-use crate::host::value::{Pointer, Ty, Value};
+use crate::host::value::python::{Callable, Object};
+use crate::host::value::{Pointer, ThingId, Ty, Value};
 use crate::host::{Flow, Meaning, NodeId, NodeKind, Source, Tensor, TensorId};
 use crate::ir::BinaryOp;
 use crate::source::Span;

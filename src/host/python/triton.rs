@@ -1,6 +1,7 @@
 //! Triton's accesses: through blocks of pointers with masks, and through block pointers with boundary checks.
 
 use crate::host::things::Origin;
+use crate::host::value::python::Dialect;
 use crate::host::value::{Key, Pointer, Record, Ty, Value};
 use crate::host::{Flow, GuardKind, Meaning, Mode, NodeId, NodeKind, Position};
 use crate::ir::{BinaryOp, Name};
@@ -175,6 +176,6 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(in crate::host) fn defers_moves(&self) -> bool {
-        self.python.dialect == super::object::Dialect::Triton
+        self.python.dialect == Dialect::Triton
     }
 }

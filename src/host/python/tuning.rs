@@ -1,8 +1,8 @@
 //! What `autotune` and `heuristics` add to a launch. A tuned value is a symbol that takes the values of the
 //! configurations, so one run of the kernel stands for all of them.
 
-use super::object::{Args, Callable, Given, Object, Tuning};
 use crate::host::value::Value;
+use crate::host::value::python::{Args, Callable, Given, Object, Tuning};
 use crate::host::{Flow, GuardKind, Meaning, NodeId, NodeKind};
 use crate::ir::Name;
 use crate::program::{Gap, Limit};

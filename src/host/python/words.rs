@@ -1,7 +1,7 @@
 //! The words in which the packs' stand-in modules end. `docs/packs.md` lists them.
 
-use super::object::{Binding, Callable, Dialect, Object, Tuning};
 use crate::host::Flow;
+use crate::host::value::python::{Binding, Callable, Dialect, Object, Tuning};
 use crate::host::value::{BOOL, Ty, Value};
 use crate::ir::Name;
 use crate::source::Span;

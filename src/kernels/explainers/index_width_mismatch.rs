@@ -1,7 +1,7 @@
 //! `index-width-mismatch`: of a forward kernel and its backward, one indexes in 64 bits and the other wraps in 32.
 
-use super::narrow_index::Widths;
 use crate::findings::{Finding, Related};
+use crate::kernels::judged::Widths;
 use crate::packs::Rule;
 
 const DIRECTIONS: [(&str, &str); 7] = [

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::findings::{Finding, Property, Verdict};
+use crate::findings::{Property, Verdict};
 use crate::host::{Meaning, Move, NodeId, NodeKind, Space};
 use crate::ir::BinaryOp;
+use crate::kernels::judged::Widths;
 use crate::kernels::search::Case;
 use crate::kernels::search::draft::Draft;
 use crate::kernels::search::legal::{Question, Witnessed};
@@ -17,15 +18,6 @@ use crate::symbolic::{Atom, Form, Function, Role};
 const PLAUSIBLE: [i128; 4] = [1 << 12, 1 << 17, 1 << 22, 1];
 const CONCEIVABLE: [i128; 5] = [1 << 12, 1 << 17, 1 << 22, (1 << 31) - 1024, 1];
 const MAX_PRODUCTS: usize = 64;
-
-/// How a kernel multiplies out its offsets.
-#[derive(Clone, Default)]
-pub struct Widths {
-    /// A product of run-time values that has 64 bits, or a type that the launch chooses.
-    pub wide: Option<Span>,
-    /// The first one that wraps.
-    pub narrow: Option<Finding>,
-}
 
 /// A 32-bit product, and the place that widens it.
 struct Product {

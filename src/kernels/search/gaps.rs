@@ -16,7 +16,7 @@ impl Case<'_, '_> {
         self.note_gap("all of it is judged", Gap::Limit(limit, most), span);
     }
 
-    pub(super) fn note_gaps(&mut self, whole: Span) {
+    pub fn note_gaps(&mut self, whole: Span) {
         let first = self.current().map_or(&self.trace.gap, |run| &run.gap).clone();
         if let Some((gap, span)) = first {
             if gap.is_unparsed() {

@@ -1,9 +1,9 @@
 //! Plays one entry point at inputs that the user has chosen: every launch in order, over one memory.
 
 use super::inputs::{Inputs, Kind};
-use super::ladder::Symptom;
 use super::points::{Pin, USUAL};
 use super::stage::{Choices, MAX_BYTES, Stage, Staged};
+use super::symptom::Symptom;
 use super::wording::{describe, describe_tail, name_of};
 use super::{picture, tail};
 use crate::findings::{Picture, Status};

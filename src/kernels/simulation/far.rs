@@ -1,11 +1,11 @@
 //! The far corner: sizes as large as the checks, the device and the project admit, at which only the last blocks run.
 
 use super::inputs::{Input, Kind};
-use super::ladder::{Ladder, Symptom};
+use super::ladder::Ladder;
 use super::points::LARGEST;
-use super::refute::places;
 use super::stage::{MAX_GRID, Stage};
-use crate::findings::{Finding, Sizes};
+use super::symptom::Symptom;
+use crate::findings::{Finding, Sizes, places};
 use crate::host::{Formula, HandedBuffer, Meaning, NodeId, NodeKind};
 use crate::machine::block::FaultKind;
 use crate::program::Shadow;

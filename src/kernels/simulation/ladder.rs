@@ -2,18 +2,16 @@
 
 use rustc_hash::FxHashMap;
 
-use super::clauses::Reach;
 use super::inputs::{Input, Inputs, Kind, lcm};
-use super::limits::Excess;
 use super::points::{LARGEST, Pin, USUAL};
 use super::stage::{Choices, Stage};
-use super::strides::Slip;
-use super::tail::{Coverage, Tail};
+use super::symptom::{Error, Excess, Observation, Reach, Slip, Symptom};
+use super::tail::Coverage;
 use crate::findings::{Clause, Simulation, Sizes, Status, Wanted};
 use crate::host::{BufferId, Formula, TensorId, Trace};
 use crate::lower::Evaluator;
 use crate::machine::block::{Fault, FaultKind, Geometry, Intent, Record};
-use crate::program::{Cause, Gap, Shadow, Stop};
+use crate::program::{Gap, Shadow, Stop};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point};
 
@@ -24,38 +22,6 @@ const SHORT_RUN: usize = 4_000;
 const LONG_RUN: usize = LADDER_WORK / 32;
 /// How many inputs are tried on a kernel that refuses the first.
 const MAX_REFUSALS: usize = 32;
-
-#[derive(Clone)]
-pub enum Symptom {
-    /// With the buffer of its allocation, if that is the host's.
-    Fault(Fault, Option<BufferId>),
-    Tail(Tail),
-}
-
-/// One run.
-#[derive(Default)]
-pub struct Observation {
-    pub record: Record,
-    pub symptoms: Vec<Symptom>,
-    /// Empty unless every block ran.
-    pub coverage: Vec<Coverage>,
-    pub touched: Vec<(BufferId, i64)>,
-    /// The host's buffers by their allocations, each with the size of its elements.
-    pub buffers: Vec<(BufferId, i64)>,
-    pub reaches: Vec<Reach>,
-    pub geometry: Option<Geometry>,
-    pub stop: Option<Stop>,
-}
-
-/// A symptom at inputs that the code means to take.
-pub struct Error {
-    pub symptom: Symptom,
-    pub point: Point,
-    pub geometry: Geometry,
-    pub is_ragged: bool,
-    /// The layout that it takes, and the test which shows that the code means to take that.
-    pub view: Option<(String, Option<Span>)>,
-}
 
 pub struct Ladder<'l, 'a> {
     pub trace: &'l Trace<'a>,
@@ -108,63 +74,6 @@ pub struct Ladder<'l, 'a> {
     pub reproduced: Vec<Span>,
     /// That of all round points.
     pub intent: Intent,
-}
-
-impl Symptom {
-    pub fn access(&self) -> Span {
-        match self {
-            Symptom::Fault(fault, _) => fault.span,
-            Symptom::Tail(tail) => tail.place.0,
-        }
-    }
-
-    pub fn buffer(&self) -> Option<BufferId> {
-        match self {
-            Symptom::Fault(_, buffer) => *buffer,
-            Symptom::Tail(tail) => Some(tail.buffer),
-        }
-    }
-
-    /// Whether it puts the rest of its run in doubt.
-    pub fn is_of_address(&self) -> bool {
-        match self {
-            Symptom::Fault(fault, _) => fault.kind.is_of_address(),
-            Symptom::Tail(tail) => tail.delivery.is_none(),
-        }
-    }
-
-    pub fn is_like(&self, other: &Symptom) -> bool {
-        match (self, other) {
-            (Symptom::Fault(own, _), Symptom::Fault(other, _)) => {
-                let class = |fault: &Fault| (fault.kind.is_of_address(), fault.kind.is_of_order());
-                let is_reversed = own.other.is_some_and(|party| party.span == other.span) && own.kind == other.kind;
-                class(own) == class(other) && (own.span == other.span || is_reversed)
-            }
-            (Symptom::Tail(own), Symptom::Tail(other)) => own.buffer == other.buffer,
-            _ => false,
-        }
-    }
-}
-
-impl Observation {
-    /// Whether the kernel does not take these inputs.
-    pub fn is_refused(&self) -> bool {
-        self.stop
-            .as_ref()
-            .is_some_and(|stop| matches!(stop.cause(), Cause::Rejected(_) | Cause::BlockSize(_) | Cause::Undefined(_)))
-    }
-
-    fn is_spent(&self) -> bool {
-        self.stop.as_ref().and_then(Stop::gap).is_some_and(Gap::is_limit)
-    }
-
-    pub fn shows(&self, symptom: &Symptom) -> Option<&Symptom> {
-        self.symptoms.iter().find(|own| own.is_like(symptom))
-    }
-
-    fn gap_count(&self) -> usize {
-        self.record.gaps.len() + 100 * usize::from(self.stop.is_some())
-    }
 }
 
 impl<'l, 'a> Ladder<'l, 'a> {

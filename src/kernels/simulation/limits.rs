@@ -6,6 +6,7 @@
 use super::inputs::{Input, Kind};
 use super::ladder::{Ladder, step_of};
 use super::stage::{MAX_GRID, Stage};
+use super::symptom::{Excess, Resource};
 use crate::host::Launch;
 use crate::ir::Name;
 use crate::program::{Cause, Shadow, Stop};
@@ -18,40 +19,12 @@ const MAX_THREADS: i128 = 1024;
 const USUAL_SHARED: i128 = 48 << 10;
 const MOST_SHARED: i128 = 227 << 10;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Resource {
-    Threads,
-    /// The threads that `__launch_bounds__` admits.
-    BoundedThreads,
-    BlockAxis(usize),
-    GridAxis(usize),
-    /// Of which this many bytes are static, and with whether the host may have opted in.
-    Shared(i128, bool),
-    /// The blocks of a grid, of which there must be one.
-    Blocks,
-    /// The elements along an axis of a Triton block.
-    Lanes(i64),
-}
-
 /// What a launch may ask for: a product of sizes, plus a constant.
 struct Limit {
     resource: Resource,
     factors: Vec<Form>,
     most: i128,
     span: Span,
-}
-
-pub struct Excess {
-    pub resource: Resource,
-    pub asked: i128,
-    /// The sizes that it is a product of, if it is too large.
-    pub factors: Vec<Form>,
-    pub most: i128,
-    pub span: Span,
-    pub point: Point,
-    /// The checks that admit its sizes.
-    pub checks: Vec<Span>,
-    pub is_error: bool,
 }
 
 impl<'l> Ladder<'l, '_> {

@@ -23,6 +23,7 @@ mod refute;
 mod repair;
 mod stage;
 mod strides;
+mod symptom;
 mod tail;
 mod variants;
 mod verdict;
@@ -32,7 +33,7 @@ mod wording;
 pub use crate::findings::Rung;
 pub use entry::{Played, PlayedFault, PlayedLaunch, Refusal, Touched, play};
 
-use super::search::Judged;
+use super::judged::Judged;
 use crate::findings::{Check, Clause, Contract, Property, Simulation, Status, Verdict, Wanted};
 use crate::host::{BufferId, Trace};
 use crate::lower::Evaluator;

@@ -1,9 +1,10 @@
 //! One run of a launch at one point, after the launches that it depends on.
 
 use super::inputs::Kind;
-use super::ladder::{Ladder, Observation, Symptom};
+use super::ladder::Ladder;
 use super::stage::{Stage, Staged};
-use super::{clauses, picture, tail};
+use super::symptom::{self, Observation, Symptom};
+use super::{picture, tail};
 use crate::findings::Picture;
 use crate::host::{HandedBuffer, Passed};
 use crate::lower::Evaluator;
@@ -158,7 +159,7 @@ impl Ladder<'_, '_> {
                 .map(|range| range.1)
                 .max()
                 .filter(|_| own.size.is_none())?;
-            Some(clauses::Reach {
+            Some(symptom::Reach {
                 buffer: handed.buffer,
                 elements: (end / own.element).into(),
                 span: own.usage.place?.0,

@@ -1,7 +1,7 @@
 //! A faulty buffer in its tensor's shape: which block touches each element, and where the fault is.
 
-use super::ladder::Symptom;
 use super::stage::Stage;
+use super::symptom::Symptom;
 use crate::findings::{Mark, Patch, Picture};
 use crate::machine::block::{Allocation, FaultKind, Footprint, Visit};
 use crate::program::Space;

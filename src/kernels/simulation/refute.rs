@@ -2,11 +2,12 @@
 //! fault.
 
 use super::inputs::Input;
-use super::ladder::{Ladder, Symptom};
+use super::ladder::Ladder;
 use super::points::{LARGEST, Pin};
+use super::symptom::Symptom;
 use super::verdict::splits_a_vector;
 use super::wording::{explains, name_of};
-use crate::findings::{Check, Confidence, Finding, Verdict};
+use crate::findings::{Check, Confidence, Finding, Verdict, places};
 use crate::host::{Access, BufferId, Meaning, NodeId, TensorId};
 use crate::packs::Rule;
 use crate::program::Shadow;
@@ -312,10 +313,6 @@ impl Ladder<'_, '_> {
 
 fn has_no_blocks(finding: &Finding) -> bool {
     finding.rules == [Rule::DroppedTail] && finding.witness.as_ref().is_some_and(|witness| witness.actual == 0)
-}
-
-pub fn places(finding: &Finding) -> impl Iterator<Item = Span> {
-    finding.related.iter().map(|related| related.span).chain([finding.span])
 }
 
 /// Marks the checks that a refuted finding has broken.

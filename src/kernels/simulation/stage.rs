@@ -2,9 +2,8 @@
 
 use super::inputs::Inputs;
 use super::views::View;
-use crate::host::python::is_constexpr;
 use crate::host::{self, BufferId, Formula, HandedBuffer, Handover, Language, PathId, Symbolic, Trace, Verb};
-use crate::ir::{Builtin, Name};
+use crate::ir::{Builtin, Name, is_constexpr};
 use crate::lower::{Argument, Chosen, Concrete, Evaluator, Handed, python};
 use crate::machine::block::{Allocation, Contents, Device, Geometry, MAX_ALLOCATIONS, Program, Written};
 use crate::program::{Gap, Limit, Outcome, Shadow, Space, Stop};

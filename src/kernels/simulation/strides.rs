@@ -7,7 +7,8 @@
 use rustc_hash::FxHashMap;
 
 use super::dense::STRIDE_UNIT;
-use super::ladder::{Ladder, Observation, Symptom};
+use super::ladder::Ladder;
+use super::symptom::{Meant, Observation, Slip, Symptom};
 use super::views::{Change, View, axis_of};
 use crate::host::{Formula, Meaning, Source, Symbolic, TensorId, Trace};
 use crate::machine::block::{FaultKind, Visit};
@@ -21,30 +22,6 @@ const MAX_LANES: usize = 97;
 
 /// An access in the code with its allocation, and its visits in each of two runs.
 type Place<'v> = ((Span, usize), [Vec<&'v Visit>; 2]);
-
-/// An access that does not follow a layout.
-pub struct Slip {
-    pub visit: Visit,
-    /// The tensor that it is in, and the one whose layout was changed.
-    pub tensor: TensorId,
-    pub changed: Option<(TensorId, Change)>,
-    pub view: View,
-    /// In elements: where it is in the dense run, where that element has gone, and where it is in this one.
-    pub places: [i128; 3],
-    pub intent: Option<(Meant, Span)>,
-}
-
-/// What shows that the code means to take a layout.
-#[derive(Clone, Copy)]
-pub enum Meant {
-    StrideIsRead,
-    CopyIsUnused,
-    TestIsUncalled,
-    Gradient,
-    PeerIsHandled(TensorId),
-    /// The code makes that layout itself.
-    Made,
-}
 
 impl Ladder<'_, '_> {
     pub fn view_rungs(&mut self, base: &Point) {

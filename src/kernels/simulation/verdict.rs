@@ -5,8 +5,9 @@
 //! the code has a guard or a rounded-up count for them.
 
 use super::inputs::{Input, Kind, lcm};
-use super::ladder::{Error, LADDER_WORK, Ladder, Observation, Symptom, step_of};
+use super::ladder::{LADDER_WORK, Ladder, step_of};
 use super::points::{LARGEST, Pin};
+use super::symptom::{Error, Observation, Symptom};
 use super::tail::Tail;
 use crate::machine::block::{FaultKind, Intent};
 use crate::program::{Gap, Shadow};

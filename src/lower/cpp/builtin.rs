@@ -2,7 +2,7 @@
 
 use super::Operand;
 use crate::lower::Evaluator;
-use crate::lower::types::{Kind, Type};
+use crate::lower::names::types::{Kind, Type};
 use crate::program::{Atomic, Barrier, Buffer, Builtin, Code, Fold, Outcome, Protocol, Real, table_address};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};

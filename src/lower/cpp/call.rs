@@ -5,8 +5,8 @@ use super::overload::Request;
 use super::{Argument, Category, Frame, Operand};
 use crate::ir::{DeclKind, Expr, ExprKind, Name, Param, Path};
 use crate::lower::Evaluator;
+use crate::lower::names::types::{Kind, Type};
 use crate::lower::names::{Entity, Found, Scope, Want};
-use crate::lower::types::{Kind, Type};
 use crate::program::{Code, FunctionId, Outcome, Stop};
 use crate::source::Span;
 

@@ -1,10 +1,9 @@
 //! Implicit conversions and casts.
 
-use super::init::Style;
-use super::overload::USER;
+use super::overload::{Style, USER};
 use super::{Argument, Category, Frame, Operand};
 use crate::lower::Evaluator;
-use crate::lower::types::{ClassId, Kind, Type};
+use crate::lower::names::types::{ClassId, Kind, Type};
 use crate::program::{Builtin, Code, Gap, Number, Outcome, Real, Stop};
 use crate::symbolic::{IntType, Op};
 

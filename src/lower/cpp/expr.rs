@@ -3,8 +3,8 @@
 use super::{Argument, Category, Frame, Operand};
 use crate::ir::{Builtin, Expr, ExprKind, Initializer, Path, TemplateArg, TypeExpr, UnaryOp};
 use crate::lower::Evaluator;
+use crate::lower::names::types::{ClassId, Kind, Type};
 use crate::lower::names::{Entity, Found, Scope, Want, leading_names};
-use crate::lower::types::{ClassId, Kind, Type};
 use crate::program::{Code, Gap, Outcome, Stop};
 use crate::source::Span;
 use crate::symbolic::IntType;

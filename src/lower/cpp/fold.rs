@@ -4,7 +4,7 @@ use super::{Frame, Operand};
 use crate::ir::{BinaryOp, Expr};
 use crate::lower::Evaluator;
 use crate::lower::names::leading_names;
-use crate::lower::types::Type;
+use crate::lower::names::types::Type;
 use crate::program::{Code, Outcome, Stop};
 use crate::source::Span;
 

@@ -4,8 +4,8 @@ use super::{Argument, Category, Frame, Operand};
 use crate::ir::{Builtin, DeclKind, Name};
 use crate::lower::Evaluator;
 use crate::lower::handed::{CUTE, Chosen};
+use crate::lower::names::types::{Arg, Kind, Type};
 use crate::lower::names::{Entity, Found};
-use crate::lower::types::{Arg, Kind, Type};
 use crate::program::{Code, Outcome, Stop};
 use crate::source::Span;
 use crate::symbolic::IntType;
@@ -79,7 +79,7 @@ impl<'a> Evaluator<'a> {
             (result.code, Foreign::Absent)
         } else {
             let at = self.reserve(&mut frame, ty)?;
-            let style = super::init::Style::Copy;
+            let style = super::overload::Style::Copy;
             (
                 self.initialize_from(&mut frame, Code::Local(at), ty, Argument::One(result), style)?,
                 self.foreign_at(ty, at, span)?,

@@ -7,8 +7,8 @@ use super::stmt::mentions_auto;
 use super::streamline::streamline;
 use crate::ir::{CONSTRUCTOR, Decl, DeclKind, Detail, Param};
 use crate::lower::Evaluator;
+use crate::lower::names::types::{Arg, ClassId, Kind, Type};
 use crate::lower::names::{Deduction, Entity, Found, Scope, Want, leading_names};
-use crate::lower::types::{Arg, ClassId, Kind, Type};
 use crate::program::{Body, Code, FunctionId, Outcome, SLOT_BYTES, Stop};
 use crate::symbolic::IntType;
 

@@ -7,7 +7,7 @@ use super::{Argument, Category, Frame, Operand};
 use crate::ir::{Expr, ExprKind, TypeExpr, UnaryOp};
 use crate::lower::Evaluator;
 use crate::lower::names::Scope;
-use crate::lower::types::{Kind, Type};
+use crate::lower::names::types::{Kind, Type};
 use crate::program::{Cause, Code, Exposure, Gap, Havoc, Outcome, Stop};
 use crate::source::Span;
 

@@ -2,24 +2,17 @@
 
 use std::collections::VecDeque;
 
-use super::overload::Request;
+use super::overload::{Request, Style};
 use super::{Argument, Category, Frame, Operand};
 use crate::ir::{CONSTRUCTOR, DeclKind, Expr, Initializer, Name, Path};
 use crate::lower::Evaluator;
+use crate::lower::names::types::{Kind, Type};
 use crate::lower::names::{Deduction, Entity, Found, Want};
-use crate::lower::types::{Kind, Type};
 use crate::program::{Code, FunctionId, Outcome, Stop};
 use crate::source::Span;
 
 /// Arrays are initialized element by element, up to this length.
 const MAX_UNROLLED: u32 = 4096;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Style {
-    /// `T x = value`: no explicit constructor, and no second user conversion.
-    Copy,
-    Direct,
-}
 
 impl<'a> Evaluator<'a> {
     pub(super) fn temporary(

@@ -3,13 +3,13 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::init::Style;
+use super::overload::Style;
 use super::stmt::mentions_auto;
 use super::{Argument, Category, Frame, Operand, first_failure};
 use crate::ir::{Lambda, Name, TypeExpr};
 use crate::lower::Evaluator;
+use crate::lower::names::types::{Kind, Type};
 use crate::lower::names::{Entity, Scope, Want};
-use crate::lower::types::{Kind, Type};
 use crate::program::{Code, Outcome, Stop};
 use crate::source::Span;
 use crate::symbolic::IntType;

@@ -30,8 +30,8 @@ pub(super) use operator::machine_op;
 pub(super) use statics::Static;
 
 use super::Evaluator;
+use super::names::types::Type;
 use super::names::{Entity, Scope};
-use super::types::Type;
 use crate::ir::{Expr, ExprKind, TypeExpr};
 use crate::machine::State;
 use crate::program::{COORDINATE_BYTES, COORDINATES, Code, MAX_PRIVATE_BYTES, Outcome, Stop};

@@ -3,7 +3,7 @@
 use super::{Argument, Category, Frame, Operand};
 use crate::ir::{BinaryOp, Expr, UnaryOp};
 use crate::lower::Evaluator;
-use crate::lower::types::{Kind, Type};
+use crate::lower::names::types::{Kind, Type};
 use crate::program::{Code, Outcome, Real, Stop};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};

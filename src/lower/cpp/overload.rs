@@ -1,11 +1,10 @@
 //! Overload resolution. Where C++ would call a choice ambiguous, the first of the best is taken.
 
-use super::init::Style;
 use super::{Argument, Category};
 use crate::ir::{CONVERSION, Decl, Detail, Name, TypeExpr};
 use crate::lower::Evaluator;
+use crate::lower::names::types::{Kind, Type};
 use crate::lower::names::{Deduction, Entity, Found, leading_names, specificity};
-use crate::lower::types::{Kind, Type};
 use crate::program::{FunctionId, Gap, Outcome, Stop};
 
 /// Ranks of conversions. They are far apart, so that a sum over the arguments orders calls as their worst does.
@@ -260,4 +259,11 @@ fn is_specialization(function: &Decl) -> bool {
 
 fn upward(steps: u32) -> u32 {
     if steps == 0 { 0 } else { STANDARD + 2 * steps }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// `T x = value`: no explicit constructor, and no second user conversion.
+    Copy,
+    Direct,
 }

@@ -5,8 +5,8 @@ use crate::ir::{
     BinaryOp, Expr, ExprKind, Initializer, Name, Path, Stmt, StmtKind, Storage, TypeExpr, UnaryOp, Variable,
 };
 use crate::lower::Evaluator;
+use crate::lower::names::types::Kind;
 use crate::lower::names::{Entity, Want};
-use crate::lower::types::Kind;
 use crate::program::{Code, Outcome, Stop};
 use crate::source::Span;
 use crate::symbolic::IntType;

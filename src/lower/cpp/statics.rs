@@ -3,8 +3,8 @@
 use super::{Frame, Operand};
 use crate::ir::{Detail, Initializer, Name, Storage, TypeExpr, Variable};
 use crate::lower::Evaluator;
+use crate::lower::names::types::Type;
 use crate::lower::names::{Entity, Found, Scope, Want};
-use crate::lower::types::Type;
 use crate::program::{Buffer, COORDINATE_BYTES, COORDINATES, Code, Outcome, PRIVATE_BASE, Space, StaticVariable, Stop};
 use crate::source::Span;
 

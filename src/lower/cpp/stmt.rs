@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::havoc::gap_of;
-use super::init::Style;
+use super::overload::Style;
 use super::{Argument, Category, Frame};
 use crate::ir::{Expr, ExprKind, Initializer, Stmt, StmtKind, TypeExpr, Variable};
 use crate::lower::Evaluator;
+use crate::lower::names::types::{Kind, Type};
 use crate::lower::names::{Entity, Want};
-use crate::lower::types::{Kind, Type};
 use crate::program::{Builtin, Code, Gap, Outcome, Stop};
 use crate::symbolic::IntType;
 

@@ -2,52 +2,13 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
 use super::packs::taken_by;
-use super::resolve::primary;
+use super::primary;
+use super::types::{Arg, Class, ClassId, Definition, Field, Kind, Layout, Members, Type};
 use super::{Entity, Found, Scope, ScopeKind};
 use crate::ir::{Decl, DeclKind, Detail, Name, Placement, Variable};
 use crate::lower::Evaluator;
-use crate::lower::types::{Arg, ClassId, Kind, Type};
 use crate::program::{Outcome, Stop};
-
-pub struct Class<'a> {
-    template: Rc<[Found<'a>]>,
-    pub primary: Found<'a>,
-    pub args: Vec<Arg>,
-    definition: Option<Outcome<Rc<Definition<'a>>>>,
-    layout: Option<Outcome<Rc<Layout<'a>>>>,
-    /// Whether some static assertion could not be evaluated.
-    unverified: bool,
-}
-
-pub struct Definition<'a> {
-    pub decl: &'a Decl,
-    pub scope: Scope,
-    pub bases: Vec<ClassId>,
-    /// Whether every member is known: it is no stand-in, and all of it and of its bases was understood.
-    pub whole: bool,
-    pub(super) members: Rc<Members<'a>>,
-}
-
-/// The members of a class by name, without its friends. All instances of a template share them.
-pub(super) type Members<'a> = FxHashMap<Name, Vec<&'a Decl>>;
-
-pub struct Layout<'a> {
-    pub size: u32,
-    pub alignment: u32,
-    pub bases: Vec<(ClassId, u32)>,
-    pub fields: Vec<Field<'a>>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Field<'a> {
-    pub decl: &'a Decl,
-    pub variable: &'a Variable,
-    pub ty: Type,
-    pub offset: u32,
-}
 
 impl<'a> Evaluator<'a> {
     pub(super) fn class_instance(&mut self, template: Rc<[Found<'a>]>, args: Vec<Arg>) -> Outcome<Type> {

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use super::packs::{leading_names, pattern_of};
-use super::resolve::primary;
+use super::primary;
+use super::types::{Arg, ClassId, Kind, Type};
 use super::{Entity, Found, Scope, Want};
 use crate::ir::{Detail, ExprKind, Name, Path, TemplateArg, TypeExpr};
 use crate::lower::Evaluator;
-use crate::lower::types::{Arg, ClassId, Kind, Type};
 use crate::program::{Outcome, Stop};
 
 /// The arguments found so far for one template. Deduction only proposes them; substituting them back is the test.

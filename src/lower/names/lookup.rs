@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
+use super::types::{ClassId, Kind, Type};
 use super::{Binding, Choice, Entity, Found, Scope, ScopeKind};
 use crate::ir::{Decl, DeclKind, Detail, Expr, Initializer, Name, USING_NAMESPACE};
 use crate::lower::Evaluator;
-use crate::lower::types::{ClassId, Kind, Type};
 use crate::program::{Code, Outcome, Stop};
 use crate::symbolic::IntType;
 

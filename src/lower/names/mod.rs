@@ -5,20 +5,20 @@ mod deduce;
 mod lookup;
 mod packs;
 mod resolve;
+pub mod types;
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-pub(super) use class::Class;
 pub(super) use deduce::{Deduction, specificity};
 pub(super) use lookup::Want;
 pub(super) use packs::leading_names;
 
 use super::Evaluator;
-use super::types::{Arg, ClassId, Type};
 use crate::ir::{Decl, Name, TemplateArg};
-use crate::program::{Code, Outcome};
+use crate::program::{Code, Outcome, Stop};
+use types::{Arg, ClassId, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scope(usize);
@@ -108,7 +108,7 @@ pub(super) struct Names<'a> {
     namespaces: FxHashMap<Name, Scope>,
     declared: FxHashMap<(Name, Name), Rc<[Found<'a>]>>,
     used_namespaces: FxHashMap<Name, Rc<[Name]>>,
-    members: FxHashMap<usize, Rc<class::Members<'a>>>,
+    members: FxHashMap<usize, Rc<types::Members<'a>>>,
     /// `None` while the entity is being worked out.
     entities: FxHashMap<(usize, Scope), Option<Outcome<Entity<'a>>>>,
     instances: FxHashMap<Key, Outcome<Entity<'a>>>,
@@ -199,4 +199,12 @@ impl<'a> Evaluator<'a> {
             None => self.enclosing_namespace(found.scope).join(found.decl.name).to_string(),
         }
     }
+}
+
+/// The first declaration that is not a specialization.
+fn primary<'a>(template: &[Found<'a>]) -> Outcome<Found<'a>> {
+    template.iter().copied().find(|found| !found.decl.traits.specialization).ok_or_else(|| {
+        let name = template.first().map_or("", |found| found.decl.name.as_str());
+        Stop::mismatch(false, format!("cannot find the primary template of `{name}`"))
+    })
 }

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
+use super::types::Arg;
 use super::{Entity, Scope, Want};
 use crate::ir::{Expr, ExprKind, Name, Path, TemplateArg, TemplateParam};
 use crate::lower::Evaluator;
-use crate::lower::types::Arg;
 use crate::program::{Outcome, Stop};
 
 /// The first name of each path that `paths` visits.

@@ -3,10 +3,11 @@
 use std::rc::Rc;
 
 use super::packs::taken_by;
+use super::primary;
+use super::types::{Arg, Kind, Type};
 use super::{Entity, Found, Scope, Want};
 use crate::ir::{DeclKind, Detail, Expr, ExprKind, Name, Path, Segment, TemplateArg, TemplateParam, TypeExpr};
 use crate::lower::Evaluator;
-use crate::lower::types::{Arg, Kind, Type};
 use crate::program::{Gap, Outcome, Stop};
 
 impl<'a> Evaluator<'a> {
@@ -237,14 +238,6 @@ impl<'a> Evaluator<'a> {
         }
         scope
     }
-}
-
-/// The first declaration that is not a specialization.
-pub(super) fn primary<'a>(template: &[Found<'a>]) -> Outcome<Found<'a>> {
-    template.iter().copied().find(|found| !found.decl.traits.specialization).ok_or_else(|| {
-        let name = template.first().map_or("", |found| found.decl.name.as_str());
-        Stop::mismatch(false, format!("cannot find the primary template of `{name}`"))
-    })
 }
 
 fn unresolved(path: &Path, index: usize) -> Stop {

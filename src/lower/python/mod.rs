@@ -89,8 +89,8 @@ impl<'a> Lowering<'_, 'a> {
                 Scalar::Pointer(Element::of(*element)),
             ),
             &Handed::Leaf(Concrete::Number(value, shadow)) if !is_constant => {
-                let is_wide = crate::host::python::is_annotated(param, &["int64", "uint64", "i64"])
-                    || i32::try_from(value).is_err();
+                let is_wide =
+                    crate::ir::is_annotated(param, &["int64", "uint64", "i64"]) || i32::try_from(value).is_err();
                 (Value::uniform(value, shadow), Scalar::Int(if is_wide { IntType::I64 } else { IntType::I32 }))
             }
             Handed::Leaf(Concrete::Real(_)) if !is_constant => {

@@ -4,8 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Lowering;
 use super::term::{Block, Scalar, Term, broadcast};
-use crate::host::python::assigned_names;
-use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind};
+use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind, assigned_names};
 use crate::program::{Code, Gap, Outcome, Stop};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};

@@ -4,13 +4,12 @@ use super::Device;
 use super::footprint::first_lane;
 use super::lanes::Lanes;
 use super::memory::{Allocation, MAX_ALLOCATIONS, WINDOW_BYTES};
-use super::monitor::Access;
 use super::private::unsigned;
 use super::record::{Object, Reach};
 use super::value::{Provenance, Value};
+use super::visit::Access;
 use crate::machine::world::Element;
-use crate::program::Linker;
-use crate::program::{Limit, Outcome, Shadow, Space, StaticVariable, Stop};
+use crate::program::{Limit, Linker, Outcome, Shadow, Space, StaticVariable, Stop};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};
 

@@ -5,12 +5,10 @@
 
 use super::Device;
 use super::footprint::first_lane;
-use super::lanes::Lanes;
-use super::races::Meeting;
+use super::lanes::{Lanes, WARP};
 use super::record::{Fault, FaultKind, Party};
-use super::schedule::Step;
+use super::schedule::{Meeting, Step};
 use super::value::Value;
-use super::warp::WARP;
 use crate::program::{Barrier, Shadow, Shape};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};

@@ -374,3 +374,5 @@ impl Lanes {
         Lanes { base: self.base, varying: self.varying.as_ref().map(changed) }
     }
 }
+
+pub const WARP: usize = 32;

@@ -5,8 +5,8 @@
 use rustc_hash::FxHashMap;
 
 use super::lanes::Lanes;
-use super::unwritten::Written;
 use super::value::Value;
+use super::written::Written;
 use crate::ir::Name;
 use crate::program::{Shadow, Space};
 use crate::source::Span;

@@ -22,24 +22,24 @@ mod schedule;
 mod tensor_map;
 mod unwritten;
 mod value;
+mod visit;
 mod warp;
 mod world;
 mod wraps;
+mod written;
 
 use rustc_hash::FxHashMap;
 
 pub use footprint::Footprint;
 pub use lanes::Lanes;
 pub use memory::{Allocation, Contents, MAX_ALLOCATIONS};
-pub use races::Visit;
-pub use record::{Fault, FaultKind, Intent, Reach, Record};
-pub use tensor_map::MapFault;
-pub use unwritten::Written;
+pub use record::{Fault, FaultKind, Intent, MapFault, Reach, Record};
 pub use value::{Provenance, Value};
+pub use visit::Visit;
+pub use written::Written;
 
 use crate::ir::Name;
-use crate::program::Linker;
-use crate::program::{COORDINATE_BYTES, Code, FunctionId, Gap, Outcome, PRIVATE_BASE, Shadow, Shape};
+use crate::program::{COORDINATE_BYTES, Code, FunctionId, Gap, Linker, Outcome, PRIVATE_BASE, Shadow, Shape};
 use crate::source::Span;
 use crate::symbolic::IntType;
 
@@ -105,7 +105,7 @@ pub struct Device {
     /// Whether the last access is the last one in `order`.
     is_listed: bool,
     /// That of the asynchronous operation whose accesses are being made.
-    queue: Option<schedule::Queue>,
+    queue: Option<visit::Queue>,
     barriers: barriers::Barriers,
     wraps: Vec<wraps::Wrap>,
     /// The reads of unwritten memory, by their numbers in prints.
@@ -210,7 +210,7 @@ impl Device {
         self.record.may_skip_writes |= outcome.is_err();
         if outcome.is_err() {
             self.queue = None;
-            self.order.meet(races::Meeting::Perhaps(None));
+            self.order.meet(schedule::Meeting::Perhaps(None));
         }
         self.find_races_in_block();
         self.end_barriers();

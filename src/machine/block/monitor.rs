@@ -7,9 +7,9 @@ use super::Device;
 use super::footprint::{Footprint, first_lane};
 use super::lanes::Lanes;
 use super::memory::Allocation;
-use super::races::Visit;
 use super::record::{Fault, FaultKind, Object};
 use super::value::{Provenance, Value};
+use super::visit::{Access, Visit};
 use crate::ir::Name;
 use crate::program::{Shadow, Space};
 use crate::source::Span;
@@ -17,18 +17,6 @@ use crate::symbolic::IntType;
 
 pub const MAX_FAULTS: usize = 16;
 const MAX_VISITS: usize = 1 << 16;
-
-/// One access of all the lanes in a mask.
-#[derive(Clone, Copy)]
-pub struct Access<'v> {
-    pub address: &'v Value,
-    pub mask: &'v Lanes,
-    pub width: u32,
-    pub alignment: u32,
-    pub writes: bool,
-    pub is_atomic: bool,
-    pub span: Span,
-}
 
 impl<'v> Access<'v> {
     /// A read of one aligned scalar.

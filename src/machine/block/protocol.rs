@@ -6,11 +6,10 @@
 use super::Device;
 use super::footprint::first_lane;
 use super::lanes::Lanes;
-use super::monitor::Access;
-use super::races::Meeting;
 use super::record::FaultKind;
-use super::schedule::{Event, Queue, Step};
+use super::schedule::{Event, Meeting, Step};
 use super::value::{Provenance, Value};
+use super::visit::{Access, Queue};
 use crate::program::{Protocol, Shadow};
 use crate::source::Span;
 use crate::symbolic::IntType;

@@ -8,14 +8,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Device;
 use super::footprint::{Footprint, first_lane};
-use super::lanes::Lanes;
-use super::monitor::Access;
+use super::lanes::{Lanes, WARP};
 use super::prints::{LOST, ORIGIN};
 use super::record::{Fault, FaultKind, Party};
-use super::schedule::{Event, MAX_TEAMS, Queue, Schedule};
+use super::schedule::{MAX_TEAMS, Meeting, Schedule};
 use super::value::Value;
-use super::warp::WARP;
-use crate::ir::Name;
+use super::visit::{Access, Visit, thread_at};
 use crate::program::{Gap, Limit, RANK, Shadow, Shape, Space};
 use crate::source::Span;
 
@@ -28,38 +26,6 @@ const MAX_CELLS: i64 = 64;
 const MAX_BULK_CELLS: i64 = 1 << 16;
 /// How many cells of one allocation are compared between two barriers.
 const MAX_HELD_CELLS: usize = 1 << 20;
-
-/// One access of all its lanes.
-#[derive(Clone)]
-pub struct Visit {
-    pub allocation: usize,
-    pub offsets: Lanes,
-    pub mask: Lanes,
-    pub width: u32,
-    pub writes: bool,
-    pub is_atomic: bool,
-    pub span: Span,
-    pub call: Option<(Name, Span)>,
-    pub block: [u32; 3],
-    pub shadow: Shadow,
-    /// How many barriers of the grid and of the block, and how many of the listed meetings, came before it.
-    pub(super) phase: u32,
-    pub(super) barriers: u32,
-    pub(super) meetings: usize,
-    /// Where it waits to end, if it is asynchronous.
-    pub(super) queue: Option<Queue>,
-    /// The scalars that it stores, each with its distance from the start and its size.
-    pub(super) stored: Vec<(u32, u32, Value)>,
-}
-
-/// What orders threads, short of a barrier.
-pub enum Meeting {
-    /// For each thread, the lanes of its warp that it meets.
-    Warp(Lanes),
-    /// Code that may hold a barrier. It is a gap if it is not understood.
-    Perhaps(Option<(Gap, Span)>),
-    Event(Box<Event>),
-}
 
 #[derive(Default)]
 pub struct Order {
@@ -131,34 +97,6 @@ impl Order {
             }
         }
         perhaps
-    }
-}
-
-fn thread_at(number: u32) -> [u32; RANK] {
-    [0, 0, 0, 0, number]
-}
-
-impl Visit {
-    /// Those of some threads that make it, each with its offset.
-    fn places(&self, members: &[usize], threads: Shape) -> Vec<(usize, i64)> {
-        if members.len() < threads.count() {
-            let active = members.iter().filter(|&&thread| self.mask.at(thread_at(thread as u32)) != 0);
-            return active.map(|&thread| (thread, self.offsets.at(thread_at(thread as u32)))).collect();
-        }
-        let (offsets, mask) = (self.offsets.expand(threads), self.mask.expand(threads));
-        (0..threads.count()).filter(|&thread| mask[thread] != 0).map(|thread| (thread, offsets[thread])).collect()
-    }
-
-    fn covers(&self, start: i64, byte: i64) -> bool {
-        (0..i64::from(self.width)).contains(&byte.wrapping_sub(start))
-    }
-
-    /// The scalar that one lane stores over a byte, and which of its bytes that is.
-    fn stored_at(&self, lane: [u32; RANK], byte: i64) -> Option<(&Value, u32)> {
-        let distance = u32::try_from(byte.wrapping_sub(self.offsets.at(lane))).ok()?;
-        let (start, _, value) =
-            self.stored.iter().find(|(start, size, _)| (*start..start + size).contains(&distance))?;
-        Some((value, distance - start))
     }
 }
 

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::races::Visit;
-use super::tensor_map::MapFault;
+use super::visit::Visit;
 use crate::ir::Name;
 use crate::program::{Gap, Shadow};
 use crate::source::Span;
@@ -177,4 +176,37 @@ impl Record {
             self.gaps.push((gap.clone(), span));
         }
     }
+}
+
+/// How a tensor map breaks the driver's rules, or disagrees with its tensor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MapFault {
+    Rank {
+        described: i64,
+        used: i64,
+    },
+    BoxSize {
+        axis: u8,
+        size: i64,
+    },
+    /// The bytes of a row of the box, and what they must be a multiple of or stay under.
+    RowBytes(i64),
+    Swizzle {
+        bytes: i64,
+        span: i64,
+    },
+    Stride {
+        axis: u8,
+        bytes: i64,
+    },
+    /// A row is longer than the distance to the next.
+    Overlap {
+        bytes: i64,
+        stride: i64,
+    },
+    Base(i64),
+    Reach {
+        end: i64,
+        size: i64,
+    },
 }

@@ -6,12 +6,11 @@
 use super::Device;
 use super::footprint::first_lane;
 use super::lanes::Lanes;
-use super::monitor::Access;
 use super::protocol::Use;
-use super::races::Meeting;
-use super::record::FaultKind;
-use super::schedule::{Queue, Step};
+use super::record::{FaultKind, MapFault};
+use super::schedule::{Meeting, Step};
 use super::value::{Provenance, Value};
+use super::visit::{Access, Queue};
 use crate::program::{Gap, Shadow, Shape, Space};
 use crate::source::Span;
 use crate::symbolic::IntType;
@@ -19,39 +18,6 @@ use crate::symbolic::IntType;
 const MAX_BOX: i64 = 256;
 /// A box with more rows fits no shared memory.
 const MAX_ROWS: i64 = 1 << 14;
-
-/// How a tensor map breaks the driver's rules, or disagrees with its tensor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MapFault {
-    Rank {
-        described: i64,
-        used: i64,
-    },
-    BoxSize {
-        axis: u8,
-        size: i64,
-    },
-    /// The bytes of a row of the box, and what they must be a multiple of or stay under.
-    RowBytes(i64),
-    Swizzle {
-        bytes: i64,
-        span: i64,
-    },
-    Stride {
-        axis: u8,
-        bytes: i64,
-    },
-    /// A row is longer than the distance to the next.
-    Overlap {
-        bytes: i64,
-        stride: i64,
-    },
-    Base(i64),
-    Reach {
-        end: i64,
-        size: i64,
-    },
-}
 
 #[derive(Clone, Copy)]
 struct Axis {

@@ -2,14 +2,12 @@
 
 use super::Device;
 use super::access::Target;
-use super::lanes::Lanes;
-use super::monitor::Access;
+use super::lanes::{Lanes, WARP};
 use super::value::Value;
+use super::visit::Access;
 use crate::program::{Atomic, Shadow, Shape, Space};
 use crate::source::Span;
 use crate::symbolic::IntType;
-
-pub const WARP: usize = 32;
 
 impl Device {
     pub(super) fn shuffle(&mut self, value: &Value, source: &Value) -> Value {

@@ -6,12 +6,11 @@ use super::Device;
 use super::footprint::first_lane;
 use super::guards::Context;
 use super::lanes::Lanes;
-use super::races::Meeting;
 use super::record::{Intent, Reach};
+use super::schedule::Meeting;
 use super::value::{Provenance, Value};
 use crate::machine::world::{Decision, Element, Invocation, Test, World};
-use crate::program::Linker;
-use crate::program::{Builtin, Cause, Code, Havoc, Limit, Outcome, Shadow, Shape, Stop};
+use crate::program::{Builtin, Cause, Code, Havoc, Limit, Linker, Outcome, Shadow, Shape, Stop};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};
 

@@ -4,9 +4,9 @@
 use super::Device;
 use super::footprint::first_lane;
 use super::lanes::Lanes;
-use super::monitor::Access;
 use super::record::{FaultKind, Object, Party};
 use super::value::Value;
+use super::visit::Access;
 use crate::program::Shadow;
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};

@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use crate::analysis::fix::propose::Edit;
 use crate::analysis::fix::scope;
-use crate::analysis::is_python;
 use crate::analysis::workspace::Workspace;
 use crate::ir::{Decl, DeclKind, Expr, ExprKind, Name, Stmt, StmtKind, Variable};
-use crate::source::Span;
+use crate::source::{Span, is_python};
 
 /// Through how many variables an expression is followed.
 const MAX_DEFINITIONS: usize = 4;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::super::exprs::{binary, call, capture_modes, character, number, unary};
 use super::super::respell::NAMELESS;
-use super::super::types::builtin;
 use super::types::{is_primitive, is_size};
 use super::{Reader, is_name, is_word};
+use crate::frontend::lower::builtin::builtin;
 use crate::ir::{BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, TemplateArg, TypeExpr};
 
 impl Reader<'_> {

@@ -1,7 +1,7 @@
 //! Names, types and declarators.
 
-use super::super::types::builtin;
 use super::{Reader, is_name};
+use crate::frontend::lower::builtin::builtin;
 use crate::ir::{Name, Path, Segment, Segments, TemplateArg, TypeExpr};
 
 /// The words that the grammar takes for built-in types, where a type may stand.

@@ -2,7 +2,8 @@
 
 use crate::findings::Need;
 use crate::host::BufferId;
-use crate::kernels::simulation::ladder::{Ladder, Observation};
+use crate::kernels::simulation::ladder::Ladder;
+use crate::kernels::simulation::symptom::Observation;
 use crate::machine::block::Fault;
 use crate::program::Shadow;
 use crate::symbolic::Point;

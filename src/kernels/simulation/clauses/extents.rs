@@ -2,21 +2,13 @@
 
 use crate::findings::{Clause, Need};
 use crate::host::{BufferId, Meaning};
-use crate::kernels::simulation::ladder::{Ladder, Observation};
+use crate::kernels::simulation::ladder::Ladder;
+use crate::kernels::simulation::symptom::{Observation, Reach};
 use crate::program::Shadow;
-use crate::source::Span;
 use crate::symbolic::{Point, Symbol};
 
 /// Products are looked for among this many sizes.
 const MAX_SIZES: usize = 10;
-
-/// How many elements of a buffer of open size one run gets to, and an access that it makes.
-#[derive(Clone, Copy)]
-pub struct Reach {
-    pub buffer: BufferId,
-    pub elements: i128,
-    pub span: Span,
-}
 
 impl Ladder<'_, '_> {
     /// Only runs that differ in their sizes alone are compared.

@@ -7,11 +7,9 @@ mod extents;
 mod sizes;
 
 pub use checked::checked;
-pub use extents::Reach;
 
 use super::ladder::Ladder;
-use super::limits::Excess;
-use super::strides::Slip;
+use super::symptom::{Excess, Slip};
 use super::views::Change;
 use crate::findings::{Clause, Finding, Need};
 use crate::host::{BufferId, TensorId};

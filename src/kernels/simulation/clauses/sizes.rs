@@ -2,8 +2,9 @@
 
 use crate::findings::Need;
 use crate::kernels::simulation::inputs::{Input, lcm};
-use crate::kernels::simulation::ladder::{Error, LADDER_WORK, Ladder, Observation, Symptom, step_of};
+use crate::kernels::simulation::ladder::{LADDER_WORK, Ladder, step_of};
 use crate::kernels::simulation::points::Pin;
+use crate::kernels::simulation::symptom::{Error, Observation, Symptom};
 use crate::kernels::simulation::verdict::{Cure, cures};
 use crate::program::Shadow;
 use crate::symbolic::Point;

@@ -3,7 +3,7 @@
 use super::Worded;
 use crate::findings::Related;
 use crate::host::{Launch, Trace};
-use crate::kernels::simulation::ladder::Error;
+use crate::kernels::simulation::symptom::Error;
 use crate::kernels::simulation::tail::Tail;
 use crate::machine::block::{Fault, FaultKind, Geometry, Reach};
 use crate::packs::Rule;

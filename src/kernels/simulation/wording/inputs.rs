@@ -4,8 +4,7 @@ use super::{Worded, name_of};
 use crate::findings::Related;
 use crate::host::{Passed, Run, Trace};
 use crate::kernels::simulation::far::Narrowing;
-use crate::kernels::simulation::limits::{Excess, Resource};
-use crate::kernels::simulation::strides::{Meant, Slip};
+use crate::kernels::simulation::symptom::{Excess, Meant, Resource, Slip};
 use crate::kernels::simulation::views::Change;
 use crate::packs::Rule;
 

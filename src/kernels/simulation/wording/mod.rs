@@ -12,10 +12,9 @@ pub use sources::add_sources;
 
 use super::far::Narrowing;
 use super::inputs::Kind;
-use super::ladder::{Error, Ladder, Symptom};
-use super::limits::Resource;
-use super::refute::places;
-use crate::findings::{Clause, Confidence, Finding, Need, Related, Witness};
+use super::ladder::Ladder;
+use super::symptom::{Error, Resource, Symptom};
+use crate::findings::{Clause, Confidence, Finding, Need, Related, Witness, places};
 use crate::host::{Meaning, Trace};
 use crate::machine::block::{Fault, FaultKind};
 use crate::packs::Rule;

@@ -8,7 +8,7 @@ mod table;
 use super::{Category, Frame, Operand};
 use crate::ir::{Expr, Name};
 use crate::lower::Evaluator;
-use crate::lower::types::Type;
+use crate::lower::names::types::Type;
 use crate::program::{Code, Gap, Outcome, Stop};
 use crate::source::Span;
 use crate::symbolic::IntType;

@@ -6,7 +6,7 @@ use crate::lower::Evaluator;
 use crate::lower::cpp::overload::Request;
 use crate::lower::cpp::{Argument, Frame, Operand};
 use crate::lower::names::Entity;
-use crate::lower::types::{Kind, Type};
+use crate::lower::names::types::{Kind, Type};
 use crate::program::Code;
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};

@@ -11,24 +11,13 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::lanes::Lanes;
-use super::races::{Meeting, Visit};
+use super::lanes::{Lanes, WARP};
 use super::record::Fault;
-use super::warp::WARP;
-use crate::program::Shape;
+use super::visit::{Queue, Visit};
+use crate::program::{Gap, Shape};
+use crate::source::Span;
 
 pub const MAX_TEAMS: usize = 256;
-
-/// Where a thread's asynchronous operations wait to end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Queue {
-    /// `cp.async`.
-    Copies,
-    /// Bulk copies that are committed in groups, and those whose bytes an mbarrier counts.
-    Bulk,
-    Counted,
-    Products,
-}
 
 impl Queue {
     const ALL: [Queue; 4] = [Queue::Copies, Queue::Bulk, Queue::Counted, Queue::Products];
@@ -186,4 +175,13 @@ impl Schedule {
         team.ended[queue].get(group).is_some_and(|&event| is_past(event + 1))
             || barriers.any(|&(_, entry, phase)| is_known(entry, phase as usize))
     }
+}
+
+/// What orders threads, short of a barrier.
+pub enum Meeting {
+    /// For each thread, the lanes of its warp that it meets.
+    Warp(Lanes),
+    /// Code that may hold a barrier. It is a gap if it is not understood.
+    Perhaps(Option<(Gap, Span)>),
+    Event(Box<Event>),
 }

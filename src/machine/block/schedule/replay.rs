@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::mbarrier::{Mbarrier, join};
-use super::{Event, Queue, Step, Team, step_of};
-use crate::machine::block::races::Meeting;
+use super::{Event, Meeting, Step, Team, step_of};
+use crate::machine::block::lanes::WARP;
 use crate::machine::block::record::{Fault, FaultKind, Party};
-use crate::machine::block::warp::WARP;
+use crate::machine::block::visit::Queue;
 
 /// A barrier that threads come to by its name, or a group of them by an event.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

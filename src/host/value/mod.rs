@@ -1,13 +1,16 @@
 //! Values, types and places.
 
+pub mod cute;
+pub mod python;
+pub mod scope;
+
 use std::rc::Rc;
 
-use super::scope::{Entity, Scope};
-use super::things::ThingId;
-use super::{BufferId, NodeId, cute, python};
-use crate::ir::{Decl, Lambda, Name};
+use super::{BufferId, NodeId};
+use crate::ir::{Decl, DeclKind, Lambda, Name};
 use crate::source::Span;
 use crate::symbolic::{Form, IntType, Role};
+use scope::{Entity, Scope};
 
 pub const BOOL: IntType = IntType { bits: 1, signed: false };
 pub const U32: IntType = IntType { bits: 32, signed: false };
@@ -138,4 +141,13 @@ impl<'a> Ty<'a> {
             _ => None,
         }
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ThingId(pub u32);
+/// The name of every variable that has no value yet.
+pub const UNSET: &str = "a variable that is not set";
+
+pub fn data_members(class: &Decl) -> impl Iterator<Item = &Decl> {
+    class.members.iter().filter(|member| member.kind == DeclKind::Variable && !member.traits.is_static)
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::workspace::Parsed;
+use super::Parsed;
 use crate::source::FileId;
 
 /// The text of all that are kept.

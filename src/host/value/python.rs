@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
+use super::scope::Scope;
+use super::{Ty, Value};
 use crate::host::NodeId;
-use crate::host::scope::Scope;
-use crate::host::value::{Ty, Value};
 use crate::ir::{Decl, Lambda, Name, Param, Stmt};
 use crate::source::{FileId, Span};
 
@@ -114,23 +114,23 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(super) fn object(&self) -> Option<&Object<'a>> {
+    pub fn object(&self) -> Option<&Object<'a>> {
         if let Value::Python(object) = self { Some(object) } else { None }
     }
 
-    pub(super) fn text(&self) -> Option<Name> {
+    pub fn text(&self) -> Option<Name> {
         if let Object::Text(text) = self.object()? { Some(*text) } else { None }
     }
 
-    pub(super) fn callable(&self) -> Option<&Callable<'a>> {
+    pub fn callable(&self) -> Option<&Callable<'a>> {
         if let Object::Function(callable) = self.object()? { Some(callable) } else { None }
     }
 
-    pub(super) fn is_spread(&self) -> bool {
+    pub fn is_spread(&self) -> bool {
         matches!(self.object(), Some(Object::Spread(_)))
     }
 
-    pub(super) fn is_unbound(&self) -> bool {
+    pub fn is_unbound(&self) -> bool {
         matches!(self.object(), Some(Object::Unbound))
     }
 }
@@ -178,21 +178,4 @@ impl<'a> Args<'a> {
     pub fn of(values: impl IntoIterator<Item = Value<'a>>, span: Span) -> Args<'a> {
         Args { positional: values.into_iter().map(|value| (value, span)).collect(), ..Args::default() }
     }
-}
-
-/// Whether a parameter's annotation holds one of these names.
-pub fn is_annotated(param: &Param, names: &[&str]) -> bool {
-    let crate::ir::TypeExpr::Decltype(annotation) = &param.ty else { return false };
-    let mut found = false;
-    annotation.walk(&mut |part| {
-        let spelled = if let crate::ir::ExprKind::Str(text) = part.kind { Some(text) } else { part.last_name() };
-        found |= spelled
-            .is_some_and(|spelled| spelled.as_str().rsplit('.').next().is_some_and(|last| names.contains(&last)));
-    });
-    found
-}
-
-/// Whether a kernel is compiled anew for each value of a parameter.
-pub fn is_constexpr(param: &Param) -> bool {
-    is_annotated(param, &["constexpr", "Constexpr"])
 }

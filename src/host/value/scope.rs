@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::value::{Class, Place, Ty};
+use super::{Class, Place, Ty};
 use crate::ir::Name;
 use crate::source::Span;
 

@@ -1,5 +1,9 @@
 //! The files in reach, each read and preprocessed at most once, and only when some check needs it.
 
+pub mod caches;
+mod headers;
+pub mod mentions;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -8,17 +12,17 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Settings;
-use super::headers::{Header, Headers};
-use super::launches::{Launches, Mentions};
 use super::preprocessing::Preprocessing;
-use super::python::{self, Module, is_python};
 use super::triggers::Triggers;
 use crate::frontend::python::Embedded;
 use crate::frontend::{self, Branch, Directive, Includes, Tokens};
 use crate::ir::{Name, Outline};
 use crate::packs::Packs;
-use crate::source::{self, Attributes, Decoded, FileId, Overlay, Span, Stamp, Text, normalize};
+use crate::source::{self, Attributes, Decoded, FileId, Overlay, Span, Stamp, Text, is_python, normalize};
 use crate::timing::Phase;
+use caches::{Launches, Module};
+use headers::{Header, Headers};
+use mentions::Mentions;
 
 #[derive(Clone)]
 pub struct Workspace {
@@ -36,7 +40,7 @@ pub struct Workspace {
     /// For C++, then for Python.
     pub mentions: Arc<[Mentions; 2]>,
     pub launches: Arc<Launches>,
-    pub python: Arc<python::Cache>,
+    pub python: Arc<caches::Cache>,
 }
 
 /// A workspace that forgets what was parsed in it when it is dropped.

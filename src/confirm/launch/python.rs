@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::launch::script;
-use super::process::{self, End, Finished, START_LIMIT, failure, last_words};
-use super::{Choice, Options};
+use super::script;
+use crate::confirm::process::{self, End, Finished, START_LIMIT, failure, last_words};
+use crate::confirm::{Choice, Options};
 use crate::findings::Dialect;
 
 const SCRIPT: &str = "addrlint_probe.py";

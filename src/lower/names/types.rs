@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::Evaluator;
-use super::names::{Class, Found};
-use crate::ir::Builtin;
+use super::{Found, Scope};
+use crate::ir::{Builtin, Decl, Name, Variable};
+use crate::lower::Evaluator;
 use crate::program::{Outcome, Stop};
 use crate::symbolic::IntType;
 
@@ -23,8 +23,8 @@ impl Type {
     pub const FLOAT: Type = Type(5 << 2);
     pub const NULL: Type = Type(6 << 2);
     pub const UNKNOWN: Type = Type(7 << 2);
-    pub(super) const CONST: u32 = 1;
-    pub(super) const VOLATILE: u32 = 2;
+    pub(in crate::lower) const CONST: u32 = 1;
+    pub(in crate::lower) const VOLATILE: u32 = 2;
 
     pub fn bare(self) -> Type {
         self.without(Type::CONST | Type::VOLATILE)
@@ -34,21 +34,21 @@ impl Type {
         self.qualifiers() & Type::CONST != 0
     }
 
-    pub(super) fn qualifiers(self) -> u32 {
+    pub(in crate::lower) fn qualifiers(self) -> u32 {
         self.0 & 3
     }
 
-    pub(super) fn with(self, qualifiers: u32) -> Type {
+    pub(in crate::lower) fn with(self, qualifiers: u32) -> Type {
         Type(self.0 | qualifiers)
     }
 
-    pub(super) fn without(self, qualifiers: u32) -> Type {
+    pub(in crate::lower) fn without(self, qualifiers: u32) -> Type {
         Type(self.0 & !qualifiers)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ClassId(pub(super) usize);
+pub struct ClassId(pub(in crate::lower) usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -120,7 +120,7 @@ impl Evaluator<'_> {
         self.types.kinds[(ty.0 >> 2) as usize]
     }
 
-    pub(super) fn class_of(&self, ty: Type) -> Option<ClassId> {
+    pub(in crate::lower) fn class_of(&self, ty: Type) -> Option<ClassId> {
         if let Kind::Class(class) = self.kind(ty) { Some(class) } else { None }
     }
 
@@ -134,20 +134,20 @@ impl Evaluator<'_> {
     }
 
     /// The elements of an array of any rank. Any other type is itself.
-    pub(super) fn innermost(&self, ty: Type) -> Type {
+    pub(in crate::lower) fn innermost(&self, ty: Type) -> Type {
         if let Kind::Array(element, _) = self.kind(ty) { self.innermost(element) } else { ty }
     }
 
-    pub(super) fn is_reference(&self, ty: Type) -> bool {
+    pub(in crate::lower) fn is_reference(&self, ty: Type) -> bool {
         matches!(self.kind(ty), Kind::Reference { .. })
     }
 
-    pub(super) fn is_integral(&self, ty: Type) -> bool {
+    pub(in crate::lower) fn is_integral(&self, ty: Type) -> bool {
         matches!(self.kind(ty), Kind::Bool | Kind::Int(_) | Kind::Enum(..))
     }
 
     /// How a value of this type is held, if it is not a class, an array or `void`.
-    pub(super) fn scalar(&self, ty: Type) -> Option<IntType> {
+    pub(in crate::lower) fn scalar(&self, ty: Type) -> Option<IntType> {
         match self.kind(ty) {
             Kind::Bool => Some(IntType::U8),
             Kind::Int(int) | Kind::Enum(_, int) => Some(int),
@@ -163,7 +163,7 @@ impl Evaluator<'_> {
         Ok(self.size_and_alignment(ty)?.0)
     }
 
-    pub(super) fn size_and_alignment(&mut self, ty: Type) -> Outcome<(u32, u32)> {
+    pub(in crate::lower) fn size_and_alignment(&mut self, ty: Type) -> Outcome<(u32, u32)> {
         match self.kind(ty) {
             Kind::Class(class) => self.layout(class).map(|layout: Rc<_>| (layout.size, layout.alignment)),
             Kind::Array(element, count) => {
@@ -201,7 +201,7 @@ impl Evaluator<'_> {
         if ty.is_const() { bare + " const" } else { bare }
     }
 
-    pub(super) fn spell_class(&self, class: ClassId) -> String {
+    pub(in crate::lower) fn spell_class(&self, class: ClassId) -> String {
         let Class { primary, args, .. } = &self.types.classes[class.0];
         let mut text = self.qualified_name(*primary);
         for (index, &arg) in args.iter().enumerate() {
@@ -216,12 +216,12 @@ impl Evaluator<'_> {
         }
     }
 
-    pub fn spell_constant(&self, entity: &super::names::Entity<'_>) -> Option<String> {
-        let super::names::Entity::Constant(code, ty) = entity else { return None };
+    pub fn spell_constant(&self, entity: &super::Entity<'_>) -> Option<String> {
+        let super::Entity::Constant(code, ty) = entity else { return None };
         Some(self.spell_arg(Arg::Value(code.constant()?, ty.bare())))
     }
 
-    pub(super) fn spell_arg(&self, arg: Arg) -> String {
+    pub(in crate::lower) fn spell_arg(&self, arg: Arg) -> String {
         match arg {
             Arg::Type(ty) => self.spell(ty),
             Arg::Value(value, Type::BOOL) => (value != 0).to_string(),
@@ -230,3 +230,40 @@ impl Evaluator<'_> {
         }
     }
 }
+
+pub struct Class<'a> {
+    pub(super) template: Rc<[Found<'a>]>,
+    pub primary: Found<'a>,
+    pub args: Vec<Arg>,
+    pub(super) definition: Option<Outcome<Rc<Definition<'a>>>>,
+    pub(super) layout: Option<Outcome<Rc<Layout<'a>>>>,
+    /// Whether some static assertion could not be evaluated.
+    pub(super) unverified: bool,
+}
+
+pub struct Definition<'a> {
+    pub decl: &'a Decl,
+    pub scope: Scope,
+    pub bases: Vec<ClassId>,
+    /// Whether every member is known: it is no stand-in, and all of it and of its bases was understood.
+    pub whole: bool,
+    pub members: Rc<Members<'a>>,
+}
+
+pub struct Layout<'a> {
+    pub size: u32,
+    pub alignment: u32,
+    pub bases: Vec<(ClassId, u32)>,
+    pub fields: Vec<Field<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    pub decl: &'a Decl,
+    pub variable: &'a Variable,
+    pub ty: Type,
+    pub offset: u32,
+}
+
+/// The members of a class by name, without its friends. All instances of a template share them.
+pub type Members<'a> = FxHashMap<Name, Vec<&'a Decl>>;

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::analysis::python::is_python;
-use crate::analysis::workspace::Workspace;
+use super::Workspace;
+use crate::source::is_python;
 use crate::timing::Phase;
 
 /// After this many words, a list of all words costs less than a look at each file.
