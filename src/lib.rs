@@ -9,9 +9,9 @@ mod config;
 mod confirm;
 mod findings;
 mod frontend;
-#[cfg(test)]
-#[path = "../fuzz/mod.rs"]
-mod fuzz;
+#[cfg(any(test, feature = "fuzz"))]
+#[path = "../fuzz/targets.rs"]
+pub mod fuzz;
 mod host;
 mod ir;
 mod kernels;

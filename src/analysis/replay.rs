@@ -6,7 +6,7 @@ use super::assemble::{display, locate};
 use super::candidate::Candidate;
 use super::select::select;
 use super::{Location, Problem, Results, Settings, Snapshot, launches, python};
-use crate::kernels::{Played, Refusal};
+use crate::findings::{Played, Refusal};
 use crate::source::{self, Span};
 
 /// How many names a message lists.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use file::{Color, Format};
-#[cfg(test)]
+#[cfg(any(test, feature = "fuzz"))]
 pub use {commands::parse as parse_commands, file::parse as parse_file};
 
 use crate::analysis::{Database, Override, Patterns, Results, Settings, absolute};

@@ -6,6 +6,7 @@ mod experiment;
 mod finding;
 mod launch;
 mod picture;
+mod played;
 mod simulation;
 mod wanted;
 
@@ -16,6 +17,7 @@ pub use finding::{
     Check, ClassReport, Confidence, Finding, Kind, Property, Related, Unbound, Verdict, Witness, places,
 };
 pub use launch::{Argument, Cell, Dialect, Keyword, LaunchPlan, Region, Script, Setup, Watch};
+pub use played::{Played, PlayedFault, PlayedLaunch, Refusal, Touched};
 pub use picture::{Mark, Patch, Picture};
 pub use simulation::{Rung, RungKey, Simulation, Status};
 pub use wanted::{Sizes, Wanted};

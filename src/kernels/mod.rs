@@ -12,4 +12,4 @@ mod simulation;
 pub use explainers::index_width_mismatch::{compare as compare_widths, sibling_names};
 pub use judge::judge;
 pub use judged::Judged;
-pub use simulation::{Played, PlayedFault, PlayedLaunch, Refusal, Touched, play};
+pub use simulation::play;

@@ -95,7 +95,7 @@ impl Packs {
     }
 
     /// One pack without the built-in ones, which take too long to load for each input of a fuzzer.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzz"))]
     pub fn alone(text: &str) -> Result<Packs, PackError> {
         let mut packs = Packs::default();
         load::add(&mut packs, "pack", text).map(|()| packs)

@@ -2,7 +2,7 @@
 
 use super::{count, place, printable};
 use crate::analysis::{Replay, Status};
-use crate::kernels::{Played, PlayedFault, PlayedLaunch, Refusal, Touched};
+use crate::findings::{Played, PlayedFault, PlayedLaunch, Refusal, Touched};
 use crate::source::Span;
 
 pub fn played(replay: &Replay, played: &Played) -> String {

@@ -1,5 +1,6 @@
 //! Plays one entry point at inputs that the user has chosen: every launch in order, over one memory.
 
+use crate::findings::{Played, PlayedFault, PlayedLaunch, Refusal, Touched};
 use super::inputs::{Inputs, Kind};
 use super::points::{Pin, USUAL};
 use super::stage::{Choices, MAX_BYTES, Stage, Staged};
@@ -17,56 +18,6 @@ use crate::symbolic::{Form, Point, Symbol};
 /// The work that the corners of a grid may take, and that the other blocks of all launches may.
 const CORNER_WORK: usize = 20_000_000;
 const WHOLE_WORK: usize = 30_000_000;
-
-#[derive(Default)]
-pub struct Played {
-    /// Each input with its value.
-    pub inputs: Vec<(String, i128)>,
-    pub launches: Vec<PlayedLaunch>,
-    /// Host code that was left out, and may have held further launches.
-    pub gaps: Vec<(Gap, Span)>,
-}
-
-pub struct PlayedLaunch {
-    pub title: String,
-    pub span: Span,
-    pub status: Status,
-    /// The grid and the block.
-    pub sizes: Option<[[u32; 3]; 2]>,
-    /// Whether every block ran, and not only the first and the last.
-    pub is_whole: bool,
-    pub buffers: Vec<Touched>,
-    pub faults: Vec<PlayedFault>,
-    pub gaps: Vec<(Gap, Span)>,
-}
-
-pub struct PlayedFault {
-    pub message: String,
-    pub span: Span,
-    /// The other access of a race, or the place that a value or a thread gets to.
-    pub other: Option<Span>,
-    /// The calls that led there, innermost first.
-    pub calls: Vec<(Name, Span)>,
-    pub picture: Option<Picture>,
-}
-
-/// In elements. A range is its first and its last.
-pub struct Touched {
-    pub name: Name,
-    pub is_shared: bool,
-    pub length: Option<i64>,
-    pub read: Option<(i64, i64)>,
-    pub written: Option<(i64, i64)>,
-    /// Whether made-up contents of memory had a say in where.
-    pub depends_on_data: bool,
-}
-
-pub enum Refusal {
-    /// With the names that there are.
-    NoSuchInput(String, Vec<String>),
-    /// With the check, if one can be named.
-    Illegal(Option<(String, Span)>),
-}
 
 pub fn play<'a>(
     trace: &mut Trace<'a>,

@@ -31,7 +31,7 @@ mod views;
 mod wording;
 
 pub use crate::findings::Rung;
-pub use entry::{Played, PlayedFault, PlayedLaunch, Refusal, Touched, play};
+pub use entry::play;
 
 use super::judged::Judged;
 use crate::findings::{Check, Clause, Contract, Property, Simulation, Status, Verdict, Wanted};

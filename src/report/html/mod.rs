@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::{IN_PART, broken_laws, confidence, confirmation, count, outcome, place, printable};
 use crate::analysis::{Finding, Replay, Results, Witness};
 use crate::confirm::{Confirmations, Difference, Evidence, Outcome, Row};
-use crate::kernels::{Played, PlayedFault};
+use crate::findings::{Played, PlayedFault};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
