@@ -114,8 +114,13 @@ impl OneFile {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("target/fuzz");
         std::fs::create_dir_all(&folder).unwrap();
         let paths = vec![folder.join(name)];
-        let options =
-            Options { working_directory: folder, config: Choice::Off, pedantic: true, jobs: Some(1), ..Options::default() };
+        let options = Options {
+            working_directory: folder,
+            config: Choice::Off,
+            pedantic: true,
+            jobs: Some(1),
+            ..Options::default()
+        };
         let project = Project::load(&options, None, paths, &mut Inputs::default()).unwrap();
         let snapshot = Snapshot::open(&project.settings, &project.packs, Overlay::default()).unwrap();
         OneFile { project, snapshot }

@@ -142,3 +142,55 @@ fn the_host_side_of_a_helper_that_is_atomic_on_the_device_is_no_race() {
     );
     assert_eq!(scratch.findings(&[]), [""; 0]);
 }
+
+#[test]
+fn a_kernel_in_a_class_is_launched_from_a_module_with_a_class_of_the_same_name() {
+    let scratch = Scratch::with(
+        "kernel.py",
+        "\
+import triton
+import triton.language as tl
+
+
+class Scale:
+    @staticmethod
+    @triton.jit
+    def forward(means, groups, group_size):
+        group = tl.program_id(0) % groups
+        row = means + tl.program_id(0) // groups * groups
+        place = tl.make_block_ptr(row, (group_size,), (1,), (group,), (1,), (0,))
+        tl.store(place, tl.load(place) * 2)
+",
+    );
+    scratch.write(
+        "operation.py",
+        "\
+import torch
+
+import kernel
+
+
+class Scale:
+    @staticmethod
+    def apply(x, groups):
+        means = torch.zeros(x.shape[0], groups, device=x.device)
+        kernel.Scale.forward[(x.shape[0] * groups,)](means, groups, x.shape[1] // groups)
+        return means
+",
+    );
+    let document = scratch.check(&[]);
+    assert_eq!(document["findings"], serde_json::json!([]));
+    let launches = document["launches"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(launches.iter().map(|launch| &launch["location"]["path"])), ["operation.py"]);
+}
+
+#[test]
+fn main_covers_a_function_unless_a_header_offers_it() {
+    let program = fixture("kernels/silent/own_program.cu");
+    let scratch = Scratch::with("a.cu", format!("#include \"a.h\"\n{program}"));
+    scratch.write("a.h", "");
+    assert_eq!(scratch.findings(&[]), [""; 0]);
+    assert_eq!(scratch.findings(&["--pedantic", "--select", "dropped-tail"]), ["a.cu:14 dropped-tail"]);
+    scratch.write("a.h", "void measure(int n);\n");
+    assert_eq!(scratch.findings(&[]), ["a.cu:14 dropped-tail"]);
+}

@@ -61,7 +61,11 @@ fn trespasses(layer: &str, allowed: &str, text: &str) -> Vec<String> {
             found.get(3).or(found.get(4)).map(|library| library.as_str()).filter(|name| GUARDED.contains(name)),
         );
     }
-    names.into_iter().filter(|name| *name != layer && !allowed.split(' ').any(|known| known == *name)).map(String::from).collect()
+    names
+        .into_iter()
+        .filter(|name| *name != layer && !allowed.split(' ').any(|known| known == *name))
+        .map(String::from)
+        .collect()
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub use finding::{
     Check, ClassReport, Confidence, Finding, Kind, Property, Related, Unbound, Verdict, Witness, places,
 };
 pub use launch::{Argument, Cell, Dialect, Keyword, LaunchPlan, Region, Script, Setup, Watch};
-pub use played::{Played, PlayedFault, PlayedLaunch, Refusal, Touched};
 pub use picture::{Mark, Patch, Picture};
+pub use played::{Played, PlayedFault, PlayedLaunch, Refusal, Touched};
 pub use simulation::{Rung, RungKey, Simulation, Status};
 pub use wanted::{Sizes, Wanted};

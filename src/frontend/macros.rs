@@ -34,7 +34,10 @@ impl Macro {
         let takes_arguments = matches!(tokens, [name, open, ..] if open.text == "(" && open.start == name.end);
         let close = (2..tokens.len()).find(|&at| tokens[at].text == ")");
         let Some(close) = close.filter(|_| takes_arguments) else {
-            return Macro { serial, params: None, variadic: false, body: tokens[1..].to_vec() };
+            // nvcc takes a macro that stands for a pragma, which says nothing of addresses.
+            let is_pragma = matches!(tokens, [_, hash, word, ..] if hash.text == "#" && word.text == "pragma");
+            let body = if is_pragma { Vec::new() } else { tokens[1..].to_vec() };
+            return Macro { serial, params: None, variadic: false, body };
         };
         let mut params: Vec<Name> = tokens[2..close].iter().filter(|t| t.is_word()).map(|t| t.text).collect();
         let variadic = tokens[close - 1].text == "...";

@@ -17,7 +17,8 @@ pub fn outline(text: &str, tokens: &Arc<Tokens>) -> Outline {
         tokens.mark_damaged(0);
     }
     let mut outline = Outline::default();
-    Scanner { tokens, ends, depth: 0 }.namespace(0..tokens.list.len(), Name::new(""), &mut outline);
+    let type_keywords = ["struct", "class", "union", "enum"].map(Name::new);
+    Scanner { tokens, ends, depth: 0, type_keywords }.namespace(0..tokens.list.len(), Name::new(""), &mut outline);
     outline
 }
 
@@ -25,6 +26,7 @@ struct Scanner<'a> {
     tokens: &'a Arc<Tokens>,
     ends: Vec<u32>,
     depth: usize,
+    type_keywords: [Name; 4],
 }
 
 /// What is known of the declaration being scanned.
@@ -440,7 +442,7 @@ impl Scanner<'_> {
         if type_end + 2 < name_at { type_end..name_at - 1 } else { 0..0 }
     }
 
-    fn function(&self, mut draft: Draft, name: String, name_at: usize, open: usize, out: &mut Vec<Decl>) -> usize {
+    fn function(&mut self, mut draft: Draft, name: String, name_at: usize, open: usize, out: &mut Vec<Decl>) -> usize {
         if self.text(open) != "(" || self.after(open) == open + 1 {
             return self.broken(draft, open, out);
         }
@@ -467,8 +469,24 @@ impl Scanner<'_> {
         if draft.traits.defined {
             draft.pieces.body = body_start..end.min(draft.limit);
         }
-        out.push(self.decl(&draft, DeclKind::Function, &name, name_at, end));
+        let members = self.local_types(draft.pieces.body.clone());
+        out.push(Decl { members, ..self.decl(&draft, DeclKind::Function, &name, name_at, end) });
         end
+    }
+
+    fn local_types(&mut self, body: Range<usize>) -> Vec<Decl> {
+        let (mut found, mut at) = (Vec::new(), body.start);
+        while at < body.end {
+            let opens = || self.text(self.find(at, body.end, &["{", ";", ",", ")", "=", ">"])) == "{";
+            at = if self.type_keywords.contains(&self.tokens.list[at].text) && opens() {
+                let start = at - usize::from(self.text(at - 1) == "typedef");
+                self.declaration(start, body.end, None, false, &mut found).max(at + 1)
+            } else {
+                at + 1
+            };
+        }
+        found.retain(|decl| matches!(decl.kind, DeclKind::Class | DeclKind::Enum));
+        found
     }
 
     fn variables(&self, mut draft: Draft, start: usize, out: &mut Vec<Decl>) -> usize {
@@ -484,6 +502,7 @@ impl Scanner<'_> {
                 // A static member, which its class has declared.
             } else if self.is_word(name_at) && (name_at > start || follows_class) {
                 draft.traits.bit_field = self.text(name_at + 1) == ":";
+                draft.pieces.main = start..if draft.traits.bit_field && at == start { name_at + 1 } else { end };
                 out.push(self.decl(&draft, DeclKind::Variable, self.text(name_at), name_at, end + 1));
             } else if at == start && !draft.traits.template {
                 return self.broken(draft, at, out);

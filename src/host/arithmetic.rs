@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::value::{BOOL, Place, Pointer, Record, Ty, Value};
 use super::{Flow, Meaning, Node, NodeId, NodeKind};
-use crate::ir::{BinaryOp, Name};
+use crate::ir::{BinaryOp, CONSTRUCTOR, Decl, Name};
 use crate::source::Span;
 use crate::symbolic::{Algebra, Atom, Form, Function, IntType, Interval, Role};
 
@@ -303,6 +303,9 @@ impl<'a> Flow<'a, '_> {
             (Ty::Named(_) | Ty::Class(_), Value::Record(record)) if matches!(record.ty, Ty::Unknown | Ty::Named(_)) => {
                 Value::Record(Rc::new(Record { ty: ty.clone(), ..(**record).clone() }))
             }
+            (Ty::Class(class), Value::Record(record)) if matches!(&record.ty, Ty::Class(given) if is_built_from(class.decl, given.decl.name)) => {
+                self.construct(ty, vec![(Place::Temporary(value), span)], span)
+            }
             (Ty::Named(_), _) | (Ty::Class(_), Value::Record(_)) => value,
             (Ty::Class(_) | Ty::Array(..), Value::List(items)) => {
                 let args = items.iter().map(|value| (Place::Temporary(value.clone()), span)).collect();
@@ -403,4 +406,16 @@ fn remainder(algebra: &mut Algebra, whole: Form, part: Form) -> Option<Form> {
         (top == whole && algebra.has(whole, Role::Axis) && algebra.mul(atom, by) == part)
             .then(|| algebra.apply(Function::Rem, whole, by))
     })
+}
+
+/// Whether a class has a constructor that converts from another class of this name.
+fn is_built_from(class: &Decl, other: Name) -> bool {
+    let takes_it = |constructor: &Decl| {
+        let mut is_named = false;
+        if let [only] = constructor.params() {
+            only.ty.paths(&mut |path| is_named |= path.segments.last().is_some_and(|last| last.name == other));
+        }
+        is_named
+    };
+    class.name != other && class.members_named(Name::new(CONSTRUCTOR)).any(takes_it)
 }

@@ -146,6 +146,7 @@ impl<'a> Flow<'a, '_> {
         let handover =
             (decl.traits.kernel || launch.is_some()).then(|| self.hand_over_to_cpp(decl, &scope, &arguments));
         let variables = self.enter_grid(seen, span);
+        let (indices, first_node) = ([0, 1].map(|side| self.forms_in(&variables[side])), self.trace.nodes.len());
         let path = self.control.path;
         self.trace.runs.push(Run {
             kernel: Some(decl),
@@ -167,9 +168,30 @@ impl<'a> Flow<'a, '_> {
         self.note_instance(span, decl, self.steps - start);
         if self.is_spent() {
             self.lose_track(Gap::Limit(Limit::KernelSteps, KERNEL_STEPS), span);
+        } else if let Some(launch) = launch {
+            self.flatten_unused_axes(run, [(launch.block, &indices[0]), (launch.grid, &indices[1])], first_node);
         }
         (self.device, self.limit) = (None, limit);
         (self.control.path, self.control.live) = (mark.path, true);
+    }
+
+    /// Along y and z, a size that the caller gives for nothing else is one, if the kernel does not use that axis.
+    /// `first_node` is the first that the kernel has made.
+    fn flatten_unused_axes(&mut self, run: usize, sides: [([NodeId; 3], &[Form]); 2], first_node: usize) {
+        let trace = &self.trace;
+        let Some(handover) = &trace.runs[run].handover else { return };
+        let is_unused = |form: Form| {
+            let used = trace.nodes[first_node..].iter().map(|node| node.form);
+            let mut used = used.chain(handover.buffers.iter().filter_map(|buffer| buffer.bytes));
+            trace.algebra.as_symbol(form).is_some_and(|symbol| !used.any(|own| trace.algebra.mentions(own, symbol)))
+        };
+        let is_plain = |form| trace.algebra.as_symbol(form).is_some_and(|own| trace.meaning(own) == Meaning::Other);
+        let axes = sides.into_iter().flat_map(|(sizes, indices)| sizes.into_iter().zip(indices).skip(1));
+        let axes = axes.map(|(size, &index)| (trace[size].form, index));
+        let flat = Vec::from_iter(axes.filter(|&(size, index)| is_plain(size) && is_unused(size) && is_unused(index)));
+        if let Some(handover) = &mut self.trace.runs[run].handover {
+            handover.equal.extend(flat.into_iter().map(|(size, _)| (size, Form::ONE)));
+        }
     }
 
     /// A launch with a name of its own for each size of the grid that could not be followed. A loop that the blocks share

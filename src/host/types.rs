@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::value::scope::{Entity, Scope};
 use super::value::{BOOL, Class, Key, Place, Ty, Value, data_members};
 use super::{Flow, Meaning, NodeId, NodeKind};
-use crate::ir::{Builtin, Detail, Placement, TypeExpr};
+use crate::ir::{Builtin, Decl, Detail, Placement, TypeExpr};
 use crate::source::Span;
 use crate::symbolic::{Form, IntType, Interval, Role};
 
@@ -202,7 +202,8 @@ impl<'a> Flow<'a, '_> {
                 let size = self.unknown_size(self.spell_type(ty));
                 let form = self.trace[size].form;
                 let is_parameter = matches!(ty, Ty::Named(named) if named.role == Role::Constant && named.name == named.spelling.as_str());
-                let is_fixed = matches!(ty, Ty::Named(named) if named.role == Role::Unresolved);
+                let is_fixed = matches!(ty, Ty::Named(named) if named.role == Role::Unresolved)
+                    || matches!(ty, Ty::Class(class) if has_bit_fields(class.decl));
                 let hidden =
                     self.trace.algebra.as_symbol(form).filter(|_| !is_parameter).map(|symbol| (symbol, is_fixed));
                 if let Some(hidden) = hidden.filter(|hidden| !self.trace.hidden_sizes.contains(hidden)) {
@@ -220,6 +221,9 @@ impl<'a> Flow<'a, '_> {
             return known;
         }
         self.classes.measures.insert(class.id, None);
+        if has_bit_fields(class.decl) {
+            return None;
+        }
         let mut parts: Vec<Ty<'a>> = self.bases(class).iter().cloned().collect();
         parts.extend(data_members(class.decl).map(|member| self.member_type(class, member.name).unwrap_or_default()));
         let mut measures: Vec<(Form, i128)> =
@@ -276,4 +280,8 @@ impl<'a> Flow<'a, '_> {
         self.classes.measures.insert(class.id, known);
         known
     }
+}
+
+fn has_bit_fields(class: &Decl) -> bool {
+    data_members(class).any(|member| member.traits.bit_field)
 }

@@ -46,6 +46,8 @@ pub const CONSTRUCTOR: &str = "(constructor)";
 pub const CONVERSION: &str = "(conversion)";
 /// The name under which every `using namespace` is filed.
 pub const USING_NAMESPACE: &str = "(using namespace)";
+/// The name by which a statement refers to the class or enumeration that it defines.
+pub const LOCAL_TYPE: &str = "(local type)";
 /// The name of a Python statement outside any function, which is filed as a function of its own.
 pub const SCRIPT: &str = "(module)";
 
@@ -109,6 +111,7 @@ pub struct Decl {
     pub name_span: Span,
     /// From the end of the previous declaration to the body: the text that holds the doc comments.
     pub doc_span: Span,
+    /// Those of a C++ function are the classes and enumerations that its body defines.
     pub members: Vec<Decl>,
     pub parts: Parts,
 }

@@ -23,7 +23,7 @@ pub use names::{Choice, Entity, Found, Scope};
 pub use script::{Input, Script, Step};
 pub use uses::Arguments;
 
-use crate::ir::Visible;
+use crate::ir::{Decl, Visible};
 use crate::program::{FunctionId, Limit, Outcome, Stop};
 
 /// How deep instantiation and translation may nest, and how much of them one subject may cause.
@@ -38,6 +38,8 @@ pub struct Evaluator<'a> {
     function_ids: FxHashMap<(usize, Scope, Vec<names::types::Arg>), Outcome<FunctionId>>,
     closures: Vec<cpp::Closure>,
     statics: Vec<cpp::Static<'a>>,
+    /// The types that the functions translated so far define in their bodies.
+    local_types: Vec<&'a Decl>,
     /// Made for the first operation on a layout.
     formulas: Option<formulas::Formulas>,
     /// Whether it translates kernels, which go on after a gap.
@@ -59,6 +61,7 @@ impl<'a> Evaluator<'a> {
             function_ids: FxHashMap::default(),
             closures: Vec::new(),
             statics: Vec::new(),
+            local_types: Vec::new(),
             formulas: None,
             is_tolerant: false,
             unknowns: FxHashMap::default(),

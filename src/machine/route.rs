@@ -47,6 +47,7 @@ impl World for State {
     type Mask = ();
     /// The call that was running.
     type Context = Option<usize>;
+    type Pace = ();
     const HAS_LANES: bool = false;
 
     #[inline(always)]

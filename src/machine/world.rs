@@ -22,6 +22,17 @@ pub enum Test {
     Loop(u32),
 }
 
+/// The start of one turn of a loop.
+#[derive(Clone, Copy)]
+pub struct Turn<'c> {
+    pub number: u32,
+    pub test: &'c Code,
+    pub body: &'c Code,
+    pub span: Span,
+    /// Where the frames end that are in use.
+    pub frame_end: usize,
+}
+
 /// An element of an array, before its address is known.
 pub struct Element<'v, Value> {
     pub array: &'v Value,
@@ -36,6 +47,8 @@ pub trait World {
     type Mask: Clone + Default;
     /// What a call or a branch restores at its end.
     type Context;
+    /// What a loop keeps in order to skip turns.
+    type Pace: Default;
     /// Whether there is more than one lane. Where there is not, the code for divergence is left out.
     const HAS_LANES: bool;
 
@@ -95,6 +108,11 @@ pub trait World {
         _base: usize,
         _result: Option<&mut Self::Value>,
     ) {
+    }
+
+    /// May move the variables of a loop on by some turns, and says so. Its test is then made again.
+    fn skips_turns(&mut self, _pace: &mut Self::Pace, _turn: Turn<'_>, _test: &Self::Value) -> bool {
+        false
     }
 
     fn active(&self) -> Self::Mask {

@@ -64,6 +64,8 @@ pub enum Gap {
     Layout,
     /// Only a protocol of flags or atomics can order two accesses.
     Protocol,
+    /// A variable of a loop whose turns were skipped.
+    NoFixedStep,
 
     NoKernel(String),
     LaunchNotReached,
@@ -178,6 +180,7 @@ impl fmt::Display for Gap {
             Gap::Layout => out.write_str("cannot work out this layout"),
             Gap::UnknownTensorMap => out.write_str("cannot tell what this tensor map describes"),
             Gap::Protocol => out.write_str("cannot tell whether flags, atomics or other blocks order this access"),
+            Gap::NoFixedStep => out.write_str("cannot skip to the last turns of this loop"),
             Gap::NoKernel(name) => write!(out, "cannot find the kernel `{name}`"),
             Gap::LaunchNotReached => out.write_str("no way through its function leads to it"),
             Gap::NoReturn => out.write_str("cannot follow a call to its end"),

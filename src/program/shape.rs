@@ -41,6 +41,16 @@ impl Shape {
         strides
     }
 
+    /// The number of the lane that is broadcast to a position.
+    #[inline]
+    pub fn index(self, position: [u32; RANK]) -> usize {
+        let along = |index: usize, axis: usize| match self.0[axis] {
+            1 => index,
+            size => index * size as usize + position[axis] as usize,
+        };
+        (0..RANK).fold(0, along)
+    }
+
     pub fn position(self, mut index: usize) -> [u32; RANK] {
         let mut position = [0; RANK];
         for axis in (0..RANK).rev() {

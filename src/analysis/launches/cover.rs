@@ -279,7 +279,7 @@ impl<'a> Cover<'a> {
         self.judged.extend(judged);
     }
 
-    fn outcome(&self, file: FileId, entry: &Entry<'a>) -> Arc<Outcome> {
+    pub(super) fn outcome(&self, file: FileId, entry: &Entry<'a>) -> Arc<Outcome> {
         // One function may be run as host code and as device code, and a macro may define several in one place.
         let key = (
             entry.function.name_span,

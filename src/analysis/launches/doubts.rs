@@ -5,7 +5,7 @@ use super::cover::Cover;
 use super::functions::handle;
 use crate::analysis::python::Wrapper;
 use crate::analysis::workspace::mentions::Mentions;
-use crate::findings::{Confidence, Finding, Kind};
+use crate::findings::{Confidence, Finding, Kind, Status};
 use crate::host::Entry;
 use crate::ir::{BinaryOp, Decl, Expr, ExprKind, Name};
 use crate::kernels::Judged;
@@ -27,6 +27,39 @@ impl<'a> Cover<'a> {
         if is_open(judged, &|_, _| true) && bindings::is_out_of_reach(self.workspace, self.packs, entry.function) {
             doubt(judged, &|_, _| true, &format!("nothing calls or binds `{}`", entry.function.name));
         }
+        if !entry.on_device && is_open(judged, &|_, _| true) {
+            self.doubt_by_main(file, entry, judged);
+        }
+    }
+
+    /// A `main` covers the functions of its own program. A launch to which it gives fixed sizes is judged at those.
+    fn doubt_by_main(&self, file: FileId, entry: &Entry<'a>, judged: &mut [Judged]) {
+        let functions = self.graph.functions(file);
+        let main =
+            functions.iter().find(|main| main.function.name == "main" && main.function.id() != entry.function.id());
+        let Some(main) = main.filter(|_| !self.is_offered(file, entry)) else { return };
+        let program = self.outcome(file, main);
+        for run in judged {
+            let is_sound = |own: &Judged| {
+                own.simulation
+                    .as_ref()
+                    .is_some_and(|simulation| simulation.status != Status::NotRun && simulation.is_fixed)
+                    && own.findings.iter().all(|finding| finding.pedantic)
+            };
+            let mut own = program.judged.iter().filter(|own| own.span == run.span).peekable();
+            if own.peek().is_some() && own.all(is_sound) {
+                doubt(std::slice::from_mut(run), &|_, _| true, "`main` passes no such sizes");
+            }
+        }
+    }
+
+    /// Whether other programs can call a function: a header declares it, or another file uses it.
+    fn is_offered(&self, file: FileId, entry: &Entry<'a>) -> bool {
+        let declares = |header: FileId| {
+            self.graph.outline(header).is_some_and(|outline| outline.anywhere(handle(entry)).next().is_some())
+        };
+        let mut headers = self.workspace.closure([file]).into_iter().filter(|&header| header != file);
+        headers.any(declares) || !self.graph.users(file, entry).files.is_empty()
     }
 
     fn has_caller_with_remainder(&self, file: FileId, entry: &Entry<'a>) -> bool {

@@ -43,14 +43,18 @@ impl<'a> Names<'a> {
         let (workspace, file) = (self.workspace, function.span.file);
         let mut found = self.within(file, name);
         let Some(path) = workspace.path(file).filter(|_| is_importable) else { return (found, None) };
-        let among_samples = is_sample(workspace, path);
+        let (among_samples, member) = (is_sample(workspace, path), format!(".{name}"));
         let paths = Mentions::of_python(workspace).files(name.as_str(), path).map(|(path, _)| path);
         let mut users =
             paths.filter(|user| among_samples || !is_sample(workspace, user)).map(|user| workspace.id(user));
         for user in users.by_ref().take(MAX_FILES).filter(|&user| user != file) {
             let Ok(module) = workspace.module(user) else { continue };
-            if module.outline.anywhere(name).all(|(_, decl)| decl.kind == DeclKind::Variable) {
-                found.extend(self.within(user, name));
+            // A module that defines the name itself gets at another's as an attribute.
+            let has_own = module.outline.anywhere(name).any(|(_, decl)| decl.kind != DeclKind::Variable);
+            let text = workspace.text(user).map_or("", |text| text.as_str());
+            let takes_it = |entry: &Entry<'a>| own_text(text, entry.function).any(|code| code.contains(&member));
+            if !has_own || text.contains(&member) {
+                found.extend(self.within(user, name).into_iter().filter(|entry| !has_own || takes_it(entry)));
             }
         }
         (found, users.next().map(|_| Gap::Limit(Limit::CallingFiles, MAX_FILES)))

@@ -6,7 +6,7 @@ use super::builtin::builtin;
 use super::fragment::{Fragment, children};
 use super::respell::DECLTYPE;
 use super::trees::Fields;
-use crate::ir::{Name, Obstacle, Path, Segment, Segments, TemplateArg, TypeExpr};
+use crate::ir::{LOCAL_TYPE, Name, Obstacle, Path, Segment, Segments, TemplateArg, TypeExpr};
 
 /// What a declarator adds to the type before it.
 pub(super) struct Declared<'t> {
@@ -109,9 +109,10 @@ impl Fragment<'_> {
             "template_type" if self.text(node).starts_with(DECLTYPE) => {
                 Some(TypeExpr::Decltype(Box::new(self.expr(node.field("arguments")?.named_child(0)?))))
             }
-            "struct_specifier" | "class_specifier" | "enum_specifier" if node.field("body").is_none() => {
-                self.path(node.field("name")?).map(TypeExpr::Named)
-            }
+            "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" => match node.field("body") {
+                Some(_) => Some(TypeExpr::Named(Path::of(Name::new(LOCAL_TYPE), self.span(node)))),
+                None => self.path(node.field("name")?).map(TypeExpr::Named),
+            },
             _ => self.path(node).map(TypeExpr::Named),
         });
         lowered.unwrap_or(TypeExpr::Unsupported(Obstacle::Construct("this kind of type")))

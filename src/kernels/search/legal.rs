@@ -223,9 +223,11 @@ impl Case<'_, '_> {
         let shows = |symbol, size| {
             question.conditions.iter().all(|&condition| algebra.holds(condition, &witness.with(symbol, size)))
         };
-        let decisive = hidden
-            .iter()
-            .find(|(symbol, is_fixed)| (*is_fixed || is_tied) && !(shows(*symbol, 2) && shows(*symbol, 16)))?;
+        // A class may well have one byte, where a scalar that is not in reach seldom has.
+        let least = |symbol| if self.trace.class_sizes.contains(&symbol) { 1 } else { 2 };
+        let decisive = hidden.iter().find(|&&(symbol, is_fixed)| {
+            (is_fixed || is_tied) && !(shows(symbol, least(symbol)) && shows(symbol, 16))
+        })?;
         Some(Gap::NotFound(algebra.name(decisive.0).into()))
     }
 

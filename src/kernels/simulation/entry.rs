@@ -1,15 +1,14 @@
 //! Plays one entry point at inputs that the user has chosen: every launch in order, over one memory.
 
-use crate::findings::{Played, PlayedFault, PlayedLaunch, Refusal, Touched};
 use super::inputs::{Inputs, Kind};
 use super::points::{Pin, USUAL};
 use super::stage::{Choices, MAX_BYTES, Stage, Staged};
 use super::symptom::Symptom;
 use super::wording::{describe, describe_tail, name_of};
 use super::{picture, tail};
-use crate::findings::{Picture, Status};
+use crate::findings::Status;
+use crate::findings::{Played, PlayedFault, PlayedLaunch, Refusal, Touched};
 use crate::host::Trace;
-use crate::ir::Name;
 use crate::lower::Evaluator;
 use crate::program::{Cause, Gap, Limit, Shadow, Space, Stop};
 use crate::source::Span;

@@ -128,7 +128,7 @@ impl<'l> Ladder<'l, '_> {
         let is_sized = self.reached.values().all(|&is_bounded| is_bounded) && !self.reached.is_empty();
         let may_wrap = |point: &&(Point, bool)| !is_sized || self.volume(&point.0).1 > i32::MAX.into();
         for (point, _) in points.iter().filter(may_wrap).collect::<Vec<_>>() {
-            let run = self.corners(point);
+            let run = self.far_corners(point);
             is_whole &= run.stop.is_none() && run.record.gaps.is_empty();
             for symptom in &run.symptoms {
                 let Symptom::Fault(fault @ crate::machine::block::Fault { kind: FaultKind::Wrapped { .. }, .. }, _) =

@@ -13,7 +13,7 @@ use crate::lower::Evaluator;
 use crate::machine::block::{Fault, FaultKind, Geometry, Intent, Record};
 use crate::program::{Gap, Shadow, Stop};
 use crate::source::Span;
-use crate::symbolic::{Atom, Form, Function, Point};
+use crate::symbolic::{Atom, Form, Function, Point, Symbol};
 
 /// The work that all runs of one launch may take.
 pub const LADDER_WORK: usize = 6_000_000;
@@ -72,6 +72,8 @@ pub struct Ladder<'l, 'a> {
     pub steering: Shadow,
     /// The findings of the searches whose fault a run shows at their witness.
     pub reproduced: Vec<Span>,
+    /// The numbers that choose a mode. Each value that the kernel tests for is meant, so no other one is a cure.
+    pub modes: Vec<Symbol>,
     /// That of all round points.
     pub intent: Intent,
 }
@@ -120,6 +122,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             reached,
             steering: Shadow::CLEAN,
             reproduced: Vec::new(),
+            modes: Vec::new(),
             intent: Intent::default(),
         }
     }
@@ -210,8 +213,11 @@ impl<'l, 'a> Ladder<'l, 'a> {
             self.work = work;
         }
         self.large_rungs(&base, &intent, is_thorough);
-        let variants = self.several_tiles(&base, &intent, has_barriers).into_iter().chain(self.variants(&base));
-        for pins in variants.filter(|_| is_thorough) {
+        let capped = if has_barriers { self.past_the_cap(&base) } else { Vec::new() };
+        let modes = self.mode_pins(&base, &intent);
+        self.modes.extend(modes.iter().flatten().map(|pin| pin.0));
+        let variants = [self.several_tiles(&base, &intent, has_barriers), self.variants(&base), modes, capped];
+        for pins in variants.into_iter().flatten().filter(|_| is_thorough) {
             let Some(point) = self.inputs.round(self.trace, &pins, usual) else { continue };
             if let Some(observation) = self.rung(&point, true) {
                 self.climb_from(point, observation, false);
@@ -265,13 +271,17 @@ impl<'l, 'a> Ladder<'l, 'a> {
             }
         }
         // The other rungs start from smaller sizes if they would not fit the budget, and those sizes show as much.
-        let is_clean = |run: &Observation| run.stop.is_none() && run.symptoms.is_empty();
+        let is_alike = |run: &Observation| {
+            run.stop.is_none()
+                && run.symptoms.len() == observation.symptoms.len()
+                && observation.symptoms.iter().all(|symptom| run.shows(symptom).is_some())
+        };
         if observation.record.work > LONG_RUN
-            && is_clean(&observation)
+            && observation.stop.is_none()
             && let Some(other) = self.inputs.round(self.trace, &[], 16).filter(|other| usual > 16 && *other != point)
         {
             let new = self.observe(&other, true);
-            let is_as_good = is_clean(&new) && new.record.reached.len() >= observation.record.reached.len();
+            let is_as_good = is_alike(&new) && new.record.reached.len() >= observation.record.reached.len();
             if is_as_good && 2 * new.record.work < observation.record.work {
                 self.account(&observation);
                 (usual, point, observation) = (16, other, new);
@@ -426,7 +436,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
             (Some(_), false) if !reached.is_empty() => Status::Partly,
             _ => Status::NotRun,
         };
-        Simulation { status, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
+        let is_fixed = self.inputs.sizes().next().is_none();
+        Simulation { status, is_fixed, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
     }
 }
 

@@ -25,6 +25,7 @@ mod stage;
 mod strides;
 mod symptom;
 mod tail;
+mod trials;
 mod variants;
 mod verdict;
 mod views;

@@ -25,6 +25,8 @@ const FEW_BLOCKS: u64 = 12;
 enum Depth {
     /// The corners, with no search for races.
     Addresses,
+    /// The same, with only the first and the last turns of a long loop.
+    Far,
     Corners,
     /// The same, with each access kept.
     Visits,
@@ -113,7 +115,8 @@ impl Ladder<'_, '_> {
         if has(|kind| matches!(kind, FaultKind::Unwritten(_))) {
             self.observe(point, true)
         } else if has(FaultKind::is_of_order) {
-            self.look(point, Depth::Tails, false)
+            let is_global = symptoms.iter().any(|own| own.buffer().is_some());
+            self.look(point, if is_global { Depth::Tails } else { Depth::Corners }, false)
         } else {
             let has_tail = symptoms.iter().any(|own| matches!(own, Symptom::Tail(_)));
             self.look(point, if has_tail { Depth::Tails } else { Depth::Addresses }, false)
@@ -122,6 +125,10 @@ impl Ladder<'_, '_> {
 
     pub fn corners(&mut self, point: &Point) -> Observation {
         self.look(point, Depth::Addresses, false)
+    }
+
+    pub fn far_corners(&mut self, point: &Point) -> Observation {
+        self.look(point, Depth::Far, false)
     }
 
     pub fn visits(&mut self, point: &Point) -> Observation {
@@ -139,7 +146,8 @@ impl Ladder<'_, '_> {
         let wants_tails = is_whole && !keeps_prints && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
         (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK * cost, wants_tails);
         staged.device.keeps_visits = depth == Depth::Visits;
-        staged.device.ignores_races = matches!(depth, Depth::Addresses | Depth::Visits);
+        staged.device.ignores_races = matches!(depth, Depth::Addresses | Depth::Far | Depth::Visits);
+        staged.device.leaps = depth == Depth::Far;
         staged.device.racing_stores.clone_from(&self.racing_stores);
         // Any work at all adds the second block, without which no visit might be past the first row.
         let outcome =

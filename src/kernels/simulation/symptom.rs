@@ -84,6 +84,10 @@ impl Observation {
             .is_some_and(|stop| matches!(stop.cause(), Cause::Rejected(_) | Cause::BlockSize(_) | Cause::Undefined(_)))
     }
 
+    pub fn is_clean(&self) -> bool {
+        self.stop.is_none() && self.symptoms.is_empty()
+    }
+
     pub fn is_spent(&self) -> bool {
         self.stop.as_ref().and_then(Stop::gap).is_some_and(Gap::is_limit)
     }

@@ -4,12 +4,13 @@ use super::inputs::{Input, Kind, lcm};
 use super::ladder::Ladder;
 use super::points::{LARGEST, Pin};
 use crate::host::Formula;
-use crate::machine::block::Intent;
+use crate::machine::block::{Case, Intent};
 use crate::program::Shadow;
-use crate::symbolic::{Form, Point};
+use crate::symbolic::{Atom, Form, Function, Point};
 
 /// How many flags are turned over one at a time. All of them are turned over together too.
 const MAX_SINGLE_FLAGS: usize = 4;
+const MAX_DOUBLINGS: usize = 20;
 
 impl Ladder<'_, '_> {
     pub fn open_types(&self) -> Vec<Form> {
@@ -52,6 +53,33 @@ impl Ladder<'_, '_> {
             is_short.then(|| vec![(input.symbol, lcm(2 * tile, input.multiple))])
         };
         self.inputs.sizes().filter(|input| !input.shadow.has(Shadow::MADE_UP)).filter_map(pin).collect()
+    }
+
+    /// Each constant that the kernel tests a number for, where that number is no extent and so chooses a mode.
+    pub fn mode_pins(&self, base: &Point, intent: &Intent) -> Vec<Vec<Pin>> {
+        let pin = |case: &Case| {
+            let input = self.inputs.list.iter().find(|input| input.shadow == Shadow::of_input(case.input))?;
+            let is_mode = input.kind == Kind::Scalar && intent.compared[case.input] == 0 && !self.is_in_grid(input);
+            let is_itself = base.get(input.symbol) == Some(case.value.into());
+            (is_mode && is_itself).then(|| vec![(input.symbol, case.constant.into())])
+        };
+        intent.cases.iter().filter_map(pin).collect()
+    }
+
+    /// For a grid that is capped, a size at which each block takes two turns.
+    pub fn past_the_cap(&self, base: &Point) -> Vec<Vec<Pin>> {
+        let algebra = &self.trace.algebra;
+        let pin = |atom: Atom| {
+            let Atom::Apply(Function::Min, left, right) = atom else { return None };
+            let (count, cap) = if algebra.as_constant(left).is_some() { (right, left) } else { (left, right) };
+            let (cap, input) =
+                (algebra.as_constant(cap)?, self.inputs.sizes().find(|own| algebra.mentions(count, own.symbol))?);
+            let mut values = std::iter::successors(base.get(input.symbol), |value| Some(2 * value)).take(MAX_DOUBLINGS);
+            let value = values.find(|&value| algebra.value(count, &base.with(input.symbol, value)) >= Some(2 * cap))?;
+            let is_new = value > LARGEST && self.volume(&base.with(input.symbol, value)).1 <= i32::MAX.into();
+            is_new.then(|| vec![(input.symbol, value)])
+        };
+        self.inputs.grid.iter().flat_map(|&size| algebra.atoms_in(size)).filter_map(pin).collect()
     }
 
     /// Each value of a setting that gives some tuned value its least or its greatest, each flag, and narrower elements.

@@ -9,38 +9,15 @@ use super::ladder::{LADDER_WORK, Ladder, step_of};
 use super::points::{LARGEST, Pin};
 use super::symptom::{Error, Observation, Symptom};
 use super::tail::Tail;
+use super::trials::{Cure, Trials, cures};
 use crate::machine::block::{FaultKind, Intent};
 use crate::program::{Gap, Shadow};
 use crate::symbolic::{Point, Role, Symbol};
 
 /// With more free numbers than this, a symptom that no single change cures may yet go when several are changed.
 const MAX_LOOSE: usize = 2;
-/// A size stops growing once a run takes this much, for a fault that stays in bounds. More work seldom cures one.
-const TRIAL_WORK: usize = LADDER_WORK / 32;
 /// A division by more than this makes tiles, and not vectors.
 const WIDEST_VECTOR: i64 = 32;
-
-pub struct Cure<'i> {
-    pub input: &'i Input,
-    pub grows: bool,
-    pub point: Point,
-    is_clean: bool,
-}
-
-/// What changing the inputs does to one symptom.
-#[derive(Default)]
-struct Trials<'i> {
-    cures: Vec<Cure<'i>>,
-    /// The inputs that change where it shows.
-    bearing: Vec<&'i Input>,
-}
-
-fn offset_of(symptom: &Symptom) -> (i64, Option<FaultKind>) {
-    match symptom {
-        Symptom::Fault(fault, _) => (fault.offset, Some(fault.kind)),
-        Symptom::Tail(tail) => (tail.index, None),
-    }
-}
 
 impl<'l> Ladder<'l, '_> {
     /// Gives a point that is free of the symptoms which are no errors, if one was met.
@@ -53,7 +30,8 @@ impl<'l> Ladder<'l, '_> {
             let is_error = if trials.cures.is_empty() {
                 // What a kernel in the DSL is compiled for may have to agree with its tensors in several ways at once.
                 let is_in_tensor = symptom.buffer().is_some_and(|buffer| self.trace[buffer].tensor.is_some());
-                self.is_beyond_cure(symptom, &trials) && !(is_in_tensor && self.is_specialized())
+                self.is_beyond_cure(symptom, &trials)
+                    && !(is_in_tensor && (self.is_specialized() || self.rests_on_unstated_sizes(point, symptom)))
             } else {
                 self.is_meant(symptom, point, &trials.cures, intent)
             };
@@ -160,7 +138,7 @@ impl<'l> Ladder<'l, '_> {
                     }
                     let cured = inputs.nearest(self.trace, point, &[(symbol, value), (other.symbol, new)]);
                     // With a single tile, an access for the later ones is not made at all.
-                    let is_gone = |run: &Observation| new == 1 && run.stop.is_none() && run.symptoms.is_empty();
+                    let is_gone = |run: &Observation| new == 1 && run.is_clean();
                     cured
                         .map(|cured| self.look_for(&cured, &[symptom]))
                         .is_some_and(|run| cures(&run, symptom) || is_gone(&run))
@@ -217,73 +195,6 @@ impl<'l> Ladder<'l, '_> {
     /// Whether a condition that was not followed is made from an input.
     pub fn may_be_checked(&self, input: &Input) -> bool {
         self.unfollowed_conditions().any(|symbol| self.trace.algebra.inputs(symbol).contains(&input.symbol))
-    }
-
-    fn try_changes(&mut self, point: &Point, symptoms: &[&Symptom]) -> Vec<Trials<'l>> {
-        let mut all: Vec<Trials<'l>> = symptoms.iter().map(|_| Trials::default()).collect();
-        let has_null =
-            symptoms.iter().any(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Null));
-        let lack_a_barrier = symptoms
-            .iter()
-            .all(|symptom| matches!(symptom, Symptom::Fault(fault, None) if fault.kind == FaultKind::Race));
-        for input in self.inputs.list.iter().filter(|_| !symptoms.is_empty()) {
-            let now = point.get(input.symbol).unwrap_or(0);
-            let up: Vec<i128> = [2, 4, 8, 16, 32, 128, 512]
-                .map(|factor| now.max(1) * factor)
-                .into_iter()
-                .filter(|&value| value <= LARGEST)
-                .collect();
-            let least = i128::from(matches!(input.kind, Kind::Extent(_)));
-            let down = (1..16)
-                .map(|shift| now >> shift)
-                .take_while(|&value| value > 0)
-                .chain([0])
-                .filter(|&value| value >= least && value != now);
-            let ways = match input.kind {
-                // Fewer turns of a loop only hide a barrier that is missing.
-                Kind::Extent(_) if lack_a_barrier => [up, Vec::new()],
-                Kind::Extent(_) | Kind::Scalar | Kind::Constant => [up, down.collect()],
-                Kind::Flag if has_null => [vec![1 - now], Vec::new()],
-                Kind::ElementSize => [vec![8], vec![2, 1]],
-                _ => continue,
-            };
-            for (values, grows) in ways.into_iter().zip([true, false]) {
-                let mut open: Vec<usize> = (0..symptoms.len()).collect();
-                for value in values {
-                    let other = self.inputs.nearest(self.trace, point, &[(input.symbol, value)]);
-                    let Some(other) = other.filter(|_| !open.is_empty() && self.work < LADDER_WORK) else { continue };
-                    let before = self.work;
-                    let run = self.look_for(&other, &Vec::from_iter(open.iter().map(|&index| symptoms[index])));
-                    let is_too_long = grows && self.work - before > TRIAL_WORK;
-                    open.retain(|&index| {
-                        let (symptom, trials) = (symptoms[index], &mut all[index]);
-                        if run.shows(symptom).is_some_and(|again| offset_of(again) != offset_of(symptom))
-                            && trials.bearing.iter().all(|known| known.symbol != input.symbol)
-                        {
-                            trials.bearing.push(input);
-                        }
-                        let is_cure = cures(&run, symptom)
-                            || input.kind == Kind::Flag && !run.is_refused() && run.shows(symptom).is_none();
-                        trials.cures.extend(is_cure.then(|| Cure {
-                            input,
-                            grows,
-                            point: other.clone(),
-                            is_clean: run.symptoms.is_empty(),
-                        }));
-                        !is_cure && (symptom.is_of_address() || !is_too_long)
-                    });
-                }
-            }
-        }
-        // One element, or elements of one byte, hide most faults and excuse none.
-        for trials in &mut all {
-            let is_degenerate = |cure: &Cure<'_>| {
-                matches!(cure.input.kind, Kind::Extent(_) | Kind::ElementSize)
-                    && cure.point.get(cure.input.symbol) == Some(1)
-            };
-            trials.cures.retain(|cure| !is_degenerate(cure));
-        }
-        all
     }
 
     fn is_beyond_cure(&self, symptom: &Symptom, trials: &Trials<'_>) -> bool {
@@ -365,24 +276,4 @@ impl<'l> Ladder<'l, '_> {
 pub fn splits_a_vector(input: &Input, value: i128, intent: &Intent) -> bool {
     let vector = input.shadow.inputs().next().map_or(0, |number| intent.divided[number]);
     (2..=WIDEST_VECTOR).contains(&vector) && value % i128::from(vector) != 0
-}
-
-/// Whether a run makes the access without the symptom. A tensor that was cut short must be touched whole.
-pub fn cures(run: &Observation, symptom: &Symptom) -> bool {
-    run.stop.is_none()
-        && run.shows(symptom).is_none()
-        && match symptom {
-            // A wrong address moves the accesses that would have met.
-            Symptom::Fault(fault, None)
-                if fault.kind == FaultKind::Race && run.symptoms.iter().any(Symptom::is_of_address) =>
-            {
-                false
-            }
-            Symptom::Fault(fault, _) => fault.width == 0 || run.record.reached.contains_key(&fault.span),
-            Symptom::Tail(tail) if tail.delivery.is_some() => !run.coverage.is_empty(),
-            Symptom::Tail(tail) => run
-                .coverage
-                .iter()
-                .any(|own| own.buffer == tail.buffer && (own.is_full || tail.axis.is_some() && own.place.is_some())),
-        }
 }

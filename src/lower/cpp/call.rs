@@ -213,7 +213,7 @@ impl<'a> Evaluator<'a> {
         if decl.traits.deleted {
             return Err(Stop::ill_formed(format!("`{}` is deleted", decl.name)));
         }
-        if let Some(result) = self.static_result(frame, id, span)? {
+        if let Some(result) = self.static_result(frame, id, (object.as_ref(), &args), span)? {
             return Ok(result);
         }
         let returns = self.return_type(id)?;

@@ -73,13 +73,37 @@ impl<'a> Evaluator<'a> {
         self.cute_class(ty).is_some() && self.numbers_in(ty, Code::NOTHING).is_ok_and(|numbers| numbers.is_empty())
     }
 
-    /// The result of a function of the pack, if its type says all of it. The function is then not run.
-    pub(super) fn static_result(&mut self, frame: &mut Frame, id: FunctionId, span: Span) -> Outcome<Option<Operand>> {
+    /// The result of a function of the pack, if its type says all of it. Only its operands are then run.
+    pub(super) fn static_result(
+        &mut self,
+        frame: &mut Frame,
+        id: FunctionId,
+        (object, arguments): (Option<&Operand>, &[Argument]),
+        span: Span,
+    ) -> Outcome<Option<Operand>> {
         let (decl, ty) = (self.function(id).decl, self.return_type(id)?);
         if !decl.span.is_in_pack() || !self.is_static(ty) {
             return Ok(None);
         }
-        self.temporary(frame, ty, span, |_, _, _| Ok(Code::NOTHING)).map(Some)
+        let operands = object.into_iter().chain(arguments.iter().flat_map(Argument::operands));
+        let effects = operands.rev().fold(Code::NOTHING, |rest, operand| self.effects(&operand.code).then(rest));
+        self.temporary(frame, ty, span, |_, _, _| Ok(effects)).map(Some)
+    }
+
+    /// What must be run of code whose value is not needed.
+    fn effects(&self, code: &Code) -> Code {
+        if self.may_act(code) { code.clone() } else { Code::NOTHING }
+    }
+
+    /// Whether code may do more than work out a layout: run the user's code, change a variable or read through a pointer.
+    fn may_act(&self, code: &Code) -> bool {
+        let mut acts = match code {
+            Code::Call(function, ..) => !self.function(*function).decl.span.is_in_pack(),
+            Code::Load(place, ..) => !is_plain(place),
+            _ => matches!(code, Code::Update { .. }),
+        };
+        code.for_each_part(|part| acts = acts || self.may_act(part));
+        acts
     }
 
     /// The places of the scalars in an object.
@@ -181,7 +205,7 @@ impl<'a> Evaluator<'a> {
     /// A static number as the constant that it converts to.
     pub(super) fn fold_static_number(&self, operand: &Operand) -> Option<Operand> {
         let (value, ty) = self.static_number(operand.ty).filter(|_| operand.category != Category::Value)?;
-        Some(Operand::value(Code::Constant(value), ty, operand.span))
+        Some(Operand::value(self.effects(&operand.code).then(Code::Constant(value)), ty, operand.span))
     }
 }
 

@@ -242,6 +242,7 @@ impl<'a> Evaluator<'a> {
                 self.initialize_members(&mut frame, written.map_or(&[], |body| &body.initializers), decl.name_span)?;
         }
         if let Some(body) = written {
+            self.note_local_types(definition);
             code = code.then(self.statements(&mut frame, &body.statements));
         }
         self.functions[id.0].returns = frame.returns;

@@ -99,6 +99,13 @@ enum Argument {
 }
 
 impl Argument {
+    fn operands(&self) -> Vec<&Operand> {
+        match self {
+            Argument::One(operand) => vec![operand],
+            Argument::List(items, _) => items.iter().flat_map(Argument::operands).collect(),
+        }
+    }
+
     fn span(&self) -> Span {
         match self {
             Argument::One(Operand { span, .. }) | Argument::List(_, span) => *span,

@@ -40,6 +40,9 @@ impl Evaluator<'_> {
 
     fn statement(&mut self, frame: &mut Frame, statement: &Stmt) -> Outcome<Code> {
         let span = statement.span;
+        if matches!(statement.kind, StmtKind::LocalType | StmtKind::Declare(_) | StmtKind::Alias(..)) {
+            self.bind_local_type(frame.scope, span);
+        }
         Ok(match &statement.kind {
             StmtKind::Expr(expr) => self.expr(frame, expr)?.code,
             StmtKind::Declare(variables) => {
@@ -108,8 +111,7 @@ impl Evaluator<'_> {
                 self.within(frame, scope, |this, frame| this.range_for(frame, item, body, span))?
             }
             StmtKind::Asm { text, outputs, inputs } => self.assembly(frame, text, [outputs, inputs], span)?,
-            StmtKind::LocalType if frame.is_tolerant => Code::NOTHING,
-            StmtKind::LocalType => return Err(Stop::unsupported("a local type")),
+            StmtKind::LocalType => Code::NOTHING,
             StmtKind::Unsupported(what) => return Err(Gap::Code(*what).into()),
             StmtKind::For { .. } | StmtKind::Assert(_) => return Err(Stop::unsupported("a Python statement")),
         })

@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use super::types::{ClassId, Kind, Type};
 use super::{Binding, Choice, Entity, Found, Scope, ScopeKind};
-use crate::ir::{Decl, DeclKind, Detail, Expr, Initializer, Name, USING_NAMESPACE};
+use crate::ir::{Decl, DeclKind, Detail, Expr, Initializer, LOCAL_TYPE, Name, USING_NAMESPACE};
 use crate::lower::Evaluator;
 use crate::program::{Code, Outcome, Stop};
+use crate::source::Span;
 use crate::symbolic::IntType;
 
 /// What the context lets a name be.
@@ -156,6 +157,28 @@ impl<'a> Evaluator<'a> {
     /// What a member's declaration makes of a name, in a scope that stands in for its class.
     pub(in crate::lower) fn member_entity(&mut self, member: Found<'a>, name: Name) -> Option<Entity<'a>> {
         self.entity_among(&[member], name, Want::Any).ok()?
+    }
+
+    pub(in crate::lower) fn note_local_types(&mut self, function: &'a Decl) {
+        let is_known = |first: &Decl| self.local_types.iter().any(|known| known.id() == first.id());
+        if function.members.first().is_some_and(|first| !is_known(first)) {
+            self.local_types.extend(&function.members);
+        }
+    }
+
+    /// Declares the type that a statement defines, if any. One in a lambda of that statement is declared there anew.
+    pub(in crate::lower) fn bind_local_type(&mut self, block: Scope, statement: Span) {
+        for decl in Vec::from_iter(self.local_types.iter().copied().filter(|decl| statement.contains(decl.name_span))) {
+            self.keep_open(block);
+            for name in decl.visible_names() {
+                let found = self.entity_among(&[Found { decl, scope: block }], name, Want::Any);
+                let Some(entity) = found.transpose() else { continue };
+                if name == decl.name {
+                    self.bind(block, Name::new(LOCAL_TYPE), entity.clone());
+                }
+                self.bind(block, name, entity);
+            }
+        }
     }
 
     /// What a group of declarations with one name stands for.

@@ -50,8 +50,9 @@ pub struct Context {
 struct Effects {
     assigned: Vec<u32>,
     returns: bool,
-    /// Whether it may leave or repeat a loop around it.
+    /// Whether it may leave or repeat a loop around it, and whether it may leave one.
     breaks: bool,
+    ends_loop: bool,
     /// Whether it may write memory, and whether it may order threads.
     writes: bool,
     waits: bool,
@@ -150,6 +151,12 @@ impl Guards {
         }
     }
 
+    /// Whether the body of a loop has a jump out of it.
+    pub fn may_leave(&mut self, body: &Code) -> bool {
+        let effects = self.effects_of(body);
+        effects.returns || effects.ends_loop
+    }
+
     fn effects_of(&mut self, code: &Code) -> Rc<Effects> {
         let find = || {
             let mut effects = Effects::default();
@@ -190,6 +197,7 @@ impl Effects {
         );
         self.returns |= matches!(code, Code::Return(_)) && !caught.1;
         self.breaks |= matches!(code, Code::Break | Code::Continue) && !caught.0;
+        self.ends_loop |= matches!(code, Code::Break) && !caught.0;
         code.for_each_part(|part| self.add(part, caught));
     }
 }

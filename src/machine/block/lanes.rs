@@ -154,8 +154,7 @@ impl Lanes {
     /// The value of one lane. A position past the last lane gives zero.
     pub fn at(&self, position: [u32; RANK]) -> i64 {
         let of = |part: &Part| {
-            let index: usize = part.shape.strides().iter().zip(position).map(|(stride, at)| stride * at as usize).sum();
-            part.vector.values.get(index).map_or(0, |value| value.wrapping_mul(part.scale))
+            part.vector.values.get(part.shape.index(position)).map_or(0, |value| value.wrapping_mul(part.scale))
         };
         let values = self.parts().iter().map(of);
         if self.is_product() { values.fold(1, |all, one| all & one) } else { values.fold(self.base, i64::wrapping_add) }

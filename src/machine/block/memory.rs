@@ -207,18 +207,22 @@ impl Allocation {
         }
         let blank = if let Contents::Filled(byte) = self.contents { u16::from(byte) | KNOWN } else { 0 };
         let shape = offsets.shape().join(mask.shape());
-        let (mut values, mut page) = (vec![0; shape.count()], (i64::MIN, None));
+        let (mut values, mut page) = (vec![0; shape.count()], (i64::MIN, &[0; PAGE as usize]));
         for ((value, &offset), &is_active) in values.iter_mut().zip(&*offsets.expand(shape)).zip(&*mask.expand(shape)) {
-            for at in (0..size).rev().map(|byte| offset.wrapping_add(byte)).filter(|_| is_active != 0) {
+            let (mut at, end) = (offset, if is_active != 0 { offset.saturating_add(size) } else { offset });
+            while at < end {
                 if page.0 != at.div_euclid(PAGE) {
-                    page = (at.div_euclid(PAGE), self.pages.get(&at.div_euclid(PAGE)));
+                    page = (at.div_euclid(PAGE), self.pages.get(&at.div_euclid(PAGE)).map_or(&[0; _], |bytes| bytes));
                 }
-                let byte = page.1.map_or(0, |bytes| bytes[at.rem_euclid(PAGE) as usize]);
-                let byte = if byte & STORED == 0 { blank } else { byte };
-                if byte & KNOWN == 0 {
-                    return Value::unknown(data);
+                let rest = &page.1[at.rem_euclid(PAGE) as usize..];
+                for &byte in &rest[..rest.len().min((end - at) as usize)] {
+                    let byte = if byte & STORED == 0 { blank } else { byte };
+                    if byte & KNOWN == 0 {
+                        return Value::unknown(data);
+                    }
+                    *value |= i64::from(byte & 0xff) << (8 * (at - offset));
+                    at += 1;
                 }
-                *value = *value << 8 | i64::from(byte & 0xff);
             }
         }
         Value::new(

@@ -11,8 +11,10 @@ mod builtin;
 mod footprint;
 mod guards;
 mod lanes;
+mod leap;
 mod memory;
 mod monitor;
+mod overlap;
 mod prints;
 mod private;
 mod protocol;
@@ -33,7 +35,7 @@ use rustc_hash::FxHashMap;
 pub use footprint::Footprint;
 pub use lanes::Lanes;
 pub use memory::{Allocation, Contents, MAX_ALLOCATIONS};
-pub use record::{Fault, FaultKind, Intent, MapFault, Reach, Record};
+pub use record::{Case, Fault, FaultKind, Intent, MapFault, Reach, Record};
 pub use value::{Provenance, Value};
 pub use visit::Visit;
 pub use written::Written;
@@ -76,6 +78,8 @@ pub struct Device {
     /// The work at which a block is given up.
     pub budget: usize,
     pub ignores_races: bool,
+    /// Whether long loops `leap` to their last turns.
+    pub leaps: bool,
     geometry: Geometry,
     /// What the outermost frame starts with.
     arguments: Vec<(u32, IntType, Value)>,
@@ -130,6 +134,7 @@ impl Device {
             racing_stores: Vec::new(),
             budget: usize::MAX,
             ignores_races: false,
+            leaps: false,
             geometry,
             arguments: Vec::new(),
             threads: [

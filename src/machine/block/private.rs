@@ -149,6 +149,15 @@ impl Private {
         pieces
     }
 
+    /// The scalars that are stored before a byte, each with its place.
+    pub fn scalars(&self, end: usize) -> Vec<(usize, IntType, Value)> {
+        let scalar = |at: usize| match self.bytes[at] {
+            Byte::Start(ty) => Some((at, ty, self.values[at].clone())),
+            _ => None,
+        };
+        (0..end.min(self.len())).filter_map(scalar).collect()
+    }
+
     /// Adds to the shadow of the scalar at a byte.
     pub fn taint(&mut self, at: usize, shadow: Shadow) {
         match self.bytes.get(at) {

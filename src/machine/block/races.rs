@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Device;
 use super::footprint::{Footprint, first_lane};
 use super::lanes::{Lanes, WARP};
+use super::overlap::{by_written_allocation, clusters, have_a_part_in_common, may_meet};
 use super::prints::{LOST, ORIGIN};
 use super::record::{Fault, FaultKind, Party};
 use super::schedule::{MAX_TEAMS, Meeting, Schedule};
@@ -46,6 +47,9 @@ pub struct Order {
 
 /// An access, by its number in a list, and one of its lanes.
 type Touch = (usize, [u32; RANK]);
+
+/// How much work has gone into each two places in the code.
+type Looks = FxHashMap<(Span, Span), usize>;
 
 #[derive(Default)]
 struct Cell {
@@ -98,20 +102,6 @@ impl Order {
         }
         perhaps
     }
-}
-
-/// The numbers of the accesses to each allocation that some of them write, in order.
-fn by_written_allocation(visits: &[Visit]) -> Vec<Vec<usize>> {
-    let key = |visit: &Visit| (visit.allocation, visit.phase);
-    let mut keys: Vec<_> = visits.iter().filter(|visit| visit.writes).map(key).collect();
-    keys.sort_unstable();
-    keys.dedup();
-    let mut groups = vec![Vec::new(); keys.len()];
-    for (index, visit) in visits.iter().enumerate() {
-        keys.binary_search(&key(visit)).into_iter().for_each(|group| groups[group].push(index));
-    }
-    groups.retain(|group| group.iter().any(|&index| !visits[index].is_atomic));
-    groups
 }
 
 impl Device {
@@ -192,9 +182,19 @@ impl Device {
     }
 
     fn compare_threads(&mut self, visits: &[Visit], group: &[usize], schedule: Option<&Schedule>) {
+        let (threads, mut looks) = (Shape::line(self.thread_count() as u32), FxHashMap::default());
+        for cluster in clusters(visits, group) {
+            self.count(cluster.len() * threads.count() / 8);
+            if may_meet(visits, &cluster, threads) {
+                self.compare_cells(visits, &cluster, schedule, &mut looks);
+            }
+        }
+    }
+
+    fn compare_cells(&mut self, visits: &[Visit], group: &[usize], schedule: Option<&Schedule>, looks: &mut Looks) {
         let bits = group.iter().fold(16, |all, &at| all | visits[at].offsets.low_bits() | i64::from(visits[at].width));
         let (grain, threads) = (bits.trailing_zeros(), Shape::line(self.thread_count() as u32));
-        let (mut cells, mut looks) = (FxHashMap::<i64, Cell>::default(), FxHashMap::default());
+        let mut cells = FxHashMap::<i64, Cell>::default();
         let everyone = Vec::from_iter(0..threads.count());
         let in_order = || group.iter().map(|&index| (index, everyone.as_slice())).collect();
         for (index, members) in schedule.map_or_else(in_order, |schedule| schedule.turns(visits, group)) {
@@ -230,7 +230,7 @@ impl Device {
                             Some(gap) => gap.into_iter().for_each(|(gap, span)| self.record.add_gap(gap, *span)),
                             None => {
                                 let both = [rival, own].map(|(index, thread)| (index as usize, thread_at(thread)));
-                                self.look_into(visits, group, both, number << grain, &mut looks);
+                                self.look_into(visits, group, both, number << grain, looks);
                             }
                         }
                     }
@@ -299,14 +299,7 @@ impl Device {
     }
 
     /// Reports two accesses of a byte that nothing orders, unless their order changes nothing.
-    fn look_into(
-        &mut self,
-        visits: &[Visit],
-        group: &[usize],
-        touches: [Touch; 2],
-        byte: i64,
-        looks: &mut FxHashMap<(Span, Span), usize>,
-    ) {
+    fn look_into(&mut self, visits: &[Visit], group: &[usize], touches: [Touch; 2], byte: i64, looks: &mut Looks) {
         let [first, second] = touches.map(|(index, _)| &visits[index]);
         let count = looks.entry((first.span, second.span)).or_default();
         if *count >= MAX_LOOKS {
@@ -371,19 +364,6 @@ impl Device {
         let prints = [print(first.0, bits[0]), print(second.0, bits[1])];
         first.1 == second.1 && prints[0] != prints[1] && (prints[0] | prints[1]) & LOST == 0
     }
-}
-
-/// Whether the stretches of memory that the blocks keep to overlap at all.
-fn have_a_part_in_common(visits: &[Visit], group: &[usize]) -> bool {
-    let hull = |own: &[usize]| {
-        own.iter().map(|&at| &visits[at]).fold((i64::MAX, i64::MIN), |(start, end), visit| {
-            let (least, most) = visit.offsets.range();
-            (start.min(least), end.max(most.saturating_add(visit.width.into())))
-        })
-    };
-    let mut hulls = Vec::from_iter(group.chunk_by(|&a, &b| visits[a].block == visits[b].block).map(hull));
-    hulls.sort_unstable();
-    hulls.windows(2).any(|pair| pair[0].1 > pair[1].0)
 }
 
 /// Whether the thread or the block that reads a byte has stored it before.

@@ -139,6 +139,15 @@ pub struct Intent {
     pub widths: [i64; Shadow::MAX_INPUTS],
     /// The inputs from which a count is rounded up.
     pub rounded: Shadow,
+    pub cases: Vec<Case>,
+}
+
+/// A test of whether a value that comes from an input is some other constant.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Case {
+    pub input: usize,
+    pub value: i64,
+    pub constant: i64,
 }
 
 #[derive(Clone, Default)]

@@ -6,10 +6,11 @@ use super::Device;
 use super::footprint::first_lane;
 use super::guards::Context;
 use super::lanes::Lanes;
-use super::record::{Intent, Reach};
+use super::leap::Pace;
+use super::record::{Case, Intent, Reach};
 use super::schedule::Meeting;
 use super::value::{Provenance, Value};
-use crate::machine::world::{Decision, Element, Invocation, Test, World};
+use crate::machine::world::{Decision, Element, Invocation, Test, Turn, World};
 use crate::program::{Builtin, Cause, Code, Havoc, Limit, Linker, Outcome, Shadow, Shape, Stop};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};
@@ -17,6 +18,7 @@ use crate::symbolic::{IntType, Op};
 /// A loop whose test is not worked out makes this many turns, and one that made-up data keeps going this many.
 const ARBITRARY_TURNS: u32 = 2;
 const STEERED_TURNS: u32 = 24;
+const MAX_CASES: usize = 16;
 
 impl Device {
     #[inline(always)]
@@ -35,6 +37,13 @@ impl Device {
             }
             Op::Lt | Op::Le if shadow.has(Shadow::INPUTS) && shadow.has(Shadow::INDEX) => {
                 self.note_comparison(left, right)
+            }
+            Op::Eq | Op::Ne if shadow.has(Shadow::INPUTS) && !shadow.has(Shadow::INDEX | Shadow::DOUBT) => {
+                let (tested, constant) = if right.shadow == Shadow::CLEAN { (left, right) } else { (right, left) };
+                self.note_cases(
+                    tested,
+                    constant.lanes.as_uniform().filter(|_| constant.shadow == Shadow::CLEAN).as_slice(),
+                );
             }
             Op::Div | Op::Rem | Op::Shr if shadow.has(Shadow::INPUTS) => {
                 self.note_division(op, left, right);
@@ -100,6 +109,22 @@ impl Device {
         }
     }
 
+    /// Notes the constants that the kernel itself tests one input for. A helper may serve other kernels with other ones.
+    fn note_cases(&mut self, tested: &Value, constants: &[i64]) {
+        if self.calls.len() > 1 {
+            return;
+        }
+        let (mut inputs, cases) = (tested.shadow.inputs(), &mut self.record.intent.cases);
+        let (Some(input), None, Some(value)) = (inputs.next(), inputs.next(), tested.lanes.as_uniform()) else {
+            return;
+        };
+        for case in
+            constants.iter().filter(|&&constant| constant != value).map(|&constant| Case { input, value, constant })
+        {
+            cases.extend((cases.len() < MAX_CASES && !cases.contains(&case)).then_some(case));
+        }
+    }
+
     /// Sizes are whole tiles when this is asked, so a quotient with something left over has been rounded up.
     fn note_division(&mut self, op: Op, left: &Value, right: &Value) {
         let (Some(size), Some(by)) = (left.lanes.as_uniform(), right.lanes.as_uniform()) else { return };
@@ -145,6 +170,7 @@ impl World for Device {
     type Value = Value;
     type Mask = Lanes;
     type Context = Context;
+    type Pace = Pace;
     const HAS_LANES: bool = true;
 
     #[inline(always)]
@@ -326,7 +352,9 @@ impl World for Device {
 
     fn cases(&mut self, value: &Value, labels: &[i64]) -> Outcome<Vec<(i64, Lanes)>> {
         self.guards.add(value.shadow);
-        if value.shadow.has(Shadow::ARBITRARY) {
+        if !value.shadow.has(Shadow::INDEX | Shadow::DOUBT) {
+            self.note_cases(value, labels);
+        } else if value.shadow.has(Shadow::ARBITRARY) {
             let label = labels.get(self.toss() as usize % (labels.len() + 1));
             return Ok(vec![(label.copied().unwrap_or(i64::MIN), self.active.clone())]);
         }
@@ -353,6 +381,11 @@ impl World for Device {
             self.barriers.is_blind = true;
             self.order.meet(Meeting::Perhaps(None));
         }
+    }
+
+    #[inline]
+    fn skips_turns(&mut self, pace: &mut Pace, turn: Turn<'_>, test: &Value) -> bool {
+        self.leaps && self.leap(pace, turn, test)
     }
 
     fn active(&self) -> Lanes {

@@ -6,7 +6,7 @@
 //! budget.
 
 use super::{Flow, Machine};
-use crate::machine::world::{Decision, Test, World};
+use crate::machine::world::{Decision, Test, Turn, World};
 use crate::program::{Code, Stop};
 use crate::source::Span;
 
@@ -56,10 +56,15 @@ impl<W: World> Machine<'_, W> {
     }
 
     fn turns(&mut self, [test, body, step]: &[Code; 3], test_first: bool, span: &Span) -> Flow<W::Value> {
+        let mut pace = W::Pace::default();
         for turn in 0.. {
             if turn > 0 || test_first {
-                let test = self.run(test)?;
-                match self.decide(&test, Test::Loop(turn), span)? {
+                let start = Turn { number: turn, test, body, span: *span, frame_end: self.top };
+                let mut holds = self.run(test)?;
+                while self.world.skips_turns(&mut pace, start, &holds) {
+                    holds = self.run(test)?;
+                }
+                match self.decide(&holds, Test::Loop(turn), span)? {
                     Decision::All(true) => {}
                     Decision::All(false) => break,
                     Decision::Split(staying, leaving) => {

@@ -119,6 +119,8 @@ pub struct Algebra {
     spare_terms: Vec<Term>,
     spare_symbols: Vec<Symbol>,
     work: Cell<usize>,
+    /// Where in a point each symbol was last found, by the low bits of its atom's number. Most points share an order.
+    places: Box<[Cell<u16>; 1024]>,
 }
 
 impl Form {
@@ -155,6 +157,7 @@ impl Algebra {
             differences: Recent::new(),
             products: Recent::new(),
             atoms_within,
+            places: Box::new([const { Cell::new(0) }; _]),
             spare_terms,
             spare_symbols,
             work,

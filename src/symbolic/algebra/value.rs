@@ -174,7 +174,13 @@ impl Algebra {
 
     fn atom_value(&self, index: usize, point: &Point) -> Option<i128> {
         match self.atoms[index].0 {
-            Atom::Symbol(symbol) => point.get(symbol),
+            Atom::Symbol(symbol) => {
+                let (place, is_its) =
+                    (&self.places[index % self.places.len()], |own: &&(Symbol, i128)| own.0 == symbol);
+                let search =
+                    || point.0.iter().zip(0..u16::MAX).find(|(own, _)| is_its(own)).inspect(|(_, at)| place.set(*at));
+                point.0.get(usize::from(place.get())).filter(is_its).or_else(|| Some(search()?.0)).map(|own| own.1)
+            }
             Atom::Negative(a) => Some((self.value(a, point)? < 0).into()),
             Atom::Zero(a) => Some((self.value(a, point)? == 0).into()),
             Atom::Select(test, a, b) => self.value(if self.value(test, point)? != 0 { a } else { b }, point),

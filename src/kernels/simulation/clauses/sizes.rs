@@ -5,7 +5,7 @@ use crate::kernels::simulation::inputs::{Input, lcm};
 use crate::kernels::simulation::ladder::{LADDER_WORK, Ladder, step_of};
 use crate::kernels::simulation::points::Pin;
 use crate::kernels::simulation::symptom::{Error, Observation, Symptom};
-use crate::kernels::simulation::verdict::{Cure, cures};
+use crate::kernels::simulation::trials::{Cure, cures};
 use crate::program::Shadow;
 use crate::symbolic::Point;
 

@@ -1,0 +1,155 @@
+//! Changes each input alone, to learn what a symptom depends on and what cures it.
+
+use super::inputs::{Input, Kind};
+use super::ladder::{LADDER_WORK, Ladder};
+use super::points::LARGEST;
+use super::symptom::{Observation, Symptom};
+use crate::machine::block::FaultKind;
+use crate::symbolic::Point;
+
+/// A size stops growing once a run takes this much, for a fault that stays in bounds. More work seldom cures one.
+const TRIAL_WORK: usize = LADDER_WORK / 32;
+
+pub struct Cure<'i> {
+    pub input: &'i Input,
+    pub grows: bool,
+    pub point: Point,
+    pub is_clean: bool,
+}
+
+/// What changing the inputs does to one symptom.
+#[derive(Default)]
+pub struct Trials<'i> {
+    pub cures: Vec<Cure<'i>>,
+    /// The inputs that change where it shows.
+    pub bearing: Vec<&'i Input>,
+}
+
+/// Values for one input, ever further from the one that it has.
+struct Way<'i> {
+    input: &'i Input,
+    grows: bool,
+    values: Vec<i128>,
+}
+
+fn offset_of(symptom: &Symptom) -> (i64, Option<FaultKind>) {
+    match symptom {
+        Symptom::Fault(fault, _) => (fault.offset, Some(fault.kind)),
+        Symptom::Tail(tail) => (tail.index, None),
+    }
+}
+
+fn is_of_an_access(symptom: &Symptom) -> bool {
+    matches!(symptom, Symptom::Fault(fault, _) if fault.kind.is_of_address())
+}
+
+fn has_moved(run: &Observation, symptom: &Symptom) -> Option<bool> {
+    run.shows(symptom).map(|again| offset_of(again) != offset_of(symptom))
+}
+
+fn ways<'i>(input: &'i Input, point: &Point, symptoms: &[&Symptom]) -> [Way<'i>; 2] {
+    let is_null = |symptom: &&Symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Null);
+    let lacks_a_barrier =
+        |symptom: &&Symptom| matches!(symptom, Symptom::Fault(fault, None) if fault.kind == FaultKind::Race);
+    let (now, least) = (point.get(input.symbol).unwrap_or(0), i128::from(matches!(input.kind, Kind::Extent(_))));
+    let up =
+        [2, 4, 8, 16, 32, 128, 512].map(|factor| now.max(1) * factor).into_iter().filter(|&value| value <= LARGEST);
+    let halves = (1..16).map(|shift| now >> shift).take_while(|&value| value > 0);
+    let down = halves.chain([0]).filter(|&value| value >= least && value != now);
+    let (larger, smaller) = match input.kind {
+        // Fewer turns of a loop only hide a barrier that is missing.
+        Kind::Extent(_) if symptoms.iter().all(lacks_a_barrier) => (up.collect(), Vec::new()),
+        Kind::Extent(_) | Kind::Scalar | Kind::Constant => (up.collect(), down.collect()),
+        Kind::Flag if symptoms.iter().any(is_null) => (vec![1 - now], Vec::new()),
+        Kind::ElementSize => (vec![8], vec![2, 1]),
+        _ => Default::default(),
+    };
+    [Way { input, grows: true, values: larger }, Way { input, grows: false, values: smaller }]
+}
+
+impl<'l> Ladder<'l, '_> {
+    pub fn try_changes(&mut self, point: &Point, symptoms: &[&Symptom]) -> Vec<Trials<'l>> {
+        let mut all: Vec<Trials<'l>> = symptoms.iter().map(|_| Trials::default()).collect();
+        // What is no finding in any case is tried only to get past it.
+        let has_verdict = symptoms.iter().any(|symptom| self.is_sure(symptom));
+        let modes = self.modes.clone();
+        let inputs = self.inputs.list.iter().filter(|input| !symptoms.is_empty() && !modes.contains(&input.symbol));
+        for way in inputs.flat_map(|input| ways(input, point, symptoms)) {
+            self.try_way(point, &way, symptoms, &mut all);
+            if !has_verdict && all.iter().all(|trials| trials.cures.iter().any(|cure| cure.is_clean)) {
+                break;
+            }
+        }
+        all
+    }
+
+    /// Whether a symptom goes once all sizes are one that only make strides. Those are what the kernel needs.
+    pub fn rests_on_unstated_sizes(&mut self, point: &Point, symptom: &Symptom) -> bool {
+        let (inputs, algebra) = (self.inputs, &self.trace.algebra);
+        let unstated =
+            inputs.sizes().filter(|input| input.kind == Kind::Scalar && !inputs.is_stated(algebra, input.symbol));
+        let pins = Vec::from_iter(unstated.map(|input| (input.symbol, 1)));
+        let other = (pins.len() > 1).then(|| inputs.nearest(self.trace, point, &pins)).flatten();
+        other.is_some_and(|other| cures(&self.look_for(&other, &[symptom]), symptom))
+    }
+
+    fn try_way(&mut self, point: &Point, way: &Way<'l>, symptoms: &[&Symptom], all: &mut [Trials<'l>]) {
+        let (&Way { input, grows, .. }, mut open) = (way, Vec::from_iter(0..symptoms.len()));
+        let (inputs, trace) = (self.inputs, self.trace);
+        let mut others = way.values.iter().filter_map(|&value| inputs.nearest(trace, point, &[(input.symbol, value)]));
+        let mut is_first = true;
+        while let Some(other) = (!open.is_empty() && self.work < LADDER_WORK).then(|| others.next()).flatten() {
+            let (before, wanted) = (self.work, Vec::from_iter(open.iter().map(|&index| symptoms[index])));
+            let run = self.look_for(&other, &wanted);
+            let is_too_long = grows && self.work - before > TRIAL_WORK;
+            open.retain(|&index| {
+                let (symptom, trials) = (symptoms[index], &mut all[index]);
+                if has_moved(&run, symptom) == Some(true) && trials.bearing.iter().all(|own| own.symbol != input.symbol)
+                {
+                    trials.bearing.push(input);
+                }
+                // A flag or a type may lead to other accesses altogether.
+                let is_cure = cures(&run, symptom)
+                    || input.kind == Kind::Flag && !run.is_refused() && run.shows(symptom).is_none()
+                    || input.kind == Kind::ElementSize && is_of_an_access(symptom) && run.is_clean();
+                // One element, or elements of one byte, hide most faults and excuse none.
+                let is_degenerate =
+                    matches!(input.kind, Kind::Extent(_) | Kind::ElementSize) && other.get(input.symbol) == Some(1);
+                let cure = || Cure { input, grows, point: other.clone(), is_clean: run.symptoms.is_empty() };
+                trials.cures.extend((is_cure && !is_degenerate).then(cure));
+                !is_cure && (symptom.is_of_address() || !is_too_long)
+            });
+            // An input has no say on this side if the nearest and the furthest of its values leave all symptoms in place.
+            let has_no_say = |run: &Observation| wanted.iter().all(|symptom| has_moved(run, symptom) == Some(false));
+            if std::mem::take(&mut is_first)
+                && has_no_say(&run)
+                && !is_too_long
+                && let Some(furthest) = others.clone().next_back()
+                && (!grows || wanted.iter().all(|symptom| symptom.is_of_address()))
+                && has_no_say(&self.look_for(&furthest, &wanted))
+            {
+                return;
+            }
+        }
+    }
+}
+
+/// Whether a run makes the access without the symptom. A tensor that was cut short must be touched whole.
+pub fn cures(run: &Observation, symptom: &Symptom) -> bool {
+    run.stop.is_none()
+        && run.shows(symptom).is_none()
+        && match symptom {
+            // A wrong address moves the accesses that would have met.
+            Symptom::Fault(fault, None)
+                if fault.kind == FaultKind::Race && run.symptoms.iter().any(Symptom::is_of_address) =>
+            {
+                false
+            }
+            Symptom::Fault(fault, _) => fault.width == 0 || run.record.reached.contains_key(&fault.span),
+            Symptom::Tail(tail) if tail.delivery.is_some() => !run.coverage.is_empty(),
+            Symptom::Tail(tail) => run
+                .coverage
+                .iter()
+                .any(|own| own.buffer == tail.buffer && (own.is_full || tail.axis.is_some() && own.place.is_some())),
+        }
+}
