@@ -124,11 +124,16 @@ impl Inputs {
     ) -> Inputs {
         let (mut formulas, mut conditions, mut equal, mut grid, mut blocks) =
             <(Formulas, Vec<Form>, Vec<_>, Vec<_>, Vec<_>)>::default();
+        // The formulas of the arguments and of their buffers.
+        let mut passed: Vec<Form> = Vec::new();
         for (index, run) in runs.iter().map(|&index| (index, &trace.runs[index])) {
             let Some(handover) = &run.handover else { continue };
+            let (first, first_number) = (formulas.all.len(), formulas.numbers.len());
             handover.template.iter().chain(&handover.arguments).for_each(|handed| formulas.add(trace, handed));
             formulas.all.extend(handover.buffers.iter().filter_map(|buffer| buffer.bytes));
             formulas.types.extend(handover.buffers.iter().filter_map(|buffer| buffer.element));
+            passed.extend(&formulas.all[first..]);
+            passed.extend(&formulas.numbers[first_number..]);
             equal.extend(&handover.equal);
             let guards = trace.path(handover.path).map(|(_, guard)| guard.condition);
             if required.contains(&index) { &mut conditions } else { &mut formulas.all }.extend(guards);
@@ -181,6 +186,12 @@ impl Inputs {
             if trace.hidden_sizes.iter().any(|hidden| hidden.0 == input.symbol) {
                 input.shadow |= Shadow::MADE_UP;
             }
+        }
+        // A kernel compares its threads with a block size of the caller's, and that does not make it a ragged extent.
+        let [given, sizes] =
+            [[&passed[..], &inputs.grid].concat(), blocks.concat()].map(|forms| inputs.free_in(&trace.algebra, &forms));
+        for input in inputs.list.iter_mut().filter(|own| sizes.contains(&own.symbol) && !given.contains(&own.symbol)) {
+            input.shadow = input.shadow.without(Shadow::INPUTS);
         }
         let steering = inputs.free_in(&trace.algebra, &formulas.numbers);
         let flags = inputs.list.iter().filter(|input| input.kind == Kind::Flag && steering.contains(&input.symbol));

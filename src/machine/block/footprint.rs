@@ -58,6 +58,13 @@ impl Footprint {
         self.lists.sort_by_key(|list| list.get(1).map_or(0, |second| second.wrapping_sub(list[0])));
         let mut ranges = vec![(self.base, self.base.saturating_add(width))];
         for list in &self.lists {
+            // Most lists step by no more than what the lists before them cover, and so only lengthen that.
+            if let ([(start, end)], [first, .., last]) = (&ranges[..], &list[..])
+                && list.windows(2).fold(0, |widest, pair| widest.max(pair[1].abs_diff(pair[0]))) <= end.abs_diff(*start)
+            {
+                ranges = vec![(start.wrapping_add(*first), end.wrapping_add(*last))];
+                continue;
+            }
             let mut moved: Vec<(i64, i64)> = Vec::new();
             for &offset in list {
                 for (start, end) in

@@ -94,7 +94,7 @@ impl Device {
     /// Takes the value of a loop's test. Says whether scalars were changed, so that the test must be made again.
     pub(super) fn leap(&mut self, pace: &mut Pace, turn: Turn<'_>, test: &Value) -> bool {
         let holds = || {
-            !test.shadow.has(Shadow::OPEN | Shadow::ARBITRARY)
+            !test.shadow.has(Shadow::UNKNOWN | Shadow::GAP | Shadow::EITHER_WAY)
                 && first_lane(&test.lanes, &self.active, |holds| holds == 0).is_none()
         };
         let was_searching = matches!(pace, Pace::Searching(_));

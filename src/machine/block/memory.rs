@@ -88,7 +88,8 @@ impl Usage {
 
     /// In order, and joined where they meet.
     pub fn touched(&mut self) -> &[(i64, i64)] {
-        self.touched.sort_unstable();
+        // This sort gains from the long stretches that are in order already.
+        self.touched.sort_by_key(|range| range.0);
         self.touched.dedup_by(|next, kept| {
             let meets = next.0 <= kept.1;
             kept.1 = if meets { kept.1.max(next.1) } else { kept.1 };

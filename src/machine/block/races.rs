@@ -266,7 +266,7 @@ impl Device {
             let own = Footprint::of(&visits[index].offsets, &visits[index].mask).ranges(visits[index].width.into());
             ranges.extend(own.into_iter().map(|(start, end)| (start, end, index)));
         }
-        ranges.sort_unstable_by_key(|range| range.0);
+        ranges.sort_by_key(|range| range.0);
         self.record.work += 2 * ranges.len();
         // For reads, stores and atomics, the two ranges of different blocks that reach furthest.
         let (mut furthest, mut looks) = ([[None::<(i64, usize)>; 2]; 3], FxHashMap::default());
