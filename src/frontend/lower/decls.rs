@@ -8,14 +8,12 @@ use std::sync::Arc;
 
 use tree_sitter::Node;
 
-use super::direct;
 use super::fragment::{Fragment, Part, children, parse};
 use super::trees::Fields;
 use crate::frontend::Tokens;
 use crate::frontend::parser::{MAX_TOKENS, TOO_LONG};
 use crate::ir::{
-    Body, Builtin, DeclKind, Deferred, Detail, Head, Name, Obstacle, Param, Path, Stmt, StmtKind, TemplateArg,
-    TemplateParam, TypeExpr,
+    Body, DeclKind, Deferred, Detail, Head, Name, Obstacle, Param, Path, Stmt, StmtKind, TemplateArg, TemplateParam,
 };
 
 /// The token ranges of one declaration.
@@ -40,30 +38,13 @@ pub struct Pieces {
 
 impl Deferred for Pieces {
     fn head(&self) -> Head {
-        let template = self.read_template_params().or_else(|| self.template_params());
-        let detail = self.read_detail();
-        match template.zip(detail.or_else(|| self.detail())) {
+        match self.template_params().zip(self.detail()) {
             Some((template, detail)) => Head { template, detail },
             None => Head { template: Vec::new(), detail: Detail::Broken },
         }
     }
 
     fn body(&self) -> Body {
-        direct::read(&self.tokens, self.body.clone(), |reader| reader.body()).unwrap_or_else(|| self.body_by_grammar())
-    }
-
-    fn template_id(&self) -> Option<Path> {
-        let range = Some(self.template_id.clone()).filter(|range| !range.is_empty())?;
-        super::argument(&self.tokens, range)?.path().cloned()
-    }
-
-    fn words(&self) -> Vec<Name> {
-        self.tokens.list.get(self.whole.clone()).unwrap_or(&[]).iter().map(|token| token.text).collect()
-    }
-}
-
-impl Pieces {
-    pub(super) fn body_by_grammar(&self) -> Body {
         let parts = [Part::Text("X :: X ( )"), Part::Tokens(self.body.clone())];
         let body = parse(&self.tokens, &parts, |fragment, root| {
             let mut body = Body { statements: fragment.block(root.field("body")?), ..Body::default() };
@@ -84,6 +65,17 @@ impl Pieces {
         })
     }
 
+    fn template_id(&self) -> Option<Path> {
+        let range = Some(self.template_id.clone()).filter(|range| !range.is_empty())?;
+        super::argument(&self.tokens, range)?.path().cloned()
+    }
+
+    fn words(&self) -> Vec<Name> {
+        self.tokens.list.get(self.whole.clone()).unwrap_or(&[]).iter().map(|token| token.text).collect()
+    }
+}
+
+impl Pieces {
     pub fn new(tokens: &Arc<Tokens>) -> Pieces {
         Pieces {
             tokens: Arc::clone(tokens),
@@ -104,43 +96,7 @@ impl Pieces {
         parse(&self.tokens, parts, |fragment, root| if root.has_error() { None } else { lower(fragment, root) })
     }
 
-    pub(super) fn read_template_params(&self) -> Option<Vec<TemplateParam>> {
-        (self.template.len() > 3)
-            .then(|| direct::read(&self.tokens, self.template.clone(), |reader| reader.template_params()))?
-    }
-
-    /// The detail of the common kinds of declaration, without tree-sitter.
-    pub(super) fn read_detail(&self) -> Option<Detail> {
-        let (tokens, main, extra) = (&*self.tokens, self.main.clone(), self.extra.clone());
-        match self.kind {
-            DeclKind::Class if self.align.is_empty() => Some(Detail::Class {
-                pattern: direct::read(tokens, main, |reader| reader.pattern())?,
-                bases: direct::read(tokens, extra, |reader| reader.bases())?,
-                align: None,
-            }),
-            DeclKind::Function => {
-                let void = extra.is_empty().then_some(TypeExpr::Builtin(Builtin::Void));
-                let returns = void.or_else(|| direct::read(tokens, extra, |reader| reader.type_descriptor()))?;
-                let params = direct::read(tokens, main, |reader| reader.params())?;
-                Some(Detail::Function { returns, params, variadic: false })
-            }
-            DeclKind::Variable | DeclKind::Alias | DeclKind::StaticAssert if self.class.is_none() => {
-                match (direct::read(tokens, main, |reader| reader.simple_statement())?, self.kind) {
-                    (StmtKind::Declare(list), DeclKind::Variable) => {
-                        list.into_iter().find(|variable| variable.name == self.name).map(Detail::Variable)
-                    }
-                    (StmtKind::Alias(_, ty), DeclKind::Alias) => Some(Detail::Alias(ty)),
-                    (StmtKind::StaticAssert(condition), DeclKind::StaticAssert) => {
-                        Some(Detail::StaticAssert(condition))
-                    }
-                    _ => None,
-                }
-            }
-            _ => None,
-        }
-    }
-
-    pub(super) fn template_params(&self) -> Option<Vec<TemplateParam>> {
+    fn template_params(&self) -> Option<Vec<TemplateParam>> {
         if self.template.len() <= 3 {
             return Some(Vec::new());
         }
@@ -152,7 +108,7 @@ impl Pieces {
         })
     }
 
-    pub(super) fn detail(&self) -> Option<Detail> {
+    fn detail(&self) -> Option<Detail> {
         let (main, extra) = (Part::Tokens(self.main.clone()), Part::Tokens(self.extra.clone()));
         match self.kind {
             DeclKind::Class => self.class(),

@@ -1,9 +1,7 @@
-//! Parses single declarations to `ir`: directly where that is easy, and else with tree-sitter. No syntax tree outlives its
-//! lowering.
+//! Parses single declarations to `ir` with tree-sitter. No syntax tree outlives its lowering.
 
 mod builtin;
 mod decls;
-mod direct;
 mod exprs;
 mod fragment;
 mod respell;
@@ -20,7 +18,7 @@ use crate::ir::{Expr, Obstacle, Stmt, StmtKind, TemplateArg};
 use fragment::{Part, parse};
 use trees::Fields;
 
-pub(super) fn statements(tokens: &Tokens, range: Range<usize>) -> Vec<Stmt> {
+fn statements(tokens: &Tokens, range: Range<usize>) -> Vec<Stmt> {
     let parts = [Part::Text("void f() {"), Part::Tokens(range.clone()), Part::Text("}")];
     let lowered = parse(tokens, &parts, |fragment, root| Some(fragment.block(root.field("body")?)));
     lowered
@@ -29,15 +27,11 @@ pub(super) fn statements(tokens: &Tokens, range: Range<usize>) -> Vec<Stmt> {
 
 /// Parses a block with its braces.
 pub(super) fn block(tokens: &Tokens) -> Vec<Stmt> {
-    let whole = 0..tokens.list.len();
-    direct::read(tokens, whole.clone(), |reader| reader.block()).unwrap_or_else(|| statements(tokens, 1..whole.end - 1))
+    statements(tokens, 1..tokens.list.len() - 1)
 }
 
 /// Parses a range that holds a type or an expression.
 pub(super) fn argument(tokens: &Tokens, range: Range<usize>) -> Option<TemplateArg> {
-    if let Some(ty) = direct::read(tokens, range.clone(), |reader| reader.type_descriptor()) {
-        return Some(TemplateArg::Type(ty));
-    }
     let starts_type = |token: &super::lexer::Token| token.is_word();
     let ends_type =
         |token: &super::lexer::Token| token.is_word() || matches!(token.text.as_str(), ">" | ">>" | "*" | "&");
@@ -65,9 +59,6 @@ pub(super) fn expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
 
 /// Parses a range that may be an expression.
 fn try_expression(tokens: &Tokens, range: Range<usize>) -> Option<Expr> {
-    if let Some(expr) = direct::read(tokens, range.clone(), |reader| reader.assignment()) {
-        return Some(expr);
-    }
     let parts = [Part::Text("int x ="), Part::Tokens(range), Part::Text(";")];
     fragment::try_parse(tokens, &parts, |fragment, root| {
         let value = root.field("declarator")?.field("value")?;

@@ -160,6 +160,7 @@ fn is_comparison(list: &[Token], at: usize) -> bool {
     let is_spaced = |at: usize| {
         at > 0 && list[at - 1].end < list[at].start && list.get(at + 1).is_some_and(|next| list[at].end < next.start)
     };
+    let is_reference = |at: usize| list.get(at + 1).is_some_and(|next| matches!(next.text.as_str(), ">" | ">>" | ","));
     let (mut depth, mut inner) = (0, 0);
     for (index, token) in list.iter().enumerate().skip(at).take(MAX_LOOKAHEAD) {
         match token.text.as_str() {
@@ -167,6 +168,8 @@ fn is_comparison(list: &[Token], at: usize) -> bool {
             closer @ (">" | ">>") if depth == 0 && inner >= closer.len() => inner -= closer.len(),
             "(" | "[" | "{" | "<<<" => depth += 1,
             ")" | "]" | "}" | ">>>" | ";" if depth == 0 => return true,
+            // Nor do template arguments with a condition among them start after a space, as in `a < b && c > d`.
+            "&&" | "||" | "?" if depth == 0 && inner == 0 && is_spaced(at) && !is_reference(index) => return true,
             ")" | "]" | "}" | ">>>" => depth -= 1,
             ">" | ">>" if depth == 0 => return !may_take_angles(&list[..at]),
             _ => {}

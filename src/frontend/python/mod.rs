@@ -1,9 +1,8 @@
 //! Python text to `ir`. Nothing is imported or run.
 //!
 //! [`survey`] splits a file into logical lines, [`outline`] splits those into declarations by their indentation, and a
-//! declaration is parsed when the evaluator first needs it: directly where that is easy, and else by tree-sitter.
+//! declaration is parsed when the evaluator first needs it.
 
-mod direct;
 mod embedded;
 mod exprs;
 mod fragment;

@@ -1,13 +1,13 @@
-//! Parses one piece of a module, with tree-sitter if it cannot be read directly. No syntax tree outlives its lowering.
+//! Parses one piece of a module with tree-sitter. No syntax tree outlives its lowering.
 
 use std::cell::Cell;
 use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
+use super::Source;
 use super::fragment::{Fragment, children};
 use super::lines::has_more_tokens;
-use super::{Source, direct};
 use crate::frontend::parser::{self, Grammar, MAX_TOKENS, TOO_LONG};
 use crate::ir::{Detail, Expr, ExprKind, Obstacle, Stmt, StmtKind, TypeExpr};
 
@@ -54,9 +54,6 @@ pub(super) fn assigned_value(source: &Source, range: Range<usize>) -> Option<Exp
 
 /// The expression that a statement is, if it is one.
 fn line(source: &Source, range: Range<usize>) -> Option<Option<Expr>> {
-    if let Some(expr) = direct::read(source, range.clone(), |reader| reader.line()) {
-        return Some(Some(expr));
-    }
     lower(source, range, "", |fragment, node| {
         Some(if let StmtKind::Expr(expr) = fragment.statement(node).kind { Some(expr) } else { None })
     })
@@ -64,10 +61,6 @@ fn line(source: &Source, range: Range<usize>) -> Option<Option<Expr>> {
 
 /// The parameters of a function, or the bases of a class.
 pub(super) fn head(source: &Source, range: Range<usize>) -> Detail {
-    direct::read(source, range.clone(), |reader| reader.head()).unwrap_or_else(|| head_by_grammar(source, range))
-}
-
-pub(super) fn head_by_grammar(source: &Source, range: Range<usize>) -> Detail {
     let ending = if source.text.slice(range.clone()).ends_with(':') { " pass" } else { "" };
     let detail = lower(source, range, ending, |fragment, node| {
         if node.kind() == "class_definition" {
@@ -83,11 +76,6 @@ pub(super) fn head_by_grammar(source: &Source, range: Range<usize>) -> Detail {
 
 /// The statements of a function, or else the one statement that the piece is.
 pub(super) fn body(source: &Source, range: Range<usize>, is_statement: bool) -> Vec<Stmt> {
-    let read = (!is_statement).then(|| direct::read(source, range.clone(), |reader| reader.body())).flatten();
-    read.unwrap_or_else(|| body_by_grammar(source, range, is_statement))
-}
-
-pub(super) fn body_by_grammar(source: &Source, range: Range<usize>, is_statement: bool) -> Vec<Stmt> {
     let lowered = lower(source, range.clone(), "", |fragment, node| {
         if is_statement {
             return Some(vec![fragment.statement(node)]);
