@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use regex::Regex;
 use support::pitch_linear::HEADER;
-use support::{Scratch, median, package, places};
+use support::{Scratch, fixture, median, package, places};
 use wait4::Wait4;
 
 const ROUNDS: usize = 5;
@@ -21,7 +21,15 @@ const COPIES: usize = 10;
 
 type Row = (&'static str, fn(usize));
 
-const ROWS: [Row; 4] = [("cutlass", cutlass), ("header", header), ("copies", copies), ("flashinfer", flashinfer)];
+const ROWS: [Row; 7] = [
+    ("cutlass", cutlass),
+    ("header", header),
+    ("copies", copies),
+    ("flashinfer", flashinfer),
+    ("triton", triton),
+    ("simulate", simulate),
+    ("kernels", kernels),
+];
 
 fn main() -> Result<(), String> {
     let (mut rounds, mut chosen) = (ROUNDS, Vec::new());
@@ -46,7 +54,7 @@ fn main() -> Result<(), String> {
 
 fn cutlass(rounds: usize) {
     let corpus = Scratch::cutlass();
-    let one_thread = Entrant { name: "on 1 thread", commands: vec![check(&corpus, "1", &[])], rounds: Vec::new() };
+    let one_thread = Entrant::of("on 1 thread", vec![check(&corpus, "1", &[])]);
     let [ours, alone, peer] =
         race(rounds, [Entrant::addrlint("addrlint", &corpus, &[]), one_thread, Entrant::peer(&corpus, &["cpp"])]);
     ours.compare(&peer);
@@ -80,13 +88,57 @@ fn copies(rounds: usize) {
 fn flashinfer(rounds: usize) {
     let corpus = Scratch::new();
     corpus.copy_in(&package("flashinfer").join("flashinfer"), "flashinfer");
-    let generated = Entrant::addrlint("with generated", &corpus, &["--include-generated"]);
-    let [ours, generated, peer] = race(
-        rounds,
-        [Entrant::addrlint("addrlint", &corpus, &[]), generated, Entrant::peer(&corpus, &["cpp", "python"])],
-    );
+    let [ours, peer] =
+        race(rounds, [Entrant::addrlint("addrlint", &corpus, &[]), Entrant::peer(&corpus, &["cpp", "python"])]);
     ours.compare(&peer);
-    generated.compare(&peer);
+}
+
+/// `ADDRLINT_PEER` is the program of an earlier release.
+fn triton(rounds: usize) {
+    let Some(program) = std::env::var_os("ADDRLINT_PEER") else { return println!("set ADDRLINT_PEER for this row") };
+    let corpora = ["liger", "fla"].map(Scratch::python_of);
+    let earlier = |corpus: &Scratch| {
+        let mut command = Command::new(&program);
+        command.args(["check", "--exit-zero", "--jobs", "2"]).current_dir(corpus.path());
+        command
+    };
+    let ours = Entrant::of("addrlint", corpora.iter().map(|corpus| check(corpus, "2", &[])).collect());
+    let [ours, peer] = race(rounds, [ours, Entrant::of("earlier release", corpora.iter().map(earlier).collect())]);
+    ours.compare(&peer);
+}
+
+/// Both sides start a process, read the kernels and run every program.
+fn simulate(rounds: usize) {
+    let corpus = Scratch::with("five.py", include_str!("five.py"));
+    let mut interpreter = Command::new("python3");
+    interpreter.arg("five.py").current_dir(corpus.path());
+    interpreter.env("PYTHONPATH", package("triton")).env("TRITON_INTERPRET", "1");
+    let args = ["simulate", "five.py", "--entry", "run"];
+    let said = corpus.run(&args).stdout;
+    assert!(said.ends_with("0 faults in 5 launches.\n"), "{said}");
+    let ours = Entrant::of("addrlint", vec![corpus.command(&args)]);
+    let [ours, peer] = race(rounds, [ours, Entrant::of("interpreter", vec![interpreter])]);
+    ours.compare(&peer);
+}
+
+/// Each copy of the examples has its own names for its functions.
+fn kernels(rounds: usize) {
+    let function = Regex::new(r"(?:void|def) (\w+)\(").unwrap();
+    let [few, many] = [COPIES, COPIES * COPIES].map(|copies| {
+        let corpus = Scratch::new();
+        for name in ["bytes.cu", "matmul.cu", "tails.cu", "views.cu", "widths.cu", "elementwise.py"] {
+            let text = fixture(&format!("examples/{name}"));
+            let names = Vec::from_iter(function.captures_iter(&text).map(|found| found[1].to_owned()));
+            let own = Regex::new(&format!(r"\b({})\b", names.join("|"))).unwrap();
+            for copy in 0..copies {
+                corpus.write(format!("copy{copy}/{name}"), &*own.replace_all(&text, format!("${{0}}_{copy}")));
+            }
+        }
+        corpus
+    });
+    let [many, few] =
+        race(rounds, [Entrant::addrlint("100 copies", &many, &[]), Entrant::addrlint("10 copies", &few, &[])]);
+    many.compare(&few);
 }
 
 fn check(corpus: &Scratch, jobs: &str, args: &[&str]) -> Command {
@@ -119,8 +171,12 @@ fn race<const N: usize>(rounds: usize, mut entrants: [Entrant; N]) -> [Entrant; 
 }
 
 impl Entrant {
+    fn of(name: &'static str, commands: Vec<Command>) -> Entrant {
+        Entrant { name, commands, rounds: Vec::new() }
+    }
+
     fn addrlint(name: &'static str, corpus: &Scratch, args: &[&str]) -> Entrant {
-        Entrant { name, commands: vec![check(corpus, "2", args)], rounds: Vec::new() }
+        Entrant::of(name, vec![check(corpus, "2", args)])
     }
 
     fn peer(corpus: &Scratch, languages: &[&str]) -> Entrant {
@@ -131,7 +187,7 @@ impl Entrant {
             command.args(["run", "--threads", "2", "--lang", language, "-p", "$P += $X"]).current_dir(corpus.path());
             command
         };
-        Entrant { name: "ast-grep", commands: languages.iter().map(search).collect(), rounds: Vec::new() }
+        Entrant::of("ast-grep", languages.iter().map(search).collect())
     }
 
     fn run(&mut self) {
@@ -174,6 +230,6 @@ impl Entrant {
             median(self.rounds.iter().zip(&other.rounds).map(|(ours, theirs)| figure(ours) / figure(theirs)).collect())
         };
         let [wall, cpu, memory] = [ratio(|round| round.wall), ratio(|round| round.cpu), ratio(|round| round.peak_mib)];
-        println!("{} / {}: time {wall:.2}, CPU time {cpu:.2}, memory {memory:.2}", self.name, other.name);
+        println!("{} / {}: time {wall:.3}, CPU time {cpu:.3}, memory {memory:.2}", self.name, other.name);
     }
 }

@@ -18,7 +18,7 @@ use crate::source::{self, FileId, Overlay, Span, Text};
 
 /// Decodes the input as a file is decoded, and runs the target on as deep a stack as `check` has.
 pub fn run(target: fn(&str) -> bool, input: &[u8]) -> bool {
-    let work = || source::decode(input.into()).is_ok_and(|decoded| target(&decoded.text));
+    let work = || source::decode(input).is_ok_and(|decoded| target(&decoded.text));
     std::thread::scope(|scope| {
         std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).unwrap().join().unwrap()
     })

@@ -409,3 +409,29 @@ fn a_file_that_is_checked_in_part_says_so() {
     assert!(diagnostics[1]["message"].as_str().unwrap().starts_with("a.h is checked in part"), "{}", diagnostics[1]);
     assert_eq!(lines(&editor.edit("a.h", &text)), [23]);
 }
+
+#[test]
+fn an_edit_among_many_launches_is_answered_from_round_inputs_first() {
+    let launch = |name: &str, test: &str| {
+        format!(
+            "__global__ void {name}(float *x, int mode) {{
+  __shared__ float s[64];
+  s[threadIdx.x] = 1.f;
+  \
+             if ({test}) x[threadIdx.x] = s[threadIdx.x ^ 1];
+}}
+void run_{name}(float *x, int mode) {{ {name}<<<1, 64>>>(x, mode); }}
+"
+        )
+    };
+    let others = launch("a", "mode == 1") + &launch("b", "false") + &launch("c", "false");
+    let text = |test: &str| others.clone() + &launch("d", test);
+    let lines = |found: Vec<Value>| Vec::from_iter(found.iter().map(|own| own["range"]["start"]["line"].clone()));
+    let scratch = Scratch::with("a.cu", text("false"));
+    let mut editor = Editor::start(&scratch);
+    assert_eq!(lines(editor.open("a.cu", &text("false"))), [3]);
+    assert_eq!(lines(editor.edit("a.cu", &text("true"))), [21]);
+    assert_eq!(lines(editor.diagnostics("a.cu")), [3, 21]);
+    // Round inputs show nothing new, so the answer is the full one.
+    assert_eq!(lines(editor.edit("a.cu", &text("false"))), [3]);
+}

@@ -16,6 +16,8 @@ pub struct Wanted {
     pub contracts: bool,
     /// Leave out the runs that can show only clauses, as when a caller is asked about an error.
     pub errors_only: bool,
+    /// Run each launch at its round inputs alone, for an editor's first answer.
+    pub first_look: bool,
     /// The sizes that the project says must work.
     pub sizes: Option<Sizes>,
 }

@@ -55,7 +55,7 @@ impl<'a> Flow<'a, '_> {
                 let candidates = defined
                     .iter()
                     .take(1)
-                    .map(|(namespace, decl)| Callee { decl: decl, scope: Scope::of_namespace(*namespace) });
+                    .map(|(namespace, decl)| Callee { decl, scope: Scope::of_namespace(*namespace) });
                 let found = Overloads { name, candidates: candidates.collect(), arguments: Vec::new(), this: None };
                 if found.candidates.is_empty() { Value::Void } else { Value::Functions(Rc::new(found)) }
             }

@@ -157,7 +157,7 @@ impl<'a> Flow<'a, '_> {
             let elsewhere = self.library.defined_elsewhere(found.name);
             fitting = elsewhere
                 .iter()
-                .map(|(namespace, decl)| Function { decl: decl, scope: Scope::of_namespace(*namespace) })
+                .map(|(namespace, decl)| Function { decl, scope: Scope::of_namespace(*namespace) })
                 .filter(fits)
                 .collect();
         }

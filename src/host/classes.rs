@@ -153,7 +153,7 @@ impl<'a> Flow<'a, '_> {
         let declared = self.library.declared(name);
         let free = declared.iter().filter(|(_, decl)| takes_operand(self, decl));
         let candidates =
-            free.map(|(namespace, decl)| Function { decl: decl, scope: Scope::of_namespace(*namespace) }).collect();
+            free.map(|(namespace, decl)| Function { decl, scope: Scope::of_namespace(*namespace) }).collect();
         self.call_overloads(&Overloads { name, candidates, arguments: Vec::new(), this: None }, args, span)
     }
 

@@ -148,7 +148,7 @@ impl<'a> Flow<'a, '_> {
             .map(|(_, decl)| *decl)
             .collect();
         if near[0].1.kind == DeclKind::Function {
-            let candidates = near.iter().map(|(home, decl)| Function { decl: decl, scope: Scope::of_namespace(*home) });
+            let candidates = near.iter().map(|(home, decl)| Function { decl, scope: Scope::of_namespace(*home) });
             let candidates = candidates.filter(|candidate| candidate.decl.kind == DeclKind::Function).collect();
             return Some(Global::Functions(Rc::new(Overloads { name, candidates, arguments: Vec::new(), this: None })));
         }

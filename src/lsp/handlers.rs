@@ -113,7 +113,7 @@ impl Server {
             text::apply(&mut document.text, change);
         }
         document.version = params.text_document.version;
-        document.published = None;
+        document.is_published = false;
         self.note_edit();
         Ok(())
     }

@@ -31,6 +31,8 @@ use text::Positions;
 
 /// After an edit, the other open documents wait this long for the next one.
 const SETTLE: Duration = Duration::from_millis(150);
+/// A document with this many launches gets a first look after an edit.
+const MANY_LAUNCHES: usize = 4;
 /// Not every client watches files, so an idle server looks at those that it has read this often.
 const POLL: Duration = Duration::from_secs(1);
 
@@ -88,9 +90,33 @@ struct Document {
     version: i32,
     /// The results for the present state of all files, without and with formulas.
     checked: [Option<Result<Arc<Checked>, String>>; 2],
-    /// What the client has for this version, and whether that is known to hold still.
-    published: Option<Vec<Diagnostic>>,
+    /// What the client has, whether that is for this version, and whether it is known to hold still.
+    shown: Vec<Diagnostic>,
+    is_published: bool,
     settled: bool,
+    /// Whether it had many launches at its last check.
+    is_slow: bool,
+    first_look: FirstLook,
+}
+
+/// The check of an edit to a slow document at round inputs alone, which comes before the full one.
+#[derive(Default)]
+enum FirstLook {
+    Due,
+    Taken(Box<Checked>),
+    #[default]
+    Over,
+}
+
+impl Document {
+    fn send(&mut self, uri: &Uri, diagnostics: Vec<Diagnostic>) {
+        if !self.is_published || self.shown != diagnostics {
+            let (uri, version) = (uri.clone(), Some(self.version));
+            let params = PublishDiagnosticsParams { uri, version, diagnostics: diagnostics.clone() };
+            transport::notify::<PublishDiagnosticsNotification>(params);
+        }
+        (self.shown, self.is_published) = (diagnostics, true);
+    }
 }
 
 impl Server {
@@ -113,40 +139,62 @@ impl Server {
         self.documents
             .iter()
             .filter(|(_, document)| !document.settled)
-            .min_by_key(|(_, document)| document.published.is_some())
+            .min_by_key(|(_, document)| document.is_published)
     }
 
     /// How long to wait for a message before doing some work.
     fn patience(&self) -> Duration {
         match self.next() {
             None => POLL,
-            Some((_, document)) if document.published.is_none() => Duration::ZERO,
+            Some((_, document)) if !document.is_published => Duration::ZERO,
             Some(_) => SETTLE.saturating_sub(self.last_edit.elapsed()),
         }
     }
 
     /// One step: checks a document, or publishes its results if the disk has not changed under them either.
     fn work(&mut self) {
-        let next = self.next().map(|(uri, document)| (uri.clone(), document.checked[0].is_some()));
-        if let Some((uri, false)) = &next {
-            return drop(self.checked(uri, false));
+        let Some((uri, document)) = self.next() else { return self.refresh(false) };
+        let uri = uri.clone();
+        match &document.first_look {
+            _ if document.checked[0].is_some() => self.publish(&uri),
+            FirstLook::Due => self.take_first_look(&uri),
+            FirstLook::Taken(_) => self.publish_first_look(&uri),
+            FirstLook::Over => drop(self.checked(&uri, false)),
         }
+    }
+
+    fn publish(&mut self, uri: &Uri) {
         self.refresh(false);
-        let Some((uri, document)) = next.and_then(|(uri, _)| Some((uri.clone(), self.documents.get_mut(&uri)?))) else {
-            return;
-        };
+        let Some(document) = self.documents.get_mut(uri) else { return };
         let view = View { path: &document.path, client: self.client, positions: &self.positions };
         let diagnostics = match &document.checked[0] {
             Some(Ok(checked)) => view.diagnostics(&checked.results),
             Some(Err(reason)) => vec![diagnostics::notice(&format!("this file is not checked: {reason}"))],
             None => return,
         };
-        if document.published.as_ref() != Some(&diagnostics) {
-            let params =
-                PublishDiagnosticsParams { uri, version: Some(document.version), diagnostics: diagnostics.clone() };
-            transport::notify::<PublishDiagnosticsNotification>(params);
+        let checked = document.checked[0].iter().flatten();
+        document.is_slow = checked.flat_map(|checked| checked.results.launches()).count() >= MANY_LAUNCHES;
+        document.send(uri, diagnostics);
+        document.settled = true;
+    }
+
+    fn take_first_look(&mut self, uri: &Uri) {
+        let Some(document) = self.documents.get_mut(uri) else { return };
+        let checked =
+            self.projects.check(&document.path, Wanted { brief: true, first_look: true, ..Wanted::default() });
+        document.first_look = checked.map_or(FirstLook::Over, |checked| FirstLook::Taken(Box::new(checked)));
+    }
+
+    /// It lacks the findings of the other rungs, and so is sent only if it has one that the client has not.
+    fn publish_first_look(&mut self, uri: &Uri) {
+        self.refresh(false);
+        let Some(document) = self.documents.get_mut(uri) else { return };
+        let FirstLook::Taken(checked) = std::mem::take(&mut document.first_look) else { return };
+        let view = View { path: &document.path, client: self.client, positions: &self.positions };
+        let diagnostics = view.diagnostics(&checked.results);
+        if diagnostics.iter().any(|new| document.shown.iter().all(|old| old.message != new.message)) {
+            document.send(uri, diagnostics);
         }
-        (document.published, document.settled) = (Some(diagnostics), true);
     }
 
     fn checked(&mut self, uri: &Uri, formulas: bool) -> Option<Arc<Checked>> {
@@ -168,7 +216,11 @@ impl Server {
     /// Any file may bear on any other, through an include or a launch.
     fn invalidate(&mut self) {
         self.revision.fetch_add(1, Ordering::Relaxed);
-        self.documents.values_mut().for_each(|document| (document.checked, document.settled) = Default::default());
+        for document in self.documents.values_mut() {
+            (document.checked, document.settled) = Default::default();
+            document.first_look =
+                if document.is_slow && !document.is_published { FirstLook::Due } else { FirstLook::Over };
+        }
     }
 
     /// To be called when a document has been opened, changed or closed.

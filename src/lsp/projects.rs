@@ -90,10 +90,11 @@ impl Projects {
         if std::mem::take(&mut entry.behind) {
             *snapshot = Arc::new(snapshot.edited(self.overlay.clone()));
         }
-        // A snapshot keeps the results of launches as they were first asked for, so formulas need one of their own.
-        let snapshot =
-            if wanted.formulas { Arc::new(snapshot.edited(self.overlay.clone())) } else { Arc::clone(snapshot) };
-        let settings = Settings { paths: vec![path.into()], wanted, ..project.settings.clone() };
+        // A snapshot keeps the results of launches as they were first asked for, so any other wish needs one of its own.
+        let is_usual = !wanted.formulas && !wanted.first_look;
+        let snapshot = if is_usual { Arc::clone(snapshot) } else { Arc::new(snapshot.edited(self.overlay.clone())) };
+        let with_context = project.settings.with_context && !wanted.first_look;
+        let settings = Settings { paths: vec![path.into()], wanted, with_context, ..project.settings.clone() };
         let mut results = snapshot.analyze(&settings, &());
         project.apply_baseline(&mut results);
         results.findings.iter_mut().filter(|_| wanted.brief).for_each(|finding| finding.hidden_when.clear());

@@ -62,7 +62,7 @@ fn function_around(path: &str, lines: &[&str], index: usize) -> Range<usize> {
 fn sites(scratch: &Scratch, paths: &[String], kind: &Kind) -> Vec<Mutant> {
     let context = Regex::new(kind.context).unwrap();
     let edits: Vec<(Regex, &str)> =
-        kind.edits.iter().map(|(pattern, replacement)| (Regex::new(*pattern).unwrap(), *replacement)).collect();
+        kind.edits.iter().map(|(pattern, replacement)| (Regex::new(pattern).unwrap(), *replacement)).collect();
     let mut found = Vec::new();
     for path in paths {
         let (text, comment) = (scratch.read(path), if path.ends_with(".py") { "#" } else { "//" });
@@ -207,7 +207,7 @@ pub fn run(
 pub fn assert_harmless(scratch: &Scratch, paths: &[String], rewrites: &[(&str, &str)]) {
     let (paths, mut count) = (paths.iter().map(String::as_str).collect(), 0);
     let rewrites: Vec<(Regex, &str)> =
-        rewrites.iter().map(|(pattern, replacement)| (Regex::new(*pattern).unwrap(), *replacement)).collect();
+        rewrites.iter().map(|(pattern, replacement)| (Regex::new(pattern).unwrap(), *replacement)).collect();
     let lines = || {
         findings(scratch, &paths)
             .into_iter()

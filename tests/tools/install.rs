@@ -123,7 +123,11 @@ fn an_ssh_remote_leads_to_the_same_releases() {
 #[test]
 fn the_scripts_pass_their_linters() {
     let cache = Scratch::new();
-    succeed(python("ruff").args(["check", "--no-cache", "install", "kernels/entry.py"]).current_dir(repository()));
+    succeed(
+        python("ruff")
+            .args(["check", "--no-cache", "install", "kernels/entry.py", "benches/five.py"])
+            .current_dir(repository()),
+    );
     succeed(
         python("ruff")
             .args(["format", "--no-cache", "--check", "install", "kernels/entry.py"])

@@ -164,10 +164,9 @@ impl<'w> File<'w> {
             return decl.name == launch.kernel.0 && !decl.traits.defined && decl.traits.template;
         }
         let start = self.extent(decl).start;
-        let marks = |word: &str| {
-            matches!(word, "__device__" | "constexpr")
-                || ["DEVICE", "INLINE", "HD", "DINL"].iter().any(|marker| word.contains(marker))
-        };
+        // Any macro before its name may stand for `__device__`.
+        let is_macro = |word: &str| word.len() > 1 && !word.contains(|letter: char| letter.is_lowercase());
+        let marks = |word: &str| matches!(word, "__device__" | "constexpr") || is_macro(word);
         spellings(self.text.get(start..decl.name_span.start as usize).unwrap_or("")).into_iter().any(marks)
             || decl.span == decl.name_span
     }

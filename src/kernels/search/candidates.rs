@@ -9,6 +9,10 @@ const SMALL: [i128; 12] = [1, 2, 3, 4, 5, 8, 12, 16, 24, 32, 64, 128];
 const LARGE: [i128; 9] = [256, 257, 512, 1024, 1025, 2056, 4096, 8200, 32784];
 
 impl Case<'_, '_> {
+    fn is_vector_length(&self, symbol: Symbol) -> bool {
+        self.accesses.iter().any(|access| self.trace.algebra.mentions(access.width, symbol))
+    }
+
     /// The values to try for a symbol, best first.
     pub(super) fn candidates(&self, symbol: Symbol, question: &Question, atoms: &[Atom]) -> Vec<i128> {
         let algebra = &self.trace.algebra;
@@ -38,9 +42,7 @@ impl Case<'_, '_> {
             (Role::Input, _) if is_warp_size(algebra.name(symbol)) => vec![32, 64],
             (_, Meaning::Hardware) if !question.varied.contains(&symbol) => vec![128, 1, 2, 32, 1024, 1 << 16, 1 << 18],
             (_, Meaning::LaunchSize) if !question.varied.contains(&symbol) => vec![32, 1, 1024, 65535],
-            (Role::Unresolved | Role::Constant, _) if algebra.name(symbol).to_lowercase().contains("vec") => {
-                vec![4, 8, 2, 1, 16]
-            }
+            (Role::Unresolved | Role::Constant, _) if self.is_vector_length(symbol) => vec![4, 8, 2, 1, 16],
             (Role::Unresolved | Role::Constant, _) => vec![128, 64, 32, 256, 16, 8, 4, 2, 1, 512, 0],
             _ if !question.varied.contains(&symbol) && (sizes_block() || atoms.iter().any(divides)) => {
                 vec![128, 32, 256, 1, 2, 4, 8, 1024]

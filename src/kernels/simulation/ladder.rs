@@ -184,6 +184,10 @@ impl<'l, 'a> Ladder<'l, 'a> {
         self.climbed.push((point.clone(), true));
         let Record { steering, has_barriers, work, .. } = observation.record;
         self.steering = steering;
+        if wanted.first_look {
+            let intent = observation.record.intent.clone();
+            return drop(self.judge_round(&point, &observation, &intent));
+        }
         let (base, intent) = self.climb_from(point, observation, is_thorough);
         if steering.has(Shadow::DATA) {
             self.choices.ramps = steering;
