@@ -24,7 +24,7 @@ pub const LAW_FILE: FileId = FileId(u32::MAX);
 pub const INTRINSIC_FILE: FileId = FileId(u32::MAX - 1);
 pub const FALLBACK_FILE: FileId = FileId::FIRST_OF_PACKS;
 
-const BUILT_IN: [(&str, &str); 17] = [
+static BUILT_IN: [(&str, &str); 17] = [
     ("rules/cpp.toml", include_str!("../../rules/cpp.toml")),
     ("rules/words.toml", include_str!("../../rules/words.toml")),
     ("rules/cutlass.toml", include_str!("../../rules/cutlass.toml")),

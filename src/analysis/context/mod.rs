@@ -31,6 +31,8 @@ struct Search<'a> {
     workspace: &'a Workspace,
     packs: &'a Packs,
     chosen: FxHashSet<FileId>,
+    /// Those and all that a whole check takes. No name is followed through ignored folders, such as a virtual environment.
+    own: FxHashSet<FileId>,
     is_brief: bool,
     items: FxHashMap<FileId, Rc<Items<'a>>>,
     closures: FxHashMap<FileId, FxHashSet<FileId>>,
@@ -54,18 +56,16 @@ pub fn files(
     if workspace.sources().all(|path| chosen.contains(&workspace.id(path))) {
         return Vec::new();
     }
+    let whole = Settings { paths: selection.roots.clone(), boundary: None, ..settings.clone() };
+    let Selection { mut files, .. } = select(&whole, workspace.overlay());
+    let own = files.iter().map(|file| workspace.id(&file.path)).chain(chosen.iter().copied()).collect();
     let (items, closures, found) = Default::default();
-    let mut search = Search { workspace, packs, chosen, is_brief: settings.wanted.brief, items, closures, found };
+    let mut search = Search { workspace, packs, chosen, own, is_brief: settings.wanted.brief, items, closures, found };
     let (python, cpp): (Vec<FileId>, Vec<FileId>) = starts.iter().partition(|&&file| is_python(search.path(file)));
     search.follow_cpp_callees(&cpp);
     search.follow_python_callees(&python);
     search.follow_users(&starts);
     search.follow_mirrors(&cpp);
-    if search.found.is_empty() {
-        return Vec::new();
-    }
-    let whole = Settings { paths: selection.roots.clone(), boundary: None, ..settings.clone() };
-    let mut files = select(&whole, workspace.overlay()).files;
     files.retain(|file| search.found.contains(&workspace.id(&file.path)));
     files
 }
@@ -204,7 +204,7 @@ impl<'a> Search<'a> {
     fn mentioning(&self, near: FileId, word: &str) -> Vec<FileId> {
         let (workspace, path) = (self.workspace, self.path(near));
         let mentions = if is_python(path) { Mentions::of_python(workspace) } else { Mentions::of(workspace) };
-        mentions.files(word, path).map(|(path, _)| workspace.id(path)).collect()
+        mentions.files(word, path).map(|(path, _)| workspace.id(path)).filter(|file| self.own.contains(file)).collect()
     }
 
     fn includes(&mut self, user: FileId, header: FileId) -> bool {
