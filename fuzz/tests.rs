@@ -25,7 +25,7 @@ targets! {
     cpp_lowering: "fixtures/rules/data-race", "void f() { int = ; }";
     python_lowering: "fuzz/seeds/python_lowering", "def f():\n    x = = 1\n";
     cpp_checks: "fixtures/rules/data-race", "__global__ void f(int *p) { p[0] = = 1; }";
-    python_checks: "fuzz/seeds/python_lowering", "import triton\n@triton.jit\ndef f(p):\n    p = = 1\n";
+    python_checks: "fuzz/seeds/python_lowering", "import triton\n@triton.jit\ndef f(p):\n    p = = tl.program_id(0)\n";
     packs: "fixtures/panels", "[[";
     baselines: "fuzz/seeds/baselines", "{}";
     settings: "fuzz/seeds/settings", "[[";

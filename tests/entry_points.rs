@@ -191,6 +191,7 @@ fn main_covers_a_function_unless_a_header_offers_it() {
     scratch.write("a.h", "");
     assert_eq!(scratch.findings(&[]), [""; 0]);
     assert_eq!(scratch.findings(&["--pedantic", "--select", "dropped-tail"]), ["a.cu:14 dropped-tail"]);
+    assert_eq!(Scratch::with("a.cu", program.replace("4096", "100000000 + 1")).findings(&[]), ["a.cu:13 dropped-tail"]);
     scratch.write("a.h", "void measure(int n);\n");
     assert_eq!(scratch.findings(&[]), ["a.cu:14 dropped-tail"]);
 }

@@ -72,6 +72,8 @@ pub struct Traits {
     pub template: bool,
     /// A class or function with a body, or a Python variable that is assigned under no condition.
     pub defined: bool,
+    /// A Python definition under an `if` or a `try`.
+    pub conditional: bool,
     pub specialization: bool,
     pub is_static: bool,
     pub is_const: bool,

@@ -165,7 +165,8 @@ impl<'w> File<'w> {
         }
         let start = self.extent(decl).start;
         // Any macro before its name may stand for `__device__`.
-        let is_macro = |word: &str| word.len() > 1 && !word.contains(|letter: char| letter.is_lowercase());
+        let is_macro =
+            |word: &str| word.len() > 1 && word.starts_with(char::is_uppercase) && !word.contains(char::is_lowercase);
         let marks = |word: &str| matches!(word, "__device__" | "constexpr") || is_macro(word);
         spellings(self.text.get(start..decl.name_span.start as usize).unwrap_or("")).into_iter().any(marks)
             || decl.span == decl.name_span

@@ -27,7 +27,7 @@ impl<'a> Cover<'a> {
         if is_open(judged, &|_, _| true) && bindings::is_out_of_reach(self.workspace, self.packs, entry.function) {
             doubt(judged, &|_, _| true, &format!("nothing calls or binds `{}`", entry.function.name));
         }
-        if !entry.on_device && is_open(judged, &|_, _| true) {
+        if !entry.on_device && is_open(judged, &is_of_sizes) {
             self.doubt_by_main(file, entry, judged);
         }
     }
@@ -43,12 +43,12 @@ impl<'a> Cover<'a> {
             let is_sound = |own: &Judged| {
                 own.simulation
                     .as_ref()
-                    .is_some_and(|simulation| simulation.status != Status::NotRun && simulation.is_fixed)
-                    && own.findings.iter().all(|finding| finding.pedantic)
+                    .is_some_and(|simulation| simulation.status == Status::Ran && simulation.is_exhaustive)
+                    && !own.findings.iter().any(|finding| is_of_sizes(own.kind, finding))
             };
             let mut own = program.judged.iter().filter(|own| own.span == run.span).peekable();
             if own.peek().is_some() && own.all(is_sound) {
-                doubt(std::slice::from_mut(run), &|_, _| true, "`main` passes no such sizes");
+                doubt(std::slice::from_mut(run), &is_of_sizes, "`main` passes no such sizes");
             }
         }
     }
@@ -105,6 +105,11 @@ fn doubt(judged: &mut [Judged], is_doubted: &dyn Fn(Kind, &Finding) -> bool, rea
 
 fn is_tail(_: Kind, finding: &Finding) -> bool {
     finding.rules.iter().any(|rule| matches!(rule, Rule::DroppedTail | Rule::UnguardedTail | Rule::MisalignedAccess))
+}
+
+/// A fault that comes at some sizes only, and that a run at fixed sizes would show.
+fn is_of_sizes(kind: Kind, finding: &Finding) -> bool {
+    is_tail(kind, finding) || matches!(finding.rules[..], [Rule::OutOfBounds | Rule::LaunchLimit])
 }
 
 /// A fault in a buffer that is no tensor, or a wrap in host code, where nothing bounds the sizes.

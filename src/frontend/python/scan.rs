@@ -58,7 +58,7 @@ fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, foun
             piece.declare(
                 name,
                 kind,
-                Traits { defined: !nested || kind != DeclKind::Variable, ..Traits::default() },
+                Traits { defined: !nested || kind != DeclKind::Variable, conditional: nested, ..Traits::default() },
                 before,
             )
         };

@@ -63,7 +63,7 @@ impl<'a> Flow<'a, '_> {
         let (decls, scope) = (self.declared_in(module, name), self.module_scope(module));
         // The last definition wins. Of several that hang on conditions, the first holds on some machine.
         let is_sure = |candidate: &&&Decl| {
-            candidate.traits.defined && (candidate.kind == DeclKind::Variable || matches!(module, ModuleId::Pack(_)))
+            candidate.traits.defined && (!candidate.traits.conditional || matches!(module, ModuleId::Pack(_)))
         };
         let is_none = |candidate: &&Decl| matches!(&candidate.head().detail, Detail::Variable(variable) if matches!(variable.init.exprs(), [] | [Expr { kind: ExprKind::Null, .. }]));
         let chosen = decls

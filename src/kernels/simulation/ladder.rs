@@ -440,8 +440,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
             (Some(_), false) if !reached.is_empty() => Status::Partly,
             _ => Status::NotRun,
         };
-        let is_fixed = self.inputs.sizes().next().is_none();
-        Simulation { status, is_fixed, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
+        let is_exhaustive = self.inputs.sizes().next().is_none() && !self.covered.is_empty();
+        Simulation { status, is_exhaustive, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
     }
 }
 
