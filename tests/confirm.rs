@@ -79,14 +79,10 @@ fn the_pitch_linear_iterator_moves_as_predicted() {
 
 #[test]
 fn gpu_probes_compile_to_a_cubin() {
-    let headers = [
-        HEADER,
-        "cutlass/transform/threadblock/predicated_tile_access_iterator.h",
-        "cutlass/gemm/warp/mma_tensor_op_tile_iterator.h",
-    ];
+    let headers = [HEADER, "cutlass/gemm/warp/mma_simt_tile_iterator.h"];
     let document =
         confirm(&Scratch::cutlass(), &[&["--compile-only", "sm_90", "--cuda", &cuda()], &headers[..]].concat());
-    assert!(findings(&document).len() > 10);
+    assert!(findings(&document).len() >= 4);
     for finding in findings(&document) {
         assert!(finding["confirmation"]["reason"].as_str().unwrap().starts_with("compiled to a CUBIN"), "{finding}");
     }

@@ -42,9 +42,11 @@ fn apply(text: &str, action: &Value) -> String {
 }
 
 #[test]
-fn the_server_and_the_command_line_agree_on_every_fixture() {
+fn the_server_and_the_command_line_agree_on_every_rule() {
     let scratch = Scratch::new();
-    scratch.copy_in(&repository().join("fixtures"), "");
+    for folder in ["examples", "panels", "rules", "sample"] {
+        scratch.copy_in(&repository().join("fixtures").join(folder), folder);
+    }
     scratch.write("addrlint.toml", "rules = ['panels/panels.toml']\npedantic = true\n");
     let mut editor = Editor::start(&scratch);
     editor.open("keeps the project loaded.h", "");

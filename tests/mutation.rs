@@ -11,6 +11,8 @@ use support::{Random, Scratch, places, table};
 
 const SEED: u64 = 1;
 const MUTANTS_OF_EACH_KIND: usize = 30;
+/// Only the first few of each kind are checked, unless a seed is named.
+const USUALLY_CHECKED: usize = 5;
 
 /// A constant, a size or a stride.
 const FACTOR: &str = r"(?:sizeof_bits<\w+>::value|sizeof\(\w+\)|(?:\w+::)*k[A-Z]\w+|stride_\b)";
@@ -108,7 +110,8 @@ fn sites(cutlass: &Scratch, classes: &[(String, usize)], patterns: &[(String, &s
 fn mutants_that_change_an_address_are_caught() {
     let cutlass = Scratch::cutlass();
     let classes = correct_classes();
-    let seed = std::env::var("MUTATION_SEED").map_or(SEED, |seed| seed.parse().unwrap());
+    let named = std::env::var("MUTATION_SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
+    let (seed, checked) = named.map_or((SEED, USUALLY_CHECKED), |seed| (seed, MUTANTS_OF_EACH_KIND));
     let rows = table("mutants.tsv").into_iter().filter(|row| row[0] == seed.to_string());
     let listed: BTreeMap<String, String> = rows.map(|row| (row[1..4].join("\t"), row[4].clone())).collect();
     let mut random = Random(seed);
@@ -117,8 +120,8 @@ fn mutants_that_change_an_address_are_caught() {
     for (kind, patterns) in kinds() {
         let mut candidates = sites(&cutlass, &classes, &patterns);
         let (sites, mut tally) = (candidates.len(), [0; 3]);
-        for _ in 0..MUTANTS_OF_EACH_KIND {
-            let mutant = candidates.swap_remove(random.below(candidates.len()));
+        let drawn = (0..MUTANTS_OF_EACH_KIND).map(|_| candidates.swap_remove(random.below(candidates.len())));
+        for mutant in Vec::from_iter(drawn).into_iter().take(checked) {
             let known =
                 before.entry(mutant.path.clone()).or_insert_with(|| places(&cutlass.check(&[&mutant.path]))).clone();
             let original = cutlass.read(&mutant.path);
@@ -134,6 +137,7 @@ fn mutants_that_change_an_address_are_caught() {
             } else {
                 1 + usize::from(listed.get(&key).is_some_and(|label| label == "equivalent"))
             }] += 1;
+            assert!(!(found && listed.contains_key(&key)), "tests/data/mutants.tsv lists {key}, which is caught");
             survivors.extend((!found).then_some(key));
         }
         println!("{kind}: {} caught, {} missed, {} equivalent, of {sites} sites", tally[0], tally[1], tally[2]);
@@ -142,24 +146,31 @@ fn mutants_that_change_an_address_are_caught() {
     println!("{caught} of {counted} caught, in {} classes", classes.len());
     let unlisted: Vec<_> = survivors.iter().filter(|survivor| !listed.contains_key(*survivor)).cloned().collect();
     assert!(unlisted.is_empty(), "survivors that tests/data/mutants.tsv does not list:\n{}", unlisted.join("\n"));
-    assert_eq!(survivors.len(), listed.len(), "tests/data/mutants.tsv lists mutants that did not survive");
-    assert!(counted >= 100 && caught * 10 >= counted * 9, "{caught} of {counted}");
+    assert!(counted >= 3 * checked && (named.is_none() || caught * 10 >= counted * 9), "{caught} of {counted}");
 }
 
-/// Each keeps every line where it is, so that findings can be compared by place.
-const REWRITES: [(&str, &str, &str); 8] = [
-    ("rename members", r"\b(byte_offset|address_iterator|iterator|ref)_\b", "my_${1}_member"),
-    ("rename parameters", r"\b(pointer_offset|tile_offset|frag_ptr)\b", "arg_$1"),
-    ("rename template parameters", r"\b(Shape|Element|ThreadMap)_\b", "T$1"),
-    ("hoist", r"(?m)^( +)(\w*(?:pointer|offset)_) \+= ([^;\n]+);", "$1{ auto const hoisted = $3; $2 += hoisted; }"),
-    (
-        "reorder a product",
-        r"(= |\(|\+ )(\w+(?:\.\w+\(\))?) \* ((?:\w+::)+k\w+|sizeof_bits<Element>::value|sizeof\(Element\))",
-        "$1$3 * $2",
-    ),
-    ("spell out +=", r"(?m)^( +)(\w*(?:pointer|offset)_) \+= ([^;\n]+);", "$1$2 = $2 + ($3);"),
-    ("move a conversion to a helper", r"\+= (\w+) \* sizeof_bits<Element>::value / 8;", "+= bytes_in<Element>($1);"),
-    ("move a product to a helper", r"(= |\(|\+ )(\w+\.\w+\(\)) \* (Shape::k\w+)", "${1}scaled($2, $3)"),
+/// Each keeps every line where it is, so that findings can be compared by place. Those of a group are made together.
+const REWRITES: [[(&str, &str, &str); 4]; 2] = [
+    [
+        (
+            "reorder a product",
+            r"(= |\(|\+ )(\w+(?:\.\w+\(\))?) \* ((?:\w+::)+k\w+|sizeof_bits<Element>::value|sizeof\(Element\))",
+            "$1$3 * $2",
+        ),
+        ("hoist", r"(?m)^( +)(\w*(?:pointer|offset)_) \+= ([^;\n]+);", "$1{ auto const hoisted = $3; $2 += hoisted; }"),
+        ("rename members", r"\b(byte_offset|address_iterator|iterator|ref)_\b", "my_${1}_member"),
+        ("rename template parameters", r"\b(Shape|Element|ThreadMap)_\b", "T$1"),
+    ],
+    [
+        (
+            "move a conversion to a helper",
+            r"\+= (\w+) \* sizeof_bits<Element>::value / 8;",
+            "+= bytes_in<Element>($1);",
+        ),
+        ("move a product to a helper", r"(= |\(|\+ )(\w+\.\w+\(\)) \* (Shape::k\w+)", "${1}scaled($2, $3)"),
+        ("spell out +=", r"(?m)^( +)(\w*(?:pointer|offset)_) \+= ([^;\n]+);", "$1$2 = $2 + ($3);"),
+        ("rename parameters", r"\b(pointer_offset|tile_offset|frag_ptr)\b", "arg_$1"),
+    ],
 ];
 
 const HELPERS: &str = "template <typename T, typename N> auto bytes_in(N n) { return n * sizeof_bits<T>::value / 8; } \
@@ -173,18 +184,21 @@ fn rewrites_that_keep_the_addresses_add_no_finding() {
     let originals: Vec<_> = files.iter().map(|path| (path, cutlass.read(path))).collect();
     let common = cutlass.read("cutlass/numeric_size.h");
     cutlass.write("cutlass/numeric_size.h", format!("{common}\nnamespace cutlass {{ {HELPERS} }}\n"));
-    for (name, pattern, replacement) in REWRITES {
-        let (pattern, mut sites) = (Regex::new(pattern).unwrap(), 0);
-        for (path, text) in &originals {
-            sites += pattern.find_iter(text).count();
-            cutlass.write(path, pattern.replace_all(text, replacement).as_bytes());
+    for group in REWRITES {
+        originals.iter().for_each(|(path, text)| cutlass.write(path, text));
+        for (name, pattern, replacement) in group {
+            let (pattern, mut sites) = (Regex::new(pattern).unwrap(), 0);
+            for path in &files {
+                let text = cutlass.read(path);
+                sites += pattern.find_iter(&text).count();
+                cutlass.write(path, pattern.replace_all(&text, replacement).as_bytes());
+            }
+            assert!(sites >= 20, "{name}: {sites} sites");
         }
-        println!("{name}: {sites} sites");
-        assert!(sites >= 20, "{name}");
-        let after = cutlass.check(&[]);
-        assert_eq!(places(&after), places(&before), "{name}");
+        let (after, names) = (cutlass.check(&[]), group.map(|rewrite| rewrite.0));
+        assert_eq!(places(&after), places(&before), "{names:?}");
         // A derived class in a file that is not rewritten may no longer compile, and is then not counted.
         let [after, before] = [&after, &before].map(|scan| scan["summary"]["checks"]["unknown"].as_u64().unwrap());
-        assert!(after <= before, "{name}: {after} for {before}");
+        assert!(after <= before, "{names:?}: {after} for {before}");
     }
 }

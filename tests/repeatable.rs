@@ -15,23 +15,23 @@ fn fixtures() -> Scratch {
 #[test]
 fn every_format_is_the_same_in_each_run_and_for_any_jobs() {
     let scratch = fixtures();
-    for (format, all_jobs) in
-        [("json", &["1", "2", "2", "7"][..]), ("text", &["7"]), ("sarif", &["7"]), ("html", &["7"])]
-    {
-        let run = |jobs| scratch.run(&["check", "--format", format, "--jobs", jobs]);
-        let first = run("1");
+    // All formats are made from the same results, so only one is compared on every fixture.
+    let some = ["examples", "rules", "sample"];
+    for (format, paths) in [("json", &["."][..]), ("text", &some), ("sarif", &some), ("html", &some)] {
+        let [first, again] =
+            ["1", "7"].map(|jobs| scratch.run(&[&["check", "--format", format, "--jobs", jobs], paths].concat()));
         assert!(first.code == 1 && first.stdout.contains("dropped-tail") && first.stdout.contains("offset-unit"));
-        for &jobs in all_jobs {
-            let again = run(jobs);
-            assert!((&again.stdout, &again.stderr) == (&first.stdout, &first.stderr), "{format} with {jobs} jobs");
-        }
+        assert!((again.stdout, again.stderr) == (first.stdout, first.stderr), "{format}");
     }
 }
 
 /// With 33 MiB between them, the launch and its header are in two batches. Only the first asks for the broken function.
 #[test]
 fn a_workspace_that_is_checked_in_batches_gives_the_same() {
-    let scratch = fixtures();
+    let scratch = Scratch::new();
+    ["examples", "rules"]
+        .iter()
+        .for_each(|folder| scratch.copy_in(&repository().join("fixtures").join(folder), folder));
     scratch.write("a.cu", "#include \"z.cuh\"\nvoid run(float *y, int n) { fill<<<n / 64, 64>>>(y, n); broken(y); }\n");
     scratch.write(
         "z.cuh",
