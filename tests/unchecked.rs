@@ -269,6 +269,18 @@ fn a_python_finding_is_reported_from_its_callers_and_its_helpers() {
 }
 
 #[test]
+fn a_launch_is_found_through_a_vendored_helper() {
+    let launcher = LAUNCHER.replace("count / 128", "tiles(count)");
+    let scratch = project(&[
+        ("k.cu", format!("#include \"third_party/tiles.h\"\n{KERNEL}{launcher}")),
+        ("third_party/tiles.h", "#include \"../sizes.h\"\ninline int tiles(int n) { return blocks(n); }\n".into()),
+        ("sizes.h", "inline int blocks(int count) { return count / 128; }\n".into()),
+    ]);
+    assert_found(&scratch);
+    assert_eq!(scratch.findings(&["sizes.h"]), scratch.findings(&[]));
+}
+
+#[test]
 fn an_excluded_file_gives_no_finding_to_its_callers() {
     let scratch =
         project(&[("old/k.cu", format!("{KERNEL}{LAUNCHER}")), ("api.cpp", format!("{PROTOTYPE}{CARELESS}"))]);

@@ -53,6 +53,7 @@ impl<'a> Checker<'_, 'a> {
             hidden_when: Vec::new(),
             plan: None,
             call: None,
+            takes_data: false,
         };
         finding.extend(&cause.rules, cause.related.clone());
         finding.pedantic |= self.is_precondition(cause, exposure);

@@ -124,6 +124,7 @@ fn describe<'a>(
         related: Vec::new(),
         plan: None,
         call: None,
+        takes_data: false,
         witness: Some(Witness {
             picture: None,
             instance: checker.evaluator.spell(subject.ty),

@@ -200,6 +200,8 @@ pub struct Finding {
     pub owner: String,
     /// Whether it was found on the class that it is in, and not through one that wraps it.
     pub direct: bool,
+    /// Whether it takes a large integer in memory, such as a page's number, and not a large grid.
+    pub takes_data: bool,
     pub related: Vec<Related>,
     pub witness: Option<Witness>,
     pub hidden_when: Vec<String>,
@@ -259,6 +261,7 @@ impl Finding {
             hidden_when: Vec::new(),
             plan: None,
             call: None,
+            takes_data: false,
             clause: None,
         }
     }

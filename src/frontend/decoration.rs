@@ -11,7 +11,9 @@ pub(super) fn without_decoration(text: &str, tokens: Vec<Token>) -> Vec<Token> {
             attribute += i32::from(token.text == "[") - i32::from(token.text == "]");
             // No attribute holds a semicolon, so one that is never closed costs only its statement.
             attribute *= i32::from(token.text != ";");
-        } else if !(shouts(token) && (leads(text, kept, token, after) || follows_parameter(kept, after))) {
+        } else if !(is_upper_case(token) && leads(text, kept, token, after)
+            || shouts(token) && follows_parameter(kept, after))
+        {
             tokens[count] = token;
             count += 1;
         }
@@ -20,10 +22,14 @@ pub(super) fn without_decoration(text: &str, tokens: Vec<Token>) -> Vec<Token> {
     tokens
 }
 
-/// Whether a token is spelled as macros are.
+/// Whether a token is spelled as macros are, and is longer than most names of types in that spelling.
 pub(super) fn shouts(token: Token) -> bool {
+    token.text.as_str().len() > 3 && is_upper_case(token)
+}
+
+fn is_upper_case(token: Token) -> bool {
     let name = token.text.as_str();
-    name.len() > 3 && name.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_') && token.is_word()
+    name.len() > 1 && name.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_') && token.is_word()
 }
 
 /// Whether a name stands before a declaration or statement that is whole without it.
@@ -35,7 +41,8 @@ fn leads(text: &str, before: &[Token], token: Token, after: &[Token]) -> bool {
     };
     let is_word = |token: &&Token| token.is_word() && !matches!(token.text.as_str(), "and" | "or" | "xor");
     let Some(next) = after.first().filter(is_word).filter(|_| before.last().is_none_or(opens)) else { return false };
-    let alone = text.get(token.end as usize..next.start as usize).is_some_and(|gap| gap.contains('\n'));
+    let alone =
+        shouts(token) && text.get(token.end as usize..next.start as usize).is_some_and(|gap| gap.contains('\n'));
     let starts = matches!(
         next.text.as_str(),
         "__global__" | "void" | "int" | "long" | "bool" | "auto" | "static" | "inline" | "for"

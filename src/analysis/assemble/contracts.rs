@@ -45,16 +45,16 @@ pub fn join<'c>(
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Topic {
     Clause(Span, String),
-    /// All wraps need the same of an entry point: that its sizes stay small.
-    Wraps(Span),
+    /// The wraps of an entry point need either its sizes to stay small, or the integers that it loads.
+    Wraps(Span, bool),
     /// A warning whose entry point is not known goes by its function.
-    Function(FileId, String, Rule),
+    Function(FileId, String, Rule, bool),
     /// The launches in one function that give one object too few bytes.
     Size(String, Span),
 }
 
 fn topics(rule: Rule, finding: &findings::Finding) -> Vec<Topic> {
-    let function = Topic::Function(finding.span.file, finding.owner.clone(), rule);
+    let function = Topic::Function(finding.span.file, finding.owner.clone(), rule, finding.takes_data);
     match (rule, &finding.clause) {
         (Rule::ByteCount, _)
             if !finding.pedantic
@@ -63,7 +63,7 @@ fn topics(rule: Rule, finding: &findings::Finding) -> Vec<Topic> {
             vec![Topic::Size(finding.owner.clone(), object.span)]
         }
         _ if !finding.pedantic => Vec::new(),
-        (Rule::NarrowIndex, Some(clause)) => vec![Topic::Wraps(clause.entry), function],
+        (Rule::NarrowIndex, Some(clause)) => vec![Topic::Wraps(clause.entry, finding.takes_data), function],
         (_, Some(clause)) => vec![Topic::Clause(clause.entry, clause.condition.clone())],
         (Rule::NarrowIndex | Rule::MisalignedAccess, None) => vec![function],
         _ => Vec::new(),

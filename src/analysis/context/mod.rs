@@ -12,12 +12,12 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Settings;
 use super::file_check::FileResult;
 use super::launches::bindings;
 use super::select::{Selected, Selection, select};
 use super::workspace::Workspace;
 use super::workspace::mentions::Mentions;
+use super::{Omission, Settings};
 use crate::packs::Packs;
 use crate::source::{self, FileId, is_python};
 use items::{Item, Items, Role};
@@ -31,8 +31,8 @@ struct Search<'a> {
     workspace: &'a Workspace,
     packs: &'a Packs,
     chosen: FxHashSet<FileId>,
-    /// Those and all that a whole check takes. No name is followed through ignored folders, such as a virtual environment.
-    own: FxHashSet<FileId>,
+    /// No name is followed through the files that git ignores, such as a virtual environment's.
+    ignored: FxHashSet<FileId>,
     is_brief: bool,
     items: FxHashMap<FileId, Rc<Items<'a>>>,
     closures: FxHashMap<FileId, FxHashSet<FileId>>,
@@ -57,10 +57,13 @@ pub fn files(
         return Vec::new();
     }
     let whole = Settings { paths: selection.roots.clone(), boundary: None, ..settings.clone() };
-    let Selection { mut files, .. } = select(&whole, workspace.overlay());
-    let own = files.iter().map(|file| workspace.id(&file.path)).chain(chosen.iter().copied()).collect();
+    let Selection { mut files, left_out, .. } = select(&whole, workspace.overlay());
+    let ignored =
+        left_out.iter().filter(|(_, why)| matches!(why, Omission::Ignored)).map(|(path, _)| workspace.id(path));
+    let ignored = ignored.filter(|file| !chosen.contains(file)).collect();
     let (items, closures, found) = Default::default();
-    let mut search = Search { workspace, packs, chosen, own, is_brief: settings.wanted.brief, items, closures, found };
+    let mut search =
+        Search { workspace, packs, chosen, ignored, is_brief: settings.wanted.brief, items, closures, found };
     let (python, cpp): (Vec<FileId>, Vec<FileId>) = starts.iter().partition(|&&file| is_python(search.path(file)));
     search.follow_cpp_callees(&cpp);
     search.follow_python_callees(&python);
@@ -204,7 +207,11 @@ impl<'a> Search<'a> {
     fn mentioning(&self, near: FileId, word: &str) -> Vec<FileId> {
         let (workspace, path) = (self.workspace, self.path(near));
         let mentions = if is_python(path) { Mentions::of_python(workspace) } else { Mentions::of(workspace) };
-        mentions.files(word, path).map(|(path, _)| workspace.id(path)).filter(|file| self.own.contains(file)).collect()
+        mentions
+            .files(word, path)
+            .map(|(path, _)| workspace.id(path))
+            .filter(|file| !self.ignored.contains(file))
+            .collect()
     }
 
     fn includes(&mut self, user: FileId, header: FileId) -> bool {

@@ -95,6 +95,7 @@ impl Case<'_, '_> {
             hidden_when: draft.hidden_when,
             plan,
             call: None,
+            takes_data: draft.forms.first().is_some_and(|&form| algebra.has(form, Role::Data)),
         };
         let related = draft.related.into_iter().map(|(message, span)| Related::new(message, span));
         let calls = run.into_iter().flat_map(|run| &run.calls).map(Related::of_call);

@@ -189,12 +189,18 @@ impl<'l, 'a> Ladder<'l, 'a> {
             return drop(self.judge_round(&point, &observation, &intent));
         }
         let (base, intent) = self.climb_from(point, observation, is_thorough);
+        // Lengths of zero keep some accesses from being made. The views are then run on ramps.
+        let mut ramps = Shadow::CLEAN;
         if steering.has(Shadow::DATA) {
+            let reached = self.reached.len();
             self.choices.ramps = steering;
             let mut run = self.rung(&base, false).unwrap_or_default();
             run.symptoms.retain(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Race));
             self.judge_round(&base, &run, &intent);
             self.choices.ramps = Shadow::CLEAN;
+            if self.reached.len() > reached && run.stop.is_none() {
+                ramps = steering;
+            }
         }
         let wants_clauses = wanted.contracts || is_thorough && !wanted.errors_only;
         if wants_clauses && self.errors.is_empty() && self.trace.runs[self.run()].launch.is_some() {
@@ -202,6 +208,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 let tries_long_rows = work < SHORT_RUN || wanted.contracts;
                 self.is_searched = tries_long_rows;
                 self.find_remainders(&base);
+                self.find_bad_modes(&base, &intent);
                 if tries_long_rows {
                     self.find_bounds(&base);
                 }
@@ -213,14 +220,17 @@ impl<'l, 'a> Ladder<'l, 'a> {
         // The DSL follows strides by itself, and refuses a tensor whose layout is not the one that it compiled for.
         if self.errors.is_empty() && !self.trace.tensors.is_empty() && !self.is_specialized() {
             let work = self.work;
+            self.choices.ramps = ramps;
             self.view_rungs(&base);
-            self.work = work;
+            (self.work, self.choices.ramps) = (work, Shadow::CLEAN);
         }
         self.large_rungs(&base, &intent, is_thorough);
         let capped = if has_barriers { self.past_the_cap(&base) } else { Vec::new() };
-        let modes = self.mode_pins(&base, &intent);
-        self.modes.extend(modes.iter().flatten().map(|pin| pin.0));
-        let variants = [self.several_tiles(&base, &intent, has_barriers), self.variants(&base), modes, capped];
+        let modes = self.mode_pins(&base, &intent, false);
+        self.modes.extend(modes.iter().map(|pin| pin.0));
+        let modes = Vec::from_iter(modes.into_iter().map(|pin| vec![pin]));
+        let (tiles, sides) = (self.several_tiles(&base, &intent, has_barriers), self.other_sides(&base));
+        let variants = [tiles, self.variants(&base), modes, capped, sides];
         for pins in variants.into_iter().flatten().filter(|_| is_thorough) {
             let Some(point) = self.inputs.round(self.trace, &pins, usual) else { continue };
             if let Some(observation) = self.rung(&point, true) {

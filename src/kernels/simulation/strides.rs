@@ -126,6 +126,11 @@ impl Ladder<'_, '_> {
 
     /// The symbols in what a run is handed.
     fn passed_symbols(&self, run: usize) -> Vec<Symbol> {
+        self.passed_forms(run).into_iter().flat_map(|form| self.trace.algebra.symbols(form)).copied().collect()
+    }
+
+    /// The numbers that a run is handed, and the sizes of its launch.
+    pub fn passed_forms(&self, run: usize) -> Vec<Form> {
         fn add(trace: &Trace<'_>, handed: &Symbolic<'_>, forms: &mut Vec<Form>) {
             handed.for_each_leaf(&mut |leaf| match leaf {
                 Formula::Number(node) => forms.push(trace[*node].form),
@@ -142,7 +147,7 @@ impl Ladder<'_, '_> {
         handed.for_each(|handed| add(trace, handed, &mut forms));
         let sizes = own.launch.iter().flat_map(|launch| launch.grid.into_iter().chain(launch.block));
         forms.extend(sizes.map(|size| trace[size].form));
-        forms.into_iter().flat_map(|form| trace.algebra.symbols(form)).copied().collect()
+        forms
     }
 
     /// The symbols that some launch is handed, or that choose between tensors.

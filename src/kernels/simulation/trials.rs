@@ -23,6 +23,8 @@ pub struct Trials<'i> {
     pub cures: Vec<Cure<'i>>,
     /// The inputs that change where it shows.
     pub bearing: Vec<&'i Input>,
+    /// The values between two that both left it in place. An error is reported only after those have been tried too.
+    untried: Vec<Way<'i>>,
 }
 
 /// Values for one input, ever further from the one that it has.
@@ -75,12 +77,18 @@ impl<'l> Ladder<'l, '_> {
         let modes = self.modes.clone();
         let inputs = self.inputs.list.iter().filter(|input| !symptoms.is_empty() && !modes.contains(&input.symbol));
         for way in inputs.flat_map(|input| ways(input, point, symptoms)) {
-            self.try_way(point, &way, symptoms, &mut all);
+            self.try_way(point, &way, symptoms, &mut all, true);
             if !has_verdict && all.iter().all(|trials| trials.cures.iter().any(|cure| cure.is_clean)) {
                 break;
             }
         }
         all
+    }
+
+    pub fn try_the_rest(&mut self, point: &Point, symptom: &Symptom, trials: &mut Trials<'l>) {
+        for way in std::mem::take(&mut trials.untried) {
+            self.try_way(point, &way, &[symptom], std::slice::from_mut(trials), false);
+        }
     }
 
     /// Whether a symptom goes once all sizes are one that only make strides. Those are what the kernel needs.
@@ -93,11 +101,11 @@ impl<'l> Ladder<'l, '_> {
         other.is_some_and(|other| cures(&self.look_for(&other, &[symptom]), symptom))
     }
 
-    fn try_way(&mut self, point: &Point, way: &Way<'l>, symptoms: &[&Symptom], all: &mut [Trials<'l>]) {
+    fn try_way(&mut self, point: &Point, way: &Way<'l>, symptoms: &[&Symptom], all: &mut [Trials<'l>], may_skip: bool) {
         let (&Way { input, grows, .. }, mut open) = (way, Vec::from_iter(0..symptoms.len()));
         let (inputs, trace) = (self.inputs, self.trace);
         let mut others = way.values.iter().filter_map(|&value| inputs.nearest(trace, point, &[(input.symbol, value)]));
-        let mut is_first = true;
+        let mut is_first = may_skip;
         while let Some(other) = (!open.is_empty() && self.work < LADDER_WORK).then(|| others.next()).flatten() {
             let (before, wanted) = (self.work, Vec::from_iter(open.iter().map(|&index| symptoms[index])));
             let run = self.look_for(&other, &wanted);
@@ -119,7 +127,7 @@ impl<'l> Ladder<'l, '_> {
                 trials.cures.extend((is_cure && !is_degenerate).then(cure));
                 !is_cure && (symptom.is_of_address() || !is_too_long)
             });
-            // An input has no say on this side if the nearest and the furthest of its values leave all symptoms in place.
+            // An input seldom has a say on this side if the nearest and the furthest of its values leave all symptoms in place.
             let has_no_say = |run: &Observation| wanted.iter().all(|symptom| has_moved(run, symptom) == Some(false));
             if std::mem::take(&mut is_first)
                 && has_no_say(&run)
@@ -128,7 +136,8 @@ impl<'l> Ladder<'l, '_> {
                 && (!grows || wanted.iter().all(|symptom| symptom.is_of_address()))
                 && has_no_say(&self.look_for(&furthest, &wanted))
             {
-                return;
+                let between = way.values.get(1..way.values.len() - 1).unwrap_or_default().to_vec();
+                return open.iter().for_each(|&index| all[index].untried.push(Way { values: between.clone(), ..*way }));
             }
         }
     }

@@ -11,6 +11,8 @@ use crate::symbolic::{Atom, Form, Function, Point};
 /// How many flags are turned over one at a time. All of them are turned over together too.
 const MAX_SINGLE_FLAGS: usize = 4;
 const MAX_DOUBLINGS: usize = 20;
+/// A size below this is less than a warp or a tile, and so is no round one.
+const SMALLEST_ROUND: i128 = 32;
 
 impl Ladder<'_, '_> {
     pub fn open_types(&self) -> Vec<Form> {
@@ -55,15 +57,15 @@ impl Ladder<'_, '_> {
         self.inputs.sizes().filter(|input| !input.shadow.has(Shadow::MADE_UP)).filter_map(pin).collect()
     }
 
-    /// Each constant that the kernel tests a number for, where that number is no extent and so chooses a mode.
-    pub fn mode_pins(&self, base: &Point, intent: &Intent) -> Vec<Vec<Pin>> {
+    /// Each constant that the kernel, or else a helper, tests a number for, where that is no extent and so chooses a mode.
+    pub fn mode_pins(&self, base: &Point, intent: &Intent, of_helpers: bool) -> Vec<Pin> {
         let pin = |case: &Case| {
             let input = self.inputs.list.iter().find(|input| input.shadow == Shadow::of_input(case.input))?;
             let is_mode = input.kind == Kind::Scalar && intent.compared[case.input] == 0 && !self.is_in_grid(input);
             let is_itself = base.get(input.symbol) == Some(case.value.into());
-            (is_mode && is_itself).then(|| vec![(input.symbol, case.constant.into())])
+            (is_mode && is_itself).then(|| (input.symbol, case.constant.into()))
         };
-        intent.cases.iter().filter_map(pin).collect()
+        intent.cases.iter().filter(|case| case.is_in_helper == of_helpers).filter_map(pin).collect()
     }
 
     /// For a grid that is capped, a size at which each block takes two turns.
@@ -80,6 +82,56 @@ impl Ladder<'_, '_> {
             is_new.then(|| vec![(input.symbol, value)])
         };
         self.inputs.grid.iter().flat_map(|&size| algebra.atoms_in(size)).filter_map(pin).collect()
+    }
+
+    /// Sizes on the other side of each threshold by which the host chooses a number: each alone, and then all together.
+    pub fn other_sides(&self, base: &Point) -> Vec<Vec<Pin>> {
+        let (mut variants, mut together) = (Vec::new(), Vec::<Pin>::new());
+        for threshold in self.thresholds() {
+            let Some(pin) = self.crossing(base, threshold) else { continue };
+            variants.extend((!variants.contains(&vec![pin])).then(|| vec![pin]));
+            together.extend(together.iter().all(|known| known.0 != pin.0).then_some(pin));
+        }
+        variants.extend((together.len() > 1).then_some(together));
+        variants
+    }
+
+    /// The choices that the numbers of the launch are made with.
+    fn thresholds(&self) -> Vec<Atom> {
+        let mut atoms = Vec::new();
+        for atom in self.passed_forms(self.run()).into_iter().flat_map(|form| self.trace.algebra.atoms_in(form)) {
+            let is_choice = matches!(atom, Atom::Select(..) | Atom::Apply(Function::Max, ..));
+            atoms.extend((is_choice && !atoms.contains(&atom)).then_some(atom));
+        }
+        atoms
+    }
+
+    /// The nearest power of two at which the one size that a choice depends on turns it the other way.
+    fn crossing(&self, base: &Point, choice: Atom) -> Option<Pin> {
+        let (algebra, inputs) = (&self.trace.algebra, self.inputs);
+        let operands = match choice {
+            Atom::Select(condition, ..) => [Form::ZERO, condition],
+            Atom::Apply(_, left, right) => [left, right],
+            _ => return None,
+        };
+        let mut sizes = inputs.free_in(algebra, &operands).into_iter().filter_map(|symbol| inputs.get(symbol));
+        let (Some(input), None) = (sizes.next(), sizes.next()) else { return None };
+        let side = |point: &Point| {
+            let whole = inputs.complete(algebra, point);
+            let [left, right] = operands.map(|form| algebra.value(form, &whole));
+            Some(left?.cmp(&right?))
+        };
+        let (now, here) = (base.get(input.symbol)?, side(base)?);
+        let is_across = |value: &i128| match (choice, side(&base.with(input.symbol, *value))) {
+            (Atom::Select(..), Some(there)) => there != here,
+            // The constant of a maximum is a floor, under which no size is of interest.
+            (_, there) => *value > now && there.is_some_and(|there| there != here && there.is_ne()),
+        };
+        let larger = (1..16).map(|shift| now << shift).take_while(|&value| value <= LARGEST);
+        let smaller = (1..16).map(|shift| now >> shift).take_while(|&value| value >= SMALLEST_ROUND);
+        let is_free = input.is_size() && !input.shadow.has(Shadow::MADE_UP) && !self.may_be_checked(input);
+        let value = larger.chain(smaller).filter(|value| is_free && value % input.multiple == 0).find(is_across)?;
+        Some((input.symbol, value))
     }
 
     /// Each value of a setting that gives some tuned value its least or its greatest, each flag, and narrower elements.

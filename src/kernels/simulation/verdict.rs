@@ -26,15 +26,12 @@ impl<'l> Ladder<'l, '_> {
         let is_open = |own: &&Symptom| !self.is_judged(own) && (own.is_of_address() || self.is_sure(own));
         let symptoms: Vec<&Symptom> = observation.symptoms.iter().filter(is_open).collect();
         let mut clean = None;
-        for (symptom, trials) in symptoms.iter().zip(self.try_changes(point, &symptoms)) {
-            let is_error = if trials.cures.is_empty() {
-                // What a kernel in the DSL is compiled for may have to agree with its tensors in several ways at once.
-                let is_in_tensor = symptom.buffer().is_some_and(|buffer| self.trace[buffer].tensor.is_some());
-                self.is_beyond_cure(symptom, &trials)
-                    && !(is_in_tensor && (self.is_specialized() || self.rests_on_unstated_sizes(point, symptom)))
-            } else {
-                self.is_meant(symptom, point, &trials.cures, intent)
-            };
+        for (symptom, mut trials) in symptoms.iter().zip(self.try_changes(point, &symptoms)) {
+            let mut is_error = self.is_error(symptom, point, &trials, intent);
+            if is_error && self.is_sure(symptom) {
+                self.try_the_rest(point, symptom, &mut trials);
+                is_error = self.is_error(symptom, point, &trials, intent);
+            }
             if is_error && self.is_sure(symptom) && self.work < LADDER_WORK {
                 self.add_error(symptom, point, observation, false);
             } else if trials.cures.is_empty() && matches!(symptom, Symptom::Fault(..)) {
@@ -49,6 +46,16 @@ impl<'l> Ladder<'l, '_> {
             clean = clean.or(trials.cures.into_iter().find(|cure| cure.is_clean).map(|cure| cure.point));
         }
         clean
+    }
+
+    fn is_error(&mut self, symptom: &Symptom, point: &Point, trials: &Trials<'_>, intent: &Intent) -> bool {
+        if !trials.cures.is_empty() {
+            return self.is_meant(symptom, point, &trials.cures, intent);
+        }
+        // What a kernel in the DSL is compiled for may have to agree with its tensors in several ways at once.
+        let is_in_tensor = symptom.buffer().is_some_and(|buffer| self.trace[buffer].tensor.is_some());
+        self.is_beyond_cure(symptom, trials)
+            && !(is_in_tensor && (self.is_specialized() || self.rests_on_unstated_sizes(point, symptom)))
     }
 
     /// `base` is clean, and `point` differs from it by the pin.

@@ -190,7 +190,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn call_conversion(&mut self, frame: &mut Frame, object: Operand, to: Option<Type>) -> Outcome<Operand> {
-        if let Some(constant) = self.fold_static_number(&object) {
+        if let Some(constant) = self.fold_static_number(frame, &object) {
             return Ok(constant);
         }
         let function = self.conversion_function(object.ty, to, true);

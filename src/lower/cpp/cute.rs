@@ -86,23 +86,24 @@ impl<'a> Evaluator<'a> {
             return Ok(None);
         }
         let operands = object.into_iter().chain(arguments.iter().flat_map(Argument::operands));
-        let effects = operands.rev().fold(Code::NOTHING, |rest, operand| self.effects(&operand.code).then(rest));
+        let effects = operands.rev().fold(Code::NOTHING, |rest, operand| self.effects(frame, &operand.code).then(rest));
         self.temporary(frame, ty, span, |_, _, _| Ok(effects)).map(Some)
     }
 
     /// What must be run of code whose value is not needed.
-    fn effects(&self, code: &Code) -> Code {
-        if self.may_act(code) { code.clone() } else { Code::NOTHING }
+    fn effects(&self, frame: &Frame, code: &Code) -> Code {
+        if self.may_act(frame, code) { code.clone() } else { Code::NOTHING }
     }
 
-    /// Whether code may do more than work out a layout: run the user's code, change a variable or read through a pointer.
-    fn may_act(&self, code: &Code) -> bool {
+    /// Whether code may do more than work out a layout: run other code, change a variable or go through a pointer.
+    fn may_act(&self, frame: &Frame, code: &Code) -> bool {
         let mut acts = match code {
             Code::Call(function, ..) => !self.function(*function).decl.span.is_in_pack(),
             Code::Load(place, ..) => !is_plain(place),
-            _ => matches!(code, Code::Update { .. }),
+            Code::Store { place, .. } => !is_temporary(frame, place),
+            _ => matches!(code, Code::Update { .. } | Code::Havoc(..)),
         };
-        code.for_each_part(|part| acts = acts || self.may_act(part));
+        code.for_each_part(|part| acts = acts || self.may_act(frame, part));
         acts
     }
 
@@ -203,9 +204,9 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A static number as the constant that it converts to.
-    pub(super) fn fold_static_number(&self, operand: &Operand) -> Option<Operand> {
+    pub(super) fn fold_static_number(&self, frame: &Frame, operand: &Operand) -> Option<Operand> {
         let (value, ty) = self.static_number(operand.ty).filter(|_| operand.category != Category::Value)?;
-        Some(Operand::value(self.effects(&operand.code).then(Code::Constant(value)), ty, operand.span))
+        Some(Operand::value(self.effects(frame, &operand.code).then(Code::Constant(value)), ty, operand.span))
     }
 }
 
@@ -214,5 +215,14 @@ fn is_plain(code: &Code) -> bool {
     match code {
         Code::Offset(inner, _) | Code::Load(inner, ..) => is_plain(inner),
         _ => matches!(code, Code::Local(_) | Code::Constant(_)),
+    }
+}
+
+/// Whether a place lies in the frame, and is none of its integer variables.
+fn is_temporary(frame: &Frame, place: &Code) -> bool {
+    match place {
+        Code::Offset(inner, _) => is_temporary(frame, inner),
+        Code::Local(offset) => !frame.scalars.contains(offset),
+        _ => false,
     }
 }

@@ -251,7 +251,7 @@ impl<'a> Evaluator<'a> {
         };
         let is_mixed = then.ty.bare() != otherwise.ty.bare();
         let [then, otherwise] =
-            [then, otherwise].map(|arm| self.fold_static_number(&arm).filter(|_| is_mixed).unwrap_or(arm));
+            [then, otherwise].map(|arm| self.fold_static_number(frame, &arm).filter(|_| is_mixed).unwrap_or(arm));
         if then.ty.bare() == otherwise.ty.bare()
             && then.category != Category::Value
             && otherwise.category != Category::Value

@@ -1,5 +1,7 @@
 //! What a launch leaves behind: its faults, its gaps, and what it shows of the code's intent.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use super::visit::Visit;
@@ -139,15 +141,17 @@ pub struct Intent {
     pub widths: [i64; Shadow::MAX_INPUTS],
     /// The inputs from which a count is rounded up.
     pub rounded: Shadow,
-    pub cases: Vec<Case>,
+    pub cases: BTreeSet<Case>,
 }
 
 /// A test of whether a value that comes from an input is some other constant.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Case {
     pub input: usize,
     pub value: i64,
     pub constant: i64,
+    /// A helper may serve other kernels, so its constants need not be meant for this one.
+    pub is_in_helper: bool,
 }
 
 #[derive(Clone, Default)]

@@ -18,7 +18,6 @@ use crate::symbolic::{IntType, Op};
 /// A loop whose test is not worked out makes this many turns, and one that made-up data keeps going this many.
 const ARBITRARY_TURNS: u32 = 2;
 const STEERED_TURNS: u32 = 24;
-const MAX_CASES: usize = 16;
 
 impl Device {
     #[inline(always)]
@@ -109,20 +108,15 @@ impl Device {
         }
     }
 
-    /// Notes the constants that the kernel itself tests one input for. A helper may serve other kernels with other ones.
+    /// Notes the constants that one input is tested for.
     fn note_cases(&mut self, tested: &Value, constants: &[i64]) {
-        if self.calls.len() > 1 {
-            return;
-        }
+        let is_in_helper = self.calls.len() > 1;
         let (mut inputs, cases) = (tested.shadow.inputs(), &mut self.record.intent.cases);
         let (Some(input), None, Some(value)) = (inputs.next(), inputs.next(), tested.lanes.as_uniform()) else {
             return;
         };
-        for case in
-            constants.iter().filter(|&&constant| constant != value).map(|&constant| Case { input, value, constant })
-        {
-            cases.extend((cases.len() < MAX_CASES && !cases.contains(&case)).then_some(case));
-        }
+        let others = constants.iter().filter(|&&constant| constant != value);
+        cases.extend(others.map(|&constant| Case { input, value, constant, is_in_helper }));
     }
 
     /// Sizes are whole tiles when this is asked, so a quotient with something left over has been rounded up.

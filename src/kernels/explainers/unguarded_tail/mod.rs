@@ -184,6 +184,8 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
     }
     let (extent, index, name) =
         (case.at(claim.extent, &witnessed.point), case.at(claim.index, &witnessed.point), case.name(claim.extent));
+    let is_fixed = case.trace.algebra.as_constant(claim.extent).is_some();
+    let size = if is_fixed { format!("an extent of {extent}") } else { format!("{name} = {extent}") };
     let draft = Draft {
         related: vec![claim.evidence.clone()],
         forms: vec![claim.extent, claim.index],
@@ -198,7 +200,7 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
             Rule::UnguardedTail,
             access.span,
             format!(
-                "with {name} = {extent}, `{}` is {} at index {index}, past the end",
+                "with {size}, `{}` is {} at index {index}, past the end",
                 case.buffer_name(access.buffer),
                 verb(access)
             ),

@@ -6,6 +6,7 @@ use crate::kernels::simulation::ladder::{LADDER_WORK, Ladder, step_of};
 use crate::kernels::simulation::points::Pin;
 use crate::kernels::simulation::symptom::{Error, Observation, Symptom};
 use crate::kernels::simulation::trials::{Cure, cures};
+use crate::machine::block::Intent;
 use crate::program::Shadow;
 use crate::symbolic::Point;
 
@@ -90,6 +91,18 @@ impl Ladder<'_, '_> {
             if is_free && inputs.grid.iter().all(|&size| !algebra.mentions(size, input.symbol)) {
                 self.find_bound(base, (input.symbol, lcm(LONG_ROW, input.multiple)));
             }
+        }
+        self.end_search(work);
+    }
+
+    /// Tries the modes that only a helper tests for.
+    pub fn find_bad_modes(&mut self, base: &Point, intent: &Intent) {
+        let (own, work) = (self.mode_pins(base, intent, false), std::mem::take(&mut self.work));
+        for pin in self.mode_pins(base, intent, true).into_iter().filter(|pin| !own.contains(pin)) {
+            let Some((point, run)) = self.odd_run(base, &[pin]) else { continue };
+            let Some(symptom) = run.symptoms.first() else { continue };
+            let condition = format!("{} != {}", self.trace.algebra.name(pin.0), pin.1);
+            self.add_precondition(symptom, (&point, &run), Need::Limit, condition);
         }
         self.end_search(work);
     }

@@ -258,6 +258,7 @@ fn finding(ladder: &Ladder<'_, '_>, values: Vec<(String, i64)>, worded: Worded, 
         hidden_when: Vec::new(),
         plan: None,
         call: None,
+        takes_data: false,
     };
     related.retain(|related| !related.span.is_in_pack());
     finding.extend(&[rule], related);
