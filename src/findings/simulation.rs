@@ -21,8 +21,8 @@ impl Status {
 #[derive(Clone, Debug)]
 pub struct Simulation {
     pub status: Status,
-    /// Whether the code leaves none of its sizes open, and every block ran at them.
-    pub is_exhaustive: bool,
+    /// Whether the code leaves none of its sizes open.
+    pub is_fixed: bool,
     pub gaps: Vec<(Gap, Span)>,
     /// The accesses that were made.
     pub reached: Vec<Span>,
@@ -36,7 +36,7 @@ impl Simulation {
     pub fn not_run(gap: Gap, span: Span) -> Simulation {
         Simulation {
             status: Status::NotRun,
-            is_exhaustive: false,
+            is_fixed: false,
             gaps: vec![(gap, span)],
             reached: Vec::new(),
             kernel: None,

@@ -55,20 +55,25 @@ pub fn lex_into(text: &str, range: Range<usize>, tokens: &mut Vec<Token>) {
     static CHARACTERS: LazyLock<[Name; 128]> =
         LazyLock::new(|| std::array::from_fn(|code| Name::new(&char::from(code as u8).to_string())));
     let characters = &*CHARACTERS;
-    let mut is_in_assembly = false;
+    // The text of inline assembly may hold calls of macros.
+    let (mut is_in_assembly, mut depth) = (false, 0);
     for_each_token(text, range, |start, end| {
         if tokens.len() > MAX_TOKENS {
             return;
         }
-        // Of all strings, only those of inline assembly keep their contents.
+        // Of all strings, only those of inline assembly keep their contents. A macro may hold a qualifier for it.
+        is_in_assembly |= matches!(text.as_bytes()[start..end], [b'"', b'.', b'A'..=b'Z' | b'a'..=b'z', ..]);
         let spelling = match text.get(start..end.min(start + MAX_SPELLING)).unwrap_or("?") {
             "\"\"" if is_in_assembly => "\" \"",
             _ if text.as_bytes()[end - 1] == b'"' && (!is_in_assembly || end - start > MAX_SPELLING) => "\"\"",
             spelling => spelling,
         };
-        is_in_assembly = match spelling {
-            "asm" | "__asm__" | "__asm" => true,
-            _ => is_in_assembly && !matches!(spelling, ":" | "::" | ";" | ")"),
+        (is_in_assembly, depth) = match spelling {
+            "asm" | "__asm__" | "__asm" => (true, 0),
+            _ if !is_in_assembly => (false, 0),
+            "(" => (true, depth + 1),
+            ")" if depth > 1 => (true, depth - 1),
+            _ => (!matches!(spelling, ":" | "::" | ";" | ")"), depth),
         };
         let text =
             if let &[only @ ..128] = spelling.as_bytes() { characters[usize::from(only)] } else { Name::new(spelling) };

@@ -297,7 +297,9 @@ impl Scanner<'_> {
             out.push(class);
             return self.variables(draft, close, out);
         }
-        if at == stop && self.text(close) == ";" {
+        if at == stop && self.text(close) == ";" && outer.is_none() && draft.traits.union {
+            out.push(Decl { name: Name::new(crate::ir::ANONYMOUS_UNION), ..class });
+        } else if at == stop && self.text(close) == ";" {
             // The members of an anonymous union or struct belong to the enclosing class.
             let fields = class.members.iter_mut().filter(|member| member.kind == DeclKind::Variable).skip(1);
             for field in fields.filter(|field| field.traits.placement == Placement::Own) {

@@ -70,6 +70,10 @@ impl<'a> Flow<'a, '_> {
                 add_increments(expr, &mut increments);
             }
         }
+        let is_unsteady = |name: &Name| increments.iter().all(|increment| increment.name != *name);
+        if self.run_turns(repetition, &Vec::from_iter(assigned.iter().copied().filter(is_unsteady))) {
+            return;
+        }
         let name = increments.first().map_or("loop".into(), |increment| format!("steps of {}", increment.name));
         let (counter, count) = self.axis(name, Meaning::Counter, Interval::NATURAL, repetition.span);
         let mut unknown: Vec<usize> = assigned.iter().filter_map(|&name| self.scope.slot(name)).collect();
@@ -344,7 +348,7 @@ fn top_level(body: &Stmt) -> &[Stmt] {
 }
 
 /// The variable that an assignment to this expression changes, unless it goes through a subscript or a pointer.
-fn root_name(target: &Expr) -> Option<Name> {
+pub(super) fn root_name(target: &Expr) -> Option<Name> {
     match &target.kind {
         ExprKind::Name(path) => path.plain(),
         _ => None,

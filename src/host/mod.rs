@@ -28,6 +28,7 @@ mod templates;
 mod tensors;
 mod things;
 mod trace;
+mod turns;
 mod types;
 mod value;
 

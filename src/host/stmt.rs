@@ -13,7 +13,7 @@ use crate::program::{Gap, Limit};
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
 
-/// A range-based loop over a list this short is run for each item.
+/// In a kernel, a range-based loop over a list this short is run for each item.
 const MAX_LISTED: usize = 4;
 
 type Case = (Option<Expr>, Vec<Stmt>);
@@ -147,11 +147,12 @@ impl<'a> Flow<'a, '_> {
     fn each(&mut self, variable: &'a Variable, body: &'a Stmt, span: Span) {
         let range = variable.init.exprs().first().map(|initializer| self.value(initializer)).unwrap_or_default();
         let ty = self.resolve(&variable.ty);
+        let most = if self.device.is_some() { MAX_LISTED } else { super::turns::MAX_TURNS };
         let items = match &range {
-            Value::List(items) if items.len() <= MAX_LISTED => items.to_vec(),
+            Value::List(items) if items.len() <= most => items.to_vec(),
             _ => {
                 if matches!(range, Value::List(_)) {
-                    self.skip_past(Limit::Items, MAX_LISTED);
+                    self.skip_past(Limit::Items, most);
                 }
                 vec![self.opaque(variable.name.as_str(), &ty, Vec::new())]
             }

@@ -123,7 +123,7 @@ impl<'a> Flow<'a, '_> {
             let Thing { name, role, span, .. } = &flow.things[whole];
             let (mut inputs, mut role) = (flow.things.inputs(whole).to_vec(), *role);
             let name = match key {
-                Key::Member(member) if name.is_empty() => member.to_string(),
+                Key::Member(member) if name.is_empty() || *name == super::value::UNSET => member.to_string(),
                 Key::Member(member) => [name, ".", member.as_str()].concat(),
                 Key::At(index) => {
                     inputs.push(index);

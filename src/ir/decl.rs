@@ -48,6 +48,8 @@ pub const CONVERSION: &str = "(conversion)";
 pub const USING_NAMESPACE: &str = "(using namespace)";
 /// The name by which a statement refers to the class or enumeration that it defines.
 pub const LOCAL_TYPE: &str = "(local type)";
+/// The name under which a union is filed that has none, and that is no member.
+pub const ANONYMOUS_UNION: &str = "(anonymous union)";
 /// The name of a Python statement outside any function, which is filed as a function of its own.
 pub const SCRIPT: &str = "(module)";
 

@@ -43,7 +43,7 @@ impl<'a> Cover<'a> {
             let is_sound = |own: &Judged| {
                 own.simulation
                     .as_ref()
-                    .is_some_and(|simulation| simulation.status == Status::Ran && simulation.is_exhaustive)
+                    .is_some_and(|simulation| simulation.status != Status::NotRun && simulation.is_fixed)
                     && !own.findings.iter().any(|finding| is_of_sizes(own.kind, finding))
             };
             let mut own = program.judged.iter().filter(|own| own.span == run.span).peekable();
@@ -109,7 +109,9 @@ fn is_tail(_: Kind, finding: &Finding) -> bool {
 
 /// A fault that comes at some sizes only, and that a run at fixed sizes would show.
 fn is_of_sizes(kind: Kind, finding: &Finding) -> bool {
-    is_tail(kind, finding) || matches!(finding.rules[..], [Rule::OutOfBounds | Rule::LaunchLimit])
+    is_tail(kind, finding)
+        || kind == Kind::Launch
+            && matches!(finding.rules[..], [Rule::OutOfBounds | Rule::LaunchLimit | Rule::ByteCount])
 }
 
 /// A fault in a buffer that is no tensor, or a wrap in host code, where nothing bounds the sizes.

@@ -60,6 +60,9 @@ impl<'a> Flow<'a, '_> {
         self.distribute(kernel, span, &mut |flow, kernel| {
             if let Some(kernel) = kernel.callable().filter(|kernel| flow.is_wanted(kernel, span)) {
                 let (kernel, path) = (Callable { dialect: Dialect::Triton, ..kernel.clone() }, flow.control.path);
+                if is_given_twice(&kernel, &args) {
+                    flow.lose_track(Gap::construct("a launch that passes one parameter twice"), span);
+                }
                 let mut bound = flow.bind_arguments(&kernel, args.clone());
                 let meta = flow.tune(&kernel, &mut bound, span);
                 let sizes = flow.distribute(&grid.0, grid.1, &mut |inner, sizes| match sizes.callable() {
@@ -399,4 +402,11 @@ impl<'a> Flow<'a, '_> {
             _ => value.clone(),
         }
     }
+}
+
+/// Whether a keyword names a parameter that a positional argument has filled, for which Python raises an error.
+fn is_given_twice(kernel: &Callable<'_>, args: &Args<'_>) -> bool {
+    let filled = args.positional.iter().filter(|(value, _)| !value.is_spread()).count();
+    let mut params = kernel.code.params().iter().take(filled).take_while(|param| !param.variadic);
+    params.any(|param| args.keywords.iter().any(|(keyword, _)| *keyword == param.name))
 }

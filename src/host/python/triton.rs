@@ -75,7 +75,9 @@ impl<'a> Flow<'a, '_> {
         let (path, live) = (self.control.path, self.control.live);
         let operands = match target {
             Value::Pointer(_) => Some(vec![target.clone(), self.mask(mask, span)]),
-            Value::Record(block) if block.fields.len() == PARTS.len() => self.block_operands(block, checked),
+            Value::Record(block) if block.fields.len() == PARTS.len() && matches!(mask, Value::Null) => {
+                self.block_operands(block, checked)
+            }
             _ => None,
         };
         let operands = operands.map(|operands| self.enter_lanes(&Value::List(operands.into())));

@@ -161,7 +161,10 @@ impl Stage<'_, '_> {
         let Some(buffer) = self.buffers.get(number).map(|handed| handed.buffer) else { return false };
         let own = &self.trace[buffer];
         let is_callers = own.tensor.map_or(own.extent.is_none() && !own.escaped, |tensor| self.trace[tensor].given);
-        let is_last = own.is_unwritten && self.trace.entry.name == "main" && exposed(self.trace, buffer) == usize::MAX;
+        // A launch that is repeated, and whose output nobody reads, is only being timed.
+        let mut paths = self.trace.runs[run].handover.iter().map(|handover| handover.path);
+        let is_once = self.trace.entry.name == "main" && paths.all(|path| loops_of(self.trace, path).next().is_none());
+        let is_last = own.is_unwritten && is_once && exposed(self.trace, buffer) == usize::MAX;
         let is_final = self.rivals(run, buffer).all(|other| other < run);
         let is_returned =
             self.trace.deliveries.iter().any(|delivery| Some(delivery.tensor) == own.tensor && delivery.runs > run);

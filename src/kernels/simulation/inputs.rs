@@ -355,6 +355,10 @@ impl Inputs {
         self.list.iter().filter(|input| input.is_size())
     }
 
+    pub fn has_fixed_sizes(&self) -> bool {
+        self.sizes().all(|input| !input.reaches_launch)
+    }
+
     /// The same point, with the symbols that were taken out.
     pub fn complete(&self, algebra: &Algebra, point: &Point) -> Point {
         let derived =

@@ -50,6 +50,8 @@ pub struct Ladder<'l, 'a> {
     pub has_views: bool,
     pub viewed: Vec<TensorId>,
     pub work: usize,
+    /// Whether it has paid for a run of all blocks of a large grid.
+    pub has_fixed_grid: bool,
     /// The first round point, and how it uses each buffer.
     pub base: Option<Point>,
     pub covered: Vec<Coverage>,
@@ -109,6 +111,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             has_views: false,
             viewed: Vec::new(),
             work: 0,
+            has_fixed_grid: false,
             base: None,
             covered,
             errors,
@@ -260,7 +263,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 }
             }
         }
-        let (mut tried, mut changes) = (0, self.changes(&point));
+        let (mut tried, mut changes) = (0, self.changes(&point, observation.record.refusing));
         while let Some(pins) = changes.pop().filter(|_| observation.is_refused() && tried < MAX_REFUSALS) {
             let Some(other) = self.inputs.nearest(self.trace, &point, &pins).filter(|other| *other != point) else {
                 continue;
@@ -270,7 +273,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             });
             tried += 1;
             if !new.is_refused() || place(&new) > place(&observation) {
-                (changes, point, observation) = (self.changes(&other), other, new);
+                (changes, point, observation) = (self.changes(&other, new.record.refusing), other, new);
             }
         }
         for smaller in [16, 4] {
@@ -450,8 +453,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
             (Some(_), false) if !reached.is_empty() => Status::Partly,
             _ => Status::NotRun,
         };
-        let is_exhaustive = self.inputs.sizes().next().is_none() && !self.covered.is_empty();
-        Simulation { status, is_exhaustive, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
+        let is_fixed = self.inputs.has_fixed_sizes();
+        Simulation { status, is_fixed, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
     }
 }
 

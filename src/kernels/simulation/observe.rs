@@ -9,12 +9,14 @@ use crate::findings::Picture;
 use crate::host::{HandedBuffer, Passed};
 use crate::lower::Evaluator;
 use crate::machine::block::{Allocation, Device, Fault, FaultKind, Reach};
-use crate::program::{Outcome, Shadow, Space};
+use crate::program::{Gap, Limit, Outcome, Shadow, Space};
 use crate::symbolic::Point;
 
 /// The work that the corners of one grid may take, and that its other blocks may.
 const CORNER_WORK: usize = 1_500_000;
 const WHOLE_WORK: usize = 150_000;
+/// The same for a grid that the source fixes, once a block past it has suggested a tail.
+const FIXED_GRID_WORK: usize = 40_000_000;
 /// A run that keeps prints may take this many times as much.
 const PRINT_COST: usize = 8;
 /// After this many second looks that have shown nothing, a ladder takes no more.
@@ -32,6 +34,8 @@ enum Depth {
     Visits,
     /// The whole grid if that is cheap, and what it leaves out.
     Tails,
+    /// The same even if that is dear, with no search for races.
+    FixedGrid,
 }
 
 impl Stage<'_, '_> {
@@ -141,17 +145,23 @@ impl Ladder<'_, '_> {
             Ok(staged) => staged,
             Err(stop) => return Observation { stop: Some(stop), ..Observation::default() },
         };
-        let is_whole = depth == Depth::Tails && !staged.geometry.is_made_up;
+        let is_whole = matches!(depth, Depth::Tails | Depth::FixedGrid) && !staged.geometry.is_made_up;
         let cost = if keeps_prints { PRINT_COST } else { 1 };
         let wants_tails = is_whole && !keeps_prints && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
         (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK * cost, wants_tails);
         staged.device.keeps_visits = depth == Depth::Visits;
-        staged.device.ignores_races = matches!(depth, Depth::Addresses | Depth::Far | Depth::Visits);
+        staged.device.ignores_races = !matches!(depth, Depth::Corners | Depth::Tails);
         staged.device.leaps = depth == Depth::Far;
         staged.device.racing_stores.clone_from(&self.racing_stores);
         // Any work at all adds the second block, without which no visit might be past the first row.
-        let outcome =
-            staged.run(self.evaluator, if is_whole { WHOLE_WORK * cost } else { (depth == Depth::Visits).into() });
+        let outcome = staged.run(
+            self.evaluator,
+            match depth {
+                Depth::Tails if is_whole => WHOLE_WORK * cost,
+                Depth::FixedGrid => FIXED_GRID_WORK,
+                _ => (depth == Depth::Visits).into(),
+            },
+        );
         let record = std::mem::take(&mut staged.device.record);
         self.work += record.work / cost.min(2) + 2_000;
         let allocations = &staged.device.allocations;
@@ -197,16 +207,28 @@ impl Ladder<'_, '_> {
             }
             symptoms.extend(tails.into_iter().map(Symptom::Tail));
         }
+        let is_fixed = self.inputs.has_fixed_sizes();
+        let is_partial = wants_tails && matches!(outcome, Ok(false)) && record.gaps.is_empty() && is_clean && is_fixed;
+        let suspect = is_partial.then(|| tail::past_the_grid(&stage, &mut staged, self.evaluator, run).pop()).flatten();
         self.work += staged.probed;
-        Observation {
-            record,
-            symptoms,
-            coverage,
-            touched,
-            buffers,
-            reaches,
-            geometry: Some(staged.geometry),
-            stop: outcome.err(),
+        let (geometry, stop) = (Some(staged.geometry), outcome.err());
+        let mut observation = Observation { record, symptoms, coverage, touched, buffers, reaches, geometry, stop };
+        match suspect {
+            Some(_) if depth == Depth::Tails => self.add_fixed_grid(point, &mut observation),
+            Some(tail) => observation.record.gaps.push((Gap::Limit(Limit::LaunchSteps, FIXED_GRID_WORK), tail.place.0)),
+            None => {}
+        }
+        observation
+    }
+
+    /// Only a run of all blocks shows that none of them takes what a block past the grid would. A ladder has one such run.
+    fn add_fixed_grid(&mut self, point: &Point, observation: &mut Observation) {
+        if !std::mem::replace(&mut self.has_fixed_grid, true) {
+            let (work, whole) = (self.work, self.look(point, Depth::FixedGrid, false));
+            self.work = work;
+            observation.symptoms.extend(whole.symptoms);
+            observation.record.gaps.extend(whole.record.gaps);
+            observation.coverage = whole.coverage;
         }
     }
 

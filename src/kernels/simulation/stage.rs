@@ -13,6 +13,9 @@ pub const MAX_GRID: [i128; 3] = [(1 << 31) - 1, 65_535, 65_535];
 /// Larger allocations would run into each other's addresses.
 pub const MAX_BYTES: i128 = 1 << 38;
 
+/// What the last block may take once the others have spent the budget.
+const LAST_BLOCK_WORK: usize = 100_000;
+
 /// What the inputs leave to be made up.
 #[derive(Clone, Default)]
 pub struct Choices {
@@ -352,7 +355,16 @@ impl Staged {
         corners.dedup();
         for &block in &corners {
             let before = self.device.record.work;
-            self.device.run_block(evaluator, &self.program, block)?;
+            if let Err(stop) = self.device.run_block(evaluator, &self.program, block) {
+                // Most overruns are in the last block, so that is at least begun.
+                if let Some(&last) =
+                    corners.last().filter(|&&last| last != block && stop.gap().is_some_and(Gap::is_limit))
+                {
+                    self.device.budget = self.device.record.work + LAST_BLOCK_WORK;
+                    drop(self.device.run_block(evaluator, &self.program, last));
+                }
+                return Err(stop);
+            }
             self.work_of_a_block = self.work_of_a_block.max(self.device.record.work - before);
         }
         let (spent, left) = (self.device.record.work, self.blocks() - corners.len() as u64);

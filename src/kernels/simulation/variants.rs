@@ -30,11 +30,17 @@ impl Ladder<'_, '_> {
         sizes
     }
 
-    /// What to try on a kernel that refuses a point. The likeliest is last.
-    pub fn changes(&self, point: &Point) -> Vec<Vec<Pin>> {
+    /// What to try on a kernel that refuses a point, by an assertion with this shadow. The likeliest is last.
+    pub fn changes(&self, point: &Point, refusing: Shadow) -> Vec<Vec<Pin>> {
         let of_kind = |kind: Kind| self.inputs.list.iter().filter(move |input| input.kind == kind);
         let all = |kind: Kind, value: i128| Vec::from_iter(of_kind(kind).map(|input| (input.symbol, value)));
         let mut changes = vec![all(Kind::ElementSize, 2)];
+        let is_mode = |input: &&Input| refusing.has(input.shadow.only(Shadow::INPUTS)) && !self.is_in_grid(input);
+        changes.extend(
+            of_kind(Kind::Scalar)
+                .filter(is_mode)
+                .flat_map(|own| [1, 0, 2, 3, 4].map(|value| vec![(own.symbol, value)])),
+        );
         changes.extend(self.inputs.switches.iter().map(|&flag| vec![(flag, 1 - point.get(flag).unwrap_or(0))]));
         changes.extend([128, 4, 1].map(|value| all(Kind::Constant, value)));
         changes.push(Vec::from_iter(self.inputs.sizes().map(|input| (input.symbol, lcm(64, input.multiple)))));

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::havoc::gap_of;
 use super::overload::Style;
 use super::{Argument, Category, Frame};
-use crate::ir::{Expr, ExprKind, Initializer, Stmt, StmtKind, TypeExpr, Variable};
+use crate::ir::{ANONYMOUS_UNION, Expr, ExprKind, Initializer, LOCAL_TYPE, Name, Stmt, StmtKind, TypeExpr, Variable};
 use crate::lower::Evaluator;
 use crate::lower::names::types::{Kind, Type};
 use crate::lower::names::{Entity, Want};
@@ -111,10 +111,26 @@ impl Evaluator<'_> {
                 self.within(frame, scope, |this, frame| this.range_for(frame, item, body, span))?
             }
             StmtKind::Asm { text, outputs, inputs } => self.assembly(frame, text, [outputs, inputs], span)?,
-            StmtKind::LocalType => Code::NOTHING,
+            StmtKind::LocalType => self.anonymous_union(frame)?,
             StmtKind::Unsupported(what) => return Err(Gap::Code(*what).into()),
             StmtKind::For { .. } | StmtKind::Assert(_) => return Err(Stop::unsupported("a Python statement")),
         })
+    }
+
+    /// If the type that was just defined is a union with no name, declares its members as variables that share their room.
+    fn anonymous_union(&mut self, frame: &mut Frame) -> Outcome<Code> {
+        let Some(Entity::Type(ty)) = self.lookup(frame.scope, Name::new(LOCAL_TYPE), Want::Type)? else {
+            return Ok(Code::NOTHING);
+        };
+        if !self.class_definition(ty).is_ok_and(|class| class.decl.name == ANONYMOUS_UNION) {
+            return Ok(Code::NOTHING);
+        }
+        let start = self.reserve(frame, ty)?;
+        for field in self.fields(ty)? {
+            let variable = Entity::Local { frame: frame.id, offset: start + field.offset, ty: field.ty };
+            self.bind(frame.scope, field.decl.name, Ok(variable));
+        }
+        Ok(Code::Forget(start..start + self.size_of(ty)?))
     }
 
     fn result(&mut self, frame: &mut Frame, value: &Expr) -> Outcome<Code> {

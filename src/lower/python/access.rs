@@ -33,6 +33,9 @@ impl<'a> Lowering<'_, 'a> {
         span: Span,
     ) -> Outcome<Place> {
         let (pointer, mask) = match pointer {
+            Term::Window(_) if !matches!(mask, Term::None) => {
+                return Err(Gap::construct("a mask on a block pointer, which Triton refuses").into());
+            }
             Term::Window(window) => {
                 let axes: Vec<Option<i64>> = checked.clone().into_items().iter().map(Term::constant).collect();
                 self.in_window(window, &window.offsets, |axis| axes.contains(&Some(axis as i64)), span)?

@@ -165,6 +165,8 @@ pub struct Record {
     pub intent: Intent,
     /// That of all addresses and tests.
     pub steering: Shadow,
+    /// That of the assertion that has failed, if one has.
+    pub refusing: Shadow,
     pub turns: u64,
     pub has_barriers: bool,
     /// Whether the device may have written memory that the run has not, or in another order.

@@ -307,8 +307,13 @@ impl World for Device {
 
     /// One that rests on made-up data only says that the data is wrong.
     fn fails(&mut self, assertion: &Value) -> bool {
-        !(assertion.shadow | self.guards.shadow).has(Shadow::DATA | Shadow::GAP | Shadow::EITHER_WAY)
-            && first_lane(&assertion.lanes, &self.active, |holds| holds == 0).is_some()
+        let shadow = assertion.shadow | self.guards.shadow;
+        let fails = !shadow.has(Shadow::DATA | Shadow::GAP | Shadow::EITHER_WAY)
+            && first_lane(&assertion.lanes, &self.active, |holds| holds == 0).is_some();
+        if fails {
+            self.record.refusing = shadow;
+        }
+        fails
     }
 
     #[inline]
