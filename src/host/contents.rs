@@ -1,6 +1,7 @@
 //! What host code does to the contents of buffers: which start unwritten, which get out of sight, and which are delivered.
 
 use super::value::Value;
+use super::value::python::Object;
 use super::{Delivery, Flow, Source, TensorId};
 use crate::source::Span;
 
@@ -51,6 +52,8 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn deliver(&mut self, value: &Value<'a>, span: Span) {
         if let Value::List(items) = value {
             return items.iter().for_each(|item| self.deliver(item, span));
+        } else if let Some(Object::Dict(_)) = value.object() {
+            return self.entries(value).0.iter().for_each(|(_, item)| self.deliver(item, span));
         }
         let base = |&tensor: &TensorId| match self.trace[tensor].source {
             Some(Source::Reshaped(base)) => Some(base),

@@ -196,6 +196,7 @@ impl<'a> Flow<'a, '_> {
                 Box::new(both.each_ref().map(|side| self.handed(side, handover))),
             )),
             _ if self.python.is_running() => self.handed_object(value, handover),
+            Value::Closure(lambda, scope) => self.closure_value(lambda, scope, handover),
             Value::Cute(_) => self.handed_fields(value, handover),
             Value::Record(record) => match (&record.ty, self.things[record.thing].tensor) {
                 (_, Some(tensor)) => self.handed_accessor(tensor, handover),

@@ -6,24 +6,17 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::control::Exit;
+use super::repetition::{Increment, Loop, Written, assigned_names, root_name};
 use super::value::scope::Entity;
 use super::value::{Key, Place, Pointer, Ty, UNSET, Value};
 use super::{Flow, GuardKind, Meaning, NodeId, NodeKind};
-use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind, UnaryOp};
+use crate::ir::{BinaryOp, Expr, ExprKind, Name};
 use crate::program::{Gap, Limit};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, IntType, Interval, Role, Symbol};
 
 /// How often a body is run again after it turned out to assign more variables.
 const MAX_ROUNDS: usize = 3;
-
-pub struct Loop<'a> {
-    pub condition: Option<&'a Expr>,
-    pub step: Option<&'a Expr>,
-    pub body: &'a Stmt,
-    pub test_first: bool,
-    pub span: Span,
-}
 
 /// What loops assign, for when one is run again.
 #[derive(Default)]
@@ -34,22 +27,11 @@ pub struct Assigned {
     found: FxHashMap<(usize, u64), Variables>,
 }
 
-/// The plain names that a loop assigns, once for each assignment, and those of which it assigns an element.
-type Written = (Vec<Name>, Vec<Name>);
-
 /// Whole variables, and members of others.
 #[derive(Clone, Default)]
 struct Variables {
     whole: Vec<usize>,
     members: Vec<(usize, Key)>,
-}
-
-/// `name += by` or `name -= by`, where no `by` means one.
-struct Increment<'a> {
-    name: Name,
-    by: Option<&'a Expr>,
-    up: bool,
-    span: Span,
 }
 
 impl<'a> Flow<'a, '_> {
@@ -60,20 +42,16 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn run_loop(&mut self, repetition: &Loop<'a>) {
+        if !self.run_turns(repetition) {
+            self.run_counted(repetition);
+        }
+    }
+
+    pub(super) fn run_counted(&mut self, repetition: &Loop<'a>) {
         let body = std::ptr::from_ref(repetition.body).addr();
         let (assigned, indexed) =
             &*Rc::clone(self.loops.written.entry(body).or_insert_with(|| assigned_names(repetition).into()));
-        let mut increments = Vec::new();
-        repetition.step.into_iter().for_each(|step| add_increments(step, &mut increments));
-        for statement in top_level(repetition.body) {
-            if let StmtKind::Expr(expr) = &statement.kind {
-                add_increments(expr, &mut increments);
-            }
-        }
-        let is_unsteady = |name: &Name| increments.iter().all(|increment| increment.name != *name);
-        if self.run_turns(repetition, &Vec::from_iter(assigned.iter().copied().filter(is_unsteady))) {
-            return;
-        }
+        let increments = repetition.increments();
         let name = increments.first().map_or("loop".into(), |increment| format!("steps of {}", increment.name));
         let (counter, count) = self.axis(name, Meaning::Counter, Interval::NATURAL, repetition.span);
         let mut unknown: Vec<usize> = assigned.iter().filter_map(|&name| self.scope.slot(name)).collect();
@@ -338,59 +316,4 @@ fn matters(value: &Value<'_>) -> bool {
         Value::Record(record) => record.fields.iter().any(|(_, field)| matters(field)),
         _ => false,
     }
-}
-
-fn top_level(body: &Stmt) -> &[Stmt] {
-    match &body.kind {
-        StmtKind::Block(list) => list,
-        _ => std::slice::from_ref(body),
-    }
-}
-
-/// The variable that an assignment to this expression changes, unless it goes through a subscript or a pointer.
-pub(super) fn root_name(target: &Expr) -> Option<Name> {
-    match &target.kind {
-        ExprKind::Name(path) => path.plain(),
-        _ => None,
-    }
-}
-
-fn assigned_names(repetition: &Loop<'_>) -> Written {
-    let (mut names, mut indexed) = (Vec::new(), Vec::new());
-    let mut visit = |expr: &Expr| match &expr.kind {
-        ExprKind::Assign(_, target, _) | ExprKind::Step { target, .. } => {
-            let mut whole = &**target;
-            while let ExprKind::Index(base, _) = &whole.kind {
-                whole = base;
-            }
-            (if std::ptr::eq(whole, &**target) { &mut names } else { &mut indexed }).extend(root_name(whole));
-        }
-        ExprKind::Unary(UnaryOp::AddressOf, target) => names.extend(root_name(target)),
-        _ => {}
-    };
-    repetition.condition.into_iter().chain(repetition.step).for_each(|expr| expr.walk(&mut visit));
-    repetition.body.walk(&mut visit);
-    (names, indexed)
-}
-
-fn add_increments<'a>(expr: &'a Expr, found: &mut Vec<Increment<'a>>) {
-    let (target, by, up) = match &expr.kind {
-        ExprKind::Comma(first, second) => {
-            return [first, second].into_iter().for_each(|operand| add_increments(operand, found));
-        }
-        ExprKind::Step { target, up, .. } => (target, None, *up),
-        ExprKind::Assign(Some(op @ (BinaryOp::Add | BinaryOp::Sub)), target, by) => {
-            (target, Some(&**by), *op == BinaryOp::Add)
-        }
-        ExprKind::Assign(None, target, value) => match &value.kind {
-            ExprKind::Binary(BinaryOp::Add, same, by) | ExprKind::Binary(BinaryOp::Add, by, same)
-                if root_name(same) == root_name(target) =>
-            {
-                (target, Some(&**by), true)
-            }
-            _ => return,
-        },
-        _ => return,
-    };
-    found.extend(root_name(target).map(|name| Increment { name, by, up, span: expr.span }));
 }

@@ -39,7 +39,7 @@ impl<'a> Flow<'a, '_> {
             extent: None,
             element: None,
             tensor: None,
-            path: self.control.path,
+            paths: vec![self.control.path],
             escaped: false,
             is_unwritten: false,
             exposed: None,

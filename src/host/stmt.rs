@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::control::Exit;
-use super::loops::Loop;
+use super::repetition::Loop;
 use super::things::Origin;
 use super::value::scope::{Entity, Scope};
 use super::value::{Key, Place, Ty, UNSET, Value};

@@ -191,8 +191,8 @@ impl<'a> Flow<'a, '_> {
         let ty = match best {
             Some((decl, scope)) => Ty::Class(self.new_class(decl, scope, flat)),
             None if open || !primary.traits.defined || primary.traits.specialization => {
-                let role = if flat.is_empty() { Role::Unresolved } else { Role::Constant };
-                self.named_type(name, name.to_string(), &flat, role)
+                // Its members follow from its arguments, so nobody is free to choose them.
+                self.named_type(name, name.to_string(), &flat, Role::Unresolved)
             }
             None => {
                 let scope = self.with_arguments(outer, &primary.head().template, &flat);

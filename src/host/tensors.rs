@@ -274,7 +274,10 @@ impl<'a> Flow<'a, '_> {
             flow.thing(name, Role::Input, Vec::new(), span)
         });
         let pointer = self.as_pointer(thing, Ty::Void);
-        self.buffer_mut(pointer.buffer).tensor = Some(tensor);
+        let (path, is_host) = (self.control.path, self.device.is_none());
+        let buffer = self.buffer_mut(pointer.buffer);
+        buffer.tensor = Some(tensor);
+        buffer.paths.extend((is_host && buffer.paths.last() != Some(&path)).then_some(path));
         pointer
     }
 

@@ -1,6 +1,8 @@
 //! What host code hands to a kernel. Its numbers and pointers are formulas at first, and concrete once inputs are chosen.
 
-use crate::ir::{Builtin, Decl, Name};
+use std::sync::Arc;
+
+use crate::ir::{Builtin, Decl, Lambda, Name};
 use crate::program::Shadow;
 
 /// The class that `rules/copies.toml` keeps a tensor map in.
@@ -35,6 +37,8 @@ pub enum Handed<'a, Leaf> {
         name: Name,
         arguments: Vec<Handed<'a, Leaf>>,
     },
+    /// A lambda in a namespace. Two records give the types that it sees, and those of its captures.
+    Closure(&'a Arc<Lambda>, Name, Box<[Handed<'a, Leaf>; 2]>),
 }
 
 #[derive(Clone, Copy)]
@@ -77,6 +81,9 @@ impl<'a, Leaf> Handed<'a, Leaf> {
                 name: *name,
                 arguments: arguments.iter().map(|argument| argument.map(change)).collect(),
             },
+            Handed::Closure(lambda, namespace, types) => {
+                Handed::Closure(lambda, *namespace, Box::new(types.each_ref().map(|record| record.map(change))))
+            }
             Handed::Unknown => Handed::Unknown,
             Handed::Null => Handed::Null,
             Handed::Text(text) => Handed::Text(*text),
@@ -93,6 +100,7 @@ impl<'a, Leaf> Handed<'a, Leaf> {
             Handed::Leaf(leaf) => visit(leaf),
             Handed::Record(fields) => fields.iter().for_each(|field| field.1.for_each_leaf(visit)),
             Handed::List(items) => items.iter().for_each(|item| item.for_each_leaf(visit)),
+            Handed::Closure(_, _, types) => types.iter().for_each(|record| record.for_each_leaf(visit)),
             Handed::PointerTo(inner) | Handed::RunTime(inner) => inner.for_each_leaf(visit),
             Handed::Class { outer, arguments, .. } => {
                 outer.as_deref().into_iter().chain(arguments).for_each(|part| part.for_each_leaf(visit))

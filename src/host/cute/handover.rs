@@ -79,7 +79,8 @@ impl<'a> Flow<'a, '_> {
                 name,
                 parts.iter().map(|part| self.nested(Handed::Unknown, |flow| flow.handed_type_of(part))).collect(),
             ),
-            Value::Cute(_) | Value::Functions(_) | Value::Closure(..) | Value::Either(..) => class("", Vec::new()),
+            Value::Closure(lambda, scope) => self.closure_type(lambda, scope),
+            Value::Cute(_) | Value::Functions(_) | Value::Either(..) => class("", Vec::new()),
             _ => self.handed_type(&self.type_of(value)),
         }
     }

@@ -311,7 +311,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// The known entries of a dictionary or of a list of pairs, and what holds any others.
-    pub(super) fn entries(&mut self, map: &Value<'a>) -> (Entries<'a>, Option<Value<'a>>) {
+    pub(in crate::host) fn entries(&mut self, map: &Value<'a>) -> (Entries<'a>, Option<Value<'a>>) {
         let (record, mut rest) = match (map, map.object()) {
             (_, Some(Object::Dict(slot))) if let Value::Record(record) = &self.slots[*slot].0 => {
                 (Rc::clone(record), None)

@@ -183,7 +183,8 @@ impl<'a> Flow<'a, '_> {
             args.positional.push((gradient, param.span));
         }
         let (path, live) = (self.control.path, self.control.live);
-        self.py_invoke(backward, args, span);
+        let gradients = self.py_invoke(backward, args, span);
+        self.deliver(&gradients, backward.code.decl().map_or(span, |decl| decl.name_span));
         (self.control.path, self.control.live) = (path, live);
         Value::Null
     }

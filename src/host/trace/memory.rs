@@ -23,8 +23,8 @@ pub struct Buffer {
     /// The size of an element of the first type that it was seen to have.
     pub element: Option<Form>,
     pub tensor: Option<TensorId>,
-    /// The conditions under which its address was first taken.
-    pub path: PathId,
+    /// The conditions under which its address is taken.
+    pub paths: Vec<PathId>,
     /// Whether code that could not be followed may use it.
     pub escaped: bool,
     /// Whether it is allocated on the device, and holds nothing at first.

@@ -30,7 +30,7 @@ pub enum Value<'a> {
     /// A braced list, a pack or a CuTe tuple.
     List(Rc<[Value<'a>]>),
     Functions(Rc<Overloads<'a>>),
-    Closure(&'a Lambda, Rc<Scope<'a>>),
+    Closure(&'a std::sync::Arc<Lambda>, Rc<Scope<'a>>),
     /// One of two functions, by a condition. In Python, one of any two values that cannot be merged.
     Either(Form, Rc<[Value<'a>; 2]>),
     Cute(Rc<cute::Object<'a>>),

@@ -106,6 +106,17 @@ impl<'a> Scope<'a> {
         self.with_bound(name, Entity::clone).or_else(framed)
     }
 
+    /// The types that it and the scopes around it name, innermost first.
+    pub fn types(&self) -> Vec<(Name, Ty<'a>)> {
+        let mut types = Vec::new();
+        for bound in self.chain().map(|scope| scope.bound.borrow()) {
+            for (&name, entity) in bound.names.iter().zip(&bound.entities).rev() {
+                types.extend(if let Entity::Type(ty) = entity { Some((name, ty.clone())) } else { None });
+            }
+        }
+        types
+    }
+
     /// The slot of the nearest thing of a name, if that is a variable.
     pub fn slot(&self, name: Name) -> Option<usize> {
         let slot =

@@ -4,10 +4,9 @@ use super::inputs::{Input, Kind};
 use super::ladder::Ladder;
 use super::points::LARGEST;
 use super::stage::{MAX_GRID, Stage};
-use super::symptom::Symptom;
 use crate::findings::{Finding, Sizes, places};
 use crate::host::{Formula, HandedBuffer, Meaning, NodeId, NodeKind};
-use crate::machine::block::FaultKind;
+use crate::machine::block::{Fault, FaultKind};
 use crate::program::Shadow;
 use crate::symbolic::Point;
 
@@ -130,17 +129,14 @@ impl<'l> Ladder<'l, '_> {
         for (point, _) in points.iter().filter(may_wrap).collect::<Vec<_>>() {
             let run = self.far_corners(point);
             is_whole &= run.stop.is_none() && run.record.gaps.is_empty();
-            for symptom in &run.symptoms {
-                let Symptom::Fault(fault @ crate::machine::block::Fault { kind: FaultKind::Wrapped { .. }, .. }, _) =
-                    symptom
-                else {
-                    is_whole = false;
-                    continue;
-                };
+            // A test of data on the way changes nothing in the product.
+            let is_wrap =
+                |fault: &&Fault| matches!(fault.kind, FaultKind::Wrapped { .. }) && !fault.shadow.has(Shadow::GAP);
+            for fault in run.record.faults.iter().filter(is_wrap) {
                 shown.extend([fault.span].into_iter().chain(fault.other.map(|other| other.span)));
             }
-            // A fault that rests on data may hide one that does not.
-            is_whole &= run.record.faults.len() == run.symptoms.len();
+            // Any other fault may hide a wrap.
+            is_whole &= run.record.faults.iter().all(|fault| is_wrap(&fault));
             if suspects.iter().all(|suspect| places(suspect).any(|place| shown.iter().any(|own| own.overlaps(place)))) {
                 break;
             }

@@ -50,8 +50,8 @@ pub struct Ladder<'l, 'a> {
     pub has_views: bool,
     pub viewed: Vec<TensorId>,
     pub work: usize,
-    /// Whether it has paid for a run of all blocks of a large grid.
-    pub has_fixed_grid: bool,
+    /// Whether it may yet pay for a run of all blocks of a large grid: one that the source fixes, or caps.
+    pub may_run_large_grid: bool,
     /// The first round point, and how it uses each buffer.
     pub base: Option<Point>,
     pub covered: Vec<Coverage>,
@@ -111,7 +111,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             has_views: false,
             viewed: Vec::new(),
             work: 0,
-            has_fixed_grid: false,
+            may_run_large_grid: inputs.has_fixed_sizes(),
             base: None,
             covered,
             errors,
@@ -185,7 +185,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
         self.note_reach(&point, &observation);
         self.base = Some(point.clone());
         self.climbed.push((point.clone(), true));
-        let Record { steering, has_barriers, work, .. } = observation.record;
+        let Record { steering, has_barriers, work, turns, .. } = observation.record;
         self.steering = steering;
         if wanted.first_look {
             let intent = observation.record.intent.clone();
@@ -228,12 +228,14 @@ impl<'l, 'a> Ladder<'l, 'a> {
             (self.work, self.choices.ramps) = (work, Shadow::CLEAN);
         }
         self.large_rungs(&base, &intent, is_thorough);
-        let capped = if has_barriers { self.past_the_cap(&base) } else { Vec::new() };
+        // Past a cap, a block takes a second turn, or nothing takes the rest.
+        let capped = if has_barriers || turns == 0 { self.past_the_cap(&base) } else { Vec::new() };
+        self.may_run_large_grid |= turns == 0 && !capped.is_empty();
         let modes = self.mode_pins(&base, &intent, false);
         self.modes.extend(modes.iter().map(|pin| pin.0));
         let modes = Vec::from_iter(modes.into_iter().map(|pin| vec![pin]));
         let (tiles, sides) = (self.several_tiles(&base, &intent, has_barriers), self.other_sides(&base));
-        let variants = [tiles, self.variants(&base), modes, capped, sides];
+        let variants = [tiles, self.variants(&base), modes, capped, sides, self.second_turns(&base)];
         for pins in variants.into_iter().flatten().filter(|_| is_thorough) {
             let Some(point) = self.inputs.round(self.trace, &pins, usual) else { continue };
             if let Some(observation) = self.rung(&point, true) {
@@ -460,11 +462,16 @@ impl<'l, 'a> Ladder<'l, 'a> {
 
 /// The least change of a size that the code means to take. `None` if it shows no intent to take ragged ones.
 pub fn step_of(input: &Input, intent: &Intent) -> Option<i128> {
-    let compared = intent.compared[input.shadow.inputs().next()?];
+    let number = input.shadow.inputs().next()?;
+    let (compared, tile) = (intent.compared[number], intent.tiles[number]);
     let step = match compared.trailing_zeros() {
         _ if input.shadow.has(Shadow::MADE_UP) => return None,
-        // With no guard to go by, it is one that keeps any vector whole.
-        64 => intent.rounded.has(input.shadow).then_some(16)?,
+        // With no guard to go by, it is one that keeps any vector whole, and is less than a tile.
+        64 => intent.rounded.has(input.shadow).then_some(if (2..=16).contains(&tile) {
+            i128::from(tile / 2)
+        } else {
+            16
+        })?,
         zeros @ ..=6 => 1 << zeros,
         _ => intent.rounded.has(input.shadow).then_some(64)?,
     };

@@ -15,8 +15,8 @@ use crate::symbolic::Point;
 /// The work that the corners of one grid may take, and that its other blocks may.
 const CORNER_WORK: usize = 1_500_000;
 const WHOLE_WORK: usize = 150_000;
-/// The same for a grid that the source fixes, once a block past it has suggested a tail.
-const FIXED_GRID_WORK: usize = 40_000_000;
+/// The same for a grid that the source fixes or caps, once a block past it has suggested a tail.
+const LARGE_GRID_WORK: usize = 40_000_000;
 /// A run that keeps prints may take this many times as much.
 const PRINT_COST: usize = 8;
 /// After this many second looks that have shown nothing, a ladder takes no more.
@@ -35,7 +35,7 @@ enum Depth {
     /// The whole grid if that is cheap, and what it leaves out.
     Tails,
     /// The same even if that is dear, with no search for races.
-    FixedGrid,
+    LargeGrid,
 }
 
 impl Stage<'_, '_> {
@@ -145,7 +145,7 @@ impl Ladder<'_, '_> {
             Ok(staged) => staged,
             Err(stop) => return Observation { stop: Some(stop), ..Observation::default() },
         };
-        let is_whole = matches!(depth, Depth::Tails | Depth::FixedGrid) && !staged.geometry.is_made_up;
+        let is_whole = matches!(depth, Depth::Tails | Depth::LargeGrid) && !staged.geometry.is_made_up;
         let cost = if keeps_prints { PRINT_COST } else { 1 };
         let wants_tails = is_whole && !keeps_prints && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
         (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK * cost, wants_tails);
@@ -158,7 +158,7 @@ impl Ladder<'_, '_> {
             self.evaluator,
             match depth {
                 Depth::Tails if is_whole => WHOLE_WORK * cost,
-                Depth::FixedGrid => FIXED_GRID_WORK,
+                Depth::LargeGrid => LARGE_GRID_WORK,
                 _ => (depth == Depth::Visits).into(),
             },
         );
@@ -207,29 +207,28 @@ impl Ladder<'_, '_> {
             }
             symptoms.extend(tails.into_iter().map(Symptom::Tail));
         }
-        let is_fixed = self.inputs.has_fixed_sizes();
-        let is_partial = wants_tails && matches!(outcome, Ok(false)) && record.gaps.is_empty() && is_clean && is_fixed;
+        let may_pay = self.may_run_large_grid || depth == Depth::LargeGrid;
+        let is_partial = wants_tails && matches!(outcome, Ok(false)) && record.gaps.is_empty() && is_clean && may_pay;
         let suspect = is_partial.then(|| tail::past_the_grid(&stage, &mut staged, self.evaluator, run).pop()).flatten();
         self.work += staged.probed;
         let (geometry, stop) = (Some(staged.geometry), outcome.err());
         let mut observation = Observation { record, symptoms, coverage, touched, buffers, reaches, geometry, stop };
         match suspect {
-            Some(_) if depth == Depth::Tails => self.add_fixed_grid(point, &mut observation),
-            Some(tail) => observation.record.gaps.push((Gap::Limit(Limit::LaunchSteps, FIXED_GRID_WORK), tail.place.0)),
+            Some(_) if depth == Depth::Tails => self.add_large_grid(point, &mut observation),
+            Some(tail) => observation.record.gaps.push((Gap::Limit(Limit::LaunchSteps, LARGE_GRID_WORK), tail.place.0)),
             None => {}
         }
         observation
     }
 
     /// Only a run of all blocks shows that none of them takes what a block past the grid would. A ladder has one such run.
-    fn add_fixed_grid(&mut self, point: &Point, observation: &mut Observation) {
-        if !std::mem::replace(&mut self.has_fixed_grid, true) {
-            let (work, whole) = (self.work, self.look(point, Depth::FixedGrid, false));
-            self.work = work;
-            observation.symptoms.extend(whole.symptoms);
-            observation.record.gaps.extend(whole.record.gaps);
-            observation.coverage = whole.coverage;
-        }
+    fn add_large_grid(&mut self, point: &Point, observation: &mut Observation) {
+        self.may_run_large_grid = false;
+        let (work, whole) = (self.work, self.look(point, Depth::LargeGrid, false));
+        self.work = work;
+        observation.symptoms.extend(whole.symptoms);
+        observation.record.gaps.extend(whole.record.gaps);
+        observation.coverage = whole.coverage;
     }
 
     /// What a run that keeps its prints and its accesses leaves, and whether all blocks ran.

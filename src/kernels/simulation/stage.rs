@@ -222,7 +222,7 @@ impl<'s, 'a> Stage<'s, 'a> {
         // On another way, the pointer is null, or the checks of its size may be skipped.
         let size = handed
             .bytes
-            .filter(|bytes| is_stated(bytes) && (trace.is_python || is_taken(buffer.path)))
+            .filter(|bytes| is_stated(bytes) && (trace.is_python || buffer.paths.iter().copied().any(is_taken)))
             .and_then(|bytes| self.value(bytes))
             .filter(|bytes| (0..MAX_BYTES).contains(bytes));
         let element = handed.element.and_then(|element| self.value(element)).unwrap_or(1).clamp(1, 1 << 20) as i64;

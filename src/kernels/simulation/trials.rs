@@ -4,11 +4,16 @@ use super::inputs::{Input, Kind};
 use super::ladder::{LADDER_WORK, Ladder};
 use super::points::LARGEST;
 use super::symptom::{Observation, Symptom};
+use crate::host::Meaning;
 use crate::machine::block::FaultKind;
 use crate::symbolic::Point;
 
 /// A size stops growing once a run takes this much, for a fault that stays in bounds. More work seldom cures one.
 const TRIAL_WORK: usize = LADDER_WORK / 32;
+/// For any fault, it stops once its runs have taken this much in all.
+const GROWTH_WORK: usize = LADDER_WORK / 16;
+/// What the trials for the symptoms of one run may take.
+pub const TRIALS_WORK: usize = 3 * LADDER_WORK;
 
 pub struct Cure<'i> {
     pub input: &'i Input,
@@ -75,14 +80,28 @@ impl<'l> Ladder<'l, '_> {
         // What is no finding in any case is tried only to get past it.
         let has_verdict = symptoms.iter().any(|symptom| self.is_sure(symptom));
         let modes = self.modes.clone();
-        let inputs = self.inputs.list.iter().filter(|input| !symptoms.is_empty() && !modes.contains(&input.symbol));
-        for way in inputs.flat_map(|input| ways(input, point, symptoms)) {
+        let has_a_say =
+            |input: &&Input| !modes.contains(&input.symbol) && symptoms.iter().any(|own| self.may_bear(input, own));
+        let inputs = Vec::from_iter(self.inputs.list.iter().filter(has_a_say));
+        for way in inputs.into_iter().flat_map(|input| ways(input, point, symptoms)) {
             self.try_way(point, &way, symptoms, &mut all, true);
             if !has_verdict && all.iter().all(|trials| trials.cures.iter().any(|cure| cure.is_clean)) {
                 break;
             }
         }
         all
+    }
+
+    /// Python's pointers count elements, so the size of one matters only to the accesses of its own buffer.
+    fn may_bear(&self, input: &Input, symptom: &Symptom) -> bool {
+        let element =
+            symptom.buffer().and_then(|buffer| self.trace[buffer].element).filter(|_| is_of_an_access(symptom));
+        input.kind != Kind::ElementSize
+            || !self.trace.is_python
+            || self.is_specialized()
+            || input.reaches_launch
+            || element
+                .is_some_and(|element| self.inputs.free_in(&self.trace.algebra, &[element]).contains(&input.symbol))
     }
 
     pub fn try_the_rest(&mut self, point: &Point, symptom: &Symptom, trials: &mut Trials<'l>) {
@@ -105,11 +124,14 @@ impl<'l> Ladder<'l, '_> {
         let (&Way { input, grows, .. }, mut open) = (way, Vec::from_iter(0..symptoms.len()));
         let (inputs, trace) = (self.inputs, self.trace);
         let mut others = way.values.iter().filter_map(|&value| inputs.nearest(trace, point, &[(input.symbol, value)]));
-        let mut is_first = may_skip;
-        while let Some(other) = (!open.is_empty() && self.work < LADDER_WORK).then(|| others.next()).flatten() {
+        let (mut is_first, start) = (may_skip, self.work);
+        // What is no finding in any case is not worth as much.
+        let most = if symptoms.iter().any(|symptom| self.is_sure(symptom)) { TRIALS_WORK } else { LADDER_WORK / 4 };
+        while let Some(other) = (!open.is_empty() && self.work < most).then(|| others.next()).flatten() {
             let (before, wanted) = (self.work, Vec::from_iter(open.iter().map(|&index| symptoms[index])));
             let run = self.look_for(&other, &wanted);
             let is_too_long = grows && self.work - before > TRIAL_WORK;
+            let is_dear = grows && self.work - start > GROWTH_WORK;
             open.retain(|&index| {
                 let (symptom, trials) = (symptoms[index], &mut all[index]);
                 if has_moved(&run, symptom) == Some(true) && trials.bearing.iter().all(|own| own.symbol != input.symbol)
@@ -121,11 +143,12 @@ impl<'l> Ladder<'l, '_> {
                     || input.kind == Kind::Flag && !run.is_refused() && run.shows(symptom).is_none()
                     || input.kind == Kind::ElementSize && is_of_an_access(symptom) && run.is_clean();
                 // One element, or elements of one byte, hide most faults and excuse none.
+                let is_extent = matches!(trace.meaning(input.symbol), Meaning::Size(..) | Meaning::Count(_));
                 let is_degenerate =
-                    matches!(input.kind, Kind::Extent(_) | Kind::ElementSize) && other.get(input.symbol) == Some(1);
+                    (is_extent || input.kind == Kind::ElementSize) && other.get(input.symbol) <= Some(1);
                 let cure = || Cure { input, grows, point: other.clone(), is_clean: run.symptoms.is_empty() };
                 trials.cures.extend((is_cure && !is_degenerate).then(cure));
-                !is_cure && (symptom.is_of_address() || !is_too_long)
+                !is_cure && (symptom.is_of_address() || !is_too_long) && !is_dear
             });
             // An input seldom has a say on this side if the nearest and the furthest of its values leave all symptoms in place.
             let has_no_say = |run: &Observation| wanted.iter().all(|symptom| has_moved(run, symptom) == Some(false));

@@ -90,6 +90,33 @@ impl Ladder<'_, '_> {
         self.inputs.grid.iter().flat_map(|&size| algebra.atoms_in(size)).filter_map(pin).collect()
     }
 
+    /// For a host loop that goes through a size in chunks, a size at which its second turn is the last, and is short.
+    pub fn second_turns(&self, base: &Point) -> Vec<Vec<Pin>> {
+        let (algebra, inputs) = (&self.trace.algebra, self.inputs);
+        let pins = |turn: &Input| {
+            let second = base.with(turn.symbol, 1);
+            let is_bound =
+                |size: &&Input| inputs.are_linked(algebra, turn.symbol, size.symbol) && self.is_in_grid(size);
+            let size = inputs.sizes().find(is_bound).filter(|size| !size.shadow.has(Shadow::MADE_UP))?;
+            let round = base.get(size.symbol)?;
+            let values = (0..=MAX_DOUBLINGS + 4).map(|shift| (1 << shift) + round).filter(|value| value % round == 0);
+            let mut legal = values.filter(|&value| inputs.is_legal(algebra, &second.with(size.symbol, value)));
+            Some(vec![(turn.symbol, 1), (size.symbol, legal.next()?)])
+        };
+        inputs.list.iter().filter(|input| input.kind == Kind::Turn).filter_map(pins).collect()
+    }
+
+    /// Whether the host chooses a number in one way at the first point, and in another at the second.
+    pub fn crosses_a_threshold(&self, points: [&Point; 2]) -> bool {
+        let algebra = &self.trace.algebra;
+        let [first, second] = points.map(|point| self.inputs.complete(algebra, point));
+        let differs = |test: Form| algebra.holds(test, &first) != algebra.holds(test, &second);
+        let forms = self.runs.iter().flat_map(|&run| self.passed_forms(run));
+        forms
+            .flat_map(|form| algebra.atoms_in(form))
+            .any(|atom| matches!(atom, Atom::Select(test, ..) if differs(test)))
+    }
+
     /// Sizes on the other side of each threshold by which the host chooses a number: each alone, and then all together.
     pub fn other_sides(&self, base: &Point) -> Vec<Vec<Pin>> {
         let (mut variants, mut together) = (Vec::new(), Vec::<Pin>::new());

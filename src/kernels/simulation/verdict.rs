@@ -9,7 +9,7 @@ use super::ladder::{LADDER_WORK, Ladder, step_of};
 use super::points::{LARGEST, Pin};
 use super::symptom::{Error, Observation, Symptom};
 use super::tail::Tail;
-use super::trials::{Cure, Trials, cures};
+use super::trials::{Cure, TRIALS_WORK, Trials, cures};
 use crate::machine::block::{FaultKind, Intent};
 use crate::program::{Gap, Shadow};
 use crate::symbolic::{Point, Role, Symbol};
@@ -25,14 +25,15 @@ impl<'l> Ladder<'l, '_> {
         // What is no error in any case is tried only if it may hide others.
         let is_open = |own: &&Symptom| !self.is_judged(own) && (own.is_of_address() || self.is_sure(own));
         let symptoms: Vec<&Symptom> = observation.symptoms.iter().filter(is_open).collect();
-        let mut clean = None;
+        // The trials have a budget of their own, so that the rungs before them take no verdict away.
+        let (mut clean, before) = (None, std::mem::take(&mut self.work));
         for (symptom, mut trials) in symptoms.iter().zip(self.try_changes(point, &symptoms)) {
             let mut is_error = self.is_error(symptom, point, &trials, intent);
             if is_error && self.is_sure(symptom) {
                 self.try_the_rest(point, symptom, &mut trials);
                 is_error = self.is_error(symptom, point, &trials, intent);
             }
-            if is_error && self.is_sure(symptom) && self.work < LADDER_WORK {
+            if is_error && self.is_sure(symptom) && self.work < TRIALS_WORK {
                 self.add_error(symptom, point, observation, false);
             } else if trials.cures.is_empty() && matches!(symptom, Symptom::Fault(..)) {
                 self.add_gap(Gap::UnsureFault, symptom.access());
@@ -45,6 +46,7 @@ impl<'l> Ladder<'l, '_> {
             }
             clean = clean.or(trials.cures.into_iter().find(|cure| cure.is_clean).map(|cure| cure.point));
         }
+        self.work += before;
         clean
     }
 
@@ -226,6 +228,8 @@ impl<'l> Ladder<'l, '_> {
         };
         cures.iter().all(|cure| match (rivals(cure).as_slice(), cure.grows) {
             _ if !cure.input.is_size() || self.may_be_checked(cure.input) => false,
+            // The host has written both sides of its own threshold.
+            ([], _) if self.crosses_a_threshold([point, &cure.point]) => true,
             ([], true) => {
                 // The checks say how large it has to be.
                 let is_stated =
@@ -250,15 +254,25 @@ impl<'l> Ladder<'l, '_> {
         })
     }
 
-    /// Two extents are if a check relates them, or if both reach the launch, and they are of one tensor or size an
+    /// Two sizes are if a check relates them. Two extents also are if both reach the launch, and they are of one tensor or size an
     /// allocation here. A caller's tensor that is merely too small for another is the caller's fault.
     fn are_meant_to_differ(&self, symptom: &Symptom, first: &Input, second: &Input) -> bool {
+        if self.inputs.are_linked(&self.trace.algebra, first.symbol, second.symbol) {
+            return true;
+        }
         let (Kind::Extent(one), Kind::Extent(other)) = (first.kind, second.kind) else {
-            // A grid that leaves elements out has taken one for the other.
+            // A grid that leaves elements out, or that overruns a buffer made from both, has taken one for the other.
             let has_axis = |input: &Input| self.inputs.axis_of(&self.trace.algebra, input).is_some();
-            return matches!(symptom, Symptom::Tail(tail) if tail.axis.is_some())
-                && has_axis(first)
-                && has_axis(second);
+            let is_in_size = |input: &Input| {
+                let extent = symptom.buffer().and_then(|buffer| self.trace[buffer].extent);
+                extent.is_some_and(|extent| self.trace.algebra.mentions(self.trace[extent].form, input.symbol))
+            };
+            return has_axis(first)
+                && has_axis(second)
+                && match symptom {
+                    Symptom::Tail(tail) => tail.axis.is_some(),
+                    Symptom::Fault(..) => is_in_size(first) && is_in_size(second),
+                };
         };
         let is_own = matches!(symptom, Symptom::Fault(..))
             && symptom.buffer().is_some_and(|buffer| {
@@ -274,8 +288,7 @@ impl<'l> Ladder<'l, '_> {
             };
             has(first) && has(second)
         });
-        self.inputs.are_linked(&self.trace.algebra, first.symbol, second.symbol)
-            || first.reaches_launch && second.reaches_launch && (one == other || is_own || is_shape)
+        first.reaches_launch && second.reaches_launch && (one == other || is_own || is_shape)
     }
 }
 

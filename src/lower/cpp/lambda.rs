@@ -21,9 +21,12 @@ pub struct Closure {
     /// The type of `*this`, whose address is the first capture.
     this: Option<Type>,
     captures: Rc<[Capture]>,
+    /// For one that host code has made, the types that it sees there.
+    aliases: Option<Vec<(Name, Type)>>,
 }
 
 /// A variable, or the variables of a pack. Each has its distance from the closure's address, and its type there.
+#[derive(PartialEq)]
 struct Capture {
     name: Name,
     is_pack: bool,
@@ -78,10 +81,48 @@ impl<'a> Evaluator<'a> {
             scope: frame.scope,
             this: frame.this,
             captures: captures.into(),
+            aliases: None,
         });
         let ty = self.types.intern(Kind::Closure(self.closures.len() - 1));
         steps.push(Code::Local(start));
         Ok(Operand::value(Code::Sequence(steps), ty, span))
+    }
+
+    /// The type of a lambda that host code has made.
+    pub(super) fn host_closure(
+        &mut self,
+        (lambda, namespace): (&Arc<Lambda>, Name),
+        aliases: Vec<(Name, Type)>,
+        variables: &[(Name, Type)],
+    ) -> Outcome<Type> {
+        // The place of `this` comes first.
+        let (mut captures, mut end) = (Vec::new(), 8u32);
+        for &(name, ty) in variables {
+            let (size, alignment) = self.size_and_alignment(ty)?;
+            let distance = end.next_multiple_of(alignment);
+            captures.push(Capture { name, is_pack: false, items: vec![(distance, ty)] });
+            end = distance + size;
+        }
+        let is_same = |known: &Closure| {
+            Arc::ptr_eq(&known.lambda, lambda)
+                && known.aliases.as_ref() == Some(&aliases)
+                && *known.captures == *captures
+        };
+        let number = self.closures.iter().position(is_same).unwrap_or(self.closures.len());
+        if number == self.closures.len() {
+            let outer = self.namespace_scope(namespace);
+            let scope = self.block(outer);
+            aliases.iter().rev().for_each(|&(name, ty)| self.bind(scope, name, Ok(Entity::Type(ty))));
+            let (lambda, aliases) = (Arc::clone(lambda), Some(aliases));
+            self.closures.push(Closure { lambda, scope, this: None, captures: captures.into(), aliases });
+        }
+        Ok(self.types.intern(Kind::Closure(number)))
+    }
+
+    /// Each capture of such a lambda, with its distance from the closure's address.
+    pub(super) fn host_captures(&self, number: usize) -> Vec<(Name, u32, Type)> {
+        let captures = self.closures[number].captures.iter();
+        captures.flat_map(|own| own.items.iter().map(|&(distance, ty)| (own.name, distance, ty))).collect()
     }
 
     pub(super) fn call_closure(

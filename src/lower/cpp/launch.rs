@@ -13,6 +13,7 @@ use crate::symbolic::IntType;
 
 /// Of a longer array in an argument, nothing is known.
 const MAX_ELEMENTS: u32 = 256;
+const CLOSURE_ALIGNMENT: u32 = 16;
 
 impl<'a> Evaluator<'a> {
     pub fn prepare_kernel(
@@ -66,6 +67,10 @@ impl<'a> Evaluator<'a> {
                 Some(Entity::Type(target)) => Entity::Type(self.pointer_to(target)),
                 _ => return Ok(None),
             },
+            Handed::Closure(lambda, namespace, records) => {
+                let [aliases, captures] = records.each_ref().map(|record| self.types_for(scope, record));
+                Entity::Type(self.host_closure((lambda, *namespace), aliases, &captures)?)
+            }
             Handed::Class { namespace, outer, name, arguments } => {
                 let home = match outer.as_ref().map(|outer| self.entity_for(scope, outer)).transpose()? {
                     Some(Some(Entity::Type(outer))) => self.class_definition(outer).map_or(scope, |class| class.scope),
@@ -82,6 +87,15 @@ impl<'a> Evaluator<'a> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    fn types_for(&mut self, scope: Scope, record: &Argument<'_>) -> Vec<(Name, Type)> {
+        let Handed::Record(fields) = record else { return Vec::new() };
+        let of = |(name, handed): &(Name, Argument<'_>)| match self.entity_for(scope, handed) {
+            Ok(Some(Entity::Type(ty))) if self.size_of(ty).is_ok() => (*name, ty),
+            _ => (*name, Type::UNKNOWN),
+        };
+        fields.iter().map(of).collect()
     }
 
     pub(super) fn chosen_type(&mut self, Chosen { bytes, builtin }: Chosen) -> Type {
@@ -141,6 +155,17 @@ impl<'a> Evaluator<'a> {
                     )?;
                 }
                 return Ok(());
+            }
+            (Kind::Closure(number), ..) => {
+                let (captures, room) = (self.host_captures(number), frame.size.next_multiple_of(CLOSURE_ALIGNMENT));
+                let end =
+                    captures.last().map_or(Ok(8), |&(_, distance, ty)| self.size_of(ty).map(|size| distance + size))?;
+                frame.size = room + end;
+                for (name, distance, ty) in captures {
+                    let capture = handed.field(name.as_str()).unwrap_or(&Handed::Unknown);
+                    self.lay((device, frame), room + distance, ty, capture, (name, span))?;
+                }
+                Value::uniform(PRIVATE_BASE + i64::from(room), Shadow::CLEAN)
             }
             // A kernel only reads a tensor map, so each thread may have its own.
             (Kind::Pointer(_), ..)

@@ -42,11 +42,17 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
     }
     // A tensor whose type is chosen at run time has been taken for several, and a `void *` does not say which it is here.
     let is_any_type = transfer.element.is_none() && buffer.tensor.is_some();
+    // A constant may be whole elements by chance, and yet be just the length of its buffer.
+    let whole = case.trace.algebra.mul(bytes, element);
+    let is_length = buffer.space == Space::Global
+        && buffer.extent.is_some_and(|extent| case.trace[extent].form == whole)
+        && transfer.offset == Form::ZERO
+        && transfer.rows.is_none();
     let (unit, what) = match sizes[..] {
         [only] if !is_any_type && factors(case, transfer.bytes).contains(&only) && case.trace[only].form != element => {
             (case.trace[only].form, "the size of another type")
         }
-        [] if case.trace.algebra.quotient(bytes, element).is_none() => (Form::ONE, "no element size"),
+        [] if case.trace.algebra.quotient(bytes, element).is_none() || is_length => (Form::ONE, "no element size"),
         _ => {
             return if case.trace.algebra.quotient(bytes, element).is_some() {
                 case.note(law, transfer.span, Verdict::Held)
