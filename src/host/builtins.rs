@@ -35,6 +35,12 @@ impl<'a> Flow<'a, '_> {
                 entities.into_iter().map(|entity| self.entity_value(entity, span)).collect(),
             )));
         }
+        if name == "element_size" {
+            let [Entity::Type(ty)] = &self.template_arguments(word.args.as_deref()?)[..] else { return None };
+            let size =
+                if matches!(ty, Ty::Void) { self.constant(0, IntType::U64, span) } else { self.size_of(ty, span) };
+            return Some(Place::Temporary(Value::Int(size)));
+        }
         let args = self.arguments(args);
         self.site = span;
         let result = match (name, args.as_slice()) {
@@ -136,6 +142,13 @@ impl<'a> Flow<'a, '_> {
                     inputs,
                 )
             }
+            ("sequence", [Value::Int(length)]) => {
+                let sequence = self.thing("a vector", Role::Opaque, Vec::new(), span);
+                let size = self.part(sequence, Key::Member(Name::new("size()")));
+                (self.things[sequence].has_length, self.things[size].number) = (true, Some(self.trace[*length].form));
+                self.typed(sequence, &Ty::Unknown, span)
+            }
+            ("sequence", _) => self.opaque("a vector", &Ty::Unknown, Vec::new()),
             ("list", _) => Value::List(values.into()),
             ("part", [Value::Record(record), index]) => {
                 self.things[record.thing].parts.get(usize::try_from(self.known(index)?).ok()?)?.clone()
@@ -181,6 +194,13 @@ impl<'a> Flow<'a, '_> {
                 self.touch(&pointer, Mode::Write, span);
                 self.forget_home(pointer.buffer);
                 self.opaque("the result of an atomic operation", &pointer.target, vec![self.trace[pointer.offset].form])
+            }
+            ("spanning", [start @ Value::Pointer(pointer), bytes]) => {
+                let bytes = self.number(bytes, span);
+                let is_start = self.trace[pointer.offset].form == Form::ZERO;
+                let extent = &mut self.buffer_mut(pointer.buffer).extent;
+                *extent = extent.or(is_start.then_some(bytes));
+                start.clone()
             }
             ("unwritten", [start @ Value::Pointer(pointer)]) => {
                 self.buffer_mut(pointer.buffer).is_unwritten = true;

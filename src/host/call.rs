@@ -525,7 +525,11 @@ impl<'a> Flow<'a, '_> {
         if let Some(whole) = whole.as_ref().filter(|_| !values.is_empty() || name.ends_with('_')) {
             self.expose(whole, true);
         }
-        if let (Some(Value::List(_)), Some(place)) = (&whole, object) {
+        let may_change = match &whole {
+            Some(Value::Record(record)) => self.things[record.thing].has_length && !values.is_empty(),
+            other => matches!(other, Some(Value::List(_))),
+        };
+        if let Some(place) = object.filter(|_| may_change) {
             self.store(place, Value::Void, span);
         }
         let spelled: Vec<String> = values.iter().take(4).map(|value| self.spell_value(value)).collect();

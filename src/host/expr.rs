@@ -320,6 +320,11 @@ impl<'a> Flow<'a, '_> {
         match &whole {
             Value::Cute(object) => self.index_object(object, &[index], span),
             Value::Record(record) if let Some(size) = self.listed_size(record.thing, &index) => Place::Temporary(size),
+            // A row of a tensor is a view that is not followed, and no input of its own.
+            Value::Record(record) if self.device.is_none() && self.things[record.thing].tensor.is_some() => {
+                self.expose(&whole, false);
+                Place::Temporary(self.opaque("a row of a tensor", &Ty::Unknown, Vec::new()))
+            }
             // A local container keeps what is stored in it; one that came from outside is memory.
             Value::Record(record) if self.things[record.thing].role == crate::symbolic::Role::Opaque => {
                 let index = self.number(&index, span);

@@ -295,6 +295,9 @@ impl<'a> Flow<'a, '_> {
         let own = &self.trace[tensor];
         let (builtin, asked) = (if is_python { own.builtin } else { builtin_of(&pointer.target) }, own.asked_element);
         let alike = own.typed_like.and_then(|other| self.trace[other].element.or(self.trace[other].asked_element));
+        // A vector only carries elements. An earlier cast may have said what those are.
+        let is_vector = matches!(&pointer.target, Ty::Class(class) if class.decl.span.is_in_pack() && data_members(class.decl).nth(1).is_some());
+        let seen = if is_vector { self.trace[buffer].element.filter(|&first| Some(first) != seen) } else { seen };
         let element = if is_python { self.trace[buffer].element } else { own.element.or(seen).or(asked).or(alike) };
         handover.equal.extend(asked.zip(element).filter(|(asked, element)| asked != element));
         let shaped = self.shaped(tensor);

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::value::scope::Entity;
 use super::value::{Argument, Place, Value};
-use super::{BufferId, Flow, Launch, NodeId};
+use super::{BufferId, Flow, GuardKind, Launch, NodeId};
 use crate::ir::Decl;
 use crate::program::{Gap, Limit};
 use crate::source::Span;
@@ -134,6 +134,13 @@ impl<'a> Flow<'a, '_> {
         let spelled = spelled.map(|(place, spelling)| Trait::TemplateArgument(place, spelling));
         let calls =
             self.stack.iter().map(|(_, span)| span).chain(&self.instances.lambdas).map(|&span| Trait::Call(span));
-        passed.chain(sizes).chain(spelled).chain(calls).collect()
+        // A macro makes one launch of all its uses, each in its own branch.
+        let branch = self.trace.path(self.control.path).find(|(_, guard)| guard.kind == GuardKind::Branch);
+        passed
+            .chain(sizes)
+            .chain(spelled)
+            .chain(calls)
+            .chain(branch.map(|(_, guard)| Trait::Call(guard.span)))
+            .collect()
     }
 }

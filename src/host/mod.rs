@@ -12,6 +12,7 @@ mod closures;
 mod contents;
 mod control;
 mod cute;
+mod doubling;
 mod expr;
 mod gaps;
 mod handover;

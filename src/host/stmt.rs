@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::control::Exit;
+use super::meanings::Usage;
 use super::repetition::Loop;
 use super::things::Origin;
 use super::value::scope::{Entity, Scope};
@@ -149,6 +150,18 @@ impl<'a> Flow<'a, '_> {
         let ty = self.resolve(&variable.ty);
         let most = if self.device.is_some() { MAX_LISTED } else { super::turns::MAX_TURNS };
         let items = match &range {
+            Value::List(items) if items.len() <= most && self.device.is_none() => {
+                // Every turn is made, so what one of them checks holds afterwards.
+                self.region(Exit::Break, self.slots.len(), |flow| {
+                    for item in items.iter() {
+                        flow.within(Scope::inside(&flow.scope), |flow| {
+                            flow.bind(variable, item.clone(), ty.clone());
+                            flow.region(Exit::Continue, flow.slots.len(), |flow| flow.statement(body));
+                        });
+                    }
+                });
+                return;
+            }
             Value::List(items) if items.len() <= most => items.to_vec(),
             _ => {
                 if matches!(range, Value::List(_)) {
@@ -288,6 +301,12 @@ impl<'a> Flow<'a, '_> {
             }
             Initializer::Parens(list) | Initializer::Braces(list) => {
                 let args = self.arguments(list);
+                if let (Initializer::Parens(_), Ty::Named(named)) = (init, ty)
+                    && let Some(made) = self.by_pack(Usage::Call(named.name), None, &named.arguments, &args, span)
+                {
+                    let value = self.load(&made);
+                    return self.convert(value, ty, span);
+                }
                 self.construct(ty, args, span)
             }
         }

@@ -256,9 +256,9 @@ impl<'a> Flow<'a, '_> {
         self.new_tensor(Tensor { shaped_like, source, ..Tensor::default() }, self.site)
     }
 
-    /// `size` is that of the type which the code takes a tensor's elements for. That of `void` is 1.
+    /// `size` is that of the type which the code takes a tensor's elements for. That of `void` is 0.
     fn note_element(&mut self, tensor: TensorId, size: Option<&Value<'a>>) {
-        if let Some(Value::Int(size)) = size.filter(|size| self.known(size).is_none_or(|bytes| bytes > 1)) {
+        if let Some(Value::Int(size)) = size.filter(|size| self.known(size) != Some(0)) {
             self.tensor_mut(tensor).element = Some(self.trace[*size].form);
         }
     }

@@ -26,6 +26,8 @@ pub struct Thing<'a> {
     pub tensor: Option<TensorId>,
     /// The tensor whose sizes it lists, or else whose strides.
     pub list_of: Option<(TensorId, bool)>,
+    /// Whether it is a vector whose length is known, until a method changes it.
+    pub has_length: bool,
 }
 
 /// What a thing is remembered by.
@@ -105,6 +107,7 @@ impl<'a> Flow<'a, '_> {
             buffer: None,
             tensor: None,
             list_of: None,
+            has_length: false,
         });
         ThingId(self.things.list.len() as u32 - 1)
     }

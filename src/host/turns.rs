@@ -26,6 +26,9 @@ impl<'a> Flow<'a, '_> {
         if (is_unsteady || self.reads_a_table(repetition)) && self.run_all_turns(repetition, condition) {
             return true;
         }
+        if self.run_doubling(repetition, condition) {
+            return true;
+        }
         let is_pointer = |slot: usize| matches!(self.slots[slot].0, Value::Pointer(_));
         let moves_pointers = unsteady.iter().filter_map(|&name| self.scope.slot(name)).any(is_pointer);
         if !(is_unsteady || moves_pointers) || !has_launch(repetition) {
@@ -67,7 +70,7 @@ impl<'a> Flow<'a, '_> {
         });
     }
 
-    fn run_turn(&mut self, repetition: &Loop<'a>) {
+    pub(super) fn run_turn(&mut self, repetition: &Loop<'a>) {
         self.region(Exit::Continue, self.slots.len(), |flow| flow.statement(repetition.body));
         repetition.step.filter(|_| self.control.live).map(|step| self.value(step));
     }

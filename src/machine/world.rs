@@ -110,6 +110,11 @@ pub trait World {
     ) {
     }
 
+    /// The outcome of a test that only some lanes make, before it joins the known outcome of the others.
+    fn settle(&mut self, outcome: Self::Value) -> Self::Value {
+        outcome
+    }
+
     /// May move the variables of a loop on by some turns, and says so. Its test is then made again.
     fn skips_turns(&mut self, _pace: &mut Self::Pace, _turn: Turn<'_>, _test: &Self::Value) -> bool {
         false

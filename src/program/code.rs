@@ -410,6 +410,17 @@ impl Code {
         }
     }
 
+    /// Whether it is `a && b` or `a || b`.
+    pub fn is_logical(&self) -> bool {
+        let is_test = |code: &Code| match code {
+            Code::Binary(op, ..) => op.is_comparison(),
+            Code::Builtin(Builtin::Real(Real::Apply(op), _), ..) => op.is_comparison(),
+            Code::Convert(_, ty, _) | Code::Load(_, ty, _) => ty.bits == 1,
+            other => other.is_logical(),
+        };
+        matches!(self, Code::Branch(parts, _) if matches!(&parts[1..], [test, Code::Constant(0)] | [Code::Constant(1), test] if is_test(test)))
+    }
+
     pub fn branch(condition: Code, then: Code, otherwise: Code, span: Span) -> Code {
         match condition.constant() {
             Some(0) => otherwise,

@@ -194,6 +194,8 @@ fn is_needless(list: &[Token], at: usize) -> bool {
 fn opens_arguments(list: &[Token], at: usize) -> bool {
     match &list[..at] {
         [.., last] if last.text == "..." => true,
+        // A functor that is made on the spot.
+        [.., name, open, close] if open.text == "{" && close.text == "}" => name.is_word() || name.text == ">",
         // It is a shift, unless two lists of template arguments have opened before it.
         [before @ .., last] if last.text == ">>" => {
             let statement =

@@ -218,7 +218,9 @@ impl<'a> Flow<'a, '_> {
                 let size = self.stride_of(&data);
                 self.leaf(size)
             }
-            "reshape" | "permute" | "transpose" | "unsqueeze" | "squeeze" => self.view_word(word, first, rest, span)?,
+            "reshape" | "restride" | "permute" | "transpose" | "unsqueeze" | "squeeze" => {
+                self.view_word(word, first, rest, span)?
+            }
             _ => match self.tensor_word(
                 &format!("tensor_{word}"),
                 &[std::slice::from_ref(first), rest].concat(),

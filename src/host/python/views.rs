@@ -26,6 +26,12 @@ impl<'a> Flow<'a, '_> {
         let tensor = self.py_tensor(whole);
         if word == "reshape" {
             return self.reshape(whole, args.first()?, span);
+        } else if let ("restride", [sizes, strides]) = (word, args) {
+            let [sizes, strides] = [sizes, strides].map(|list| self.items(list));
+            let (sizes, strides) = sizes.zip(strides).filter(|(sizes, strides)| sizes.len() == strides.len())?;
+            let axis = |(size, stride)| (self.py_number(size, span), self.py_number(stride, span));
+            let (axes, data) = (Vec::from_iter(sizes.iter().zip(&strides).map(axis)), self.py_data(tensor, span));
+            return Some(self.new_view(tensor, &axes, data, span));
         }
         let places: Option<Vec<i128>> =
             args.iter().map(|argument| self.known(argument).filter(|place| place.abs() <= 64)).collect();

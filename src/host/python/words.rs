@@ -161,6 +161,10 @@ impl<'a> Flow<'a, '_> {
         let function = values.first().and_then(Value::callable).cloned();
         Some(match (word, values) {
             ("attribute", [whole, name]) => self.attribute(whole, name.text()?, span),
+            ("set_attribute", [whole, name, value]) => {
+                self.set_attribute(whole, name.text()?, value.clone(), span);
+                Value::Null
+            }
             ("is_instance", [value, _]) => self.is_instance(value, &values[1], span),
             ("mark", [_, mark]) => {
                 let function = function?;

@@ -74,6 +74,7 @@ impl Stage<'_, '_> {
             runs[other].launch.map(|launch| launch.span) == own.launch.map(|launch| launch.span)
                 && runs[other].calls == own.calls
                 && runs[other].title != own.title
+                || self.are_exclusive([run, other])
         };
         let may_write = move |&other: &usize| may_touch(self.trace, other, buffer) && self.leads_to(other);
         (0..runs.len()).filter(move |&other| other != run && !is_alternative(other)).filter(may_write)

@@ -20,6 +20,8 @@ pub const LADDER_WORK: usize = 6_000_000;
 /// A first run that takes more than this has loops, so that longer rows cost much and seldom fail.
 const SHORT_RUN: usize = 4_000;
 const LONG_RUN: usize = LADDER_WORK / 32;
+/// With sizes of this much, loops are short enough for most grids to be run whole.
+const SHORT_LOOP: i128 = 8;
 /// How many inputs are tried on a kernel that refuses the first.
 const MAX_REFUSALS: usize = 32;
 
@@ -191,7 +193,21 @@ impl<'l, 'a> Ladder<'l, 'a> {
             let intent = observation.record.intent.clone();
             return drop(self.judge_round(&point, &observation, &intent));
         }
+        let is_partial = turns > 0
+            && observation.is_clean()
+            && observation.coverage.is_empty()
+            && observation.record.gaps.is_empty();
         let (base, intent) = self.climb_from(point, observation, is_thorough);
+        // Only a whole grid shows a race between blocks that are far apart.
+        if is_partial
+            && is_thorough
+            && let Some(small) = self.inputs.round(self.trace, &[], SHORT_LOOP).filter(|small| *small != base)
+            && let Some(mut run) = self.rung(&small, true)
+        {
+            run.symptoms
+                .retain(|symptom| matches!(symptom, Symptom::Fault(fault, Some(_)) if fault.kind == FaultKind::Race));
+            self.judge_round(&small, &run, &intent);
+        }
         // Lengths of zero keep some accesses from being made. The views are then run on ramps.
         let mut ramps = Shadow::CLEAN;
         if steering.has(Shadow::DATA) {
@@ -340,16 +356,34 @@ impl<'l, 'a> Ladder<'l, 'a> {
         for change in moves.into_iter().take(if with_small { 3 } else { 1 }) {
             let pins =
                 steps.iter().filter_map(|&(input, step)| Some((input.symbol, change(base.get(input.symbol)?, step))));
-            self.ragged_rung(&base, &Vec::from_iter(pins.filter(|pin| pin.1 > 0)), &intent);
+            self.ragged_rung(&base, &Vec::from_iter(pins.filter(|&pin| !self.is_empty_at(&base, pin))), &intent);
         }
         (base, intent)
+    }
+
+    /// Whether a size is zero, or a count that is just that size less a constant, as offsets are one more than their rows.
+    fn is_empty_at(&self, base: &Point, (symbol, value): Pin) -> bool {
+        let (algebra, point) = (&self.trace.algebra, base.with(symbol, value));
+        let is_its = |form: &Form| {
+            algebra.symbols(*form) == [symbol]
+                && algebra.atoms_in(*form).iter().all(|atom| matches!(atom, Atom::Symbol(_)))
+        };
+        value <= 0
+            || self
+                .passed_forms(self.run())
+                .into_iter()
+                .filter(is_its)
+                .any(|form| algebra.value(form, &point) == Some(0))
     }
 
     /// All sizes are ragged at once. Only if that shows something is each tried alone.
     fn ragged_rung(&mut self, base: &Point, pins: &[Pin], intent: &Intent) {
         let wants_tails = !self.covered.is_empty();
         if pins.len() > 1 {
-            let together = self.inputs.nearest(self.trace, base, pins).and_then(|point| self.rung(&point, wants_tails));
+            // One ragged size may turn on the guards that another needs.
+            let point =
+                self.inputs.nearest(self.trace, base, pins).filter(|point| !self.crosses_a_threshold([base, point]));
+            let together = point.and_then(|point| self.rung(&point, wants_tails));
             if together.is_some_and(|run| run.symptoms.iter().all(|symptom| self.is_judged(symptom))) {
                 return;
             }
@@ -465,7 +499,7 @@ pub fn step_of(input: &Input, intent: &Intent) -> Option<i128> {
     let number = input.shadow.inputs().next()?;
     let (compared, tile) = (intent.compared[number], intent.tiles[number]);
     let step = match compared.trailing_zeros() {
-        _ if input.shadow.has(Shadow::MADE_UP) => return None,
+        _ if input.shadow.has(Shadow::MADE_UP | intent.masks) => return None,
         // With no guard to go by, it is one that keeps any vector whole, and is less than a tile.
         64 => intent.rounded.has(input.shadow).then_some(if (2..=16).contains(&tile) {
             i128::from(tile / 2)

@@ -78,7 +78,9 @@ fn set_up<'a>(
     work: &mut usize,
 ) -> Outcome<Staged> {
     let (&run, producers) = runs.split_last().unwrap_or((&0, &[]));
-    for &producer in Vec::from_iter(producers.iter().filter(|&&producer| stage.leads_to(producer))) {
+    for &producer in Vec::from_iter(
+        producers.iter().filter(|&&producer| stage.leads_to(producer) && !stage.are_exclusive([run, producer])),
+    ) {
         let Ok(mut staged) = stage.set_up(evaluator, producer) else {
             stage.played.pop();
             continue;

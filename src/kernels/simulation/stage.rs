@@ -2,7 +2,9 @@
 
 use super::inputs::Inputs;
 use super::views::View;
-use crate::host::{self, BufferId, Formula, HandedBuffer, Handover, Language, PathId, Symbolic, Trace, Verb};
+use crate::host::{
+    self, BufferId, Formula, GuardKind, HandedBuffer, Handover, Language, PathId, Symbolic, Trace, Verb,
+};
 use crate::ir::{Builtin, Name, is_constexpr};
 use crate::lower::{Argument, Chosen, Concrete, Evaluator, Handed, python};
 use crate::machine::block::{Allocation, Contents, Device, Geometry, MAX_ALLOCATIONS, Program, Written};
@@ -109,6 +111,22 @@ impl<'s, 'a> Stage<'s, 'a> {
     pub fn leads_to(&self, run: usize) -> bool {
         let path = self.trace.runs[run].handover.as_ref().map_or(self.trace.runs[run].path, |handover| handover.path);
         self.is_taken(path)
+    }
+
+    /// Whether two runs lie on the two sides of one branch. Its condition need be no input of either.
+    pub fn are_exclusive(&self, runs: [usize; 2]) -> bool {
+        let (trace, symbols) = (self.trace, |condition: Form| self.trace.algebra.symbols(condition));
+        let [first, second] = runs.map(|run| {
+            let path = trace.runs[run].handover.as_ref().map_or(trace.runs[run].path, |handover| handover.path);
+            Vec::from_iter(trace.path(path).map(|(_, guard)| guard).filter(|guard| guard.kind == GuardKind::Branch))
+        });
+        first.iter().any(|one| {
+            second.iter().any(|other| {
+                (one.parent, one.span) == (other.parent, other.span)
+                    && one.condition != other.condition
+                    && symbols(one.condition) == symbols(other.condition)
+            })
+        })
     }
 
     /// The allocations go to the device, and come back with [`Self::take_back`].

@@ -10,7 +10,7 @@ use super::dense::STRIDE_UNIT;
 use super::ladder::Ladder;
 use super::symptom::{Meant, Observation, Slip, Symptom};
 use super::views::{Change, View, axis_of};
-use crate::host::{Formula, Meaning, Source, Symbolic, TensorId, Trace};
+use crate::host::{BufferId, Formula, Meaning, Source, Symbolic, TensorId, Trace};
 use crate::machine::block::{FaultKind, Visit};
 use crate::program::Shadow;
 use crate::source::Span;
@@ -301,10 +301,7 @@ impl Ladder<'_, '_> {
                 places[number].1[side].push(visit);
             }
         }
-        let slip = |((_, allocation), [before, after]): &Place<'_>| {
-            let &(buffer, element) = dense.buffers.get(*allocation).filter(|_| before.len() == after.len())?;
-            let tensor = self.trace[buffer].tensor.filter(|&tensor| self.knows_layout(view, tensor))?;
-            let element = if self.trace[tensor].strides_in_bytes { STRIDE_UNIT as i64 } else { element };
+        let slip_with = |[before, after]: &[Vec<&Visit>; 2], tensor: TensorId, element: i64| {
             let (layout, mut first) = (view.layout(tensor), None);
             let bears_on = |number: i128| match change {
                 Some(Change::Pad(axis, _)) => layout
@@ -329,7 +326,25 @@ impl Ladder<'_, '_> {
             }
             first.map(|(visit, places)| (visit.clone(), tensor, places))
         };
+        let slip = |((_, allocation), visits): &Place<'_>| {
+            let &(buffer, element) = dense.buffers.get(*allocation).filter(|_| visits[0].len() == visits[1].len())?;
+            let tensor = self.trace[buffer].tensor.filter(|&tensor| self.knows_layout(view, tensor))?;
+            if self.trace[tensor].strides_in_bytes {
+                return slip_with(visits, tensor, STRIDE_UNIT as i64);
+            } else if self.is_typed(buffer) {
+                return slip_with(visits, tensor, element);
+            }
+            // Behind a `void *`, it has to be wrong whatever the size of an element.
+            let width = i64::from(visits[0].first()?.width);
+            let sizes = [1, 2, 4, 8].into_iter().filter(|&size| size <= width);
+            sizes.map(|size| slip_with(visits, tensor, size)).collect::<Option<Vec<_>>>()?.pop()
+        };
         places.iter().filter_map(slip).collect()
+    }
+
+    fn is_typed(&self, buffer: BufferId) -> bool {
+        let mut handed = self.trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.buffers);
+        handed.any(|own| own.buffer == buffer && own.element.is_some())
     }
 
     /// Starts each tensor that is read in vectors one element into its storage.

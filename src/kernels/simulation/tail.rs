@@ -61,7 +61,13 @@ fn own_buffers(stage: &Stage<'_, '_>, allocations: &[Allocation], run: usize) ->
             trace.runs[other].launch.map(|launch| launch.span) != site
                 || trace.runs[other].calls != trace.runs[run].calls
         };
-        (0..trace.runs.len()).any(|other| other != run && is_other(other) && hands(other) && stage.leads_to(other))
+        (0..trace.runs.len()).any(|other| {
+            other != run
+                && is_other(other)
+                && hands(other)
+                && stage.leads_to(other)
+                && !stage.are_exclusive([run, other])
+        })
     };
     let is_own = |&number: &usize| {
         !allocations[number].usage.guards.has(Shadow::DOUBT | Shadow::EITHER_WAY)
@@ -125,7 +131,9 @@ pub fn cut_short(stage: &Stage<'_, '_>, allocations: &mut [Allocation], run: usi
         // A tensor with a part for each tile is made for the smallest tile.
         let is_quotient = |atom: Atom| matches!(atom, Atom::Apply(Function::Div, ..));
         let is_scratch = || stage.trace.algebra.atoms_in(bytes).into_iter().any(is_quotient);
-        if is_cut && !is_scratch() && guards.without(stage.shadow(bytes) | strides) == Shadow::CLEAN {
+        // An element that is only ever held against its neighbours need not be read when it has none.
+        let is_alone = !writes && size == element;
+        if is_cut && !is_alone && !is_scratch() && guards.without(stage.shadow(bytes) | strides) == Shadow::CLEAN {
             tails.push(Tail {
                 buffer: handed.buffer,
                 name: allocation.name,

@@ -106,15 +106,16 @@ impl Ladder<'_, '_> {
         inputs.list.iter().filter(|input| input.kind == Kind::Turn).filter_map(pins).collect()
     }
 
-    /// Whether the host chooses a number in one way at the first point, and in another at the second.
+    /// Whether the host sets a flag or chooses a number in one way at the first point, and in another at the second.
     pub fn crosses_a_threshold(&self, points: [&Point; 2]) -> bool {
         let algebra = &self.trace.algebra;
         let [first, second] = points.map(|point| self.inputs.complete(algebra, point));
         let differs = |test: Form| algebra.holds(test, &first) != algebra.holds(test, &second);
         let forms = self.runs.iter().flat_map(|&run| self.passed_forms(run));
-        forms
-            .flat_map(|form| algebra.atoms_in(form))
-            .any(|atom| matches!(atom, Atom::Select(test, ..) if differs(test)))
+        forms.clone().any(|form| algebra.is_condition(form) && differs(form))
+            || forms
+                .flat_map(|form| algebra.atoms_in(form))
+                .any(|atom| matches!(atom, Atom::Select(test, ..) if differs(test)))
     }
 
     /// Sizes on the other side of each threshold by which the host chooses a number: each alone, and then all together.

@@ -10,6 +10,7 @@ use super::points::{LARGEST, Pin};
 use super::symptom::{Error, Observation, Symptom};
 use super::tail::Tail;
 use super::trials::{Cure, TRIALS_WORK, Trials, cures};
+use crate::host::{Meaning, Passed, TensorId};
 use crate::machine::block::{FaultKind, Intent};
 use crate::program::{Gap, Shadow};
 use crate::symbolic::{Point, Role, Symbol};
@@ -177,9 +178,13 @@ impl<'l> Ladder<'l, '_> {
                 || self.trace.is_python && self.inputs.list.iter().any(is_lost));
         };
         // Without a rank, the innermost stride that is read need not be one.
-        let has_free_strides = buffer.and_then(|buffer| self.trace[buffer].tensor).is_some_and(|tensor| {
-            !self.trace[tensor].strides.is_empty() && self.trace[self.trace.shaped(tensor)].rank.is_none()
-        });
+        let trace = self.trace;
+        let is_free =
+            |tensor: TensorId| !trace[tensor].strides.is_empty() && trace[trace.shaped(tensor)].rank.is_none();
+        // A tensor that was not followed may be laid out as any other is.
+        let is_lost = |tensor: TensorId| trace[tensor].is_unknown && trace.tensor_ids().any(is_free);
+        let has_free_strides =
+            buffer.and_then(|buffer| trace[buffer].tensor).is_some_and(|own| is_free(own) || is_lost(own));
         // Sizes that are made up need not agree with each other, and blocks then overlap.
         let is_made_up = |input: &Input| input.shadow.has(Shadow::MADE_UP) && input.is_size() && input.reaches_launch;
         if buffer.is_some() && !fault.kind.is_of_address() && self.inputs.list.iter().any(is_made_up) {
@@ -207,6 +212,11 @@ impl<'l> Ladder<'l, '_> {
     }
 
     fn is_beyond_cure(&self, symptom: &Symptom, trials: &Trials<'_>) -> bool {
+        // No change of several sizes gives a buffer room before its start.
+        if matches!(symptom, Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Outside(_)) && fault.offset < 0)
+        {
+            return true;
+        }
         let loose =
             trials.bearing.iter().filter(|input| !matches!(input.kind, Kind::Extent(_) | Kind::ElementSize)).count();
         // That part of a tensor is never touched is no fault by itself.
@@ -254,10 +264,28 @@ impl<'l> Ladder<'l, '_> {
         })
     }
 
-    /// Two sizes are if a check relates them. Two extents also are if both reach the launch, and they are of one tensor or size an
-    /// allocation here. A caller's tensor that is merely too small for another is the caller's fault.
+    /// Whether the kernel holds indices against each of two extents, and they count the same axis of their tensors.
+    fn are_told_apart(&self, first: &Input, second: &Input) -> bool {
+        let trace = self.trace;
+        let axis =
+            |input: &Input| if let Meaning::Size(_, axis) = trace.meaning(input.symbol) { Some(axis) } else { None };
+        let is_argument = |input: &Input| {
+            let mut values = trace.runs[self.run()].parameters.iter().flat_map(|parameter| &parameter.values);
+            values.any(|(_, value)| matches!(*value, Passed::Int(node) if trace[node].form == trace.algebra.form_of(input.symbol)))
+        };
+        let is_bound = |input: &Input| input.shadow.inputs().any(|number| self.intent.compared[number] != 0);
+        axis(first).is_some()
+            && axis(first) == axis(second)
+            && [first, second].iter().all(|own| is_argument(own) && is_bound(own))
+    }
+
+    /// Two sizes are if a check relates them, or if the kernel is told both. Two extents also are if both reach the
+    /// launch, and they are of one tensor or size an allocation here.
+    /// A caller's tensor that is merely too small for another is the caller's fault.
     fn are_meant_to_differ(&self, symptom: &Symptom, first: &Input, second: &Input) -> bool {
-        if self.inputs.are_linked(&self.trace.algebra, first.symbol, second.symbol) {
+        if self.inputs.are_linked(&self.trace.algebra, first.symbol, second.symbol)
+            || self.are_told_apart(first, second)
+        {
             return true;
         }
         let (Kind::Extent(one), Kind::Extent(other)) = (first.kind, second.kind) else {

@@ -12,6 +12,8 @@ use crate::source::Span;
 pub struct Static<'a> {
     /// Its declarator. All of dynamic shared memory is one buffer, which has none.
     key: Span,
+    /// The frame that declares it, since each instance of a function has its own.
+    owner: Option<u32>,
     /// Its declaration, unless that is inside a function.
     found: Option<Found<'a>>,
     ty: Type,
@@ -38,7 +40,7 @@ impl<'a> Evaluator<'a> {
             let address = PRIVATE_BASE + i64::from(index as u32 * COORDINATE_BYTES);
             return Ok(Operand::place(Code::Constant(address), self.resolve_type(found.scope, &variable.ty)?, span));
         } else if !is_constant {
-            let (number, ty) = self.place_static(found.scope, variable, Some(found))?;
+            let (number, ty) = self.place_static(found.scope, variable, Some(found), None)?;
             return Ok(self.static_operand(number, ty, span));
         }
         let scope = self.block(found.scope);
@@ -54,7 +56,7 @@ impl<'a> Evaluator<'a> {
 
     /// Declares a `__shared__` variable inside a function.
     pub(super) fn declare_shared(&mut self, frame: &Frame, variable: &Variable) -> Outcome<Code> {
-        let (number, ty) = self.place_static(frame.scope, variable, None)?;
+        let (number, ty) = self.place_static(frame.scope, variable, None, Some(frame.id))?;
         self.bind(frame.scope, variable.name, Ok(Entity::Static(number, ty)));
         Ok(Code::NOTHING)
     }
@@ -75,7 +77,13 @@ impl<'a> Evaluator<'a> {
         Ok(StaticVariable { name, span, space: space.unwrap_or(Space::Global), size, element_size })
     }
 
-    fn place_static(&mut self, scope: Scope, variable: &Variable, found: Option<Found<'a>>) -> Outcome<(u32, Type)> {
+    fn place_static(
+        &mut self,
+        scope: Scope,
+        variable: &Variable,
+        found: Option<Found<'a>>,
+        owner: Option<u32>,
+    ) -> Outcome<(u32, Type)> {
         let (ty, is_unbounded) = match &variable.ty {
             // Its length does not matter, since only a private array's is checked.
             TypeExpr::Array(element, None) => {
@@ -88,10 +96,12 @@ impl<'a> Evaluator<'a> {
             Storage::Plain | Storage::Static => Some(Space::Global).filter(|_| !is_unbounded),
             Storage::Shared => Some(if is_unbounded { Space::DynamicShared } else { Space::Shared }),
         };
-        let is_same = |known: &Static<'a>| known.key == key && (known.ty == ty || key == Span::default());
+        let owner = owner.filter(|_| self.is_tolerant && !is_unbounded);
+        let is_same =
+            |known: &Static<'a>| (known.key, known.owner) == (key, owner) && (known.ty == ty || key == Span::default());
         let number = self.statics.iter().position(is_same).unwrap_or_else(|| {
             let variable = (variable.name, variable.span);
-            self.statics.push(Static { key, found: found.filter(|_| !is_unbounded), ty, variable, space });
+            self.statics.push(Static { key, owner, found: found.filter(|_| !is_unbounded), ty, variable, space });
             self.statics.len() - 1
         });
         Ok((number as u32, ty))

@@ -10,6 +10,7 @@ use crate::lower::Evaluator;
 use crate::lower::names::types::{Kind, Type};
 use crate::lower::names::{Entity, Want};
 use crate::program::{Builtin, Code, Gap, Outcome, Stop};
+use crate::source::Span;
 use crate::symbolic::IntType;
 
 impl Evaluator<'_> {
@@ -81,7 +82,10 @@ impl Evaluator<'_> {
                         }
                         _ => Code::NOTHING,
                     });
-                Code::branch(test, then, otherwise, condition.span)
+                match otherwise.constant() {
+                    Some(_) => only_if(test, then, condition.span),
+                    None => Code::branch(test, then, otherwise, condition.span),
+                }
             }
             StmtKind::Loop { condition, step, body, test_first } => {
                 let test = condition
@@ -278,5 +282,16 @@ pub(super) fn mentions_auto(ty: &TypeExpr) -> bool {
         | TypeExpr::Pointer(inner)
         | TypeExpr::Reference { target: inner, .. } => mentions_auto(inner),
         _ => matches!(ty, TypeExpr::Auto),
+    }
+}
+
+/// `if (a && b)` as two branches, so that a lane which fails `a` stays out even where nothing is known of `b`.
+fn only_if(test: Code, then: Code, span: Span) -> Code {
+    match test {
+        Code::Branch(parts, _) if parts[2].constant() == Some(0) => {
+            let [first, second, _] = *parts;
+            only_if(first, only_if(second, then, span), span)
+        }
+        test => Code::branch(test, then, Code::NOTHING, span),
     }
 }

@@ -141,6 +141,8 @@ pub struct Intent {
     pub widths: [i64; Shadow::MAX_INPUTS],
     /// The inputs from which a count is rounded up.
     pub rounded: Shadow,
+    /// The inputs that indices are masked by, which are meant to be powers of two.
+    pub masks: Shadow,
     pub cases: BTreeSet<Case>,
 }
 

@@ -46,6 +46,11 @@ impl Value {
         if self.is_print() { self } else { Value { lanes: self.lanes.wrap(ty), ..self } }
     }
 
+    /// Whether every lane may hold or fail. That is lost once it is joined with lanes that are known.
+    pub fn is_either_way(&self) -> bool {
+        self.shadow.has(Shadow::ARBITRARY) && self.shadow.has(Shadow::EITHER_WAY)
+    }
+
     pub fn select(mask: &Lanes, then: &Value, otherwise: &Value) -> Value {
         if let Some(holds) = mask.as_uniform() {
             return if holds != 0 { then } else { otherwise }.clone();
@@ -54,7 +59,7 @@ impl Value {
         if then.is_print() || otherwise.is_print() {
             let prints = Lanes::select(mask, &then.prints(), &otherwise.prints());
             return Value::of_prints(prints, shadow.without(Shadow::AS_LOADED | Shadow::INPUTS));
-        } else if shadow.has(Shadow::ARBITRARY) && !shadow.has(Shadow::EITHER_WAY) {
+        } else if shadow.has(Shadow::ARBITRARY) && !(then.is_either_way() && otherwise.is_either_way()) {
             return Value::unknown(shadow);
         }
         let provenance = if then.provenance == otherwise.provenance { then.provenance } else { Provenance::None };

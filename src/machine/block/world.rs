@@ -24,13 +24,27 @@ impl Device {
     pub(super) fn arithmetic(&mut self, op: Op, ty: IntType, left: &Value, right: &Value) -> Outcome<Value> {
         self.record.work += 1;
         let mut shadow = (left.shadow | right.shadow).without(Shadow::AS_LOADED);
-        if shadow.has(Shadow::ARBITRARY) && self.keeps_prints {
-            return Ok(self.mix(op, ty, [left, right], shadow));
-        } else if !matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Shl) {
+        if shadow.has(Shadow::ARBITRARY) {
+            let known = [left, right].into_iter().find(|operand| !operand.shadow.has(Shadow::ARBITRARY));
+            if known.is_some_and(|known| known.shadow != Shadow::CLEAN || matches!(op, Op::And | Op::Or | Op::Mul)) {
+                shadow |= Shadow::DATA;
+            }
+            if self.keeps_prints {
+                return Ok(self.mix(op, ty, [left, right], shadow));
+            } else if let Some(known) = known.filter(|_| op == Op::And && ty.bits == 1) {
+                // The lanes that fail the known half of a mask fail it whatever the data.
+                return Ok(Value::new(known.lanes.clone(), shadow.without(Shadow::ARBITRARY)));
+            }
+        }
+        if !matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Shl) {
             shadow = shadow.without(Shadow::WRAPPED);
         }
         let mut provenance = Provenance::None;
         match op {
+            Op::And if shadow.has(Shadow::INPUTS) && shadow.has(Shadow::INDEX) => {
+                provenance = self.inherited(left.provenance, right.provenance);
+                [left, right].into_iter().for_each(|operand| self.note_mask(operand));
+            }
             Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor => {
                 provenance = self.inherited(left.provenance, right.provenance)
             }
@@ -119,6 +133,14 @@ impl Device {
         cases.extend(others.map(|&constant| Case { input, value, constant, is_in_helper }));
     }
 
+    /// An index that is cut by a size less one takes that size for a power of two.
+    fn note_mask(&mut self, mask: &Value) {
+        let is_low_bits = mask.lanes.as_uniform().is_some_and(|bits| bits > 0 && bits & bits.wrapping_add(1) == 0);
+        if is_low_bits && !mask.shadow.has(Shadow::INDEX | Shadow::DATA) {
+            self.record.intent.masks |= mask.shadow.only(Shadow::INPUTS);
+        }
+    }
+
     /// Sizes are whole tiles when this is asked, so a quotient with something left over has been rounded up.
     fn note_division(&mut self, op: Op, left: &Value, right: &Value) {
         let (Some(size), Some(by)) = (left.lanes.as_uniform(), right.lanes.as_uniform()) else { return };
@@ -145,6 +167,11 @@ impl Device {
     fn toss(&self) -> u64 {
         let mixed = (self.record.work as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         (mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 24
+    }
+
+    fn tossed_lanes(&self) -> Lanes {
+        let (toss, count) = (self.toss(), self.thread_count());
+        Lanes::new(Shape::line(count as u32), (0..count).map(|lane| (toss >> (lane % 29) & 1) as i64).collect())
     }
 
     fn split(&mut self, holds: &Lanes, test: Test) -> Decision<Lanes> {
@@ -339,9 +366,7 @@ impl World for Device {
             }
         }
         if is_arbitrary {
-            let (toss, count) = (self.toss(), self.thread_count());
-            let outcomes = (0..count).map(|lane| (toss >> (lane % 29) & 1) as i64).collect();
-            return Ok(self.split(&Lanes::new(Shape::line(count as u32), outcomes), test));
+            return Ok(self.split(&self.tossed_lanes(), test));
         }
         Ok(match value.lanes.as_uniform() {
             Some(bits) => Decision::All(bits != 0),
@@ -380,6 +405,13 @@ impl World for Device {
             self.barriers.is_blind = true;
             self.order.meet(Meeting::Perhaps(None));
         }
+    }
+
+    fn settle(&mut self, outcome: Value) -> Value {
+        if !outcome.shadow.has(Shadow::ARBITRARY) {
+            return outcome;
+        }
+        Value::new(self.tossed_lanes(), outcome.shadow.without(Shadow::ARBITRARY | Shadow::AS_LOADED) | Shadow::DATA)
     }
 
     #[inline]

@@ -39,7 +39,8 @@ impl<W: World> Machine<'_, W> {
                 let (mut arrived, waits) = (None, otherwise.constant().is_none());
                 for (lanes, arm, is_first) in [(holding, then, true), (failing, otherwise, false)] {
                     this.world.activate(lanes, waits.then_some(is_first));
-                    let outcome = this.run(arm);
+                    let outcome =
+                        this.run(arm).map(|value| if whole.is_logical() { this.world.settle(value) } else { value });
                     this.arrive(&mut arrived, outcome)?;
                 }
                 this.go_on(arrived)

@@ -117,10 +117,7 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, own: &[Bound], claim: &
             && bound.span != claim.evidence.1
             && case.axes(bound.index) == axes
     };
-    if !case.trace.is_python
-        && own.iter().any(guards_source)
-        && case.trace.algebra.atoms_in(claim.index).iter().any(shuffles)
-    {
+    if own.iter().any(guards_source) && case.trace.algebra.atoms_in(claim.index).iter().any(shuffles) {
         return case.note(
             law,
             access.span,
