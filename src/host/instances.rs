@@ -50,6 +50,7 @@ enum Trait {
     Pointer(usize, BufferId, Form),
     /// On the way to the launch.
     Call(Span),
+    Branch(Form),
 }
 
 impl<'a> Flow<'a, '_> {
@@ -135,12 +136,9 @@ impl<'a> Flow<'a, '_> {
         let calls =
             self.stack.iter().map(|(_, span)| span).chain(&self.instances.lambdas).map(|&span| Trait::Call(span));
         // A macro makes one launch of all its uses, each in its own branch.
-        let branch = self.trace.path(self.control.path).find(|(_, guard)| guard.kind == GuardKind::Branch);
-        passed
-            .chain(sizes)
-            .chain(spelled)
-            .chain(calls)
-            .chain(branch.map(|(_, guard)| Trait::Call(guard.span)))
-            .collect()
+        let mut guards = self.trace.path(self.control.path).map(|(_, guard)| guard);
+        let branch = guards.find(|guard| guard.kind == GuardKind::Branch).map(|guard| guard.condition);
+        let branch = branch.filter(|&condition| !self.trace.algebra.has(condition, Role::Opaque));
+        passed.chain(sizes).chain(spelled).chain(calls).chain(branch.map(Trait::Branch)).collect()
     }
 }
