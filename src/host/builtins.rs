@@ -7,7 +7,7 @@ use super::memory::Home;
 use super::things::Origin;
 use super::value::scope::{Entity, Scope};
 use super::value::{Argument, BOOL, Function as Callee, Key, Overloads, Place, Pointer, Ty, Value};
-use super::{Flow, Meaning, Mode, NodeId, Space, Transfer, Verb};
+use super::{Dispatch, Flow, Meaning, Mode, NodeId, Space, Transfer, Verb};
 use crate::ir::{BinaryOp, Expr, Name, Segment};
 use crate::lower::TENSOR_MAP;
 use crate::source::Span;
@@ -149,6 +149,14 @@ impl<'a> Flow<'a, '_> {
                 self.typed(sequence, &Ty::Unknown, span)
             }
             ("sequence", _) => self.opaque("a vector", &Ty::Unknown, Vec::new()),
+            // It gives nothing, so the macro goes on to run its lambda as any unknown call does.
+            ("dispatch", [Value::Int(size), chooser, sizes @ ..]) => {
+                let chooser = self.number(chooser, span);
+                let [size, chooser] = [*size, chooser].map(|node| self.trace.algebra.as_symbol(self.trace[node].form));
+                let values = sizes.iter().map(|size| self.known(size)).collect::<Option<_>>()?;
+                self.trace.dispatches.push(Dispatch { size: size?, values, chooser, path: self.control.path });
+                Value::Void
+            }
             ("list", _) => Value::List(values.into()),
             ("part", [Value::Record(record), index]) => {
                 self.things[record.thing].parts.get(usize::try_from(self.known(index)?).ok()?)?.clone()

@@ -50,7 +50,13 @@ impl<'a> Flow<'a, '_> {
         let overridden = self.told(Usage::Call(last.name), args.len()).is_some_and(|told| told.wins);
         let entity = if overridden { Entity::Type(Ty::Unknown) } else { self.lookup(path) };
         let result = match &entity {
-            Entity::Place(Place::Temporary(Value::Functions(found))) => self.call_overloads(found, &args, span),
+            Entity::Place(Place::Temporary(Value::Functions(found))) => {
+                let result = self.call_overloads(found, &args, span);
+                if result.is_none() && self.device.is_none() {
+                    self.forget_references(found, &args);
+                }
+                result
+            }
             Entity::Place(place) | Entity::Argument(place, _) => Some(self.call_place(place, &args, span)),
             Entity::Type(Ty::Unknown | Ty::Named(_)) | Entity::Pack(_) => None,
             Entity::Type(ty) => Some(Place::Temporary(self.construct(ty, args.clone(), span))),
@@ -68,6 +74,23 @@ impl<'a> Flow<'a, '_> {
                 _ => self.unknown_call(&(path.spelling() + &self.spell_arguments(&arguments)), None, &args, span),
             })
         })
+    }
+
+    /// A function that is not followed may assign the numbers and the objects that it takes by reference.
+    fn forget_references(&mut self, found: &Overloads<'a>, args: &[Argument<'a>]) {
+        for (index, (place, _)) in args.iter().enumerate().filter(|(_, (place, _))| matches!(place, Place::Slot(..))) {
+            let may_assign = |candidate: &Function<'a>| {
+                let ty = candidate.decl.params().get(index).map(|param| &param.ty);
+                matches!(ty, Some(TypeExpr::Reference { target, rvalue: false }) if !matches!(**target, TypeExpr::Const(_)))
+            };
+            let is_known = match self.fetch(place) {
+                Value::Record(record) => !record.fields.is_empty(),
+                other => matches!(other, Value::Int(_)),
+            };
+            if is_known && found.candidates.iter().any(may_assign) {
+                self.blur(place.clone(), Form::ZERO);
+            }
+        }
     }
 
     fn call_method(&mut self, object: &Place<'a>, member: &'a Path, args: &[Argument<'a>], span: Span) -> Place<'a> {
@@ -161,11 +184,19 @@ impl<'a> Flow<'a, '_> {
                 .filter(fits)
                 .collect();
         }
+        // A pack's function may have the name of another library's, as `copy` does.
+        fitting.retain(|candidate| !candidate.decl.span.is_in_pack() || self.takes_its_pointers(candidate, args));
         if fitting.len() > 1 {
             let types: Vec<Ty<'a>> = args.iter().map(|(place, _)| self.type_at(place)).collect();
             fitting.sort_by_cached_key(|candidate| -self.suitability(candidate, &found.arguments, &types));
         }
         fitting.into_iter().next()
+    }
+
+    fn takes_its_pointers(&mut self, function: &Function<'a>, args: &[Argument<'a>]) -> bool {
+        let mut pointers =
+            function.decl.params().iter().zip(args).filter(|(param, _)| matches!(param.ty, TypeExpr::Pointer(_)));
+        pointers.all(|(_, (place, _))| !matches!(self.quietly(|flow| flow.fetch(place)), Value::Cute(_)))
     }
 
     fn suitability(&mut self, function: &Function<'a>, arguments: &[Entity<'a>], types: &[Ty<'a>]) -> i32 {

@@ -128,12 +128,22 @@ impl<'a> Flow<'a, '_> {
                     .map(|index| self.field(sequence, Key::At(index)))
                     .collect()
             }
-            _ => self.items(sequence).unwrap_or_default(),
+            _ => self.items(sequence).or_else(|| self.first_items(sequence, count)).unwrap_or_default(),
         };
         if items.len() != count {
             items = (0..count).map(|_| self.unknown("an item that is not followed", &[Value::Void])).collect();
         }
         items
+    }
+
+    /// Those of an object that has `__getitem__`.
+    fn first_items(&mut self, sequence: &Value<'a>, count: usize) -> Option<Vec<Value<'a>>> {
+        let (Some(Object::Instance(..)), span) = (sequence.object(), self.site) else { return None };
+        let item = |index: usize| {
+            let key = Value::Int(self.literal(index as i128, span));
+            self.call_attribute(sequence, "__getitem__", &[key], span)
+        };
+        (0..count).map(item).collect()
     }
 
     /// One item of a sequence, of which nothing more is known.

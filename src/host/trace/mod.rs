@@ -17,7 +17,7 @@ use super::handover::Symbolic;
 use crate::ir::{Decl, Name};
 use crate::program::Gap;
 use crate::source::Span;
-use crate::symbolic::{Algebra, Form, Role, Symbol};
+use crate::symbolic::{Algebra, Atom, Form, Role, Symbol};
 
 /// How many parts of one formula a walk visits.
 pub const MAX_ANCESTORS: usize = 2000;
@@ -60,6 +60,7 @@ pub struct Trace<'a> {
     pub hidden_sizes: Vec<(Symbol, bool)>,
     /// Those among them that are of classes, which a kernel measures for itself.
     pub class_sizes: Vec<Symbol>,
+    pub dispatches: Vec<Dispatch>,
     pub buffers: Vec<Buffer>,
     pub guards: Vec<Guard>,
     /// The guards of branches whose other side throws.
@@ -96,6 +97,16 @@ pub struct Trace<'a> {
     pub covered: Vec<Span>,
 }
 
+/// A macro that runs its body for each of some types.
+pub struct Dispatch {
+    /// The size of the type, and the values that it takes.
+    pub size: Symbol,
+    pub values: Vec<i128>,
+    /// What chooses among them.
+    pub chooser: Option<Symbol>,
+    pub path: PathId,
+}
+
 /// A condition on the way to some code. A path is its last guard, and the first guard always holds.
 #[derive(Clone, Copy, Debug)]
 pub struct Guard {
@@ -124,6 +135,7 @@ impl<'a> Trace<'a> {
             settings: FxHashMap::default(),
             hidden_sizes: Vec::new(),
             class_sizes: Vec::new(),
+            dispatches: Vec::new(),
             algebra: Algebra::new(),
             nodes: Vec::with_capacity(1 << 16),
             origins: Vec::new(),
@@ -157,6 +169,29 @@ impl<'a> Trace<'a> {
         std::iter::successors(Some(path), |&path| Some(self[path].parent))
             .take_while(|path| path.0 != 0)
             .map(|path| (path, &self[path]))
+    }
+
+    /// The sizes that a type is dispatched for on the way to a run. There are none if a check names one of the types.
+    pub fn dispatched(&self, size: Symbol, run: usize) -> &[i128] {
+        let path = self.runs[run].handover.as_ref().map_or(self.runs[run].path, |handover| handover.path);
+        let is_on_the_way = |own: &&Dispatch| own.path.0 == 0 || self.path(path).any(|(step, _)| step == own.path);
+        let is_open = |own: &&Dispatch| {
+            self.path(path).all(|(_, guard)| {
+                let names_a_type = |atom: &Atom| {
+                    atom.operands().any(|operand| {
+                        matches!(atom, Atom::Zero(_))
+                            && own.chooser.is_some_and(|chooser| self.algebra.mentions(operand, chooser))
+                            && self.algebra.has(operand, Role::Unresolved)
+                    })
+                };
+                !self.algebra.atoms_in(guard.condition).iter().any(names_a_type)
+            })
+        };
+        let mut own = self.dispatches.iter().filter(|own| own.size == size).filter(is_on_the_way);
+        own.next()
+            .filter(is_open)
+            .filter(|first| own.all(|other| other.values == first.values))
+            .map_or(&[], |own| &own.values)
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = Symbol> + use<> {

@@ -9,7 +9,7 @@ use super::tail::Tail;
 use crate::host::{BufferId, Formula, GuardKind, PathId, Symbolic, Trace, Transfer, Verb};
 use crate::lower::Handed;
 use crate::machine::block::{Allocation, Written};
-use crate::program::Gap;
+use crate::program::{Gap, Shadow};
 use crate::source::Span;
 use crate::symbolic::Symbol;
 
@@ -65,6 +65,26 @@ impl Stage<'_, '_> {
             && trace.skipped.iter().all(|skipped| skipped.launch.is_some() || skipped.gap == Gap::OmittedCopy)
             && self.inputs.list.iter().all(|input| input.kind != Kind::Turn || self.point.get(input.symbol) == Some(0));
         is_whole && trace[buffer].tensor.map_or(trace[buffer].is_unwritten, |tensor| trace[tensor].is_unwritten)
+    }
+
+    /// Whether it is a fresh tensor in the shape of another, and no stride of either is asked for. A stride would be
+    /// made up from sizes that nothing states.
+    pub fn is_fresh_and_flat(&self, buffer: BufferId) -> bool {
+        let trace = self.trace;
+        let Some(shaped) = trace[buffer].tensor.and_then(|tensor| trace[tensor].shaped_like) else { return false };
+        let mut alike = trace.tensor_ids().filter(|&other| trace.shaped(other) == trace.shaped(shaped));
+        self.is_fresh(buffer) && self.inputs.is_dense && alike.all(|other| trace[other].strides.is_empty())
+    }
+
+    /// In bytes. A tensor of open size has at least as many elements as a run has reached in any tensor of its shape.
+    pub fn least_size(&self, buffer: BufferId, own: &Allocation, allocations: &[Allocation]) -> Option<i64> {
+        let shape = |buffer: BufferId| self.trace[buffer].tensor.map(|tensor| self.trace.shaped(tensor));
+        let reached = |(handed, other): (&&crate::host::HandedBuffer, &Allocation)| {
+            let is_alike = shape(handed.buffer) == Some(shape(buffer)?) && !other.usage.guards.has(Shadow::OPEN);
+            let end = other.usage.read.into_iter().chain(other.usage.written).map(|range| range.1).max()?;
+            is_alike.then(|| (end / other.element).saturating_mul(own.element))
+        };
+        own.size.or_else(|| self.buffers.iter().zip(allocations).filter_map(reached).max())
     }
 
     /// The other runs that may touch a buffer at this point. Other instances of one launch are alternatives to it.
@@ -180,7 +200,7 @@ impl Stage<'_, '_> {
             return Vec::new();
         }
         let hole = |(handed, allocation): (&&crate::host::HandedBuffer, &Allocation)| {
-            let (buffer, size) = (handed.buffer, allocation.size?);
+            let (buffer, size) = (handed.buffer, self.least_size(handed.buffer, allocation, allocations)?);
             let written = allocation.written.as_ref().filter(|own| own.first_missing(0, size).is_some())?;
             let used = self.use_after(run, buffer, size).filter(|_| written.has_any(0, size))?;
             let is_repeated =

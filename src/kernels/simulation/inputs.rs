@@ -407,7 +407,8 @@ impl Inputs {
                 self.sizes().any(|other| other.reaches_launch && is_linked(other))
                     && !self.list.iter().any(|other| is_guess(other) && is_linked(other))
             };
-            input.reaches_launch || !is_guess(input) && (!input.is_size() || is_tied())
+            // A constant that the kernel is not given has its own value there.
+            input.reaches_launch || !is_guess(input) && input.kind != Kind::Constant && (!input.is_size() || is_tied())
         })
     }
 

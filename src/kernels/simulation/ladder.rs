@@ -3,23 +3,26 @@
 use rustc_hash::FxHashMap;
 
 use super::inputs::{Input, Inputs, Kind, lcm};
+use super::intent::step_of;
+use super::observe::LARGE_GRID_WORK;
 use super::points::{LARGEST, Pin, USUAL};
-use super::stage::{Choices, Stage};
+use super::stage::Choices;
 use super::symptom::{Error, Excess, Observation, Reach, Slip, Symptom};
 use super::tail::Coverage;
 use crate::findings::{Clause, Simulation, Sizes, Status, Wanted};
-use crate::host::{BufferId, Formula, TensorId, Trace};
+use crate::host::{BufferId, TensorId, Trace};
 use crate::lower::Evaluator;
 use crate::machine::block::{Fault, FaultKind, Geometry, Intent, Record};
-use crate::program::{Gap, Shadow, Stop};
+use crate::program::{Gap, Limit, Shadow, Stop};
 use crate::source::Span;
-use crate::symbolic::{Atom, Form, Function, Point, Symbol};
+use crate::symbolic::{Atom, Form, Point, Symbol};
 
 /// The work that all runs of one launch may take.
 pub const LADDER_WORK: usize = 6_000_000;
 /// A first run that takes more than this has loops, so that longer rows cost much and seldom fail.
 const SHORT_RUN: usize = 4_000;
-const LONG_RUN: usize = LADDER_WORK / 32;
+/// Past this, a grid of twice the size could not be run whole.
+const LONG_RUN: usize = LADDER_WORK / 80;
 /// With sizes of this much, loops are short enough for most grids to be run whole.
 const SHORT_LOOP: i128 = 8;
 /// How many inputs are tried on a kernel that refuses the first.
@@ -238,10 +241,18 @@ impl<'l, 'a> Ladder<'l, 'a> {
         }
         // The DSL follows strides by itself, and refuses a tensor whose layout is not the one that it compiled for.
         if self.errors.is_empty() && !self.trace.tensors.is_empty() && !self.is_specialized() {
-            let work = self.work;
+            let before = self.work;
             self.choices.ramps = ramps;
-            self.view_rungs(&base);
-            (self.work, self.choices.ramps) = (work, Shadow::CLEAN);
+            // A pointer that a loop moves by the wrong stride shows only from the second turn on.
+            let tiles = if turns > 0 && work < SHORT_RUN {
+                self.several_tiles(&base, &intent, true).concat()
+            } else {
+                Vec::new()
+            };
+            let longer = (!tiles.is_empty()).then(|| self.inputs.nearest(self.trace, &base, &tiles)).flatten();
+            let longer = longer.filter(|own| self.corners(own).is_clean());
+            self.view_rungs(longer.as_ref().unwrap_or(&base));
+            (self.work, self.choices.ramps) = (before, Shadow::CLEAN);
         }
         self.large_rungs(&base, &intent, is_thorough);
         // Past a cap, a block takes a second turn, or nothing takes the rest.
@@ -259,7 +270,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             }
         }
         if self.work >= LADDER_WORK {
-            self.add_gap(Gap::Limit(crate::program::Limit::LaunchSteps, LADDER_WORK), self.span);
+            self.add_gap(Gap::Limit(Limit::LaunchSteps, LADDER_WORK), self.span);
         }
     }
 
@@ -412,69 +423,29 @@ impl<'l, 'a> Ladder<'l, 'a> {
             let limit = inputs.limit_of(algebra, input, base);
             let may_differ = is_extent(input) && (!self.is_specialized() || self.is_in_grid(input));
             let rival = (is_thorough && extents > 1 && may_differ).then(|| lcm(2 * greatest, input.multiple));
-            let Some(value) =
-                limit.or(rival).filter(|&value| Some(value) > base.get(input.symbol) && value <= 4 * LARGEST)
-            else {
-                continue;
-            };
-            let Some(point) = inputs.nearest(self.trace, base, &[(input.symbol, value)]) else { continue };
-            // A fault in a longer buffer may be a wrap, which is for the far corner to judge.
-            if self.volume(&point).1 <= i32::MAX.into()
-                && let Some(observation) = self.rung(&point, !self.covered.is_empty())
-            {
-                self.judge_round(&point, &observation, intent);
+            let large = limit.or(rival).filter(|&value| Some(value) > base.get(input.symbol) && value <= 4 * LARGEST);
+            let large = large.and_then(|value| inputs.nearest(self.trace, base, &[(input.symbol, value)]));
+            let apart = rival.and_then(|_| self.apart_from_its_equal(base, input, &is_extent));
+            for point in apart.into_iter().filter(|own| Some(own) != large.as_ref()).chain(large.clone()) {
+                // A fault in a longer buffer may be a wrap, which is for the far corner to judge.
+                if self.volume(&point).1 <= i32::MAX.into()
+                    && let Some(observation) = self.rung(&point, !self.covered.is_empty())
+                {
+                    self.judge_round(&point, &observation, intent);
+                }
             }
         }
     }
 
-    /// Adds what the host does with the sizes: a quotient that leaves the most over at a size of zero is rounded up.
-    fn add_host_intent(&self, point: &Point, intent: &mut Intent) {
-        let (trace, run) = (self.trace, &self.trace.runs[self.run()]);
-        let stage = Stage::new(trace, self.inputs, &self.choices, point);
-        let mut forms: Vec<Form> = run
-            .launch
-            .iter()
-            .flat_map(|launch| launch.grid.into_iter().chain(launch.block))
-            .map(|size| trace[size].form)
-            .collect();
-        for argument in run.handover.iter().flat_map(|handover| &handover.arguments) {
-            argument.for_each_leaf(&mut |leaf| {
-                forms.extend(if let Formula::Number(node) = leaf { Some(trace[*node].form) } else { None })
-            });
-        }
-        let buffers = run.handover.iter().flat_map(|handover| &handover.buffers);
-        forms.extend(buffers.filter_map(|buffer| buffer.bytes));
-        for atom in forms.into_iter().flat_map(|form| trace.algebra.atoms_in(form)) {
-            if let Atom::Apply(Function::Div | Function::Min, left, right) = atom {
-                let is_least = matches!(atom, Atom::Apply(Function::Min, ..));
-                for (size, tile) in [(left, right), (right, left)].into_iter().take(1 + usize::from(is_least)) {
-                    let own = self
-                        .inputs
-                        .free_in(&trace.algebra, &[size])
-                        .into_iter()
-                        .filter_map(|symbol| self.inputs.get(symbol));
-                    let tile = trace.algebra.as_constant(tile).unwrap_or(0).min(i64::MAX.into()) as i64;
-                    own.for_each(|input| intent.note_tile(input.shadow, tile));
-                }
-            }
-            if let Atom::Apply(Function::Rem, size, by) = atom
-                && trace.algebra.as_constant(by).is_some()
-            {
-                stage.shadow(size).inputs().for_each(|input| intent.compared[input] |= 1);
-            }
-            let Atom::Apply(Function::Div, size, by) = atom else { continue };
-            let mut whole = stage.point.clone();
-            let own = trace.algebra.symbols(size).iter().filter(|&&symbol| !trace.algebra.mentions(by, symbol));
-            own.for_each(|&symbol| whole.set(symbol, 0));
-            let inputs = stage.shadow(size).only(Shadow::INPUTS).without(stage.shadow(by));
-            let is_constant = trace.algebra.as_constant(by).is_some();
-            let (Some(value), Some(by @ 2..)) = (trace.algebra.value(size, &whole), stage.value(by)) else { continue };
-            if value.rem_euclid(by) == by - 1 {
-                intent.rounded |= inputs;
-            } else if is_constant {
-                inputs.inputs().for_each(|input| intent.divided[input] = intent.divided[input].max(by as i64));
-            }
-        }
+    /// Where the round point is square, one that is not, and is still small enough to be run whole.
+    fn apart_from_its_equal(&self, base: &Point, input: &Input, is_extent: &dyn Fn(&Input) -> bool) -> Option<Point> {
+        let value = base.get(input.symbol).filter(|&value| value > SHORT_LOOP)?;
+        let is_equal =
+            |other: &&Input| other.reaches_launch && is_extent(other) && base.get(other.symbol) == Some(value);
+        let equal = self.inputs.sizes().filter(is_equal).find(|other| other.symbol > input.symbol)?;
+        let changes = [(input, 2 * value), (equal, value / 2), (input, value / 2)];
+        let mut points = changes.into_iter().map(|(own, value)| base.with(own.symbol, value));
+        points.find(|point| self.inputs.is_legal(&self.trace.algebra, point))
     }
 
     pub fn is_judged(&self, symptom: &Symptom) -> bool {
@@ -489,25 +460,9 @@ impl<'l, 'a> Ladder<'l, 'a> {
             (Some(_), false) if !reached.is_empty() => Status::Partly,
             _ => Status::NotRun,
         };
-        let is_fixed = self.inputs.has_fixed_sizes();
+        // A tail that is suspected, in a grid too large to run, leaves the program's own sizes in doubt.
+        let suspicion = Gap::Limit(Limit::LaunchSteps, LARGE_GRID_WORK);
+        let is_fixed = self.inputs.has_fixed_sizes() && self.gaps.iter().all(|gap| gap.0 != suspicion);
         Simulation { status, is_fixed, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
     }
-}
-
-/// The least change of a size that the code means to take. `None` if it shows no intent to take ragged ones.
-pub fn step_of(input: &Input, intent: &Intent) -> Option<i128> {
-    let number = input.shadow.inputs().next()?;
-    let (compared, tile) = (intent.compared[number], intent.tiles[number]);
-    let step = match compared.trailing_zeros() {
-        _ if input.shadow.has(Shadow::MADE_UP | intent.masks) => return None,
-        // With no guard to go by, it is one that keeps any vector whole, and is less than a tile.
-        64 => intent.rounded.has(input.shadow).then_some(if (2..=16).contains(&tile) {
-            i128::from(tile / 2)
-        } else {
-            16
-        })?,
-        zeros @ ..=6 => 1 << zeros,
-        _ => intent.rounded.has(input.shadow).then_some(64)?,
-    };
-    Some(lcm(step, input.multiple))
 }

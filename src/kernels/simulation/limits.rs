@@ -4,7 +4,8 @@
 //! work. Any other size at which it is refused is a precondition.
 
 use super::inputs::{Input, Kind};
-use super::ladder::{Ladder, step_of};
+use super::intent::step_of;
+use super::ladder::Ladder;
 use super::stage::{MAX_GRID, Stage};
 use super::symptom::{Excess, Resource};
 use crate::host::Launch;

@@ -14,6 +14,7 @@ mod entry;
 mod far;
 mod fresh;
 mod inputs;
+mod intent;
 mod ladder;
 mod limits;
 mod observe;

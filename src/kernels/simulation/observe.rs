@@ -16,7 +16,7 @@ use crate::symbolic::Point;
 const CORNER_WORK: usize = 1_500_000;
 const WHOLE_WORK: usize = 150_000;
 /// The same for a grid that the source fixes or caps, once a block past it has suggested a tail.
-const LARGE_GRID_WORK: usize = 40_000_000;
+pub const LARGE_GRID_WORK: usize = 40_000_000;
 /// A run that keeps prints may take this many times as much.
 const PRINT_COST: usize = 8;
 /// After this many second looks that have shown nothing, a ladder takes no more.
@@ -189,7 +189,8 @@ impl Ladder<'_, '_> {
         let (mut symptoms, mut coverage) = (stage.symptoms(run, &record.faults), Vec::new());
         let is_sure = is_whole && matches!(outcome, Ok(true)) && !record.may_skip_writes && symptoms.is_empty();
         for (handed, own) in stage.buffers.iter().zip(allocations).filter(|_| is_sure) {
-            let has_hole = own.written.as_ref().is_some_and(|written| written.first_missing(0, i64::MAX).is_some());
+            let size = stage.least_size(handed.buffer, own, allocations).unwrap_or(i64::MAX);
+            let has_hole = own.written.as_ref().is_some_and(|written| written.first_missing(0, size).is_some());
             self.unfilled.extend((has_hole && !self.unfilled.contains(&handed.buffer)).then_some(handed.buffer));
         }
         let is_clean = !symptoms.iter().any(Symptom::is_of_address);

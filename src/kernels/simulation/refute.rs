@@ -2,10 +2,10 @@
 //! fault.
 
 use super::inputs::Input;
+use super::intent::splits_a_vector;
 use super::ladder::Ladder;
 use super::points::{LARGEST, Pin};
 use super::symptom::Symptom;
-use super::verdict::splits_a_vector;
 use super::wording::{explains, name_of};
 use crate::findings::{Check, Confidence, Finding, Verdict, places};
 use crate::host::{Access, BufferId, Meaning, NodeId, TensorId};

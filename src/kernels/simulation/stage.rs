@@ -266,7 +266,10 @@ impl<'s, 'a> Stage<'s, 'a> {
         }) || buffer.extent.is_some();
 
         let is_sure = self.is_fresh(handed.buffer) && handed.bytes.is_some_and(|bytes| !self.is_made_up(bytes));
-        allocation.written = allocation.size.filter(|_| is_sure).and_then(Written::none_of);
+        allocation.written = match allocation.size {
+            Some(size) => Written::none_of(size).filter(|_| is_sure),
+            None => self.is_fresh_and_flat(handed.buffer).then(Written::open),
+        };
 
         // A fill counts if nothing comes between it and the launch.
         let is_own = |transfer: &&host::Transfer| {

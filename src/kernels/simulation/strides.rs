@@ -54,7 +54,7 @@ impl Ladder<'_, '_> {
             let is_legal = |change: &Change| self.legal_view(&point, &[(tensor, *change)]).is_some();
             // Rows stay aligned, and no two tensors are padded alike.
             let pad =
-                |axis: usize| Change::Pad(axis, if axis + 1 == sizes.len() { 1 } else { 64 * (number as i128 + 1) });
+                |axis: usize| Change::Pad(axis, (number as i128 + 1) * if axis + 1 == sizes.len() { 1 } else { 64 });
             let is_told = |axis: usize| View::new(trace, self.inputs, &point, &[(tensor, pad(axis))]).is_some();
             let (is_viewed, mut unread) = ((0..sizes.len()).all(is_told), Vec::new());
             // Rows of one element are run over by any index that is not tied to them.
@@ -255,17 +255,24 @@ impl Ladder<'_, '_> {
         }
         let Some((view, run)) = self.run_view(base, changes) else { return };
         let change = changed.map_or(Change::Permute, |changed| changed.1);
-        for (visit, tensor, places) in self.compare(&view, dense, run.as_ref().unwrap_or(dense), Some(change)) {
+        let slips = self.compare(&view, dense, run.as_ref().unwrap_or(dense), Some(change));
+        let slipped = Vec::from_iter(slips.iter().map(|slip| slip.1));
+        for (visit, tensor, places) in slips {
             let mut intent = intent;
             // Two of the caller's tensors may have to be laid out alike, unless the code asks each for its strides.
             let (own, is_other) = (&self.trace[tensor], view.layout(tensor).is_none());
             intent.take_if(|_| is_other && own.given && own.strides.is_empty());
             if !matches!(changed, Some((_, Change::Pad(..)))) {
                 // A flat kernel is right if all that it indexes alike is permuted alike.
-                if self.peers(tensor, dense).iter().all(|&peer| view.layout(peer).is_some()) {
+                let (peers, read) = (self.peers(tensor, dense), self.passed_symbols(self.run()));
+                let follower = peers.iter().filter(|peer| !slipped.contains(peer)).find_map(|&peer| {
+                    let rank = view.layout(peer)?.sizes.len();
+                    self.where_read(peer, rank - 1, rank, &read).map(|span| (Meant::StrideIsRead, span))
+                });
+                if follower.is_none() && peers.iter().all(|&peer| view.layout(peer).is_some()) {
                     continue;
                 }
-                intent = intent.or(self.handled_peer(tensor, dense));
+                intent = intent.or(follower).or(self.handled_peer(tensor, dense));
             }
             if self.slips.iter().all(|slip| slip.tensor != tensor || slip.intent.is_none() && intent.is_some()) {
                 self.slips.retain(|slip| slip.tensor != tensor);
@@ -309,16 +316,22 @@ impl Ladder<'_, '_> {
                     .is_some_and(|indices| indices.get(axis) != Some(&0)),
                 other => other.is_some(),
             };
+            // An index that runs past its row still follows a wider innermost stride, so there each visit stands alone.
+            let is_innermost = matches!((change, layout), (Some(Change::Pad(axis, _)), Some(layout)) if axis + 1 == layout.sizes.len());
             let ends = (0..before.len()).filter(|&at| at < MAX_VISITS || at + MAX_VISITS >= before.len());
             for (before, after) in
                 ends.map(|at| (before[at], after[at])).filter(|(before, after)| before.block == after.block)
             {
-                let shape = before.offsets.shape().join(before.mask.shape());
+                let (shape, earlier) = (before.offsets.shape().join(before.mask.shape()), first);
                 for lane in sample(shape.count()).map(|lane| shape.position(lane)) {
                     let [old, new] = [before, after].map(|visit| i128::from(visit.offsets.at(lane) / element));
                     let due = layout.map_or(Some(old), |layout| layout.place(old));
                     match due.filter(|_| before.mask.at(lane) != 0 && after.mask.at(lane) != 0 && old >= 0) {
                         Some(due) if due != new => first = first.or(Some((before, [old, due, new]))),
+                        Some(due) if due != old && bears_on(old) && is_innermost => {
+                            first = earlier;
+                            break;
+                        }
                         Some(due) if due != old && bears_on(old) => return None,
                         _ => {}
                     }
@@ -387,7 +400,7 @@ impl Ladder<'_, '_> {
 /// One index from memory may well be out of range, since it is made up.
 fn is_sure(visit: &Visit) -> bool {
     let is_index = visit.shadow.has(Shadow::DATA) && visit.offsets.as_uniform().is_some();
-    !visit.shadow.has(Shadow::GAP | Shadow::ARBITRARY | Shadow::EITHER_WAY) && !is_index
+    !visit.shadow.has(Shadow::GAP | Shadow::ARBITRARY) && !is_index
 }
 
 /// The first lane, the last one, and some that are spread between them.

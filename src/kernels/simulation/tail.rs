@@ -119,7 +119,11 @@ pub fn cut_short(stage: &Stage<'_, '_>, allocations: &mut [Allocation], run: usi
             *period = period.saturating_mul(stage.value(extent)? as i64);
             Some((*period, extent))
         });
-        let is_cut = periods.chain([(size, bytes)]).any(|(period, extent)| {
+        // Rows of which there is a fixed number may be spare ones.
+        let rows =
+            handed.sizes.first().and_then(|&rows| stage.trace.algebra.as_constant(rows)).filter(|&rows| rows > 1);
+        let has_spare_rows = rows.is_some_and(|rows| (i128::from(end) * rows) % i128::from(size.max(1)) == 0);
+        let is_cut = periods.chain((!has_spare_rows).then_some((size, bytes))).any(|(period, extent)| {
             let is_alike =
                 |(turn, range): (usize, &(i64, i64))| *range == (turn as i64 * period, turn as i64 * period + end);
             end < period

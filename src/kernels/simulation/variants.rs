@@ -168,7 +168,7 @@ impl Ladder<'_, '_> {
         Some((input.symbol, value))
     }
 
-    /// Each value of a setting that gives some tuned value its least or its greatest, each flag, and narrower elements.
+    /// Each value of a setting that gives some tuned value its least or its greatest, each flag, narrower elements, and wider ones that a macro dispatches.
     pub fn variants(&self, base: &Point) -> Vec<Vec<Pin>> {
         let (algebra, mut variants) = (&self.trace.algebra, Vec::<Vec<Pin>>::new());
         for setting in self.inputs.list.iter().filter(|input| input.kind == Kind::Setting) {
@@ -207,10 +207,14 @@ impl Ladder<'_, '_> {
             .list
             .iter()
             .filter(|input| input.kind == Kind::ElementSize && (input.reaches_launch || !self.trace.is_python));
-        let is_open = |input: &&Input| !self.choices.integral.contains(&algebra.form_of(input.symbol));
-        variants.extend(
-            Some(Vec::from_iter(narrow.filter(is_open).map(|input| (input.symbol, 2)))).filter(|pins| !pins.is_empty()),
-        );
+        let open =
+            Vec::from_iter(narrow.filter(|input| !self.choices.integral.contains(&algebra.form_of(input.symbol))));
+        let dispatched = |input: &Input| self.trace.dispatched(input.symbol, self.run());
+        let halves = open.iter().filter(|input| dispatched(input).first().is_none_or(|&least| least <= 2));
+        let doubles = open.iter().filter(|input| dispatched(input).contains(&8));
+        let types =
+            [Vec::from_iter(halves.map(|own| (own.symbol, 2))), Vec::from_iter(doubles.map(|own| (own.symbol, 8)))];
+        variants.extend(types.into_iter().filter(|pins| !pins.is_empty()));
         variants
     }
 }

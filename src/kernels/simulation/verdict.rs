@@ -5,7 +5,8 @@
 //! the code has a guard or a rounded-up count for them.
 
 use super::inputs::{Input, Kind, lcm};
-use super::ladder::{LADDER_WORK, Ladder, step_of};
+use super::intent::{splits_a_vector, step_of};
+use super::ladder::{LADDER_WORK, Ladder};
 use super::points::{LARGEST, Pin};
 use super::symptom::{Error, Observation, Symptom};
 use super::tail::Tail;
@@ -17,8 +18,6 @@ use crate::symbolic::{Point, Role, Symbol};
 
 /// With more free numbers than this, a symptom that no single change cures may yet go when several are changed.
 const MAX_LOOSE: usize = 2;
-/// A division by more than this makes tiles, and not vectors.
-const WIDEST_VECTOR: i64 = 32;
 
 impl<'l> Ladder<'l, '_> {
     /// Gives a point that is free of the symptoms which are no errors, if one was met.
@@ -224,10 +223,13 @@ impl<'l> Ladder<'l, '_> {
     }
 
     fn is_meant(&self, symptom: &Symptom, point: &Point, cures: &[Cure<'_>], intent: &Intent) -> bool {
-        // Every type is meant whose size the host code asks a tensor for.
+        // Every type is meant that the host code dispatches for, or whose size it asks a tensor for.
         let is_asked = |input: &Input| {
             let size = Some(self.trace.algebra.form_of(input.symbol));
             input.reaches_launch && self.trace.tensors.iter().any(|tensor| tensor.asked_element == size)
+                || point
+                    .get(input.symbol)
+                    .is_some_and(|own| self.trace.dispatched(input.symbol, self.run()).contains(&own))
         };
         let cures: Vec<&Cure<'_>> =
             cures.iter().filter(|cure| cure.input.kind != Kind::ElementSize || !is_asked(cure.input)).collect();
@@ -267,8 +269,10 @@ impl<'l> Ladder<'l, '_> {
     /// Whether the kernel holds indices against each of two extents, and they count the same axis of their tensors.
     fn are_told_apart(&self, first: &Input, second: &Input) -> bool {
         let trace = self.trace;
-        let axis =
-            |input: &Input| if let Meaning::Size(_, axis) = trace.meaning(input.symbol) { Some(axis) } else { None };
+        let axis = |input: &Input| match trace.meaning(input.symbol) {
+            Meaning::Size(tensor, axis) => Some(axis - trace[tensor].rank.filter(|_| axis >= 0).unwrap_or(0)),
+            _ => None,
+        };
         let is_argument = |input: &Input| {
             let mut values = trace.runs[self.run()].parameters.iter().flat_map(|parameter| &parameter.values);
             values.any(|(_, value)| matches!(*value, Passed::Int(node) if trace[node].form == trace.algebra.form_of(input.symbol)))
@@ -283,8 +287,10 @@ impl<'l> Ladder<'l, '_> {
     /// launch, and they are of one tensor or size an allocation here.
     /// A caller's tensor that is merely too small for another is the caller's fault.
     fn are_meant_to_differ(&self, symptom: &Symptom, first: &Input, second: &Input) -> bool {
+        // Code that takes one from the other knows which is the larger.
+        let is_ordered = matches!(symptom, Symptom::Fault(fault, _) if fault.offset < 0);
         if self.inputs.are_linked(&self.trace.algebra, first.symbol, second.symbol)
-            || self.are_told_apart(first, second)
+            || !is_ordered && self.are_told_apart(first, second)
         {
             return true;
         }
@@ -318,10 +324,4 @@ impl<'l> Ladder<'l, '_> {
         });
         first.reaches_launch && second.reaches_launch && (one == other || is_own || is_shape)
     }
-}
-
-/// A size that is divided into vectors with nothing left over is meant to be whole vectors.
-pub fn splits_a_vector(input: &Input, value: i128, intent: &Intent) -> bool {
-    let vector = input.shadow.inputs().next().map_or(0, |number| intent.divided[number]);
-    (2..=WIDEST_VECTOR).contains(&vector) && value % i128::from(vector) != 0
 }

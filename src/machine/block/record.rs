@@ -170,6 +170,8 @@ pub struct Record {
     /// That of the assertion that has failed, if one has.
     pub refusing: Shadow,
     pub turns: u64,
+    /// How many tests of unknown values were decided. Runs that differ only in their addresses decide them alike.
+    pub tosses: u64,
     pub has_barriers: bool,
     /// Whether the device may have written memory that the run has not, or in another order.
     pub may_skip_writes: bool,

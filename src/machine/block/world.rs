@@ -164,12 +164,13 @@ impl Device {
     }
 
     /// Bits that look like chance, and are the same in every run.
-    fn toss(&self) -> u64 {
-        let mixed = (self.record.work as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    fn toss(&mut self) -> u64 {
+        self.record.tosses += 1;
+        let mixed = self.record.tosses.wrapping_mul(0x9e37_79b9_7f4a_7c15);
         (mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 24
     }
 
-    fn tossed_lanes(&self) -> Lanes {
+    fn tossed_lanes(&mut self) -> Lanes {
         let (toss, count) = (self.toss(), self.thread_count());
         Lanes::new(Shape::line(count as u32), (0..count).map(|lane| (toss >> (lane % 29) & 1) as i64).collect())
     }
@@ -366,7 +367,8 @@ impl World for Device {
             }
         }
         if is_arbitrary {
-            return Ok(self.split(&self.tossed_lanes(), test));
+            let outcomes = self.tossed_lanes();
+            return Ok(self.split(&outcomes, test));
         }
         Ok(match value.lanes.as_uniform() {
             Some(bits) => Decision::All(bits != 0),

@@ -6,13 +6,23 @@ pub const MAX_BYTES: i64 = 1 << 27;
 /// One bit for each byte of an allocation. Bytes outside it count as written.
 #[derive(Clone)]
 pub struct Written {
+    /// It ends with the last word that has a bit.
     bits: Vec<u64>,
     size: i64,
 }
 
 impl Written {
     pub fn none_of(size: i64) -> Option<Written> {
-        (0..=MAX_BYTES).contains(&size).then(|| Written { bits: vec![0; (size as usize).div_ceil(64)], size })
+        (0..=MAX_BYTES).contains(&size).then(|| Written { bits: Vec::new(), size })
+    }
+
+    /// For an allocation whose size nothing states.
+    pub fn open() -> Written {
+        Written { bits: Vec::new(), size: MAX_BYTES }
+    }
+
+    fn word(&self, word: usize) -> u64 {
+        self.bits.get(word).copied().unwrap_or(0)
     }
 
     /// The words that hold a range, each with the bits that lie in it.
@@ -25,16 +35,21 @@ impl Written {
     }
 
     pub fn set(&mut self, start: i64, end: i64) {
-        self.words(start, end).for_each(|(word, bits)| self.bits[word] |= bits);
+        for (word, bits) in self.words(start, end) {
+            if word >= self.bits.len() {
+                self.bits.resize(word + 1, 0);
+            }
+            self.bits[word] |= bits;
+        }
     }
 
     /// The first byte of a range that is not written.
     pub fn first_missing(&self, start: i64, end: i64) -> Option<i64> {
-        let (word, bits) = self.words(start, end).find(|&(word, bits)| self.bits[word] & bits != bits)?;
-        Some(64 * word as i64 + i64::from((bits & !self.bits[word]).trailing_zeros()))
+        let (word, bits) = self.words(start, end).find(|&(word, bits)| self.word(word) & bits != bits)?;
+        Some(64 * word as i64 + i64::from((bits & !self.word(word)).trailing_zeros()))
     }
 
     pub fn has_any(&self, start: i64, end: i64) -> bool {
-        self.words(start, end).any(|(word, bits)| self.bits[word] & bits != 0)
+        self.words(start, end).any(|(word, bits)| self.word(word) & bits != 0)
     }
 }

@@ -2,7 +2,8 @@
 
 use crate::findings::Need;
 use crate::kernels::simulation::inputs::{Input, lcm};
-use crate::kernels::simulation::ladder::{LADDER_WORK, Ladder, step_of};
+use crate::kernels::simulation::intent::step_of;
+use crate::kernels::simulation::ladder::{LADDER_WORK, Ladder};
 use crate::kernels::simulation::points::Pin;
 use crate::kernels::simulation::symptom::{Error, Observation, Symptom};
 use crate::kernels::simulation::trials::{Cure, cures};
