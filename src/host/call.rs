@@ -1,4 +1,4 @@
-//! Calls: of functions, methods and lambdas that are in reach, and of those that are not.
+//! Calls of functions, methods and lambdas.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::rc::Rc;
@@ -6,10 +6,9 @@ use std::rc::Rc;
 use super::control::Exit;
 use super::meanings::Usage;
 use super::templates::{Deduced, given};
-use super::things::Origin;
 use super::value::scope::{Entity, Scope};
 use super::value::{Argument, Function, Key, Overloads, Place, Ty, Value};
-use super::{Flow, HELPER_STEPS, KERNEL_STEPS, Mode};
+use super::{Flow, HELPER_STEPS, KERNEL_STEPS};
 use crate::ir::{
     Decl, Detail, Expr, ExprKind, Lambda, Name, OMITTED_COPY, Obstacle, Param, Path, TemplateParam, TypeExpr,
 };
@@ -20,7 +19,6 @@ use crate::symbolic::{Form, Role};
 const MAX_CALL_DEPTH: usize = 40;
 /// How often one call that leads to a launch is followed. Dispatch macros multiply them.
 const MAX_VISITS: usize = 16;
-const MAX_OVERLOADS: usize = 128;
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn call(&mut self, callee: &'a Expr, args: &'a [Expr], span: Span) -> Place<'a> {
@@ -76,23 +74,6 @@ impl<'a> Flow<'a, '_> {
         })
     }
 
-    /// A function that is not followed may assign the numbers and the objects that it takes by reference.
-    fn forget_references(&mut self, found: &Overloads<'a>, args: &[Argument<'a>]) {
-        for (index, (place, _)) in args.iter().enumerate().filter(|(_, (place, _))| matches!(place, Place::Slot(..))) {
-            let may_assign = |candidate: &Function<'a>| {
-                let ty = candidate.decl.params().get(index).map(|param| &param.ty);
-                matches!(ty, Some(TypeExpr::Reference { target, rvalue: false }) if !matches!(**target, TypeExpr::Const(_)))
-            };
-            let is_known = match self.fetch(place) {
-                Value::Record(record) => !record.fields.is_empty(),
-                other => matches!(other, Value::Int(_)),
-            };
-            if is_known && found.candidates.iter().any(may_assign) {
-                self.blur(place.clone(), Form::ZERO);
-            }
-        }
-    }
-
     fn call_method(&mut self, object: &Place<'a>, member: &'a Path, args: &[Argument<'a>], span: Span) -> Place<'a> {
         let Some(last) = member.segments.last() else { return Place::default() };
         let arguments = last.args.as_ref().map(|written| self.template_arguments(written));
@@ -137,93 +118,6 @@ impl<'a> Flow<'a, '_> {
                 .and_then(|found| self.call_overloads(&found, args, span)),
         };
         result.unwrap_or_else(|| self.unknown_call("operator()", Some(target), args, span))
-    }
-
-    /// The candidate with a body that suits the arguments best.
-    pub(super) fn choose(&mut self, found: &Overloads<'a>, args: &[Argument<'a>]) -> Option<Function<'a>> {
-        let fits = |function: &Function<'a>| {
-            let params = function.decl.params();
-            let declared = || {
-                found
-                    .candidates
-                    .iter()
-                    .map(|candidate| candidate.decl.params())
-                    .filter(|other| other.len() == params.len())
-            };
-            let needed = declared()
-                .chain([params])
-                .map(|signature| {
-                    signature.iter().filter(|parameter| parameter.default.is_none() && !parameter.variadic).count()
-                })
-                .min();
-            let head = function.decl.head();
-            let takes_all = found.arguments.len() <= head.template.len()
-                || head.template.iter().any(|parameter| parameter.variadic);
-            takes_all
-                && matches!(head.detail, Detail::Function { variadic, .. } if needed <= Some(args.len()) && (variadic || args.len() <= params.len()))
-        };
-        let mut fitting: Vec<Function<'a>> = found
-            .candidates
-            .iter()
-            .filter(|candidate| candidate.decl.traits.defined && fits(candidate))
-            .take(MAX_OVERLOADS + 1)
-            .cloned()
-            .collect();
-        if fitting.len() > MAX_OVERLOADS {
-            self.skip_past(Limit::Overloads, MAX_OVERLOADS);
-            return None;
-        }
-        if fitting.is_empty()
-            && found.this.is_none()
-            && found.candidates.iter().any(|candidate| !candidate.decl.traits.defined && fits(candidate))
-        {
-            let elsewhere = self.library.defined_elsewhere(found.name);
-            fitting = elsewhere
-                .iter()
-                .map(|(namespace, decl)| Function { decl, scope: Scope::of_namespace(*namespace) })
-                .filter(fits)
-                .collect();
-        }
-        // A pack's function may have the name of another library's, as `copy` does.
-        fitting.retain(|candidate| !candidate.decl.span.is_in_pack() || self.takes_its_pointers(candidate, args));
-        if fitting.len() > 1 {
-            let types: Vec<Ty<'a>> = args.iter().map(|(place, _)| self.type_at(place)).collect();
-            fitting.sort_by_cached_key(|candidate| -self.suitability(candidate, &found.arguments, &types));
-        }
-        fitting.into_iter().next()
-    }
-
-    fn takes_its_pointers(&mut self, function: &Function<'a>, args: &[Argument<'a>]) -> bool {
-        let mut pointers =
-            function.decl.params().iter().zip(args).filter(|(param, _)| matches!(param.ty, TypeExpr::Pointer(_)));
-        pointers.all(|(_, (place, _))| !matches!(self.quietly(|flow| flow.fetch(place)), Value::Cute(_)))
-    }
-
-    fn suitability(&mut self, function: &Function<'a>, arguments: &[Entity<'a>], types: &[Ty<'a>]) -> i32 {
-        let template = &function.decl.head().template;
-        let mut deduced = given(template, arguments);
-        function
-            .decl
-            .params()
-            .iter()
-            .zip(types)
-            .for_each(|(param, ty)| self.deduce(&param.ty, ty, template, &mut deduced));
-        let missing =
-            deduced.iter().zip(template).filter(|(known, param)| known.is_none() && param.default.is_none()).count();
-        let scope = self.with_deduced(&function.scope, template, deduced).0;
-        let score = |(param, actual): (&'a Param, &Ty<'a>)| {
-            let wanted = self.within(Rc::clone(&scope), |flow| flow.resolve(&param.ty));
-            match (self.same(&wanted, actual), &wanted, actual) {
-                (Some(true), ..) => 4,
-                (None, ..) => 2,
-                (_, Ty::Int(_), Ty::Int(_)) | (_, Ty::Float(_), Ty::Float(_)) | (_, Ty::Pointer(_), Ty::Array(..)) => 3,
-                (_, Ty::Pointer(_), Ty::Pointer(_)) | (_, Ty::Class(_), Ty::Class(_)) => 1,
-                _ => -4,
-            }
-        };
-        2 * function.decl.params().iter().zip(types).map(score).sum::<i32>()
-            - 4 * missing as i32
-            - i32::from(!template.is_empty())
     }
 
     /// `None` if no candidate can be followed.
@@ -488,7 +382,7 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
-    fn call_closure(
+    pub(super) fn call_closure(
         &mut self,
         lambda: &'a Lambda,
         outer: &Rc<Scope<'a>>,
@@ -504,111 +398,5 @@ impl<'a> Flow<'a, '_> {
         self.instances.lambdas.pop();
         (self.control.by_reference, self.site) = (by_reference, site);
         value
-    }
-
-    /// A call that cannot be followed. It runs the lambdas that it is handed, and may use any pointer.
-    pub(super) fn unknown_call(
-        &mut self,
-        name: &str,
-        object: Option<&Place<'a>>,
-        args: &[Argument<'a>],
-        span: Span,
-    ) -> Place<'a> {
-        if let Some((first, _)) = args.first()
-            && let Ty::Pointer(target) = self.type_at(first)
-            && let Ty::Class(class) = &*target
-            && let Some(result) = self.by_pack(Usage::Handed(class.decl.name), None, &[], args, span)
-        {
-            return result;
-        }
-        let values: Vec<Value<'a>> = args.iter().map(|(place, _)| self.load(place)).collect();
-        let whole = object.map(|place| self.quietly(|flow| flow.fetch(place)));
-        let inputs: Vec<Form> = values.iter().flat_map(|value| self.forms_in(value)).collect();
-        let scalars =
-            values.iter().filter(|value| !matches!(value, Value::Pointer(_))).flat_map(|value| self.forms_in(value));
-        let predicated = scalars.collect::<Vec<_>>().iter().any(|&scalar| !self.trace.algebra.is_static(scalar));
-        for (value, (place, at)) in values.iter().zip(args) {
-            match (value, place) {
-                (Value::Closure(lambda, scope), _) => {
-                    let (path, live) = (self.control.path, self.control.live);
-                    self.call_closure(lambda, scope, &[], &[], span);
-                    (self.control.path, self.control.live) = (path, live);
-                }
-                (Value::Pointer(pointer), _) => {
-                    let width = self.vector_width(whole.as_ref(), pointer, values.len());
-                    self.touch_bytes(pointer, width, 1, Mode::Handed { predicated }, span);
-                }
-                (Value::Cute(object), _) => self.visit_object(object, Mode::Handed { predicated: true }, span),
-                // A variable that was only cleared is there to take a result.
-                (Value::Int(_), Place::Slot(..)) if self.known(value) == Some(0) => {
-                    let ty = self.type_at(place);
-                    let new = self.opaque("a result passed by reference", &ty, inputs.clone());
-                    self.store(place, new, *at);
-                }
-                (_, Place::Memory(pointer, ..)) if matches!(value, Value::Record(_)) => {
-                    self.buffer_mut(pointer.buffer).escaped = true
-                }
-                _ => {}
-            }
-            self.escape(value);
-        }
-        // A method without arguments is a getter, unless its name says that it works in place.
-        if let Some(whole) = whole.as_ref().filter(|_| !values.is_empty() || name.ends_with('_')) {
-            self.expose(whole, true);
-        }
-        let may_change = match &whole {
-            Some(Value::Record(record)) => self.things[record.thing].has_length && !values.is_empty(),
-            other => matches!(other, Some(Value::List(_))),
-        };
-        if let Some(place) = object.filter(|_| may_change) {
-            self.store(place, Value::Void, span);
-        }
-        let spelled: Vec<String> = values.iter().take(4).map(|value| self.spell_value(value)).collect();
-        let call = [name, "(", &spelled.join(", "), ")"].concat();
-        let fixed = values.iter().all(|value| matches!(value, Value::Int(_)))
-            && inputs.iter().all(|&input| self.trace.algebra.is_static(input));
-        let thing = match &whole {
-            // A getter is as good as a member.
-            Some(Value::Record(record)) if fixed && call.len() < 64 => {
-                let part = self.part(record.thing, Key::Member(Name::new(&call)));
-                if self.things[record.thing].tensor.is_some() {
-                    self.things[part].parts = whole.iter().cloned().collect();
-                }
-                part
-            }
-            _ => {
-                let role = if fixed && whole.is_none() && values.is_empty() && self.device.is_none() {
-                    Role::Input
-                } else {
-                    Role::Opaque
-                };
-                let inputs = [inputs, whole.as_ref().map(|whole| self.forms_in(whole)).unwrap_or_default()].concat();
-                let pure =
-                    whole.is_none() && values.len() <= 4 && values.iter().all(|value| matches!(value, Value::Int(_)));
-                let origin = pure.then(|| Origin::Call(name.into(), inputs.clone()));
-                let make = |flow: &mut Self| flow.thing(call, role, inputs, span);
-                let thing = if let Some(origin) = origin { self.remembered(origin, make) } else { make(self) };
-                self.things[thing].parts = values.into();
-                thing
-            }
-        };
-        Place::Temporary(self.typed(thing, &Ty::Unknown, span))
-    }
-
-    /// The bytes that a call takes from a pointer. A method of a `Vector<T, N>` that is given a `T *` and nothing else
-    /// takes `N` elements; of any other call, one element is all that can be said.
-    fn vector_width(
-        &mut self,
-        object: Option<&Value<'a>>,
-        pointer: &super::value::Pointer<'a>,
-        arguments: usize,
-    ) -> Form {
-        let element = self.stride_of(pointer);
-        match object.map(|object| self.type_of(object)).as_ref().and_then(Ty::instance) {
-            Some((_, [Entity::Type(_), Entity::Place(Place::Temporary(Value::Int(count)))])) if arguments == 1 => {
-                self.trace.algebra.mul(element, self.trace[*count].form)
-            }
-            _ => element,
-        }
     }
 }

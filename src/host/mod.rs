@@ -23,6 +23,7 @@ mod loops;
 mod meanings;
 mod memory;
 mod names;
+mod overloads;
 pub mod python;
 mod repetition;
 mod shorten;
@@ -33,6 +34,7 @@ mod things;
 mod trace;
 mod turns;
 mod types;
+mod unfollowed;
 mod value;
 
 use std::rc::Rc;

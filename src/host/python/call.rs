@@ -21,6 +21,9 @@ const HELPER_STEPS: usize = 20_000;
 /// The name under which a method keeps what `super()` gives.
 const SUPER: &str = "(super)";
 
+/// Of more sequences than this, it is chance if their items come out even.
+const MAX_EVEN_SPREADS: usize = 3;
+
 impl<'a> Flow<'a, '_> {
     pub(super) fn call_expr(&mut self, callee: &'a Expr, args: &'a [Expr], span: Span) -> Value<'a> {
         let name = if let ExprKind::Name(path) = &callee.kind { path.plain() } else { None };
@@ -294,8 +297,8 @@ impl<'a> Flow<'a, '_> {
         let spreads = list.iter().filter(|(value, _)| value.is_spread()).count();
         let missing = (wanted + spreads).saturating_sub(list.len());
         let Some(each) = missing.checked_div(spreads) else { return };
-        if !missing.is_multiple_of(spreads) {
-            // They differ in length, so nothing says where the arguments between them go.
+        if !missing.is_multiple_of(spreads) || spreads > MAX_EVEN_SPREADS {
+            // They may differ in length, so nothing says where the arguments between them go.
             let first = list.iter().position(|(value, _)| value.is_spread()).unwrap_or(0);
             let (last, span) = (list.iter().rposition(|(value, _)| value.is_spread()).unwrap_or(0), list[first].1);
             let unknown = self.unpacked(&Value::Void, last + 1 - first - spreads + missing);

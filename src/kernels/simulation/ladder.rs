@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::inputs::{Input, Inputs, Kind, lcm};
+use super::inputs::{Input, Inputs};
 use super::intent::step_of;
 use super::observe::LARGE_GRID_WORK;
-use super::points::{LARGEST, Pin, USUAL};
+use super::points::{Pin, USUAL};
 use super::stage::Choices;
 use super::symptom::{Error, Excess, Observation, Reach, Slip, Symptom};
 use super::tail::Coverage;
@@ -24,7 +24,7 @@ const SHORT_RUN: usize = 4_000;
 /// Past this, a grid of twice the size could not be run whole.
 const LONG_RUN: usize = LADDER_WORK / 80;
 /// With sizes of this much, loops are short enough for most grids to be run whole.
-const SHORT_LOOP: i128 = 8;
+pub const SHORT_LOOP: i128 = 8;
 /// How many inputs are tried on a kernel that refuses the first.
 const MAX_REFUSALS: usize = 32;
 
@@ -148,7 +148,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
     }
 
     /// A run that counts toward what was checked.
-    fn rung(&mut self, point: &Point, wants_tails: bool) -> Option<Observation> {
+    pub fn rung(&mut self, point: &Point, wants_tails: bool) -> Option<Observation> {
         let observation = (self.work < LADDER_WORK).then(|| self.observe(point, wants_tails))?;
         self.note_refusal(observation.stop.as_ref(), point, false);
         let observation = Some(observation).filter(|run| !run.is_refused())?;
@@ -405,47 +405,6 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 self.judge_ragged(base, (&point, &observation), pin, intent);
             }
         }
-    }
-
-    /// Each extent in turn is made as large as its checks admit, or else larger than all others.
-    fn large_rungs(&mut self, base: &Point, intent: &Intent, is_thorough: bool) {
-        let (inputs, algebra) = (self.inputs, &self.trace.algebra);
-        let greatest = inputs
-            .sizes()
-            .filter(|input| input.reaches_launch)
-            .filter_map(|input| base.get(input.symbol))
-            .max()
-            .unwrap_or(0);
-        let is_extent =
-            |input: &Input| matches!(input.kind, Kind::Extent(_)) || inputs.axis_of(algebra, input).is_some();
-        let extents = inputs.sizes().filter(|input| input.reaches_launch && is_extent(input)).count();
-        for input in inputs.sizes().filter(|input| input.reaches_launch && !input.shadow.has(Shadow::MADE_UP)) {
-            let limit = inputs.limit_of(algebra, input, base);
-            let may_differ = is_extent(input) && (!self.is_specialized() || self.is_in_grid(input));
-            let rival = (is_thorough && extents > 1 && may_differ).then(|| lcm(2 * greatest, input.multiple));
-            let large = limit.or(rival).filter(|&value| Some(value) > base.get(input.symbol) && value <= 4 * LARGEST);
-            let large = large.and_then(|value| inputs.nearest(self.trace, base, &[(input.symbol, value)]));
-            let apart = rival.and_then(|_| self.apart_from_its_equal(base, input, &is_extent));
-            for point in apart.into_iter().filter(|own| Some(own) != large.as_ref()).chain(large.clone()) {
-                // A fault in a longer buffer may be a wrap, which is for the far corner to judge.
-                if self.volume(&point).1 <= i32::MAX.into()
-                    && let Some(observation) = self.rung(&point, !self.covered.is_empty())
-                {
-                    self.judge_round(&point, &observation, intent);
-                }
-            }
-        }
-    }
-
-    /// Where the round point is square, one that is not, and is still small enough to be run whole.
-    fn apart_from_its_equal(&self, base: &Point, input: &Input, is_extent: &dyn Fn(&Input) -> bool) -> Option<Point> {
-        let value = base.get(input.symbol).filter(|&value| value > SHORT_LOOP)?;
-        let is_equal =
-            |other: &&Input| other.reaches_launch && is_extent(other) && base.get(other.symbol) == Some(value);
-        let equal = self.inputs.sizes().filter(is_equal).find(|other| other.symbol > input.symbol)?;
-        let changes = [(input, 2 * value), (equal, value / 2), (input, value / 2)];
-        let mut points = changes.into_iter().map(|(own, value)| base.with(own.symbol, value));
-        points.find(|point| self.inputs.is_legal(&self.trace.algebra, point))
     }
 
     pub fn is_judged(&self, symptom: &Symptom) -> bool {

@@ -11,6 +11,7 @@ mod clauses;
 mod dense;
 mod digest;
 mod entry;
+mod extents;
 mod far;
 mod fresh;
 mod inputs;

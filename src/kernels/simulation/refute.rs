@@ -187,9 +187,8 @@ impl Ladder<'_, '_> {
     fn has_loaded_length(&self, finding: &Finding) -> bool {
         let (trace, algebra) = (self.trace, &self.trace.algebra);
         let is_loaded = |name: &str| {
-            let is_input = |input: &Input| algebra.name(input.symbol) == name || name_of(trace, input.symbol) == name;
-            let is_counter = |symbol| algebra.name(symbol) == name && algebra.role(symbol) == Role::Axis;
-            !self.inputs.sizes().any(is_input) && !trace.symbols().any(is_counter)
+            let is_named = |symbol| algebra.name(symbol) == name || name_of(trace, symbol) == name;
+            trace.symbols().any(|symbol| algebra.role(symbol) == Role::Data && is_named(symbol))
         };
         let mut values = finding.witness.iter().flat_map(|witness| &witness.values);
         self.steering.has(Shadow::DATA)

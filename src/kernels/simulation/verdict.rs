@@ -287,8 +287,11 @@ impl<'l> Ladder<'l, '_> {
     /// launch, and they are of one tensor or size an allocation here.
     /// A caller's tensor that is merely too small for another is the caller's fault.
     fn are_meant_to_differ(&self, symptom: &Symptom, first: &Input, second: &Input) -> bool {
-        // Code that takes one from the other knows which is the larger.
-        let is_ordered = matches!(symptom, Symptom::Fault(fault, _) if fault.offset < 0);
+        // Code that takes one from the other knows which is the larger, and so may a causal mask that leaves keys unread.
+        let is_ordered = match symptom {
+            Symptom::Fault(fault, _) => fault.offset < 0,
+            Symptom::Tail(tail) => !tail.writes,
+        };
         if self.inputs.are_linked(&self.trace.algebra, first.symbol, second.symbol)
             || !is_ordered && self.are_told_apart(first, second)
         {

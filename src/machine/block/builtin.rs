@@ -82,8 +82,10 @@ impl Device {
                 Value::default()
             }
             (Builtin::Accumulate(ty), [address, mask, keeps]) => {
-                self.doubt_written(address, mask);
                 let keeps = keeps.lanes.as_uniform() != Some(0);
+                if !keeps {
+                    self.doubt_written(address, mask);
+                }
                 self.masked(mask, span, |this, mask| this.accumulate(address, mask, ty, keeps, span))
             }
             (Builtin::Enter(name), _) => {

@@ -114,6 +114,8 @@ pub struct Device {
     wraps: Vec<wraps::Wrap>,
     /// The reads of unwritten memory, by their numbers in prints.
     origins: Vec<Fault>,
+    /// The atomics that data has led into an unwritten allocation, with its number.
+    blind_sums: Vec<(usize, Fault)>,
     /// The faults that only the end of the launch can confirm.
     suspects: Vec<Fault>,
 }
@@ -162,6 +164,7 @@ impl Device {
             barriers: barriers::Barriers::default(),
             wraps: Vec::new(),
             origins: Vec::new(),
+            blind_sums: Vec::new(),
             suspects: Vec::new(),
         }
     }
@@ -229,6 +232,8 @@ impl Device {
             self.find_races_in_grid();
         }
         self.note_stored_origins();
+        let mut sums = std::mem::take(&mut self.blind_sums);
+        sums.retain(|&(number, _)| self.is_blank(number) && self.record.gaps.is_empty());
         let (mut suspects, record) = (std::mem::take(&mut self.suspects), &mut self.record);
         if self.order.has_signals || self.tested.has(Shadow::SIGNAL) {
             let races = suspects.extract_if(.., |fault| fault.kind == FaultKind::Race);
@@ -242,6 +247,7 @@ impl Device {
         if record.may_skip_writes || suspects.iter().any(is_disorder) {
             suspects.retain(|fault| fault.kind.is_of_order());
         }
+        suspects.extend(sums.into_iter().map(|(_, fault)| fault));
         let doubt = self.geometry.block.iter().fold(Shadow::CLEAN, |all, size| all | size.1.only(Shadow::DOUBT));
         if doubt != Shadow::CLEAN || is_astray {
             (record.wants_prints, record.may_skip_writes, suspects) = (false, true, Vec::new());

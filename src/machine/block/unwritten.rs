@@ -4,6 +4,7 @@
 //! access, or to global memory in which it stays. Variables of a function are left to the compiler's warning.
 
 use super::Device;
+use super::access::Target;
 use super::footprint::{Footprint, first_lane};
 use super::lanes::Lanes;
 use super::memory::Contents;
@@ -50,6 +51,29 @@ impl Device {
                 false
             });
         }
+    }
+
+    /// An atomic that builds on a buffer of which nothing is written does so wherever the data leads it.
+    pub(super) fn note_blind_sum(&mut self, targets: &[(Target, Lanes)], access: Access<'_>) {
+        let [(Target::Allocation(number, offsets), mask)] = targets else { return };
+        let shadow = access.address.shadow | self.guards.shadow;
+        let is_new = self.blind_sums.iter().all(|known| known.0 != *number);
+        if shadow.has(Shadow::DATA)
+            && !shadow.has(Shadow::GAP | Shadow::MADE_UP)
+            && is_new
+            && self.is_blank(*number)
+            && let Some(first) = first_lane(offsets, mask, |_| true)
+        {
+            let (read, kind) = (Access { writes: false, ..access }, FaultKind::Unwritten(Reach::Memory(*number)));
+            let fault = self.describe(read, kind, Some(self.object(*number)), first);
+            let other = Party { span: self.users_span(access.span), writes: true, block: self.block, lane: [0; 5] };
+            self.blind_sums.push((*number, Fault { shadow: Shadow::CLEAN, other: Some(other), ..fault }));
+        }
+    }
+
+    pub(super) fn is_blank(&self, number: usize) -> bool {
+        let allocation = &self.allocations[number];
+        allocation.space == Space::Global && allocation.written.as_ref().is_some_and(|own| !own.has_any(0, i64::MAX))
     }
 
     /// The prints of what an access reads. Part of a `piece` may be padding, so one written byte is enough for it.

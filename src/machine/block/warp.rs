@@ -59,6 +59,9 @@ impl Device {
         let access = Access { writes: true, is_atomic: true, ..Access::of(address, &mask, ty, span) };
         let targets = self.resolve(access);
         let old = self.read(&targets, access, 0, ty);
+        if !matches!(atomic, Atomic::Exchange) {
+            self.note_blind_sum(&targets, access);
+        }
         self.record.may_skip_writes |= matches!(atomic, Atomic::Exchange) && address.shadow.has(Shadow::OPEN);
         let shadow =
             operands.iter().fold(old.shadow | self.guards.shadow.only(Shadow::DOUBT), |all, one| all | one.shadow);
@@ -103,6 +106,9 @@ impl Device {
         let access = Access { writes: true, is_atomic: true, ..Access::of(address, mask, ty, span) };
         let targets = self.resolve(access);
         self.record.may_skip_writes |= !keeps && address.shadow.has(Shadow::OPEN);
+        if keeps {
+            self.note_blind_sum(&targets, access);
+        }
         let old = (keeps && self.keeps_prints).then(|| self.read(&targets, access, 0, ty));
         let mut new = self.with_prints(Value::unknown(Shadow::CLEAN), old.as_slice());
         new.blur();

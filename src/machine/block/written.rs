@@ -50,6 +50,8 @@ impl Written {
     }
 
     pub fn has_any(&self, start: i64, end: i64) -> bool {
-        self.words(start, end).any(|(word, bits)| self.word(word) & bits != 0)
+        self.words(start, end)
+            .take_while(|&(word, _)| word < self.bits.len())
+            .any(|(word, bits)| self.word(word) & bits != 0)
     }
 }

@@ -1,0 +1,101 @@
+//! Chooses among the functions of one name.
+
+use std::rc::Rc;
+
+use super::Flow;
+use super::templates::given;
+use super::value::scope::{Entity, Scope};
+use super::value::{Argument, Function, Overloads, Ty, Value};
+use crate::ir::{Detail, Param, TypeExpr};
+use crate::program::Limit;
+
+const MAX_OVERLOADS: usize = 128;
+
+impl<'a> Flow<'a, '_> {
+    /// The candidate with a body that suits the arguments best.
+    pub(super) fn choose(&mut self, found: &Overloads<'a>, args: &[Argument<'a>]) -> Option<Function<'a>> {
+        let fits = |function: &Function<'a>| {
+            let params = function.decl.params();
+            let declared = || {
+                found
+                    .candidates
+                    .iter()
+                    .map(|candidate| candidate.decl.params())
+                    .filter(|other| other.len() == params.len())
+            };
+            let needed = declared()
+                .chain([params])
+                .map(|signature| {
+                    signature.iter().filter(|parameter| parameter.default.is_none() && !parameter.variadic).count()
+                })
+                .min();
+            let head = function.decl.head();
+            let takes_all = found.arguments.len() <= head.template.len()
+                || head.template.iter().any(|parameter| parameter.variadic);
+            takes_all
+                && matches!(head.detail, Detail::Function { variadic, .. } if needed <= Some(args.len()) && (variadic || args.len() <= params.len()))
+        };
+        let mut fitting: Vec<Function<'a>> = found
+            .candidates
+            .iter()
+            .filter(|candidate| candidate.decl.traits.defined && fits(candidate))
+            .take(MAX_OVERLOADS + 1)
+            .cloned()
+            .collect();
+        if fitting.len() > MAX_OVERLOADS {
+            self.skip_past(Limit::Overloads, MAX_OVERLOADS);
+            return None;
+        }
+        if fitting.is_empty()
+            && found.this.is_none()
+            && found.candidates.iter().any(|candidate| !candidate.decl.traits.defined && fits(candidate))
+        {
+            let elsewhere = self.library.defined_elsewhere(found.name);
+            fitting = elsewhere
+                .iter()
+                .map(|(namespace, decl)| Function { decl, scope: Scope::of_namespace(*namespace) })
+                .filter(fits)
+                .collect();
+        }
+        // A pack's function may have the name of another library's, as `copy` does.
+        fitting.retain(|candidate| !candidate.decl.span.is_in_pack() || self.takes_its_pointers(candidate, args));
+        if fitting.len() > 1 {
+            let types: Vec<Ty<'a>> = args.iter().map(|(place, _)| self.type_at(place)).collect();
+            fitting.sort_by_cached_key(|candidate| -self.suitability(candidate, &found.arguments, &types));
+        }
+        fitting.into_iter().next()
+    }
+
+    fn takes_its_pointers(&mut self, function: &Function<'a>, args: &[Argument<'a>]) -> bool {
+        let mut pointers =
+            function.decl.params().iter().zip(args).filter(|(param, _)| matches!(param.ty, TypeExpr::Pointer(_)));
+        pointers.all(|(_, (place, _))| !matches!(self.quietly(|flow| flow.fetch(place)), Value::Cute(_)))
+    }
+
+    fn suitability(&mut self, function: &Function<'a>, arguments: &[Entity<'a>], types: &[Ty<'a>]) -> i32 {
+        let template = &function.decl.head().template;
+        let mut deduced = given(template, arguments);
+        function
+            .decl
+            .params()
+            .iter()
+            .zip(types)
+            .for_each(|(param, ty)| self.deduce(&param.ty, ty, template, &mut deduced));
+        let missing =
+            deduced.iter().zip(template).filter(|(known, param)| known.is_none() && param.default.is_none()).count();
+        let scope = self.with_deduced(&function.scope, template, deduced).0;
+        let score = |(param, actual): (&'a Param, &Ty<'a>)| {
+            let wanted = self.within(Rc::clone(&scope), |flow| flow.resolve(&param.ty));
+            match (self.same(&wanted, actual), &wanted, actual) {
+                (Some(true), ..) => 4,
+                (None, ..) => 2,
+                (_, Ty::Int(_), Ty::Int(_)) | (_, Ty::Float(_), Ty::Float(_)) | (_, Ty::Pointer(_), Ty::Array(..)) => 3,
+                (_, Ty::Pointer(_), Ty::Pointer(_)) | (_, Ty::Class(_), Ty::Class(_)) => 1,
+                _ => -4,
+            }
+        };
+        2 * function.decl.params().iter().zip(types).map(score).sum::<i32>()
+            - 4 * missing as i32
+            - i32::from(!template.is_empty())
+    }
+}
