@@ -261,9 +261,11 @@ impl<'a> Flow<'a, '_> {
         if positional.iter().any(|(value, _)| value.is_spread())
             && params.iter().all(|parameter| !parameter.variadic || gathers_keywords(parameter))
         {
-            let open = params
-                .iter()
-                .filter(|parameter| parameter.default.is_none() && !parameter.variadic && !is_constexpr(parameter));
+            // Tuning, or a mapping of keywords, may give the constants.
+            let has_others = !function.tunings.is_empty() || rest.is_some();
+            let open = params.iter().filter(|parameter| {
+                parameter.default.is_none() && !parameter.variadic && !(has_others && is_constexpr(parameter))
+            });
             self.spread_over(
                 &mut positional,
                 open.filter(|param| keywords.iter().all(|(keyword, _)| *keyword != param.name)).count(),

@@ -173,7 +173,11 @@ impl<'l> Ladder<'l, '_> {
             let is_lost = |input: &Input| {
                 input.kind == Kind::Constant && input.shadow.has(Shadow::MADE_UP) && input.reaches_launch
             };
+            // Of axes that only a count brings in, several are there because the rank is open, and none need be.
+            let is_unasked =
+                |input: &&Input| input.reaches_launch && input.is_size() && self.trace.origin(input.symbol).is_none();
             return !(self.trace.runs[self.run()].after_gap
+                || self.inputs.list.iter().filter(is_unasked).count() > 1
                 || self.trace.is_python && self.inputs.list.iter().any(is_lost));
         };
         // Without a rank, the innermost stride that is read need not be one.
