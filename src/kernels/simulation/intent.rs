@@ -1,64 +1,60 @@
 //! Which sizes the code shows that it means to take, by what it rounds, divides and compares.
 
 use super::inputs::{Input, lcm};
-use super::ladder::Ladder;
 use super::stage::Stage;
 use crate::host::Formula;
 use crate::machine::block::Intent;
 use crate::program::Shadow;
-use crate::symbolic::{Atom, Form, Function, Point};
+use crate::symbolic::{Atom, Form, Function};
 
 /// A division by more than this makes tiles, and not vectors.
 const WIDEST_VECTOR: i64 = 32;
 
-impl Ladder<'_, '_> {
-    /// Adds what the host does with the sizes: a quotient that leaves the most over at a size of zero is rounded up.
-    pub fn add_host_intent(&self, point: &Point, intent: &mut Intent) {
-        let (trace, run) = (self.trace, &self.trace.runs[self.run()]);
-        let stage = Stage::new(trace, self.inputs, &self.choices, point);
-        let mut forms: Vec<Form> = run
-            .launch
-            .iter()
-            .flat_map(|launch| launch.grid.into_iter().chain(launch.block))
-            .map(|size| trace[size].form)
-            .collect();
-        for argument in run.handover.iter().flat_map(|handover| &handover.arguments) {
-            argument.for_each_leaf(&mut |leaf| {
-                forms.extend(if let Formula::Number(node) = leaf { Some(trace[*node].form) } else { None })
-            });
+/// Adds what the host does with the sizes: a quotient that leaves the most over at a size of zero is rounded up.
+pub fn add_host_intent(stage: &Stage<'_, '_>, run: usize, intent: &mut Intent) {
+    let (trace, run) = (stage.trace, &stage.trace.runs[run]);
+    let mut forms: Vec<Form> = run
+        .launch
+        .iter()
+        .flat_map(|launch| launch.grid.into_iter().chain(launch.block))
+        .map(|size| trace[size].form)
+        .collect();
+    for argument in run.handover.iter().flat_map(|handover| &handover.arguments) {
+        argument.for_each_leaf(&mut |leaf| {
+            forms.extend(if let Formula::Number(node) = leaf { Some(trace[*node].form) } else { None })
+        });
+    }
+    let buffers = run.handover.iter().flat_map(|handover| &handover.buffers);
+    forms.extend(buffers.filter_map(|buffer| buffer.bytes));
+    for atom in forms.into_iter().flat_map(|form| trace.algebra.atoms_in(form)) {
+        if let Atom::Apply(Function::Div | Function::Min, left, right) = atom {
+            let is_least = matches!(atom, Atom::Apply(Function::Min, ..));
+            for (size, tile) in [(left, right), (right, left)].into_iter().take(1 + usize::from(is_least)) {
+                let own = stage
+                    .inputs
+                    .free_in(&trace.algebra, &[size])
+                    .into_iter()
+                    .filter_map(|symbol| stage.inputs.get(symbol));
+                let tile = trace.algebra.as_constant(tile).unwrap_or(0).min(i64::MAX.into()) as i64;
+                own.for_each(|input| intent.note_tile(input.shadow, tile));
+            }
         }
-        let buffers = run.handover.iter().flat_map(|handover| &handover.buffers);
-        forms.extend(buffers.filter_map(|buffer| buffer.bytes));
-        for atom in forms.into_iter().flat_map(|form| trace.algebra.atoms_in(form)) {
-            if let Atom::Apply(Function::Div | Function::Min, left, right) = atom {
-                let is_least = matches!(atom, Atom::Apply(Function::Min, ..));
-                for (size, tile) in [(left, right), (right, left)].into_iter().take(1 + usize::from(is_least)) {
-                    let own = self
-                        .inputs
-                        .free_in(&trace.algebra, &[size])
-                        .into_iter()
-                        .filter_map(|symbol| self.inputs.get(symbol));
-                    let tile = trace.algebra.as_constant(tile).unwrap_or(0).min(i64::MAX.into()) as i64;
-                    own.for_each(|input| intent.note_tile(input.shadow, tile));
-                }
-            }
-            if let Atom::Apply(Function::Rem, size, by) = atom
-                && trace.algebra.as_constant(by).is_some()
-            {
-                stage.shadow(size).inputs().for_each(|input| intent.compared[input] |= 1);
-            }
-            let Atom::Apply(Function::Div, size, by) = atom else { continue };
-            let mut whole = stage.point.clone();
-            let own = trace.algebra.symbols(size).iter().filter(|&&symbol| !trace.algebra.mentions(by, symbol));
-            own.for_each(|&symbol| whole.set(symbol, 0));
-            let inputs = stage.shadow(size).only(Shadow::INPUTS).without(stage.shadow(by));
-            let is_constant = trace.algebra.as_constant(by).is_some();
-            let (Some(value), Some(by @ 2..)) = (trace.algebra.value(size, &whole), stage.value(by)) else { continue };
-            if value.rem_euclid(by) == by - 1 {
-                intent.rounded |= inputs;
-            } else if is_constant {
-                inputs.inputs().for_each(|input| intent.divided[input] = intent.divided[input].max(by as i64));
-            }
+        if let Atom::Apply(Function::Rem, size, by) = atom
+            && trace.algebra.as_constant(by).is_some()
+        {
+            stage.shadow(size).inputs().for_each(|input| intent.compared[input] |= 1);
+        }
+        let Atom::Apply(Function::Div, size, by) = atom else { continue };
+        let mut whole = stage.point.clone();
+        let own = trace.algebra.symbols(size).iter().filter(|&&symbol| !trace.algebra.mentions(by, symbol));
+        own.for_each(|&symbol| whole.set(symbol, 0));
+        let inputs = stage.shadow(size).only(Shadow::INPUTS).without(stage.shadow(by));
+        let is_constant = trace.algebra.as_constant(by).is_some();
+        let (Some(value), Some(by @ 2..)) = (trace.algebra.value(size, &whole), stage.value(by)) else { continue };
+        if value.rem_euclid(by) == by - 1 {
+            intent.rounded |= inputs;
+        } else if is_constant {
+            inputs.inputs().for_each(|input| intent.divided[input] = intent.divided[input].max(by as i64));
         }
     }
 }

@@ -3,10 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::inputs::{Input, Inputs};
-use super::intent::step_of;
-use super::observe::LARGE_GRID_WORK;
+use super::intent::{add_host_intent, step_of};
 use super::points::{Pin, USUAL};
-use super::stage::Choices;
+use super::stage::{Choices, Stage};
 use super::symptom::{Error, Excess, Observation, Reach, Slip, Symptom};
 use super::tail::Coverage;
 use crate::findings::{Clause, Simulation, Sizes, Status, Wanted};
@@ -19,6 +18,8 @@ use crate::symbolic::{Atom, Form, Point, Symbol};
 
 /// The work that all runs of one launch may take.
 pub const LADDER_WORK: usize = 6_000_000;
+/// That of a grid which the source fixes or caps, once a block past it has suggested a tail.
+pub const LARGE_GRID_WORK: usize = 40_000_000;
 /// A first run that takes more than this has loops, so that longer rows cost much and seldom fail.
 const SHORT_RUN: usize = 4_000;
 /// Past this, a grid of twice the size could not be run whole.
@@ -217,6 +218,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             let reached = self.reached.len();
             self.choices.ramps = steering;
             let mut run = self.rung(&base, false).unwrap_or_default();
+            self.add_intent(&run.record.intent);
             run.symptoms.retain(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Race));
             self.judge_round(&base, &run, &intent);
             self.choices.ramps = Shadow::CLEAN;
@@ -344,13 +346,17 @@ impl<'l, 'a> Ladder<'l, 'a> {
         Some((usual, point, observation))
     }
 
-    /// Judges a round point, and runs the ragged rungs around it. Gives the clean point that those started from.
-    fn climb_from(&mut self, point: Point, observation: Observation, with_small: bool) -> (Point, Intent) {
-        let mut intent = observation.record.intent.clone();
-        self.add_host_intent(&point, &mut intent);
+    fn add_intent(&mut self, intent: &Intent) {
         self.intent.rounded |= intent.rounded;
         self.intent.divided.iter_mut().zip(intent.divided).for_each(|(all, own)| *all = own.max(*all));
         self.intent.compared.iter_mut().zip(intent.compared).for_each(|(all, own)| *all |= own);
+    }
+
+    /// Judges a round point, and runs the ragged rungs around it. Gives the clean point that those started from.
+    fn climb_from(&mut self, point: Point, observation: Observation, with_small: bool) -> (Point, Intent) {
+        let mut intent = observation.record.intent.clone();
+        add_host_intent(&Stage::new(self.trace, self.inputs, &self.choices, &point), self.run(), &mut intent);
+        self.add_intent(&intent);
         let cured = self.judge_round(&point, &observation, &intent);
         let (base, observation) = match cured.and_then(|cured| Some((self.rung(&cured, true)?, cured))) {
             Some((observation, cured)) if observation.symptoms.is_empty() => (cured, observation),

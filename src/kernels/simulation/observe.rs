@@ -1,7 +1,7 @@
 //! One run of a launch at one point, after the launches that it depends on.
 
 use super::inputs::Kind;
-use super::ladder::Ladder;
+use super::ladder::{LARGE_GRID_WORK, Ladder};
 use super::stage::{Stage, Staged};
 use super::symptom::{self, Observation, Symptom};
 use super::{picture, tail};
@@ -15,8 +15,6 @@ use crate::symbolic::Point;
 /// The work that the corners of one grid may take, and that its other blocks may.
 const CORNER_WORK: usize = 1_500_000;
 const WHOLE_WORK: usize = 150_000;
-/// The same for a grid that the source fixes or caps, once a block past it has suggested a tail.
-pub const LARGE_GRID_WORK: usize = 40_000_000;
 /// A run that keeps prints may take this many times as much.
 const PRINT_COST: usize = 8;
 /// After this many second looks that have shown nothing, a ladder takes no more.
