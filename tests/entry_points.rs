@@ -116,6 +116,34 @@ fn a_call_of_cublas_is_checked_when_only_its_file_is_asked_for() {
 }
 
 #[test]
+fn a_python_helper_brings_in_the_launches_that_reach_it_and_no_others() {
+    let helper = "import triton\ndef blocks(count):\n    return count // 64\ndef whole(count):\n    return triton.cdiv(count, 64)\n";
+    let kernel = "@triton.jit\ndef clear(out, n):\n    at = tl.program_id(0) * 64 + tl.arange(0, 64)\n    \
+                  tl.store(out + at, 0, mask=at < n)\n";
+    let ways = [
+        ("from pkg.sizes import blocks\n", "", "blocks"),
+        ("from pkg import tiles\n", "", "tiles"),
+        ("from pkg.everything import *\n", "", "blocks"),
+        ("import pkg.sizes\n", "", "pkg.sizes.blocks"),
+        ("", "    from .sizes import (\n        blocks as count,\n    )\n", "count"),
+        ("from . import sizes\nchosen = sizes\n", "", "chosen.blocks"),
+    ];
+    for (imports, local, name) in ways {
+        let scratch = Scratch::with("pkg/sizes.py", helper);
+        scratch.write("pkg/__init__.py", "from .sizes import blocks as tiles\n");
+        scratch.write("pkg/everything.py", "from .sizes import *\n");
+        let launcher = format!("def run(out):\n{local}    clear[({name}(out.numel()),)](out, out.numel())\n");
+        scratch.write("pkg/user.py", format!("{TRITON_IMPORTS}{imports}{kernel}{launcher}"));
+        // It is past a limit, which shows among the launches of any check that includes it.
+        let stores = "    tl.store(out + tl.program_id(0), n)\n".repeat(1600);
+        let other = "def other(out, plan):\n    fill[(4,)](out, plan.blocks)\n";
+        scratch.write("pkg/stranger.py", format!("{TRITON_IMPORTS}@triton.jit\ndef fill(out, n):\n{stores}{other}"));
+        assert_eq!(scratch.findings(&["pkg/sizes.py"]), ["pkg/sizes.py:3 dropped-tail"], "{name}");
+        assert!(!scratch.check(&["pkg/sizes.py"])["launches"].to_string().contains("stranger"), "{name}");
+    }
+}
+
+#[test]
 fn a_kernel_in_a_class_is_judged_through_its_launch_in_another_file() {
     let kernels = "class Fill:\n    @staticmethod\n    @triton.heuristics({\"is_whole\": lambda args: args[\"n\"] % 64 == 0})\n    \
                    @triton.jit\n    def forward(out, n, is_whole: tl.constexpr):\n        \

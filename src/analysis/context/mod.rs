@@ -2,10 +2,11 @@
 //!
 //! A finding is reported if it has any location in the chosen paths, but it is found through the file that holds its
 //! launch or its class. That file may use a helper that was chosen, or be called by a wrapper that was. So names are
-//! followed from the chosen files in both directions, up to the code that is checked. Going by names alone finds too
-//! much, which costs time and changes no result.
+//! followed from the chosen files in both directions, up to the code that is checked: in C++ by their spelling, and in
+//! Python through imports. To find too much costs time and changes no finding.
 
 mod items;
+mod python;
 
 use std::path::Path;
 use std::rc::Rc;
@@ -14,6 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::file_check::FileResult;
 use super::launches::bindings;
+use super::python::Modules;
 use super::select::{Selected, Selection, select};
 use super::workspace::Workspace;
 use super::workspace::mentions::Mentions;
@@ -21,6 +23,7 @@ use super::{Omission, Settings};
 use crate::packs::Packs;
 use crate::source::{self, FileId, is_python};
 use items::{Item, Items, Role};
+use python::{Graph, Target};
 
 /// An editor cannot wait for every user of a common header, so it gets the nearest of them.
 const MAX_BRIEF_FILES: usize = 8;
@@ -66,8 +69,11 @@ pub fn files(
         Search { workspace, packs, chosen, ignored, is_brief: settings.wanted.brief, items, closures, found };
     let (python, cpp): (Vec<FileId>, Vec<FileId>) = starts.iter().partition(|&&file| is_python(search.path(file)));
     search.follow_cpp_callees(&cpp);
-    search.follow_python_callees(&python);
-    search.follow_users(&starts);
+    let promises = boxcar::Vec::new();
+    let mut graph = Graph::new(workspace, packs, Modules::new(workspace, packs, &promises));
+    search.follow_python_callees(&mut graph, &python);
+    search.follow_python_users(&mut graph, &python);
+    search.follow_cpp_users(&cpp);
     search.follow_mirrors(&cpp);
     files.retain(|file| search.found.contains(&workspace.id(&file.path)));
     files
@@ -75,7 +81,7 @@ pub fn files(
 
 impl<'a> Search<'a> {
     /// Goes from each definition to the code that uses it.
-    fn follow_users(&mut self, starts: &[FileId]) {
+    fn follow_cpp_users(&mut self, starts: &[FileId]) {
         let mut pending = std::collections::VecDeque::new();
         for &file in starts {
             let items = self.items(file);
@@ -89,10 +95,7 @@ impl<'a> Search<'a> {
                 if self.is_full() {
                     return;
                 }
-                if self.chosen.contains(&user)
-                    || !(is_linked || self.includes(user, home))
-                    || user != home && !self.items(user).may_take_from_elsewhere(name)
-                {
+                if self.chosen.contains(&user) || !(is_linked || self.includes(user, home)) {
                     continue;
                 }
                 for item in self.items(user).holding(name) {
@@ -144,25 +147,41 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn follow_python_callees(&mut self, starts: &[FileId]) {
-        let Some(&near) = starts.first() else { return };
-        // The files with C++ functions that Python calls.
-        let (mut pending, mut seen, mut bound) = (self.own_items(starts), FxHashSet::default(), Vec::new());
-        while let Some(item) = pending.pop().filter(|_| !self.is_full()) {
-            let items = self.items(item.file);
-            // A word that its file does not import can only name what that file defines.
-            let home = |word: &str| (!items.may_take_from_elsewhere(word)).then_some(item.file);
-            for word in item.words().into_iter().filter(|&word| seen.insert((word, home(word)))) {
-                if let Some(file) = home(word) {
-                    let own = items.list.iter().filter(|own| own.name == word).map(|own| (file, own.clone()));
-                    self.enter(own.collect(), &mut pending);
-                    continue;
+    fn follow_python_users(&mut self, graph: &mut Graph<'a>, starts: &[FileId]) {
+        let mut pending = std::collections::VecDeque::<Target>::new();
+        for &file in starts {
+            pending.extend(graph.own_targets(file).into_iter().chain([(file, None)]));
+        }
+        let mut seen: FxHashSet<Target> = pending.iter().copied().collect();
+        while let Some(target) = pending.pop_front().filter(|_| !self.is_full()) {
+            let users = graph.keys(target).into_iter().flat_map(|key| self.mentioning(target.0, key));
+            for user in Vec::from_iter(users.filter(|user| !self.chosen.contains(user))) {
+                for own in graph.definitions(user).iter().filter(|own| own.targets.contains(&target)) {
+                    if own.is_checked {
+                        self.found.insert(user);
+                    } else {
+                        pending
+                            .extend([(user, Some(own.name)), (user, None)].into_iter().filter(|&new| seen.insert(new)));
+                    }
                 }
-                let definitions = self.definitions(near, &Mentions::definition_of(word), word);
-                self.enter(definitions, &mut pending);
-                for (binder, target) in bindings::targets_of(self.workspace, self.packs, word, near) {
-                    let own = self.definitions(binder, target, target).into_iter();
-                    bound.extend(own.filter(|(_, item)| item.role == Role::Code).map(|(file, _)| file));
+            }
+        }
+    }
+
+    fn follow_python_callees(&mut self, graph: &mut Graph<'a>, starts: &[FileId]) {
+        let mut pending = Vec::from_iter(starts.iter().flat_map(|&file| graph.own_targets(file)));
+        // `bound` has the files with C++ functions that Python calls.
+        let (mut seen, mut asked, mut bound) =
+            (FxHashSet::from_iter(pending.clone()), FxHashSet::default(), Vec::new());
+        while let Some((file, name)) = pending.pop().filter(|_| !self.is_full()) {
+            for own in graph.definitions(file).iter().filter(|own| name.is_none_or(|name| name == own.name)) {
+                self.found.extend((own.is_checked && !self.chosen.contains(&file)).then_some(file));
+                pending.extend(own.targets.iter().filter(|&&new| !self.ignored.contains(&new.0) && seen.insert(new)));
+                for word in own.attributes.iter().filter(|&&word| asked.insert(word)) {
+                    for (binder, target) in bindings::targets_of(self.workspace, self.packs, word.as_str(), file) {
+                        let definitions = self.definitions(binder, target, target).into_iter();
+                        bound.extend(definitions.filter(|(_, item)| item.role == Role::Code).map(|(file, _)| file));
+                    }
                 }
             }
         }
@@ -179,7 +198,7 @@ impl<'a> Search<'a> {
                 self.found.insert(file);
             }
             // A class of C++ names much that no call of it runs.
-            if callee.role != Role::Class || is_python(self.path(file)) {
+            if callee.role != Role::Class {
                 pending.push(callee);
             }
         }
@@ -189,8 +208,7 @@ impl<'a> Search<'a> {
     fn definitions(&mut self, near: FileId, key: &str, name: &str) -> Vec<(FileId, Item<'a>)> {
         let mut found = Vec::new();
         for file in self.mentioning(near, key) {
-            let path = self.path(file);
-            if !self.chosen.contains(&file) && (is_python(path) || !source::is_header(path)) {
+            if !self.chosen.contains(&file) && !source::is_header(self.path(file)) {
                 let is_definition =
                     |item: &&Item<'a>| item.name == name && matches!(item.role, Role::Code | Role::Class);
                 found.extend(self.items(file).list.iter().filter(is_definition).map(|item| (file, item.clone())));

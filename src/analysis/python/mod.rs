@@ -9,7 +9,7 @@ mod cut;
 mod functions;
 mod modules;
 mod names;
-mod operators;
+pub(super) mod operators;
 mod play;
 mod unread;
 mod wrappers;

@@ -4,7 +4,7 @@ use super::lines::spellings;
 use crate::ir::Name;
 
 /// Each name with the dotted path that it stands for. A relative path keeps its dots, and a star is a name like any other.
-pub(super) fn bindings(statement: &str) -> Vec<(Name, Name)> {
+pub fn bindings(statement: &str) -> Vec<(Name, Name)> {
     let words: Vec<&str> =
         spellings(statement).take_while(|word| *word != ";").filter(|word| !["(", ")"].contains(word)).collect();
     let Some(split) = words.iter().position(|word| *word == "import") else { return Vec::new() };

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use embedded::{Embedded, embedded, may_embed};
+pub use imports::bindings;
 pub use lines::{spellings, statement_end, survey};
 pub use scan::outline;
 

@@ -13,6 +13,8 @@ use crate::symbolic::{IntType, Op};
 pub const ORIGIN: i64 = 0x7f;
 /// Part of what it was made from is not known, so that different prints may stand for one value.
 pub const LOST: i64 = 0x80;
+/// Lanes past this many count for more work: they are slow to reach, and the budget then also bounds their memory.
+const CACHED_LANES: usize = 1 << 16;
 const HASH: i64 = i64::MAX & !0xff;
 
 /// Zero for zero, so that adding nothing changes no print.
@@ -58,6 +60,11 @@ impl Value {
 }
 
 impl Device {
+    fn count_prints(&mut self, prints: &Lanes) {
+        let lanes = prints.shape().count();
+        self.count(lanes + 8 * lanes.saturating_sub(CACHED_LANES));
+    }
+
     /// Gives the result of an operation on data the prints of its operands.
     pub(super) fn with_prints(&mut self, result: Value, operands: &[Value]) -> Value {
         if !self.keeps_prints || !result.shadow.has(Shadow::ARBITRARY) {
@@ -65,7 +72,7 @@ impl Device {
         }
         let prints = operands.iter().map(Value::prints).reduce(|all, one| all.zip(&one, combine));
         let prints = prints.unwrap_or(Lanes::uniform(LOST));
-        self.count(prints.shape().count());
+        self.count_prints(&prints);
         Value::of_prints(prints, result.shadow)
     }
 
@@ -73,7 +80,7 @@ impl Device {
     #[inline(never)]
     pub(super) fn mix(&mut self, op: Op, ty: IntType, operands: [&Value; 2], shadow: Shadow) -> Value {
         let mut prints = operands[0].prints().zip(&operands[1].prints(), combine);
-        self.count(prints.shape().count());
+        self.count_prints(&prints);
         let known = operands.iter().find(|operand| !operand.shadow.has(Shadow::ARBITRARY | Shadow::DOUBT));
         match (op, known) {
             // Some of its bits may be cut off, and those may be the unwritten ones.
