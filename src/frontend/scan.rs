@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::lexer::MAX_SPELLING;
 use super::lower::Pieces;
 use super::{Tokens, brackets};
-use crate::ir::{CONSTRUCTOR, CONVERSION, Decl, DeclKind, Name, Outline, Parts, Placement, Traits, USING_NAMESPACE};
+use crate::ir::{
+    CONSTRUCTOR, CONVERSION, Decl, DeclKind, Instantiation, Name, Outline, Parts, Placement, Traits, USING_NAMESPACE,
+};
 use crate::source::Span;
 
 const MAX_DEPTH: usize = 256;
@@ -104,6 +106,7 @@ impl Scanner<'_> {
             );
             if open == at || self.text(open) != "{" || self.depth > MAX_DEPTH {
                 let mut found = Vec::new();
+                outline.instantiations.extend(self.instantiation(at, range.end));
                 at = self.declaration(at, range.end, None, false, &mut found);
                 found.into_iter().for_each(|decl| outline.add(namespace, decl));
                 continue;
@@ -121,6 +124,19 @@ impl Scanner<'_> {
             self.namespace(open + 1..(at - 1).min(range.end), inner, outline);
             self.depth -= 1;
         }
+    }
+
+    fn instantiation(&self, start: usize, limit: usize) -> Option<Instantiation> {
+        if self.text(start) != "template" || matches!(self.text(start + 1), "<" | "class" | "struct" | "union") {
+            return None;
+        }
+        let open = self.find(start, limit, &["(", ";"]);
+        let name_at = self.name_before(start + 1, open).filter(|_| self.text(open) == "(")?;
+        let mut draft = self.draft(start, limit);
+        (draft.pieces.main, draft.pieces.extra) = (open..self.after(open), start + 1..name_at);
+        draft.pieces.template_id = name_at..open;
+        let end = self.semicolon(open, limit) + 1;
+        Some(Instantiation::new(self.decl(&draft, DeclKind::Function, self.text(name_at), name_at, end)))
     }
 
     fn members(&mut self, range: Range<usize>, class: &str, mut private: bool) -> Vec<Decl> {

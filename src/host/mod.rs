@@ -46,7 +46,7 @@ pub use instances::Choice;
 pub use meanings::Told;
 pub use trace::*;
 
-use crate::ir::{Decl, Expr, Name};
+use crate::ir::{Decl, Expr, Instantiation, Name};
 use crate::program::{Gap, Limit};
 use crate::source::Span;
 use value::scope::{Entity, Scope};
@@ -135,14 +135,19 @@ struct Flow<'a, 'l> {
 pub fn trace<'a>(library: &dyn Library<'a>, entry: &Entry<'a>, choice: Choice) -> Trace<'a> {
     let mut flow = Flow::new(library, entry.function, entry.namespace);
     flow.instances.choice = choice;
-    if entry.on_device {
-        flow.limit = KERNEL_STEPS;
-    }
-    flow.enter(entry);
-    if flow.is_spent() && !entry.on_device {
-        flow.lose_track(Gap::Limit(Limit::HostSteps, ROOT_STEPS), entry.function.name_span);
-    }
-    flow.trace
+    flow.into_trace(entry, None)
+}
+
+/// Runs an instance of a function. `None` if it is another overload's, or if open types stand for its arguments.
+pub fn trace_instance<'a>(
+    library: &dyn Library<'a>,
+    entry: &Entry<'a>,
+    instance: &'a Instantiation,
+) -> Option<Trace<'a>> {
+    let mut flow = Flow::new(library, entry.function, entry.namespace);
+    let arguments = flow.arguments_of(entry.function, instance)?;
+    let is_usual = |argument: &Entity<'a>| matches!(argument, Entity::Type(Ty::Float(16 | 32)));
+    (!arguments.iter().all(is_usual)).then(|| flow.into_trace(entry, Some(arguments)))
 }
 
 impl<'a, 'l> Flow<'a, 'l> {
@@ -177,7 +182,18 @@ impl<'a, 'l> Flow<'a, 'l> {
         }
     }
 
-    fn enter(&mut self, entry: &Entry<'a>) {
+    fn into_trace(mut self, entry: &Entry<'a>, arguments: Option<Vec<Entity<'a>>>) -> Trace<'a> {
+        if entry.on_device {
+            self.limit = KERNEL_STEPS;
+        }
+        self.enter(entry, arguments);
+        if self.is_spent() && !entry.on_device {
+            self.lose_track(Gap::Limit(Limit::HostSteps, ROOT_STEPS), entry.function.name_span);
+        }
+        self.trace
+    }
+
+    fn enter(&mut self, entry: &Entry<'a>, arguments: Option<Vec<Entity<'a>>>) {
         let (decl, mut this) = (entry.function, None);
         let owner = decl.name.as_str().split_once("::").map(|(owner, _)| self.library.declared(Name::new(owner)));
         let owner = owner.and_then(|found| found.iter().map(|(_, decl)| *decl).find(|decl| !decl.members.is_empty()));
@@ -187,7 +203,7 @@ impl<'a, 'l> Flow<'a, 'l> {
             this = Some(self.new_slot(object, Ty::Class(Rc::clone(&class))));
             self.scope = Scope::of_class(&class, None);
         }
-        let arguments: Vec<Entity<'a>> = self.free_arguments(decl);
+        let arguments = arguments.unwrap_or_else(|| self.free_arguments(decl));
         let function = Function { decl, scope: Rc::clone(&self.scope) };
         self.scope = self.with_arguments(&function.scope, &decl.head().template, &arguments);
         let mut args = Vec::new();

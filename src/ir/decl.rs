@@ -13,6 +13,7 @@ use crate::source::Span;
 pub struct Outline {
     /// Each declaration with the namespace that holds it.
     pub decls: Vec<(Name, Decl)>,
+    pub instantiations: Vec<Instantiation>,
     by_name: FxHashMap<Name, Vec<usize>>,
     /// A bit for each name. A lookup goes through hundreds of files, nearly all of which lack it.
     sieve: [u64; 16],
@@ -37,6 +38,24 @@ impl Outline {
         let may_have = self.sieve[name.scatter() / 64 % 16] >> (name.scatter() % 64) & 1 == 1;
         let indices = may_have.then(|| self.by_name.get(&name)).flatten().map_or(&[][..], Vec::as_slice);
         indices.iter().map(|&index| (self.decls[index].0, &self.decls[index].1))
+    }
+}
+
+/// An explicit instantiation of a function, which declares nothing new.
+pub struct Instantiation {
+    pub signature: Decl,
+    arguments: OnceLock<Vec<TemplateArg>>,
+}
+
+impl Instantiation {
+    pub fn new(signature: Decl) -> Instantiation {
+        Instantiation { signature, arguments: OnceLock::new() }
+    }
+
+    /// Those that are written after its name.
+    pub fn arguments(&self) -> &[TemplateArg] {
+        let written = || Some(self.signature.template_id()?.segments.last()?.args.as_deref()?.to_vec());
+        self.arguments.get_or_init(|| written().unwrap_or_default())
     }
 }
 

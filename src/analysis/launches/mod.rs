@@ -9,6 +9,7 @@ mod concern;
 mod cover;
 mod doubts;
 mod functions;
+mod instantiations;
 mod library;
 mod play;
 mod wrappers;

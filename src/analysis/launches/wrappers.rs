@@ -27,7 +27,7 @@ impl<'a> Cover<'a> {
         let names = if is_free { names_of(self.workspace, self.packs, entry.function.name, file) } else { Vec::new() };
         let foreign = Foreign { entry: entry.clone(), names: Rc::from(names) };
         let Some(wrappers) = python::wrappers(self.workspace, self.settings, self.packs, file, &foreign.names) else {
-            return self.run(file, entry, Choice::All);
+            return self.run_instantiated(file, entry);
         };
         let mut outcome = self.run_through(&wrappers, file, &foreign);
         doubts::by_wrappers(&wrappers, &mut outcome.judged);

@@ -14,7 +14,7 @@ pub const ORIGIN: i64 = 0x7f;
 /// Part of what it was made from is not known, so that different prints may stand for one value.
 pub const LOST: i64 = 0x80;
 /// Lanes past this many count for more work: they are slow to reach, and the budget then also bounds their memory.
-const CACHED_LANES: usize = 1 << 16;
+const CACHED_LANES: usize = 1 << 14;
 const HASH: i64 = i64::MAX & !0xff;
 
 /// Zero for zero, so that adding nothing changes no print.
