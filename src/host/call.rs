@@ -335,9 +335,9 @@ impl<'a> Flow<'a, '_> {
         }
         if !self.quiet
             && self.device.as_ref().is_none_or(|device| !device.vague)
-            && !self.trace.covered.contains(&decl.span)
+            && !self.trace.covered.contains(&decl.identity())
         {
-            self.trace.covered.push(decl.span);
+            self.trace.covered.push(decl.identity());
         }
         if !self.quiet && self.device.is_none() {
             self.trace.reached.extend(self.stack.iter().map(|(caller, _)| (decl.name, caller.span)));

@@ -138,7 +138,7 @@ pub fn trace<'a>(library: &dyn Library<'a>, entry: &Entry<'a>, choice: Choice) -
     flow.into_trace(entry, None)
 }
 
-/// Runs an instance of a function. `None` if it is another overload's, or if open types stand for its arguments.
+/// Runs an instance of a function. `None` if it is another overload's, or if open types, which start as floats, stand for it.
 pub fn trace_instance<'a>(
     library: &dyn Library<'a>,
     entry: &Entry<'a>,
@@ -146,7 +146,7 @@ pub fn trace_instance<'a>(
 ) -> Option<Trace<'a>> {
     let mut flow = Flow::new(library, entry.function, entry.namespace);
     let arguments = flow.arguments_of(entry.function, instance)?;
-    let is_usual = |argument: &Entity<'a>| matches!(argument, Entity::Type(Ty::Float(16 | 32)));
+    let is_usual = |argument: &Entity<'a>| matches!(argument, Entity::Type(Ty::Float(32)));
     (!arguments.iter().all(is_usual)).then(|| flow.into_trace(entry, Some(arguments)))
 }
 

@@ -8,6 +8,17 @@ use super::name::Name;
 use super::{Expr, Initializer, Path, Stmt, TemplateArg, TypeExpr, Variable};
 use crate::source::Span;
 
+/// Among how many earlier overloads a function is looked for that the same macro has made.
+const MAX_TWIN_DISTANCE: usize = 64;
+
+/// What tells a function from all others, also once its file is parsed again. Those that one macro defines share a span.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Identity {
+    pub span: Span,
+    name: Name,
+    repeat: u8,
+}
+
 /// The declarations of one file.
 #[derive(Default)]
 pub struct Outline {
@@ -20,7 +31,12 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn add(&mut self, namespace: Name, decl: Decl) {
+    pub fn add(&mut self, namespace: Name, mut decl: Decl) {
+        if decl.kind == DeclKind::Function {
+            let earlier = self.by_name.get(&decl.name).into_iter().flatten().rev().map(|&index| &self.decls[index].1);
+            let twin = earlier.take(MAX_TWIN_DISTANCE).find(|other| other.span == decl.span);
+            decl.traits.repeat = twin.map_or(0, |twin| twin.traits.repeat.wrapping_add(1));
+        }
         for name in decl.visible_names() {
             self.sieve[name.scatter() / 64 % 16] |= 1 << (name.scatter() % 64);
             self.by_name.entry(name).or_default().push(self.decls.len());
@@ -112,6 +128,8 @@ pub struct Traits {
     /// A class with no padding.
     pub packed: bool,
     pub placement: Placement,
+    /// How many functions before it have its name and its span.
+    pub repeat: u8,
 }
 
 /// Where a field lies. The members of an anonymous union or struct are listed among those of the class around it.
@@ -211,6 +229,10 @@ impl Decl {
             Detail::Function { params, .. } => params,
             _ => &[],
         }
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity { span: self.span, name: self.name, repeat: self.traits.repeat }
     }
 
     /// A key that tells declarations apart for as long as they live.

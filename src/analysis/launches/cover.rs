@@ -17,7 +17,7 @@ use crate::analysis::{Settings, reports};
 use crate::findings::ClassReport;
 use crate::frontend::Branch;
 use crate::host::{self, Choice, Entry};
-use crate::ir::{Decl, Expr, ExprKind, Name, Outline};
+use crate::ir::{Decl, Expr, ExprKind, Identity, Name, Outline};
 use crate::kernels::{self, Judged};
 use crate::lower::Evaluator;
 use crate::packs::Packs;
@@ -47,10 +47,10 @@ pub(super) struct Cover<'a> {
     pub promises: &'a boxcar::Vec<Expr>,
     /// That of the last run.
     library: Cell<Option<Library<'a>>>,
-    visited: FxHashSet<Span>,
-    entered: FxHashSet<Span>,
+    visited: FxHashSet<Identity>,
+    entered: FxHashSet<Identity>,
     /// The functions that were run with their parameters free.
-    started: FxHashSet<Span>,
+    started: FxHashSet<Identity>,
     /// Each host function that was run, by its name, with each function that led to it.
     reached: FxHashSet<(Name, Span)>,
     foreign_callers: usize,
@@ -107,7 +107,7 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
     let matters = |branch: &&Branch| {
         let code = text.get(branch.span.range()).unwrap_or("");
         workspace.triggers().kernel_code.are_in(code)
-            || (entered.iter().any(|span| span.contains(branch.span))
+            || (entered.iter().any(|function| function.span.contains(branch.span))
                 && code.contains(['[', '=', '*', '<'])
                 && !code.starts_with("asm"))
     };
@@ -191,7 +191,7 @@ impl<'a> Cover<'a> {
             // The callers may lead to only some of its launches.
             let missed: Vec<Span> = own.iter().copied().filter(|site| !self.judged_sites.contains(site)).collect();
             if !missed.is_empty() {
-                let outcome = if self.started.contains(&entry.function.span) || self.is_variant {
+                let outcome = if self.started.contains(&entry.function.identity()) || self.is_variant {
                     self.outcome(self.file, entry)
                 } else {
                     Arc::new(self.run(self.file, entry, Choice::Only(missed.clone())))
@@ -203,7 +203,7 @@ impl<'a> Cover<'a> {
         }
         devices.sort_by_key(|entry| !entry.function.traits.kernel);
         for entry in &devices {
-            if !self.entered.contains(&entry.function.span) {
+            if !self.entered.contains(&entry.function.identity()) {
                 self.cover(self.file, entry, Origin { function: entry.function, distance: 0 });
             }
         }
@@ -213,7 +213,7 @@ impl<'a> Cover<'a> {
 
     /// Runs a function through its callers, or else by itself.
     fn cover(&mut self, file: FileId, entry: &Entry<'a>, origin: Origin<'a>) {
-        if !self.visited.insert(entry.function.name_span) {
+        if !self.visited.insert(entry.function.identity()) {
             return;
         }
         let (callers, mut gap) = self.callers_to_follow(file, entry, origin);
@@ -223,16 +223,16 @@ impl<'a> Cover<'a> {
             let caller = Entry { on_device: caller.on_device || calls_device, ..caller.clone() };
             self.cover(*home, &caller, Origin { distance: origin.distance + 1, ..origin });
         }
-        if !self.entered.contains(&entry.function.span) {
+        if !self.entered.contains(&entry.function.identity()) {
             let outcome = self.outcome(file, entry);
-            self.started.insert(entry.function.span);
+            self.started.insert(entry.function.identity());
             self.add_free(file, entry, outcome.judged.clone());
             self.entered.extend(&outcome.entered);
             self.reached.extend(&outcome.reached);
             // Free parameters stand for all that a caller can pass, but for the arguments of a template.
             let is_template = entry.classes.iter().chain([&entry.function]).any(|decl| decl.traits.template);
             gap = gap.filter(|_| is_template);
-        } else if !entry.on_device && !self.started.contains(&entry.function.span) {
+        } else if !entry.on_device && !self.started.contains(&entry.function.identity()) {
             // The callers that lead here may well check what the others do not.
             let is_lost = |caller: &&Decl| !self.reached.contains(&(entry.function.name, caller.span));
             let lost = callers.iter().map(|(_, caller)| caller.function).find(is_lost);
@@ -261,7 +261,7 @@ impl<'a> Cover<'a> {
             gap = gap_here(Gap::Limit(Limit::CallingFiles, MAX_CALLING_FILES)).filter(|_| users.is_cut);
         }
         callers.retain(|(home, caller)| {
-            let is_free = *home == self.file || self.visited.contains(&caller.function.name_span);
+            let is_free = *home == self.file || self.visited.contains(&caller.function.identity());
             self.foreign_callers += usize::from(!is_free);
             let has_room = is_free || self.foreign_callers <= MAX_FOREIGN_CALLERS;
             if !has_room {
@@ -280,13 +280,9 @@ impl<'a> Cover<'a> {
     }
 
     pub(super) fn outcome(&self, file: FileId, entry: &Entry<'a>) -> Arc<Outcome> {
-        // One function may be run as host code and as device code, and a macro may define several in one place.
-        let key = (
-            entry.function.name_span,
-            entry.function.name,
-            entry.on_device,
-            self.settings.asked.as_ref().map_or(0, |asked| asked.hash),
-        );
+        // One function may be run as host code and as device code.
+        let key =
+            (entry.function.identity(), entry.on_device, self.settings.asked.as_ref().map_or(0, |asked| asked.hash));
         let cell: Arc<OnceLock<_>> =
             Arc::clone(self.launches.outcomes.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default());
         let run =

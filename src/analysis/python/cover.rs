@@ -14,11 +14,11 @@ use crate::analysis::workspace::caches::{Module, Outcome};
 use crate::analysis::{Settings, reports};
 use crate::findings::{ClassReport, Wanted};
 use crate::host::python::{Entry, Start};
-use crate::ir::Outline;
+use crate::ir::{Identity, Outline};
 use crate::kernels::{self, Judged};
 use crate::lower::Evaluator;
 use crate::packs::Packs;
-use crate::source::{FileId, Span};
+use crate::source::FileId;
 use crate::timing::Phase;
 use crate::{frontend, host};
 
@@ -33,7 +33,7 @@ pub struct Cover<'a> {
 #[derive(Default)]
 struct Gathered {
     judged: Vec<Judged>,
-    entered: FxHashSet<Span>,
+    entered: FxHashSet<Identity>,
 }
 
 impl Gathered {
@@ -43,7 +43,7 @@ impl Gathered {
     }
 
     fn is_open(&self, kernel: &Entry<'_>) -> bool {
-        !self.entered.contains(&kernel.function.span)
+        !self.entered.contains(&kernel.function.identity())
     }
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::frontend::python::Source;
 use crate::host::python::ModuleId;
-use crate::ir::{Name, Outline};
+use crate::ir::{Identity, Name, Outline};
 use crate::kernels::Judged;
 use crate::source::{FileId, Span};
 
@@ -27,7 +27,7 @@ pub struct Cache {
 /// A result that the first thread to need it works out.
 pub type Shared<T> = Arc<OnceLock<Arc<T>>>;
 /// The function that was run, whether that was on the device, and the files that were asked about.
-pub type Start = (Span, Name, bool, u64);
+pub type Start = (Identity, bool, u64);
 
 /// What the checks of several files share.
 #[derive(Default)]
@@ -40,8 +40,8 @@ pub struct Launches {
 #[derive(Default)]
 pub struct Outcome {
     pub judged: Vec<Judged>,
-    /// The whole of each function that was run on the way.
-    pub entered: Vec<Span>,
+    /// Each function that was run on the way.
+    pub entered: Vec<Identity>,
     /// Each host function among those, by its name, with each function that led to it.
     pub reached: Vec<(Name, Span)>,
 }

@@ -343,7 +343,7 @@ impl<'a> Flow<'a, '_> {
                 self.lose_track(Gap::Code(Obstacle::SyntaxError), decl.span);
             } else if !self.quiet && self.trace.entered.iter().all(|entered| entered.id() != decl.id()) {
                 self.trace.entered.push(decl);
-                self.trace.covered.push(decl.span);
+                self.trace.covered.push(decl.identity());
             }
             assumptions = Some(std::mem::replace(&mut self.assumptions, self.library.assumptions(decl)));
             self.stack.push((decl, site));

@@ -14,7 +14,7 @@ pub use numbers::*;
 pub use runs::*;
 
 use super::handover::Symbolic;
-use crate::ir::{Decl, Name};
+use crate::ir::{Decl, Identity, Name};
 use crate::program::Gap;
 use crate::source::Span;
 use crate::symbolic::{Algebra, Atom, Form, Role, Symbol};
@@ -94,7 +94,7 @@ pub struct Trace<'a> {
     /// The functions that were run.
     pub entered: Vec<&'a Decl>,
     /// Those of them that were not only run in launches of which little is known.
-    pub covered: Vec<Span>,
+    pub covered: Vec<Identity>,
 }
 
 /// A macro that runs its body for each of some types.
