@@ -159,6 +159,21 @@ fn a_kernel_in_a_class_is_judged_through_its_launch_in_another_file() {
 }
 
 #[test]
+fn a_helper_that_a_header_keeps_for_nvcc_is_run() {
+    for test in ["#ifdef __CUDACC__", "#if defined(__NVCC__) || defined(__HIPCC__)"] {
+        let header =
+            format!("{test}\n__device__ inline float next(const float *x, int i) {{ return x[i + 1]; }}\n#endif\n");
+        let scratch = Scratch::with("common.h", header);
+        let kernel = "__global__ void shift(float *y, const float *x) { y[hipThreadIdx_x] = std::atan(next(x, threadIdx.x)); }\n";
+        let main = "int main() { float *x, *y; cudaMalloc(&x, 128); cudaMalloc(&y, 128); cudaMemset(x, 0, 128); shift<<<1, 32>>>(y, x); }\n";
+        scratch.write("shift.cu", format!("#include \"common.h\"\n{kernel}{main}"));
+        let document = scratch.check(&["shift.cu"]);
+        assert_eq!(document["launches"][0]["status"], "ran", "{test}");
+        assert_eq!(document["findings"].as_array().unwrap().len(), 1, "{test}");
+    }
+}
+
+#[test]
 fn the_host_side_of_a_helper_that_is_atomic_on_the_device_is_no_race() {
     let header = "__host__ __device__ inline void mark(unsigned *word, int bit) {\n#if defined(__CUDA_ARCH__)\n  \
                   atomicOr(word, 1u << bit);\n#else\n  *word |= 1u << bit;\n#endif\n}\n";

@@ -4,7 +4,7 @@ use aho_corasick::{AhoCorasick, MatchKind, packed};
 
 use crate::packs::{self, Packs};
 
-const LAUNCH_SYNTAX: [&str; 3] = ["__global__", "<<<", "<< <"];
+const LAUNCH_SYNTAX: [&str; 4] = ["__global__", "<<<", "<< <", "< < <"];
 
 /// How far from a function's name its comment may begin or end.
 const COMMENT_BYTES: usize = 4096;

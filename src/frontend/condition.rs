@@ -62,9 +62,11 @@ fn version_of(name: Name) -> Option<Outcome> {
 }
 
 fn is_defined(name: Name, environment: &mut Environment<'_>) -> Outcome {
+    // The code is taken to be built by nvcc, though another compiler may see the same header.
+    let absent = Outcome { value: i64::from(matches!(name.as_str(), "__CUDACC__" | "__NVCC__")), certain: false };
     environment
         .get(name)
-        .map_or(OPEN, |binding| Outcome { value: i64::from(binding.definition.is_some()), certain: binding.certain })
+        .map_or(absent, |binding| Outcome { value: i64::from(binding.definition.is_some()), certain: binding.certain })
 }
 
 fn evaluate(tokens: &[Token], environment: &mut Environment<'_>) -> Outcome {

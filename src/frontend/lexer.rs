@@ -91,14 +91,16 @@ pub fn extent(text: &str, range: Range<usize>) -> Option<Range<usize>> {
 /// Makes one token each of the `<<<` and `>>>` of a launch, however a formatter has spaced them.
 pub fn join_chevrons(tokens: &mut Vec<Token>) {
     let (mut kept, mut at, mut depth) = (0, 0, None);
-    let opening = Name::new("<<");
-    if !tokens.windows(2).any(|pair| pair[0].text == opening && pair[1].text == "<") {
+    let (double, single) = (Name::new("<<"), Name::new("<"));
+    if !tokens.windows(2).any(|pair| pair[1].text == single && [double, single].contains(&pair[0].text)) {
         return;
     }
     while let Some(&token) = tokens.get(at) {
         let text = |ahead: usize| tokens.get(at + ahead).map_or("", |token| token.text.as_str());
         let (joined, length) = match (token.text.as_str(), depth) {
             ("<<", None) if text(1) == "<" && kept > 0 && tokens[kept - 1].text != "operator" => ("<<<", 2),
+            ("<", None) if text(1) == "<" && text(2) == "<" => ("<<<", 3),
+            (">", Some(0)) if text(1) == ">" && text(2) == ">" && text(3) == "(" => (">>>", 3),
             (">>", Some(0)) if text(1) == ">" && text(2) == "(" => (">>>", 2),
             (">", Some(0)) if text(1) == ">>" && text(2) == "(" => (">>>", 2),
             _ => ("", 1),

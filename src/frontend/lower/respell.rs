@@ -21,7 +21,7 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
     let mut dropped = 0..0;
     let (mut open, mut closed): (Vec<Group>, _) = (Vec::new(), None);
     for at in 0..list.len() {
-        if closed != Some(Group::MacroCall) && !dropped.contains(&at) && is_ordinary(list, at) {
+        if !matches!(closed, Some(Group::MacroCall | Group::Check)) && !dropped.contains(&at) && is_ordinary(list, at) {
             closed = None;
             show(text(at), at);
             continue;
@@ -35,26 +35,39 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
         }
         let previous = at.checked_sub(1).map_or("", text);
         let in_parentheses = open.last().is_some_and(|&group| group != Group::Other);
-        let after_macro = closed.take() == Some(Group::MacroCall);
+        let after = closed.take();
+        let after_macro = matches!(after, Some(Group::MacroCall | Group::Check));
         match text(at) {
             "(" if previous == "decltype" && is_awkward_decltype(list, at - 1) => {
                 show("<", at);
                 open.push(Group::Decltype);
             }
-            "(" if at > 0 && shouts(list[at - 1]) => open.push(Group::MacroCall),
+            "(" if at > 0 && shouts(list[at - 1]) => {
+                let is_check = ["CHECK", "ASSERT"].iter().any(|word| previous.contains(word));
+                open.push(if is_check && !in_parentheses { Group::Check } else { Group::MacroCall });
+            }
+            "(" if previous.ends_with('"') => open.push(Group::Operand),
             "(" => open.push(Group::Parentheses),
             "{" if previous == "=" && in_parentheses => {
                 show(NAMELESS, at);
                 open.push(Group::Other);
             }
             "[" | "{" => open.push(Group::Other),
+            ")" if ends_a_cast(list, at) => {
+                show("const", at);
+                closed = open.pop();
+            }
             ")" | "]" | "}" => closed = open.pop(),
             "=" if matches!(previous, "*" | "&") && (in_parentheses || open.is_empty()) => show(NAMELESS, at),
             // A checking macro that is not in reach may end in the start of its message.
             "\"\"" if after_macro => {
-                closed = Some(Group::MacroCall);
+                closed = after;
                 continue;
             }
+            // nvcc takes the operands of inline assembly with no comma between them.
+            string if after == Some(Group::Operand) && string.ends_with('"') => show(",", at),
+            // A checking macro may be a whole statement with no semicolon.
+            word if after == Some(Group::Check) && list[at].is_word() && !matches!(word, "and" | "or") => show(";", at),
             // The cases of a dispatch macro that is not in reach stand side by side.
             _ if after_macro && shouts(list[at]) && text(at + 1) == "(" => show(",", at),
             _ => {}
@@ -88,6 +101,10 @@ fn is_ordinary(list: &[Token], at: usize) -> bool {
 enum Group {
     Parentheses,
     MacroCall,
+    /// The arguments of a macro that checks them.
+    Check,
+    /// One of inline assembly.
+    Operand,
     Decltype,
     Other,
 }
@@ -171,6 +188,8 @@ fn is_comparison(list: &[Token], at: usize) -> bool {
             // Nor do template arguments with a condition among them start after a space, as in `a < b && c > d`.
             "&&" | "||" | "?" if depth == 0 && inner == 0 && is_spaced(at) && !is_reference(index) => return true,
             ")" | "]" | "}" | ">>>" => depth -= 1,
+            // Nor do they end in a shift between spaces, as in `j < n >> 2`.
+            ">>" if depth == 0 && is_spaced(at) && is_spaced(index) => return true,
             ">" | ">>" if depth == 0 => return !may_take_angles(&list[..at]),
             _ => {}
         }
@@ -227,4 +246,24 @@ fn parenthesised_operand(list: &[Token], at: usize) -> Option<usize> {
     let is_type = name.text.as_str().ends_with("_t") || super::builtin::builtin(name.text.as_str()).is_some();
     let operator = matches!(list.get(close + 1)?.text.as_str(), "*" | "&" | "+" | "-");
     (list[close].text == ")" && name.is_word() && !is_type && operator).then_some(close)
+}
+
+/// Whether this closes the `(T)` of `(T)(p)[i]` or `(T)(p)->x`, which the grammar would take for a function that is called.
+fn ends_a_cast(list: &[Token], at: usize) -> bool {
+    let text = |at: usize| list.get(at).map_or("", |token| token.text.as_str());
+    if text(at + 1) != "(" || at < 2 || text(at - 2) != "(" || !list[at - 1].is_word() || opens_arguments(list, at - 2)
+    {
+        return false;
+    }
+    let mut depth = 0;
+    for next in at + 1..list.len().min(at + MAX_LOOKAHEAD) {
+        match text(next) {
+            "(" | "[" | "{" => depth += 1,
+            ")" | "]" | "}" if depth == 1 => return next > at + 2 && matches!(text(next + 1), "[" | "->" | "."),
+            ")" | "]" | "}" => depth -= 1,
+            "," if depth == 1 => return false,
+            _ => {}
+        }
+    }
+    false
 }

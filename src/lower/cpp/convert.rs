@@ -2,8 +2,10 @@
 
 use super::overload::{Style, USER};
 use super::{Argument, Category, Frame, Operand};
+use crate::ir::{BinaryOp, Expr, ExprKind, UnaryOp};
 use crate::lower::Evaluator;
 use crate::lower::names::types::{ClassId, Kind, Type};
+use crate::lower::names::{Entity, Want};
 use crate::program::{Builtin, Code, Gap, Number, Outcome, Real, Stop};
 use crate::symbolic::{IntType, Op};
 
@@ -134,6 +136,30 @@ impl Evaluator<'_> {
                 self.convert_scalar(operand, to)
             }
         }
+    }
+
+    /// The type and the operator of `(T)-x` or `(T)*p`, which only the meaning of `T` tells from a difference or a product.
+    pub(super) fn as_cast(
+        &mut self,
+        frame: &Frame,
+        op: BinaryOp,
+        left: &Expr,
+        right: &Expr,
+    ) -> Option<(Type, UnaryOp)> {
+        let op = match op {
+            BinaryOp::Add => UnaryOp::Plus,
+            BinaryOp::Sub => UnaryOp::Minus,
+            BinaryOp::Mul => UnaryOp::Deref,
+            BinaryOp::BitAnd => UnaryOp::AddressOf,
+            _ => return None,
+        };
+        let ExprKind::Name(path) = &left.kind else { return None };
+        // The cast would be of a part of a longer operand.
+        if !frame.is_tolerant || matches!(right.kind, ExprKind::Binary(..)) {
+            return None;
+        }
+        let Ok(Entity::Type(ty)) = self.resolve_path(frame.scope, path, Want::Any) else { return None };
+        Some((ty, op))
     }
 
     pub(super) fn cast(

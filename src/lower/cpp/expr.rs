@@ -96,6 +96,11 @@ impl<'a> Evaluator<'a> {
                 self.unary(frame, *op, operand, span)
             }
             ExprKind::Step { target, up, postfix } => self.step(frame, target, *up, *postfix, span),
+            ExprKind::Binary(op, left, right) if let Some((ty, op)) = self.as_cast(frame, *op, left, right) => {
+                let operand = self.expr(frame, right)?;
+                let operand = self.unary(frame, op, operand, span)?;
+                self.cast(frame, operand, ty, false)
+            }
             ExprKind::Binary(op, left, right) => self.binary(frame, *op, left, right, span),
             ExprKind::Assign(op, left, right) => self.assign(frame, *op, left, right, span),
             ExprKind::Conditional(condition, then, otherwise) => {
