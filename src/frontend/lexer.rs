@@ -227,7 +227,8 @@ pub fn literal_end(bytes: &[u8], at: usize) -> usize {
 fn number_end(bytes: &[u8], mut at: usize) -> usize {
     let hex = matches!(bytes.get(at + 1), Some(b'x' | b'X'));
     while let Some(&byte) = bytes.get(at) {
-        let signed_exponent = matches!(byte, b'+' | b'-') && !hex && matches!(bytes[at - 1], b'e' | b'E');
+        let signed_exponent =
+            matches!(byte, b'+' | b'-') && bytes[at - 1].to_ascii_lowercase() == if hex { b'p' } else { b'e' };
         if !(byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'\'' | b'_') || signed_exponent) {
             break;
         }

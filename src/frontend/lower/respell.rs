@@ -73,6 +73,9 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
             _ => {}
         }
         show(if list[at].text.as_str().ends_with('"') { "\"\"" } else { spelling(list, at) }, at);
+        if starts_member_template(list, at) {
+            show("template", at);
+        }
         if closed == Some(Group::Decltype) {
             show(">", at);
         }
@@ -86,6 +89,7 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
 fn is_ordinary(list: &[Token], at: usize) -> bool {
     let word = list[at].text.as_str();
     match word.as_bytes() {
+        b"." | b"->" => !starts_member_template(list, at),
         [b',' | b';' | b'+' | b'-' | b'*' | b'.' | b':' | b'&' | b'0'..=b'9', ..] => true,
         [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
             !matches!(word, "__global__" | "__shared__" | "typename" | "template" | "operator" | "decltype" | "typeid")
@@ -266,4 +270,19 @@ fn ends_a_cast(list: &[Token], at: usize) -> bool {
         }
     }
     false
+}
+
+/// Whether this is the dot of `object.method<16>(x)`, which the grammar would take for two comparisons.
+fn starts_member_template(list: &[Token], at: usize) -> bool {
+    let text = |at: usize| list.get(at).map_or("", |token| token.text.as_str());
+    let open = at + 2 + usize::from(text(at + 1) == "template");
+    if !matches!(text(at), "." | "->") || text(open) != "<" || text(open - 1) == "operator" {
+        return false;
+    }
+    let is_part = |&next: &usize| {
+        list.get(next).is_some_and(|token| token.is_word())
+            || text(next).starts_with(|first: char| first.is_ascii_digit() || "+-*/%:".contains(first))
+    };
+    let close = (open + 1..open + MAX_LOOKAHEAD).find(|next| !is_part(next));
+    close.is_some_and(|close| close > open + 1 && text(close) == ">" && text(close + 1) == "(")
 }
