@@ -174,6 +174,21 @@ fn a_helper_that_a_header_keeps_for_nvcc_is_run() {
 }
 
 #[test]
+fn a_kernel_is_no_caller_of_a_launcher_whose_name_it_gives_a_variable() {
+    let scratch =
+        Scratch::with("a.cu", "__global__ void one(float *y) { y[0] = 0; }\nvoid r(float *y) { one<<<1, 1>>>(y); }\n");
+    let pair = |number: usize| {
+        format!(
+            "__global__ void k{number}(float *y, int n) {{ __shared__ int t[1]; bool b = n; int r = b + b; t[r - 2] = 0; }}\n\
+             void h{number}(float *y) {{ k{number}<<<1, 1>>>(y, 4); }}\n"
+        )
+    };
+    // With this many, the callers of the kernels themselves are past the limit.
+    scratch.write("b.cu", String::from_iter((0..120).map(pair)));
+    assert_eq!(scratch.findings(&[]), [""; 0]);
+}
+
+#[test]
 fn the_host_side_of_a_helper_that_is_atomic_on_the_device_is_no_race() {
     let header = "__host__ __device__ inline void mark(unsigned *word, int bit) {\n#if defined(__CUDA_ARCH__)\n  \
                   atomicOr(word, 1u << bit);\n#else\n  *word |= 1u << bit;\n#endif\n}\n";

@@ -10,7 +10,7 @@ mod stop;
 
 pub use addresses::{
     BUFFER_BASE, Buffer, COORDINATE_BYTES, COORDINATES, FRAGMENT_BASE, FRAGMENT_MARGIN, Far, MAX_PRIVATE_BYTES,
-    PRIVATE_BASE, Space, table_address,
+    PRIVATE_BASE, Space, TEXT_ADDRESS, table_address,
 };
 pub use code::{Atomic, Barrier, Builtin, Code, Exposure, Fold, FunctionId, Havoc, Number, Protocol, Real};
 pub use function::{Body, Callee, Linker, SLOT_BYTES, StaticVariable, Traits};

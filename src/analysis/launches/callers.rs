@@ -67,7 +67,9 @@ impl<'a> CallGraph<'a> {
     /// The functions of `file` that may call `callee`.
     pub fn callers(&self, file: FileId, callee: &Entry<'a>) -> Vec<Entry<'a>> {
         let mut callers = self.naming(file, handle(callee));
-        callers.retain(|caller| caller.function.id() != callee.function.id());
+        // A kernel cannot call host code, so it means something else by that name.
+        let may_call = |caller: &Entry<'a>| callee.on_device || !caller.function.traits.kernel;
+        callers.retain(|caller| caller.function.id() != callee.function.id() && may_call(caller));
         callers
     }
 

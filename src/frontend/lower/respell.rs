@@ -42,6 +42,10 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
                 show("<", at);
                 open.push(Group::Decltype);
             }
+            "(" if declares_rows(list, at) => {
+                show("register", at);
+                open.push(Group::Parentheses);
+            }
             "(" if at > 0 && shouts(list[at - 1]) => {
                 let is_check = ["CHECK", "ASSERT"].iter().any(|word| previous.contains(word));
                 open.push(if is_check && !in_parentheses { Group::Check } else { Group::MacroCall });
@@ -281,8 +285,29 @@ fn starts_member_template(list: &[Token], at: usize) -> bool {
     }
     let is_part = |&next: &usize| {
         list.get(next).is_some_and(|token| token.is_word())
-            || text(next).starts_with(|first: char| first.is_ascii_digit() || "+-*/%:".contains(first))
+            || text(next).starts_with(|first: char| first.is_ascii_digit() || "+-*/%:!".contains(first))
+            || text(next) == "<<"
     };
     let close = (open + 1..open + MAX_LOOKAHEAD).find(|next| !is_part(next));
     close.is_some_and(|close| close > open + 1 && text(close) == ">" && text(close + 1) == "(")
+}
+
+/// Whether this opens the `(*rows)` of a statement `T (*rows)[N]`, which the grammar would take for the arguments of a call.
+fn declares_rows(list: &[Token], at: usize) -> bool {
+    let text = |at: usize| list.get(at).map_or("", |token| token.text.as_str());
+    let close = at + 3 + usize::from(text(at + 2) == "const");
+    if !matches!(text(at + 1), "*" | "&") || text(close) != ")" || text(close + 1) != "[" || !list[close - 1].is_word()
+    {
+        return false;
+    }
+    let start =
+        list[..at].iter().rposition(|token| !token.is_word() && token.text != "::").map_or(0, |before| before + 1);
+    let starts_statement = start == 0 || matches!(text(start - 1), ";" | "{" | "}");
+    if start == at || !starts_statement || matches!(text(start), "return" | "else" | "do" | "using" | "typedef") {
+        return false;
+    }
+    // To assign to an element of what a function returns looks the same. That takes no cast, and has no space.
+    let value = (close..list.len().min(close + MAX_LOOKAHEAD)).find(|&next| matches!(text(next), "=" | ";"));
+    let is_cast = value.is_some_and(|sign| text(sign) == ";" || matches!(text(sign + 1), "reinterpret_cast" | "("));
+    is_cast || list[at - 1].end < list[at].start || super::builtin::builtin(text(at - 1)).is_some()
 }

@@ -5,7 +5,7 @@ use crate::ir::{Builtin, Expr, ExprKind, Initializer, Path, TemplateArg, TypeExp
 use crate::lower::Evaluator;
 use crate::lower::names::types::{ClassId, Kind, Type};
 use crate::lower::names::{Entity, Found, Scope, Want, leading_names};
-use crate::program::{Code, Gap, Outcome, Stop};
+use crate::program::{Code, Gap, Outcome, Stop, TEXT_ADDRESS};
 use crate::source::Span;
 use crate::symbolic::IntType;
 
@@ -74,7 +74,7 @@ impl<'a> Evaluator<'a> {
             }
             ExprKind::Text => {
                 let letter = self.types.builtin(Builtin::Int { bits: 8, signed: true }).with(Type::CONST);
-                Ok(Operand::value(Code::Constant(1), self.pointer_to(letter), span))
+                Ok(Operand::value(Code::Constant(TEXT_ADDRESS), self.pointer_to(letter), span))
             }
             ExprKind::Null => Ok(Operand::value(Code::Constant(0), Type::NULL, span)),
             ExprKind::This => {
