@@ -107,6 +107,12 @@ impl<'a> Flow<'a, '_> {
             }
             StmtKind::Break => self.leave(Exit::Break, Value::Void),
             StmtKind::Continue => self.leave(Exit::Continue, Value::Void),
+            StmtKind::Goto if self.device.is_some() => self.lose_track(Gap::construct("`goto`"), span),
+            // It mostly leads to the code that cleans up. What it skips is not reached this way, and its target is not run.
+            StmtKind::Goto => {
+                self.skip(Gap::construct("`goto`"), span);
+                self.leave(Exit::Return, Value::default());
+            }
             StmtKind::Throw => self.assume(Form::ZERO, span),
             StmtKind::UsingNamespace(_)
             | StmtKind::NamespaceAlias(..)

@@ -440,6 +440,7 @@ pub enum StmtKind {
     Break,
     Continue,
     Throw,
+    Goto,
     Unsupported(Obstacle),
 }
 

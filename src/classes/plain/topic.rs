@@ -197,8 +197,10 @@ fn computes(function: &Decl) -> bool {
     };
     !function.traits.defined
         || function.body().statements.iter().any(|statement| {
-            let mut works =
-                matches!(statement.kind, StmtKind::Asm { .. } | StmtKind::Unsupported(_) | StmtKind::Each(..));
+            let mut works = matches!(
+                statement.kind,
+                StmtKind::Asm { .. } | StmtKind::Unsupported(_) | StmtKind::Goto | StmtKind::Each(..)
+            );
             statement.walk(&mut |expr| works |= is_work(expr));
             works
         })

@@ -75,6 +75,13 @@ impl Fragment<'_> {
             "cast_expression" => {
                 let (ty, value) = (self.type_descriptor(field("type")?), operand("value")?);
                 match value.kind {
+                    // `(std::min)(a, b)` is a call, and a cast to a named type means the same as one.
+                    _ if let TypeExpr::Named(path) = &ty
+                        && field("value")?.kind() == "parenthesized_expression" =>
+                    {
+                        let callee = Expr { kind: ExprKind::Name(path.clone()), span: self.span(field("type")?) };
+                        call(callee, self.listed(field("value")?.named_child(0)?))?
+                    }
                     // The grammar takes `(T &)a = b` for a cast of the assignment.
                     ExprKind::Assign(op, target, source) if field("value")?.kind() == "assignment_expression" => {
                         let span = crate::source::Span { end: target.span.end, ..self.span(node) };
@@ -113,6 +120,18 @@ impl Fragment<'_> {
             },
             _ => ExprKind::Unsupported(Obstacle::Construct("this kind of expression")),
         })
+    }
+
+    /// The operands of a chain of commas.
+    fn listed(&self, mut node: Node<'_>) -> Vec<Expr> {
+        let mut operands = Vec::new();
+        while let ("comma_expression", Some(left), Some(right)) = (node.kind(), node.field("left"), node.field("right"))
+        {
+            operands.push(self.expr(left));
+            node = right;
+        }
+        operands.push(self.expr(node));
+        operands
     }
 
     fn lambda(&self, node: Node<'_>) -> Option<Lambda> {

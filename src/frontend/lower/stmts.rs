@@ -91,6 +91,7 @@ impl Fragment<'_> {
             "return_statement" => StmtKind::Return(node.named_child(0).map(|value| self.expr(value))),
             "break_statement" => StmtKind::Break,
             "continue_statement" => StmtKind::Continue,
+            "goto_statement" => StmtKind::Goto,
             "throw_statement" => StmtKind::Throw,
             "try_statement" => inner("body")?.kind,
             "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" => StmtKind::LocalType,

@@ -109,6 +109,7 @@ impl Evaluator<'_> {
             }
             StmtKind::Break => Code::Break,
             StmtKind::Continue => Code::Continue,
+            StmtKind::Goto => return Err(Stop::unsupported("`goto`")),
             StmtKind::Throw => return Err(Stop::rejected("it throws")),
             StmtKind::Each(item, body) => {
                 let scope = self.block(frame.scope);
