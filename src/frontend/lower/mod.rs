@@ -1,5 +1,6 @@
 //! Parses single declarations to `ir` with tree-sitter. No syntax tree outlives its lowering.
 
+mod ambiguity;
 mod builtin;
 mod decls;
 mod exprs;
