@@ -189,6 +189,15 @@ fn a_kernel_is_no_caller_of_a_launcher_whose_name_it_gives_a_variable() {
 }
 
 #[test]
+fn a_remainder_in_a_file_that_cannot_see_a_launcher_leaves_its_tail_an_error() {
+    let launcher = "void start(float *v, int n) { negate<<<n / 128, 128>>>(v, n); }\n";
+    let scratch = Scratch::with("a.cu", format!("{KERNEL}{launcher}"));
+    let alone = scratch.findings(&[]);
+    scratch.write("b.cpp", "int rest(int start) { return start % 4; }\n");
+    assert_eq!((alone.len(), scratch.findings(&[])), (1, alone));
+}
+
+#[test]
 fn the_host_side_of_a_helper_that_is_atomic_on_the_device_is_no_race() {
     let header = "__host__ __device__ inline void mark(unsigned *word, int bit) {\n#if defined(__CUDA_ARCH__)\n  \
                   atomicOr(word, 1u << bit);\n#else\n  *word |= 1u << bit;\n#endif\n}\n";

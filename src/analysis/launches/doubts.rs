@@ -7,7 +7,7 @@ use crate::analysis::python::Wrapper;
 use crate::analysis::workspace::mentions::Mentions;
 use crate::findings::{Confidence, Finding, Kind, Status};
 use crate::host::Entry;
-use crate::ir::{BinaryOp, Decl, Expr, ExprKind, Name};
+use crate::ir::{BinaryOp, Decl, DeclKind, Expr, ExprKind, Name};
 use crate::kernels::Judged;
 use crate::packs::Rule;
 use crate::source::{FileId, is_header};
@@ -69,8 +69,19 @@ impl<'a> Cover<'a> {
             let is_on_the_way = |tester: &Entry<'_>| {
                 callers.iter().any(|caller| user != self.file || caller.function.id() == tester.function.id())
             };
-            self.graph.naming(user, Name::new("%")).iter().any(is_on_the_way)
+            self.graph.naming(user, Name::new("%")).iter().any(is_on_the_way) && self.can_see(user, file, entry)
         })
+    }
+
+    /// Whether a file may mean a function of `home` by its name. A free one takes a declaration.
+    fn can_see(&self, user: FileId, home: FileId, entry: &Entry<'a>) -> bool {
+        let name = entry.function.name;
+        let is_its = |decl: &Decl| decl.kind == DeclKind::Function && !decl.traits.defined;
+        let declares = |header: FileId| {
+            header == home
+                || self.graph.outline(header).is_some_and(|outline| outline.named(entry.namespace, name).any(is_its))
+        };
+        name != handle(entry) || self.workspace.closure([user]).into_iter().any(declares)
     }
 
     /// Whether a function takes its sizes from an object, or is named anywhere but in its definition and in headers.
