@@ -12,7 +12,7 @@ use crate::host::{Access, BufferId, Meaning, NodeId, TensorId};
 use crate::packs::Rule;
 use crate::program::Shadow;
 use crate::source::Span;
-use crate::symbolic::{Point, Role};
+use crate::symbolic::{Atom, Function, Point, Role};
 
 impl Ladder<'_, '_> {
     pub fn drop_refuted(&mut self, findings: &mut Vec<Finding>, checks: &mut [Check]) {
@@ -265,10 +265,15 @@ impl Ladder<'_, '_> {
         let &(symbol, value) = pins.first()?;
         let step = self.inputs.get(symbol)?.multiple.max(1);
         let smaller = self.inputs.nearest(self.trace, &point, &[(symbol, value - step)]).filter(|_| value > step);
+        // Loaded lengths may keep everything from being touched. That leaves only a short grid to go by.
+        let algebra = &self.trace.algebra;
+        let is_counted = |atom: Atom| matches!(atom, Atom::Apply(Function::Div, top, by) if algebra.mentions(top, symbol) && !algebra.mentions(by, symbol));
+        let mut atoms = self.inputs.grid.iter().filter_map(|&size| algebra.as_atom(size));
+        let is_plain = !self.steering.has(Shadow::DATA) || atoms.any(is_counted);
         let mut touched =
             |point: &Point| self.observe(point, true).touched.into_iter().find(|own| own.0 == buffer).map(|own| own.1);
         let own = touched(&point)?;
-        Some(own == 0 || own <= touched(&smaller?)?)
+        Some(if own == 0 { is_plain } else { own <= touched(&smaller?)? })
     }
 
     fn refutes(&mut self, finding: &Finding) -> bool {
