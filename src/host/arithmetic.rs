@@ -139,6 +139,30 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
+    /// The logarithm to base two of a whole number, to so many places that rounding it gives what the real one does.
+    pub(super) fn logarithm(&mut self, value: &Value<'a>, span: Span) -> Value<'a> {
+        let is_whole = |flow: &Self, ratio: &(NodeId, NodeId)| flow.trace[ratio.1].form == Form::ONE;
+        let whole = self.ratio(value, span).filter(|ratio| self.device.is_none() && is_whole(self, ratio));
+        Value::Real(whole.map(|(top, _)| {
+            let unit = self.constant(1 << 32, IntType::I64, span);
+            let form = self.trace.algebra.apply(Function::Log2, self.trace[top].form, self.trace[unit].form);
+            (self.node(form, NodeKind::Choice(top, unit), Some(IntType::I64), span), unit)
+        }))
+    }
+
+    /// `pow(2, exponent)`, for an exponent that is whole.
+    pub(super) fn power(&mut self, [base, exponent]: [&Value<'a>; 2], span: Span) -> Value<'a> {
+        let [base, exponent] =
+            [base, exponent].map(|value| self.ratio(value, span).filter(|ratio| self.trace[ratio.1].form == Form::ONE));
+        let is_two = base.is_some_and(|base| self.known(&Value::Int(base.0)) == Some(2));
+        let is_natural =
+            |exponent: &(NodeId, NodeId)| self.trace.algebra.own_range(self.trace[exponent.0].form).least >= 0;
+        Value::Real(exponent.filter(|exponent| is_two && is_natural(exponent)).map(|(exponent, _)| {
+            let one = self.constant(1, IntType::I64, span);
+            (self.operate(BinaryOp::Shl, one, exponent, span), one)
+        }))
+    }
+
     /// Products and quotients of integers stay exact, for `ceil(n / 256.0)`.
     fn real_binary(&mut self, op: BinaryOp, a: &Value<'a>, b: &Value<'a>, span: Span) -> Value<'a> {
         if (6..=7).contains(&op.precedence()) {

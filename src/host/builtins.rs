@@ -65,6 +65,10 @@ impl<'a> Flow<'a, '_> {
                 let found = Overloads { name, candidates: candidates.collect(), arguments: Vec::new(), this: None };
                 if found.candidates.is_empty() { Value::Void } else { Value::Functions(Rc::new(found)) }
             }
+            ("parsed", [(_, text)]) => {
+                let name = format!("the number in {}", self.library.text(*text).unwrap_or("a text"));
+                Value::Int(self.meant(name.clone(), name, Role::Input, Meaning::Other, Interval::ALL, IntType::I32))
+            }
             ("launch_array", [kernel, config @ .., array]) => {
                 let args = self.unpack(array).or_else(|| self.unknown_arguments(kernel));
                 self.launch(kernel, config, &args.unwrap_or_default(), span);
@@ -133,6 +137,8 @@ impl<'a> Flow<'a, '_> {
                 };
                 (whole, self.constant(1, IntType::I64, span))
             })),
+            ("log2", [value]) => self.logarithm(value, span),
+            ("power", [base, exponent]) => self.power([base, exponent], span),
             ("real", _) => Value::Real(None),
             ("unknown", _) => {
                 let inputs = values.iter().flat_map(|value| self.forms_in(value)).collect();
@@ -163,6 +169,10 @@ impl<'a> Flow<'a, '_> {
             }
             ("part", [Value::List(items), index]) => items.get(usize::try_from(self.known(index)?).ok()?)?.clone(),
             ("data", [list @ Value::List(_)]) => list.clone(),
+            ("vector", parts) => {
+                let keys = ["x", "y", "z", "w"].map(|name| Key::Member(Name::new(name)));
+                self.record(&Ty::Unknown, keys.into_iter().zip(parts.iter().cloned()).collect())
+            }
             ("config", [grid, block, shared]) => {
                 let fields = [("gridDim", grid), ("blockDim", block), ("dynamicSmemBytes", shared)];
                 self.record(

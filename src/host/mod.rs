@@ -143,11 +143,11 @@ pub fn trace_instance<'a>(
     library: &dyn Library<'a>,
     entry: &Entry<'a>,
     instance: &'a Instantiation,
-) -> Option<Trace<'a>> {
+) -> Option<Result<Trace<'a>, Gap>> {
     let mut flow = Flow::new(library, entry.function, entry.namespace);
-    let arguments = flow.arguments_of(entry.function, instance)?;
+    let Some(arguments) = flow.arguments_of(entry.function, instance)? else { return Some(Err(Gap::Instantiation)) };
     let is_usual = |argument: &Entity<'a>| matches!(argument, Entity::Type(Ty::Float(32)));
-    (!arguments.iter().all(is_usual)).then(|| flow.into_trace(entry, Some(arguments)))
+    (!arguments.iter().all(is_usual)).then(|| Ok(flow.into_trace(entry, Some(arguments))))
 }
 
 impl<'a, 'l> Flow<'a, 'l> {

@@ -22,21 +22,28 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// The arguments that an explicit instantiation gives a function, if its signature is that function's.
-    pub(super) fn arguments_of(&mut self, decl: &'a Decl, instance: &'a Instantiation) -> Option<Vec<Entity<'a>>> {
+    /// They are `None` if they cannot be deduced.
+    pub(super) fn arguments_of(
+        &mut self,
+        decl: &'a Decl,
+        instance: &'a Instantiation,
+    ) -> Option<Option<Vec<Entity<'a>>>> {
         let (template, written) = (&decl.head().template, self.template_arguments(instance.arguments()));
         let types = Vec::from_iter(instance.signature.params().iter().map(|param| self.resolve(&param.ty)));
         let mut deduced = given(template, &written);
         decl.params().iter().zip(&types).for_each(|(param, ty)| self.deduce(&param.ty, ty, template, &mut deduced));
         let is_settled = deduced.iter().zip(template).all(|(known, param)| known.is_some() || param.default.is_some());
-        if !is_settled || types.len() != decl.params().len() || written.len() > template.len() {
+        if types.len() != decl.params().len() || written.len() > template.len() {
             return None;
+        } else if !is_settled {
+            return Some(None);
         }
         let (scope, arguments) = self.with_deduced(&Rc::clone(&self.scope), template, deduced);
         let agrees = |(param, actual): (&'a Param, &Ty<'a>)| {
             let wanted = self.within(Rc::clone(&scope), |flow| flow.resolve(&param.ty));
             self.same(&wanted, actual) != Some(false)
         };
-        decl.params().iter().zip(&types).all(agrees).then_some(arguments)
+        decl.params().iter().zip(&types).all(agrees).then_some(Some(arguments))
     }
 
     pub(super) fn free_instance(&mut self, decl: &'a Decl) -> Rc<Class<'a>> {

@@ -29,9 +29,18 @@ impl<'a> Flow<'a, '_> {
         self.things[thing].tensor.unwrap_or_else(|| {
             let described = &self.things[thing];
             let name = described.name.trim_end_matches("[0]").to_string();
+            // The numbers of the first two and of the last axes are no sizes, and one that the caller gives settles none.
+            let algebra = &self.trace.algebra;
+            let may_be_size = |&input: &Form| match (algebra.as_constant(input), algebra.as_symbol(input)) {
+                (Some(value), _) => !(-4..=1).contains(&value),
+                (_, Some(symbol)) => matches!(self.trace.meaning(symbol), Meaning::Size(..) | Meaning::Count(_)),
+                _ => true,
+            };
             let tensor = Tensor {
                 name,
                 span: described.span,
+                has_lost_sizes: matches!(described.role, Role::Opaque | Role::Unresolved)
+                    && self.things.inputs(thing).iter().any(may_be_size),
                 is_unknown: described.role == Role::Opaque,
                 given: described.role == Role::Input && !described.name.contains('('),
                 ..Tensor::default()
@@ -236,6 +245,15 @@ impl<'a> Flow<'a, '_> {
             "converted" => {
                 self.expose_tensor(tensor, false);
                 self.new_tensor(Tensor { shaped_like, source: Some(Source::Like(tensor)), ..Tensor::default() }, span)
+            }
+            // Nothing is known of its strides, nor of the size that `-1` stands for.
+            "reshaped" if let Some(Value::List(sizes)) = values.get(1) => {
+                self.expose_tensor(tensor, true);
+                let rank = Some(sizes.len() as i64);
+                let sizes = Vec::from_iter((0..).zip(sizes.iter()).filter(|(_, size)| self.known(size) != Some(-1)));
+                let sizes = sizes.into_iter().map(|(axis, size)| (axis, self.number(size, span))).collect();
+                let name = self.trace[tensor].name.clone();
+                self.new_tensor(Tensor { name, sizes, rank, is_unknown: true, ..Tensor::default() }, span)
             }
             "unwritten" => {
                 self.tensor_mut(tensor).is_unwritten = true;

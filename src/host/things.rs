@@ -61,7 +61,7 @@ impl Things<'_> {
         self.known.insert(origin, thing);
     }
 
-    fn inputs(&self, thing: ThingId) -> &[Form] {
+    pub fn inputs(&self, thing: ThingId) -> &[Form] {
         &self.inputs[self[thing].inputs.start as usize..self[thing].inputs.end as usize]
     }
 }

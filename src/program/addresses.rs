@@ -2,8 +2,8 @@
 
 pub const MAX_PRIVATE_BYTES: u32 = 1 << 22;
 pub const PRIVATE_BASE: i64 = 1 << 16;
-/// Where every string literal lies. It is not null, and leads to no memory.
-pub const TEXT_ADDRESS: i64 = 1 << 23;
+/// Where every string literal lies. It is not null, and lies below all that leads to memory.
+pub const TEXT_ADDRESS: i64 = 3 << 21;
 pub const FRAGMENT_BASE: i64 = 1 << 24;
 /// Slots this far to either side of the fragment are still told apart, so that an overrun shows as a wrong slot.
 pub const FRAGMENT_MARGIN: i64 = 1 << 20;

@@ -78,6 +78,8 @@ pub enum Gap {
     CallersElsewhere,
     /// An instance of a launch whose arguments each came up before, in other instances.
     Combination,
+    /// An explicit instantiation whose arguments were not run.
+    Instantiation,
     /// A call that was not run, since earlier ones of its function had told nothing.
     IdleCall(Name),
     /// A dispatch macro has more copies of a large lambda than were written out.
@@ -188,6 +190,7 @@ impl fmt::Display for Gap {
             Gap::CallerNotFollowed(caller) => write!(out, "cannot follow `{caller}` to its call"),
             Gap::CallersElsewhere => out.write_str("its callers in other files are not followed"),
             Gap::Combination => out.write_str("an instance that only combines the arguments of others is not run"),
+            Gap::Instantiation => out.write_str("an explicit instantiation of it is not run"),
             Gap::IdleCall(function) => write!(out, "`{function}` is not run again, since its calls have told nothing"),
             Gap::OmittedCopy => out.write_str("a macro repeats a large lambda, and not every copy is run"),
             Gap::DependsOn(value) => write!(out, "it depends on {}", quoted(value)),

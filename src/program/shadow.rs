@@ -6,7 +6,7 @@ use std::ops::{BitOr, BitOrAssign};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Shadow(u64);
 
-const FIRST_INPUT: u32 = 11;
+const FIRST_INPUT: u32 = 12;
 const FIRST_ALLOCATION: u32 = 36;
 const FIRST_GAP: u32 = 52;
 
@@ -33,6 +33,8 @@ impl Shadow {
     pub const WRAPPED: Shadow = Shadow(1 << 9);
     /// It comes from an atomic or from a `volatile` read, so that a test of it may wait for another thread.
     pub const SIGNAL: Shadow = Shadow(1 << 10);
+    /// The data that it depends on may differ between the threads of a block.
+    pub const BY_THREAD: Shadow = Shadow(1 << 11);
 
     pub const UNKNOWN: Shadow = Shadow(Shadow::DATA.0 | Shadow::ARBITRARY.0);
     /// What keeps a fault from being an error.

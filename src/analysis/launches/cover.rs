@@ -237,6 +237,7 @@ impl<'a> Cover<'a> {
             let is_lost = |caller: &&Decl| !self.reached.contains(&(entry.function.name, caller.span));
             let lost = callers.iter().map(|(_, caller)| caller.function).find(is_lost);
             gap = gap.or(lost.map(|caller| (Gap::CallerNotFollowed(caller.name), caller.name_span)));
+            gap = gap.or_else(|| self.instantiations_left_out(file, entry));
         }
         self.judged.extend(gap.map(|(gap, span)| Judged::unfollowed(origin.function, gap, span)));
     }

@@ -31,6 +31,8 @@ impl<'a> Cover<'a> {
         };
         let mut outcome = self.run_through(&wrappers, file, &foreign);
         doubts::by_wrappers(&wrappers, &mut outcome.judged);
+        let gap = self.instantiations_left_out(file, entry);
+        outcome.judged.extend(gap.map(|(gap, span)| Judged::unfollowed(entry.function, gap, span)));
         outcome
     }
 

@@ -56,5 +56,6 @@ pub fn launch_sites(text: &str, function: &Decl) -> Vec<Span> {
 }
 
 pub fn is_private(entry: &Entry<'_>) -> bool {
-    entry.around.first().unwrap_or(&entry.function).name.as_str().starts_with('_')
+    let is_hidden = |name: &str| name.starts_with('_') && !name.ends_with("__");
+    entry.around.iter().chain([&entry.function]).any(|decl| is_hidden(decl.name.as_str()))
 }

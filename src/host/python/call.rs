@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use crate::host::control::Exit;
+use crate::host::things::Origin;
 use crate::host::value::python::{Args, Callable, Dialect, Given, Object};
 use crate::host::value::scope::{Frame, Scope};
 use crate::host::value::{Key, Ty, Value};
@@ -30,7 +31,9 @@ impl<'a> Flow<'a, '_> {
         if let Some(word) = name.and_then(|name| name.as_str().strip_prefix("__")).filter(|_| span.is_in_pack()) {
             let values: Vec<Value<'a>> =
                 self.py_arguments(args).positional.into_iter().map(|(value, _)| value).collect();
-            return self.python_word(word, &values, self.site).unwrap_or_else(|| self.unknown(word, &values));
+            return self
+                .python_word(word, &values, self.site)
+                .unwrap_or_else(|| self.unknown("a value that is not followed", &values));
         } else if name.is_some_and(|name| name == YIELD) {
             let item = args.first().map(|argument| self.py_value(argument)).unwrap_or_default();
             self.hand_to_consumer(item, span);
@@ -114,9 +117,33 @@ impl<'a> Flow<'a, '_> {
                     self.things[method.thing].parts.clone().iter().for_each(|object| self.expose(object, true));
                 }
                 values.extend(matches!(callee, Value::Record(_)).then(|| callee.clone()));
-                self.unknown(name, &values)
+                let result = self.unknown(name, &values);
+                self.same_on_each_call(callee, &values, result, span)
             }
         }
+    }
+
+    /// A library's function that is given no size and nothing of the caller's tells of the machine, which stays the same.
+    fn same_on_each_call(
+        &mut self,
+        callee: &Value<'a>,
+        values: &[Value<'a>],
+        result: Value<'a>,
+        span: Span,
+    ) -> Value<'a> {
+        let is_plain = |value: &Value<'a>| match value {
+            Value::List(_) | Value::Real(_) => false,
+            Value::Int(_) => self.known(value) == Some(0),
+            Value::Python(_) => self.label(value).is_some(),
+            _ => self.is_fixed(value),
+        };
+        let (Value::Record(new), Some(Object::Path(_, path))) = (&result, callee.object()) else { return result };
+        if self.device.is_some() || !values.iter().all(is_plain) {
+            return result;
+        }
+        let spelled = Vec::from_iter(values.iter().filter_map(|value| Some(self.label(value)?.as_str())));
+        let first = self.remembered(Origin::Spelled(format!("{path}({})", spelled.join(", "))), |_| new.thing);
+        self.typed(first, &Ty::Unknown, span)
     }
 
     pub(super) fn py_invoke(&mut self, function: &Callable<'a>, args: Args<'a>, span: Span) -> Value<'a> {

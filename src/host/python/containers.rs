@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::merge::MAX_CHOICES;
 use crate::host::Flow;
 use crate::host::value::python::{Dialect, Object};
 use crate::host::value::scope::Scope;
@@ -15,6 +16,8 @@ use crate::symbolic::{Form, Role};
 const MAX_ITEMS: usize = 1024;
 /// How many values a list may hold in all, at any depth.
 const MAX_WEIGHT: usize = 8 * MAX_ITEMS;
+
+const MAX_TESTED_KEYS: usize = 8;
 
 type Entries<'a> = Vec<(Value<'a>, Value<'a>)>;
 
@@ -160,7 +163,9 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn item(&mut self, whole: &Value<'a>, key: &Value<'a>, span: Span) -> Value<'a> {
         let found = match (whole, whole.object()) {
             (Value::List(items), _) => self.list_item(items, key, span),
-            (_, Some(Object::Dict(_))) => self.dict_item(whole, key),
+            (_, Some(Object::Dict(_))) => {
+                self.tested_item(whole, key, None, span).or_else(|| self.dict_item(whole, key))
+            }
             (_, Some(Object::Instance(..))) => {
                 self.call_attribute(whole, "__getitem__", std::slice::from_ref(key), span)
             }
@@ -354,6 +359,33 @@ impl<'a> Flow<'a, '_> {
         let ((entries, rest), Some(wanted)) = (self.entries(map), self.key(key)) else { return Some(Value::Void) };
         let found = entries.into_iter().find(|(other, _)| self.is_alike(other, key)).map(|(_, value)| value);
         found.or_else(|| rest.map(|rest| self.field(&rest, wanted)))
+    }
+
+    /// The item of a small table for a key that is not known. With no default, the key is one of the table's.
+    pub(super) fn tested_item(
+        &mut self,
+        map: &Value<'a>,
+        key: &Value<'a>,
+        default: Option<&Value<'a>>,
+        span: Span,
+    ) -> Option<Value<'a>> {
+        let is_open = matches!(key, Value::Int(_) | Value::Record(_) | Value::Either(..)) && self.key(key).is_none();
+        let (entries, None) = is_open.then(|| self.entries(map))? else { return None };
+        let merges = |value: &Value<'a>| {
+            matches!(value, Value::Int(_) | Value::List(_)) || matches!(value.object(), Some(Object::Dict(_)))
+        };
+        let most = if entries.iter().all(|entry| merges(&entry.1)) { MAX_TESTED_KEYS } else { MAX_CHOICES };
+        let last = entries.last().filter(|_| entries.len() <= most)?;
+        let (mut item, mut is_listed) = (default.unwrap_or(&last.1).clone(), Form::ZERO);
+        for (own, value) in entries.iter().rev() {
+            let is_own = self.py_equal(key, own, span);
+            is_listed = self.trace.algebra.either(is_listed, is_own);
+            item = self.merge(is_own, value, &item);
+        }
+        if default.is_none() && is_listed != Form::ZERO {
+            self.assume(is_listed, span);
+        }
+        Some(item)
     }
 
     pub(super) fn comprehension(&mut self, item: &'a Expr, clauses: &'a [(Option<Expr>, Expr)]) -> Value<'a> {

@@ -177,7 +177,12 @@ impl<'a> Flow<'a, '_> {
             self.items(outputs).unwrap_or_default()
         };
         let mut args = Args::of([context.clone()], span);
-        for (index, param) in backward.code.params().iter().skip(1).enumerate() {
+        // `*gradients` takes one for each output.
+        let params = backward.code.params().iter().skip(1).enumerate();
+        let count = |(index, param): &(usize, &Param)| {
+            if param.variadic { outputs.len().saturating_sub(*index).max(1) } else { 1 }
+        };
+        for (index, param) in params.flat_map(|own| std::iter::repeat_n(own.1, count(&own))).enumerate() {
             let gradient = self.parameter(param.name.as_str(), &Ty::Unknown, param.span);
             self.as_gradient(&gradient, outputs.get(index));
             args.positional.push((gradient, param.span));

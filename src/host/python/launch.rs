@@ -71,6 +71,7 @@ impl<'a> Flow<'a, '_> {
                 });
                 let one = Value::Int(flow.literal(1, span));
                 let launch = flow.py_launch([&(sizes, grid.1), &(one, grid.1)], None, span);
+                flow.settle_open_shapes(&bound, span);
                 flow.run_split(&kernel, launch, &bound);
                 (flow.control.path, flow.control.live) = (path, true);
             } else {

@@ -10,7 +10,7 @@ use crate::source::Span;
 use crate::symbolic::{Atom, Form, Role};
 
 /// How many conditions one value may hang on.
-const MAX_CHOICES: usize = 4;
+pub(super) const MAX_CHOICES: usize = 4;
 
 fn choices(value: &Value<'_>) -> usize {
     if let Value::Either(_, both) = value { 1 + choices(&both[0]) + choices(&both[1]) } else { 0 }

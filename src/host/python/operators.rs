@@ -92,6 +92,15 @@ impl<'a> Flow<'a, '_> {
         let is_tensor =
             |value: &Value<'a>| matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_some());
         match (op, a, b) {
+            // Whether a rate or a cap is zero is the caller's choice, and the same in every test of it.
+            (_, Value::Record(record), Value::Real(Some((top, _))))
+                if (6..=7).contains(&op.precedence())
+                    && self.trace[*top].form == Form::ZERO
+                    && self.things[record.thing].role == Role::Input
+                    && !is_tensor(a) =>
+            {
+                self.py_binary(op, a, &Value::Int(*top), span)
+            }
             (BinaryOp::Eq | BinaryOp::Ne, ..) => {
                 let equal = self.py_equal(a, b, span);
                 let result = if op == BinaryOp::Eq { equal } else { self.trace.algebra.not(equal) };
@@ -249,9 +258,13 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
-    fn py_equal(&mut self, a: &Value<'a>, b: &Value<'a>, span: Span) -> Form {
+    pub(super) fn py_equal(&mut self, a: &Value<'a>, b: &Value<'a>, span: Span) -> Form {
         let is_shape =
             |value: &Value<'a>| matches!(value, Value::Record(record) if self.things[record.thing].list_of.is_some());
+        // What is out of reach, such as a device's version, is taken for a list if it is compared with one.
+        let is_listed = |value: &Value<'a>| {
+            matches!(value, Value::List(_)) || matches!(value, Value::Record(_)) && self.is_fixed(value)
+        };
         match (a, b) {
             (Value::Either(condition, both), other) | (other, Value::Either(condition, both)) => {
                 let [x, y] = both.each_ref().map(|side| self.py_equal(side, other, span));
@@ -259,7 +272,7 @@ impl<'a> Flow<'a, '_> {
             }
             (Value::Null, other) | (other, Value::Null) => self.is_none(other),
             (Value::List(items), other) | (other, Value::List(items))
-                if !items.iter().any(Value::is_spread) && (is_shape(other) || matches!(other, Value::List(_))) =>
+                if !items.iter().any(Value::is_spread) && (is_shape(other) || is_listed(other)) =>
             {
                 if self.items(other).is_some_and(|others| others.len() != items.len()) {
                     return Form::ZERO;

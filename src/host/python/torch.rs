@@ -1,6 +1,6 @@
 //! PyTorch's tensors: their sizes, strides and data, and the ways to make one.
 
-use crate::host::value::python::{Callable, Object};
+use crate::host::value::python::{Callable, Given, Object};
 use crate::host::value::{Pointer, ThingId, Ty, Value};
 use crate::host::{Flow, Meaning, NodeId, NodeKind, Source, Tensor, TensorId};
 use crate::ir::BinaryOp;
@@ -42,7 +42,11 @@ impl<'a> Flow<'a, '_> {
             Some((condition, both)) => {
                 let [a, b] = both.map(|side| Value::Int(self.py_size(side, axis)));
                 let merged = self.merge(condition, &a, &b);
-                self.number(&merged, self.site)
+                let (size, shaped) = (self.number(&merged, self.site), self.shaped(tensor));
+                // Its strides in a dense layout are products of these.
+                let sizes = &mut self.tensor_mut(shaped).sizes;
+                sizes.extend(sizes.iter().all(|known| known.0 != axis).then_some((axis, size)));
+                size
             }
             None => self.size(tensor, axis),
         };
@@ -246,6 +250,11 @@ impl<'a> Flow<'a, '_> {
         {
             return Tensor { shaped_like: Some(self.shaped(tensor)), ..Tensor::default() };
         }
+        if let [only] = &items[..]
+            && let Some(Object::Spread(Value::Record(open))) = only.object()
+        {
+            return Tensor { open_shape: Some(open.thing), ..Tensor::default() };
+        }
         let is_known = |size: &&Value<'a>| !size.is_spread();
         let rank = items.iter().all(|size| is_known(&size)).then_some(items.len() as i64);
         let leading = (0..).zip(items.iter().take_while(is_known));
@@ -255,6 +264,21 @@ impl<'a> Flow<'a, '_> {
             .filter(|_| rank.is_none());
         let sizes = leading.chain(trailing).map(|(axis, size)| (axis, self.py_number(size, span))).collect();
         Tensor { sizes, rank, ..Tensor::default() }
+    }
+
+    /// Gives one axis to each tensor that was allocated with what has since turned out to be a number, or is among the
+    /// `arguments` of a launch. One whose sizes were asked for stays open.
+    pub(super) fn settle_open_shapes(&mut self, arguments: &[Option<Given<'a>>], span: Span) {
+        for tensor in Vec::from_iter(self.trace.tensor_ids()) {
+            let Tensor { open_shape: Some(thing), rank: None, sizes, .. } = &self.trace[tensor] else { continue };
+            let (thing, is_asked) = (*thing, !sizes.is_empty() || self.python.counts.contains_key(&tensor));
+            let is_passed = |given: &Given<'a>| matches!(&given.0, Value::Record(own) if own.thing == thing);
+            if !is_asked && (self.things[thing].number.is_some() || arguments.iter().flatten().any(is_passed)) {
+                let size = self.as_number(thing, None, span);
+                let settled = self.tensor_mut(tensor);
+                (settled.rank, settled.sizes) = (Some(1), vec![(0, size)]);
+            }
+        }
     }
 
     /// The result of arithmetic on a tensor. It may be broadcast, so not even its shape is known.

@@ -53,6 +53,8 @@ impl<'a> Flow<'a, '_> {
             }
             ("ceil" | "floor", [value]) => Value::Int(self.py_number(value, span)),
             ("power_of_two", [value]) => self.power_of_two(value, span),
+            ("log2", [Value::Int(_) | Value::Real(_)]) => self.logarithm(&values[0], span),
+            ("log2", [_]) => Value::Real(None),
             ("real", _) => Value::Real(None),
             // Of floating-point numbers, any result is one too.
             ("computed", _) if values.iter().any(|value| matches!(value, Value::Real(_))) => Value::Real(None),
@@ -142,7 +144,10 @@ impl<'a> Flow<'a, '_> {
                 let (entries, None) = self.entries(map) else { return None };
                 self.new_list(entries.into_iter().map(|(key, value)| Value::List([key, value].into())).collect())
             }
-            ("lookup", [map, key, default]) => self.dict_item(map, key).unwrap_or(default.clone()),
+            ("lookup", [map, key, default]) => {
+                let found = self.tested_item(map, key, Some(default), span).or_else(|| self.dict_item(map, key));
+                found.unwrap_or(default.clone())
+            }
             ("update", [map, other]) => {
                 let (entries, rest) = self.entries(other);
                 let rest = rest.map(|rest| (Object::Text(Name::new(crate::ir::KEYWORDS)).value(), rest));

@@ -1,6 +1,7 @@
 //! The buffers and tensors of a trace, and what is done with them.
 
 use super::{BufferId, NodeId, PathId, TensorId};
+use crate::host::value::ThingId;
 use crate::ir::Builtin;
 use crate::source::Span;
 use crate::symbolic::{Form, Symbol};
@@ -41,6 +42,10 @@ pub struct Tensor {
     pub given: bool,
     /// Whether it is a value that was not followed, so that it may be any other tensor.
     pub is_unknown: bool,
+    /// Whether the code that made it was not followed, and was given a number that may settle its sizes.
+    pub has_lost_sizes: bool,
+    /// What it was allocated with, if that may be a size as well as a shape.
+    pub open_shape: Option<ThingId>,
     /// Whether it was allocated here, with no gaps.
     pub dense: bool,
     /// Whether Python code made it, and whether that was by allocating exactly its elements.

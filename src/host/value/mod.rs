@@ -143,7 +143,7 @@ impl<'a> Ty<'a> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ThingId(pub u32);
 /// The name of every variable that has no value yet.
 pub const UNSET: &str = "a variable that is not set";

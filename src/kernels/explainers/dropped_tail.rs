@@ -11,6 +11,9 @@ use crate::packs::Rule;
 use crate::program::Gap;
 use crate::symbolic::{Atom, Form, Function, Point, Role};
 
+/// A longer formula would drown the message, and the route shows it.
+const MAX_SHOWN_INDEX: usize = 80;
+
 /// An extent that an index is meant to run to.
 struct Claim {
     index: Form,
@@ -248,7 +251,8 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
     };
     let (index, name, buffer) = (case.name(claim.index), case.name(claim.extent), case.buffer_name(access.buffer));
     let ending = if skips { format!("steps over {reached}") } else { format!("stops short of {reached}") };
-    let message = format!("with {name} = {extent}, `{index}` {ending}: no thread takes that part of `{buffer}`");
+    let index = if index.len() > MAX_SHOWN_INDEX { "the index".into() } else { format!("`{index}`") };
+    let message = format!("with {name} = {extent}, {index} {ending}: no thread takes that part of `{buffer}`");
     let tiles = limit.map(|limit| case.divided(limit.extent)).unwrap_or_default();
     let hidden = tiles.first().filter(|_| is_rounding).map(|&(whole, tile)| {
         format!("{} % {} == 0", case.trace.algebra.spell_operand(whole), case.trace.algebra.spell_operand(tile))

@@ -6,7 +6,7 @@
 use super::inputs::Kind;
 use super::stage::Stage;
 use super::tail::Tail;
-use crate::host::{BufferId, Formula, GuardKind, PathId, Symbolic, Trace, Transfer, Verb};
+use crate::host::{BufferId, Formula, GuardKind, PathId, Symbolic, TensorId, Trace, Transfer, Verb};
 use crate::lower::Handed;
 use crate::machine::block::{Allocation, Written};
 use crate::program::{Gap, Shadow};
@@ -67,16 +67,32 @@ impl Stage<'_, '_> {
         is_whole && trace[buffer].tensor.map_or(trace[buffer].is_unwritten, |tensor| trace[tensor].is_unwritten)
     }
 
-    /// Whether it is a fresh tensor in the shape of another, and no stride of either is asked for. A stride would be
-    /// made up from sizes that nothing states.
+    /// Whether it is a fresh tensor in the shape of another or with rows of a known length, and no stride of a tensor
+    /// that may be shaped alike is asked for. A stride would be made up from sizes that nothing states.
     pub fn is_fresh_and_flat(&self, buffer: BufferId) -> bool {
         let trace = self.trace;
-        let Some(shaped) = trace[buffer].tensor.and_then(|tensor| trace[tensor].shaped_like) else { return false };
-        let mut alike = trace.tensor_ids().filter(|&other| trace.shaped(other) == trace.shaped(shaped));
-        self.is_fresh(buffer) && self.inputs.is_dense && alike.all(|other| trace[other].strides.is_empty())
+        let Some(own) = trace[buffer].tensor else { return false };
+        let is_alike = |other: &TensorId| match trace[own].shaped_like {
+            Some(shaped) => trace.shaped(*other) == trace.shaped(shaped),
+            None => trace[trace.shaped(*other)].rank.is_none(),
+        };
+        (trace[own].shaped_like.is_some() || self.row_of(buffer).is_some())
+            && self.is_fresh(buffer)
+            && self.inputs.is_dense
+            && trace.tensor_ids().filter(is_alike).all(|other| trace[other].strides.is_empty())
     }
 
-    /// In bytes. A tensor of open size has at least as many elements as a run has reached in any tensor of its shape.
+    /// The length of the last axis of a tensor that is allocated with a shape of which only the end is known.
+    fn row_of(&self, buffer: BufferId) -> Option<i64> {
+        let own = &self.trace[self.trace[buffer].tensor?];
+        let last = own.sizes.iter().find(|size| size.0 == -1 && own.allocated && own.rank.is_none())?;
+        let size = self.trace[last.1].form;
+        let is_stated = self.inputs.is_passed(&self.trace.algebra, size) && !self.is_made_up(size);
+        self.value(size).filter(|&length| is_stated && length > 0)?.try_into().ok()
+    }
+
+    /// In bytes. A tensor of open size has at least as many elements as a run has reached in any tensor of its shape, and
+    /// whole rows.
     pub fn least_size(&self, buffer: BufferId, own: &Allocation, allocations: &[Allocation]) -> Option<i64> {
         let shape = |buffer: BufferId| self.trace[buffer].tensor.map(|tensor| self.trace.shaped(tensor));
         let reached = |(handed, other): (&&crate::host::HandedBuffer, &Allocation)| {
@@ -84,7 +100,9 @@ impl Stage<'_, '_> {
             let end = other.usage.read.into_iter().chain(other.usage.written).map(|range| range.1).max()?;
             is_alike.then(|| (end / other.element).saturating_mul(own.element))
         };
-        own.size.or_else(|| self.buffers.iter().zip(allocations).filter_map(reached).max())
+        let row = self.row_of(buffer).unwrap_or(1).saturating_mul(own.element);
+        let reach = || self.buffers.iter().zip(allocations).filter_map(reached).max();
+        own.size.or_else(|| Some(reach()?.saturating_add(row - 1) / row * row))
     }
 
     /// The other runs that may touch a buffer at this point. Other instances of one launch are alternatives to it.

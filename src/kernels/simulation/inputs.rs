@@ -124,8 +124,8 @@ impl Inputs {
     ) -> Inputs {
         let (mut formulas, mut conditions, mut equal, mut grid, mut blocks) =
             <(Formulas, Vec<Form>, Vec<_>, Vec<_>, Vec<_>)>::default();
-        // The formulas of the arguments and of their buffers.
-        let mut passed: Vec<Form> = Vec::new();
+        // The formulas of the arguments and of their buffers, and those of the numbers among the arguments.
+        let (mut passed, mut arguments) = (Vec::<Form>::new(), Vec::<Form>::new());
         for (index, run) in runs.iter().map(|&index| (index, &trace.runs[index])) {
             let Some(handover) = &run.handover else { continue };
             let (first, first_number) = (formulas.all.len(), formulas.numbers.len());
@@ -134,6 +134,7 @@ impl Inputs {
             formulas.types.extend(handover.buffers.iter().filter_map(|buffer| buffer.element));
             passed.extend(&formulas.all[first..]);
             passed.extend(&formulas.numbers[first_number..]);
+            arguments.extend(&formulas.numbers[first_number..]);
             equal.extend(&handover.equal);
             let guards = trace.path(handover.path).map(|(_, guard)| guard.condition);
             if required.contains(&index) { &mut conditions } else { &mut formulas.all }.extend(guards);
@@ -191,6 +192,17 @@ impl Inputs {
         let [given, sizes] =
             [[&passed[..], &inputs.grid].concat(), blocks.concat()].map(|forms| inputs.free_in(&trace.algebra, &forms));
         for input in inputs.list.iter_mut().filter(|own| sizes.contains(&own.symbol) && !given.contains(&own.symbol)) {
+            input.shadow = input.shadow.without(Shadow::INPUTS);
+        }
+        // Nor does a count of blocks that is rounded up from it.
+        let told = inputs.free_in(&trace.algebra, &arguments);
+        let is_block_size = |input: &&mut Input| {
+            let is_width = |block: &[Form; 3]| passed_symbols(&trace.algebra, &block[..1]) == [input.symbol];
+            let divides = |atom: Atom| matches!(atom, Atom::Apply(Function::Div, _, by) if trace.algebra.mentions(by, input.symbol));
+            let mut atoms = inputs.grid.iter().flat_map(|&size| trace.algebra.atoms_in(size));
+            !told.contains(&input.symbol) && blocks.iter().any(is_width) && atoms.any(divides)
+        };
+        for input in inputs.list.iter_mut().filter(is_block_size) {
             input.shadow = input.shadow.without(Shadow::INPUTS);
         }
         let steering = inputs.free_in(&trace.algebra, &formulas.numbers);
@@ -302,8 +314,9 @@ impl Inputs {
             let (kind, role) = (kind_of(trace, symbol, used.contains(&symbol)), algebra.role(symbol));
             let has_bit = matches!(kind, Kind::Extent(_) | Kind::Scalar) && reaching.contains(&symbol);
             let bit = has_bit.then(|| bits.next()).flatten().map_or(Shadow::CLEAN, Shadow::of_input);
+            let is_lost = matches!(trace.meaning(symbol), Meaning::Size(own, _) | Meaning::Count(own) if trace[own].has_lost_sizes);
             let is_made_up =
-                matches!(role, Role::Opaque | Role::Data) || role == Role::Unresolved && kind != Kind::Idle;
+                is_lost || matches!(role, Role::Opaque | Role::Data) || role == Role::Unresolved && kind != Kind::Idle;
             let shadow =
                 if is_made_up || trace.meaning(symbol) == Meaning::Hardware { bit | Shadow::MADE_UP } else { bit };
             let multiple = multiples.get(&symbol).copied().unwrap_or(1);
@@ -345,6 +358,25 @@ impl Inputs {
             .into_iter()
             .map(|symbol| self.formula_of(symbol).unwrap_or(algebra.form_of(symbol)));
         symbols_in(algebra, &Vec::from_iter(own))
+    }
+
+    /// The inputs that a formula's value comes from at a complete point, where each choice has gone one way.
+    pub fn taken_in(&self, algebra: &Algebra, form: Form, point: &Point) -> Vec<Symbol> {
+        let (mut pending, mut seen, mut symbols) = (vec![form], FxHashSet::default(), Vec::new());
+        while let Some(form) = pending.pop() {
+            let atoms = algebra.each_summand(form).flat_map(|term| term.atoms).filter(|&atom| seen.insert(atom));
+            for atom in Vec::from_iter(atoms).into_iter().filter_map(|atom| algebra.as_atom(atom)) {
+                match atom {
+                    Atom::Symbol(symbol) if let Some(formula) = self.formula_of(symbol) => pending.push(formula),
+                    Atom::Symbol(symbol) => symbols.push(symbol),
+                    Atom::Select(test, then, otherwise) => {
+                        pending.extend([test, if algebra.holds(test, point) { then } else { otherwise }])
+                    }
+                    _ => pending.extend(atom.operands()),
+                }
+            }
+        }
+        symbols
     }
 
     pub fn get(&self, symbol: Symbol) -> Option<&Input> {

@@ -44,6 +44,11 @@ pub fn add_host_intent(stage: &Stage<'_, '_>, run: usize, intent: &mut Intent) {
         {
             stage.shadow(size).inputs().for_each(|input| intent.compared[input] |= 1);
         }
+        if let Atom::Apply(Function::PowerOfTwo, size, _) = atom {
+            // A size that is rounded up to a power of two need be none.
+            let own = stage.shadow(size).inputs().filter(|_| trace.algebra.as_symbol(size).is_some());
+            own.for_each(|input| intent.compared[input] |= 1);
+        }
         let Atom::Apply(Function::Div, size, by) = atom else { continue };
         let mut whole = stage.point.clone();
         let own = trace.algebra.symbols(size).iter().filter(|&&symbol| !trace.algebra.mentions(by, symbol));

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::inputs::{Input, Inputs};
+use super::inputs::{Input, Inputs, Kind};
 use super::intent::{add_host_intent, step_of};
-use super::points::{Pin, USUAL};
+use super::points::{Pin, USUAL, Usual};
 use super::stage::{Choices, Stage};
 use super::symptom::{Error, Excess, Observation, Reach, Slip, Symptom};
 use super::tail::Coverage;
@@ -56,6 +56,8 @@ pub struct Ladder<'l, 'a> {
     pub has_views: bool,
     pub viewed: Vec<TensorId>,
     pub work: usize,
+    /// Whether even the first round rung did not end within its budget.
+    pub is_too_long: bool,
     /// Whether it may yet pay for a run of all blocks of a large grid: one that the source fixes, or caps.
     pub may_run_large_grid: bool,
     /// The first round point, and how it uses each buffer.
@@ -117,6 +119,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             has_views: false,
             viewed: Vec::new(),
             work: 0,
+            is_too_long: false,
             may_run_large_grid: inputs.has_fixed_sizes(),
             base: None,
             covered,
@@ -153,6 +156,12 @@ impl<'l, 'a> Ladder<'l, 'a> {
         let observation = (self.work < LADDER_WORK).then(|| self.observe(point, wants_tails))?;
         self.note_refusal(observation.stop.as_ref(), point, false);
         let observation = Some(observation).filter(|run| !run.is_refused())?;
+        // Sizes that are chosen to be large may wrap an index by the way, which is for the far corner to judge.
+        let is_wrap =
+            |own: &Symptom| matches!(own, Symptom::Fault(fault, _) if matches!(fault.kind, FaultKind::Wrapped { .. }));
+        if !self.inputs.has_fixed_sizes() && observation.symptoms.iter().any(is_wrap) {
+            return None;
+        }
         self.account(&observation);
         self.note_reach(point, &observation);
         self.climbed.push((point.clone(), observation.record.reached.values().all(|&is_bounded| is_bounded)));
@@ -197,15 +206,24 @@ impl<'l, 'a> Ladder<'l, 'a> {
             let intent = observation.record.intent.clone();
             return drop(self.judge_round(&point, &observation, &intent));
         }
+        // The searches and the views compare runs that have ended, so here they would only spend the budget.
+        let has_ended = !observation.is_spent();
+        self.is_too_long = !has_ended;
         let is_partial = turns > 0
             && observation.is_clean()
             && observation.coverage.is_empty()
             && observation.record.gaps.is_empty();
+        let is_dear = observation.coverage.is_empty() && observation.symptoms.is_empty();
+        let is_dear = is_dear && observation.record.gaps.is_empty() && (observation.stop.is_none() || !has_ended);
         let (base, intent) = self.climb_from(point, observation, is_thorough);
+        if is_dear && is_thorough && self.errors.is_empty() {
+            self.slim_rungs(&base, &intent);
+        }
         // Only a whole grid shows a race between blocks that are far apart.
         if is_partial
             && is_thorough
-            && let Some(small) = self.inputs.round(self.trace, &[], SHORT_LOOP).filter(|small| *small != base)
+            && let Some(small) =
+                self.inputs.round(self.trace, &[], Usual::all(SHORT_LOOP)).filter(|small| *small != base)
             && let Some(mut run) = self.rung(&small, true)
         {
             run.symptoms
@@ -226,7 +244,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 ramps = steering;
             }
         }
-        let wants_clauses = wanted.contracts || is_thorough && !wanted.errors_only;
+        let wants_clauses = has_ended && (wanted.contracts || is_thorough && !wanted.errors_only);
         if wants_clauses && self.errors.is_empty() && self.trace.runs[self.run()].launch.is_some() {
             if self.judged.is_empty() {
                 let tries_long_rows = work < SHORT_RUN || wanted.contracts;
@@ -242,7 +260,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             }
         }
         // The DSL follows strides by itself, and refuses a tensor whose layout is not the one that it compiled for.
-        if self.errors.is_empty() && !self.trace.tensors.is_empty() && !self.is_specialized() {
+        if has_ended && self.errors.is_empty() && !self.trace.tensors.is_empty() && !self.is_specialized() {
             let before = self.work;
             self.choices.ramps = ramps;
             // A pointer that a loop moves by the wrong stride shows only from the second turn on.
@@ -260,13 +278,22 @@ impl<'l, 'a> Ladder<'l, 'a> {
         // Past a cap, a block takes a second turn, or nothing takes the rest.
         let capped = if has_barriers || turns == 0 { self.past_the_cap(&base) } else { Vec::new() };
         self.may_run_large_grid |= turns == 0 && !capped.is_empty();
-        let modes = self.mode_pins(&base, &intent, false);
+        let mut modes = self.mode_pins(&base, &intent, false);
+        modes
+            .extend(Vec::from_iter(self.host_mode_pins(&base, &intent).into_iter().filter(|pin| !modes.contains(pin))));
         self.modes.extend(modes.iter().map(|pin| pin.0));
         let modes = Vec::from_iter(modes.into_iter().map(|pin| vec![pin]));
+        let listed = self.listed_values(&base);
+        self.modes.extend(listed.iter().map(|pins| pins[0].0));
         let (tiles, sides) = (self.several_tiles(&base, &intent, has_barriers), self.other_sides(&base));
-        let variants = [tiles, self.variants(&base), modes, capped, sides, self.second_turns(&base)];
+        let variants = [tiles, self.variants(&base), modes, listed, capped, sides, self.second_turns(&base)];
         for pins in variants.into_iter().flatten().filter(|_| is_thorough) {
             let Some(point) = self.inputs.round(self.trace, &pins, usual) else { continue };
+            // Under another flag or mode, a buffer that was used whole may rightly be left alone.
+            let switches = |pin: &Pin| self.modes.contains(&pin.0) || self.inputs.switches.contains(&pin.0);
+            if pins.iter().any(switches) {
+                self.covered.clear();
+            }
             if let Some(observation) = self.rung(&point, true) {
                 self.climb_from(point, observation, false);
             }
@@ -277,7 +304,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
     }
 
     /// Looks for round inputs that the kernel takes, and that run within the budget.
-    fn first_rung(&mut self) -> Option<(i128, Point, Observation)> {
+    fn first_rung(&mut self) -> Option<(Usual, Point, Observation)> {
         let Some(mut point) = self.inputs.round(self.trace, &[], USUAL) else {
             self.add_gap(Gap::NoLegalValues, self.span);
             return None;
@@ -307,7 +334,11 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 (changes, point, observation) = (self.changes(&other, new.record.refusing), other, new);
             }
         }
-        for smaller in [16, 4] {
+        // A radius or a count of steps is likelier to make a run long than the extents are, which must stay large enough
+        // for each other.
+        let has_both = [true, false].map(|wanted| self.inputs.sizes().any(|own| (own.kind == Kind::Scalar) == wanted));
+        let few_steps = (has_both == [true; 2]).then_some(Usual { scalar: 4, ..USUAL });
+        for smaller in few_steps.into_iter().chain([16, 4].map(Usual::all)) {
             let Some(other) =
                 self.inputs.round(self.trace, &[], smaller).filter(|other| observation.is_spent() && *other != point)
             else {
@@ -326,13 +357,14 @@ impl<'l, 'a> Ladder<'l, 'a> {
         };
         if observation.record.work > LONG_RUN
             && observation.stop.is_none()
-            && let Some(other) = self.inputs.round(self.trace, &[], 16).filter(|other| usual > 16 && *other != point)
+            && let Some(other) =
+                self.inputs.round(self.trace, &[], Usual::all(16)).filter(|other| usual.scalar > 16 && *other != point)
         {
             let new = self.observe(&other, true);
             let is_as_good = is_alike(&new) && new.record.reached.len() >= observation.record.reached.len();
             if is_as_good && 2 * new.record.work < observation.record.work {
                 self.account(&observation);
-                (usual, point, observation) = (16, other, new);
+                (usual, point, observation) = (Usual::all(16), other, new);
             }
         }
         if let Some(stop) = observation.stop.as_ref().filter(|_| observation.is_refused()) {
@@ -394,7 +426,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
     }
 
     /// All sizes are ragged at once. Only if that shows something is each tried alone.
-    fn ragged_rung(&mut self, base: &Point, pins: &[Pin], intent: &Intent) {
+    pub(super) fn ragged_rung(&mut self, base: &Point, pins: &[Pin], intent: &Intent) {
         let wants_tails = !self.covered.is_empty();
         if pins.len() > 1 {
             // One ragged size may turn on the guards that another needs.

@@ -15,6 +15,8 @@ use crate::symbolic::Point;
 /// The work that the corners of one grid may take, and that its other blocks may.
 const CORNER_WORK: usize = 1_500_000;
 const WHOLE_WORK: usize = 150_000;
+/// Runs that cannot end are only begun, so that the budget of their ladder reaches every mode and setting.
+const BEGINNING_WORK: usize = CORNER_WORK / 8;
 /// A run that keeps prints may take this many times as much.
 const PRINT_COST: usize = 8;
 /// After this many second looks that have shown nothing, a ladder takes no more.
@@ -148,7 +150,8 @@ impl Ladder<'_, '_> {
         let is_whole = matches!(depth, Depth::Tails | Depth::LargeGrid) && !staged.geometry.is_made_up;
         let cost = if keeps_prints { PRINT_COST } else { 1 };
         let wants_tails = is_whole && !keeps_prints && self.inputs.list.iter().all(|input| input.kind != Kind::Turn);
-        (staged.device.budget, staged.device.keeps_footprints) = (CORNER_WORK * cost, wants_tails);
+        let budget = if self.is_too_long { BEGINNING_WORK } else { CORNER_WORK };
+        (staged.device.budget, staged.device.keeps_footprints) = (budget * cost, wants_tails);
         staged.device.keeps_visits = depth == Depth::Visits;
         staged.device.ignores_races = !matches!(depth, Depth::Corners | Depth::Tails);
         staged.device.leaps = depth == Depth::Far;

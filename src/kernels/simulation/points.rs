@@ -3,10 +3,9 @@
 use super::dense::rank_of;
 use super::inputs::{Input, Inputs, Kind, lcm};
 use crate::host::{Meaning, Trace};
-use crate::symbolic::{Algebra, Form, Point, Search, Symbol};
+use crate::symbolic::{Algebra, Atom, Form, Function, Point, Search, Symbol};
 
-/// The value of a size that the grid does not settle.
-pub const USUAL: i128 = 128;
+pub const USUAL: Usual = Usual::all(128);
 /// No size is made larger than this, unless a check asks for it.
 pub const LARGEST: i128 = 16_384;
 const SEARCH_WORK: usize = 30_000;
@@ -14,12 +13,29 @@ pub const OTHERS: [i128; 16] = [128, 64, 256, 32, 16, 8, 4, 2, 1, 512, 1024, 204
 
 pub type Pin = (Symbol, i128);
 
+/// The value of a size that the grid does not settle.
+#[derive(Clone, Copy)]
+pub struct Usual {
+    pub extent: i128,
+    pub scalar: i128,
+}
+
+impl Usual {
+    pub const fn all(value: i128) -> Usual {
+        Usual { extent: value, scalar: value }
+    }
+
+    pub fn of(self, input: &Input) -> i128 {
+        if input.kind == Kind::Scalar { self.scalar } else { self.extent }
+    }
+}
+
 impl Inputs {
     /// Whole tiles, with more than one block on each axis of the grid. Sizes differ from each other where they can.
-    pub fn round(&self, trace: &Trace<'_>, pins: &[Pin], usual: i128) -> Option<Point> {
+    pub fn round(&self, trace: &Trace<'_>, pins: &[Pin], usual: Usual) -> Option<Point> {
         let algebra = &trace.algebra;
         let mut wanted =
-            Point(self.list.iter().map(|input| (input.symbol, first_choice(trace, input, usual))).collect());
+            Point(self.list.iter().map(|input| (input.symbol, first_choice(trace, input, usual.of(input)))).collect());
         for flag in self.list.iter().filter(|input| input.kind == Kind::Flag) {
             let granted = |point: &Point| {
                 self.wishes
@@ -38,16 +54,17 @@ impl Inputs {
             .filter(is_free)
             .partition(|input| self.grid.iter().any(|&size| algebra.mentions(size, input.symbol)));
         for (input, half) in others.iter().filter(|input| input.reaches_launch).zip([false, true].into_iter().cycle()) {
-            wanted.set(input.symbol, lcm(if half { usual / 2 } else { usual }, input.multiple));
+            wanted.set(input.symbol, lcm(usual.of(input) >> u32::from(half), input.multiple));
         }
         self.fit_to_grid(algebra, &in_grid, &mut wanted);
+        self.form_groups(algebra, pins, &mut wanted);
         // A kernel in the CuTe DSL is handed whole tensors, and nothing says which of their extents must agree. So all do.
         if trace.runs.iter().any(|run| run.is_specialized) {
             let extents = || {
                 in_grid.iter().chain(&others).filter(|input| matches!(trace.meaning(input.symbol), Meaning::Size(..)))
             };
             let common = extents().filter(|input| in_grid.iter().any(|own| own.symbol == input.symbol));
-            let common = common.filter_map(|input| wanted.get(input.symbol)).max().unwrap_or(usual);
+            let common = common.filter_map(|input| wanted.get(input.symbol)).max().unwrap_or(usual.extent);
             extents().for_each(|input| wanted.set(input.symbol, lcm(common, input.multiple)));
         }
         self.nearest(trace, &wanted, pins)
@@ -59,6 +76,10 @@ impl Inputs {
 
     /// Gives each size the least value at which it doubles the grid.
     fn fit_to_grid(&self, algebra: &Algebra, sizes: &[&Input], point: &mut Point) {
+        // While one size leaves the grid empty, no other could double it.
+        for input in sizes.iter().filter(|_| self.blocks(algebra, point) == 0).collect::<Vec<_>>() {
+            point.set(input.symbol, lcm(1024, input.multiple));
+        }
         let mut has_factor = false;
         for input in sizes {
             let values = || (0..=14).map(|power| lcm(1 << power, input.multiple));
@@ -70,6 +91,30 @@ impl Inputs {
                 value = 4;
             }
             point.set(input.symbol, value);
+        }
+    }
+
+    /// Where one size must go into another, it goes in more than once. Groups of one would hide which of the two an index
+    /// counts, as with the heads of queries and those of keys.
+    fn form_groups(&self, algebra: &Algebra, pins: &[Pin], point: &mut Point) {
+        let free = |form: Form| {
+            let input = self.get(algebra.as_symbol(form)?)?;
+            (input.is_size() && pins.iter().all(|pin| pin.0 != input.symbol)).then_some(input)
+        };
+        let pair = |&condition: &Form| {
+            let Atom::Zero(rest) = algebra.as_atom(condition)? else { return None };
+            let Atom::Apply(Function::Rem, whole, part) = algebra.as_atom(rest)? else { return None };
+            Some([free(whole)?, free(part)?])
+        };
+        let is_in_grid = |input: &Input| self.grid.iter().any(|&size| algebra.mentions(size, input.symbol));
+        for [whole, part] in self.conditions.iter().filter_map(pair) {
+            let Some((all, own)) = point.get(whole.symbol).zip(point.get(part.symbol)) else { continue };
+            if all % own.max(1) == 0 && all > own {
+                continue;
+            }
+            let own = if is_in_grid(part) { own } else { lcm((all / 2).max(2), part.multiple) };
+            point.set(part.symbol, own);
+            point.set(whole.symbol, lcm(all, 2 * own));
         }
     }
 

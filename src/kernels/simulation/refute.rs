@@ -5,10 +5,10 @@ use super::inputs::Input;
 use super::intent::splits_a_vector;
 use super::ladder::Ladder;
 use super::points::{LARGEST, Pin};
-use super::symptom::Symptom;
+use super::symptom::{Observation, Symptom};
 use super::wording::{explains, name_of};
 use crate::findings::{Check, Confidence, Finding, Verdict, places};
-use crate::host::{Access, BufferId, Meaning, NodeId, TensorId};
+use crate::host::{Access, BufferId, Meaning, NodeId, Source, TensorId};
 use crate::packs::Rule;
 use crate::program::Shadow;
 use crate::source::Span;
@@ -134,7 +134,7 @@ impl Ladder<'_, '_> {
                     } else if !self.reproduced.contains(&finding.span) {
                         finding.confidence = finding.confidence.min(Confidence::Medium);
                     }
-                    !(self.has_made(finding) && self.is_blind_to(finding))
+                    !(self.has_made(finding) && self.is_blind_to(finding)) || self.rests_on_lost_sizes(finding)
                 }
             };
         }
@@ -170,10 +170,26 @@ impl Ladder<'_, '_> {
                     && self.means_to_take(finding)
             }
             [Rule::UnguardedTail] => may_overrun() && self.means_to_take(finding),
-            [Rule::WrongStride] => self.viewed.is_empty(),
+            [Rule::WrongStride] => {
+                let tensor = self.buffer_of(finding).and_then(|buffer| self.trace[buffer].tensor);
+                // A choice among tensors has strides of its own, which the views of those tensors do not move.
+                self.viewed.is_empty()
+                    || tensor.is_some_and(|own| matches!(self.trace[own].source, Some(Source::Either(..))))
+            }
             [Rule::LayoutExceedsBuffer] => !self.rests_on_a_free_type(finding),
             _ => true,
         }
+    }
+
+    /// Whether a witness chooses a size that code which was not followed may have settled.
+    fn rests_on_lost_sizes(&self, finding: &Finding) -> bool {
+        let is_lost = |input: &&Input| matches!(self.trace.meaning(input.symbol), Meaning::Size(own, _) | Meaning::Count(own) if self.trace[own].has_lost_sizes);
+        let mut values = finding.witness.iter().flat_map(|witness| &witness.values);
+        values.any(|(name, _)| self.inputs.sizes().filter(is_lost).any(|input| self.is_named(input, name)))
+    }
+
+    fn is_named(&self, input: &Input, name: &str) -> bool {
+        self.trace.algebra.name(input.symbol) == name || name_of(self.trace, input.symbol) == name
     }
 
     /// Whether a witness chooses the size of a type, so that the code may be meant for other types only.
@@ -211,10 +227,7 @@ impl Ladder<'_, '_> {
     /// Whether some size of the witness is rounded up, or compared with indices that are fine enough for its value.
     fn means_to_take(&self, finding: &Finding) -> bool {
         let values = finding.witness.as_ref().map_or(&[][..], |witness| &witness.values);
-        let value = |input: &Input| {
-            let names = [self.trace.algebra.name(input.symbol).to_string(), name_of(self.trace, input.symbol)];
-            values.iter().find(|(name, _)| names.contains(name)).map(|&(_, value)| value)
-        };
+        let value = |input: &Input| values.iter().find(|(name, _)| self.is_named(input, name)).map(|&(_, value)| value);
         let named = self.inputs.sizes().filter(|input| value(input).is_some()).count();
         let compared = |input: &Input| input.shadow.inputs().next().map_or(0, |number| self.intent.compared[number]);
         let is_meant = |input: &Input| match compared(input) {
@@ -270,10 +283,10 @@ impl Ladder<'_, '_> {
         let is_counted = |atom: Atom| matches!(atom, Atom::Apply(Function::Div, top, by) if algebra.mentions(top, symbol) && !algebra.mentions(by, symbol));
         let mut atoms = self.inputs.grid.iter().filter_map(|&size| algebra.as_atom(size));
         let is_plain = !self.steering.has(Shadow::DATA) || atoms.any(is_counted);
-        let mut touched =
-            |point: &Point| self.observe(point, true).touched.into_iter().find(|own| own.0 == buffer).map(|own| own.1);
-        let own = touched(&point)?;
-        Some(if own == 0 { is_plain } else { own <= touched(&smaller?)? })
+        let touched = |run: &Observation| run.touched.iter().find(|own| own.0 == buffer).map(|own| own.1);
+        let run = self.observe(&point, true);
+        let (own, is_full) = (touched(&run)?, run.coverage.iter().any(|own| own.buffer == buffer && own.is_full));
+        Some(!is_full && if own == 0 { is_plain } else { own <= touched(&self.observe(&smaller?, true))? })
     }
 
     fn refutes(&mut self, finding: &Finding) -> bool {

@@ -232,7 +232,7 @@ impl<'s, 'a> Stage<'s, 'a> {
         let (trace, buffer) = (self.trace, &self.trace[handed.buffer]);
         let tensor = buffer.tensor.map(|tensor| &trace[tensor]);
         let is_stated = |bytes: &Form| {
-            let free = self.inputs.free_in(&trace.algebra, &[*bytes]);
+            let free = self.inputs.taken_in(&trace.algebra, *bytes, &self.point);
             (self.inputs.is_dense || tensor.is_none())
                 && free.into_iter().all(|symbol| self.inputs.is_stated(&trace.algebra, symbol))
         };

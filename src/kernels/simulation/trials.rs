@@ -1,6 +1,6 @@
 //! Changes each input alone, to learn what a symptom depends on and what cures it.
 
-use super::inputs::{Input, Kind};
+use super::inputs::{Input, Kind, lcm};
 use super::ladder::{LADDER_WORK, Ladder};
 use super::points::LARGEST;
 use super::symptom::{Observation, Symptom};
@@ -120,6 +120,16 @@ impl<'l> Ladder<'l, '_> {
         other.is_some_and(|other| cures(&self.look_for(&other, &[symptom]), symptom))
     }
 
+    /// A point at which a symptom goes since several extents of a caller's tensor have grown, of which the grid is not made.
+    pub fn grown_to_fit(&mut self, point: &Point, symptom: &Symptom) -> Option<Point> {
+        let (inputs, tensor) = (self.inputs, self.trace.shaped(self.trace[symptom.buffer()?].tensor?));
+        let greatest = inputs.sizes().filter_map(|input| point.get(input.symbol)).max()?;
+        let own = inputs.sizes().filter(|input| input.kind == Kind::Extent(tensor) && !self.is_in_grid(input));
+        let pins = Vec::from_iter(own.map(|input| (input.symbol, lcm(greatest, input.multiple))));
+        let other = inputs.nearest(self.trace, point, &pins).filter(|_| pins.len() > 1 && is_of_an_access(symptom))?;
+        cures(&self.look_for(&other, &[symptom]), symptom).then_some(other)
+    }
+
     fn try_way(&mut self, point: &Point, way: &Way<'l>, symptoms: &[&Symptom], all: &mut [Trials<'l>], may_skip: bool) {
         let (&Way { input, grows, .. }, mut open) = (way, Vec::from_iter(0..symptoms.len()));
         let (inputs, trace) = (self.inputs, self.trace);
@@ -143,7 +153,8 @@ impl<'l> Ladder<'l, '_> {
                     || input.kind == Kind::Flag && !run.is_refused() && run.shows(symptom).is_none()
                     || input.kind == Kind::ElementSize && is_of_an_access(symptom) && run.is_clean();
                 // One element, or elements of one byte, hide most faults and excuse none.
-                let is_extent = matches!(trace.meaning(input.symbol), Meaning::Size(..) | Meaning::Count(_));
+                let is_extent = matches!(trace.meaning(input.symbol), Meaning::Size(..) | Meaning::Count(_))
+                    || input.shadow.inputs().any(|number| self.intent.compared[number] != 0);
                 let is_degenerate =
                     (is_extent || input.kind == Kind::ElementSize) && other.get(input.symbol) <= Some(1);
                 let cure = || Cure { input, grows, point: other.clone(), is_clean: run.symptoms.is_empty() };

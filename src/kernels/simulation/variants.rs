@@ -14,6 +14,13 @@ const MAX_DOUBLINGS: usize = 20;
 /// A size below this is less than a warp or a tile, and so is no round one.
 const SMALLEST_ROUND: i128 = 32;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Threshold {
+    Test(Form),
+    /// The two operands of a maximum.
+    Floor([Form; 2]),
+}
+
 impl Ladder<'_, '_> {
     pub fn open_types(&self) -> Vec<Form> {
         let mut sizes = Vec::new();
@@ -74,6 +81,53 @@ impl Ladder<'_, '_> {
         intent.cases.iter().filter(|case| case.is_in_helper == of_helpers).filter_map(pin).collect()
     }
 
+    /// The constants that the host tests such a number for, as it tests an untyped flag for zero.
+    pub fn host_mode_pins(&self, base: &Point, intent: &Intent) -> Vec<Pin> {
+        let (algebra, inputs, mut pins) = (&self.trace.algebra, self.inputs, Vec::new());
+        for threshold in self.thresholds() {
+            let Threshold::Test(test) = threshold else { continue };
+            for atom in algebra.atoms_in(test) {
+                let (Atom::Zero(difference) | Atom::Negative(difference)) = atom else { continue };
+                let [symbol] = algebra.symbols(difference)[..] else { continue };
+                let is_mode = |input: &Input| {
+                    let is_compared = input.shadow.inputs().any(|number| intent.compared[number] != 0);
+                    let is_free = !input.shadow.has(Shadow::MADE_UP) && !self.may_be_checked(input);
+                    input.kind == Kind::Scalar && is_free && !is_compared && !self.is_in_grid(input)
+                };
+                let pin = (symbol, algebra.constant_term(difference).abs());
+                let points = [base.clone(), base.with(pin.0, pin.1)].map(|point| inputs.complete(algebra, &point));
+                let is_itself = algebra.value(difference, &points[1]) == Some(0)
+                    && algebra.atoms_in(difference).iter().all(|part| matches!(part, Atom::Symbol(_)));
+                let turns = algebra.holds(test, &points[0]) != algebra.holds(test, &points[1]);
+                let is_new = inputs.get(symbol).is_some_and(is_mode) && is_itself && turns && !pins.contains(&pin);
+                pins.extend(is_new.then_some(pin));
+            }
+        }
+        pins
+    }
+
+    /// Each other value of a size that a check admits by name, as in `width in (16, 32, 64)`.
+    pub fn listed_values(&self, base: &Point) -> Vec<Vec<Pin>> {
+        let (algebra, mut variants) = (&self.trace.algebra, Vec::new());
+        for &condition in &self.inputs.conditions {
+            let [symbol] = algebra.symbols(condition)[..] else { continue };
+            let is_free = |input: &Input| input.is_size() && input.reaches_launch && !input.shadow.has(Shadow::MADE_UP);
+            let value = |atom: Atom| {
+                let Atom::Zero(difference) = atom else { return None };
+                let pin = (symbol, algebra.constant_term(difference).abs());
+                let point = base.with(pin.0, pin.1);
+                let is_listed = algebra.value(difference, &point) == Some(0) && algebra.holds(condition, &point);
+                (is_listed && pin.1 > 0 && base.get(symbol) != Some(pin.1)).then(|| vec![pin])
+            };
+            if self.inputs.get(symbol).is_some_and(is_free) {
+                for pins in algebra.atoms_in(condition).into_iter().filter_map(value) {
+                    variants.extend((!variants.contains(&pins)).then_some(pins));
+                }
+            }
+        }
+        variants
+    }
+
     /// For a grid that is capped, a size at which each block takes two turns.
     pub fn past_the_cap(&self, base: &Point) -> Vec<Vec<Pin>> {
         let algebra = &self.trace.algebra;
@@ -130,23 +184,26 @@ impl Ladder<'_, '_> {
         variants
     }
 
-    /// The choices that the numbers of the launch are made with.
-    fn thresholds(&self) -> Vec<Atom> {
-        let mut atoms = Vec::new();
-        for atom in self.passed_forms(self.run()).into_iter().flat_map(|form| self.trace.algebra.atoms_in(form)) {
-            let is_choice = matches!(atom, Atom::Select(..) | Atom::Apply(Function::Max, ..));
-            atoms.extend((is_choice && !atoms.contains(&atom)).then_some(atom));
-        }
-        atoms
+    /// The choices that the numbers of the launch are made with, and the tests whose outcome it is given.
+    fn thresholds(&self) -> Vec<Threshold> {
+        let (algebra, forms, mut thresholds) = (&self.trace.algebra, self.passed_forms(self.run()), Vec::new());
+        let of_atom = |atom: Atom| match atom {
+            Atom::Select(test, ..) => Some(Threshold::Test(test)),
+            Atom::Apply(Function::Max, left, right) => Some(Threshold::Floor([left, right])),
+            _ => None,
+        };
+        let choices = forms.iter().flat_map(|&form| algebra.atoms_in(form)).filter_map(of_atom);
+        let tests = forms.iter().filter(|&&form| algebra.is_condition(form)).map(|&form| Threshold::Test(form));
+        choices.chain(tests).for_each(|own| thresholds.extend((!thresholds.contains(&own)).then_some(own)));
+        thresholds
     }
 
     /// The nearest power of two at which the one size that a choice depends on turns it the other way.
-    fn crossing(&self, base: &Point, choice: Atom) -> Option<Pin> {
+    fn crossing(&self, base: &Point, choice: Threshold) -> Option<Pin> {
         let (algebra, inputs) = (&self.trace.algebra, self.inputs);
         let operands = match choice {
-            Atom::Select(condition, ..) => [Form::ZERO, condition],
-            Atom::Apply(_, left, right) => [left, right],
-            _ => return None,
+            Threshold::Test(test) => [Form::ZERO, test],
+            Threshold::Floor(operands) => operands,
         };
         let mut sizes = inputs.free_in(algebra, &operands).into_iter().filter_map(|symbol| inputs.get(symbol));
         let (Some(input), None) = (sizes.next(), sizes.next()) else { return None };
@@ -157,7 +214,7 @@ impl Ladder<'_, '_> {
         };
         let (now, here) = (base.get(input.symbol)?, side(base)?);
         let is_across = |value: &i128| match (choice, side(&base.with(input.symbol, *value))) {
-            (Atom::Select(..), Some(there)) => there != here,
+            (Threshold::Test(_), Some(there)) => there != here,
             // The constant of a maximum is a floor, under which no size is of interest.
             (_, there) => *value > now && there.is_some_and(|there| there != here && there.is_ne()),
         };

@@ -28,6 +28,10 @@ impl<'l> Ladder<'l, '_> {
         // The trials have a budget of their own, so that the rungs before them take no verdict away.
         let (mut clean, before) = (None, std::mem::take(&mut self.work));
         for (symptom, mut trials) in symptoms.iter().zip(self.try_changes(point, &symptoms)) {
+            if let Some(grown) = trials.cures.is_empty().then(|| self.grown_to_fit(point, symptom)).flatten() {
+                clean = clean.or(Some(grown));
+                continue;
+            }
             let mut is_error = self.is_error(symptom, point, &trials, intent);
             if is_error && self.is_sure(symptom) {
                 self.try_the_rest(point, symptom, &mut trials);
@@ -263,11 +267,20 @@ impl<'l> Ladder<'l, '_> {
                         Symptom::Tail(tail) => is_counted && (tail.writes || tail.axis.is_some()),
                         // Fewer turns of a loop only hide a barrier that is missing.
                         Symptom::Fault(fault, None) if fault.kind.is_of_order() => true,
+                        // A kernel's own array has to last for one whole block.
+                        Symptom::Fault(_, None) => is_counted && self.is_within_a_block(cure),
                         Symptom::Fault(fault, _) => is_counted && !fault.kind.is_of_address(),
                     }
             }
             (rivals, _) => rivals.iter().all(|rival| self.are_meant_to_differ(symptom, cure.input, rival.input)),
         })
+    }
+
+    /// Whether the grid stays the same up to twice the size that cures a fault.
+    fn is_within_a_block(&self, cure: &Cure<'_>) -> bool {
+        let (algebra, symbol) = (&self.trace.algebra, cure.input.symbol);
+        let doubled = cure.point.with(symbol, 2 * cure.point.get(symbol).unwrap_or(0));
+        self.inputs.grid.iter().all(|&size| algebra.value(size, &cure.point) == algebra.value(size, &doubled))
     }
 
     /// Whether the kernel holds indices against each of two extents, and they count the same axis of their tensors.
@@ -324,8 +337,14 @@ impl<'l> Ladder<'l, '_> {
             });
         let mut handed = self.trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.buffers);
         let is_shape = handed.find(|own| Some(own.buffer) == symptom.buffer()).is_some_and(|own| {
+            let algebra = &self.trace.algebra;
+            let point = self.base.as_ref().map(|base| self.inputs.complete(algebra, base)).unwrap_or_default();
             let has = |input: &Input| {
-                own.sizes.iter().any(|&size| self.inputs.free_in(&self.trace.algebra, &[size]) == [input.symbol])
+                own.sizes.iter().any(|&size| {
+                    let mut taken = self.inputs.taken_in(algebra, size, &point);
+                    taken.retain(|&symbol| self.inputs.get(symbol).is_none_or(Input::is_size));
+                    taken == [input.symbol]
+                })
             };
             has(first) && has(second)
         });

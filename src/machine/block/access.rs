@@ -231,6 +231,9 @@ impl Device {
         let mut whole = whole.unwrap_or_else(|| Value::unknown(Shadow::CLEAN));
         let of_address = Shadow::INPUTS | Shadow::UNALIGNED | Shadow::AS_LOADED | Shadow::HANDLE | Shadow::WRAPPED;
         whole.shadow |= access.address.shadow.without(of_address);
+        if whole.shadow.has(Shadow::DATA) && access.address.lanes.as_uniform().is_none() {
+            whole.shadow |= Shadow::BY_THREAD;
+        }
         if access.address.shadow.has(Shadow::OPEN) {
             whole.blur();
         }

@@ -66,6 +66,7 @@ impl Guards {
 
     #[inline]
     pub fn add(&mut self, test: Shadow) {
+        let test = if test.has(Shadow::ARBITRARY) { test | Shadow::BY_THREAD } else { test };
         let test = test.without(Shadow::ARBITRARY | Shadow::AS_LOADED | Shadow::HANDLE | Shadow::WRAPPED);
         self.shadow |= test;
         self.own |= test;

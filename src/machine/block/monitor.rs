@@ -11,7 +11,7 @@ use super::record::{Fault, FaultKind, Object};
 use super::value::{Provenance, Value};
 use super::visit::{Access, Visit};
 use crate::ir::Name;
-use crate::program::{Shadow, Space};
+use crate::program::{Gap, Shadow, Space, TEXT_ADDRESS};
 use crate::source::Span;
 use crate::symbolic::IntType;
 
@@ -182,10 +182,9 @@ impl Device {
         let is_null = |address: i64| (0..near).contains(&address);
         if access.address.provenance == Provenance::None && !shadow.has(Shadow::DATA | Shadow::GAP) {
             if first_lane(&access.address.lanes, access.mask, is_null).is_none() {
-                self.record.add_gap(
-                    &crate::program::Gap::construct("a pointer of unknown origin"),
-                    self.users_span(access.span),
-                );
+                let is_text = access.address.lanes.range().0 >> 16 == TEXT_ADDRESS >> 16;
+                let what = if is_text { "the characters of a string" } else { "a pointer of unknown origin" };
+                self.record.add_gap(&Gap::construct(what), self.users_span(access.span));
             }
             self.fault(access, FaultKind::Null, None, &access.address.lanes, is_null);
         }

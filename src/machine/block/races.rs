@@ -214,8 +214,10 @@ impl Device {
                     let rivals = [cell.write, cell.reads[0], cell.reads[1]];
                     for rival in rivals.into_iter().take(if visit.writes { 3 } else { 1 }).flatten() {
                         let before = &visits[rival.0 as usize];
-                        // Tests of data may keep two accesses apart, and cannot do so with one of them alone.
-                        let are_open = before.shadow.has(Shadow::OPEN) && visit.shadow.has(Shadow::OPEN);
+                        // Tests of each thread's own data may keep two accesses apart, and cannot do so with one of
+                        // them alone. A test of what the whole block shares lets both through, or neither.
+                        let are_open =
+                            [before, visit].iter().all(|own| own.shadow.has(Shadow::BY_THREAD | Shadow::EITHER_WAY));
                         let is_own = rival.1 == own.1 && (before.queue.is_none() || rival == own);
                         if is_own || before.is_atomic && visit.is_atomic || are_open {
                             continue;

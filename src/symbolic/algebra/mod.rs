@@ -68,6 +68,8 @@ pub enum Function {
     Both,
     /// The least power of two that is no less than the first operand. The second is zero.
     PowerOfTwo,
+    /// The logarithm to base two of the first operand, in units of one over the second.
+    Log2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
