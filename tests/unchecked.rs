@@ -287,3 +287,18 @@ fn an_excluded_file_gives_no_finding_to_its_callers() {
     assert_eq!(scratch.findings(&["api.cpp"]).len(), 1);
     assert!(scratch.findings(&["api.cpp", "--exclude", "old"]).is_empty());
 }
+
+#[test]
+fn an_index_from_a_string_is_unchecked() {
+    let text = "__global__ void k(float *out) {\n  __shared__ float held[4];\n  const char *name = \"zz\";\n  \
+                held[name[threadIdx.x]] = 1;\n}\nvoid launch(float *out) { k<<<1, 2>>>(out); }\n";
+    assert_unchecked(&project(&[("k.cu", text.into())]), "the characters of a string");
+}
+
+#[test]
+fn an_instantiation_that_no_caller_uses_is_unchecked() {
+    let text = "template <typename T> __global__ void k(T *out) { out[threadIdx.x] = 1; }\n\
+                template <typename T> void launch(T *out) { k<<<1, 2>>>(out); }\n\
+                template void launch<double>(double *);\nvoid caller(float *out) { launch(out); }\n";
+    assert_unchecked(&project(&[("k.cu", text.into())]), "an explicit instantiation of it is not run");
+}

@@ -122,8 +122,19 @@ impl<'a> Flow<'a, '_> {
             _ => {
                 let place = self.as_place(entity.clone(), self.site);
                 match self.load(&place) {
-                    value @ (Value::Int(_) | Value::Record(_)) => {
-                        Handed::Leaf(Formula::Number(self.number(&value, self.site)))
+                    ref value @ (Value::Int(_) | Value::Record(_)) => {
+                        Handed::Leaf(Formula::Number(self.number(value, self.site)))
+                    }
+                    Value::Functions(ref found) if let Some(first) = found.candidates.first() => {
+                        let params = first.decl.head().template.iter().map(Some).chain(std::iter::repeat(None));
+                        let own = found.arguments.iter().zip(params);
+                        let arguments = own.map(|(entity, param)| self.handed_entity(entity, param)).collect();
+                        Handed::Class {
+                            namespace: first.scope.namespace,
+                            outer: None,
+                            name: first.decl.name,
+                            arguments,
+                        }
                     }
                     _ => Handed::Unknown,
                 }

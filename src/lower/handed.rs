@@ -30,7 +30,7 @@ pub enum Handed<'a, Leaf> {
     Element(Name, Builtin),
     /// To a type, or to a tensor map.
     PointerTo(Box<Handed<'a, Leaf>>),
-    /// A class in a namespace or in the class `outer`. For the CuTe DSL, the function that makes an object.
+    /// A class in a namespace or in the class `outer`, or a function that is a template's argument. For the CuTe DSL, the function that makes an object.
     Class {
         namespace: Name,
         outer: Option<Box<Handed<'a, Leaf>>>,

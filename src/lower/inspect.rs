@@ -146,7 +146,10 @@ impl<'a> Evaluator<'a> {
                 Kind::Enum(index, _) => self.types.enums[index],
                 Kind::Class(class) => {
                     let class = &self.types.classes[class.0];
-                    pending.extend(class.args.iter().map(|&(Arg::Type(ty) | Arg::Value(_, ty))| ty));
+                    pending.extend(class.args.iter().filter_map(|arg| match *arg {
+                        Arg::Type(ty) | Arg::Value(_, ty) => Some(ty),
+                        Arg::Function(_) => None,
+                    }));
                     class.primary
                 }
                 _ => continue,

@@ -49,6 +49,8 @@ pub struct Inputs {
     pub wishes: Vec<Form>,
     /// The flags that choose more than whether a tensor is present.
     pub switches: Vec<Symbol>,
+    /// The inputs that the launch's numbers are made from or chosen by.
+    steering: Vec<Symbol>,
     pub grid: Vec<Form>,
     /// If not, strides are free, and nothing is known of the extent of any tensor.
     pub is_dense: bool,
@@ -159,8 +161,9 @@ impl Inputs {
         }
         conditions.splice(..0, equal.into_iter().map(|(a, b)| trace.algebra.equal(a, b)));
 
-        let (list, derived, limits, wishes, switches, shapes) = Default::default();
-        let mut inputs = Inputs { list, derived, conditions, limits, wishes, switches, grid, is_dense, shapes };
+        let (list, derived, limits, wishes, switches, steering, shapes) = Default::default();
+        let mut inputs =
+            Inputs { list, derived, conditions, limits, wishes, switches, steering, grid, is_dense, shapes };
         let is_stride = |symbol: &Symbol| matches!(trace.meaning(*symbol), Meaning::Stride(..));
         let mut reaching = passed_symbols(&trace.algebra, &formulas.direct);
         reaching.retain(|symbol| !is_stride(symbol));
@@ -207,7 +210,7 @@ impl Inputs {
         }
         let steering = inputs.free_in(&trace.algebra, &formulas.numbers);
         let flags = inputs.list.iter().filter(|input| input.kind == Kind::Flag && steering.contains(&input.symbol));
-        inputs.switches = flags.map(|input| input.symbol).collect();
+        (inputs.switches, inputs.steering) = (flags.map(|input| input.symbol).collect(), steering);
         inputs
     }
 
@@ -360,7 +363,8 @@ impl Inputs {
         symbols_in(algebra, &Vec::from_iter(own))
     }
 
-    /// The inputs that a formula's value comes from at a complete point, where each choice has gone one way.
+    /// The inputs that a formula's value comes from at a complete point, where each choice has gone one way. Those
+    /// that only choose are left out if they steer the launch too.
     pub fn taken_in(&self, algebra: &Algebra, form: Form, point: &Point) -> Vec<Symbol> {
         let (mut pending, mut seen, mut symbols) = (vec![form], FxHashSet::default(), Vec::new());
         while let Some(form) = pending.pop() {
@@ -370,7 +374,9 @@ impl Inputs {
                     Atom::Symbol(symbol) if let Some(formula) = self.formula_of(symbol) => pending.push(formula),
                     Atom::Symbol(symbol) => symbols.push(symbol),
                     Atom::Select(test, then, otherwise) => {
-                        pending.extend([test, if algebra.holds(test, point) { then } else { otherwise }])
+                        let tested = self.free_in(algebra, &[test]).into_iter();
+                        symbols.extend(tested.filter(|symbol| !self.steering.contains(symbol)));
+                        pending.push(if algebra.holds(test, point) { then } else { otherwise })
                     }
                     _ => pending.extend(atom.operands()),
                 }
@@ -420,6 +426,15 @@ impl Inputs {
         self.grid.iter().flat_map(|&size| algebra.atoms_in(size)).any(|atom| {
             matches!(atom, Atom::Apply(Function::Div, top, by) if algebra.mentions(top, whole) && algebra.mentions(by, tile))
         })
+    }
+
+    /// Whether the grid divides a product of two sizes.
+    pub fn are_counted_together(&self, algebra: &Algebra, sizes: [Symbol; 2]) -> bool {
+        let has_both = |top: Form| {
+            algebra.each_summand(top).any(|term| sizes.iter().all(|&own| term.atoms.contains(&algebra.form_of(own))))
+        };
+        let mut atoms = self.grid.iter().flat_map(|&size| algebra.atoms_in(size));
+        atoms.any(|atom| matches!(atom, Atom::Apply(Function::Div, top, _) if has_both(top)))
     }
 
     /// The axis of the grid that is made from this input and from no other size.

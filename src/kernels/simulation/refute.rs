@@ -8,7 +8,7 @@ use super::points::{LARGEST, Pin};
 use super::symptom::{Observation, Symptom};
 use super::wording::{explains, name_of};
 use crate::findings::{Check, Confidence, Finding, Verdict, places};
-use crate::host::{Access, BufferId, Meaning, NodeId, Source, TensorId};
+use crate::host::{Access, BufferId, Meaning, NodeId, TensorId};
 use crate::packs::Rule;
 use crate::program::Shadow;
 use crate::source::Span;
@@ -170,12 +170,7 @@ impl Ladder<'_, '_> {
                     && self.means_to_take(finding)
             }
             [Rule::UnguardedTail] => may_overrun() && self.means_to_take(finding),
-            [Rule::WrongStride] => {
-                let tensor = self.buffer_of(finding).and_then(|buffer| self.trace[buffer].tensor);
-                // A choice among tensors has strides of its own, which the views of those tensors do not move.
-                self.viewed.is_empty()
-                    || tensor.is_some_and(|own| matches!(self.trace[own].source, Some(Source::Either(..))))
-            }
+            [Rule::WrongStride] => self.viewed.is_empty(),
             [Rule::LayoutExceedsBuffer] => !self.rests_on_a_free_type(finding),
             _ => true,
         }
@@ -278,6 +273,7 @@ impl Ladder<'_, '_> {
         let &(symbol, value) = pins.first()?;
         let step = self.inputs.get(symbol)?.multiple.max(1);
         let smaller = self.inputs.nearest(self.trace, &point, &[(symbol, value - step)]).filter(|_| value > step);
+        let smaller = smaller.filter(|smaller| self.passed_values(smaller) != self.passed_values(&point));
         // Loaded lengths may keep everything from being touched. That leaves only a short grid to go by.
         let algebra = &self.trace.algebra;
         let is_counted = |atom: Atom| matches!(atom, Atom::Apply(Function::Div, top, by) if algebra.mentions(top, symbol) && !algebra.mentions(by, symbol));
@@ -287,6 +283,11 @@ impl Ladder<'_, '_> {
         let run = self.observe(&point, true);
         let (own, is_full) = (touched(&run)?, run.coverage.iter().any(|own| own.buffer == buffer && own.is_full));
         Some(!is_full && if own == 0 { is_plain } else { own <= touched(&self.observe(&smaller?, true))? })
+    }
+
+    fn passed_values(&self, point: &Point) -> Vec<Option<i128>> {
+        let (algebra, whole) = (&self.trace.algebra, self.inputs.complete(&self.trace.algebra, point));
+        self.passed_forms(self.run()).into_iter().map(|form| algebra.value(form, &whole)).collect()
     }
 
     fn refutes(&mut self, finding: &Finding) -> bool {

@@ -141,7 +141,9 @@ impl<'l> Ladder<'l, '_> {
         others.into_iter().filter(|other| other.symbol != symbol).any(|other| {
             let own = point.get(other.symbol).unwrap_or(1);
             let scaled = Some(own * value / before.max(1)).filter(|_| own * value % before.max(1) == 0);
-            let larger = [2, 4, 16, 64].map(|factor| own * factor).into_iter().filter(|&new| new <= LARGEST);
+            // Doubling a factor of the same count would only happen to make whole tiles again.
+            let odd = i128::from(inputs.are_counted_together(&self.trace.algebra, [symbol, other.symbol]));
+            let larger = [2, 4, 16, 64].map(|factor| own * (factor + odd)).into_iter().filter(|&new| new <= LARGEST);
             let values = [value].into_iter().chain(scaled).chain(larger).chain([own + 1, own / 2, own / 8]);
             !self.are_meant_to_differ(symptom, changed, other)
                 && !inputs.is_tiled_by(&self.trace.algebra, symbol, other.symbol)

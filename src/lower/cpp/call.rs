@@ -40,6 +40,12 @@ impl<'a> Evaluator<'a> {
                 }
                 self.call_among(frame, &candidates, object, path, args, span)
             }
+            Entity::Chosen(number) => {
+                let ((overloads, template), args) = (self.chosen(number), self.arguments(frame, args)?);
+                self.call_best(frame, &overloads, (None, &template), args, span)?.ok_or_else(|| {
+                    Stop::mismatch(false, format!("no overload of `{}` takes these arguments", path.spelling()))
+                })
+            }
             entity => {
                 let functor = self.entity_operand(frame, entity, object, path, callee.span)?;
                 self.call_functor(frame, functor, args, span)

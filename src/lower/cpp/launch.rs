@@ -82,6 +82,9 @@ impl<'a> Evaluator<'a> {
                         self.instantiate_with(template, given)?
                     }
                     (Ok(Some(entity @ Entity::Type(_))), _) => entity,
+                    (_, Some(given)) if let Ok(Some(Entity::Functions(all))) = self.lookup(home, *name, Want::Any) => {
+                        self.as_argument(all, given)
+                    }
                     _ => Entity::Type(Type::UNKNOWN),
                 }
             }

@@ -38,6 +38,8 @@ pub enum Entity<'a> {
     /// All declarations of a class, alias or variable template.
     Template(Rc<[Found<'a>]>),
     Functions(Rc<[Found<'a>]>),
+    /// A function that is a template's argument, by its number.
+    Chosen(u32),
     Field(ClassId, Found<'a>),
     /// A variable with static storage that is not an integer constant.
     Global(Found<'a>),
@@ -57,6 +59,7 @@ impl Entity<'_> {
         match (self, arg) {
             (Entity::Type(ty), Arg::Type(actual)) => *ty == actual,
             (Entity::Constant(code, _), Arg::Value(actual, _)) => code.constant() == Some(actual),
+            (Entity::Chosen(number), Arg::Function(actual)) => *number == actual,
             _ => false,
         }
     }
@@ -72,6 +75,7 @@ impl Entity<'_> {
     pub(super) fn from_arg(arg: Arg) -> Self {
         match arg {
             Arg::Type(ty) => Entity::Type(ty),
+            Arg::Function(number) => Entity::Chosen(number),
             Arg::Value(value, ty) => Entity::Constant(Rc::new(Code::Constant(value)), ty),
         }
     }
@@ -112,6 +116,8 @@ pub(super) struct Names<'a> {
     /// `None` while the entity is being worked out.
     entities: FxHashMap<(usize, Scope), Option<Outcome<Entity<'a>>>>,
     instances: FxHashMap<Key, Outcome<Entity<'a>>>,
+    /// The overloads of each function that is a template's argument, and its own template arguments.
+    chosen: Vec<(Rc<[Found<'a>]>, Vec<Entity<'a>>)>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -176,6 +182,28 @@ impl<'a> Evaluator<'a> {
         if let ScopeKind::Block { using, .. } = &mut self.names.scopes[block.0].1 {
             using.push(namespace);
         }
+    }
+
+    /// A function with its template arguments, as the argument of a template.
+    pub(super) fn as_argument(&mut self, overloads: Rc<[Found<'a>]>, arguments: Vec<Entity<'a>>) -> Entity<'a> {
+        let is_same_argument = |(known, new): (&Entity<'a>, &Entity<'a>)| match new {
+            Entity::Type(ty) => known.is(Arg::Type(*ty)),
+            Entity::Chosen(number) => known.is(Arg::Function(*number)),
+            _ => new.as_integer().is_some_and(|value| known.as_integer() == Some(value)),
+        };
+        let ids = |overloads: &[Found<'a>]| Vec::from_iter(overloads.iter().map(|own| (own.decl.id(), own.scope)));
+        let known = self.names.chosen.iter().position(|(theirs, known)| {
+            ids(theirs) == ids(&overloads)
+                && known.len() == arguments.len()
+                && known.iter().zip(&arguments).all(is_same_argument)
+        });
+        let number = known.unwrap_or(self.names.chosen.len());
+        self.names.chosen.extend(known.is_none().then_some((overloads, arguments)));
+        Entity::Chosen(number as u32)
+    }
+
+    pub(super) fn chosen(&self, number: u32) -> (Rc<[Found<'a>]>, Vec<Entity<'a>>) {
+        self.names.chosen[number as usize].clone()
     }
 
     /// The class whose own scope this is.

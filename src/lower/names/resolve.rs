@@ -101,7 +101,14 @@ impl<'a> Evaluator<'a> {
     /// Resolves something that may be a type or a constant.
     pub fn resolve_entity(&mut self, scope: Scope, arg: &TemplateArg) -> Outcome<Entity<'a>> {
         match (arg.path(), arg) {
-            (Some(path), _) => self.resolve_path(scope, path, Want::Any),
+            (Some(path), _) => match self.resolve_path(scope, path, Want::Any)? {
+                Entity::Functions(overloads) => {
+                    let written = path.segments.last().and_then(|last| last.args.as_deref()).unwrap_or(&[]);
+                    let arguments = self.resolve_arguments(scope, written)?;
+                    Ok(self.as_argument(overloads, arguments))
+                }
+                entity => Ok(entity),
+            },
             (_, TemplateArg::Type(ty)) => self.resolve_type(scope, ty).map(Entity::Type),
             (_, TemplateArg::Expr(expr)) => self.resolve_value(scope, expr),
         }
@@ -139,6 +146,7 @@ impl<'a> Evaluator<'a> {
     ) -> Outcome<Arg> {
         match (entity, &param.ty) {
             (Entity::Type(ty), None) => Ok(Arg::Type(ty)),
+            (Entity::Chosen(number), Some(_)) => Ok(Arg::Function(number)),
             (Entity::Constant(code, own), Some(written)) => {
                 let ty =
                     if matches!(written, TypeExpr::Auto) { own } else { self.resolve_type(params, written)? }.bare();

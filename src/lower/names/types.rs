@@ -74,6 +74,8 @@ pub enum Kind {
 /// A template argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arg {
+    /// By its number among those that are chosen.
+    Function(u32),
     Type(Type),
     Value(i64, Type),
 }
@@ -227,6 +229,9 @@ impl Evaluator<'_> {
             Arg::Value(value, Type::BOOL) => (value != 0).to_string(),
             Arg::Value(value, ty) if matches!(self.kind(ty), Kind::Enum(..)) => format!("{}({value})", self.spell(ty)),
             Arg::Value(value, _) => value.to_string(),
+            Arg::Function(number) => {
+                self.chosen(number).0.first().map(|own| self.qualified_name(*own)).unwrap_or_default()
+            }
         }
     }
 }
