@@ -313,7 +313,9 @@ impl<'a> Flow<'a, '_> {
         handover.equal.extend(asked.zip(element).filter(|(asked, element)| asked != element));
         let shaped = self.shaped(tensor);
         let size = |this: &mut Self, axis| if is_python { this.py_size(tensor, axis) } else { this.size(tensor, axis) };
-        let sizes: Vec<NodeId> = (0..self.trace[shaped].rank.unwrap_or(0)).map(|axis| size(self, axis)).collect();
+        // Code that asks for a further axis takes the tensor for another than the one whose rank was checked.
+        let rank = self.trace[shaped].rank.filter(|&rank| self.trace[shaped].sizes.iter().all(|size| size.0 < rank));
+        let sizes: Vec<NodeId> = (0..rank.unwrap_or(0)).map(|axis| size(self, axis)).collect();
         let count = sizes.iter().copied().reduce(|product, size| self.operate(BinaryOp::Mul, product, size, span));
         let count = count.or(self.counted(shaped)).map(|count| self.trace[count].form).or_else(|| {
             let symbol = self.trace.symbols().find(|&symbol| self.trace.meaning(symbol) == Meaning::Count(shaped));

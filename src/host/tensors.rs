@@ -348,6 +348,20 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
+    /// Whether a branch is under way, and a tensor's axes have been counted from both ends. On the other side, they may
+    /// meet elsewhere.
+    fn may_have_other_ranks(&self, tensor: TensorId) -> bool {
+        let (trace, own) = (&self.trace, &self.trace[tensor]);
+        let strided = own.strides.iter().filter_map(|&stride| match trace.meaning(stride) {
+            Meaning::Stride(_, axis) => Some(axis),
+            _ => None,
+        });
+        let mut axes = own.sizes.iter().map(|size| size.0).chain(strided);
+        axes.clone().any(|axis| axis < 0)
+            && axes.any(|axis| axis > 0)
+            && trace.path(self.control.path).any(|(_, guard)| guard.kind == super::GuardKind::Branch)
+    }
+
     /// Learns a tensor's rank from a condition that the code insists on.
     pub(super) fn learn_rank(&mut self, condition: crate::symbolic::Form) {
         for part in self.trace.algebra.conjuncts(condition) {
@@ -356,6 +370,7 @@ impl<'a> Flow<'a, '_> {
             if let Some(Meaning::Rank(tensor)) =
                 self.trace.algebra.as_symbol(unknown).map(|symbol| self.trace.meaning(symbol))
                 && let Ok(rank @ 1..=8) = i64::try_from(-self.trace.algebra.constant_term(difference))
+                && !self.may_have_other_ranks(tensor)
             {
                 self.set_rank(tensor, rank);
             }

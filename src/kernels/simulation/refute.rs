@@ -169,7 +169,14 @@ impl Ladder<'_, '_> {
                     || self.has_loaded_length(finding))
                     && self.means_to_take(finding)
             }
-            [Rule::UnguardedTail] => may_overrun() && self.means_to_take(finding),
+            [Rule::UnguardedTail] => {
+                let is_followed = || {
+                    self.accesses_of(finding)
+                        .all(|access| !self.trace.algebra.has(self.trace[access.offset].form, Role::Opaque))
+                };
+                (self.reproduced.contains(&finding.span) || may_overrun() && is_followed())
+                    && self.means_to_take(finding)
+            }
             [Rule::WrongStride] => self.viewed.is_empty(),
             [Rule::LayoutExceedsBuffer] => !self.rests_on_a_free_type(finding),
             _ => true,

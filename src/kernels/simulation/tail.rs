@@ -191,6 +191,14 @@ pub fn past_the_grid(
         if near.iter().all(Option::is_none) || !staged.device.record.faults.is_empty() {
             continue;
         }
+        // A block that stores only where the grid has stored is another block's double, whatever else it reads.
+        let mut stored = own.iter().zip(&near).filter(|(number, _)| {
+            let usage = &staged.device.allocations[**number].usage;
+            usage.has_store && !usage.guards.has(Shadow::OPEN)
+        });
+        if stored.clone().next().is_some() && stored.all(|(_, new)| new.is_none()) {
+            continue;
+        }
         let (far, true) = probe(staged, axis, FAR) else { continue };
         for ((&number, near), far) in own.iter().zip(near).zip(far) {
             let (Some((first, writes, Some(place))), None) = (near, far) else { continue };

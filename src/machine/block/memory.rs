@@ -66,6 +66,8 @@ pub struct Usage {
     /// The first byte and the byte after the last, of the reads and of the writes.
     pub read: Option<(i64, i64)>,
     pub written: Option<(i64, i64)>,
+    /// Whether some write is no atomic one.
+    pub has_store: bool,
     /// Ranges of bytes, if the launch asks for them.
     touched: Vec<(i64, i64)>,
     joined: usize,

@@ -91,6 +91,7 @@ impl Device {
         if usage.place.is_none() || access.writes && usage.written.is_none() {
             usage.place = Some(place);
         }
+        usage.has_store |= access.writes && !access.is_atomic;
         let range = if access.writes { &mut usage.written } else { &mut usage.read };
         let end = most.saturating_add(width);
         *range = Some(range.map_or((least, end), |known| (known.0.min(least), known.1.max(end))));
