@@ -109,14 +109,16 @@ impl<'a> Library<'a> {
     fn definers(&self, name: Name) -> Vec<(FileId, Vec<Declared<'a>>)> {
         let Some(from) = self.workspace.path(self.file) else { return Vec::new() };
         let files = Mentions::of(self.workspace).files(name.as_str(), from);
-        let defined = files.filter(|(_, has_launch)| *has_launch).take(4 * MAX_DEFINERS).filter_map(|(path, _)| {
-            let file = self.workspace.id(path);
-            let found = self
-                .outline(file)?
-                .anywhere(name)
-                .filter(|(_, decl)| decl.kind == DeclKind::Function && decl.traits.defined && !decl.traits.is_static);
-            Some((file, found.collect::<Vec<_>>())).filter(|(_, definitions)| !definitions.is_empty())
-        });
+        // A kernel that is compiled apart from its launches lies in a file that has none.
+        let is_kernel = host::Library::declared(self, name).iter().any(|(_, decl)| decl.traits.kernel);
+        let defined =
+            files.filter(|(_, has_launch)| *has_launch || is_kernel).take(4 * MAX_DEFINERS).filter_map(|(path, _)| {
+                let file = self.workspace.id(path);
+                let found = self.outline(file)?.anywhere(name).filter(|(_, decl)| {
+                    decl.kind == DeclKind::Function && decl.traits.defined && !decl.traits.is_static
+                });
+                Some((file, found.collect::<Vec<_>>())).filter(|(_, definitions)| !definitions.is_empty())
+            });
         defined.take(MAX_DEFINERS).collect()
     }
 

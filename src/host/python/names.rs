@@ -61,15 +61,24 @@ impl<'a> Flow<'a, '_> {
         // A definition that refers to itself finds nothing.
         self.python.globals.insert((module, name), None);
         let (decls, scope) = (self.declared_in(module, name), self.module_scope(module));
-        // The last definition wins. Of several that hang on conditions, the first holds on some machine.
+        // The last definition wins. Of several that hang on conditions, the first holds on some machine, unless the
+        // entry hangs on one too and follows its own.
         let is_sure = |candidate: &&&Decl| {
             candidate.traits.defined && (!candidate.traits.conditional || matches!(module, ModuleId::Pack(_)))
         };
         let is_none = |candidate: &&Decl| matches!(&candidate.head().detail, Detail::Variable(variable) if matches!(variable.init.exprs(), [] | [Expr { kind: ExprKind::Null, .. }]));
+        let entry = self.trace.entry;
+        let is_in_the_same_branch = |candidate: &&&Decl| {
+            entry.traits.conditional
+                && candidate.kind == DeclKind::Function
+                && candidate.span.file == entry.span.file
+                && candidate.span.start < entry.span.start
+        };
         let chosen = decls
             .iter()
             .rfind(is_sure)
             .filter(|candidate| !is_none(candidate))
+            .or(decls.iter().rfind(is_in_the_same_branch))
             .or(decls.iter().find(|candidate| !is_none(candidate)));
         let value = match chosen {
             Some(decl) => {

@@ -12,7 +12,7 @@ use crate::host::{Access, BufferId, Meaning, NodeId, TensorId};
 use crate::packs::Rule;
 use crate::program::Shadow;
 use crate::source::Span;
-use crate::symbolic::{Atom, Function, Point, Role};
+use crate::symbolic::{Atom, Function, Point, Role, Symbol};
 
 impl Ladder<'_, '_> {
     pub fn drop_refuted(&mut self, findings: &mut Vec<Finding>, checks: &mut [Check]) {
@@ -54,14 +54,14 @@ impl Ladder<'_, '_> {
         !buffers.is_empty()
     }
 
-    /// Whether a product is of what the far corner leaves small: an integer from memory, or the stride of a tensor
-    /// whose rank is open.
+    /// Whether a product is of what the far corner leaves small: an integer from memory, or the outermost stride of
+    /// a tensor whose rank is open.
     fn may_stay_small(&self, finding: &Finding) -> bool {
         let mut products = self.trace.nodes.iter().filter(|node| node.span == finding.span);
         let is_small = |node: NodeId| {
             let symbol = self.trace.algebra.as_symbol(self.trace[node].form);
             symbol.is_some_and(|symbol| match self.trace.meaning(symbol) {
-                Meaning::Stride(tensor, _) => self.trace[self.trace.shaped(tensor)].rank.is_none(),
+                Meaning::Stride(tensor, 0) => self.trace[self.trace.shaped(tensor)].rank.is_none(),
                 _ => self.trace.algebra.role(symbol) == Role::Data,
             })
         };
@@ -120,6 +120,9 @@ impl Ladder<'_, '_> {
     /// The error of a search stands if a run shows its fault at inputs that the code means to take. Where the runs are
     /// blind to that fault, they must still make its access.
     pub fn demote_unshown(&self, findings: &mut [Finding], errors: &[(Finding, Vec<Span>)]) {
+        for finding in findings.iter_mut().filter(|finding| finding.rules == [Rule::MisalignedAccess]) {
+            finding.pedantic |= self.rests_on_lost_strides(finding);
+        }
         for finding in findings.iter_mut().filter(|finding| !finding.pedantic && self.needs_a_run(finding)) {
             // An empty grid and a shifted tensor are clauses of their own, and say nothing of what the search has found.
             let shown = errors.iter().filter(|(error, accesses)| {
@@ -188,6 +191,15 @@ impl Ladder<'_, '_> {
         let is_lost = |input: &&Input| matches!(self.trace.meaning(input.symbol), Meaning::Size(own, _) | Meaning::Count(own) if self.trace[own].has_lost_sizes);
         let mut values = finding.witness.iter().flat_map(|witness| &witness.values);
         values.any(|(name, _)| self.inputs.sizes().filter(is_lost).any(|input| self.is_named(input, name)))
+    }
+
+    /// The same for a stride of a tensor that such code has made.
+    fn rests_on_lost_strides(&self, finding: &Finding) -> bool {
+        let trace = self.trace;
+        let is_lost =
+            |&symbol: &Symbol| matches!(trace.meaning(symbol), Meaning::Stride(own, _) if trace[own].is_unknown);
+        let mut values = finding.witness.iter().flat_map(|witness| &witness.values);
+        values.any(|(name, _)| trace.symbols().filter(is_lost).any(|symbol| trace.algebra.name(symbol) == name))
     }
 
     fn is_named(&self, input: &Input, name: &str) -> bool {
@@ -289,7 +301,26 @@ impl Ladder<'_, '_> {
         let touched = |run: &Observation| run.touched.iter().find(|own| own.0 == buffer).map(|own| own.1);
         let run = self.observe(&point, true);
         let (own, is_full) = (touched(&run)?, run.coverage.iter().any(|own| own.buffer == buffer && own.is_full));
-        Some(!is_full && if own == 0 { is_plain } else { own <= touched(&self.observe(&smaller?, true))? })
+        if is_full || own == 0 {
+            return Some(!is_full && is_plain);
+        }
+        if own > touched(&self.observe(&smaller?, true))? {
+            return Some(false);
+        }
+        // A block that takes a whole tile at the least size touches no more either. It has its share of round sizes.
+        let round = (value as u128).next_power_of_two() as i128;
+        let round = round.max(self.base.as_ref()?.get(symbol).unwrap_or(0));
+        let mut touched_at = |size: i128| {
+            let other = self.inputs.nearest(self.trace, &point, &[(symbol, size)]).filter(|_| size <= LARGEST)?;
+            touched(&self.observe(&other, true)).map(i128::from)
+        };
+        if touched_at(step).is_none_or(|least| least < i128::from(own)) {
+            return Some(true);
+        }
+        let (once, twice) = (touched_at(round)?, touched_at(2 * round)?);
+        let growth = twice - once;
+        let share = (growth * value).max(once * round - growth * (round - value));
+        Some(growth <= 0 || i128::from(own) * round < share)
     }
 
     fn passed_values(&self, point: &Point) -> Vec<Option<i128>> {

@@ -262,6 +262,14 @@ impl Ladder<'_, '_> {
             // Two of the caller's tensors may have to be laid out alike, unless the code asks each for its strides.
             let (own, is_other) = (&self.trace[tensor], view.layout(tensor).is_none());
             intent.take_if(|_| is_other && own.given && own.strides.is_empty());
+            // A table of indices in another layout is filled with other ones.
+            let is_from_the_changed = |(number, &(buffer, _)): (usize, &(BufferId, i64))| {
+                self.trace[buffer].tensor.is_some_and(|table| view.layout(table).is_some())
+                    && visit.shadow.has(Shadow::of_allocation(number))
+            };
+            if is_other && changed.is_some() && dense.buffers.iter().enumerate().any(is_from_the_changed) {
+                continue;
+            }
             if !matches!(changed, Some((_, Change::Pad(..)))) {
                 // A flat kernel is right if all that it indexes alike is permuted alike.
                 let (peers, read) = (self.peers(tensor, dense), self.passed_symbols(self.run()));

@@ -232,7 +232,7 @@ pub fn from_launch(case: &mut Case<'_, '_>, access: &Access) -> Vec<Claim> {
         claims.push(claim(
             index,
             implied.divisor,
-            implied.extent,
+            with_padding(case, access, implied.extent),
             (format!("this rounds `{}` up", case.name(implied.extent)), site),
         ));
     }
@@ -263,6 +263,18 @@ pub fn from_launch(case: &mut Case<'_, '_>, access: &Access) -> Vec<Claim> {
         }
     }
     claims
+}
+
+/// An extent with the constant that the tensor's own axis adds to it.
+fn with_padding(case: &mut Case<'_, '_>, access: &Access, extent: Form) -> Form {
+    let trace = &mut *case.trace;
+    let sizes = trace[access.buffer].tensor.into_iter().flat_map(|tensor| &trace[trace.shaped(tensor)].sizes);
+    let sizes = Vec::from_iter(sizes.map(|&(_, size)| trace[size].form));
+    let is_padded = |&size: &Form| {
+        let padding = trace.algebra.sub(size, extent);
+        trace.algebra.as_constant(padding).is_some_and(|padding| padding > 0)
+    };
+    sizes.into_iter().find(is_padded).unwrap_or(extent)
 }
 
 /// An index without the width of a row. The offset of a row runs to the count of rows only while that width is 1.
