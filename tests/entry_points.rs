@@ -269,9 +269,9 @@ fn a_kernel_that_is_compiled_apart_from_its_launch_is_run() {
     scratch.write("kernels.cuh", "__global__ void fill(float *out, int count);\n");
     let body = "{\n  int at = blockIdx.x * 64 + threadIdx.x;\n  if (at < count) out[at] = 1;\n}\n";
     scratch
-        .write("kernels.cu", &format!("#include \"kernels.cuh\"\n__global__ void fill(float *out, int count) {body}"));
+        .write("kernels.cu", format!("#include \"kernels.cuh\"\n__global__ void fill(float *out, int count) {body}"));
     let launcher = "void ones(float *out, int count) { fill<<<count / 64, 64>>>(out, count); }\n";
-    scratch.write("ops.cu", &format!("#include \"kernels.cuh\"\n{launcher}"));
+    scratch.write("ops.cu", format!("#include \"kernels.cuh\"\n{launcher}"));
     let findings = scratch.findings(&[]);
     assert!(findings.len() == 1 && findings[0].ends_with("dropped-tail"), "{findings:?}");
 }
@@ -280,8 +280,8 @@ fn a_kernel_that_is_compiled_apart_from_its_launch_is_run() {
 fn a_cuda_header_in_angle_brackets_is_the_projects_own() {
     let scratch = Scratch::new();
     let body = "{\n  int at = blockIdx.x * 64 + threadIdx.x;\n  if (at < count) out[at] = 1;\n}\n";
-    scratch.write("kernels.cuh", &format!("#define TILE 64\n__global__ void fill(float *out, int count) {body}"));
+    scratch.write("kernels.cuh", format!("#define TILE 64\n__global__ void fill(float *out, int count) {body}"));
     let launcher = "void ones(float *out, int count) { fill<<<count / TILE, TILE>>>(out, count); }\n";
-    scratch.write("ops.cu", &format!("#include <kernels.cuh>\n{launcher}"));
+    scratch.write("ops.cu", format!("#include <kernels.cuh>\n{launcher}"));
     assert_eq!(scratch.findings(&[]), ["ops.cu:2 dropped-tail"]);
 }

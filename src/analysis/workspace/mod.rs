@@ -400,15 +400,13 @@ impl Workspace {
     /// Looks beside the file, through the include folders, above the file, then for the nearest path that ends that way.
     pub fn resolve(&self, from: FileId, written: &str, angled: bool) -> Option<FileId> {
         let (from, written) = (self.path(from)?, Path::new(written));
-        // No system has a bare `.cuh`, so the project's build names the folder.
-        let angled = angled && written.extension().is_none_or(|ending| ending != "cuh");
         let beside = from.parent().filter(|_| !angled);
         let folders = beside.into_iter().chain(self.setup.preprocessing.include_folders(from, angled));
         if let Some(path) = folders.map(|folder| normalize(&folder.join(written))).find(|path| self.is_file(path)) {
             return Some(self.id(&path));
         }
-        // A bare name such as <math.h> is the system's, unless an include folder has it.
-        if angled && written.components().count() == 1 {
+        // A bare name such as <math.h> is the system's, unless an include folder has it. No system has a bare `.cuh`.
+        if angled && written.components().count() == 1 && written.extension().is_none_or(|ending| ending != "cuh") {
             return None;
         }
         let above = from.ancestors().skip(1).find_map(|folder| {
