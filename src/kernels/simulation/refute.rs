@@ -5,7 +5,7 @@ use super::inputs::Input;
 use super::intent::splits_a_vector;
 use super::ladder::Ladder;
 use super::points::{LARGEST, Pin};
-use super::symptom::{Observation, Symptom};
+use super::symptom::Symptom;
 use super::wording::{explains, name_of};
 use crate::findings::{Check, Confidence, Finding, Verdict, places};
 use crate::host::{Access, BufferId, Meaning, NodeId, TensorId};
@@ -298,29 +298,32 @@ impl Ladder<'_, '_> {
         let is_counted = |atom: Atom| matches!(atom, Atom::Apply(Function::Div, top, by) if algebra.mentions(top, symbol) && !algebra.mentions(by, symbol));
         let mut atoms = self.inputs.grid.iter().filter_map(|&size| algebra.as_atom(size));
         let is_plain = !self.steering.has(Shadow::DATA) || atoms.any(is_counted);
-        let touched = |run: &Observation| run.touched.iter().find(|own| own.0 == buffer).map(|own| own.1);
         let run = self.observe(&point, true);
-        let (own, is_full) = (touched(&run)?, run.coverage.iter().any(|own| own.buffer == buffer && own.is_full));
+        let (own, is_full) =
+            (run.touched(buffer)?.bytes, run.coverage.iter().any(|own| own.buffer == buffer && own.is_full));
         if is_full || own == 0 {
             return Some(!is_full && is_plain);
         }
-        if own > touched(&self.observe(&smaller?, true))? {
+        let has_grown = own > self.observe(&smaller?, true).touched(buffer)?.bytes;
+        Some(!has_grown && !self.takes_whole_tiles(buffer, &point, (symbol, value), own)?)
+    }
+
+    /// Whether the least size touches as many `bytes` as this one, and those are its share of what round sizes touch
+    /// with no holes.
+    fn takes_whole_tiles(&mut self, buffer: BufferId, point: &Point, (symbol, value): Pin, bytes: i64) -> Option<bool> {
+        let least = self.inputs.get(symbol)?.multiple.max(1);
+        let round = ((value as u128).next_power_of_two() as i128).max(self.base.as_ref()?.get(symbol).unwrap_or(0));
+        let mut touched_at = |size: i128| {
+            let other = self.inputs.nearest(self.trace, point, &[(symbol, size)]).filter(|_| size <= LARGEST)?;
+            self.observe(&other, true).touched(buffer)
+        };
+        if touched_at(least).is_none_or(|least| least.bytes < bytes) {
             return Some(false);
         }
-        // A block that takes a whole tile at the least size touches no more either. It has its share of round sizes.
-        let round = (value as u128).next_power_of_two() as i128;
-        let round = round.max(self.base.as_ref()?.get(symbol).unwrap_or(0));
-        let mut touched_at = |size: i128| {
-            let other = self.inputs.nearest(self.trace, &point, &[(symbol, size)]).filter(|_| size <= LARGEST)?;
-            touched(&self.observe(&other, true)).map(i128::from)
-        };
-        if touched_at(step).is_none_or(|least| least < i128::from(own)) {
-            return Some(true);
-        }
         let (once, twice) = (touched_at(round)?, touched_at(2 * round)?);
-        let growth = twice - once;
-        let share = (growth * value).max(once * round - growth * (round - value));
-        Some(growth <= 0 || i128::from(own) * round < share)
+        let growth = i128::from(twice.bytes - once.bytes);
+        let share = (growth * value).max(i128::from(once.bytes) * round - growth * (round - value));
+        Some(!twice.has_holes && growth > 0 && i128::from(bytes) * round >= share)
     }
 
     fn passed_values(&self, point: &Point) -> Vec<Option<i128>> {

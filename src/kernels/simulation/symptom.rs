@@ -1,6 +1,6 @@
 //! What the runs of a launch show.
 
-use super::tail::{Coverage, Tail};
+use super::tail::{Coverage, Tail, Touched};
 use super::views::{Change, View};
 use crate::host::{BufferId, TensorId};
 use crate::machine::block::{Fault, Geometry, Record, Visit};
@@ -22,12 +22,18 @@ pub struct Observation {
     pub symptoms: Vec<Symptom>,
     /// Empty unless every block ran.
     pub coverage: Vec<Coverage>,
-    pub touched: Vec<(BufferId, i64)>,
+    pub touched: Vec<Touched>,
     /// The host's buffers by their allocations, each with the size of its elements.
     pub buffers: Vec<(BufferId, i64)>,
     pub reaches: Vec<Reach>,
     pub geometry: Option<Geometry>,
     pub stop: Option<Stop>,
+}
+
+impl Observation {
+    pub fn touched(&self, buffer: BufferId) -> Option<Touched> {
+        self.touched.iter().find(|own| own.buffer == buffer).copied()
+    }
 }
 
 /// A symptom at inputs that the code means to take.

@@ -76,12 +76,21 @@ fn own_buffers(stage: &Stage<'_, '_>, allocations: &[Allocation], run: usize) ->
     (0..stage.buffers.len()).filter(is_own).collect()
 }
 
-/// How many bytes of each buffer a whole run has touched.
-pub fn touched(stage: &Stage<'_, '_>, allocations: &mut [Allocation]) -> Vec<(BufferId, i64)> {
-    let bytes = |own: &mut Allocation| {
-        own.usage.touched().iter().fold(0, |all: i64, (start, end)| all.saturating_add(end.saturating_sub(*start)))
+/// How much of a buffer a whole run has touched.
+#[derive(Clone, Copy)]
+pub struct Touched {
+    pub buffer: BufferId,
+    pub bytes: i64,
+    pub has_holes: bool,
+}
+
+pub fn touched(stage: &Stage<'_, '_>, allocations: &mut [Allocation]) -> Vec<Touched> {
+    let of = |(handed, own): (&&crate::host::HandedBuffer, &mut Allocation)| {
+        let ranges = own.usage.touched();
+        let bytes = ranges.iter().fold(0, |all: i64, (start, end)| all.saturating_add(end.saturating_sub(*start)));
+        Touched { buffer: handed.buffer, bytes, has_holes: ranges.len() > 1 }
     };
-    stage.buffers.iter().zip(allocations).map(|(handed, own)| (handed.buffer, bytes(own))).collect()
+    stage.buffers.iter().zip(allocations).map(of).collect()
 }
 
 pub fn coverage(stage: &Stage<'_, '_>, allocations: &mut [Allocation]) -> Vec<Coverage> {
