@@ -285,3 +285,13 @@ fn a_cuda_header_in_angle_brackets_is_the_projects_own() {
     scratch.write("ops.cu", format!("#include <kernels.cuh>\n{launcher}"));
     assert_eq!(scratch.findings(&[]), ["ops.cu:2 dropped-tail"]);
 }
+
+#[test]
+fn a_tail_that_a_run_shows_is_an_error_although_another_file_names_its_launcher() {
+    let scratch = Scratch::with("table.cpp", "void *launchers[] = {lookup(\"ones\")};\nint ones;\n");
+    let kernel = "__global__ void fill(float *out, int count) {\n  int at = blockIdx.x * 64 + threadIdx.x;\n  \
+                  cub::KeyValuePair<int, float> own(at, 1);\n  if (at < count) out[own.key] = own.value;\n}\n";
+    let launcher = "void ones(float *out, int count) { fill<<<count / 64, 64>>>(out, count); }\n";
+    scratch.write("ops.cu", [kernel, launcher].concat());
+    assert_eq!(scratch.findings(&[]), ["ops.cu:6 dropped-tail"]);
+}

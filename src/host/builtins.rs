@@ -69,6 +69,10 @@ impl<'a> Flow<'a, '_> {
                 let name = format!("the number in {}", self.library.text(*text).unwrap_or("a text"));
                 Value::Int(self.meant(name.clone(), name, Role::Input, Meaning::Other, Interval::ALL, IntType::I32))
             }
+            ("succeeds", args) => {
+                self.unknown_call("a library's call", None, args, span);
+                Value::Int(self.constant(0, IntType::I32, span))
+            }
             ("launch_array", [kernel, config @ .., array]) => {
                 let args = self.unpack(array).or_else(|| self.unknown_arguments(kernel));
                 self.launch(kernel, config, &args.unwrap_or_default(), span);

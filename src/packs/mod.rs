@@ -24,12 +24,14 @@ pub const LAW_FILE: FileId = FileId(u32::MAX);
 pub const INTRINSIC_FILE: FileId = FileId(u32::MAX - 1);
 pub const FALLBACK_FILE: FileId = FileId::FIRST_OF_PACKS;
 
-static BUILT_IN: [(&str, &str); 17] = [
+static BUILT_IN: [(&str, &str); 19] = [
     ("rules/cpp.toml", include_str!("../../rules/cpp.toml")),
     ("rules/words.toml", include_str!("../../rules/words.toml")),
     ("rules/cutlass.toml", include_str!("../../rules/cutlass.toml")),
     ("rules/cuda.toml", include_str!("../../rules/cuda.toml")),
     ("rules/device.toml", include_str!("../../rules/device.toml")),
+    ("rules/aten.toml", include_str!("../../rules/aten.toml")),
+    ("rules/numbers.toml", include_str!("../../rules/numbers.toml")),
     ("rules/ptx.toml", include_str!("../../rules/ptx.toml")),
     ("rules/copies.toml", include_str!("../../rules/copies.toml")),
     ("rules/collectives.toml", include_str!("../../rules/collectives.toml")),

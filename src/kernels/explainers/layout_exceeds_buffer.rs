@@ -149,6 +149,8 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
             answer = Answer::Unknown(Gap::Ambiguous("its size is for the caller to choose"));
         } else if !ranges.of(case.trace, end).is_bounded() || is_free(end) || (loosely_guarded && wraps) {
             answer = Answer::Unknown(Gap::Ambiguous("its index is limited by values that its size does not depend on"));
+        } else if !launched && is_held_by_the_grid(case, path, &axes) {
+            witnessed.doubt.get_or_insert(Gap::Ambiguous("the size of the block is not known"));
         } else if has_foreign_constant(case, size, end, &witnessed.conditions) {
             witnessed.doubt.get_or_insert(Gap::Ambiguous("its sizes may be related in ways that are not in sight"));
         } else if algebra.is_static(end) && algebra.is_static(size) && is_in_helper(case, span) {
@@ -156,6 +158,17 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
         }
     }
     case.settle(law, span, answer)
+}
+
+/// Whether an index has a thread's axis that is tested only together with the block's, which says nothing of its range.
+fn is_held_by_the_grid(case: &Case<'_, '_>, path: PathId, axes: &[Symbol]) -> bool {
+    let is_foreign = |axis: &Symbol| matches!(case.trace.meaning(*axis), Meaning::Block(_)) && !axes.contains(axis);
+    axes.iter().filter(|&&axis| matches!(case.trace.meaning(axis), Meaning::Thread(_))).any(|axis| {
+        let tests =
+            case.trace.path(path).filter(|(_, guard)| !matches!(guard.kind, GuardKind::Range(own) if own == *axis));
+        let mut tested = tests.map(|(_, guard)| case.axes(guard.condition)).filter(|own| own.contains(axis)).peekable();
+        tested.peek().is_some() && tested.all(|own| own.iter().any(is_foreign))
+    })
 }
 
 /// Whether a place is outside the function that is judged.

@@ -161,6 +161,7 @@ pub fn explain(findings: &mut Vec<Finding>, finding: Finding, accesses: &[Span])
         findings.retain(|known| !(explains(known) && known.rules == finding.rules));
         return findings.push(finding);
     };
+    known.confidence = known.confidence.max(finding.confidence);
     known.call = finding.call.or(known.call.take());
     known.clause = finding.clause.or(known.clause.take()).filter(|_| known.pedantic);
     if let Some((known, own)) = known.witness.as_mut().zip(finding.witness) {
