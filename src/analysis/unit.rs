@@ -1,8 +1,8 @@
 //! The declarations that one file can see, served to the evaluator.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::workspace::Workspace;
 use crate::classes::Comments;
@@ -19,6 +19,9 @@ pub struct Unit<'a> {
     outlines: Vec<&'a Outline>,
     /// A name is looked for in one namespace after another.
     by_name: RefCell<FxHashMap<Name, Vec<(Name, &'a Decl)>>>,
+    /// The files that only branches which are not taken include, such as the shims for another vendor's compiler.
+    dormant: OnceCell<FxHashSet<FileId>>,
+    own: (FileId, &'a Outline),
     is_for_kernels: bool,
 }
 
@@ -33,7 +36,8 @@ impl<'a> Unit<'a> {
     ) -> Unit<'a> {
         let files = workspace.closure(std::iter::once(file).chain(extra.iter().copied()));
         let outlines = workspace.outlines(&files, (file, own));
-        Unit { workspace, packs, outlines, files, by_name: RefCell::default(), is_for_kernels: false }
+        let (by_name, dormant) = Default::default();
+        Unit { workspace, packs, outlines, files, by_name, dormant, own: (file, own), is_for_kernels: false }
     }
 
     /// What the kernels of a trace can see: the files of the entry point, and of all that it has called.
@@ -44,8 +48,17 @@ impl<'a> Unit<'a> {
         trace: &Trace<'_>,
     ) -> Unit<'a> {
         if trace.is_python || trace.runs.is_empty() {
-            let (outlines, files, by_name) = Default::default();
-            return Unit { workspace, packs, outlines, files, by_name, is_for_kernels: true };
+            let (outlines, files, by_name, dormant) = Default::default();
+            return Unit {
+                workspace,
+                packs,
+                outlines,
+                files,
+                by_name,
+                dormant,
+                own: (file, own),
+                is_for_kernels: true,
+            };
         }
         let mut others: Vec<FileId> = trace.entered.iter().map(|function| function.span.file).collect();
         others.dedup();
@@ -76,6 +89,27 @@ impl<'a> Unit<'a> {
         }
         let files = self.workspace.closure([home].into_iter().chain(self.files));
         Unit { outlines: self.workspace.outlines(&files, own), files, ..self }
+    }
+
+    fn is_dormant(&self, file: FileId) -> bool {
+        let find = || {
+            let outline = |file: FileId| {
+                if file == self.own.0 { Some(self.own.1) } else { Some(&self.workspace.parsed(file).ok()?.outline) }
+            };
+            let mut dormant: FxHashSet<FileId> =
+                self.files.iter().flat_map(|&file| self.workspace.included(file)).collect();
+            let mut pending = Vec::from_iter(
+                self.files.iter().copied().filter(|file| !dormant.contains(file) || *file == self.own.0),
+            );
+            dormant.remove(&self.own.0);
+            while let Some(file) = pending.pop() {
+                pending.extend(
+                    outline(file).into_iter().flat_map(|own| &own.includes).filter(|next| dormant.remove(next)),
+                );
+            }
+            dormant
+        };
+        self.dormant.get_or_init(find).contains(&file)
     }
 
     pub fn has(&self, file: FileId) -> bool {
@@ -109,6 +143,11 @@ impl<'a> Visible<'a> for Unit<'a> {
             .or_insert_with(|| self.outlines.iter().flat_map(|outline| outline.anywhere(name)).collect());
         let mut found: Vec<&'a Decl> =
             all.iter().filter(|(scope, _)| *scope == namespace).map(|(_, decl)| *decl).chain(intrinsic).collect();
+        let is_the_toolkits =
+            || [&self.packs.builtins, &self.packs.fallbacks].iter().any(|layer| !of_packs(layer, namespace).is_empty());
+        if namespace == "" && !found.is_empty() && is_the_toolkits() {
+            found.retain(|decl| !self.is_dormant(decl.span.file));
+        }
         if found.iter().all(|decl| decl.traits.specialization || decl.only_announces()) {
             let builtins = of_packs(&self.packs.builtins, namespace);
             found.extend(if builtins.is_empty() { of_packs(&self.packs.fallbacks, namespace) } else { builtins });

@@ -39,6 +39,13 @@ impl Directive {
         if let Kind::Define(name, _) = self.kind { Some((name, self.range.clone())) } else { None }
     }
 
+    /// The words of its condition.
+    pub fn tested(&self) -> impl Iterator<Item = Name> {
+        let tokens =
+            if let Kind::If(condition) | Kind::Elif(condition) = &self.kind { &condition.tokens[..] } else { &[] };
+        tokens.iter().map(|token| token.text)
+    }
+
     pub fn include(&self) -> Option<&Include> {
         match &self.kind {
             Kind::Include(include) => Some(include),

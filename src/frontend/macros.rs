@@ -133,6 +133,13 @@ impl<'a> Environment<'a> {
         self.binding(name).copied()
     }
 
+    /// The tokens that a macro comes to, after its parameters if it has any.
+    pub fn meaning(&mut self, name: Name) -> Option<Vec<Name>> {
+        let (definition, mut tokens) = (self.binding(name)?.definition?, Vec::new());
+        self.expand(&definition.body, &mut tokens).ok()?;
+        Some(definition.params.iter().flatten().copied().chain(tokens.iter().map(|token| token.text)).collect())
+    }
+
     fn state(&self, name: Name) -> Option<(u64, bool)> {
         self.binding(name)
             .map(|binding| (binding.definition.map_or(0, |definition| definition.serial), binding.certain))

@@ -25,11 +25,11 @@ pub use census::{Census, census, syntax_errors};
 pub use directive::{Directive, directives};
 pub use lexer::{comment_text, spellings};
 pub use macros::{Macros, YIELDS};
-pub use preprocess::{Branch, Includes, preprocess};
+pub use preprocess::{Branch, Includes, Site, meanings, preprocess};
 pub use scan::outline;
-pub use survey::{Survey, assumption, definitions, instruction, statement_end, survey};
+pub use survey::{Survey, assumption, definitions, directive_lines, instruction, statement_end, survey};
 
-use crate::ir::{Decl, DeclKind, Detail, Expr, Outline, Stmt, TemplateArg};
+use crate::ir::{Decl, DeclKind, Detail, Expr, Name, Outline, Stmt, TemplateArg};
 use crate::source::{FileId, Span};
 
 /// A file's tokens after preprocessing.
@@ -54,6 +54,10 @@ impl Tokens {
     fn definition(&self, token: &lexer::Token) -> Option<usize> {
         let index = self.definitions.partition_point(|definition| definition.end <= token.start);
         self.definitions.get(index).is_some_and(|definition| definition.start <= token.start).then_some(index)
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = Name> {
+        self.list.iter().map(|token| token.text)
     }
 
     /// Whether any region that was asked for so far failed to parse.

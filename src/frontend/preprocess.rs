@@ -1,7 +1,7 @@
 //! Preprocesses one file as if it were the one being compiled.
 //!
 //! Included files give macros only. Their declarations are found through their own tokens, so that each file is
-//! expanded once, however many others include it.
+//! expanded once, however many others include it. A header that leans on its includers starts from their macros.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,6 +14,7 @@ use super::decoration::without_decoration;
 use super::directive::{Directive, Kind};
 use super::lexer::{MAX_TOKENS, Token, extent, join_chevrons, lex_into, too_many_tokens};
 use super::macros::{Binding, Environment, Macros};
+use crate::ir::Name;
 use crate::source::{FileId, Span};
 
 const MAX_INCLUDE_DEPTH: usize = 200;
@@ -28,6 +29,9 @@ pub trait Includes {
     fn forced(&self, file: FileId) -> Vec<FileId>;
 }
 
+/// An `#include`, by its file and its index among that file's directives. A way to a header lists them outermost first.
+pub type Site = (FileId, usize);
+
 /// Code that was left out, but that some build could compile.
 #[derive(Clone, Debug)]
 pub struct Branch {
@@ -39,6 +43,8 @@ pub struct Branch {
 pub struct Preprocessed {
     pub tokens: Arc<Tokens>,
     pub left_out: Vec<Branch>,
+    /// The files that it includes in the branches that are taken.
+    pub includes: Vec<FileId>,
 }
 
 /// An `#if` that the source cannot decide takes its value from `assumed`, else as if unknown macros were absent
@@ -48,17 +54,14 @@ pub fn preprocess<'a>(
     file: FileId,
     text: &str,
     includes: &'a dyn Includes,
-    given: &'a Macros,
+    (given, way): (&'a Macros, &[Site]),
     assumed: &[(String, bool)],
 ) -> Result<Preprocessed, String> {
     let mut walker = Walker { includes, assumed, environment: Environment::new(given), seen: FxHashSet::default() };
-    walker.seen.insert(file);
-    for header in includes.forced(file) {
-        walker.include(header, true, 0)?;
-    }
+    walker.arrive(file, way)?;
     let (mut groups, mut list, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
     let directives = includes.directives(file);
-    let (mut start, mut count, mut unexpanded) = (0, 0, Vec::new());
+    let (mut start, mut count, mut unexpanded, mut included) = (0, 0, Vec::new(), includes.forced(file));
     for index in 0..=directives.len() {
         let end = directives.get(index).map_or(text.len(), |directive| directive.range.start);
         if is_active(&groups) {
@@ -81,6 +84,7 @@ pub fn preprocess<'a>(
         }
         if let Some(directive) = directives.get(index) {
             walker.apply(file, index, &mut groups, true, 0)?;
+            included.extend(includes.target(file, index).filter(|_| is_active(&groups)));
             start = directive.range.end;
         }
     }
@@ -91,7 +95,20 @@ pub fn preprocess<'a>(
         .iter()
         .filter(|directive| matches!(&directive.kind, Kind::Define(_, definition) if definition.holds_statements()));
     let definitions = written_out.map(|directive| directive.range.start as u32..directive.range.end as u32).collect();
-    Ok(Preprocessed { tokens: Tokens::with_definitions(file, list, definitions), left_out })
+    Ok(Preprocessed { tokens: Tokens::with_definitions(file, list, definitions), left_out, includes: included })
+}
+
+/// What each name expands to at the start of a file. `None` if the usual build does not come this way.
+pub fn meanings<'a>(
+    file: FileId,
+    includes: &'a dyn Includes,
+    (given, way): (&'a Macros, &[Site]),
+    names: &[Name],
+) -> Option<Vec<Option<Vec<Name>>>> {
+    let mut walker =
+        Walker { includes, assumed: &[], environment: Environment::new(given), seen: FxHashSet::default() };
+    let is_taken = walker.arrive(file, way).ok()?;
+    is_taken.then(|| names.iter().map(|&name| walker.environment.meaning(name)).collect())
 }
 
 /// One `#if` with its `#elif`s so far.
@@ -151,6 +168,21 @@ struct Walker<'a, 'b> {
 }
 
 impl<'a> Walker<'a, '_> {
+    /// Takes in the macros that come before a file. Says whether each `#include` on the way is in a branch that is taken.
+    fn arrive(&mut self, file: FileId, way: &[Site]) -> Result<bool, String> {
+        self.seen.extend(way.iter().map(|site| site.0).chain([file]));
+        for header in self.includes.forced(way.first().map_or(file, |site| site.0)) {
+            self.include(header, true, 0)?;
+        }
+        let mut is_taken = true;
+        for &(includer, end) in way {
+            let mut groups = Vec::new();
+            (0..end).try_for_each(|index| self.apply(includer, index, &mut groups, true, 1))?;
+            is_taken &= is_active(&groups);
+        }
+        Ok(is_taken)
+    }
+
     fn apply(
         &mut self,
         file: FileId,

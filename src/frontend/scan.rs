@@ -232,8 +232,14 @@ impl Scanner<'_> {
         }
     }
 
-    fn simple(&self, mut draft: Draft, at: usize, out: &mut Vec<Decl>) -> usize {
+    fn simple(&mut self, mut draft: Draft, at: usize, out: &mut Vec<Decl>) -> usize {
         let end = self.semicolon(at, draft.limit);
+        if (self.text(at + 2), self.text(at + 4)) == ("=", "{") && matches!(self.text(at + 3), "struct" | "union") {
+            draft.traits.union = self.text(at + 3) == "union";
+            let class = self.class_body(draft, at + 1, at + 4, false);
+            out.push(class);
+            return end + 1;
+        }
         let (kind, name, name_at, main) = match (self.text(at), self.text(at + 1), self.text(at + 2)) {
             ("static_assert", ..) => (DeclKind::StaticAssert, "", at, at..end),
             ("namespace", name, _) => (DeclKind::Using, name, at + 1, at + 3..end),
@@ -254,7 +260,9 @@ impl Scanner<'_> {
     fn typedef(&mut self, mut draft: Draft, at: usize, out: &mut Vec<Decl>) -> usize {
         let end = self.semicolon(at, draft.limit);
         let open = self.find(at, end, &["{"]);
-        let name_at = self.find(at, end, &["["]).saturating_sub(1);
+        let parenthesis = self.find(at, end, &["("]);
+        let is_pointer = self.text(parenthesis + 1) == "*" && self.after(parenthesis) == parenthesis + 4;
+        let name_at = if is_pointer { parenthesis + 2 } else { self.find(at, end, &["["]).saturating_sub(1) };
         if open < end && self.text(at) != "enum" {
             draft.traits.union = self.text(at) == "union";
             let class = self.class_body(draft, name_at, open, false);

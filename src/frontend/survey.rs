@@ -109,6 +109,15 @@ pub fn definitions(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The keyword of each line that seems to be a directive, and the rest of that line.
+pub fn directive_lines(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    memchr::memchr_iter(b'#', text.as_bytes()).filter(|&at| starts_line(text.as_bytes(), at)).map(|at| {
+        let line = text[at + 1..].lines().next().unwrap_or("").trim_start();
+        let (keyword, rest) = line.split_at(line.find(|letter: char| !letter.is_alphabetic()).unwrap_or(line.len()));
+        (keyword, rest.trim_start())
+    })
+}
+
 /// What follows `addrlint:` at the start of a comment, or of a second comment after one for another tool.
 pub fn instruction(comment: &str) -> Option<&str> {
     let (before, words) = comment.split_once("addrlint:")?;

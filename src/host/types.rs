@@ -41,7 +41,7 @@ impl<'a> Flow<'a, '_> {
                 let place = flow.place(expr);
                 flow.type_at(&place)
             }),
-            TypeExpr::Auto | TypeExpr::Keywords | TypeExpr::Unsupported(_) => Ty::Unknown,
+            TypeExpr::Auto | TypeExpr::FunctionPointer | TypeExpr::Keywords | TypeExpr::Unsupported(_) => Ty::Unknown,
         }
     }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::name::Name;
 use super::{Expr, Initializer, Path, Stmt, TemplateArg, TypeExpr, Variable};
-use crate::source::Span;
+use crate::source::{FileId, Span};
 
 /// Among how many earlier overloads a function is looked for that the same macro has made.
 const MAX_TWIN_DISTANCE: usize = 64;
@@ -25,6 +25,8 @@ pub struct Outline {
     /// Each declaration with the namespace that holds it.
     pub decls: Vec<(Name, Decl)>,
     pub instantiations: Vec<Instantiation>,
+    /// The files that it includes in the branches that are taken.
+    pub includes: Vec<FileId>,
     by_name: FxHashMap<Name, Vec<usize>>,
     /// A bit for each name. A lookup goes through hundreds of files, nearly all of which lack it.
     sieve: [u64; 16],

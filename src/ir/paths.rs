@@ -37,7 +37,11 @@ impl TypeExpr {
                 length.iter().for_each(|length| length.paths(visit));
             }
             TypeExpr::Decltype(expr) => expr.paths(visit),
-            TypeExpr::Builtin(_) | TypeExpr::Auto | TypeExpr::Keywords | TypeExpr::Unsupported(_) => {}
+            TypeExpr::Builtin(_)
+            | TypeExpr::Auto
+            | TypeExpr::FunctionPointer
+            | TypeExpr::Keywords
+            | TypeExpr::Unsupported(_) => {}
         }
     }
 }

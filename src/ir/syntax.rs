@@ -144,6 +144,7 @@ pub enum TypeExpr {
     Array(Box<TypeExpr>, Option<Box<Expr>>),
     Auto,
     Decltype(Box<Expr>),
+    FunctionPointer,
     /// That of the Python parameter that gathers keywords.
     Keywords,
     Unsupported(Obstacle),

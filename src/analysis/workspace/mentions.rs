@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Workspace;
+use crate::ir::Name;
 use crate::source::is_python;
 use crate::timing::Phase;
 
@@ -26,6 +27,8 @@ pub struct Mentions {
     answers: Mutex<FxHashMap<u32, Arc<[usize]>>>,
     /// Each word of each entry, in order: its hash in the upper half, and the entry in the lower.
     pairs: OnceLock<Vec<u64>>,
+    /// The entries that define each macro.
+    macros: OnceLock<FxHashMap<Name, Vec<usize>>>,
 }
 
 struct Entry {
@@ -36,6 +39,7 @@ struct Entry {
 struct Words {
     /// In order. A generated file has none.
     hashes: Box<[u32]>,
+    macros: Box<[Name]>,
     has_launch: bool,
     is_link: bool,
 }
@@ -102,6 +106,25 @@ impl Mentions {
         format!("def {name}")
     }
 
+    /// The word under which a file is listed if it includes one of this name.
+    pub fn inclusion_of(name: &str) -> String {
+        format!("include {name}")
+    }
+
+    /// The files that define a macro.
+    pub fn definers(&self, name: Name) -> impl Iterator<Item = &Path> {
+        let entries = self.entries.get().map_or(&[][..], Vec::as_slice);
+        let macros = self.macros.get_or_init(|| {
+            let mut macros: FxHashMap<Name, Vec<usize>> = FxHashMap::default();
+            for (index, entry) in entries.iter().enumerate() {
+                let own = entry.words.get().map_or(&[][..], |words| &words.macros);
+                own.iter().for_each(|&name| macros.entry(name).or_default().push(index));
+            }
+            macros
+        });
+        macros.get(&name).into_iter().flatten().map(|&index| entries[index].path.as_path())
+    }
+
     /// Whether a file may hold a word.
     pub fn has(&self, path: &Path, word: &str) -> bool {
         let entries = self.entries.get().map_or(&[][..], Vec::as_slice);
@@ -157,7 +180,7 @@ impl Words {
         let compiled = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu"));
         let has_launch = compiled || workspace.triggers().launches.are_in(&text);
         // Most words are repeats, which this keeps out of the sort.
-        let (mut recent, mut hashes) = ([None; 1024], Vec::new());
+        let (mut recent, mut hashes, mut macros) = ([None; 1024], Vec::new(), Vec::new());
         for_each_word(text.as_bytes(), |word| {
             let hash = hash(word);
             if recent[hash as usize % recent.len()].replace(hash) != Some(hash) {
@@ -171,10 +194,22 @@ impl Words {
         } else {
             hashes
                 .extend(crate::frontend::definitions(&text).map(|name| hash(Mentions::definition_of(name).as_bytes())));
+            for (keyword, rest) in crate::frontend::directive_lines(&text) {
+                match keyword {
+                    "define" => macros.extend(
+                        rest.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().map(Name::new),
+                    ),
+                    "include" => {
+                        let name = rest.split(['"', '<', '>']).nth(1).and_then(|path| path.rsplit(['/', '\\']).next());
+                        hashes.extend(name.map(|name| hash(Mentions::inclusion_of(name).as_bytes())));
+                    }
+                    _ => {}
+                }
+            }
         }
         hashes.sort_unstable();
         hashes.dedup();
-        Words { hashes: hashes.into(), has_launch, is_link: path.is_symlink() }
+        Words { hashes: hashes.into(), macros: macros.into(), has_launch, is_link: path.is_symlink() }
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod caches;
 mod headers;
+mod inheritance;
 pub mod mentions;
 
 use std::ffi::OsString;
@@ -113,9 +114,14 @@ impl Workspace {
     /// The same files under another overlay. Whatever the difference cannot reach is not read or parsed again.
     pub fn fork(&self, overlay: Overlay) -> Workspace {
         let changed: Vec<&Path> = self.overlay.differences(&overlay).collect();
-        // A file that comes or goes may change where any include leads.
+        let directives = |overlay: &Overlay, path: &Path| {
+            let text = source::read(&overlay.file(path)).ok().filter(|_| !is_python(path))?.text;
+            Some(Vec::from_iter(frontend::survey(&text).ok()?.directives.into_iter().map(|own| text[own].to_string())))
+        };
+        // A file that comes or goes may change where any include leads, and a directive what any header inherits.
         if !self.overlay.has_same_links(&overlay)
             || changed.iter().any(|path| self.overlay.is_file(path) != overlay.is_file(path))
+            || changed.iter().any(|path| directives(&self.overlay, path) != directives(&overlay, path))
         {
             return Workspace::empty(Arc::clone(&self.setup), overlay);
         }
@@ -311,12 +317,14 @@ impl Workspace {
         let (_phase, loaded) = (Phase::Preprocess.enter(), self.loaded(file)?);
         let text = loaded.embedded.as_ref().map_or(loaded.text.as_str(), |embedded| &embedded.code);
         let macros = self.setup.preprocessing.macros(&self.files[file.0 as usize].path);
-        let preprocessed = frontend::preprocess(file, text, self, macros, assumed)?;
-        Ok(Parsed {
-            outline: frontend::outline(text, &preprocessed.tokens),
-            tokens: preprocessed.tokens,
-            left_out: preprocessed.left_out,
-        })
+        let mut preprocessed = frontend::preprocess(file, text, self, (macros, &[]), assumed)?;
+        if let Some(way) = loaded.embedded.is_none().then(|| self.way_to(file, &preprocessed.tokens, macros)).flatten()
+        {
+            preprocessed = frontend::preprocess(file, text, self, (macros, &way), assumed)?;
+        }
+        let mut outline = frontend::outline(text, &preprocessed.tokens);
+        outline.includes = preprocessed.includes;
+        Ok(Parsed { outline, tokens: preprocessed.tokens, left_out: preprocessed.left_out })
     }
 
     /// Whether a region that some check needed did not parse.
@@ -365,6 +373,11 @@ impl Workspace {
             }
         }
         order
+    }
+
+    /// The files that a file includes itself, in any branch.
+    pub fn included(&self, file: FileId) -> impl Iterator<Item = FileId> {
+        self.targets(file).iter().flatten().copied()
     }
 
     /// The includes of a file that lead nowhere, as they are written.

@@ -125,7 +125,7 @@ impl Fragment<'_> {
             next = node.field("declarator");
             match node.kind().trim_start_matches("abstract_") {
                 "pointer_declarator" | "reference_declarator" if params.take().is_some() => {
-                    ty = TypeExpr::Unsupported(Obstacle::Construct("a function pointer"));
+                    ty = TypeExpr::FunctionPointer;
                 }
                 "pointer_declarator" => ty = self.qualified(node, TypeExpr::Pointer(Box::new(ty))),
                 "reference_declarator" => {

@@ -6,6 +6,7 @@
 mod attributes;
 mod call;
 mod containers;
+mod counts;
 mod dsl;
 mod entry;
 mod expr;
@@ -119,6 +120,9 @@ pub(super) struct State<'a, 'l> {
     absent: FxHashMap<ThingId, Form>,
     /// The number of elements of each tensor whose rank is not known.
     counts: FxHashMap<TensorId, NodeId>,
+    /// The slices of such a tensor's shape, and their products.
+    parts: FxHashMap<ThingId, counts::Part>,
+    part_counts: FxHashMap<counts::Part, NodeId>,
     views: FxHashMap<TensorId, views::View<'a>>,
     /// The tensors that are one of two, by a condition.
     merged: FxHashMap<TensorId, (Form, [TensorId; 2])>,

@@ -2,10 +2,10 @@
 
 use crate::host::value::python::{Callable, Given, Object};
 use crate::host::value::{Pointer, ThingId, Ty, Value};
-use crate::host::{Flow, Meaning, NodeId, NodeKind, Source, Tensor, TensorId};
+use crate::host::{Flow, NodeId, NodeKind, Source, Tensor, TensorId};
 use crate::ir::BinaryOp;
 use crate::source::Span;
-use crate::symbolic::{Form, IntType, Interval, Role};
+use crate::symbolic::{Form, IntType, Role};
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn py_tensor(&mut self, value: &Value<'a>) -> TensorId {
@@ -68,57 +68,12 @@ impl<'a> Flow<'a, '_> {
         asked
     }
 
-    fn product_of_sizes(&mut self, tensor: TensorId, axes: std::ops::Range<i64>, span: Span) -> NodeId {
+    pub(super) fn product_of_sizes(&mut self, tensor: TensorId, axes: std::ops::Range<i64>, span: Span) -> NodeId {
         let one = self.literal(1, span);
         axes.fold(one, |product, axis| {
             let size = self.py_size(tensor, axis);
             self.operate(BinaryOp::Mul, product, size, span)
         })
-    }
-
-    pub(super) fn py_count(&mut self, value: &Value<'a>, span: Span) -> Option<NodeId> {
-        let tensor = self.py_tensor(value);
-        if let Some(rank) = self.rank_of(tensor) {
-            return Some(self.product_of_sizes(tensor, 0..rank, span));
-        }
-        let shaped = self.shaped(tensor);
-        if let Some(&known) = self.python.counts.get(&shaped) {
-            return Some(known);
-        }
-        // The last sizes, where they are known, are factors of it.
-        let is_known = |axis: &i64| self.trace[shaped].sizes.iter().any(|(known, _)| *known == *axis);
-        let first = (1..).map(|distance: i64| -distance).take_while(is_known).last();
-        let count = match first {
-            Some(first) => {
-                let rows =
-                    self.parameter(&format!("{}.shape[:{first}].numel()", self.trace[shaped].name), &Ty::Unknown, span);
-                let (rows, row) = (self.py_number(&rows, span), self.product_of_sizes(tensor, first..0, span));
-                self.operate(BinaryOp::Mul, rows, row, span)
-            }
-            None => {
-                let count = self.tensor_word("tensor_count", std::slice::from_ref(value), span)?;
-                self.number(&count, span)
-            }
-        };
-        let count = self.with_width(count, None);
-        Some(*self.python.counts.entry(shaped).or_insert(count))
-    }
-
-    /// `x.numel() // x.size(-1)` leaves nothing over, even if the count was asked for before the size.
-    pub(super) fn rows_of(&mut self, count: NodeId, row: NodeId, span: Span) -> Option<NodeId> {
-        let algebra = &self.trace.algebra;
-        let Meaning::Count(tensor) = self.trace.meaning(algebra.as_symbol(self.trace[count].form)?) else {
-            return None;
-        };
-        let is_own = |&atom: &Form| self.trace[tensor].sizes.iter().any(|(_, size)| self.trace[*size].form == atom);
-        let [term] = &algebra.summands(self.trace[row].form)[..] else { return None };
-        if term.factor != 1 || term.atoms.is_empty() || !term.atoms.iter().all(is_own) {
-            return None;
-        }
-        let name =
-            format!("{} // {}", algebra.spell(self.trace[count].form), algebra.spell_operand(self.trace[row].form));
-        let rows = self.meant(name.clone(), name, Role::Input, Meaning::Other, Interval::NATURAL, IntType::I64);
-        Some(self.node(self.trace[rows].form, NodeKind::Leaf, None, span))
     }
 
     /// A pointer to a tensor's first element.
@@ -156,6 +111,8 @@ impl<'a> Flow<'a, '_> {
             return Some(self.allocate(first, span));
         } else if !matches!(first, Value::Record(_)) {
             return None;
+        } else if let Some(count) = (word == "count").then(|| self.count_of_shape(first, span)).flatten() {
+            return Some(Value::Int(count));
         }
         let tensor = self.py_tensor(first);
         let axis = rest
@@ -423,6 +380,11 @@ impl<'a> Flow<'a, '_> {
         let axes = match (bounds[0]?.unwrap_or(0), bounds[1]?) {
             (start @ 0.., Some(stop @ 0..)) | (start @ ..0, Some(stop @ ..0)) => start..stop,
             (start @ ..0, None) => start..0,
+            (edge @ 1.., None) | (0, Some(edge @ ..0))
+                if let Some((tensor, false)) = self.things[list.thing].list_of =>
+            {
+                return Some(self.part_of_shape((tensor, edge)));
+            }
             _ => return None,
         };
         Some(Value::List(axes.filter_map(|axis| self.shape_entry(list.thing, axis)).collect()))

@@ -1,8 +1,8 @@
 //! What `autotune` and `heuristics` add to a launch. A tuned value is a symbol that takes the values of the
 //! configurations, so one run of the kernel stands for all of them.
 
-use crate::host::value::Value;
 use crate::host::value::python::{Args, Callable, Given, Object, Tuning};
+use crate::host::value::{Ty, Value};
 use crate::host::{Flow, GuardKind, Meaning, NodeId, NodeKind};
 use crate::ir::Name;
 use crate::program::{Gap, Limit};
@@ -45,7 +45,14 @@ impl<'a> Flow<'a, '_> {
                         }
                         Some(self.items(list)?.into_iter().map(|item| (item, Form::ONE)).collect())
                     });
-                    self.configurations(&kept.unwrap_or_default(), &open, span)
+                    let is_stated = |tuning: &Tuning<'a>| match tuning {
+                        Tuning::Heuristics(map) => matches!(map.object(), Some(Object::Dict(_))),
+                        Tuning::Configurations(_, pruning) => matches!(pruning, Value::Null),
+                        Tuning::Hooked(_) => true,
+                    };
+                    // Values that no code in reach lists are free, unless other such code may fit them to the sizes.
+                    let role = if kernel.tunings.iter().all(is_stated) { Role::Constant } else { Role::Unresolved };
+                    self.configurations(&kept.unwrap_or_default(), (&open, role), span)
                 }
                 Tuning::Hooked(list) => {
                     // Such a hook gives tensor descriptors their blocks.
@@ -110,14 +117,22 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// A value for each of the `open` parameters that the configurations set. Each says whether it has a default.
-    fn configurations(&mut self, kept: &[Kept<'a>], open: &[(Name, bool)], span: Span) -> Vec<(Name, Value<'a>)> {
+    fn configurations(
+        &mut self,
+        kept: &[Kept<'a>],
+        (open, role): (&[(Name, bool)], Role),
+        span: Span,
+    ) -> Vec<(Name, Value<'a>)> {
         let maps: Option<Vec<_>> = kept.iter().map(|(item, _)| self.configuration(item, span)).collect();
         let Some(maps) = maps.filter(|maps| !maps.is_empty()) else {
             // The compiler is told something, but nothing says what.
             return open
                 .iter()
                 .filter(|(_, has_default)| !*has_default)
-                .map(|(name, _)| (*name, self.unknown(name.as_str(), &[])))
+                .map(|(name, _)| {
+                    let thing = self.thing(name.as_str(), role, Vec::new(), span);
+                    (*name, self.typed(thing, &Ty::Unknown, span))
+                })
                 .collect();
         };
         let names: Vec<Name> = open

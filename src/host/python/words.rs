@@ -62,6 +62,11 @@ impl<'a> Flow<'a, '_> {
                 let holds = self.py_truth(value, span);
                 self.boolean(holds, span)
             }
+            ("product", [list]) => self.count_of_list(list, span),
+            ("surely", [value]) => {
+                let holds = self.py_truth(value, span) == Form::ONE;
+                self.boolean(if holds { Form::ONE } else { Form::ZERO }, span)
+            }
             ("assume", [condition]) => {
                 let holds = Some(self.py_truth(condition, span)).filter(|&truth| truth != Form::ZERO)?;
                 self.assume(holds, span);

@@ -1,5 +1,7 @@
 //! The strides, counts and flags of tensors that are dense, as formulas of their sizes.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use crate::host::{Meaning, TensorId, Trace};
@@ -36,8 +38,11 @@ impl Dense {
                 let tensor = trace.shaped(tensor);
                 let rank = rank_of(trace, tensor);
                 let sizes: Vec<Form> = (0..rank).map(|axis| self.size(trace, tensor, axis, rank)).collect();
-                let rest =
-                    if trace[tensor].rank.is_some() { Form::ONE } else { self.size(trace, tensor, rank, 2 * rank + 1) };
+                let rest = if whole_rank(trace, tensor).is_some() {
+                    Form::ONE
+                } else {
+                    self.size(trace, tensor, rank, 2 * rank + 1)
+                };
                 return Some(sizes.into_iter().fold(rest, |product, size| trace.algebra.mul(product, size)));
             }
             Meaning::Rank(tensor) => trace[trace.shaped(tensor)].rank?.into(),
@@ -76,14 +81,29 @@ impl Dense {
 
 /// The least rank at which the axes that the code counts from the front and from the back are all different.
 pub fn rank_of(trace: &Trace<'_>, tensor: TensorId) -> i64 {
-    trace[tensor].rank.unwrap_or_else(|| {
-        let alike = trace.tensor_ids().filter(|&other| trace.shaped(other) == tensor);
-        let strides = alike.flat_map(|other| &trace[other].strides).filter_map(|&stride| match trace.meaning(stride) {
-            Meaning::Stride(_, axis) => Some(axis),
-            _ => None,
-        });
-        let axes = trace[tensor].sizes.iter().map(|size| size.0).chain(strides);
-        let (front, back) = axes.fold((0, 0), |(front, back), axis| (front.max(axis + 1), back.max(-axis)));
+    whole_rank(trace, tensor).unwrap_or_else(|| {
+        let [strides, sizes] = asked_axes(trace, tensor);
+        let (front, back) =
+            strides.union(&sizes).fold((0, 0), |(front, back), &axis| (front.max(axis + 1), back.max(-axis)));
         (front + back).max(1)
     })
+}
+
+/// The rank that the code states, or shows by asking for as many sizes as strides, of which only the last counts from the back.
+fn whole_rank(trace: &Trace<'_>, tensor: TensorId) -> Option<i64> {
+    trace[tensor].rank.or_else(|| {
+        let [strides, sizes] = asked_axes(trace, tensor);
+        let rank = strides.len() as i64;
+        (rank > 1 && strides.into_iter().eq(0..rank) && sizes.into_iter().eq(-1..rank - 1)).then_some(rank)
+    })
+}
+
+/// The axes whose strides the code asks for, and those whose sizes it does.
+fn asked_axes(trace: &Trace<'_>, tensor: TensorId) -> [BTreeSet<i64>; 2] {
+    let alike = trace.tensor_ids().filter(|&other| trace.shaped(other) == tensor);
+    let strides = alike.flat_map(|other| &trace[other].strides).filter_map(|&stride| match trace.meaning(stride) {
+        Meaning::Stride(_, axis) => Some(axis),
+        _ => None,
+    });
+    [strides.collect(), trace[tensor].sizes.iter().map(|size| size.0).collect()]
 }

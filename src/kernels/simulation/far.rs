@@ -8,7 +8,8 @@ use crate::findings::{Finding, Sizes, places};
 use crate::host::{Formula, HandedBuffer, Meaning, NodeId, NodeKind};
 use crate::machine::block::{Fault, FaultKind};
 use crate::program::Shadow;
-use crate::symbolic::Point;
+use crate::source::Span;
+use crate::symbolic::{Point, Role};
 
 /// With this many elements in the longest buffer, even an unsigned index into a shorter one has wrapped.
 const ENOUGH: i128 = 1 << 35;
@@ -133,17 +134,19 @@ impl<'l> Ladder<'l, '_> {
             let is_wrap =
                 |fault: &&Fault| matches!(fault.kind, FaultKind::Wrapped { .. }) && !fault.shadow.has(Shadow::GAP);
             for fault in run.record.faults.iter().filter(is_wrap) {
-                shown.extend([fault.span].into_iter().chain(fault.other.map(|other| other.span)));
+                shown.extend(
+                    [fault.span].into_iter().chain(fault.other.map(|other| other.span)).map(|span| (span, point)),
+                );
             }
             // Any other fault may hide a wrap.
             is_whole &= run.record.faults.iter().all(|fault| is_wrap(&fault));
-            if suspects.iter().all(|suspect| places(suspect).any(|place| shown.iter().any(|own| own.overlaps(place)))) {
+            if suspects.iter().all(|suspect| self.shows_wrap(suspect, &shown)) {
                 break;
             }
         }
         let is_sure = is_whole && self.gaps.is_empty() && !self.steering.has(Shadow::DOUBT);
         let verdict = |suspect: &&Finding| {
-            let is_shown = places(suspect).any(|place| shown.iter().any(|own| own.overlaps(place)));
+            let is_shown = self.shows_wrap(suspect, &shown);
             // One access shows only the first of its wraps.
             let fits = || shown.is_empty() || points.iter().all(|point| self.fits_in_last_block(suspect, &point.0));
             if is_shown { Some(true) } else { (is_sure && is_sized && fits()).then_some(false) }
@@ -151,14 +154,25 @@ impl<'l> Ladder<'l, '_> {
         suspects.iter().map(verdict).collect()
     }
 
+    /// Whether some wrap is at a place of a finding, and may be that of its product rather than of another in the same address.
+    fn shows_wrap(&self, suspect: &Finding, shown: &[(Span, &Point)]) -> bool {
+        shown.iter().any(|(own, point)| {
+            suspect.span.contains(*own)
+                || places(suspect).any(|place| own.overlaps(place)) && !self.fits_in_last_block(suspect, point)
+        })
+    }
+
     /// Whether the product of a finding is known to have at most 31 bits in the last block.
     fn fits_in_last_block(&self, suspect: &Finding, point: &Point) -> bool {
         let (trace, mut whole) = (self.trace, self.inputs.complete(&self.trace.algebra, point));
         let Some(launch) = trace.runs[self.run()].launch else { return false };
         for symbol in trace.symbols() {
-            let Meaning::Block(axis) = trace.meaning(symbol) else { continue };
-            let size = trace.algebra.value(trace[launch.grid[axis]].form, &whole);
-            size.into_iter().for_each(|size| whole.set(symbol, size - 1));
+            let most = trace.algebra.own_range(trace.algebra.form_of(symbol)).most;
+            let last = match trace.meaning(symbol) {
+                Meaning::Block(axis) => trace.algebra.value(trace[launch.grid[axis]].form, &whole).map(|size| size - 1),
+                _ => Some(most).filter(|_| trace.algebra.role(symbol) == Role::Axis && most <= LARGEST),
+            };
+            last.into_iter().for_each(|last| whole.set(symbol, last));
         }
         let mut products = trace.nodes.iter().filter(|node| node.span == suspect.span);
         products.all(|node| trace.algebra.value(node.form, &whole).is_some_and(|value| value <= i32::MAX.into()))

@@ -82,6 +82,12 @@ pub fn step_of(input: &Input, intent: &Intent) -> Option<i128> {
     Some(lcm(step, input.multiple))
 }
 
+/// The distance between the indices that a test lets equal a size.
+pub fn edge_of(input: &Input, intent: &Intent) -> Option<i128> {
+    let zeros = intent.inclusive[input.shadow.inputs().next()?].trailing_zeros();
+    (zeros <= 10).then(|| lcm(1 << zeros, input.multiple))
+}
+
 /// A size that is divided into vectors with nothing left over is meant to be whole vectors.
 pub fn splits_a_vector(input: &Input, value: i128, intent: &Intent) -> bool {
     let vector = input.shadow.inputs().next().map_or(0, |number| intent.divided[number]);

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::inputs::{Input, Inputs, Kind};
-use super::intent::{add_host_intent, step_of};
+use super::intent::{add_host_intent, edge_of, step_of};
 use super::points::{Pin, USUAL, Usual};
 use super::stage::{Choices, Stage};
 use super::symptom::{Error, Excess, Observation, Reach, Slip, Symptom};
@@ -407,6 +407,12 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 steps.iter().filter_map(|&(input, step)| Some((input.symbol, change(base.get(input.symbol)?, step))));
             self.ragged_rung(&base, &Vec::from_iter(pins.filter(|&pin| !self.is_empty_at(&base, pin))), &intent);
         }
+        // A test that lets an index equal its extent may be one off, which shows only where some index does.
+        let edge = |&(input, step): &(&Input, i128)| {
+            let grain = edge_of(input, &intent).filter(|&grain| grain > step && with_small)?;
+            Some((input.symbol, base.get(input.symbol)? + grain))
+        };
+        self.ragged_rung(&base, &Vec::from_iter(steps.iter().filter_map(edge)), &intent);
         (base, intent)
     }
 

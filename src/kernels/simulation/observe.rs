@@ -59,9 +59,11 @@ impl Stage<'_, '_> {
             let is_its = |value: &&(String, Passed)| matches!(value.1, Passed::Pointer(own, _) if Some(own) == handed.map(|handed| handed.buffer));
             passed.filter(is_its).count() > 1
         };
+        let is_handed = |fault: &Fault| fault.object.and_then(|object| self.buffers.get(object.allocation?)).is_some();
         let counts = |fault: &&Fault| match fault.kind {
             // Strides that are left free lay rows over each other.
-            FaultKind::Race | FaultKind::Unwritten(_) if !self.inputs.is_dense => false,
+            FaultKind::Race if !self.inputs.is_dense && is_handed(fault) => false,
+            FaultKind::Unwritten(_) if !self.inputs.is_dense => false,
             FaultKind::Race if is_parted(fault) => false,
             FaultKind::Unwritten(Reach::Memory(number)) => self.is_output(run, number),
             _ => !fault.shadow.has(Shadow::DATA | Shadow::GAP),

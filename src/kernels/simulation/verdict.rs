@@ -11,7 +11,7 @@ use super::points::{LARGEST, Pin};
 use super::symptom::{Error, Observation, Symptom};
 use super::tail::Tail;
 use super::trials::{Cure, TRIALS_WORK, Trials, cures};
-use crate::host::{Meaning, Passed, TensorId};
+use crate::host::{Meaning, Passed, Source, TensorId};
 use crate::machine::block::{FaultKind, Intent};
 use crate::program::{Gap, Shadow};
 use crate::symbolic::{Point, Role, Symbol};
@@ -194,6 +194,15 @@ impl<'l> Ladder<'l, '_> {
         let is_lost = |tensor: TensorId| trace[tensor].is_unknown && trace.tensor_ids().any(is_free);
         let has_free_strides =
             buffer.and_then(|buffer| trace[buffer].tensor).is_some_and(|own| is_free(own) || is_lost(own));
+        // Nor need the sizes of one that was not followed agree with its count.
+        let is_vague = |tensor: TensorId| {
+            let shaped = trace.shaped(tensor);
+            let sides = if let Some(Source::Either(_, both)) = trace[shaped].source { both } else { [shaped; 2] };
+            is_free(tensor) && sides.iter().any(|&side| trace[side].is_unknown)
+        };
+        if buffer.and_then(|buffer| trace[buffer].tensor).is_some_and(is_vague) {
+            return false;
+        }
         // Sizes that are made up need not agree with each other, and blocks then overlap.
         let is_made_up = |input: &Input| input.shadow.has(Shadow::MADE_UP) && input.is_size() && input.reaches_launch;
         if buffer.is_some() && !fault.kind.is_of_address() && self.inputs.list.iter().any(is_made_up) {

@@ -40,12 +40,6 @@ impl<'a> Evaluator<'a> {
                 }
                 self.call_among(frame, &candidates, object, path, args, span)
             }
-            Entity::Chosen(number) => {
-                let ((overloads, template), args) = (self.chosen(number), self.arguments(frame, args)?);
-                self.call_best(frame, &overloads, (None, &template), args, span)?.ok_or_else(|| {
-                    Stop::mismatch(false, format!("no overload of `{}` takes these arguments", path.spelling()))
-                })
-            }
             entity => {
                 let functor = self.entity_operand(frame, entity, object, path, callee.span)?;
                 self.call_functor(frame, functor, args, span)
@@ -57,6 +51,15 @@ impl<'a> Evaluator<'a> {
         if let Kind::Closure(number) = self.kind(functor.ty) {
             let arguments = self.arguments(frame, args)?;
             return self.call_closure(frame, number, functor, arguments, span);
+        }
+        if self.kind(functor.ty) == Kind::Function {
+            let number = self.pointed_function(&functor.code, functor.ty);
+            let (overloads, template) =
+                self.chosen(number.ok_or_else(|| Stop::unsupported("a function pointer that is no constant"))?);
+            let args = self.arguments(frame, args)?;
+            return self.call_best(frame, &overloads, (None, &template), args, span)?.ok_or_else(|| {
+                Stop::mismatch(false, format!("no overload of `{}` takes these arguments", overloads[0].decl.name))
+            });
         }
         let operands = [vec![Argument::One(functor)], self.arguments(frame, args)?].concat();
         self.call_operator(frame, "()", operands, span)

@@ -93,7 +93,9 @@ impl<'a> Evaluator<'a> {
             ExprKind::Index(base, index) => self.index(frame, base, index, span),
             ExprKind::Unary(op, operand) => {
                 let operand = self.expr(frame, operand)?;
-                self.unary(frame, *op, operand, span)
+                let is_function = operand.category == Category::Value && self.kind(operand.ty) == Kind::Function;
+                let keeps_it = is_function && matches!(op, UnaryOp::AddressOf | UnaryOp::Deref);
+                if keeps_it { Ok(operand) } else { self.unary(frame, *op, operand, span) }
             }
             ExprKind::Step { target, up, postfix } => self.step(frame, target, *up, *postfix, span),
             ExprKind::Binary(op, left, right) if let Some((ty, op)) = self.as_cast(frame, *op, left, right) => {
@@ -216,6 +218,15 @@ impl<'a> Evaluator<'a> {
                 let object = object.map_or_else(|| self.this(frame, span), Ok)?;
                 self.field(object, owner, field, span)
             }
+            Entity::Functions(overloads) if object.is_none() => {
+                let written = path.segments.last().and_then(|last| last.args.as_deref()).unwrap_or(&[]);
+                let arguments = self.resolve_arguments(frame.scope, written)?;
+                let chosen = self.as_argument(overloads, arguments);
+                self.entity_operand(frame, chosen, None, path, span)
+            }
+            Entity::Chosen(number) => {
+                Ok(Operand::value(Code::Constant(i64::from(number) + 1), self.types.intern(Kind::Function), span))
+            }
             Entity::Global(found) => self.global(frame, found, span),
             Entity::Static(number, ty) => Ok(self.static_operand(number, ty, span)),
             _ => Err(Gap::Misused { name: path.spelling(), needed: "a value" }.into()),
@@ -268,8 +279,8 @@ impl<'a> Evaluator<'a> {
         let ty = match (self.kind(left), self.kind(right)) {
             _ if left == right => left,
             (Kind::Unknown, _) | (_, Kind::Unknown) => Type::UNKNOWN,
-            (Kind::Class(_) | Kind::Pointer(_) | Kind::Void, _) => left,
-            (_, Kind::Class(_) | Kind::Pointer(_) | Kind::Void) => right,
+            (Kind::Class(_) | Kind::Pointer(_) | Kind::Function | Kind::Void, _) => left,
+            (_, Kind::Class(_) | Kind::Pointer(_) | Kind::Function | Kind::Void) => right,
             _ => self.common_type(left, right),
         };
         let (then, otherwise) = (self.cast(frame, then, ty, false)?, self.cast(frame, otherwise, ty, false)?);

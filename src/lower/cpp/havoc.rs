@@ -96,8 +96,9 @@ impl Evaluator<'_> {
             },
         };
         let exposures = operands.iter().enumerate().map(&mut exposure).collect();
-        // A lambda that is handed over is not run.
-        let accesses = accesses || operands.iter().any(|operand| matches!(self.kind(operand.ty), Kind::Closure(_)));
+        // A lambda or a function that is handed over is not run.
+        let accesses = accesses
+            || operands.iter().any(|operand| matches!(self.kind(operand.ty), Kind::Closure(_) | Kind::Function));
         Code::Havoc(
             Rc::new(Havoc { gap, span, exposures, accesses, calls }),
             operands.into_iter().map(|operand| operand.code).collect(),

@@ -213,8 +213,8 @@ impl<'a> Evaluator<'a> {
                 Some(STANDARD + 50 + u32::from(b.is_const()))
             }
             (Kind::Pointer(a), Kind::Pointer(b)) => self.relation(a, b).map(|(_, steps)| upward(steps) + ADDS_CONST),
-            (Kind::Null, Kind::Pointer(_)) => Some(STANDARD),
-            (Kind::Pointer(_), Kind::Bool) => Some(STANDARD + 99),
+            (Kind::Null, Kind::Pointer(_) | Kind::Function) => Some(STANDARD),
+            (Kind::Pointer(_) | Kind::Function, Kind::Bool) => Some(STANDARD + 99),
             (Kind::Enum(index, _), _) if self.types.enums[index].decl.traits.scoped => None,
             (Kind::Bool | Kind::Enum(..), _) if to.bare() == Type::INT => Some(PROMOTION),
             (Kind::Int(int), _) if int.bits < 32 && to.bare() == Type::INT => Some(PROMOTION),

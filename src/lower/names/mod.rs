@@ -206,6 +206,12 @@ impl<'a> Evaluator<'a> {
         self.names.chosen[number as usize].clone()
     }
 
+    /// The number of the function that a constant points to.
+    pub(super) fn pointed_function(&self, code: &Code, ty: Type) -> Option<u32> {
+        let value = code.constant().filter(|_| self.kind(ty) == types::Kind::Function)?;
+        u32::try_from(value.checked_sub(1)?).ok().filter(|&number| (number as usize) < self.names.chosen.len())
+    }
+
     /// The class whose own scope this is.
     pub(super) fn scope_class(&self, scope: Scope) -> Option<ClassId> {
         if let ScopeKind::Class(class) = self.names.scopes[scope.0].1 { Some(class) } else { None }

@@ -83,6 +83,7 @@ impl<'a> Evaluator<'a> {
             }
             TypeExpr::Array(element, None) => self.resolve_type(scope, element).map(|ty| self.pointer_to(ty))?,
             TypeExpr::Decltype(expr) => self.type_of(scope, expr)?,
+            TypeExpr::FunctionPointer => self.types.intern(Kind::Function),
             TypeExpr::Keywords => return Err(Stop::unsupported("a Python type")),
             TypeExpr::Auto => return Err(Stop::unsupported("`auto` here")),
             TypeExpr::Unsupported(what) => return Err(Gap::Code(*what).into()),
@@ -147,6 +148,9 @@ impl<'a> Evaluator<'a> {
         match (entity, &param.ty) {
             (Entity::Type(ty), None) => Ok(Arg::Type(ty)),
             (Entity::Chosen(number), Some(_)) => Ok(Arg::Function(number)),
+            (Entity::Constant(code, own), Some(_)) if let Some(number) = self.pointed_function(&code, own) => {
+                Ok(Arg::Function(number))
+            }
             (Entity::Constant(code, own), Some(written)) => {
                 let ty =
                     if matches!(written, TypeExpr::Auto) { own } else { self.resolve_type(params, written)? }.bare();

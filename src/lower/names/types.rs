@@ -67,6 +67,8 @@ pub enum Kind {
     Class(ClassId),
     /// A lambda, by its number. Its value is the address of its captures.
     Closure(usize),
+    /// A pointer to any function. Its value is one more than the function's number among those that are chosen.
+    Function,
     /// In a kernel, the type of what is not understood. A placeholder of eight bytes holds its shadow.
     Unknown,
 }
@@ -145,7 +147,7 @@ impl Evaluator<'_> {
     }
 
     pub(in crate::lower) fn is_integral(&self, ty: Type) -> bool {
-        matches!(self.kind(ty), Kind::Bool | Kind::Int(_) | Kind::Enum(..))
+        matches!(self.kind(ty), Kind::Bool | Kind::Int(_) | Kind::Enum(..) | Kind::Function)
     }
 
     /// How a value of this type is held, if it is not a class, an array or `void`.
@@ -154,9 +156,12 @@ impl Evaluator<'_> {
             Kind::Bool => Some(IntType::U8),
             Kind::Int(int) | Kind::Enum(_, int) => Some(int),
             Kind::Float(bits) => Some(IntType { bits, signed: false }),
-            Kind::Null | Kind::Pointer(_) | Kind::Reference { .. } | Kind::Closure(_) | Kind::Unknown => {
-                Some(IntType::I64)
-            }
+            Kind::Null
+            | Kind::Pointer(_)
+            | Kind::Reference { .. }
+            | Kind::Closure(_)
+            | Kind::Function
+            | Kind::Unknown => Some(IntType::I64),
             Kind::Void | Kind::Array(..) | Kind::Class(_) => None,
         }
     }
@@ -197,6 +202,7 @@ impl Evaluator<'_> {
                 return self.spell(element.with(ty.qualifiers())) + &bounds;
             }
             Kind::Closure(_) => "(a lambda)".into(),
+            Kind::Function => "(a function pointer)".into(),
             Kind::Unknown => "?".into(),
             Kind::Class(class) => self.spell_class(class),
         };

@@ -133,6 +133,8 @@ pub struct Fault {
 pub struct Intent {
     /// For each input, the bits of the indices that it is compared with. It is zero if there is none.
     pub compared: [i64; Shadow::MAX_INPUTS],
+    /// The same for the tests that an index passes if it equals the input.
+    pub inclusive: [i64; Shadow::MAX_INPUTS],
     /// For each input, the greatest number that it is divided by with nothing left over.
     pub divided: [i64; Shadow::MAX_INPUTS],
     /// For each input, the greatest constant that it is divided by or cut to.

@@ -49,7 +49,7 @@ impl Device {
                 provenance = self.inherited(left.provenance, right.provenance)
             }
             Op::Lt | Op::Le if shadow.has(Shadow::INPUTS) && shadow.has(Shadow::INDEX) => {
-                self.note_comparison(left, right)
+                self.note_comparison(op, left, right)
             }
             Op::Eq | Op::Ne if shadow.has(Shadow::INPUTS) && !shadow.has(Shadow::INDEX | Shadow::DOUBT) => {
                 let (tested, constant) = if right.shadow == Shadow::CLEAN { (left, right) } else { (right, left) };
@@ -105,17 +105,19 @@ impl Device {
         }
     }
 
-    fn note_comparison(&mut self, left: &Value, right: &Value) {
-        for (index, bound) in [(left, right), (right, left)] {
+    fn note_comparison(&mut self, op: Op, left: &Value, right: &Value) {
+        for (index, bound, admits_end) in [(left, right, op == Op::Le), (right, left, op == Op::Lt)] {
             let is_bound = !bound.shadow.has(Shadow::INDEX) || bound.lanes.as_uniform().is_some();
             if index.shadow.has(Shadow::INDEX) && is_bound && !index.shadow.has(Shadow::DATA) {
                 let bits = index.lanes.low_bits() | 1 << 40;
-                let (Intent { compared, widths, .. }, (least, most)) = (&mut self.record.intent, index.lanes.range());
+                let (Intent { compared, inclusive, widths, .. }, (least, most)) =
+                    (&mut self.record.intent, index.lanes.range());
                 // A block's loop from one multiple of a size to another says nothing of which sizes are meant.
                 let common =
                     if least == most && bound.shadow.has(Shadow::INDEX) { index.shadow } else { Shadow::CLEAN };
                 for input in bound.shadow.without(common).inputs() {
                     compared[input] |= bits;
+                    inclusive[input] |= if admits_end { bits } else { 0 };
                     widths[input] = widths[input].max(most.saturating_sub(least).saturating_add(1));
                 }
             }

@@ -125,7 +125,7 @@ impl Stage {
                 self.construct(evaluator, ty.bare(), &name, role, depth)?;
                 Ok(name)
             }
-            Kind::Void | Kind::Null | Kind::Closure(_) | Kind::Unknown => Err(cannot(evaluator)),
+            Kind::Void | Kind::Null | Kind::Closure(_) | Kind::Function | Kind::Unknown => Err(cannot(evaluator)),
         }
     }
 
