@@ -53,13 +53,12 @@ pub fn subjects<'a>(
 
 pub fn is_free_function(decl: &Decl) -> bool {
     let (name, traits) = (decl.name.as_str(), decl.traits);
-    let is_specialization = || traits.template && decl.head().template.is_empty();
     decl.kind == DeclKind::Function
         && traits.defined
         && !traits.kernel
         && !name.contains("::")
         && !name.starts_with("operator")
-        && !is_specialization()
+        && !decl.is_full_specialization()
 }
 
 /// The functions of this name in other files that belong with `function`: one file includes the other, or both take a

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use super::lexer::MAX_SPELLING;
 use super::lower::Pieces;
 use super::{Tokens, brackets};
-use crate::ir::{
-    CONSTRUCTOR, CONVERSION, Decl, DeclKind, Instantiation, Name, Outline, Parts, Placement, Traits, USING_NAMESPACE,
-};
+use crate::ir::{CONSTRUCTOR, CONVERSION, Decl, DeclKind, Name, Outline, Parts, Placement, Traits, USING_NAMESPACE};
 use crate::source::Span;
 
 const MAX_DEPTH: usize = 256;
@@ -126,7 +124,7 @@ impl Scanner<'_> {
         }
     }
 
-    fn instantiation(&self, start: usize, limit: usize) -> Option<Instantiation> {
+    fn instantiation(&self, start: usize, limit: usize) -> Option<Decl> {
         if self.text(start) != "template" || matches!(self.text(start + 1), "<" | "class" | "struct" | "union") {
             return None;
         }
@@ -136,7 +134,7 @@ impl Scanner<'_> {
         (draft.pieces.main, draft.pieces.extra) = (open..self.after(open), start + 1..name_at);
         draft.pieces.template_id = name_at..open;
         let end = self.semicolon(open, limit) + 1;
-        Some(Instantiation::new(self.decl(&draft, DeclKind::Function, self.text(name_at), name_at, end)))
+        Some(self.decl(&draft, DeclKind::Function, self.text(name_at), name_at, end))
     }
 
     fn members(&mut self, range: Range<usize>, class: &str, mut private: bool) -> Vec<Decl> {
@@ -269,7 +267,12 @@ impl Scanner<'_> {
             out.push(class);
         } else if open < end {
             self.enumeration(draft.clone(), at, out);
-            out.push(self.decl(&draft, DeclKind::Enum, self.text(name_at), name_at, end + 1));
+            // Its enumerators are in the enclosing scope already, and under the new name too.
+            let (mut again, mut named) =
+                (Vec::new(), self.decl(&draft, DeclKind::Enum, self.text(name_at), name_at, end + 1));
+            self.enumeration(draft, at, &mut again);
+            named.members = again.pop().map(|own| own.members).unwrap_or_default();
+            out.push(named);
         } else {
             draft.pieces.main = at - 1..end;
             out.push(self.decl(&draft, DeclKind::Alias, self.text(name_at), name_at, end + 1));

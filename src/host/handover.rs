@@ -183,6 +183,12 @@ impl<'a> Flow<'a, '_> {
             Value::Int(node) if handover.language == Language::CuteDsl && self.measures_a_tensor(*node) => {
                 Handed::RunTime(Box::new(Handed::Leaf(Formula::Number(*node))))
             }
+            Value::Int(node)
+                if self.is_address(*node)
+                    && let Some(pointer) = self.pointer_in(*node, self.site) =>
+            {
+                self.handed_pointer(&pointer, handover)
+            }
             Value::Int(node) => Handed::Leaf(Formula::Number(*node)),
             Value::Real(ratio) => {
                 Handed::Leaf(Formula::Real(ratio.map(|(top, bottom)| (self.trace[top].form, self.trace[bottom].form))))
@@ -247,6 +253,17 @@ impl<'a> Flow<'a, '_> {
             },
             _ => Handed::Unknown,
         }
+    }
+
+    /// Whether a number is the address of a buffer, plus anything.
+    fn is_address(&self, node: NodeId) -> bool {
+        let algebra = &self.trace.algebra;
+        let is_base = |atom: Form| {
+            algebra.as_symbol(atom).is_some_and(|own| matches!(self.trace.meaning(own), Meaning::Address(_)))
+        };
+        let mut terms = algebra.each_summand(self.trace[node].form);
+        !self.python.is_running()
+            && terms.any(|term| term.factor == 1 && matches!(term.atoms[..], [only] if is_base(only)))
     }
 
     fn handed_part(&mut self, whole: &Value<'a>, key: Key, handover: &mut Handover<'a>) -> Symbolic<'a> {

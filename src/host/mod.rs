@@ -46,7 +46,7 @@ pub use instances::Choice;
 pub use meanings::Told;
 pub use trace::*;
 
-use crate::ir::{Decl, Expr, Instantiation, Name};
+use crate::ir::{Decl, Expr, Name};
 use crate::program::{Gap, Limit};
 use crate::source::Span;
 use value::scope::{Entity, Scope};
@@ -142,7 +142,7 @@ pub fn trace<'a>(library: &dyn Library<'a>, entry: &Entry<'a>, choice: Choice) -
 pub fn trace_instance<'a>(
     library: &dyn Library<'a>,
     entry: &Entry<'a>,
-    instance: &'a Instantiation,
+    instance: &'a Decl,
 ) -> Option<Result<Trace<'a>, Gap>> {
     let mut flow = Flow::new(library, entry.function, entry.namespace);
     let Some(arguments) = flow.arguments_of(entry.function, instance)? else { return Some(Err(Gap::Instantiation)) };

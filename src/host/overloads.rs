@@ -14,6 +14,9 @@ const MAX_OVERLOADS: usize = 128;
 impl<'a> Flow<'a, '_> {
     /// The candidate with a body that suits the arguments best.
     pub(super) fn choose(&mut self, found: &Overloads<'a>, args: &[Argument<'a>]) -> Option<Function<'a>> {
+        if let Some(special) = self.specialization_for(found, args.len()) {
+            return Some(special);
+        }
         let fits = |function: &Function<'a>| {
             let params = function.decl.params();
             let declared = || {
@@ -64,6 +67,19 @@ impl<'a> Flow<'a, '_> {
             fitting.sort_by_cached_key(|candidate| -self.suitability(candidate, &found.arguments, &types));
         }
         fitting.into_iter().next()
+    }
+
+    /// The explicit specialization that has just the template arguments which a call writes.
+    fn specialization_for(&mut self, found: &Overloads<'a>, arity: usize) -> Option<Function<'a>> {
+        let mut is_meant = |function: &&Function<'a>| {
+            let decl = function.decl;
+            decl.traits.defined && decl.is_full_specialization() && decl.params().len() == arity && {
+                let written =
+                    self.within(Rc::clone(&function.scope), |flow| flow.template_arguments(decl.written_arguments()));
+                written.len() == found.arguments.len() && self.same_lists(&written, &found.arguments) == Some(true)
+            }
+        };
+        found.candidates.iter().filter(|_| !found.arguments.is_empty()).find(&mut is_meant).cloned()
     }
 
     fn takes_its_pointers(&mut self, function: &Function<'a>, args: &[Argument<'a>]) -> bool {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Flow;
 use super::value::scope::{Entity, Scope};
 use super::value::{Class, Place, Ty, Value};
-use crate::ir::{Decl, DeclKind, Detail, Instantiation, Param, TemplateArg, TemplateParam, TypeExpr};
+use crate::ir::{Decl, DeclKind, Detail, Param, TemplateArg, TemplateParam, TypeExpr};
 use crate::symbolic::Role;
 
 /// What is known so far of each template parameter.
@@ -23,13 +23,9 @@ impl<'a> Flow<'a, '_> {
 
     /// The arguments that an explicit instantiation gives a function, if its signature is that function's.
     /// They are `None` if they cannot be deduced.
-    pub(super) fn arguments_of(
-        &mut self,
-        decl: &'a Decl,
-        instance: &'a Instantiation,
-    ) -> Option<Option<Vec<Entity<'a>>>> {
-        let (template, written) = (&decl.head().template, self.template_arguments(instance.arguments()));
-        let types = Vec::from_iter(instance.signature.params().iter().map(|param| self.resolve(&param.ty)));
+    pub(super) fn arguments_of(&mut self, decl: &'a Decl, instance: &'a Decl) -> Option<Option<Vec<Entity<'a>>>> {
+        let (template, written) = (&decl.head().template, self.template_arguments(instance.written_arguments()));
+        let types = Vec::from_iter(instance.params().iter().map(|param| self.resolve(&param.ty)));
         let mut deduced = given(template, &written);
         decl.params().iter().zip(&types).for_each(|(param, ty)| self.deduce(&param.ty, ty, template, &mut deduced));
         let is_settled = deduced.iter().zip(template).all(|(known, param)| known.is_some() || param.default.is_some());

@@ -24,7 +24,8 @@ pub struct Identity {
 pub struct Outline {
     /// Each declaration with the namespace that holds it.
     pub decls: Vec<(Name, Decl)>,
-    pub instantiations: Vec<Instantiation>,
+    /// The signatures of its explicit instantiations of functions.
+    pub instantiations: Vec<Decl>,
     /// The files that it includes in the branches that are taken.
     pub includes: Vec<FileId>,
     by_name: FxHashMap<Name, Vec<usize>>,
@@ -56,24 +57,6 @@ impl Outline {
         let may_have = self.sieve[name.scatter() / 64 % 16] >> (name.scatter() % 64) & 1 == 1;
         let indices = may_have.then(|| self.by_name.get(&name)).flatten().map_or(&[][..], Vec::as_slice);
         indices.iter().map(|&index| (self.decls[index].0, &self.decls[index].1))
-    }
-}
-
-/// An explicit instantiation of a function, which declares nothing new.
-pub struct Instantiation {
-    pub signature: Decl,
-    arguments: OnceLock<Vec<TemplateArg>>,
-}
-
-impl Instantiation {
-    pub fn new(signature: Decl) -> Instantiation {
-        Instantiation { signature, arguments: OnceLock::new() }
-    }
-
-    /// Those that are written after its name.
-    pub fn arguments(&self) -> &[TemplateArg] {
-        let written = || Some(self.signature.template_id()?.segments.last()?.args.as_deref()?.to_vec());
-        self.arguments.get_or_init(|| written().unwrap_or_default())
     }
 }
 
@@ -181,11 +164,12 @@ pub struct Parts {
     deferred: Box<dyn Deferred>,
     head: OnceLock<Box<Head>>,
     body: OnceLock<Box<Body>>,
+    arguments: OnceLock<Box<[TemplateArg]>>,
 }
 
 impl Parts {
     pub fn new(deferred: Box<dyn Deferred>) -> Parts {
-        Parts { deferred, head: OnceLock::new(), body: OnceLock::new() }
+        Parts { deferred, head: OnceLock::new(), body: OnceLock::new(), arguments: OnceLock::new() }
     }
 }
 
@@ -204,6 +188,17 @@ impl Decl {
 
     pub fn template_id(&self) -> Option<Path> {
         self.parts.deferred.template_id()
+    }
+
+    /// The template arguments that an explicit specialization or instantiation of a function writes after its name.
+    pub fn written_arguments(&self) -> &[TemplateArg] {
+        let written = || Some(self.template_id()?.segments.last()?.args.as_deref()?.into());
+        self.parts.arguments.get_or_init(|| written().unwrap_or_default())
+    }
+
+    /// Whether it starts with `template <>`.
+    pub fn is_full_specialization(&self) -> bool {
+        self.traits.template && self.head().template.is_empty()
     }
 
     pub fn decorators(&self) -> &[Expr] {

@@ -4,7 +4,7 @@ use super::cover::Cover;
 use super::library::Library;
 use crate::analysis::workspace::caches::Outcome;
 use crate::host::{self, Choice, Entry};
-use crate::ir::Instantiation;
+use crate::ir::Decl;
 use crate::kernels::Judged;
 use crate::program::{Gap, Limit};
 use crate::source::{FileId, Span};
@@ -12,15 +12,15 @@ use crate::source::{FileId, Span};
 const MAX_INSTANTIATIONS: usize = 8;
 
 impl<'a> Cover<'a> {
-    fn instantiations(&self, file: FileId, entry: &Entry<'a>) -> Vec<&'a Instantiation> {
+    fn instantiations(&self, file: FileId, entry: &Entry<'a>) -> Vec<&'a Decl> {
         let all = self.graph.outline(file).filter(|_| entry.function.traits.template);
         let all = all.into_iter().flat_map(|outline| &outline.instantiations);
-        all.filter(|own| own.signature.name == entry.function.name).collect()
+        all.filter(|own| own.name == entry.function.name).collect()
     }
 
     /// The gap of a function that is run only with the template arguments of its callers.
     pub(super) fn instantiations_left_out(&self, file: FileId, entry: &Entry<'a>) -> Option<(Gap, Span)> {
-        self.instantiations(file, entry).first().map(|own| (Gap::Instantiation, own.signature.name_span))
+        self.instantiations(file, entry).first().map(|own| (Gap::Instantiation, own.name_span))
     }
 
     /// Runs a function with its template arguments open, and then with those of its explicit instantiations.

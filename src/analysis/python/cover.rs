@@ -11,6 +11,7 @@ use super::names::Names;
 use crate::analysis::unit::Unit;
 use crate::analysis::workspace::Workspace;
 use crate::analysis::workspace::caches::{Module, Outcome};
+use crate::analysis::workspace::mentions::{Mentions, for_each_word};
 use crate::analysis::{Settings, reports};
 use crate::findings::{ClassReport, Wanted};
 use crate::host::python::{Entry, Start};
@@ -47,6 +48,14 @@ impl Gathered {
     }
 }
 
+/// Whether a kernel is private, and nothing but its definition names it.
+fn is_dead(workspace: &Workspace, (file, text): (FileId, &str), kernel: &Entry<'_>) -> bool {
+    let (name, mut count) = (kernel.function.name.as_str(), 0);
+    for_each_word(text.as_bytes(), |word| count += usize::from(word == name.as_bytes()));
+    let is_alone = |path| Mentions::of_python(workspace).files(name, path).nth(1).is_none();
+    name.starts_with('_') && count == 1 && workspace.path(file).is_some_and(is_alone)
+}
+
 pub fn check(
     workspace: &Workspace,
     settings: &Settings,
@@ -81,7 +90,14 @@ pub fn check(
     // A helper stands before the kernel that calls it, and is best judged through that.
     for kernel in kernels.into_iter().rev() {
         if all.is_open(kernel) {
+            let first = all.judged.len();
             all.add(&cover.run(kernel, Start::Kernel));
+            if !sites.is_empty() && is_dead(workspace, (file, text), kernel) {
+                all.judged[first..]
+                    .iter_mut()
+                    .flat_map(|run| &mut run.findings)
+                    .for_each(|finding| finding.pedantic = true);
+            }
         }
     }
     compare_siblings(&mut all.judged);

@@ -84,7 +84,17 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn items(&mut self, sequence: &Value<'a>) -> Option<Vec<Value<'a>>> {
         match (sequence, sequence.object()) {
             (Value::List(items), _) => Some(items.to_vec()).filter(|items| !items.iter().any(Value::is_spread)),
-            (Value::Either(_, both), _) => both.iter().rev().filter_map(|side| self.items(side)).max_by_key(Vec::len),
+            (Value::Either(condition, both), _) => {
+                let longest = both.iter().rev().filter_map(|side| self.items(side)).max_by_key(Vec::len)?;
+                let mut of_shape = |side: &Value<'a>| match side {
+                    Value::Record(list) => self.unpack_shape(list.thing, longest.len()),
+                    _ => self.items(side).filter(|items| items.len() == longest.len()),
+                };
+                let (Some(first), Some(second)) = (of_shape(&both[0]), of_shape(&both[1])) else {
+                    return Some(longest);
+                };
+                Some(first.iter().zip(&second).map(|(first, second)| self.merge(*condition, first, second)).collect())
+            }
             (Value::Record(record), _) => {
                 let length =
                     self.python.lengths.get(&record.thing).copied().or_else(|| self.listed_rank(record.thing))?;

@@ -179,9 +179,11 @@ impl<'a> Evaluator<'a> {
                 self.lay((device, frame), room, class, map, (name, span))?;
                 Value::uniform(PRIVATE_BASE + i64::from(room), Shadow::CLEAN)
             }
-            (Kind::Pointer(_), Some(Concrete::Pointer { allocation, offset, shadow, .. }), _) => {
-                Device::pointer(&device.allocations, allocation, offset, shadow)
-            }
+            (
+                Kind::Pointer(_) | Kind::Int(IntType { bits: 64, .. }),
+                Some(Concrete::Pointer { allocation, offset, shadow, .. }),
+                _,
+            ) => Device::pointer(&device.allocations, allocation, offset, shadow),
             (Kind::Pointer(_), ..) if matches!(handed, Handed::Null) || matches!(number, Some((0, _))) => {
                 Value::default()
             }

@@ -1,7 +1,7 @@
 //! Overload resolution. Where C++ would call a choice ambiguous, the first of the best is taken.
 
 use super::{Argument, Category};
-use crate::ir::{CONVERSION, Decl, Detail, Name, TypeExpr};
+use crate::ir::{CONVERSION, Detail, Name, TypeExpr};
 use crate::lower::Evaluator;
 use crate::lower::names::types::{Kind, Type};
 use crate::lower::names::{Deduction, Entity, Found, leading_names, specificity};
@@ -32,9 +32,12 @@ impl<'a> Evaluator<'a> {
         let mut best: Option<((u32, bool, i32, bool), FunctionId)> = None;
         let (mut doubt, mut viable) = (None, 0);
         // An explicit specialization takes no part, and stands in for the instance of its template that is chosen.
-        let has_template =
-            candidates.iter().any(|candidate| candidate.decl.traits.template && !is_specialization(candidate.decl));
-        for &candidate in candidates.iter().filter(|candidate| !(has_template && is_specialization(candidate.decl))) {
+        let has_template = candidates
+            .iter()
+            .any(|candidate| candidate.decl.traits.template && !candidate.decl.is_full_specialization());
+        for &candidate in
+            candidates.iter().filter(|candidate| !(has_template && candidate.decl.is_full_specialization()))
+        {
             match self.nested(|this| this.viable(candidate, request)) {
                 Ok(Some((rank, specific, function))) => {
                     let traits = candidate.decl.traits;
@@ -65,11 +68,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn specialized(&mut self, general: FunctionId, candidates: &[Found<'a>]) -> FunctionId {
-        let specializations =
-            candidates.iter().filter(|candidate| is_specialization(candidate.decl) && candidate.decl.traits.defined);
+        let specializations = candidates
+            .iter()
+            .filter(|candidate| candidate.decl.is_full_specialization() && candidate.decl.traits.defined);
         for &found in specializations {
-            let written = found.decl.template_id().and_then(|path| path.segments.last()?.args.clone());
-            let Ok(given) = self.resolve_arguments(found.scope, written.as_deref().unwrap_or(&[])) else { continue };
+            let Ok(given) = self.resolve_arguments(found.scope, found.decl.written_arguments()) else { continue };
             let Ok(special) = self.function_instance(found, Deduction::new(found)) else { continue };
             let chosen = self.function(general);
             let has_arguments =
@@ -250,11 +253,6 @@ impl<'a> Evaluator<'a> {
         }
         ranked.into_iter().min_by_key(|(rank, _)| *rank).map(|(_, function)| function)
     }
-}
-
-/// Whether a function starts with `template <>`.
-fn is_specialization(function: &Decl) -> bool {
-    function.traits.template && function.head().template.is_empty()
 }
 
 fn upward(steps: u32) -> u32 {
