@@ -52,3 +52,12 @@ fn a_shim_for_another_compiler_does_not_replace_cudas_own_function() {
     scratch.write("main.cu", format!("#ifdef OTHER_VENDOR\n#include \"shim.h\"\n#endif\n{kernel}{launch}"));
     assert_eq!((scratch.findings(&[]).len(), statuses(&scratch)), (0, vec!["ran".to_string()]));
 }
+
+#[test]
+fn a_file_sees_the_declarations_of_its_only_includer() {
+    let scratch = Scratch::with("kernels.cu", KERNEL.replace("TILE", "Tile::size"));
+    scratch.write("launches.cu", "void run(float *out) { fill<<<1, 64>>>(out); }\n");
+    let includes = "#include \"kernels.cu\"\n#include \"launches.cu\"\n";
+    scratch.write("main.cu", format!("struct Tile {{ static const int size = 32; }};\n{includes}"));
+    assert_eq!((scratch.findings(&[]).len(), statuses(&scratch)), (1, vec!["ran".to_string()]));
+}

@@ -63,6 +63,7 @@ impl<'a> Unit<'a> {
         let mut others: Vec<FileId> = trace.entered.iter().map(|function| function.span.file).collect();
         others.dedup();
         others.retain(|&other| !other.is_pack() && !workspace.path(other).is_some_and(crate::source::is_python));
+        others.extend(workspace.sole_includer(file));
         Unit { is_for_kernels: true, ..Unit::new(workspace, packs, file, own, &others) }
     }
 

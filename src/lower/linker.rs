@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Evaluator;
 use crate::ir::Name;
-use crate::program::{Body, FunctionId, Linker, Outcome, StaticVariable, Traits};
+use crate::program::{Body, FunctionId, Linker, Meets, Outcome, StaticVariable, Traits};
 
 const MAX_WRAPPER_BYTES: usize = 1000;
 
@@ -32,6 +32,16 @@ impl Linker for Evaluator<'_> {
 
     fn argument_sizes(&mut self, function: FunctionId) -> Rc<[Option<u32>]> {
         self.sizes_by_address(function)
+    }
+
+    fn meets(&mut self, function: FunctionId) -> Meets {
+        if let Some(known) = self.function(function).meets {
+            return known;
+        }
+        // That stands if it calls itself, or if its calls nest too deep.
+        self.functions[function.0].meets = Some(Meets::Block);
+        let meets = self.nested(|this| Ok(this.translated_body(function).code.meets(this))).unwrap_or(Meets::Block);
+        *self.functions[function.0].meets.insert(meets)
     }
 
     fn traits(&self, function: FunctionId) -> Traits {

@@ -100,12 +100,12 @@ pub trait World {
         None
     }
 
-    /// Ends it. It belongs to the frame at `base`, and `result` is what it yields.
+    /// Ends it. It comes with the start of its frame, and `result` is what it yields.
     fn leave_guarded(
         &mut self,
         _context: Self::Context,
-        _code: &Code,
-        _base: usize,
+        _place: (&Code, usize),
+        _linker: &mut dyn Linker,
         _result: Option<&mut Self::Value>,
     ) {
     }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::addresses::Space;
 use super::code::{Code, FunctionId};
+use super::meetings::Meets;
 use super::stop::Outcome;
 use crate::ir::Name;
 use crate::source::Span;
@@ -24,6 +25,7 @@ pub trait Linker {
     fn has_this(&self, function: FunctionId) -> bool;
     /// For each parameter that is passed by address, the size of its object.
     fn argument_sizes(&mut self, function: FunctionId) -> Rc<[Option<u32>]>;
+    fn meets(&mut self, function: FunctionId) -> Meets;
     fn traits(&self, function: FunctionId) -> Traits;
     fn variable(&mut self, number: u32) -> Outcome<StaticVariable>;
 }

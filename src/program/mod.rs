@@ -4,6 +4,7 @@ mod addresses;
 mod code;
 mod function;
 mod gap;
+mod meetings;
 mod shadow;
 mod shape;
 mod stop;
@@ -15,6 +16,7 @@ pub use addresses::{
 pub use code::{Atomic, Barrier, Builtin, Code, Exposure, Fold, FunctionId, Havoc, Number, Protocol, Real};
 pub use function::{Body, Callee, Linker, SLOT_BYTES, StaticVariable, Traits};
 pub use gap::{Gap, Limit};
+pub use meetings::Meets;
 pub use shadow::Shadow;
 pub use shape::{RANK, Shape};
 pub use stop::{Cause, Outcome, Stop};

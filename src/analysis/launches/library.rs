@@ -64,7 +64,7 @@ impl<'a> Library<'a> {
     fn reach(&self) -> &RefCell<Reach<'a>> {
         self.reach.get_or_init(|| {
             let mut reach = Reach::default();
-            self.widen(&mut reach, [self.file]);
+            self.widen(&mut reach, self.workspace.sole_includer(self.file).into_iter().chain([self.file]));
             RefCell::new(reach)
         })
     }

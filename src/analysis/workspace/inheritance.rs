@@ -1,4 +1,4 @@
-//! The macros that a file leaves to those that include it, as `kernels.cu` does with the tile size of its `main.cu`.
+//! What a file leaves to those that include it, as `kernels.cu` does with the tile size and the types of its `main.cu`.
 //!
 //! A file has one set of tokens, so it takes such macros only if all of its includers agree on them.
 
@@ -10,7 +10,7 @@ use super::Workspace;
 use super::mentions::Mentions;
 use crate::frontend::{self, Directive, Includes, Macros, Site, Tokens};
 use crate::ir::Name;
-use crate::source::FileId;
+use crate::source::{FileId, is_header, is_python};
 
 /// How many includers deep a macro is looked for, and along how many ways.
 const MAX_DEPTH: usize = 3;
@@ -40,6 +40,13 @@ impl Workspace {
             (ways.len() <= MAX_WAYS).then_some(())?;
         }
         None
+    }
+
+    /// The source file that alone includes this one, and whose declarations it can therefore see.
+    pub fn sole_includer(&self, file: FileId) -> Option<FileId> {
+        let sites = self.path(file).filter(|path| !is_python(path)).and_then(|_| self.sites(file))?;
+        let [(includer, _)] = sites[..] else { return None };
+        self.path(includer).filter(|path| !is_header(path)).map(|_| includer)
     }
 
     /// The words of a file that some other file defines as macros. One that it only tests is settled if it includes such a file.

@@ -88,7 +88,9 @@ pub fn parenthesised_operand(list: &[Token], at: usize) -> Option<usize> {
     let name = list[close - 1];
     let is_type = name.text.as_str().ends_with("_t") || super::builtin::builtin(name.text.as_str()).is_some();
     let operator = matches!(list.get(close + 1)?.text.as_str(), "*" | "&" | "+" | "-");
-    (list[close].text == ")" && name.is_word() && !is_type && operator).then_some(close)
+    // Nor is `((a) * (b))` a cast to a type of function.
+    let is_last_factor = at > 0 && list[at - 1].text == "*" && list[close + 1].text == ")";
+    (list[close].text == ")" && name.is_word() && !is_type && (operator || is_last_factor)).then_some(close)
 }
 
 /// Whether this closes the `(T)` of `(T)(p)[i]` or `(T)(p)->x`, which the grammar would take for a function that is called.

@@ -14,6 +14,8 @@ use crate::program::Gap;
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, Function, Point, Role, Symbol};
 
+const ROUND: i128 = 1024;
+
 pub fn check(case: &mut Case<'_, '_>) {
     let views: Vec<View> = case.trace.views.iter().filter(|view| view.run == case.run).cloned().collect();
     for view in views {
@@ -107,6 +109,14 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
     let given = Vec::from_iter((!varied.is_empty()).then(|| case.trace.algebra.less(Form::ZERO, size)));
     let question = Question { path, conditions: vec![past], given, forms: vec![size, end], ..Question::default() };
     let mut answer = case.ask(&Question { varied: varied.clone(), ..question.clone() });
+    // No run judges the host's own loops, so nothing shows that they are meant for any but round sizes.
+    if let Answer::Found(witnessed) = &mut answer
+        && case.run.is_none()
+        && !varied.is_empty()
+        && !shows_at_round_sizes(case, &question, &varied)
+    {
+        witnessed.doubt.get_or_insert(Gap::Ambiguous("it may be meant for round sizes only"));
+    }
     if matches!(answer, Answer::Absent) && case.trace.algebra.is_static(size) {
         // Guards by run-time values may have to be wide open for a fixed limit to show.
         let varied = case.bounds(path).iter().flat_map(|bound| case.inputs(bound.extent)).collect();
@@ -158,6 +168,18 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
         }
     }
     case.settle(law, span, answer)
+}
+
+fn shows_at_round_sizes(case: &mut Case<'_, '_>, question: &Question, sizes: &[Symbol]) -> bool {
+    let algebra = &mut case.trace.algebra;
+    let is_round = |&size: &Symbol| {
+        let tile = algebra.constant(ROUND);
+        let rest = algebra.apply(Function::Rem, algebra.form_of(size), tile);
+        algebra.equal(rest, Form::ZERO)
+    };
+    let given = question.given.iter().copied().chain(sizes.iter().map(is_round)).collect();
+    let round = Question { varied: sizes.to_vec(), values: vec![ROUND, 4 * ROUND], given, ..question.clone() };
+    case.ask(&round).found().is_some()
 }
 
 /// Whether an index has a thread's axis that is tested only together with the block's, which says nothing of its range.

@@ -74,6 +74,8 @@ pub struct Ladder<'l, 'a> {
     pub climbed: Vec<(Point, bool)>,
     /// How far each clean run gets into the buffers of open size.
     pub reaches: Vec<(Point, Vec<Reach>)>,
+    /// The same for the round point that the ragged rungs start from.
+    pub round_reaches: Option<(Point, Vec<Reach>)>,
     /// The symptoms that have had their verdict.
     pub judged: Vec<Symptom>,
     pub gaps: Vec<(Gap, Span)>,
@@ -129,6 +131,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             is_searched: false,
             climbed: Vec::new(),
             reaches: Vec::new(),
+            round_reaches: None,
             judged,
             gaps,
             reached,
@@ -398,6 +401,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             }
             _ => return (point, intent),
         };
+        self.round_reaches = observation.is_clean().then(|| (base.clone(), observation.reaches));
         self.covered = observation.coverage;
         let steps: Vec<(&Input, i128)> =
             self.inputs.sizes().filter_map(|input| Some((input, step_of(input, &intent)?))).collect();
@@ -438,17 +442,25 @@ impl<'l, 'a> Ladder<'l, 'a> {
             // One ragged size may turn on the guards that another needs.
             let point =
                 self.inputs.nearest(self.trace, base, pins).filter(|point| !self.crosses_a_threshold([base, point]));
-            let together = point.and_then(|point| self.rung(&point, wants_tails));
+            let together = point.and_then(|point| self.ragged_run(base, &point, wants_tails));
             if together.is_some_and(|run| run.symptoms.iter().all(|symptom| self.is_judged(symptom))) {
                 return;
             }
         }
         for &pin in pins {
             let Some(point) = self.inputs.nearest(self.trace, base, &[pin]) else { continue };
-            if let Some(observation) = self.rung(&point, wants_tails) {
+            if let Some(observation) = self.ragged_run(base, &point, wants_tails) {
                 self.judge_ragged(base, (&point, &observation), pin, intent);
             }
         }
+    }
+
+    fn ragged_run(&mut self, base: &Point, point: &Point, wants_tails: bool) -> Option<Observation> {
+        let run = self.rung(point, wants_tails)?;
+        if self.round_reaches.as_ref().is_some_and(|(round, _)| round == base) {
+            self.judge_implied_ends(point, &run);
+        }
+        Some(run)
     }
 
     pub fn is_judged(&self, symptom: &Symptom) -> bool {

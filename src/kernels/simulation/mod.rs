@@ -14,6 +14,7 @@ mod entry;
 mod extents;
 mod far;
 mod fresh;
+mod implied;
 mod inputs;
 mod intent;
 mod ladder;

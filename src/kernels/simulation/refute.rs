@@ -181,7 +181,10 @@ impl Ladder<'_, '_> {
                     && self.means_to_take(finding)
             }
             [Rule::WrongStride] => self.viewed.is_empty(),
-            [Rule::LayoutExceedsBuffer] => !self.rests_on_a_free_type(finding),
+            [Rule::LayoutExceedsBuffer] => {
+                let is_seen = self.has_watched(finding) && self.gaps.is_empty() && !self.inputs.has_fixed_sizes();
+                !self.rests_on_a_free_type(finding) && (!is_seen || self.means_to_take(finding))
+            }
             _ => true,
         }
     }

@@ -30,6 +30,8 @@ pub struct Choices {
     /// Those of a block, for a kernel that has no launch.
     pub threads: [u32; 2],
     pub view: View,
+    /// The elements that a buffer of no stated size has at one point, by the kernel's own guards.
+    pub implied: Vec<(BufferId, Point, i128)>,
 }
 
 #[derive(Clone)]
@@ -244,6 +246,9 @@ impl<'s, 'a> Stage<'s, 'a> {
             .and_then(|bytes| self.value(bytes))
             .filter(|bytes| (0..MAX_BYTES).contains(bytes));
         let element = handed.element.and_then(|element| self.value(element)).unwrap_or(1).clamp(1, 1 << 20) as i64;
+        let is_here = |point: &Point| point.0.iter().all(|&(symbol, value)| self.point.get(symbol) == Some(value));
+        let implied = self.choices.implied.iter().find(|(own, point, _)| *own == handed.buffer && is_here(point));
+        let size = size.or(implied.map(|implied| implied.2 * i128::from(element)));
         let layout = buffer.tensor.and_then(|tensor| self.choices.view.layout(tensor));
         let size = size.map(|size| layout.map_or(size, |layout| (layout.reach() * i128::from(element)).min(MAX_BYTES)));
         let name = [tensor.map_or("", |tensor| &tensor.name), &buffer.name]

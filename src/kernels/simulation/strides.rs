@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::dense::STRIDE_UNIT;
 use super::ladder::Ladder;
+use super::stage::Stage;
 use super::symptom::{Meant, Observation, Slip, Symptom};
 use super::views::{Change, View, axis_of};
 use crate::host::{BufferId, Formula, Meaning, Source, Symbolic, TensorId, Trace};
@@ -47,7 +48,7 @@ impl Ladder<'_, '_> {
             return;
         }
         self.try_view(base, dense, &[], Some((Meant::Made, trace.entry.name_span)));
-        let (roots, read) = (self.roots(dense), self.read_symbols());
+        let (roots, read) = (self.roots(dense), self.read_symbols(base));
         let (mut meant, mut others) = (Vec::new(), Vec::new());
         for (number, &tensor) in roots.iter().enumerate() {
             let Some(sizes) = self.inputs.sizes_of(trace, tensor, &point) else { continue };
@@ -150,15 +151,16 @@ impl Ladder<'_, '_> {
         forms
     }
 
-    /// The symbols that some launch is handed, or that choose between tensors.
-    fn read_symbols(&self) -> Vec<Symbol> {
-        let trace = self.trace;
+    /// The symbols that some launch on the same way through the host is handed, or that choose between tensors.
+    fn read_symbols(&self, base: &Point) -> Vec<Symbol> {
+        let (trace, stage) = (self.trace, Stage::new(self.trace, self.inputs, &self.choices, base));
+        let is_beside = |&run: &usize| stage.leads_to(run) && !stage.are_exclusive([self.run(), run]);
         let choices = trace.tensors.iter().filter_map(|tensor| match tensor.source {
             Some(Source::Either(condition, _)) => Some(condition),
             _ => None,
         });
         let chosen = choices.flat_map(|condition| trace.algebra.symbols(condition)).copied();
-        (0..trace.runs.len()).flat_map(|run| self.passed_symbols(run)).chain(chosen).collect()
+        (0..trace.runs.len()).filter(is_beside).flat_map(|run| self.passed_symbols(run)).chain(chosen).collect()
     }
 
     fn where_read(&self, tensor: TensorId, axis: usize, rank: usize, read: &[Symbol]) -> Option<Span> {

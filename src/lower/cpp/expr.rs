@@ -1,7 +1,7 @@
 //! Expressions other than calls and operators.
 
 use super::{Argument, Category, Frame, Operand};
-use crate::ir::{Builtin, Expr, ExprKind, Initializer, Path, TemplateArg, TypeExpr, UnaryOp};
+use crate::ir::{Builtin, Expr, ExprKind, Initializer, Name, Path, TemplateArg, TypeExpr, UnaryOp};
 use crate::lower::Evaluator;
 use crate::lower::names::types::{ClassId, Kind, Type};
 use crate::lower::names::{Entity, Found, Scope, Want, leading_names};
@@ -92,7 +92,11 @@ impl<'a> Evaluator<'a> {
             ExprKind::Call { callee, args } => self.call(frame, callee, args, span),
             ExprKind::Index(base, index) => self.index(frame, base, index, span),
             ExprKind::Unary(op, operand) => {
-                let operand = self.expr(frame, operand)?;
+                let name = if let ExprKind::Name(path) = &operand.kind { path.plain() } else { None };
+                let mut operand = self.expr(frame, operand)?;
+                if let Some(name) = name.filter(|_| *op == UnaryOp::AddressOf) {
+                    self.bound_vector(frame, name, &mut operand);
+                }
                 let is_function = operand.category == Category::Value && self.kind(operand.ty) == Kind::Function;
                 let keeps_it = is_function && matches!(op, UnaryOp::AddressOf | UnaryOp::Deref);
                 if keeps_it { Ok(operand) } else { self.unary(frame, *op, operand, span) }
@@ -237,6 +241,19 @@ impl<'a> Evaluator<'a> {
     fn local_address(&self, frame: &Frame, offset: u32, ty: Type) -> Code {
         let declared = frame.arrays.iter().rfind(|(at, ..)| *at == offset && matches!(self.kind(ty), Kind::Array(..)));
         declared.map_or(Code::Local(offset), |&(_, array, span)| Code::Builtin(array, vec![Code::Local(offset)], span))
+    }
+
+    /// A local vector whose address is taken is indexed like an array, and ends as one does.
+    fn bound_vector(&mut self, frame: &Frame, name: Name, variable: &mut Operand) {
+        let is_local = frame.is_tolerant && matches!(variable.code, Code::Local(_));
+        if is_local
+            && let Ok([(element, _), _, ..]) =
+                self.class_of(variable.ty).map_or(Ok(Vec::new()), |_| self.parts(variable.ty)).as_deref()
+            && let (Ok(size), Ok(element)) = (self.exact_size(variable.ty), self.size_of(*element))
+        {
+            let bounds = crate::program::Builtin::Array(name, size, element);
+            variable.code = Code::Builtin(bounds, vec![variable.code.clone()], variable.span);
+        }
     }
 
     /// The lvalue that a variable at `address` names. A reference holds the address of its object.

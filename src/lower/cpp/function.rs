@@ -34,6 +34,7 @@ pub struct Function<'a> {
     /// The steps that were spent in it, and what runs that are not traced use once it is hot.
     pub(in crate::lower) steps: u32,
     streamlined: Option<Rc<Body>>,
+    pub(in crate::lower) meets: Option<crate::program::Meets>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -97,7 +98,7 @@ impl<'a> Evaluator<'a> {
             Detail::Function { .. } => None,
             _ => Some(Type::VOID),
         };
-        let (body, argument_sizes, steps, streamlined) = Default::default();
+        let (body, argument_sizes, steps, streamlined, meets) = Default::default();
         self.functions.push(Function {
             decl,
             definition: decl,
@@ -111,6 +112,7 @@ impl<'a> Evaluator<'a> {
             argument_sizes,
             steps,
             streamlined,
+            meets,
         });
         Ok(FunctionId(self.functions.len() - 1))
     }

@@ -9,7 +9,7 @@ use super::lanes::{Lanes, WARP};
 use super::record::{Fault, FaultKind, Party};
 use super::schedule::{Meeting, Step};
 use super::value::Value;
-use crate::program::{Barrier, Shadow, Shape};
+use crate::program::{Barrier, Code, Linker, Meets, Shadow, Shape};
 use crate::source::Span;
 use crate::symbolic::{IntType, Op};
 
@@ -51,7 +51,7 @@ impl Device {
         match (barrier, operands) {
             (Barrier::Signal, _) => self.order.has_signals = true,
             (Barrier::Warp, [named]) if !is_open => self.warp_operation(&named.lanes, span),
-            (Barrier::Warp, _) => self.order.meet(Meeting::Perhaps(None)),
+            (Barrier::Warp, _) => self.meet_in_warps(),
             _ => {
                 self.is_unordered |= self.waiting > 0;
                 self.record.may_skip_writes |= self.active.as_uniform().is_none() && barrier == Barrier::Unwatched;
@@ -69,6 +69,26 @@ impl Device {
                     _ => self.watch_arrivals(barrier == Barrier::Grid, span),
                 }
             }
+        }
+    }
+
+    /// Whichever lanes a warp operation has under other data, it orders none of another warp.
+    fn meet_in_warps(&mut self) {
+        self.order.meet(Meeting::Warp(Lanes::uniform(u32::MAX.into())));
+    }
+
+    /// Ends code under a test that may go either way, so that other data may lead to meetings which this run has left out.
+    /// `before` counts the barriers at its start, and `goes_on` says whether any lane has come to its end.
+    pub(super) fn doubt_meetings(&mut self, code: &Code, linker: &mut dyn Linker, (before, goes_on): (u32, bool)) {
+        let (has_split, may_jump) = (self.guards.has_split, self.guards.may_jump(code));
+        let left_out =
+            if has_split || self.thread_count() == 1 { Meets::Nobody } else { self.guards.meetings_in(code, linker) };
+        self.barriers.is_blind |= may_jump || left_out != Meets::Nobody;
+        let has_jumped = may_jump && (has_split || !goes_on || matches!(code, Code::Switch(..)));
+        if has_jumped || left_out == Meets::Block && self.barriers.count == before {
+            self.order.meet(Meeting::Perhaps(None));
+        } else if left_out == Meets::Warp {
+            self.meet_in_warps();
         }
     }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::lanes::Lanes;
 use super::private::Private;
 use super::value::Value;
-use crate::program::{Builtin, Code, Shadow};
+use crate::program::{Builtin, Code, Linker, Meets, Shadow};
 use crate::source::Span;
 
 #[derive(Default)]
@@ -20,9 +20,8 @@ pub struct Guards {
     pub innermost_loop: Option<Span>,
     /// The unwritten read that one of those tests comes from, or else 0.
     pub unwritten: i64,
-    /// Whether code that an open test guards has ended, which might have written memory, or passed a barrier.
+    /// Whether code that an open test guards has ended, which might have written memory.
     pub may_have_written: bool,
-    pub may_have_waited: bool,
     /// Whether both arms of the innermost branch have run, so that no barrier in them was skipped.
     pub has_split: bool,
     /// The frame that is running, and the lanes that entered it.
@@ -31,6 +30,7 @@ pub struct Guards {
     trail: Vec<u32>,
     /// By the address of a node.
     effects: FxHashMap<usize, Rc<Effects>>,
+    meetings: FxHashMap<usize, Meets>,
 }
 
 pub struct Context {
@@ -40,6 +40,8 @@ pub struct Context {
     unwritten: i64,
     has_split: bool,
     trail: usize,
+    /// How many barriers the block had passed.
+    pub barriers: u32,
     pub frame: Option<(usize, Lanes)>,
     /// Whether the device may run other text for this call.
     pub is_uncertain: bool,
@@ -60,8 +62,8 @@ struct Effects {
 
 impl Guards {
     pub fn restart(&mut self) {
-        *self =
-            Guards { frame: (0, Lanes::uniform(1)), effects: std::mem::take(&mut self.effects), ..Guards::default() };
+        let (effects, meetings) = (std::mem::take(&mut self.effects), std::mem::take(&mut self.meetings));
+        *self = Guards { frame: (0, Lanes::uniform(1)), effects, meetings, ..Guards::default() };
     }
 
     #[inline]
@@ -96,6 +98,7 @@ impl Guards {
             unwritten,
             has_split,
             trail: self.trail.len(),
+            barriers: 0,
             frame: None,
             is_uncertain: false,
         }
@@ -112,7 +115,7 @@ impl Guards {
     ) {
         let own = std::mem::replace(&mut self.own, context.own);
         (self.innermost_loop, self.unwritten) = (context.innermost_loop, context.unwritten);
-        let has_split = std::mem::replace(&mut self.has_split, context.has_split);
+        self.has_split = context.has_split;
         if let Some(frame) = context.frame {
             self.frame = frame;
         }
@@ -124,9 +127,6 @@ impl Guards {
             self.may_have_written |= effects
                 .as_ref()
                 .is_some_and(|effects| effects.writes || effects.waits || effects.returns || effects.breaks);
-            self.may_have_waited |= effects
-                .as_ref()
-                .is_some_and(|effects| effects.waits && !has_split || effects.returns || effects.breaks);
             // One test of an input may go either way. What several of them have done together need not be possible.
             let data = if own.has(Shadow::EITHER_WAY) { Shadow::DATA } else { Shadow::CLEAN };
             let taint = own.without(Shadow::INPUTS | Shadow::EITHER_WAY | Shadow::INDEX) | data;
@@ -150,6 +150,25 @@ impl Guards {
         } else {
             self.shadow = context.shadow;
         }
+    }
+
+    /// Whether the test of the innermost branch or loop may go either way.
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        self.own.has(Shadow::OPEN)
+    }
+
+    pub fn may_jump(&mut self, code: &Code) -> bool {
+        let effects = self.effects_of(code);
+        effects.returns || effects.breaks
+    }
+
+    /// The meetings that a branch or a loop may leave out.
+    pub fn meetings_in(&mut self, code: &Code, linker: &mut dyn Linker) -> Meets {
+        *self.meetings.entry(std::ptr::from_ref(code).addr()).or_insert_with(|| match code {
+            Code::Branch(parts, _) => parts[1].meets(linker).max(parts[2].meets(linker)),
+            _ => code.meets(linker),
+        })
     }
 
     /// Whether the body of a loop has a jump out of it.

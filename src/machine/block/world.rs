@@ -8,7 +8,6 @@ use super::guards::Context;
 use super::lanes::Lanes;
 use super::leap::Pace;
 use super::record::{Case, Intent, Reach};
-use super::schedule::Meeting;
 use super::value::{Provenance, Value};
 use crate::machine::world::{Decision, Element, Invocation, Test, Turn, World};
 use crate::program::{Builtin, Cause, Code, Havoc, Limit, Linker, Outcome, Shadow, Shape, Stop};
@@ -398,17 +397,24 @@ impl World for Device {
 
     #[inline]
     fn enter_guarded(&mut self, repeats: Option<Span>) -> Option<Context> {
-        Some(self.guards.enter(repeats))
+        let mut context = self.guards.enter(repeats);
+        context.barriers = self.barriers.count;
+        Some(context)
     }
 
     #[inline]
-    fn leave_guarded(&mut self, context: Context, code: &Code, base: usize, result: Option<&mut Value>) {
+    fn leave_guarded(
+        &mut self,
+        context: Context,
+        (code, base): (&Code, usize),
+        linker: &mut dyn Linker,
+        result: Option<&mut Value>,
+    ) {
+        if self.guards.is_open() {
+            self.doubt_meetings(code, linker, (context.barriers, result.is_some()));
+        }
         self.guards.leave(context, Some((code, base)), &mut self.private, result);
         self.record.may_skip_writes |= std::mem::take(&mut self.guards.may_have_written);
-        if std::mem::take(&mut self.guards.may_have_waited) {
-            self.barriers.is_blind = true;
-            self.order.meet(Meeting::Perhaps(None));
-        }
     }
 
     fn settle(&mut self, outcome: Value) -> Value {

@@ -133,7 +133,7 @@ impl<W: World> Machine<'_, W> {
         let context = self.world.enter_guarded(repeats);
         let mut result = run(self);
         if let Some(context) = context {
-            self.world.leave_guarded(context, code, self.base, result.as_mut());
+            self.world.leave_guarded(context, (code, self.base), self.linker, result.as_mut());
         }
         result
     }
