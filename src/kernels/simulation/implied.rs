@@ -1,13 +1,14 @@
 //! Overruns of a buffer whose size nothing states, but which the kernel's own guards imply.
 //!
-//! At round sizes a kernel gets to the end of such a buffer. If at ragged ones some access stops at just that end, scaled
-//! by the sizes that have changed, then that is where the buffer ends, and an access that goes further is past it.
+//! At round sizes an access gets to the end of such a buffer. If at ragged ones it stops at just that end, scaled by the
+//! sizes that have changed, then that is where the buffer ends, and an access that goes further is past it.
 
 use rustc_hash::FxHashMap;
 
 use super::ladder::Ladder;
 use super::symptom::{Observation, Reach, Symptom};
-use crate::machine::block::{Footprint, Visit};
+use crate::host::BufferId;
+use crate::machine::block::Footprint;
 use crate::program::Shadow;
 use crate::source::Span;
 use crate::symbolic::Point;
@@ -18,17 +19,17 @@ const MAX_CHANGES: usize = 8;
 impl Ladder<'_, '_> {
     /// `run` is the one at `point`, which differs from the round point in a few sizes.
     pub fn judge_implied_ends(&mut self, point: &Point, run: &Observation) {
-        let mut visited: Option<Observation> = None;
+        let Some((round, _)) = self.round_reaches.clone() else { return };
+        let mut visited: Option<[Observation; 2]> = None;
         for reach in run.reaches.iter().filter(|_| run.is_clean() && self.inputs.is_dense).collect::<Vec<_>>() {
             let ends = self.scaled_ends(reach, point);
             if ends.contains(&reach.elements) || ends.iter().all(|&end| end > reach.elements) {
                 continue;
             }
-            let visited = visited.get_or_insert_with(|| self.visits(point));
-            let Some(number) = visited.buffers.iter().position(|own| own.0 == reach.buffer) else { continue };
-            let element = visited.buffers[number].1;
-            let stops = last_bytes(visited.record.visits.iter().filter(|visit| visit.allocation == number));
-            let is_a_stop = |&end: &i128| stops.values().any(|&stop| i128::from(stop) == end * i128::from(element));
+            let visited = visited.get_or_insert_with(|| [self.visits(&round), self.visits(point)]);
+            let [whole, stops] = visited.each_ref().map(|run| last_elements(run, reach.buffer));
+            let furthest = whole.values().max();
+            let is_a_stop = |end: &i128| stops.iter().any(|(span, stop)| stop == end && whole.get(span) == furthest);
             let Some(end) = ends.into_iter().filter(is_a_stop).max() else { continue };
             self.choices.implied.push((reach.buffer, point.clone(), end));
             let bounded = self.corners(point);
@@ -60,12 +61,14 @@ impl Ladder<'_, '_> {
     }
 }
 
-/// How far each access in the code gets, where that rests on nothing but the inputs.
-fn last_bytes<'v>(visits: impl Iterator<Item = &'v Visit>) -> FxHashMap<Span, i64> {
+/// How many elements of a buffer each access in the code gets to, where that rests on nothing but the inputs.
+fn last_elements(run: &Observation, buffer: BufferId) -> FxHashMap<Span, i128> {
     let mut stops = FxHashMap::default();
-    for visit in visits.filter(|visit| !visit.shadow.has(Shadow::DOUBT)) {
-        let end = Footprint::of(&visit.offsets, &visit.mask).range().1.saturating_add(visit.width.into());
-        stops.entry(visit.span).and_modify(|known: &mut i64| *known = end.max(*known)).or_insert(end);
+    let Some(number) = run.buffers.iter().position(|own| own.0 == buffer) else { return stops };
+    for visit in run.record.visits.iter().filter(|own| own.allocation == number && !own.shadow.has(Shadow::DOUBT)) {
+        let last = Footprint::of(&visit.offsets, &visit.mask).range().1.saturating_add(i64::from(visit.width) - 1);
+        let end = i128::from(last / run.buffers[number].1.max(1)) + 1;
+        stops.entry(visit.span).and_modify(|known: &mut i128| *known = end.max(*known)).or_insert(end);
     }
     stops
 }
