@@ -1,7 +1,7 @@
 //! `offset-unit` outside iterators: bytes that are added to a typed pointer, and a tensor's strides to a byte pointer.
 
 use crate::findings::Property;
-use crate::host::{Meaning, Move, Node, NodeId, NodeKind};
+use crate::host::{GuardKind, Meaning, Move, Node, NodeId, NodeKind};
 use crate::ir::BinaryOp;
 use crate::kernels::search::Case;
 use crate::kernels::search::draft::Draft;
@@ -18,7 +18,10 @@ pub fn check(case: &mut Case<'_, '_>) {
         let counts_bytes = |id: &&NodeId| match meaning(id) {
             Some(Meaning::Pitch) => true,
             Some(Meaning::Stride(tensor, _)) => case.trace[tensor].strides_in_bytes,
-            _ => is_size(id) && case.trace[**id].form == step.scale && !counts_bits(case, **id, &factors),
+            _ => {
+                let is_a_count = || counts_bits(case, **id, &factors) || counts_turns(case, &step);
+                is_size(id) && case.trace[**id].form == step.scale && !is_a_count()
+            }
         };
         let counts_elements = |id: &&NodeId| matches!(meaning(id), Some(Meaning::Stride(tensor, _)) if !case.trace[tensor].strides_in_bytes && case.trace[step.buffer].tensor == Some(tensor));
         if step.scale != Form::ONE {
@@ -50,6 +53,18 @@ fn counts_bits(case: &Case<'_, '_>, size: NodeId, factors: &[NodeId]) -> bool {
     let is_eight = |id: NodeId| case.trace.algebra.as_constant(case.trace[id].form) == Some(8);
     let is_bits = |id: NodeId| matches!(case.trace[id].kind, NodeKind::Binary(BinaryOp::Mul, a, b) if a == size && is_eight(b) || b == size && is_eight(a));
     factors.iter().any(|&factor| is_bits(factor))
+}
+
+/// Whether the index runs through a loop of as many turns as a `sizeof` says, so that each byte of a word gets an element.
+fn counts_turns(case: &Case<'_, '_>, step: &Move) -> bool {
+    let (trace, algebra) = (&case.trace, &case.trace.algebra);
+    trace.path(step.path).any(|(_, guard)| {
+        let GuardKind::Range(turn) = guard.kind else { return false };
+        let is_bound = |node: &Node| matches!(node.kind, NodeKind::SizeOf { .. }) && guard.span.contains(node.span);
+        algebra.symbols(guard.condition) == [turn]
+            && algebra.mentions(trace[step.index].form, turn)
+            && trace.nodes.iter().any(is_bound)
+    })
 }
 
 /// The values that an index is a sum of products of. A quotient has another unit than its operands, so it ends the way.
