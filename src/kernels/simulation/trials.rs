@@ -120,6 +120,27 @@ impl<'l> Ladder<'l, '_> {
         other.is_some_and(|other| cures(&self.look_for(&other, &[symptom]), symptom))
     }
 
+    /// Whether a race in the caller's memory goes once one of the numbers that may be strides is far below or above the
+    /// others. Such a number is passed as it is, and neither sizes the grid nor bounds an index.
+    pub fn rests_on_strides(&mut self, point: &Point, symptom: &Symptom) -> bool {
+        let inputs = self.inputs;
+        let is_overlap = matches!(symptom, Symptom::Fault(fault, Some(_)) if fault.kind == FaultKind::Race);
+        let is_stride = |input: &&Input| {
+            input.kind == Kind::Scalar && self.is_argument(input) && !self.is_bound(input) && !self.is_in_grid(input)
+        };
+        let strides = Vec::from_iter(inputs.sizes().filter(is_stride).map(|input| input.symbol));
+        let near = 4 * inputs.sizes().filter_map(|input| point.get(input.symbol)).max().unwrap_or(1);
+        let orders = [(near, near * near), (near * near, near)];
+        is_overlap
+            && strides.iter().any(|&odd| {
+                orders.iter().any(|&(own, others)| {
+                    let pins = Vec::from_iter(strides.iter().map(|&one| (one, if one == odd { own } else { others })));
+                    let other = inputs.nearest(self.trace, point, &pins);
+                    other.is_some_and(|other| cures(&self.look_for(&other, &[symptom]), symptom))
+                })
+            })
+    }
+
     /// A point at which a symptom goes since several extents of a caller's tensor have grown, of which the grid is not made.
     pub fn grown_to_fit(&mut self, point: &Point, symptom: &Symptom) -> Option<Point> {
         let (inputs, tensor) = (self.inputs, self.trace.shaped(self.trace[symptom.buffer()?].tensor?));
@@ -154,7 +175,7 @@ impl<'l> Ladder<'l, '_> {
                     || input.kind == Kind::ElementSize && is_of_an_access(symptom) && run.is_clean();
                 // One element, or elements of one byte, hide most faults and excuse none.
                 let is_extent = matches!(trace.meaning(input.symbol), Meaning::Size(..) | Meaning::Count(_))
-                    || input.shadow.inputs().any(|number| self.intent.compared[number] != 0);
+                    || self.is_bound(input);
                 let is_degenerate =
                     (is_extent || input.kind == Kind::ElementSize) && other.get(input.symbol) <= Some(1);
                 let cure = || Cure { input, grows, point: other.clone(), is_clean: run.symptoms.is_empty() };

@@ -35,7 +35,7 @@ impl<'l> Ladder<'l, '_> {
             let mut is_error = self.is_error(symptom, point, &trials, intent);
             if is_error && self.is_sure(symptom) {
                 self.try_the_rest(point, symptom, &mut trials);
-                is_error = self.is_error(symptom, point, &trials, intent);
+                is_error = self.is_error(symptom, point, &trials, intent) && !self.rests_on_strides(point, symptom);
             }
             if is_error && self.is_sure(symptom) && self.work < TRIALS_WORK {
                 self.add_error(symptom, point, observation, false);
@@ -294,6 +294,18 @@ impl<'l> Ladder<'l, '_> {
         self.inputs.grid.iter().all(|&size| algebra.value(size, &cure.point) == algebra.value(size, &doubled))
     }
 
+    /// Whether the kernel is passed an input as it is.
+    pub fn is_argument(&self, input: &Input) -> bool {
+        let (trace, form) = (self.trace, self.trace.algebra.form_of(input.symbol));
+        let mut values = trace.runs[self.run()].parameters.iter().flat_map(|parameter| &parameter.values);
+        values.any(|(_, value)| matches!(*value, Passed::Int(node) if trace[node].form == form))
+    }
+
+    /// Whether the kernel holds an index against an input.
+    pub fn is_bound(&self, input: &Input) -> bool {
+        input.shadow.inputs().any(|number| self.intent.compared[number] != 0)
+    }
+
     /// Whether the kernel holds indices against each of two extents, and they count the same axis of their tensors.
     fn are_told_apart(&self, first: &Input, second: &Input) -> bool {
         let trace = self.trace;
@@ -301,14 +313,9 @@ impl<'l> Ladder<'l, '_> {
             Meaning::Size(tensor, axis) => Some(axis - trace[tensor].rank.filter(|_| axis >= 0).unwrap_or(0)),
             _ => None,
         };
-        let is_argument = |input: &Input| {
-            let mut values = trace.runs[self.run()].parameters.iter().flat_map(|parameter| &parameter.values);
-            values.any(|(_, value)| matches!(*value, Passed::Int(node) if trace[node].form == trace.algebra.form_of(input.symbol)))
-        };
-        let is_bound = |input: &Input| input.shadow.inputs().any(|number| self.intent.compared[number] != 0);
         axis(first).is_some()
             && axis(first) == axis(second)
-            && [first, second].iter().all(|own| is_argument(own) && is_bound(own))
+            && [first, second].iter().all(|own| self.is_argument(own) && self.is_bound(own))
     }
 
     /// Two sizes are if a check relates them, or if the kernel is told both. Two extents also are if both reach the
