@@ -52,10 +52,10 @@ fn preprocess(text: &str) -> Option<std::sync::Arc<frontend::Tokens>> {
     ["__device__", "__host__", "__restrict__", "__launch_bounds__(...)"]
         .iter()
         .for_each(|definition| macros.define(definition));
-    let plain = frontend::preprocess(FileId(0), text, &includes, &macros, &[]).ok()?;
+    let plain = frontend::preprocess(FileId(0), text, &includes, (&macros, &[]), &[]).ok()?;
     plain.left_out.iter().for_each(|branch| assert_within(text, branch.span));
     if let Some(branch) = plain.left_out.first() {
-        frontend::preprocess(FileId(0), text, &includes, &macros, &branch.conditions).ok()?;
+        frontend::preprocess(FileId(0), text, &includes, (&macros, &[]), &branch.conditions).ok()?;
     }
     Some(plain.tokens)
 }
