@@ -50,6 +50,10 @@ impl<'a> Flow<'a, '_> {
         let result = match &entity {
             Entity::Place(Place::Temporary(Value::Functions(found))) => {
                 let result = self.call_overloads(found, &args, span);
+                if let (None, Some(this)) = (&result, &found.this) {
+                    self.forget_references(found, &args);
+                    return self.unfollowed_method(this, last.name, &found.arguments, &args, span);
+                }
                 if result.is_none() && self.device.is_none() {
                     self.forget_references(found, &args);
                 }
@@ -95,8 +99,21 @@ impl<'a> Flow<'a, '_> {
         if matches!(self.type_at(&field), Ty::Class(_) | Ty::Of(_)) {
             return self.call_place(&field, args, span);
         }
-        let result = self.by_pack(usage, Some(object), &arguments.unwrap_or_default(), args, span);
-        result.unwrap_or_else(|| self.unknown_call(last.name.as_str(), Some(object), args, span))
+        self.unfollowed_method(object, last.name, &arguments.unwrap_or_default(), args, span)
+    }
+
+    fn unfollowed_method(
+        &mut self,
+        object: &Place<'a>,
+        name: Name,
+        arguments: &[Entity<'a>],
+        args: &[Argument<'a>],
+        span: Span,
+    ) -> Place<'a> {
+        let with_arguments = (!arguments.is_empty()).then_some(Usage::Template(name));
+        let mut usages = with_arguments.into_iter().chain([Usage::Method(name)]);
+        let result = usages.find_map(|usage| self.by_pack(usage, Some(object), arguments, args, span));
+        result.unwrap_or_else(|| self.unknown_call(name.as_str(), Some(object), args, span))
     }
 
     pub(super) fn call_place(&mut self, target: &Place<'a>, args: &[Argument<'a>], span: Span) -> Place<'a> {

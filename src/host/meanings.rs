@@ -15,6 +15,8 @@ use crate::symbolic::IntType;
 pub enum Usage {
     Call(Name),
     Method(Name),
+    /// A method with template arguments.
+    Template(Name),
     Value(Name),
     Construction(Name),
     /// A call of an unknown function whose first argument points to a type.
@@ -29,6 +31,7 @@ impl fmt::Display for Usage {
         match self {
             Usage::Call(name) => write!(formatter, "{name}"),
             Usage::Method(name) => write!(formatter, ".{name}"),
+            Usage::Template(name) => write!(formatter, ".{name}<>"),
             Usage::Value(name) => write!(formatter, "{name}="),
             Usage::Construction(name) => write!(formatter, "{name}{{}}"),
             Usage::Handed(name) => write!(formatter, "({name})"),

@@ -6,7 +6,7 @@ use super::Flow;
 use super::templates::given;
 use super::value::scope::{Entity, Scope};
 use super::value::{Argument, Function, Overloads, Ty, Value};
-use crate::ir::{Detail, Param, TypeExpr};
+use crate::ir::{Detail, Param, TemplateParam, TypeExpr};
 use crate::program::Limit;
 
 const MAX_OVERLOADS: usize = 128;
@@ -35,7 +35,14 @@ impl<'a> Flow<'a, '_> {
             let head = function.decl.head();
             let takes_all = found.arguments.len() <= head.template.len()
                 || head.template.iter().any(|parameter| parameter.variadic);
+            // With no parameters, nothing is deduced. A member outside its class repeats the class's parameters.
+            let is_open = |parameter: &TemplateParam| parameter.default.is_none() && !parameter.variadic;
+            let lacks_some = params.is_empty()
+                && found.candidates.len() > 1
+                && !function.decl.name.as_str().contains("::")
+                && head.template.iter().skip(found.arguments.len()).any(is_open);
             takes_all
+                && !lacks_some
                 && matches!(head.detail, Detail::Function { variadic, .. } if needed <= Some(args.len()) && (variadic || args.len() <= params.len()))
         };
         let mut fitting: Vec<Function<'a>> = found

@@ -30,10 +30,10 @@ pub struct Vocabulary {
 }
 
 /// The marks that tell the uses of a name apart. No `*` stands for one.
-type Kind = [bool; 4];
+type Kind = [bool; 5];
 
 fn kind(key: &str) -> Kind {
-    [key.starts_with('.'), key.contains('/'), key.ends_with('='), key.ends_with('}')]
+    [key.starts_with('.'), key.contains('/'), key.ends_with('='), key.ends_with('}'), key.contains('<')]
 }
 
 struct Meaning {

@@ -257,6 +257,8 @@ pub enum Exposure {
     Value(u32),
     /// The operand is the address of an object of this size.
     Object { size: u32, is_mutable: bool },
+    /// The same, and it uses only a member that is not known.
+    Owner(u32),
 }
 
 impl Builtin {

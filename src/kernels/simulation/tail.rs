@@ -209,11 +209,14 @@ pub fn past_the_grid(
             continue;
         }
         let (far, true) = probe(staged, axis, FAR) else { continue };
+        // A block that goes on to new elements of another buffer has only happened to come back in this one.
+        let goes_on = far.iter().any(Option::is_some);
         // Where the caller counts the blocks itself, one that would be the first to touch a buffer is not asked for.
         let size = stage.trace.runs[run].launch.map(|launch| stage.trace[launch.grid[axis]].form);
         let is_counted = size.is_some_and(|size| stage.trace.algebra.as_symbol(size).is_some());
         for (((&number, known), near), far) in own.iter().zip(&known).zip(near).zip(far) {
-            let near = near.filter(|_| !(is_counted && known.is_empty()));
+            let is_chance = goes_on && staged.device.allocations[number].usage.place.is_some();
+            let near = near.filter(|_| !(is_counted && known.is_empty() || is_chance));
             let (Some((first, writes, Some(place))), None) = (near, far) else { continue };
             let (allocation, buffer) = (&staged.device.allocations[number], stage.buffers[number].buffer);
             tails.push(Tail {

@@ -59,7 +59,14 @@ impl Evaluator<'_> {
         let is_call = matches!(expr.kind, ExprKind::Call { .. });
         let span =
             stop.span().filter(|span| !span.is_in_pack() && matches!(gap, Gap::NotFound(_))).unwrap_or(expr.span);
-        let code = self.havoc(gap, operands, writes, (accesses, is_call), span);
+        let code = match (&expr.kind, operands.as_slice()) {
+            (ExprKind::Member { arrow: false, .. }, [object]) if object.category != Category::Value => {
+                let exposures = vec![Exposure::Owner(self.size_of(object.ty).unwrap_or(8))];
+                let havoc = Havoc { gap, span, exposures, accesses, calls: false };
+                Code::Havoc(Rc::new(havoc), [object.code.clone()].into())
+            }
+            _ => self.havoc(gap, operands, writes, (accesses, is_call), span),
+        };
         let operand = Operand::value(code, Type::UNKNOWN, expr.span);
         self.unknowns.insert(key(frame, expr), operand.clone());
         Ok(operand)

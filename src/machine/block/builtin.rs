@@ -165,7 +165,11 @@ impl Device {
         for (operand, &exposure) in operands.iter().zip(&havoc.exposures) {
             match exposure {
                 Exposure::Value(size) => reached.push((operand.clone(), size)),
-                Exposure::Object { size, is_mutable } => {
+                Exposure::Owner(_) if matches!(self.home_of(operand.provenance), Provenance::Allocation(_)) => {
+                    reached.push((operand.clone(), 0))
+                }
+                Exposure::Object { size, .. } | Exposure::Owner(size) => {
+                    let is_mutable = matches!(exposure, Exposure::Object { is_mutable: true, .. });
                     reached.extend(
                         self.pieces(operand, (size, 1), span).into_iter().filter_map(|piece| Some((piece.2?, 0))),
                     );

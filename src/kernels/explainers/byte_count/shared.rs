@@ -2,7 +2,7 @@
 
 use super::{size_site, sizes_in};
 use crate::findings::{Confidence, Property};
-use crate::host::{Access, GuardKind, Meaning, Move, NodeKind, PathId, Space};
+use crate::host::{Access, GuardKind, Meaning, Move, Node, NodeId, NodeKind, PathId, Space};
 use crate::ir::BinaryOp;
 use crate::kernels::search::Case;
 use crate::kernels::search::bounds::Bound;
@@ -27,7 +27,17 @@ pub fn check_type(case: &mut Case<'_, '_>) {
     };
     let products =
         case.trace.ancestry(launch.shared, |node, _| !matches!(node.kind, NodeKind::Binary(BinaryOp::Div, ..)));
-    for size in sizes_in(case, launch.shared).into_iter().filter(|size| products.contains(size)) {
+    let sizes = Vec::from_iter(sizes_in(case, launch.shared).into_iter().filter(|size| products.contains(size)));
+    // Beside a part of the right type, one of another type is for another array.
+    let is_right = |&size: &NodeId| case.trace[size].form == first.scale;
+    let counts = |node: &Node| {
+        matches!(node.kind, NodeKind::Binary(BinaryOp::Mul, a, b) if [a, b].iter().any(|own| sizes.contains(own) && is_right(own)))
+            && !case.trace.algebra.is_static(node.form)
+    };
+    if products.iter().any(|&product| counts(&case.trace[product])) {
+        return;
+    }
+    for size in sizes {
         let form = case.trace[size].form;
         let Some(product) = products
             .iter()
