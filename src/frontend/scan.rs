@@ -302,6 +302,11 @@ impl Scanner<'_> {
         while self.is_word(at + 1) && self.text(at + 1) != "final" && at + 1 < stop {
             at += 1;
         }
+        // A nested class that is defined outside its owner keeps the owner's name before its own.
+        let first = at;
+        while self.text(at + 1) == "::" && self.is_word(at + 2) && at + 2 < stop {
+            at += 2;
+        }
         let colon = self.find(at, stop, &[":"]);
         draft.traits.union = self.text(keyword) == "union";
         draft.traits.specialization = self.text(at + 1) == "<";
@@ -315,6 +320,9 @@ impl Scanner<'_> {
         }
         let close = self.after(stop);
         let mut class = self.class_body(draft.clone(), at, stop, self.text(keyword) == "class");
+        if first < at {
+            class.name = Name::new(&String::from_iter((first..=at).map(|part| self.text(part))));
+        }
         let name_at = close + usize::from(self.text(close) == "*");
         if self.is_word(name_at) && matches!(self.text(name_at + 1), ";" | "," | "[" | "=" | "{") {
             if at == stop {

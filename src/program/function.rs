@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use super::addresses::Space;
 use super::code::{Code, FunctionId};
-use super::meetings::Meets;
 use super::stop::Outcome;
 use crate::ir::Name;
 use crate::source::Span;
@@ -73,4 +72,13 @@ pub struct Callee {
     pub code: Code,
     /// For each slot.
     pub read_only: Vec<bool>,
+}
+
+/// Which threads some code may make wait for each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Meets {
+    Nobody,
+    Warp,
+    /// Those of a block, or more, or it is not known.
+    Block,
 }

@@ -1,16 +1,8 @@
 //! Which threads a piece of code may make wait for each other.
 
 use super::code::{Barrier, Builtin, Code};
-use super::function::Linker;
+use super::function::{Linker, Meets};
 use super::gap::Gap;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Meets {
-    Nobody,
-    Warp,
-    /// Those of a block, or more, or it is not known.
-    Block,
-}
 
 impl Code {
     /// The most that any way through it does, with all that it calls.

@@ -14,9 +14,8 @@ pub use addresses::{
     PRIVATE_BASE, Space, TEXT_ADDRESS, table_address,
 };
 pub use code::{Atomic, Barrier, Builtin, Code, Exposure, Fold, FunctionId, Havoc, Number, Protocol, Real};
-pub use function::{Body, Callee, Linker, SLOT_BYTES, StaticVariable, Traits};
+pub use function::{Body, Callee, Linker, Meets, SLOT_BYTES, StaticVariable, Traits};
 pub use gap::{Gap, Limit};
-pub use meetings::Meets;
 pub use shadow::Shadow;
 pub use shape::{RANK, Shape};
 pub use stop::{Cause, Outcome, Stop};

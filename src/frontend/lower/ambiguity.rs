@@ -56,6 +56,7 @@ pub fn is_comparison(list: &[Token], at: usize) -> bool {
 fn opens_arguments(list: &[Token], at: usize) -> bool {
     match &list[..at] {
         [.., last] if last.text == "..." => true,
+        [.., keyword, _] if keyword.text == "operator" => true,
         // A functor that is made on the spot.
         [.., name, open, close] if open.text == "{" && close.text == "}" => name.is_word() || name.text == ">",
         // It is a shift, unless two lists of template arguments have opened before it.

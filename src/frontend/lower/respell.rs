@@ -99,7 +99,7 @@ fn is_ordinary(list: &[Token], at: usize) -> bool {
         [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
             !matches!(word, "__global__" | "__shared__" | "typename" | "template" | "operator" | "decltype" | "typeid")
                 && !matches!(word, "unsigned" | "long" | "short")
-                && (at == 0 || list[at - 1].text != "\"\"")
+                && (at == 0 || !list[at - 1].text.as_str().ends_with('"'))
         }
         _ => false,
     }
@@ -165,6 +165,11 @@ fn is_needless(list: &[Token], at: usize) -> bool {
         "__global__" => true,
         "typename" => matches!(text(at + 1), "::" | "decltype") || matches!(text(at + 2), "::" | "<"),
         "template" => at > 0 && matches!(text(at - 1), "::" | "." | "->"),
+        // It takes the brackets of `delete[] (T *)p` for a lambda's.
+        "[" => at > 0 && text(at - 1) == "delete" && (at == 1 || text(at - 2) != "operator"),
+        "]" => at > 1 && text(at - 1) == "[" && is_needless(list, at - 1),
+        // The suffix of a string, as in `"name"_a`.
+        word if word.starts_with('_') && at > 0 && text(at - 1).ends_with('"') => list[at - 1].end == list[at].start,
         // A macro between the parts of a string, such as `PRIu64`.
         _ => at > 0 && text(at - 1) == "\"\"" && text(at + 1) == "\"\"" && list[at].is_word(),
     }
