@@ -46,11 +46,11 @@ pub use instances::Choice;
 pub use meanings::Told;
 pub use trace::*;
 
-use crate::ir::{Decl, Expr, Name};
+use crate::ir::{Decl, Expr, Name, Param};
 use crate::program::{Gap, Limit};
 use crate::source::Span;
 use value::scope::{Entity, Scope};
-use value::{Function, Ty, Value};
+use value::{Argument, Function, Ty, Value};
 
 /// The steps that one entry point may take, one kernel within it, and one helper that leads to no launch.
 const ROOT_STEPS: usize = 600_000;
@@ -81,6 +81,10 @@ pub trait Library<'a> {
     }
     /// What a pack says that a call, a member or a name means.
     fn meaning(&self, key: &str) -> Option<Told<'a>>;
+    /// Whether a call of this name makes a function callable from Python.
+    fn is_binding(&self, _: &str) -> bool {
+        false
+    }
     fn leads_to_launch(&self, function: &'a Decl) -> bool;
     /// The conditions that comments in or before a function promise, each with the start of its line.
     fn assumptions(&self, function: &'a Decl) -> Vec<(u32, &'a Expr)>;
@@ -206,17 +210,21 @@ impl<'a, 'l> Flow<'a, 'l> {
         let arguments = arguments.unwrap_or_else(|| self.free_arguments(decl));
         let function = Function { decl, scope: Rc::clone(&self.scope) };
         self.scope = self.with_arguments(&function.scope, &decl.head().template, &arguments);
-        let mut args = Vec::new();
-        for param in decl.params().iter().filter(|parameter| !parameter.variadic) {
-            let ty = self.resolve(&param.ty);
-            let value = self.parameter(param.name.as_str(), &ty, param.span);
-            args.push((self.new_slot(value, ty), param.span));
-        }
+        let args = self.free_parameters(decl.params());
         if entry.on_device {
             self.run_unlaunched(&function, &arguments, this, args);
         } else {
             self.invoke(&function, &arguments, this, args, decl.name_span);
         }
+    }
+
+    fn free_parameters(&mut self, params: &'a [Param]) -> Vec<Argument<'a>> {
+        let free = |param: &'a Param| {
+            let ty = self.resolve(&param.ty);
+            let value = self.parameter(param.name.as_str(), &ty, param.span);
+            (self.new_slot(value, ty), param.span)
+        };
+        params.iter().filter(|param| !param.variadic).map(free).collect()
     }
 
     /// Counts a step, and says whether there is budget for it.

@@ -1,5 +1,7 @@
 //! What a call may do that cannot be followed.
 
+use std::rc::Rc;
+
 use super::meanings::Usage;
 use super::things::Origin;
 use super::value::scope::Entity;
@@ -52,7 +54,10 @@ impl<'a> Flow<'a, '_> {
             match (value, place) {
                 (Value::Closure(lambda, scope), _) => {
                     let (path, live) = (self.control.path, self.control.live);
-                    self.call_closure(lambda, scope, &[], &[], span);
+                    // Python may call one that is bound with any arguments.
+                    let params = if self.library.is_binding(name) { &lambda.params[..] } else { &[] };
+                    let args = self.within(Rc::clone(scope), |flow| flow.free_parameters(params));
+                    self.call_closure(lambda, scope, &[], &args, span);
                     (self.control.path, self.control.live) = (path, live);
                 }
                 (Value::Pointer(pointer), _) => {

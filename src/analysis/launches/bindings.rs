@@ -80,6 +80,7 @@ pub fn is_out_of_reach(workspace: &Workspace, packs: &Packs, function: &Decl) ->
     let Some(path) = workspace.path(file) else { return false };
     let is_own_program = workspace.embedded(file).is_some() || name == "main" || source::is_header(path);
     !is_own_program
+        && packs.vocabulary.modules.iter().all(|word| word != name)
         && packs.vocabulary.modules.iter().any(|word| mentions.files(word, path).next().is_some())
         && !name.contains("::")
         && !workspace.repeats(file, function.name)

@@ -207,6 +207,10 @@ impl<'a> host::Library<'a> for Library<'a> {
         self.packs.vocabulary.meaning(key).map(|(expr, text, wins)| Told { expr, text, wins })
     }
 
+    fn is_binding(&self, name: &str) -> bool {
+        self.packs.vocabulary.bindings.iter().any(|call| call.trim_start_matches('.') == name)
+    }
+
     fn text(&self, span: crate::source::Span) -> Option<&'a str> {
         self.workspace.text(span.file).map(|text| text.slice(span.range()))
     }

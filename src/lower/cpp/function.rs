@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Frame;
 use super::stmt::mentions_auto;
 use super::streamline::streamline;
-use crate::ir::{CONSTRUCTOR, Decl, DeclKind, Detail, Param};
+use crate::ir::{CONSTRUCTOR, Decl, DeclKind, Detail, Param, TypeExpr};
 use crate::lower::Evaluator;
 use crate::lower::names::types::{Arg, ClassId, Kind, Type};
 use crate::lower::names::{Deduction, Entity, Found, Scope, Want, leading_names};
@@ -90,7 +90,7 @@ impl<'a> Evaluator<'a> {
         // A template whose return type is ill-formed drops out of overload resolution.
         let returns = match &decl.head().detail {
             Detail::Function { returns, .. } if traits.template && !mentions_auto(returns) => {
-                match self.resolve_type(scope, returns) {
+                match self.with_parameters((decl, scope), &params, returns, Self::resolve_type) {
                     Err(stop) if !stop.is_unknown() => return Err(stop),
                     resolved => resolved.ok(),
                 }
@@ -133,12 +133,35 @@ impl<'a> Evaluator<'a> {
         Ok(types)
     }
 
+    /// Resolves a return type. One that follows the parameters may name them, as `-> decltype(a + b)` does.
+    fn with_parameters(
+        &mut self,
+        (decl, scope): (&'a Decl, Scope),
+        types: &[Type],
+        returns: &TypeExpr,
+        resolve: fn(&mut Self, Scope, &TypeExpr) -> Outcome<Type>,
+    ) -> Outcome<Type> {
+        let names = leading_names(|visit| returns.paths(visit));
+        if !decl.params().iter().any(|param| names.contains(&param.name)) {
+            return resolve(self, scope, returns);
+        }
+        let scope = self.block(scope);
+        let frame = self.frame(scope).id;
+        for (param, &ty) in spread(decl, types.len()).zip(types).filter(|(param, _)| !param.variadic) {
+            self.bind(scope, param.name, Ok(Entity::Local { frame, offset: 0, ty }));
+        }
+        let ty = resolve(self, scope, returns);
+        self.close_block(scope);
+        ty
+    }
+
     pub fn return_type(&mut self, id: FunctionId) -> Outcome<Type> {
         let &Function { decl, scope, returns, .. } = self.function(id);
         let ty = match (returns, &decl.head().detail) {
             (Some(ty), _) => ty,
             (_, Detail::Function { returns, .. }) if !mentions_auto(returns) => {
-                self.declared_type(scope, returns)?.bare()
+                let params = self.function(id).params.clone();
+                self.with_parameters((decl, scope), &params, returns, Self::declared_type)?.bare()
             }
             _ => {
                 let body = self.translated_body(id);
