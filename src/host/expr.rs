@@ -96,7 +96,7 @@ impl<'a> Flow<'a, '_> {
                     whole.map(|whole| [whole, 1].map(|part| self.constant(part.into(), IntType::I64, span)).into()),
                 )
             }
-            ExprKind::Text => self.boolean(Form::ONE, span),
+            ExprKind::Text => self.string(span),
             ExprKind::Null => Value::Null,
             ExprKind::This => self.scope.this().map(|this| self.address_of(&this, "this", span)).unwrap_or_default(),
             ExprKind::Name(path) => {

@@ -28,6 +28,7 @@ pub mod python;
 mod repetition;
 mod shorten;
 mod stmt;
+mod strings;
 mod templates;
 mod tensors;
 mod things;
@@ -122,6 +123,8 @@ struct Flow<'a, 'l> {
     /// The functions being run, each with the place that called it.
     stack: Vec<(&'a Decl, Span)>,
     visits: FxHashMap<(Span, u64), usize>,
+    /// The string literals that were met, each with its place among them.
+    strings: FxHashMap<&'a str, usize>,
     instances: instances::Instances,
     idle: idle::Idle,
     loops: loops::Assigned,
@@ -174,6 +177,7 @@ impl<'a, 'l> Flow<'a, 'l> {
             device: None,
             stack: Vec::new(),
             visits: FxHashMap::default(),
+            strings: FxHashMap::default(),
             idle: idle::Idle::default(),
             instances: instances::Instances::default(),
             loops: loops::Assigned::default(),

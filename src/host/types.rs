@@ -128,6 +128,7 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn spell_value(&self, value: &Value<'a>) -> String {
         match value {
+            Value::Int(node) if let Some(text) = self.spell_string(*node) => text.into(),
             Value::Int(node) => self.trace.algebra.spell(self.trace[*node].form),
             Value::Record(record) => self.things[record.thing].name.to_string(),
             Value::Pointer(pointer) => {
