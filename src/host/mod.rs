@@ -50,6 +50,7 @@ pub use trace::*;
 use crate::ir::{Decl, Expr, Name, Param};
 use crate::program::{Gap, Limit};
 use crate::source::Span;
+use crate::symbolic::Algebra;
 use value::scope::{Entity, Scope};
 use value::{Argument, Function, Ty, Value};
 
@@ -196,7 +197,7 @@ impl<'a, 'l> Flow<'a, 'l> {
         }
         self.enter(entry, arguments);
         if self.is_spent() && !entry.on_device {
-            self.lose_track(Gap::Limit(Limit::HostSteps, ROOT_STEPS), entry.function.name_span);
+            self.lose_track(self.spent_limit(), entry.function.name_span);
         }
         self.trace
     }
@@ -231,14 +232,21 @@ impl<'a, 'l> Flow<'a, 'l> {
         params.iter().filter(|param| !param.variadic).map(free).collect()
     }
 
+    fn spent_limit(&self) -> Gap {
+        match self.trace.algebra.is_crowded() {
+            true => Gap::Limit(Limit::Formulas, Algebra::MAX_ATOMS),
+            false => Gap::Limit(Limit::HostSteps, ROOT_STEPS),
+        }
+    }
+
     /// Counts a step, and says whether there is budget for it.
     fn step(&mut self) -> bool {
         self.steps += 1;
-        self.steps < self.limit && self.depth < MAX_DEPTH && !self.trace.algebra.is_full()
+        self.steps < self.limit && self.depth < MAX_DEPTH && !self.trace.algebra.is_crowded()
     }
 
     fn is_spent(&self) -> bool {
-        self.steps >= self.limit || self.trace.algebra.is_full()
+        self.steps >= self.limit || self.trace.algebra.is_crowded()
     }
 
     /// Runs `work` one level deeper, unless that is past a limit.

@@ -201,7 +201,7 @@ fn run<'a, 'l>(mut flow: Flow<'a, 'l>, modules: &'l dyn Modules<'a>, entry: &Ent
     flow.extend_deadline();
     flow.start_at(entry);
     if flow.is_spent() {
-        flow.skip_past(Limit::HostSteps, super::ROOT_STEPS);
+        flow.skip(flow.spent_limit(), flow.site);
     }
     flow.trace
 }

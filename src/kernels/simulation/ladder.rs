@@ -14,7 +14,7 @@ use crate::lower::Evaluator;
 use crate::machine::block::{Fault, FaultKind, Geometry, Intent, Record};
 use crate::program::{Gap, Limit, Shadow, Stop};
 use crate::source::Span;
-use crate::symbolic::{Atom, Form, Point, Symbol};
+use crate::symbolic::{Algebra, Atom, Form, Point, Symbol};
 
 /// The work that all runs of one launch may take.
 pub const LADDER_WORK: usize = 6_000_000;
@@ -309,7 +309,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
     /// Looks for round inputs that the kernel takes, and that run within the budget.
     fn first_rung(&mut self) -> Option<(Usual, Point, Observation)> {
         let Some(mut point) = self.inputs.round(self.trace, &[], USUAL) else {
-            self.add_gap(Gap::NoLegalValues, self.span);
+            let limit = self.trace.algebra.is_full().then_some(Gap::Limit(Limit::Formulas, Algebra::MAX_ATOMS));
+            self.add_gap(limit.unwrap_or(Gap::NoLegalValues), self.span);
             return None;
         };
         let (mut usual, mut observation) = (USUAL, self.observe(&point, true));

@@ -170,9 +170,16 @@ impl Algebra {
         algebra
     }
 
+    pub const MAX_ATOMS: usize = u16::MAX as usize;
+
     /// Whether it has run out of atoms, so that new formulas mean nothing.
     pub fn is_full(&self) -> bool {
-        self.atoms.len() >= usize::from(u16::MAX)
+        self.atoms.len() >= Self::MAX_ATOMS
+    }
+
+    /// Whether only the room is left that it takes to judge what has been traced.
+    pub fn is_crowded(&self) -> bool {
+        self.atoms.len() >= Self::MAX_ATOMS / 4 * 3
     }
 
     /// How many terms have been evaluated so far. Budgets count these, and not time.
