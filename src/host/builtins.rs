@@ -69,6 +69,7 @@ impl<'a> Flow<'a, '_> {
                 let name = format!("the number in {}", self.library.text(*text).unwrap_or("a text"));
                 Value::Int(self.meant(name.clone(), name, Role::Input, Meaning::Other, Interval::ALL, IntType::I32))
             }
+            ("swap", [first, second]) => self.swap([first, second], span),
             ("succeeds", args) => {
                 self.unknown_call("a library's call", None, args, span);
                 Value::Int(self.constant(0, IntType::I32, span))
@@ -81,6 +82,7 @@ impl<'a> Flow<'a, '_> {
             _ => {
                 let values: Vec<Value<'a>> = args.iter().map(|(place, _)| self.load(place)).collect();
                 let result = self.general_word(name, &values, span).or_else(|| self.memory_word(name, &values, span));
+                let result = result.or_else(|| self.list_word(name, &values, span));
                 let result = result.or_else(|| self.tensor_word(name, &values, span));
                 result.or_else(|| self.layout_word(name, &values, span)).unwrap_or_default()
             }
@@ -123,6 +125,10 @@ impl<'a> Flow<'a, '_> {
                     [["min", "max"].iter().position(|known| *known == name).unwrap_or(2)];
                 let (a, b) = (self.number(a, span), self.number(b, span));
                 Value::Int(self.extreme(function, a, b, span))
+            }
+            ("min" | "max", [Value::List(items)]) => {
+                let (first, rest) = items.split_first()?;
+                rest.iter().try_fold(first.clone(), |all, item| self.general_word(name, &[all, item.clone()], span))?
             }
             ("ceil_div", [Value::List(a), Value::List(b)]) => {
                 let pairs = a.iter().zip(b.iter()).map(|(a, b)| self.general_word(name, &[a.clone(), b.clone()], span));

@@ -332,7 +332,8 @@ impl<'a> Flow<'a, '_> {
             }
             Value::List(_) => {
                 let index = self.number(&index, span);
-                Place::Temporary(self.field(&whole, Key::At(self.trace[index].form)))
+                let list = if matches!(place, Place::Slot(..)) { place } else { Place::Temporary(whole) };
+                self.member(list, Key::At(self.trace[index].form))
             }
             _ => self.element(&whole, &index, span),
         }
@@ -365,6 +366,12 @@ impl<'a> Flow<'a, '_> {
 
     fn assign(&mut self, op: Option<BinaryOp>, target: &'a Expr, source: &'a Expr, span: Span) -> Place<'a> {
         let mut value = self.value(source);
+        if let (None, ExprKind::Call { callee, args }) = (op, &target.kind)
+            && callee.last_name().is_some_and(|name| name == "tie")
+        {
+            self.assign_tied(args, &value, span);
+            return Place::Temporary(value);
+        }
         let place = self.place(target);
         if let Some(op) = op {
             let args = [(place.clone(), target.span), (Place::Temporary(value.clone()), source.span)];

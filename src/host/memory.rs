@@ -434,6 +434,7 @@ impl<'a> Flow<'a, '_> {
         let new = self.with_field(old, rest, value);
         let mut record = match whole {
             Value::Record(record) => Rc::unwrap_or_clone(record),
+            Value::List(items) if let Some(list) = self.with_item(&items, key, new.clone()) => return list,
             _ => Record {
                 thing: self.thing(UNSET, Role::Opaque, Vec::new(), self.site),
                 ty: Ty::Unknown,

@@ -15,10 +15,12 @@ mod cute;
 mod doubling;
 mod expr;
 mod gaps;
+mod globals;
 mod handover;
 mod idle;
 mod instances;
 mod launch;
+mod lists;
 mod loops;
 mod meanings;
 mod memory;
@@ -114,6 +116,8 @@ struct Flow<'a, 'l> {
     classes: classes::Classes<'a>,
     meanings: FxHashMap<(meanings::Usage, usize), Option<Rc<meanings::Prepared<'a>>>>,
     globals: names::Globals<'a>,
+    /// How many of the first slots hold variables that are outside all functions.
+    global_count: usize,
     python: python::State<'a, 'l>,
     homes: FxHashMap<BufferId, memory::Home<'a>>,
     /// The tensor maps that buffers hold.
@@ -160,17 +164,20 @@ pub fn trace_instance<'a>(
 
 impl<'a, 'l> Flow<'a, 'l> {
     fn new(library: &'l dyn Library<'a>, function: &'a Decl, namespace: Name) -> Flow<'a, 'l> {
+        let mut slots = Vec::with_capacity(1 << 15);
+        slots.resize(globals::MAX_GLOBALS, Default::default());
         Flow {
             library,
             trace: Trace::new(function),
             scope: Scope::of_namespace(namespace),
-            slots: Vec::with_capacity(1 << 15),
+            slots,
             trail: Vec::new(),
             control: control::Control::default(),
             things: things::Things::default(),
             classes: classes::Classes::default(),
             meanings: FxHashMap::default(),
             globals: names::Globals::default(),
+            global_count: 0,
             python: python::State::default(),
             homes: FxHashMap::default(),
             uploads: FxHashMap::default(),

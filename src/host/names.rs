@@ -235,7 +235,7 @@ impl<'a> Flow<'a, '_> {
             self.spell_arguments(arguments.unwrap_or(&[])),
         );
         if let Some(known) = self.classes.entities.get(&key) {
-            return known.clone();
+            return self.as_seen_here(known.clone());
         }
         // A definition that refers to itself finds this.
         self.classes.entities.insert(key.clone(), Entity::Type(Ty::Unknown));
@@ -286,8 +286,10 @@ impl<'a> Flow<'a, '_> {
                 let value = self.named(name, value, variable.span);
                 Entity::Place(if matches!(ty, Ty::Array(..)) {
                     self.new_slot(value, ty)
-                } else {
+                } else if decl.traits.is_const {
                     Place::Temporary(value)
+                } else {
+                    self.global_variable(value, ty)
                 })
             }
             _ => self.undeclared(name, None, &[]),

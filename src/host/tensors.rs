@@ -246,12 +246,15 @@ impl<'a> Flow<'a, '_> {
                 self.expose_tensor(tensor, false);
                 self.new_tensor(Tensor { shaped_like, source: Some(Source::Like(tensor)), ..Tensor::default() }, span)
             }
-            // Nothing is known of its strides, nor of the size that `-1` stands for.
+            // Nothing is known of its strides, nor of the size that `-1` stands for beside others.
             "reshaped" if let Some(Value::List(sizes)) = values.get(1) => {
                 self.expose_tensor(tensor, true);
                 let rank = Some(sizes.len() as i64);
                 let sizes = Vec::from_iter((0..).zip(sizes.iter()).filter(|(_, size)| self.known(size) != Some(-1)));
-                let sizes = sizes.into_iter().map(|(axis, size)| (axis, self.number(size, span))).collect();
+                let mut sizes = Vec::from_iter(sizes.into_iter().map(|(axis, size)| (axis, self.number(size, span))));
+                if sizes.is_empty() && rank == Some(1) {
+                    sizes.push((0, self.count(tensor, span)));
+                }
                 let name = self.trace[tensor].name.clone();
                 self.new_tensor(Tensor { name, sizes, rank, is_unknown: true, ..Tensor::default() }, span)
             }
@@ -312,6 +315,7 @@ impl<'a> Flow<'a, '_> {
                 tensor.sizes = (0..).zip(items.iter()).map(|(axis, size)| (axis, self.number(size, span))).collect();
                 tensor.rank = Some(items.len() as i64);
             }
+            Value::Int(length) => (tensor.sizes, tensor.rank) = (vec![(0, *length)], Some(1)),
             Value::Record(record) => {
                 tensor.shaped_like = self.things[record.thing].list_of.map(|(owner, _)| self.shaped(owner))
             }

@@ -14,6 +14,7 @@ use crate::symbolic::{Form, Role};
 impl<'a> Flow<'a, '_> {
     /// A function that is not followed may assign the numbers and the objects that it takes by reference.
     pub(super) fn forget_references(&mut self, found: &Overloads<'a>, args: &[Argument<'a>]) {
+        self.forget_global_constants();
         for (index, (place, _)) in args.iter().enumerate().filter(|(_, (place, _))| matches!(place, Place::Slot(..))) {
             let may_assign = |candidate: &Function<'a>| {
                 let ty = candidate.decl.params().get(index).map(|param| &param.ty);
@@ -21,7 +22,7 @@ impl<'a> Flow<'a, '_> {
             };
             let is_known = match self.fetch(place) {
                 Value::Record(record) => !record.fields.is_empty(),
-                other => matches!(other, Value::Int(_)),
+                other => matches!(other, Value::Int(_) | Value::List(_)),
             };
             if is_known && found.candidates.iter().any(may_assign) {
                 self.blur(place.clone(), Form::ZERO);

@@ -88,6 +88,7 @@ impl Case<'_, '_> {
             calls: self.current().map(|run| run.calls.clone()).unwrap_or_default(),
             is_specialized: self.current().is_some_and(|run| run.is_specialized),
             accessed: if self.trace.is_python { self.accessed() } else { Vec::new() },
+            fills_a_parameter: self.fills_a_parameter(),
             checks: self.checks,
             findings: self.findings,
             widths,

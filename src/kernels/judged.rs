@@ -25,6 +25,8 @@ pub struct Judged {
     pub is_specialized: bool,
     /// Where it reads and writes.
     pub accessed: Vec<Span>,
+    /// Whether it writes memory that the caller of its entry point has allocated.
+    pub fills_a_parameter: bool,
     pub widths: Widths,
     /// `None` for host code, and for device code that is no kernel.
     pub simulation: Option<Simulation>,
@@ -47,6 +49,7 @@ impl Judged {
             findings: Vec::new(),
             is_specialized: false,
             accessed: Vec::new(),
+            fills_a_parameter: false,
             widths: Widths::default(),
             simulation: None,
             contracts: Vec::new(),

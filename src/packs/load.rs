@@ -158,6 +158,7 @@ impl Loader<'_> {
         packs.python.launches.extend(python.launches);
         packs.python.starts.extend(python.starts);
         packs.python.indices.extend(python.indices);
+        packs.python.allocations.extend(python.allocations);
         packs
             .python
             .unread

@@ -15,6 +15,8 @@ pub struct Python {
     pub starts: Vec<String>,
     /// Text without which a kernel has no index.
     pub indices: Vec<String>,
+    /// Text without which a function allocates no tensor.
+    pub allocations: Vec<String>,
     /// Each language that is not read, with text that only its kernels hold.
     pub unread: Vec<(Name, Vec<String>)>,
     modules: Vec<(Name, Arc<Text>, OnceLock<Outline>)>,

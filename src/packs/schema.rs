@@ -41,6 +41,7 @@ pub struct Python {
     pub launches: Vec<String>,
     pub starts: Vec<String>,
     pub indices: Vec<String>,
+    pub allocations: Vec<String>,
     pub unread: Table<Vec<String>>,
     pub modules: Table<String>,
 }

@@ -186,6 +186,15 @@ impl<'a> Cover<'a> {
                 hosts.push((entry, own));
             }
         }
+        // A `main` that only calls such functions still gives them its sizes, and links those that share variables.
+        let is_main = |entry: &&Entry<'a>| entry.function.name == "main" && touches(entry) && branches.is_none();
+        let main = entries.iter().find(is_main).filter(|main| {
+            let words = main.function.words();
+            !sites.is_empty()
+                && hosts.iter().all(|host| !is_main(&host.0))
+                && hosts.iter().any(|host| words.contains(&host.0.function.name))
+        });
+        hosts.extend(main.map(|main| (main, Vec::new())));
         for (entry, own) in &hosts {
             self.cover(self.file, entry, Origin { function: entry.function, distance: 0 });
             // The callers may lead to only some of its launches.

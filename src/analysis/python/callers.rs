@@ -20,6 +20,8 @@ const MAX_CALLERS: usize = 100;
 const MAX_ROOTS: usize = 16;
 
 const MAX_EXAMPLES: usize = 2;
+/// How many outermost callers are run for a launch that has no finding by itself.
+const MAX_ALLOCATORS: usize = 2;
 
 /// Some functions, and the reason why there may be more.
 type Found<'a> = (Vec<Entry<'a>>, Option<Gap>);
@@ -83,6 +85,36 @@ impl<'a> Cover<'a> {
                 outcome.judged.push(narrowed);
             }
         }
+    }
+
+    /// A launch that fills a caller's tensor may overrun or fall short of what that caller allocates.
+    pub fn consult_allocators(&self, entry: &Entry<'_>, outcome: &mut Outcome) {
+        let is_open = |launch: &&Judged| launch.fills_a_parameter && !is_unbound(launch) && count_errors(launch) == 0;
+        let sites = Vec::from_iter(outcome.judged.iter().filter(is_open).map(|launch| launch.span));
+        if sites.is_empty() || !self.callers(entry).0.iter().any(|caller| self.allocates(caller)) {
+            return;
+        }
+        let (roots, mut gap) = self.roots(entry);
+        gap = gap.or((roots.len() > MAX_ALLOCATORS).then_some(Gap::Limit(Limit::Callers, MAX_ALLOCATORS)));
+        for root in roots.iter().take(MAX_ALLOCATORS) {
+            for run in self.consult(root, Start::Launches(entry.function, Some(&sites)), true).judged {
+                let Some(own) = outcome.judged.iter_mut().find(|own| own.span == run.span) else { continue };
+                let calls = Vec::from_iter(run.calls.iter().map(Related::of_call));
+                for mut finding in run.findings.into_iter().filter(|finding| !finding.pedantic && is_of_extent(finding))
+                {
+                    finding.extend(&[], calls.clone());
+                    own.findings.push(finding);
+                }
+            }
+        }
+        let own = outcome.judged.iter_mut().find(|own| own.span == sites[0]);
+        own.into_iter()
+            .zip(gap)
+            .for_each(|(own, gap)| own.checks.push(Check::of_unfollowed_way(gap, entry.function.name_span)));
+    }
+
+    fn allocates(&self, entry: &Entry<'a>) -> bool {
+        self.own_text(entry).any(|text| holds_any(text, &self.packs.python.allocations))
     }
 
     /// A script or a test in the same file adds its own sizes, at which a limit that is passed is an error.
@@ -228,6 +260,11 @@ fn is_settled(own: &Judged, through: &[Outcome]) -> bool {
 /// Whether the simulator has a say in an error.
 fn is_for_a_run(finding: &Finding) -> bool {
     !finding.pedantic && !finding.rules.iter().all(|rule| matches!(rule, Rule::NarrowIndex | Rule::IndexWidthMismatch))
+}
+
+fn is_of_extent(finding: &Finding) -> bool {
+    let is_own = |rule: &Rule| matches!(rule, Rule::OutOfBounds | Rule::LayoutExceedsBuffer | Rule::UnwrittenOutput);
+    is_tail(finding) || finding.rules.iter().any(is_own)
 }
 
 fn is_tail(finding: &Finding) -> bool {

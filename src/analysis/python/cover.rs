@@ -125,6 +125,7 @@ impl<'a> Cover<'a> {
         Arc::clone(cell.get_or_init(|| {
             let mut outcome = self.run(entry, Start::Launches(entry.function, None));
             self.consult_callers(entry, &mut outcome);
+            self.consult_allocators(entry, &mut outcome);
             self.consult_examples(entry, &mut outcome);
             if self.settings.wanted.contracts {
                 self.add_outer_contracts(entry, &mut outcome);

@@ -98,6 +98,7 @@ impl Fragment<'_> {
                     if ty.kind() == "type_descriptor" { self.type_descriptor(ty) } else { self.type_specifier(ty) };
                 ExprKind::Construct(ty, Box::new(self.initializer(field("value")?)))
             }
+            "new_expression" if field("placement").is_none() => self.allocation(node)?,
             "initializer_list" => ExprKind::List(self.exprs(node)),
             "sizeof_expression" => return self.size_of(node),
             "alignof_expression" => ExprKind::AlignOf(Box::new(self.template_arg(field("type")?))),
@@ -120,6 +121,22 @@ impl Fragment<'_> {
             },
             _ => ExprKind::Unsupported(Obstacle::Construct("this kind of expression")),
         })
+    }
+
+    /// `new` is a call of that name with the object, and `new[]` one with the count and the size of an element.
+    fn allocation(&self, node: Node<'_>) -> Option<ExprKind> {
+        let (ty, span) = (self.type_specifier(node.field("type")?), self.span(node));
+        let call = |name: &str, args: Vec<Expr>| call(Expr::name(Name::new(name), span), args);
+        let Some(bounds) = node.field("declarator") else {
+            let init = node.field("arguments").map_or(Initializer::Parens(Vec::new()), |list| self.initializer(list));
+            return call("new", vec![Expr { kind: ExprKind::Construct(ty, Box::new(init)), span }]);
+        };
+        if bounds.named_child_count() > 1 {
+            return Some(ExprKind::Unsupported(Obstacle::Construct("a new array of arrays")));
+        }
+        let size = Expr { kind: ExprKind::SizeOf(Box::new(TemplateArg::Type(ty.clone()))), span };
+        let value = Box::new(Expr { kind: call("new[]", vec![self.expr(bounds.field("length")?), size])?, span });
+        Some(ExprKind::Cast { ty: TypeExpr::Pointer(Box::new(ty)), value, reinterpret: false })
     }
 
     /// The operands of a chain of commas.

@@ -40,7 +40,6 @@ use super::value::scope::{Frame, Scope};
 use super::value::{ThingId, Value};
 use super::{Declared, Flow, Library, NodeId, TensorId, Trace};
 use crate::ir::{Decl, Expr, Name, Stmt};
-use crate::program::Limit;
 use crate::source::{FileId, Span};
 use crate::symbolic::Form;
 

@@ -17,7 +17,7 @@ pub(super) mod rounding;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::findings::{Check, Finding, Wanted};
-use crate::host::{Access, Launch, Move, Run, Trace};
+use crate::host::{Access, Buffer, Launch, Mode, Move, Run, Trace};
 use crate::source::Span;
 
 /// How many terms the searches of one rule may evaluate in one run.
@@ -68,6 +68,11 @@ impl<'t, 'a> Case<'t, 'a> {
 
     pub fn launch(&self) -> Option<Launch> {
         self.current()?.launch
+    }
+
+    pub fn fills_a_parameter(&self) -> bool {
+        let is_given = |buffer: &Buffer| buffer.tensor.is_some_and(|tensor| self.trace[tensor].given);
+        self.accesses.iter().any(|access| access.mode == Mode::Write && is_given(&self.trace[access.buffer]))
     }
 
     pub fn accessed(&self) -> Vec<Span> {

@@ -1,0 +1,40 @@
+//! Variables outside all functions. Each starts as a free input, and then holds what the host assigns to it.
+
+use super::Flow;
+use super::value::scope::Entity;
+use super::value::{Place, Ty, Value};
+use crate::symbolic::Form;
+
+/// The first slots are kept for them, so that they are outside every branch and loop. Further ones stay free inputs.
+pub const MAX_GLOBALS: usize = 64;
+
+impl<'a> Flow<'a, '_> {
+    pub(super) fn global_variable(&mut self, value: Value<'a>, ty: Ty<'a>) -> Place<'a> {
+        let slot = self.global_count;
+        if self.device.is_some() || slot == MAX_GLOBALS {
+            return Place::Temporary(value);
+        }
+        (self.slots[slot], self.global_count) = ((value, ty), slot + 1);
+        Place::Slot(slot, Vec::new())
+    }
+
+    /// What one thread stores in such a variable says nothing of what another reads.
+    pub(super) fn as_seen_here(&self, entity: Entity<'a>) -> Entity<'a> {
+        match entity {
+            Entity::Place(Place::Slot(slot, _)) if slot < MAX_GLOBALS && self.device.is_some() => {
+                Entity::Place(Place::Temporary(self.slots[slot].0.clone()))
+            }
+            other => other,
+        }
+    }
+
+    /// A function that is not followed may fill in those that have only been given a default.
+    pub(super) fn forget_global_constants(&mut self) {
+        for slot in 0..self.global_count {
+            let value = self.slots[slot].0.clone();
+            if matches!(value, Value::Null) || matches!(value, Value::Int(_)) && self.known(&value).is_some() {
+                self.blur(Place::Slot(slot, Vec::new()), Form::ZERO);
+            }
+        }
+    }
+}
