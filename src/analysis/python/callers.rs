@@ -100,8 +100,7 @@ impl<'a> Cover<'a> {
             for run in self.consult(root, Start::Launches(entry.function, Some(&sites)), true).judged {
                 let Some(own) = outcome.judged.iter_mut().find(|own| own.span == run.span) else { continue };
                 let calls = Vec::from_iter(run.calls.iter().map(Related::of_call));
-                for mut finding in run.findings.into_iter().filter(|finding| !finding.pedantic && is_of_extent(finding))
-                {
+                for mut finding in run.findings.into_iter().filter(|finding| self.blames_an_allocation(finding)) {
                     finding.extend(&[], calls.clone());
                     own.findings.push(finding);
                 }
@@ -111,6 +110,18 @@ impl<'a> Cover<'a> {
         own.into_iter()
             .zip(gap)
             .for_each(|(own, gap)| own.checks.push(Check::of_unfollowed_way(gap, entry.function.name_span)));
+    }
+
+    /// On the long way from a caller, much is lost of the other tensors. So only what a run shows in a fresh one counts.
+    fn blames_an_allocation(&self, finding: &Finding) -> bool {
+        let is_allocation = |span: Span| {
+            let text = self.workspace.text(span.file).map_or("", |text| text.slice(span.range()));
+            holds_any(text.split('(').next().unwrap_or(""), &self.packs.python.allocations)
+        };
+        !finding.pedantic
+            && finding.confidence == Confidence::High
+            && is_of_extent(finding)
+            && places(finding).into_iter().any(is_allocation)
     }
 
     fn allocates(&self, entry: &Entry<'a>) -> bool {

@@ -34,7 +34,8 @@ pub fn check_type(case: &mut Case<'_, '_>) {
         matches!(node.kind, NodeKind::Binary(BinaryOp::Mul, a, b) if [a, b].iter().any(|own| sizes.contains(own) && is_right(own)))
             && !case.trace.algebra.is_static(node.form)
     };
-    if products.iter().any(|&product| counts(&case.trace[product])) {
+    let is_sum = |node: &Node| matches!(node.kind, NodeKind::Binary(BinaryOp::Add, ..) | NodeKind::Convert { .. });
+    if case.trace.ancestry(launch.shared, |node, _| is_sum(node)).iter().any(|&part| counts(&case.trace[part])) {
         return;
     }
     for size in sizes {
