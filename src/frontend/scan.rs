@@ -218,6 +218,7 @@ impl Scanner<'_> {
                     }
                     at = end - 1;
                 }
+                "requires" if draft.traits.template => at = self.after_constraint(at + 1) - 1,
                 "static" => draft.traits.is_static = true,
                 "__global__" => draft.traits.kernel = true,
                 "explicit" => draft.traits.explicit = true,
@@ -225,6 +226,24 @@ impl Scanner<'_> {
                 "inline" | "constexpr" | "consteval" | "virtual" | "extern" | "mutable" | "\"\"" => {}
                 "alignas" => at = self.after(at + 1) - 1,
                 _ => return at,
+            }
+            at += 1;
+        }
+    }
+
+    /// The end of a `requires` clause: names and groups, with `&&` or `||` between them. What it asks for is not tested.
+    fn after_constraint(&self, mut at: usize) -> usize {
+        loop {
+            at += usize::from(self.text(at) == "requires");
+            let is_name = self.is_word(at);
+            at = self.after(at);
+            if is_name && self.text(at) == "<" {
+                at = self.after_angles(at).unwrap_or(at);
+            } else if !is_name && self.text(at) == "{" {
+                at = self.after(at);
+            }
+            if !matches!(self.text(at), "::" | "&&" | "||") {
+                return at;
             }
             at += 1;
         }
