@@ -66,14 +66,18 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
-    /// Runs `each` for every element of the packs that a pattern names.
-    fn expand<T>(&mut self, pattern: &'a Expr, mut each: impl FnMut(&mut Self) -> T) -> Vec<T> {
+    fn packs_in(&self, pattern: &'a Expr) -> Vec<(Name, Rc<[Entity<'a>]>)> {
         let mut names = Vec::new();
         pattern.walk(&mut |expr| names.extend(if let ExprKind::Name(path) = &expr.kind { path.plain() } else { None }));
-        let packs: Vec<(Name, Rc<[Entity<'a>]>)> = names
+        names
             .into_iter()
             .filter_map(|name| if let Entity::Pack(items) = self.local(name)? { Some((name, items)) } else { None })
-            .collect();
+            .collect()
+    }
+
+    /// Runs `each` for every element of the packs that a pattern names.
+    fn expand<T>(&mut self, pattern: &'a Expr, mut each: impl FnMut(&mut Self) -> T) -> Vec<T> {
+        let packs = self.packs_in(pattern);
         let count = packs.iter().map(|(_, entities)| entities.len()).min().unwrap_or(0);
         let one = |index: usize| {
             let scope = Scope::inside(&self.scope);
@@ -149,6 +153,7 @@ impl<'a> Flow<'a, '_> {
                 self.place(first);
                 return self.place(second);
             }
+            ExprKind::Fold(op, sides) => self.fold(*op, sides, span),
             ExprKind::Cast { ty: written, value, .. } => {
                 let (ty, place) = (self.resolve(written), self.place(value));
                 if matches!(written, TypeExpr::Reference { .. }) {
@@ -201,6 +206,25 @@ impl<'a> Flow<'a, '_> {
             }
             _ => Value::Void,
         })
+    }
+
+    /// Only the operators are followed whose grouping does not matter.
+    fn fold(&mut self, op: Option<BinaryOp>, sides: &'a [Option<Expr>; 2], span: Span) -> Value<'a> {
+        let mut values = Vec::new();
+        for side in sides.iter().flatten() {
+            match self.packs_in(side).is_empty() {
+                // By itself, such a side is over a pack that is not followed.
+                true if sides.iter().any(Option::is_none) => return Value::Void,
+                true => values.push(self.value(side)),
+                false => values.extend(self.expand(side, |flow| flow.value(side))),
+            }
+        }
+        match op {
+            None => values.pop(),
+            Some(op @ (BinaryOp::Add | BinaryOp::Mul)) => values.into_iter().reduce(|a, b| self.binary(op, a, b, span)),
+            Some(_) => None,
+        }
+        .unwrap_or_default()
     }
 
     fn operand_type(&mut self, operand: &'a TemplateArg) -> Ty<'a> {

@@ -89,7 +89,9 @@ impl<'a> Cover<'a> {
 
     /// A launch that fills a caller's tensor may overrun or fall short of what that caller allocates.
     pub fn consult_allocators(&self, entry: &Entry<'_>, outcome: &mut Outcome) {
-        let is_open = |launch: &&Judged| launch.fills_a_parameter && !is_unbound(launch) && count_errors(launch) == 0;
+        let is_open = |launch: &&Judged| {
+            launch.fills_a_parameter && !launch.is_specialized && !is_unbound(launch) && count_errors(launch) == 0
+        };
         let sites = Vec::from_iter(outcome.judged.iter().filter(is_open).map(|launch| launch.span));
         if sites.is_empty() || !self.callers(entry).0.iter().any(|caller| self.allocates(caller)) {
             return;

@@ -14,6 +14,7 @@ use crate::frontend::Tokens;
 use crate::frontend::parser::{MAX_TOKENS, TOO_LONG};
 use crate::ir::{
     Body, DeclKind, Deferred, Detail, Head, Name, Obstacle, Param, Path, Stmt, StmtKind, TemplateArg, TemplateParam,
+    TypeExpr,
 };
 
 /// The token ranges of one declaration.
@@ -103,9 +104,30 @@ impl Pieces {
         self.parse(&[Part::Tokens(self.template.clone()), Part::Text("struct X ;")], |fragment, root| {
             children(root.field("parameters")?)
                 .into_iter()
-                .map(|parameter| fragment.template_param(parameter))
+                .map(|parameter| fragment.template_param(parameter).map(|parameter| self.unconstrained(parameter)))
                 .collect()
         })
+    }
+
+    /// `Concept T` looks like a value of a named type. It is a type if the declaration uses it as one.
+    fn unconstrained(&self, parameter: TemplateParam) -> TemplateParam {
+        let list = &self.tokens.list;
+        let text = |at: usize| list.get(at).map_or("", |token| token.text.as_str());
+        let is_name =
+            |at: usize| list.get(at).is_some_and(|token| token.is_word()) && !matches!(text(at), "and" | "or" | "xor");
+        let is_type = |at: usize| match text(at + 1) {
+            "::" | "{" => true,
+            "..." => is_name(at + 2),
+            "*" | "&" | "&&" => {
+                self.kind == DeclKind::Function
+                    && self.main.contains(&at)
+                    && matches!(text(at - 1), "(" | "," | "const")
+            }
+            _ => is_name(at + 1),
+        };
+        let mut uses = (self.template.end..self.whole.end).filter(|&at| parameter.name == text(at));
+        let is_constrained = matches!(parameter.ty, Some(TypeExpr::Named(_))) && uses.any(is_type);
+        if is_constrained { TemplateParam { ty: None, ..parameter } } else { parameter }
     }
 
     fn detail(&self) -> Option<Detail> {
