@@ -283,7 +283,10 @@ impl<'a> Flow<'a, '_> {
                     self.trace.algebra.both(all, equal)
                 })
             }
-            _ if is_shape(a) && is_shape(b) => self.same_shape(a, b),
+            _ if is_shape(a) && is_shape(b) => match self.listed_strides(a) {
+                Some(strides) => self.py_equal(&strides, b, span),
+                None => self.same_shape(a, b),
+            },
             (Value::Real(_), _) | (_, Value::Real(_)) => self.truth(&Value::Real(None), span),
             _ if self.is_alike(a, b) && !matches!(a, Value::Void) => Form::ONE,
             _ => {
@@ -298,6 +301,13 @@ impl<'a> Flow<'a, '_> {
                 self.trace.algebra.equal(x, y)
             }
         }
+    }
+
+    /// The strides of a tensor whose rank is known.
+    fn listed_strides(&mut self, list: &Value<'a>) -> Option<Value<'a>> {
+        let Value::Record(record) = list else { return None };
+        self.things[record.thing].list_of.filter(|(_, of_strides)| *of_strides)?;
+        self.items(list).map(|items| Value::List(items.into()))
     }
 
     fn numbered(&mut self, label: Name) -> Form {
