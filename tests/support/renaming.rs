@@ -48,7 +48,9 @@ impl Renamer {
         let is_own = |name: &String| !(kept.is_match(name) || members.contains(name) && self.library.contains(name));
         let own = Vec::from_iter(declared.into_iter().filter(is_own));
         let renamed = Regex::new(r"#include.*|ignore\[.*|\w+").unwrap().replace_all(text, |word: &Captures<'_>| {
-            own.iter().position(|name| *name == word[0]).map_or(word[0].to_string(), |index| format!("q{index}"))
+            // In Python, that is what makes a name private.
+            let mark = if is_python && word[0].starts_with('_') { "_" } else { "" };
+            own.iter().position(|name| *name == word[0]).map_or(word[0].to_string(), |index| format!("{mark}q{index}"))
         });
         (renamed.into_owned(), own.len())
     }
