@@ -80,8 +80,7 @@ fn witness(witness: &Witness) -> Vec<(&'static str, String)> {
         .map(|(index, (name, value))| (if index == 0 { "witness" } else { "" }, format!("{name:<width$} = {value}")))
         .collect();
     let Witness { expected, actual, unit, routes: [route, reference], .. } = witness;
-    rows.push(("route", route.clone()));
-    rows.extend((!reference.is_empty()).then(|| ("against", reference.clone())));
+    rows.extend([("route", route.clone()), ("against", reference.clone())].into_iter().filter(|row| !row.1.is_empty()));
     let figures = [("expected", format!("{expected} {unit}")), ("actual", format!("{actual} {unit}"))];
     rows.extend(figures.into_iter().filter(|_| expected != actual));
     rows

@@ -18,7 +18,7 @@ const MAX_BLOCK: [i128; 3] = [1024, 1024, 64];
 const MAX_THREADS: i128 = 1024;
 /// The shared memory that a block gets unless the host opts in, and the most that any device has.
 const USUAL_SHARED: i128 = 48 << 10;
-const MOST_SHARED: i128 = 227 << 10;
+pub const MOST_SHARED: i128 = 227 << 10;
 
 /// What a launch may ask for: a product of sizes, plus a constant.
 struct Limit {

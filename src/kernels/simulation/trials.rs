@@ -2,9 +2,10 @@
 
 use super::inputs::{Input, Kind, lcm};
 use super::ladder::{LADDER_WORK, Ladder};
+use super::limits::MOST_SHARED;
 use super::points::LARGEST;
 use super::symptom::{Observation, Symptom};
-use crate::host::Meaning;
+use crate::host::{Meaning, NodeId, Passed};
 use crate::machine::block::FaultKind;
 use crate::symbolic::Point;
 
@@ -83,13 +84,32 @@ impl<'l> Ladder<'l, '_> {
         let has_a_say =
             |input: &&Input| !modes.contains(&input.symbol) && symptoms.iter().any(|own| self.may_bear(input, own));
         let inputs = Vec::from_iter(self.inputs.list.iter().filter(has_a_say));
-        for way in inputs.into_iter().flat_map(|input| ways(input, point, symptoms)) {
+        for mut way in inputs.into_iter().flat_map(|input| ways(input, point, symptoms)) {
+            if way.grows && self.is_only_room(way.input) {
+                way.values = self.more_room(way.input, point);
+            }
             self.try_way(point, &way, symptoms, &mut all, true);
             if !has_verdict && all.iter().all(|trials| trials.cures.iter().any(|cure| cure.is_clean)) {
                 break;
             }
         }
         all
+    }
+
+    /// Whether the size of the dynamic shared memory is all that an input changes.
+    pub fn is_only_room(&self, input: &Input) -> bool {
+        let (trace, run) = (self.trace, &self.trace.runs[self.run()]);
+        let has = |node: NodeId| trace.algebra.mentions(trace[node].form, input.symbol);
+        let mut passed = run.parameters.iter().flat_map(|parameter| &parameter.values);
+        run.launch.is_some_and(|launch| has(launch.shared) && !launch.grid.into_iter().chain(launch.block).any(has))
+            && input.is_size()
+            && !passed.any(|(_, value)| matches!(*value, Passed::Int(node) if has(node)))
+    }
+
+    /// Room costs a run nothing, so it doubles until it is more than any device has.
+    fn more_room(&self, input: &Input, point: &Point) -> Vec<i128> {
+        let now = point.get(input.symbol).unwrap_or(0).max(1);
+        (1..).map(|shift| now << shift).take_while(|&value| value < 2 * MOST_SHARED).collect()
     }
 
     /// Python's pointers count elements, so the size of one matters only to the accesses of its own buffer.

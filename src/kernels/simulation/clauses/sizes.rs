@@ -46,7 +46,7 @@ impl Ladder<'_, '_> {
         let (growing, shrinking): (Vec<&Cure<'_>>, Vec<&Cure<'_>>) = cures.iter().partition(|cure| cure.grows);
         match (&growing[..], &shrinking[..]) {
             ([], [only]) => Some((Need::Limit, format!("{} <= {}", name(only), value(only)?))),
-            ([only], []) if only.input.reaches_launch => {
+            ([only], []) if only.input.reaches_launch && !self.is_only_room(only.input) => {
                 Some((Need::Divisible, format!("{} % {} == 0", name(only), value(only)?)))
             }
             ([only], []) => Some((Need::Extent, format!("{} >= {}", name(only), value(only)?))),
