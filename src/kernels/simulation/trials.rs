@@ -106,7 +106,7 @@ impl<'l> Ladder<'l, '_> {
             && !passed.any(|(_, value)| matches!(*value, Passed::Int(node) if has(node)))
     }
 
-    /// Room costs a run nothing, so it doubles until it is more than any device has.
+    /// More room makes no run longer, so it doubles until it is more than any device has.
     fn more_room(&self, input: &Input, point: &Point) -> Vec<i128> {
         let now = point.get(input.symbol).unwrap_or(0).max(1);
         (1..).map(|shift| now << shift).take_while(|&value| value < 2 * MOST_SHARED).collect()
@@ -182,7 +182,7 @@ impl<'l> Ladder<'l, '_> {
             let (before, wanted) = (self.work, Vec::from_iter(open.iter().map(|&index| symptoms[index])));
             let run = self.look_for(&other, &wanted);
             let is_too_long = grows && self.work - before > TRIAL_WORK;
-            let is_dear = grows && self.work - start > GROWTH_WORK;
+            let is_dear = grows && self.work - start > GROWTH_WORK && !self.is_only_room(input);
             open.retain(|&index| {
                 let (symptom, trials) = (symptoms[index], &mut all[index]);
                 if has_moved(&run, symptom) == Some(true) && trials.bearing.iter().all(|own| own.symbol != input.symbol)
