@@ -14,6 +14,9 @@ use crate::source::is_python;
 /// The names of some outermost declarations. `None` stands for all.
 pub type Focus = Option<Arc<BTreeSet<&'static str>>>;
 
+/// For each word, the outermost declarations that hold it.
+type Users = FxHashMap<Name, Vec<Name>>;
+
 #[derive(Clone)]
 pub struct Scope {
     pub files: Vec<PathBuf>,
@@ -54,11 +57,13 @@ pub fn declarations<'w>(workspace: &'w Workspace, path: &Path) -> Vec<&'w Decl> 
     all.map(|(_, decl)| decl).filter(|decl| decl.kind != DeclKind::Namespace).collect()
 }
 
-fn users(workspace: &Workspace, files: &[PathBuf]) -> FxHashMap<Name, BTreeSet<&'static str>> {
-    let mut users: FxHashMap<Name, BTreeSet<&'static str>> = FxHashMap::default();
+fn users(workspace: &Workspace, files: &[PathBuf]) -> Users {
+    let mut users = Users::default();
     for decl in files.iter().flat_map(|file| declarations(workspace, file)) {
+        let own = Name::new(outermost(decl));
         for word in decl.words() {
-            users.entry(word).or_default().insert(outermost(decl));
+            let list = users.entry(word).or_default();
+            list.extend((list.last() != Some(&own)).then_some(own));
         }
     }
     users
@@ -69,11 +74,11 @@ pub fn outermost(decl: &Decl) -> &'static str {
     decl.name.as_str().split("::").next().unwrap_or_default()
 }
 
-fn reach(start: &'static str, users: &FxHashMap<Name, BTreeSet<&'static str>>) -> BTreeSet<&'static str> {
+fn reach(start: &'static str, users: &Users) -> BTreeSet<&'static str> {
     let (mut found, mut pending) = (BTreeSet::new(), vec![start]);
     while let Some(name) = pending.pop() {
         if found.insert(name) {
-            pending.extend(users.get(&Name::new(name)).into_iter().flatten());
+            pending.extend(users.get(&Name::new(name)).into_iter().flatten().map(|user| user.as_str()));
         }
     }
     found

@@ -99,9 +99,11 @@ impl Mender<'_> {
         let all = files.iter().flat_map(|file| scope::declarations(workspace, file));
         let kernels = all.filter(|decl| decl.traits.kernel && near.contains(decl.name.as_str()));
         let names = Vec::from_iter(kernels.chain(holders.first().copied()).map(scope::outermost));
+        let own = files.len();
         files.extend(self.callers.naming(&names));
         files.sort();
         files.dedup();
-        Scope { focus: Some(Arc::new(scope::users_of(workspace, &files, &holders))), files }
+        let focus = if files.len() == own { near } else { scope::users_of(workspace, &files, &holders) };
+        Scope { focus: Some(Arc::new(focus)), files }
     }
 }
