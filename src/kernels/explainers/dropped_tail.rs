@@ -233,7 +233,7 @@ fn check_claim(case: &mut Case<'_, '_>, access: &Access, claim: &Claim, bounds: 
         .any(|input| limits.iter().all(|limit| !case.trace.algebra.mentions(limit.extent, input)));
     if !is_rounding
         && (is_foreign && !case.trace.is_python
-            || case.free_constants(&question.forms) > 1
+            || case.free_constants(&question.forms).len() > 1
             || scales.len() > usize::from(!case.trace.is_python)
             || is_loaded)
     {
@@ -326,7 +326,7 @@ fn may_judge_gaps(case: &mut Case<'_, '_>, access: &Access, claim: &Claim) -> bo
         .flat_map(|size| case.inputs(case.trace[size].form))
         .collect();
     let plain = case.inputs(claim.index).iter().all(|input| launch_sizes.contains(input))
-        && case.free_constants(&[claim.index]) <= 1;
+        && case.free_constants(&[claim.index]).len() <= 1;
     case.launch().is_some()
         && access.mode == Mode::Write
         && alone
@@ -380,7 +380,7 @@ fn check_vector_remainder(case: &mut Case<'_, '_>, access: &Access, bound: &Boun
         hidden_when: vec![format!("{} == 0", case.trace.algebra.spell(left_over))],
         related: vec![("only whole vectors are counted".into(), bound.span)],
         // A caller that chooses the vector may choose it by the size.
-        pedantic: case.trace.algebra.has(whole, Role::Data) || case.free_constants(&[lanes]) > 0,
+        pedantic: case.trace.algebra.has(whole, Role::Data) || !case.free_constants(&[lanes]).is_empty(),
         ..draft(access, case.division_site(bound, &varied), message, &[whole, lanes], all, all - left)
     };
     case.report(draft, &witnessed);

@@ -155,7 +155,7 @@ fn overrun(case: &mut Case<'_, '_>, buffer: BufferId, end: Form, path: PathId, s
                 .iter()
                 .any(|&symbol| limiting.iter().any(|&form| algebra.mentions(form, symbol)))
         };
-        if !case.inputs(size).iter().all(bears) {
+        if !case.inputs(size).iter().chain(&case.free_constants(&[size])).all(bears) {
             answer = Answer::Unknown(Gap::Ambiguous("its size is for the caller to choose"));
         } else if !ranges.of(case.trace, end).is_bounded() || is_free(end) || (loosely_guarded && wraps) {
             answer = Answer::Unknown(Gap::Ambiguous("its index is limited by values that its size does not depend on"));
@@ -211,7 +211,7 @@ fn has_foreign_constant(case: &Case<'_, '_>, size: Form, end: Form, conditions: 
         .collect();
     sizes.sort_unstable();
     sizes.dedup();
-    sizes.len() > 1 || case.free_constants(&all) > case.free_constants(&[size]).min(1)
+    sizes.len() > 1 || case.free_constants(&all).len() > case.free_constants(&[size]).len().min(1)
 }
 
 fn report(

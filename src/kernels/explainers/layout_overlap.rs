@@ -40,7 +40,7 @@ pub fn check(case: &mut Case<'_, '_>) {
             });
         if mixed
             || view.modes.iter().any(|(_, stride)| case.inputs(*stride).iter().any(|input| !varied.contains(input)))
-            || case.free_constants(&forms) > 1
+            || case.free_constants(&forms).len() > 1
         {
             case.note(
                 law,

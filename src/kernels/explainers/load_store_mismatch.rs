@@ -40,7 +40,7 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
     if writes.is_empty()
         || reads.is_empty()
         || forms.iter().any(|&form| !case.inputs(form).is_empty())
-        || case.free_constants(&forms) > 1
+        || case.free_constants(&forms).len() > 1
         || case
             .trace
             .hidden_sizes
@@ -53,6 +53,14 @@ fn check_buffer(case: &mut Case<'_, '_>, buffer: BufferId) -> Option<()> {
         (Property::new("what is read of `{}` is written", &[&case.buffer_name(buffer)]), case.trace[buffer].span);
     if writes.len() + reads.len() > MAX_ACCESSES {
         case.note_limit(Limit::Accesses, MAX_ACCESSES, span);
+        return None;
+    }
+    // More threads would write more, and nothing ties their number to what is read.
+    let size = case.trace[buffer].extent.map(|extent| case.trace[extent].form);
+    let tied = case.free_constants(&Vec::from_iter(reads.iter().map(|read| case.trace[read.offset].form).chain(size)));
+    if case.free_constants(&launch.block.map(|size| case.trace[size].form)).iter().any(|own| !tied.contains(own)) {
+        let gap = Gap::Ambiguous("the size of the block is for the caller to choose");
+        case.note(law, span, Verdict::unknown(gap, span));
         return None;
     }
     let answer = case.ask(&Question { path: case.current()?.path, forms, whole: true, ..Question::default() });

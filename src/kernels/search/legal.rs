@@ -416,8 +416,8 @@ impl Case<'_, '_> {
         found
     }
 
-    /// How many template parameters the formulas leave free. Two of them may be related in ways that are not in sight.
-    pub fn free_constants(&self, forms: &[Form]) -> usize {
+    /// The template parameters that the formulas leave free. Two of them may be related in ways that are not in sight.
+    pub fn free_constants(&self, forms: &[Form]) -> Vec<Symbol> {
         let algebra = &self.trace.algebra;
         let mut symbols: Vec<Symbol> = forms.iter().flat_map(|&form| algebra.symbols(form)).copied().collect();
         symbols.retain(|&symbol| {
@@ -427,6 +427,6 @@ impl Case<'_, '_> {
         });
         symbols.sort_unstable();
         symbols.dedup();
-        symbols.len()
+        symbols
     }
 }

@@ -102,7 +102,7 @@ impl<'l> Ladder<'l, '_> {
         let has = |node: NodeId| trace.algebra.mentions(trace[node].form, input.symbol);
         let mut passed = run.parameters.iter().flat_map(|parameter| &parameter.values);
         run.launch.is_some_and(|launch| has(launch.shared) && !launch.grid.into_iter().chain(launch.block).any(has))
-            && input.is_size()
+            && (input.is_size() || input.kind == Kind::Constant)
             && !passed.any(|(_, value)| matches!(*value, Passed::Int(node) if has(node)))
     }
 

@@ -55,7 +55,12 @@ impl<'l> Ladder<'l, '_> {
     }
 
     fn is_error(&mut self, symptom: &Symptom, point: &Point, trials: &Trials<'_>, intent: &Intent) -> bool {
-        if !trials.cures.is_empty() {
+        // How much shared memory there is, is then for the caller to choose.
+        let lacks_room = matches!(symptom, Symptom::Fault(fault, _)
+            if fault.is_dynamic_shared && matches!(fault.kind, FaultKind::Outside(_)) && fault.offset >= 0);
+        if lacks_room && self.inputs.list.iter().any(|input| self.is_only_room(input)) {
+            return false;
+        } else if !trials.cures.is_empty() {
             return self.is_meant(symptom, point, &trials.cures, intent);
         }
         // What a kernel in the DSL is compiled for may have to agree with its tensors in several ways at once.
