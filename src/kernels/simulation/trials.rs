@@ -5,7 +5,7 @@ use super::ladder::{LADDER_WORK, Ladder};
 use super::limits::MOST_SHARED;
 use super::points::LARGEST;
 use super::symptom::{Observation, Symptom};
-use crate::host::{Meaning, NodeId, Passed};
+use crate::host::{Formula, Meaning, NodeId, Passed};
 use crate::machine::block::FaultKind;
 use crate::symbolic::Point;
 
@@ -100,9 +100,15 @@ impl<'l> Ladder<'l, '_> {
     pub fn is_only_room(&self, input: &Input) -> bool {
         let (trace, run) = (self.trace, &self.trace.runs[self.run()]);
         let has = |node: NodeId| trace.algebra.mentions(trace[node].form, input.symbol);
+        let handed = run.handover.iter().flat_map(|handover| handover.template.iter().chain(&handover.arguments));
+        let mut is_told = false;
+        for value in handed.chain(trace.globals.values()) {
+            value.for_each_leaf(&mut |leaf| is_told |= matches!(leaf, Formula::Number(node) if has(*node)));
+        }
         let mut passed = run.parameters.iter().flat_map(|parameter| &parameter.values);
         run.launch.is_some_and(|launch| has(launch.shared) && !launch.grid.into_iter().chain(launch.block).any(has))
             && (input.is_size() || input.kind == Kind::Constant)
+            && !is_told
             && !passed.any(|(_, value)| matches!(*value, Passed::Int(node) if has(node)))
     }
 
