@@ -28,9 +28,19 @@ pub(super) enum Kind {
     /// `#else` is an `#elif` with no tokens.
     Elif(Condition),
     Endif,
+    Pack(Packing),
     Other,
     /// Stands for all the directives of a file, if they are past the limit on tokens.
     TooMany,
+}
+
+/// What a `#pragma pack` does.
+#[derive(Clone, Copy)]
+pub(super) enum Packing {
+    /// With no alignment, classes get their usual layout.
+    Set(Option<u8>),
+    Push(Option<u8>),
+    Pop,
 }
 
 impl Directive {
@@ -101,6 +111,14 @@ fn parse(text: &str, range: Range<usize>, tokens: &[Token]) -> Kind {
         ("elifndef", _) => Kind::Elif(Condition::new(after(&["!", "defined"]))),
         ("else", _) => Kind::Elif(Condition::new(Vec::new())),
         ("endif", _) => Kind::Endif,
+        ("pragma", [pack, _, first, ..]) if pack.text == "pack" => {
+            let alignment = rest.iter().find_map(|token| token.text.as_str().parse().ok());
+            Kind::Pack(match first.text.as_str() {
+                "push" => Packing::Push(alignment),
+                "pop" => Packing::Pop,
+                _ => Packing::Set(alignment),
+            })
+        }
         _ => Kind::Other,
     }
 }

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::Tokens;
 use super::condition::{Condition, Outcome};
 use super::decoration::without_decoration;
-use super::directive::{Directive, Kind};
+use super::directive::{Directive, Kind, Packing};
 use super::lexer::{MAX_TOKENS, Token, extent, join_chevrons, lex_into, too_many_tokens};
 use super::macros::{Binding, Environment, Macros};
 use crate::ir::Name;
@@ -62,12 +62,16 @@ pub fn preprocess<'a>(
     let (mut groups, mut list, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
     let directives = includes.directives(file);
     let (mut start, mut count, mut unexpanded, mut included) = (0, 0, Vec::new(), includes.forced(file));
+    let (mut packing, mut pushed) = (None, Vec::new());
     for index in 0..=directives.len() {
         let end = directives.get(index).map_or(text.len(), |directive| directive.range.start);
         if is_active(&groups) {
             let before = unexpanded.len();
             unexpanded.reserve((end - start) / 6);
             lex_into(text, start..end, &mut unexpanded);
+            if let Some(alignment) = packing {
+                super::attributes::pack(&mut unexpanded, before, alignment);
+            }
             count += unexpanded.len() - before;
             if count > MAX_TOKENS {
                 return Err(too_many_tokens());
@@ -81,6 +85,15 @@ pub fn preprocess<'a>(
             list.reserve(unexpanded.len());
             walker.environment.expand(&unexpanded, &mut list)?;
             unexpanded.clear();
+        }
+        match kind.filter(|_| is_active(&groups)) {
+            Some(&Kind::Pack(Packing::Set(alignment))) => packing = alignment,
+            Some(&Kind::Pack(Packing::Push(alignment))) => {
+                pushed.push(packing);
+                packing = alignment.or(packing);
+            }
+            Some(Kind::Pack(Packing::Pop)) => packing = pushed.pop().flatten(),
+            _ => {}
         }
         if let Some(directive) = directives.get(index) {
             walker.apply(file, index, &mut groups, true, 0)?;
@@ -230,7 +243,7 @@ impl<'a> Walker<'a, '_> {
                 }
             }
             Kind::TooMany if depth == 0 => return Err(too_many_tokens()),
-            Kind::TooMany | Kind::Other => {}
+            Kind::TooMany | Kind::Pack(_) | Kind::Other => {}
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::attributes::PACKED;
 use super::lexer::MAX_SPELLING;
 use super::lower::Pieces;
 use super::{Tokens, brackets};
@@ -218,12 +219,19 @@ impl Scanner<'_> {
                     }
                     at = end - 1;
                 }
-                "requires" if draft.traits.template => at = self.after_constraint(at + 1) - 1,
+                "requires" if draft.traits.template => {
+                    draft.pieces.constraint = at + 1..self.after_constraint(at + 1);
+                    at = draft.pieces.constraint.end - 1;
+                }
+                "virtual" => draft.traits.is_virtual = true,
                 "static" => draft.traits.is_static = true,
                 "__global__" => draft.traits.kernel = true,
                 "explicit" => draft.traits.explicit = true,
                 "friend" => draft.traits.friend = true,
-                "inline" | "constexpr" | "consteval" | "virtual" | "extern" | "mutable" | "\"\"" => {}
+                "inline" | "constexpr" | "consteval" | "extern" | "mutable" | "\"\"" => {}
+                "const"
+                    if self.text(at + 1) == "struct" && [at + 2, at + 3].iter().any(|&next| self.text(next) == "{") => {
+                }
                 "alignas" => at = self.after(at + 1) - 1,
                 _ => return at,
             }
@@ -231,7 +239,7 @@ impl Scanner<'_> {
         }
     }
 
-    /// The end of a `requires` clause: names and groups, with `&&` or `||` between them. What it asks for is not tested.
+    /// The end of a `requires` clause: names and groups, with `&&` or `||` between them.
     fn after_constraint(&self, mut at: usize) -> usize {
         loop {
             at += usize::from(self.text(at) == "requires");
@@ -282,6 +290,7 @@ impl Scanner<'_> {
         let name_at = if is_pointer { parenthesis + 2 } else { self.find(at, end, &["["]).saturating_sub(1) };
         if open < end && self.text(at) != "enum" {
             draft.traits.union = self.text(at) == "union";
+            self.class_layout(&mut draft, at + 1);
             let class = self.class_body(draft, name_at, open, false);
             out.push(class);
         } else if open < end {
@@ -299,16 +308,22 @@ impl Scanner<'_> {
         end + 1
     }
 
-    fn class(&mut self, mut draft: Draft, keyword: usize, outer: Option<&str>, out: &mut Vec<Decl>) -> usize {
-        let mut at = keyword + 1;
-        while matches!(self.text(at), "alignas" | super::attributes::PACKED) {
+    /// Steps over what a class says of its layout after its keyword.
+    fn class_layout(&self, draft: &mut Draft, mut at: usize) -> usize {
+        while self.text(at) == "alignas" || self.text(at).starts_with(PACKED) {
             if self.text(at) == "alignas" {
                 draft.pieces.align = at + 2..self.after(at + 1) - 1;
                 at = self.after(at + 1);
             } else {
-                (draft.traits.packed, at) = (true, at + 1);
+                let own = self.text(at)[PACKED.len()..].parse().ok();
+                (draft.traits.packing, at) = (draft.traits.packing.into_iter().chain(own).min(), at + 1);
             }
         }
+        at
+    }
+
+    fn class(&mut self, mut draft: Draft, keyword: usize, outer: Option<&str>, out: &mut Vec<Decl>) -> usize {
+        let mut at = self.class_layout(&mut draft, keyword + 1);
         // A macro that no header in reach defines may give the alignment.
         if self.is_word(at) && self.text(at + 1) == "(" && self.is_word(self.after(at + 1)) {
             at = self.after(at + 1);
@@ -410,6 +425,7 @@ impl Scanner<'_> {
             at = self.find(self.after(at), draft.limit, &["(", "=", "{", ";", ",", "[", ":", "operator"]);
         }
         draft.traits.is_static |= (start..at).any(|word| self.text(word) == "static");
+        draft.traits.is_virtual |= (start..at).any(|word| self.text(word) == "virtual");
         draft.traits.kernel |= (start..at).any(|word| self.text(word) == "__global__");
         if self.text(at) == "operator" && at < draft.limit {
             let open = self.find(at + 2, draft.limit, &["(", ";"]);
@@ -504,12 +520,16 @@ impl Scanner<'_> {
         }
         let close = self.after(open);
         draft.pieces.main = open..close;
-        let mut at = self.find(close, draft.limit, &["{", ";", ":", "=", "->"]);
+        let mut at = self.find(close, draft.limit, &["{", ";", ":", "=", "->", "requires"]);
         draft.traits.is_const = (close..at).any(|word| self.text(word) == "const");
         if self.text(at) == "->" {
-            let end = self.find(at, draft.limit, &["{", ";", "="]);
+            let end = self.find(at, draft.limit, &["{", ";", "=", "requires"]);
             draft.pieces.extra = at + 1..end;
             at = end;
+        }
+        if self.text(at) == "requires" {
+            draft.pieces.constraint = at + 1..self.after_constraint(at + 1).min(draft.limit);
+            at = self.find(draft.pieces.constraint.end, draft.limit, &["{", ";", ":", "="]);
         }
         let body_start = at;
         if self.text(at) == ":" {
@@ -549,16 +569,26 @@ impl Scanner<'_> {
         let end = self.semicolon(start, draft.limit);
         let follows_class = draft.pieces.class.is_some();
         let head_end = if follows_class { self.find(draft.start, end, &["{"]) } else { end };
-        draft.traits.is_const = (draft.start..head_end).any(|word| matches!(self.text(word), "const" | "constexpr"));
+        draft.traits.is_const =
+            (draft.start..head_end).any(|word| matches!(self.text(word), "const" | "constexpr" | "concept"));
         draft.pieces.main = start..end;
         let mut at = start;
         while at < end {
-            let name_at = self.find(at, end, &["=", "{", ",", "[", ":"]).max(at + 1) - 1;
-            if name_at > start && self.text(name_at - 1) == "::" {
+            let stop = self.find(at, end, &["=", "{", ",", "[", ":"]);
+            let name_at = stop.max(at + 1) - 1;
+            // A lone word before a colon and a word is a macro's label.
+            if self.text(stop) == ":" && (stop > start + 1 || !self.is_word(stop + 1)) {
+                out.push(self.bit_field(draft.clone(), at..stop, end));
+            } else if draft.traits.template
+                && !self.is_word(name_at)
+                && let Some(name_at) = self.name_before(at, stop)
+            {
+                (draft.traits.specialization, draft.traits.defined) = (true, true);
+                draft.pieces.template_id = name_at..stop;
+                out.push(self.decl(&draft, DeclKind::Variable, self.text(name_at), name_at, end + 1));
+            } else if name_at > start && self.text(name_at - 1) == "::" {
                 // A static member, which its class has declared.
             } else if self.is_word(name_at) && (name_at > start || follows_class) {
-                draft.traits.bit_field = self.text(name_at + 1) == ":";
-                draft.pieces.main = start..if draft.traits.bit_field && at == start { name_at + 1 } else { end };
                 out.push(self.decl(&draft, DeclKind::Variable, self.text(name_at), name_at, end + 1));
             } else if at == start && !draft.traits.template {
                 return self.broken(draft, at, out);
@@ -566,6 +596,21 @@ impl Scanner<'_> {
             at = self.find(name_at, end, &[","]) + 1;
         }
         end + 1
+    }
+
+    /// `declarator` ends at the colon, and holds the type too if it is the first of its statement. It may have no name.
+    fn bit_field(&self, mut draft: Draft, declarator: Range<usize>, end: usize) -> Decl {
+        let start = draft.pieces.main.start;
+        let first_end = self.find(start, end, &["=", "{", ",", "[", ":"]);
+        let is_of_type = matches!(self.text(first_end - 1), "int" | "char" | "short" | "long");
+        let has_name = first_end > start + 1 && !is_of_type && self.text(first_end - 2) != "::";
+        let type_end = first_end - usize::from(has_name);
+        draft.traits.bit_field = true;
+        draft.pieces.extra = start..type_end;
+        draft.pieces.main = declarator.start.max(type_end)..declarator.end;
+        draft.pieces.align = declarator.end + 1..self.find(declarator.end, end, &[","]);
+        let name = if draft.pieces.main.is_empty() { "" } else { self.text(declarator.end - 1) };
+        self.decl(&draft, DeclKind::Variable, name, declarator.end - 1, end + 1)
     }
 
     fn broken(&self, draft: Draft, at: usize, out: &mut Vec<Decl>) -> usize {

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::objects::DESIGNATED;
 use super::value::{BOOL, Place, Pointer, Record, Ty, Value};
 use super::{Flow, Meaning, Node, NodeId, NodeKind};
 use crate::ir::{BinaryOp, CONSTRUCTOR, Decl, Name};
@@ -172,15 +173,51 @@ impl<'a> Flow<'a, '_> {
             let condition = self.data_condition(span);
             return self.boolean(condition, span);
         }
-        let both = self.ratio(a, span).zip(self.ratio(b, span)).filter(|_| matches!(op, BinaryOp::Mul | BinaryOp::Div));
-        Value::Real(both.map(|(a, b)| {
-            let b = if op == BinaryOp::Div { (b.1, b.0) } else { b };
-            let [top, bottom] = [(a.0, b.0), (a.1, b.1)].map(|(x, y)| {
-                let form = self.trace.algebra.mul(self.trace[x].form, self.trace[y].form);
-                self.node(form, NodeKind::Choice(x, y), Some(IntType::I64), span)
-            });
-            (top, bottom)
-        }))
+        let Some((a, b)) = self.ratio(a, span).zip(self.ratio(b, span)) else { return Value::Real(None) };
+        Value::Real(match op {
+            BinaryOp::Mul => Some((self.product(a.0, b.0, span), self.product(a.1, b.1, span))),
+            BinaryOp::Div => Some((self.product(a.0, b.1, span), self.product(a.1, b.0, span))),
+            // A sum in a kernel or in Python is mostly one of data.
+            BinaryOp::Add | BinaryOp::Sub if self.device.is_none() && !self.python.is_running() => {
+                let [left, right] = [(a.0, b.1), (b.0, a.1)].map(|(x, y)| self.product(x, y, span));
+                Some((self.operate(op, left, right, span), self.product(a.1, b.1, span)))
+            }
+            _ => None,
+        })
+    }
+
+    /// One that cannot wrap.
+    fn product(&mut self, a: NodeId, b: NodeId, span: Span) -> NodeId {
+        let form = self.trace.algebra.mul(self.trace[a].form, self.trace[b].form);
+        self.node(form, NodeKind::Choice(a, b), Some(IntType::I64), span)
+    }
+
+    /// A literal is exact if it is whole, or in host code a few halvings from that.
+    pub(super) fn real_literal(&mut self, value: Option<f64>, span: Span) -> Value<'a> {
+        let mut units = (0..if self.device.is_some() { 1 } else { 8 }).map(|halvings| 1i32 << halvings);
+        let exact = value.filter(|value| value.abs() < 1e15).and_then(|value| {
+            let unit = units.find(|&unit| (value * f64::from(unit)).fract() == 0.0)?;
+            Some([(value * f64::from(unit)) as i128, unit.into()])
+        });
+        let ty = (!self.python.is_running()).then_some(IntType::I64);
+        let leaf = |part: i128| {
+            let form = self.trace.algebra.constant(part);
+            self.node(form, NodeKind::Leaf, ty, span)
+        };
+        Value::Real(exact.map(|parts| parts.map(leaf).into()))
+    }
+
+    /// The square root of a constant, to so many places that rounding it gives what the real one does.
+    pub(super) fn root(&mut self, value: &Value<'a>, span: Span) -> Value<'a> {
+        let known = self.ratio(value, span).filter(|_| self.device.is_none()).and_then(|(top, bottom)| {
+            let [top, bottom] = [top, bottom].map(|part| u64::try_from(self.known(&Value::Int(part))?).ok());
+            (u128::from(top?) << 40).checked_div(bottom?.into())
+        });
+        Value::Real(
+            known.map(|square| {
+                [square.isqrt() as i128, 1 << 20].map(|part| self.constant(part, IntType::I64, span)).into()
+            }),
+        )
     }
 
     /// `lane < threads / 32.f` is a test of integers.
@@ -191,10 +228,7 @@ impl<'a> Flow<'a, '_> {
             |node: NodeId| algebra.as_constant(self.trace[node].form).is_some_and(|constant| constant > 0);
         let is_index = |node: NodeId| algebra.has(self.trace[node].form, Role::Axis);
         (is_positive(a.1) && is_positive(b.1) && (is_index(a.0) || is_index(b.0))).then_some(())?;
-        let [left, right] = [(a.0, b.1), (b.0, a.1)].map(|(x, y)| {
-            let form = self.trace.algebra.mul(self.trace[x].form, self.trace[y].form);
-            self.node(form, NodeKind::Choice(x, y), Some(IntType::I64), span)
-        });
+        let [left, right] = [(a.0, b.1), (b.0, a.1)].map(|(x, y)| self.product(x, y, span));
         Some(self.operate(op, left, right, span))
     }
 
@@ -324,6 +358,11 @@ impl<'a> Flow<'a, '_> {
                 let kind = NodeKind::Convert { from: *node, destination: false };
                 Value::Int(self.node(self.trace[*node].form, kind, None, span))
             }
+            (Ty::Class(class), Value::Record(list))
+                if matches!(list.ty, Ty::Unknown) && self.things[list.thing].name == DESIGNATED =>
+            {
+                self.with_members(class, &list.fields, span)
+            }
             (Ty::Named(_) | Ty::Class(_), Value::Record(record)) if matches!(record.ty, Ty::Unknown | Ty::Named(_)) => {
                 Value::Record(Rc::new(Record { ty: ty.clone(), ..(**record).clone() }))
             }
@@ -333,7 +372,7 @@ impl<'a> Flow<'a, '_> {
             (Ty::Named(_), _) | (Ty::Class(_), Value::Record(_)) => value,
             (Ty::Class(_) | Ty::Array(..), Value::List(items)) => {
                 let args = items.iter().map(|value| (Place::Temporary(value.clone()), span)).collect();
-                self.construct(ty, args, span)
+                self.construct_braced(ty, args, span)
             }
             (Ty::Class(_), _) => self.construct(ty, vec![(Place::Temporary(value), span)], span),
             (Ty::Array(..), _) => value,

@@ -35,6 +35,9 @@ impl<'a> Flow<'a, '_> {
                 entities.into_iter().map(|entity| self.entity_value(entity, span)).collect(),
             )));
         }
+        if let ("then", [first, second]) = (name, args) {
+            return Some(if matches!(self.value(first), Value::Void) { Place::default() } else { self.place(second) });
+        }
         if name == "element_size" {
             let [Entity::Type(ty)] = &self.template_arguments(word.args.as_deref()?)[..] else { return None };
             let size =
@@ -44,6 +47,15 @@ impl<'a> Flow<'a, '_> {
         let args = self.arguments(args);
         self.site = span;
         let result = match (name, args.as_slice()) {
+            ("item" | "append" | "resize" | "begin", [(list, _), rest @ ..]) => {
+                return Some(self.place_word(name, list, rest, span).unwrap_or_default());
+            }
+            ("data", [(list, _)]) if let Some(first) = self.place_word("begin", list, &[], span) => return Some(first),
+            ("vector_of" | "sequence", args) => {
+                let given = self.template_arguments(word.args.as_deref().unwrap_or(&[]));
+                let element = if let [Entity::Type(element)] = &given[..] { element } else { &Ty::Unknown };
+                self.vector_word(name, element, args, span)
+            }
             ("launch", [kernel, grid, block, shared, rest @ ..]) => {
                 self.launch(kernel, &[grid.clone(), block.clone(), shared.clone()], rest, span);
                 self.boolean(Form::ONE, span)
@@ -148,6 +160,7 @@ impl<'a> Flow<'a, '_> {
                 (whole, self.constant(1, IntType::I64, span))
             })),
             ("log2", [value]) => self.logarithm(value, span),
+            ("root", [value]) => self.root(value, span),
             ("power", [base, exponent]) => self.power([base, exponent], span),
             ("real", _) => Value::Real(None),
             ("unknown", _) => {
@@ -158,13 +171,6 @@ impl<'a> Flow<'a, '_> {
                     inputs,
                 )
             }
-            ("sequence", [Value::Int(length)]) => {
-                let sequence = self.thing("a vector", Role::Opaque, Vec::new(), span);
-                let size = self.part(sequence, Key::Member(Name::new("size()")));
-                (self.things[sequence].has_length, self.things[size].number) = (true, Some(self.trace[*length].form));
-                self.typed(sequence, &Ty::Unknown, span)
-            }
-            ("sequence", _) => self.opaque("a vector", &Ty::Unknown, Vec::new()),
             // It gives nothing, so the macro goes on to run its lambda as any unknown call does.
             ("dispatch", [Value::Int(size), chooser, sizes @ ..]) => {
                 let chooser = self.number(chooser, span);

@@ -10,7 +10,8 @@ use super::value::scope::{Entity, Scope};
 use super::value::{Argument, Function, Key, Overloads, Place, Ty, Value};
 use super::{Flow, HELPER_STEPS, KERNEL_STEPS};
 use crate::ir::{
-    Decl, Detail, Expr, ExprKind, Lambda, Name, OMITTED_COPY, Obstacle, Param, Path, TemplateParam, TypeExpr,
+    CONSTRUCTOR, Decl, Detail, Expr, ExprKind, Lambda, Name, OMITTED_COPY, Obstacle, Param, Path, TemplateParam,
+    TypeExpr,
 };
 use crate::program::{Gap, Limit};
 use crate::source::Span;
@@ -149,7 +150,9 @@ impl<'a> Flow<'a, '_> {
         if self.stack.len() >= MAX_CALL_DEPTH {
             self.skip_past(Limit::CallDepth, MAX_CALL_DEPTH);
             return None;
-        } else if self.stack.iter().filter(|(caller, _)| caller.id() == decl.id()).count() > 1 {
+        } else if self.stack.iter().filter(|(caller, _)| caller.id() == decl.id()).count() > 1
+            && !self.is_counted(found, args)
+        {
             self.skip(Gap::Recursion(decl.name), span);
             return None;
         }
@@ -198,6 +201,19 @@ impl<'a> Flow<'a, '_> {
             self.rewind(&mark);
         }
         (!spent).then_some(result)
+    }
+
+    /// Whether host code passes only known numbers, as arguments or to the template, on which a recursion ends as it really does.
+    fn is_counted(&mut self, found: &Overloads<'a>, args: &[Argument<'a>]) -> bool {
+        let of_template =
+            found.arguments.iter().filter_map(|own| if let Entity::Place(place) = own { Some(place) } else { None });
+        let lists = [Vec::from_iter(of_template), args.iter().map(|(place, _)| place).collect()];
+        let is_known = |flow: &mut Self, place: &Place<'a>| {
+            let value = flow.quietly(|flow| flow.fetch(place));
+            flow.known(&value).is_some()
+        };
+        self.device.is_none()
+            && lists.iter().any(|list| !list.is_empty() && list.iter().all(|place| is_known(self, place)))
     }
 
     /// The values of the arguments, if this is device code that calls a function of numbers alone.
@@ -267,15 +283,7 @@ impl<'a> Flow<'a, '_> {
         params: &'a [Param],
         args: &[Argument<'a>],
     ) -> (Rc<Scope<'a>>, Vec<Entity<'a>>) {
-        for (param, (place, _)) in
-            params.iter().zip(args).filter(|(parameter, _)| !parameter.variadic && !template.is_empty())
-        {
-            let ty = match (self.type_at(place), &param.ty) {
-                (Ty::Array(element, _), ty) if !matches!(ty, TypeExpr::Reference { .. }) => Ty::Pointer(element),
-                (ty, _) => ty,
-            };
-            self.deduce(&param.ty, &ty, template, &mut deduced);
-        }
+        self.deduce_from_call(params, args, template, &mut deduced);
         let (scope, arguments) = self.with_deduced(outer, template, deduced);
         for (index, param) in params.iter().enumerate() {
             let entity =
@@ -365,7 +373,9 @@ impl<'a> Flow<'a, '_> {
         let outer_returns = std::mem::replace(&mut self.control.by_reference, by_reference);
         let value = self.within(scope, |flow| {
             let value = flow.region(Exit::Return, flow.slots.len(), |inner| {
-                decl.body().initializers.iter().for_each(|(path, init)| inner.run_initializer(path, init));
+                if decl.name.as_str().ends_with(CONSTRUCTOR) {
+                    inner.run_initializers(&decl.body().initializers, site);
+                }
                 inner.statements(&decl.body().statements);
             });
             let ty = if by_reference { Ty::Unknown } else { flow.resolve(returns) };
@@ -387,16 +397,6 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn returned(&mut self, expr: &'a Expr) -> Value<'a> {
         let place = self.place(expr);
         if self.control.by_reference { self.address_of(&place, "a result", expr.span) } else { self.load(&place) }
-    }
-
-    fn run_initializer(&mut self, path: &'a Path, init: &'a crate::ir::Initializer) {
-        let (Some(this), Some(class)) = (self.scope.this(), self.scope.class().cloned()) else { return };
-        if let Some(name) = path.plain().filter(|&name| self.member_type(&class, name).is_some()) {
-            self.initialize_member(&this, name, init, path.span);
-        } else if let Entity::Type(Ty::Class(base)) = self.lookup(path) {
-            let args = self.arguments(init.exprs());
-            self.initialize_object(&base, &this, &args, path.span);
-        }
     }
 
     pub(super) fn call_closure(

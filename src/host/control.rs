@@ -1,6 +1,6 @@
 //! The conditions that lead to the code being run, and the merging of the ways through it.
 
-use super::value::Value;
+use super::value::{Place, Value};
 use super::{Flow, Guard, GuardKind, PathId};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form};
@@ -17,6 +17,8 @@ struct Region<'a> {
     exit: Exit,
     /// The variables that outlive it.
     floor: usize,
+    /// How many of those have a destructor.
+    alive: usize,
     left: Vec<(PathId, Value<'a>)>,
     /// Whether some way through it ends elsewhere than at its end.
     leaks: bool,
@@ -33,6 +35,8 @@ pub struct Control<'a> {
     first_guards: Vec<Option<PathId>>,
     /// Whether the function being run returns a reference.
     pub by_reference: bool,
+    /// The variables whose destructors are still to be run.
+    pub alive: Vec<Place<'a>>,
 }
 
 impl Default for Control<'_> {
@@ -44,6 +48,7 @@ impl Default for Control<'_> {
             regions: Vec::new(),
             first_guards: Vec::new(),
             by_reference: false,
+            alive: Vec::new(),
         }
     }
 }
@@ -243,7 +248,13 @@ impl<'a> Flow<'a, '_> {
     /// Runs code that `exit` leaves, and gives the value that it was left with.
     pub(super) fn region(&mut self, exit: Exit, floor: usize, work: impl FnOnce(&mut Self)) -> Value<'a> {
         let entry = self.control.path;
-        self.control.regions.push(Region { exit, floor, left: Vec::new(), leaks: false });
+        self.control.regions.push(Region {
+            exit,
+            floor,
+            alive: self.control.alive.len(),
+            left: Vec::new(),
+            leaks: false,
+        });
         work(self);
         let Some(Region { mut left, leaks, .. }) = self.control.regions.pop() else { return Value::Void };
         if self.control.live && (exit != Exit::Return || left.iter().all(|(_, value)| matches!(*value, Value::Void))) {
@@ -266,6 +277,9 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn leave(&mut self, exit: Exit, value: Value<'a>) {
+        if let Some(region) = self.control.regions.iter().rfind(|region| region.exit == exit) {
+            self.destroy(region.alive, self.site);
+        }
         if !std::mem::replace(&mut self.control.live, false) {
             return;
         }

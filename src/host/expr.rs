@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Flow;
 use super::meanings::Usage;
 use super::value::scope::{Entity, Scope};
-use super::value::{Argument, Key, Place, Ty, Value};
+use super::value::{Argument, BOOL, Key, Place, Ty, Value};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Path, TemplateArg, TypeExpr, UnaryOp};
 use crate::program::Gap;
 use crate::source::Span;
@@ -62,13 +62,20 @@ impl<'a> Flow<'a, '_> {
         };
         match passed_on {
             Some(Entity::Argument(place, span)) => (place, span),
+            // Only a variable tells a `double` from a `float`.
+            _ if let ExprKind::Float(value, 64) = expr.kind
+                && !self.python.is_running() =>
+            {
+                let value = self.real_literal(value, expr.span);
+                (self.new_slot(value, Ty::Float(64)), self.here(expr.span))
+            }
             _ => (self.place(expr), self.here(expr.span)),
         }
     }
 
     fn packs_in(&self, pattern: &'a Expr) -> Vec<(Name, Rc<[Entity<'a>]>)> {
         let mut names = Vec::new();
-        pattern.walk(&mut |expr| names.extend(if let ExprKind::Name(path) = &expr.kind { path.plain() } else { None }));
+        pattern.paths(&mut |path| names.extend(path.segments.first().map(|first| first.name)));
         names
             .into_iter()
             .filter_map(|name| if let Entity::Pack(items) = self.local(name)? { Some((name, items)) } else { None })
@@ -77,8 +84,9 @@ impl<'a> Flow<'a, '_> {
 
     /// Runs `each` for every element of the packs that a pattern names.
     fn expand<T>(&mut self, pattern: &'a Expr, mut each: impl FnMut(&mut Self) -> T) -> Vec<T> {
-        let packs = self.packs_in(pattern);
-        let count = packs.iter().map(|(_, entities)| entities.len()).min().unwrap_or(0);
+        let mut packs = self.packs_in(pattern);
+        let count = packs.iter().map(|(_, entities)| entities.len()).max().unwrap_or(0);
+        packs.retain(|(_, entities)| entities.len() == count);
         let one = |index: usize| {
             let scope = Scope::inside(&self.scope);
             packs.iter().for_each(|(name, items)| scope.bind(*name, items[index].clone()));
@@ -94,12 +102,7 @@ impl<'a> Flow<'a, '_> {
                 Ty::Int(ty) => Value::Int(self.constant(ty.number(*value), ty, span)),
                 _ => Value::Void,
             },
-            ExprKind::Float(value, _) => {
-                let whole = value.filter(|value| value.fract() == 0.0 && value.abs() < 1e15).map(|value| value as i64);
-                Value::Real(
-                    whole.map(|whole| [whole, 1].map(|part| self.constant(part.into(), IntType::I64, span)).into()),
-                )
-            }
+            ExprKind::Float(value, _) => self.real_literal(*value, span),
             ExprKind::Text => self.string(span),
             ExprKind::Null => Value::Null,
             ExprKind::This => self.scope.this().map(|this| self.address_of(&this, "this", span)).unwrap_or_default(),
@@ -147,6 +150,9 @@ impl<'a> Flow<'a, '_> {
             ExprKind::Assign(op, target, source) => return self.assign(*op, target, source, span),
             ExprKind::Conditional(test, then, otherwise) => {
                 let holds = self.condition(test);
+                if let Some(taken) = self.settled(holds) {
+                    return self.place(if taken { then } else { otherwise });
+                }
                 self.branch(holds, test.span, &mut |flow, taken| flow.value(if taken { then } else { otherwise }))
             }
             ExprKind::Comma(first, second) => {
@@ -171,6 +177,16 @@ impl<'a> Flow<'a, '_> {
             }
             ExprKind::List(list) => {
                 Value::List(self.arguments(list).iter().map(|(place, _)| self.load(place)).collect())
+            }
+            // A pack that is empty may be one that could not be deduced.
+            ExprKind::PackSize(name) => match self.local(*name) {
+                Some(Entity::Pack(items)) if !items.is_empty() => {
+                    Value::Int(self.constant(items.len() as i128, IntType::U64, span))
+                }
+                _ => Value::Void,
+            },
+            ExprKind::SizeOf(operand) if matches!(**operand, TemplateArg::Expr(Expr { kind: ExprKind::Text, .. })) => {
+                Value::Void
             }
             ExprKind::SizeOf(operand) => {
                 let ty = self.operand_type(operand);
@@ -221,7 +237,13 @@ impl<'a> Flow<'a, '_> {
         }
         match op {
             None => values.pop(),
-            Some(op @ (BinaryOp::Add | BinaryOp::Mul)) => values.into_iter().reduce(|a, b| self.binary(op, a, b, span)),
+            Some(op @ (BinaryOp::Add | BinaryOp::Mul | BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor)) => {
+                values.into_iter().reduce(|a, b| self.binary(op, a, b, span))
+            }
+            Some(op @ (BinaryOp::And | BinaryOp::Or)) => values.into_iter().reduce(|a, b| {
+                let [a, b] = [a, b].map(|value| self.convert(value, &Ty::Int(BOOL), span));
+                self.binary(op, a, b, span)
+            }),
             Some(_) => None,
         }
         .unwrap_or_default()
@@ -230,6 +252,13 @@ impl<'a> Flow<'a, '_> {
     fn operand_type(&mut self, operand: &'a TemplateArg) -> Ty<'a> {
         let entity = match operand {
             TemplateArg::Expr(expr) if operand.path().is_none() => Entity::Place(self.quietly(|flow| flow.place(expr))),
+            // `sizeof(items[0])` reads as an array type.
+            TemplateArg::Type(TypeExpr::Array(items, _))
+                if let TypeExpr::Named(path) = &**items
+                    && let Entity::Place(place) = self.lookup(path) =>
+            {
+                Entity::Type(self.element_type(&place))
+            }
             _ => match operand.path() {
                 Some(path) => self.lookup(path),
                 None => self.template_argument(operand),
@@ -352,12 +381,12 @@ impl<'a> Flow<'a, '_> {
             // A local container keeps what is stored in it; one that came from outside is memory.
             Value::Record(record) if self.things[record.thing].role == crate::symbolic::Role::Opaque => {
                 let index = self.number(&index, span);
-                Place::Temporary(self.opaque("an element of a container", &Ty::Unknown, vec![self.trace[index].form]))
+                let ty = if self.device.is_some() { Ty::Unknown } else { self.element_type(&place) };
+                Place::Temporary(self.opaque("an element of a container", &ty, vec![self.trace[index].form]))
             }
             Value::List(_) => {
                 let index = self.number(&index, span);
-                let list = if matches!(place, Place::Slot(..)) { place } else { Place::Temporary(whole) };
-                self.member(list, Key::At(self.trace[index].form))
+                self.member(place, Key::At(self.trace[index].form))
             }
             _ => self.element(&whole, &index, span),
         }
@@ -389,6 +418,13 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn assign(&mut self, op: Option<BinaryOp>, target: &'a Expr, source: &'a Expr, span: Span) -> Place<'a> {
+        if let ExprKind::Conditional(test, then, otherwise) = &target.kind {
+            let holds = self.condition(test);
+            return Place::Temporary(self.branch(holds, test.span, &mut |flow, taken| {
+                let result = flow.assign(op, if taken { then } else { otherwise }, source, span);
+                flow.load(&result)
+            }));
+        }
         let mut value = self.value(source);
         if let (None, ExprKind::Call { callee, args }) = (op, &target.kind)
             && callee.last_name().is_some_and(|name| name == "tie")
@@ -404,6 +440,15 @@ impl<'a> Flow<'a, '_> {
             }
             let old = self.load(&place);
             value = self.binary(op, old, value, span);
+        } else if !matches!(value, Value::Record(_))
+            && let Some(mut own) = self.methods(&place, Name::new("operator="), None).map(Rc::unwrap_or_clone)
+        {
+            // Copies and moves are taken to keep all members.
+            own.candidates
+                .retain(|own| !own.scope.class().is_some_and(|class| super::objects::copies(class.decl, own.decl)));
+            if self.call_overloads(&own, &[(Place::Temporary(value.clone()), source.span)], span).is_some() {
+                return place;
+            }
         }
         let name = match &target.kind {
             ExprKind::Name(path) | ExprKind::Member { member: path, .. } => path.plain(),

@@ -1,9 +1,11 @@
 //! Variables outside all functions. Each starts as a free input, and then holds what the host assigns to it.
 
 use super::Flow;
+use super::things::Origin;
 use super::value::scope::Entity;
 use super::value::{Place, Ty, Value};
-use crate::symbolic::Form;
+use crate::ir::Variable;
+use crate::symbolic::{Form, Role};
 
 /// The first slots are kept for them, so that they are outside every branch and loop. Further ones stay free inputs.
 pub const MAX_GLOBALS: usize = 64;
@@ -16,6 +18,21 @@ impl<'a> Flow<'a, '_> {
         }
         (self.slots[slot], self.global_count) = ((value, ty), slot + 1);
         Place::Slot(slot, Vec::new())
+    }
+
+    /// One inside a function holds what earlier runs have left, and then what this one assigns.
+    pub(super) fn static_variable(&mut self, variable: &Variable, ty: Ty<'a>) -> Place<'a> {
+        let span = variable.span;
+        if let Some(known) = self.statics.get(&span).filter(|_| self.device.is_none()) {
+            return known.clone();
+        }
+        let origin = Origin::Spelled(format!("static {} {}", span.file.0, span.start));
+        let thing = self.remembered(origin, |flow| flow.thing(variable.name.as_str(), Role::Opaque, Vec::new(), span));
+        let value = self.typed(thing, &ty, span);
+        match self.global_variable(value, ty.clone()) {
+            Place::Temporary(value) => self.new_slot(value, ty),
+            place => self.statics.entry(span).or_insert(place).clone(),
+        }
     }
 
     /// What one thread stores in such a variable says nothing of what another reads.

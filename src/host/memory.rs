@@ -220,16 +220,30 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn forget_home(&mut self, buffer: BufferId) {
         if let Some(Home { slot, keys, ty }) = self.homes.get(&buffer).cloned() {
             self.expose(&self.slots[slot].0.clone(), true);
-            let role = if self.device.is_some() { Role::Opaque } else { Role::Input };
+            let (role, place) =
+                (if self.device.is_some() { Role::Opaque } else { Role::Input }, Place::Slot(slot, keys));
             let thing = self.thing(self.trace[buffer].name.clone(), role, Vec::new(), self.site);
-            let value = self.typed(thing, &ty, self.site);
-            self.store(&Place::Slot(slot, keys), value, self.site);
+            let value = match self.fetch(&place) {
+                Value::List(items) if let Ty::Array(element, _) = &ty => Value::List(
+                    items.iter().map(|_| self.opaque("an element of a vector", element, Vec::new())).collect(),
+                ),
+                _ if matches!(ty, Ty::Array(..)) && matches!(self.type_at(&place), Ty::Named(_)) => return,
+                _ => self.typed(thing, &ty, self.site),
+            };
+            self.store(&place, value, self.site);
         }
     }
 
     pub(super) fn address_of(&mut self, place: &Place<'a>, name: &str, span: Span) -> Value<'a> {
         match place {
             Place::Memory(pointer, keys, _) if keys.is_empty() => Value::Pointer(pointer.clone()),
+            Place::Memory(pointer, keys, _)
+                if self.device.is_none()
+                    && let Some(home) = self.at_home(pointer, keys) =>
+            {
+                self.address_of(&home, name, span)
+            }
+            Place::Temporary(Value::Void) => Value::Void,
             Place::Memory(pointer, ..) => {
                 self.buffer_mut(pointer.buffer).escaped = true;
                 let ty = Ty::Pointer(Rc::new(self.type_at(place)));
@@ -263,7 +277,18 @@ impl<'a> Flow<'a, '_> {
             },
             Place::Memory(pointer, keys, _) => (pointer.target.clone(), keys),
         };
-        keys.iter().fold(ty, |ty, &key| self.part_type(&ty, key))
+        match keys.iter().fold(ty, |ty, &key| self.part_type(&ty, key)) {
+            // An item of a list has the type of its value.
+            Ty::Unknown
+                if matches!(place, Place::Slot(..))
+                    && keys.iter().any(|key| matches!(key, Key::At(_)))
+                    && self.device.is_none() =>
+            {
+                let value = self.fetch(place);
+                self.type_of(&value)
+            }
+            ty => ty,
+        }
     }
 
     pub(super) fn field(&mut self, whole: &Value<'a>, key: Key) -> Value<'a> {
@@ -316,14 +341,26 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn at_home(&mut self, pointer: &Pointer<'a>, more: &[Key]) -> Option<Place<'a>> {
         let Home { slot, mut keys, mut ty } = self.homes.get(&pointer.buffer)?.clone();
         let mut offset = self.trace[pointer.offset].form;
-        if let Ty::Array(element, _) = ty.clone() {
+        while let Ty::Array(element, _) = ty.clone() {
             let size = self.size_of(&element, self.site);
-            keys.push(Key::At(self.trace.algebra.quotient(offset, self.trace[size].form)?));
-            (ty, offset) = ((*element).clone(), Form::ZERO);
+            let (size, algebra) = (self.trace[size].form, &mut self.trace.algebra);
+            let (index, rest) = match algebra.as_constant(offset).zip(algebra.as_constant(size)) {
+                Some((bytes, size @ 1..)) => {
+                    (algebra.constant(bytes.div_euclid(size)), algebra.constant(bytes.rem_euclid(size)))
+                }
+                _ => (algebra.quotient(offset, size)?, Form::ZERO),
+            };
+            keys.push(Key::At(index));
+            (ty, offset) = ((*element).clone(), rest);
+            if self.device.is_some() || matches!(pointer.target, Ty::Array(..)) {
+                break;
+            }
         }
-        let alike =
-            matches!((&ty, &pointer.target), (Ty::Pointer(_), Ty::Pointer(_)) | (Ty::Unknown, _) | (_, Ty::Void));
-        let alike = alike || self.same(&ty, &pointer.target) != Some(false);
+        let alike = match (&ty, &pointer.target) {
+            (Ty::Pointer(_), Ty::Pointer(_)) | (Ty::Unknown, _) | (_, Ty::Void) => true,
+            (Ty::Class(own), Ty::Class(seen)) if self.derives(own, seen) || self.derives(seen, own) => true,
+            (own, seen) => self.same(own, seen) != Some(false),
+        };
         (offset == Form::ZERO && alike).then(|| Place::Slot(slot, [&keys, more].concat()))
     }
 
@@ -376,17 +413,16 @@ impl<'a> Flow<'a, '_> {
         let Value::Record(record) = &value else { return value };
         let Ty::Array(element, _) = &record.ty else { return value };
         let whole = match place {
-            Place::Slot(slot, keys)
-                if keys.is_empty()
-                    && let Some(known) = self.arrays.get(slot) =>
-            {
+            Place::Slot(slot, keys) if let Some(known) = self.arrays.get(&(*slot, keys.clone())) => {
                 Value::Pointer(known.clone())
             }
             Place::Slot(slot, keys) => {
                 let Thing { name, span, .. } = &self.things[record.thing];
                 let start = self.address_of(place, &name.clone(), *span);
-                if let (Value::Pointer(start), true, Ty::Array(..)) = (&start, keys.is_empty(), &self.slots[*slot].1) {
-                    self.arrays.insert(*slot, start.clone());
+                let stays =
+                    if keys.is_empty() { matches!(self.slots[*slot].1, Ty::Array(..)) } else { self.device.is_none() };
+                if let (Value::Pointer(start), true) = (&start, stays) {
+                    self.arrays.insert((*slot, keys.clone()), start.clone());
                 }
                 start
             }

@@ -20,13 +20,16 @@ mod handover;
 mod idle;
 mod instances;
 mod launch;
+mod lifetime;
 mod lists;
 mod loops;
 mod meanings;
 mod memory;
 mod names;
+mod objects;
 mod overloads;
 pub mod python;
+mod ranges;
 mod repetition;
 mod shorten;
 mod stmt;
@@ -118,12 +121,14 @@ struct Flow<'a, 'l> {
     globals: names::Globals<'a>,
     /// How many of the first slots hold variables that are outside all functions.
     global_count: usize,
+    /// The slots among those of the static variables of functions.
+    statics: FxHashMap<Span, value::Place<'a>>,
     python: python::State<'a, 'l>,
     homes: FxHashMap<BufferId, memory::Home<'a>>,
     /// The tensor maps that buffers hold.
     uploads: FxHashMap<BufferId, Value<'a>>,
-    /// The address of each local array that was used, by its slot.
-    arrays: FxHashMap<usize, value::Pointer<'a>>,
+    /// The address of each local array that was used, by its place.
+    arrays: FxHashMap<(usize, Vec<value::Key>), value::Pointer<'a>>,
     device: Option<launch::Device<'a>>,
     /// The functions being run, each with the place that called it.
     stack: Vec<(&'a Decl, Span)>,
@@ -178,6 +183,7 @@ impl<'a, 'l> Flow<'a, 'l> {
             meanings: FxHashMap::default(),
             globals: names::Globals::default(),
             global_count: 0,
+            statics: FxHashMap::default(),
             python: python::State::default(),
             homes: FxHashMap::default(),
             uploads: FxHashMap::default(),
@@ -215,7 +221,10 @@ impl<'a, 'l> Flow<'a, 'l> {
         let owner = owner.and_then(|found| found.iter().map(|(_, decl)| *decl).find(|decl| !decl.members.is_empty()));
         for class in entry.classes.iter().copied().chain(owner) {
             let class = self.free_instance(class);
-            let object = self.parameter("", &Ty::Class(Rc::clone(&class)), decl.name_span);
+            let object = match entry.on_device || decl.traits.is_static {
+                true => self.parameter("", &Ty::Class(Rc::clone(&class)), decl.name_span),
+                false => self.free_object(&class, decl),
+            };
             this = Some(self.new_slot(object, Ty::Class(Rc::clone(&class))));
             self.scope = Scope::of_class(&class, None);
         }

@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use super::meanings::Usage;
 use super::things::Origin;
 use super::value::scope::{Entity, Scope};
-use super::value::{Function, Named, Overloads, Place, Ty, Value};
+use super::value::{Class, Function, Named, Overloads, Place, Ty, Value};
 use super::{Declared, Flow};
-use crate::ir::{Decl, DeclKind, Detail, Initializer, Name, Path, Segment, TemplateArg};
+use crate::ir::{Decl, DeclKind, Detail, Initializer, LOCAL_TYPE, Name, Path, Segment, TemplateArg};
 use crate::source::{FileId, Span};
 use crate::symbolic::{IntType, Role};
 
@@ -54,6 +54,13 @@ impl<'a> Flow<'a, '_> {
                 Some(Entity::Type(ty)) => Some(self.nested_name(&ty, *name, arguments)),
                 Some(_) => return Entity::Type(Ty::Unknown),
                 None => match self.in_scopes((*name, path.span.file), arguments, qualifier, is_last) {
+                    None if !is_last
+                        && qualifier.is_none()
+                        && let Some(target) = self.aliased_namespace(*name) =>
+                    {
+                        qualifier = Some(target);
+                        None
+                    }
                     None if !is_last && args.is_none() => {
                         let join = |outer: Name| {
                             *self.globals.qualified.entry((outer, *name)).or_insert_with(|| outer.join(*name))
@@ -67,6 +74,16 @@ impl<'a> Flow<'a, '_> {
             };
         }
         found.unwrap_or(Entity::Type(Ty::Unknown))
+    }
+
+    fn aliased_namespace(&self, name: Name) -> Option<Name> {
+        let declared = self.library.declared(name);
+        let aliases = declared.iter().map(|(_, decl)| match &decl.head().detail {
+            Detail::Using(path) => Some(Name::new(&path.spelling())),
+            _ => None,
+        });
+        declared.first().filter(|(_, first)| first.kind == DeclKind::Using)?;
+        aliases.reduce(|one, other| one.filter(|_| one == other))?
     }
 
     fn in_scopes(
@@ -83,12 +100,19 @@ impl<'a> Flow<'a, '_> {
                     (Entity::Type(Ty::Named(template)), Some(arguments)) => {
                         self.undeclared(template.name, None, arguments)
                     }
+                    (Entity::Type(Ty::Class(template)), Some(arguments)) if template.is_bare() => {
+                        Entity::Type(self.instance_of(&template, arguments))
+                    }
                     (entity, _) => entity,
                 });
             } else if let Some(class) = &scope.class {
                 if class.decl.name == name && arguments.is_none() {
                     return Some(Entity::Type(Ty::Class(Rc::clone(class))));
-                } else if let Some(entity) = self.class_member(class, name, arguments, scope.this.as_ref()) {
+                }
+                let own = scope.this.as_ref().map(|this| self.dispatching_class(Rc::clone(class), name, this));
+                if let Some(entity) =
+                    self.class_member(own.as_ref().unwrap_or(class), name, arguments, scope.this.as_ref())
+                {
                     return Some(entity);
                 }
             }
@@ -187,7 +211,7 @@ impl<'a> Flow<'a, '_> {
                 self.remembered(Origin::Spelled(spelling), |flow| flow.thing("", role, Vec::new(), flow.site)).number();
             spelling = format!("{name}<{number}...>");
         }
-        Ty::Named(Rc::new(Named { name, spelling, arguments: arguments.to_vec(), role }))
+        Ty::Named(Rc::new(Named { name, spelling, arguments: arguments.to_vec(), role, is_missing: false }))
     }
 
     /// `ty::name`
@@ -210,8 +234,44 @@ impl<'a> Flow<'a, '_> {
                 _ => Role::Constant,
             };
             let spelling = format!("{}::{name}", self.spell_type(ty));
+            if matches!(ty, Ty::Class(class) if self.is_whole(class)) {
+                return Entity::Type(Ty::Named(Rc::new(Named {
+                    name,
+                    spelling,
+                    arguments: Vec::new(),
+                    role,
+                    is_missing: true,
+                })));
+            }
             Entity::Type(self.named_type(name, spelling, arguments.unwrap_or(&[]), role))
         })
+    }
+
+    /// Whether all of a class's members are known. A pack's class that has any may lack others.
+    fn is_whole(&mut self, class: &Rc<Class<'a>>) -> bool {
+        let members = &class.decl.members;
+        members.iter().all(|member| !matches!(member.kind, DeclKind::Broken | DeclKind::Using))
+            && (members.is_empty() || !class.decl.span.is_in_pack())
+            && self.bases(class).is_empty()
+    }
+
+    /// Declares the class or the enumeration that a statement defines, if any.
+    pub(super) fn bind_local_type(&mut self, statement: Span) {
+        let Some(&(function, _)) = self.stack.last() else { return };
+        for decl in function.members.iter().filter(|decl| statement.contains(decl.name_span)) {
+            for name in decl.visible_names() {
+                let entity = match decl.kind {
+                    DeclKind::Class => {
+                        Entity::Type(Ty::Class(self.new_class(decl, Rc::clone(&self.scope), Vec::new())))
+                    }
+                    _ => self.define(name, decl),
+                };
+                if name == decl.name {
+                    self.scope.bind(Name::new(LOCAL_TYPE), entity.clone());
+                }
+                self.scope.bind(name, entity);
+            }
+        }
     }
 
     /// What the declarations of one name in one scope mean. They are no functions and no data members.
@@ -227,6 +287,8 @@ impl<'a> Flow<'a, '_> {
         };
         if decl.kind == DeclKind::Class {
             return Entity::Type(self.instantiate(decls, scope, arguments));
+        } else if let Some(missing) = arguments.into_iter().flatten().find(|argument| argument.is_missing()) {
+            return missing.clone();
         }
         let key = (
             decl.id(),
@@ -239,8 +301,15 @@ impl<'a> Flow<'a, '_> {
         }
         // A definition that refers to itself finds this.
         self.classes.entities.insert(key.clone(), Entity::Type(Ty::Unknown));
-        let scope = self.with_arguments(scope, &decl.head().template, arguments.unwrap_or(&[]));
-        let entity = self.within(scope, |flow| flow.quietly(|inner| inner.define(name, decl)));
+        let (params, given) = (&decl.head().template, arguments.unwrap_or(&[]));
+        let (general, complete) = self.with_deduced(scope, params, super::templates::given(params, given));
+        let entity = match self.specialization(decls.iter().copied(), scope, &complete) {
+            (None, true) => self.undeclared(name, None, given),
+            (special, _) => {
+                let (decl, scope) = special.unwrap_or((decl, general));
+                self.within(scope, |flow| flow.quietly(|inner| inner.define(name, decl)))
+            }
+        };
         let is_shared = matches!(&decl.head().detail, Detail::Variable(variable) if variable.storage.is_shared());
         if self.is_spent() || is_shared {
             self.classes.entities.remove(&key);
@@ -274,7 +343,7 @@ impl<'a> Flow<'a, '_> {
                     .unwrap_or(Entity::Type(base.unwrap_or(Ty::Int(IntType::I32))))
             }
             Detail::Variable(variable) => {
-                let ty = self.resolve(&variable.ty);
+                let ty = self.variable_type(variable);
                 if variable.storage.is_shared() {
                     return Entity::Place(self.shared_variable(variable, ty));
                 }

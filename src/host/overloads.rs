@@ -6,8 +6,9 @@ use super::Flow;
 use super::templates::given;
 use super::value::scope::{Entity, Scope};
 use super::value::{Argument, Function, Overloads, Ty, Value};
-use crate::ir::{Detail, Param, TemplateParam, TypeExpr};
+use crate::ir::{Decl, Detail, Param, TemplateParam, TypeExpr};
 use crate::program::Limit;
+use crate::symbolic::IntType;
 
 const MAX_OVERLOADS: usize = 128;
 
@@ -71,7 +72,9 @@ impl<'a> Flow<'a, '_> {
         fitting.retain(|candidate| !candidate.decl.span.is_in_pack() || self.takes_its_pointers(candidate, args));
         if fitting.len() > 1 {
             let types: Vec<Ty<'a>> = args.iter().map(|(place, _)| self.type_at(place)).collect();
-            fitting.sort_by_cached_key(|candidate| -self.suitability(candidate, &found.arguments, &types));
+            fitting.sort_by_cached_key(|candidate| {
+                std::cmp::Reverse(self.suitability(candidate, &found.arguments, &types))
+            });
         }
         fitting.into_iter().next()
     }
@@ -95,7 +98,21 @@ impl<'a> Flow<'a, '_> {
         pointers.all(|(_, (place, _))| !matches!(self.quietly(|flow| flow.fetch(place)), Value::Cute(_)))
     }
 
-    fn suitability(&mut self, function: &Function<'a>, arguments: &[Entity<'a>], types: &[Ty<'a>]) -> i32 {
+    /// Whether a function drops out for the arguments of its template, as one under `enable_if` or `requires` may.
+    fn is_disabled(&mut self, function: &'a Decl, scope: &Rc<Scope<'a>>, arguments: &[Entity<'a>]) -> bool {
+        let head = function.head();
+        let returns = if let Detail::Function { returns, .. } = &head.detail { Some(returns) } else { None };
+        let mut written = head.template.iter().filter_map(|param| param.ty.as_ref()).chain(returns);
+        let is_missing = |ty: &'a TypeExpr| {
+            !matches!(ty, TypeExpr::Decltype(_)) && self.within(Rc::clone(scope), |flow| flow.resolve(ty)).is_missing()
+        };
+        arguments.iter().any(Entity::is_missing)
+            || written.any(is_missing)
+            || self.is_satisfied(function, scope) == Some(false)
+    }
+
+    /// `None` for a function that drops out.
+    fn suitability(&mut self, function: &Function<'a>, arguments: &[Entity<'a>], types: &[Ty<'a>]) -> Option<i32> {
         let template = &function.decl.head().template;
         let mut deduced = given(template, arguments);
         function
@@ -106,19 +123,23 @@ impl<'a> Flow<'a, '_> {
             .for_each(|(param, ty)| self.deduce(&param.ty, ty, template, &mut deduced));
         let missing =
             deduced.iter().zip(template).filter(|(known, param)| known.is_none() && param.default.is_none()).count();
-        let scope = self.with_deduced(&function.scope, template, deduced).0;
+        let (scope, arguments) = self.with_deduced(&function.scope, template, deduced);
+        if !template.is_empty() && self.is_disabled(function.decl, &scope, &arguments) {
+            return None;
+        }
         let score = |(param, actual): (&'a Param, &Ty<'a>)| {
             let wanted = self.within(Rc::clone(&scope), |flow| flow.resolve(&param.ty));
             match (self.same(&wanted, actual), &wanted, actual) {
-                (Some(true), ..) => 4,
-                (None, ..) => 2,
-                (_, Ty::Int(_), Ty::Int(_)) | (_, Ty::Float(_), Ty::Float(_)) | (_, Ty::Pointer(_), Ty::Array(..)) => 3,
-                (_, Ty::Pointer(_), Ty::Pointer(_)) | (_, Ty::Class(_), Ty::Class(_)) => 1,
-                _ => -4,
+                (Some(true), ..) => 8,
+                (None, ..) => 4,
+                (_, Ty::Int(IntType::I32), Ty::Int(IntType { bits: ..32, .. })) => 7,
+                (_, Ty::Int(_), Ty::Int(_)) | (_, Ty::Float(_), Ty::Float(_)) | (_, Ty::Pointer(_), Ty::Array(..)) => 6,
+                (_, Ty::Pointer(_), Ty::Pointer(_)) | (_, Ty::Class(_), Ty::Class(_)) => 2,
+                _ => -8,
             }
         };
-        2 * function.decl.params().iter().zip(types).map(score).sum::<i32>()
-            - 4 * missing as i32
-            - i32::from(!template.is_empty())
+        let fit = function.decl.params().iter().zip(types).map(score).sum::<i32>();
+        let is_constrained = !function.decl.head().constraints.is_empty();
+        Some(4 * fit - 16 * missing as i32 - 2 * i32::from(!template.is_empty()) + i32::from(is_constrained))
     }
 }

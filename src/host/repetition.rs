@@ -50,6 +50,25 @@ pub fn root_name(target: &Expr) -> Option<Name> {
     }
 }
 
+/// The place that an expression assigns, or takes the address of.
+pub fn changed_by(expr: &Expr) -> Option<&Expr> {
+    match &expr.kind {
+        ExprKind::Assign(_, target, _)
+        | ExprKind::Step { target, .. }
+        | ExprKind::Unary(UnaryOp::AddressOf, target) => Some(target),
+        _ => None,
+    }
+}
+
+/// The variable or the member of `this` that a chain of subscripts and members starts from.
+pub fn innermost(place: &Expr) -> &Expr {
+    match &place.kind {
+        ExprKind::Index(base, _) => innermost(base),
+        ExprKind::Member { object, .. } if !matches!(object.kind, ExprKind::This) => innermost(object),
+        _ => place,
+    }
+}
+
 pub fn assigned_names(repetition: &Loop<'_>) -> Written {
     let (mut names, mut indexed) = (Vec::new(), Vec::new());
     let mut visit = |expr: &Expr| match &expr.kind {

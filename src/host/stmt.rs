@@ -5,23 +5,22 @@ use std::rc::Rc;
 use super::control::Exit;
 use super::meanings::Usage;
 use super::repetition::Loop;
-use super::things::Origin;
 use super::value::scope::{Entity, Scope};
-use super::value::{Key, Place, Ty, UNSET, Value};
+use super::value::{Key, Place, Ty, UNSET, Value, data_members};
 use super::{Flow, Mode, Space};
 use crate::ir::{BinaryOp, Expr, ExprKind, Initializer, Stmt, StmtKind, Storage, TypeExpr, Variable};
-use crate::program::{Gap, Limit};
+use crate::program::Gap;
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
-
-/// In a kernel, a range-based loop over a list this short is run for each item.
-const MAX_LISTED: usize = 4;
 
 type Case = (Option<Expr>, Vec<Stmt>);
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn statements(&mut self, list: &'a [Stmt]) {
+        let alive = self.control.alive.len();
         list.iter().for_each(|statement| self.statement(statement));
+        self.destroy(alive, self.site);
+        self.control.alive.truncate(alive);
     }
 
     pub(super) fn statement(&mut self, statement: &'a Stmt) {
@@ -49,6 +48,9 @@ impl<'a> Flow<'a, '_> {
 
     fn execute(&mut self, statement: &'a Stmt) {
         let span = statement.span;
+        if matches!(statement.kind, StmtKind::LocalType | StmtKind::Declare(_) | StmtKind::Alias(..)) {
+            self.bind_local_type(span);
+        }
         match &statement.kind {
             StmtKind::Expr(expr) => drop(self.place(expr)),
             StmtKind::Declare(list) => list.iter().for_each(|variable| self.declare(variable)),
@@ -107,9 +109,9 @@ impl<'a> Flow<'a, '_> {
             }
             StmtKind::Break => self.leave(Exit::Break, Value::Void),
             StmtKind::Continue => self.leave(Exit::Continue, Value::Void),
-            StmtKind::Goto if self.device.is_some() => self.lose_track(Gap::construct("`goto`"), span),
-            // It mostly leads to the code that cleans up. What it skips is not reached this way, and its target is not run.
-            StmtKind::Goto => {
+            StmtKind::Goto(_) if self.device.is_some() => self.lose_track(Gap::construct("`goto`"), span),
+            // What follows is not reached this way, and its target is not run.
+            StmtKind::Goto(_) => {
                 self.skip(Gap::construct("`goto`"), span);
                 self.leave(Exit::Return, Value::default());
             }
@@ -151,39 +153,6 @@ impl<'a> Flow<'a, '_> {
         });
     }
 
-    fn each(&mut self, variable: &'a Variable, body: &'a Stmt, span: Span) {
-        let range = variable.init.exprs().first().map(|initializer| self.value(initializer)).unwrap_or_default();
-        let ty = self.resolve(&variable.ty);
-        let most = if self.device.is_some() { MAX_LISTED } else { super::turns::MAX_TURNS };
-        let items = match &range {
-            Value::List(items) if items.len() <= most && self.device.is_none() => {
-                // Every turn is made, so what one of them checks holds afterwards.
-                self.region(Exit::Break, self.slots.len(), |flow| {
-                    for item in items.iter() {
-                        flow.within(Scope::inside(&flow.scope), |flow| {
-                            flow.bind(variable, item.clone(), ty.clone());
-                            flow.region(Exit::Continue, flow.slots.len(), |flow| flow.statement(body));
-                        });
-                    }
-                });
-                return;
-            }
-            Value::List(items) if items.len() <= most => items.to_vec(),
-            _ => {
-                if matches!(range, Value::List(_)) {
-                    self.skip_past(Limit::Items, most);
-                }
-                vec![self.opaque(variable.name.as_str(), &ty, Vec::new())]
-            }
-        };
-        for item in items {
-            self.within(Scope::inside(&self.scope), |flow| {
-                flow.bind(variable, item, ty.clone());
-                flow.run_loop(&Loop { condition: None, step: None, body, test_first: true, span });
-            });
-        }
-    }
-
     fn asm(&mut self, outputs: &'a [Expr], inputs: &'a [Expr], span: Span) {
         let values: Vec<Value<'a>> = inputs.iter().map(|input| self.value(input)).collect();
         let is_flag = |value: &Value<'a>| matches!(value, Value::Int(node) if self.is_predicate(*node));
@@ -215,60 +184,83 @@ impl<'a> Flow<'a, '_> {
 
     fn declare(&mut self, variable: &'a Variable) {
         let Variable { name, init, span, .. } = variable;
-        let mut ty = self.resolve(&variable.ty);
+        let ty = self.variable_type(variable);
         if variable.storage.is_shared() {
             let place = self.shared_variable(variable, ty);
             return self.scope.bind(*name, Entity::Place(place));
         } else if variable.storage == Storage::Static && !matches!(variable.ty, TypeExpr::Auto | TypeExpr::Array(..)) {
-            let origin = Origin::Spelled(format!("static {} {}", span.file.0, span.start));
-            let thing = self.remembered(origin, |flow| flow.thing(name.as_str(), Role::Opaque, Vec::new(), *span));
-            let value = self.typed(thing, &ty, *span);
-            return self.bind(variable, value, ty);
-        }
-        if let (TypeExpr::Reference { .. }, [target], true) = (&variable.ty, init.exprs(), variable.parts.is_empty()) {
-            let place = match self.place(target) {
-                Place::Temporary(value) => {
-                    let value = self.convert(value, &ty, *span);
-                    self.new_slot(value, ty)
-                }
-                place => self.retyped(place, &ty),
-            };
+            let place = self.static_variable(variable, ty);
             return self.scope.bind(*name, Entity::Place(place));
         }
-        if let (Ty::Array(element, None), Initializer::Braces(items)) = (&ty, init) {
-            let count = self.constant(items.len() as i128, crate::symbolic::IntType::I32, *span);
-            ty = Ty::Array(Rc::clone(element), Some(count));
+        if let [target] = init.exprs()
+            && (matches!(variable.ty, TypeExpr::Reference { .. }) || !variable.parts.is_empty())
+        {
+            let place = self.place(target);
+            return self.bind_to(variable, place);
         }
         let mut value = self.initialize(&ty, init, *span);
         if let (Value::Record(record), Ty::Array(..)) = (&mut value, &ty) {
             let thing = self.thing(name.as_str(), Role::Opaque, Vec::new(), *span);
             Rc::make_mut(record).thing = thing;
         }
-        self.bind(variable, value, ty);
+        let place = self.bind(variable, value, ty);
+        self.plan_destruction(&place);
     }
 
-    fn bind(&mut self, variable: &'a Variable, value: Value<'a>, ty: Ty<'a>) {
-        for (index, &name) in variable.parts.iter().enumerate() {
-            let key = match self.type_of(&value) {
-                Ty::Class(class) if let Some(member) = super::value::data_members(class.decl).nth(index) => {
-                    Key::Member(member.name)
-                }
-                _ => Key::At(self.trace.algebra.constant(index as i128)),
-            };
-            let part = self.field(&value, key);
-            let place = self.new_slot(part, Ty::Unknown);
-            self.scope.bind(name, Entity::Place(place));
+    /// An array with no bound has that of its initializer.
+    pub(super) fn variable_type(&mut self, variable: &'a Variable) -> Ty<'a> {
+        match (self.resolve(&variable.ty), &variable.init) {
+            (Ty::Array(element, None), Initializer::Braces(items)) => Ty::Array(
+                element,
+                Some(self.constant(items.len() as i128, crate::symbolic::IntType::I32, variable.span)),
+            ),
+            (ty, _) => ty,
         }
+    }
+
+    /// Declares a reference to a place or a copy of it, with the names of its parts.
+    pub(super) fn bind_to(&mut self, variable: &'a Variable, source: Place<'a>) {
+        let ty = self.resolve(&variable.ty);
+        let whole = if matches!(variable.ty, TypeExpr::Reference { .. }) && !matches!(source, Place::Temporary(_)) {
+            let place = self.retyped(source, &ty);
+            self.scope.bind(variable.name, Entity::Place(place.clone()));
+            place
+        } else {
+            let value = if variable.parts.is_empty() { self.load(&source) } else { self.fetch(&source) };
+            let value = self.convert(value, &ty, variable.span);
+            self.bind(variable, value, ty)
+        };
+        for (index, &name) in variable.parts.iter().enumerate() {
+            let members = if let Ty::Class(class) = self.type_at(&whole) {
+                Vec::from_iter(data_members(class.decl))
+            } else {
+                Vec::new()
+            };
+            // `std::array` and its like are taken apart by element.
+            let keys = match members[..] {
+                [only] if variable.parts.len() > 1 => vec![Key::Member(only.name), self.key_at(index)],
+                _ => vec![members.get(index).map_or_else(|| self.key_at(index), |member| Key::Member(member.name))],
+            };
+            let part = keys.into_iter().fold(whole.clone(), |place, key| self.member(place, key));
+            self.scope.bind(name, Entity::Place(part));
+        }
+    }
+
+    fn bind(&mut self, variable: &'a Variable, value: Value<'a>, ty: Ty<'a>) -> Place<'a> {
         let value = self.named(variable.name, value, variable.span);
         self.name_after(&value, variable.name, variable.span);
         // A variable that is declared `auto` keeps the type of its first value.
         let ty = match (ty, &value) {
             (Ty::Unknown, Value::Int(_) | Value::Real(_)) => self.type_of(&value),
             (Ty::Pointer(target), Value::Pointer(_)) if matches!(*target, Ty::Unknown) => self.type_of(&value),
+            (Ty::Class(class), Value::Record(record)) if class.is_bare() && matches!(record.ty, Ty::Class(_)) => {
+                record.ty.clone()
+            }
             (ty, _) => ty,
         };
         let place = self.new_slot(value, ty);
-        self.scope.bind(variable.name, Entity::Place(place));
+        self.scope.bind(variable.name, Entity::Place(place.clone()));
+        place
     }
 
     /// Gives an allocation the name of the first variable that holds it.
@@ -294,7 +286,11 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn initialize(&mut self, ty: &Ty<'a>, init: &'a Initializer, span: Span) -> Value<'a> {
         match init {
-            Initializer::Default if matches!(ty, Ty::Class(_)) => self.construct(ty, Vec::new(), span),
+            Initializer::Default
+                if matches!(ty, Ty::Class(_)) || self.device.is_none() && matches!(ty, Ty::Array(..)) =>
+            {
+                self.construct(ty, Vec::new(), span)
+            }
             Initializer::Default => self.static_value(ty, span).unwrap_or_else(|| self.opaque(UNSET, ty, Vec::new())),
             Initializer::Copy(expr) => {
                 let value = self.value(expr);
@@ -313,7 +309,10 @@ impl<'a> Flow<'a, '_> {
                     let value = self.load(&made);
                     return self.convert(value, ty, span);
                 }
-                self.construct(ty, args, span)
+                match init {
+                    Initializer::Parens(_) if !args.is_empty() => self.construct(ty, args, span),
+                    _ => self.construct_braced(ty, args, span),
+                }
             }
         }
     }
@@ -329,4 +328,8 @@ impl<'a> Flow<'a, '_> {
         };
         Place::Memory(self.start_of(buffer, ty), Vec::new(), span)
     }
+}
+
+pub fn is_mutable_reference(ty: &TypeExpr) -> bool {
+    matches!(ty, TypeExpr::Reference { target, rvalue: false } if !matches!(**target, TypeExpr::Const(_)))
 }

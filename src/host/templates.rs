@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use super::Flow;
+use super::objects::constructors;
 use super::value::scope::{Entity, Scope};
-use super::value::{Class, Place, Ty, Value};
-use crate::ir::{Decl, DeclKind, Detail, Param, TemplateArg, TemplateParam, TypeExpr};
+use super::value::{Argument, Class, Place, Ty, Value};
+use crate::ir::{Decl, DeclKind, Detail, Expr, ExprKind, Param, Segment, TemplateArg, TemplateParam, TypeExpr};
 use crate::symbolic::Role;
 
 /// What is known so far of each template parameter.
@@ -107,7 +108,7 @@ impl<'a> Flow<'a, '_> {
             (TypeExpr::Pointer(inner) | TypeExpr::Array(inner, _), Ty::Pointer(target) | Ty::Array(target, _)) => {
                 self.deduce(inner, target, params, deduced);
                 if let (TypeExpr::Array(_, Some(written)), Ty::Array(_, Some(count))) = (pattern, actual)
-                    && let crate::ir::ExprKind::Name(path) = &written.kind
+                    && let ExprKind::Name(path) = &written.kind
                     && let Some(index) = params.iter().position(|parameter| Some(parameter.name) == path.plain())
                 {
                     deduced[index].get_or_insert(Entity::Place(Place::Temporary(Value::Int(*count))));
@@ -123,9 +124,99 @@ impl<'a> Flow<'a, '_> {
                     && last.name == name
                 {
                     self.deduce_list(last.args.as_deref().unwrap_or(&[]), arguments, params, deduced);
+                } else if let Some(last) = path.segments.last().filter(|last| last.args.is_some()) {
+                    self.deduce_through_alias(last, actual, params, deduced);
                 }
             }
             _ => {}
+        }
+    }
+
+    /// Deduces an alias's own arguments first. A pack that stays open is then not taken to be empty.
+    fn deduce_through_alias(
+        &mut self,
+        pattern: &'a Segment,
+        actual: &Ty<'a>,
+        params: &[TemplateParam],
+        deduced: &mut Deduced<'a>,
+    ) {
+        let (patterns, declared) = (pattern.args.as_deref().unwrap_or(&[]), self.library.declared(pattern.name));
+        if let [(_, alias)] = declared[..]
+            && let Detail::Alias(target) = &alias.head().detail
+        {
+            let mut own = vec![None; alias.head().template.len()];
+            self.nested((), |flow| flow.deduce(target, actual, &alias.head().template, &mut own));
+            if let Some(arguments) = own.into_iter().collect::<Option<Vec<_>>>() {
+                self.deduce_list(patterns, &flattened(&arguments), params, deduced);
+            }
+        }
+        for pattern in patterns {
+            pattern.paths(&mut |path| {
+                let pack = params.iter().position(|param| param.variadic && Some(param.name) == path.plain());
+                if let Some(index) = pack {
+                    deduced[index].get_or_insert(Entity::Type(Ty::Unknown));
+                }
+            });
+        }
+    }
+
+    /// The arguments of a class template that a constructor's give it.
+    pub(super) fn deduced_class(&mut self, template: &Rc<Class<'a>>, args: &[Argument<'a>]) -> Option<Rc<Class<'a>>> {
+        let params = &template.decl.head().template;
+        let constructor =
+            constructors(template.decl).find(|own| own.params().len() == args.len() && !own.traits.template)?;
+        let mut deduced = vec![None; params.len()];
+        self.deduce_from_call(constructor.params(), args, params, &mut deduced);
+        let arguments = Vec::from_iter(deduced.into_iter().map_while(|argument| argument));
+        params.get(arguments.len()).is_none_or(|param| param.default.is_some()).then_some(())?;
+        let Ty::Class(class) = self.instance_of(template, &arguments) else { return None };
+        Some(class)
+    }
+
+    /// Instantiates a template that was named without arguments.
+    pub(super) fn instance_of(&mut self, template: &Class<'a>, arguments: &[Entity<'a>]) -> Ty<'a> {
+        let (all, namespace) = (self.library.declared(template.decl.name), template.scope.namespace);
+        let beside = Vec::from_iter(all.iter().filter(|(home, _)| *home == namespace).map(|(_, decl)| *decl));
+        self.instantiate(&beside, &Scope::of_namespace(namespace), Some(arguments))
+    }
+
+    pub(super) fn deduce_from_call(
+        &mut self,
+        params: &'a [Param],
+        args: &[Argument<'a>],
+        template: &[TemplateParam],
+        deduced: &mut Deduced<'a>,
+    ) {
+        for (index, param) in params.iter().enumerate().take(args.len()).filter(|_| !template.is_empty()) {
+            let own = if param.variadic { &args[index..] } else { &args[index..=index] };
+            let passed = |(place, _): &Argument<'a>| match (self.type_at(place), &param.ty) {
+                (Ty::Array(element, _), ty) if !matches!(ty, TypeExpr::Reference { .. }) => Ty::Pointer(element),
+                (ty, _) => ty,
+            };
+            match Vec::from_iter(own.iter().map(passed)) {
+                types if param.variadic => self.deduce_pack(&param.ty, &types, template, deduced),
+                types => self.deduce(&param.ty, &types[0], template, deduced),
+            }
+        }
+    }
+
+    /// Deduces the packs that a pattern names, with an item for each of the types.
+    fn deduce_pack(
+        &mut self,
+        pattern: &'a TypeExpr,
+        types: &[Ty<'a>],
+        params: &[TemplateParam],
+        deduced: &mut Deduced<'a>,
+    ) {
+        let of_one = |ty: &Ty<'a>| {
+            let mut own = vec![None; params.len()];
+            self.deduce(pattern, ty, params, &mut own);
+            own
+        };
+        let each: Vec<Deduced<'a>> = types.iter().map(of_one).collect();
+        for index in (0..params.len()).filter(|&at| params[at].variadic && each.iter().any(|own| own[at].is_some())) {
+            let items = each.iter().map(|own| own[index].clone().unwrap_or(Entity::Type(Ty::Unknown)));
+            deduced[index].get_or_insert_with(|| Entity::Pack(items.collect()));
         }
     }
 
@@ -136,6 +227,12 @@ impl<'a> Flow<'a, '_> {
         params: &[TemplateParam],
         deduced: &mut Deduced<'a>,
     ) {
+        if let Some(TemplateArg::Expr(Expr { kind: ExprKind::Expand(pack), .. })) = patterns.last()
+            && let Some(index) = params.iter().position(|parameter| Some(parameter.name) == pack.last_name())
+            && let Some(rest) = actual.get(patterns.len() - 1..)
+        {
+            deduced[index].get_or_insert(Entity::Pack(rest.into()));
+        }
         for (pattern, entity) in patterns.iter().zip(actual) {
             match (
                 params
@@ -189,26 +286,8 @@ impl<'a> Flow<'a, '_> {
             };
         }
         let arguments = self.with_deduced(outer, params, given(params, arguments.unwrap_or(&[]))).1;
-        let flat: Vec<Entity<'a>> = arguments
-            .iter()
-            .flat_map(
-                |argument| if let Entity::Pack(items) = argument { items.to_vec() } else { vec![argument.clone()] },
-            )
-            .collect();
-        let (mut best, mut open): (Option<(&'a Decl, Rc<Scope<'a>>)>, bool) = (None, false);
-        for special in classes().filter(|class| class.traits.specialization && class.traits.defined) {
-            match self.nested(None, |flow| flow.matches(special, outer, &flat)) {
-                Some(Some(scope))
-                    if best
-                        .as_ref()
-                        .is_none_or(|(earlier, _)| special.head().template.len() < earlier.head().template.len()) =>
-                {
-                    best = Some((special, scope));
-                }
-                Some(_) => {}
-                None => open = true,
-            }
-        }
+        let flat = flattened(&arguments);
+        let (best, open) = self.specialization(classes(), outer, &flat);
         let ty = match best {
             Some((decl, scope)) => Ty::Class(self.new_class(decl, scope, flat)),
             None if open || !primary.traits.defined || primary.traits.specialization => {
@@ -226,6 +305,40 @@ impl<'a> Flow<'a, '_> {
         ty
     }
 
+    /// The specialization that serves some arguments best, and whether there is no telling for another.
+    pub(super) fn specialization(
+        &mut self,
+        decls: impl Iterator<Item = &'a Decl>,
+        outer: &Rc<Scope<'a>>,
+        arguments: &[Entity<'a>],
+    ) -> (Option<(&'a Decl, Rc<Scope<'a>>)>, bool) {
+        let (mut best, mut is_open): (Option<(&'a Decl, Rc<Scope<'a>>)>, bool) = (None, false);
+        let freedom = |decl: &Decl| decl.head().template.len();
+        for special in decls.filter(|decl| decl.traits.specialization && decl.traits.defined) {
+            match self.nested(None, |flow| flow.matches(special, outer, arguments)) {
+                Some(Some(scope)) if best.as_ref().is_none_or(|(earlier, _)| freedom(special) < freedom(earlier)) => {
+                    best = Some((special, scope));
+                }
+                Some(_) => {}
+                None => is_open = true,
+            }
+        }
+        (best, is_open)
+    }
+
+    /// Whether the arguments that a scope binds meet what a template requires. `None` if there is no telling.
+    pub(super) fn is_satisfied(&mut self, template: &'a Decl, scope: &Rc<Scope<'a>>) -> Option<bool> {
+        let mut verdict = Some(true);
+        for constraint in &template.head().constraints {
+            let holds = self.within(Rc::clone(scope), |flow| flow.quietly(|flow| flow.condition(constraint)));
+            match self.trace.algebra.as_constant(holds) {
+                Some(0) => return Some(false),
+                known => verdict = known.and(verdict),
+            }
+        }
+        verdict
+    }
+
     /// The scope of a specialization that matches. `None` if there is no telling.
     fn matches(
         &mut self,
@@ -233,9 +346,7 @@ impl<'a> Flow<'a, '_> {
         outer: &Rc<Scope<'a>>,
         actual: &[Entity<'a>],
     ) -> Option<Option<Rc<Scope<'a>>>> {
-        let (params, Detail::Class { pattern, .. }) = (&special.head().template, &special.head().detail) else {
-            return None;
-        };
+        let (params, pattern) = (&special.head().template, special.pattern()?);
         let mut deduced = vec![None; params.len()];
         self.deduce_list(pattern, actual, params, &mut deduced);
         if deduced.iter().any(Option::is_none) {
@@ -245,8 +356,18 @@ impl<'a> Flow<'a, '_> {
         }
         let scope = self.with_deduced(outer, params, deduced).0;
         let expected = self.within(Rc::clone(&scope), |flow| flow.template_arguments(pattern));
-        self.same_lists(&expected, actual).map(|same| same.then_some(scope))
+        if expected.iter().any(Entity::is_missing) || !self.same_lists(&expected, actual)? {
+            return Some(None);
+        }
+        Some(self.is_satisfied(special, &scope)?.then_some(scope))
     }
+}
+
+fn flattened<'a>(arguments: &[Entity<'a>]) -> Vec<Entity<'a>> {
+    let items = |argument: &Entity<'a>| {
+        if let Entity::Pack(items) = argument { items.to_vec() } else { vec![argument.clone()] }
+    };
+    arguments.iter().flat_map(items).collect()
 }
 
 /// The parameters that a list of arguments settles.

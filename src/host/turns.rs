@@ -1,13 +1,15 @@
 //! Runs a host loop one turn at a time, where no formula in its count can give its values.
 //!
-//! That is a loop over a table of sizes, or one with a variable that doubles, shrinks or changes places with another. It is
-//! run to its end if its test is always known. Otherwise its first turns are run apart, if they launch something.
+//! That is a short loop that reads a table or keeps a total, or one with a variable that doubles, shrinks or changes places with
+//! another. It is run to its end if its test is always known. Otherwise its first turns are run apart, if they launch something.
 
 use super::Flow;
 use super::control::Exit;
-use super::repetition::{Loop, assigned_names, root_name};
-use super::value::Value;
-use crate::ir::{Expr, ExprKind};
+use super::objects::MAX_ELEMENTS;
+use super::repetition::{Loop, assigned_names, changed_by, innermost, root_name};
+use super::value::{Ty, Value};
+use crate::ir::{DeclKind, Expr, ExprKind, Name};
+use crate::symbolic::Role;
 
 pub const MAX_TURNS: usize = 16;
 const MAX_STEPS: usize = 100_000;
@@ -17,15 +19,21 @@ const FIRST_TURNS: usize = 2;
 impl<'a> Flow<'a, '_> {
     /// Says whether it was run.
     pub(super) fn run_turns(&mut self, repetition: &Loop<'a>) -> bool {
-        let is_of_host = self.device.is_none() && !self.quiet && repetition.test_first;
-        let Some(condition) = repetition.condition.filter(|_| is_of_host) else { return false };
+        if self.device.is_some() {
+            return false;
+        }
         let (mut unsteady, increments, mut is_unsteady) =
             (assigned_names(repetition).0, repetition.increments(), false);
         unsteady.retain(|&name| increments.iter().all(|increment| increment.name != name));
-        condition.walk(&mut |part| is_unsteady |= root_name(part).is_some_and(|name| unsteady.contains(&name)));
-        if (is_unsteady || self.reads_a_table(repetition)) && self.run_all_turns(repetition, condition) {
+        let mut note = |part: &Expr| is_unsteady |= root_name(part).is_some_and(|name| unsteady.contains(&name));
+        repetition.condition.into_iter().for_each(|condition| condition.walk(&mut note));
+        if (is_unsteady || self.keeps_state(repetition) && self.is_short(repetition)) && self.run_all_turns(repetition)
+        {
             return true;
         }
+        let Some(condition) = repetition.condition.filter(|_| repetition.test_first && !self.quiet) else {
+            return false;
+        };
         if self.run_doubling(repetition, condition) {
             return true;
         }
@@ -38,14 +46,14 @@ impl<'a> Flow<'a, '_> {
         true
     }
 
-    fn run_all_turns(&mut self, repetition: &Loop<'a>, condition: &'a Expr) -> bool {
-        let (mark, limit, mut has_ended) = (self.mark(), self.steps + MAX_STEPS, false);
+    pub(super) fn run_all_turns(&mut self, repetition: &Loop<'a>) -> bool {
+        let steps = if has_launch(repetition) { MAX_STEPS } else { MAX_STEPS / 8 };
+        let (mark, limit, mut has_ended) = (self.mark(), self.steps + steps, false);
         self.region(Exit::Break, self.slots.len(), |flow| {
             for turn in 0..=MAX_TURNS {
-                let holds = flow.control.live.then(|| flow.condition(condition));
-                match holds.map_or(Some(0), |holds| flow.trace.algebra.as_constant(holds)) {
-                    Some(0) => return has_ended = true,
-                    Some(_) if turn < MAX_TURNS && flow.steps < limit => flow.run_turn(repetition),
+                match flow.goes_on(repetition, turn) {
+                    Some(false) => return has_ended = true,
+                    Some(true) if turn < MAX_TURNS && flow.steps < limit => flow.run_turn(repetition),
                     _ => return,
                 }
             }
@@ -54,6 +62,26 @@ impl<'a> Flow<'a, '_> {
             self.rewind(&mark);
         }
         has_ended
+    }
+
+    /// `None` if the test is not known.
+    fn goes_on(&mut self, repetition: &Loop<'a>, turn: usize) -> Option<bool> {
+        match repetition.condition.filter(|_| self.control.live && (repetition.test_first || turn > 0)) {
+            Some(condition) => {
+                let holds = self.condition(condition);
+                self.trace.algebra.as_constant(holds).map(|holds| holds != 0)
+            }
+            None => Some(self.control.live),
+        }
+    }
+
+    /// Whether a loop may end within the limit. That of a `for` shows without its body.
+    fn is_short(&mut self, repetition: &Loop<'a>) -> bool {
+        let Some(step) = repetition.step.filter(|_| repetition.condition.is_some()) else { return true };
+        self.quietly(|flow| {
+            let turn = |turn: usize| flow.goes_on(repetition, turn).inspect(|_| drop(flow.value(step)));
+            (0..=MAX_TURNS).map(turn).find(|goes_on| *goes_on != Some(true)) == Some(Some(false))
+        })
     }
 
     fn run_first_turns(&mut self, repetition: &Loop<'a>, condition: &'a Expr, count: usize) {
@@ -75,21 +103,81 @@ impl<'a> Flow<'a, '_> {
         repetition.step.filter(|_| self.control.live).map(|step| self.value(step));
     }
 
-    /// Whether a body takes an element of a local array of constants.
-    fn reads_a_table(&self, repetition: &Loop<'a>) -> bool {
-        let is_table = |slot: usize| match &self.slots[slot].0 {
-            Value::Record(record) if record.ty.element().is_some() => {
-                !record.fields.is_empty() && record.fields.iter().all(|(_, item)| self.known(item).is_some())
+    /// Whether a body uses a table or a list, or changes a number or an object that outlives it. Without a table, a loop
+    /// that launches is left to the formulas, which take one run for all its turns.
+    fn keeps_state(&mut self, repetition: &Loop<'a>) -> bool {
+        let (mut tables, mut changed) = (Vec::new(), Vec::new());
+        let mut visit = |part: &'a Expr| {
+            changed.extend(changed_by(part).map(innermost));
+            match &part.kind {
+                ExprKind::Index(base, _) => tables.push(&**base),
+                ExprKind::Call { callee, .. } if let ExprKind::Member { object, .. } = &callee.kind => {
+                    tables.push(object);
+                    changed.push(innermost(object));
+                }
+                _ => {}
+            }
+        };
+        repetition.condition.into_iter().for_each(|condition| condition.walk(&mut visit));
+        repetition.body.walk(&mut visit);
+        let is_total = |value: Value<'a>| match value {
+            Value::Record(record) => matches!(record.ty, Ty::Class(_)) && !record.fields.is_empty(),
+            other => matches!(other, Value::Int(_)),
+        };
+        tables.into_iter().any(|table| self.peek(table).is_some_and(|value| self.is_table(&value)))
+            || !self.may_launch(repetition) && changed.into_iter().any(|place| self.peek(place).is_some_and(is_total))
+    }
+
+    /// The value of a variable or of a member of one.
+    fn peek(&mut self, place: &'a Expr) -> Option<Value<'a>> {
+        let (mut is_plain, mut is_visible) = (true, true);
+        place.walk(&mut |part| match &part.kind {
+            ExprKind::Name(path) => is_visible &= path.plain().is_some(),
+            other => is_plain &= matches!(other, ExprKind::Member { .. } | ExprKind::This),
+        });
+        (is_plain && is_visible).then(|| {
+            self.quietly(|flow| {
+                let place = flow.place(place);
+                flow.fetch(&place)
+            })
+        })
+    }
+
+    fn is_table(&self, value: &Value<'a>) -> bool {
+        match value {
+            Value::List(_) => true,
+            Value::Pointer(pointer) => {
+                self.homes.get(&pointer.buffer).is_some_and(|home| self.is_short_array(&home.ty))
+            }
+            Value::Record(record)
+                if let [(_, only @ Value::Record(_))] = &record.fields[..]
+                    && record.ty.element().is_none() =>
+            {
+                self.is_table(only)
+            }
+            Value::Record(record) => {
+                self.is_short_array(&record.ty)
+                    && (!record.fields.is_empty() || self.things[record.thing].role == Role::Opaque)
             }
             _ => false,
-        };
-        let mut is_found = false;
+        }
+    }
+
+    fn is_short_array(&self, ty: &Ty<'a>) -> bool {
+        self.length_of(ty).is_some_and(|length| length <= MAX_ELEMENTS)
+            && matches!(ty.element(), Some(Ty::Int(_) | Ty::Pointer(_) | Ty::Class(_) | Ty::Array(..)))
+    }
+
+    fn may_launch(&self, repetition: &Loop<'a>) -> bool {
+        let mut callees = Vec::new();
         repetition.body.walk(&mut |part| {
-            if let ExprKind::Index(base, _) = &part.kind {
-                is_found |= root_name(base).and_then(|name| self.scope.slot(name)).is_some_and(is_table);
-            }
+            callees.extend(if let ExprKind::Call { callee, .. } = &part.kind { callee.last_name() } else { None });
         });
-        is_found
+        let launches = |name: Name| {
+            let declared = self.library.declared(name);
+            declared.iter().any(|(_, decl)| decl.kind == DeclKind::Function && self.library.leads_to_launch(decl))
+        };
+        has_launch(repetition) || callees.into_iter().any(launches)
     }
 }
 

@@ -229,7 +229,7 @@ impl<'a> Flow<'a, '_> {
         parts.extend(data_members(class.decl).map(|member| self.member_type(class, member.name).unwrap_or_default()));
         let mut measures: Vec<(Form, i128)> =
             parts.iter().map(|part| self.nested((Form::ONE, 1), |flow| flow.measure(part))).collect();
-        measures.iter_mut().filter(|_| class.decl.traits.packed).for_each(|measure| measure.1 = 1);
+        measures.iter_mut().for_each(|measure| measure.1 = class.decl.member_alignment(measure.1 as u32).into());
         let own = data_members(class.decl).map(|member| member.traits.placement);
         let placements: Vec<Placement> =
             std::iter::repeat_n(Placement::Own, self.bases(class).len()).chain(own).collect();

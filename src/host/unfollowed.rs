@@ -3,11 +3,12 @@
 use std::rc::Rc;
 
 use super::meanings::Usage;
+use super::stmt::is_mutable_reference;
 use super::things::Origin;
 use super::value::scope::Entity;
-use super::value::{Argument, Function, Key, Overloads, Place, Ty, Value};
+use super::value::{Argument, Function, Key, Overloads, Place, Record, Ty, Value};
 use super::{Flow, Mode};
-use crate::ir::{Name, TypeExpr};
+use crate::ir::Name;
 use crate::source::Span;
 use crate::symbolic::{Form, Role};
 
@@ -17,8 +18,7 @@ impl<'a> Flow<'a, '_> {
         self.forget_global_constants();
         for (index, (place, _)) in args.iter().enumerate().filter(|(_, (place, _))| matches!(place, Place::Slot(..))) {
             let may_assign = |candidate: &Function<'a>| {
-                let ty = candidate.decl.params().get(index).map(|param| &param.ty);
-                matches!(ty, Some(TypeExpr::Reference { target, rvalue: false }) if !matches!(**target, TypeExpr::Const(_)))
+                candidate.decl.params().get(index).is_some_and(|param| is_mutable_reference(&param.ty))
             };
             let is_known = match self.fetch(place) {
                 Value::Record(record) => !record.fields.is_empty(),
@@ -72,6 +72,7 @@ impl<'a> Flow<'a, '_> {
                     let new = self.opaque("a result passed by reference", &ty, inputs.clone());
                     self.store(place, new, *at);
                 }
+                (Value::Record(_) | Value::List(_), Place::Slot(..)) => self.forget_cleared(place),
                 (_, Place::Memory(pointer, ..)) if matches!(value, Value::Record(_)) => {
                     self.buffer_mut(pointer.buffer).escaped = true
                 }
@@ -83,7 +84,14 @@ impl<'a> Flow<'a, '_> {
         if let Some(whole) = whole.as_ref().filter(|_| !values.is_empty() || name.ends_with('_')) {
             self.expose(whole, true);
         }
+        if let (Some(place), Some(Value::Record(_))) = (object, &whole) {
+            self.forget_cleared(place);
+        }
         let may_change = match &whole {
+            // A pack's class may lack a method that hands its elements out.
+            Some(Value::Record(record)) if matches!(&record.ty, Ty::Class(class) if class.decl.span.is_in_pack()) => {
+                self.device.is_none() && record.fields.iter().any(|(_, field)| matches!(field, Value::Record(_)))
+            }
             Some(Value::Record(record)) => self.things[record.thing].has_length && !values.is_empty(),
             other => matches!(other, Some(Value::List(_))),
         };
@@ -120,6 +128,30 @@ impl<'a> Flow<'a, '_> {
             }
         };
         Place::Temporary(self.typed(thing, &Ty::Unknown, span))
+    }
+
+    /// Forgets the parts of an object that are zero, null or empty, which code that is not followed may fill in.
+    fn forget_cleared(&mut self, place: &Place<'a>) {
+        if self.device.is_none() {
+            let value = self.quietly(|flow| flow.fetch(place));
+            self.without_cleared(&value).into_iter().for_each(|rest| self.store(place, rest, self.site));
+        }
+    }
+
+    /// `None` if nothing of a value is cleared, and `Void` if it is itself.
+    fn without_cleared(&self, value: &Value<'a>) -> Option<Value<'a>> {
+        let Value::Record(record) = value else {
+            let is_empty =
+                matches!(value, Value::List(items) if items.iter().all(|item| self.without_cleared(item).is_some()));
+            return (is_empty || matches!(value, Value::Null) || self.known(value) == Some(0)).then_some(Value::Void);
+        };
+        let changes = Vec::from_iter(record.fields.iter().map(|(_, field)| self.without_cleared(field)));
+        changes.iter().any(Option::is_some).then(|| {
+            let fields =
+                record.fields.iter().zip(changes).map(|((key, old), new)| (*key, new.unwrap_or_else(|| old.clone())));
+            let fields = fields.filter(|(_, field)| !matches!(field, Value::Void)).collect();
+            Value::Record(Rc::new(Record { thing: record.thing, ty: record.ty.clone(), fields }))
+        })
     }
 
     /// The bytes that a call takes from a pointer. A method of a `Vector<T, N>` that is given a `T *` and nothing else

@@ -1,5 +1,6 @@
 //! Declarations. A cheap scan finds their names; the rest is parsed when somebody asks.
 
+use std::num::NonZeroU8;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
@@ -110,8 +111,9 @@ pub struct Traits {
     /// A `__global__` function, or a Python one with a decorator, which may make it a kernel.
     pub kernel: bool,
     pub bit_field: bool,
-    /// A class with no padding.
-    pub packed: bool,
+    pub is_virtual: bool,
+    /// The greatest alignment of a packed class's members.
+    pub packing: Option<NonZeroU8>,
     pub placement: Placement,
     /// How many functions before it have its name and its span.
     pub repeat: u8,
@@ -190,10 +192,25 @@ impl Decl {
         self.parts.deferred.template_id()
     }
 
-    /// The template arguments that an explicit specialization or instantiation of a function writes after its name.
+    /// The template arguments that an explicit specialization or instantiation of a function or a variable
+    /// writes after its name.
     pub fn written_arguments(&self) -> &[TemplateArg] {
         let written = || Some(self.template_id()?.segments.last()?.args.as_deref()?.into());
         self.parts.arguments.get_or_init(|| written().unwrap_or_default())
+    }
+
+    /// The arguments that a specialization of a class or a variable is for. `None` if its head does not parse.
+    pub fn pattern(&self) -> Option<&[TemplateArg]> {
+        match &self.head().detail {
+            Detail::Class { pattern, .. } => Some(pattern),
+            Detail::Variable(_) => Some(self.written_arguments()),
+            _ => None,
+        }
+    }
+
+    /// The alignment that a class gives to a member whose type has this one.
+    pub fn member_alignment(&self, alignment: u32) -> u32 {
+        self.traits.packing.map_or(alignment, |most| alignment.min(most.get().into()))
     }
 
     /// Whether it starts with `template <>`.
@@ -243,6 +260,16 @@ impl Decl {
 pub struct Head {
     pub template: Vec<TemplateParam>,
     pub detail: Detail,
+    /// What a template `requires` of its arguments, or the tests that lead to a Python definition.
+    pub constraints: Vec<Expr>,
+    /// That of a bit-field.
+    pub width: Option<Box<Expr>>,
+}
+
+impl From<Detail> for Head {
+    fn from(detail: Detail) -> Head {
+        Head { template: Vec::new(), detail, constraints: Vec::new(), width: None }
+    }
 }
 
 #[derive(Debug)]

@@ -441,7 +441,8 @@ pub enum StmtKind {
     Break,
     Continue,
     Throw,
-    Goto,
+    /// One that leads back, or into a block. The front end has rewritten the others.
+    Goto(Name),
     Unsupported(Obstacle),
 }
 

@@ -148,7 +148,7 @@ impl<'a> Evaluator<'a> {
                     let class = &self.types.classes[class.0];
                     pending.extend(class.args.iter().filter_map(|arg| match *arg {
                         Arg::Type(ty) | Arg::Value(_, ty) => Some(ty),
-                        Arg::Function(_) => None,
+                        Arg::Chosen(_) => None,
                     }));
                     class.primary
                 }

@@ -25,7 +25,8 @@ pub fn own_text<'t>(text: &'t str, function: &Decl) -> impl Iterator<Item = &'t 
 
 /// The name by which other code reaches a function. A method that a framework calls is reached through its class.
 pub fn handle(entry: &Entry<'_>) -> Name {
-    let is_implicit = |name: &str| name.starts_with("__") || ["forward", "backward"].contains(&name);
+    let is_implicit =
+        |name: &str| name.starts_with("__") && name.ends_with("__") || ["forward", "backward"].contains(&name);
     match entry.around.last() {
         Some(class) if class.kind == DeclKind::Class && is_implicit(entry.function.name.as_str()) => class.name,
         _ => entry.function.name,

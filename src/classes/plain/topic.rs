@@ -199,7 +199,7 @@ fn computes(function: &Decl) -> bool {
         || function.body().statements.iter().any(|statement| {
             let mut works = matches!(
                 statement.kind,
-                StmtKind::Asm { .. } | StmtKind::Unsupported(_) | StmtKind::Goto | StmtKind::Each(..)
+                StmtKind::Asm { .. } | StmtKind::Unsupported(_) | StmtKind::Goto(_) | StmtKind::Each(..)
             );
             statement.walk(&mut |expr| works |= is_work(expr));
             works

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use tree_sitter::Node;
 
 use super::fragment::{Fragment, Part, children, parse};
+use super::respell::{NAMELESS, ends_pack_of_pointers};
 use super::trees::Fields;
 use crate::frontend::Tokens;
 use crate::frontend::parser::{MAX_TOKENS, TOO_LONG};
 use crate::ir::{
-    Body, DeclKind, Deferred, Detail, Head, Name, Obstacle, Param, Path, Stmt, StmtKind, TemplateArg, TemplateParam,
-    TypeExpr,
+    Body, DeclKind, Deferred, Detail, Expr, ExprKind, Head, Name, Obstacle, Param, Path, Stmt, StmtKind, TemplateArg,
+    TemplateParam, TypeExpr,
 };
 
 /// The token ranges of one declaration.
@@ -27,11 +28,14 @@ pub struct Pieces {
     pub template: Range<usize>,
     /// A function's parameters, a specialization's arguments, or else the declaration without its specifiers.
     pub main: Range<usize>,
-    /// A function's return type, or a class's bases.
+    /// A function's return type, a class's bases, or a bit-field's type.
     pub extra: Range<usize>,
     /// The type of a variable that follows the definition of its class.
     pub class: Option<Name>,
+    /// A class's alignment, or a bit-field's width.
     pub align: Range<usize>,
+    /// What follows `requires`.
+    pub constraint: Range<usize>,
     pub template_id: Range<usize>,
     /// A function's initializers and body.
     pub body: Range<usize>,
@@ -39,10 +43,13 @@ pub struct Pieces {
 
 impl Deferred for Pieces {
     fn head(&self) -> Head {
-        match self.template_params().zip(self.detail()) {
-            Some((template, detail)) => Head { template, detail },
-            None => Head { template: Vec::new(), detail: Detail::Broken },
-        }
+        let Some((mut template, detail)) = self.template_params().zip(self.detail()) else {
+            return Detail::Broken.into();
+        };
+        let mut constraints = Vec::from_iter(template.iter_mut().filter_map(|param| self.take_concept(param)));
+        constraints.extend(self.expression(&self.constraint));
+        let width = (self.kind == DeclKind::Variable).then(|| self.expression(&self.align)).flatten();
+        Head { template, detail, constraints, width: width.map(Box::new) }
     }
 
     fn body(&self) -> Body {
@@ -88,6 +95,7 @@ impl Pieces {
             extra: 0..0,
             class: None,
             align: 0..0,
+            constraint: 0..0,
             template_id: 0..0,
             body: 0..0,
         }
@@ -97,6 +105,14 @@ impl Pieces {
         parse(&self.tokens, parts, |fragment, root| if root.has_error() { None } else { lower(fragment, root) })
     }
 
+    fn expression(&self, range: &Range<usize>) -> Option<Expr> {
+        let lost = || Expr {
+            kind: ExprKind::Unsupported(Obstacle::Construct("this clause")),
+            span: self.tokens.span(range.clone()),
+        };
+        (!range.is_empty()).then(|| super::try_expression(&self.tokens, range.clone()).unwrap_or_else(lost))
+    }
+
     fn template_params(&self) -> Option<Vec<TemplateParam>> {
         if self.template.len() <= 3 {
             return Some(Vec::new());
@@ -104,13 +120,14 @@ impl Pieces {
         self.parse(&[Part::Tokens(self.template.clone()), Part::Text("struct X ;")], |fragment, root| {
             children(root.field("parameters")?)
                 .into_iter()
-                .map(|parameter| fragment.template_param(parameter).map(|parameter| self.unconstrained(parameter)))
+                .map(|parameter| fragment.template_param(parameter))
                 .collect()
         })
     }
 
-    /// `Concept T` looks like a value of a named type. It is a type if the declaration uses it as one.
-    fn unconstrained(&self, parameter: TemplateParam) -> TemplateParam {
+    /// `Concept T` looks like a value of a named type. It is a type if the declaration uses it as one, and the
+    /// result is then `Concept<T>`.
+    fn take_concept(&self, parameter: &mut TemplateParam) -> Option<Expr> {
         let list = &self.tokens.list;
         let text = |at: usize| list.get(at).map_or("", |token| token.text.as_str());
         let is_name =
@@ -127,7 +144,11 @@ impl Pieces {
         };
         let mut uses = (self.template.end..self.whole.end).filter(|&at| parameter.name == text(at));
         let is_constrained = matches!(parameter.ty, Some(TypeExpr::Named(_))) && uses.any(is_type);
-        if is_constrained { TemplateParam { ty: None, ..parameter } } else { parameter }
+        let TypeExpr::Named(mut concept) = parameter.ty.take_if(|_| is_constrained)? else { return None };
+        let (span, last) = (concept.span, concept.segments.last_mut()?);
+        let own = TemplateArg::Type(TypeExpr::Named(Path::of(parameter.name, span)));
+        last.args = Some([&[own], last.args.as_deref().unwrap_or(&[])].concat().into());
+        (!parameter.variadic).then_some(Expr { kind: ExprKind::Name(concept), span })
     }
 
     fn detail(&self) -> Option<Detail> {
@@ -143,7 +164,13 @@ impl Pieces {
             }
             DeclKind::Variable => {
                 let class = Part::Text(self.class.map_or("", Name::as_str));
-                self.parse(&[class, main, Part::Text(";")], |fragment, root| {
+                let (Range { start, end }, id) = (self.main.clone(), &self.template_id);
+                let [first, second] = match id.is_empty() {
+                    true if self.main.is_empty() => [extra, Part::Text(NAMELESS)],
+                    true => [extra, main],
+                    false => [start..id.start + 1, id.end..end].map(Part::Tokens),
+                };
+                self.parse(&[class, first, second, Part::Text(";")], |fragment, root| {
                     fragment
                         .variables(root)?
                         .into_iter()
@@ -200,15 +227,17 @@ impl Fragment<'_> {
     fn signature(&self, declaration: Node<'_>) -> Option<Detail> {
         let declared = self.declarator(self.specified_type(declaration), declaration.field("declarator"));
         let list = declared.params?;
-        let variadic = self.text(list).contains("...");
-        Some(Detail::Function { returns: declared.ty, params: self.params(list), variadic })
+        let params = self.params(list);
+        let variadic = self.text(list).contains("...") || params.iter().any(|param| param.variadic);
+        Some(Detail::Function { returns: declared.ty, params, variadic })
     }
 
     pub(super) fn params(&self, list: Node<'_>) -> Vec<Param> {
         let params = children(list).into_iter().filter(|node| self.text(*node) != "void").map(|node| {
             let declared = self.declarator(self.specified_type(node), node.field("declarator"));
             let default = node.field("default_value").map(|value| self.expr(value));
-            let variadic = node.kind().starts_with("variadic");
+            let variadic = node.kind().starts_with("variadic")
+                || self.token_range(node).any(|at| ends_pack_of_pointers(&self.tokens.list, at));
             Param { name: self.declared_name(&declared), ty: declared.ty, default, span: self.span(node), variadic }
         });
         params.collect()

@@ -11,7 +11,8 @@ use super::trees::Fields;
 use crate::frontend::Tokens;
 use crate::frontend::lexer::{Token, integer};
 use crate::ir::{
-    BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, Name, Obstacle, TemplateArg, TypeExpr, UnaryOp,
+    BinaryOp, Builtin, Expr, ExprKind, Initializer, Lambda, Name, Obstacle, Path, StmtKind, TemplateArg, TypeExpr,
+    UnaryOp,
 };
 
 impl Fragment<'_> {
@@ -50,7 +51,11 @@ impl Fragment<'_> {
                 Some(path) => ExprKind::Name(path),
                 None => ExprKind::Unsupported(Obstacle::Construct("this kind of name")),
             },
-            "parenthesized_expression" => self.expr(node.named_child(0)?).kind,
+            "parenthesized_expression" => match node.named_child(0)? {
+                block if block.kind() == "compound_statement" => self.statement_expression(block)?,
+                inner => self.expr(inner).kind,
+            },
+            "offsetof_expression" => self.offset_of(field("type")?, field("member")?),
             "field_expression" => {
                 let member = self.path(field("field")?)?;
                 ExprKind::Member { object: operand("argument")?, member, arrow: operator()? == "->" }
@@ -69,7 +74,8 @@ impl Fragment<'_> {
                 ExprKind::Assign(BinaryOp::parse(operator()?.strip_suffix('=')?), operand("left")?, operand("right")?)
             }
             "conditional_expression" => {
-                ExprKind::Conditional(operand("condition")?, operand("consequence")?, operand("alternative")?)
+                let then = operand("consequence").or_else(|| operand("condition"))?;
+                ExprKind::Conditional(operand("condition")?, then, operand("alternative")?)
             }
             "comma_expression" => ExprKind::Comma(operand("left")?, operand("right")?),
             "cast_expression" => {
@@ -121,6 +127,33 @@ impl Fragment<'_> {
             },
             _ => ExprKind::Unsupported(Obstacle::Construct("this kind of expression")),
         })
+    }
+
+    /// `({ steps; value; })` is a lambda that is called at once, unless something jumps out of it.
+    fn statement_expression(&self, block: Node<'_>) -> Option<ExprKind> {
+        let has = |words: &[&str]| self.text(block).split(' ').any(|word| words.contains(&word));
+        if has(&["return", "goto"]) || has(&["break", "continue"]) && !has(&["for", "while", "switch"]) {
+            return Some(ExprKind::Unsupported(Obstacle::Construct("a jump out of an expression")));
+        }
+        let mut body = self.block(block);
+        if let Some(last) = body.last_mut()
+            && let StmtKind::Expr(value) = &last.kind
+        {
+            last.kind = StmtKind::Return(Some(value.clone()));
+        }
+        let kind = ExprKind::Lambda(Arc::new(Lambda { body, ..Lambda::default() }));
+        call(Expr { kind, span: self.span(block) }, Vec::new())
+    }
+
+    /// The address of the member in an object at address zero.
+    fn offset_of(&self, ty: Node<'_>, member: Node<'_>) -> ExprKind {
+        let span = self.span(member);
+        let made = |kind: ExprKind| Box::new(Expr { kind, span });
+        let ty = TypeExpr::Pointer(Box::new(self.type_descriptor(ty)));
+        let object = made(ExprKind::Cast { ty, value: made(ExprKind::Null), reinterpret: false });
+        let member = made(ExprKind::Member { object, member: Path::of(self.name(member), span), arrow: true });
+        let ty = TypeExpr::Builtin(Builtin::Int { bits: 64, signed: false });
+        ExprKind::Cast { ty, value: made(ExprKind::Unary(UnaryOp::AddressOf, member)), reinterpret: true }
     }
 
     /// `new` is a call of that name with the object, and `new[]` one with the count and the size of an element.
@@ -262,6 +295,9 @@ pub(super) fn binary(symbol: &str) -> Option<BinaryOp> {
         "and" => "&&",
         "or" => "||",
         "xor" => "^",
+        "bitand" => "&",
+        "bitor" => "|",
+        "not_eq" => "!=",
         other => other,
     })
 }

@@ -5,6 +5,7 @@ mod builtin;
 mod decls;
 mod exprs;
 mod fragment;
+mod jumps;
 mod respell;
 mod stmts;
 mod trees;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::ambiguity::{
     MAX_LOOKAHEAD, declares_rows, ends_a_cast, is_comparison, parenthesised_operand, starts_member_template,
 };
+use crate::frontend::attributes::PACKED;
 use crate::frontend::decoration::shouts;
 use crate::frontend::lexer::Token;
 
@@ -95,10 +96,12 @@ fn is_ordinary(list: &[Token], at: usize) -> bool {
     let word = list[at].text.as_str();
     match word.as_bytes() {
         b"." | b"->" => !starts_member_template(list, at),
+        b"..." => false,
         [b',' | b';' | b'+' | b'-' | b'*' | b'.' | b':' | b'&' | b'0'..=b'9', ..] => true,
         [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
             !matches!(word, "__global__" | "__shared__" | "typename" | "template" | "operator" | "decltype" | "typeid")
-                && !matches!(word, "unsigned" | "long" | "short")
+                && !matches!(word, "unsigned" | "long" | "short" | "concept" | "typeof" | "__typeof__")
+                && !word.starts_with(PACKED)
                 && (at == 0 || !list[at - 1].text.as_str().ends_with('"'))
         }
         _ => false,
@@ -125,6 +128,8 @@ fn spelling(list: &[Token], at: usize) -> &'static str {
         "<<<" => "(",
         ">>>" => ")",
         "__shared__" => "static",
+        "typeof" | "__typeof__" => "decltype",
+        "concept" if at == 0 && list.get(2).is_some_and(|sign| sign.text == "=") => "bool",
         "unsigned" if converts => "uint32_t",
         "long" if converts => "int64_t",
         "short" if converts => "int16_t",
@@ -158,11 +163,21 @@ pub fn operator_symbol(list: &[Token], at: usize) -> Option<Range<usize>> {
     Some(at + 1..(at + if matches!(symbol.text.as_str(), "(" | "[") { 3 } else { 2 }).min(list.len()))
 }
 
+/// The dots of `T *... name`, which the grammar rejects.
+pub fn ends_pack_of_pointers(list: &[Token], at: usize) -> bool {
+    let mut before = list[..at].iter().rev().skip_while(|token| token.text == "&" || token.text == "const");
+    list[at].text == "..."
+        && before.next().is_some_and(|token| token.text == "*")
+        && list.get(at + 1).is_some_and(|name| name.is_word())
+}
+
 /// `typename A::B` and `A::template B<C>` mean the same without the keyword, and the grammar rejects some uses of it.
 fn is_needless(list: &[Token], at: usize) -> bool {
     let text = |at: usize| list.get(at).map_or("", |token| token.text.as_str());
     match text(at) {
         "__global__" => true,
+        word if word.starts_with(PACKED) => true,
+        "..." => ends_pack_of_pointers(list, at),
         "typename" => matches!(text(at + 1), "::" | "decltype") || matches!(text(at + 2), "::" | "<"),
         "template" => at > 0 && matches!(text(at - 1), "::" | "." | "->"),
         // It takes the brackets of `delete[] (T *)p` for a lambda's.

@@ -12,7 +12,14 @@ use crate::ir::{Expr, ExprKind, Initializer, Name, Obstacle, Stmt, StmtKind, Sto
 
 impl Fragment<'_> {
     pub fn block(&self, node: Node<'_>) -> Vec<Stmt> {
-        children(node).into_iter().map(|child| self.stmt(child)).collect()
+        let mut list = Vec::new();
+        for child in children(node) {
+            if let Some(label) = child.field("label").filter(|_| child.kind() == "labeled_statement") {
+                super::jumps::lead_to(self.name(label), &mut list);
+            }
+            list.push(self.stmt(child));
+        }
+        list
     }
 
     pub fn stmt(&self, node: Node<'_>) -> Stmt {
@@ -91,7 +98,7 @@ impl Fragment<'_> {
             "return_statement" => StmtKind::Return(node.named_child(0).map(|value| self.expr(value))),
             "break_statement" => StmtKind::Break,
             "continue_statement" => StmtKind::Continue,
-            "goto_statement" => StmtKind::Goto,
+            "goto_statement" => StmtKind::Goto(self.name(field("label")?)),
             "throw_statement" => StmtKind::Throw,
             "try_statement" => inner("body")?.kind,
             "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" => StmtKind::LocalType,

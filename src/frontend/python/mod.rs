@@ -9,6 +9,7 @@ mod fragment;
 mod imports;
 mod lines;
 mod parse;
+mod patterns;
 mod scan;
 mod stmts;
 

@@ -53,7 +53,7 @@ pub(super) fn assigned_value(source: &Source, range: Range<usize>) -> Option<Exp
 }
 
 /// The expression that a statement is, if it is one.
-fn line(source: &Source, range: Range<usize>) -> Option<Option<Expr>> {
+pub(super) fn line(source: &Source, range: Range<usize>) -> Option<Option<Expr>> {
     lower(source, range, "", |fragment, node| {
         Some(if let StmtKind::Expr(expr) = fragment.statement(node).kind { Some(expr) } else { None })
     })

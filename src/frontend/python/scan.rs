@@ -7,10 +7,13 @@ use super::lines::{Line, Survey, is_word_byte, spellings};
 use super::{Source, imports, parse};
 use crate::ir::{
     Body, Builtin, Decl, DeclKind, Deferred, Detail, Expr, ExprKind, Head, Initializer, Name, Outline, Parts, SCRIPT,
-    Storage, Traits, TypeExpr, Variable,
+    Storage, Traits, TypeExpr, UnaryOp, Variable,
 };
 
 const BLOCKS: [&str; 9] = ["if", "elif", "else", "try", "except", "finally", "with", "for", "while"];
+
+/// The tests of a longer chain are not kept.
+const MAX_CHAIN: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Within {
@@ -25,14 +28,17 @@ pub fn outline(source: &Arc<Source>, survey: &Survey) -> Outline {
         source.mark_damaged();
     }
     let (mut outline, mut decls) = (Outline::default(), Vec::new());
-    scan(source, &survey.lines, Within::Module, false, &mut decls);
+    scan(source, &survey.lines, Within::Module, &[], &mut decls);
     decls.into_iter().for_each(|declaration| outline.add(Name::new(""), declaration));
     outline
 }
 
-/// `nested` says that the lines are in a branch or a loop, so that what they assign may not hold.
-fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, found: &mut Vec<Decl>) {
+/// The text of a test that leads to some lines, and the value that it must have. `None` for a loop or a `try`.
+type Test = Option<(Range<usize>, bool)>;
+
+fn scan(source: &Arc<Source>, lines: &[Line], within: Within, tests: &[Test], found: &mut Vec<Decl>) {
     let (text, mut at, mut decorators) = (source.text.as_str(), 0, Vec::new());
+    let (nested, mut chain) = (!tests.is_empty(), Vec::new());
     while let Some(line) = lines.get(at) {
         let before = at.checked_sub(1 + decorators.len()).map(|previous| lines[previous].range.end);
         let block = &lines[at + 1..][..lines[at + 1..].iter().take_while(|inner| inner.indent > line.indent).count()];
@@ -52,6 +58,7 @@ fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, foun
                 whole: whole.clone(),
                 what,
                 decorators: decorators.clone(),
+                tests: tests.to_vec(),
                 lowered: OnceLock::new(),
                 words: OnceLock::new(),
             };
@@ -74,11 +81,14 @@ fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, foun
                 let start = name.as_ptr().addr() - text.as_ptr().addr();
                 decl.name_span = source.span(start..start + name.len());
                 decl.traits.kernel = !decorators.is_empty();
-                scan(source, block, inner, false, &mut decl.members);
+                scan(source, block, inner, &[], &mut decl.members);
                 found.push(decl);
                 continue;
             }
-            _ if BLOCKS.contains(&first) => scan(source, block, within, true, found),
+            _ if BLOCKS.contains(&first) => {
+                extend_chain(&mut chain, first, line.range.start + first.len()..line.range.end, code);
+                scan(source, block, within, &[tests, &chain].concat(), found)
+            }
             _ if within == Within::Function => {}
             "import" | "from" => {
                 found.extend(
@@ -101,10 +111,24 @@ fn scan(source: &Arc<Source>, lines: &[Line], within: Within, nested: bool, foun
         let is_script = || ["](", "__main__"].iter().any(|sign| text[whole.clone()].contains(sign));
         if within == Within::Module && !nested && !first.starts_with(['"', '\'']) && is_script() {
             let mut script = declare(Name::new(SCRIPT), DeclKind::Function, What::Script);
-            scan(source, block, Within::Function, false, &mut script.members);
+            scan(source, block, Within::Function, &[], &mut script.members);
             found.push(script);
         }
     }
+}
+
+/// Takes in the head of a block. `chain` holds the tests of an `if` and its `elif`s so far, and `rest` follows the keyword.
+fn extend_chain(chain: &mut Vec<Test>, keyword: &str, rest: Range<usize>, code: &str) {
+    match keyword {
+        "elif" | "else" if chain.len() < MAX_CHAIN => chain.iter_mut().flatten().for_each(|(_, holds)| *holds = false),
+        "elif" | "else" => return *chain = vec![None],
+        _ => chain.clear(),
+    }
+    let test = (matches!(keyword, "if" | "elif") && code.ends_with(':')).then(|| {
+        let space = code[keyword.len()..].len() - code[keyword.len()..].trim_start().len();
+        (rest.start + space..rest.end - 1, true)
+    });
+    chain.extend((keyword != "else" || chain.is_empty()).then_some(test));
 }
 
 /// The plain names before the `=` or the `:` of a statement.
@@ -137,6 +161,7 @@ struct Piece {
     whole: Range<usize>,
     what: What,
     decorators: Vec<Range<usize>>,
+    tests: Vec<Test>,
     lowered: OnceLock<Vec<Expr>>,
     words: OnceLock<Box<[Name]>>,
 }
@@ -189,7 +214,14 @@ impl Deferred for Piece {
                 }))
             }
         };
-        Head { template: Vec::new(), detail }
+        let constraint = |test: &Test| {
+            let (range, holds) = test.clone()?;
+            let test = parse::line(&self.source, range)??;
+            Some(if holds { test } else { Expr { kind: ExprKind::Unary(UnaryOp::Not, Box::new(test)), span } })
+        };
+        let open = || Expr { kind: ExprKind::Text, span };
+        let constraints = self.tests.iter().map(|test| constraint(test).unwrap_or_else(open)).collect();
+        Head { constraints, ..detail.into() }
     }
 
     fn body(&self) -> Body {

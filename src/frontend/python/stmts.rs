@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::fragment::{Fragment, children};
 use super::imports;
-use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, StmtKind};
+use crate::ir::{Builtin, Expr, ExprKind, Name, Path, Stmt, StmtKind};
 use crate::source::Span;
 
 fn assign(target: Expr, value: Expr, span: Span) -> Expr {
@@ -62,17 +62,21 @@ impl Fragment<'_> {
             "if_statement" => {
                 self.branches(node, &node.children_by_field_name("alternative", &mut node.walk()).collect::<Vec<_>>())?
             }
-            "for_statement" => StmtKind::For {
-                target: Box::new(self.expr(field("left")?)),
-                range: Box::new(self.expr(field("right")?)),
-                body: block("body")?,
-            },
-            "while_statement" => StmtKind::Loop {
-                condition: Some(Box::new(self.expr(field("condition")?))),
-                step: None,
-                body: block("body")?,
-                test_first: true,
-            },
+            "for_statement" => {
+                let (target, range) = (Box::new(self.expr(field("left")?)), Box::new(self.expr(field("right")?)));
+                self.with_else(node, Stmt { kind: StmtKind::For { target, range, body: block("body")? }, span })
+            }
+            "while_statement" => {
+                let condition = Some(Box::new(self.expr(field("condition")?)));
+                let kind = StmtKind::Loop { condition, step: None, body: block("body")?, test_first: true };
+                self.with_else(node, Stmt { kind, span })
+            }
+            "delete_statement" => self.deletion(*parts.first()?).kind,
+            "nonlocal_statement" => {
+                let shared =
+                    |name: &Node<'_>| Stmt { kind: StmtKind::Using(Path::of(Name::new(self.text(*name)), span)), span };
+                StmtKind::Block(parts.iter().map(shared).collect())
+            }
             "with_statement" => {
                 let items =
                     children(*parts.first()?).into_iter().filter_map(|entry| entry.child_by_field_name("value"));
@@ -84,7 +88,7 @@ impl Fragment<'_> {
                 let blocks = after.filter_map(|clause| children(*clause).pop()).map(|body| self.statement(body));
                 StmtKind::Block(std::iter::once(*block("body")?).chain(blocks).collect())
             }
-            "match_statement" => self.cases(field("subject")?, &children(field("body")?))?,
+            "match_statement" => self.matching(field("subject")?, &children(field("body")?))?,
             "assert_statement" => StmtKind::Assert(self.expr(*parts.first()?)),
             "raise_statement" => StmtKind::Throw,
             "break_statement" => StmtKind::Break,
@@ -118,27 +122,45 @@ impl Fragment<'_> {
         })
     }
 
-    /// A `match` whose patterns are numbers, strings or `_`, as a chain of tests.
-    fn cases(&self, subject: Node<'_>, clauses: &[Node<'_>]) -> Option<StmtKind> {
-        let Some((clause, rest)) = clauses.split_first() else { return Some(StmtKind::Block(Vec::new())) };
-        let [pattern, body] = children(*clause)[..] else { return None };
-        let (then, span) = (self.statement(body), self.span(pattern));
-        if self.text(pattern) == "_" {
-            return Some(then.kind);
-        }
-        let literal = children(pattern).pop().filter(|literal| {
-            matches!(literal.kind(), "integer" | "string") && literal.start_byte() == pattern.start_byte()
-        })?;
-        let condition = Expr {
-            kind: ExprKind::Binary(BinaryOp::Eq, Box::new(self.expr(subject)), Box::new(self.expr(literal))),
-            span,
+    /// The `else` of a loop is run under a flag, which each `break` clears.
+    fn with_else(&self, node: Node<'_>, mut repeat: Stmt) -> StmtKind {
+        let Some(otherwise) = node.child_by_field_name("alternative").and_then(|clause| children(clause).pop()) else {
+            return repeat.kind;
         };
-        let otherwise = Stmt { kind: self.deeper(|| self.cases(subject, rest))?, span };
-        Some(StmtKind::If {
-            constexpr: false,
-            condition: Box::new(condition),
-            then: Box::new(then),
-            otherwise: Some(Box::new(otherwise)),
-        })
+        let span = repeat.span;
+        let flag = Expr::name(Name::new(&format!("(else {})", span.start)), span);
+        let set = |holds: bool| {
+            let value = Expr { kind: ExprKind::Int(holds.into(), Builtin::Bool), span };
+            Stmt { kind: StmtKind::Expr(assign(flag.clone(), value, span)), span }
+        };
+        if let StmtKind::For { body, .. } | StmtKind::Loop { body, .. } = &mut repeat.kind {
+            before_breaks(body, &set(false));
+        }
+        let (condition, then) = (Box::new(flag.clone()), Box::new(self.statement(otherwise)));
+        let last = Stmt { kind: StmtKind::If { constexpr: false, condition, then, otherwise: None }, span };
+        StmtKind::Block(vec![set(true), repeat, last])
+    }
+
+    /// `del holder[key]` is `holder.pop(key)`. A name that is deleted is not used again.
+    fn deletion(&self, target: Node<'_>) -> Stmt {
+        let Expr { kind, span } = self.expr(target);
+        let ExprKind::Index(object, key) = kind else { return Stmt { kind: StmtKind::Block(Vec::new()), span } };
+        let callee =
+            Expr { kind: ExprKind::Member { object, member: Path::of(Name::new("pop"), span), arrow: false }, span };
+        Stmt {
+            kind: StmtKind::Expr(Expr { kind: ExprKind::Call { callee: Box::new(callee), args: vec![*key] }, span }),
+            span,
+        }
+    }
+}
+
+fn before_breaks(statement: &mut Stmt, step: &Stmt) {
+    match &mut statement.kind {
+        StmtKind::Break => statement.kind = StmtKind::Block(vec![step.clone(), statement.clone()]),
+        StmtKind::Block(list) => list.iter_mut().for_each(|inner| before_breaks(inner, step)),
+        StmtKind::If { then, otherwise, .. } => {
+            std::iter::once(then).chain(otherwise).for_each(|side| before_breaks(side, step))
+        }
+        _ => {}
     }
 }

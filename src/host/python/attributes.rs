@@ -9,7 +9,7 @@ use crate::host::Flow;
 use crate::host::value::python::{Args, Binding, Callable, Class, Dialect, Object};
 use crate::host::value::scope::Scope;
 use crate::host::value::{Key, Place, Record, Ty, Value};
-use crate::ir::{Decl, DeclKind, Detail, Name, TypeExpr};
+use crate::ir::{Decl, DeclKind, Detail, Expr, ExprKind, Name, TypeExpr};
 use crate::program::Limit;
 use crate::source::Span;
 use crate::symbolic::Role;
@@ -76,6 +76,9 @@ impl<'a> Flow<'a, '_> {
                 (*self.python.attributes.members.entry((class.decl.id(), name)).or_insert_with(find))?,
             ))
         })?;
+        if let Some(number) = counted_member(class.decl, decl) {
+            return Some(Value::Int(self.literal(number, span)));
+        }
         let key = (decl.id(), Rc::as_ptr(&class.scope).addr());
         let value = self.python.attributes.methods.get(&key).map(|(method, _)| method.clone()).unwrap_or_else(|| {
             let value = self.outside_code(Rc::clone(&class.scope), |flow| flow.definition(decl));
@@ -156,6 +159,7 @@ impl<'a> Flow<'a, '_> {
             (_, Some(Object::Dict(_)), _) => &["Dict"],
             (_, Some(Object::Type(..)), _) => &["Type"],
             (_, Some(Object::Function(_) | Object::Pending(..)), _) => &["Kernel"],
+            (_, Some(Object::Text(_)), _) => &["Text"],
             (Value::Cute(_), ..) => &["View"],
             (Value::Python(_), ..) => &[],
             (_, _, Dialect::Triton) => &["Block"],
@@ -190,14 +194,16 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn construct_instance(&mut self, class: &Class<'a>, args: Args<'a>, span: Span) -> Value<'a> {
         let instance = self.instance(Some(class.clone()), class.decl.name.as_str(), Role::Opaque);
-        if let Some(initializer) = self.find_attribute(&instance, Name::new("__init__"), span) {
+        if let Some(maker) = self.find_attribute(&instance, Name::new("__new__"), span)
+            && maker.callable().and_then(|maker| maker.code.decl()).is_some_and(|maker| maker.span.is_in_pack())
+        {
+            return self.py_call(&maker, args, span);
+        } else if let Some(initializer) = self.find_attribute(&instance, Name::new("__init__"), span) {
             self.py_call(&initializer, args, span);
             return instance;
         }
         // A data class takes its fields in order.
-        let fields =
-            class.decl.members.iter().filter(|member| member.kind == DeclKind::Variable).map(|member| member.name);
-        for (name, (value, _)) in fields.zip(args.positional).chain(args.keywords) {
+        for (name, (value, _)) in self.field_names(class).into_iter().zip(args.positional).chain(args.keywords) {
             self.set_attribute(&instance, name, value, span);
         }
         if let Some(finisher) = self.find_attribute(&instance, Name::new("__post_init__"), span) {
@@ -205,4 +211,24 @@ impl<'a> Flow<'a, '_> {
         }
         instance
     }
+
+    /// Those of a data class, with those of its bases first.
+    pub(super) fn field_names(&mut self, class: &Class<'a>) -> Vec<Name> {
+        let mut names = Vec::new();
+        for member in self.lineage(class).iter().rev().flat_map(|class| &class.decl.members) {
+            names.extend((member.kind == DeclKind::Variable && !names.contains(&member.name)).then_some(member.name));
+        }
+        names
+    }
+}
+
+/// The value of an enumeration's member, if it and all before it are `auto()`.
+fn counted_member(class: &Decl, member: &Decl) -> Option<i128> {
+    let is_counted = |own: &Decl| {
+        matches!(&own.head().detail, Detail::Variable(variable)
+            if matches!(variable.init.exprs(), [Expr { kind: ExprKind::Call { callee, .. }, .. }] if callee.last_name().is_some_and(|name| name == "auto")))
+    };
+    (member.kind == DeclKind::Variable).then_some(())?;
+    let counted = class.members.iter().filter(|own| own.kind == DeclKind::Variable).take_while(|own| is_counted(own));
+    (1..).zip(counted).find(|(_, own)| own.id() == member.id()).map(|(number, _)| number)
 }

@@ -290,16 +290,38 @@ impl<'a> Flow<'a, '_> {
             return None;
         }
         let Value::List(items) = self.quietly(|flow| flow.py_value(holder)) else { return None };
-        let changed = match (method.as_str(), &self.listed(args)[..]) {
-            ("append", [item]) => self.new_list([&items[..], std::slice::from_ref(item)].concat()),
-            ("extend", [more]) => {
+        let (values, mut taken) = (self.listed(args), Value::Void);
+        let length = Some(items.len() as i128).filter(|_| !items.iter().any(Value::is_spread));
+        let index = values.first().map_or(Some(-1), |index| self.known(index)).zip(length);
+        let index =
+            index.and_then(|(index, length)| usize::try_from(if index < 0 { index + length } else { index }).ok());
+        let changed = match (method.as_str(), &values[..], index) {
+            ("append", [item], _) => self.new_list([&items[..], std::slice::from_ref(item)].concat()),
+            ("extend", [more], _) => {
                 let more = self.spread(more);
                 self.new_list([items.to_vec(), more].concat())
             }
+            ("insert", [_, item], Some(at)) if at <= items.len() => {
+                self.new_list([&items[..at], std::slice::from_ref(item), &items[at..]].concat())
+            }
+            ("pop", _, Some(at)) if at < items.len() => {
+                taken = items[at].clone();
+                self.new_list([&items[..at], &items[at + 1..]].concat())
+            }
+            ("reverse", [], _) if length.is_some() => Value::List(items.iter().rev().cloned().collect()),
             _ => Value::Void,
         };
         self.replace_container(holder, changed);
-        Some(Value::Void)
+        Some(taken)
+    }
+
+    /// Takes a known key out of a dictionary.
+    pub(super) fn remove_entry(&mut self, map: &Value<'a>, key: &Value<'a>) -> Option<()> {
+        let (key, &Object::Dict(slot)) = (self.key(key)?, map.object()?) else { return None };
+        let Value::Record(record) = &self.slots[slot].0 else { return None };
+        let fields = record.fields.iter().filter(|(own, _)| *own != key).cloned().collect();
+        self.set_slot(slot, Value::Record(Record { fields, thing: record.thing, ty: Ty::Unknown }.into()));
+        Some(())
     }
 
     fn key(&mut self, key: &Value<'a>) -> Option<Key> {

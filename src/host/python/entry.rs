@@ -93,14 +93,14 @@ impl<'a> Flow<'a, '_> {
                 forward.code.params().first().is_some_and(|parameter| parameter.name.as_str().ends_with("ctx")),
             );
             let bound = self.free_arguments_of(forward, Role::Input);
-            let plain =
-                bound.into_iter().zip(forward.code.params()).skip(skipped).filter(|(_, parameter)| !parameter.variadic);
+            let passed =
+                |(given, param): (Option<Given<'a>>, &Param)| match given.filter(|_| !gathers_keywords(param))? {
+                    (items, span) if param.variadic => Some((Object::Spread(items).value(), span)),
+                    given => Some(given),
+                };
+            let positional = bound.into_iter().zip(forward.code.params()).skip(skipped).filter_map(passed).collect();
             let mark = self.mark();
-            self.py_call(
-                &apply,
-                Args { positional: plain.filter_map(|(given, _)| given).collect(), ..Args::default() },
-                decl.name_span,
-            );
+            self.py_call(&apply, Args { positional, ..Args::default() }, decl.name_span);
             if !self.trace.runs.is_empty() {
                 return;
             }

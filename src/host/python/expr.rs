@@ -39,10 +39,7 @@ impl<'a> Flow<'a, '_> {
         match &expr.kind {
             ExprKind::Int(value, Builtin::Bool) => Value::Int(self.constant((*value).into(), BOOL, span)),
             ExprKind::Int(value, _) => Value::Int(self.literal((*value).into(), span)),
-            ExprKind::Float(value, _) => {
-                let whole = value.filter(|value| value.fract() == 0.0 && value.abs() < 1e15).map(|value| value as i64);
-                Value::Real(whole.map(|whole| [whole, 1].map(|part| self.literal(part.into(), span)).into()))
-            }
+            ExprKind::Float(value, _) => self.real_literal(*value, span),
             ExprKind::Str(text) => Object::Text(*text).value(),
             ExprKind::Null => Value::Null,
             ExprKind::Unsupported(what) if what.is_unparsed() => {

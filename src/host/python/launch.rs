@@ -11,7 +11,7 @@ use crate::host::value::python::Tuning;
 use crate::host::value::python::{Args, Callable, Dialect, Given, Object};
 use crate::host::value::{BOOL, Ty, Value};
 use crate::host::{Flow, KERNEL_STEPS, Launch, NodeId, Parameter, ROOT_STEPS, Run};
-use crate::ir::{Decl, DeclKind, Name, Param, is_annotated, is_constexpr};
+use crate::ir::{Decl, DeclKind, Expr, Name, Param, is_annotated, is_constexpr};
 use crate::program::{Gap, Limit};
 use crate::source::Span;
 use crate::symbolic::{Atom, Form, IntType, Interval, Role};
@@ -351,9 +351,9 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn pointers_of(&mut self, kernel: &'a Decl) -> Vec<Name> {
-        let mut helper = |caller: &'a Decl, name: Name| {
+        let mut helper = |caller: &'a Decl, callee: &'a Expr| {
             let scope = self.module_scope(ModuleId::File(caller.span.file));
-            let found = self.within(scope, |flow| flow.read_name(name, caller.span));
+            let found = self.outside_code(scope, |flow| flow.py_value(callee));
             found
                 .callable()?
                 .code

@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use super::probe::{Habit, Habits};
 use crate::host::control::Exit;
-use crate::host::value::python::Object;
+use crate::host::repetition::Loop;
+use crate::host::value::python::{Dialect, Object};
 use crate::host::value::{Key, Place, Record, Value};
 use crate::host::{Flow, GuardKind, Meaning, NodeId, NodeKind};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Stmt, YIELD};
@@ -82,7 +83,11 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn while_loop(&mut self, condition: &'a Expr, body: &'a Stmt) {
-        self.symbolic_loop(&Header::While(condition), body);
+        let repetition = Loop { condition: Some(condition), step: None, body, test_first: true, span: body.span };
+        let is_of_host = self.python.dialect == Dialect::Host && self.device.is_none();
+        if !(is_of_host && (self.run_all_turns(&repetition) || self.run_doubling(&repetition, condition))) {
+            self.symbolic_loop(&Header::While(condition), body);
+        }
     }
 
     fn symbolic_loop(&mut self, header: &Header<'a>, body: &'a Stmt) {

@@ -21,6 +21,7 @@ mod operators;
 mod pointers;
 mod probe;
 mod stmt;
+mod texts;
 mod torch;
 mod triton;
 mod tuning;

@@ -10,6 +10,7 @@ use crate::host::value::scope::{Entity, Scope};
 use crate::host::value::{Place, Ty, Value};
 use crate::ir::{Decl, DeclKind, Detail, Expr, ExprKind, Name};
 use crate::source::{FileId, Span};
+use crate::symbolic::Form;
 
 /// How many helpers deep a decorator is searched for a call of `contiguous`.
 const MAX_WRAPPERS: usize = 2;
@@ -60,7 +61,8 @@ impl<'a> Flow<'a, '_> {
         }
         // A definition that refers to itself finds nothing.
         self.python.globals.insert((module, name), None);
-        let (decls, scope) = (self.declared_in(module, name), self.module_scope(module));
+        let (mut decls, scope) = (self.declared_in(module, name), self.module_scope(module));
+        self.drop_unreached(module, &mut decls);
         // The last definition wins. Of several that hang on conditions, the first holds on some machine, unless the
         // entry hangs on one too and follows its own.
         let is_sure = |candidate: &&&Decl| {
@@ -82,11 +84,6 @@ impl<'a> Flow<'a, '_> {
             .or(decls.iter().find(|candidate| !is_none(candidate)));
         let value = match chosen {
             Some(decl) => {
-                // `kernel = wrap(kernel)` starts from the definition before it.
-                let rebinds = |candidate: &Decl| {
-                    candidate.kind == DeclKind::Variable
-                        && candidate.words().iter().filter(|word| **word == name).count() > 1
-                };
                 let last = decls.iter().position(|other| other.id() == decl.id()).unwrap_or(0);
                 let first = decls[..=last].iter().rposition(|earlier| !rebinds(earlier)).unwrap_or(0);
                 decls[first..=last].iter().fold(None, |_, decl| {
@@ -105,6 +102,41 @@ impl<'a> Flow<'a, '_> {
             self.python.globals.insert((module, name), value.clone());
         }
         value
+    }
+
+    /// Of several definitions, drops those that the module's own constants skip, or follow with another.
+    fn drop_unreached(&mut self, module: ModuleId, decls: &mut Vec<&'a Decl>) {
+        if decls.len() < 2 || decls.iter().all(|decl| !decl.traits.conditional) {
+            return;
+        }
+        let verdicts = Vec::from_iter(decls.iter().map(|decl| self.is_reached(module, decl)));
+        let overrides = |at: &usize| verdicts[*at] == Some(true) && !rebinds(decls[*at]);
+        let first = (0..decls.len()).rfind(overrides).unwrap_or(0);
+        let kept = Vec::from_iter((first..decls.len()).filter(|&at| verdicts[at] != Some(false)).map(|at| decls[at]));
+        if !kept.is_empty() {
+            *decls = kept;
+        }
+    }
+
+    /// `None` unless it stands under tests of nothing but variables that the module assigns once.
+    fn is_reached(&mut self, module: ModuleId, decl: &'a Decl) -> Option<bool> {
+        let mut verdict = decl.traits.conditional.then_some(true);
+        for test in decl.traits.conditional.then(|| &decl.head().constraints).into_iter().flatten() {
+            let mut is_settled = true;
+            test.walk(&mut |part| match &part.kind {
+                ExprKind::Name(path) => {
+                    let own = path.plain().map(|name| self.declared_in(module, name)).unwrap_or_default();
+                    is_settled &= matches!(own[..], [only] if only.traits.defined && !only.words().contains(&Name::new("import")));
+                }
+                other => is_settled &= !matches!(other, ExprKind::Text | ExprKind::Call { .. }),
+            });
+            let scope = self.module_scope(module);
+            match is_settled.then(|| self.outside_code(scope, |flow| flow.py_condition(test))) {
+                Some(Form::ZERO) => return Some(false),
+                holds => verdict = verdict.filter(|_| holds == Some(Form::ONE)),
+            }
+        }
+        verdict
     }
 
     /// Runs what a module does when it is imported, which has nothing to do with the kernel that asks.
@@ -217,4 +249,9 @@ impl<'a> Flow<'a, '_> {
         };
         words.windows(2).any(|pair| pair[1] == "(" && calls(pair))
     }
+}
+
+/// `kernel = wrap(kernel)` starts from the definition before it.
+fn rebinds(decl: &Decl) -> bool {
+    decl.kind == DeclKind::Variable && decl.words().iter().filter(|word| **word == decl.name).count() > 1
 }

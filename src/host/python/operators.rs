@@ -89,15 +89,15 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn py_binary(&mut self, op: BinaryOp, a: &Value<'a>, b: &Value<'a>, span: Span) -> Value<'a> {
-        let is_tensor =
-            |value: &Value<'a>| matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_some());
+        let tensors =
+            [a, b].map(|value| matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_some()));
         match (op, a, b) {
             // Whether a rate or a cap is zero is the caller's choice, and the same in every test of it.
             (_, Value::Record(record), Value::Real(Some((top, _))))
                 if (6..=7).contains(&op.precedence())
                     && self.trace[*top].form == Form::ZERO
                     && self.things[record.thing].role == Role::Input
-                    && !is_tensor(a) =>
+                    && !tensors[0] =>
             {
                 self.py_binary(op, a, &Value::Int(*top), span)
             }
@@ -108,6 +108,8 @@ impl<'a> Flow<'a, '_> {
             }
             (_, Value::Either(..), _) => self.distribute(a, span, &mut |flow, a| flow.py_binary(op, a, b, span)),
             (_, _, Value::Either(..)) => self.distribute(b, span, &mut |flow, b| flow.py_binary(op, a, b, span)),
+            (BinaryOp::Add, ..) if let Some(joined) = self.text_word("joined", &[a.clone(), b.clone()], span) => joined,
+            (_, Value::Python(_), _) if let Some(result) = self.own_operator(op, a, b, span) => result,
             (BinaryOp::Add, Value::List(_), _) | (BinaryOp::Add, _, Value::List(_)) => {
                 let items = [a, b].map(|operand| self.spread(operand)).concat();
                 self.new_list(items)
@@ -117,7 +119,7 @@ impl<'a> Flow<'a, '_> {
             {
                 self.new_list(items.iter().cycle().take(count as usize * items.len()).cloned().collect())
             }
-            _ if is_tensor(a) || is_tensor(b) => {
+            _ if tensors.contains(&true) => {
                 // It may be done in place.
                 self.expose(a, false);
                 self.computed_tensor(span)
@@ -138,6 +140,20 @@ impl<'a> Flow<'a, '_> {
                 Value::Int(self.py_operate(op, a, b, span))
             }
         }
+    }
+
+    /// The result of a method that stands for an operator.
+    fn own_operator(&mut self, op: BinaryOp, a: &Value<'a>, b: &Value<'a>, span: Span) -> Option<Value<'a>> {
+        let method = match op {
+            BinaryOp::Add => "__add__",
+            BinaryOp::Sub => "__sub__",
+            BinaryOp::Mul => "__mul__",
+            BinaryOp::Div => "__floordiv__",
+            BinaryOp::BitOr => "__or__",
+            _ => return None,
+        };
+        matches!(a.object()?, Object::Instance(..) | Object::Dict(_)).then_some(())?;
+        self.call_attribute(a, method, std::slice::from_ref(b), span)
     }
 
     /// Whether a number falls as every size in it grows, as `256 - n` does.
@@ -219,6 +235,7 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn py_operator(&mut self, op: Operator, a: &Value<'a>, b: &Value<'a>, span: Span) -> Value<'a> {
         match (op, self.known(a), self.known(b)) {
+            (Operator::In, ..) if let Some(holds) = self.text_word("holds", &[b.clone(), a.clone()], span) => holds,
             (Operator::In, ..) => {
                 let Some(items) = self.items(b) else {
                     return self.unknown("a test with `in`", &[a.clone(), b.clone()]);

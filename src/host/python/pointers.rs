@@ -8,10 +8,10 @@ const ACCESSES: [&str; 6] = ["load", "store", "atomic_", "make_block_ptr", "make
 const POINTER_KEYWORDS: [&str; 2] = ["pointer", "base"];
 const MAX_DEPTH: usize = 3;
 
-/// `helper` gives the function that a name calls.
+/// `helper` gives the function that a dotted name calls.
 pub fn pointer_parameters<'a>(
     kernel: &'a Decl,
-    helper: &mut dyn FnMut(&'a Decl, Name) -> Option<&'a Decl>,
+    helper: &mut dyn FnMut(&'a Decl, &'a Expr) -> Option<&'a Decl>,
     depth: usize,
 ) -> Vec<Name> {
     let (mut assigned, mut calls, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
@@ -30,7 +30,10 @@ pub fn pointer_parameters<'a>(
     let mut pending: Vec<&Expr> = Vec::new();
     for (callee, args) in calls {
         let Some(name) = callee.last_name() else { continue };
-        let pointers = match plain(callee).filter(|_| depth < MAX_DEPTH).and_then(|called| helper(kernel, called)) {
+        let pointers = match Some(callee)
+            .filter(|callee| depth < MAX_DEPTH && is_dotted(callee))
+            .and_then(|called| helper(kernel, called))
+        {
             Some(inner) => {
                 let names = pointer_parameters(inner, helper, depth + 1);
                 inner
@@ -66,6 +69,10 @@ pub fn pointer_parameters<'a>(
         }
     }
     found
+}
+
+fn is_dotted(expr: &Expr) -> bool {
+    if let ExprKind::Member { object, .. } = &expr.kind { is_dotted(object) } else { plain(expr).is_some() }
 }
 
 fn plain(expr: &Expr) -> Option<Name> {

@@ -1,5 +1,7 @@
 //! Statements and assignments.
 
+use std::rc::Rc;
+
 use crate::host::Flow;
 use crate::host::control::Exit;
 use crate::host::value::Value;
@@ -41,6 +43,11 @@ impl<'a> Flow<'a, '_> {
             }
             StmtKind::Break => self.leave(Exit::Break, Value::Void),
             StmtKind::Continue => self.leave(Exit::Continue, Value::Void),
+            // `nonlocal`
+            StmtKind::Using(path) if let Some(name) = path.plain() => {
+                let outer = self.scope.chain().skip(1).find_map(|scope| scope.own(name));
+                outer.into_iter().for_each(|variable| self.scope.bind(name, variable));
+            }
             StmtKind::Throw => self.assume(Form::ZERO, span),
             StmtKind::Unsupported(what) => self.lose_track(Gap::Code(*what), span),
             _ => {}
@@ -69,8 +76,14 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
-    /// Stores a list or a parameter that was changed in place. Other names for it keep the old items.
+    /// Stores a list or a parameter that was changed in place. Other variables that hold that very list get it too.
     pub(super) fn replace_container(&mut self, holder: &'a Expr, value: Value<'a>) {
+        if let (Value::List(old), None) = (self.quietly(|flow| flow.py_value(holder)), &self.device) {
+            let holds_it = |slot: &usize| matches!(&self.slots[*slot].0, Value::List(own) if Rc::ptr_eq(own, &old));
+            for slot in Vec::from_iter((0..self.slots.len()).filter(holds_it)) {
+                self.set_slot(slot, value.clone());
+            }
+        }
         match &holder.kind {
             ExprKind::Name(path) if let Some(slot) = path.plain().and_then(|name| self.scope.slot(name)) => {
                 self.set_slot(slot, value)

@@ -149,6 +149,15 @@ impl<'a> Flow<'a, '_> {
             {
                 Value::Int(self.literal(rank.into(), span))
             }
+            "storage_offset"
+                if self
+                    .python
+                    .views
+                    .get(&tensor)
+                    .is_some_and(|view| self.trace[view.data.offset].form != Form::ZERO) =>
+            {
+                return None;
+            }
             "is_contiguous" if self.trace[tensor].dense => self.boolean(Form::ONE, span),
             "contiguous" if self.trace[tensor].dense => first.clone(),
             "contiguous" => {

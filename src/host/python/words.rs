@@ -25,6 +25,7 @@ impl<'a> Flow<'a, '_> {
                 };
                 Some(self.distribute(first, span, apply)).filter(|result| !matches!(result, Value::Void))
             }
+            Some(("text", word)) => self.text_word(word, values, span),
             Some(("triton", word)) => self.triton_word(word, values, span),
             Some(("cute", word)) => self.dsl_word(word, values, span),
             _ => self
@@ -55,6 +56,7 @@ impl<'a> Flow<'a, '_> {
             ("power_of_two", [value]) => self.power_of_two(value, span),
             ("log2", [Value::Int(_) | Value::Real(_)]) => self.logarithm(&values[0], span),
             ("log2", [_]) => Value::Real(None),
+            ("root", [value]) => self.root(value, span),
             ("real", _) => Value::Real(None),
             // Of floating-point numbers, any result is one too.
             ("computed", _) if values.iter().any(|value| matches!(value, Value::Real(_))) => Value::Real(None),
@@ -159,6 +161,7 @@ impl<'a> Flow<'a, '_> {
                 entries.into_iter().chain(rest).for_each(|(key, value)| drop(self.set_item(map, &key, value, span)));
                 Value::Null
             }
+            ("remove", [map, key]) => self.remove_entry(map, key).map(|()| Value::Null)?,
             ("dict", [source]) => {
                 let (entries, rest) = self.entries(source);
                 self.new_dict(entries, rest)
@@ -174,6 +177,12 @@ impl<'a> Flow<'a, '_> {
             ("set_attribute", [whole, name, value]) => {
                 self.set_attribute(whole, name.text()?, value.clone(), span);
                 Value::Null
+            }
+            ("class_of", [whole]) if let Object::Instance(_, Some(class)) = whole.object()? => {
+                Object::Class(class.clone()).value()
+            }
+            ("fields", [whole]) if let Object::Instance(_, Some(class)) = whole.object()? => {
+                Value::List(self.field_names(class).into_iter().map(|name| Object::Text(name).value()).collect())
             }
             ("is_instance", [value, _]) => self.is_instance(value, &values[1], span),
             ("mark", [_, mark]) => {

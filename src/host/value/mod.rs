@@ -66,6 +66,7 @@ pub struct Function<'a> {
     pub scope: Rc<Scope<'a>>,
 }
 
+#[derive(Clone)]
 pub struct Overloads<'a> {
     pub name: Name,
     pub candidates: Vec<Function<'a>>,
@@ -112,18 +113,31 @@ pub struct Class<'a> {
     pub arguments: Vec<Entity<'a>>,
 }
 
+impl Class<'_> {
+    /// Whether it is a template that was named without its arguments.
+    pub fn is_bare(&self) -> bool {
+        self.arguments.is_empty() && self.decl.head().template.first().is_some_and(|first| !first.variadic)
+    }
+}
+
 /// A name with no definition to go by. It may as well be a value as a type.
 pub struct Named<'a> {
     pub name: Name,
     pub spelling: String,
     pub arguments: Vec<Entity<'a>>,
     pub role: Role,
+    /// Whether it is a member that its class is known to lack, as `enable_if<false>::type` is.
+    pub is_missing: bool,
 }
 
 impl<'a> Ty<'a> {
     /// Whether it is a number of more than one byte.
     pub fn is_scalar(&self) -> bool {
         matches!(self, Ty::Float(_) | Ty::Int(IntType { bits: 16.., .. }))
+    }
+
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Ty::Named(named) if named.is_missing) || self.element().is_some_and(Ty::is_missing)
     }
 
     pub fn element(&self) -> Option<&Ty<'a>> {

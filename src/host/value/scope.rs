@@ -18,6 +18,12 @@ pub enum Entity<'a> {
     Pack(Rc<[Entity<'a>]>),
 }
 
+impl Entity<'_> {
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Entity::Type(ty) if ty.is_missing())
+    }
+}
+
 pub struct Scope<'a> {
     parent: Option<Rc<Scope<'a>>>,
     bound: RefCell<Bound<'a>>,

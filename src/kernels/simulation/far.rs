@@ -13,6 +13,8 @@ use crate::symbolic::{Point, Role};
 
 /// With this many elements in the longest buffer, even an unsigned index into a shorter one has wrapped.
 const ENOUGH: i128 = 1 << 35;
+/// A check that admits more than this only keeps a size within its type, and says nothing of what is usual.
+const MAX_STATED: i128 = 1 << 20;
 /// How many sizes are tried as the one that grows.
 const MAX_CORNERS: usize = 3;
 
@@ -99,7 +101,7 @@ impl<'l> Ladder<'l, '_> {
             let (mut point, mut is_bounded) = (if is_narrow { &narrow } else { base }.clone(), true);
             for input in [first].into_iter().chain(growing.iter().filter(|input| input.symbol != first.symbol)) {
                 let is_free = input.symbol == first.symbol && self.is_outermost(input);
-                let stated = self.inputs.limit_of(algebra, input, &point);
+                let stated = self.inputs.limit_below(MAX_STATED, algebra, input, &point);
                 let most = stated.unwrap_or(if is_free { bounds.outermost } else { bounds.inner });
                 let admit = |other: Point| {
                     let pin = (input.symbol, other.get(input.symbol)?);

@@ -176,6 +176,11 @@ impl Inputs {
 
     /// The greatest value that the checks on a size alone admit, if they name one that a run can reach.
     pub fn limit_of(&self, algebra: &Algebra, input: &Input, point: &Point) -> Option<i128> {
+        self.limit_below(8 * LARGEST, algebra, input, point)
+    }
+
+    /// The same, if it is well below a power of two.
+    pub fn limit_below(&self, ceiling: i128, algebra: &Algebra, input: &Input, point: &Point) -> Option<i128> {
         let is_own = |condition: &&Form| {
             algebra.mentions(**condition, input.symbol)
                 && self
@@ -185,12 +190,12 @@ impl Inputs {
         let own: Vec<Form> = self.conditions.iter().filter(is_own).copied().collect();
         let holds =
             |value: i128| own.iter().all(|&condition| algebra.holds(condition, &point.with(input.symbol, value)));
-        let mut limit = point.get(input.symbol).filter(|_| !holds(lcm(8 * LARGEST, input.multiple)))?;
-        for step in (0..17).rev().map(|power| input.multiple << power) {
+        let mut limit = point.get(input.symbol).filter(|_| !holds(lcm(ceiling, input.multiple)))?;
+        for step in (0..ceiling.ilog2()).rev().map(|power| input.multiple << power) {
             limit += if holds(limit + step) { step } else { 0 };
         }
         // A condition on its remainder fails at the round value, and holds right up to that.
-        (limit < 7 * LARGEST).then_some(limit)
+        (limit < ceiling / 8 * 7).then_some(limit)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::function::spread;
 use super::overload::Request;
 use super::{Argument, Category, Frame, Operand};
-use crate::ir::{DeclKind, Expr, ExprKind, Name, Param, Path};
+use crate::ir::{DeclKind, Expr, ExprKind, Name, Param, Path, Segment};
 use crate::lower::Evaluator;
 use crate::lower::names::types::{Kind, Type};
 use crate::lower::names::{Entity, Found, Scope, Want};
@@ -19,6 +19,16 @@ impl<'a> Evaluator<'a> {
                 }
                 entity => (None, entity?, path),
             },
+            ExprKind::Member { object, member, arrow: false }
+                if let [Segment { name, args: written }] = member.segments.as_slice()
+                    && *name == "operator()"
+                    && let functor = self.expr(frame, object)?
+                    && let Kind::Closure(number) = self.kind(functor.ty) =>
+            {
+                let template = self.resolve_arguments(frame.scope, written.as_deref().unwrap_or(&[]))?;
+                let arguments = self.arguments(frame, args)?;
+                return self.call_closure(frame, (number, &template), functor, arguments, span);
+            }
             ExprKind::Member { object, member, arrow } => {
                 let (object, entity) = self.member_of(frame, object, member, *arrow)?;
                 (Some(object), entity, member)
@@ -34,6 +44,11 @@ impl<'a> Evaluator<'a> {
                 let args = self.arguments(frame, args)?;
                 let is_member = candidates.iter().any(|candidate| self.scope_class(candidate.scope).is_some());
                 let object = object.or_else(|| self.this(frame, span).ok().filter(|_| is_member));
+                if let (Some(object), Some(name), true) = (&object, path.plain(), frame.is_tolerant)
+                    && self.class_of(object.ty).is_some_and(|class| self.is_virtual(class, name))
+                {
+                    return self.call_virtual(frame, object.clone(), name, args, span);
+                }
                 let mut candidates = candidates.to_vec();
                 if let Some(name) = path.plain().filter(|_| !is_member) {
                     self.add_associated(&mut candidates, name, &args);
@@ -50,13 +65,12 @@ impl<'a> Evaluator<'a> {
     fn call_functor(&mut self, frame: &mut Frame, functor: Operand, args: &[Expr], span: Span) -> Outcome<Operand> {
         if let Kind::Closure(number) = self.kind(functor.ty) {
             let arguments = self.arguments(frame, args)?;
-            return self.call_closure(frame, number, functor, arguments, span);
+            return self.call_closure(frame, (number, &[]), functor, arguments, span);
         }
         if self.kind(functor.ty) == Kind::Function {
-            let number = self.pointed_function(&functor.code, functor.ty);
-            let (overloads, template) =
-                self.chosen(number.ok_or_else(|| Stop::unsupported("a function pointer that is no constant"))?);
-            let args = self.arguments(frame, args)?;
+            let (number, args) = (self.pointed_function(&functor.code, functor.ty), self.arguments(frame, args)?);
+            let Some(number) = number else { return self.call_pointer(frame, functor, args, span) };
+            let (overloads, template) = self.chosen(number);
             return self.call_best(frame, &overloads, (None, &template), args, span)?.ok_or_else(|| {
                 Stop::mismatch(false, format!("no overload of `{}` takes these arguments", overloads[0].decl.name))
             });

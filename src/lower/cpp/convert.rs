@@ -106,9 +106,7 @@ impl Evaluator<'_> {
         let Some(rank) = rank else {
             return Err(match argument {
                 Argument::One(operand) => self.no_conversion(operand.ty, to),
-                Argument::List(..) => {
-                    Stop::ill_formed(format!("a braced list does not make a `{}`", self.short_name(to)))
-                }
+                _ => Stop::ill_formed(format!("a braced list does not make a `{}`", self.short_name(to))),
             }
             .at(span));
         };
@@ -130,6 +128,7 @@ impl Evaluator<'_> {
             (_, Argument::List(mut items, _)) => {
                 items.pop().map_or(Ok(Code::Constant(0)), |item| self.convert(frame, item, to))
             }
+            (_, Argument::Designated(..)) => Err(Stop::ill_formed("a designator outside a list")),
             (_, Argument::One(operand)) => {
                 let operand = if rank >= USER { self.call_conversion(frame, operand, Some(to))? } else { operand };
                 let operand = self.scalar_operand(frame, operand)?;

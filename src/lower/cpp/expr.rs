@@ -3,7 +3,7 @@
 use super::{Argument, Category, Frame, Operand};
 use crate::ir::{Builtin, Expr, ExprKind, Initializer, Name, Path, TemplateArg, TypeExpr, UnaryOp};
 use crate::lower::Evaluator;
-use crate::lower::names::types::{ClassId, Kind, Type};
+use crate::lower::names::types::{Bits, ClassId, Kind, Type};
 use crate::lower::names::{Entity, Found, Scope, Want, leading_names};
 use crate::program::{Code, Gap, Outcome, Stop, TEXT_ADDRESS};
 use crate::source::Span;
@@ -25,6 +25,9 @@ impl<'a> Evaluator<'a> {
     pub(super) fn argument(&mut self, frame: &mut Frame, expr: &Expr) -> Outcome<Argument> {
         match &expr.kind {
             ExprKind::List(items) => Ok(Argument::List(self.arguments(frame, items)?, expr.span)),
+            ExprKind::Designated(name, value) => {
+                Ok(Argument::Designated(*name, Box::new(self.argument(frame, value)?)))
+            }
             _ => self.expr(frame, expr).map(Argument::One),
         }
     }
@@ -97,8 +100,8 @@ impl<'a> Evaluator<'a> {
                 if let Some(name) = name.filter(|_| *op == UnaryOp::AddressOf) {
                     self.bound_vector(frame, name, &mut operand);
                 }
-                let is_function = operand.category == Category::Value && self.kind(operand.ty) == Kind::Function;
-                let keeps_it = is_function && matches!(op, UnaryOp::AddressOf | UnaryOp::Deref);
+                let keeps_it = self.kind(operand.ty) == Kind::Function
+                    && (*op == UnaryOp::Deref || *op == UnaryOp::AddressOf && operand.category == Category::Value);
                 if keeps_it { Ok(operand) } else { self.unary(frame, *op, operand, span) }
             }
             ExprKind::Step { target, up, postfix } => self.step(frame, target, *up, *postfix, span),
@@ -136,7 +139,9 @@ impl<'a> Evaluator<'a> {
                 let bytes = if matches!(kind, ExprKind::SizeOf(_)) { size } else { alignment };
                 Ok(Operand::value(Code::Constant(bytes.into()), Type::SIZE, span))
             }
-            ExprKind::List(_) => Err(Stop::ill_formed("a braced list where a value is needed")),
+            ExprKind::List(_) | ExprKind::Designated(..) => {
+                Err(Stop::ill_formed("a braced list where a value is needed"))
+            }
             ExprKind::Lambda(lambda) => self.lambda(frame, lambda, span),
             ExprKind::Fold(op, sides) => self.fold(frame, *op, sides, span),
             ExprKind::PackSize(name) => match self.resolve_name(frame.scope, *name)? {
@@ -145,7 +150,6 @@ impl<'a> Evaluator<'a> {
             },
             ExprKind::Launch { .. } => Err(Stop::unsupported("a launch")),
             ExprKind::Expand(_) => Err(Stop::unsupported("this expansion of a pack")),
-            ExprKind::Designated(..) => Err(Stop::unsupported("a designated initializer")),
             ExprKind::Unsupported(what) => Err(Gap::Code(*what).into()),
             _ => Err(Stop::unsupported("a Python expression")),
         }
@@ -220,7 +224,8 @@ impl<'a> Evaluator<'a> {
             }
             Entity::Field(owner, field) => {
                 let object = object.map_or_else(|| self.this(frame, span), Ok)?;
-                self.field(object, owner, field, span)
+                let (place, bits) = self.field(object, owner, field, span)?;
+                Ok(if let Some(bits) = bits { self.read_bits(place, bits) } else { place })
             }
             Entity::Functions(overloads) if object.is_none() => {
                 let written = path.segments.last().and_then(|last| last.args.as_deref()).unwrap_or(&[]);
@@ -262,7 +267,14 @@ impl<'a> Evaluator<'a> {
         Operand::place(code, self.referent(ty), span)
     }
 
-    fn field(&mut self, object: Operand, owner: ClassId, field: Found<'a>, span: Span) -> Outcome<Operand> {
+    /// For a bit-field, the word that holds it.
+    pub(super) fn field(
+        &mut self,
+        object: Operand,
+        owner: ClassId,
+        field: Found<'a>,
+        span: Span,
+    ) -> Outcome<(Operand, Option<Bits>)> {
         let qualifiers = object.ty.qualifiers();
         let base = self.upcast(object, owner)?;
         let layout = self.layout(owner)?;
@@ -270,10 +282,10 @@ impl<'a> Evaluator<'a> {
         let found = found.ok_or_else(|| Stop::unsupported("this member"))?;
         let ty = if self.is_reference(found.ty) { found.ty } else { found.ty.with(qualifiers) };
         let mut address = base.offset(found.offset);
-        if self.is_tolerant && self.definition(owner)?.decl.traits.packed {
+        if self.is_tolerant && self.definition(owner)?.decl.traits.packing.is_some() {
             address = Code::Builtin(crate::program::Builtin::Unaligned, vec![address], span);
         }
-        Ok(self.variable_operand(address, ty, span))
+        Ok((self.variable_operand(address, ty, span), found.bits))
     }
 
     fn conditional(&mut self, frame: &mut Frame, condition: &Expr, arms: [&Expr; 2], span: Span) -> Outcome<Operand> {

@@ -282,21 +282,23 @@ impl<'a> Evaluator<'a> {
             return Ok(Found { decl, scope });
         }
         let missing = || Stop::mismatch(false, format!("cannot find the body of `{}`", decl.name));
-        let class = self.function(id).owner.and_then(|owner| self.class_of(owner)).ok_or_else(missing)?;
-        let owner = self.definition(class)?.decl;
-        let outside = self.declared_in(self.enclosing_namespace(scope), owner.name.join(decl.name));
-        for found in outside
-            .iter()
-            .filter(|candidate| candidate.decl.traits.defined && candidate.decl.traits.is_const == decl.traits.is_const)
-        {
-            // The definition may give the class's template parameters other names.
+        let class = self.function(id).owner.and_then(|owner| self.class_of(owner));
+        let owner = class.map_or(Ok(decl), |class| self.definition(class).map(|definition| definition.decl))?;
+        let name = if class.is_some() { owner.name.join(decl.name) } else { decl.name };
+        let is_alike = |other: &Decl| match class {
+            Some(_) => other.traits.is_const == decl.traits.is_const,
+            None => other.head().template.len() == decl.head().template.len(),
+        };
+        let outside = self.declared_in(self.enclosing_namespace(scope), name);
+        for found in outside.iter().filter(|candidate| candidate.decl.traits.defined && is_alike(candidate.decl)) {
+            // The definition may give the template's parameters other names.
             let renamed = self.block(scope);
             for (new, old) in found.decl.head().template.iter().zip(&owner.head().template) {
                 let entity = self.lookup(scope, old.name, Want::Any)?.ok_or_else(missing);
                 self.bind(renamed, new.name, entity);
             }
             let renamed = Found { decl: found.decl, scope: renamed };
-            if self.is_of_class(renamed, class)
+            if class.is_none_or(|class| self.is_of_class(renamed, class))
                 && self.parameter_types(renamed).is_ok_and(|params| params == self.function(id).params)
             {
                 return Ok(renamed);

@@ -160,6 +160,7 @@ fn flatten(arguments: Vec<Argument>, operands: &mut Vec<Operand>) {
         match argument {
             Argument::One(operand) => operands.push(operand),
             Argument::List(items, _) => flatten(items, operands),
+            Argument::Designated(_, value) => flatten(vec![*value], operands),
         }
     }
 }

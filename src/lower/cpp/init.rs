@@ -116,6 +116,7 @@ impl<'a> Evaluator<'a> {
                 return Ok(self.initialize_from_unknown(place, ty, operand));
             }
             Argument::One(operand) => operand,
+            Argument::Designated(..) => return Err(self.no_constructor(ty)),
             Argument::List(items, _) => {
                 let copies = matches!(items.as_slice(), [Argument::One(only)] if self.relation(only.ty, ty).is_some());
                 return if self.is_aggregate(ty)? && !copies && !items.is_empty() {
@@ -166,8 +167,18 @@ impl<'a> Evaluator<'a> {
         items: &mut VecDeque<Argument>,
         steps: &mut Vec<Code>,
     ) -> Outcome<()> {
-        for (part, offset) in self.parts(ty)? {
-            let Some(item) = items.pop_front() else { break };
+        let layout = self.class_of(ty).map(|class| self.layout(class)).transpose()?;
+        for (index, (part, offset)) in self.parts(ty)?.into_iter().enumerate() {
+            let field = layout.as_ref().and_then(|layout| layout.fields.get(index.checked_sub(layout.bases.len())?));
+            let item = match items.pop_front() {
+                Some(Argument::Designated(name, value)) if field.is_some_and(|field| field.decl.name == name) => *value,
+                Some(later @ Argument::Designated(..)) => {
+                    items.push_front(later);
+                    continue;
+                }
+                Some(item) => item,
+                None => break,
+            };
             let place = place.clone().offset(offset);
             let elides = match &item {
                 Argument::One(first) if self.is_aggregate(part)? && !self.is_unknown(first.ty) => {
@@ -176,7 +187,9 @@ impl<'a> Evaluator<'a> {
                 }
                 _ => false,
             };
-            if elides {
+            if let Some(bits) = field.and_then(|field| field.bits) {
+                steps.push(self.write_bits(frame, Operand::place(place, part, item.span()), bits, item)?);
+            } else if elides {
                 items.push_front(item);
                 self.nested(|this| this.initialize_parts(frame, (place, part), items, steps))?;
             } else {
@@ -239,7 +252,9 @@ impl<'a> Evaluator<'a> {
         let mut constructors = decl.members.iter().filter(|member| member.name == CONSTRUCTOR).peekable();
         let implicit = constructors.peek().is_none()
             || constructors.any(|constructor| constructor.traits.defaulted && constructor.params().is_empty());
-        let plain = self.layout(class)?.fields.iter().all(|field| matches!(field.variable.init, Initializer::Default));
+        let layout = self.layout(class)?;
+        let plain = !layout.is_polymorphic
+            && layout.fields.iter().all(|field| matches!(field.variable.init, Initializer::Default));
         self.parts(ty)?
             .into_iter()
             .try_fold(implicit && plain, |trivial, (part, _)| Ok(trivial && self.is_trivial(part)?))
@@ -348,10 +363,17 @@ impl<'a> Evaluator<'a> {
                     .map_err(|stop| stop.at(span))?,
             );
         }
+        steps.push(self.mark_class(this.code.clone(), [class; 2], span)?);
         for field in &layout.fields {
             let own = written.iter().find(|(path, _)| path.plain() == Some(field.variable.name));
             let (init, span) =
                 own.map_or((&field.variable.init, field.variable.span), |(path, init)| (init, path.span));
+            if let (Some(bits), [value]) = (field.bits, init.exprs()) {
+                let word = Operand::place(this.code.clone().offset(field.offset), field.ty, span);
+                let value = self.argument(frame, value)?;
+                steps.push(self.write_bits(frame, word, bits, value)?);
+                continue;
+            }
             steps.push(
                 self.initialize(frame, this.code.clone().offset(field.offset), field.ty, init, span)
                     .map_err(|stop| stop.at(span))?,

@@ -3,13 +3,14 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::destructors::Destructors;
 use super::overload::Style;
 use super::stmt::mentions_auto;
 use super::{Argument, Category, Frame, Operand, first_failure};
 use crate::ir::{Lambda, Name, TypeExpr};
 use crate::lower::Evaluator;
 use crate::lower::names::types::{Kind, Type};
-use crate::lower::names::{Entity, Scope, Want};
+use crate::lower::names::{Deduction, Entity, Scope, Want, leading_names};
 use crate::program::{Code, Outcome, Stop};
 use crate::source::Span;
 use crate::symbolic::IntType;
@@ -128,16 +129,20 @@ impl<'a> Evaluator<'a> {
     pub(super) fn call_closure(
         &mut self,
         frame: &mut Frame,
-        number: usize,
+        (number, template): (usize, &[Entity<'a>]),
         functor: Operand,
         arguments: Vec<Argument>,
         span: Span,
     ) -> Outcome<Operand> {
         let closure = self.closures[number].clone();
-        if !closure.lambda.template.is_empty() || closure.lambda.params.iter().any(|param| param.variadic) {
-            return Err(Stop::unsupported("a lambda with template parameters or a pack"));
+        let mut deduction = Deduction::of_lambda(&closure.lambda, closure.scope);
+        let is_deduced = closure.lambda.template.is_empty()
+            || deduction.give(template)
+                && self.deduce_from_arguments(&mut deduction, &closure.lambda.params, &arguments);
+        if !is_deduced {
+            return Err(Stop::ill_formed("a lambda does not take these arguments"));
         }
-        let scope = self.block(closure.scope);
+        let scope = self.conclude(deduction)?.1;
         let [address, this_slot, result] = [(); 3].map(|()| self.reserve(frame, Type::LONG));
         let (address, this_slot, result) = (Code::Local(address?), this_slot?, result?);
         let captures = address.clone().load(IntType::I64, span);
@@ -161,6 +166,7 @@ impl<'a> Evaluator<'a> {
         let declared_return = written.cloned().map(Rc::new);
         let mut inner =
             Frame { scope, this: closure.this, this_slot, returns, declared_return, result, ..frame.clone() };
+        inner.destructors = Destructors::default();
         let body = self.statements(&mut inner, &closure.lambda.body);
         (frame.size, frame.scalars, frame.arrays) = (inner.size, inner.scalars, inner.arrays);
         if let (None, Some(stop)) = (inner.returns, first_failure(&body)) {
@@ -182,21 +188,28 @@ impl<'a> Evaluator<'a> {
         lambda: &Lambda,
         arguments: Vec<Argument>,
     ) -> Outcome<Vec<Code>> {
-        if arguments.len() > lambda.params.len() {
-            return Err(Stop::ill_formed("too many arguments"));
-        }
         let (mut arguments, mut steps) = (arguments.into_iter(), Vec::new());
         for param in &lambda.params {
-            let argument = self.given_or_default(frame, arguments.next(), param, scope)?;
-            let ty = match &argument {
-                Argument::One(operand) if mentions_auto(&param.ty) => self.deduce_auto(&param.ty, operand),
-                _ => self.resolve_type(scope, &param.ty).map(|ty| self.decay(ty))?,
+            let scopes = match param.variadic {
+                true if mentions_auto(&param.ty) => vec![scope; arguments.len()],
+                true => self.expand(scope, &leading_names(|visit| param.ty.paths(visit)))?,
+                false => vec![scope],
             };
-            let offset = self.reserve(frame, ty)?;
-            steps.push(self.initialize_from(frame, Code::Local(offset), ty, argument, Style::Copy)?);
-            self.bind(scope, param.name, Ok(Entity::Local { frame: frame.id, offset, ty }));
+            let mut items = Vec::new();
+            for scope in scopes {
+                let argument = self.given_or_default(frame, arguments.next(), param, scope)?;
+                let ty = match &argument {
+                    Argument::One(operand) if mentions_auto(&param.ty) => self.deduce_auto(&param.ty, operand),
+                    _ => self.resolve_type(scope, &param.ty).map(|ty| self.decay(ty))?,
+                };
+                let offset = self.reserve(frame, ty)?;
+                steps.push(self.initialize_from(frame, Code::Local(offset), ty, argument, Style::Copy)?);
+                items.push(Entity::Local { frame: frame.id, offset, ty });
+            }
+            let entity = if param.variadic { Entity::Pack(items.into()) } else { items.swap_remove(0) };
+            self.bind(scope, param.name, Ok(entity));
         }
-        Ok(steps)
+        if arguments.next().is_some() { Err(Stop::ill_formed("too many arguments")) } else { Ok(steps) }
     }
 
     pub(super) fn reference_to(&mut self, target: Type) -> Type {

@@ -82,6 +82,7 @@ impl<'a> Evaluator<'a> {
                         self.instantiate_with(template, given)?
                     }
                     (Ok(Some(entity @ Entity::Type(_))), _) => entity,
+                    (Ok(Some(entity @ Entity::Template(_))), Some(_)) => entity,
                     (_, Some(given)) if let Ok(Some(Entity::Functions(all))) = self.lookup(home, *name, Want::Any) => {
                         self.as_argument(all, given)
                     }
@@ -140,6 +141,7 @@ impl<'a> Evaluator<'a> {
                     let data = Handed::Leaf(Concrete::Real(None));
                     let part = handed
                         .field(field.decl.name.as_str())
+                        .filter(|_| !field.decl.traits.bit_field)
                         .unwrap_or(if matches!(leaf, Some(Concrete::Real(_))) { &data } else { &Handed::Unknown });
                     self.lay((device, frame), offset + field.offset, field.ty, part, (name, span))?;
                 }

@@ -1,10 +1,13 @@
 //! Translates instantiated functions to the typed tree.
 
+mod bit_fields;
 mod bounds;
 mod builtin;
 mod call;
 mod convert;
 mod cute;
+mod destructors;
+mod dispatch;
 mod expr;
 mod fold;
 pub mod foreign;
@@ -32,7 +35,7 @@ pub(super) use statics::Static;
 use super::Evaluator;
 use super::names::types::Type;
 use super::names::{Entity, Scope};
-use crate::ir::{Expr, ExprKind, TypeExpr};
+use crate::ir::{Expr, ExprKind, Name, TypeExpr};
 use crate::machine::State;
 use crate::program::{COORDINATE_BYTES, COORDINATES, Code, MAX_PRIVATE_BYTES, Outcome, Stop};
 use crate::source::Span;
@@ -60,6 +63,7 @@ pub struct Frame {
     scalars: Vec<u32>,
     /// In a kernel, where each of its arrays lies, what marks an address as that array's, and its declaration.
     arrays: Vec<(u32, crate::program::Builtin, Span)>,
+    destructors: destructors::Destructors,
 }
 
 /// A translated expression.
@@ -96,6 +100,8 @@ impl Operand {
 enum Argument {
     One(Operand),
     List(Vec<Argument>, Span),
+    /// `.member = value`, in a list.
+    Designated(Name, Box<Argument>),
 }
 
 impl Argument {
@@ -103,12 +109,14 @@ impl Argument {
         match self {
             Argument::One(operand) => vec![operand],
             Argument::List(items, _) => items.iter().flat_map(Argument::operands).collect(),
+            Argument::Designated(_, value) => value.operands(),
         }
     }
 
     fn span(&self) -> Span {
         match self {
             Argument::One(Operand { span, .. }) | Argument::List(_, span) => *span,
+            Argument::Designated(_, value) => value.span(),
         }
     }
 }
@@ -129,6 +137,7 @@ impl<'a> Evaluator<'a> {
             is_tolerant: false,
             scalars: Vec::new(),
             arrays: Vec::new(),
+            destructors: destructors::Destructors::default(),
         }
     }
 

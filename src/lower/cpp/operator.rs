@@ -174,13 +174,19 @@ impl Evaluator<'_> {
         postfix: bool,
         span: Span,
     ) -> Outcome<Operand> {
-        let target = self.expr(frame, target)?;
-        let one = Operand::value(Code::Constant(1), Type::INT, span);
+        let (written, op) = (target, if up { BinaryOp::Add } else { BinaryOp::Sub });
+        let (target, one) = (self.expr(frame, written)?, Operand::value(Code::Constant(1), Type::INT, span));
+        if target.category == Category::Value
+            && let Some(result) =
+                self.assign_bits(frame, (Some(op), postfix), written, &Argument::One(one.clone()), span)?
+        {
+            return Ok(result);
+        }
         if self.class_of(target.ty).is_some() {
             let operands = [target].into_iter().chain(postfix.then_some(one)).map(Argument::One).collect();
             return self.call_operator(frame, if up { "++" } else { "--" }, operands, span);
         }
-        self.update(target, if up { BinaryOp::Add } else { BinaryOp::Sub }, one, postfix, span)
+        self.update(target, op, one, postfix, span)
     }
 
     pub(super) fn assign(
@@ -192,6 +198,11 @@ impl Evaluator<'_> {
         span: Span,
     ) -> Outcome<Operand> {
         let (target, value) = (self.expr(frame, left)?, self.argument(frame, right)?);
+        if target.category == Category::Value
+            && let Some(result) = self.assign_bits(frame, (op, false), left, &value, span)?
+        {
+            return Ok(result);
+        }
         match (op, self.class_of(target.ty), value) {
             (None, Some(_), value) => self.assign_object(frame, target, value, span),
             (Some(op), None, Argument::One(value)) => {

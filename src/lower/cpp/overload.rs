@@ -1,7 +1,7 @@
 //! Overload resolution. Where C++ would call a choice ambiguous, the first of the best is taken.
 
 use super::{Argument, Category};
-use crate::ir::{CONVERSION, Detail, Name, TypeExpr};
+use crate::ir::{CONVERSION, Detail, Name, Param, TypeExpr};
 use crate::lower::Evaluator;
 use crate::lower::names::types::{Kind, Type};
 use crate::lower::names::{Deduction, Entity, Found, leading_names, specificity};
@@ -30,7 +30,7 @@ impl<'a> Evaluator<'a> {
         request: &Request<'_, 'a>,
     ) -> Outcome<Option<FunctionId>> {
         let mut best: Option<((u32, bool, i32, bool), FunctionId)> = None;
-        let (mut doubt, mut viable) = (None, 0);
+        let (mut doubt, mut viable, mut has_open_constraint) = (None, 0, false);
         // An explicit specialization takes no part, and stands in for the instance of its template that is chosen.
         let has_template = candidates
             .iter()
@@ -40,9 +40,14 @@ impl<'a> Evaluator<'a> {
         {
             match self.nested(|this| this.viable(candidate, request)) {
                 Ok(Some((rank, specific, function))) => {
-                    let traits = candidate.decl.traits;
+                    let (traits, head) = (candidate.decl.traits, candidate.decl.head());
+                    match self.is_satisfied(Found { scope: self.function(function).scope, ..candidate }) {
+                        Some(false) => continue,
+                        verdict => has_open_constraint |= verdict.is_none(),
+                    }
                     viable += usize::from(traits.defined);
-                    let key = (rank, !candidate.decl.head().template.is_empty(), -specific, !traits.defined);
+                    let specific = 8 * specific + head.constraints.len() as i32;
+                    let key = (rank, !head.template.is_empty(), -specific, !traits.defined);
                     if best.is_none_or(|(least, _)| key < least) {
                         best = Some((key, function));
                     }
@@ -53,7 +58,7 @@ impl<'a> Evaluator<'a> {
         }
         let is_unknown =
             |argument: &Argument| matches!(argument, Argument::One(operand) if self.is_unknown(operand.ty));
-        if viable > 1 && request.args.iter().any(is_unknown) {
+        if viable > 1 && (has_open_constraint || request.args.iter().any(is_unknown)) {
             return Err(if candidates[0].decl.span.is_in_pack() {
                 Gap::UnknownType
             } else {
@@ -105,21 +110,10 @@ impl<'a> Evaluator<'a> {
         {
             return Ok(None);
         }
-        let mut specific = -i32::from(has_pack);
-        for (param, argument) in params[..fixed].iter().zip(request.args).filter(|_| traits.template) {
-            specific += specificity(&deduction, &param.ty);
-            if !self.deduce_from_call(&mut deduction, &param.ty, argument) {
-                return Ok(None);
-            }
-        }
-        if let (Some(pack), Some(rest)) = (params.get(fixed), request.args.get(fixed..)) {
-            let names = leading_names(|visit| pack.ty.paths(visit));
-            let deduce = |this: &mut Self, deduction: &mut _, item: usize| {
-                this.deduce_from_call(deduction, &pack.ty, &rest[item])
-            };
-            if !self.deduce_packs(&mut deduction, &names, rest.len(), deduce) {
-                return Ok(None);
-            }
+        let typed = params[..fixed].iter().take(request.args.len()).filter(|_| traits.template);
+        let specific = typed.map(|param| specificity(&deduction, &param.ty)).sum::<i32>() - i32::from(has_pack);
+        if (traits.template || has_pack) && !self.deduce_from_arguments(&mut deduction, params, request.args) {
+            return Ok(None);
         }
         let function = self.function_instance(candidate, deduction)?;
         if has_pack && self.function(function).params.len() != request.args.len().max(fixed) {
@@ -134,6 +128,27 @@ impl<'a> Evaluator<'a> {
             total = total.saturating_add(rank);
         }
         Ok(Some((total, specific, function)))
+    }
+
+    pub(super) fn deduce_from_arguments(
+        &mut self,
+        deduction: &mut Deduction<'a>,
+        params: &[Param],
+        args: &[Argument],
+    ) -> bool {
+        let fixed = params.iter().take_while(|param| !param.variadic).count();
+        if !params[..fixed]
+            .iter()
+            .zip(args)
+            .all(|(param, argument)| self.deduce_from_call(deduction, &param.ty, argument))
+        {
+            return false;
+        }
+        let (Some(pack), Some(rest)) = (params.get(fixed), args.get(fixed..)) else { return true };
+        let names = leading_names(|visit| pack.ty.paths(visit));
+        let deduce =
+            |this: &mut Self, deduction: &mut _, item: usize| this.deduce_from_call(deduction, &pack.ty, &rest[item]);
+        self.deduce_packs(deduction, &names, rest.len(), deduce)
     }
 
     fn deduce_from_call(&mut self, deduction: &mut Deduction<'a>, pattern: &TypeExpr, argument: &Argument) -> bool {
@@ -157,6 +172,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn rank(&mut self, argument: &Argument, to: Type, user: bool) -> Outcome<Option<u32>> {
         match (self.kind(to), argument) {
             (Kind::Unknown, _) => Ok(Some(USER)),
+            (_, Argument::Designated(..)) => Ok(None),
             (_, Argument::One(operand)) if self.is_unknown(operand.ty) => Ok(Some(STANDARD)),
             (Kind::Reference { target, rvalue }, _) => {
                 let binds_temporary = rvalue || target.is_const();

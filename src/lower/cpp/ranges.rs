@@ -77,7 +77,7 @@ impl Evaluator<'_> {
         {
             parts = self.parts(only)?;
         }
-        if parts.len() != variable.parts.len() {
+        if parts.len() != variable.parts.len() || self.has_bit_fields(ty) {
             return Err(Stop::unsupported("this structured binding"));
         }
         let mut steps = Vec::new();

@@ -16,7 +16,7 @@ use crate::symbolic::IntType;
 impl Evaluator<'_> {
     /// Translates statements in the frame's own scope, up to and including the first that fails.
     pub(in crate::lower) fn statements(&mut self, frame: &mut Frame, statements: &[Stmt]) -> Code {
-        let mut steps = Vec::new();
+        let (mut steps, alive) = (Vec::new(), frame.destructors.calls.len());
         for statement in statements {
             match self.nested(|this| this.statement(frame, statement)) {
                 Ok(Code::Sequence(inner)) => steps.extend(inner),
@@ -28,6 +28,7 @@ impl Evaluator<'_> {
                 }
             }
         }
+        steps.extend(frame.destructors.calls.drain(alive..).rev());
         if steps.len() == 1 { steps.swap_remove(0) } else { Code::Sequence(steps) }
     }
 
@@ -39,6 +40,14 @@ impl Evaluator<'_> {
         code
     }
 
+    /// A block that a `break` leaves.
+    fn breakable(&mut self, frame: &mut Frame, statements: &[Stmt]) -> Code {
+        let outer = std::mem::replace(&mut frame.destructors.past_break, frame.destructors.calls.len());
+        let code = self.scoped(frame, statements);
+        frame.destructors.past_break = outer;
+        code
+    }
+
     fn statement(&mut self, frame: &mut Frame, statement: &Stmt) -> Outcome<Code> {
         let span = statement.span;
         if matches!(statement.kind, StmtKind::LocalType | StmtKind::Declare(_) | StmtKind::Alias(..)) {
@@ -47,7 +56,11 @@ impl Evaluator<'_> {
         Ok(match &statement.kind {
             StmtKind::Expr(expr) => self.expr(frame, expr)?.code,
             StmtKind::Declare(variables) => {
-                Code::Sequence(variables.iter().map(|variable| self.declare(frame, variable)).collect::<Outcome<_>>()?)
+                let declare = |variable: &Variable| {
+                    let code = self.declare(frame, variable)?;
+                    self.plan_destruction(frame, variable).map(|()| code)
+                };
+                Code::Sequence(variables.iter().map(declare).collect::<Outcome<_>>()?)
             }
             StmtKind::Alias(name, ty) => {
                 let entity = self.resolve_type(frame.scope, ty).map(Entity::Type);
@@ -92,7 +105,9 @@ impl Evaluator<'_> {
                     .as_ref()
                     .map_or(Ok(Code::Constant(1)), |condition| self.expr_as(frame, condition, Type::BOOL))?;
                 let step = step.as_ref().map_or(Ok(Code::NOTHING), |step| self.expr_as(frame, step, Type::VOID))?;
-                let body = self.scoped(frame, std::slice::from_ref(body));
+                let outer = std::mem::replace(&mut frame.destructors.past_continue, frame.destructors.calls.len());
+                let body = self.breakable(frame, std::slice::from_ref(body));
+                frame.destructors.past_continue = outer;
                 Code::Loop { parts: Box::new([test, body, step]), test_first: *test_first, span }
             }
             StmtKind::Switch(value, cases) => {
@@ -100,16 +115,23 @@ impl Evaluator<'_> {
                 let mut arms = Vec::new();
                 for (label, body) in cases {
                     let label = label.as_ref().map(|label| self.constant(frame.scope, label)).transpose()?;
-                    arms.push((label.and_then(|(code, _)| code.constant()), self.scoped(frame, body)));
+                    arms.push((label.and_then(|(code, _)| code.constant()), self.breakable(frame, body)));
                 }
                 Code::Switch(value, arms, span)
             }
             StmtKind::Return(value) => {
-                Code::Return(Box::new(value.as_ref().map_or(Ok(Code::NOTHING), |value| self.result(frame, value))?))
+                let value = value.as_ref().map_or(Ok(Code::NOTHING), |value| self.result(frame, value))?;
+                if frame.destructors.calls.is_empty() {
+                    return Ok(Code::Return(Box::new(value)));
+                }
+                let kept = Code::Local(self.reserve(frame, Type::LONG)?);
+                let int = frame.returns.and_then(|ty| self.scalar(ty)).unwrap_or(IntType::I64);
+                let leave = Code::Return(Box::new(kept.clone().load(int, span)));
+                kept.store(value, int, span).then(frame.destructors.before(0, leave))
             }
-            StmtKind::Break => Code::Break,
-            StmtKind::Continue => Code::Continue,
-            StmtKind::Goto => return Err(Stop::unsupported("`goto`")),
+            StmtKind::Break => frame.destructors.before(frame.destructors.past_break, Code::Break),
+            StmtKind::Continue => frame.destructors.before(frame.destructors.past_continue, Code::Continue),
+            StmtKind::Goto(_) => return Err(Stop::unsupported("`goto`")),
             StmtKind::Throw => return Err(Stop::rejected("it throws")),
             StmtKind::Each(item, body) => {
                 let scope = self.block(frame.scope);
@@ -150,7 +172,7 @@ impl Evaluator<'_> {
                     declared.filter(|ty| !(is_own && matches!(ty, TypeExpr::Reference { rvalue: true, .. })));
                 self.deduce_auto(declared.unwrap_or(&TypeExpr::Auto), operand)
             }
-            (None, Argument::List(..)) => return Err(Stop::ill_formed("a braced list for an `auto` result")),
+            (None, _) => return Err(Stop::ill_formed("a braced list for an `auto` result")),
         };
         frame.returns = Some(ty);
         match (self.kind(ty), argument) {
@@ -195,6 +217,9 @@ impl Evaluator<'_> {
         let (offset, size) = (self.reserve(frame, ty)?, self.size_of(ty)?);
         if !frame.is_tolerant {
             return Ok((offset, Code::NOTHING));
+        } else if self.has_bit_fields(ty) {
+            // A word that is not known would stay so, whichever of its bits are set.
+            return Ok((offset, Code::Zero(Box::new(Code::Local(offset)), size, variable.span)));
         } else if matches!(self.kind(ty), Kind::Array(..)) {
             let element = self.size_of(self.innermost(ty))?;
             frame.arrays.push((offset, Builtin::Array(variable.name, size, element), variable.span));

@@ -1,12 +1,12 @@
-//! Class instances: their definition, their static assertions and their layout.
+//! Class instances: their definition and their static assertions.
 
 use std::rc::Rc;
 
 use super::packs::taken_by;
 use super::primary;
-use super::types::{Arg, Class, ClassId, Definition, Field, Kind, Layout, Members, Type};
+use super::types::{Arg, Class, ClassId, Definition, Kind, Members, Type};
 use super::{Entity, Found, Scope, ScopeKind};
-use crate::ir::{Decl, DeclKind, Detail, Name, Placement, Variable};
+use crate::ir::{Decl, DeclKind, Detail, Name, Variable};
 use crate::lower::Evaluator;
 use crate::program::{Outcome, Stop};
 
@@ -53,6 +53,15 @@ impl<'a> Evaluator<'a> {
         definition
     }
 
+    /// The classes that have been instantiated so far.
+    pub(in crate::lower) fn defined_classes(&self) -> Vec<ClassId> {
+        let classes = self.types.classes.iter().enumerate();
+        classes
+            .filter(|(_, class)| matches!(class.definition, Some(Ok(_))))
+            .map(|(number, _)| ClassId(number))
+            .collect()
+    }
+
     /// Fails if the condition is false or ill-formed, and says whether it could be evaluated.
     pub(in crate::lower) fn static_assert(&mut self, scope: Scope, condition: &crate::ir::Expr) -> Outcome<bool> {
         match self.constant(scope, condition) {
@@ -85,96 +94,11 @@ impl<'a> Evaluator<'a> {
         Ok(Definition { members, decl, scope: self.add_scope(Some(params), ScopeKind::Class(class)), bases, whole })
     }
 
-    pub(in crate::lower) fn layout(&mut self, class: ClassId) -> Outcome<Rc<Layout<'a>>> {
-        let definition = self.definition(class)?;
-        if let Some(known) = &self.types.classes[class.0].layout {
-            return known.clone();
-        }
-        self.types.classes[class.0].layout = Some(Err(Stop::ill_formed("a class that holds itself")));
-        let layout = self.nested(|this| this.lay_out(&definition)).map(Rc::new);
-        self.types.classes[class.0].layout = Some(layout.clone());
-        layout
-    }
-
-    fn lay_out(&mut self, definition: &Definition<'a>) -> Outcome<Layout<'a>> {
-        let mut layout = Layout { size: 0, alignment: 1, bases: Vec::new(), fields: Vec::new() };
-        let union = definition.decl.traits.union;
-        let place = |layout: &mut Layout<'a>, after: u32, (size, alignment): (u32, u32)| {
-            let offset = after.next_multiple_of(alignment);
-            layout.size = layout.size.max(offset + size);
-            layout.alignment = layout.alignment.max(alignment);
-            if layout.size > crate::program::MAX_PRIVATE_BYTES {
-                Err(Stop::unsupported("a class this large"))
-            } else {
-                Ok(offset)
-            }
-        };
-        for &base in &definition.bases {
-            let inner = self.layout(base)?;
-            let empty = inner.fields.is_empty() && inner.bases.is_empty();
-            let after = layout.size;
-            let offset = place(&mut layout, after, (if empty { 0 } else { inner.size }, inner.alignment))?;
-            layout.bases.push((base, offset));
-        }
-        let mut fields = Vec::new();
-        for decl in definition
-            .decl
-            .members
-            .iter()
-            .filter(|member| member.kind == DeclKind::Variable && !member.traits.is_static)
-        {
-            if decl.traits.bit_field {
-                return Err(Stop::unsupported("a bit-field").at(decl.name_span));
-            }
-            let (variable, ty) = self.variable_type(Found { decl, scope: definition.scope })?;
-            let (size, alignment) = self.size_and_alignment(ty)?;
-            fields.push((decl, variable, ty, (size, if definition.decl.traits.packed { 1 } else { alignment })));
-        }
-        // Each group is one field, or the fields of one anonymous union or struct.
-        for group in fields.chunk_by(|_, next| next.0.traits.placement != Placement::Own) {
-            let alignment = group.iter().map(|(.., (_, alignment))| *alignment).max().unwrap_or(1);
-            let start = if union { 0 } else { layout.size.next_multiple_of(alignment) };
-            let mut end = start;
-            for &(decl, variable, ty, extent) in group {
-                let after = if decl.traits.placement == Placement::Follows { end } else { start };
-                let offset = place(&mut layout, after, extent)?;
-                end = offset + extent.0;
-                layout.fields.push(Field { decl, variable, ty, offset });
-            }
-        }
-        if let Detail::Class { align: Some(align), .. } = &definition.decl.head().detail {
-            let alignment = match self.resolve_entity(definition.scope, align)? {
-                Entity::Type(ty) => Some(self.size_and_alignment(ty)?.1),
-                Entity::Constant(code, _) => code.constant().and_then(|value| u32::try_from(value).ok()),
-                _ => None,
-            };
-            let legal = alignment.filter(|&bytes| bytes == 0 || (bytes.is_power_of_two() && bytes <= 4096));
-            layout.alignment = layout.alignment.max(legal.ok_or_else(|| Stop::rejected("an illegal alignment"))?);
-        }
-        layout.size = layout.size.max(1).next_multiple_of(layout.alignment);
-        Ok(layout)
-    }
-
     pub(in crate::lower) fn variable_type(&mut self, found: Found<'a>) -> Outcome<(&'a Variable, Type)> {
         let Detail::Variable(variable) = &found.decl.head().detail else {
             return Err(Stop::syntax_error().at(found.decl.span));
         };
         Ok((variable, self.declared_type(found.scope, &variable.ty)?))
-    }
-
-    /// Where `base` lies in `class`, and how many steps up it is.
-    pub(in crate::lower) fn base_offset(&mut self, class: ClassId, base: ClassId) -> Option<(u32, u32)> {
-        if class == base {
-            return Some((0, 0));
-        }
-        if self.definition(class).ok()?.bases.is_empty() {
-            return None;
-        }
-        self.layout(class)
-            .ok()?
-            .bases
-            .iter()
-            .find_map(|&(direct, at)| self.base_offset(direct, base).map(|(offset, steps)| (at + offset, steps + 1)))
     }
 
     /// All declarations of a class or class template, of which `decl` is one.

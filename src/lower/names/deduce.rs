@@ -1,33 +1,57 @@
 //! Template argument deduction, for partial specializations and function templates.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::packs::{leading_names, pattern_of};
 use super::primary;
 use super::types::{Arg, ClassId, Kind, Type};
 use super::{Entity, Found, Scope, Want};
-use crate::ir::{Detail, ExprKind, Name, Path, TemplateArg, TypeExpr};
+use crate::ir::{DeclKind, Detail, ExprKind, Lambda, Name, Path, TemplateArg, TemplateParam, TypeExpr};
 use crate::lower::Evaluator;
 use crate::program::{Outcome, Stop};
 
 /// The arguments found so far for one template. Deduction only proposes them; substituting them back is the test.
 pub struct Deduction<'a> {
-    template: Found<'a>,
+    params: Params<'a>,
+    scope: Scope,
     pub args: Vec<Option<Entity<'a>>>,
+}
+
+#[derive(Clone)]
+enum Params<'a> {
+    Declared(&'a [TemplateParam]),
+    OfLambda(Arc<Lambda>),
+}
+
+impl std::ops::Deref for Params<'_> {
+    type Target = [TemplateParam];
+
+    fn deref(&self) -> &[TemplateParam] {
+        match self {
+            Params::Declared(params) => params,
+            Params::OfLambda(lambda) => &lambda.template,
+        }
+    }
 }
 
 impl<'a> Deduction<'a> {
     pub fn new(template: Found<'a>) -> Deduction<'a> {
-        Deduction { template, args: vec![None; template.decl.head().template.len()] }
+        let params = &template.decl.head().template;
+        Deduction { params: Params::Declared(params), scope: template.scope, args: vec![None; params.len()] }
+    }
+
+    pub fn of_lambda(lambda: &Arc<Lambda>, scope: Scope) -> Deduction<'a> {
+        Deduction { params: Params::OfLambda(Arc::clone(lambda)), scope, args: vec![None; lambda.template.len()] }
     }
 
     pub fn index_of(&self, name: Name) -> Option<usize> {
-        self.template.decl.head().template.iter().position(|param| param.name == name)
+        self.params.iter().position(|param| param.name == name)
     }
 
     /// Sets the arguments that are written out. Says whether the template has room for them.
     pub fn give(&mut self, given: &[Entity<'a>]) -> bool {
-        for (index, param) in self.template.decl.head().template.iter().enumerate().take(given.len()) {
+        for (index, param) in self.params.iter().enumerate().take(given.len()) {
             if param.variadic && !matches!(given[index], Entity::Pack(_)) {
                 self.args[index] = Some(Entity::Pack(given[index..].into()));
                 return true;
@@ -73,7 +97,7 @@ impl<'a> Evaluator<'a> {
         count: usize,
         mut deduce: impl FnMut(&mut Self, &mut Deduction<'a>, usize) -> bool,
     ) -> bool {
-        let params = &deduction.template.decl.head().template;
+        let params = &deduction.params;
         let indices = names.iter().filter_map(|&name| deduction.index_of(name));
         let open = indices.filter(|&index| params[index].variadic && deduction.args[index].is_none());
         let mut packs: Vec<(usize, Vec<Entity<'a>>)> = open.map(|index| (index, Vec::new())).collect();
@@ -112,7 +136,7 @@ impl<'a> Evaluator<'a> {
     fn deduce_named(&mut self, deduction: &mut Deduction<'a>, path: &Path, actual: Arg) -> bool {
         deduction.propose(path.plain(), actual);
         let Some((patterns, template)) = self.template_of(deduction, path) else { return true };
-        if template.decl.kind == crate::ir::DeclKind::Alias {
+        if template.decl.kind == DeclKind::Alias {
             return self.deduce_through_alias(deduction, patterns, template, actual);
         }
         let Arg::Type(actual) = actual else { return false };
@@ -157,10 +181,10 @@ impl<'a> Evaluator<'a> {
         }
         let mut outer = path.global.then(|| Entity::Namespace(Name::new("")));
         for segment in path.segments.iter() {
-            outer = Some(self.find_segment(outer, deduction.template.scope, segment, Want::Type).ok()??);
+            outer = Some(self.find_segment(outer, deduction.scope, segment, Want::Type).ok()??);
         }
         let Some(Entity::Template(template)) = outer else { return None };
-        Some((patterns, primary(&template).ok().filter(|found| found.decl.kind != crate::ir::DeclKind::Variable)?))
+        Some((patterns, primary(&template).ok().filter(|found| found.decl.kind != DeclKind::Variable)?))
     }
 
     /// `class` or the base of it that is an instance of `template`.
@@ -173,8 +197,8 @@ impl<'a> Evaluator<'a> {
 
     /// Fills in defaults, and returns the arguments with a scope that binds them.
     pub(in crate::lower) fn conclude(&mut self, deduction: Deduction<'a>) -> Outcome<(Vec<Arg>, Scope)> {
-        let (mut args, scope) = (Vec::new(), self.block(deduction.template.scope));
-        for (param, deduced) in deduction.template.decl.head().template.iter().zip(deduction.args) {
+        let (mut args, scope) = (Vec::new(), self.block(deduction.scope));
+        for (param, deduced) in deduction.params.iter().zip(deduction.args) {
             let entity = match (deduced, &param.default) {
                 (Some(entity), _) => entity,
                 (None, _) if param.variadic => Entity::Pack(Rc::new([])),
@@ -213,8 +237,9 @@ impl<'a> Evaluator<'a> {
                 _ => {}
             }
         }
-        let general =
-            template.iter().find(|candidate| !candidate.decl.traits.specialization && candidate.decl.traits.defined);
+        let is_defined =
+            |candidate: &Found<'a>| candidate.decl.traits.defined || candidate.decl.kind == DeclKind::Variable;
+        let general = template.iter().find(|candidate| !candidate.decl.traits.specialization && is_defined(candidate));
         match (best, doubt, general) {
             (Some((_, found)), ..) => Ok(found),
             (None, Some(stop), _) => Err(stop),
@@ -223,15 +248,26 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Whether an instance meets what its template requires. `None` if that cannot be worked out.
+    pub(in crate::lower) fn is_satisfied(&mut self, instance: Found<'a>) -> Option<bool> {
+        let mut verdict = Some(true);
+        for constraint in &instance.decl.head().constraints {
+            match self.constant(instance.scope, constraint) {
+                Ok((code, _)) if code.constant() == Some(0) => return Some(false),
+                Ok(_) => {}
+                Err(_) => verdict = None,
+            }
+        }
+        verdict
+    }
+
     fn match_specialization(
         &mut self,
         template: &[Found<'a>],
         found: Found<'a>,
         args: &[Arg],
     ) -> Outcome<Option<(i32, Scope)>> {
-        let Detail::Class { pattern, .. } = &found.decl.head().detail else {
-            return Err(Stop::syntax_error().at(found.decl.name_span));
-        };
+        let pattern = found.decl.pattern().ok_or_else(|| Stop::syntax_error().at(found.decl.name_span))?;
         let mut deduction = Deduction::new(found);
         if !self.deduce_args(&mut deduction, pattern, args) {
             return Ok(None);
@@ -240,7 +276,15 @@ impl<'a> Evaluator<'a> {
             pattern.iter().map(|arg| arg_specificity(&deduction, arg)).sum::<i32>() * 64 - deduction.args.len() as i32;
         let (_, scope) = self.conclude(deduction)?;
         let given = self.resolve_arguments(scope, pattern)?;
-        if given.len() > args.len() || !given.iter().zip(args).all(|(entity, &arg)| entity.is(arg)) {
+        let mut is_same = |(entity, &arg): (&Entity<'a>, &Arg)| match entity {
+            Entity::Template(template) => self.as_argument(Rc::clone(template), Vec::new()).is(arg),
+            _ => entity.is(arg),
+        };
+        if given.len() > args.len() || !given.iter().zip(args).all(&mut is_same) {
+            return Ok(None);
+        }
+        let is_satisfied = self.is_satisfied(Found { scope, ..found });
+        if !is_satisfied.ok_or_else(|| Stop::unsupported("this `requires` clause").at(found.decl.name_span))? {
             return Ok(None);
         }
         Ok((given.len() == args.len() || self.complete_args(template, given)?.0 == args).then_some((score, scope)))

@@ -46,6 +46,9 @@ impl<'a> Evaluator<'a> {
         }
         let using = using.clone();
         let entity = match bound.map(|entry| entry.1.clone()) {
+            Some(Binding::Known(Ok(Entity::Chosen(number)))) if !self.is_function(number) => {
+                Some(Entity::Template(self.chosen(number).0))
+            }
             Some(Binding::Known(entity)) => Some(entity?),
             Some(Binding::Lazy(choices)) if want != Want::Template => {
                 self.set_binding(block, name, Binding::Pending);

@@ -2,6 +2,7 @@
 
 mod class;
 mod deduce;
+mod layout;
 mod lookup;
 mod packs;
 mod resolve;
@@ -16,7 +17,7 @@ pub(super) use lookup::Want;
 pub(super) use packs::leading_names;
 
 use super::Evaluator;
-use crate::ir::{Decl, Name, TemplateArg};
+use crate::ir::{Decl, DeclKind, Name, TemplateArg};
 use crate::program::{Code, Outcome, Stop};
 use types::{Arg, ClassId, Type};
 
@@ -38,7 +39,7 @@ pub enum Entity<'a> {
     /// All declarations of a class, alias or variable template.
     Template(Rc<[Found<'a>]>),
     Functions(Rc<[Found<'a>]>),
-    /// A function that is a template's argument, by its number.
+    /// A function or a template that is a template's argument, by its number.
     Chosen(u32),
     Field(ClassId, Found<'a>),
     /// A variable with static storage that is not an integer constant.
@@ -59,7 +60,7 @@ impl Entity<'_> {
         match (self, arg) {
             (Entity::Type(ty), Arg::Type(actual)) => *ty == actual,
             (Entity::Constant(code, _), Arg::Value(actual, _)) => code.constant() == Some(actual),
-            (Entity::Chosen(number), Arg::Function(actual)) => *number == actual,
+            (Entity::Chosen(number), Arg::Chosen(actual)) => *number == actual,
             _ => false,
         }
     }
@@ -75,7 +76,7 @@ impl Entity<'_> {
     pub(super) fn from_arg(arg: Arg) -> Self {
         match arg {
             Arg::Type(ty) => Entity::Type(ty),
-            Arg::Function(number) => Entity::Chosen(number),
+            Arg::Chosen(number) => Entity::Chosen(number),
             Arg::Value(value, ty) => Entity::Constant(Rc::new(Code::Constant(value)), ty),
         }
     }
@@ -188,7 +189,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn as_argument(&mut self, overloads: Rc<[Found<'a>]>, arguments: Vec<Entity<'a>>) -> Entity<'a> {
         let is_same_argument = |(known, new): (&Entity<'a>, &Entity<'a>)| match new {
             Entity::Type(ty) => known.is(Arg::Type(*ty)),
-            Entity::Chosen(number) => known.is(Arg::Function(*number)),
+            Entity::Chosen(number) => known.is(Arg::Chosen(*number)),
             _ => new.as_integer().is_some_and(|value| known.as_integer() == Some(value)),
         };
         let ids = |overloads: &[Found<'a>]| Vec::from_iter(overloads.iter().map(|own| (own.decl.id(), own.scope)));
@@ -204,6 +205,15 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn chosen(&self, number: u32) -> (Rc<[Found<'a>]>, Vec<Entity<'a>>) {
         self.names.chosen[number as usize].clone()
+    }
+
+    fn is_function(&self, chosen: u32) -> bool {
+        self.names.chosen[chosen as usize].0.iter().all(|found| found.decl.kind == DeclKind::Function)
+    }
+
+    /// The numbers of the functions that have been named as values so far.
+    pub(super) fn chosen_functions(&self) -> Vec<u32> {
+        (0..self.names.chosen.len() as u32).filter(|&number| self.is_function(number)).collect()
     }
 
     /// The number of the function that a constant points to.

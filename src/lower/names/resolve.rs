@@ -147,9 +147,13 @@ impl<'a> Evaluator<'a> {
     ) -> Outcome<Arg> {
         match (entity, &param.ty) {
             (Entity::Type(ty), None) => Ok(Arg::Type(ty)),
-            (Entity::Chosen(number), Some(_)) => Ok(Arg::Function(number)),
+            (Entity::Chosen(number), _) => Ok(Arg::Chosen(number)),
+            (Entity::Template(template), None) => {
+                let chosen = self.as_argument(template, Vec::new());
+                self.fit_arg(params, param, chosen)
+            }
             (Entity::Constant(code, own), Some(_)) if let Some(number) = self.pointed_function(&code, own) => {
-                Ok(Arg::Function(number))
+                Ok(Arg::Chosen(number))
             }
             (Entity::Constant(code, own), Some(written)) => {
                 let ty =
@@ -200,7 +204,10 @@ impl<'a> Evaluator<'a> {
             self.close_block(params);
             return known;
         }
-        let entity = self.define(Found { decl: primary.decl, scope: params });
+        let entity = match template.iter().any(|found| found.decl.traits.specialization) {
+            true => self.select(&template, &key.2).and_then(|chosen| self.define(chosen)),
+            false => self.define(Found { decl: primary.decl, scope: params }),
+        };
         self.names.instances.insert(key, entity.clone());
         entity
     }

@@ -50,6 +50,12 @@ impl Type {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ClassId(pub(in crate::lower) usize);
 
+impl ClassId {
+    pub(in crate::lower) fn number(self) -> i64 {
+        self.0 as i64
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Void,
@@ -76,8 +82,8 @@ pub enum Kind {
 /// A template argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arg {
-    /// By its number among those that are chosen.
-    Function(u32),
+    /// A function or a template, by its number among those that are chosen.
+    Chosen(u32),
     Type(Type),
     Value(i64, Type),
 }
@@ -235,7 +241,7 @@ impl Evaluator<'_> {
             Arg::Value(value, Type::BOOL) => (value != 0).to_string(),
             Arg::Value(value, ty) if matches!(self.kind(ty), Kind::Enum(..)) => format!("{}({value})", self.spell(ty)),
             Arg::Value(value, _) => value.to_string(),
-            Arg::Function(number) => {
+            Arg::Chosen(number) => {
                 self.chosen(number).0.first().map(|own| self.qualified_name(*own)).unwrap_or_default()
             }
         }
@@ -266,6 +272,8 @@ pub struct Layout<'a> {
     pub alignment: u32,
     pub bases: Vec<(ClassId, u32)>,
     pub fields: Vec<Field<'a>>,
+    /// Whether it has a virtual method, and so starts with the address of a table.
+    pub is_polymorphic: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -274,6 +282,14 @@ pub struct Field<'a> {
     pub variable: &'a Variable,
     pub ty: Type,
     pub offset: u32,
+    pub bits: Option<Bits>,
+}
+
+/// The part of its type that a bit-field takes.
+#[derive(Clone, Copy)]
+pub struct Bits {
+    pub first: u32,
+    pub count: u32,
 }
 
 /// The members of a class by name, without its friends. All instances of a template share them.

@@ -74,7 +74,7 @@ impl<'a> Lowering<'_, 'a> {
             StmtKind::Assert(condition) if self.expr(condition)?.truth() == Some(false) && self.function.depth <= 1 => {
                 return Err(Stop::rejected("an assert fails"));
             }
-            StmtKind::Assert(_) => {}
+            StmtKind::Assert(_) | StmtKind::Using(_) => {}
             StmtKind::Throw => return Err(Stop::rejected("it raises an exception")),
             StmtKind::Unsupported(what) => return Err(Gap::Code(*what).into()),
             _ => return Err(Stop::unsupported("this statement in a kernel")),
