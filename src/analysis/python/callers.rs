@@ -170,7 +170,7 @@ impl<'a> Cover<'a> {
     /// The outermost callers within reach.
     pub fn roots(&self, entry: &Entry<'_>) -> Found<'a> {
         let (mut roots, mut seen) = (Vec::new(), FxHashSet::from_iter([entry.function.span]));
-        let (mut level, mut gap) = self.callers(entry);
+        let ((mut level, mut gap), mut circular) = (self.callers(entry), Vec::new());
         for hop in 1..=MAX_HOPS {
             for caller in std::mem::take(&mut level) {
                 if seen.len() > MAX_CALLERS {
@@ -180,11 +180,15 @@ impl<'a> Cover<'a> {
                     // One that is run with its parameters free stands for all of its own callers.
                     let (outer, cut) = if hop < MAX_HOPS { self.callers(&caller) } else { Found::default() };
                     gap = gap.or(cut);
-                    if outer.is_empty() { roots.push(caller) } else { level.extend(outer) }
+                    if outer.iter().all(|outer| seen.contains(&outer.function.span)) {
+                        if outer.is_empty() { &mut roots } else { &mut circular }.push(caller);
+                    }
+                    level.extend(outer);
                 }
             }
         }
-        first_roots((roots, gap))
+        // Callers are found by name, so a module and the function that it wraps may seem to call each other.
+        first_roots((if roots.is_empty() { circular } else { roots }, gap))
     }
 
     fn callers(&self, entry: &Entry<'_>) -> Found<'a> {
