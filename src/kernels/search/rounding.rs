@@ -196,6 +196,19 @@ impl Case<'_, '_> {
         })
     }
 
+    /// Whether an index takes only a remainder of an axis, by a count that owes nothing to an extent.
+    fn is_held_below_another(&self, index: Form, axis: Symbol, extent: Form) -> bool {
+        let (algebra, inputs) = (&self.trace.algebra, self.inputs(extent));
+        let is_other =
+            |by: Form| !self.inputs(by).is_empty() && inputs.iter().all(|&input| !algebra.mentions(by, input));
+        let mut atoms = algebra
+            .summands(index)
+            .into_iter()
+            .flat_map(|term| term.atoms)
+            .filter(|&atom| algebra.mentions(atom, axis));
+        atoms.all(|atom| matches!(algebra.as_atom(atom), Some(Atom::Apply(Function::Rem, _, by)) if is_other(by)))
+    }
+
     fn find_implied(&mut self, access: &Access) -> Vec<Implied> {
         let offset = self.trace[access.offset].form;
         let limits = self.limits(access.path, offset);
@@ -253,7 +266,10 @@ impl Case<'_, '_> {
                 .collect();
             for (extent, _) in tiles {
                 let points = self.round_points(access.path, &forms, extent);
-                let index = indices.iter().find(|(index, _)| self.runs_to(access.path, *index, extent, &points));
+                let index = indices.iter().find(|(index, _)| {
+                    !self.is_held_below_another(*index, axis, extent)
+                        && self.runs_to(access.path, *index, extent, &points)
+                });
                 found.extend(index.map(|&(index, divisor)| Implied { index, divisor, extent, limit: *limit }));
             }
         }
