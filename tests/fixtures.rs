@@ -155,6 +155,28 @@ fn a_launch_is_bound_to_a_kernel_in_another_file() {
 }
 
 #[test]
+fn another_branch_brings_back_no_fault_that_a_caller_in_another_file_rules_out() {
+    let header = "\
+template <int Bits> __global__ void look_up(float *out) {
+  extern __shared__ float table[];
+  table[threadIdx.x % 512] = 1;
+  __syncthreads();
+#ifdef SPREAD
+  out[2 * threadIdx.x] = table[0];
+#else
+  out[threadIdx.x] = table[0];
+#endif
+}
+template <int Bits> void launch(float *out) { static_assert(Bits <= 9); look_up<Bits><<<1, 512, 4 << Bits>>>(out); }
+";
+    let scratch = Scratch::with("table.cuh", header);
+    scratch.write("user.cu", "#include \"table.cuh\"\nvoid use_table(float *out) { launch<9>(out); }\n");
+    assert!(scratch.findings(&[]).is_empty());
+    scratch.replace("user.cu", "<9>", "<8>");
+    assert_eq!(scratch.findings(&[]), ["table.cuh:11 byte-count"]);
+}
+
+#[test]
 fn the_kernel_pack_in_the_manual_teaches_a_launcher_and_a_check() {
     let source = "\
         __global__ void bump(float *x, int n) { int i = blockIdx.x * 128 + threadIdx.x; if (i < n) x[i] += 1; }

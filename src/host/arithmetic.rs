@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::objects::DESIGNATED;
 use super::value::{BOOL, Place, Pointer, Record, Ty, Value};
 use super::{Flow, Meaning, Node, NodeId, NodeKind};
-use crate::ir::{BinaryOp, CONSTRUCTOR, Decl, Name};
+use crate::ir::{BinaryOp, CONSTRUCTOR, CONVERSION, Decl, Name};
 use crate::source::Span;
 use crate::symbolic::{Algebra, Atom, Form, Function, IntType, Interval, Role};
 
@@ -58,7 +58,7 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn truth(&mut self, value: &Value<'a>, span: Span) -> Form {
         match value {
-            Value::Pointer(pointer) if self.homes.contains_key(&pointer.buffer) => Form::ONE,
+            Value::Pointer(pointer) if self.is_present(pointer.buffer) => Form::ONE,
             Value::Pointer(pointer) => {
                 let (key, name) =
                     (format!("?{}", pointer.buffer.0), format!("{} != nullptr", self.trace[pointer.buffer].name));
@@ -369,6 +369,11 @@ impl<'a> Flow<'a, '_> {
             (Ty::Class(class), Value::Record(record)) if matches!(&record.ty, Ty::Class(given) if is_built_from(class.decl, given.decl.name)) => {
                 self.construct(ty, vec![(Place::Temporary(value), span)], span)
             }
+            (Ty::Class(class), Value::Record(record)) if matches!(&record.ty, Ty::Class(given) if converts_to(given.decl, class.decl.name)) =>
+            {
+                let is_meant = |made: &Value<'a>| matches!(made, Value::Record(made) if matches!(&made.ty, Ty::Class(own) if own.decl.name == class.decl.name));
+                self.converted_by_class(&value, span).filter(is_meant).unwrap_or(value)
+            }
             (Ty::Named(_), _) | (Ty::Class(_), Value::Record(_)) => value,
             (Ty::Class(_) | Ty::Array(..), Value::List(items)) => {
                 let args = items.iter().map(|value| (Place::Temporary(value.clone()), span)).collect();
@@ -397,7 +402,12 @@ impl<'a> Flow<'a, '_> {
                 let offset = self.merge(condition, &Value::Int(x.offset), &Value::Int(y.offset));
                 Value::Pointer(Pointer { offset: self.number(&offset, span), ..x.clone() })
             }
-            (Value::Null, other) | (other, Value::Null) => other.clone(),
+            (Value::Null, other) | (other, Value::Null) => {
+                if let Value::Pointer(pointer) = other {
+                    self.make_optional(pointer.buffer);
+                }
+                other.clone()
+            }
             (Value::Pointer(_), other @ (Value::Functions(_) | Value::Either(..)))
             | (other @ (Value::Functions(_) | Value::Either(..)), Value::Pointer(_)) => other.clone(),
             (Value::Pointer(x), other) | (other, Value::Pointer(x)) => {
@@ -481,4 +491,9 @@ fn is_built_from(class: &Decl, other: Name) -> bool {
         is_named
     };
     class.name != other && class.members_named(Name::new(CONSTRUCTOR)).any(takes_it)
+}
+
+/// Whether a class has a conversion function that names another class.
+fn converts_to(class: &Decl, other: Name) -> bool {
+    class.name != other && class.members_named(Name::new(CONVERSION)).any(|own| own.words().contains(&other))
 }

@@ -281,7 +281,13 @@ impl<'a> Flow<'a, '_> {
                 Value::Int(self.as_meant(thing, Meaning::Pitch, Interval::POSITIVE, IntType::U64))
             }
             ("set", [Value::Pointer(target), value]) => {
-                let name = Name::new(&self.trace[target.buffer].name);
+                let keys = self.homes.get(&target.buffer).map_or(&[][..], |home| &home.keys);
+                let member =
+                    keys.iter().rev().find_map(|key| if let Key::Member(name) = key { Some(*name) } else { None });
+                let name = match self.is_unset(target) {
+                    true => member.unwrap_or(Name::new("an allocation")),
+                    false => Name::new(&self.trace[target.buffer].name),
+                };
                 self.name_after(value, name, span);
                 self.store(&Place::Memory(target.clone(), Vec::new(), span), value.clone(), span);
                 value.clone()

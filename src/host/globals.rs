@@ -4,7 +4,7 @@ use super::Flow;
 use super::things::Origin;
 use super::value::scope::Entity;
 use super::value::{Place, Ty, Value};
-use crate::ir::Variable;
+use crate::ir::{Initializer, Variable};
 use crate::symbolic::{Form, Role};
 
 /// The first slots are kept for them, so that they are outside every branch and loop. Further ones stay free inputs.
@@ -20,15 +20,21 @@ impl<'a> Flow<'a, '_> {
         Place::Slot(slot, Vec::new())
     }
 
-    /// One inside a function holds what earlier runs have left, and then what this one assigns.
-    pub(super) fn static_variable(&mut self, variable: &Variable, ty: Ty<'a>) -> Place<'a> {
+    /// One inside a function holds what earlier runs have left, and then what this one assigns. None comes before `main`.
+    pub(super) fn static_variable(&mut self, variable: &'a Variable, ty: Ty<'a>) -> Place<'a> {
         let span = variable.span;
         if let Some(known) = self.statics.get(&span).filter(|_| self.device.is_none()) {
             return known.clone();
         }
         let origin = Origin::Spelled(format!("static {} {}", span.file.0, span.start));
         let thing = self.remembered(origin, |flow| flow.thing(variable.name.as_str(), Role::Opaque, Vec::new(), span));
-        let value = self.typed(thing, &ty, span);
+        let is_first = self.trace.entry.name == "main" && !self.has_lost_a_call && self.device.is_none();
+        let value = match (&variable.init, &ty) {
+            (Initializer::Default, Ty::Int(int)) if is_first => Value::Int(self.constant(0, *int, span)),
+            (Initializer::Default, Ty::Pointer(_)) if is_first => Value::Null,
+            (init, Ty::Int(_) | Ty::Pointer(_) | Ty::Class(_)) if is_first => self.initialize(&ty, init, span),
+            _ => self.typed(thing, &ty, span),
+        };
         match self.global_variable(value, ty.clone()) {
             Place::Temporary(value) => self.new_slot(value, ty),
             place => self.statics.entry(span).or_insert(place).clone(),
@@ -47,6 +53,7 @@ impl<'a> Flow<'a, '_> {
 
     /// A function that is not followed may fill in those that have only been given a default.
     pub(super) fn forget_global_constants(&mut self) {
+        self.has_lost_a_call = true;
         for slot in 0..self.global_count {
             let value = self.slots[slot].0.clone();
             if matches!(value, Value::Null) || matches!(value, Value::Int(_)) && self.known(&value).is_some() {

@@ -43,6 +43,7 @@ impl<'a> Flow<'a, '_> {
             escaped: false,
             is_unwritten: false,
             exposed: None,
+            is_optional: false,
         });
         BufferId(self.trace.buffers.len() as u32 - 1)
     }
@@ -54,6 +55,21 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn start_of(&mut self, buffer: BufferId, target: Ty<'a>) -> Pointer<'a> {
         let offset = self.constant(0, IntType::I64, self.site);
         self.retarget(Pointer { buffer, offset, target: Ty::Void }, target)
+    }
+
+    /// Whether a pointer into a buffer cannot be null: that to a variable, and one that the host has allocated on every way.
+    pub(super) fn is_present(&self, buffer: BufferId) -> bool {
+        let own = &self.trace[buffer];
+        self.homes.contains_key(&buffer) || own.is_unwritten && own.tensor.is_none() && !own.is_optional
+    }
+
+    /// Notes that a pointer into a buffer is null on another way. It is used only where it is set, so a check of its tensor
+    /// on that way holds for each use.
+    pub(super) fn make_optional(&mut self, buffer: BufferId) {
+        self.buffer_mut(buffer).is_optional = true;
+        if let Some(tensor) = self.trace[buffer].tensor.filter(|&own| self.trace[own].checked.is_some()) {
+            self.tensor_mut(tensor).may_be_checked = true;
+        }
     }
 
     pub(super) fn is_unset(&self, pointer: &Pointer<'a>) -> bool {

@@ -121,6 +121,8 @@ struct Flow<'a, 'l> {
     globals: names::Globals<'a>,
     /// How many of the first slots hold variables that are outside all functions.
     global_count: usize,
+    /// Whether a function was not followed, which may have run any other.
+    has_lost_a_call: bool,
     /// The slots among those of the static variables of functions.
     statics: FxHashMap<Span, value::Place<'a>>,
     python: python::State<'a, 'l>,
@@ -183,6 +185,7 @@ impl<'a, 'l> Flow<'a, 'l> {
             meanings: FxHashMap::default(),
             globals: names::Globals::default(),
             global_count: 0,
+            has_lost_a_call: false,
             statics: FxHashMap::default(),
             python: python::State::default(),
             homes: FxHashMap::default(),

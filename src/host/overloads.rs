@@ -130,6 +130,9 @@ impl<'a> Flow<'a, '_> {
         let score = |(param, actual): (&'a Param, &Ty<'a>)| {
             let wanted = self.within(Rc::clone(&scope), |flow| flow.resolve(&param.ty));
             match (self.same(&wanted, actual), &wanted, actual) {
+                (_, Ty::Int(_) | Ty::Float(_) | Ty::Pointer(_), Ty::Of(list)) if is_long_list(list) => -8,
+                // Only a class takes such a list, and one that is not in reach may be a handle.
+                (_, Ty::Class(_), Ty::Of(list)) if is_long_list(list) => 8,
                 (Some(true), ..) => 8,
                 (None, ..) => 4,
                 (_, Ty::Int(IntType::I32), Ty::Int(IntType { bits: ..32, .. })) => 7,
@@ -142,4 +145,9 @@ impl<'a> Flow<'a, '_> {
         let is_constrained = !function.decl.head().constraints.is_empty();
         Some(4 * fit - 16 * missing as i32 - 2 * i32::from(!template.is_empty()) + i32::from(is_constrained))
     }
+}
+
+/// Whether a value is a list in braces of more than one item.
+fn is_long_list(value: &Value<'_>) -> bool {
+    matches!(value, Value::List(items) if items.len() > 1)
 }

@@ -7,7 +7,7 @@ use super::Flow;
 use super::control::Exit;
 use super::objects::MAX_ELEMENTS;
 use super::repetition::{Loop, assigned_names, changed_by, innermost, root_name};
-use super::value::{Ty, Value};
+use super::value::{Ty, Value, data_members};
 use crate::ir::{DeclKind, Expr, ExprKind, Name};
 use crate::symbolic::Role;
 
@@ -143,7 +143,7 @@ impl<'a> Flow<'a, '_> {
         })
     }
 
-    fn is_table(&self, value: &Value<'a>) -> bool {
+    fn is_table(&mut self, value: &Value<'a>) -> bool {
         match value {
             Value::List(_) => true,
             Value::Pointer(pointer) => {
@@ -154,6 +154,13 @@ impl<'a> Flow<'a, '_> {
                     && record.ty.element().is_none() =>
             {
                 self.is_table(only)
+            }
+            Value::Record(record)
+                if let Ty::Class(class) = &record.ty
+                    && let [only] = Vec::from_iter(data_members(class.decl))[..] =>
+            {
+                self.things[record.thing].role == Role::Opaque
+                    && self.member_type(class, only.name).is_some_and(|ty| self.is_short_array(&ty))
             }
             Value::Record(record) => {
                 self.is_short_array(&record.ty)

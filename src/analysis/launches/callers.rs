@@ -5,7 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::{Arc, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::functions::{functions, handle};
 use crate::analysis::samples::is_sample;
@@ -71,6 +71,22 @@ impl<'a> CallGraph<'a> {
         let may_call = |caller: &Entry<'a>| callee.on_device || !caller.function.traits.kernel;
         callers.retain(|caller| caller.function.id() != callee.function.id() && may_call(caller));
         callers
+    }
+
+    /// Whether a function names one of some others in its file, or one that may call them.
+    pub fn leads_to<'e>(&self, file: FileId, from: &Entry<'a>, to: impl Iterator<Item = &'e Entry<'a>>) -> bool
+    where
+        'a: 'e,
+    {
+        let (words, mut pending) = (FxHashSet::from_iter(from.function.words()), Vec::from_iter(to.map(handle)));
+        let mut seen = FxHashSet::from_iter(pending.iter().copied());
+        while let Some(name) = pending.pop() {
+            if words.contains(&name) {
+                return true;
+            }
+            pending.extend(self.naming(file, name).iter().map(handle).filter(|&caller| seen.insert(caller)));
+        }
+        false
     }
 
     pub fn users(&self, file: FileId, callee: &Entry<'a>) -> Users {

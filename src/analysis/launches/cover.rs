@@ -41,6 +41,8 @@ pub(super) struct Cover<'a> {
     /// The file as it is checked. Only what is found in its plain form is shared with other files.
     outline: &'a Outline,
     is_variant: bool,
+    /// The `#if` branches that a variant takes.
+    pub branches: Vec<Span>,
     /// Where what was run is kept. A variant has its own.
     launches: &'a Launches,
     pub graph: CallGraph<'a>,
@@ -87,6 +89,7 @@ pub fn check(workspace: &Workspace, settings: &Settings, packs: &Packs, file: Fi
             file,
             outline,
             is_variant: branches.is_some(),
+            branches: branches.unwrap_or_default().to_vec(),
             launches,
             graph: CallGraph::new(workspace, file, outline, launches),
             promises: &promises,
@@ -189,10 +192,9 @@ impl<'a> Cover<'a> {
         // A `main` that only calls such functions still gives them its sizes, and links those that share variables.
         let is_main = |entry: &&Entry<'a>| entry.function.name == "main" && touches(entry) && branches.is_none();
         let main = entries.iter().find(is_main).filter(|main| {
-            let words = main.function.words();
             !sites.is_empty()
                 && hosts.iter().all(|host| !is_main(&host.0))
-                && hosts.iter().any(|host| words.contains(&host.0.function.name))
+                && self.graph.leads_to(self.file, main, hosts.iter().map(|host| host.0))
         });
         hosts.extend(main.map(|main| (main, Vec::new())));
         for (entry, own) in &hosts {

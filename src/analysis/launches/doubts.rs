@@ -27,6 +27,14 @@ impl<'a> Cover<'a> {
         if is_open(judged, &|_, _| true) && bindings::is_out_of_reach(self.workspace, self.packs, entry.function) {
             doubt(judged, &|_, _| true, &format!("nothing calls or binds `{}`", entry.function.name));
         }
+        // Outside its branches, a variant adds nothing to the plain run, which has the callers in other files.
+        let is_plain = |_: Kind, finding: &Finding| {
+            let mut places = finding.related.iter().map(|related| related.span).chain([finding.span]);
+            !self.branches.is_empty() && !places.any(|place| self.branches.iter().any(|branch| branch.overlaps(place)))
+        };
+        if !entry.on_device && is_open(judged, &is_plain) && !self.graph.users(file, entry).files.is_empty() {
+            doubt(judged, &is_plain, "its callers in other files were not followed with these `#if` branches");
+        }
         if !entry.on_device && is_open(judged, &is_of_sizes) {
             self.doubt_by_main(file, entry, judged);
         }

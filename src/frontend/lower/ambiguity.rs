@@ -130,12 +130,14 @@ pub fn starts_member_template(list: &[Token], at: usize) -> bool {
     close.is_some_and(|close| close > open + 1 && text(close) == ">" && text(close + 1) == "(")
 }
 
-/// Whether this opens the `(*rows)` of a statement `T (*rows)[N]`, which the grammar would take for the arguments of a call.
-pub fn declares_rows(list: &[Token], at: usize) -> bool {
+/// Whether this opens the `(*rows)` of a statement `T (*rows)[N]` or `void (*rows)(T)`, which the grammar would take for
+/// the arguments of a call.
+pub fn declares_pointer(list: &[Token], at: usize) -> bool {
     let text = |at: usize| list.get(at).map_or("", |token| token.text.as_str());
     let close = at + 3 + usize::from(text(at + 2) == "const");
-    if !matches!(text(at + 1), "*" | "&") || text(close) != ")" || text(close + 1) != "[" || !list[close - 1].is_word()
-    {
+    let is_type = || at > 0 && (super::builtin::builtin(text(at - 1)).is_some() || text(at - 1).ends_with("_t"));
+    let goes_on = || text(close + 1) == "[" || text(close + 1) == "(" && is_type();
+    if !matches!(text(at + 1), "*" | "&") || text(close) != ")" || !goes_on() || !list[close - 1].is_word() {
         return false;
     }
     let start =
@@ -147,5 +149,5 @@ pub fn declares_rows(list: &[Token], at: usize) -> bool {
     // To assign to an element of what a function returns looks the same. That takes no cast, and has no space.
     let value = (close..list.len().min(close + MAX_LOOKAHEAD)).find(|&next| matches!(text(next), "=" | ";"));
     let is_cast = value.is_some_and(|sign| text(sign) == ";" || matches!(text(sign + 1), "reinterpret_cast" | "("));
-    is_cast || list[at - 1].end < list[at].start || super::builtin::builtin(text(at - 1)).is_some()
+    is_cast || list[at - 1].end < list[at].start || is_type()
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::ambiguity::{
-    MAX_LOOKAHEAD, declares_rows, ends_a_cast, is_comparison, parenthesised_operand, starts_member_template,
+    MAX_LOOKAHEAD, declares_pointer, ends_a_cast, is_comparison, parenthesised_operand, starts_member_template,
 };
 use crate::frontend::attributes::PACKED;
 use crate::frontend::decoration::shouts;
@@ -44,7 +44,7 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
                 show("<", at);
                 open.push(Group::Decltype);
             }
-            "(" if declares_rows(list, at) => {
+            "(" if declares_pointer(list, at) => {
                 show("register", at);
                 open.push(Group::Parentheses);
             }

@@ -32,6 +32,8 @@ pub struct Buffer {
     pub is_unwritten: bool,
     /// How many runs came before host code could write it out of sight.
     pub exposed: Option<usize>,
+    /// Whether what points to it is null on some way through the host.
+    pub is_optional: bool,
 }
 
 #[derive(Clone, Debug, Default)]

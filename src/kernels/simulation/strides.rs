@@ -279,7 +279,11 @@ impl Ladder<'_, '_> {
                     let rank = view.layout(peer)?.sizes.len();
                     self.where_read(peer, rank - 1, rank, &read).map(|span| (Meant::StrideIsRead, span))
                 });
-                if follower.is_none() && peers.iter().all(|&peer| view.layout(peer).is_some()) {
+                let point = self.inputs.with_strides(self.trace, base);
+                let is_permuted = |&peer: &TensorId| {
+                    view.layout(peer).is_some() || view.shows_alike(self.trace, self.inputs, [peer, tensor], &point)
+                };
+                if follower.is_none() && peers.iter().all(is_permuted) {
                     continue;
                 }
                 intent = intent.or(follower).or(self.handled_peer(tensor, dense));

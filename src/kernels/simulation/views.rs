@@ -152,6 +152,13 @@ impl View {
         Some(Layout { sizes, strides, start: 0 })
     }
 
+    /// Whether the host code has a view of the first tensor that lies as the second does here.
+    pub fn shows_alike(&self, trace: &Trace<'_>, inputs: &Inputs, [base, other]: [TensorId; 2], point: &Point) -> bool {
+        let is_of_base = |own: &TensorId| matches!(trace[*own].source, Some(Source::Viewed(from, _)) if from == base);
+        let mut seen = trace.tensor_ids().filter(is_of_base).filter_map(|own| self.seen(trace, inputs, own, point));
+        self.layout(other).is_some_and(|other| seen.any(|own| own.sizes == other.sizes && own.strides == other.strides))
+    }
+
     /// Whether the host code takes it on the way to a run. `point` has what it tells.
     pub fn is_legal(&self, trace: &Trace<'_>, run: usize, point: &Point) -> bool {
         let guards = trace.runs[run].handover.iter().flat_map(|handover| trace.path(handover.path));

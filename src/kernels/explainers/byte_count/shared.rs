@@ -156,7 +156,12 @@ fn by_count(case: &mut Case<'_, '_>, access: &Access, bound: &Bound, bounds: &[B
         Atom::Symbol(symbol) if algebra.role(symbol) == Role::Input => bound.extent,
         _ => algebra.symbol(name.into(), Role::Input, Interval::NATURAL, &[]).1,
     };
-    let (moving, start) = algebra.split_axes(offset);
+    let (moving, mut start) = algebra.split_axes(offset);
+    // An access within a turn's own tile fills a gap that the index leaves, and reaches no further than the loop does.
+    let step = algebra.summands(moving).iter().map(|term| term.factor).max().unwrap_or(0);
+    if algebra.as_constant(start).is_some_and(|start| (0..step).contains(&start)) {
+        start = Form::ZERO;
+    }
     let last = algebra.shift(bound.extent, -MAX_LANES - bound.shift.max(0));
     let reach = algebra.mul(unit, last);
     let end = algebra.add(start, reach);

@@ -48,7 +48,13 @@ fn check_transfer(case: &mut Case<'_, '_>, transfer: &Transfer) {
         && buffer.extent.is_some_and(|extent| case.trace[extent].form == whole)
         && transfer.offset == Form::ZERO
         && transfer.rows.is_none();
+    // A part of a buffer may hold what is packed there from a buffer of another type.
+    let is_packed = |unit: Form| {
+        let mut sources = case.trace.transfers.iter().filter(|other| other.bytes == transfer.bytes && !other.writes);
+        transfer.offset != Form::ZERO && transfer.writes && sources.any(|source| source.element == Some(unit))
+    };
     let (unit, what) = match sizes[..] {
+        [only] if case.trace[only].form != element && is_packed(case.trace[only].form) => return,
         [only] if !is_any_type && factors(case, transfer.bytes).contains(&only) && case.trace[only].form != element => {
             (case.trace[only].form, "the size of another type")
         }
