@@ -319,7 +319,10 @@ fn rules_out(runs: &[&Judged], own: &Judged, finding: &Finding) -> bool {
         .any(|other| other.rules == finding.rules && (!other.pedantic || other.confidence == Confidence::Low));
     // A search that ran out of work without meeting the fault leaves an unknown check in the finding's place.
     let gave_up = |check: &Check| matches!(check.verdict, Verdict::Unknown(Gap::Limit(Limit::SearchSteps, _), _));
-    !shows && (is_dead || again.iter().any(|check| check.verdict.is_decided() || gave_up(check)))
+    // Through a caller, the tensor has its own extent, and the search is for an overrun of that.
+    let mut at_access = runs.iter().flat_map(|run| &run.checks).filter(|check| check.span == finding.span);
+    let is_searched = finding.rules == [Rule::UnguardedTail] && at_access.any(gave_up);
+    !shows && (is_dead || is_searched || again.iter().any(|check| check.verdict.is_decided() || gave_up(check)))
 }
 
 /// Adds the calls of each caller that does not rule a finding out, since a change there decides it too.
