@@ -47,7 +47,7 @@ impl<'a> Flow<'a, '_> {
         let args = self.arguments(args);
         self.site = span;
         let result = match (name, args.as_slice()) {
-            ("item" | "append" | "resize" | "begin", [(list, _), rest @ ..]) => {
+            ("item" | "push" | "resize" | "begin", [(list, _), rest @ ..]) => {
                 return Some(self.place_word(name, list, rest, span).unwrap_or_default());
             }
             ("data", [(list, _)]) if let Some(first) = self.place_word("begin", list, &[], span) => return Some(first),

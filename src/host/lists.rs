@@ -109,7 +109,7 @@ impl<'a> Flow<'a, '_> {
                 let key = self.key_at(usize::try_from(self.known(&index)?).ok().filter(|&at| at < items.len())?);
                 Some(self.member(list.clone(), key))
             }
-            ("append", _) if items.len() < MAX_ELEMENTS => {
+            ("push", _) if items.len() < MAX_ELEMENTS => {
                 let item = match args {
                     [(only, _)] if let given @ Value::List(_) = self.quietly(|flow| flow.fetch(only)) => {
                         self.convert(given, &element, span)
