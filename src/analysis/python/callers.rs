@@ -36,7 +36,7 @@ impl<'a> Cover<'a> {
                 |user: &Entry<'a>| self.own_text(user).any(|text| text.contains(kernel.function.name.as_str()));
             found.extend(self.names.naming(class, class.name, true).0.into_iter().filter(names_it));
         }
-        found.retain(|entry| !entry.function.traits.kernel || self.may_launch(entry) || !self.has_index(entry));
+        found.retain(|entry| !self.is_on_device(entry));
         first_roots((found, gap))
     }
 
@@ -44,8 +44,10 @@ impl<'a> Cover<'a> {
         self.own_text(entry).any(|text| holds_launch(text, &self.packs.python.launches))
     }
 
-    fn has_index(&self, entry: &Entry<'a>) -> bool {
-        self.own_text(entry).any(|text| holds_any(text, &self.packs.python.indices))
+    /// Such a function calls no host code, so it means something else by a host function's name.
+    fn is_on_device(&self, entry: &Entry<'a>) -> bool {
+        let has_index = || self.own_text(entry).any(|text| holds_any(text, &self.packs.python.indices));
+        entry.function.traits.kernel && !self.may_launch(entry) && has_index()
     }
 
     /// Drops the findings that every caller rules out, and binds through the callers what could not be bound without.
@@ -195,7 +197,7 @@ impl<'a> Cover<'a> {
         let name = handle(entry);
         let is_importable = entry.around.is_empty() || name != entry.function.name;
         let (mut found, gap) = self.names.naming(entry.function, name, is_importable);
-        found.retain(|entry| handle(entry) != name && !is_example(entry));
+        found.retain(|entry| handle(entry) != name && !is_example(entry) && !self.is_on_device(entry));
         let home = entry.function.span.file;
         for operator in operators::names_of(self.workspace, self.packs, home, name.as_str()) {
             let users = self.names.calling(home, Name::new(operator)).unwrap_or_default();
