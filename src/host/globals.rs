@@ -53,8 +53,27 @@ impl<'a> Flow<'a, '_> {
 
     /// A function that is not followed may fill in those that have only been given a default.
     pub(super) fn forget_global_constants(&mut self) {
+        self.forget_statics();
+        self.forget_constants(0..self.global_count);
+    }
+
+    /// Any call that is not followed may lead to a function with a static variable.
+    pub(super) fn forget_statics(&mut self) {
         self.has_lost_a_call = true;
-        for slot in 0..self.global_count {
+        let slots =
+            self.statics.values().filter_map(|place| if let Place::Slot(slot, _) = place { Some(*slot) } else { None });
+        let mut slots = Vec::from_iter(slots.filter(|_| self.device.is_none()));
+        slots.sort_unstable();
+        for &slot in &slots {
+            if matches!(self.slots[slot].0, Value::Record(_)) {
+                self.forget_cleared(&Place::Slot(slot, Vec::new()));
+            }
+        }
+        self.forget_constants(slots);
+    }
+
+    fn forget_constants(&mut self, slots: impl IntoIterator<Item = usize>) {
+        for slot in slots {
             let value = self.slots[slot].0.clone();
             if matches!(value, Value::Null) || matches!(value, Value::Int(_)) && self.known(&value).is_some() {
                 self.blur(Place::Slot(slot, Vec::new()), Form::ZERO);

@@ -131,7 +131,7 @@ impl<'a> Flow<'a, '_> {
             let wanted = self.within(Rc::clone(&scope), |flow| flow.resolve(&param.ty));
             match (self.same(&wanted, actual), &wanted, actual) {
                 (_, Ty::Int(_) | Ty::Float(_) | Ty::Pointer(_), Ty::Of(list)) if is_long_list(list) => -8,
-                // Only a class takes such a list, and one that is not in reach may be a handle.
+                // Only a class takes such a list. A type that is not in reach may be none, and ranks below it.
                 (_, Ty::Class(_), Ty::Of(list)) if is_long_list(list) => 8,
                 (Some(true), ..) => 8,
                 (None, ..) => 4,

@@ -46,6 +46,10 @@ impl<'a> Flow<'a, '_> {
             return result;
         }
         let values: Vec<Value<'a>> = args.iter().map(|(place, _)| self.load(place)).collect();
+        // A method of a library's object does not call back into the project.
+        if object.is_none_or(|place| matches!(self.type_at(place), Ty::Class(class) if !class.decl.span.is_in_pack())) {
+            self.forget_statics();
+        }
         let whole = object.map(|place| self.quietly(|flow| flow.fetch(place)));
         let inputs: Vec<Form> = values.iter().flat_map(|value| self.forms_in(value)).collect();
         let scalars =
@@ -131,7 +135,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// Forgets the parts of an object that are zero, null or empty, which code that is not followed may fill in.
-    fn forget_cleared(&mut self, place: &Place<'a>) {
+    pub(super) fn forget_cleared(&mut self, place: &Place<'a>) {
         if self.device.is_none() {
             let value = self.quietly(|flow| flow.fetch(place));
             self.without_cleared(&value).into_iter().for_each(|rest| self.store(place, rest, self.site));
