@@ -11,7 +11,7 @@ use super::value::{Argument, Function, Key, Overloads, Place, Ty, Value};
 use super::{Flow, HELPER_STEPS, KERNEL_STEPS};
 use crate::ir::{
     CONSTRUCTOR, Decl, Detail, Expr, ExprKind, Lambda, Name, OMITTED_COPY, Obstacle, Param, Path, TemplateParam,
-    TypeExpr,
+    TypeExpr, shares,
 };
 use crate::program::{Gap, Limit};
 use crate::source::Span;
@@ -285,18 +285,17 @@ impl<'a> Flow<'a, '_> {
     ) -> (Rc<Scope<'a>>, Vec<Entity<'a>>) {
         self.deduce_from_call(params, args, template, &mut deduced);
         let (scope, arguments) = self.with_deduced(outer, template, deduced);
-        for (index, param) in params.iter().enumerate() {
-            let entity =
-                self.within(Rc::clone(&scope), |flow| match (args.get(index..).unwrap_or(&[]), &param.default) {
-                    (rest, _) if param.variadic => {
-                        Entity::Pack(rest.iter().map(|(place, span)| Entity::Argument(place.clone(), *span)).collect())
-                    }
-                    ([(place, span), ..], _) => Entity::Place(flow.pass(param, place, *span)),
-                    ([], default) => {
-                        let place = default.as_ref().map(|default| flow.place(default)).unwrap_or_default();
-                        Entity::Place(flow.pass(param, &place, param.span))
-                    }
-                });
+        for (param, own) in shares(params, args.len()) {
+            let entity = self.within(Rc::clone(&scope), |flow| match (args.get(own).unwrap_or(&[]), &param.default) {
+                (rest, _) if param.variadic => {
+                    Entity::Pack(rest.iter().map(|(place, span)| Entity::Argument(place.clone(), *span)).collect())
+                }
+                ([(place, span), ..], _) => Entity::Place(flow.pass(param, place, *span)),
+                ([], default) => {
+                    let place = default.as_ref().map(|default| flow.place(default)).unwrap_or_default();
+                    Entity::Place(flow.pass(param, &place, param.span))
+                }
+            });
             scope.bind(param.name, entity);
         }
         (scope, arguments)

@@ -131,7 +131,10 @@ impl<'a> Flow<'a, '_> {
                 known: !matches!(place, Place::Temporary(Value::Void)),
             }
         };
-        let parameters = decl.params().iter().zip(args).map(describe).collect();
+        let parameters = crate::ir::shares(decl.params(), args.len())
+            .filter_map(|(param, own)| Some((param, args.get(own)?.first()?)))
+            .map(describe)
+            .collect();
         let template_arguments = arguments.iter().map(|argument| self.template_value(argument)).collect();
         let (title, namespace, run) = (
             format!("{}{}", decl.name, self.spell_arguments(&arguments)),

@@ -6,7 +6,7 @@ use super::Flow;
 use super::objects::constructors;
 use super::value::scope::{Entity, Scope};
 use super::value::{Argument, Class, Place, Ty, Value};
-use crate::ir::{Decl, DeclKind, Detail, Expr, ExprKind, Param, Segment, TemplateArg, TemplateParam, TypeExpr};
+use crate::ir::{Decl, DeclKind, Detail, Expr, ExprKind, Param, Segment, TemplateArg, TemplateParam, TypeExpr, shares};
 use crate::symbolic::Role;
 
 /// What is known so far of each template parameter.
@@ -187,8 +187,8 @@ impl<'a> Flow<'a, '_> {
         template: &[TemplateParam],
         deduced: &mut Deduced<'a>,
     ) {
-        for (index, param) in params.iter().enumerate().take(args.len()).filter(|_| !template.is_empty()) {
-            let own = if param.variadic { &args[index..] } else { &args[index..=index] };
+        for (param, own) in shares(params, args.len()).filter(|_| !template.is_empty()) {
+            let Some(own @ [_, ..]) = args.get(own) else { continue };
             let passed = |(place, _): &Argument<'a>| match (self.type_at(place), &param.ty) {
                 (Ty::Array(element, _), ty) if !matches!(ty, TypeExpr::Reference { .. }) => Ty::Pointer(element),
                 (ty, _) => ty,

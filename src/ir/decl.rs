@@ -303,6 +303,16 @@ pub struct Param {
     pub variadic: bool,
 }
 
+/// Each parameter, with those of `count` arguments that go to it. Packs share out evenly what the others leave.
+pub fn shares(params: &[Param], count: usize) -> impl Iterator<Item = (&Param, std::ops::Range<usize>)> {
+    let packs = params.iter().filter(|param| param.variadic).count();
+    let each = (count + packs).saturating_sub(params.len()) / packs.max(1);
+    params.iter().scan(0, move |next, param| {
+        let first = std::mem::replace(next, *next + if param.variadic { each } else { 1 });
+        Some((param, first..*next))
+    })
+}
+
 #[derive(Debug, Default)]
 pub struct Body {
     /// A constructor's member and base initializers.

@@ -1,5 +1,6 @@
 //! The number of elements of a tensor whose rank is not known, and of the parts of its shape.
 
+use crate::host::value::python::Object;
 use crate::host::value::{Ty, Value};
 use crate::host::{Flow, Meaning, NodeId, NodeKind, TensorId};
 use crate::ir::BinaryOp;
@@ -40,6 +41,26 @@ impl<'a> Flow<'a, '_> {
             self.python.parts.insert(record.thing, part);
         }
         value
+    }
+
+    pub(super) fn note_part(&mut self, made: TensorId, shape: &Value<'a>) {
+        let (open, others): (Vec<_>, Vec<_>) = self.spread(shape).into_iter().partition(Value::is_spread);
+        if let [only] = &open[..]
+            && let Some(Object::Spread(Value::Record(list))) = only.object()
+            && let Some(&part) = self.python.parts.get(&list.thing)
+        {
+            self.python.made_from_parts.insert(made, (part, others.len()));
+        }
+    }
+
+    /// The rank of a tensor that was made from a part of another's shape says what that one's is, on this path alone.
+    pub(super) fn settle_part(&mut self, made: TensorId, rank: i64, span: Span) {
+        let Some(&((tensor, edge), others)) = self.python.made_from_parts.get(&made) else { return };
+        let rank = rank - others as i64 + edge.abs();
+        for axis in (0..rank).filter(|_| self.rank_of(tensor).is_none()).collect::<Vec<_>>() {
+            let [from_first, from_last] = [axis, axis - rank].map(|axis| self.py_size(tensor, axis));
+            self.equate(from_first, from_last, span);
+        }
     }
 
     /// The product of a part of a shape. `None` for any other value.

@@ -122,6 +122,8 @@ pub(super) struct State<'a, 'l> {
     counts: FxHashMap<TensorId, NodeId>,
     /// The slices of such a tensor's shape, and their products.
     parts: FxHashMap<ThingId, counts::Part>,
+    /// The tensors that were allocated with such a part, each with the number of its other sizes.
+    made_from_parts: FxHashMap<TensorId, (counts::Part, usize)>,
     part_counts: FxHashMap<counts::Part, NodeId>,
     views: FxHashMap<TensorId, views::View<'a>>,
     /// The tensors that are one of two, by a condition.

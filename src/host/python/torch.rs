@@ -204,7 +204,9 @@ impl<'a> Flow<'a, '_> {
 
     fn allocate(&mut self, shape: &Value<'a>, span: Span) -> Value<'a> {
         let tensor = Tensor { dense: true, allocated: true, ..self.shaped_by(shape, span) };
-        self.make_tensor(tensor, span).0
+        let (value, made) = self.make_tensor(tensor, span);
+        self.note_part(made, shape);
+        value
     }
 
     /// A tensor with the sizes that a list gives. Around a part of unknown length they count from the two ends.

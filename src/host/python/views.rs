@@ -37,6 +37,7 @@ impl<'a> Flow<'a, '_> {
             args.iter().map(|argument| self.known(argument).filter(|place| place.abs() <= 64)).collect();
         if word == "permute" && places.is_some() {
             self.set_rank(self.shaped(tensor), args.len() as i64);
+            self.settle_part(tensor, args.len() as i64, span);
         }
         let (Some(mut axes), Some(places)) = (self.axes_of(tensor, span), places) else {
             return Some(self.vague_view(tensor, matches!(word, "unsqueeze" | "squeeze"), span));

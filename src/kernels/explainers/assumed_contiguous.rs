@@ -75,15 +75,14 @@ fn contradiction(case: &Case<'_, '_>, id: TensorId, access: &Access) -> Option<(
         .flat_map(|tensor| [Some(tensor), trace[tensor].shaped_like.filter(|_| trace[tensor].dense)])
         .flatten()
         .collect();
-    // In Python, whose wrappers check what may well have gaps, a vector of weights or of offsets is no peer of a batch.
+    // Wrappers check what may well have gaps, so a vector of weights or of offsets is no peer of a batch.
     let axes = case.axes(trace[access.offset].form);
     let is_alike = |peer: TensorId| {
         let is_of_peer = |other: &&Access| {
             trace[other.buffer].tensor.is_some_and(|tensor| tensor == peer || trace[tensor].shaped_like == Some(peer))
         };
-        !trace.is_python
-            || trace[peer].given
-                && case.accesses.iter().filter(is_of_peer).any(|other| case.axes(trace[other.offset].form) == axes)
+        trace[peer].given
+            && case.accesses.iter().filter(is_of_peer).any(|other| case.axes(trace[other.offset].form) == axes)
     };
     let handled = peers
         .iter()

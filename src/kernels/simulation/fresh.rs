@@ -11,7 +11,7 @@ use crate::lower::Handed;
 use crate::machine::block::{Allocation, Written};
 use crate::program::{Gap, Shadow};
 use crate::source::Span;
-use crate::symbolic::Symbol;
+use crate::symbolic::{Atom, Form, Function, Symbol};
 
 /// Of a pitched copy, no more rows than this are told apart.
 const MAX_ROWS: i128 = 1 << 16;
@@ -210,6 +210,20 @@ impl Stage<'_, '_> {
         (is_callers || is_last || is_returned) && is_final || self.use_after(run, buffer, 0).is_some()
     }
 
+    /// Whether an element lies in what the host has added to an extent, by rounding it up to a multiple.
+    fn is_past_a_rounded_size(&self, sizes: &[Form], mut element: i128) -> bool {
+        let algebra = &self.trace.algebra;
+        sizes.iter().rev().any(|&size| {
+            let Some(length) = self.value(size).filter(|&length| length > 0) else { return false };
+            let (index, free) = (element % length, self.inputs.free_in(algebra, &[size]));
+            element /= length;
+            let is_rounded = matches!(&algebra.summands(size)[..], [term] if term.factor > 1
+                && matches!(term.atoms[..], [atom] if matches!(algebra.as_atom(atom), Some(Atom::Apply(Function::Div, ..)))));
+            let is_added = |given: i128| given <= index && length < 2 * given.max(algebra.summands(size)[0].factor);
+            is_rounded && matches!(free[..], [only] if self.point.get(only).is_some_and(is_added))
+        })
+    }
+
     /// The bytes that the host uses after a whole run, and that nothing has written. A buffer of which nothing at all is
     /// written is a placeholder.
     pub fn holes(&self, run: usize, allocations: &[Allocation]) -> Vec<Tail> {
@@ -230,7 +244,8 @@ impl Stage<'_, '_> {
             let index = first / allocation.element;
             let is_padding = handed.builtin.is_none()
                 && self.trace[buffer].tensor.is_none()
-                && written.has_any(index * allocation.element, (index + 1) * allocation.element);
+                && written.has_any(index * allocation.element, (index + 1) * allocation.element)
+                || self.is_past_a_rounded_size(&handed.sizes, index.into());
             let place = allocation.usage.place.unwrap_or((used.span, None));
             let (name, delivery) = (allocation.name, Some(used.span));
             (!is_padding).then_some(Tail {

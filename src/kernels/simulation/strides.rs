@@ -208,11 +208,38 @@ impl Ladder<'_, '_> {
         uncalled.or(copied).or(self.handled_peer(tensor, dense)).or(own.gradient.then_some((Meant::Gradient, own.span)))
     }
 
+    /// Whether each block that touches one tensor reaches as far into the other. A vector of weights is indexed as a
+    /// batch is only in the first block.
+    fn are_alike_in_each_block(&self, both: [TensorId; 2], dense: &Observation) -> bool {
+        let [own, other] = both.map(|tensor| {
+            let mut hulls = FxHashMap::<[u32; 3], (i64, i64)>::default();
+            for visit in &dense.record.visits {
+                let Some(&(buffer, element)) = dense.buffers.get(visit.allocation) else { continue };
+                if self.trace[buffer].tensor == Some(tensor) {
+                    let (least, most) = visit.offsets.range();
+                    let hull = hulls.entry(visit.block).or_insert((i64::MAX, i64::MIN));
+                    *hull = (hull.0.min(least / element), hull.1.max(most / element));
+                }
+            }
+            hulls
+        });
+        own.iter().all(|(block, hull)| other.get(block).is_none_or(|theirs| theirs == hull))
+    }
+
     fn handled_peer(&self, tensor: TensorId, dense: &Observation) -> Option<(Meant, Span)> {
-        let trace = self.trace;
-        self.peers(tensor, dense).into_iter().flat_map(|peer| trace.holders(peer)).find_map(|peer| {
-            let span = trace[peer].checked.or(trace[peer].copied).filter(|_| trace[peer].given && peer != tensor)?;
-            Some((Meant::PeerIsHandled(peer), span))
+        let (trace, mut peers) = (self.trace, self.peers(tensor, dense));
+        peers.sort_unstable();
+        peers.dedup();
+        // One number for each block is indexed as any table with a single column is.
+        let is_own =
+            |visit: &&Visit| dense.buffers.get(visit.allocation).is_some_and(|own| trace[own.0].tensor == Some(tensor));
+        let has_lanes = dense.record.visits.iter().filter(is_own).any(|visit| visit.offsets.as_uniform().is_none());
+        peers.retain(|&peer| has_lanes && self.are_alike_in_each_block([tensor, peer], dense));
+        // A test whose answer is dropped handles the peer no better than it does this one.
+        let is_asked = trace[tensor].checked.is_some();
+        peers.into_iter().flat_map(|peer| trace.holders(peer)).find_map(|peer| {
+            let span = trace[peer].checked.filter(|_| !is_asked).or(trace[peer].copied);
+            Some((Meant::PeerIsHandled(peer), span.filter(|_| trace[peer].given && peer != tensor)?))
         })
     }
 
@@ -261,9 +288,11 @@ impl Ladder<'_, '_> {
         let slipped = Vec::from_iter(slips.iter().map(|slip| slip.1));
         for (visit, tensor, places) in slips {
             let mut intent = intent;
-            // Two of the caller's tensors may have to be laid out alike, unless the code asks each for its strides.
+            // Two of the caller's tensors may have to be laid out alike, unless the kernel is given the strides of each.
             let (own, is_other) = (&self.trace[tensor], view.layout(tensor).is_none());
-            intent.take_if(|_| is_other && own.given && own.strides.is_empty());
+            let shares_a_stride =
+                || changed.is_some_and(|changed| self.shares_innermost_stride(tensor, changed, &view));
+            intent.take_if(|_| is_other && own.given && (own.strides.is_empty() || shares_a_stride()));
             // A table of indices in another layout is filled with other ones.
             let is_from_the_changed = |(number, &(buffer, _)): (usize, &(BufferId, i64))| {
                 self.trace[buffer].tensor.is_some_and(|table| view.layout(table).is_some())
@@ -293,6 +322,15 @@ impl Ladder<'_, '_> {
                 self.slips.push(Slip { visit, tensor, changed, view: view.clone(), places, intent });
             }
         }
+    }
+
+    /// Whether a change is of another tensor's innermost stride, and the kernel takes one such stride for both.
+    fn shares_innermost_stride(&self, tensor: TensorId, (other, change): (TensorId, Change), view: &View) -> bool {
+        let (rank, passed) = (view.layout(other).map_or(0, |own| own.sizes.len()), self.passed_symbols(self.run()));
+        let times = |own: TensorId| {
+            passed.iter().filter(|&&symbol| self.where_read(own, rank - 1, rank, &[symbol]).is_some()).count()
+        };
+        matches!(change, Change::Pad(axis, _) if axis + 1 == rank) && times(tensor) == 0 && times(other) == 1
     }
 
     /// Whether a view says where the elements of a tensor lie.

@@ -142,8 +142,19 @@ impl<'l> Ladder<'l, '_> {
         let unstated =
             inputs.sizes().filter(|input| input.kind == Kind::Scalar && !inputs.is_stated(algebra, input.symbol));
         let pins = Vec::from_iter(unstated.map(|input| (input.symbol, 1)));
-        let other = (pins.len() > 1).then(|| inputs.nearest(self.trace, point, &pins)).flatten();
-        other.is_some_and(|other| cures(&self.look_for(&other, &[symptom]), symptom))
+        // So is an extent that nobody asks for, if it misleads only through a stride that another tensor shares.
+        let own = symptom.buffer().and_then(|buffer| self.trace[buffer].tensor).filter(|&own| self.trace[own].given);
+        let is_unasked = |input: &&Input| {
+            matches!(input.kind, Kind::Extent(other) if own.is_some_and(|own| self.trace.shaped(own) != other))
+                && !self.is_argument(input)
+                && !self.is_bound(input)
+                && !self.is_in_grid(input)
+        };
+        let extents = Vec::from_iter(inputs.sizes().filter(is_unasked).map(|input| (input.symbol, 1)));
+        [(pins, 2), (extents, 1)].into_iter().filter(|(pins, least)| pins.len() >= *least).any(|(pins, _)| {
+            let other = inputs.nearest(self.trace, point, &pins);
+            other.is_some_and(|other| cures(&self.look_for(&other, &[symptom]), symptom))
+        })
     }
 
     /// Whether a race in the caller's memory goes once one of the numbers that may be strides is far below or above the
@@ -167,14 +178,22 @@ impl<'l> Ladder<'l, '_> {
             })
     }
 
-    /// A point at which a symptom goes since several extents of a caller's tensor have grown, of which the grid is not made.
-    pub fn grown_to_fit(&mut self, point: &Point, symptom: &Symptom) -> Option<Point> {
+    /// A point at which a symptom goes since several extents of a caller's tensor have changed, of which the grid is not
+    /// made. They grow for an overrun. For a tail they shrink, if the grid is made from other tensors alone.
+    pub fn made_to_fit(&mut self, point: &Point, symptom: &Symptom) -> Option<Point> {
         let (inputs, tensor) = (self.inputs, self.trace.shaped(self.trace[symptom.buffer()?].tensor?));
-        let greatest = inputs.sizes().filter_map(|input| point.get(input.symbol)).max()?;
-        let own = inputs.sizes().filter(|input| input.kind == Kind::Extent(tensor) && !self.is_in_grid(input));
-        let pins = Vec::from_iter(own.map(|input| (input.symbol, lcm(greatest, input.multiple))));
-        let other = inputs.nearest(self.trace, point, &pins).filter(|_| pins.len() > 1 && is_of_an_access(symptom))?;
-        cures(&self.look_for(&other, &[symptom]), symptom).then_some(other)
+        let (counted, own): (Vec<&Input>, Vec<&Input>) =
+            inputs.sizes().filter(|input| input.kind == Kind::Extent(tensor)).partition(|input| self.is_in_grid(input));
+        let size = match symptom {
+            Symptom::Tail(_) => counted.is_empty().then_some(2)?,
+            _ => {
+                inputs.sizes().filter_map(|input| point.get(input.symbol)).max().filter(|_| is_of_an_access(symptom))?
+            }
+        };
+        let pins = Vec::from_iter(own.iter().map(|input| (input.symbol, lcm(size, input.multiple))));
+        let other = inputs.nearest(self.trace, point, &pins).filter(|_| pins.len() > 1)?;
+        let run = self.look_for(&other, &[symptom]);
+        (cures(&run, symptom) || !is_of_an_access(symptom) && run.is_clean()).then_some(other)
     }
 
     fn try_way(&mut self, point: &Point, way: &Way<'l>, symptoms: &[&Symptom], all: &mut [Trials<'l>], may_skip: bool) {

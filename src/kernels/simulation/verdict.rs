@@ -28,8 +28,8 @@ impl<'l> Ladder<'l, '_> {
         // The trials have a budget of their own, so that the rungs before them take no verdict away.
         let (mut clean, before) = (None, std::mem::take(&mut self.work));
         for (symptom, mut trials) in symptoms.iter().zip(self.try_changes(point, &symptoms)) {
-            if let Some(grown) = trials.cures.is_empty().then(|| self.grown_to_fit(point, symptom)).flatten() {
-                clean = clean.or(Some(grown));
+            if let Some(fitting) = trials.cures.is_empty().then(|| self.made_to_fit(point, symptom)).flatten() {
+                clean = clean.or(Some(fitting));
                 continue;
             }
             let mut is_error = self.is_error(symptom, point, &trials, intent);

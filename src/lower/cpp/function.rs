@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Frame;
 use super::stmt::mentions_auto;
 use super::streamline::streamline;
-use crate::ir::{CONSTRUCTOR, Decl, DeclKind, Detail, Param, TypeExpr};
+use crate::ir::{CONSTRUCTOR, Decl, DeclKind, Detail, Param, TypeExpr, shares};
 use crate::lower::Evaluator;
 use crate::lower::names::types::{Arg, ClassId, Kind, Type};
 use crate::lower::names::{Deduction, Entity, Found, Scope, Want, leading_names};
@@ -241,20 +241,17 @@ impl<'a> Evaluator<'a> {
             frame.declared_return = Some(Rc::new(returns.clone()));
         }
         let mut slots = Vec::from_iter(this.map(|_| IntType::I64));
-        let mut pack = Vec::new();
-        for (param, ty) in spread(definition, params.len()).zip(params) {
-            // A class is passed as the address of the caller's copy.
-            let ty = if self.class_of(ty).is_some() { self.reference_to(ty) } else { ty };
-            let local = Entity::Local { frame: frame.id, offset: slots.len() as u32 * SLOT_BYTES, ty };
-            if param.variadic {
-                pack.push(local)
-            } else {
-                self.bind(scope, param.name, Ok(local))
+        for (param, own) in shares(definition.params(), params.len()) {
+            let mut locals = Vec::new();
+            for &ty in params.get(own).unwrap_or_default() {
+                // A class is passed as the address of the caller's copy.
+                let ty = if self.class_of(ty).is_some() { self.reference_to(ty) } else { ty };
+                locals.push(Entity::Local { frame: frame.id, offset: slots.len() as u32 * SLOT_BYTES, ty });
+                slots.push(self.scalar(ty).unwrap_or(IntType::I64));
             }
-            slots.push(self.scalar(ty).unwrap_or(IntType::I64));
-        }
-        if let Some(param) = definition.params().iter().find(|param| param.variadic) {
-            self.bind(scope, param.name, Ok(Entity::Pack(pack.into())));
+            if let Some(entity) = if param.variadic { Some(Entity::Pack(locals.into())) } else { locals.pop() } {
+                self.bind(scope, param.name, Ok(entity));
+            }
         }
         frame.result = slots.len() as u32 * SLOT_BYTES;
         slots.push(IntType::I64);
@@ -315,11 +312,9 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// The parameter that each of `count` arguments goes to. A pack takes those that the others leave.
+/// The parameter that each of `count` arguments goes to.
 pub fn spread(function: &Decl, count: usize) -> impl Iterator<Item = &Param> {
-    let params = function.params();
-    let times = move |param: &Param| if param.variadic { (count + 1).saturating_sub(params.len()) } else { 1 };
-    params.iter().flat_map(move |param| std::iter::repeat_n(param, times(param)))
+    shares(function.params(), count).flat_map(|(param, own)| own.map(move |_| param))
 }
 
 pub(in crate::lower) fn first_failure(code: &Code) -> Option<&Stop> {

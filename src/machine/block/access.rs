@@ -113,7 +113,9 @@ impl Device {
             new.renew();
             if let (Space::Shared, Some(size)) = (new.space, new.size) {
                 let others = self.allocations.iter().map(|known| known.window).filter(|&window| window > 0);
-                new.window = ((others.min().unwrap_or(WINDOW_BYTES) - size) & !1023).max(0);
+                // It is aligned as far as any declaration could usefully ask, so that flipping a bit stays inside it.
+                let alignment = 1 << size.max(1024).ilog2();
+                new.window = ((others.min().unwrap_or(WINDOW_BYTES) - size) & -alignment).max(0);
             }
             let is_same = |known: &Allocation| known.space == Space::DynamicShared && new.space == known.space;
             let place = self.allocations.iter().position(is_same).unwrap_or(self.allocations.len());

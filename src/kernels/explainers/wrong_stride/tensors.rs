@@ -168,7 +168,12 @@ fn of_digit(
             None
         }
         (Some(taken), Some(axis)) if taken.owner == tensor && (taken.axis < 0) == (axis < 0) => {
-            let wanted = wanted(axis)?;
+            // Two indices with one bound cannot both run over that axis.
+            let has_it = |other: &Digit| {
+                used(case, indexed, other).is_some_and(|stride| stride.owner == tensor && stride.axis == axis)
+                    && axis_of(case, indexed, tensor, other) == Some(axis)
+            };
+            let wanted = wanted(axis).filter(|_| !indexed.digits.iter().any(has_it))?;
             Some(Suspect::new(
                 taken.form,
                 wanted.form,
