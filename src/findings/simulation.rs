@@ -23,6 +23,8 @@ pub struct Simulation {
     pub status: Status,
     /// Whether the code leaves none of its sizes open.
     pub is_fixed: bool,
+    /// Whether its sizes, or the way to it, hang on code that was not followed.
+    pub is_vague: bool,
     pub gaps: Vec<(Gap, Span)>,
     /// The accesses that were made.
     pub reached: Vec<Span>,
@@ -37,6 +39,7 @@ impl Simulation {
         Simulation {
             status: Status::NotRun,
             is_fixed: false,
+            is_vague: true,
             gaps: vec![(gap, span)],
             reached: Vec::new(),
             kernel: None,

@@ -47,6 +47,12 @@ pub fn is_header(path: &Path) -> bool {
     })
 }
 
+/// How many folders two paths start with alike, and how many letters their files' names do.
+pub fn likeness(a: &Path, b: &Path) -> (usize, usize) {
+    let [x, y] = [a, b].map(|path| path.file_name().unwrap_or_default().as_encoded_bytes());
+    (a.iter().zip(b).take_while(|(a, b)| a == b).count(), x.iter().zip(y).take_while(|(x, y)| x == y).count())
+}
+
 /// Where definitions for `input` are looked for: its repository, else the working directory, else the input itself.
 pub fn workspace_root(input: &Path, working_directory: &Path) -> PathBuf {
     let folder = if input.is_dir() { input } else { input.parent().unwrap_or(input) };

@@ -14,7 +14,8 @@ mod write;
 pub use attributes::Attributes;
 pub use decode::{Decoded, Readable, decode, describe, read, splice};
 pub use discover::{
-    EXTENSIONS, has_extension, is_header, is_python, is_vendored, normalize, real_path, repository, workspace_root,
+    EXTENSIONS, has_extension, is_header, is_python, is_vendored, likeness, normalize, real_path, repository,
+    workspace_root,
 };
 pub use generated::read_handwritten;
 pub use git::{EntryKind, Git};

@@ -17,6 +17,11 @@ fn bindings<'t>(packs: &Packs, text: &'t str) -> Vec<(&'t str, Vec<&'t [u8]>)> {
     let binding = |(index, &start): (usize, &usize)| {
         let call = &text[start..starts.get(index + 1).copied().unwrap_or(text.len())];
         let arguments = call.trim_start().strip_prefix('(')?.split(';').next()?.trim_start();
+        // A macro may stand around the name, as `TORCH_SELECTIVE_NAME` does.
+        let inside = arguments
+            .split_once('(')
+            .filter(|(word, _)| word.bytes().all(|own| own == b'_' || own.is_ascii_uppercase()));
+        let arguments = inside.map_or(arguments, |(_, inside)| inside.trim_start());
         let (first, rest) = match arguments.strip_prefix('"') {
             Some(quoted) => quoted.split_once('"')?,
             None => arguments.split_once(',')?,
@@ -65,6 +70,24 @@ pub fn names_of(workspace: &Workspace, packs: &Packs, function: Name, home: File
     names.sort_unstable();
     names.dedup();
     names.into_iter().map(Name::new).collect()
+}
+
+/// The files that bind a name to a function of `home`, and those that bind it to another.
+pub fn binders_of(
+    workspace: &Workspace,
+    packs: &Packs,
+    name: Name,
+    (home, function): (FileId, Name),
+) -> [Vec<FileId>; 2] {
+    let files = |word: Name, is_its: &dyn Fn(&[&[u8]]) -> bool| {
+        let all = near(workspace, packs, word.as_str(), home).into_iter();
+        Vec::from_iter(all.filter(|binding| name == binding.1 && is_its(&binding.2)).map(|binding| binding.0))
+    };
+    // Several extensions may each have a function of that name.
+    let mut own = files(function, &|words| words.contains(&function.as_str().as_bytes()));
+    own = if own.contains(&home) { vec![home] } else { own.into_iter().take(1).collect() };
+    let others = Vec::from_iter(files(name, &|_| true).into_iter().filter(|file| !own.contains(file)));
+    [own, others]
 }
 
 /// The words of what a name in Python may be bound to, each with the file that binds it.

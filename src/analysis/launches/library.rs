@@ -11,7 +11,7 @@ use crate::frontend;
 use crate::host::{self, Declared, Told};
 use crate::ir::{CONVERSION, Decl, DeclKind, Expr, Name, Outline};
 use crate::packs::Packs;
-use crate::source::{FileId, Span};
+use crate::source::{self, FileId, Span};
 
 /// How many calls deep a launch is looked for, and in how many files a definition.
 const MAX_CALL_DEPTH: usize = 8;
@@ -111,14 +111,18 @@ impl<'a> Library<'a> {
         let files = Mentions::of(self.workspace).files(name.as_str(), from);
         // A kernel that is compiled apart from its launches lies in a file that has none.
         let is_kernel = host::Library::declared(self, name).iter().any(|(_, decl)| decl.traits.kernel);
-        let defined =
-            files.filter(|(_, has_launch)| *has_launch || is_kernel).take(4 * MAX_DEFINERS).filter_map(|(path, _)| {
-                let file = self.workspace.id(path);
-                let found = self.outline(file)?.anywhere(name).filter(|(_, decl)| {
-                    decl.kind == DeclKind::Function && decl.traits.defined && !decl.traits.is_static
-                });
-                Some((file, found.collect::<Vec<_>>())).filter(|(_, definitions)| !definitions.is_empty())
-            });
+        let files = files.filter(|(_, has_launch)| *has_launch || is_kernel).take(4 * MAX_DEFINERS);
+        // Of those that are equally near, `scale.cpp` is linked with `scale_kernel.cu`.
+        let mut files = Vec::from_iter(files.map(|(path, _)| path));
+        files.sort_by_key(|path| std::cmp::Reverse(source::likeness(from, path)));
+        let defined = files.into_iter().filter_map(|path| {
+            let file = self.workspace.id(path);
+            let found = self
+                .outline(file)?
+                .anywhere(name)
+                .filter(|(_, decl)| decl.kind == DeclKind::Function && decl.traits.defined && !decl.traits.is_static);
+            Some((file, found.collect::<Vec<_>>())).filter(|(_, definitions)| !definitions.is_empty())
+        });
         defined.take(MAX_DEFINERS).collect()
     }
 
@@ -196,7 +200,7 @@ impl<'a> host::Library<'a> for Library<'a> {
     fn defined_elsewhere(&self, name: Name) -> Rc<[Declared<'a>]> {
         let definers = self.definers(name);
         // What the definition can see comes first from here on, since each file may have its own helper of one name.
-        if self.widen(&mut self.reach().borrow_mut(), definers.iter().map(|(file, _)| *file)) {
+        if self.widen(&mut self.reach().borrow_mut(), definers.iter().rev().map(|(file, _)| *file)) {
             self.is_widened.set(true);
             self.declared.borrow_mut().clear();
         }

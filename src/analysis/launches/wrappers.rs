@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::bindings::names_of;
+use super::bindings::{names_of, targets_of};
 use super::cover::Cover;
 use super::doubts;
 use super::library::Library;
@@ -11,6 +11,7 @@ use crate::analysis::workspace::caches::Outcome;
 use crate::findings::{Finding, Status};
 use crate::host::python::{Entry as PythonEntry, Foreign, trace_into};
 use crate::host::{Choice, Entry};
+use crate::ir::{Decl, Name};
 use crate::kernels::Judged;
 use crate::packs::Rule;
 use crate::source::FileId;
@@ -26,7 +27,9 @@ impl<'a> Cover<'a> {
         let is_free = !entry.on_device && entry.classes.is_empty();
         let names = if is_free { names_of(self.workspace, self.packs, entry.function.name, file) } else { Vec::new() };
         let foreign = Foreign { entry: entry.clone(), names: Rc::from(names) };
-        let Some(wrappers) = python::wrappers(self.workspace, self.settings, self.packs, file, &foreign.names) else {
+        let Some(wrappers) =
+            python::wrappers(self.workspace, self.settings, self.packs, (file, entry.function.name), &foreign.names)
+        else {
             return self.run_instantiated(file, entry);
         };
         let mut outcome = self.run_through(&wrappers, file, &foreign);
@@ -58,16 +61,20 @@ impl<'a> Cover<'a> {
                 .peekable();
             reached.peek().is_some() && reached.all(|(through, alone)| through >= alone)
         };
-        let mut judged = Vec::new();
+        let (mut judged, sites) = (Vec::new(), Vec::from_iter(launches.iter().map(|launch| launch.span)));
         for Wrapper { entry: wrapper, roots } in wrappers {
-            let mut own = self.run_from(wrapper, file, foreign);
+            let forward = self.called_by_forward(wrapper, file, foreign);
+            let choice = || if forward.is_empty() { Choice::All } else { Choice::Only(sites.clone()) };
+            let run_from =
+                |start| self.run_from(start, file, ([std::slice::from_ref(foreign), &forward].concat(), choice()));
+            let mut own = run_from(wrapper);
             if !is_as_good(&own) {
                 return free;
             }
             if self.settings.wanted.contracts
                 || own.judged.iter().flat_map(|run| &run.findings).any(|finding| !finding.pedantic)
             {
-                let outer = Vec::from_iter(roots.iter().map(|root| self.run_from(root, file, foreign)));
+                let outer = Vec::from_iter(roots.iter().map(run_from));
                 if !outer.is_empty() && outer.iter().all(is_as_good) {
                     narrow(&mut own, &outer, python::is_private(wrapper));
                 }
@@ -75,6 +82,7 @@ impl<'a> Cover<'a> {
             if wrapper.function.name != "backward" {
                 keep_warnings(&mut own, &free);
             }
+            keep_unrefuted(&mut own, &free);
             judged.append(&mut own.judged);
         }
         // No wrapper has been seen to lead to these.
@@ -83,11 +91,27 @@ impl<'a> Cover<'a> {
         Outcome { judged: [judged, others].concat(), ..free }
     }
 
-    fn run_from(&self, wrapper: &PythonEntry<'a>, file: FileId, foreign: &Foreign<'a>) -> Outcome {
+    /// The other functions of a file that a `backward`'s own `forward` calls. Their checks and results hold for it too.
+    fn called_by_forward(&self, wrapper: &PythonEntry<'a>, file: FileId, foreign: &Foreign<'a>) -> Vec<Foreign<'a>> {
+        let class = wrapper.around.last().filter(|_| wrapper.function.name == "backward");
+        let forward = class.and_then(|class| class.members_named(Name::new("forward")).next());
+        let (words, functions) = (forward.map(Decl::words).unwrap_or_default(), self.graph.functions(file));
+        let called =
+            words.windows(3).filter(|own| own[0] != "def" && own[2] == "(" && !foreign.names.contains(&own[1]));
+        let bound = |name: Name| {
+            let targets = targets_of(self.workspace, self.packs, name.as_str(), file);
+            let is_target = |entry: &&Entry<'a>| {
+                !entry.on_device && entry.classes.is_empty() && targets.iter().any(|own| entry.function.name == own.1)
+            };
+            Some(Foreign { entry: functions.iter().find(is_target)?.clone(), names: Rc::from([name]) })
+        };
+        called.filter_map(|own| bound(own[1])).collect()
+    }
+
+    fn run_from(&self, wrapper: &PythonEntry<'a>, file: FileId, followed: (Vec<Foreign<'a>>, Choice)) -> Outcome {
         let Some(outline) = self.graph.outline(file) else { return Outcome::default() };
         let library = Library::new(self.workspace, self.packs, file, outline, self.promises);
-        let trace =
-            trace_into(&Modules::new(self.workspace, self.packs, self.promises), wrapper, &library, foreign.clone());
+        let trace = trace_into(&Modules::new(self.workspace, self.packs, self.promises), wrapper, &library, followed);
         let mut outcome = self.judge((file, outline), trace, self.settings.asked.as_deref());
         python::name_contracts(wrapper, &mut outcome);
         outcome
@@ -101,6 +125,17 @@ fn keep_warnings(own: &mut Outcome, free: &Outcome) {
         let mut alone =
             free.judged.iter().flat_map(|run| &run.findings).filter(|other| other.same_cause(finding)).peekable();
         finding.pedantic |= alone.peek().is_some() && alone.all(|other| other.pedantic);
+    }
+}
+
+/// Where a wrapper's sizes were not followed, its run says nothing against a missing barrier or a wrap.
+fn keep_unrefuted(own: &mut Outcome, free: &Outcome) {
+    for run in own.judged.iter_mut().filter(|run| run.simulation.as_ref().is_some_and(|own| own.is_vague)) {
+        let is_kept = |finding: &&Finding| {
+            matches!(finding.rules[..], [Rule::DataRace | Rule::BarrierDivergence | Rule::NarrowIndex])
+        };
+        let alone = free.judged.iter().filter(|other| other.span == run.span).flat_map(|other| &other.findings);
+        run.findings.extend(Vec::from_iter(alone.filter(is_kept).filter(|finding| !finding.pedantic).cloned()));
     }
 }
 

@@ -200,9 +200,12 @@ impl<'a> Cover<'a> {
         found.retain(|entry| handle(entry) != name && !is_example(entry) && !self.is_on_device(entry));
         let home = entry.function.span.file;
         for operator in operators::names_of(self.workspace, self.packs, home, name.as_str()) {
-            let users = self.names.calling(home, Name::new(operator)).unwrap_or_default();
+            let users = self.names.calling(self.packs, home, Name::new(operator)).unwrap_or_default();
             found.extend(
-                users.into_iter().filter(|user| user.function.id() != entry.function.id() && !is_example(user)),
+                users
+                    .into_iter()
+                    .map(|user| user.entry)
+                    .filter(|user| user.function.id() != entry.function.id() && !is_example(user)),
             );
         }
         (found, gap)

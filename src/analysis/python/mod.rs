@@ -9,6 +9,7 @@ mod cut;
 mod functions;
 mod modules;
 mod names;
+mod natives;
 pub(super) mod operators;
 mod play;
 mod unread;

@@ -16,21 +16,35 @@ use crate::program::{Gap, Limit};
 use crate::source::FileId;
 
 /// In how many of the other files that mention a name its users are looked for.
-const MAX_FILES: usize = 48;
+pub const MAX_FILES: usize = 48;
 
 pub struct Names<'a> {
-    workspace: &'a Workspace,
+    pub workspace: &'a Workspace,
     indices: RefCell<FxHashMap<FileId, Rc<Index<'a>>>>,
 }
 
 /// The functions of one module.
 #[derive(Default)]
-struct Index<'a> {
+pub struct Index<'a> {
     functions: Vec<Entry<'a>>,
     /// For each word, the numbers of the functions whose own code holds it.
     holders: FxHashMap<&'a str, Vec<usize>>,
     /// For each word, those that follow it after `as`.
     aliases: FxHashMap<&'a str, Vec<&'a str>>,
+}
+
+impl<'a> Index<'a> {
+    pub fn aliases_of(&self, name: Name) -> &[&'a str] {
+        self.aliases.get(name.as_str()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The functions whose own code holds one of some words.
+    pub fn holding(&self, words: impl Iterator<Item = &'a str>) -> Vec<Entry<'a>> {
+        let mut numbers: Vec<usize> = words.filter_map(|word| self.holders.get(word)).flatten().copied().collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        numbers.into_iter().map(|number| self.functions[number].clone()).collect()
+    }
 }
 
 impl<'a> Names<'a> {
@@ -60,49 +74,16 @@ impl<'a> Names<'a> {
         (found, users.next().map(|_| Gap::Limit(Limit::CallingFiles, MAX_FILES)))
     }
 
-    /// The functions that use a name which C++ code in `home` exports. `None` if there may be more.
-    pub fn calling(&self, home: FileId, name: Name) -> Option<Vec<Entry<'a>>> {
-        let (workspace, path, member) = (self.workspace, self.workspace.path(home)?, format!(".{name}"));
-        let paths = Mentions::of_python(workspace).files(name.as_str(), path).map(|(path, _)| path);
-        let mut users = paths.filter(|user| is_sample(workspace, path) || !is_sample(workspace, user));
-        let mut found = Vec::new();
-        for user in users.by_ref().take(MAX_FILES).map(|user| workspace.id(user)) {
-            let (index, text) = (self.index_of(user), workspace.text(user)?.as_str());
-            let holders =
-                index.holders.get(name.as_str()).into_iter().flatten().map(|&number| &index.functions[number]);
-            let is_break = |letter: char| !letter.is_alphanumeric() && letter != '_';
-            let is_word = |rest: &str| rest.chars().next().is_none_or(is_break);
-            for entry in holders {
-                let uses = own_text(text, entry.function)
-                    .flat_map(|code| code.match_indices(&member).map(move |(at, _)| code.split_at(at)));
-                let owners = uses
-                    .filter(|(_, rest)| is_word(&rest[member.len()..]))
-                    .filter_map(|(before, _)| before.rsplit(is_break).next());
-                let owners = Vec::from_iter(owners);
-                found.extend((!owners.is_empty()).then(|| (entry.clone(), owners)));
-            }
-        }
-        // A wrapper often has the name of what it wraps. Whoever takes that name from another module calls the wrapper.
-        let native = Vec::from_iter(
-            found.iter().filter(|(entry, _)| entry.function.name == name).flat_map(|(_, owners)| owners.clone()),
-        );
-        found.retain(|(_, owners)| native.is_empty() || owners.iter().any(|owner| native.contains(owner)));
-        users.next().is_none().then(|| found.into_iter().map(|(entry, _)| entry).collect())
-    }
-
-    fn index_of(&self, file: FileId) -> Rc<Index<'a>> {
+    pub fn index_of(&self, file: FileId) -> Rc<Index<'a>> {
         Rc::clone(self.indices.borrow_mut().entry(file).or_insert_with(|| Rc::new(self.index(file))))
     }
 
     /// The functions of a file whose own code holds a name, or one that it is imported as.
     fn within(&self, file: FileId, name: Name) -> Vec<Entry<'a>> {
         let index = self.index_of(file);
-        let words = index.aliases.get(name.as_str()).into_iter().flatten().copied().chain([name.as_str()]);
-        let mut numbers: Vec<usize> = words.filter_map(|word| index.holders.get(word)).flatten().copied().collect();
-        numbers.sort_unstable();
-        numbers.dedup();
-        let found = numbers.into_iter().map(|number| &index.functions[number]);
-        found.filter(|entry| entry.function.name != name).cloned().collect()
+        let mut found = index.holding(index.aliases_of(name).iter().copied().chain([name.as_str()]));
+        found.retain(|entry| entry.function.name != name);
+        found
     }
 
     fn index(&self, file: FileId) -> Index<'a> {

@@ -18,13 +18,13 @@ pub struct Foreign<'a> {
 }
 
 impl<'a> Flow<'a, '_> {
-    /// `None` if the callee, which is out of Python's reach, is not the function that is followed.
+    /// `None` if the callee, which is out of Python's reach, is none of the functions that are followed.
     pub(super) fn call_foreign(&mut self, callee: &Value<'a>, args: &Args<'a>, span: Span) -> Option<Value<'a>> {
-        let Foreign { entry, names } = self.python.foreign.clone()?;
-        let spelled = self.spell_value(callee);
+        let spelled = (!self.python.foreign.is_empty()).then(|| self.spell_value(callee))?;
         let name = spelled.trim_end_matches(".default").rsplit('.').next()?;
         let is_plain = args.rest.is_none() && args.positional.iter().all(|given| !given.0.is_spread());
-        (is_plain && names.iter().any(|own| *own == name)).then_some(())?;
+        let is_it = |foreign: &&Foreign<'a>| is_plain && foreign.names.iter().any(|own| *own == name);
+        let entry = self.python.foreign.iter().find(is_it)?.entry.clone();
         let (decl, scope) = (entry.function, Scope::of_namespace(entry.namespace));
         let (modules, limit) = (self.python.modules.take(), self.limit);
         // Python's helpers have a small share of the steps, and this is what they were all for.

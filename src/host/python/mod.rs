@@ -39,7 +39,7 @@ use super::meanings::Told;
 use super::value::python::Dialect;
 use super::value::scope::{Frame, Scope};
 use super::value::{ThingId, Value};
-use super::{Declared, Flow, Library, NodeId, TensorId, Trace};
+use super::{Choice, Declared, Flow, Library, NodeId, TensorId, Trace};
 use crate::ir::{Decl, Expr, Name, Stmt};
 use crate::source::{FileId, Span};
 use crate::symbolic::Form;
@@ -87,7 +87,7 @@ pub(super) struct State<'a, 'l> {
     /// `None` while C++ is run.
     modules: Option<&'l dyn Modules<'a>>,
     start: Start<'a>,
-    foreign: Option<Foreign<'a>>,
+    foreign: Vec<Foreign<'a>>,
     /// The rank that one parameter is given.
     rank: Option<(String, i64)>,
     /// The loops that wait for a generator's items, each with its scope.
@@ -178,15 +178,15 @@ pub fn traces<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>
     if each.iter().all(|own| own.runs.is_empty()) { vec![first] } else { each }
 }
 
-/// Runs a function up to and through its calls of one C++ function. The launches in the trace are all that function's.
+/// Runs a function up to and through its calls of some C++ functions. The launches in the trace are those that are chosen.
 pub fn trace_into<'a>(
     modules: &dyn Modules<'a>,
     entry: &Entry<'a>,
     library: &dyn Library<'a>,
-    foreign: Foreign<'a>,
+    (foreign, choice): (Vec<Foreign<'a>>, Choice),
 ) -> Trace<'a> {
     let mut flow = Flow::new(library, entry.function, Name::new(""));
-    flow.python.foreign = Some(foreign);
+    (flow.python.foreign, flow.instances.choice) = (foreign, choice);
     run(flow, modules, entry, Start::Launches(entry.function, Some(&[])))
 }
 

@@ -8,7 +8,7 @@ use crate::host::Flow;
 use crate::host::value::python::{Args, Callable, Class, Code, Object, Tuning};
 use crate::host::value::scope::{Entity, Scope};
 use crate::host::value::{Place, Ty, Value};
-use crate::ir::{Decl, DeclKind, Detail, Expr, ExprKind, Name};
+use crate::ir::{Builtin, Decl, DeclKind, Detail, Expr, ExprKind, Name};
 use crate::source::{FileId, Span};
 use crate::symbolic::Form;
 
@@ -76,10 +76,15 @@ impl<'a> Flow<'a, '_> {
                 && candidate.span.file == entry.span.file
                 && candidate.span.start < entry.span.start
         };
-        let chosen = decls
-            .iter()
-            .rfind(is_sure)
-            .filter(|candidate| !is_none(candidate))
+        // What a `try` goes on to assign holds where its imports are found.
+        let is_tried = |candidate: &&&Decl| {
+            let is_untested = || candidate.head().constraints.iter().all(|test| matches!(test.kind, ExprKind::Text));
+            candidate.kind == DeclKind::Variable && is_untested() && !is_none(candidate)
+        };
+        let after_sure = decls.iter().rposition(|candidate| is_sure(&candidate)).filter(|&at| is_false(decls[at]));
+        let chosen = after_sure
+            .and_then(|at| decls[at + 1..].iter().find(is_tried))
+            .or(decls.iter().rfind(is_sure).filter(|candidate| !is_none(candidate)))
             .or(decls.iter().rfind(is_in_the_same_branch))
             .or(decls.iter().find(|candidate| !is_none(candidate)));
         let value = match chosen {
@@ -249,6 +254,11 @@ impl<'a> Flow<'a, '_> {
         };
         words.windows(2).any(|pair| pair[1] == "(" && calls(pair))
     }
+}
+
+fn is_false(decl: &Decl) -> bool {
+    matches!(&decl.head().detail, Detail::Variable(variable)
+        if matches!(variable.init.exprs(), [Expr { kind: ExprKind::Int(0, Builtin::Bool), .. }]))
 }
 
 /// `kernel = wrap(kernel)` starts from the definition before it.

@@ -469,6 +469,8 @@ impl<'l, 'a> Ladder<'l, 'a> {
     }
 
     pub fn into_simulation(self) -> Simulation {
+        let is_lost = |input: &Input| input.shadow.has(Shadow::MADE_UP) && input.reaches_launch;
+        let is_vague = self.inputs.list.iter().any(is_lost) || self.unfollowed_conditions().next().is_some();
         let mut reached: Vec<Span> = self.reached.into_keys().collect();
         reached.sort_unstable_by_key(|span| (span.file.0, span.start, span.end));
         let status = match (self.base, self.gaps.is_empty()) {
@@ -479,6 +481,6 @@ impl<'l, 'a> Ladder<'l, 'a> {
         // A tail that is suspected, in a grid too large to run, leaves the program's own sizes in doubt.
         let suspicion = Gap::Limit(Limit::LaunchSteps, LARGE_GRID_WORK);
         let is_fixed = self.inputs.has_fixed_sizes() && self.gaps.iter().all(|gap| gap.0 != suspicion);
-        Simulation { status, is_fixed, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
+        Simulation { status, is_fixed, is_vague, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
     }
 }

@@ -182,8 +182,12 @@ impl<'l> Ladder<'l, '_> {
     /// made. They grow for an overrun. For a tail they shrink, if the grid is made from other tensors alone.
     pub fn made_to_fit(&mut self, point: &Point, symptom: &Symptom) -> Option<Point> {
         let (inputs, tensor) = (self.inputs, self.trace.shaped(self.trace[symptom.buffer()?].tensor?));
+        let is_its = |input: &&Input| {
+            input.kind == Kind::Extent(tensor)
+                || matches!(self.trace.meaning(input.symbol), Meaning::Size(own, _) if own == tensor)
+        };
         let (counted, own): (Vec<&Input>, Vec<&Input>) =
-            inputs.sizes().filter(|input| input.kind == Kind::Extent(tensor)).partition(|input| self.is_in_grid(input));
+            inputs.sizes().filter(is_its).partition(|input| self.is_in_grid(input));
         let size = match symptom {
             Symptom::Tail(_) => counted.is_empty().then_some(2)?,
             _ => {

@@ -197,8 +197,10 @@ impl<'l> Ladder<'l, '_> {
             |tensor: TensorId| !trace[tensor].strides.is_empty() && trace[trace.shaped(tensor)].rank.is_none();
         // A tensor that was not followed may be laid out as any other is.
         let is_lost = |tensor: TensorId| trace[tensor].is_unknown && trace.tensor_ids().any(is_free);
+        let is_like_a_free_one =
+            |own: TensorId| trace.tensor_ids().any(|other| trace.shaped(other) == trace.shaped(own) && is_free(other));
         let has_free_strides =
-            buffer.and_then(|buffer| trace[buffer].tensor).is_some_and(|own| is_free(own) || is_lost(own));
+            buffer.and_then(|buffer| trace[buffer].tensor).is_some_and(|own| is_like_a_free_one(own) || is_lost(own));
         // Nor need the sizes of one that was not followed agree with its count.
         let is_vague = |tensor: TensorId| {
             let shaped = trace.shaped(tensor);
