@@ -2,6 +2,7 @@
 //! applies suppressions and proves fixes. Knows nothing of terminals or editors.
 
 mod assemble;
+mod bindings;
 mod build;
 mod candidate;
 mod checked;

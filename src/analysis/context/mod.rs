@@ -13,8 +13,8 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::bindings;
 use super::file_check::FileResult;
-use super::launches::bindings;
 use super::python::Modules;
 use super::select::{Selected, Selection, select};
 use super::workspace::Workspace;

@@ -1,8 +1,8 @@
 //! Makes warnings of the errors that code which was not followed is likely to rule out, and of those in dead code.
 
-use super::bindings;
 use super::cover::Cover;
 use super::functions::handle;
+use crate::analysis::bindings;
 use crate::analysis::python::Wrapper;
 use crate::analysis::workspace::mentions::Mentions;
 use crate::findings::{Confidence, Finding, Kind, Status};

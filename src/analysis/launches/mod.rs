@@ -3,7 +3,6 @@
 //! A function is best judged from its outermost callers, whose checks narrow its arguments. So each function of the file
 //! is reached through those if it can be, in this file or another, and is run with free parameters only if it cannot.
 
-pub mod bindings;
 mod callers;
 mod concern;
 mod cover;

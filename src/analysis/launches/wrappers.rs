@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::bindings::{names_of, targets_of};
 use super::cover::Cover;
 use super::doubts;
 use super::library::Library;
+use crate::analysis::bindings::{names_of, targets_of};
 use crate::analysis::python::{self, Modules, Wrapper};
 use crate::analysis::workspace::caches::Outcome;
 use crate::findings::{Finding, Status};

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::cover::Cover;
 use super::natives::{User, is_common};
 use crate::analysis::Settings;
-use crate::analysis::launches::bindings;
+use crate::analysis::bindings;
 use crate::analysis::workspace::Workspace;
 use crate::host::python::Entry;
 use crate::ir::Name;
