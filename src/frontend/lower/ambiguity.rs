@@ -76,7 +76,7 @@ fn opens_arguments(list: &[Token], at: usize) -> bool {
     }
 }
 
-/// Finds the closing parenthesis of `(kName)` before `*`, `&`, `+` or `-`, which the grammar would take for a cast.
+/// Finds the closing parenthesis of `(kName)` before `*`, `&`, `&&`, `+` or `-`, which the grammar would take for a cast.
 /// Should the name be a type after all, the evaluator says so; the opposite mistake would silently regroup a sum.
 pub fn parenthesised_operand(list: &[Token], at: usize) -> Option<usize> {
     if list[at].text != "(" || opens_arguments(list, at) {
@@ -88,7 +88,7 @@ pub fn parenthesised_operand(list: &[Token], at: usize) -> Option<usize> {
     }
     let name = list[close - 1];
     let is_type = name.text.as_str().ends_with("_t") || super::builtin::builtin(name.text.as_str()).is_some();
-    let operator = matches!(list.get(close + 1)?.text.as_str(), "*" | "&" | "+" | "-");
+    let operator = matches!(list.get(close + 1)?.text.as_str(), "*" | "&" | "&&" | "+" | "-");
     // Nor is `((a) * (b))` a cast to a type of function.
     let is_last_factor = at > 0 && list[at - 1].text == "*" && list[close + 1].text == ")";
     (list[close].text == ")" && name.is_word() && !is_type && (operator || is_last_factor)).then_some(close)

@@ -31,6 +31,11 @@ pub fn respell(list: &[Token], mut show: impl FnMut(&'static str, usize)) {
         if dropped.contains(&at) || is_needless(list, at) {
             continue;
         }
+        if let Some(bracket) = new_array_of_pointers(list, at) {
+            ["new", "size_t"].into_iter().for_each(|word| show(word, at));
+            dropped = at..bracket;
+            continue;
+        }
         if let Some(close) = parenthesised_operand(list, at) {
             dropped = close..close + 1;
             continue;
@@ -100,12 +105,19 @@ fn is_ordinary(list: &[Token], at: usize) -> bool {
         [b',' | b';' | b'+' | b'-' | b'*' | b'.' | b':' | b'&' | b'0'..=b'9', ..] => true,
         [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
             !matches!(word, "__global__" | "__shared__" | "typename" | "template" | "operator" | "decltype" | "typeid")
-                && !matches!(word, "unsigned" | "long" | "short" | "concept" | "typeof" | "__typeof__")
+                && !matches!(word, "unsigned" | "long" | "short" | "concept" | "typeof" | "__typeof__" | "new")
                 && !word.starts_with(PACKED)
                 && (at == 0 || !list[at - 1].text.as_str().ends_with('"'))
         }
         _ => false,
     }
+}
+
+/// The bracket of `new T *[n]`, which the grammar rejects. It is shown as an array of numbers that are as wide.
+fn new_array_of_pointers(list: &[Token], at: usize) -> Option<usize> {
+    let is_of_type = |token: &&Token| token.is_word() || matches!(token.text.as_str(), "::" | "<" | ">" | "*");
+    let bracket = at + (list[at].text == "new").then(|| list[at..].iter().take(32).take_while(is_of_type).count())?;
+    (list[bracket - 1].text == "*" && list.get(bracket)?.text == "[").then_some(bracket)
 }
 
 /// What a pair of brackets holds.

@@ -224,13 +224,20 @@ impl<'a> Evaluator<'a> {
                 Ok(Some((score, scope))) if best.is_none_or(|(most, _)| score > most) => {
                     best = Some((score, Found { scope, ..found }))
                 }
-                // Two types that are one here, such as `at::Half` and `half`, may each have their own.
-                Ok(Some(_))
-                    if best.is_some_and(|(_, best)| {
-                        [best, found].iter().all(|candidate| candidate.decl.head().template.is_empty())
-                    }) =>
+                // Two types that are one here, such as `at::Half` and `half`, may each have their own. The stand-in is
+                // the one that no library's namespace qualifies.
+                Ok(Some((score, scope)))
+                    if let Some((_, known)) = best
+                        && [known, found].iter().all(|candidate| candidate.decl.head().template.is_empty()) =>
                 {
-                    return Err(Stop::unsupported("two specializations for types that are taken for one"));
+                    let [old, new] = [known, found].map(|candidate| {
+                        let head = candidate.decl.words().into_iter().take_while(|word| *word != "{" && *word != ":");
+                        head.filter(|word| *word == "::").count()
+                    });
+                    if new == old {
+                        return Err(Stop::unsupported("two specializations for types that are taken for one"));
+                    }
+                    best = if new < old { Some((score, Found { scope, ..found })) } else { best };
                 }
                 // A type that no file in reach declares cannot be among the arguments.
                 Err(stop) if stop.is_unknown() && !stop.is_unresolved() => doubt = Some(stop),
