@@ -301,7 +301,9 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn named(&mut self, name: Name, value: Value<'a>, span: Span) -> Value<'a> {
         match value {
             Value::Int(node) if !span.is_in_pack() => {
-                self.trace.variables.entry(self.trace[node].form).or_insert(name);
+                if name != "_" {
+                    self.trace.variables.entry(self.trace[node].form).or_insert(name);
+                }
                 Value::Int(self.node(self.trace[node].form, NodeKind::Named(name, node), self.trace[node].ty, span))
             }
             other => other,

@@ -14,6 +14,7 @@ use crate::host::{Choice, Entry};
 use crate::ir::{Decl, Name};
 use crate::kernels::Judged;
 use crate::packs::Rule;
+use crate::program::Gap;
 use crate::source::FileId;
 
 /// The worst that any instance of a launch did in some runs. `None` if they do not reach it.
@@ -128,14 +129,19 @@ fn keep_warnings(own: &mut Outcome, free: &Outcome) {
     }
 }
 
-/// Where a wrapper's sizes were not followed, its run says nothing against a missing barrier or a wrap.
+/// Where a wrapper's sizes were not followed, its run says nothing against a missing barrier or a wrap. Nor does it
+/// against any overrun, if it goes wrong too.
 fn keep_unrefuted(own: &mut Outcome, free: &Outcome) {
-    for run in own.judged.iter_mut().filter(|run| run.simulation.as_ref().is_some_and(|own| own.is_vague)) {
-        let is_kept = |finding: &&Finding| {
-            matches!(finding.rules[..], [Rule::DataRace | Rule::BarrierDivergence | Rule::NarrowIndex])
+    for run in &mut own.judged {
+        let Some(simulation) = run.simulation.as_ref().filter(|own| own.is_vague) else { continue };
+        let goes_wrong = simulation.gaps.iter().any(|(gap, _)| *gap == Gap::UnsureFault);
+        let is_kept = |finding: &&Finding| match finding.rules[..] {
+            [Rule::DataRace | Rule::BarrierDivergence | Rule::NarrowIndex] => !finding.pedantic,
+            [Rule::OutOfBounds | Rule::ByteCount | Rule::LayoutExceedsBuffer] => !finding.pedantic && goes_wrong,
+            _ => false,
         };
         let alone = free.judged.iter().filter(|other| other.span == run.span).flat_map(|other| &other.findings);
-        run.findings.extend(Vec::from_iter(alone.filter(is_kept).filter(|finding| !finding.pedantic).cloned()));
+        run.findings.extend(alone.filter(is_kept).cloned());
     }
 }
 

@@ -3,7 +3,7 @@
 //! Whatever may have written a buffer out of sight has written all of it: host code that is not followed, and a launch
 //! that is not run here.
 
-use super::inputs::Kind;
+use super::inputs::{Input, Kind};
 use super::stage::Stage;
 use super::tail::Tail;
 use crate::host::{BufferId, Formula, GuardKind, PathId, Symbolic, TensorId, Trace, Transfer, Verb};
@@ -224,11 +224,28 @@ impl Stage<'_, '_> {
         })
     }
 
+    /// Whether each turn of the host's loops around a run does the same, as where a launch is only timed.
+    fn has_equal_turns(&self, run: usize) -> bool {
+        let Some(handover) = &self.trace.runs[run].handover else { return false };
+        let varies = |input: &Input| input.kind == Kind::Turn || input.shadow.has(Shadow::MADE_UP);
+        loops_of(self.trace, handover.path).next().is_none()
+            || !self.inputs.list.iter().any(varies) && !handover.arguments.iter().any(is_lost)
+    }
+
+    /// Whether the blocks that ran store to a fresh buffer, and not to the last byte of it that the host uses.
+    pub fn stops_short(&self, run: usize, allocations: &[Allocation]) -> bool {
+        let is_short = |(handed, own): (&&crate::host::HandedBuffer, &Allocation)| {
+            let (size, written) = own.size.zip(own.written.as_ref())?;
+            let end = self.use_after(run, handed.buffer, size)?.ranges.last()?.1;
+            Some(own.usage.has_store && written.first_missing(end - 1, end).is_some())
+        };
+        self.has_equal_turns(run) && self.buffers.iter().zip(allocations).any(|own| is_short(own) == Some(true))
+    }
+
     /// The bytes that the host uses after a whole run, and that nothing has written. A buffer of which nothing at all is
     /// written is a placeholder.
     pub fn holes(&self, run: usize, allocations: &[Allocation]) -> Vec<Tail> {
-        let paths = self.trace.runs[run].handover.iter().map(|handover| handover.path);
-        if paths.flat_map(|path| loops_of(self.trace, path)).next().is_some() {
+        if !self.has_equal_turns(run) {
             return Vec::new();
         }
         let hole = |(handed, allocation): (&&crate::host::HandedBuffer, &Allocation)| {

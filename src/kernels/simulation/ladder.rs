@@ -78,8 +78,12 @@ pub struct Ladder<'l, 'a> {
     pub round_reaches: Option<(Point, Vec<Reach>)>,
     /// The symptoms that have had their verdict.
     pub judged: Vec<Symptom>,
+    /// Those that some value of a made-up number has cured.
+    pub doubted: Vec<Symptom>,
     pub gaps: Vec<(Gap, Span)>,
     pub reached: FxHashMap<Span, bool>,
+    /// The accesses that only a count in memory leads to.
+    pub counted: Vec<Span>,
     /// That of all addresses and tests at the first round point.
     pub steering: Shadow,
     /// The findings of the searches whose fault a run shows at their witness.
@@ -133,8 +137,10 @@ impl<'l, 'a> Ladder<'l, 'a> {
             reaches: Vec::new(),
             round_reaches: None,
             judged,
+            doubted: Vec::new(),
             gaps,
             reached,
+            counted: Vec::new(),
             steering: Shadow::CLEAN,
             reproduced: Vec::new(),
             modes: Vec::new(),
@@ -233,20 +239,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 .retain(|symptom| matches!(symptom, Symptom::Fault(fault, Some(_)) if fault.kind == FaultKind::Race));
             self.judge_round(&small, &run, &intent);
         }
-        // Lengths of zero keep some accesses from being made. The views are then run on ramps.
-        let mut ramps = Shadow::CLEAN;
-        if steering.has(Shadow::DATA) {
-            let reached = self.reached.len();
-            self.choices.ramps = steering;
-            let mut run = self.rung(&base, false).unwrap_or_default();
-            self.add_intent(&run.record.intent);
-            run.symptoms.retain(|symptom| matches!(symptom, Symptom::Fault(fault, _) if fault.kind == FaultKind::Race));
-            self.judge_round(&base, &run, &intent);
-            self.choices.ramps = Shadow::CLEAN;
-            if self.reached.len() > reached && run.stop.is_none() {
-                ramps = steering;
-            }
-        }
+        let ramps = if steering.has(Shadow::DATA) { self.ramp_rungs(&base, &intent) } else { Shadow::CLEAN };
         let wants_clauses = has_ended && (wanted.contracts || is_thorough && !wanted.errors_only);
         if wants_clauses && self.errors.is_empty() && self.trace.runs[self.run()].launch.is_some() {
             if self.judged.is_empty() {
@@ -382,7 +375,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
         Some((usual, point, observation))
     }
 
-    fn add_intent(&mut self, intent: &Intent) {
+    pub fn add_intent(&mut self, intent: &Intent) {
         self.intent.rounded |= intent.rounded;
         self.intent.divided.iter_mut().zip(intent.divided).for_each(|(all, own)| *all = own.max(*all));
         self.intent.compared.iter_mut().zip(intent.compared).for_each(|(all, own)| *all |= own);
@@ -395,7 +388,12 @@ impl<'l, 'a> Ladder<'l, 'a> {
         self.add_intent(&intent);
         let cured = self.judge_round(&point, &observation, &intent);
         let (base, observation) = match cured.and_then(|cured| Some((self.rung(&cured, true)?, cured))) {
-            Some((observation, cured)) if observation.symptoms.is_empty() => (cured, observation),
+            // What the first point has hidden, such as a race behind an overrun, shows at the one that cures that.
+            Some((observation, cured)) if !observation.symptoms.iter().any(Symptom::is_of_address) => {
+                self.judge_round(&cured, &observation, &intent);
+                self.judged.extend(observation.symptoms.iter().cloned());
+                (cured, observation)
+            }
             _ if !observation.symptoms.iter().any(Symptom::is_of_address) => {
                 self.judged.extend(observation.symptoms.iter().cloned());
                 (point, observation)

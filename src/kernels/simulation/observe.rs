@@ -215,11 +215,13 @@ impl Ladder<'_, '_> {
         }
         let may_pay = self.may_run_large_grid || depth == Depth::LargeGrid;
         let is_partial = wants_tails && matches!(outcome, Ok(false)) && record.gaps.is_empty() && is_clean && may_pay;
+        let is_short = is_partial && depth == Depth::Tails && stage.stops_short(run, &staged.device.allocations);
         let suspect = is_partial.then(|| tail::past_the_grid(&stage, &mut staged, self.evaluator, run).pop()).flatten();
         self.work += staged.probed;
         let (geometry, stop) = (Some(staged.geometry), outcome.err());
         let mut observation = Observation { record, symptoms, coverage, touched, buffers, reaches, geometry, stop };
         match suspect {
+            _ if is_short => self.add_large_grid(point, &mut observation),
             Some(_) if depth == Depth::Tails => self.add_large_grid(point, &mut observation),
             Some(tail) => observation.record.gaps.push((Gap::Limit(Limit::LaunchSteps, LARGE_GRID_WORK), tail.place.0)),
             None => {}

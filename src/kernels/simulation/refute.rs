@@ -87,6 +87,10 @@ impl Ladder<'_, '_> {
         all.iter().find(|&&buffer| self.trace[buffer].span == finding.span).or(all.first()).copied()
     }
 
+    fn is_viewed(&self, tensor: TensorId) -> bool {
+        self.trace[tensor].dense || self.trace.holders(tensor).iter().any(|holder| self.viewed.contains(holder))
+    }
+
     /// Where the views have run, they alone say whether a tensor's strides are followed.
     pub fn weigh_strides(&self, findings: &mut Vec<Finding>, errors: &[(Finding, Vec<Span>)], checks: &mut [Check]) {
         let trace = self.trace;
@@ -94,8 +98,7 @@ impl Ladder<'_, '_> {
             let is_made = |access: &&Access| self.reached.keys().any(|own| own.overlaps(access.span));
             self.accesses_of(finding).filter(is_made).find_map(|access| trace[access.buffer].tensor)
         };
-        let is_viewed =
-            |own: TensorId| trace[own].dense || trace.holders(own).iter().any(|holder| self.viewed.contains(holder));
+        let is_viewed = |own: TensorId| self.is_viewed(own);
         let is_refuted = |finding: &mut Finding| {
             let shown = errors.iter().find(|(error, accesses)| explains(finding, error, accesses));
             match (finding.rules.first(), shown) {
@@ -132,12 +135,13 @@ impl Ladder<'_, '_> {
             finding.pedantic = match shown.map(|(error, _)| error.pedantic).min() {
                 Some(is_warning) => is_warning,
                 None => {
+                    let stands = self.has_made(finding) && self.is_blind_to(finding);
                     if has_no_blocks(finding) {
                         finding.confidence = Confidence::High;
                     } else if !self.reproduced.contains(&finding.span) {
                         finding.confidence = finding.confidence.min(Confidence::Medium);
                     }
-                    !(self.has_made(finding) && self.is_blind_to(finding)) || self.rests_on_lost_sizes(finding)
+                    !stands || self.rests_on_lost_sizes(finding)
                 }
             };
         }
@@ -159,7 +163,10 @@ impl Ladder<'_, '_> {
         let is_its = |access: &Span| {
             places(finding).chain(self.accesses_of(finding).map(|own| own.span)).any(|place| place.overlaps(*access))
         };
-        self.reached.keys().any(is_its)
+        // Whoever works out such a count pads the buffers to it, so it says nothing of a tail.
+        let is_of_a_stride = finding.rules == [Rule::WrongStride] && finding.confidence == Confidence::High;
+        let counts = |access: &&Span| is_of_a_stride || !self.counted.iter().any(|own| own.overlaps(**access));
+        self.reached.keys().filter(counts).any(is_its)
     }
 
     fn is_blind_to(&self, finding: &Finding) -> bool {
@@ -180,7 +187,11 @@ impl Ladder<'_, '_> {
                 (self.reproduced.contains(&finding.span) || may_overrun() && is_followed())
                     && self.means_to_take(finding)
             }
-            [Rule::WrongStride] => self.viewed.is_empty(),
+            [Rule::WrongStride] => {
+                let tensor = self.buffer_of(finding).and_then(|buffer| self.trace[buffer].tensor);
+                let is_unviewed = tensor.is_some_and(|own| self.trace[own].given && !self.is_viewed(own));
+                self.viewed.is_empty() || is_unviewed && finding.confidence == Confidence::High
+            }
             [Rule::LayoutExceedsBuffer] => {
                 let is_seen = self.has_watched(finding) && self.gaps.is_empty() && !self.inputs.has_fixed_sizes();
                 !self.rests_on_a_free_type(finding) && (!is_seen || self.means_to_take(finding))

@@ -18,6 +18,20 @@ pub const MAX_BYTES: i128 = 1 << 38;
 /// What the last block may take once the others have spent the budget.
 const LAST_BLOCK_WORK: usize = 100_000;
 
+/// What the integers in the caller's memory are made up to be.
+#[derive(Clone, Copy)]
+pub struct Ramp {
+    pub first: i64,
+    pub step: i64,
+}
+
+impl Default for Ramp {
+    /// As offsets of sequences, it gives each more than one tile.
+    fn default() -> Ramp {
+        Ramp { first: 0, step: 80 }
+    }
+}
+
 /// What the inputs leave to be made up.
 #[derive(Clone, Default)]
 pub struct Choices {
@@ -25,8 +39,7 @@ pub struct Choices {
     pub integral: Vec<Form>,
     /// The allocations that hold a ramp, and not zeros.
     pub ramps: Shadow,
-    /// `None` for the usual one.
-    pub ramp_step: Option<i64>,
+    pub ramp: Ramp,
     /// Those of a block, for a kernel that has no launch.
     pub threads: [u32; 2],
     pub view: View,
@@ -297,7 +310,7 @@ impl<'s, 'a> Stage<'s, 'a> {
             && !matches!(handed.builtin, Some(Builtin::Float { .. }));
         allocation.contents = match fill {
             Some(byte) => Contents::Filled(byte),
-            None if has_ramp => Contents::Ramp(self.choices.ramp_step.unwrap_or(RAMP_STEP)),
+            None if has_ramp => Contents::Ramp { first: self.choices.ramp.first, step: self.choices.ramp.step },
             None => Contents::Given,
         };
         allocation
@@ -355,9 +368,6 @@ impl<'s, 'a> Stage<'s, 'a> {
         })
     }
 }
-
-/// As offsets of sequences, a ramp gives each more than one tile.
-const RAMP_STEP: i64 = 80;
 
 impl Staged {
     pub fn blocks(&self) -> u64 {

@@ -219,7 +219,9 @@ impl<'l> Ladder<'l, '_> {
                     trials.bearing.push(input);
                 }
                 // A flag or a type may lead to other accesses altogether.
-                let is_cure = cures(&run, symptom)
+                // A size that is too small for the kernel only hides a race behind an overrun.
+                let is_hidden = !grows && !symptom.is_of_address() && run.symptoms.iter().any(Symptom::is_of_address);
+                let is_cure = cures(&run, symptom) && !is_hidden
                     || input.kind == Kind::Flag && !run.is_refused() && run.shows(symptom).is_none()
                     || input.kind == Kind::ElementSize && is_of_an_access(symptom) && run.is_clean();
                 // One element, or elements of one byte, hide most faults and excuse none.

@@ -22,9 +22,10 @@ const MAX_LOOSE: usize = 2;
 impl<'l> Ladder<'l, '_> {
     /// Gives a point that is free of the symptoms which are no errors, if one was met.
     pub fn judge_round(&mut self, point: &Point, observation: &Observation, intent: &Intent) -> Option<Point> {
+        let cleared = self.cleared(point, observation);
         // What is no error in any case is tried only if it may hide others.
         let is_open = |own: &&Symptom| !self.is_judged(own) && (own.is_of_address() || self.is_sure(own));
-        let symptoms: Vec<&Symptom> = observation.symptoms.iter().filter(is_open).collect();
+        let symptoms: Vec<&Symptom> = cleared.iter().filter(is_open).collect();
         // The trials have a budget of their own, so that the rungs before them take no verdict away.
         let (mut clean, before) = (None, std::mem::take(&mut self.work));
         for (symptom, mut trials) in symptoms.iter().zip(self.try_changes(point, &symptoms)) {
@@ -82,11 +83,9 @@ impl<'l> Ladder<'l, '_> {
         else {
             return;
         };
-        for symptom in observation
-            .symptoms
-            .iter()
-            .filter(|symptom| self.is_sure(symptom) && !self.may_be_checked(input))
-            .collect::<Vec<_>>()
+        let cleared = self.cleared(point, observation);
+        for symptom in
+            cleared.iter().filter(|symptom| self.is_sure(symptom) && !self.may_be_checked(input)).collect::<Vec<_>>()
         {
             let is_error = match symptom {
                 _ if self.is_judged(symptom) => false,
@@ -191,10 +190,14 @@ impl<'l> Ladder<'l, '_> {
                 || self.inputs.list.iter().filter(is_unasked).count() > 1
                 || self.trace.is_python && self.inputs.list.iter().any(is_lost));
         };
-        // Without a rank, the innermost stride that is read need not be one.
+        // Without a rank, the innermost stride that is read need not be one, unless all axes count from the last.
         let trace = self.trace;
-        let is_free =
-            |tensor: TensorId| !trace[tensor].strides.is_empty() && trace[trace.shaped(tensor)].rank.is_none();
+        let is_free = |tensor: TensorId| {
+            let is_from_first = |&stride: &Symbol| !matches!(trace.meaning(stride), Meaning::Stride(_, ..0));
+            let (own, shaped) = (&trace[tensor], &trace[trace.shaped(tensor)]);
+            let is_mixed = own.strides.iter().any(is_from_first) || shaped.sizes.iter().any(|size| size.0 >= 0);
+            !own.strides.is_empty() && shaped.rank.is_none() && is_mixed
+        };
         // A tensor that was not followed may be laid out as any other is.
         let is_lost = |tensor: TensorId| trace[tensor].is_unknown && trace.tensor_ids().any(is_free);
         let is_like_a_free_one =

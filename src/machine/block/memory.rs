@@ -26,8 +26,11 @@ pub const MAX_ALLOCATIONS: usize = 250;
 pub enum Contents {
     /// Whatever the caller has put there. It reads as zeros.
     Given,
-    /// The same, where it reads as 0, 1, 2 and so on, times this.
-    Ramp(i64),
+    /// The same, where it reads as a first value and one step more for each element.
+    Ramp {
+        first: i64,
+        step: i64,
+    },
     Filled(u8),
     Unknown,
 }
@@ -198,9 +201,10 @@ impl Allocation {
         let initial = match self.contents {
             Contents::Given if self.usage.written.is_none() => Value::uniform(0, data | Shadow::AS_LOADED),
             Contents::Given => Value::uniform(0, data),
-            Contents::Ramp(step) => {
+            Contents::Ramp { first, step } => {
                 let index = Lanes::apply(Op::Div, IntType::I64, offsets, &Lanes::uniform(size));
-                Value::new(Lanes::apply(Op::Mul, ty, &index, &Lanes::uniform(step)), data)
+                let rise = Lanes::apply(Op::Mul, ty, &index, &Lanes::uniform(step));
+                Value::new(Lanes::apply(Op::Add, ty, &rise, &Lanes::uniform(ty.wrap(first))), data)
             }
             Contents::Filled(byte) => Value::uniform(ty.wrap(i64::from_le_bytes([byte; 8])), Shadow::CLEAN),
             Contents::Unknown => Value::unknown(data),

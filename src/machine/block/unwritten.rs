@@ -99,7 +99,7 @@ impl Device {
                 _ => print,
             },
             None => match allocation.contents {
-                Contents::Given | Contents::Ramp(_) => hash(at.wrapping_add(allocation.address(number))),
+                Contents::Given | Contents::Ramp { .. } => hash(at.wrapping_add(allocation.address(number))),
                 Contents::Filled(byte) => hash(byte.into()),
                 Contents::Unknown => LOST,
             },

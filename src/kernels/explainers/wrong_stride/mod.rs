@@ -60,6 +60,11 @@ impl Suspect {
             needs_gaps: false,
         }
     }
+
+    /// For two strides that are equal in most tensors without gaps.
+    fn hidden_in_dense_tensors(self) -> Suspect {
+        Suspect { confidence: Confidence::Medium, ..self }
+    }
 }
 
 pub fn check(case: &mut Case<'_, '_>) {

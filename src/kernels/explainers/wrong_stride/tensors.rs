@@ -7,7 +7,7 @@ use crate::ir::BinaryOp;
 use crate::kernels::search::Case;
 use crate::kernels::search::digits::Digit;
 use crate::source::Span;
-use crate::symbolic::Form;
+use crate::symbolic::{Form, Interval, Role};
 
 /// A value that was asked for as the stride of a tensor.
 #[derive(Clone, Copy)]
@@ -144,6 +144,34 @@ fn exchanged(case: &mut Case<'_, '_>, all: &[Indexed], tensor: TensorId, other: 
         .find(|stride| stride.owner == tensor && theirs.contains(&stride.axis) && !own.contains(&stride.axis))
 }
 
+/// Where another tensor's stride is passed a second time, next to some of this one's, the stride that it stands in for.
+fn left_out(
+    case: &mut Case<'_, '_>,
+    strides: &[(String, Stride)],
+    tensor: TensorId,
+    taken: Stride,
+) -> Option<(Form, Span)> {
+    let is_taken = |stride: &Stride| (stride.owner, stride.axis) == (taken.owner, taken.axis);
+    let is_beside = |at: &usize| {
+        let mut near = [at.checked_sub(1), Some(at + 1)].into_iter().flatten().filter_map(|at| strides.get(at));
+        is_taken(&strides[*at].1) && near.any(|own| own.1.owner == tensor)
+    };
+    let first = strides.iter().position(|own| is_taken(&own.1)).filter(|_| taken.owner != tensor)?;
+    let second = (first + 1..strides.len()).find(is_beside)?;
+    let has = |axis: i64| strides.iter().any(|own| (own.1.owner, own.1.axis) == (tensor, axis));
+    let axis = Some(taken.axis).filter(|&axis| !has(axis))?;
+    let (own, shaped) = (&case.trace[tensor], &case.trace[case.trace.shaped(tensor)]);
+    let wanted = if own.dense {
+        let size = |inner: i64| shaped.sizes.iter().find(|size| size.0 == inner).map(|size| case.trace[size.1].form);
+        let inner: Vec<Form> = (axis + 1..shaped.rank.filter(|_| axis >= 0)?).map(size).collect::<Option<_>>()?;
+        inner.into_iter().fold(Form::ONE, |product, size| case.trace.algebra.mul(product, size))
+    } else {
+        let name = own.given.then(|| format!("{}.stride({axis})", own.name))?;
+        case.trace.algebra.symbol(name.into(), Role::Input, Interval::NATURAL, &[]).1
+    };
+    Some((wanted, strides[second].1.span))
+}
+
 fn of_digit(
     case: &mut Case<'_, '_>,
     indexed: &Indexed,
@@ -187,17 +215,25 @@ fn of_digit(
         {
             let reason =
                 format!("although that is a stride of `{}`, which takes this one", case.trace[taken.owner].name);
-            Some(Suspect::new(taken.form, wanted.form, wanted.span, reason))
+            Some(Suspect::new(taken.form, wanted.form, wanted.span, reason).hidden_in_dense_tensors())
+        }
+        (Some(taken), _) if let Some((wanted, span)) = left_out(case, &strides, tensor, taken) => {
+            let reason =
+                format!("although that is a stride of `{}`, which is passed twice", case.trace[taken.owner].name);
+            Some(Suspect::new(taken.form, wanted, span, reason))
         }
         (Some(taken), _) if taken.owner != tensor && !case.trace[taken.owner].dense => {
             let other = case.trace[taken.owner].clone();
             if let Some(wanted) = wanted(axis.unwrap_or(taken.axis)).filter(|stride| is_idle(case, stride.form)) {
-                return Some(Suspect::new(
-                    taken.form,
-                    wanted.form,
-                    wanted.span,
-                    format!("although that is a stride of `{}`", other.name),
-                ));
+                return Some(
+                    Suspect::new(
+                        taken.form,
+                        wanted.form,
+                        wanted.span,
+                        format!("although that is a stride of `{}`", other.name),
+                    )
+                    .hidden_in_dense_tensors(),
+                );
             }
             // A fresh tensor has no gaps, whatever the strides of the one that it was made for.
             let is_fresh = case.trace[tensor].dense || case.trace[tensor].allocated;
@@ -231,7 +267,7 @@ fn of_digit(
             let reason = "which is passed for that axis and reaches no address".into();
             Some(Suspect {
                 conditions: vec![case.trace.algebra.less(digit.stride, wanted.form)],
-                ..Suspect::new(digit.stride, wanted.form, wanted.span, reason)
+                ..Suspect::new(digit.stride, wanted.form, wanted.span, reason).hidden_in_dense_tensors()
             })
         }
         _ => None,

@@ -3,6 +3,7 @@
 use crate::findings::Need;
 use crate::host::BufferId;
 use crate::kernels::simulation::ladder::Ladder;
+use crate::kernels::simulation::stage::Ramp;
 use crate::kernels::simulation::symptom::Observation;
 use crate::machine::block::Fault;
 use crate::program::Shadow;
@@ -31,7 +32,7 @@ impl Ladder<'_, '_> {
             trace[buffer].tensor.map_or(&trace[buffer].name, |tensor| &trace[trace.shaped(tensor)].name)
         };
         for step in STEPS {
-            (self.choices.ramps, self.choices.ramp_step) = (self.steering, Some(step));
+            (self.choices.ramps, self.choices.ramp) = (self.steering, Ramp { first: 0, step });
             let run = self.corners(base);
             for (fault, source) in self.stray_indices(&run).into_iter().filter(|stray| !name(stray.1).is_empty()) {
                 let condition = format!("the values of {} are indices in range", name(source));
