@@ -1,4 +1,4 @@
-//! Clears a fault of the doubt that made-up numbers cast on it, where it comes whatever they are.
+//! Clears a fault of the doubt that made-up numbers cast on it, where it stays in place whatever they are.
 //!
 //! A number is made up for the count of a device's processors, and for what host code works out in a way that is not
 //! followed. Each is tried at its least and at several times its value, in every combination.
@@ -30,7 +30,8 @@ impl Ladder<'_, '_> {
             && matches!(fault.kind, FaultKind::Outside(_))
             && !self.is_judged(symptom)
             && !self.doubted.iter().any(|known| known.is_like(symptom));
-        let holds = is_open && self.has_known_size(symptom, fault) && self.shows_at_each_corner(symptom, point);
+        let holds =
+            is_open && self.has_known_size(symptom, fault) && self.stays_at_each_corner(symptom, fault.offset, point);
         self.doubted.extend((is_open && !holds).then(|| symptom.clone()));
         holds
     }
@@ -43,7 +44,7 @@ impl Ladder<'_, '_> {
         bytes.or(shared).is_none_or(|bytes| !self.inputs.shadow_of(&trace.algebra, bytes).has(Shadow::MADE_UP))
     }
 
-    fn shows_at_each_corner(&mut self, symptom: &Symptom, point: &Point) -> bool {
+    fn stays_at_each_corner(&mut self, symptom: &Symptom, offset: i64, point: &Point) -> bool {
         let is_made_up = |input: &&Input| input.shadow.has(Shadow::MADE_UP) && input.reaches_launch;
         let made_up = Vec::from_iter(self.inputs.list.iter().filter(is_made_up));
         // A constant that is out of reach has one right value, which need be none of those that are tried.
@@ -57,7 +58,8 @@ impl Ladder<'_, '_> {
                 };
                 let pins = Vec::from_iter(made_up.iter().enumerate().filter_map(pin));
                 let other = self.inputs.legal_near(self.trace, point, &pins);
-                other.is_some_and(|other| self.look_for(&other, &[symptom]).shows(symptom).is_some())
+                let run = other.map(|other| self.look_for(&other, &[symptom])).unwrap_or_default();
+                matches!(run.shows(symptom), Some(Symptom::Fault(again, _)) if again.offset == offset)
             })
     }
 }
