@@ -145,3 +145,15 @@ fn a_binding_is_linked_with_the_kernels_that_are_named_like_it() {
     );
     assert_eq!(scratch.findings(&[]).len(), 1);
 }
+
+#[test]
+fn a_namesake_from_the_script_beside_is_no_extension() {
+    let scratch = bound_as("start");
+    scratch.write("__init__.py", "");
+    scratch.write("model.py", "from ops import start\ndef step(v):\n    start(v)\n");
+    scratch.write(
+        "ops.py",
+        "import flip\ndef checked(v):\n    assert v.numel() % 128 == 0\n    flip.start(v)\nstart = checked\n",
+    );
+    assert_eq!(scratch.findings(&[]), [""; 0]);
+}

@@ -24,6 +24,11 @@ impl<'a> Cover<'a> {
         if is_open(judged, &rests_on_open_sizes) && self.has_unknown_users(entry) {
             doubt(judged, &rests_on_open_sizes, "its sizes come from code that was not followed");
         }
+        // No run is made of a method in device code that no kernel leads to, and its object has the sizes.
+        let is_wrap = |_: Kind, finding: &Finding| finding.rules == [Rule::NarrowIndex];
+        if entry.on_device && !entry.function.traits.kernel && !entry.classes.is_empty() {
+            doubt(judged, &is_wrap, "its sizes come from code that was not followed");
+        }
         if is_open(judged, &|_, _| true) && bindings::is_out_of_reach(self.workspace, self.packs, entry.function) {
             doubt(judged, &|_, _| true, &format!("nothing calls or binds `{}`", entry.function.name));
         }
@@ -52,7 +57,7 @@ impl<'a> Cover<'a> {
                 own.simulation
                     .as_ref()
                     .is_some_and(|simulation| simulation.status != Status::NotRun && simulation.is_fixed)
-                    && !own.findings.iter().any(|finding| is_of_sizes(own.kind, finding))
+                    && own.findings.iter().filter(|finding| is_of_sizes(own.kind, finding)).all(is_unchecked_limit)
             };
             let mut own = program.judged.iter().filter(|own| own.span == run.span).peekable();
             if own.peek().is_some() && own.all(is_sound) {
@@ -131,6 +136,11 @@ fn is_of_sizes(kind: Kind, finding: &Finding) -> bool {
     is_tail(kind, finding)
         || kind == Kind::Launch
             && matches!(finding.rules[..], [Rule::OutOfBounds | Rule::LaunchLimit | Rule::ByteCount])
+}
+
+/// It is about sizes that no run of the program has.
+fn is_unchecked_limit(finding: &Finding) -> bool {
+    finding.pedantic && finding.rules == [Rule::LaunchLimit]
 }
 
 /// A fault in a buffer that is no tensor, or a wrap in host code, where nothing bounds the sizes.

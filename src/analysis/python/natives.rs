@@ -86,11 +86,17 @@ impl<'a> Imports<'a, '_> {
             let (parent, _) = path.as_str().rsplit_once('.').filter(|(_, last)| name == *last)?;
             let dotted = if parent.bytes().all(|byte| byte == b'.') { &path.as_str()[..=parent.len()] } else { parent };
             match self.modules.find(file, Name::new(dotted)) {
-                None => parent.rsplit('.').next(),
+                // A script may import its neighbour by a path that only it has set up.
+                None => parent.rsplit('.').next().filter(|stem| !self.has_file(file, stem)),
                 Some(ModuleId::File(home)) if depth < MAX_IMPORTS => self.source_of(home, name, name, depth + 1),
                 Some(_) => None,
             }
         })
+    }
+
+    fn has_file(&self, from: FileId, stem: &str) -> bool {
+        let beside = self.workspace.path(from).map(|path| path.with_file_name(format!("{stem}.py")));
+        beside.is_some_and(|path| self.workspace.is_file(&path))
     }
 
     /// Whether a module has its own definition of a name, or takes one from another.

@@ -36,7 +36,8 @@ pub fn sibling_names(name: &str) -> Vec<String> {
 /// Compares every run of a kernel with every run of its sibling.
 pub fn compare(own: &[&Widths], sibling: &[&Widths], sibling_name: &str) -> Option<Finding> {
     let is_wide = |widths: &&&Widths| widths.wide.is_some() && widths.narrow.is_none();
-    let wide = sibling.iter().find(is_wide)?.wide?;
+    // A helper that both use is no difference between them.
+    let wide = sibling.iter().find(is_wide)?.wide.filter(|&wide| own.iter().all(|widths| widths.wide != Some(wide)))?;
     let mut finding =
         own.iter().find_map(|widths| widths.narrow.clone()).filter(|_| !own.iter().any(|widths| is_wide(&widths)))?;
     finding.message += &format!(", where `{sibling_name}` indexes in 64 bits");

@@ -108,7 +108,9 @@ fn products(case: &Case<'_, '_>, index: NodeId) -> (Vec<Product>, Option<Span>) 
                 found.push(Product { node: id, widened, both_run_time: has_run_time_product(case, id) })
             }
             NodeKind::Binary(BinaryOp::Mul, a, b) => {
-                wide = wide.or(is_run_time_pair(case, a, b).then_some(node.span));
+                // Python's own integers have no width, so a product on the host says nothing of the kernel's.
+                let is_in_kernel = !case.trace.is_python || !case.axes(node.form).is_empty() || node.ty.is_some();
+                wide = wide.or((is_in_kernel && is_run_time_pair(case, a, b)).then_some(node.span));
                 pending.extend([(a, None), (b, None)]);
             }
             NodeKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..)

@@ -469,6 +469,13 @@ impl<'l, 'a> Ladder<'l, 'a> {
     pub fn into_simulation(self) -> Simulation {
         let is_lost = |input: &Input| input.shadow.has(Shadow::MADE_UP) && input.reaches_launch;
         let is_vague = self.inputs.list.iter().any(is_lost) || self.unfollowed_conditions().next().is_some();
+        // A block size that was not followed, as from a table of those that are timed, leaves the data's sizes as they are.
+        let blocks = Vec::from_iter(self.trace.runs[self.run()].launch.iter().flat_map(|launch| launch.block));
+        let is_of_block = |input: &Input| {
+            blocks.iter().any(|&size| self.trace[size].form == self.trace.algebra.form_of(input.symbol))
+        };
+        let has_fixed_sizes =
+            self.inputs.sizes().all(|input| !input.reaches_launch || is_lost(input) && is_of_block(input));
         let mut reached: Vec<Span> = self.reached.into_keys().collect();
         reached.sort_unstable_by_key(|span| (span.file.0, span.start, span.end));
         let status = match (self.base, self.gaps.is_empty()) {
@@ -478,7 +485,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
         };
         // A tail that is suspected, in a grid too large to run, leaves the program's own sizes in doubt.
         let suspicion = Gap::Limit(Limit::LaunchSteps, LARGE_GRID_WORK);
-        let is_fixed = self.inputs.has_fixed_sizes() && self.gaps.iter().all(|gap| gap.0 != suspicion);
+        let is_fixed = has_fixed_sizes && self.gaps.iter().all(|gap| gap.0 != suspicion);
         Simulation { status, is_fixed, is_vague, gaps: self.gaps, reached, kernel: None, rungs: Vec::new() }
     }
 }
