@@ -48,18 +48,33 @@ impl Ladder<'_, '_> {
         let is_made_up = |input: &&Input| input.shadow.has(Shadow::MADE_UP) && input.reaches_launch;
         let made_up = Vec::from_iter(self.inputs.list.iter().filter(is_made_up));
         // A constant that is out of reach has one right value, which need be none of those that are tried.
-        (1..=MAX_MADE_UP).contains(&made_up.len())
-            && made_up.iter().all(|input| input.is_size() || input.kind == Kind::Flag)
-            && (0..1 << made_up.len()).all(|corner: usize| {
-                let pin = |(number, input): (usize, &&Input)| {
-                    let is_large = corner >> number & 1 == 1;
-                    let ends = if input.is_size() { [input.multiple, 8 * point.get(input.symbol)?] } else { [0, 1] };
-                    Some((input.symbol, ends[usize::from(is_large)]))
-                };
-                let pins = Vec::from_iter(made_up.iter().enumerate().filter_map(pin));
-                let other = self.inputs.legal_near(self.trace, point, &pins);
-                let run = other.map(|other| self.look_for(&other, &[symptom])).unwrap_or_default();
+        let can_vary = |input: &&Input| input.is_size() || input.kind == Kind::Flag;
+        if !(1..=MAX_MADE_UP).contains(&made_up.len()) || !made_up.iter().all(can_vary) {
+            return false;
+        }
+        let corner = |corner: usize| {
+            let pin = |(number, input): (usize, &&Input)| {
+                let ends = if input.is_size() { [input.multiple, 8 * point.get(input.symbol)?] } else { [0, 1] };
+                Some((input.symbol, ends[corner >> number & 1]))
+            };
+            self.inputs.legal_near(self.trace, point, &Vec::from_iter(made_up.iter().enumerate().filter_map(pin)))
+        };
+        let corners: Option<Vec<Point>> = (0..1 << made_up.len()).map(corner).collect();
+        corners.filter(|corners| self.changes_all_that_is_made_up(corners)).is_some_and(|corners| {
+            corners.iter().all(|other| {
+                let run = self.look_for(other, &[symptom]);
                 matches!(run.shows(symptom), Some(Symptom::Fault(again, _)) if again.offset == offset)
             })
+        })
+    }
+
+    /// A quotient by a large constant is the same at all of them, and so has not been tried.
+    fn changes_all_that_is_made_up(&self, corners: &[Point]) -> bool {
+        let algebra = &self.trace.algebra;
+        let corners = Vec::from_iter(corners.iter().map(|corner| self.inputs.complete(algebra, corner)));
+        let changes =
+            |form| corners.windows(2).any(|pair| algebra.value(form, &pair[0]) != algebra.value(form, &pair[1]));
+        let mut passed = self.passed_forms(self.run()).into_iter();
+        passed.all(|form| !self.inputs.shadow_of(algebra, form).has(Shadow::MADE_UP) || changes(form))
     }
 }
