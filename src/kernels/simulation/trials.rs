@@ -7,7 +7,7 @@ use super::points::LARGEST;
 use super::symptom::{Observation, Symptom};
 use crate::host::{Formula, Meaning, NodeId, Passed};
 use crate::machine::block::FaultKind;
-use crate::symbolic::Point;
+use crate::symbolic::{Point, Symbol};
 
 /// A size stops growing once a run takes this much, for a fault that stays in bounds. More work seldom cures one.
 const TRIAL_WORK: usize = LADDER_WORK / 32;
@@ -158,16 +158,19 @@ impl<'l> Ladder<'l, '_> {
     }
 
     /// Whether a race in the caller's memory goes once one of the numbers that may be strides is far below or above the
-    /// others. Such a number is passed as it is, and neither sizes the grid nor bounds an index.
+    /// others. Such a number is passed as it is, and neither sizes the grid nor bounds an index, and no check keeps it small.
     pub fn rests_on_strides(&mut self, point: &Point, symptom: &Symptom) -> bool {
         let inputs = self.inputs;
         let is_overlap = matches!(symptom, Symptom::Fault(fault, Some(_)) if fault.kind == FaultKind::Race);
         let is_stride = |input: &&Input| {
             input.kind == Kind::Scalar && self.is_argument(input) && !self.is_bound(input) && !self.is_in_grid(input)
         };
-        let strides = Vec::from_iter(inputs.sizes().filter(is_stride).map(|input| input.symbol));
         let near = 4 * inputs.sizes().filter_map(|input| point.get(input.symbol)).max().unwrap_or(1);
-        let orders = [(near, near * near), (near * near, near)];
+        let may_grow = |&symbol: &Symbol| inputs.is_legal(&self.trace.algebra, &point.with(symbol, near));
+        let strides = Vec::from_iter(inputs.sizes().filter(is_stride).map(|input| input.symbol).filter(may_grow));
+        // It has to fit 32 bits, also when it is multiplied by the number of a block.
+        let far = (near * near).min(near.max(1 << 20) * 16);
+        let orders = [(near, far), (far, near)];
         is_overlap
             && strides.iter().any(|&odd| {
                 orders.iter().any(|&(own, others)| {
