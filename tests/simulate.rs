@@ -139,3 +139,10 @@ fn the_sizes_that_must_work_say_which_limits_are_errors() {
     scratch.write("addrlint.toml", "[sizes]\noutermost = 4096\n");
     assert!(scratch.findings(&["--pedantic"]).is_empty());
 }
+
+#[test]
+fn a_host_function_with_a_decorator_is_run_as_one() {
+    let text = fixture("python/triton/padding_by_default.py").replace("def smooth", "@torch.no_grad()\ndef smooth");
+    let output = simulate(&Scratch::with("a.py", text), &["smooth"]);
+    assert!(output.stdout.ends_with("1 fault in 1 launch.\n"), "{}", output.stdout);
+}

@@ -207,17 +207,18 @@ impl<'a> Flow<'a, '_> {
         Value::Real(exact.map(|parts| parts.map(leaf).into()))
     }
 
-    /// The square root of a constant, to so many places that rounding it gives what the real one does.
+    /// The square root, to so many places that rounding it gives what the real one does.
     pub(super) fn root(&mut self, value: &Value<'a>, span: Span) -> Value<'a> {
-        let known = self.ratio(value, span).filter(|_| self.device.is_none()).and_then(|(top, bottom)| {
-            let [top, bottom] = [top, bottom].map(|part| u64::try_from(self.known(&Value::Int(part))?).ok());
-            (u128::from(top?) << 40).checked_div(bottom?.into())
-        });
-        Value::Real(
-            known.map(|square| {
-                [square.isqrt() as i128, 1 << 20].map(|part| self.constant(part, IntType::I64, span)).into()
-            }),
-        )
+        let ratio = self.ratio(value, span).filter(|_| self.device.is_none());
+        Value::Real(ratio.map(|(top, bottom)| {
+            // The root of `top / bottom` is that of their product, over `bottom`.
+            let (square, unit) = (self.product(top, bottom, span), self.constant(1 << 20, IntType::I64, span));
+            let form = self.trace.algebra.apply(Function::Root, self.trace[square].form, self.trace[unit].form);
+            (
+                self.node(form, NodeKind::Choice(square, unit), Some(IntType::I64), span),
+                self.product(unit, bottom, span),
+            )
+        }))
     }
 
     /// `lane < threads / 32.f` is a test of integers.

@@ -2,11 +2,11 @@
 
 use super::value::Value;
 use super::value::python::Object;
-use super::{Delivery, Flow, Source, TensorId};
+use super::{Delivery, Flow, TensorId};
 use crate::source::Span;
 
 impl<'a> Flow<'a, '_> {
-    fn tensor_in(&self, value: &Value<'a>) -> Option<TensorId> {
+    pub(super) fn tensor_in(&self, value: &Value<'a>) -> Option<TensorId> {
         if let Value::Record(record) = value { self.things[record.thing].tensor } else { None }
     }
 
@@ -55,11 +55,7 @@ impl<'a> Flow<'a, '_> {
         } else if let Some(Object::Dict(_)) = value.object() {
             return self.entries(value).0.iter().for_each(|(_, item)| self.deliver(item, span));
         }
-        let base = |&tensor: &TensorId| match self.trace[tensor].source {
-            Some(Source::Reshaped(base)) => Some(base),
-            _ => None,
-        };
-        let tensor = std::iter::successors(self.tensor_in(value), base).last();
+        let tensor = self.tensor_in(value).map(|tensor| self.trace.unreshaped(tensor));
         if let Some(tensor) = tensor.filter(|_| !self.quiet && self.control.live) {
             let (path, runs, span) = (self.control.path, self.trace.runs.len(), self.here(span));
             let is_first_exposure = self.trace[tensor].exposed.is_none();

@@ -1,4 +1,5 @@
-//! Gives a formula to a host loop that doubles a number until it reaches a size, as in `while (p < n) p *= 2`.
+//! Gives a formula to a host loop that doubles a number until it reaches a size, as in `while (p < n) p *= 2`, or that
+//! halves one until it fits.
 //!
 //! The turns are run on constants, so it does not matter how the loop spells its test or its step.
 
@@ -14,8 +15,8 @@ const MAX_DOUBLINGS: usize = 30;
 
 #[derive(Default)]
 struct Turns {
-    /// Each is `mark < size`, with marks that lie twice as far apart each time.
     tests: Vec<Form>,
+    /// There is one for each test while those are `mark < size`, with marks that lie twice as far apart each time.
     marks: Vec<i128>,
     size: Option<Form>,
     /// Those of the variables before each turn, and after the last.
@@ -55,26 +56,47 @@ impl<'a> Flow<'a, '_> {
             if turns.is_capped || turns.marks.last().is_some_and(|&mark| mark >= 1 << (MAX_DOUBLINGS - 2)) {
                 return Some(turns);
             }
-            let Atom::Negative(difference) = self.trace.algebra.as_atom(test)? else { return None };
-            let (mark, rest) =
-                (self.trace.algebra.constant_term(difference), self.trace.algebra.variable_part(difference));
-            let size = self.trace.algebra.scale(rest, -1);
-            let doubles = match turns.marks[..] {
-                [.., before, last] => mark - last == 2 * (last - before),
-                [first] => u64::try_from(mark - first).is_ok_and(u64::is_power_of_two),
-                [] => true,
-            };
-            (doubles && *turns.size.get_or_insert(size) == size).then_some(())?;
+            (turns.tests.len() < MAX_DOUBLINGS).then_some(())?;
+            let mark = self.next_mark(&mut turns, test);
+            turns.marks.extend(mark);
             turns.tests.push(test);
-            turns.marks.push(mark);
             self.run_turn(repetition);
             (self.control.live && self.control.path == path && !self.has_left(Exit::Break)).then_some(())?;
         }
     }
 
+    fn next_mark(&mut self, turns: &mut Turns, test: Form) -> Option<i128> {
+        let algebra = &mut self.trace.algebra;
+        let Atom::Negative(difference) = algebra.as_atom(test)? else { return None };
+        let (mark, rest) = (algebra.constant_term(difference), algebra.variable_part(difference));
+        let size = algebra.scale(rest, -1);
+        let doubles = match turns.marks[..] {
+            _ if turns.marks.len() < turns.tests.len() => false,
+            [.., before, last] => mark - last == 2 * (last - before),
+            [first] => u64::try_from(mark - first).is_ok_and(u64::is_power_of_two),
+            [] => true,
+        };
+        (doubles && *turns.size.get_or_insert(size) == size).then_some(mark)
+    }
+
+    /// Where the loop ends by itself, each variable has its value from the first turn whose test fails.
+    fn chosen_values(&mut self, turns: &Turns) -> Option<Vec<Form>> {
+        let (algebra, (last, earlier)) = (&mut self.trace.algebra, turns.values.split_last()?);
+        let formula = |variable: usize| {
+            earlier.iter().zip(&turns.tests).rev().fold(algebra.constant(last[variable]), |later, (values, &test)| {
+                let own = algebra.constant(values[variable]);
+                algebra.select(test, later, own)
+            })
+        };
+        turns.is_capped.then(|| (0..last.len()).map(formula).collect())
+    }
+
     /// A variable that doubles is a multiple of a power of two. Any other is the sum of what each turn adds to it.
     fn final_values(&mut self, turns: &Turns) -> Option<Vec<Form>> {
-        let (&[first, second, _, ..], algebra) = (&turns.marks[..], &mut self.trace.algebra) else { return None };
+        let (&[first, second, _, ..], true) = (&turns.marks[..], turns.marks.len() == turns.tests.len()) else {
+            return self.chosen_values(turns);
+        };
+        let algebra = &mut self.trace.algebra;
         let step = second - first;
         let size = algebra.shift(turns.size?, step - first);
         let [least, most] = [step, step << turns.marks.len()].map(|end| algebra.constant(end));

@@ -129,6 +129,8 @@ struct Flow<'a, 'l> {
     homes: FxHashMap<BufferId, memory::Home<'a>>,
     /// The tensor maps that buffers hold.
     uploads: FxHashMap<BufferId, Value<'a>>,
+    /// The parameter that holds the gradients, if the entry point is a `backward` in C++.
+    gradients: Option<Name>,
     /// The address of each local array that was used, by its place.
     arrays: FxHashMap<(usize, Vec<value::Key>), value::Pointer<'a>>,
     device: Option<launch::Device<'a>>,
@@ -190,6 +192,7 @@ impl<'a, 'l> Flow<'a, 'l> {
             python: python::State::default(),
             homes: FxHashMap::default(),
             uploads: FxHashMap::default(),
+            gradients: None,
             arrays: FxHashMap::default(),
             device: None,
             stack: Vec::new(),

@@ -51,9 +51,20 @@ impl<'a> Flow<'a, '_> {
         })
     }
 
+    /// Only a `backward` asks for saved tensors, and its last parameter holds what autograd hands it.
+    fn note_gradients(&mut self) {
+        self.gradients = self.trace.entry.params().last().map(|param| param.name);
+        let ids = Vec::from_iter(self.trace.tensor_ids().filter(|&own| self.is_gradient(&self.trace[own])));
+        ids.into_iter().for_each(|own| self.tensor_mut(own).gradient = true);
+    }
+
+    fn is_gradient(&self, tensor: &Tensor) -> bool {
+        tensor.given && self.gradients.is_some_and(|list| tensor.name.split('[').next() == Some(list.as_str()))
+    }
+
     fn add_tensor(&mut self, thing: ThingId, tensor: Tensor) -> TensorId {
         let id = TensorId(self.trace.tensors.len() as u32);
-        self.trace.tensors.push(tensor);
+        self.trace.tensors.push(Tensor { gradient: tensor.gradient || self.is_gradient(&tensor), ..tensor });
         self.things[thing].tensor = Some(id);
         id
     }
@@ -76,12 +87,20 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn size(&mut self, tensor: TensorId, axis: i64) -> NodeId {
         let tensor = self.shaped(tensor);
-        let Tensor { sizes, rank, .. } = &self.trace[tensor];
-        let axis = rank.filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
+        let Tensor { sizes, rank, has_chosen_rank, .. } = &self.trace[tensor];
+        let (written, axis) = (axis, rank.filter(|_| axis < 0).map_or(axis, |rank| rank + axis));
+        let is_last = *rank == Some(axis + 1) && axis > 0;
+        let named = if !has_chosen_rank {
+            axis
+        } else if is_last {
+            -1
+        } else {
+            written
+        };
         sizes.iter().find(|(known, _)| *known == axis).map(|(_, size)| *size).unwrap_or_else(|| {
             let size = self.property(
                 tensor,
-                &format!("size({axis})"),
+                &format!("size({named})"),
                 Meaning::Size(tensor, axis),
                 Interval::NATURAL,
                 IntType::I64,
@@ -151,6 +170,11 @@ impl<'a> Flow<'a, '_> {
         }))
     }
 
+    pub(super) fn rank_number(&mut self, tensor: TensorId) -> NodeId {
+        let shaped = self.shaped(tensor);
+        self.property(shaped, "dim()", Meaning::Rank(shaped), Interval::NATURAL, IntType::I64)
+    }
+
     fn count(&mut self, tensor: TensorId, span: Span) -> NodeId {
         let shaped = self.shaped(tensor);
         self.size_from(tensor, 0, span).or(self.counted(shaped)).unwrap_or_else(|| {
@@ -162,6 +186,9 @@ impl<'a> Flow<'a, '_> {
         let (name, first) = (name.strip_prefix("tensor_")?, values.first()?);
         if name == "new" {
             return Some(self.allocate_tensor(values, span));
+        } else if name == "saved" {
+            self.note_gradients();
+            return None;
         } else if !matches!(first, Value::Record(_) | Value::Pointer(_)) {
             return None;
         }
@@ -200,13 +227,7 @@ impl<'a> Flow<'a, '_> {
                 self.typed(thing, &Ty::Unknown, span)
             }
             "count" => Value::Int(self.count(tensor, span)),
-            "rank" => Value::Int(self.property(
-                self.shaped(tensor),
-                "dim()",
-                Meaning::Rank(self.shaped(tensor)),
-                Interval::NATURAL,
-                IntType::I64,
-            )),
+            "rank" => Value::Int(self.rank_number(tensor)),
             "element_size" => {
                 let size = self.unknown_size(format!("an element of {}", self.trace[tensor].name));
                 self.tensor_mut(tensor).asked_element = Some(self.trace[size].form);
@@ -257,6 +278,10 @@ impl<'a> Flow<'a, '_> {
                 }
                 let name = self.trace[tensor].name.clone();
                 self.new_tensor(Tensor { name, sizes, rank, is_unknown: true, ..Tensor::default() }, span)
+            }
+            "permute" if let Some(Value::List(order)) = values.get(1) => self.view_word(name, first, order, span)?,
+            "transpose" | "unsqueeze" | "squeeze" if self.trace[self.shaped(tensor)].rank.is_some() => {
+                self.view_word(name, first, &values[1..], span)?
             }
             "unwritten" => {
                 self.tensor_mut(tensor).is_unwritten = true;
@@ -375,6 +400,7 @@ impl<'a> Flow<'a, '_> {
                 self.trace.algebra.as_symbol(unknown).map(|symbol| self.trace.meaning(symbol))
                 && let Ok(rank @ 1..=8) = i64::try_from(-self.trace.algebra.constant_term(difference))
                 && !self.may_have_other_ranks(tensor)
+                && self.note_stated_rank(tensor)
             {
                 self.set_rank(tensor, rank);
             }

@@ -322,6 +322,9 @@ fn rules_out(runs: &[&Judged], own: &Judged, finding: &Finding) -> bool {
         .iter()
         .flat_map(|run| &run.findings)
         .any(|other| other.rules == finding.rules && (!other.pedantic || other.confidence == Confidence::Low));
+    // A run that has lost track of the sizes may meet the fault, and be unsure of it.
+    let mut gaps = runs.iter().flat_map(|run| &run.simulation).flat_map(|simulation| &simulation.gaps);
+    let shows = shows || gaps.any(|(gap, place)| *gap == Gap::UnsureFault && places.contains(place));
     // A search that ran out of work without meeting the fault leaves an unknown check in the finding's place.
     let gave_up = |check: &Check| matches!(check.verdict, Verdict::Unknown(Gap::Limit(Limit::SearchSteps, _), _));
     // Through a caller, the tensor has its own extent, and the search is for an overrun of that.

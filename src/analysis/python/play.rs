@@ -33,8 +33,8 @@ pub fn play(
     let (promises, nothing) = (boxcar::Vec::new(), Outline::default());
     let entries = functions(&workspace.module(name.file).ok()?.outline);
     let entry = entries.into_iter().find(|entry| entry.function.name_span == name && entry.function.name != SCRIPT)?;
-    let start = if entry.function.traits.kernel { Start::Kernel } else { Start::Everything };
-    let mut trace = host::python::traces(&Modules::new(workspace, packs, &promises), &entry, start).pop()?;
+    let mut trace =
+        host::python::traces(&Modules::new(workspace, packs, &promises), &entry, Start::Everything).pop()?;
     let unit = Unit::of_kernels(workspace, packs, (name.file, &nothing), &trace);
     Some(kernels::play(&mut trace, &mut Evaluator::for_kernels(&unit), given))
 }

@@ -98,13 +98,12 @@ fn scan(source: &Arc<Source>, lines: &[Line], within: Within, tests: &[Test], fo
                 );
             }
             _ => {
-                let names = assigned(code);
-                let part = |index: usize| (names.len() > 1).then_some(index);
-                found.extend(
-                    names.iter().enumerate().map(|(index, name)| {
+                for names in assigned(code) {
+                    let part = |index: usize| (names.len() > 1).then_some(index);
+                    found.extend(names.iter().enumerate().map(|(index, name)| {
                         declare(Name::new(name), DeclKind::Variable, What::Assignment(part(index)))
-                    }),
-                );
+                    }));
+                }
             }
         }
         // A script launches its kernels outside any function, or calls what does.
@@ -131,18 +130,19 @@ fn extend_chain(chain: &mut Vec<Test>, keyword: &str, rest: Range<usize>, code: 
     chain.extend((keyword != "else" || chain.is_empty()).then_some(test));
 }
 
-/// The plain names before the `=` or the `:` of a statement.
-fn assigned(code: &str) -> Vec<&str> {
-    let (mut words, mut names) = (spellings(code), Vec::new());
+/// The plain names before each `=` or the `:` of a statement, as in `a = b, c = pair`.
+fn assigned(code: &str) -> Vec<Vec<&str>> {
+    let (mut words, mut names, mut targets) = (spellings(code).peekable(), Vec::new(), Vec::new());
     while let Some(name) = words.next().filter(|word| word.bytes().all(is_word_byte)) {
         names.push(name);
         match words.next() {
             Some(",") => {}
-            Some("=" | ":") if words.next() != Some("=") => return names,
+            Some("=") if words.peek() != Some(&"=") => targets.push(std::mem::take(&mut names)),
+            Some(":") if targets.is_empty() && words.peek() != Some(&"=") => return vec![names],
             _ => break,
         }
     }
-    Vec::new()
+    targets
 }
 
 enum What {

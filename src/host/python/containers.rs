@@ -172,7 +172,10 @@ impl<'a> Flow<'a, '_> {
     /// `whole[key]`
     pub(super) fn item(&mut self, whole: &Value<'a>, key: &Value<'a>, span: Span) -> Value<'a> {
         let found = match (whole, whole.object()) {
-            (Value::List(items), _) => self.list_item(items, key, span),
+            (Value::List(items), _) => self.list_item(items, key, span).or_else(|| {
+                self.want_listed(whole);
+                None
+            }),
             (_, Some(Object::Dict(_))) => {
                 self.tested_item(whole, key, None, span).or_else(|| self.dict_item(whole, key))
             }
@@ -206,6 +209,9 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn list_item(&mut self, items: &[Value<'a>], key: &Value<'a>, span: Span) -> Option<Value<'a>> {
+        if let Some(tensor) = self.shape_owner(items) {
+            self.want_axis(tensor, key);
+        }
         if let Some(Object::Slice(bounds)) = key.object() {
             let length = Some(items.len() as i128).filter(|_| !items.iter().any(Value::is_spread))?;
             let bound = |value: &Value<'a>, absent: i128| match value {
@@ -221,6 +227,7 @@ impl<'a> Flow<'a, '_> {
         }
         let Some(index) = self.known(key) else {
             let (last, rest) = items.split_last().filter(|_| items.len() <= 8 && matches!(key, Value::Int(_)))?;
+            (!items.iter().any(Value::is_spread)).then_some(())?;
             let index = self.py_number(key, span);
             return Some(rest.iter().enumerate().rev().fold(last.clone(), |later, (at, item)| {
                 let at = self.trace.algebra.constant(at as i128);
@@ -255,6 +262,7 @@ impl<'a> Flow<'a, '_> {
                 None
             }
             (Value::List(items), _) => {
+                self.want_listed(whole);
                 let index = self.known(key).and_then(|index| {
                     usize::try_from(if index < 0 { index + items.len() as i128 } else { index }).ok()
                 });
@@ -290,6 +298,7 @@ impl<'a> Flow<'a, '_> {
             return None;
         }
         let Value::List(items) = self.quietly(|flow| flow.py_value(holder)) else { return None };
+        self.want_listed(&Value::List(Rc::clone(&items)));
         let (values, mut taken) = (self.listed(args), Value::Void);
         let length = Some(items.len() as i128).filter(|_| !items.iter().any(Value::is_spread));
         let index = values.first().map_or(Some(-1), |index| self.known(index)).zip(length);
@@ -458,6 +467,7 @@ impl<'a> Flow<'a, '_> {
             }
             Some(((Some(target), source), rest)) => {
                 let source = self.py_value(source);
+                self.want_listed(&source);
                 for value in self.items(&source)? {
                     self.assign_to(target, value, target.span);
                     self.nested(None, |flow| flow.gather(item, rest, found))?;

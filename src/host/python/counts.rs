@@ -1,5 +1,6 @@
 //! The number of elements of a tensor whose rank is not known, and of the parts of its shape.
 
+use super::ranks::Need;
 use crate::host::value::python::Object;
 use crate::host::value::{Ty, Value};
 use crate::host::{Flow, Meaning, NodeId, NodeKind, TensorId};
@@ -22,8 +23,8 @@ impl<'a> Flow<'a, '_> {
         // The last sizes, where they are known, are factors of it.
         let is_known = |axis: &i64| self.trace[shaped].sizes.iter().any(|(known, _)| *known == *axis);
         match (1..).map(|distance: i64| -distance).take_while(is_known).last() {
-            _ if self.python.counts.contains_key(&shaped) => {}
             Some(first) => drop(self.count_of_part((shaped, first), span)),
+            None if self.python.counts.contains_key(&shaped) => {}
             None => {
                 let count = self.tensor_word("tensor_count", std::slice::from_ref(value), span)?;
                 let count = self.number(&count, span);
@@ -57,6 +58,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn settle_part(&mut self, made: TensorId, rank: i64, span: Span) {
         let Some(&((tensor, edge), others)) = self.python.made_from_parts.get(&made) else { return };
         let rank = rank - others as i64 + edge.abs();
+        self.want_rank(tensor, Need::Exactly(rank));
         for axis in (0..rank).filter(|_| self.rank_of(tensor).is_none()).collect::<Vec<_>>() {
             let [from_first, from_last] = [axis, axis - rank].map(|axis| self.py_size(tensor, axis));
             self.equate(from_first, from_last, span);
@@ -86,8 +88,9 @@ impl<'a> Flow<'a, '_> {
         let (own, others) = (self.py_number(&own, span), self.product_of_sizes(tensor, others, span));
         let whole = self.operate(BinaryOp::Mul, own, others, span);
         let whole = self.with_width(whole, None);
-        let count = *self.python.counts.entry(tensor).or_insert(whole);
-        self.equate(count, whole, span);
+        if let Some(count) = self.python.counts.insert(tensor, whole) {
+            self.equate(count, whole, span);
+        }
         *self.python.part_counts.entry((tensor, edge)).or_insert(own)
     }
 

@@ -77,7 +77,8 @@ impl<'a> Flow<'a, '_> {
     }
 
     fn run_entry(&mut self, function: &Callable<'a>, decl: &'a Decl) {
-        if matches!(self.python.start, Start::Kernel) {
+        let is_kernel = matches!(function.dialect, Dialect::Triton | Dialect::DslKernel);
+        if matches!((self.python.start, is_kernel), (Start::Kernel, _) | (Start::Everything, true)) {
             return self.run_unlaunched_kernel(function);
         }
         // Autograd calls `backward` with what `forward` has saved.
@@ -122,6 +123,10 @@ impl<'a> Flow<'a, '_> {
         let (name, default) = (param.name.as_str(), param.default.as_ref().map(|default| &default.kind));
         let is_tensor = is_annotated(param, &["Tensor", "LongTensor", "IntTensor", "FloatTensor", "BoolTensor"]);
         let is_optional = matches!(default, Some(ExprKind::Null));
+        let usual = if let Some(ExprKind::Int(axis, Builtin::Void)) = default { Some(*axis) } else { None };
+        if let Some(axis) = self.chosen_axis(param.name, usual, param.span) {
+            return axis;
+        }
         match default {
             _ if gathers_keywords(param) => return self.new_dict(Vec::new(), None),
             _ if name == "ctx" => return self.instance(None, name, Role::Input),

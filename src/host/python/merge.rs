@@ -19,8 +19,7 @@ fn choices(value: &Value<'_>) -> usize {
 impl<'a> Flow<'a, '_> {
     /// `a if condition else b`, or `None` where C++ does the same.
     pub(in crate::host) fn py_merge(&mut self, condition: Form, a: &Value<'a>, b: &Value<'a>) -> Option<Value<'a>> {
-        let is_tensor =
-            |value: &Value<'a>| matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_some());
+        let is_tensor = |value: &Value<'a>| self.is_tensor(value);
         Some(match (a, b) {
             _ if b.is_unbound() || self.is_alike(a, b) => a.clone(),
             _ if a.is_unbound() => b.clone(),

@@ -20,6 +20,8 @@ mod names;
 mod operators;
 mod pointers;
 mod probe;
+mod ranks;
+mod results;
 mod stmt;
 mod texts;
 mod torch;
@@ -34,6 +36,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use super::value::python::Object;
 pub use foreign::Foreign;
+use ranks::{Chosen, Reading};
 
 use super::meanings::Told;
 use super::value::python::Dialect;
@@ -88,8 +91,8 @@ pub(super) struct State<'a, 'l> {
     modules: Option<&'l dyn Modules<'a>>,
     start: Start<'a>,
     foreign: Vec<Foreign<'a>>,
-    /// The rank that one parameter is given.
-    rank: Option<(String, i64)>,
+    chosen: Chosen,
+    notes: ranks::Notes,
     /// The loops that wait for a generator's items, each with its scope.
     consumers: Vec<(&'a Expr, &'a Stmt, Rc<Scope<'a>>)>,
     dialect: Dialect,
@@ -170,12 +173,14 @@ impl<'a> Library<'a> for Adapter<'a, '_> {
     }
 }
 
-/// Runs a function with every parameter free. If it takes one for a tensor of either of two ranks, it is run for each.
+/// Runs a function with every parameter free. It may be run for more than one rank of its tensors.
 pub fn traces<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>) -> Vec<Trace<'a>> {
-    let first = trace(modules, entry, start, None);
-    let Some((name, ranks)) = first.two_ranks.clone() else { return vec![first] };
-    let each = Vec::from(ranks.map(|rank| trace(modules, entry, start, Some((name.clone(), rank)))));
-    if each.iter().all(|own| own.runs.is_empty()) { vec![first] } else { each }
+    ranks::readings(|chosen| {
+        let library = Adapter(modules);
+        let mut flow = Flow::new(&library, entry.function, Name::new(""));
+        (flow.trace.is_python, flow.python.chosen) = (true, chosen);
+        run(flow, modules, entry, start)
+    })
 }
 
 /// Runs a function up to and through its calls of some C++ functions. The launches in the trace are those that are chosen.
@@ -187,17 +192,15 @@ pub fn trace_into<'a>(
 ) -> Trace<'a> {
     let mut flow = Flow::new(library, entry.function, Name::new(""));
     (flow.python.foreign, flow.instances.choice) = (foreign, choice);
-    run(flow, modules, entry, Start::Launches(entry.function, Some(&[])))
+    run(flow, modules, entry, Start::Launches(entry.function, Some(&[]))).trace
 }
 
-fn trace<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>, rank: Option<(String, i64)>) -> Trace<'a> {
-    let library = Adapter(modules);
-    let mut flow = Flow::new(&library, entry.function, Name::new(""));
-    (flow.trace.is_python, flow.python.rank) = (true, rank);
-    run(flow, modules, entry, start)
-}
-
-fn run<'a, 'l>(mut flow: Flow<'a, 'l>, modules: &'l dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>) -> Trace<'a> {
+fn run<'a, 'l>(
+    mut flow: Flow<'a, 'l>,
+    modules: &'l dyn Modules<'a>,
+    entry: &Entry<'a>,
+    start: Start<'a>,
+) -> Reading<'a> {
     (flow.python.modules, flow.trace.starts_in_python) = (Some(modules), true);
     (flow.python.start, flow.python.unbound) = (start, Object::Unbound.value());
     flow.extend_deadline();
@@ -205,5 +208,5 @@ fn run<'a, 'l>(mut flow: Flow<'a, 'l>, modules: &'l dyn Modules<'a>, entry: &Ent
     if flow.is_spent() {
         flow.skip(flow.spent_limit(), flow.site);
     }
-    flow.trace
+    Reading { trace: flow.trace, notes: flow.python.notes }
 }

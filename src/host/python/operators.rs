@@ -89,8 +89,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn py_binary(&mut self, op: BinaryOp, a: &Value<'a>, b: &Value<'a>, span: Span) -> Value<'a> {
-        let tensors =
-            [a, b].map(|value| matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_some()));
+        let tensors = [a, b].map(|value| self.is_tensor(value));
         match (op, a, b) {
             // Whether a rate or a cap is zero is the caller's choice, and the same in every test of it.
             (_, Value::Record(record), Value::Real(Some((top, _))))
@@ -120,9 +119,10 @@ impl<'a> Flow<'a, '_> {
                 self.new_list(items.iter().cycle().take(count as usize * items.len()).cloned().collect())
             }
             _ if tensors.contains(&true) => {
+                let result = self.computed_tensor(&[a.clone(), b.clone()], span);
                 // It may be done in place.
                 self.expose(a, false);
-                self.computed_tensor(span)
+                result
             }
             (_, Value::List(_) | Value::Null, _) | (_, _, Value::List(_) | Value::Null) => {
                 self.unknown("a value that is not followed", &[a.clone(), b.clone()])
@@ -164,7 +164,10 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn py_operate(&mut self, op: BinaryOp, a: NodeId, b: NodeId, span: Span) -> NodeId {
-        let floors = self.python.dialect != crate::host::value::python::Dialect::Triton;
+        let floors = self.python.dialect != Dialect::Triton;
+        if op == BinaryOp::Rem {
+            self.note_remainder(a, b);
+        }
         if op == BinaryOp::Rem && floors && (self.is_falling(a) || self.leads_with_minus(a)) && !self.is_falling(b) {
             // The result of `%` has the sign of the divisor.
             let rest = self.operate(op, a, b, span);
@@ -246,6 +249,9 @@ impl<'a> Flow<'a, '_> {
                 });
                 self.boolean(any, span)
             }
+            (Operator::Divide | Operator::Power, ..) if self.is_tensor(a) || self.is_tensor(b) => {
+                self.py_binary(BinaryOp::Mul, a, b, span)
+            }
             (Operator::Divide, ..) => {
                 let is_plain = |value: &Value<'a>| matches!(value, Value::Record(record) if self.things[record.thing].tensor.is_none());
                 let [a, b] = [(a, is_plain(a)), (b, is_plain(b))].map(|(operand, plain)| {
@@ -263,6 +269,11 @@ impl<'a> Flow<'a, '_> {
                 self.py_binary(BinaryOp::Shl, &one, b, span)
             }
             (Operator::Power, ..) => Value::Real(None),
+            (Operator::MatrixProduct, ..)
+                if let Some(product) = self.call_attribute(a, "__matmul__", std::slice::from_ref(b), span) =>
+            {
+                product
+            }
             (Operator::MatrixProduct, ..) => self.unknown("a product of matrices", &[a.clone(), b.clone()]),
         }
     }

@@ -34,6 +34,9 @@ impl<'a> Flow<'a, '_> {
                 let holds = self.py_condition(condition);
                 if holds != Form::ZERO || matches!(condition.kind, ExprKind::Int(..)) {
                     self.assume(holds, span);
+                } else {
+                    self.site = span;
+                    self.note_misfit(None);
                 }
             }
             StmtKind::Return(value) => {

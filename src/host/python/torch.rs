@@ -5,7 +5,7 @@ use crate::host::value::{Pointer, ThingId, Ty, Value};
 use crate::host::{Flow, NodeId, NodeKind, Source, Tensor, TensorId};
 use crate::ir::BinaryOp;
 use crate::source::Span;
-use crate::symbolic::{Form, IntType, Role};
+use crate::symbolic::{Form, IntType};
 
 impl<'a> Flow<'a, '_> {
     pub(super) fn py_tensor(&mut self, value: &Value<'a>) -> TensorId {
@@ -17,14 +17,15 @@ impl<'a> Flow<'a, '_> {
             let fresh = self.tensor_mut(tensor);
             // What an object holds is not the caller's to choose.
             (fresh.given, fresh.dense) = (fresh.given && !dense && !fresh.name.contains(['.', '[']), dense);
-            self.tensor_mut(tensor).rank = self.chosen_rank(tensor);
+            let rank = self.chosen_rank(tensor);
+            let fresh = self.tensor_mut(tensor);
+            (fresh.rank, fresh.has_chosen_rank) = (rank, rank.is_some());
         }
         tensor
     }
 
-    fn chosen_rank(&self, tensor: TensorId) -> Option<i64> {
-        let own = &self.trace[self.shaped(tensor)];
-        self.python.rank.as_ref().filter(|(name, _)| *name == own.name && !own.made).map(|&(_, rank)| rank)
+    pub(super) fn is_tensor(&self, value: &Value<'a>) -> bool {
+        self.tensor_in(value).is_some()
     }
 
     pub(super) fn make_tensor(&mut self, tensor: Tensor, span: Span) -> (Value<'a>, TensorId) {
@@ -38,6 +39,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(in crate::host) fn py_size(&mut self, tensor: TensorId, axis: i64) -> NodeId {
+        self.check_axis(tensor, axis);
         let size = match self.python.merged.get(&self.shaped(tensor)).copied() {
             Some((condition, both)) => {
                 let [a, b] = both.map(|side| Value::Int(self.py_size(side, axis)));
@@ -54,6 +56,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     pub(super) fn py_stride(&mut self, tensor: TensorId, axis: i64, span: Span) -> NodeId {
+        self.check_axis(tensor, axis);
         let place = self.rank_of(tensor).filter(|_| axis < 0).map_or(axis, |rank| rank + axis);
         let viewed =
             self.python.views.get(&tensor).and_then(|view| view.strides.get(usize::try_from(place).ok()?).copied());
@@ -120,6 +123,9 @@ impl<'a> Flow<'a, '_> {
             .and_then(|argument| self.known(argument))
             .and_then(|axis| i64::try_from(axis).ok())
             .filter(|axis| axis.abs() <= 64);
+        if let ("size" | "stride", [asked], None) = (word, rest, axis) {
+            self.want_axis(tensor, asked);
+        }
         let (shaped_like, name) = (Some(self.shaped(tensor)), self.trace[tensor].name.clone());
         Some(match word {
             // With no type that is in reach, it has one of which nothing is known.
@@ -177,6 +183,11 @@ impl<'a> Flow<'a, '_> {
                 self.deliver(first, span);
                 self.unknown("a reduction", std::slice::from_ref(first))
             }
+            "computed" => self.computed_tensor(&[std::slice::from_ref(first), rest].concat(), span),
+            "used" => {
+                self.deliver(first, span);
+                first.clone()
+            }
             "data" => Value::Pointer(self.py_data(tensor, span)),
             // `data_ptr()` is a number of bytes.
             "address" => Value::Pointer(Pointer {
@@ -223,6 +234,7 @@ impl<'a> Flow<'a, '_> {
         {
             return Tensor { open_shape: Some(open.thing), ..Tensor::default() };
         }
+        self.want_listed(&Value::List(items.as_slice().into()));
         let is_known = |size: &&Value<'a>| !size.is_spread();
         let rank = items.iter().all(|size| is_known(&size)).then_some(items.len() as i64);
         let leading = (0..).zip(items.iter().take_while(is_known));
@@ -247,14 +259,6 @@ impl<'a> Flow<'a, '_> {
                 (settled.rank, settled.sizes) = (Some(1), vec![(0, size)]);
             }
         }
-    }
-
-    /// The result of arithmetic on a tensor. It may be broadcast, so not even its shape is known.
-    pub(super) fn computed_tensor(&mut self, span: Span) -> Value<'a> {
-        let thing = self.thing("", Role::Opaque, Vec::new(), span);
-        let value = self.typed(thing, &Ty::Unknown, span);
-        self.py_tensor(&value);
-        value
     }
 
     pub(super) fn merge_tensors(&mut self, condition: Form, a: &Value<'a>, b: &Value<'a>) -> Value<'a> {
@@ -353,11 +357,13 @@ impl<'a> Flow<'a, '_> {
         // Another branch may have taken it for another rank.
         let shaped = &self.trace[self.shaped(tensor)];
         match shaped.rank.filter(|&rank| rank != count && !shaped.made && self.control.live && !self.quiet) {
-            Some(_) if self.chosen_rank(tensor).is_some() => self.assume(Form::ZERO, self.site),
-            Some(rank) if self.trace.two_ranks.is_none() => {
-                self.trace.two_ranks = Some((shaped.name.clone(), [rank, count]))
+            Some(_) if self.chosen_rank(tensor).is_some() => {
+                self.note_misfit(Some(tensor));
+                self.assume(Form::ZERO, self.site);
             }
-            _ => {}
+            Some(rank) => drop(self.python.notes.two_ranks.get_or_insert((shaped.name.clone(), [rank, count]))),
+            None if shaped.rank.is_some_and(|rank| rank != count) => self.note_misfit(Some(tensor)),
+            None => {}
         }
         let first = if self.rank_of(tensor) == Some(count) { 0 } else { -count };
         Some((first..first + count).filter_map(|axis| self.shape_entry(list, axis)).collect())
@@ -377,6 +383,7 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn shape_item(&mut self, shape: &Value<'a>, key: &Value<'a>, span: Span) -> Option<Value<'a>> {
         let Value::Record(list) = shape else { return None };
+        self.want_axis(self.things[list.thing].list_of?.0, key);
         let axis = |index: &Value<'a>| {
             self.known(index).and_then(|number| i64::try_from(number).ok()).filter(|number| number.abs() <= 64)
         };
@@ -396,7 +403,10 @@ impl<'a> Flow<'a, '_> {
             {
                 return Some(self.part_of_shape((tensor, edge)));
             }
-            _ => return None,
+            _ => {
+                self.want_listed(shape);
+                return None;
+            }
         };
         Some(Value::List(axes.filter_map(|axis| self.shape_entry(list.thing, axis)).collect()))
     }

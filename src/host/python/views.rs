@@ -1,5 +1,6 @@
 //! Views of PyTorch's tensors. One of known rank keeps the memory and the strides of what it views.
 
+use super::ranks::Need;
 use crate::host::value::python::Object;
 use crate::host::value::{Pointer, Value};
 use crate::host::{Flow, NodeId, Source, Tensor, TensorId};
@@ -16,7 +17,7 @@ pub struct View<'a> {
 type Axis = (NodeId, NodeId);
 
 impl<'a> Flow<'a, '_> {
-    pub(super) fn view_word(
+    pub(in crate::host) fn view_word(
         &mut self,
         word: &str,
         whole: &Value<'a>,
@@ -39,6 +40,15 @@ impl<'a> Flow<'a, '_> {
             self.set_rank(self.shaped(tensor), args.len() as i64);
             self.settle_part(tensor, args.len() as i64, span);
         }
+        args.iter().for_each(|axis| self.want_axis(tensor, axis));
+        let needed =
+            places.iter().flatten().map(|&place| place.max(-1 - place) as i64 + i64::from(word != "unsqueeze"));
+        self.want_rank(tensor, Need::AtLeast(needed.max().unwrap_or(1).max(1)));
+        places
+            .iter()
+            .flatten()
+            .filter(|_| word != "unsqueeze")
+            .for_each(|&place| self.check_axis(tensor, place as i64));
         let (Some(mut axes), Some(places)) = (self.axes_of(tensor, span), places) else {
             return Some(self.vague_view(tensor, matches!(word, "unsqueeze" | "squeeze"), span));
         };
@@ -111,9 +121,17 @@ impl<'a> Flow<'a, '_> {
                 .iter()
                 .fold(Form::ONE, |product, (_, size)| self.trace.algebra.mul(product, self.trace[*size].form));
             let count = if view.rank.is_some() { self.py_count(whole, span) } else { None };
-            let size = count
-                .and_then(|count| self.trace.algebra.quotient(self.trace[count].form, others))
-                .map(|quotient| self.leaf(quotient));
+            let size = count.map(|count| {
+                let (count, algebra) = (self.trace[count].form, &mut self.trace.algebra);
+                let (size, rest) =
+                    (algebra.apply(Function::Div, count, others), algebra.apply(Function::Rem, count, others));
+                // PyTorch refuses a shape that leaves elements over.
+                let is_whole = algebra.equal(rest, Form::ZERO);
+                if ![Form::ZERO, Form::ONE].contains(&is_whole) {
+                    self.assume(is_whole, span);
+                }
+                self.leaf(size)
+            });
             view.sizes.extend(size.map(|size| (axis, self.number(&size, span))));
         }
         let Tensor { name, given, dense, checked, gradient, span: origin, .. } = self.trace[base].clone();
@@ -131,7 +149,12 @@ impl<'a> Flow<'a, '_> {
             matches!(key, Value::Int(_) | Value::Null)
                 || matches!(key.object(), Some(Object::Slice(_) | Object::Text(_)))
         };
-        let mut old = self.axes_of(tensor, span).filter(|_| keys.iter().all(is_basic))?.into_iter();
+        keys.iter().all(is_basic).then_some(())?;
+        let is_rest = |key: &&Value<'a>| matches!(key.object(), Some(Object::Text(_)));
+        let counted = keys.iter().filter(|key| !matches!(key, Value::Null)).count() as i64;
+        self.want_rank(tensor, Need::AtLeast(counted.max(1)));
+        self.check_axis(tensor, (counted - keys.iter().filter(is_rest).count() as i64 - 1).max(0));
+        let mut old = self.axes_of(tensor, span)?.into_iter();
         let (mut axes, mut data) = (Vec::new(), self.py_data(tensor, span));
         for (index, key) in keys.iter().enumerate() {
             let (start, stride) = match (key, key.object()) {

@@ -1,11 +1,11 @@
 //! The words in which the packs' stand-in modules end. `docs/packs.md` lists them.
 
-use crate::host::Flow;
 use crate::host::value::python::{Binding, Callable, Dialect, Object, Tuning};
 use crate::host::value::{BOOL, Ty, Value};
+use crate::host::{Flow, Meaning};
 use crate::ir::Name;
 use crate::source::Span;
-use crate::symbolic::{Form, Function, IntType, Role};
+use crate::symbolic::{Form, Function, IntType, Interval, Role};
 
 impl<'a> Flow<'a, '_> {
     /// The least one that is no smaller than a value.
@@ -83,6 +83,10 @@ impl<'a> Flow<'a, '_> {
                 let thing = self.thing(name.text()?.to_string(), role, Vec::new(), span);
                 self.typed(thing, &Ty::Unknown, span)
             }
+            ("processors", [Value::Record(count)]) => {
+                let count = self.as_meant(count.thing, Meaning::Processors, Interval::POSITIVE, IntType::I64);
+                Value::Int(self.with_width(count, None))
+            }
             ("integer" | "unsigned" | "float", [name, bits]) => {
                 let bits = u8::try_from(self.known(bits)?).ok().filter(|bits| (1..=64).contains(bits))?;
                 let ty = if word == "float" {
@@ -106,9 +110,19 @@ impl<'a> Flow<'a, '_> {
     fn sequence_word(&mut self, word: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {
         Some(match (word, values) {
             ("range", [start, stop, step]) => {
-                Object::Range([start, stop, step].map(|part| self.py_number(part, span))).value()
+                let bounds = [start, stop, step].map(|part| self.py_number(part, span));
+                self.note_range(bounds[1]);
+                Object::Range(bounds).value()
             }
             ("length", [sequence]) => {
+                if let Value::Record(list) = sequence
+                    && let Some((tensor, _)) = self.things[list.thing].list_of
+                    && self.rank_of(tensor).is_none()
+                {
+                    let rank = self.rank_number(tensor);
+                    return Some(Value::Int(self.with_width(rank, None)));
+                }
+                self.want_listed(sequence);
                 self.distribute(sequence, span, &mut |flow, sequence| match flow.items(sequence) {
                     Some(items) => Value::Int(flow.literal(items.len() as i128, span)),
                     None => flow.call_attribute(sequence, "__len__", &[], span).unwrap_or_default(),
@@ -134,6 +148,7 @@ impl<'a> Flow<'a, '_> {
             }
             ("is_sequence" | "is_shape" | "is_type", _) => self.boolean(Form::ZERO, span),
             ("is_listed", [value]) => {
+                self.want_listed(value);
                 let known = self.items(value).is_some();
                 self.boolean(if known { Form::ONE } else { Form::ZERO }, span)
             }
@@ -178,6 +193,9 @@ impl<'a> Flow<'a, '_> {
                 self.set_attribute(whole, name.text()?, value.clone(), span);
                 Value::Null
             }
+            ("class_of" | "fields", [whole @ Value::Either(..)]) => self.distribute(whole, span, &mut |flow, side| {
+                flow.object_word(word, std::slice::from_ref(side), span).unwrap_or_default()
+            }),
             ("class_of", [whole]) if let Object::Instance(_, Some(class)) = whole.object()? => {
                 Object::Class(class.clone()).value()
             }

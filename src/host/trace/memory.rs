@@ -14,6 +14,12 @@ pub enum Space {
     Local,
 }
 
+impl BufferId {
+    pub fn number(self) -> usize {
+        self.0 as usize
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Buffer {
     pub name: String,
@@ -56,6 +62,8 @@ pub struct Tensor {
     /// Whether autograd hands it in.
     pub gradient: bool,
     pub rank: Option<i64>,
+    /// Whether that is only one of those which the code takes, so that its last sizes are named from the back.
+    pub has_chosen_rank: bool,
     /// Whether the code takes all its strides at once.
     pub strided: bool,
     pub strides_in_bytes: bool,

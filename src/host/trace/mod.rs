@@ -2,6 +2,7 @@
 
 mod memory;
 mod numbers;
+mod ranks;
 mod runs;
 
 use std::cell::Cell;
@@ -76,8 +77,8 @@ pub struct Trace<'a> {
     pub opts_in: bool,
     /// The calls that encode tensor maps.
     pub tensor_maps: Vec<Span>,
-    /// A parameter that two branches take for tensors of different ranks, with those.
-    pub two_ranks: Option<(String, [i64; 2])>,
+    /// The parameters that name an axis, with the values that they were given.
+    pub axes: Vec<(Name, i64)>,
     pub views: Vec<View>,
     /// Where in a view each address lies, for the addresses that came from one.
     pub positions: FxHashMap<NodeId, Vec<Position>>,
@@ -150,7 +151,7 @@ impl<'a> Trace<'a> {
             deliveries: Vec::new(),
             opts_in: false,
             tensor_maps: Vec::new(),
-            two_ranks: None,
+            axes: Vec::new(),
             views: Vec::new(),
             positions: FxHashMap::default(),
             runs: Vec::new(),
@@ -169,6 +170,24 @@ impl<'a> Trace<'a> {
         std::iter::successors(Some(path), |&path| Some(self[path].parent))
             .take_while(|path| path.0 != 0)
             .map(|path| (path, &self[path]))
+    }
+
+    /// Whether two paths lie on the two sides of one branch.
+    pub fn are_exclusive(&self, paths: [PathId; 2]) -> bool {
+        let branches = |path| self.path(path).map(|(_, guard)| guard).filter(|guard| guard.kind == GuardKind::Branch);
+        let [first, second] = paths.map(|path| Vec::from_iter(branches(path)));
+        first.iter().any(|one| {
+            second.iter().any(|other| {
+                (one.parent, one.span) == (other.parent, other.span)
+                    && one.condition != other.condition
+                    && self.algebra.symbols(one.condition) == self.algebra.symbols(other.condition)
+            })
+        })
+    }
+
+    /// Whether a guard, by its number, is that of a branch whose other side goes on too.
+    pub fn is_choice(&self, guard: usize) -> bool {
+        self.guards[guard].kind == GuardKind::Branch && !self.insisted.contains(&PathId(guard as u32))
     }
 
     /// The sizes that a type is dispatched for on the way to a run. There are none if a check names one of the types.
@@ -270,6 +289,13 @@ impl<'a> Trace<'a> {
             next += 1;
         }
         found
+    }
+
+    /// The tensor that has the same elements under its first sizes.
+    pub fn unreshaped(&self, tensor: TensorId) -> TensorId {
+        let base =
+            |&own: &TensorId| if let Some(Source::Reshaped(base)) = self[own].source { Some(base) } else { None };
+        std::iter::successors(Some(tensor), base).last().unwrap_or(tensor)
     }
 
     pub fn node_ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {

@@ -84,6 +84,8 @@ pub enum Meaning {
     Carried,
     /// What the runtime says of the device, such as its number of multiprocessors.
     Hardware,
+    /// That number, where it is known to be just that. Code has to work with any.
+    Processors,
     /// A position in a tile that a tensor operation visits.
     Element,
     /// A position in one dimension of a Triton block.

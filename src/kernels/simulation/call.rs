@@ -1,6 +1,5 @@
 //! Turns a point into the arguments of the entry point, for `confirm`.
 
-use super::dense::rank_of;
 use super::inputs::Kind;
 use super::ladder::Ladder;
 use super::points::Pin;
@@ -91,7 +90,9 @@ impl Ladder<'_, '_> {
             let mut symbols = trace.symbols().filter(|&symbol| trace.algebra.name(symbol) == name);
             symbols.find_map(|symbol| Some((symbol, stage.point.get(symbol)? as i64)))
         };
-        if named(&format!("{name} is not None")).is_some_and(|(_, is_given)| is_given == 0) {
+        if let Some(&(_, axis)) = trace.axes.iter().find(|(own, _)| *own == name) {
+            Given::Number(axis)
+        } else if named(&format!("{name} is not None")).is_some_and(|(_, is_given)| is_given == 0) {
             Given::Nothing
         } else if let Some(tensor) = trace.tensor_ids().find(|&own| trace[own].given && trace[own].name == name) {
             self.tensor(stage, tensor)
@@ -117,7 +118,7 @@ impl Ladder<'_, '_> {
     /// The size of each axis that the code states.
     fn stated_sizes(&self, stage: &Stage<'_, '_>, tensor: TensorId) -> Vec<Option<i64>> {
         let (trace, shaped) = (self.trace, self.trace.shaped(tensor));
-        let (rank, sizes) = (rank_of(trace, shaped), &trace[shaped].sizes);
+        let (rank, sizes) = (trace.least_rank(shaped), &trace[shaped].sizes);
         let value = |form: Form| {
             let free = self.inputs.free_in(&trace.algebra, &[form]);
             stage.value(form).filter(|_| free.iter().all(|&symbol| self.inputs.is_stated(&trace.algebra, symbol)))

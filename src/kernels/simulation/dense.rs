@@ -1,16 +1,18 @@
 //! The strides, counts and flags of tensors that are dense, as formulas of their sizes.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashMap;
 
-use crate::host::{Meaning, TensorId, Trace};
+use crate::host::{BufferId, Meaning, TensorId, Trace};
 use crate::symbolic::{Form, Interval, Role, Symbol};
 
-/// Where every pointer is taken to lie, for code that tests its alignment.
-pub const ADDRESS: i128 = 1 << 40;
+/// How far apart buffers are taken to lie, for code that tests their alignment or compares them.
+const SPACING: i128 = 1 << 40;
 /// Where strides count bytes, the elements are taken for floats, whatever the type of the pointer.
 pub const STRIDE_UNIT: i128 = 4;
+
+pub fn address_of(buffer: BufferId) -> i128 {
+    SPACING * (1 + buffer.number() as i128)
+}
 
 #[derive(Default)]
 pub struct Dense {
@@ -24,7 +26,7 @@ impl Dense {
         let constant = match trace.meaning(symbol) {
             Meaning::Stride(tensor, axis) => {
                 let (in_bytes, tensor) = (trace[tensor].strides_in_bytes, trace.shaped(tensor));
-                let rank = rank_of(trace, tensor).max(if axis < 0 { -axis } else { axis + 1 });
+                let rank = trace.least_rank(tensor).max(if axis < 0 { -axis } else { axis + 1 });
                 let axis = axis.rem_euclid(rank);
                 // Where strides count bytes, the first axis is the fastest.
                 let (axes, element) = if in_bytes { (0..axis, STRIDE_UNIT) } else { (axis + 1..rank, 1) };
@@ -36,9 +38,9 @@ impl Dense {
             }
             Meaning::Count(tensor) if !trace[trace.shaped(tensor)].sizes.is_empty() => {
                 let tensor = trace.shaped(tensor);
-                let rank = rank_of(trace, tensor);
+                let rank = trace.least_rank(tensor);
                 let sizes: Vec<Form> = (0..rank).map(|axis| self.size(trace, tensor, axis, rank)).collect();
-                let rest = if whole_rank(trace, tensor).is_some() {
+                let rest = if trace.stated_rank(tensor).is_some() {
                     Form::ONE
                 } else {
                     self.size(trace, tensor, rank, 2 * rank + 1)
@@ -47,7 +49,7 @@ impl Dense {
             }
             Meaning::Rank(tensor) => trace[trace.shaped(tensor)].rank?.into(),
             Meaning::StorageOffset(_) => 0,
-            Meaning::Address(_) => ADDRESS,
+            Meaning::Address(buffer) => address_of(buffer),
             Meaning::Flag => {
                 let form = Some(trace.algebra.form_of(symbol));
                 trace.tensors.iter().find(|tensor| tensor.is_contiguous == form).map(|_| 1)?
@@ -59,7 +61,7 @@ impl Dense {
 
     /// Those that its strides are products of.
     pub fn sizes(&mut self, trace: &mut Trace<'_>, tensor: TensorId) -> Vec<Form> {
-        let rank = rank_of(trace, tensor);
+        let rank = trace.least_rank(tensor);
         (0..rank).map(|axis| self.size(trace, tensor, axis, rank)).collect()
     }
 
@@ -77,33 +79,4 @@ impl Dense {
                 .or_insert_with(|| trace.algebra.symbol(name.into(), Role::Input, Interval::POSITIVE, &[]).1)
         })
     }
-}
-
-/// The least rank at which the axes that the code counts from the front and from the back are all different.
-pub fn rank_of(trace: &Trace<'_>, tensor: TensorId) -> i64 {
-    whole_rank(trace, tensor).unwrap_or_else(|| {
-        let [strides, sizes] = asked_axes(trace, tensor);
-        let (front, back) =
-            strides.union(&sizes).fold((0, 0), |(front, back), &axis| (front.max(axis + 1), back.max(-axis)));
-        (front + back).max(1)
-    })
-}
-
-/// The rank that the code states, or shows by asking for as many sizes as strides, of which only the last counts from the back.
-fn whole_rank(trace: &Trace<'_>, tensor: TensorId) -> Option<i64> {
-    trace[tensor].rank.or_else(|| {
-        let [strides, sizes] = asked_axes(trace, tensor);
-        let rank = strides.len() as i64;
-        (rank > 1 && strides.into_iter().eq(0..rank) && sizes.into_iter().eq(-1..rank - 1)).then_some(rank)
-    })
-}
-
-/// The axes whose strides the code asks for, and those whose sizes it does.
-fn asked_axes(trace: &Trace<'_>, tensor: TensorId) -> [BTreeSet<i64>; 2] {
-    let alike = trace.tensor_ids().filter(|&other| trace.shaped(other) == tensor);
-    let strides = alike.flat_map(|other| &trace[other].strides).filter_map(|&stride| match trace.meaning(stride) {
-        Meaning::Stride(_, axis) => Some(axis),
-        _ => None,
-    });
-    [strides.collect(), trace[tensor].sizes.iter().map(|size| size.0).collect()]
 }

@@ -10,6 +10,9 @@ use crate::lower::Handed;
 use crate::program::Shadow;
 use crate::symbolic::{Algebra, Atom, Form, Function, Interval, Point, Role, Symbol};
 
+/// A quotient by more than this counts tiles, and not vectors.
+const WIDEST_UNIT: i128 = 32;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// One of a few listed values, such as the number of a configuration.
@@ -34,6 +37,8 @@ pub struct Input {
     pub shadow: Shadow,
     /// The checks ask for a multiple of this.
     pub multiple: i128,
+    /// The kernel is told only how often this goes into it, as where it counts vectors.
+    pub unit: i128,
     /// Whether the kernel, or the size of the launch, is given it as a number.
     pub reaches_launch: bool,
 }
@@ -208,6 +213,11 @@ impl Inputs {
         for input in inputs.list.iter_mut().filter(is_block_size) {
             input.shadow = input.shadow.without(Shadow::INPUTS);
         }
+        arguments.retain(|number| formulas.direct.contains(number));
+        let counts = Vec::from_iter(arguments.iter().map(|&number| inputs.resolve(&mut trace.algebra, number)));
+        for input in inputs.list.iter_mut().filter(|input| input.is_size()) {
+            input.unit = unit_of(&trace.algebra, &counts, input.symbol);
+        }
         let steering = inputs.free_in(&trace.algebra, &formulas.numbers);
         let flags = inputs.list.iter().filter(|input| input.kind == Kind::Flag && steering.contains(&input.symbol));
         (inputs.switches, inputs.steering) = (flags.map(|input| input.symbol).collect(), steering);
@@ -323,7 +333,14 @@ impl Inputs {
             let shadow =
                 if is_made_up || trace.meaning(symbol) == Meaning::Hardware { bit | Shadow::MADE_UP } else { bit };
             let multiple = multiples.get(&symbol).copied().unwrap_or(1);
-            self.list.push(Input { symbol, kind, shadow, multiple, reaches_launch: reaching.contains(&symbol) });
+            self.list.push(Input {
+                symbol,
+                kind,
+                shadow,
+                multiple,
+                unit: 1,
+                reaches_launch: reaching.contains(&symbol),
+            });
         }
         self.list.sort_by_key(|input| {
             (input.is_size(), matches!(input.kind, Kind::Idle), !input.reaches_launch, input.symbol)
@@ -407,6 +424,13 @@ impl Inputs {
     /// Whether a check ties the two together.
     pub fn are_linked(&self, algebra: &Algebra, first: Symbol, second: Symbol) -> bool {
         let relates = |atom: &Atom| match *atom {
+            // That a tensor can be cut into rows says nothing of how many it has.
+            Atom::Zero(rest)
+                if let Some(Atom::Apply(Function::Rem, count, _)) = algebra.as_atom(rest)
+                    && algebra.each_summand(count).any(|term| term.atoms.len() > 1) =>
+            {
+                false
+            }
             Atom::Zero(difference) | Atom::Negative(difference) => {
                 // A bound on their product, as in `numel() > 0`, says nothing of how they compare.
                 let is_product = algebra.each_summand(difference).all(|term| {
@@ -465,7 +489,8 @@ impl Inputs {
         self.free_in(algebra, &[form]).into_iter().all(is_passed)
     }
 
-    /// The bits of the inputs that a number is a sum or a product of. A quotient is no longer an extent.
+    /// The bits of the inputs that a number is a sum or a product of. A quotient is no longer an extent, unless it
+    /// counts the units of one.
     pub fn shadow_of(&self, algebra: &Algebra, form: Form) -> Shadow {
         let of_atom = |atom: Atom| match atom {
             Atom::Symbol(symbol) => match self.formula_of(symbol) {
@@ -475,10 +500,17 @@ impl Inputs {
             Atom::Apply(Function::Mul | Function::Min | Function::Max, ..) | Atom::Select(..) => {
                 self.of_operands(algebra, atom)
             }
+            Atom::Apply(Function::Div, top, by) if self.is_in_units(algebra, top, by) => self.shadow_of(algebra, top),
             _ => self.of_operands(algebra, atom).without(Shadow::INPUTS),
         };
         let atoms = algebra.each_summand(form).flat_map(|term| term.atoms).filter_map(|atom| algebra.as_atom(atom));
         atoms.fold(Shadow::CLEAN, |all, atom| all | of_atom(atom))
+    }
+
+    fn is_in_units(&self, algebra: &Algebra, top: Form, by: Form) -> bool {
+        let whole = algebra.as_symbol(top).map_or(top, |symbol| self.formula_of(symbol).unwrap_or(top));
+        let input = algebra.as_symbol(whole).and_then(|symbol| self.get(symbol));
+        input.is_some_and(|input| algebra.as_constant(by) == Some(input.unit))
     }
 
     fn of_operands(&self, algebra: &Algebra, atom: Atom) -> Shadow {
@@ -519,6 +551,21 @@ fn kind_of(trace: &Trace<'_>, symbol: Symbol, is_used: bool) -> Kind {
         (_, Role::Constant | Role::Unresolved) => Kind::Constant,
         _ => Kind::Scalar,
     }
+}
+
+/// The width of a vector, if some numbers hold a symbol only as its quotient by that. Otherwise it is one.
+fn unit_of(algebra: &Algebra, numbers: &[Form], symbol: Symbol) -> i128 {
+    let atoms = Vec::from_iter(numbers.iter().flat_map(|&number| algebra.atoms_in(number)));
+    let unit = |atom: Atom| match atom {
+        Atom::Apply(Function::Div, top, by) if algebra.as_symbol(top) == Some(symbol) => algebra.as_constant(by),
+        _ => None,
+    };
+    let others = atoms.iter().filter(|&&atom| unit(atom).is_none()).flat_map(|atom| atom.operands());
+    let mut terms = numbers.iter().copied().chain(others).flat_map(|form| algebra.each_summand(form));
+    let is_whole = terms.any(|term| term.atoms.contains(&algebra.form_of(symbol)));
+    let mut units = atoms.iter().filter_map(|&atom| unit(atom));
+    let first = units.next().filter(|unit| !is_whole && (2..=WIDEST_UNIT).contains(unit));
+    first.filter(|&first| units.all(|unit| unit == first)).unwrap_or(1)
 }
 
 /// The symbol of a condition that asks for a multiple, and of what.

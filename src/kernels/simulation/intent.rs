@@ -2,7 +2,7 @@
 
 use super::inputs::{Input, lcm};
 use super::stage::Stage;
-use crate::host::Formula;
+use crate::host::{Formula, Meaning};
 use crate::machine::block::Intent;
 use crate::program::Shadow;
 use crate::symbolic::{Atom, Form, Function};
@@ -50,6 +50,10 @@ pub fn add_host_intent(stage: &Stage<'_, '_>, run: usize, intent: &mut Intent) {
             own.for_each(|input| intent.compared[input] |= 1);
         }
         let Atom::Apply(Function::Div, size, by) = atom else { continue };
+        // Whatever is shared out among a device's processors leaves a remainder on some device.
+        if trace.algebra.symbols(by).iter().any(|&symbol| trace.meaning(symbol) == Meaning::Processors) {
+            stage.shadow(size).inputs().for_each(|input| intent.compared[input] |= 1);
+        }
         let mut whole = stage.point.clone();
         let own = trace.algebra.symbols(size).iter().filter(|&&symbol| !trace.algebra.mentions(by, symbol));
         own.for_each(|&symbol| whole.set(symbol, 0));
@@ -76,16 +80,16 @@ pub fn step_of(input: &Input, intent: &Intent) -> Option<i128> {
         } else {
             16
         })?,
-        zeros @ ..=6 => 1 << zeros,
+        zeros @ ..=6 => input.unit << zeros,
         _ => intent.rounded.has(input.shadow).then_some(64)?,
     };
-    Some(lcm(step, input.multiple))
+    Some(lcm(lcm(step, input.unit), input.multiple))
 }
 
 /// The distance between the indices that a test lets equal a size.
 pub fn edge_of(input: &Input, intent: &Intent) -> Option<i128> {
     let zeros = intent.inclusive[input.shadow.inputs().next()?].trailing_zeros();
-    (zeros <= 10).then(|| lcm(1 << zeros, input.multiple))
+    (zeros <= 10).then(|| lcm(input.unit << zeros, input.multiple))
 }
 
 /// A size that is divided into vectors with nothing left over is meant to be whole vectors.

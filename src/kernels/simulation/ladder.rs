@@ -92,6 +92,8 @@ pub struct Ladder<'l, 'a> {
     pub modes: Vec<Symbol>,
     /// That of all round points.
     pub intent: Intent,
+    /// That of the ragged ones around the last of those.
+    ragged_intent: Intent,
 }
 
 impl<'l, 'a> Ladder<'l, 'a> {
@@ -145,6 +147,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             reproduced: Vec::new(),
             modes: Vec::new(),
             intent: Intent::default(),
+            ragged_intent: Intent::default(),
         }
     }
 
@@ -282,6 +285,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
         let listed = self.listed_values(&base);
         self.modes.extend(listed.iter().map(|pins| pins[0].0));
         let (tiles, sides) = (self.several_tiles(&base, &intent, has_barriers), self.other_sides(&base));
+        let defaults = self.default_values(&base);
         let variants = [tiles, self.variants(&base), modes, listed, capped, sides, self.second_turns(&base)];
         for pins in variants.into_iter().flatten().filter(|_| is_thorough) {
             let Some(point) = self.inputs.round(self.trace, &pins, usual) else { continue };
@@ -293,6 +297,15 @@ impl<'l, 'a> Ladder<'l, 'a> {
             if let Some(observation) = self.rung(&point, true) {
                 self.climb_from(point, observation, false);
             }
+        }
+        if let Some(point) =
+            (is_thorough && !defaults.is_empty()).then(|| self.inputs.round(self.trace, &defaults, usual)).flatten()
+        {
+            self.modes.extend(defaults.iter().map(|pin| pin.0));
+            self.covered.clear();
+            self.rung(&point, true)
+                .into_iter()
+                .for_each(|observation| drop(self.climb_from(point.clone(), observation, false)));
         }
         if self.work >= LADDER_WORK {
             self.add_gap(Gap::Limit(Limit::LaunchSteps, LADDER_WORK), self.span);
@@ -401,7 +414,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
             _ => return (point, intent),
         };
         self.round_reaches = observation.is_clean().then(|| (base.clone(), observation.reaches));
-        self.covered = observation.coverage;
+        (self.covered, self.ragged_intent) = (observation.coverage, Intent::default());
         let steps: Vec<(&Input, i128)> =
             self.inputs.sizes().filter_map(|input| Some((input, step_of(input, &intent)?))).collect();
         let moves: [fn(i128, i128) -> i128; 3] = [|size, step| size + step, |size, step| size - step, |_, step| step];
@@ -410,6 +423,17 @@ impl<'l, 'a> Ladder<'l, 'a> {
                 steps.iter().filter_map(|&(input, step)| Some((input.symbol, change(base.get(input.symbol)?, step))));
             self.ragged_rung(&base, &Vec::from_iter(pins.filter(|&pin| !self.is_empty_at(&base, pin))), &intent);
         }
+        // Code that only a ragged size leads to may guard other sizes too.
+        let mut wider = intent.clone();
+        wider
+            .compared
+            .iter_mut()
+            .zip(self.ragged_intent.compared)
+            .for_each(|(all, own)| *all = if *all == 0 { own } else { *all });
+        let is_new = |input: &&Input| step_of(input, &intent) != step_of(input, &wider);
+        let pin = |input: &Input| Some((input.symbol, base.get(input.symbol)? + step_of(input, &wider)?));
+        let pins = Vec::from_iter(self.inputs.sizes().filter(is_new).filter_map(pin));
+        self.ragged_rung(&base, &pins, &wider);
         // A test that lets an index equal its extent may be one off, which shows only where some index does.
         let edge = |&(input, step): &(&Input, i128)| {
             let grain = edge_of(input, &intent).filter(|&grain| grain > step && with_small)?;
@@ -456,6 +480,7 @@ impl<'l, 'a> Ladder<'l, 'a> {
 
     fn ragged_run(&mut self, base: &Point, point: &Point, wants_tails: bool) -> Option<Observation> {
         let run = self.rung(point, wants_tails)?;
+        self.ragged_intent.compared.iter_mut().zip(run.record.intent.compared).for_each(|(all, own)| *all |= own);
         if self.round_reaches.as_ref().is_some_and(|(round, _)| round == base) {
             self.judge_implied_ends(point, &run);
         }

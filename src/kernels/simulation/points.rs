@@ -1,6 +1,5 @@
 //! Values for the inputs that pass every check.
 
-use super::dense::rank_of;
 use super::inputs::{Input, Inputs, Kind, lcm};
 use crate::host::{Meaning, Trace};
 use crate::symbolic::{Algebra, Atom, Form, Function, Point, Search, Symbol};
@@ -77,8 +76,13 @@ impl Inputs {
     /// Gives each size the least value at which it doubles the grid.
     fn fit_to_grid(&self, algebra: &Algebra, sizes: &[&Input], point: &mut Point) {
         // While one size leaves the grid empty, no other could double it.
-        for input in sizes.iter().filter(|_| self.blocks(algebra, point) == 0).collect::<Vec<_>>() {
-            point.set(input.symbol, lcm(1024, input.multiple));
+        if self.blocks(algebra, point) == 0 {
+            // That may be a number of bits or the width of a window, which is small.
+            let small = sizes.iter().filter(|input| input.kind == Kind::Scalar);
+            let mut cures = small.map(|input| point.with(input.symbol, lcm(4, input.multiple)));
+            let large =
+                || sizes.iter().fold(point.clone(), |all, input| all.with(input.symbol, lcm(1024, input.multiple)));
+            *point = cures.find(|own| self.blocks(algebra, own) > 0).unwrap_or_else(large);
         }
         let mut has_factor = false;
         for input in sizes {
@@ -109,12 +113,12 @@ impl Inputs {
         let is_in_grid = |input: &Input| self.grid.iter().any(|&size| algebra.mentions(size, input.symbol));
         for [whole, part] in self.conditions.iter().filter_map(pair) {
             let Some((all, own)) = point.get(whole.symbol).zip(point.get(part.symbol)) else { continue };
-            if all % own.max(1) == 0 && all > own {
-                continue;
-            }
-            let own = if is_in_grid(part) { own } else { lcm((all / 2).max(2), part.multiple) };
+            let is_whole = all % own.max(1) == 0 && all > own;
+            let own = if is_whole || is_in_grid(part) { own } else { lcm((all / 2).max(2), part.multiple) };
+            // Nor is a group as large as there are groups.
+            let all = lcm(all, 2 * own);
             point.set(part.symbol, own);
-            point.set(whole.symbol, lcm(all, 2 * own));
+            point.set(whole.symbol, if all == own * own { 2 * all } else { all });
         }
     }
 
@@ -203,7 +207,7 @@ fn first_choice(trace: &Trace<'_>, input: &Input, usual: i128) -> i128 {
     match (input.kind, trace.meaning(input.symbol)) {
         (Kind::Setting, _) => trace.settings[&input.symbol].first().copied().unwrap_or(0),
         (Kind::ElementSize, _) => 4,
-        (_, Meaning::Rank(tensor)) => rank_of(trace, trace.shaped(tensor)).into(),
+        (_, Meaning::Rank(tensor)) => trace.least_rank(trace.shaped(tensor)).into(),
         (Kind::Flag | Kind::Idle, _) => 1,
         (Kind::Turn, _) => 0,
         (Kind::Constant, _) => lcm(usual.min(32), input.multiple),

@@ -260,10 +260,13 @@ impl Ladder<'_, '_> {
         let compared = |input: &Input| input.shadow.inputs().next().map_or(0, |number| self.intent.compared[number]);
         let is_meant = |input: &Input| match compared(input) {
             0 => self.intent.rounded.has(input.shadow.only(Shadow::INPUTS)),
-            indices => value(input).is_none_or(|value| value.trailing_zeros() >= indices.trailing_zeros()),
+            indices => {
+                value(input).is_none_or(|value| i128::from(value) % (input.unit << indices.trailing_zeros()) == 0)
+            }
         };
         let leaves_a_part = |input: &Input| {
-            compared(input) == 0 && value(input).is_some_and(|value| splits_a_vector(input, value.into(), &self.intent))
+            (compared(input) == 0 || input.unit > 1)
+                && value(input).is_some_and(|value| splits_a_vector(input, value.into(), &self.intent))
         };
         let is_left_out = finding.rules == [Rule::DroppedTail] && self.inputs.sizes().any(leaves_a_part);
         let is_stride = |name: &str| {

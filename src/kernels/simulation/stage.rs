@@ -2,9 +2,7 @@
 
 use super::inputs::Inputs;
 use super::views::View;
-use crate::host::{
-    self, BufferId, Formula, GuardKind, HandedBuffer, Handover, Language, PathId, Symbolic, Trace, Verb,
-};
+use crate::host::{self, BufferId, Formula, HandedBuffer, Handover, Language, PathId, Run, Symbolic, Trace, Verb};
 use crate::ir::{Builtin, Name, is_constexpr};
 use crate::lower::{Argument, Chosen, Concrete, Evaluator, Handed, python};
 use crate::machine::block::{Allocation, Contents, Device, Geometry, MAX_ALLOCATIONS, Program, Written};
@@ -130,18 +128,8 @@ impl<'s, 'a> Stage<'s, 'a> {
 
     /// Whether two runs lie on the two sides of one branch. Its condition need be no input of either.
     pub fn are_exclusive(&self, runs: [usize; 2]) -> bool {
-        let (trace, symbols) = (self.trace, |condition: Form| self.trace.algebra.symbols(condition));
-        let [first, second] = runs.map(|run| {
-            let path = trace.runs[run].handover.as_ref().map_or(trace.runs[run].path, |handover| handover.path);
-            Vec::from_iter(trace.path(path).map(|(_, guard)| guard).filter(|guard| guard.kind == GuardKind::Branch))
-        });
-        first.iter().any(|one| {
-            second.iter().any(|other| {
-                (one.parent, one.span) == (other.parent, other.span)
-                    && one.condition != other.condition
-                    && symbols(one.condition) == symbols(other.condition)
-            })
-        })
+        let path = |run: &Run<'_>| run.handover.as_ref().map_or(run.path, |handover| handover.path);
+        self.trace.are_exclusive(runs.map(|run| path(&self.trace.runs[run])))
     }
 
     /// The allocations go to the device, and come back with [`Self::take_back`].

@@ -4,13 +4,13 @@
 //! ends early, a tensor is touched only up to some index of one axis, whose extent is all that its guards compare with.
 
 use super::stage::{Stage, Staged};
-use crate::host::BufferId;
+use crate::host::{BufferId, Formula, NodeId};
 use crate::ir::Name;
 use crate::lower::Evaluator;
 use crate::machine::block::Allocation;
 use crate::program::Shadow;
 use crate::source::Span;
-use crate::symbolic::{Atom, Function};
+use crate::symbolic::{Atom, Form, Function};
 
 const FAR: u32 = 1 << 15;
 
@@ -49,6 +49,36 @@ fn first_new(known: &[(i64, i64)], more: &[(i64, i64)]) -> Option<i64> {
     })
 }
 
+/// Whether another launch rounds up a count that this one rounds down, and is not told where this one stops. It is then a
+/// pass of its own, and does not take the rest of this one.
+fn takes_all(stage: &Stage<'_, '_>, runs: [usize; 2]) -> bool {
+    let (trace, algebra) = (stage.trace, &stage.trace.algebra);
+    let [own, other] = runs.map(|run| {
+        let sizes = trace.runs[run].launch.iter().flat_map(|launch| launch.grid);
+        let quotient = |size: NodeId| match algebra.as_atom(trace[size].form)? {
+            Atom::Apply(Function::Div, top, by) => Some((top, by)),
+            _ => None,
+        };
+        Vec::from_iter(sizes.filter_map(quotient))
+    });
+    let mut told = Vec::new();
+    for argument in trace.runs[runs[1]].handover.iter().flat_map(|handover| &handover.arguments) {
+        argument.for_each_leaf(&mut |leaf| match leaf {
+            Formula::Number(node) => told.extend(algebra.atoms_in(trace[*node].form)),
+            Formula::Pointer(_, offset) => told.extend(algebra.atoms_in(*offset)),
+            _ => {}
+        });
+    }
+    own.iter().any(|&(size, _)| {
+        let rounds_up = |&(top, by): &(Form, Form)| {
+            algebra.as_constant(by).is_some_and(|by| algebra.constant_term(top) == by - 1)
+                && algebra.symbols(top) == algebra.symbols(size)
+        };
+        let is_told = |atom: &Atom| matches!(*atom, Atom::Apply(Function::Div | Function::Rem, top, _) if top == size);
+        algebra.constant_term(size) == 0 && other.iter().any(rounds_up) && !told.iter().any(is_told)
+    })
+}
+
 /// The buffers that only this launch can be blamed for, by their allocations.
 fn own_buffers(stage: &Stage<'_, '_>, allocations: &[Allocation], run: usize) -> Vec<usize> {
     let (trace, site) = (stage.trace, stage.trace.runs[run].launch.map(|launch| launch.span));
@@ -67,6 +97,7 @@ fn own_buffers(stage: &Stage<'_, '_>, allocations: &[Allocation], run: usize) ->
                 && hands(other)
                 && stage.leads_to(other)
                 && !stage.are_exclusive([run, other])
+                && !takes_all(stage, [run, other])
         })
     };
     let is_own = |&number: &usize| {

@@ -184,7 +184,8 @@ impl<'l> Ladder<'l, '_> {
     /// A point at which a symptom goes since several extents of a caller's tensor have changed, of which the grid is not
     /// made. They grow for an overrun. For a tail they shrink, if the grid is made from other tensors alone.
     pub fn made_to_fit(&mut self, point: &Point, symptom: &Symptom) -> Option<Point> {
-        let (inputs, tensor) = (self.inputs, self.trace.shaped(self.trace[symptom.buffer()?].tensor?));
+        let (inputs, tensor) =
+            (self.inputs, self.trace.shaped(self.trace.unreshaped(self.trace[symptom.buffer()?].tensor?)));
         let is_its = |input: &&Input| {
             input.kind == Kind::Extent(tensor)
                 || matches!(self.trace.meaning(input.symbol), Meaning::Size(own, _) if own == tensor)
@@ -201,6 +202,20 @@ impl<'l> Ladder<'l, '_> {
         let other = inputs.nearest(self.trace, point, &pins).filter(|_| pins.len() > 1)?;
         let run = self.look_for(&other, &[symptom]);
         (cures(&run, symptom) || !is_of_an_access(symptom) && run.is_clean()).then_some(other)
+    }
+
+    /// One element, or elements of one byte, hide most faults and excuse none. Nor does a size that takes a count of
+    /// blocks down to one with it.
+    fn is_degenerate(&self, input: &Input, [from, to]: [&Point; 2]) -> bool {
+        let counts_blocks =
+            |own: &Input| self.is_in_grid(own) && self.inputs.limit_of(&self.trace.algebra, own, from).is_none();
+        let is_extent = matches!(self.trace.meaning(input.symbol), Meaning::Size(..) | Meaning::Count(_))
+            || self.is_bound(input)
+            || self
+                .inputs
+                .sizes()
+                .any(|own| counts_blocks(own) && to.get(own.symbol) <= Some(1) && from.get(own.symbol) > Some(1));
+        (is_extent || input.kind == Kind::ElementSize) && to.get(input.symbol) <= Some(1)
     }
 
     fn try_way(&mut self, point: &Point, way: &Way<'l>, symptoms: &[&Symptom], all: &mut [Trials<'l>], may_skip: bool) {
@@ -227,11 +242,7 @@ impl<'l> Ladder<'l, '_> {
                 let is_cure = cures(&run, symptom) && !is_hidden
                     || input.kind == Kind::Flag && !run.is_refused() && run.shows(symptom).is_none()
                     || input.kind == Kind::ElementSize && is_of_an_access(symptom) && run.is_clean();
-                // One element, or elements of one byte, hide most faults and excuse none.
-                let is_extent = matches!(trace.meaning(input.symbol), Meaning::Size(..) | Meaning::Count(_))
-                    || self.is_bound(input);
-                let is_degenerate =
-                    (is_extent || input.kind == Kind::ElementSize) && other.get(input.symbol) <= Some(1);
+                let is_degenerate = self.is_degenerate(input, [point, &other]);
                 let cure = || Cure { input, grows, point: other.clone(), is_clean: run.symptoms.is_empty() };
                 trials.cures.extend((is_cure && !is_degenerate).then(cure));
                 !is_cure && (symptom.is_of_address() || !is_too_long) && !is_dear

@@ -4,6 +4,7 @@ use super::inputs::{Input, Kind, lcm};
 use super::ladder::Ladder;
 use super::points::{LARGEST, Pin};
 use crate::host::Formula;
+use crate::ir::{ExprKind, Param};
 use crate::machine::block::{Case, Intent};
 use crate::program::Shadow;
 use crate::symbolic::{Atom, Form, Function, Point};
@@ -11,6 +12,8 @@ use crate::symbolic::{Atom, Form, Function, Point};
 /// How many flags are turned over one at a time. All of them are turned over together too.
 const MAX_SINGLE_FLAGS: usize = 4;
 const MAX_DOUBLINGS: usize = 20;
+/// A larger default is the size of a tile or a group, which the extents have to fit.
+const MAX_DEFAULT: i64 = 8;
 /// A size below this is less than a warp or a tile, and so is no round one.
 const SMALLEST_ROUND: i128 = 32;
 
@@ -126,6 +129,19 @@ impl Ladder<'_, '_> {
             }
         }
         variants
+    }
+
+    /// The small numbers that the entry point takes by default, such as a padding, if the round point has others.
+    pub fn default_values(&self, base: &Point) -> Vec<Pin> {
+        let pin = |param: &Param| {
+            let &ExprKind::Int(value @ 0..MAX_DEFAULT, _) = &param.default.as_ref()?.kind else { return None };
+            let is_its = |input: &&Input| {
+                input.kind == Kind::Scalar && self.trace.algebra.name(input.symbol) == param.name.as_str()
+            };
+            Some((self.inputs.list.iter().find(is_its)?.symbol, value.into()))
+        };
+        let pins = Vec::from_iter(self.trace.entry.params().iter().filter_map(pin));
+        if pins.iter().all(|&(symbol, value)| base.get(symbol) == Some(value)) { Vec::new() } else { pins }
     }
 
     /// For a grid that is capped, a size at which each block takes two turns.

@@ -98,11 +98,20 @@ impl<'l> Ladder<'l, '_> {
                 _ if splits_a_vector(input, value, intent) => {
                     let whole = lcm(intent.divided[number].into(), step_of(input, intent).unwrap_or(1));
                     let other = self.inputs.nearest(self.trace, base, &[(symbol, (value + whole - 1) / whole * whole)]);
-                    other.is_some_and(|other| self.look_for(&other, &[symptom]).shows(symptom).is_some())
+                    other.is_some_and(|other| {
+                        let run = self.look_for(&other, &[symptom]);
+                        // An access that whole vectors do not lead to is there for what they leave over.
+                        let is_for_the_rest = matches!(symptom, Symptom::Fault(fault, _)
+                            if fault.width > 0 && run.is_clean() && !run.record.reached.contains_key(&fault.span));
+                        is_for_the_rest || run.shows(symptom).is_some()
+                    })
                 }
                 _ => true,
             };
-            if is_error && !self.needs_a_match(symptom, point, (symbol, value), base) {
+            if is_error
+                && !self.rests_on_strides(point, symptom)
+                && !self.needs_a_match(symptom, point, (symbol, value), base)
+            {
                 self.add_error(symptom, point, observation, true);
             }
         }
@@ -141,7 +150,9 @@ impl<'l> Ladder<'l, '_> {
         };
         // In the DSL, all extents agree already. If one that the grid is made from leaves a tail, only the grid can take it.
         let is_of_grid = matches!(symptom, Symptom::Tail(_)) && self.is_specialized() && self.is_in_grid(changed);
-        let others = Vec::from_iter(inputs.sizes().filter(|other| !is_of_grid || self.is_in_grid(other)));
+        let may_follow = |other: &&Input| self.trace.meaning(other.symbol) != Meaning::Processors;
+        let others =
+            Vec::from_iter(inputs.sizes().filter(may_follow).filter(|other| !is_of_grid || self.is_in_grid(other)));
         others.into_iter().filter(|other| other.symbol != symbol).any(|other| {
             let own = point.get(other.symbol).unwrap_or(1);
             let scaled = Some(own * value / before.max(1)).filter(|_| own * value % before.max(1) == 0);
@@ -245,8 +256,11 @@ impl<'l> Ladder<'l, '_> {
         {
             return true;
         }
-        let loose =
-            trials.bearing.iter().filter(|input| !matches!(input.kind, Kind::Extent(_) | Kind::ElementSize)).count();
+        let is_loose = |input: &&&Input| {
+            !matches!(input.kind, Kind::Extent(_) | Kind::ElementSize)
+                && !matches!(self.trace.meaning(input.symbol), Meaning::Size(..))
+        };
+        let loose = trials.bearing.iter().filter(is_loose).count();
         // That part of a tensor is never touched is no fault by itself.
         loose <= MAX_LOOSE && !matches!(symptom, Symptom::Tail(tail) if tail.axis.is_none() && !tail.is_used)
     }

@@ -3,7 +3,7 @@
 //! A view leaves every size as it is, and changes what the host code is told of strides, contiguity and addresses. It is
 //! legal if all conditions on the way to the launch still hold.
 
-use super::dense::{ADDRESS, STRIDE_UNIT};
+use super::dense::{STRIDE_UNIT, address_of};
 use super::inputs::Inputs;
 use crate::host::{Meaning, Source, TensorId, Trace};
 use crate::symbolic::{Point, Symbol};
@@ -194,7 +194,7 @@ fn told(trace: &Trace<'_>, tensor: TensorId, layout: &Layout, point: &Point) -> 
         }
         Meaning::StorageOffset(owner) if owner == tensor => Some(layout.start),
         Meaning::Address(buffer) if trace[buffer].tensor == Some(tensor) => {
-            Some(ADDRESS + layout.start * element.unwrap_or(4))
+            Some(address_of(buffer) + layout.start * element.unwrap_or(4))
         }
         Meaning::Flag if own.is_contiguous == Some(trace.algebra.form_of(symbol)) => {
             Some(layout.is_contiguous().into())

@@ -126,6 +126,8 @@ impl Device {
         let (of_address, is_shared) = (access.address.shadow, self.allocations[allocation].space != Space::Global);
         // Data may send any thread to an access in shared memory, whose address is sure all the same.
         let doubts = if is_shared { Shadow::GAP | Shadow::MADE_UP } else { Shadow::OPEN };
+        // An atomic there may go to any bin that the data picks.
+        let of_address = if is_shared && access.is_atomic { of_address.without(Shadow::DATA) } else { of_address };
         let is_sure = !of_address.has(Shadow::OPEN | Shadow::ARBITRARY) && !shadow.has(doubts);
         self.is_listed = is_sure;
         if of_address.has(Shadow::DATA) && !shadow.has(Shadow::GAP | Shadow::MADE_UP) {

@@ -2,7 +2,8 @@
 //!
 //! Accesses are only listed as they come. Those since the last barrier are compared at the next one, and those of
 //! different blocks at the end of the launch, so that memory which is only read costs nothing. An access that rests on a gap,
-//! or whose address rests on data, is left out. Two stores of one value are no race, and neither is a read of what the reader has stored too.
+//! or whose address rests on data, is left out, but for an atomic in shared memory. Two stores of one value are no race, and
+//! neither is a read of what the reader has stored too.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -70,6 +70,8 @@ pub enum Function {
     PowerOfTwo,
     /// The logarithm to base two of the first operand, in units of one over the second.
     Log2,
+    /// The square root of the first operand, in the same units.
+    Root,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

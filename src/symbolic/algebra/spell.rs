@@ -62,6 +62,7 @@ impl Algebra {
             Atom::Symbol(symbol) => *text += self.name(symbol),
             Atom::Apply(Function::Min, a, b) => call("min(", &[(a, ", "), (b, ")")]),
             Atom::Apply(Function::Max, a, b) => call("max(", &[(a, ", "), (b, ")")]),
+            Atom::Apply(Function::Root, a, b) => call("(sqrt(", &[(a, ") * "), (b, ")")]),
             Atom::Apply(Function::Log2, a, b) => call("(log2(", &[(a, ") * "), (b, ")")]),
             Atom::Apply(Function::Gcd, a, b) => call("gcd(", &[(a, ", "), (b, ")")]),
             Atom::Apply(Function::PowerOfTwo, a, _) => call("next_power_of_2(", &[(a, ")")]),

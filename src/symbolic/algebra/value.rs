@@ -94,6 +94,7 @@ pub(super) fn apply(function: Function, a: i128, b: i128) -> Option<i128> {
         Function::Shl => a.checked_mul(1 << count()?)?,
         Function::Shr => a >> count()?,
         Function::Log2 => (a > 0).then(|| ((a as f64).log2() * b as f64) as i128)?,
+        Function::Root => a.checked_mul(b)?.checked_mul(b)?.checked_isqrt()?,
         Function::PowerOfTwo if a <= 0 => 0,
         Function::PowerOfTwo => i128::try_from(a.unsigned_abs().checked_next_power_of_two()?).ok()?,
     })
@@ -146,6 +147,7 @@ fn function_range(function: Function, a: Interval, b: Interval) -> Interval {
         }
         Function::Shl if natural => Interval::new(a.least, a.most << b.most.min(62)),
         Function::Log2 if natural => Interval::new(0, b.most.min(FAR >> 6) << 6),
+        Function::Root if natural => Interval::NATURAL,
         Function::Shr if natural => Interval::new(0, a.most),
         Function::PowerOfTwo => {
             let [least, most] = [a.least, a.most].map(|bound| apply(function, bound, 0).unwrap_or(FAR));

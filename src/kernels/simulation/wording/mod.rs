@@ -185,7 +185,8 @@ fn values(ladder: &Ladder<'_, '_>, point: &Point) -> Vec<(String, i64)> {
         .collect();
     shown.sort_by_key(|input| !is_changed(input.symbol));
     let value = |symbol: Symbol| Some((name_of(ladder.trace, symbol), point.get(symbol)? as i64));
-    shown.iter().take(MAX_VALUES).filter_map(|input| value(input.symbol)).collect()
+    let axes = ladder.trace.axes.iter().map(|(name, axis)| (name.to_string(), *axis));
+    shown.iter().take(MAX_VALUES).filter_map(|input| value(input.symbol)).chain(axes).collect()
 }
 
 fn when(values: &[(String, i64)]) -> String {
