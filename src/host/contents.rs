@@ -55,7 +55,7 @@ impl<'a> Flow<'a, '_> {
         } else if let Some(Object::Dict(_)) = value.object() {
             return self.entries(value).0.iter().for_each(|(_, item)| self.deliver(item, span));
         }
-        let tensor = self.tensor_in(value).map(|tensor| self.trace.unreshaped(tensor));
+        let tensor = self.tensor_in(value).map(|tensor| self.trace.whole_of(tensor));
         if let Some(tensor) = tensor.filter(|_| !self.quiet && self.control.live) {
             let (path, runs, span) = (self.control.path, self.trace.runs.len(), self.here(span));
             let is_first_exposure = self.trace[tensor].exposed.is_none();

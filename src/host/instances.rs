@@ -15,7 +15,7 @@ const SURE_INSTANCES: usize = 3;
 const LAUNCH_STEPS: usize = 20_000;
 
 /// Which launches of a trace are run.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum Choice {
     #[default]
     All,

@@ -18,6 +18,7 @@ impl<'a> Flow<'a, '_> {
     pub(super) fn list_word(&mut self, name: &str, values: &[Value<'a>], span: Span) -> Option<Value<'a>> {
         Some(match (name, values) {
             ("length", [Value::List(items)]) => Value::Int(self.constant(items.len() as i128, IntType::U64, span)),
+            ("length", [sizes]) => Value::Int(self.rank_asked(self.list_owner(sizes)?.0, span)),
             ("between", [first, last]) => {
                 let places = self.between(first, last, span)?;
                 Value::List(places.iter().map(|place| self.load(place)).collect())
@@ -101,6 +102,17 @@ impl<'a> Flow<'a, '_> {
             let made = self.vector_word("sequence", if is_empty { &element } else { &Ty::Unknown }, args, span);
             self.store(list, made, span);
             return Some(length.clone());
+        }
+        match (name, args, &value) {
+            ("item", [(index, _)], Value::Record(sizes)) => {
+                let index = self.load(index);
+                return self.listed_size(sizes.thing, &index).map(Place::Temporary);
+            }
+            ("begin", [], Value::Record(_)) => {
+                let sizes = self.place_of_sizes(&value)?;
+                return self.place_word(name, &sizes, args, span);
+            }
+            _ => {}
         }
         let Value::List(items) = value else { return None };
         match (name, args) {

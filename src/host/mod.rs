@@ -31,6 +31,7 @@ mod overloads;
 pub mod python;
 mod ranges;
 mod repetition;
+mod shapes;
 mod shorten;
 mod stmt;
 mod strings;
@@ -131,6 +132,8 @@ struct Flow<'a, 'l> {
     uploads: FxHashMap<BufferId, Value<'a>>,
     /// The parameter that holds the gradients, if the entry point is a `backward` in C++.
     gradients: Option<Name>,
+    /// The variables that hold the sizes of a tensor, or its strides.
+    listed: FxHashMap<(TensorId, bool), value::Place<'a>>,
     /// The address of each local array that was used, by its place.
     arrays: FxHashMap<(usize, Vec<value::Key>), value::Pointer<'a>>,
     device: Option<launch::Device<'a>>,
@@ -153,10 +156,13 @@ struct Flow<'a, 'l> {
 }
 
 /// Runs a function with every parameter free.
-pub fn trace<'a>(library: &dyn Library<'a>, entry: &Entry<'a>, choice: Choice) -> Trace<'a> {
-    let mut flow = Flow::new(library, entry.function, entry.namespace);
-    flow.instances.choice = choice;
-    flow.into_trace(entry, None)
+pub fn traces<'a>(library: &dyn Library<'a>, entry: &Entry<'a>, choice: &Choice) -> Vec<Trace<'a>> {
+    python::readings(|chosen| {
+        let mut flow = Flow::new(library, entry.function, entry.namespace);
+        (flow.instances.choice, flow.python.chosen) = (choice.clone(), chosen);
+        flow.run_from_entry(entry, None);
+        flow.into_reading()
+    })
 }
 
 /// Runs an instance of a function. `None` if it is another overload's, or if open types, which start as floats, stand for it.
@@ -168,7 +174,10 @@ pub fn trace_instance<'a>(
     let mut flow = Flow::new(library, entry.function, entry.namespace);
     let Some(arguments) = flow.arguments_of(entry.function, instance)? else { return Some(Err(Gap::Instantiation)) };
     let is_usual = |argument: &Entity<'a>| matches!(argument, Entity::Type(Ty::Float(32)));
-    (!arguments.iter().all(is_usual)).then(|| Ok(flow.into_trace(entry, Some(arguments))))
+    (!arguments.iter().all(is_usual)).then(|| {
+        flow.run_from_entry(entry, Some(arguments));
+        Ok(flow.trace)
+    })
 }
 
 impl<'a, 'l> Flow<'a, 'l> {
@@ -193,6 +202,7 @@ impl<'a, 'l> Flow<'a, 'l> {
             homes: FxHashMap::default(),
             uploads: FxHashMap::default(),
             gradients: None,
+            listed: FxHashMap::default(),
             arrays: FxHashMap::default(),
             device: None,
             stack: Vec::new(),
@@ -210,7 +220,7 @@ impl<'a, 'l> Flow<'a, 'l> {
         }
     }
 
-    fn into_trace(mut self, entry: &Entry<'a>, arguments: Option<Vec<Entity<'a>>>) -> Trace<'a> {
+    fn run_from_entry(&mut self, entry: &Entry<'a>, arguments: Option<Vec<Entity<'a>>>) {
         if entry.on_device {
             self.limit = KERNEL_STEPS;
         }
@@ -218,7 +228,6 @@ impl<'a, 'l> Flow<'a, 'l> {
         if self.is_spent() && !entry.on_device {
             self.lose_track(self.spent_limit(), entry.function.name_span);
         }
-        self.trace
     }
 
     fn enter(&mut self, entry: &Entry<'a>, arguments: Option<Vec<Entity<'a>>>) {

@@ -47,7 +47,10 @@ impl<'a> Flow<'a, '_> {
             };
             // What an unknown call has made from a tensor may be a view of it.
             self.things[thing].parts.clone().iter().for_each(|part| self.expose(part, true));
-            self.add_tensor(thing, tensor)
+            let tensor = self.add_tensor(thing, tensor);
+            let (rank, fresh) = (self.chosen_rank(tensor), self.tensor_mut(tensor));
+            (fresh.rank, fresh.has_chosen_rank) = (rank, rank.is_some());
+            tensor
         })
     }
 
@@ -143,31 +146,13 @@ impl<'a> Flow<'a, '_> {
         stride
     }
 
-    /// `sizes[index]` or `strides[index]`
-    pub(super) fn listed_size(&mut self, list: ThingId, index: &Value<'a>) -> Option<Value<'a>> {
-        let (tensor, are_strides) = self.things[list].list_of?;
-        let axis = i64::try_from(self.known(index)?).ok()?;
-        Some(Value::Int(if are_strides { self.stride(tensor, axis, self.site) } else { self.size(tensor, axis) }))
-    }
-
-    /// `a.sizes() == b.sizes()`. Where neither rank is known, the counts stand for the sizes.
-    pub(super) fn same_sizes(&mut self, a: &Value<'a>, b: &Value<'a>, span: Span) -> Option<Form> {
-        let owner = |list: &Value<'a>| match list {
-            Value::Record(record) => self.things[record.thing].list_of.filter(|(_, are_strides)| !are_strides),
-            _ => None,
-        };
-        let both = [owner(a)?, owner(b)?].map(|(tensor, _)| self.shaped(tensor));
-        let pairs = match both.iter().find_map(|&tensor| self.trace[tensor].rank) {
-            Some(rank) => {
-                both.iter().for_each(|&tensor| self.set_rank(tensor, rank));
-                (0..rank).map(|axis| both.map(|tensor| self.size(tensor, axis))).collect()
-            }
-            None => vec![both.map(|tensor| self.count(tensor, span))],
-        };
-        Some(pairs.into_iter().fold(Form::ONE, |all, [first, second]| {
-            let equal = self.trace.algebra.equal(self.trace[first].form, self.trace[second].form);
-            self.trace.algebra.both(all, equal)
-        }))
+    /// `dim()`
+    pub(super) fn rank_asked(&mut self, tensor: TensorId, span: Span) -> NodeId {
+        let shaped = &self.trace[self.shaped(tensor)];
+        match shaped.rank.filter(|_| shaped.made || shaped.has_chosen_rank) {
+            Some(rank) => self.constant(rank.into(), IntType::I64, span),
+            None => self.rank_number(tensor),
+        }
     }
 
     pub(super) fn rank_number(&mut self, tensor: TensorId) -> NodeId {
@@ -175,7 +160,7 @@ impl<'a> Flow<'a, '_> {
         self.property(shaped, "dim()", Meaning::Rank(shaped), Interval::NATURAL, IntType::I64)
     }
 
-    fn count(&mut self, tensor: TensorId, span: Span) -> NodeId {
+    pub(super) fn count(&mut self, tensor: TensorId, span: Span) -> NodeId {
         let shaped = self.shaped(tensor);
         self.size_from(tensor, 0, span).or(self.counted(shaped)).unwrap_or_else(|| {
             self.property(shaped, "numel()", Meaning::Count(shaped), Interval::NATURAL, IntType::I64)
@@ -189,18 +174,22 @@ impl<'a> Flow<'a, '_> {
         } else if name == "saved" {
             self.note_gradients();
             return None;
+        } else if name == "listed" {
+            return self.listed_sizes(first);
         } else if !matches!(first, Value::Record(_) | Value::Pointer(_)) {
+            return None;
+        } else if self.list_owner(first).is_some() {
             return None;
         }
         let tensor = self.tensor(first);
-        let axis = values.get(1).and_then(|argument| self.known(argument)).and_then(|axis| i64::try_from(axis).ok());
+        let axis = if let Some(Value::Int(index)) = values.get(1) { self.axis_at(tensor, *index) } else { None };
         let shaped_like = Some(self.shaped(tensor));
         Some(match name {
-            "size" => Value::Int(self.size(tensor, axis?)),
+            "size" => self.size_or_stride((tensor, false), axis?),
             "stride" | "byte_stride" => {
                 self.tensor_mut(tensor).strides_in_bytes |= name == "byte_stride";
                 self.tensor_mut(tensor).strided |= axis.is_none();
-                Value::Int(self.stride(tensor, axis?, span))
+                self.size_or_stride((tensor, true), axis?)
             }
             "sizes" | "strides" => {
                 self.tensor_mut(tensor).strided |= name == "strides";
@@ -227,7 +216,7 @@ impl<'a> Flow<'a, '_> {
                 self.typed(thing, &Ty::Unknown, span)
             }
             "count" => Value::Int(self.count(tensor, span)),
-            "rank" => Value::Int(self.rank_number(tensor)),
+            "rank" => Value::Int(self.rank_asked(tensor, span)),
             "element_size" => {
                 let size = self.unknown_size(format!("an element of {}", self.trace[tensor].name));
                 self.tensor_mut(tensor).asked_element = Some(self.trace[size].form);
@@ -267,21 +256,12 @@ impl<'a> Flow<'a, '_> {
                 self.expose_tensor(tensor, false);
                 self.new_tensor(Tensor { shaped_like, source: Some(Source::Like(tensor)), ..Tensor::default() }, span)
             }
-            // Nothing is known of its strides, nor of the size that `-1` stands for beside others.
-            "reshaped" if let Some(Value::List(sizes)) = values.get(1) => {
-                self.expose_tensor(tensor, true);
-                let rank = Some(sizes.len() as i64);
-                let sizes = Vec::from_iter((0..).zip(sizes.iter()).filter(|(_, size)| self.known(size) != Some(-1)));
-                let mut sizes = Vec::from_iter(sizes.into_iter().map(|(axis, size)| (axis, self.number(size, span))));
-                if sizes.is_empty() && rank == Some(1) {
-                    sizes.push((0, self.count(tensor, span)));
-                }
-                let name = self.trace[tensor].name.clone();
-                self.new_tensor(Tensor { name, sizes, rank, is_unknown: true, ..Tensor::default() }, span)
-            }
+            "reshape" => self.view_word(name, first, &values[1..], span)?,
+            "select" | "slice" | "narrow" | "chunk" => self.along_axis(name, values, span)?,
             "permute" if let Some(Value::List(order)) = values.get(1) => self.view_word(name, first, order, span)?,
-            "transpose" | "unsqueeze" | "squeeze" if self.trace[self.shaped(tensor)].rank.is_some() => {
-                self.view_word(name, first, &values[1..], span)?
+            "transpose" | "unsqueeze" | "squeeze" => {
+                let view = self.view_word(name, first, &values[1..], span);
+                self.trace[self.shaped(tensor)].rank.and(view)?
             }
             "unwritten" => {
                 self.tensor_mut(tensor).is_unwritten = true;
@@ -289,7 +269,8 @@ impl<'a> Flow<'a, '_> {
             }
             "data" => {
                 self.note_element(tensor, values.get(1));
-                Value::Pointer(self.viewed_data(tensor).unwrap_or_else(|| self.data(tensor, span)))
+                let viewed = self.viewed_data(tensor).inspect(|start| self.note_viewed_element(start, values.get(1)));
+                Value::Pointer(viewed.unwrap_or_else(|| self.data(tensor, span)))
             }
             _ => return None,
         })
@@ -307,6 +288,15 @@ impl<'a> Flow<'a, '_> {
         if let Some(Value::Int(size)) = size.filter(|size| self.known(size) != Some(0)) {
             self.tensor_mut(tensor).element = Some(self.trace[*size].form);
         }
+    }
+
+    /// A view starts some elements into a tensor, and those are of the type that the code takes the view's for.
+    fn note_viewed_element(&mut self, start: &Pointer<'a>, size: Option<&Value<'a>>) {
+        let (Some(base), element) = (self.trace[start.buffer].tensor, self.trace[start.buffer].element) else { return };
+        self.note_element(base, size);
+        let element = element.filter(|&size| self.trace.algebra.as_symbol(size).is_some());
+        let base = self.tensor_mut(base);
+        base.asked_element = base.asked_element.or(element);
     }
 
     fn part_of(&mut self, value: &Value<'a>, name: &str) -> Option<ThingId> {
@@ -400,7 +390,7 @@ impl<'a> Flow<'a, '_> {
                 self.trace.algebra.as_symbol(unknown).map(|symbol| self.trace.meaning(symbol))
                 && let Ok(rank @ 1..=8) = i64::try_from(-self.trace.algebra.constant_term(difference))
                 && !self.may_have_other_ranks(tensor)
-                && self.note_stated_rank(tensor)
+                && self.note_stated_rank(tensor, rank)
             {
                 self.set_rank(tensor, rank);
             }

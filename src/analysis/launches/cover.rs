@@ -312,9 +312,11 @@ impl<'a> Cover<'a> {
         let _phase = Phase::Trace.enter();
         let new = || Library::new(self.workspace, self.packs, file, outline, self.promises);
         let library = self.library.take().and_then(|library| library.reused(file)).unwrap_or_else(new);
-        let trace = host::trace(&library, entry, choice);
+        let traces = host::traces(&library, entry, &choice);
         self.library.set(Some(library));
-        self.judge((file, outline), trace, asked)
+        let mut outcome = Outcome::default();
+        traces.into_iter().for_each(|trace| outcome.add(self.judge((file, outline), trace, asked)));
+        outcome
     }
 
     pub(super) fn judge(

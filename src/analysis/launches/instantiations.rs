@@ -34,11 +34,7 @@ impl<'a> Cover<'a> {
         let mut traces = own.filter_map(|own| host::trace_instance(&library, entry, own));
         for trace in traces.by_ref().take(MAX_INSTANTIATIONS) {
             match trace {
-                Ok(trace) => {
-                    let more = self.judge((file, outline), trace, self.settings.asked.as_deref());
-                    outcome.judged.extend(more.judged);
-                    outcome.entered.extend(more.entered);
-                }
+                Ok(trace) => outcome.add(self.judge((file, outline), trace, self.settings.asked.as_deref())),
                 Err(own) => gap = Some(own),
             }
         }

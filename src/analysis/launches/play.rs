@@ -32,7 +32,8 @@ pub fn play(
 ) -> Option<Result<Played, Refusal>> {
     let (outline, promises) = (&workspace.parsed(name.file).ok()?.outline, boxcar::Vec::new());
     let entry = functions(outline).into_iter().find(|entry| entry.function.name_span == name)?;
-    let mut trace = host::trace(&Library::new(workspace, packs, name.file, outline, &promises), &entry, Choice::All);
+    let mut trace =
+        host::traces(&Library::new(workspace, packs, name.file, outline, &promises), &entry, &Choice::All).pop()?;
     let unit = Unit::of_kernels(workspace, packs, (name.file, outline), &trace);
     Some(kernels::play(&mut trace, &mut Evaluator::for_kernels(&unit), given))
 }

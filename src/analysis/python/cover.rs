@@ -13,7 +13,7 @@ use crate::analysis::workspace::Workspace;
 use crate::analysis::workspace::caches::{Module, Outcome};
 use crate::analysis::workspace::mentions::{Mentions, for_each_word};
 use crate::analysis::{Settings, reports};
-use crate::findings::{ClassReport, Wanted};
+use crate::findings::{ClassReport, Wanted, places};
 use crate::host::python::{Entry, Start};
 use crate::ir::{Identity, Outline};
 use crate::kernels::{self, Judged};
@@ -153,16 +153,21 @@ impl<'a> Cover<'a> {
             let nothing = Outline::default();
             let unit = Unit::of_kernels(self.workspace, self.packs, (entry.function.span.file, &nothing), &trace);
             let mut evaluator = simulated.map(|_| (entry.function.span.file, Evaluator::for_kernels(&unit)));
-            outcome.judged.extend(kernels::judge(
-                &mut trace,
-                evaluator.as_mut_slice(),
-                (simulated.unwrap_or(self.settings.wanted), self.settings.earlier.as_deref()),
-                None,
-            ));
+            let wanted = (simulated.unwrap_or(self.settings.wanted), self.settings.earlier.as_deref());
+            let mut judged = kernels::judge(&mut trace, evaluator.as_mut_slice(), wanted, None);
+            judged.iter_mut().for_each(|own| drop_known_errors(own, &outcome.judged));
+            outcome.judged.append(&mut judged);
         }
         name_contracts(entry, &mut outcome);
         outcome
     }
+}
+
+/// At another rank, another rule may word the same fault.
+fn drop_known_errors(own: &mut Judged, earlier: &[Judged]) {
+    let known = earlier.iter().filter(|run| run.span == own.span).flat_map(|run| &run.findings);
+    let known = Vec::from_iter(known.filter(|finding| !finding.pedantic).map(|finding| finding.span));
+    own.findings.retain(|finding| finding.pedantic || !places(finding).any(|place| known.contains(&place)));
 }
 
 /// A method's contract is under the name of its class too.

@@ -46,5 +46,13 @@ pub struct Outcome {
     pub reached: Vec<(Name, Span)>,
 }
 
+impl Outcome {
+    pub fn add(&mut self, other: Outcome) {
+        self.judged.extend(other.judged);
+        self.entered.extend(other.entered);
+        self.reached.extend(other.reached);
+    }
+}
+
 /// For each name, the functions that mention it, by their place among the file's functions.
 pub struct Callers(pub FxHashMap<Name, Vec<usize>>);

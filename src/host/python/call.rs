@@ -318,6 +318,11 @@ impl<'a> Flow<'a, '_> {
                 }),
             });
         }
+        let is_missing =
+            |(param, given): (&Param, &Option<_>)| given.is_none() && param.default.is_none() && !is_constexpr(param);
+        if positional.next().is_some() || params.iter().zip(&bound).any(is_missing) {
+            self.note_misfit(None);
+        }
         bound
     }
 

@@ -37,6 +37,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(super) use super::value::python::Object;
 pub use foreign::Foreign;
 use ranks::{Chosen, Reading};
+pub(super) use ranks::{Need, WHOLE_SHAPE, readings};
 
 use super::meanings::Told;
 use super::value::python::Dialect;
@@ -91,7 +92,7 @@ pub(super) struct State<'a, 'l> {
     modules: Option<&'l dyn Modules<'a>>,
     start: Start<'a>,
     foreign: Vec<Foreign<'a>>,
-    chosen: Chosen,
+    pub chosen: Chosen,
     notes: ranks::Notes,
     /// The loops that wait for a generator's items, each with its scope.
     consumers: Vec<(&'a Expr, &'a Stmt, Rc<Scope<'a>>)>,
@@ -175,7 +176,7 @@ impl<'a> Library<'a> for Adapter<'a, '_> {
 
 /// Runs a function with every parameter free. It may be run for more than one rank of its tensors.
 pub fn traces<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>) -> Vec<Trace<'a>> {
-    ranks::readings(|chosen| {
+    readings(|chosen| {
         let library = Adapter(modules);
         let mut flow = Flow::new(&library, entry.function, Name::new(""));
         (flow.trace.is_python, flow.python.chosen) = (true, chosen);
@@ -208,5 +209,5 @@ fn run<'a, 'l>(
     if flow.is_spent() {
         flow.skip(flow.spent_limit(), flow.site);
     }
-    Reading { trace: flow.trace, notes: flow.python.notes }
+    flow.into_reading()
 }

@@ -207,7 +207,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// The same number with another type, where the code has no cast.
-    pub(super) fn with_width(&mut self, from: NodeId, ty: Option<IntType>) -> NodeId {
+    pub(in crate::host) fn with_width(&mut self, from: NodeId, ty: Option<IntType>) -> NodeId {
         let node = self.trace[from];
         if node.ty == ty {
             from

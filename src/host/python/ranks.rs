@@ -23,7 +23,7 @@ pub enum Need {
 }
 
 /// A shape that is taken whole gets rows, unless the code counts its axes from the first.
-const WHOLE_SHAPE: Need = Need::AtLeast(0);
+pub const WHOLE_SHAPE: Need = Need::AtLeast(0);
 
 /// What a reading takes the caller to choose, by the names of parameters.
 #[derive(Clone, Default)]
@@ -39,7 +39,7 @@ pub struct Chosen {
 pub struct Notes {
     /// The tensors whose rank a check has stated, each with the path to that check.
     stated: Vec<(TensorId, PathId)>,
-    /// Those of them whose axes the other side of a branch counts from the last.
+    /// Those of them that the other side of a branch takes for another rank, or counts from the last axis.
     open: Vec<String>,
     /// The tensors whose shapes were lost, each with how many runs came before.
     lost: Vec<(TensorId, Need, usize)>,
@@ -155,13 +155,17 @@ impl Reading<'_> {
 }
 
 impl<'a> Flow<'a, '_> {
-    pub(super) fn chosen_rank(&self, tensor: TensorId) -> Option<i64> {
+    pub(in crate::host) fn into_reading(self) -> Reading<'a> {
+        Reading { trace: self.trace, notes: self.python.notes }
+    }
+
+    pub(in crate::host) fn chosen_rank(&self, tensor: TensorId) -> Option<i64> {
         let own = &self.trace[self.shaped(tensor)];
         self.python.chosen.ranks.iter().find(|(name, _)| *name == own.name && is_callers(own)).map(|&(_, rank)| rank)
     }
 
     /// Notes that something is lost for want of a tensor's rank.
-    pub(super) fn want_rank(&mut self, tensor: TensorId, need: Need) {
+    pub(in crate::host) fn want_rank(&mut self, tensor: TensorId, need: Need) {
         if self.device.is_none() && self.rank_of(tensor).is_none() {
             self.python.notes.lost.push((tensor, need, self.trace.runs.len()));
         }
@@ -252,16 +256,25 @@ impl<'a> Flow<'a, '_> {
         if self.rank_of(tensor).is_some_and(|rank| !(-rank..rank).contains(&axis)) {
             self.note_misfit(Some(tensor));
         }
-        let (shaped, notes) = (self.shaped(tensor), &self.python.notes);
+        if axis < 0 {
+            self.open_if_stated_elsewhere(self.shaped(tensor));
+        }
+    }
+
+    /// A rank that the other side of a branch has stated does not hold here.
+    fn open_if_stated_elsewhere(&mut self, shaped: TensorId) {
         let is_beside =
             |&(own, path): &(TensorId, PathId)| own == shaped && self.trace.are_exclusive([path, self.control.path]);
-        if axis < 0 && notes.stated.iter().any(is_beside) {
+        if self.python.notes.stated.iter().any(is_beside) {
             self.python.notes.open.push(self.trace[shaped].name.clone());
         }
     }
 
     /// Says whether a rank that a check states may be taken for the whole function.
-    pub(in crate::host) fn note_stated_rank(&mut self, tensor: TensorId) -> bool {
+    pub(in crate::host) fn note_stated_rank(&mut self, tensor: TensorId, rank: i64) -> bool {
+        if self.trace[tensor].rank.is_some_and(|stated| stated != rank) {
+            self.open_if_stated_elsewhere(tensor);
+        }
         self.python.notes.stated.push((tensor, self.control.path));
         !self.python.chosen.open.contains(&self.trace[tensor].name)
     }

@@ -17,9 +17,6 @@ impl<'a> Flow<'a, '_> {
             let fresh = self.tensor_mut(tensor);
             // What an object holds is not the caller's to choose.
             (fresh.given, fresh.dense) = (fresh.given && !dense && !fresh.name.contains(['.', '[']), dense);
-            let rank = self.chosen_rank(tensor);
-            let fresh = self.tensor_mut(tensor);
-            (fresh.rank, fresh.has_chosen_rank) = (rank, rank.is_some());
         }
         tensor
     }

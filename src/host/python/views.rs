@@ -142,7 +142,12 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// `tensor[key]`
-    pub(super) fn index_tensor(&mut self, whole: &Value<'a>, key: &Value<'a>, span: Span) -> Option<Value<'a>> {
+    pub(in crate::host) fn index_tensor(
+        &mut self,
+        whole: &Value<'a>,
+        key: &Value<'a>,
+        span: Span,
+    ) -> Option<Value<'a>> {
         let tensor = self.py_tensor(whole);
         let keys = if let Value::List(keys) = key { keys.to_vec() } else { vec![key.clone()] };
         let is_basic = |key: &Value<'a>| {

@@ -291,6 +291,25 @@ impl<'a> Trace<'a> {
         found
     }
 
+    /// The tensor that has the same elements, under its first sizes and in its first order.
+    pub fn whole_of(&self, tensor: TensorId) -> TensorId {
+        let tensor = self.unreshaped(tensor);
+        let sizes = |own: TensorId| {
+            let shaped = &self[self.shaped(own)];
+            let mut sizes = Vec::from_iter(shaped.sizes.iter().map(|size| self[size.1].form));
+            let is_complete = shaped.rank == Some(sizes.len() as i64);
+            sizes.retain(|&size| size != Form::ONE);
+            sizes.sort_unstable();
+            is_complete.then_some(sizes)
+        };
+        match self[tensor].source {
+            Some(Source::Viewed(base, _)) if sizes(tensor).is_some_and(|own| Some(own) == sizes(base)) => {
+                self.whole_of(base)
+            }
+            _ => tensor,
+        }
+    }
+
     /// The tensor that has the same elements under its first sizes.
     pub fn unreshaped(&self, tensor: TensorId) -> TensorId {
         let base =

@@ -82,10 +82,11 @@ impl Stage<'_, '_> {
             && trace.tensor_ids().filter(is_alike).all(|other| trace[other].strides.is_empty())
     }
 
-    /// The length of the last axis of a tensor that is allocated with a shape of which only the end is known.
+    /// The length of the last axis of a tensor that is allocated with more than one.
     fn row_of(&self, buffer: BufferId) -> Option<i64> {
         let own = &self.trace[self.trace[buffer].tensor?];
-        let last = own.sizes.iter().find(|size| size.0 == -1 && own.allocated && own.rank.is_none())?;
+        let last = own.rank.map_or(-1, |rank| rank - 1);
+        let last = own.sizes.iter().find(|size| size.0 == last && last != 0 && own.allocated)?;
         let size = self.trace[last.1].form;
         let is_stated = self.inputs.is_passed(&self.trace.algebra, size) && !self.is_made_up(size);
         self.value(size).filter(|&length| is_stated && length > 0)?.try_into().ok()

@@ -395,6 +395,12 @@ impl Inputs {
                         symbols.extend(tested.filter(|symbol| !self.steering.contains(symbol)));
                         pending.push(if algebra.holds(test, point) { then } else { otherwise })
                     }
+                    // A size that is cut to a constant can be no larger than that.
+                    Atom::Apply(Function::Min, left, right)
+                        if [left, right]
+                            .into_iter()
+                            .filter_map(|own| algebra.as_constant(own))
+                            .any(|most| algebra.value(left, point).min(algebra.value(right, point)) == Some(most)) => {}
                     _ => pending.extend(atom.operands()),
                 }
             }

@@ -218,8 +218,9 @@ impl Ladder<'_, '_> {
         let is_short = is_partial && depth == Depth::Tails && stage.stops_short(run, &staged.device.allocations);
         let suspect = is_partial.then(|| tail::past_the_grid(&stage, &mut staged, self.evaluator, run).pop()).flatten();
         self.work += staged.probed;
-        let (geometry, stop) = (Some(staged.geometry), outcome.err());
-        let mut observation = Observation { record, symptoms, coverage, touched, buffers, reaches, geometry, stop };
+        let (geometry, is_sample, stop) = (Some(staged.geometry), matches!(outcome, Ok(false)), outcome.err());
+        let mut observation =
+            Observation { record, symptoms, coverage, touched, buffers, reaches, geometry, is_sample, stop };
         match suspect {
             _ if is_short => self.add_large_grid(point, &mut observation),
             Some(_) if depth == Depth::Tails => self.add_large_grid(point, &mut observation),

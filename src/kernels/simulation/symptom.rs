@@ -27,6 +27,8 @@ pub struct Observation {
     pub buffers: Vec<(BufferId, i64)>,
     pub reaches: Vec<Reach>,
     pub geometry: Option<Geometry>,
+    /// Whether some blocks were left out.
+    pub is_sample: bool,
     pub stop: Option<Stop>,
 }
 

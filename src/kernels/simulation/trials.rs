@@ -239,7 +239,12 @@ impl<'l> Ladder<'l, '_> {
                 // A flag or a type may lead to other accesses altogether.
                 // A size that is too small for the kernel only hides a race behind an overrun.
                 let is_hidden = !grows && !symptom.is_of_address() && run.symptoms.iter().any(Symptom::is_of_address);
-                let is_cure = cures(&run, symptom) && !is_hidden
+                // Of a grid that has grown too large to run, the two blocks that race may not have been picked.
+                let is_unseen = grows
+                    && run.is_sample
+                    && self.is_in_grid(input)
+                    && matches!(symptom, Symptom::Fault(fault, Some(_)) if fault.kind.is_of_order());
+                let is_cure = cures(&run, symptom) && !is_hidden && !is_unseen
                     || input.kind == Kind::Flag && !run.is_refused() && run.shows(symptom).is_none()
                     || input.kind == Kind::ElementSize && is_of_an_access(symptom) && run.is_clean();
                 let is_degenerate = self.is_degenerate(input, [point, &other]);

@@ -56,6 +56,7 @@ impl Device {
                 self.is_unordered |= self.waiting > 0;
                 self.record.may_skip_writes |= self.active.as_uniform().is_none() && barrier == Barrier::Unwatched;
                 self.record.may_skip_writes |= self.is_unordered || barrier == Barrier::Grid;
+                self.record.may_skip_writes |= self.skips.since_barrier;
                 self.record.has_barriers = true;
                 self.barriers.count += 1;
                 match barrier {

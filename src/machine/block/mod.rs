@@ -41,7 +41,7 @@ pub use visit::Visit;
 pub use written::Written;
 
 use crate::ir::Name;
-use crate::program::{COORDINATE_BYTES, Code, FunctionId, Gap, Linker, Outcome, PRIVATE_BASE, Shadow, Shape};
+use crate::program::{COORDINATE_BYTES, Code, FunctionId, Gap, Linker, Outcome, PRIVATE_BASE, Shadow, Shape, Space};
 use crate::source::Span;
 use crate::symbolic::IntType;
 
@@ -112,6 +112,7 @@ pub struct Device {
     queue: Option<visit::Queue>,
     barriers: barriers::Barriers,
     wraps: Vec<wraps::Wrap>,
+    skips: unwritten::Skips,
     /// The reads of unwritten memory, by their numbers in prints.
     origins: Vec<Fault>,
     /// The atomics that data has led into an unwritten allocation, with its number.
@@ -163,6 +164,7 @@ impl Device {
             queue: None,
             barriers: barriers::Barriers::default(),
             wraps: Vec::new(),
+            skips: Default::default(),
             origins: Vec::new(),
             blind_sums: Vec::new(),
             suspects: Vec::new(),
@@ -220,6 +222,7 @@ impl Device {
             self.queue = None;
             self.order.meet(schedule::Meeting::Perhaps(None));
         }
+        self.skips.at_an_end |= std::mem::take(&mut self.skips.since_barrier);
         self.find_races_in_block();
         self.end_barriers();
         outcome
@@ -246,7 +249,13 @@ impl Device {
         let is_disorder = |fault: &Fault| fault.kind.is_of_order() && fault.kind != FaultKind::Update;
         if record.may_skip_writes || suspects.iter().any(is_disorder) {
             suspects.retain(|fault| fault.kind.is_of_order());
+        } else if self.skips.at_an_end {
+            let is_shared = |number: usize| self.allocations[number].space != Space::Global;
+            suspects.retain(|fault| {
+                fault.kind.is_of_order() || fault.object.and_then(|own| own.allocation).is_some_and(is_shared)
+            });
         }
+        record.may_skip_writes |= self.skips.at_an_end;
         suspects.extend(sums.into_iter().map(|(_, fault)| fault));
         let doubt = self.geometry.block.iter().fold(Shadow::CLEAN, |all, size| all | size.1.only(Shadow::DOUBT));
         if doubt != Shadow::CLEAN || is_astray {

@@ -139,7 +139,7 @@ pub struct Intent {
     pub divided: [i64; Shadow::MAX_INPUTS],
     /// For each input, the greatest constant that it is divided by or cut to.
     pub tiles: [i64; Shadow::MAX_INPUTS],
-    /// For each input, how many indices are compared with it at once.
+    /// For each input, how many indices are compared with it at once, or lie in one turn of a loop over it.
     pub widths: [i64; Shadow::MAX_INPUTS],
     /// The inputs from which a count is rounded up.
     pub rounded: Shadow,

@@ -15,6 +15,14 @@ use super::visit::Access;
 use crate::program::{Shadow, Space};
 use crate::source::Span;
 
+/// Whether a test of data may have kept a write from being made. One after a block's last barrier would have come too late
+/// for another thread's read of shared memory.
+#[derive(Default)]
+pub struct Skips {
+    pub since_barrier: bool,
+    pub at_an_end: bool,
+}
+
 /// Calls `visit` with the ranges of bytes of one access, until it returns `true`.
 fn any_range(offsets: &Lanes, access: Access<'_>, mut visit: impl FnMut(i64, i64) -> bool) -> bool {
     let (shape, width) = (offsets.shape().join(access.mask.shape()), i64::from(access.width));

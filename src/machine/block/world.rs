@@ -50,6 +50,9 @@ impl Device {
             Op::Lt | Op::Le if shadow.has(Shadow::INPUTS) && shadow.has(Shadow::INDEX) => {
                 self.note_comparison(op, left, right)
             }
+            Op::Lt | Op::Le if right.shadow.has(Shadow::INPUTS) && left.shadow == Shadow::CLEAN => {
+                self.note_overshoot(left, right)
+            }
             Op::Eq | Op::Ne if shadow.has(Shadow::INPUTS) && !shadow.has(Shadow::INDEX | Shadow::DOUBT) => {
                 let (tested, constant) = if right.shadow == Shadow::CLEAN { (left, right) } else { (right, left) };
                 self.note_cases(
@@ -120,6 +123,15 @@ impl Device {
                     widths[input] = widths[input].max(most.saturating_sub(least).saturating_add(1));
                 }
             }
+        }
+    }
+
+    /// A counter that steps past a size takes that much of it in one turn.
+    fn note_overshoot(&mut self, counter: &Value, bound: &Value) {
+        let (Some(count), Some(size)) = (counter.lanes.as_uniform(), bound.lanes.as_uniform()) else { return };
+        if count > size && count <= 1 << 13 && !bound.shadow.has(Shadow::DATA) {
+            let widths = &mut self.record.intent.widths;
+            bound.shadow.inputs().for_each(|input| widths[input] = widths[input].max(count));
         }
     }
 
@@ -414,7 +426,7 @@ impl World for Device {
             self.doubt_meetings(code, linker, (context.barriers, result.is_some()));
         }
         self.guards.leave(context, Some((code, base)), &mut self.private, result);
-        self.record.may_skip_writes |= std::mem::take(&mut self.guards.may_have_written);
+        self.skips.since_barrier |= std::mem::take(&mut self.guards.may_have_written);
     }
 
     fn settle(&mut self, outcome: Value) -> Value {
