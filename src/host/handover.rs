@@ -285,7 +285,7 @@ impl<'a> Flow<'a, '_> {
     /// ATen's accessors hold a pointer, sizes and strides.
     fn handed_accessor(&mut self, tensor: TensorId, handover: &mut Handover<'a>) -> Symbolic<'a> {
         let Some(rank) = self.trace[self.shaped(tensor)].rank else { return Handed::Unknown };
-        let (data, span) = (self.data(tensor, self.site), self.site);
+        let (data, span) = (self.viewed_data(tensor).unwrap_or_else(|| self.data(tensor, self.site)), self.site);
         let number = |node| Handed::Leaf(Formula::Number(node));
         let sizes = Handed::List((0..rank).map(|axis| number(self.size(tensor, axis))).collect());
         let strides = Handed::List((0..rank).map(|axis| number(self.stride(tensor, axis, span))).collect());

@@ -30,6 +30,7 @@ mod objects;
 mod overloads;
 pub mod python;
 mod ranges;
+mod readings;
 mod repetition;
 mod shapes;
 mod shorten;
@@ -132,6 +133,9 @@ struct Flow<'a, 'l> {
     uploads: FxHashMap<BufferId, Value<'a>>,
     /// The parameter that holds the gradients, if the entry point is a `backward` in C++.
     gradients: Option<Name>,
+    /// The ranks and axes of this reading, and what it learns for the next.
+    chosen: readings::Chosen,
+    notes: readings::Notes,
     /// The variables that hold the sizes of a tensor, or its strides.
     listed: FxHashMap<(TensorId, bool), value::Place<'a>>,
     /// The address of each local array that was used, by its place.
@@ -157,9 +161,9 @@ struct Flow<'a, 'l> {
 
 /// Runs a function with every parameter free.
 pub fn traces<'a>(library: &dyn Library<'a>, entry: &Entry<'a>, choice: &Choice) -> Vec<Trace<'a>> {
-    python::readings(|chosen| {
+    readings::readings(|chosen| {
         let mut flow = Flow::new(library, entry.function, entry.namespace);
-        (flow.instances.choice, flow.python.chosen) = (choice.clone(), chosen);
+        (flow.instances.choice, flow.chosen) = (choice.clone(), chosen);
         flow.run_from_entry(entry, None);
         flow.into_reading()
     })
@@ -202,6 +206,8 @@ impl<'a, 'l> Flow<'a, 'l> {
             homes: FxHashMap::default(),
             uploads: FxHashMap::default(),
             gradients: None,
+            chosen: readings::Chosen::default(),
+            notes: readings::Notes::default(),
             listed: FxHashMap::default(),
             arrays: FxHashMap::default(),
             device: None,

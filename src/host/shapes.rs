@@ -1,6 +1,7 @@
 //! What C++ does with a tensor's list of sizes, and the parts that it takes along an axis.
 
-use super::python::{Need, Object, WHOLE_SHAPE};
+use super::python::Object;
+use super::readings::{Need, WHOLE_SHAPE};
 use super::value::{Place, ThingId, Ty, Value};
 use super::{Flow, NodeId, TensorId};
 use crate::ir::{BinaryOp, Name};

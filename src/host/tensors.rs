@@ -204,6 +204,7 @@ impl<'a> Flow<'a, '_> {
             }
             "strided" => {
                 self.note_element(tensor, values.get(2));
+                self.viewed_data(tensor).inspect(|start| self.note_viewed_element(start, values.get(2)));
                 axis.into_iter()
                     .filter(|rank| (1..=8).contains(rank))
                     .for_each(|rank| self.set_rank(self.shaped(tensor), rank));

@@ -64,13 +64,28 @@ impl<'a> Flow<'a, '_> {
                 }
                 ExprKind::Designated(name, value) => args.keywords.push((*name, (self.py_value(value), span))),
                 ExprKind::Expand(_) => {
-                    args.positional
-                        .extend(self.listed(std::slice::from_ref(expr)).into_iter().map(|value| (value, span)));
+                    let values = self.listed(std::slice::from_ref(expr));
+                    values.last().into_iter().for_each(|last| self.note_spread_strides(last));
+                    args.positional.extend(values.into_iter().map(|value| (value, span)));
+                    args.last_names.clear();
                 }
-                _ => args.positional.push((self.listed_one(expr), span)),
+                _ => {
+                    args.positional.push((self.listed_one(expr), span));
+                    args.last_names.push(expr.last_name());
+                }
             }
         }
         args
+    }
+
+    /// `last` is the last item of what a star spreads.
+    fn note_spread_strides(&mut self, last: &Value<'a>) {
+        let owner = match (last, last.object()) {
+            (Value::Int(node), _) => self.trace.strides.get(node).map(|&(tensor, _)| tensor),
+            (_, Some(Object::Spread(list))) => self.list_owner(list).filter(|own| own.1).map(|own| own.0),
+            _ => None,
+        };
+        owner.into_iter().for_each(|tensor| self.tensor_mut(tensor).has_spread_strides = true);
     }
 
     pub(super) fn py_call(&mut self, callee: &Value<'a>, args: Args<'a>, span: Span) -> Value<'a> {
@@ -281,7 +296,7 @@ impl<'a> Flow<'a, '_> {
 
     /// What each parameter is given, if anything.
     pub(super) fn bind_arguments(&mut self, function: &Callable<'a>, args: Args<'a>) -> Vec<Option<Given<'a>>> {
-        let (params, Args { mut positional, mut keywords, rest }) = (function.code.params(), args);
+        let (params, Args { mut positional, mut keywords, rest, last_names }) = (function.code.params(), args);
         if let Some(this) = &function.this {
             positional.insert(0, (this.clone(), self.site));
         }
@@ -293,10 +308,14 @@ impl<'a> Flow<'a, '_> {
             let open = params.iter().filter(|parameter| {
                 parameter.default.is_none() && !parameter.variadic && !(has_others && is_constexpr(parameter))
             });
-            self.spread_over(
-                &mut positional,
-                open.filter(|param| keywords.iter().all(|(keyword, _)| *keyword != param.name)).count(),
-            );
+            let least = open.filter(|param| keywords.iter().all(|(keyword, _)| *keyword != param.name)).count();
+            // Parameters with defaults may be given too. That shows where the last arguments are named as those are.
+            let agreement = |count: usize| {
+                let pairs = params[..count].iter().rev().zip(last_names.iter().rev());
+                pairs.filter(|(param, name)| Some(param.name) == **name).count()
+            };
+            let wanted = (least..=params.len()).rev().max_by_key(|&count| agreement(count));
+            self.spread_over(&mut positional, wanted.unwrap_or(least));
         }
         let mut positional = positional.into_iter();
         let mut bound: Vec<Option<Given<'a>>> = Vec::with_capacity(params.len());

@@ -1,6 +1,6 @@
 //! The number of elements of a tensor whose rank is not known, and of the parts of its shape.
 
-use super::ranks::Need;
+use crate::host::readings::Need;
 use crate::host::value::python::Object;
 use crate::host::value::{Ty, Value};
 use crate::host::{Flow, Meaning, NodeId, NodeKind, TensorId};

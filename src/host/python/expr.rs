@@ -144,7 +144,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// A Python integer, which has no width.
-    pub(super) fn literal(&mut self, value: i128, span: Span) -> NodeId {
+    pub(in crate::host) fn literal(&mut self, value: i128, span: Span) -> NodeId {
         let form = self.trace.algebra.constant(value);
         self.node(form, NodeKind::Leaf, None, span)
     }

@@ -20,7 +20,6 @@ mod names;
 mod operators;
 mod pointers;
 mod probe;
-mod ranks;
 mod results;
 mod stmt;
 mod texts;
@@ -34,10 +33,9 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::readings::{Reading, readings};
 pub(super) use super::value::python::Object;
 pub use foreign::Foreign;
-use ranks::{Chosen, Reading};
-pub(super) use ranks::{Need, WHOLE_SHAPE, readings};
 
 use super::meanings::Told;
 use super::value::python::Dialect;
@@ -92,8 +90,6 @@ pub(super) struct State<'a, 'l> {
     modules: Option<&'l dyn Modules<'a>>,
     start: Start<'a>,
     foreign: Vec<Foreign<'a>>,
-    pub chosen: Chosen,
-    notes: ranks::Notes,
     /// The loops that wait for a generator's items, each with its scope.
     consumers: Vec<(&'a Expr, &'a Stmt, Rc<Scope<'a>>)>,
     dialect: Dialect,
@@ -125,7 +121,7 @@ pub(super) struct State<'a, 'l> {
     /// The number of elements of each tensor whose rank is not known.
     counts: FxHashMap<TensorId, NodeId>,
     /// The slices of such a tensor's shape, and their products.
-    parts: FxHashMap<ThingId, counts::Part>,
+    pub parts: FxHashMap<ThingId, counts::Part>,
     /// The tensors that were allocated with such a part, each with the number of its other sizes.
     made_from_parts: FxHashMap<TensorId, (counts::Part, usize)>,
     part_counts: FxHashMap<counts::Part, NodeId>,
@@ -179,7 +175,7 @@ pub fn traces<'a>(modules: &dyn Modules<'a>, entry: &Entry<'a>, start: Start<'a>
     readings(|chosen| {
         let library = Adapter(modules);
         let mut flow = Flow::new(&library, entry.function, Name::new(""));
-        (flow.trace.is_python, flow.python.chosen) = (true, chosen);
+        (flow.trace.is_python, flow.chosen) = (true, chosen);
         run(flow, modules, entry, start)
     })
 }

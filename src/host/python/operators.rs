@@ -13,7 +13,7 @@ const MAX_REPEATS: i128 = 16;
 const FIRST_LABEL: i128 = 1_000_003;
 
 impl<'a> Flow<'a, '_> {
-    pub(super) fn py_number(&mut self, value: &Value<'a>, span: Span) -> NodeId {
+    pub(in crate::host) fn py_number(&mut self, value: &Value<'a>, span: Span) -> NodeId {
         match (value, value.object()) {
             (Value::Either(..), _) => {
                 let merged = self.distribute(value, span, &mut |flow, side| Value::Int(flow.py_number(side, span)));

@@ -31,7 +31,7 @@ impl<'a> Flow<'a, '_> {
         (value, id)
     }
 
-    pub(super) fn rank_of(&self, tensor: TensorId) -> Option<i64> {
+    pub(in crate::host) fn rank_of(&self, tensor: TensorId) -> Option<i64> {
         self.trace[self.shaped(tensor)].rank
     }
 
@@ -358,7 +358,7 @@ impl<'a> Flow<'a, '_> {
                 self.note_misfit(Some(tensor));
                 self.assume(Form::ZERO, self.site);
             }
-            Some(rank) => drop(self.python.notes.two_ranks.get_or_insert((shaped.name.clone(), [rank, count]))),
+            Some(rank) => drop(self.notes.two_ranks.get_or_insert((shaped.name.clone(), [rank, count]))),
             None if shaped.rank.is_some_and(|rank| rank != count) => self.note_misfit(Some(tensor)),
             None => {}
         }

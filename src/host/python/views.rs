@@ -1,6 +1,6 @@
 //! Views of PyTorch's tensors. One of known rank keeps the memory and the strides of what it views.
 
-use super::ranks::Need;
+use crate::host::readings::Need;
 use crate::host::value::python::Object;
 use crate::host::value::{Pointer, Value};
 use crate::host::{Flow, NodeId, Source, Tensor, TensorId};

@@ -66,6 +66,8 @@ pub struct Tensor {
     pub has_chosen_rank: bool,
     /// Whether the code takes all its strides at once.
     pub strided: bool,
+    /// Whether a star passes them on, so that one which is not used need not be meant to be.
+    pub has_spread_strides: bool,
     pub strides_in_bytes: bool,
     /// Where the code asks whether it is contiguous.
     pub checked: Option<Span>,

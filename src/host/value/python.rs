@@ -98,6 +98,8 @@ pub struct Args<'a> {
     pub keywords: Vec<(Name, Given<'a>)>,
     /// A dictionary whose keys are not known, and which may hold any keyword.
     pub rest: Option<Given<'a>>,
+    /// How the positional arguments after the last star are named.
+    pub last_names: Vec<Option<Name>>,
 }
 
 impl<'a> Object<'a> {

@@ -285,6 +285,14 @@ impl Ladder<'_, '_> {
         let Some((view, run)) = self.run_view(base, changes) else { return };
         let change = changed.map_or(Change::Permute, |changed| changed.1);
         let slips = self.compare(&view, dense, run.as_ref().unwrap_or(dense), Some(change));
+        let intent = match changed {
+            Some(changed)
+                if !slips.is_empty() && self.is_only_spread(base, changed, &view, run.as_ref().unwrap_or(dense)) =>
+            {
+                self.expects_gaps(changed.0, dense)
+            }
+            _ => intent,
+        };
         let slipped = Vec::from_iter(slips.iter().map(|slip| slip.1));
         for (visit, tensor, places) in slips {
             let mut intent = intent;
@@ -322,6 +330,28 @@ impl Ladder<'_, '_> {
                 self.slips.push(Slip { visit, tensor, changed, view: view.clone(), places, intent });
             }
         }
+    }
+
+    /// Whether a change is of an innermost stride that a star has passed with the others, and that moves no access.
+    fn is_only_spread(
+        &mut self,
+        base: &Point,
+        (tensor, change): (TensorId, Change),
+        view: &View,
+        run: &Observation,
+    ) -> bool {
+        let rank = view.layout(tensor).map_or(0, |own| own.sizes.len());
+        if !self.trace[tensor].has_spread_strides || !matches!(change, Change::Pad(axis, _) if axis + 1 == rank) {
+            return false;
+        }
+        let mut misled = view.clone();
+        let is_innermost = |told: &&mut (Symbol, i128)| self.where_read(tensor, rank - 1, rank, &[told.0]).is_some();
+        misled.told.iter_mut().filter(is_innermost).for_each(|told| told.1 = 1);
+        self.choices.view = misled;
+        let other = self.visits(base);
+        self.choices.view = View::default();
+        let reach = |visit: &Visit| visit.offsets.range();
+        other.record.visits.iter().map(reach).eq(run.record.visits.iter().map(reach))
     }
 
     /// Whether a change is of another tensor's innermost stride, and the kernel takes one such stride for both.

@@ -263,7 +263,8 @@ fn of_digit(
         (None, Some(axis))
             if case.trace[tensor].checked.is_none() && !case.trace[tensor].dense && !case.trace[tensor].allocated =>
         {
-            let wanted = wanted(axis).filter(|stride| is_idle(case, stride.form))?;
+            let is_meant = !(case.trace[tensor].has_spread_strides && digit.stride == Form::ONE);
+            let wanted = wanted(axis).filter(|stride| is_meant && is_idle(case, stride.form))?;
             let reason = "which is passed for that axis and reaches no address".into();
             Some(Suspect {
                 conditions: vec![case.trace.algebra.less(digit.stride, wanted.form)],

@@ -155,19 +155,19 @@ impl Reading<'_> {
 }
 
 impl<'a> Flow<'a, '_> {
-    pub(in crate::host) fn into_reading(self) -> Reading<'a> {
-        Reading { trace: self.trace, notes: self.python.notes }
+    pub(super) fn into_reading(self) -> Reading<'a> {
+        Reading { trace: self.trace, notes: self.notes }
     }
 
-    pub(in crate::host) fn chosen_rank(&self, tensor: TensorId) -> Option<i64> {
+    pub(super) fn chosen_rank(&self, tensor: TensorId) -> Option<i64> {
         let own = &self.trace[self.shaped(tensor)];
-        self.python.chosen.ranks.iter().find(|(name, _)| *name == own.name && is_callers(own)).map(|&(_, rank)| rank)
+        self.chosen.ranks.iter().find(|(name, _)| *name == own.name && is_callers(own)).map(|&(_, rank)| rank)
     }
 
     /// Notes that something is lost for want of a tensor's rank.
-    pub(in crate::host) fn want_rank(&mut self, tensor: TensorId, need: Need) {
+    pub(super) fn want_rank(&mut self, tensor: TensorId, need: Need) {
         if self.device.is_none() && self.rank_of(tensor).is_none() {
-            self.python.notes.lost.push((tensor, need, self.trace.runs.len()));
+            self.notes.lost.push((tensor, need, self.trace.runs.len()));
         }
     }
 
@@ -211,9 +211,7 @@ impl<'a> Flow<'a, '_> {
             let is_parameter = self.trace.algebra.role(symbol) == Role::Input;
             match self.trace.meaning(symbol) {
                 Meaning::Rank(owner) => self.want_rank(owner, AROUND_AN_AXIS),
-                Meaning::Other if is_parameter => {
-                    self.python.notes.axes.push(Name::new(self.trace.algebra.name(symbol)))
-                }
+                Meaning::Other if is_parameter => self.notes.axes.push(Name::new(self.trace.algebra.name(symbol))),
                 _ => continue,
             }
             self.want_rank(tensor, AROUND_AN_AXIS);
@@ -240,7 +238,7 @@ impl<'a> Flow<'a, '_> {
 
     /// The value of a parameter that names an axis: its default, or else an inner one.
     pub(super) fn chosen_axis(&mut self, name: Name, default: Option<i64>, span: Span) -> Option<Value<'a>> {
-        let place = self.python.chosen.axes.iter().position(|&own| own == name)?;
+        let place = self.chosen.axes.iter().position(|&own| own == name)?;
         let axis = default.unwrap_or(place as i64 + 1);
         self.trace.axes.push((name, axis));
         Some(Value::Int(self.literal(axis.into(), span)))
@@ -248,7 +246,7 @@ impl<'a> Flow<'a, '_> {
 
     pub(super) fn note_misfit(&mut self, tensor: Option<TensorId>) {
         if self.control.live && !self.quiet && self.device.is_none() {
-            self.python.notes.misfits.push((self.site, tensor));
+            self.notes.misfits.push((self.site, tensor));
         }
     }
 
@@ -265,17 +263,17 @@ impl<'a> Flow<'a, '_> {
     fn open_if_stated_elsewhere(&mut self, shaped: TensorId) {
         let is_beside =
             |&(own, path): &(TensorId, PathId)| own == shaped && self.trace.are_exclusive([path, self.control.path]);
-        if self.python.notes.stated.iter().any(is_beside) {
-            self.python.notes.open.push(self.trace[shaped].name.clone());
+        if self.notes.stated.iter().any(is_beside) {
+            self.notes.open.push(self.trace[shaped].name.clone());
         }
     }
 
     /// Says whether a rank that a check states may be taken for the whole function.
-    pub(in crate::host) fn note_stated_rank(&mut self, tensor: TensorId, rank: i64) -> bool {
+    pub(super) fn note_stated_rank(&mut self, tensor: TensorId, rank: i64) -> bool {
         if self.trace[tensor].rank.is_some_and(|stated| stated != rank) {
             self.open_if_stated_elsewhere(tensor);
         }
-        self.python.notes.stated.push((tensor, self.control.path));
-        !self.python.chosen.open.contains(&self.trace[tensor].name)
+        self.notes.stated.push((tensor, self.control.path));
+        !self.chosen.open.contains(&self.trace[tensor].name)
     }
 }
