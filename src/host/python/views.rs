@@ -3,7 +3,7 @@
 use crate::host::readings::Need;
 use crate::host::value::python::Object;
 use crate::host::value::{Pointer, Value};
-use crate::host::{Flow, NodeId, Source, Tensor, TensorId};
+use crate::host::{Flow, Meaning, NodeId, Source, Tensor, TensorId};
 use crate::ir::BinaryOp;
 use crate::source::Span;
 use crate::symbolic::{Form, Function};
@@ -125,9 +125,9 @@ impl<'a> Flow<'a, '_> {
                 let (count, algebra) = (self.trace[count].form, &mut self.trace.algebra);
                 let (size, rest) =
                     (algebra.apply(Function::Div, count, others), algebra.apply(Function::Rem, count, others));
-                // PyTorch refuses a shape that leaves elements over.
+                // PyTorch refuses a shape that leaves elements over. That is no check of one tensor against another.
                 let is_whole = algebra.equal(rest, Form::ZERO);
-                if ![Form::ZERO, Form::ONE].contains(&is_whole) {
+                if ![Form::ZERO, Form::ONE].contains(&is_whole) && !self.has_sizes_of_two_tensors(is_whole) {
                     self.assume(is_whole, span);
                 }
                 self.leaf(size)
@@ -139,6 +139,15 @@ impl<'a> Flow<'a, '_> {
         let (value, id) = self.make_tensor(Tensor { name, given, dense, checked, gradient, source, ..view }, span);
         self.tensor_mut(id).span = origin;
         Some(value)
+    }
+
+    fn has_sizes_of_two_tensors(&self, form: Form) -> bool {
+        let mut owners =
+            self.trace.algebra.symbols(form).iter().filter_map(|&symbol| match self.trace.meaning(symbol) {
+                Meaning::Size(owner, _) | Meaning::Count(owner) => Some(self.shaped(owner)),
+                _ => None,
+            });
+        owners.next().is_some_and(|first| owners.any(|other| other != first))
     }
 
     /// `tensor[key]`
@@ -176,10 +185,8 @@ impl<'a> Flow<'a, '_> {
                 (_, Some(Object::Slice([start, stop, step]))) => {
                     let ((size, stride), zero) = (old.next()?, self.literal(0, span));
                     let [start, stop] = [(start, zero), (stop, size)]
-                        .map(|(bound, absent)| self.position(bound, size, span).unwrap_or(absent));
+                        .map(|(bound, absent)| self.position(bound, size, true, span).unwrap_or(absent));
                     let stop = self.extreme(Function::Min, stop, size, span);
-                    let is_before = self.known(&Value::Int(start)).is_some_and(|start| start < 0);
-                    let start = if is_before { zero } else { start };
                     let mut axis = (self.py_operate(BinaryOp::Sub, stop, start, span), stride);
                     if !matches!(step, Value::Null) {
                         let (step, one) = (self.py_number(step, span), self.literal(1, span));
@@ -193,7 +200,7 @@ impl<'a> Flow<'a, '_> {
                 }
                 _ => {
                     let (size, stride) = old.next()?;
-                    (self.position(key, size, span)?, stride)
+                    (self.position(key, size, false, span)?, stride)
                 }
             };
             let offset = self.py_operate(BinaryOp::Mul, start, stride, span);
@@ -203,9 +210,23 @@ impl<'a> Flow<'a, '_> {
         (!axes.is_empty()).then(|| self.new_view(tensor, &axes, data, span))
     }
 
-    /// An index along an axis. A negative one counts from the end.
-    fn position(&mut self, index: &Value<'a>, size: NodeId, span: Span) -> Option<NodeId> {
+    /// An index along an axis, or the bound of a slice. A negative one counts from the end.
+    fn position(&mut self, index: &Value<'a>, size: NodeId, is_bound: bool, span: Span) -> Option<NodeId> {
         let index = (!matches!(index, Value::Null)).then(|| self.py_number(index, span))?;
-        Some(if self.is_falling(index) { self.py_operate(BinaryOp::Add, size, index, span) } else { index })
+        let terms = self.trace.algebra.summands(self.trace[index].form);
+        let falls = terms.iter().any(|term| term.factor < 0)
+            && terms.iter().all(|term| term.factor < 0 || term.atoms.is_empty());
+        if !falls {
+            return Some(index);
+        }
+        let (place, zero) = (self.py_operate(BinaryOp::Add, size, index, span), self.literal(0, span));
+        // A slice starts no earlier than its tensor does.
+        let place = if is_bound { self.extreme(Function::Max, place, zero, span) } else { place };
+        if self.is_falling(index) {
+            return Some(place);
+        }
+        let is_negative = self.trace.algebra.less(self.trace[index].form, Form::ZERO);
+        let either = self.merge(is_negative, &Value::Int(place), &Value::Int(index));
+        Some(self.py_number(&either, span))
     }
 }

@@ -132,20 +132,24 @@ impl Ladder<'_, '_> {
 
     /// The numbers that a run is handed, and the sizes of its launch.
     pub fn passed_forms(&self, run: usize) -> Vec<Form> {
-        fn add(trace: &Trace<'_>, handed: &Symbolic<'_>, forms: &mut Vec<Form>) {
+        self.handed_forms(run, true)
+    }
+
+    fn handed_forms(&self, run: usize, with_offsets: bool) -> Vec<Form> {
+        fn add(trace: &Trace<'_>, handed: &Symbolic<'_>, with_offsets: bool, forms: &mut Vec<Form>) {
             handed.for_each_leaf(&mut |leaf| match leaf {
                 Formula::Number(node) => forms.push(trace[*node].form),
-                Formula::Pointer(_, offset) => forms.push(*offset),
+                Formula::Pointer(_, offset) => forms.extend(with_offsets.then_some(*offset)),
                 Formula::Either(condition, both) => {
                     forms.push(*condition);
-                    both.iter().for_each(|side| add(trace, side, forms));
+                    both.iter().for_each(|side| add(trace, side, with_offsets, forms));
                 }
                 Formula::Real(_) | Formula::Type(_) => {}
             });
         }
         let (trace, own, mut forms) = (self.trace, &self.trace.runs[run], Vec::new());
         let handed = own.handover.iter().flat_map(|handover| handover.template.iter().chain(&handover.arguments));
-        handed.for_each(|handed| add(trace, handed, &mut forms));
+        handed.for_each(|handed| add(trace, handed, with_offsets, &mut forms));
         let sizes = own.launch.iter().flat_map(|launch| launch.grid.into_iter().chain(launch.block));
         forms.extend(sizes.map(|size| trace[size].form));
         forms
@@ -160,7 +164,9 @@ impl Ladder<'_, '_> {
             _ => None,
         });
         let chosen = choices.flat_map(|condition| trace.algebra.symbols(condition)).copied();
-        (0..trace.runs.len()).filter(is_beside).flat_map(|run| self.passed_symbols(run)).chain(chosen).collect()
+        // Python moves no pointer itself. The strides in the start of a slice are PyTorch's to read.
+        let forms = (0..trace.runs.len()).filter(is_beside).flat_map(|run| self.handed_forms(run, !trace.is_python));
+        forms.flat_map(|form| trace.algebra.symbols(form)).copied().chain(chosen).collect()
     }
 
     fn where_read(&self, tensor: TensorId, axis: usize, rank: usize, read: &[Symbol]) -> Option<Span> {

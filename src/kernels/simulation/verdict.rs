@@ -221,7 +221,8 @@ impl<'l> Ladder<'l, '_> {
             let sides = if let Some(Source::Either(_, both)) = trace[shaped].source { both } else { [shaped; 2] };
             is_free(tensor) && sides.iter().any(|&side| trace[side].is_unknown)
         };
-        if buffer.and_then(|buffer| trace[buffer].tensor).is_some_and(is_vague) {
+        if buffer.and_then(|buffer| trace[buffer].tensor).is_some_and(|own| is_vague(own) || self.may_lack_an_axis(own))
+        {
             return false;
         }
         // Sizes that are made up need not agree with each other, and blocks then overlap.
@@ -233,6 +234,18 @@ impl<'l> Ladder<'l, '_> {
         let is_guess = has_free_strides && matches!(fault.kind, FaultKind::Misaligned(_) | FaultKind::Race)
             || fault.kind == FaultKind::Null && self.unfollowed_conditions().next().is_some();
         !(self.trace.runs[self.run()].after_gap || fault.shadow.has(Shadow::DOUBT) || is_guess)
+    }
+
+    /// Whether a tensor's rank was chosen as the least that fits, and a greater one for another tensor of the launch.
+    fn may_lack_an_axis(&self, tensor: TensorId) -> bool {
+        let trace = self.trace;
+        let chosen_rank = |tensor: TensorId| {
+            let sources = trace.holders(tensor).into_iter().map(|own| &trace[trace.shaped(own)]);
+            sources.filter(|own| own.has_chosen_rank).find_map(|own| own.rank)
+        };
+        let handed = trace.runs[self.run()].handover.iter().flat_map(|handover| &handover.buffers);
+        let mut ranks = handed.filter_map(|own| chosen_rank(trace[own.buffer].tensor?));
+        chosen_rank(tensor).is_some_and(|own| ranks.any(|other| other > own))
     }
 
     /// The symbols that stand for what was not followed in the conditions on the way to the launch.
