@@ -176,9 +176,7 @@ impl<'a> Flow<'a, '_> {
             return None;
         } else if name == "listed" {
             return self.listed_sizes(first);
-        } else if !matches!(first, Value::Record(_) | Value::Pointer(_)) {
-            return None;
-        } else if self.list_owner(first).is_some() {
+        } else if !matches!(first, Value::Record(_) | Value::Pointer(_)) || self.list_owner(first).is_some() {
             return None;
         }
         let tensor = self.tensor(first);
